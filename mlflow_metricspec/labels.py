@@ -1,0 +1,45 @@
+"""When two values are one label, and how a value reads as text."""
+
+import math
+import re
+import unicodedata
+from datetime import datetime, time
+from decimal import Decimal
+
+Label = bool | int | float | str
+
+_NUMBER = re.compile(r"([+-]?)(0|[1-9][0-9]*)(?:\.([0-9]*?)0*)?")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def spelling(value: object) -> str:
+    """A value as text, without the outer spaces and Unicode normal form that never matter."""
+    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return value.date().isoformat()
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    text = unicodedata.normalize("NFC", text.strip())
+    return text.lower() if text.lower() in _TRUTH else text
+
+
+def canonical(value: object) -> str:
+    """The key by which labels compare: `1`, `1.0`, `"1"` and `true` share one, and `01` has its own."""
+    text = spelling(value)
+    if number := _NUMBER.fullmatch(text):
+        sign, whole, fraction = number.groups()
+        digits = f"{whole}.{fraction}" if fraction else whole
+        return f"-{digits}" if sign == "-" and digits != "0" else digits
+    return _TRUTH.get(text, text)
+
+
+def slice_key(text: str) -> str:
+    """The key by which slice values compare. `2.0` is `2`, but the versions `1.1` and `1.10` stay apart."""
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def natural_order(text: str) -> tuple[int, float, str]:
+    """Sorts numbers by value, then other text."""
+    return (0, float(text), text) if _NUMBER.fullmatch(text) else (1, 0.0, text)

@@ -1,0 +1,38 @@
+"""Work on several cores. NumPy and Arrow release the interpreter's lock, so threads are enough."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(_CORES, 8)
+
+
+def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], most: int = WORKERS) -> Iterator[Outcome]:
+    """Like `map`, with only a few items in memory at a time. A lone item starts no thread."""
+    items, workers = iter(items), min(most, WORKERS)
+    head = list(islice(items, 2))
+    if len(head) < 2 or workers < 2:
+        yield from map(work, chain(head, items))
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Outcome]] = deque(pool.submit(work, head.pop(0)) for _ in range(2))
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def in_parallel(work: Callable[[Item], Outcome], items: list[Item], most: int = WORKERS) -> list[Outcome]:
+    if len(items) < 2 or min(most, WORKERS) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(min(most, WORKERS)) as pool:
+        return list(pool.map(work, items))
