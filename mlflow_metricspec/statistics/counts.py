@@ -1,0 +1,181 @@
+"""Weighted counts of true against predicted labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..rows import Array, Floats, Rows
+from .base import Additive, Draws, Focus, Found, Tally, Undefined
+from .sums import Sums
+
+_SMALL_MATRIX = 8  # up to this many classes, the whole matrix is as cheap as its margins
+_RESAMPLED_MATRIX = 64  # past this many, a matrix for each bucket takes too much memory
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The four outcomes for one class against the rest."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+    @property
+    def positives(self) -> Floats:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Floats:
+        return self.fp + self.tn
+
+    @property
+    def total(self) -> Floats:
+        return self.positives + self.negatives
+
+
+@dataclass(frozen=True)
+class Margins:
+    """The outcomes of every class, along the last axis."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+
+    @property
+    def actual(self) -> Floats:
+        return self.tp + self.fn
+
+    @property
+    def predicted(self) -> Floats:
+        return self.tp + self.fp
+
+
+@dataclass(frozen=True)
+class TargetTally:
+    classes: int
+
+    def summarize(self, rows: Rows) -> Sums:
+        return Sums.of_cells(None, 1, rows.target, self.classes, rows.weight)
+
+
+@dataclass(frozen=True)
+class MatrixTally:
+    classes: int
+
+    def summarize(self, rows: Rows) -> Sums:
+        cell: Array
+        if rows.target.dtype == bool:
+            cell = rows.target.view(np.uint8) * np.uint8(2) + rows.prediction.view(np.uint8)
+        else:
+            cell = rows.target * self.classes + rows.prediction
+        bucket = rows.bucket if self.classes <= _RESAMPLED_MATRIX else None
+        return Sums.of_cells(bucket, rows.buckets, cell, self.classes**2, rows.weight)
+
+
+@dataclass(frozen=True)
+class _MarginTally:
+    """Three cells for each class: its hits, its misses, and the rows wrongly given to it."""
+
+    classes: int
+
+    def summarize(self, rows: Rows) -> Sums:
+        wrong = rows.target != rows.prediction
+        mistakes = rows.take(np.flatnonzero(wrong))
+        cells = 3 * self.classes
+        by_target = rows.target + wrong * np.int32(self.classes)
+        sums = Sums.of_cells(rows.bucket, rows.buckets, by_target, cells, rows.weight)
+        by_prediction = mistakes.prediction + 2 * self.classes
+        sums.merge(Sums.of_cells(mistakes.bucket, rows.buckets, by_prediction, cells, mistakes.weight))
+        return sums
+
+
+@dataclass(frozen=True)
+class Confusion(Additive):
+    """The confusion matrix: an array whose last two axes are the true and the predicted class.
+
+    A binary task has the negative class first.
+    """
+
+    def tally(self, focus: Focus) -> Tally:
+        return MatrixTally(focus.classes)
+
+    def view(self, totals: Floats, found: Found) -> Floats:
+        return totals.reshape(*totals.shape[:-1], found.focus.classes, found.focus.classes)
+
+    def resample(self, found: Found, draws: Draws) -> Any:
+        if found.focus.classes > _RESAMPLED_MATRIX:
+            raise Undefined(f"a whole confusion matrix is resampled for up to {_RESAMPLED_MATRIX} classes")
+        return super().resample(found, draws)
+
+    def doubts(self, found: Found, weight: float) -> Sequence[Floats]:
+        matrix = self.estimate(found)
+        hits = np.eye(len(matrix))
+        return [matrix + weight * cells / max(cells.sum(), 1) for cells in (hits, np.triu(1 - hits), np.tril(1 - hits))]
+
+
+@dataclass(frozen=True)
+class ClassCounts(Additive):
+    """The matrix's diagonal and margins, as `Margins`. Unlike the matrix, they stay small with many classes."""
+
+    def tally(self, focus: Focus) -> Tally:
+        return MatrixTally(focus.classes) if focus.classes <= _SMALL_MATRIX else _MarginTally(focus.classes)
+
+    def view(self, totals: Floats, found: Found) -> Margins:
+        classes = found.focus.classes
+        if classes > _SMALL_MATRIX:
+            tp, fn, fp = (totals[..., part * classes : (part + 1) * classes] for part in range(3))
+            return Margins(tp, fp, fn)
+        matrix = totals.reshape(*totals.shape[:-1], classes, classes)
+        wrong = matrix * (1 - np.eye(classes))
+        return Margins(
+            np.einsum("...ii->...i", matrix), np.einsum("...ij->...j", wrong), np.einsum("...ij->...i", wrong)
+        )
+
+    def doubts(self, found: Found, weight: float) -> Sequence[Margins]:
+        seen: Margins = self.estimate(found)
+        # Mistakes weigh most in the rarest class, and go to the commonest other one.
+        order = np.argsort(np.where(seen.actual > 0, seen.actual, np.inf), kind="stable")
+        rarest = order[0]
+        commonest = max(order[1:], key=lambda index: seen.actual[index], default=rarest)
+        rare, common = (weight * (np.arange(len(order)) == index) for index in (rarest, commonest))
+        return [replace(seen, tp=seen.tp + rare), replace(seen, fn=seen.fn + rare, fp=seen.fp + common)]
+
+
+@dataclass(frozen=True)
+class Outcomes(Additive):
+    """Weighted `tp`, `fp`, `fn` and `tn`, with their sums `positives`, `negatives` and `total`.
+
+    In a multiclass task the formula sees one class against the rest, and the engine averages.
+    """
+
+    per_class = True
+
+    def tally(self, focus: Focus) -> Tally:
+        return ClassCounts().tally(focus)
+
+    def view(self, totals: Floats, found: Found) -> Counts:
+        if found.focus.task == "binary":
+            return Counts(tn=totals[..., 0], fp=totals[..., 1], fn=totals[..., 2], tp=totals[..., 3])
+        margins, chosen = ClassCounts().view(totals, found), found.focus.positive
+        if chosen is None:
+            tp, fp, fn = margins.tp.sum(axis=-1), margins.fp.sum(axis=-1), margins.fn.sum(axis=-1)
+            whole = found.weight * (margins.actual + margins.fp > 0).sum(axis=-1)
+        else:
+            tp, fp, fn, whole = (
+                margins.tp[..., chosen],
+                margins.fp[..., chosen],
+                margins.fn[..., chosen],
+                found.weight,
+            )
+        rest = whole - tp - fp - fn
+        # What rounding leaves of an empty cell must not make 0/0 look defined.
+        return Counts(tp, fp, fn, np.where(rest > 1e-13 * whole, rest, 0.0))
+
+    def doubts(self, found: Found, weight: float) -> Sequence[Counts]:
+        seen: Counts = self.estimate(found)
+        return [replace(seen, **{cell: getattr(seen, cell) + weight}) for cell in ("tp", "fp", "fn", "tn")]

@@ -1,0 +1,116 @@
+"""Where the rows lie in a plane, for the regression charts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..rows import Array, Floats, Rows, Term
+from .base import Focus, Found, Several, Statistic, Summary, Tally
+from .sums import Sums
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The weight in each cell of a plane. The first and last cell of each axis hold what lies outside its edges."""
+
+    x_edges: Floats
+    y_edges: Floats
+    weights: Floats
+    """Indexed [x, y], with one more cell than edges on each axis."""
+
+
+@dataclass(frozen=True)
+class Density(Statistic):
+    """A `Grid` of two terms (see `means.target`, `prediction` and `error`), over the bulk of their values."""
+
+    x: Term
+    y: Term
+    same_axes: bool = False
+    cells: int = 62
+    """Along each axis; at most 254."""
+
+    def tally(self, focus: Focus) -> Tally:
+        return _PilotTally(self.x, self.y)
+
+    def follow_up(self, found: Found, resampling: bool) -> _GridTally:
+        spans = [pilot.span() for pilot in found.summary.parts]
+        if self.same_axes:
+            spans = [(min(low for low, _ in spans), max(high for _, high in spans))] * 2
+        (x_low, x_high), (y_low, y_high) = spans
+        return _GridTally(_Axis(self.x, x_low, x_high, self.cells), _Axis(self.y, y_low, y_high, self.cells))
+
+    def estimate(self, found: Found) -> Grid:
+        weights = found.follow_up_summary.total().reshape(self.cells + 2, self.cells + 2)
+        return Grid(found.follow_up.x.edges, found.follow_up.y.edges, weights)
+
+
+@dataclass
+class _Pilot(Summary):
+    """Every so-manyth value. It only chooses a picture's axes; the second scan counts every row."""
+
+    values: Floats
+    stride: int
+    MOST = 4096
+
+    def merge(self, other: Self) -> None:
+        stride = max(self.stride, other.stride)
+        self.values = np.concatenate([one.values[:: stride // one.stride] for one in (self, other)])
+        self.stride = stride
+        if len(self.values) > self.MOST:
+            self.values, self.stride = self.values[::2], stride * 2
+
+    def span(self) -> tuple[float, float]:
+        """The values' range, short of any outliers that would crush the rest."""
+        values = np.sort(np.clip(self.values, -1e300, 1e300))
+        cut = max(len(values) // 100, int(len(values) > 20))
+        low, high = values[cut], values[-1 - cut]
+        slack = (high - low) / 2 or np.inf
+        inside = values[(values >= low - slack) & (values <= high + slack)]
+        margin = max((inside[-1] - inside[0]) * 0.04, abs(inside[0]) * 1e-12, 1e-290)
+        if inside[0] == inside[-1]:
+            margin = max(abs(inside[0]) * 0.04, 0.5)
+        return float(inside[0] - margin), float(inside[-1] + margin)
+
+
+@dataclass(frozen=True)
+class _PilotTally:
+    x: Term
+    y: Term
+
+    def summarize(self, rows: Rows) -> Several:
+        stride = 2 ** ((len(rows) - 1) // _Pilot.MOST).bit_length()
+        return Several([_Pilot(rows.shared(term)[::stride].copy(), stride) for term in (self.x, self.y)])
+
+
+@dataclass(frozen=True)
+class _Axis:
+    term: Term
+    low: float
+    high: float
+    cells: int
+
+    @property
+    def edges(self) -> Floats:
+        return np.linspace(self.low, self.high, self.cells + 1)
+
+    def __call__(self, rows: Rows) -> Array:
+        width = (self.high - self.low) / self.cells
+        cell = (rows.shared(self.term) - (self.low - width)).astype(np.float64, copy=False)
+        cell *= 1 / width
+        return np.clip(cell, 0, self.cells + 1, out=cell).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class _GridTally:
+    x: _Axis
+    y: _Axis
+
+    def summarize(self, rows: Rows) -> Sums:
+        side = self.y.cells + 2
+        cell = self.x(rows)
+        cell *= side
+        cell += self.y(rows)
+        return Sums.of_cells(None, 1, cell, side * side, rows.weight)

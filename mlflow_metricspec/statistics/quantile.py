@@ -1,0 +1,71 @@
+"""A weighted quantile of a per-row term."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..rows import Array, Floats, Rows
+from .base import Draws, Found
+from .distribution import Distribution, Sorted
+from .means import OfTerm, finite
+from .sorting import CellFinder
+from .sums import Sums
+
+# Cells narrow toward the quantile, so that they are fine on the scale of its noise at any number of rows.
+_OFFSETS = np.geomspace(1e-6, 1, 96)
+
+
+@dataclass(frozen=True)
+class Quantile(OfTerm):
+    """Where the share `level` of the weight is reached; midway between two values if that falls between them."""
+
+    level: float = 0.5
+
+    def summarize(self, rows: Rows) -> Distribution:
+        weights = None if rows.weight is None else rows.weight.copy()
+        return Distribution([(np.array(self.values(rows), np.float64), weights)])
+
+    def estimate(self, found: Found) -> Floats:
+        low, high = self._bracket(found.summary.sorted)
+        return finite(low if low == high else low / 2 + high / 2)
+
+    def extremes(self, found: Found) -> Sequence[Floats]:
+        return () if found.summary.sorted.exact else self._bracket(found.summary.sorted)
+
+    def _bracket(self, values: Sorted) -> tuple[Floats, Floats]:
+        slack = 1e-13 if values.weights is not None else 0.25 / len(values)
+        pair = values.index_at(np.array([self.level - slack, self.level + slack]))
+        return np.asarray(np.sum(values.values[pair] / 2)), np.asarray(np.sum(values.tops[pair] / 2))
+
+    def follow_up(self, found: Found, resampling: bool) -> _CellTally | None:
+        if not resampling:
+            return None
+        values: Sorted = found.summary.sorted
+        levels = np.concatenate([self.level * (1 - _OFFSETS), self.level + (1 - self.level) * _OFFSETS])
+        return _CellTally(self, CellFinder(np.unique(values.cell_edges(levels))))
+
+    def resample(self, found: Found, draws: Draws) -> Floats:
+        values: Sorted = found.summary.sorted
+        lows = found.follow_up.finder.edges
+        highs = np.maximum(values.tops[np.searchsorted(values.values, np.append(lows[1:], np.inf)) - 1], lows)
+        weights = draws.total(found.follow_up_summary, reuse=False)[:, 1:]
+        reached = weights.cumsum(axis=-1)
+        wanted = self.level * reached[:, -1]
+        cell = (reached < wanted[:, None]).sum(axis=-1)
+        each = np.arange(len(cell))
+        beyond = (reached[each, cell] - wanted) / weights[each, cell]
+        quantiles: Floats = highs[cell] - beyond * (highs[cell] - lows[cell])
+        return quantiles
+
+
+@dataclass(frozen=True)
+class _CellTally:
+    quantile: Quantile
+    finder: CellFinder
+
+    def summarize(self, rows: Rows) -> Sums:
+        cell: Array = self.finder(np.asarray(self.quantile.values(rows), np.float64))
+        return Sums.of_cells(rows.bucket, rows.buckets, cell, len(self.finder.edges) + 1, rows.weight)

@@ -1,0 +1,188 @@
+"""How the scores of positive rows rank among those of negative rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..rows import Array, Floats, Reads, Rows
+from ..threads import in_parallel
+from .base import Draws, Focus, Found, Several, Statistic, Tally
+from .distribution import EXACT, Distribution, Sorted, run_starts
+from .sorting import CellFinder, positions_in
+from .sums import Sums
+
+# Where the cells of a resampled curve start, as shares of a class: evenly, and ever finer toward both ends.
+_ENDS = np.geomspace(1e-6, 0.03, 12)
+_LEVELS = np.concatenate([np.arange(96) / 96, _ENDS, 1 - _ENDS])
+_STEPS = 2**17  # of the exact curve, worked out at a time
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The steps of the ROC curve along the last axis, from the lowest score to the highest.
+
+    Every score that a positive row holds has a step. Others may.
+    """
+
+    step_tp: Floats
+    """The weight of the positive rows with this very score."""
+    step_fp: Floats
+    tp: Floats
+    """The weight of the positive rows with this score or a higher one."""
+    fp: Floats
+    positives: Floats
+    """The weight of all positive rows."""
+    negatives: Floats
+    _joined: Array | None = None
+    """In a resample: which steps stand for several scores."""
+
+    def recall_while(self, slack: Callable[[Floats, Floats], Floats]) -> Floats:
+        """The highest recall at any threshold where `slack(tp, fp)`, which must be linear, is not negative."""
+        after = slack(self.tp, self.fp)
+        reached = np.where(after >= 0, self.tp, 0.0)
+        if self._joined is not None:
+            # The best threshold may lie within a step. Without this, resamples would stick to the steps' ends.
+            before = slack(self.tp - self.step_tp, self.fp - self.step_fp)
+            crossing = self._joined & (before > 0) & (after < 0)
+            reached = np.where(crossing, self.tp + self.step_tp * after / (before - after), reached)
+        recall: Floats = reached.max(axis=-1, initial=0.0) / self.positives
+        return recall
+
+
+def contrast(rows: Rows, focus: Focus) -> Rows:
+    """The binary problem that the focus picks out of the rows."""
+    if focus.task == "binary":
+        return rows
+    if focus.positive is None:
+        weight, bucket = (None if v is None else np.tile(v, focus.classes) for v in (rows.weight, rows.bucket))
+        hits = np.arange(focus.classes)[:, None] == rows.target
+        scores = rows.given_score.T.ravel()
+        return Rows(hits.ravel(), given_score=scores, weight=weight, bucket=bucket, buckets=rows.buckets)
+    hits, scores = rows.target == focus.positive, rows.given_score[:, focus.positive]
+    one = Rows(hits, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets)
+    return one if focus.negative is None else one.take(np.flatnonzero(hits | (rows.target == focus.negative)))
+
+
+@dataclass(frozen=True)
+class ScoreTally:
+    """The scores of the positive rows, and those of the negative rows."""
+
+    focus: Focus
+
+    def summarize(self, rows: Rows) -> Several:
+        rows = contrast(rows, self.focus)
+        sides = (np.flatnonzero(rows.target), np.flatnonzero(~rows.target))
+        pieces = [
+            (rows.given_score.take(side), None if rows.weight is None else rows.weight.take(side)) for side in sides
+        ]
+        return Several([Distribution([piece]) for piece in pieces])
+
+
+def sides(found: Found) -> tuple[Sorted, Sorted]:
+    positives, negatives = found.summary.parts
+    return positives.sorted, negatives.sorted
+
+
+@dataclass(frozen=True)
+class Ranking(Statistic):
+    """The exact ROC curve: `tp` and `fp` at each step, the step's own `step_tp` and `step_fp`, and the totals
+    `positives` and `negatives`.
+
+    In a multiclass task the formula sees one class against the rest, and the engine averages.
+    """
+
+    per_class = True
+    reads: tuple[Reads, ...] = ("score",)
+    pairwise: bool = False
+
+    def tally(self, focus: Focus) -> Tally:
+        return ScoreTally(focus)
+
+    def estimate(self, found: Found) -> Curve:
+        positives, negatives = sides(found)
+        if positives.exact and negatives.exact:
+            return _curve(positives, negatives)
+        shift = max(positives.shift, negatives.shift)
+        return _curve(*(Sorted(side.keys(shift), side.weights) for side in (positives, negatives)))
+
+    def extremes(self, found: Found) -> Sequence[Curve]:
+        positives, negatives = sides(found)
+        if positives.exact and negatives.exact:
+            return ()
+        best = _curve(Sorted(positives.tops, positives.weights), negatives)
+        worst = _curve(positives, Sorted(negatives.tops, negatives.weights))
+        # The first positive row of a bin has a precision that the bin's other rows do not yet lift.
+        joined = (positives.values != positives.tops)[run_starts(positives.values)]
+        return [best, worst, replace(worst, tp=worst.tp - worst.step_tp * joined)]
+
+    def doubts(self, found: Found, weight: float) -> Sequence[Curve]:
+        seen = self.estimate(found)
+        if not len(seen.tp):
+            return ()
+        last = Curve(
+            np.append(weight, seen.step_tp),
+            np.append(0, seen.step_fp),
+            np.append(seen.positives + weight, seen.tp),
+            np.append(seen.negatives, seen.fp),
+            seen.positives + weight,
+            seen.negatives,
+        )
+        first = Curve(
+            np.append(seen.step_tp, weight),
+            np.append(seen.step_fp, 0),
+            np.append(seen.tp, 0) + weight,
+            np.append(seen.fp, 0),
+            seen.positives + weight,
+            seen.negatives,
+        )
+        return [last, first, replace(seen, fp=seen.fp + weight, negatives=seen.negatives + weight)]
+
+    def follow_up(self, found: Found, resampling: bool) -> _CellTally | None:
+        if not resampling:
+            return None
+        edges = np.concatenate([side.cell_edges(_LEVELS) for side in sides(found)])
+        return _CellTally(found.focus, CellFinder(np.unique(edges)))
+
+    def resample(self, found: Found, draws: Draws) -> Curve:
+        edges = found.follow_up.finder.edges
+        # No score lies below the first edge, so the first cell is empty.
+        totals = draws.total(found.follow_up_summary, reuse=False)
+        step_fp, step_tp = totals[:, 1 : len(edges) + 1], totals[:, len(edges) + 2 :]
+        tp, fp = (np.cumsum(step[:, ::-1], axis=-1)[:, ::-1] for step in (step_tp, step_fp))
+        joined = np.append(edges[1:], np.inf) > np.nextafter(edges, np.inf)
+        return Curve(step_tp, step_fp, tp, fp, tp[:, 0], fp[:, 0], joined)
+
+
+@dataclass(frozen=True)
+class _CellTally:
+    focus: Focus
+    finder: CellFinder
+
+    def summarize(self, rows: Rows) -> Sums:
+        rows = contrast(rows, self.focus)
+        cells = len(self.finder.edges) + 1
+        cell = self.finder(rows.given_score) + rows.target * np.int16(cells)
+        return Sums.of_cells(rows.bucket, rows.buckets, cell, 2 * cells, rows.weight)
+
+
+def _curve(positives: Sorted, negatives: Sorted) -> Curve:
+    steps = positives.binned(EXACT) if (positives.values[1:] == positives.values[:-1]).any() else positives
+    step_tp = np.ones(len(steps)) if steps.weights is None else steps.weights
+    tp, fp, step_fp = np.empty(len(steps)), np.empty(len(steps)), np.zeros(len(steps))
+    totals = np.array(steps.total), np.array(negatives.total)
+
+    def fill(first: int) -> None:
+        part = slice(first, first + _STEPS)
+        scores = steps.values[part]
+        index = positions_in(negatives.values, scores)
+        tp[part], fp[part] = steps.from_index(np.arange(first, first + len(scores))), negatives.from_index(index)
+        if len(negatives):
+            tied = np.flatnonzero(negatives.values.take(index, mode="clip") == scores)
+            above = negatives.from_index(negatives.values.searchsorted(scores[tied], side="right"))
+            step_fp[part][tied] = fp[part][tied] - above
+
+    in_parallel(fill, list(range(0, len(steps), _STEPS)))
+    return Curve(step_tp, step_fp, tp, fp, *totals)

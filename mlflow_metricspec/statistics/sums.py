@@ -1,0 +1,73 @@
+"""Weighted sums by resampling bucket and cell: the summary behind every mean and count."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from ..rows import Array, Floats, Rows
+from .base import Summary
+
+
+@dataclass
+class Sums(Summary):
+    """A table of buckets × cells. While rows are few for its size, it is held as a list of entries instead."""
+
+    buckets: int
+    cells: int
+    dense: Floats | None = None
+    entries: list[tuple[Array, Floats | None]] = field(default_factory=list)
+    waiting: int = 0
+
+    @classmethod
+    def of_values(cls, rows: Rows, values: Array) -> Sums:
+        """One cell, with the weighted sum of the values."""
+        weighted = values if rows.weight is None else values * rows.weight
+        if rows.bucket is None:
+            return cls(1, 1, np.array([weighted.sum(dtype=np.float64)]))
+        return cls(rows.buckets, 1, _count(rows.bucket, weighted, rows.buckets))
+
+    @classmethod
+    def of_cells(cls, bucket: Array | None, buckets: int, cell: Array, cells: int, weight: Floats | None) -> Sums:
+        """Each row's weight, added to its cell."""
+        if bucket is None:
+            index, buckets = cell, 1
+        else:
+            index = np.multiply(bucket, cells, dtype=np.int32)
+            index += cell
+        if buckets * cells <= max(len(index), 4096):
+            return cls(buckets, cells, _count(index, weight, buckets * cells))
+        # A copy, since a view of the weights would keep the whole batch alive.
+        entry = (index.astype(np.int32, copy=False), None if weight is None else weight.copy())
+        return cls(buckets, cells, entries=[entry], waiting=len(index))
+
+    def merge(self, other: Self) -> None:
+        if other.dense is not None:
+            self.dense = other.dense if self.dense is None else self.dense + other.dense
+        self.entries += other.entries
+        self.waiting += other.waiting
+        if self.waiting > self.buckets * self.cells:
+            self.dense, self.entries, self.waiting = self.table().ravel(), [], 0
+
+    def table(self) -> Floats:
+        flat = self.dense
+        if self.entries:
+            indexes, weights = zip(*self.entries, strict=True)
+            weight = None if weights[0] is None else np.concatenate(weights)
+            counted = _count(np.concatenate(indexes), weight, self.buckets * self.cells)
+            flat = counted if flat is None else counted + flat
+        assert flat is not None
+        return flat.reshape(self.buckets, self.cells)
+
+    def total(self) -> Floats:
+        """Each cell's sum over all buckets."""
+        total: Floats = self.table().sum(axis=0)
+        return total
+
+
+def _count(index: Array, weight: Array | None, size: int) -> Floats:
+    if weight is None and size <= 4:  # ten times faster than bincount, for the binary confusion matrix
+        return np.array([np.count_nonzero(index == cell) for cell in range(size)], np.float64)
+    return np.bincount(index, weight, size).astype(np.float64, copy=False)
