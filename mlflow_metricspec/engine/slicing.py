@@ -1,0 +1,87 @@
+"""Which slice each row belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from .. import limits
+from ..errors import DataError
+from ..labels import natural_order, slice_key, spelling
+from ..rows import Array, in_type_of
+from .cells import Cells, text_of
+
+Texts = tuple[str | None, ...]
+"""One slice: a value for each of its columns, None where that is missing."""
+
+
+@dataclass(frozen=True)
+class Slicer:
+    name: str
+    columns: tuple[str, ...]
+    bins: tuple[float, ...] | None
+
+    def assign(self, cells: Mapping[str, Cells]) -> tuple[Array, list[Texts]]:
+        """For each row, an index into the list of slices."""
+        codes, texts = self._column(cells[self.columns[0]])
+        slices: list[Texts] = [(text,) for text in texts]
+        for column in self.columns[1:]:
+            more, texts = self._column(cells[column])
+            crossed = codes.astype(np.int32) * len(texts) + more
+            present = np.flatnonzero(np.bincount(crossed))
+            if len(present) > limits.SLICE_VALUES:
+                raise self.too_many()
+            slices = [(*slices[code // len(texts)], texts[code % len(texts)]) for code in present.tolist()]
+            renumbered = np.zeros(present[-1] + 1, np.uint16)
+            renumbered[present] = np.arange(len(present))
+            codes = renumbered[crossed]
+        return codes, slices
+
+    def _column(self, cells: Cells) -> tuple[Array, list[str | None]]:
+        if self.bins:
+            numbers = cells.numbers()
+            edges = np.append(in_type_of(numbers.dtype, np.array(self.bins)), np.nan).astype(numbers.dtype)
+            return np.searchsorted(edges, numbers, side="right"), [*self._bin_names(), None]
+        if (coded := cells.coded(2 * limits.SLICE_VALUES)) is None:  # several spellings may be one value
+            raise self.too_many()
+        texts: dict[str | None, tuple[int, str | None]] = {}
+        renumbered = np.zeros(len(coded.values), np.uint16)
+        for code in coded.first:
+            text = text_of(coded.values[code])
+            renumbered[code] = texts.setdefault(text and slice_key(text), (len(texts), text))[0]
+        return renumbered.take(coded.codes), [text for _, text in texts.values()]
+
+    def _bin_names(self) -> list[str]:
+        edges = [spelling(edge) for edge in self.bins or ()]
+        return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
+
+    def in_order(self, slices: list[Texts]) -> list[Texts]:
+        """Bins from low to high, numbers by value, and missing values last."""
+        bins = {name: (0, float(index), "") for index, name in enumerate(self._bin_names())} if self.bins else {}
+        last = (2, 0.0, "")
+        return sorted(slices, key=lambda one: [last if t is None else bins.get(t) or natural_order(t) for t in one])
+
+    def too_many(self) -> DataError:
+        return DataError(
+            f"The slice {self.name!r} has more than {limits.SLICE_VALUES:,} values, which is the limit. "
+            f"Is {' × '.join(map(repr, self.columns))} an id or a measurement? "
+            "Slice by a column with a few values, or give numbers `bins`. To keep one user's rows together in "
+            "the intervals, use `intervals.cluster`."
+        )
+
+
+def key_of(texts: Texts) -> Texts:
+    return tuple(text and slice_key(text) for text in texts)
+
+
+def plainest(slices: list[Texts]) -> list[Texts]:
+    """Drops the `.0` that a table with missing values puts on a column of whole numbers."""
+    columns = [list(column) for column in zip(*slices, strict=True)]
+    for index, column in enumerate(columns):
+        keys = key_of(tuple(column))
+        if all(key is None or key.lstrip("-").isdigit() for key in keys):
+            columns[index] = list(keys)
+    return list(zip(*columns, strict=True))

@@ -1,0 +1,118 @@
+"""Runs a scan on Spark's executors. Only the merged state reaches the driver."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark import TaskContext, cloudpickle
+
+from .. import limits, registry
+from ..batch import Batch
+from ..errors import MetricSpecError, PluginError
+from .scan import Scan, State
+
+_TASKS = 200
+_MERGERS = (16, 1)  # tasks at each level of the merge
+_PARTITION_ROWS = 2**40  # without an id, a row's position is its partition and its offset there
+
+
+@dataclass(frozen=True)
+class SparkTable:
+    frame: Any
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self.frame.columns)
+
+    def run(self, scan: Scan) -> State:
+        scan = replace(scan, exact_values=limits.EXACT_VALUES)
+        wanted = self.frame.select(["`{}`".format(name.replace("`", "``")) for name in scan.reader.wanted])
+        # mapInArrow cannot take a name with a dot in it.
+        wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
+        shipped = _pickled(scan)
+        states = wanted.coalesce(self._most_tasks()).mapInArrow(partial(_summarize, shipped), "state binary")
+        for tasks in _MERGERS:
+            states = states.repartition(tasks).mapInArrow(partial(_merge, shipped), "state binary")
+        outcome = _fold(scan, (pickle.loads(row.state) for row in states.collect()))
+        if isinstance(outcome, MetricSpecError):
+            raise outcome
+        return outcome
+
+    def _most_tasks(self) -> int:
+        """Each task sends one state, so their number bounds the shuffle, however many rows there are."""
+        stated = self.frame.sparkSession.conf.get("spark.sql.shuffle.partitions")
+        return max(_TASKS, int(stated) if stated.isdigit() else 0)
+
+
+def _pickled(scan: Scan) -> bytes:
+    """Plugins that are not installed packages travel with the scan."""
+    already = cloudpickle.list_registry_pickle_by_value()
+    loose = [module for module in registry.loose_modules() if module.__name__ not in already]
+    for module in loose:
+        cloudpickle.register_pickle_by_value(module)
+    for kind in (*registry.metrics().values(), *registry.artifacts().values()):
+        if kind.__pydantic_complete__:
+            # For a class defined in a function, pydantic keeps that function's variables: the data, perhaps.
+            kind.__pydantic_parent_namespace__ = None
+    try:
+        return bytes(cloudpickle.dumps(scan))
+    except Exception as error:
+        raise PluginError(f"A plugin holds something that cannot be sent to Spark's executors: {error}") from error
+    finally:
+        for module in loose:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _summarize(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    scan: Scan = pickle.loads(shipped)
+    yield from _as_record(_fold(scan, map(scan.summarize, _batches(scan, records))))
+
+
+def _merge(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    states = (pickle.loads(state.as_buffer()) for record in records for state in record.column(0))
+    yield from _as_record(_fold(pickle.loads(shipped), states))
+
+
+def _fold(scan: Scan, states: Iterable[State | MetricSpecError]) -> State | MetricSpecError:
+    """An expected error travels as a value. Raised, Spark would retry the task and then bury the message."""
+    merged = State()
+    try:
+        for state in states:
+            if isinstance(state, MetricSpecError):
+                return state
+            merged = scan.merge(merged, state)
+    except MetricSpecError as error:
+        return error
+    merged.compact()
+    return merged
+
+
+def _as_record(outcome: State | MetricSpecError) -> Iterator[pa.RecordBatch]:
+    yield pa.record_batch([pa.array([pickle.dumps(outcome)], pa.binary())], ["state"])
+
+
+def _batches(scan: Scan, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
+    """Spark's batches are small, so several make one of ours."""
+    partition, before = TaskContext.get().partitionId(), 0
+    while True:
+        gathered, rows = [], 0
+        for record in records:
+            gathered.append(record)
+            if (rows := rows + len(record)) >= scan.batch_rows:
+                break
+        if not rows:
+            return
+        columns = {
+            name: pa.concat_arrays([one.column(at) for one in gathered]) for at, name in enumerate(scan.reader.wanted)
+        }
+        yield Batch(columns, partition * _PARTITION_ROWS + before, partial(_place, partition, before))
+        before += rows
+
+
+def _place(partition: int, before: int, index: int) -> str:
+    return f"row {before + index + 1:,} of partition {partition}"

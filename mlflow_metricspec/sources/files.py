@@ -1,0 +1,72 @@
+"""Which reader a path needs. The contents decide, so a wrong or missing extension does no harm."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from ..batch import Source
+from ..errors import DataError, suggestion
+from .cells import CellSource
+from .delimited import Delimited
+from .excel import Sheet
+from .jsonlines import JsonLines
+from .options import DataFile, refuse_options
+from .parquet import MAGIC, ParquetSource
+from .text import TextFile, reading
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_file(file: DataFile, expected: Sequence[str]) -> Source:
+    title = "standard input" if file.path == "-" else Path(file.path).name or str(file.path)
+    with reading(title):
+        path = _readable_path(file)
+        if path.is_dir() or (magic := _magic(path)) == MAGIC or path.suffix.lower() == ".parquet":
+            refuse_options(file, title, "Parquet", "encoding", "separator", "decimal", "na", "sheet", "skip_footer")
+            return ParquetSource(path, title, expected)
+    if magic in _WORKBOOKS:
+        refuse_options(file, title, "a workbook", "encoding", "separator")
+        return CellSource(Sheet(path, title, file, expected), file)
+    refuse_options(file, title, "a text file", "sheet")
+    text = TextFile(path, title, file.encoding)
+    if text.holds_json():
+        refuse_options(file, title, "JSON Lines", "separator", "skip_footer")
+        return CellSource(JsonLines(text, expected), file)
+    return CellSource(Delimited(text, file, expected), file)
+
+
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(4)
+
+
+def _readable_path(file: DataFile) -> Path:
+    """A path that can be read many times, which standard input and pipes cannot."""
+    if file.path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError("'-' reads the data from standard input, and nothing is piped to it.")
+        return Path(_copy_of(sys.stdin.buffer).name, "data")
+    path = Path(file.path).expanduser()
+    if path.is_fifo():
+        with path.open("rb") as pipe:
+            return Path(_copy_of(pipe).name, "data")
+    if path.is_file() or (path.is_dir() and file.path != ""):
+        return path.absolute()
+    if "://" in str(file.path):  # not shown, since an address may hold a password
+        raise DataError("The data must be a local file or folder, not an address. Download it first.")
+    neighbours = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    raise DataError(f"There is no data file {str(file.path)!r}.{suggestion(path.name, neighbours)}")
+
+
+@cache  # which also keeps the folder until the process ends
+def _copy_of(stream: BinaryIO) -> TemporaryDirectory[str]:
+    folder = TemporaryDirectory(prefix="metricspec-")
+    with Path(folder.name, "data").open("wb") as copy:
+        shutil.copyfileobj(stream, copy)
+    return folder
