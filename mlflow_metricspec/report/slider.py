@@ -1,0 +1,46 @@
+"""What the page's threshold slider shows. Its script only looks these texts up, and computes nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..artifacts.wording import number, percent
+from ..result import Chart, Result
+
+_OUTCOMES = ("tn", "fp", "fn", "tp")
+
+
+@dataclass(frozen=True)
+class Slider:
+    classes: list[str]
+    """Negative, then positive."""
+    start: int
+    metrics: list[tuple[str, str]]
+    """The name of each metric, and its key in `texts`."""
+    texts: dict[str, list[str]]
+    """For each element of the page, its text at each threshold."""
+
+
+def slider(result: Result) -> Slider | None:
+    if (sweep := _sweep(result)) is None:
+        return None
+    table, columns = sweep.table, sweep.details["columns"]
+    # The chart's own precision, recall and F1 fill in for those that the spec does not name.
+    columns = columns | {name: name for name in ("precision", "recall", "f1") if name in table.keys() - columns}
+    texts = {"threshold": [f"{threshold:.10g}" for threshold in table["threshold"]]}
+    for cell, other in zip(_OUTCOMES, ("fp", "tn", "tp", "fn"), strict=True):
+        texts[cell] = [number(count) for count in table[cell]]
+        pairs = zip(table[cell], table[other], strict=True)
+        texts[f"{cell}-share"] = [percent(own / (own + rest)) if own + rest else "–" for own, rest in pairs]
+    metrics = [(name, f"metric-{index}") for index, name in enumerate(columns)]
+    texts |= {key: [number(value) for value in table[columns[name]]] for name, key in metrics}
+    operating = 0.5 if result.threshold is None else result.threshold
+    start = int(np.argmin(np.abs(np.array(table["threshold"]) - operating)))
+    return Slider(result.data.classes, start, metrics, texts)
+
+
+def _sweep(result: Result) -> Chart | None:
+    if "thresholds" in result.charts:
+        return result.charts["thresholds"]
+    stored = result.charts["roc"].details.get("sweep") if "roc" in result.charts else None
+    return Chart(**stored) if stored else None

@@ -1,0 +1,80 @@
+"""A result as Markdown, short enough for a comment on a pull request."""
+
+from collections.abc import Iterator, Sequence
+
+from ..result import Result
+from . import tables
+from .tables import Cell, Table
+from .text import markdown_text
+
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
+_MOST_GATES = 20
+_MOST_SLICE_ROWS = 20
+
+
+def markdown(result: Result) -> str:
+    return comparison_markdown([result])
+
+
+def comparison_markdown(judged: Sequence[Result]) -> str:
+    return "\n\n".join(block for block in _blocks(judged) if block) + "\n"
+
+
+def _blocks(judged: Sequence[Result]) -> Iterator[str]:
+    candidate, verdict = judged[0], tables.worst_verdict(judged)
+    name = markdown_text(candidate.spec.name)
+    yield f"## {_MARKS[verdict]} {name}: {verdict}" if verdict else f"## {name}"
+    yield markdown_text(", ".join(tables.facts(candidate)))
+    for result in judged:
+        yield markdown_text(tables.baseline_line(result))
+        yield from _gates(result)
+    yield from _table(tables.runs_table(judged) if len(judged) > 1 else tables.metrics_table(candidate))
+    for result in judged:
+        slices, rest = tables.slice_tables_in_brief(result, _MOST_SLICE_ROWS)
+        against = f", against {result.baseline.name}" if result.baseline and len(judged) > 1 else ""
+        for table in slices:
+            yield from _table(table, against)
+        yield rest
+    if warnings := dict.fromkeys(warning for result in judged for warning in result.warnings):
+        yield "### Warnings"
+        yield "\n".join(f"- {markdown_text(warning)}" for warning in warnings)
+
+
+def _gates(result: Result) -> Iterator[str]:
+    if result.verdict is None:
+        return
+    yield f"**{tables.gate_count(result)}**"
+    gates, rest = tables.gates_in_brief(result, _MOST_GATES)
+    rows = [
+        [
+            f"{_MARKS[gate.verdict]} {gate.verdict}",
+            markdown_text(tables.gate_title(gate)),
+            markdown_text(gate.reason),
+        ]
+        for gate in gates
+    ]
+    yield _grid([["verdict", "gate", "reason"], [":--"] * 3, *rows])
+    yield rest
+
+
+def _table(table: Table, against: str = "") -> Iterator[str]:
+    head = [markdown_text(table.corner), *map(_cell, table.headings)]
+    rule = [":--", *["--:"] * len(table.headings)]
+    rows = [[markdown_text(row.label), *map(_cell, row.cells)] for row in table.rows]
+    if any(row.remarks for row in table.rows):
+        head.append("note")
+        rule.append(":--")
+        for cells, row in zip(rows, table.rows, strict=True):
+            cells.append(markdown_text(" ".join(row.remarks)))
+    yield f"### {markdown_text(table.title + against)}"
+    yield _grid([head, rule, *rows])
+    yield table.footer
+
+
+def _cell(cell: Cell) -> str:
+    text = markdown_text(cell.number)
+    return " ".join(filter(None, [f"**{text}**" if cell.change else text, cell.interval, cell.change]))
+
+
+def _grid(rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
