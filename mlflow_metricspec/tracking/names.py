@@ -1,0 +1,80 @@
+"""The names that a result takes in a run, and whether they are free."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .. import report
+from ..errors import DataError, listing
+from ..result import Result
+from . import entries
+from .connection import connect
+from .keys import prefixed
+from .marks import evaluations_in
+
+
+@dataclass(frozen=True)
+class Names:
+    metrics: frozenset[str]
+    params: frozenset[str]
+    artifacts: frozenset[str]
+    """Paths from the artifact root."""
+
+    def clashes(self, others: Names) -> list[str]:
+        """Those of our names that some store could not hold beside theirs."""
+        return [
+            *_clashes(self.metrics, others.metrics),
+            *_clashes(self.params, others.params),
+            *_clashes(self.artifacts, others.artifacts),
+        ]
+
+
+def names_of(result: Result, prefix: str | None = None) -> Names:
+    return Names(
+        frozenset([*entries.metrics(result, prefix), *entries.curves(result, prefix)]),
+        frozenset(entries.params(result, prefix)),
+        frozenset(prefixed(prefix, name) for name in report.file_names(result)),
+    )
+
+
+def names_in(run_id: str, prefix: str | None = None) -> Names:
+    """What the run holds. Of its artifacts, only those on the way to the folder `prefix`, and in it."""
+    with connect(f"read the run {run_id}") as client:
+        run = client.get_run(run_id)
+        return Names(frozenset(run.data.metrics), frozenset(run.data.params), _files(client, run_id, prefix))
+
+
+def require_room(client: Any, run: Any, result: Result, prefix: str | None) -> None:
+    run_id = run.info.run_id
+    advice = f"Nothing was logged. Give this one {'another' if prefix else 'a'} prefix, or a run of its own."
+    if any((one.prefix or "").casefold() == (prefix or "").casefold() for one in evaluations_in(run)):
+        under = f" under the prefix {prefix!r}" if prefix else ""
+        raise DataError(f"The run {run_id} already holds an evaluation{under}. {advice}")
+    ours = entries.params(result, prefix)
+    differing = frozenset(key for key, text in run.data.params.items() if ours.get(key) != text)
+    held = Names(frozenset(run.data.metrics), differing, _files(client, run_id, prefix))
+    if clashes := names_of(result, prefix).clashes(held):
+        raise DataError(f"The run {run_id} already holds {listing(clashes)}. {advice}")
+
+
+def _files(client: Any, run_id: str, prefix: str | None) -> frozenset[str]:
+    # Walking every folder would take a call for each, and a run may hold thousands.
+    way = [*_folders(prefix), prefix] if prefix else []
+    found = (item for folder in (None, *way) for item in client.list_artifacts(run_id, folder))
+    return frozenset(item.path for item in found if not (item.is_dir and item.path in way))
+
+
+def _clashes(ours: Iterable[str], theirs: Iterable[str]) -> list[str]:
+    taken = {name.casefold() for name in theirs}
+    taken_as_folder = {folder for name in taken for folder in _folders(name)}
+    return sorted(
+        name
+        for name in ours
+        if name.casefold() in taken_as_folder or taken & {name.casefold(), *_folders(name.casefold())}
+    )
+
+
+def _folders(path: str) -> Iterator[str]:
+    return (path[:index] for index, sign in enumerate(path) if sign == "/")

@@ -1,0 +1,71 @@
+"""Logging a result that waits on disk. Doing it twice adds nothing."""
+
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .. import report
+from ..result import Result, read_result
+from . import marks, writing
+from .destination import Destination, kept_destination
+from .keys import check_prefix, prefixed
+from .names import require_room
+from .reading import find_run, search_runs
+
+logger = logging.getLogger("mlflow_metricspec")
+
+
+def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> Any:
+    """Finish the run that was begun for the result in `path`, or make one. Gives the run."""
+    result = read_result(path)
+    to = kept_destination(result, path if path.is_dir() else path.parent) or Destination()
+    to.experiment, to.run_name = experiment or to.experiment, run_name or to.run_name
+    check_prefix(to.prefix)
+    with tempfile.TemporaryDirectory() as scratch:
+        _gather(result, path, Path(scratch))
+        with writing.session(to) as client:
+            run = find_run(client, to.run_id) if to.run_id else _recorded_run(client, result, to)
+            if to.run_id and not run:
+                logger.warning("The run %s, which was begun for this result, is not in this store.", to.run_id)
+            if run and experiment and run.info.experiment_id != writing.experiment_id(client, to):
+                run = None
+            run = run or _twin(client, result, to) or writing.create_run(client, result, to)
+            to.run_id = run.info.run_id
+            if to.prefix not in marks.evaluations_with(result, run):
+                require_room(client, run, result, to.prefix)
+            writing.write(client, run, result, to, Path(scratch))
+    return run
+
+
+def _gather(result: Result, path: Path, files: Path) -> None:
+    """The result's own files and no others. Saved ones serve as they are, so their plugins are not needed."""
+    saved = [path / name for name in report.file_names(result)]
+    if all(file.is_file() for file in saved):
+        for file in saved:
+            shutil.copyfile(file, files / file.name)
+    else:
+        report.write_files(result, files)
+
+
+def _recorded_run(client: Any, result: Result, to: Destination) -> Any:
+    """The run that the result names, if that does hold it."""
+    run = find_run(client, result.run_id) if result.run_id else None
+    if not run or not (held := marks.evaluations_with(result, run)):
+        return None
+    to.prefix = next(iter(held))
+    return run
+
+
+def _twin(client: Any, result: Result, to: Destination) -> Any:
+    """A run with this very result: made by an earlier `metricspec log`, or by a command that was killed."""
+    to.run_id, to.own_run = None, False
+    same_result = f"tags.`{prefixed(to.prefix, marks.DIGEST)}` = '{marks.digest(result)}'"
+    for run in search_runs(client, [writing.experiment_id(client, to)], same_result):
+        held = marks.evaluations_with(result, run)[to.prefix]
+        of_another_model = held.complete and to.model_uuid not in (None, held.tag(marks.MODEL))
+        if to.run_name in (None, run.info.run_name) and not of_another_model:
+            to.own_run = not held.complete
+            return run
+    return None
