@@ -1,0 +1,97 @@
+"""`metricspec audit`"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from .options import data_options, plugin_option
+from .tracked import format_option, tracking_uri_option
+
+if TYPE_CHECKING:
+    from ..audit import Audit, Entry
+    from ..sources import DataFile
+
+_TIE = {True: "cannot be told from the best", False: "worse than the best", None: "no paired interval"}
+
+
+@click.command("audit")
+@click.argument("spec")
+@click.option("--experiment", metavar="NAME", required=True, help="The experiment whose runs are ranked.")
+@click.option("--by", metavar="METRIC", help="The metric to rank by. Default: the spec's first.")
+@click.option("--data", metavar="FILE", help="The data that counts. Default: what most runs of the spec used.")
+@format_option
+@tracking_uri_option
+@plugin_option
+@data_options
+def command(spec: str, experiment: str, by: str | None, data: DataFile | None, style: str) -> None:
+    """Rank the runs of an experiment that were evaluated under SPEC, and say why the others are not."""
+    from .. import engine
+    from ..audit import audit
+    from ..sources import open_source
+    from ..spec import load_spec
+
+    standard = load_spec(spec)
+    fingerprint = engine.data_fingerprint(standard, open_source(data, standard.column_names())) if data else None
+    found = audit(standard, experiment, by, fingerprint)
+    if style == "json":
+        click.echo(json.dumps(asdict(found), indent=1, allow_nan=False))
+    else:
+        click.echo("\n".join(_table(found) if style == "table" else _markdown(found)))
+
+
+def _table(found: Audit) -> list[str]:
+    from rich.cells import cell_len
+
+    from ..report import terminal_text
+
+    grid = [[terminal_text(cell) for cell in row] for row in _grid(found)]
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    lines = [
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in grid
+    ]
+    return [terminal_text(_summary(found)), *(["", *lines] if found.runs else [])]
+
+
+def _markdown(found: Audit) -> list[str]:
+    from ..report import markdown_text
+
+    head, *rows = ([markdown_text(cell) for cell in row] for row in _grid(found))
+    lines = [f"| {' | '.join(row)} |" for row in (head, [":--"] * len(head), *rows)]
+    return [markdown_text(_summary(found)), *(["", *lines] if found.runs else [])]
+
+
+def _summary(found: Audit) -> str:
+    ranked = sum(entry.rank is not None for entry in found.runs)
+    data = f" on the data {found.data_fingerprint[:8]}" if found.data_fingerprint else ""
+    return (
+        f"{found.experiment}: {ranked:,} of {len(found.runs):,} ranked by {found.metric}, "
+        f"under the spec {found.spec} ({found.spec_fingerprint[:8]}){data}."
+    )
+
+
+def _grid(found: Audit) -> list[list[str]]:
+    rows = [
+        [
+            str(entry.rank or ""),
+            entry.run_name or "",
+            _value(entry),
+            entry.verdict or "",
+            entry.reason or ("best" if entry.rank == 1 else _TIE[entry.tied_with_best]),
+            "/".join(filter(None, [entry.run_id, entry.prefix])),
+        ]
+        for entry in found.runs
+    ]
+    return [["rank", "run", found.metric, "verdict", "standing", "id"], *rows]
+
+
+def _value(entry: Entry) -> str:
+    from ..artifacts.wording import number
+
+    if entry.value is None:
+        return ""
+    return number(entry.value) + ("" if entry.low is None else f" [{number(entry.low)}, {number(entry.high)}]")

@@ -1,0 +1,53 @@
+"""`metricspec check`"""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+import click
+
+from ..errors import MetricSpecError
+from . import BAD_INPUT
+from .options import data_options, plugin_option
+
+if TYPE_CHECKING:
+    from ..sources import DataFile
+
+_log = logging.getLogger(__name__)
+
+
+@click.command("check")
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
+@click.option("--data", metavar="FILE", help="Also check this data file against each spec.")
+@plugin_option
+@data_options
+def command(specs: tuple[str, ...], data: DataFile | None) -> None:
+    """Validate specs, listing every problem in each. Nothing is logged, and no gate is judged."""
+    faulty = False
+    for path in specs:
+        try:
+            click.echo(f"{path}: {_checked(path, data)}")
+        except MetricSpecError as error:
+            click.echo(f"Error: {error}" if path in str(error) else f"Error: {path}: {error}", err=True)
+            faulty = True
+    click.get_current_context().exit(BAD_INPUT if faulty else 0)
+
+
+def _checked(path: str, data: DataFile | None) -> str:
+    from ..artifacts.wording import counted
+    from ..spec import load_spec
+
+    spec = load_spec(path)
+    counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
+    contents = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    summary = f"ok ({spec.task}, {contents}; fingerprint {spec.fingerprint})"
+    if data is None:
+        return summary
+    from ..engine import measure
+    from ..sources import open_source
+
+    result = measure(spec, open_source(data, spec.column_names()))
+    for warning in result.warnings:
+        _log.warning("%s", warning)
+    return f"{summary}, and fits the {counted(result.data.rows, 'row')} of {data.path}"

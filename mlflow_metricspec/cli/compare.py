@@ -1,0 +1,122 @@
+"""`metricspec compare`"""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import ComparisonError, DataError
+from . import exit_status
+from .options import plugin_option
+from .tracked import format_option, tracking_uri_option
+
+if TYPE_CHECKING:
+    from ..baselines import Found
+    from ..result import Result
+
+PAGE = "metricspec-comparison.html"
+
+_log = logging.getLogger(__name__)
+
+
+@click.command("compare")
+@click.argument("candidate")
+@click.argument("references", metavar="BASELINE...", nargs=-1, required=True)
+@click.option(
+    "--output",
+    metavar="PATH",
+    type=click.Path(path_type=Path),
+    default=PAGE,
+    show_default=True,
+    help="Where the page goes: an .html file, or a folder.",
+)
+@format_option
+@tracking_uri_option
+@plugin_option
+def command(candidate: str, references: tuple[str, ...], output: Path, style: str) -> None:
+    """Judge CANDIDATE's gates against each BASELINE. The worst verdict gives the exit status.
+
+    Each is a run id, RUN_ID/PREFIX, a saved result or an --output folder. A baseline may also be
+    models:/NAME@ALIAS, if a run holds that model's evaluation on the same data.
+    """
+    from .. import api, baselines, report
+    from ..report.tables import worst_verdict
+
+    ours = baselines.read(candidate)
+    judged, named, runs = [], [], [ours.run]
+    for reference in references:
+        baseline = baselines.locate(reference)
+        try:
+            result, found = api.judged(ours.result, baseline)
+        except ComparisonError as error:
+            raise ComparisonError(f"{candidate} against {reference}: {error}") from None
+        judged.append(result)
+        named.append(_against(result, _title(found)))
+        runs.append(found.run)
+    for warning in dict.fromkeys(warning for result in judged for warning in result.warnings):
+        _log.warning("%s", warning)
+    page = _write_page(report.comparison_page(named, _title(ours)), output)
+    _print(judged if style == "json" else named, style)
+    click.echo(f"The page is {page}.", err=True)
+    if len(logged := [run for run in runs if run]) > 1:
+        _print_links(logged, style)
+    click.get_current_context().exit(exit_status(worst_verdict(judged)))
+
+
+def _title(found: Found) -> str:
+    """A run's name tells a reader more than its id, whose start keeps runs of one name apart."""
+    if not found.run or not found.run.info.run_name or not found.name.startswith(run_id := found.run.info.run_id):
+        return found.name
+    return f"{found.run.info.run_name}{found.name.removeprefix(run_id)} ({run_id[:8]})"
+
+
+def _against(result: Result, title: str) -> Result:
+    assert result.baseline
+    return result.model_copy(update={"baseline": result.baseline.model_copy(update={"name": title})})
+
+
+def _print(judged: Sequence[Result], style: str) -> None:
+    from .. import report
+    from ..result import to_json
+
+    if style == "table":
+        report.print_comparison(judged)
+    elif style == "markdown":
+        click.echo(report.comparison_markdown(judged), nl=False)
+    elif len(judged) == 1:
+        click.echo(to_json(judged[0]), nl=False)
+    else:
+        click.echo(json.dumps([result.to_dict() for result in judged], allow_nan=False))
+
+
+def _print_links(runs: Sequence[Any], style: str) -> None:
+    from .. import tracking
+
+    links, local_ui = tracking.comparison_links(runs), tracking.how_to_open_ui()
+    if local_ui:
+        click.echo(local_ui, err=True)
+    if style == "markdown" and links and not local_ui:  # a pull request's readers cannot reach a local UI
+        click.echo("\n" + " · ".join(f"[{title}]({link})" for title, link in links.items()))
+    else:
+        for title, link in links.items():
+            click.echo(f"{title}: {link}", err=style != "table")
+
+
+def _write_page(page: str, output: Path) -> Path:
+    from ..report.files import PAGE_FILE
+    from ..result import RESULT_FILE
+
+    if output.is_dir() or output.suffix.lower() not in (".html", ".htm"):
+        # In a run's --output folder, metricspec.html is that run's own.
+        output /= PAGE if (output / RESULT_FILE).exists() else PAGE_FILE
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(page, "utf-8", "backslashreplace")
+    except OSError as error:
+        raise DataError(f"Cannot write {output}: {error.strerror}. Name another place with --output.") from error
+    return output

@@ -1,0 +1,27 @@
+"""`metricspec log`"""
+
+from pathlib import Path
+
+import click
+
+from .options import plugin_option
+from .tracked import announce, experiment_option, run_name_option, tracking_uri_option
+
+
+@click.command("log")
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@experiment_option
+@run_name_option
+@tracking_uri_option
+@plugin_option
+def command(folder: Path, experiment: str | None, run_name: str | None) -> None:
+    """Log a saved result to MLflow, and print its run's id.
+
+    DIR is an --output folder, one that was kept when logging failed, or a saved result. A half-logged run is
+    finished, and repeating the command adds nothing.
+    """
+    from .. import tracking
+
+    run = tracking.deliver_saved(folder, experiment, run_name)
+    click.echo(run.info.run_id)
+    announce(run)

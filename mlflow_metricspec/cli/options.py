@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def _load_plugins(_context: click.Context, _option: click.Parameter, files: tuple[str, ...]) -> None:
+    for file in files:
+        from .. import registry
+
+        registry.load_file(file)
+
+
+plugin_option = click.option(
+    "--plugin",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    expose_value=False,
+    callback=_load_plugins,
+    help="A Python file with metrics or charts of your own. May be repeated.",
+)
+
+_READING: dict[str, dict[str, Any]] = {
+    "encoding": {"metavar": "NAME", "help": "The data file's encoding, such as cp1252. Default: detected."},
+    "separator": {"metavar": "CHAR", "help": "The character between cells, or 'tab'. Default: detected."},
+    "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','. Default: detected."},
+    "na": {"metavar": "TEXT", "multiple": True, "help": "A spelling of a missing value. May be repeated."},
+    "sheet": {"metavar": "NAME", "help": "The sheet of an Excel workbook."},
+    "skip_footer": {
+        "metavar": "ROWS",
+        "type": click.IntRange(0),
+        "help": "How many rows at the end, such as totals, are not data.",
+    },
+}
+
+
+def data_options(command: Command) -> Command:
+    """Adds the options on how to read a file. The command's `data` arrives as a DataFile that holds them."""
+
+    @functools.wraps(command)
+    def with_data_file(data: str | None, **arguments: Any) -> Any:
+        stated = {name: value for name in _READING if (value := arguments.pop(name)) not in (None, ())}
+        if data is None:
+            if stated:
+                raise click.UsageError(f"{_flag(next(iter(stated)))} needs a data file.")
+            return command(data=None, **arguments)
+        from ..sources import DataFile
+
+        return command(data=DataFile(data, **stated), **arguments)
+
+    decorated: Command = with_data_file
+    for name, settings in reversed(_READING.items()):
+        decorated = click.option(_flag(name), **settings)(decorated)
+    return decorated
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,21 @@
+"""`metricspec schema`"""
+
+import json
+
+import click
+
+from .options import plugin_option
+
+
+@click.command("schema")
+@plugin_option
+def command() -> None:
+    """Print the JSON Schema of a spec, with the parameters of the installed plugins.
+
+    \b
+    Save it, and start a spec with this line to get completion in an editor:
+    # yaml-language-server: $schema=metricspec.schema.json
+    """
+    from ..spec.schema import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=2))

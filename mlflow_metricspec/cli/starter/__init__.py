@@ -1,0 +1,1 @@
+"""What `metricspec init` does: sample the data, guess, and write the guesses down."""
