@@ -1,0 +1,94 @@
+"""Tables larger than memory: Parquet through the command with no option set, and what a Spark task sends."""
+
+import json
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import tables
+from timing import row
+
+import mlflow_metricspec as ms
+from mlflow_metricspec import limits
+from mlflow_metricspec.engine import measure
+from mlflow_metricspec.engine.scan import Scan, State
+from mlflow_metricspec.engine.tables import LocalTable
+from mlflow_metricspec.sources import open_source
+
+FILES, ROWS_PER_FILE = 10, 10_000_000
+TASK_ROWS = 50_000_000  # 10 billion rows over 200 tasks
+
+
+def exact_auc(folder: Path) -> float:
+    """Counts the ordered pairs in integers, with the whole table in memory."""
+    table = pd.read_parquet(folder)
+    hit, score = table["target"].to_numpy() == 1, table["score"].to_numpy()
+    positives, negatives = np.sort(score[hit]), np.sort(score[~hit])
+    twice = sum(int(negatives.searchsorted(positives, side).sum()) for side in ("left", "right"))
+    return twice / (2 * len(positives) * len(negatives))
+
+
+def run(spec: Path, data: Path) -> tuple[dict[str, Any], float, float]:
+    """The AUC's entry, the seconds, and the whole process's peak memory in MB."""
+    command = [Path(sys.executable).with_name("metricspec"), "run", spec, data, "--no-log", "--format", "json"]
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+        output.seek(0)
+        return json.load(output)["values"][0], time.perf_counter() - start, peak / 1e6
+
+
+def streaming() -> None:
+    row("100M Parquet rows, AUC", "seconds", "peak memory", "stated error bound", "actual error", header=True)
+    for title, mean_logit in (("30% positive", -1.2), ("1 positive in 10,000", -10.3)):
+        with tempfile.TemporaryDirectory() as name:
+            spec, data = Path(name, "spec.yaml"), Path(name, "data")
+            spec.write_text("task: binary\nmetrics: [roc_auc]\n")
+            data.mkdir()
+            for seed in range(FILES):
+                tables.binary(ROWS_PER_FILE, seed, mean_logit).to_parquet(data / f"{seed}.parquet")
+            found, seconds, megabytes = run(spec, data)
+            error = abs(found["value"] - exact_auc(data))
+        if error > found["error_bound"]:
+            raise SystemExit(f"The AUC is off by {error}, which is past its bound of {found['error_bound']}.")
+        row(title, f"{seconds:.1f}", f"{megabytes:,.0f} MB", f"{found['error_bound']:.1e}", f"{error:.1e}")
+
+
+@dataclass(frozen=True)
+class OneTask(LocalTable):
+    """Scans as a Spark task does, and records the size of each state that it would send."""
+
+    megabytes: list[float] = field(default_factory=list)
+
+    def run(self, scan: Scan) -> State:
+        state = super().run(replace(scan, exact_values=limits.EXACT_VALUES))
+        state.compact()
+        self.megabytes.append(len(pickle.dumps(state.groups)) / 1e6)
+        return state
+
+
+def spark_states() -> None:
+    row("One task's state after 50M rows, MB", "first scan", "second scan", header=True)
+    for stated, make in ((tables.REGRESSION, tables.regression), (tables.BINARY, tables.binary)):
+        table = tables.with_regions(make(TASK_ROWS))
+        for title, more in {
+            "": {},
+            ", intervals": {"intervals": {}},
+            ", intervals, 50 slices": {"intervals": {}, "slices": ["region"]},
+        }.items():
+            task = OneTask(open_source(table, ()))
+            measure(ms.load_spec(stated | more), task)
+            row(f"nine {stated['task']} metrics{title}", *(f"{size:,.2f}" for size in task.megabytes))

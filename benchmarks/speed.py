@@ -1,0 +1,175 @@
+"""Our time and memory beside other libraries', on the same data in the same run. docs/performance.md reports it.
+
+Usage: python benchmarks/speed.py [headline] [logging] [shapes] [growth] [startup] [streaming] [states]
+"""
+
+import argparse
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+import numpy as np
+import pandas as pd
+import peers
+import polars as pl
+import tables
+from large_files import spark_states, streaming
+from tables import BINARY, REGRESSION
+from timing import Timed, require_agreement, row, timed
+
+import mlflow_metricspec as ms
+
+MILLION = 1_000_000
+NO_CHARTS = {"artifacts": []}
+HEADINGS = ("beside", "theirs", "ours", "ratio", "with chart tables", "ratio")
+
+
+def ours(spec: Mapping[str, Any], table: pd.DataFrame) -> list[Timed]:
+    """Without the tables behind the charts, which no peer makes, and with them, as by default."""
+    return [timed(partial(ms.compute, stated, table), fewest=3) for stated in (spec | NO_CHARTS, spec)]
+
+
+def report(title: str, peer: str, theirs: Timed, runs: list[Timed]) -> None:
+    row(title, peer, theirs, *(cell for run in runs for cell in (run, f"{theirs.seconds / run.seconds:.1f}×")))
+
+
+def beside(title: str, peer: str, call: Callable[[], Any], runs: list[Timed], tolerance: float = 1e-9) -> None:
+    theirs = timed(call)
+    for run in runs:
+        require_agreement(run.outcome.metrics, theirs.outcome, tolerance)
+    report(title, peer, theirs, runs)
+
+
+def headline() -> None:
+    row("Work", *HEADINGS, header=True)
+    table = tables.binary(10 * MILLION)
+    plain = ours(BINARY, table)
+    beside("10M rows, nine binary metrics", "scikit-learn", partial(peers.sklearn_binary, table), plain)
+    beside("the same", "polars-ds", partial(peers.polars_ds_binary, pl.from_pandas(table)), plain, 1e-6)
+    sliced = ours(BINARY | {"slices": ["region"], "intervals": {}}, tables.with_regions(table))
+    require_agreement(sliced[0].outcome.metrics, plain[0].outcome.metrics)
+    costs = [(run, f"{run.seconds / base.seconds:.1f}× the time") for run, base in zip(sliced, plain, strict=True)]
+    row("the same, with 50 slices and intervals", "our plain run", plain[0], *costs[0], *costs[1])
+
+    table = tables.regression(10 * MILLION)
+    runs = ours(REGRESSION, table)
+    beside("10M rows, nine regression metrics", "scikit-learn, NumPy", partial(peers.sklearn_regression, table), runs)
+
+    table = tables.binary(100_000)
+    runs = ours({"task": "binary", "metrics": ["roc_auc"], "intervals": {}}, table)
+    theirs = timed(partial(peers.rapidstats_auc, table))
+    # Two bootstraps agree up to their own noise, which is about a twentieth of this interval's width.
+    require_agreement(runs[0].outcome.to_dict()["values"][0], theirs.outcome, 1e-3)
+    report("100,000 rows, AUC with 1,000 resamples", "rapidstats", theirs, runs)
+
+
+def logging_a_model() -> None:
+    import mlflow
+    from sklearn.linear_model import LogisticRegression
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame(rng.standard_normal((MILLION, 10)), columns=[f"x{index}" for index in range(10)])
+    table = features.assign(target=(features.sum(axis=1) + 2 * rng.logistic(size=MILLION) > 1).astype(int))
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
+        mlflow.set_experiment(experiment_id=mlflow.create_experiment("speed", Path(folder, "artifacts").as_uri()))
+        fitted = LogisticRegression().fit(features[:10_000], table["target"][:10_000])
+        with mlflow.start_run():
+            model = mlflow.pyfunc.load_model(mlflow.sklearn.log_model(fitted, name="m", pip_requirements=[]).model_uri)
+
+        def through_mlflow(data: Any, evaluator: str, config: dict[str, Any]) -> Any:
+            options = {"evaluators": evaluator, "evaluator_config": config, "model_type": "classifier"}
+            with mlflow.start_run():
+                return mlflow.models.evaluate(model, data, targets="target" if data is table else None, **options)
+
+        def default(data: Any) -> Timed:
+            return timed(partial(through_mlflow, data, "default", {"log_model_explainability": False}), fewest=2)
+
+        def plugged_in(data: Any) -> Timed:
+            return timed(partial(through_mlflow, data, "metricspec", {"spec": BINARY}), fewest=3)
+
+        # MLflow infers a table's schema cell by cell before it calls any evaluator. A dataset keeps its schema.
+        dataset, on_table = mlflow.data.from_pandas(table, targets="target"), default(table)
+        contests = [
+            ("`ms.evaluate`", on_table, timed(partial(ms.evaluate, BINARY, table, model), fewest=3)),
+            ("`mlflow.models.evaluate` on a table", on_table, plugged_in(table)),
+            ("`mlflow.models.evaluate` on a reused MLflow dataset", default(dataset), plugged_in(dataset)),
+        ]
+    names = {"roc_auc": "roc_auc", "log_loss": "log_loss", "accuracy": "accuracy_score", "f1": "f1_score"}
+    row("1M rows, a logistic model, charts and logging", *HEADINGS[:4], header=True)
+    for title, theirs, run in contests:
+        require_agreement(run.outcome.metrics, {name: theirs.outcome.metrics[other] for name, other in names.items()})
+        report(title, "MLflow's default evaluator", theirs, [run])
+
+
+def shapes() -> None:
+    row("Shape", *HEADINGS, header=True)
+    binary, regression, weighted = tables.binary(MILLION), tables.regression(MILLION), {"columns": {"weight": "weight"}}
+    words = binary.assign(target=np.where(binary["target"], "churn", "active"))
+    by_words = partial(peers.sklearn_binary, labels=("active", "churn"))  # its AUC takes the greater label for positive
+    for title, spec, table, peer in [
+        ("1M rows, binary", BINARY, binary, peers.sklearn_binary),
+        ("string labels", BINARY | {"positive_label": "churn"}, words, by_words),
+        ("weights", BINARY | weighted, tables.with_weights(binary), peers.sklearn_binary),
+        ("float32", BINARY, binary.astype({"score": np.float32}), peers.sklearn_binary),
+        ("heavy ties (101 scores)", BINARY, binary.round(2), peers.sklearn_binary),
+        ("AUC alone", BINARY | {"metrics": ["roc_auc"]}, binary, peers.sklearn_auc),
+        ("1M rows, 20 classes", tables.multiclass_spec(20), tables.multiclass(MILLION, 20), peers.sklearn_multiclass),
+        ("1M rows, regression", REGRESSION, regression, peers.sklearn_regression),
+        ("weights", REGRESSION | weighted, tables.with_weights(regression), peers.sklearn_regression),
+        ("float32", REGRESSION, regression.astype(np.float32), peers.sklearn_regression),
+        ("MAE alone", REGRESSION | {"metrics": ["mae"]}, regression, peers.sklearn_mae),
+        ("1,000 rows, binary", BINARY, tables.binary(1000), peers.sklearn_binary),
+        ("1,000 rows, 20 classes", tables.multiclass_spec(20), tables.multiclass(1000, 20), peers.sklearn_multiclass),
+        ("1,000 rows, regression", REGRESSION, tables.regression(1000), peers.sklearn_regression),
+    ]:
+        tolerance = 1e-5 if title == "float32" else 1e-9  # there scikit-learn adds in float32
+        beside(title, "scikit-learn", partial(peer, table), ours(spec, table), tolerance)
+
+
+def growth() -> None:
+    sizes = (MILLION, 10 * MILLION, 100 * MILLION)
+    seconds: dict[str, list[float]] = {"a bare sort": [], "nine binary metrics": []}
+    for rows in sizes:
+        table = tables.binary(rows)
+        calls = (partial(np.sort, table["score"].to_numpy()), partial(ms.compute, BINARY, table))
+        for times, call in zip(seconds.values(), calls, strict=True):
+            times.append(timed(call, fewest=3).seconds)
+    row("Time at ten times the rows", "1M to 10M", "10M to 100M", header=True)
+    for title, (small, middle, large) in seconds.items():
+        row(title, f"{middle / small:.1f}×", f"{large / middle:.1f}×")
+
+
+def startup() -> None:
+    row("Command", "seconds", header=True)
+    for title, command in {
+        "`metricspec --help`": [Path(sys.executable).with_name("metricspec"), "--help"],
+        "`python -c pass`": [sys.executable, "-c", "pass"],
+    }.items():
+        row(title, f"{timed(partial(subprocess.run, command, check=True, capture_output=True)).seconds:.2f}")
+
+
+if __name__ == "__main__":
+    parts = {
+        "headline": headline,
+        "logging": logging_a_model,
+        "shapes": shapes,
+        "growth": growth,
+        "startup": startup,
+        "streaming": streaming,
+        "states": spark_states,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
+    for name in parser.parse_args().parts:
+        parts[name]()

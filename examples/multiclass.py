@@ -1,0 +1,36 @@
+"""A logged classifier of handwritten digits, through MLflow's own `evaluate`."""
+
+import mlflow
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+table = load_digits(as_frame=True).frame
+train, test = train_test_split(table, test_size=0.5, stratify=table["target"], random_state=0)
+model = make_pipeline(StandardScaler(), LogisticRegression())
+model.fit(train.drop(columns="target"), train["target"])
+
+spec = {
+    "name": "digits",
+    "extends": "builtin:multiclass",
+    "metrics": {"recall_of_8": {"metric": "recall", "class": 8}},
+}
+
+mlflow.set_experiment("digits")
+with mlflow.start_run(run_name="logistic"):
+    # MLflow 3 prefers name="model", which MLflow 2 lacks.
+    logged = mlflow.sklearn.log_model(model, "model", pip_requirements=["scikit-learn"])
+    result = mlflow.models.evaluate(
+        logged.model_uri,
+        test,
+        targets="target",
+        model_type="classifier",
+        evaluators="metricspec",
+        evaluator_config={"spec": spec},
+    )
+
+for name, value in result.metrics.items():
+    print(f"{name:<22} {value:.3f}")
+print("Files:", ", ".join(result.artifacts))
