@@ -1,0 +1,66 @@
+"""Chromium on a loopback MLflow server that holds three runs, for the browser tests and the README's pictures."""
+
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import mlflow
+from commands import COMMAND
+from tracked import using
+from visual_cases import CHURN, churn_data
+
+import mlflow_metricspec as ms
+
+# MLflow 3 opens its assistant over a third of a new browser's window.
+_NO_ASSISTANT = "try { localStorage.setItem('mlflow.assistant.fab.autoOpenedOnFirstLoad_v1', 'true') } catch {}"
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        raise RuntimeError("Chromium is not on the PATH. On Debian: apt-get install chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+        yield browser
+
+
+def new_page(browser, width, height, server="file:", **options):
+    """A page that reaches `server` and nothing else."""
+    page = browser.new_page(viewport={"width": width, "height": height}, **options)
+    page.set_default_timeout(90_000)
+    page.add_init_script(_NO_ASSISTANT)
+    page.route(lambda url: not url.startswith(f"{server}/") or "/mlflow/assistant/" in url, lambda route: route.abort())
+    return page
+
+
+def log_three_runs(server):
+    """Each run's id by its name, the newest first. The challenger wins overall and loses in one region."""
+    runs, baseline = {}, None
+    with using(server):
+        experiment = mlflow.create_experiment("churn")
+        for name, data, colour in (
+            ("first model", churn_data(4, seed=3), "#009e73"),
+            ("champion", churn_data(1.6, seed=2), "#d55e00"),
+            ("challenger", churn_data(0.4, 2.8), "#0072b2"),
+        ):
+            tags = {"mlflow.runColor": colour}
+            with mlflow.start_run(experiment_id=experiment, run_name=name, description="Trained in March.", tags=tags):
+                spec = {**CHURN, "threshold": 0.3 if baseline else 0.5}
+                runs[name] = baseline = ms.evaluate(spec, data, baseline=baseline).run_id
+    return dict(reversed(runs.items()))
+
+
+def compare(server, run_ids, page):
+    """Run `metricspec compare`, and give the links that it prints, by title."""
+    command = [*COMMAND, "compare", *run_ids]
+    done = subprocess.run([*command, "--tracking-uri", server, "--output", page], capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    return dict(re.findall(r"^(.+ in MLflow): (\S+)$", done.stdout, re.MULTILINE))
+
+
+def chart_card(page, key):
+    """One chart of MLflow's chart view."""
+    return page.get_by_test_id("experiment-view-compare-runs-card").filter(has=page.get_by_text(key, exact=True))

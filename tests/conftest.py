@@ -1,0 +1,10 @@
+import os
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

@@ -1,0 +1,194 @@
+"""Paired differences, refused comparisons and verdicts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mlflow_metricspec as ms
+
+ROWS = 4000
+_rng = np.random.default_rng(0)
+_target = _rng.normal(100, 10, ROWS)
+OLD = pd.DataFrame(
+    {
+        "id": np.arange(ROWS),
+        "target": _target,
+        "prediction": _target + _rng.normal(0, 5, ROWS),
+        "region": np.array(["east", "west", "north", "south"])[np.arange(ROWS) % 4],
+        "w": _rng.uniform(1, 2, ROWS),
+    }
+)
+NOISE = _rng.normal(0, 0.5, ROWS)
+
+
+def scaled(factor, table=OLD):
+    """A model whose errors are so many times the old one's, with a little noise of its own."""
+    return table.assign(prediction=table.target + (table.prediction - table.target) * factor + NOISE[: len(table)])
+
+
+def spec(*gates, **more):
+    base = {"task": "regression", "metrics": ["mae", "r2"], "columns": {"id": "id"}, "slices": ["region"]}
+    return base | {"intervals": {}, "artifacts": [], "gates": list(gates)} | more
+
+
+def against(stated, candidate, baseline=OLD):
+    return ms.compute(stated, candidate, baseline=ms.compute(stated, baseline))
+
+
+def test_a_difference_gets_the_paired_interval_in_any_row_order(tmp_path):
+    new = scaled(0.98)
+    ms.compute(spec(), OLD).save(tmp_path / "old.json")
+    found = ms.compute(spec(), new.sample(frac=1, random_state=0), baseline=tmp_path / "old.json").values[0]
+    paired = stats.ttest_rel((new.target - new.prediction).abs(), (OLD.target - OLD.prediction).abs())
+    low, high = paired.confidence_interval()
+    assert found.delta == pytest.approx((low + high) / 2)
+    assert (found.delta_low, found.delta_high) == pytest.approx((low, high), abs=0.08 * (high - low))
+    assert found.delta_high - found.delta_low < (found.high - found.low) / 4
+
+
+def test_the_paired_auc_error_is_delongs():
+    rng = np.random.default_rng(0)
+    target, shared = rng.random(3000) < 0.3, rng.normal(size=3000)
+    scores = [1.5 * target + shared + rng.normal(size=3000) / 2 for _ in range(2)]
+    variance = 0
+    for side in (target, ~target):
+        first, second = ((score[side, None] > score[~side]).mean(axis=1) for score in scores)
+        variance += np.var(first - second, ddof=1) / side.sum()
+    stated = {"task": "binary", "metrics": ["roc_auc"], "intervals": {}}
+    found = against(stated, *({"target": target, "score": score} for score in scores)).values[0]
+    assert (found.delta_high - found.delta_low) / 3.92 == pytest.approx(np.sqrt(variance), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("gate", "factor", "verdict"),
+    [
+        ({"metric": "mae", "at_most": 4.5}, 1, "pass"),
+        ({"metric": "mae", "at_most": 4.0}, 1, "inconclusive"),
+        ({"metric": "mae", "at_most": 3.5}, 1, "fail"),
+        ({"metric": "r2", "at_least": 0.7}, 1, "pass"),
+        ({"metric": "r2", "at_least": 0.8}, 1, "fail"),
+        ({"metric": "mae", "better_by": 0}, 0.9, "pass"),
+        ({"metric": "mae", "better_by": 0}, 1.1, "fail"),
+        ({"metric": "r2", "better_by": 0}, 0.9, "pass"),
+        ({"metric": "r2", "better_by": 0}, 1.1, "fail"),
+        ({"metric": "mae", "better_by": "5%"}, 0.9, "pass"),
+        ({"metric": "mae", "better_by": "15%"}, 0.9, "fail"),
+        ({"metric": "mae", "no_worse_than": 0.6}, 1.1, "pass"),
+        ({"metric": "mae", "no_worse_than": 0.2}, 1.1, "fail"),
+        ({"metric": "r2", "no_worse_than": "10%"}, 1.1, "pass"),
+    ],
+)
+def test_verdicts(gate, factor, verdict):
+    result = against(spec(gate), scaled(factor))
+    assert result.verdict == result.gates[0].verdict == verdict
+    assert result.gates[0].reason.startswith(gate["metric"])
+
+
+def test_an_inconclusive_gate_estimates_the_rows_that_would_settle_it():
+    mae = ms.compute(spec(), OLD).values[0]
+    gate = {"metric": "mae", "at_most": mae.value + (mae.high - mae.value) / 2.01}
+    assert "about 17,000 rows instead of 4,000" in ms.compute(spec(gate), OLD).gates[0].reason
+    assert ms.compute(spec(gate | {"judge": "point"}), OLD).verdict == "pass"
+    bare = ms.compute(spec(gate, intervals=None), OLD)
+    assert bare.verdict == "pass" and "point" in bare.gates[0].reason
+
+
+def test_a_model_that_wins_overall_fails_in_the_one_slice_where_it_loses():
+    gates = [{"metric": "mae", "better_by": 0}, {"metric": "mae", "each": "region", "no_worse_than": 0}]
+    result = against(spec(*gates), scaled(np.where(OLD.region == "west", 1.1, 0.8)))
+    assert result.verdict == "fail"
+    assert [gate.slice for gate in result.gates if gate.verdict != "pass"] == [{"region": "west"}]
+    failed = next(gate for gate in result.gates if gate.verdict == "fail")
+    own = next(value for value in result.values if value.metric == "mae" and value.slice == failed.slice)
+    joint = stats.norm.ppf(0.5 + 0.95**0.25 / 2) / 1.96  # four independent slices at once
+    assert (failed.high - failed.low) / (own.delta_high - own.delta_low) == pytest.approx(joint, rel=0.05)
+
+
+def test_identical_predictions_are_no_worse_and_no_better():
+    assert against(spec({"metric": "mae", "each": "region", "no_worse_than": 0}), OLD[::-1]).verdict == "pass"
+    assert against(spec({"metric": "mae", "better_by": 0}), OLD[::-1]).verdict != "pass"
+
+
+def test_bias_is_better_nearer_to_zero():
+    stated = spec({"metric": "bias", "better_by": 0}, metrics=["bias"])
+    near, far = (OLD.assign(prediction=OLD.prediction + shift) for shift in (1, -3))
+    assert (against(stated, near, far).verdict, against(stated, far, near).verdict) == ("pass", "fail")
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(5, "inconclusive"), (10_000, "pass")])
+def test_a_perfect_score_needs_enough_rows(rows, verdict):
+    stated = {
+        "task": "binary",
+        "metrics": ["recall"],
+        "intervals": {},
+        "gates": [{"metric": "recall", "at_least": 0.9}],
+    }
+    assert ms.compute(stated, {"target": [1] * rows, "prediction": [1] * rows}).verdict == verdict
+
+
+def test_what_cannot_be_judged_is_inconclusive():
+    relative = {"metric": "mae", "no_worse_than": 100}
+    small = spec({"metric": "mae", "each": "region", "at_most": 100}, slices={"region": {"min_rows": 2000}})
+    cases = {
+        "no baseline": ms.compute(spec(relative), OLD),
+        "no resamples": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(intervals=None), OLD)),
+        "not in the baseline": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(metrics=["r2"]), OLD)),
+        "undefined": ms.compute(spec({"metric": "r2", "at_most": 100}), OLD.assign(target=1)),
+        "too few rows": ms.compute(small, OLD),
+    }
+    for words, result in cases.items():
+        assert result.verdict == "inconclusive" and words in result.gates[0].reason
+
+
+def test_the_constant_baseline_predicts_the_mean_or_the_class_shares():
+    mae, r2 = ms.compute(spec(columns={"weight": "w"}), OLD, baseline="constant").values[:2]
+    mean = np.average(OLD.target, weights=OLD.w)
+    assert mae.baseline == pytest.approx(np.average((OLD.target - mean).abs(), weights=OLD.w))
+    assert r2.baseline == pytest.approx(0, abs=1e-12)
+    stated = {"task": "binary", "metrics": ["roc_auc", "log_loss", "accuracy"]}
+    result = ms.compute(stated, {"target": [0, 0, 0, 1], "score": [0.1, 0.2, 0.3, 0.9]}, baseline="constant")
+    assert [value.baseline for value in result.values] == pytest.approx([0.5, stats.entropy([1, 3]), 0.75])
+
+
+HUBER = {"metrics": {"loss": {"metric": "huber", "delta": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "table", "words"),
+    [
+        ({}, OLD[1:], "3,999 rows"),
+        ({}, OLD.assign(id=OLD.id + 1), "ids differ"),
+        ({}, OLD.assign(target=OLD.target.mask(OLD.id == 7, 0)), "other targets"),
+        ({}, OLD.assign(region=np.roll(OLD.region, 1)), "region = east"),
+        ({"columns": {"id": "id", "weight": "w"}}, OLD, "other weights"),
+        ({"columns": {}}, OLD, "columns.id"),
+        ({"missing": "drop"}, OLD.assign(prediction=OLD.prediction.mask(OLD.id == 7)), "dropped"),
+        ({"intervals": {"seed": 1}}, OLD, "seed is 1"),
+        ({"intervals": {"resamples": 500}}, OLD, "resamples is 500"),
+        ({"intervals": {"cluster": "region"}}, OLD, "other clusters"),
+        ({"metrics": {"loss": {"metric": "huber", "delta": 2}}}, OLD, "delta is 2"),
+        ({"metrics": {"loss": {"metric": "mae"}}}, OLD, "metric is 'mae'"),
+    ],
+)
+def test_a_false_comparison_is_refused_by_name(changes, table, words):
+    with pytest.raises(ms.ComparisonError, match=words):
+        ms.compare(ms.compute(spec(**HUBER | changes), table), ms.compute(spec(**HUBER), OLD))
+
+
+def test_another_positive_label_is_refused_and_another_threshold_is_shown():
+    data = {"target": list("aabb"), "score": [0.1, 0.4, 0.45, 0.9]}
+    stated = {"task": "binary", "positive_label": "b", "metrics": ["recall"]}
+    baseline = ms.compute(stated, data)
+    with pytest.raises(ms.ComparisonError, match="positive label"):
+        ms.compute(stated | {"positive_label": "a"}, data, baseline=baseline)
+    result = ms.compute(stated | {"threshold": 0.42}, data, baseline=baseline)
+    assert result.values[0].delta == 0.5
+    assert "0.42" in result.warnings[0] and "0.5" in result.warnings[0]
+
+
+def test_a_new_slice_or_metric_does_not_unpair_a_stored_run():
+    baseline = ms.compute(spec(slices=[], metrics=["mae", "rmse"]), OLD)
+    result = ms.compute(spec(), scaled(0.9), baseline=baseline)
+    assert [(value.metric, value.slice) for value in result.values if value.delta_low is not None] == [("mae", {})]
+    assert list(result.baseline.only) == ["rmse"]

@@ -1,0 +1,129 @@
+"""`metricspec init`: the starter guesses well, says so, and runs as it is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import cli
+from sklearn.metrics import mean_absolute_error, roc_auc_score
+from spec_helpers import write
+
+import mlflow_metricspec as ms
+
+RANDOM = np.random.default_rng(0)
+ROWS = 120
+P = RANDOM.random(ROWS).round(3)
+HIT = RANDOM.random(ROWS) < P**2
+CHURN, GUESSED = np.where(HIT, "churn", "stay"), np.where(P > 0.6, "churn", "stay")
+PRICE = RANDOM.normal(100, 20, ROWS).round(2)
+NEAR = (PRICE + RANDOM.normal(0, 5, ROWS)).round(2)
+NOISE = RANDOM.normal(size=ROWS)
+SHARES = RANDOM.dirichlet([1, 1, 1], ROWS)
+INDEX = RANDOM.integers(0, 3, ROWS)
+CODES = np.array(["01", "02", "1"])
+REGION = RANDOM.choice(["north", "south"], ROWS)
+
+
+def init(folder, columns, *options, **saving):
+    data = folder / "data.csv"
+    pd.DataFrame(columns).to_csv(data, **{"index": False, **saving})
+    return cli("init", data, *options), data
+
+
+def started(folder, columns, *options, **saving):
+    done, data = init(folder, columns, *options, **saving)
+    assert (done.exit_code, done.stderr) == (0, "")
+    spec = ms.load_spec(write(folder, done.stdout))
+    return spec, ms.compute(spec.model_copy(update={"artifacts": {}}), data), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("columns", "task", "roles"),
+    [
+        ({"prediction": NEAR, "target": PRICE}, "regression", ("target", "prediction", None)),
+        (
+            {"x": NOISE, "price": PRICE, "predictedPrice": NEAR},
+            "regression",
+            ("price", "predictedPrice", None),
+        ),
+        ({"y_true": INDEX, "y_pred": INDEX + NOISE / 9}, "regression", ("y_true", "y_pred", None)),
+        ({"x": NOISE, "2024": PRICE, "null": NEAR}, "regression", ("2024", "null", None)),
+        (
+            {"Label": CHURN, "Predicted": GUESSED, "p_stay": 1 - P, "p_churn": P},
+            "binary",
+            ("Label", "Predicted", "p_churn"),
+        ),
+        ({"fraud": HIT, "fraud_prob": P}, "binary", ("fraud", None, "fraud_prob")),
+        ({"y": HIT * 1, "prediction": P}, "binary", ("y", None, "prediction")),
+        ({"y": HIT * 1, "proba_0": 1 - P, "proba_1": P}, "binary", ("y", None, "proba_1")),
+        ({"actual": HIT * 1, "score": P * 8 - 4}, "binary", ("actual", None, "score")),
+        ({"risk": P, "défaut": CHURN}, "binary", ("défaut", None, "risk")),
+        (
+            {"species": CODES[INDEX], "guess": CODES[SHARES.argmax(1)]},
+            "multiclass",
+            ("species", "guess", None),
+        ),
+        ({"digit": INDEX, "pred": SHARES.argmax(1)}, "multiclass", ("digit", "pred", None)),
+        (
+            {"truth": CODES[INDEX], **{f"p_{code}": SHARES[:, at] for at, code in enumerate(CODES)}},
+            "multiclass",
+            ("truth", None, {"01": "p_01", "02": "p_02", "1": "p_1"}),
+        ),
+    ],
+)
+def test_the_starter_runs_as_it_is(tmp_path, columns, task, roles):
+    spec, result, text = started(tmp_path, columns)
+    assert (spec.task, (spec.columns.target, spec.columns.prediction, spec.columns.score)) == (task, roles)
+    assert None not in result.metrics.values()
+    assert all("# guessed: " in line for line in text.splitlines() if line.startswith(("task:", "  target:")))
+
+
+def test_the_other_roles(tmp_path):
+    columns = {
+        "account_id": range(ROWS),
+        "label": CHURN,
+        "p_churn": P,
+        "sample_weight": INDEX,
+        "a: b #": REGION,
+    }
+    spec, result, _ = started(tmp_path, columns)
+    assert (spec.positive_label, spec.columns.id, list(spec.slices)) == ("churn", "account_id", ["a: b #"])
+    assert result.metrics["roc_auc"] == pytest.approx(roc_auc_score(HIT, P, sample_weight=INDEX))
+
+
+def test_a_column_called_weight_is_only_suggested(tmp_path):
+    spec, _, text = started(tmp_path, {"target": PRICE, "prediction": NEAR, "weight": P})
+    assert spec.columns.weight is None and "# weight: weight" in text
+
+
+def test_decimal_commas_an_index_column_and_gaps(tmp_path):
+    columns = {"target": PRICE, "prediction": [np.nan, *NEAR[1:]]}
+    _, result, _ = started(tmp_path, columns, sep=";", decimal=",", index=True, na_rep="NA")
+    assert result.metrics["mae"] == pytest.approx(mean_absolute_error(PRICE[1:], NEAR[1:]))
+
+
+def test_options_overrule_the_guesses(tmp_path):
+    options = ("--task", "regression", "--target", "B", "--prediction", "target")
+    spec, _, text = started(tmp_path, {"target": INDEX, "b": SHARES.argmax(1)}, *options)
+    assert (spec.task, spec.columns.target, spec.columns.prediction) == ("regression", "b", "target")
+    assert "guessed: " not in text
+
+
+def test_data_for_a_model_gets_a_starter_that_hides_no_feature(tmp_path):
+    features = {f"x{n}": PRICE + n for n in range(5)}
+    done, _ = init(tmp_path, {**features, "region": REGION, "target": NEAR})
+    assert "--model" in done.stderr
+    assert ms.load_spec(write(tmp_path, done.stdout)).column_names() == ["target", "prediction"]
+
+
+def test_a_fault_in_the_data_is_told_at_once(tmp_path):
+    done, _ = init(tmp_path, {"target": ["a", "A", "b"], "prediction": ["a", "b", "b"]})
+    assert "does not run on this file yet" in done.stderr and "differ only in case" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [({"a": NOISE, "b": PRICE}, "--target"), ({"target": [], "prediction": []}, "no rows")],
+)
+def test_without_a_clue_it_says_so(tmp_path, columns, words):
+    done, _ = init(tmp_path, columns)
+    assert done.exit_code == 2 and words in done.stderr

@@ -1,0 +1,309 @@
+import json
+import logging
+import os
+import re
+import signal
+import socket
+import threading
+import traceback
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+from unittest import mock
+
+import mlflow
+import pytest
+import requests
+from commands import cli, start
+from servers import free_port, mlflow_server
+from tracked import SPEC, scores, using
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.tracking.connection import guarded
+
+pytestmark = pytest.mark.xdist_group("server")  # so that one worker starts it, once
+
+RUN = ("run", "spec.yaml", "data.csv")
+PASSWORD = "s3cret-Pw"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with mlflow_server(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("spec.yaml").write_text(json.dumps(SPEC))
+    scores().to_csv("data.csv", index=False)
+
+
+@contextmanager
+def relay(server, answers):
+    """A URL for the server. It gets each request, but its answer is lost unless `answers(method, path)`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            connection = HTTPConnection("127.0.0.1", server.port)
+            try:
+                connection.request(self.command, self.path, body, dict(self.headers))
+                response = connection.getresponse()
+                content = response.read()
+            except OSError:
+                return
+            finally:
+                connection.close()
+            if answers(self.command, self.path):
+                self.send_response(response.status)
+                self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = forward
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()
+
+
+@contextmanager
+def without_retries(uri):
+    with using(uri):
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        yield
+
+
+def kept_folder(message):
+    return re.search(r"kept in (\S+)\. ", message)[1]
+
+
+def runs_of(experiment):
+    return mlflow.search_runs(experiment_names=[experiment], output_format="list")
+
+
+def assert_not_taken_for_whole(experiment):
+    [run] = runs_of(experiment)
+    assert "metricspec.verdict" not in run.data.tags
+    done = cli("compare", run.info.run_id, run.info.run_id)
+    assert done.exit_code == 2
+    assert "half-logged" in done.stderr
+    audit = json.loads(cli("audit", "spec.yaml", "--experiment", experiment, "--format", "json").stdout)
+    assert [one["status"] for one in audit["runs"]] == ["incomplete"]
+    return run
+
+
+def assert_log_finishes(experiment, *arguments):
+    begun = [run.info.run_id for run in runs_of(experiment)]
+    for _ in range(2):
+        done = cli("log", *arguments)
+        assert done.exit_code == 0, done.stderr
+    [run] = runs_of(experiment)
+    assert begun in ([], [run.info.run_id])
+    assert run.info.status == "FINISHED"
+    assert run.data.tags["mlflow.note.content"].count("churn") == 1
+    assert ms.load_result(run.info.run_id).values == ms.compute(SPEC, "data.csv").values
+    for key in {"roc_auc", "curves/roc"}.intersection(run.data.metrics):
+        steps = [point.step for point in mlflow.MlflowClient().get_metric_history(run.info.run_id, key)]
+        assert sorted(steps) == list(range(101 if key == "curves/roc" else 1))
+
+
+def test_after_a_fault_at_any_write_log_finishes_the_same_run(server):
+    Path("spec.yaml").write_text(json.dumps({**SPEC, "artifacts": ["roc"]}))
+    for answered in count():
+        writes = []
+
+        def answers(method, path, writes=writes, answered=answered):
+            writes += [path] * (method != "GET")
+            return len(writes) <= answered
+
+        with relay(server, answers) as url, without_retries(url):
+            done = cli(*RUN, "--experiment", f"cut {answered}")
+        if done.exit_code == 0:
+            break
+        assert done.exit_code == 4, done.stderr
+        with using(server.url):
+            assert_log_finishes(f"cut {answered}", kept_folder(done.stderr))
+    # The experiment, the run, its inputs, numbers, curves, five files, the tags and the end.
+    assert answered == 12
+
+
+def test_a_refusing_artifact_store_leaves_a_failed_run_and_the_result_in_the_output(server):
+    with without_retries(server.url):
+        blocker = server.artifacts / mlflow.create_experiment("refused")
+        server.artifacts.mkdir(exist_ok=True)
+        blocker.touch()
+        done = cli(*RUN, "--experiment", "refused", "--output", "out")
+        assert (done.exit_code, kept_folder(done.stderr)) == (4, "out")
+        assert assert_not_taken_for_whole("refused").info.status == "FAILED"
+        assert cli("log", "out").exit_code == 4
+        blocker.unlink()
+        assert_log_finishes("refused", "out")
+
+
+def test_a_kept_result_returns_to_the_users_run_under_its_prefix(server):
+    with without_retries(server.url):
+        mlflow.set_experiment("active")
+        with mlflow.start_run() as run:
+            with (
+                relay(server, lambda method, path: "log-batch" not in path) as url,
+                without_retries(url),
+                pytest.raises(ms.TrackingError) as caught,
+            ):
+                ms.evaluate(SPEC, "data.csv", prefix="holdout")
+            assert cli("log", kept_folder(str(caught.value))).stdout.strip() == run.info.run_id
+            assert mlflow.get_run(run.info.run_id).info.status == "RUNNING"
+        assert ms.load_result(f"{run.info.run_id}/holdout").verdict == "pass"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_command_is_not_taken_for_whole(server, tmp_path, how):
+    def answers(method, path):
+        if method == "PUT":
+            command.send_signal(how)
+            command.wait()
+        return method != "PUT"
+
+    output = ["--output", "out"] if how == signal.SIGKILL else []
+    with relay(server, answers) as url, using(None):
+        command = start(*RUN, "--tracking-uri", url, "--experiment", how.name, *output, cwd=tmp_path)
+        _, error = command.communicate()
+    assert command.returncode == (130 if how == signal.SIGINT else -how)
+    with using(server.url):
+        assert assert_not_taken_for_whole(how.name).info.status == ("RUNNING" if output else "KILLED")
+        assert_log_finishes(how.name, *(["out", "--experiment", how.name] if output else [kept_folder(error)]))
+
+
+def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server):
+    with mlflow_server(server.artifacts.parent) as mortal:
+
+        def answers(method, path):
+            if method == "PUT":
+                mortal.kill()
+            return True
+
+        with relay(mortal, answers) as url, using(url):
+            done = cli(*RUN, "--experiment", "power cut")
+    assert done.exit_code == 4
+    with using(server.url):
+        assert_not_taken_for_whole("power cut")
+        assert_log_finishes("power cut", kept_folder(done.stderr))
+
+
+@pytest.mark.parametrize(("retries", "tries"), [(None, 2), ("0", 1)])
+def test_a_silent_server_gets_two_tries_unless_the_user_says_otherwise(retries, tries):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        using(f"http://127.0.0.1:{silent.getsockname()[1]}"),
+    ):
+        os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = "1"
+        os.environ.update({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": retries} if retries else {})
+        done = cli(*RUN, "--experiment", "e")
+        silent.setblocking(False)
+        for _ in range(tries):
+            silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert done.exit_code == 4
+    assert "did not answer" in done.stderr
+    assert Path(kept_folder(done.stderr)).parent == Path("metricspec-unlogged").absolute()
+    assert ms.load_result(kept_folder(done.stderr)).verdict == "pass"
+
+
+def test_a_server_that_has_answered_gets_more_time(server):
+    spy = mock.patch.object(requests.Session, "request", autospec=True, side_effect=requests.Session.request)
+    with using(server.url), spy as request:
+        ms.evaluate(SPEC, "data.csv", experiment="slow")
+    first, *later = (call.kwargs["timeout"] for call in request.call_args_list if "/2.0/mlflow/" in call.args[2])
+    assert (first, set(later)) == (9, {20})
+
+
+def test_a_refusal_of_the_first_call_is_no_dead_server(server, monkeypatch):
+    denied = mlflow.MlflowException("Permission denied")
+    monkeypatch.setattr(mlflow.MlflowClient, "get_experiment", mock.Mock(side_effect=denied))
+    with using(server.url):
+        assert ms.evaluate(SPEC, "data.csv", experiment="guest").run_id
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        RUN,
+        (*RUN, "--no-log", "--baseline", "0" * 32),
+        (*RUN, "--no-log", "--baseline", "models:/churn@champion"),
+        (*RUN, "--no-log", "--model", "models:/churn/1"),
+        ("compare", "0" * 32, "1" * 32),
+        ("audit", "spec.yaml", "--experiment", "e"),
+    ],
+)
+def test_a_dead_server_is_status_4_in_every_command(arguments):
+    with without_retries(None):
+        done = cli(*arguments, "--tracking-uri", f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}")
+    assert (done.exit_code, done.stdout) == (4, "")
+    assert "refused" in done.stderr
+    assert PASSWORD not in done.stderr
+
+
+def everything_in(*folders):
+    return b"".join(file.read_bytes() for folder in folders for file in Path(folder).rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "http://ann:{password}@127.0.0.1:{port}",
+        "http://{password}@127.0.0.1:{port}",
+        "http://127.0.0.1:{port}/?token={password}",
+        "postgresql://ann:{password}@127.0.0.1:{port}/mlflow",
+        "nonsense://ann:{password}/x@127.0.0.1:{port}",
+    ],
+)
+def test_credentials_stay_out_of_errors_and_kept_results(uri):
+    with (
+        without_retries(uri.format(password=PASSWORD, port=free_port())),
+        pytest.raises(ms.TrackingError) as caught,
+    ):
+        ms.evaluate(SPEC, "data.csv")
+    assert (caught.value.__cause__, caught.value.__context__) == (None, None)
+    assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+    assert PASSWORD.encode() not in everything_in(".")
+
+
+def test_credentials_stay_out_of_links_and_artifacts(server):
+    with using(server.url.replace("//", f"//ann:{PASSWORD}@")):
+        runs = [cli(*RUN, "--experiment", "secret", "--format", "json") for _ in range(2)]
+        compared = cli("compare", *(json.loads(done.stdout)["run_id"] for done in runs), "--format", "markdown")
+        tags = [run.data.tags for run in runs_of("secret")]
+    assert f"{server.url}/#/experiments/" in runs[0].stderr
+    assert f"]({server.url}/#/compare-runs?" in compared.stdout
+    assert PASSWORD not in str([tags, *((done.stdout, done.stderr) for done in [*runs, compared])])
+    assert PASSWORD.encode() not in everything_in(".", server.artifacts)
+
+
+def test_credentials_stay_out_of_the_libraries_log_lines(caplog):
+    uri = f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"
+    with using(uri), guarded("log"):
+        logging.getLogger("urllib3").warning("Retrying %s", uri, exc_info=ValueError(f"bad {PASSWORD}"))
+    assert "Retrying http://127.0.0.1" in caplog.text
+    assert PASSWORD not in caplog.text
+
+
+def test_calls_that_overlap_as_in_threads_stay_redacted_and_leave_logging_as_it_was(caplog):
+    usual = logging.getLogRecordFactory()
+    with using(f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"), ExitStack() as first, ExitStack() as second:
+        first.enter_context(guarded("log"))
+        second.enter_context(guarded("log"))
+        first.close()
+        logging.getLogger("urllib3").warning("Denied: %s", PASSWORD)
+    assert "Denied: ***" in caplog.text
+    assert logging.getLogRecordFactory() is usual

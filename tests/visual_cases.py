@@ -1,0 +1,127 @@
+"""Seeded evaluations of each task, for the tests of charts and reports."""
+
+from functools import cache
+
+import numpy as np
+
+import mlflow_metricspec as ms
+
+CHURN = {
+    "name": "churn",
+    "description": "Release standard for churn models",
+    "task": "binary",
+    "positive_label": "churn",
+    "threshold": 0.3,
+    "metrics": {
+        "roc_auc": None,
+        "precision": None,
+        "recall": None,
+        "f2": {"metric": "f_alpha", "alpha": 2},
+        "cost": {"false_positive": 20, "false_negative": {"column": "value"}},
+    },
+    "slices": {"region": None, "age": {"bins": [30, 50]}},
+    "intervals": {"resamples": 200},
+    "gates": [
+        {"metric": "roc_auc", "at_least": 0.8},
+        {"metric": "cost", "better_by": "2%"},
+        {"metric": "roc_auc", "each": "region", "no_worse_than": 0.02},
+    ],
+}
+AWKWARD = [
+    "<script>alert(1)</script>",
+    "<img src=x onerror=alert(1)>",
+    "$10_$20",
+    "=SUM(A1)",
+    "[red]",
+    "a|b *c* `d`",
+    "[link](target)",
+    "_private",
+    "東京都千代田区",
+    "القاهرة الكبرى",
+]
+PRICES = {
+    "name": "prices",
+    "task": "regression",
+    "columns": {"id": "id"},
+    "metrics": ["mae", "rmse", "r2", "bias", "max_error"],
+    "slices": ["city"],
+    "intervals": {"resamples": 200},
+    "gates": [{"metric": "r2", "at_least": 0.5}],
+    "artifacts": ["predicted_vs_actual", "residuals", "errors", "slices"],
+}
+
+
+def churn_data(noise=0.6, noise_in_west=None, rows=6000, seed=1):
+    """The same customers for every seed, which only changes the model's mistakes."""
+    world = np.random.default_rng(0)
+    risk = world.normal(-1.8, 2.2, rows)
+    region = world.choice(["north", "south", "east", "west"], rows)
+    spread = np.where(region == "west", noise_in_west or noise, noise)
+    seen = risk + spread * np.random.default_rng(seed).normal(size=rows)
+    return {
+        "target": np.where(world.random(rows) < 1 / (1 + np.exp(-risk)), "churn", "stay"),
+        "score": 1 / (1 + np.exp(-seen)),
+        "region": region,
+        "age": world.integers(18, 75, rows),
+        "value": world.gamma(4, 20, rows).round(2),
+    }
+
+
+@cache
+def champion():
+    return ms.compute(CHURN, churn_data(1.6, seed=2))
+
+
+@cache
+def challenger():
+    """Better overall, and worse in one region."""
+    return ms.compute(CHURN, churn_data(0.4, 2.8), baseline=champion())
+
+
+@cache
+def awkward():
+    """Text that looks like markup, in every place that takes a user's text."""
+    data = churn_data(rows=1000)
+    data["target"] = np.where(data["target"] == "churn", AWKWARD[0], AWKWARD[3])
+    data[AWKWARD[4]] = np.resize(AWKWARD, 1000)
+    spec = {
+        "name": AWKWARD[1],
+        "description": AWKWARD[0],
+        "task": "binary",
+        "positive_label": AWKWARD[0],
+        "metrics": ["f1"],
+        "slices": [AWKWARD[4]],
+        "gates": [{"metric": "f1", "each": AWKWARD[4], "at_least": 0.99}],
+    }
+    return ms.compute(spec, data, baseline="constant")
+
+
+def price_data(rows=3000, noise=0.15):
+    random = np.random.default_rng(0)
+    price = random.lognormal(12.5, 0.4, rows)
+    predicted = price * random.lognormal(0, noise, rows)
+    price[:3] *= 9
+    return {
+        "id": [f"house-{index}" for index in range(rows)],
+        "target": price,
+        "prediction": predicted,
+        "city": random.choice(["Zürich", "Oslo", "Porto", "Lyon"], rows, p=[0.5, 0.3, 0.195, 0.005]),
+    }
+
+
+@cache
+def prices():
+    return ms.compute(PRICES, price_data())
+
+
+def multiclass_case(classes, rows=3000, skill=2.5):
+    """A spec and its data."""
+    random = np.random.default_rng(0)
+    target = random.integers(len(classes), size=rows)
+    logits = random.normal(size=(rows, len(classes)))
+    logits[np.arange(rows), target] += skill * np.linspace(0.5, 1.5, len(classes))[target]
+    scores = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    columns = {name: f"p{index}" for index, name in enumerate(classes)}
+    spec = {"name": "kinds", "task": "multiclass", "classes": list(classes), "columns": {"score": columns}}
+    data = {"target": np.array(classes)[target], **dict(zip(columns.values(), scores.T, strict=True))}
+    return {**spec, "metrics": ["accuracy", "f1", "roc_auc"]}, data
