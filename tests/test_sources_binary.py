@@ -55,6 +55,14 @@ def test_every_format_gives_the_frames_result(tmp_path, name):
     assert [row["value"] for row in result["values"]] == pytest.approx([row["value"] for row in clean["values"]])
 
 
+def test_a_workbooks_subtotal_is_refused_and_json_lines_have_none(tmp_path):
+    names, body = ["region", *NUMBERS], [["w", 1, 2], ["w", 3, 4], ["North West Total", 4, 6], *[["e", 5, 6]] * 6]
+    with pytest.raises(ms.DataError, match=r"row 4 of sheet 'data'.*subtotal.*North West Total"):
+        rows(workbook(tmp_path / "data.xlsx", data=[names, *body]))
+    pd.DataFrame(body, columns=names).to_json(tmp_path / "data.jsonl", orient="records", lines=True)
+    assert len(rows(tmp_path / "data.jsonl")) == len(body)
+
+
 def test_a_folder_is_read_in_natural_order_without_its_markers(tmp_path):
     for number in (10, 2):
         table = pa.table({"target": [Decimal("0.1")] * 3, "prediction": [number] * 3})

@@ -108,6 +108,33 @@ def test_an_option_settles_what_is_ambiguous(save, content, message, options, se
     assert rows(save(content), **options) == settled
 
 
+WEST, EAST = "w,1.5,2\nw,3,-4\nw,2,7\n", "e,5,6\n" * 8
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "line"),
+    [
+        (WEST + "West Total,6.5,5\n" + EAST + "East Total,40,48\nGrand Total,46.5,53\n", {"skip_footer": 2}, 5),
+        (WEST + "\nSubtotal,6.5,5\n" + EAST + "Subtotal,40,48\n", {"skip_footer": 1}, 6),
+        (WEST + "Summe Nord-West,6.51,4.99\n" + EAST, {}, 5),
+        ("w,1,2\nNord Ergebnis,1,2\n" + EAST, {}, 3),
+        (WEST + "West Total,6.5,5\ne,5,6\nEast Total,5,6\n", {}, 5),
+    ],
+)
+@pytest.mark.parametrize("first_column", ["region,", ","])
+def test_a_subtotal_is_refused_unless_it_is_vouched_for(save, first_column, body, options, line):
+    path = save(first_column + H + body)
+    with pytest.raises(ms.DataError, match=f"line {line} .*looks like a subtotal") as caught:
+        rows(path, **options)
+    assert ("--skip-footer 0" in str(caught.value)) == (not options)
+    assert len(rows(path, skip_footer=0)) == body.count(",") // 2
+
+
+@pytest.mark.parametrize("body", [WEST + "Total,9,1\n", WEST + "w,6.5,5\n", "w,0,0\nTotal,0,0\n"])
+def test_a_caption_or_a_sum_alone_makes_no_subtotal(save, body):
+    assert len(rows(save("brand," + H + body + EAST))) == (body + EAST).count("\n")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -17,7 +17,7 @@ from .features import FeatureType, feature_columns, feature_types
 from .grid import Block, Grid, first, matches, without
 from .numbers import MISSING, Numbers, holds, number_pattern, with_point
 from .options import DataFile, option
-from .totals import Totals
+from .totals import Subtotals, Totals
 
 _BATCH_BYTES = 64_000_000  # a wide table gives fewer rows than were asked for
 _NUMERIC_LABEL = f"{number_pattern('.')}|{number_pattern(',')}|(?i:true|false)"
@@ -70,13 +70,13 @@ class CellSource:
         numeric = [name for name, kind in wanted.items() if kind == "number"]
         labels = [name for name, kind in wanted.items() if kind == "label"]
         numbers = self._numbers([*numeric, *(name for name, kind in types.items() if kind == "number")])
-        totals, skipped = Totals(), self._file.skip_footer
+        totals, subtotals, skipped = Totals(), Subtotals(), self._file.skip_footer
         blocks = self._blocks(list(dict.fromkeys([*wanted, *features])))
         block = next(blocks, None)
         while block:
             following = next(blocks, None)
             if not following and skipped != 0:  # so that "Total" in a column of numbers is called what it is
-                Totals().check(self._grid, labels, skipped or 0)
+                Totals().check(self._grid, wanted, skipped or 0)
             self._refuse_repeated_header(block, list(wanted))
             columns = {
                 name: numbers.read(block, name) if kind == "number" else self._spelled(block, name, numbers)
@@ -84,10 +84,12 @@ class CellSource:
             }
             for name in numeric:
                 totals.add(name, columns[name])
+            subtotals.add({name: columns[name] for name in numeric}, block.rows)
             for name in labels:
                 self._refuse_missing_or_label(block, name)
             if not following and skipped != 0:
-                totals.check(self._grid, labels, skipped or 0)
+                totals.check(self._grid, wanted, skipped or 0)
+                subtotals.check(self._grid, skipped or 0)
             yield (pa.record_batch(columns), pa.record_batch(feature_columns(block, types, numbers)), block.line)
             block = following
 

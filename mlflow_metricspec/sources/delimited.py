@@ -151,6 +151,11 @@ class Delimited:
             f"{quoted(self._separator.join(cells))}. {advice}"
         )
 
+    def whole_rows(self) -> Iterator[Record]:
+        with self._text.open() as stream:
+            records = self._records(self._text.lines(stream)).before(self._stop)
+            yield from (record for record in records if record.line > self._header_line)
+
     def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
         """Each line is split on its own, which passes over a row that holds a line break."""
         rows: list[tuple[int, Mapping[str, str]]] = []

@@ -43,6 +43,9 @@ class Sheet:
             lines, rows = zip(*self._body[start : start + BLOCK_ROWS], strict=True)
             yield typed_block({name: [row[self._positions[name]] for row in rows] for name in names}, lines)
 
+    def whole_rows(self) -> Iterator[Record]:
+        return _records(self._body)
+
     def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
         return [(line, by_name(cells, self._positions)) for line, cells in _head(self._body[-TAIL_ROWS:])]
 
@@ -85,4 +88,8 @@ def _rows(sheet: CalamineSheet) -> _Rows:
 
 
 def _head(rows: _Rows) -> list[Record]:
-    return [Record(line, [cell_text(cell) for cell in cells]) for line, cells in islice(rows, HEAD_ROWS)]
+    return list(islice(_records(rows), HEAD_ROWS))
+
+
+def _records(rows: _Rows) -> Iterator[Record]:
+    return (Record(line, [cell_text(cell) for cell in cells]) for line, cells in rows)

@@ -55,6 +55,9 @@ class Grid(Protocol):
 
     def place(self, line: int) -> str: ...
 
+    def whole_rows(self) -> Iterator[Record]:
+        """The rows of `blocks` with all their cells, slowly. Nothing where the format has no totals."""
+
     def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
         """The lines and all the cells of the last rows, once `blocks` has been read to its end."""
 

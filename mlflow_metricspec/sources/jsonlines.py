@@ -10,7 +10,7 @@ from typing import Any
 
 from ..batch import column_key
 from ..errors import DataError, quoted
-from .grid import SPACES, Block, typed_block
+from .grid import SPACES, Block, Record, typed_block
 from .text import TextFile
 
 _NAMING_ROWS = 1000
@@ -74,8 +74,11 @@ class JsonLines:
     def place(self, line: int) -> str:
         return f"line {line} of {self._text.title}"
 
+    def whole_rows(self) -> Iterator[Record]:
+        return iter(())  # programs write these files, and add no totals
+
     def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
-        return []  # programs write these files, and add no totals
+        return []
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,26 +1,31 @@
-"""Noticing a row of totals, which would otherwise be measured as one more row of data."""
+"""Noticing totals and subtotals, which would otherwise be measured as rows of data."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import islice
 from math import isclose
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..batch import Kind
 from ..errors import DataError, quoted
 from .grid import Grid
 from .options import option
 
-_TOTAL = re.compile(
-    r"(\w+ total|(sub-?)?totals?|totale|totaal|totalt|totaux|sum|summe|summa|suma|gesamt(summe|ergebnis)?"
-    r"|razem|celkem|toplam|итого?|всего|合計|合计|总计|総計|합계)"
-    r"( général| general| geral| result)? ?(:.*|\(.*)?",
-    re.IGNORECASE,
+_WORDS = (
+    r"(sub-?)?totals?|totale|totaal|totalt|totaux|sum|summe|summa|suma|gesamt(summe|ergebnis)?"
+    r"|razem|celkem|toplam|итого?|всего|合計|合计|总计|総計|합계"
 )
+_TOTAL = re.compile(rf"(\w+ total|{_WORDS})( général| general| geral| result)? ?(:.*|\(.*)?", re.IGNORECASE)
+# Beside numbers that add up, the word may stand anywhere: "North West Total", "Summe Nord".
+_SUBTOTAL = re.compile(rf"\b({_WORDS}|result|ergebnis|zwischensumme|小計|小计|集計|汇总|소계)\b", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|avg|mean|median|mittelwert|moyenne|promedio):?", re.IGNORECASE)
 _FOOTER_ROWS = 5
+_SHEET_ROWS = 1_048_576  # spreadsheets add the subtotals, and hold no more rows than this
 
 
 class Totals:
@@ -46,7 +51,8 @@ class Totals:
             for name, total in self._sums.items()
         )
 
-    def check(self, grid: Grid, labels: Collection[str], skipped: int) -> None:
+    def check(self, grid: Grid, wanted: Mapping[str, Kind], skipped: int) -> None:
+        labels = [name for name, kind in wanted.items() if kind == "label"]
         rows = grid.last_rows()
         cells = [row for _, row in rows]
         for at in range(max(len(rows) - _FOOTER_ROWS, 1), len(rows)):
@@ -55,11 +61,53 @@ class Totals:
                 gap = any(not cell and all(row[name] for row in cells[:at]) for name, cell in cells[at].items())
                 sign = "its numbers are the sums of the rows above" if self._last_row_adds_up(gap) else None
             if sign:
+                below = cells[at + 1 :]
+                if any(all(map(row.get, wanted)) and not _caption(row, [], labels) for row in below):
+                    raise _subtotal(grid.place(rows[at][0]), sign, skipped)  # skipping to here would drop data
                 raise DataError(
                     f"What stands at {grid.place(rows[at][0])} looks like a totals row: {sign}. "
                     f"To leave it out, pass {option('skip_footer', skipped + len(rows) - at)}."
-                    + ("" if skipped else f" If it is data, pass {option('skip_footer', 0)}.")
+                    + _if_it_is_data(skipped)
                 )
+
+
+class Subtotals:
+    """Finds the first subtotal of a table: a row that adds up all those above it, and says so."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._sums: dict[str, float] = {}
+        self._suspects: set[int] = set()
+
+    def add(self, numbers: Mapping[str, pa.Array], rows: int) -> None:
+        if numbers and self._rows < _SHEET_ROWS:
+            adds_up, nonzero = np.ones(rows, bool), np.zeros(rows, bool)
+            for name, column in numbers.items():
+                values = column.fill_null(0).to_numpy()
+                with np.errstate(all="ignore"):
+                    above = np.cumsum(np.append(self._sums.get(name, 0.0), values))
+                    adds_up &= np.isclose(values, above[:-1], rtol=0.01, atol=0)  # cells are saved rounded
+                nonzero |= values != 0
+                self._sums[name] = above[-1]
+            self._suspects.update((self._rows + np.flatnonzero(adds_up & nonzero)).tolist())
+        self._rows += rows
+
+    def check(self, grid: Grid, skipped: int) -> None:
+        # Whole rows, because the caption may be in a column that the spec does not use.
+        for row, (line, cells) in enumerate(islice(grid.whole_rows(), max(self._suspects, default=-1) + 1)):
+            if row in self._suspects and (caption := next(filter(_SUBTOTAL.search, cells), None)):
+                sign = f"it says {quoted(caption)}, and its numbers are the sums of the rows above"
+                raise _subtotal(grid.place(line), sign, skipped)
+
+
+def _subtotal(place: str, sign: str, skipped: int) -> DataError:
+    return DataError(
+        f"What stands at {place} looks like a subtotal: {sign}. Remove every subtotal.{_if_it_is_data(skipped)}"
+    )
+
+
+def _if_it_is_data(skipped: int) -> str:
+    return "" if skipped else f" If it is data, pass {option('skip_footer', 0)}."
 
 
 def _caption(row: Mapping[str, str], above: list[Mapping[str, str]], labels: Collection[str]) -> str | None:
