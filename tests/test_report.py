@@ -38,6 +38,11 @@ def rendered(markdown):
     return Parsed(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
 
 
+def test_the_positive_label_is_shown_as_the_data_spells_it():
+    result = ms.compute({"task": "binary", "metrics": ["f1"]}, {"target": [True, False], "prediction": [True, True]})
+    assert "positive label true" in Parsed(page([result], {})).text
+
+
 def without_pictures(*judged):
     return Parsed(page(judged, {}))
 

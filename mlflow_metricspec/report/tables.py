@@ -45,7 +45,7 @@ def facts(result: Result) -> list[str]:
     if data.dropped:
         said.append(f"{data.dropped:,} dropped")
     if data.positive_label is not None:
-        said.append(f"positive label {data.positive_label}")
+        said.append(f"positive label {data.classes[1]}")
     if result.threshold is not None:
         said.append(f"threshold {result.threshold}")
     return said
