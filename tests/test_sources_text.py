@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import mlflow_metricspec as ms
 from mlflow_metricspec import limits
-from mlflow_metricspec.sources import open_source, text
+from mlflow_metricspec.sources import delimited, open_source, text
 
 CLEAN = [(1234.5, 2.0), (-3.25, 2.25)]
 LABELS = {"target": "label", "prediction": "label"}
@@ -264,6 +264,14 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, table, separa
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "CHUNK_CHARACTERS", chunk)
         assert rows(path, LABELS, 3, encoding="utf-8") == [(a.strip(), c.strip()) for a, _, c in table]
+
+
+def test_arrows_threads_are_given_no_bytes_that_python_must_free():
+    data = H.encode()
+    references = sys.getrefcount(data)
+    reader = delimited._arrow_copy(data)
+    assert sys.getrefcount(data) == references
+    assert reader.read() == data
 
 
 PIECES = [

@@ -110,7 +110,7 @@ class Delimited:
         keys = [str(at) for at in sorted({*unnamed, *(self._positions[name] for name in names)} or {0})]
         try:
             table = pa.csv.read_csv(
-                pa.BufferReader(data),
+                _arrow_copy(data),
                 pa.csv.ReadOptions(column_names=[str(at) for at in range(self._width)]),
                 pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in data),
                 pa.csv.ConvertOptions(
@@ -168,6 +168,13 @@ class Delimited:
                         rows.append((line, by_name(cells, self._positions)))
                 end = start - 1
         return rows[::-1]
+
+
+def _arrow_copy(data: bytes) -> pa.BufferReader:
+    """Arrow's threads let go of their input late. Freeing Python's bytes while it exits would abort the process."""
+    copy = pa.BufferOutputStream()
+    copy.write(data)
+    return pa.BufferReader(copy.getvalue())
 
 
 def _matches(data: bytes, pattern: str) -> bool:
