@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
-sys.path.insert(0, str(DOCS.parent / "tests"))
+sys.path.insert(0, str(DOCS.parent / "tests" / "helpers"))
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 from browsing import chart_card, chromium, compare, log_three_runs, new_page  # noqa: E402

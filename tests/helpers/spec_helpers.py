@@ -10,7 +10,7 @@ import pytest
 
 import mlflow_metricspec as ms
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format1" / "spec.yaml"
 
 
