@@ -18,10 +18,10 @@ import tables
 from timing import row
 
 import mlflow_metricspec as ms
-from mlflow_metricspec import limits
-from mlflow_metricspec.engine import measure
+from mlflow_metricspec.core import limits
+from mlflow_metricspec.engine.executors import LocalExecutor
+from mlflow_metricspec.engine.measure import measure
 from mlflow_metricspec.engine.scan import Scan, State
-from mlflow_metricspec.engine.tables import LocalTable
 from mlflow_metricspec.sources import open_source
 
 FILES, ROWS_PER_FILE = 10, 10_000_000
@@ -68,7 +68,7 @@ def streaming() -> None:
 
 
 @dataclass(frozen=True)
-class OneTask(LocalTable):
+class OneTask(LocalExecutor):
     """Scans as a Spark task does, and records the size of each state that it would send."""
 
     megabytes: list[float] = field(default_factory=list)

@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from mlflow_metricspec import Metric, registry
+from mlflow_metricspec import Metric
+from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.spec.parameters import describe
 
 PAGE = Path(__file__).with_name("metrics.md")
-HEADINGS = {"regression": "Regression", "labels": "From predicted labels", "scores": "From scores"}
+HEADINGS = {
+    "regression.metrics": "Regression",
+    "classification.label_metrics": "From predicted labels",
+    "classification.score_metrics": "From scores",
+}
 BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0"}
 INTRODUCTION = """\
 <!-- Generated from the metric classes by `python docs/make_metrics.py`. Edit their docstrings instead. -->
@@ -30,7 +35,7 @@ def page() -> str:
     built_in = [cls for cls in registry.metrics().values() if registry.plugin_of(cls) == registry.BUILT_IN]
     groups = {
         HEADINGS[module]: list(classes)
-        for module, classes in groupby(built_in, lambda cls: cls.__module__.rpartition(".")[2])
+        for module, classes in groupby(built_in, lambda cls: cls.__module__.partition(".tasks.")[2])
     }
     lines = [INTRODUCTION]
     for heading, classes in groups.items():

@@ -7,17 +7,21 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from . import baselines, engine, gates
-from .baselines import Reference
-from .errors import DataError, quoted
-from .result import Result
+from .analysis import gates
+from .core.arrow import is_instance
+from .core.batch import is_spark
+from .core.errors import DataError, quoted
+from .core.result import Result
+from .engine.measure import measure, profile_targets
 from .sources import DataFile, open_source
 from .spec import Spec, load_spec
-
-if TYPE_CHECKING:
-    from .spec.model import Columns
+from .spec.model import task_in
+from .tasks.base import Task
+from .tracking import baselines
+from .tracking.baselines import Reference
+from .tracking.keys import check_prefix
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -72,17 +76,22 @@ def assess(
     *,
     model: Any = None,
     baseline: Reference | None = None,
-    columns: Columns | None = None,
+    task: Task | None = None,
+    chosen: str | None = None,
     features: Sequence[str] | None = None,
     warnings: Sequence[str] = (),
 ) -> Result:
-    """Measure, compare and judge, without logging. `warnings` are the caller's own, kept with the result."""
+    """Measure, compare and judge, without logging.
+
+    `task` overrules the spec's columns, `chosen` names the model's output to evaluate, and `features` its inputs.
+    `warnings` are the caller's own, kept with the result.
+    """
     spec = load_spec(spec)
-    table = data if engine.is_spark(data) else open_source(data, spec.column_names())
+    table = data if is_spark(data) else open_source(data, spec.column_names())
     reference = spec.baseline if baseline is None else baseline
     located = None if reference is None else baselines.locate(reference)
-    bench = _Bench(spec, table, columns, features)
-    bench = bench if model is None else bench.scored_by(model)
+    bench = _DataBench(spec, table, task or task_in(spec), features)
+    bench = bench if model is None else bench.scored_by(model, chosen)
     result = _warned(bench.result(), warnings)
     return _announced(judged(result, located, bench)[0] if located else gates.judge(result))
 
@@ -99,32 +108,33 @@ def assess_and_log(
     output: Path | None = None,
 ) -> tuple[Result, Any]:
     """The result and its MLflow run. `output` also gets the run's files."""
-    from . import tracking
-
-    tracking.check_prefix(prefix)
+    check_prefix(prefix)
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quoted(experiment)}.")
     spec = load_spec(spec)
-    if not engine.is_spark(data):
+    if not is_spark(data):
         model = _loaded(model)
     result = assess(spec, data, model=model, baseline=baseline)
+    from .tracking.delivery import deliver, model_fields
+    from .tracking.destination import Destination
+
     path = data.path if isinstance(data, DataFile) else data
     source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
-    to = tracking.Destination(
+    to = Destination(
         experiment=experiment,
         run_name=None if run_name is None else str(run_name),
         prefix=prefix,
         dataset_name=Path(source).name or "dataset",
         dataset_digest=result.data.fingerprint[:32],
         dataset_source=source,
-        **tracking.model_fields(model),
+        **model_fields(model),
     )
-    return tracking.deliver(result, to, output=output)
+    return deliver(result, to, output=output)
 
 
 def judged(
-    candidate: Result, baseline: baselines.Baseline, bench: baselines.Bench | None = None
-) -> tuple[Result, baselines.Found]:
+    candidate: Result, baseline: baselines.BaselineFinder, bench: baselines.Bench | None = None
+) -> tuple[Result, baselines.LocatedResult]:
     found = baseline(candidate, bench)
     result = gates.judge(candidate, found.result, found.name)
     if found.warnings and result.baseline:
@@ -135,38 +145,46 @@ def judged(
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _DataBench:
     """A spec and a table that holds predictions. Another model can be put on the same rows."""
 
     spec: Spec
     table: Any
-    columns: Columns | None
+    task: Task
     features: Sequence[str] | None
-    unscored: _Bench | None = None
+    warnings: Sequence[str] = ()
+    unscored: _DataBench | None = None
     """The same before a model's outputs were added."""
 
     def result(self) -> Result:
-        result = engine.measure(self.spec, self.table, columns=self.columns)
-        return _warned(result, self.table.warnings) if self.unscored else result
+        return _warned(measure(self.spec, self.table, self.task), self.warnings)
 
     def constant(self) -> Result:
-        return engine.measure(self.spec, self.table, columns=self.columns, constant=True)
+        return measure(self.spec, self.table, self.task, constant=True)
 
     def measure(self, model: Any, threshold: float | None) -> Result:
-        spec = self.spec.model_copy(update={"threshold": threshold})
-        return replace(self.unscored or self, spec=spec).scored_by(model).result()
+        bench, stated = self.unscored or self, {"threshold": threshold}
+        spec, task = bench.spec.model_copy(update=stated), bench.task.model_copy(update=stated)
+        return replace(bench, spec=spec, task=task).scored_by(model).result()
 
-    def scored_by(self, model: Any) -> _Bench:
-        if engine.is_spark(self.table):
+    def scored_by(self, model: Any, chosen: str | None = None) -> _DataBench:
+        if is_spark(self.table):
             raise DataError(
                 "A model cannot be run on a Spark DataFrame here. Add its predictions as a column with "
                 "mlflow.pyfunc.spark_udf, name that column in the spec, and leave the model out."
             )
-        from .sources.model import with_model
+        from .models.estimators import Packaged
+        from .models.prediction import with_model
 
-        model = _loaded(model)
-        table, columns = with_model(self.table, model, self.spec, columns=self.columns, features=self.features)
-        return replace(self, table=table, columns=columns, unscored=self)
+        spec, table, model = self.spec, self.table, _loaded(model)
+        if is_instance(model, "mlflow.pyfunc", "PyFuncModel"):
+            from .tracking.models import unpacked_pyfunc
+
+            model = unpacked_pyfunc(model)
+        reader = self.task.output_reader(spec.metrics, chosen, lambda: profile_targets(spec, table, self.task).of_task)
+        packaged = model if isinstance(model, Packaged) else Packaged(model)
+        scored, task = with_model(table, packaged, spec, self.task, reader, self.features)
+        return replace(self, table=scored, task=task, warnings=reader.warnings, unscored=self)
 
 
 def _loaded(model: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from .. import __version__
-from ..errors import GateError, MetricSpecError, TrackingError
+from ..core.errors import GateError, MetricSpecError, TrackingError
 from .streams import terminal
 
 BAD_INPUT, TRACKING_FAILED, CRASH, INTERRUPTED = 2, 4, 5, 130

@@ -1,19 +1,18 @@
 """`metricspec audit`"""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
+from rich.cells import cell_len
 
-from .options import data_options, plugin_option
-from .tracked import format_option, tracking_uri_option
-
-if TYPE_CHECKING:
-    from ..audit import Audit, Entry
-    from ..sources import DataFile
+from ..charts.wording import number, visible
+from ..engine.measure import profile_targets
+from ..report.text import markdown_text
+from ..sources import DataFile, open_source
+from ..spec import load_spec
+from ..tracking.audit import Audit, AuditEntry, audit
+from .options import data_options, format_option, plugin_option, tracking_uri_option
 
 _TIE = {True: "cannot be told from the best", False: "worse than the best", None: "no paired interval"}
 
@@ -29,13 +28,9 @@ _TIE = {True: "cannot be told from the best", False: "worse than the best", None
 @data_options
 def command(spec: str, experiment: str, by: str | None, data: DataFile | None, style: str) -> None:
     """Rank the runs of an experiment that were evaluated under SPEC, and say why the others are not."""
-    from .. import engine
-    from ..audit import audit
-    from ..sources import open_source
-    from ..spec import load_spec
 
     standard = load_spec(spec)
-    fingerprint = engine.data_fingerprint(standard, open_source(data, standard.column_names())) if data else None
+    fingerprint = profile_targets(standard, open_source(data, standard.column_names())).fingerprint() if data else None
     found = audit(standard, experiment, by, fingerprint)
     if style == "json":
         click.echo(json.dumps(asdict(found), indent=1, allow_nan=False))
@@ -44,21 +39,17 @@ def command(spec: str, experiment: str, by: str | None, data: DataFile | None, s
 
 
 def _table(found: Audit) -> list[str]:
-    from rich.cells import cell_len
 
-    from ..report import terminal_text
-
-    grid = [[terminal_text(cell) for cell in row] for row in _grid(found)]
+    grid = [[visible(cell) for cell in row] for row in _grid(found)]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
     lines = [
         "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in grid
     ]
-    return [terminal_text(_summary(found)), *(["", *lines] if found.runs else [])]
+    return [visible(_summary(found)), *(["", *lines] if found.runs else [])]
 
 
 def _markdown(found: Audit) -> list[str]:
-    from ..report import markdown_text
 
     head, *rows = ([markdown_text(cell) for cell in row] for row in _grid(found))
     lines = [f"| {' | '.join(row)} |" for row in (head, [":--"] * len(head), *rows)]
@@ -89,8 +80,7 @@ def _grid(found: Audit) -> list[list[str]]:
     return [["rank", "run", found.metric, "verdict", "standing", "id"], *rows]
 
 
-def _value(entry: Entry) -> str:
-    from ..artifacts.wording import number
+def _value(entry: AuditEntry) -> str:
 
     if entry.value is None:
         return ""

@@ -1,18 +1,16 @@
 """`metricspec check`"""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import MetricSpecError
+from ..charts.wording import counted
+from ..core.errors import MetricSpecError
+from ..engine.measure import measure
+from ..sources import DataFile, open_source
+from ..spec import load_spec
 from . import BAD_INPUT
 from .options import data_options, plugin_option
-
-if TYPE_CHECKING:
-    from ..sources import DataFile
 
 _log = logging.getLogger(__name__)
 
@@ -35,8 +33,6 @@ def command(specs: tuple[str, ...], data: DataFile | None) -> None:
 
 
 def _checked(path: str, data: DataFile | None) -> str:
-    from ..artifacts.wording import counted
-    from ..spec import load_spec
 
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
@@ -44,8 +40,6 @@ def _checked(path: str, data: DataFile | None) -> str:
     summary = f"ok ({spec.task}, {contents}; fingerprint {spec.fingerprint})"
     if data is None:
         return summary
-    from ..engine import measure
-    from ..sources import open_source
 
     result = measure(spec, open_source(data, spec.column_names()))
     for warning in result.warnings:

@@ -1,23 +1,25 @@
 """`metricspec compare`"""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ..errors import ComparisonError, DataError
+from .. import api
+from ..core.errors import ComparisonError, DataError
+from ..core.result import RESULT_FILE, Result, to_json
+from ..report.files import PAGE_FILE
+from ..report.page import comparison_page
+from ..report.summary import markdown
+from ..report.tables import worst_verdict
+from ..report.terminal import print_table
+from ..tracking import baselines
+from ..tracking.baselines import LocatedResult
 from . import exit_status
-from .options import plugin_option
-from .tracked import format_option, tracking_uri_option
-
-if TYPE_CHECKING:
-    from ..baselines import Found
-    from ..result import Result
+from .options import format_option, plugin_option, tracking_uri_option
 
 PAGE = "metricspec-comparison.html"
 
@@ -44,8 +46,6 @@ def command(candidate: str, references: tuple[str, ...], output: Path, style: st
     Each is a run id, RUN_ID/PREFIX, a saved result or an --output folder. A baseline may also be
     models:/NAME@ALIAS, if a run holds that model's evaluation on the same data.
     """
-    from .. import api, baselines, report
-    from ..report.tables import worst_verdict
 
     ours = baselines.read(candidate)
     judged, named, runs = [], [], [ours.run]
@@ -60,7 +60,7 @@ def command(candidate: str, references: tuple[str, ...], output: Path, style: st
         runs.append(found.run)
     for warning in dict.fromkeys(warning for result in judged for warning in result.warnings):
         _log.warning("%s", warning)
-    page = _write_page(report.comparison_page(named, _title(ours)), output)
+    page = _write_page(comparison_page(named, _title(ours)), output)
     _print(judged if style == "json" else named, style)
     click.echo(f"The page is {page}.", err=True)
     if len(logged := [run for run in runs if run]) > 1:
@@ -68,7 +68,7 @@ def command(candidate: str, references: tuple[str, ...], output: Path, style: st
     click.get_current_context().exit(exit_status(worst_verdict(judged)))
 
 
-def _title(found: Found) -> str:
+def _title(found: LocatedResult) -> str:
     """A run's name tells a reader more than its id, whose start keeps runs of one name apart."""
     if not found.run or not found.run.info.run_name or not found.name.startswith(run_id := found.run.info.run_id):
         return found.name
@@ -81,13 +81,11 @@ def _against(result: Result, title: str) -> Result:
 
 
 def _print(judged: Sequence[Result], style: str) -> None:
-    from .. import report
-    from ..result import to_json
 
     if style == "table":
-        report.print_comparison(judged)
+        print_table(*judged)
     elif style == "markdown":
-        click.echo(report.comparison_markdown(judged), nl=False)
+        click.echo(markdown(*judged), nl=False)
     elif len(judged) == 1:
         click.echo(to_json(judged[0]), nl=False)
     else:
@@ -95,9 +93,9 @@ def _print(judged: Sequence[Result], style: str) -> None:
 
 
 def _print_links(runs: Sequence[Any], style: str) -> None:
-    from .. import tracking
+    from ..tracking.links import comparison_links, how_to_open_ui
 
-    links, local_ui = tracking.comparison_links(runs), tracking.how_to_open_ui()
+    links, local_ui = comparison_links(runs), how_to_open_ui()
     if local_ui:
         click.echo(local_ui, err=True)
     if style == "markdown" and links and not local_ui:  # a pull request's readers cannot reach a local UI
@@ -108,8 +106,6 @@ def _print_links(runs: Sequence[Any], style: str) -> None:
 
 
 def _write_page(page: str, output: Path) -> Path:
-    from ..report.files import PAGE_FILE
-    from ..result import RESULT_FILE
 
     if output.is_dir() or output.suffix.lower() not in (".html", ".htm"):
         # In a run's --output folder, metricspec.html is that run's own.

@@ -1,27 +1,29 @@
 """`metricspec init`"""
 
-from __future__ import annotations
-
 import logging
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ..errors import MetricSpecError
+from ..core.batch import Source
+from ..core.errors import MetricSpecError
+from ..engine.measure import measure
+from ..plugins import registry
+from ..sources import DataFile, open_source
+from ..spec import load_spec
+from ..tasks.sample import Sample
 from .options import data_options
-
-if TYPE_CHECKING:
-    from ..batch import Source
-    from ..sources import DataFile
+from .starter.guesses import guess
+from .starter.text import starter
 
 _log = logging.getLogger(__name__)
 
 
 @click.command("init")
 @click.argument("data")
-@click.option("--task", type=click.Choice(["regression", "binary", "multiclass"]), help="Default: guessed.")
+@click.option("--task", type=click.Choice(list(registry.tasks())), help="Default: guessed.")
 @click.option("--target", metavar="COLUMN", help="The true values. Default: guessed.")
 @click.option("--prediction", metavar="COLUMN", help="The predicted values or labels. Default: guessed.")
 @click.option("--score", metavar="COLUMN", help="The score of the positive class. Default: guessed.")
@@ -32,10 +34,6 @@ def command(data: DataFile, **stated: Any) -> None:
     \b
     metricspec init predictions.csv > spec.yaml
     """
-    from ..sources import open_source
-    from .starter.guesses import guess
-    from .starter.sample import Sample
-    from .starter.text import starter
 
     source = open_source(data, [stated[role] for role in ("target", "prediction", "score") if stated[role]])
     sample = Sample(source)
@@ -49,8 +47,6 @@ def command(data: DataFile, **stated: Any) -> None:
 
 
 def _try(text: str, source: Source) -> None:
-    from ..engine import measure
-    from ..spec import load_spec
 
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "starter.yaml")

@@ -1,36 +1,31 @@
 """`metricspec list`"""
 
-from __future__ import annotations
-
 import shutil
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import PluginError
+from ..charts.worst_first import DIRECTIONS
+from ..core.artifact import Artifact
+from ..core.errors import PluginError
+from ..core.metric import Metric
+from ..plugins import registry
+from ..plugins.registry import Plugin
+from ..spec.parameters import describe, summary
 from .options import plugin_option
-
-if TYPE_CHECKING:
-    from ..artifact import Artifact
-    from ..metric import Metric
-    from ..registry import Plugin
-
-_BETTER = {"higher": "higher is better", "lower": "lower is better", "zero": "best at 0"}
 
 
 @click.command("list")
-@click.option("--task", type=click.Choice(["regression", "binary", "multiclass"]), help="Only what fits this task.")
+@click.option("--task", type=click.Choice(list(registry.tasks())), help="Only what fits this task.")
 @plugin_option
 def command(task: str | None) -> None:
     """List the installed metrics and charts with their parameters and plugin, and the specs to extend."""
-    from .. import registry
 
     for heading, classes in (("Metrics", registry.metrics()), ("Artifacts", registry.artifacts())):
         click.secho(heading, bold=True)
         for cls in classes.values():
-            if task is None or task in cls.tasks:
+            if task is None or registry.tasks()[task].accepts(cls):
                 click.echo("\n".join(_entry(cls, registry.plugin_of(cls))))
         click.echo()
     click.secho("Specs", bold=True)
@@ -41,9 +36,12 @@ def command(task: str | None) -> None:
 
 
 def _entry(cls: type[Metric] | type[Artifact], plugin: Plugin) -> Iterator[str]:
-    from ..spec.parameters import describe, summary
 
-    facts = [", ".join(cls.tasks), _BETTER.get(getattr(cls, "better", "")), _source(plugin)]
+    facts = [
+        ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls)),
+        DIRECTIONS.get(getattr(cls, "better", "")),
+        _source(plugin),
+    ]
     yield f"  {click.style(f'{cls.name:<24}', bold=True)} {'; '.join(filter(None, facts))}"
     width = min(shutil.get_terminal_size().columns, 120)
     yield from textwrap.wrap(summary(cls), width, initial_indent=" " * 6, subsequent_indent=" " * 6)

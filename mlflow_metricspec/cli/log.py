@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from .options import plugin_option
-from .tracked import announce, experiment_option, run_name_option, tracking_uri_option
+from .options import announce, experiment_option, plugin_option, run_name_option, tracking_uri_option
 
 
 @click.command("log")
@@ -20,8 +19,8 @@ def command(folder: Path, experiment: str | None, run_name: str | None) -> None:
     DIR is an --output folder, one that was kept when logging failed, or a saved result. A half-logged run is
     finished, and repeating the command adds nothing.
     """
-    from .. import tracking
+    from ..tracking.saved import deliver_saved
 
-    run = tracking.deliver_saved(folder, experiment, run_name)
+    run = deliver_saved(folder, experiment, run_name)
     click.echo(run.info.run_id)
     announce(run)

@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
+from ..charts.wording import visible
+
 Command = Callable[..., Any]
 
 
 def _load_plugins(_context: click.Context, _option: click.Parameter, files: tuple[str, ...]) -> None:
     for file in files:
-        from .. import registry
+        from ..plugins import registry
 
         registry.load_file(file)
 
@@ -62,3 +64,38 @@ def data_options(command: Command) -> Command:
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def _use_store(_context: click.Context, _option: click.Parameter, uri: str | None) -> None:
+    if uri:
+        from ..tracking.stores import use_store
+
+        use_store(uri)
+
+
+tracking_uri_option = click.option(
+    "--tracking-uri",
+    metavar="URI",
+    expose_value=False,
+    callback=_use_store,
+    help="The MLflow store or server. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.",
+)
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "json", "markdown"]),
+    default="table",
+    show_default=True,
+    help="What to print to standard output.",
+)
+experiment_option = click.option("--experiment", metavar="NAME", help="The experiment, made if need be.")
+run_name_option = click.option("--run-name", metavar="NAME", help="The name of the new run.")
+
+
+def announce(run: Any) -> None:
+    """Tell where the result went."""
+    from ..tracking.links import how_to_open_ui, run_link
+
+    name = visible(run.info.run_name or "")
+    lines = [f"Logged to the run {run.info.run_id} ({name}).", how_to_open_ui(), run_link(run)]
+    click.echo("\n".join(filter(None, lines)), err=True)

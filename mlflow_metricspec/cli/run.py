@@ -1,20 +1,27 @@
 """`metricspec run`"""
 
-from __future__ import annotations
-
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from .. import api
+from ..core.result import to_json
+from ..report.files import write_files
+from ..report.summary import markdown
+from ..report.terminal import print_table
+from ..sources import DataFile
 from . import exit_status
-from .options import data_options, plugin_option
-from .tracked import announce, experiment_option, format_option, run_name_option, tracking_uri_option
-
-if TYPE_CHECKING:
-    from ..sources import DataFile
+from .options import (
+    announce,
+    data_options,
+    experiment_option,
+    format_option,
+    plugin_option,
+    run_name_option,
+    tracking_uri_option,
+)
 
 
 @click.command("run")
@@ -52,21 +59,19 @@ def command(
 
     DATA is a CSV, Parquet, JSON Lines or Excel file, or - for standard input.
     """
-    from .. import api, report
-    from ..result import to_json
 
     run = None
     with redirect_stdout(sys.stderr):  # models and plugins may print
         if no_log:
             result = api.compute(spec, data, model, baseline)
             if output:
-                report.write_files(result, output)
+                write_files(result, output)
         else:
             result, run = api.assess_and_log(spec, data, model=model, baseline=baseline, output=output, **destination)
     if style == "table":
-        report.print_table(result)
+        print_table(result)
     else:
-        click.echo(to_json(result) if style == "json" else report.markdown(result), nl=False)
+        click.echo(to_json(result) if style == "json" else markdown(result), nl=False)
     if output:
         click.echo(f"The report is {output / 'metricspec.html'}.", err=True)
     if run:

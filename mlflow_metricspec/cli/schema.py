@@ -4,6 +4,7 @@ import json
 
 import click
 
+from ..spec.schema import json_schema
 from .options import plugin_option
 
 
@@ -16,6 +17,5 @@ def command() -> None:
     Save it, and start a spec with this line to get completion in an editor:
     # yaml-language-server: $schema=metricspec.schema.json
     """
-    from ..spec.schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=2))

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 
 class _Forgiving:
-    """A stream whose reader may leave, as `head` does. The command still ends with its own status."""
+    """A stream that ignores a closed pipe, as after `head`, so that the command keeps its exit status."""
 
     buffer = None  # or click would write past this class, to the bytes beneath
 

@@ -1,15 +1,23 @@
-"""Which of the table's columns plays which part."""
+"""Which of the table's columns plays each of the parts that all tasks share."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from ..batch import Kind, find_column, require_column
-from ..errors import DataError, listing
-from ..labels import canonical
-from ..spec.model import Columns, Spec
+from ..core.batch import Usage, require_column
+from ..core.spec_parts import Columns
+from ..spec.model import Spec
+from ..tasks.decoder import Decoder
 from .slicing import Slicer
+
+
+class Amount(NamedTuple):
+    """A further numeric column that a metric reads."""
+
+    name: str
+    column: str
+    of_data: bool
+    """Its side. The data's columns are fingerprinted, and the model's are not."""
 
 
 @dataclass(frozen=True)
@@ -20,39 +28,26 @@ class Binding:
     weight: str | None
     id: str | None
     cluster: str | None
-    prediction: str | None = None
-    score: str | Mapping[str, str] | None = None
-    """Multiclass: the canonical label, to its column."""
-    amounts: Sequence[tuple[str, str]] = ()
-    """The name that a metric uses, and the column."""
+    amounts: Sequence[Amount] = ()
     slicers: Sequence[Slicer] = ()
 
-    @property
-    def score_columns(self) -> list[str]:
-        return [self.score] if isinstance(self.score, str) else list((self.score or {}).values())
-
-    def required(self, labelled: bool) -> dict[str, Kind]:
+    def required(self, decoder: Decoder) -> dict[str, Usage]:
         """The columns in which no value may be missing."""
-        outcome: Kind = "label" if labelled else "number"
-        numbers = [*self.score_columns, self.weight, *(column for _, column in self.amounts)]
-        kinds: list[tuple[str | None, Kind]] = [(self.target, outcome), (self.prediction, outcome)]
-        kinds += [(name, "number") for name in numbers]
-        kinds += [(self.id, "key"), (self.cluster, "key")]
-        return _by_column(kinds)
+        numbers = [self.weight, *(amount.column for amount in self.amounts)]
+        usages = [*decoder.required(), *((name, "number") for name in numbers), (self.id, "key"), (self.cluster, "key")]
+        return _by_column(usages)
 
-    def wanted(self, labelled: bool) -> dict[str, Kind]:
-        sliced: list[tuple[str | None, Kind]] = [
-            (column, "number" if slicer.bins else "key") for slicer in self.slicers for column in slicer.columns
-        ]
-        return _by_column([*self.required(labelled).items(), *sliced])
+    def wanted(self, decoder: Decoder) -> dict[str, Usage]:
+        sliced = [(column, "number" if one.bins else "key") for one in self.slicers for column in one.columns]
+        return _by_column([*self.required(decoder).items(), *sliced])
 
 
-def _by_column(kinds: Iterable[tuple[str | None, Kind]]) -> dict[str, Kind]:
+def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
     """A column that serves twice is read as a number if either use needs one."""
-    merged: dict[str, Kind] = {}
-    for name, kind in kinds:
-        if name is not None and (name not in merged or kind == "number"):
-            merged[name] = kind
+    merged: dict[str, Usage] = {}
+    for name, usage in usages:
+        if name is not None and (name not in merged or usage == "number"):
+            merged[name] = usage
     return merged
 
 
@@ -70,53 +65,15 @@ def bind_rows(spec: Spec, columns: Columns, names: Sequence[str]) -> Binding:
     )
 
 
-def bind(spec: Spec, columns: Columns, names: Sequence[str]) -> Binding:
-    rows = bind_rows(spec, columns, names)
-    prediction, score = _outputs(spec, columns, names)
-    if prediction == rows.target:
-        raise DataError(f"Column {prediction!r} is named as both the target and the prediction.")
-    amounts = {
-        column: require_column(column, names, f"the metric {key!r}")
+def with_amounts_and_slices(rows: Binding, spec: Spec, names: Sequence[str]) -> Binding:
+    amounts = [
+        Amount(name, require_column(name, names, f"the metric {key!r}"), of_data=name in statistic.columns)
         for key, entry in spec.metrics.items()
         for statistic in entry.metric.statistics()
-        for column in statistic.columns
-    }
+        for name in (*statistic.columns, *statistic.outputs)
+    ]
     slicers = [
         Slicer(name, tuple(require_column(c, names, f"the slice {name!r}") for c in one.columns), one.bins)
         for name, one in spec.slices.items()
     ]
-    return replace(rows, prediction=prediction, score=score, amounts=tuple(amounts.items()), slicers=slicers)
-
-
-def _outputs(spec: Spec, columns: Columns, names: Sequence[str]) -> tuple[str | None, str | dict[str, str] | None]:
-    prediction, stated = columns.prediction, columns.score
-    if prediction is None and stated is None:
-        stated = find_column("score", names) if spec.task == "binary" else None
-        prediction = find_column("prediction", names) or (None if stated else "prediction")
-    score: str | dict[str, str] | None = None
-    if isinstance(stated, str):
-        score = require_column(stated, names, "the score")
-    elif stated:
-        score = {canonical(c): require_column(name, names, f"the score of class {c!r}") for c, name in stated.items()}
-    if spec.threshold is not None and score:
-        return None, score  # a stated threshold overrules predicted labels
-    if prediction is not None:
-        role = "the prediction (`columns.prediction`" + (")" if spec.task == "regression" else " or `columns.score`)")
-        prediction = require_column(prediction, names, role)
-    if not score:
-        _refuse_what_needs_scores(spec)
-    return prediction, score
-
-
-def _refuse_what_needs_scores(spec: Spec) -> None:
-    needy = [key for key, entry in spec.metrics.items() if entry.needs_scores()]
-    if needy or spec.threshold is not None:
-        raise no_scores(spec, f"the metrics {listing(needy)}" if needy else "`threshold`")
-
-
-def no_scores(spec: Spec, needed_by: str) -> DataError:
-    example = "{CLASS: COLUMN, ...}" if spec.task == "multiclass" else "COLUMN"
-    return DataError(
-        f"Scores are needed for {needed_by}, but there are only predicted labels. "
-        f"Name the scores in the spec with `columns: {{score: {example}}}`, or use a model that gives them."
-    )
+    return replace(rows, amounts=list(dict.fromkeys(amounts)), slicers=slicers)

@@ -1,25 +1,24 @@
 """The values of one slice, as a result holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .. import intervals
-from ..result import Resamples, SliceInfo, Value
-from ..rows import Floats
-from ..spec.model import MetricEntry, Spec
-from ..statistics import Found
-from . import hashing
-from .extent import Extent, SliceDraws
+from ..core import hashing, intervals
+from ..core.metric import MetricEntry
+from ..core.result import Resamples, SliceInfo, Value
+from ..core.rows import Floats
+from ..core.statistic import ClassContrast, ScanResult
+from ..spec.model import Spec
+from ..tasks.expansion import Estimate
 from .plan import Plan
+from .profile import stored
+from .resampling import Extent, SliceDraws
 from .scan import ALL_ROWS, Group, GroupKey, State
 from .slicing import Slicer, plainest
-from .survey import stored
-from .values import Estimate, Evidence, averaged
+from .values import SliceViews
 
 
 @dataclass(frozen=True)
@@ -56,30 +55,31 @@ def ordered_groups(spec: Spec, slicers: Sequence[Slicer], state: State) -> list[
 
 
 def measure_group(
-    spec: Spec, plan: Plan, classes: Sequence[str], named: NamedGroup, found: Sequence[Found]
+    spec: Spec, plan: Plan, classes: Sequence[str], named: NamedGroup, found: Sequence[ScanResult]
 ) -> Measured:
     extent, rows = named.group.summaries[0], named.group.rows
     assert isinstance(extent, Extent)
-    draws, doubt_weight, units = None, 0.0, 0
+    draws, boundary_weight, units = None, 0.0, 0
     if (stated := spec.intervals) is not None:
         clustered = stated.cluster is not None
         draws, units = (
             SliceDraws(hashing.draw_counts(stated.seed, stated.resamples), extent),
             extent.units(clustered),
         )
-        # z² more rows of the missing kind turn a proportion of 0 or 1 into Wilson's bound.
-        doubt_weight = intervals.normal_bound(stated.level) ** 2 * extent.unit_weight(clustered)
+        # Adding z² rows to the absent outcome gives Wilson's bound for a proportion of 0 or 1.
+        boundary_weight = intervals.normal_bound(stated.level) ** 2 * extent.unit_weight(clustered)
     where: dict[str, Any] = {"slice_name": named.key[0], "slice": named.slice, "rows": rows}
     info = SliceInfo(**where, units=units, undersized=rows < named.min_rows, digest=stored(named.group.digest))
     measured = Measured(info, extent)
-    parts: dict[str, list[Estimate]] = {key: [] for key in spec.metrics}
+    parts: dict[tuple[str, ClassContrast], Estimate] = {}
     with np.errstate(all="ignore"):
-        for terms in plan.terms.values():
-            evidence = Evidence(plan.needs, found, draws, doubt_weight)
-            for term in terms:
-                parts[term.key].append(evidence.estimate(term))
+        for contrast, calls in plan.calls.items():
+            views = SliceViews(plan.needs, found, draws, boundary_weight)
+            parts |= {(call.key, contrast): views.estimate(call) for call in calls}
         for key, entry in spec.metrics.items():
-            estimate = _combined(entry, parts[key], classes)
+            estimate = Estimate(reason=plan.unavailable.get(key))
+            if expansion := plan.expansions.get(key):
+                estimate = expansion.combine([parts[key, contrast] for contrast in expansion.contrasts], classes)
             numbers, deviations = _numbers(spec, entry, estimate, units)
             if info.undersized:
                 numbers["note"] = f"too few rows to judge ({rows:,} of the {named.min_rows:,} needed)"
@@ -89,13 +89,6 @@ def measure_group(
             if deviations is not None:
                 measured.skews[key] = estimate.skew
     return measured
-
-
-def _combined(entry: MetricEntry, parts: Sequence[Estimate], classes: Sequence[str]) -> Estimate:
-    if entry.average in (None, "micro"):
-        return parts[0]
-    pairwise = any(statistic.pairwise for statistic in entry.metric.statistics())
-    return averaged(entry.metric, entry.average, parts, classes, pairwise)
 
 
 def _numbers(spec: Spec, entry: MetricEntry, estimate: Estimate, units: int) -> tuple[dict[str, Any], Floats | None]:
@@ -116,6 +109,6 @@ def _numbers(spec: Spec, entry: MetricEntry, estimate: Estimate, units: int) -> 
     if reach is None or not np.isfinite(value + sum(reach)):
         return numbers | {"note": "no interval: too few rows or clusters bear on this value"}, None
     binned = estimate.error_bound or 0.0
-    low = max(min(value - reach[0], *estimate.doubts, value) - binned, lowest)
-    high = min(max(value + reach[1], *estimate.doubts, value) + binned, highest)
+    low = max(min(value - reach[0], *estimate.boundary_values, value) - binned, lowest)
+    high = min(max(value + reach[1], *estimate.boundary_values, value) + binned, highest)
     return numbers | {"low": min(low, value), "high": max(high, value)}, deviations

@@ -1,23 +1,21 @@
 """One pass over the rows: each batch becomes a state, and states merge."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import limits
-from ..batch import Batch
-from ..rows import Array, Rows
-from ..statistics import Summary, Tally
+from ..core import limits
+from ..core.batch import Batch
+from ..core.rows import Array, Rows
+from ..core.statistic import Summary, Tally
+from ..core.threads import in_parallel
+from ..plugins.errors import Blame
 from ..statistics.distribution import Distribution
-from ..threads import in_parallel
-from .blame import blamed
+from .profile import Profile
 from .reader import Reader
 from .slicing import Texts, key_of
-from .survey import Survey
 
 GroupKey = tuple[str | None, Texts]
 """The name of a slice and its values."""
@@ -31,8 +29,7 @@ _MOST_BINS, _FEWEST_BINS = 2**19, 2**12
 class Job:
     tally: Tally
     threshold: float | None = None
-    owner: str | None = field(default=None, compare=False)
-    """Whose code it runs, if that is a plugin's."""
+    blame: Blame = field(default=Blame(), compare=False)
 
 
 @dataclass
@@ -43,12 +40,12 @@ class Group:
     rows: int
     digest: int
     summaries: list[Summary]
-    """One for each job. Positions, unlike a plugin's functions, stay equal on the way back from an executor."""
+    """One for each job, by position: a plugin's function is not equal to itself after pickling."""
 
 
 @dataclass
 class State:
-    survey: Survey = field(default_factory=Survey)
+    profile: Profile = field(default_factory=Profile)
     groups: dict[GroupKey, Group] = field(default_factory=dict)
 
     def distributions(self) -> list[Distribution]:
@@ -56,7 +53,7 @@ class State:
         return [distribution for summary in summaries for distribution in summary.distributions()]
 
     def compact(self) -> None:
-        """Once some values are binned, the single ones that came since are not worth sending anywhere."""
+        """Bin the rest of each distribution that is partly binned, so that the state is small to send."""
         for distribution in self.distributions():
             if distribution.most_bins is not None:
                 distribution.shrink(distribution.most_bins)
@@ -80,7 +77,7 @@ class Scan:
     def summarize(self, batch: Batch) -> State:
         with np.errstate(all="ignore"):
             checked = self.reader.read(batch)
-            state = State(checked.survey)
+            state = State(checked.profile)
             if (rows := checked.rows) is None:
                 return state
             state.groups[ALL_ROWS] = Group((), len(rows), 0, _summaries(self.jobs[ALL_ROWS], rows))
@@ -96,16 +93,16 @@ class Scan:
             return state
 
     def merge(self, state: State, other: State) -> State:
-        labels, groups = len(state.survey.labels), len(state.groups)
-        state.survey.merge(other.survey)
+        groups = len(state.groups)
+        state.profile.merge(other.profile)
         with np.errstate(all="ignore"):
             for key, theirs in other.groups.items():
                 if (mine := state.groups.setdefault(key, theirs)) is not theirs:
                     mine.rows += theirs.rows
                     mine.digest += theirs.digest
                     _merge(mine.summaries, theirs.summaries)
-        if self.reader.classes is not None and len(state.survey.labels) > labels > 0:
-            self.reader.classes.check_so_far(state.survey.labels)
+        if state.profile.of_task is not None:
+            self.reader.decoder.check_so_far(state.profile.of_task)
         if len(state.groups) > max(groups, limits.SLICE_VALUES):
             values = Counter(name for name, _ in state.groups)
             for slicer in self.reader.binding.slicers:
@@ -138,7 +135,7 @@ def _summaries(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
         labelled = {threshold: block.at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
         summaries = []
         for job in jobs:
-            with blamed(job.owner):
+            with job.blame:
                 summaries.append(job.tally.summarize(labelled[job.threshold]))
         if merged:
             _merge(merged, summaries)

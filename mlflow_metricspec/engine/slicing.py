@@ -1,18 +1,16 @@
 """Which slice each row belongs to."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from .. import limits
-from ..errors import DataError
-from ..labels import natural_order, slice_key, spelling
-from ..rows import Array, in_type_of
-from .cells import Cells, text_of
+from ..core import limits
+from ..core.columns import Cells, text_of
+from ..core.errors import DataError
+from ..core.labels import natural_order, slice_key, spelling
+from ..core.rows import Array, in_type_of
 
 Texts = tuple[str | None, ...]
 """One slice: a value for each of its columns, None where that is missing."""

@@ -1,7 +1,5 @@
 """Runs a scan on Spark's executors. Only the merged state reaches the driver."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +9,10 @@ from typing import Any
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
-from .. import limits, registry
-from ..batch import Batch
-from ..errors import MetricSpecError, PluginError
+from ..core import limits
+from ..core.batch import Batch
+from ..core.errors import MetricSpecError, PluginError
+from ..plugins import registry
 from .scan import Scan, State
 
 _TASKS = 200
@@ -22,7 +21,7 @@ _PARTITION_ROWS = 2**40  # without an id, a row's position is its partition and 
 
 
 @dataclass(frozen=True)
-class SparkTable:
+class SparkExecutor:
     frame: Any
 
     @property

@@ -9,8 +9,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from ..errors import DataError
-from ..result import RESULT_FILE, Result, to_json
+from ..core.errors import DataError
+from ..core.result import RESULT_FILE, Result, to_json
 from ..spec import to_yaml
 from .drawing import pictures, table
 from .page import page

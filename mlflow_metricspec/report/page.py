@@ -8,9 +8,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..artifacts.wording import counted, visible
-from ..gates import verdict_sentence
-from ..result import Result
+from ..analysis.gates import verdict_sentence
+from ..charts.wording import counted, visible
+from ..core.result import Result
 from ..spec import to_yaml
 from . import tables
 from .drawing import pictures

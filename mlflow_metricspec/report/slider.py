@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..artifacts.wording import number, percent
-from ..result import Chart, Result
+from ..charts.wording import number, percent
+from ..core.result import Chart, Result
 
 _OUTCOMES = ("tn", "fp", "fn", "tp")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..result import Result
+from ..core.result import Result
 from . import tables
 from .tables import Cell, Table
 from .text import markdown_text
@@ -12,11 +12,7 @@ _MOST_GATES = 20
 _MOST_SLICE_ROWS = 20
 
 
-def markdown(result: Result) -> str:
-    return comparison_markdown([result])
-
-
-def comparison_markdown(judged: Sequence[Result]) -> str:
+def markdown(*judged: Result) -> str:
     return "\n\n".join(block for block in _blocks(judged) if block) + "\n"
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..artifacts.wording import counted, number
-from ..artifacts.worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
-from ..comparison import operating_point
-from ..gates import WORST_FIRST, verdict_sentence, worst
-from ..result import GateResult, Result, Value, Verdict
+from ..analysis.comparison import operating_point
+from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
+from ..charts.wording import counted, number
+from ..charts.worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
+from ..core.result import GateResult, Result, Value, Verdict
 
 _NOTHING = "–"
 

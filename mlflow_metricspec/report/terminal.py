@@ -1,15 +1,15 @@
-"""A result on standard output. The layout gives way before a number does."""
+"""A result on standard output. In a narrow terminal the layout changes, and no number is cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from ..gates import verdict_sentence
-from ..result import Result
+from ..analysis.gates import verdict_sentence
+from ..charts.wording import visible
+from ..core.result import Result
 from . import tables
 from .tables import Cell, Table
-from .text import terminal_text
 
 _STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
 _GAP = 2
@@ -18,15 +18,11 @@ _MOST_GATES = 20
 _MOST_SLICE_ROWS = 12
 
 
-def print_table(result: Result) -> None:
-    print_comparison([result])
-
-
-def print_comparison(judged: Sequence[Result]) -> None:
-    """The candidate against each baseline in turn. The verdict comes last, where the eye rests."""
+def print_table(*judged: Result) -> None:
+    """The candidate against each baseline in turn. The verdict comes last, beside the prompt."""
     console = Console()
-    heading = Text.assemble((terminal_text(judged[0].spec.name), "bold"), ": ")
-    _say(console, heading + terminal_text(", ".join(tables.facts(judged[0]))))
+    heading = Text.assemble((visible(judged[0].spec.name), "bold"), ": ")
+    _say(console, heading + visible(", ".join(tables.facts(judged[0]))))
     for result in judged:
         if len(judged) > 1:
             console.print()
@@ -111,7 +107,7 @@ def _lines(grid: list[list[Cell]], stacked: bool) -> Iterator[list[Text]]:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text.assemble((terminal_text(text), style))
+    return Text.assemble((visible(text), style))
 
 
 def _say(console: Console, text: Text, indent: int = 0) -> None:

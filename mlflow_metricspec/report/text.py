@@ -3,7 +3,7 @@
 import html
 import re
 
-from ..artifacts.wording import visible
+from ..charts.wording import visible
 
 # An underscore inside a word is plain text, so `roc_auc` stays as it is.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\d.])|^=")
@@ -11,11 +11,6 @@ _BEGINS_A_LIST = re.compile(r"^(\d+)(?=[.)]( |$))")
 # Links and mentions that a renderer would find even in escaped text.
 _FOUND_ANYWAY = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?<=\B@)(?=\w)|(?<=@)(?=[\w-]+\.\w)", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
-def terminal_text(text: str) -> str:
-    """One line without control characters. Print it with markup off."""
-    return visible(text)
 
 
 def markdown_text(text: str) -> str:

@@ -1,11 +1,9 @@
 """Tables in memory and in files, each opened as a `Source`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from os import PathLike
 
-from ..batch import Source
+from ..core.batch import Source
 from .options import DataFile
 
 __all__ = ["DataFile", "open_source"]

@@ -1,7 +1,5 @@
 """Which reader a path needs. The contents decide, so a wrong or missing extension does no harm."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from collections.abc import Sequence
@@ -10,15 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from ..batch import Source
-from ..errors import DataError, suggestion
-from .cells import CellSource
-from .delimited import Delimited
-from .excel import Sheet
-from .jsonlines import JsonLines
+from ..core.batch import Source
+from ..core.errors import DataError, suggestion
 from .options import DataFile, refuse_options
 from .parquet import MAGIC, ParquetSource
-from .text import TextFile, reading
+from .untyped.delimited import Delimited
+from .untyped.excel import Sheet
+from .untyped.jsonlines import JsonLines
+from .untyped.source import CellSource
+from .untyped.text import TextFile, reading
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

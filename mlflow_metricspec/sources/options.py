@@ -1,12 +1,10 @@
 """A file of data, with the options that settle what its contents leave open."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 
-from ..errors import DataError, quoted
+from ..core.errors import DataError, quoted
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def option(name: str, value: object) -> str:
 
 
 def refuse_options(file: DataFile, title: str, kind: str, *names: str) -> None:
-    """An option that was ignored would leave the user believing that it had been applied."""
+    """An option that does not apply to the format is an error, and is not ignored."""
     for name in names:
         if (value := getattr(file, name)) not in (None, ()):
             raise DataError(f"{title} is {kind}, to which {option(name, value)} does not apply.")

@@ -15,9 +15,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..batch import Batch, Kind, column_key
-from ..errors import DataError
-from .arrays import plain
+from ..core.arrow import unpacked
+from ..core.batch import Batch, Usage, column_key
+from ..core.errors import DataError
 from .tables import position
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 
 
-class _Part(NamedTuple):
+class _ParquetPart(NamedTuple):
     path: Path
     title: str
     partition: dict[str, str | None]
@@ -39,7 +39,7 @@ class ParquetSource:
     in_memory = False
 
     def __init__(self, path: Path, title: str, expected: Sequence[str]) -> None:
-        self._parts = _folder_parts(path, title) if path.is_dir() else [_Part(path, title, {})]
+        self._parts = _folder_parts(path, title) if path.is_dir() else [_ParquetPart(path, title, {})]
         self._dtypes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._ranges: dict[str, Mapping[str, Any]] = {}
         self.rows = 0
@@ -65,20 +65,20 @@ class ParquetSource:
                 name for name in offered if name not in known and (name not in hidden or column_key(name) in keys)
             ]
 
-    def batches(self, wanted: Mapping[str, Kind], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
         dtypes = self._stable_dtypes(tuple(features), size) if features else {}
         # Labels are few, and a dictionary spares decoding each row's text.
         coded = [name for name, kind in wanted.items() if kind == "label" and name not in features]
         start = 0
         for part, row, table in self._tables([*wanted, *features], size, coded):
-            columns = {name: plain(table[name]) for name in wanted}
+            columns = {name: unpacked(table[name]) for name in wanted}
             inputs = _frame(table, features, dtypes) if features else None
             yield Batch(columns, start, partial(_place, part.title, row), inputs)
             start += len(table)
 
     def _tables(
         self, names: Sequence[str], size: int, coded: Sequence[str] = ()
-    ) -> Iterator[tuple[_Part, int, pa.RecordBatch]]:
+    ) -> Iterator[tuple[_ParquetPart, int, pa.RecordBatch]]:
         names = list(dict.fromkeys(names))
         for name in names:
             position(name, self.names)
@@ -102,7 +102,7 @@ class ParquetSource:
                             yield part, row, table
                         row += len(table)
 
-    def _implied(self, name: str, part: _Part, row: int, count: int) -> pa.Array:
+    def _implied(self, name: str, part: _ParquetPart, row: int, count: int) -> pa.Array:
         if index := self._ranges.get(name):
             return pa.array(range(index["start"], index["stop"], index["step"])[row : row + count], pa.int64())
         return pa.repeat(pa.scalar(part.partition[name], pa.string()), count)
@@ -173,7 +173,7 @@ def _place(title: str, start: int, row: int) -> str:
 
 
 @contextmanager
-def _opened(part: _Part, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+def _opened(part: _ParquetPart, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
     try:
         # A buffer reads a column page by page, where the default reads a row group's whole.
         with pq.ParquetFile(
@@ -184,7 +184,7 @@ def _opened(part: _Part, dictionaries: Sequence[str] = ()) -> Iterator[pq.Parque
         raise DataError(f"Cannot read {part.title} as Parquet: {error}") from error
 
 
-def _folder_parts(folder: Path, title: str) -> list[_Part]:
+def _folder_parts(folder: Path, title: str) -> list[_ParquetPart]:
     """Every file but markers such as `_SUCCESS`, with `part-2` before `part-10`."""
     for marker, name in _TABLE_FORMATS.items():
         if (folder / marker).exists():
@@ -199,7 +199,7 @@ def _folder_parts(folder: Path, title: str) -> list[_Part]:
         pairs = [name.split("=", 1) for name in inner.parts if "=" in name]
         partition = {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
         parts += [
-            _Part(Path(root, name), f"{title}/{(inner / name).as_posix()}", partition)
+            _ParquetPart(Path(root, name), f"{title}/{(inner / name).as_posix()}", partition)
             for name in files
             if not name.startswith((".", "_"))
         ]

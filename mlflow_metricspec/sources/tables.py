@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..batch import Batch, Kind, column_key
-from ..errors import DataError, quoted
-from .arrays import contiguous, is_instance, to_arrow
+from ..core.arrow import contiguous, is_instance, to_arrow
+from ..core.batch import Batch, Usage, column_key
+from ..core.errors import DataError, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass
-class Table:
+class MemorySource:
     names: Sequence[str]
     rows: int
     column: Callable[[int], Any]
@@ -29,7 +29,7 @@ class Table:
     in_memory: bool = True
     _converted: dict[str, pa.Array | pa.ChunkedArray] = field(default_factory=dict)
 
-    def batches(self, wanted: Mapping[str, Kind], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
         for name in wanted:
             if name not in self._converted:
                 self._converted[name] = to_arrow(self.column(position(name, self.names)), name)
@@ -56,17 +56,19 @@ def position(name: str, names: Sequence[str]) -> int:
     return names.index(name)
 
 
-def open_table(data: Any, expected: Sequence[str]) -> Table:
+def open_table(data: Any, expected: Sequence[str]) -> MemorySource:
     if is_instance(data, "pandas", "DataFrame"):
         return _pandas_table(data, expected)
     if is_instance(data, "polars", "DataFrame", "LazyFrame"):
         frame = data.collect() if is_instance(data, "polars", "LazyFrame") else data
-        return Table(frame.columns, frame.height, frame.to_series, lambda inputs, rows: frame[rows, inputs].to_pandas())
+        return MemorySource(
+            frame.columns, frame.height, frame.to_series, lambda inputs, rows: frame[rows, inputs].to_pandas()
+        )
     if isinstance(data, Mapping):
         return _mapping_table(data)
     if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
         table = data.read_all() if isinstance(data, pa.RecordBatchReader) else data
-        return Table(
+        return MemorySource(
             table.column_names,
             table.num_rows,
             table.column,
@@ -78,7 +80,7 @@ def open_table(data: Any, expected: Sequence[str]) -> Table:
     )
 
 
-def _pandas_table(frame: pd.DataFrame, expected: Sequence[str]) -> Table:
+def _pandas_table(frame: pd.DataFrame, expected: Sequence[str]) -> MemorySource:
     names = [str(name) for name in frame.columns.tolist()]
     width = len(names)
     # An index level is a column only when it is asked for, so that it never becomes a model's feature.
@@ -95,10 +97,10 @@ def _pandas_table(frame: pd.DataFrame, expected: Sequence[str]) -> Table:
             part = part.assign(**{levels[at]: part.index.get_level_values(at) for at in used})
         return part.iloc[:, inputs]
 
-    return Table(names + [levels[at] for at in used], len(frame), column, features, frame.index)
+    return MemorySource(names + [levels[at] for at in used], len(frame), column, features, frame.index)
 
 
-def _mapping_table(data: Mapping[Any, Any]) -> Table:
+def _mapping_table(data: Mapping[Any, Any]) -> MemorySource:
     keys, columns = list(data), list(data.values())
     for key, values in data.items():
         sized = hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
@@ -116,7 +118,7 @@ def _mapping_table(data: Mapping[Any, Any]) -> Table:
         return pd.DataFrame({keys[at]: _feature(columns[at], rows, keys[at]) for at in inputs})
 
     names = [str(key) for key in keys]
-    return Table(names, len(columns[0]) if columns else 0, columns.__getitem__, features, _shared_index(data))
+    return MemorySource(names, len(columns[0]) if columns else 0, columns.__getitem__, features, _shared_index(data))
 
 
 def _feature(values: Any, rows: slice, name: str) -> Any:

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import quoted
+from ..core.errors import quoted, unknown
+from ..core.spec_nodes import Keys, Node, Problems
+from ..plugins import registry
+from ..tasks.base import Task
 from . import entries
-from .classes import check_labels
-from .keys import SIMPLE
-from .model import Columns
-from .nodes import Keys, Node, Problems
-from .validation import INVALID, unknown, validate
+from .fingerprint import task_from
+from .model import Spec, key_types
+from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
 
@@ -19,7 +20,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "slices": entries.slice_,
     "artifacts": entries.artifact,
 }
-_TASKS_OF = {"positive_label": ("binary",), "threshold": ("binary",), "classes": ("binary", "multiclass")}
 
 
 class Draft:
@@ -30,11 +30,11 @@ class Draft:
         self.parts: dict[str, Any] = {"task": task} if task else {}
         self.failed: set[Keys] = set()
         stated = {key: node for key, node in root.entries.items() if node.value is not None}
-        for key, node in stated.items():
-            if key in SIMPLE:
-                self._keep(self.parts, (key,), validate(SIMPLE[key], node, problems))
-        if "columns" in stated:
-            self._keep(self.parts, ("columns",), self._columns(stated["columns"]))
+        named = stated["task"].value if "task" in stated else task
+        for key, kind in key_types(named if isinstance(named, str) else None).items():
+            if key in stated:
+                check = self._columns if key == "columns" else validate
+                self._keep(self.parts, (key,), check(kind, stated[key], problems))
         for key, build in _BUILDERS.items():
             if key in stated:
                 self.parts[key] = {}
@@ -46,8 +46,8 @@ class Draft:
         self.parts["locked"] = tuple(dict.fromkeys(self.parts.get("locked", ())))
 
     @property
-    def task(self) -> Any:
-        return self.parts.get("task")
+    def task(self) -> type[Task] | None:
+        return registry.tasks().get(self.parts.get("task", ""))
 
     def _keep(self, parts: dict[str, Any], keys: Keys, made: Any) -> None:
         if made is INVALID:
@@ -55,23 +55,22 @@ class Draft:
         else:
             parts[keys[-1]] = made
 
-    def _columns(self, node: Node) -> Any:
-        columns = validate(Columns, node, self._problems)
-        score = node.at("score")
-        if columns is INVALID or not score or not isinstance(score.value, dict):
-            return columns
-        if None in score.value or len(columns.score) < len(score.value):
-            self._problems.add(score, "each key must be a class, and a different one.")
-            return INVALID
+    @staticmethod
+    def _columns(kind: Any, node: Node, problems: Problems) -> Any:
+        columns = validate(kind, node, problems)
+        for role, keyed in node.entries.items() if columns is not INVALID else ():
+            if keyed.entries and (None in keyed.entries or len(getattr(columns, role)) < len(keyed.entries)):
+                problems.add(keyed, "each key must be a class, and a different one.")
+                return INVALID
         return columns
 
     def check_whole(self, complete: bool) -> None:
         """Check the parts against each other. Unless `complete`, an unread ancestor may hold more."""
         add, root = self._problems.add, self.root
-        for key, tasks in _TASKS_OF.items():
-            if key in self.parts and self.task and self.task not in tasks:
-                add(root.value[key], f"`{key}` is for {' and '.join(tasks)} tasks, and this one is {self.task}.")
-        self.parts["unquoted"] = check_labels(root, self.parts, self._problems)
+        if task := self.task:
+            for key in self.parts.keys() - Spec.model_fields.keys() - task.model_fields.keys():
+                add(root.value[key], entries.other_tasks(f"`{key}`", task, lambda one: key in one.model_fields))  # noqa: B023
+            self.parts |= task_from(self.parts).check(root, self.parts.get("metrics", {}), self._problems)
         metrics = root.at("metrics") or root.holding(None)
         folded: dict[str, str] = {}
         for key, node in metrics.entries.items():
@@ -80,7 +79,8 @@ class Draft:
         if not complete:
             return
         if not self.task and ("task",) not in self.failed:
-            add(root, "`task` is required: regression, binary or multiclass.")
+            *others, last = registry.tasks()
+            add(root, f"`task` is required: {', '.join(others)} or {last}.")
         if not metrics.entries:
             add(metrics, "`metrics` must name at least one metric. `metricspec list` shows them.")
         for gate in self._gates:

@@ -1,32 +1,30 @@
 """One entry of `metrics`, `artifacts`, `slices` or `gates`. Each function gives INVALID after a problem."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Literal
 
-from .. import limits, registry
-from ..errors import MetricSpecError, PluginError, listing, quoted, suggestion
-from ..labels import Label
-from ..metric import RESERVED_PARAMETERS, Metric
-from ..rows import Task
-from .model import RULES, Average, Gate, MetricEntry, Slice
-from .nodes import Node, Problems
-from .validation import INVALID, unknown, validate, wrong_type
+from ..core import limits
+from ..core.errors import listing, quoted, suggestion, unknown
+from ..core.metric import RESERVED_PARAMETERS, MetricEntry
+from ..core.spec_nodes import Node, Problems, wrong_type
+from ..plugins import registry
+from ..tasks.base import Task
+from .model import RULES, Gate, Slice
+from .validation import INVALID, validate
 
-RESERVED_TYPES: dict[str, Any] = {"metric": str, "threshold": float, "average": Average, "class": Label}
 PERCENTAGE = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)\s*%")
 # What MLflow takes on every platform, less the slash with which we group keys.
 _METRIC_KEY = re.compile(r"(?!\.\.|\.$| )[\w.\- ]{1,250}(?<! )")
 
 
-def metric_entry(key: str, node: Node, task: Task | None, problems: Problems) -> Any:
+def metric_entry(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:
     if not _is_settings(node, problems):
         return INVALID
     before = problems.count
     nodes = {name: item for name in RESERVED_PARAMETERS if (item := node.at(name)) and item.value is not None}
-    stated = {name: validate(RESERVED_TYPES[name], item, problems) for name, item in nodes.items()}
+    stated = {name: validate(RESERVED_PARAMETERS[name], item, problems) for name, item in nodes.items()}
     name = stated.get("metric", key)
     if name is INVALID or not (cls := _find("metric", name, nodes.get("metric", node), task, problems)):
         return INVALID
@@ -36,53 +34,34 @@ def metric_entry(key: str, node: Node, task: Task | None, problems: Problems) ->
             f"{quoted(key)} cannot name a metric in MLflow. "
             "Use up to 250 letters, digits, underscores, dashes, points and inner spaces.",
         )
-    own = node.holding({name: item for name, item in node.entries.items() if name not in RESERVED_TYPES})
-    with _blaming(cls, node):
+    own = node.holding({name: item for name, item in node.entries.items() if name not in RESERVED_PARAMETERS})
+    with registry.blame(cls, f"{node.place}: {cls.name}"):
         metric = validate(cls, own, problems, also_valid=RESERVED_PARAMETERS)
-        if metric is INVALID:
-            return INVALID
-        per_class = metric.per_class()
-        if task and task in cls.tasks:
-            for name, message in _misplaced(metric, stated, task):
-                problems.add(nodes[name], message)
-    if problems.count > before:
-        return INVALID
-    averaged = task == "multiclass" and per_class and "class" not in stated
-    return MetricEntry(
-        metric=metric,
-        threshold=stated.get("threshold"),
-        average=stated.get("average", "macro") if averaged else None,
-        class_=stated.get("class"),
-    )
+        if metric is not INVALID:
+            metric.statistics()  # so that a fault in them is found before any data is read
+        if metric is INVALID or not task or not task.accepts(cls):
+            return INVALID if problems.count > before else MetricEntry(metric)
+        for name in nodes.keys() - {"metric", *task.entry_keys}:
+            problems.add(nodes[name], other_tasks(f"`{name}`", task, lambda one: name in one.entry_keys))  # noqa: B023
+        valid = {name: item for name, item in nodes.items() if name in task.entry_keys and stated[name] is not INVALID}
+        entry = task.entry(metric, valid, problems)
+    return INVALID if problems.count > before else entry
 
 
-def _misplaced(metric: Metric, stated: dict[str, Any], task: Task) -> Iterator[tuple[str, str]]:
-    if "threshold" in stated:
-        if task != "binary":
-            yield "threshold", f"`threshold` is for a binary task, and this one is {task}."
-        elif "prediction" not in metric.reads():
-            yield ("threshold", f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
-    for name in ("average", "class"):
-        if name not in stated:
-            continue
-        if task != "multiclass":
-            yield name, f"`{name}` is for a multiclass task, and this one is {task}."
-        elif not metric.per_class():
-            yield name, f"{metric.name} covers all classes at once, so takes no `{name}`."
-        elif name == "class" and "average" in stated:
-            yield name, "state `average` or `class`, not both."
-        elif (name == "class" or stated[name] == "micro") and any(s.pairwise for s in metric.statistics()):
-            yield (name, f"{metric.name} pairs the classes here (ovo): use `average: macro` or `weighted`.")
+def other_tasks(what: str, task: type[Task], fits: Callable[[type[Task]], bool]) -> str:
+    names = [name for name, other in registry.tasks().items() if fits(other)]
+    tasks = f"a {names[0]} task" if len(names) == 1 else f"{' and '.join(names)} tasks"
+    return f"{what} is for {tasks}, and this one is {task.name}."
 
 
-def artifact(key: str, node: Node, task: Task | None, problems: Problems) -> Any:
+def artifact(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:
     if not _is_settings(node, problems) or not (cls := _find("artifact", key, node, task, problems)):
         return INVALID
-    with _blaming(cls, node):
+    with registry.blame(cls, f"{node.place}: {cls.name}"):
         return validate(cls, node.holding(node.entries), problems)
 
 
-def slice_(key: str, node: Node, task: Task | None, problems: Problems) -> Any:
+def slice_(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:
     if not _is_settings(node, problems):
         return INVALID
     columns = node.at("columns") or node.holding(key)
@@ -131,28 +110,15 @@ def _is_settings(node: Node, problems: Problems) -> bool:
     return False
 
 
-def _find(kind: Literal["metric", "artifact"], name: str, node: Node, task: Task | None, problems: Problems) -> Any:
+def _find(
+    kind: Literal["metric", "artifact"], name: str, node: Node, task: type[Task] | None, problems: Problems
+) -> Any:
     cls = registry.find(kind, name)
     if cls is None:
         every = registry.metrics() if kind == "metric" else registry.artifacts()
-        fitting = [other for other in every if not task or task in every[other].tasks]
+        fitting = [other for other in every if not task or task.accepts(every[other])]
         valid = fitting if suggestion(name, fitting) or not suggestion(name, every) else every
         problems.add(node, " ".join([unknown(kind, name, valid), *registry.broken()]))
-    elif task and task not in cls.tasks:
-        problems.add(node, f"{name} is for {' and '.join(cls.tasks)} tasks, and this one is {task}.")
+    elif task and not task.accepts(cls):
+        problems.add(node, other_tasks(name, task, lambda one: one.accepts(cls)))
     return cls
-
-
-@contextmanager
-def _blaming(cls: Any, node: Node) -> Iterator[None]:
-    """A plugin's own code runs while its parameters are checked."""
-    try:
-        yield
-    except MetricSpecError:
-        raise
-    except Exception as error:
-        if (plugin := registry.plugin_of(cls)) == registry.BUILT_IN:
-            raise
-        raise PluginError(
-            f"{node.place}: {cls.name} of the plugin {plugin} failed: {type(error).__name__}: {error}"
-        ) from error

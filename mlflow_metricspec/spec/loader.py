@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
-from ..errors import SpecError
+from ..core.errors import SpecError
+from ..core.spec_nodes import Problems
 from .draft import Draft
-from .layers import merge, read_layers
+from .inheritance import merge, read_layers
 from .locks import check_locks, has_locks
 from .model import Spec
-from .nodes import Problems
 
 
 def load_spec(spec: Spec | str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
@@ -33,9 +33,9 @@ def load_spec(spec: Spec | str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         if not has_locks(merged[depth - 1]):
             break
         # An ancestor's own problems count only if they are still there after merging.
-        before = Draft(merged[depth - 1], Problems(), draft.task)
+        before = Draft(merged[depth - 1], Problems(), draft.parts.get("task"))
         check_locks(before, layers[depth], after, problems)
         after = before
     problems.raise_if_any()
     draft.warn_of_idle_gates()
-    return Spec(**{"name": "spec", **draft.parts})
+    return Spec(**draft.parts)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..core.spec_nodes import Keys, Node, Problems
 from .draft import Draft
-from .keys import LOCKABLE, NAMED
-from .meaning import meaning, stated_columns
-from .nodes import Keys, Node, Problems
+from .fingerprint import meaning
+from .model import NAMED, lockable_keys
 
 
 def has_locks(root: Node) -> bool:
@@ -16,7 +16,7 @@ def has_locks(root: Node) -> bool:
 def check_locks(parent: Draft, child: Node, merged: Draft, problems: Problems) -> None:
     """Compare meanings, so that stating a locked value again, or its default, is no change."""
     before, after = _meaning(parent), _meaning(merged)
-    for keys, reason in dict(reversed(list(_locks(parent.root)))).items():
+    for keys, reason in dict(reversed(list(_locks(parent)))).items():
         stated = child.at(*keys)
         if stated is None or _failed(merged, keys):
             continue
@@ -26,7 +26,9 @@ def check_locks(parent: Draft, child: Node, merged: Draft, problems: Problems) -
             problems.add(stated, f"cannot be changed: it is locked {reason}. The locked value {value}.")
 
 
-def _locks(root: Node) -> Iterator[tuple[Keys, str]]:
+def _locks(draft: Draft) -> Iterator[tuple[Keys, str]]:
+    root = draft.root
+
     def stated(*keys: Any) -> bool:
         return (node := root.at(*keys)) is not None and node.value is not None
 
@@ -35,23 +37,24 @@ def _locks(root: Node) -> Iterator[tuple[Keys, str]]:
         if key in NAMED and stated(key):
             yield from (((key, name), reason) for name in root.value[key].entries)
         elif key == "columns":
-            roles = [role for role in ("prediction", "score", "weight", "id") if stated(key, role)]
+            roles = [role for role in (root.at(key) or root.holding(None)).entries if stated(key, role)]
             yield from (((key, role), reason) for role in ("target", *roles))
-        elif key in LOCKABLE and key not in ("metrics", "slices", "gates"):
+        elif key in lockable_keys() and key not in ("metrics", "slices", "gates"):
             yield (key,), reason
         if key == "metrics" and stated("task"):
             yield ("task",), f"along with the metrics, {reason}"
+    of_task = draft.task.gate_locks if draft.task else ()
     for gate in root.value["gates"].items if "gates" in root.value else ():
         reason = f"because the gate at {gate.place} rests on it"
         for key, name in (("metrics", gate.at("metric")), ("slices", gate.at("each"))):
             if name and isinstance(name.value, str) and root.at(key, name.value):
                 yield (key, name.value), reason
         yield from (((key,), reason) for key in ("intervals", "missing"))
-        yield from (((key,), reason) for key in ("task", "positive_label", "classes", "baseline") if stated(key))
+        yield from (((key,), reason) for key in ("task", *of_task, "baseline") if stated(key))
 
 
 def _meaning(draft: Draft) -> dict[str, Any]:
-    return {**meaning(draft.parts), "columns": stated_columns(draft.parts), "baseline": draft.parts.get("baseline")}
+    return {**meaning(draft.parts), "baseline": draft.parts.get("baseline")}
 
 
 def _failed(draft: Draft, keys: Keys) -> bool:

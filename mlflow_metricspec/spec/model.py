@@ -1,75 +1,43 @@
 """A spec after merging and checking: what the engine reads."""
 
 import math
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+from pydantic.fields import FieldInfo
 
-from .. import limits
-from ..artifact import Artifact
-from ..labels import Label, canonical
-from ..metric import Metric
-from ..result import Rule
-from ..rows import Task
-from .meaning import fingerprint, plain
+from ..core import limits
+from ..core.artifact import Artifact
+from ..core.metric import Metric, MetricEntry
+from ..core.result import Rule
+from ..core.spec_parts import Columns, SpecPart, Text
+from ..plugins import registry
+from ..tasks.base import Task
+from .fingerprint import fingerprint, plain, task_from
 
 VERSION = 1
 RULES: tuple[Rule, ...] = get_args(Rule)
-
-Text = Annotated[str, Field(min_length=1)]
-Average = Literal["macro", "micro", "weighted"]
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+NOT_INHERITED = ("version", "name", "description", "extends")
+NAMED = ("metrics", "slices", "artifacts")
+"""Mappings that may also be written as lists."""
 
 
-class Columns(_Part):
-    target: Text = "target"
-    prediction: Text | None = None
-    score: Text | dict[str, Text] | None = None
-    """Of the positive class; multiclass: the class as text, to its column."""
-    weight: Text | None = None
-    id: Text | None = None
-
-
-class MetricEntry(_Part):
-    metric: Metric
-    threshold: float | None = None
-    average: Average | None = None
-    """Set exactly when the task is multiclass, the metric is per class, and `class_` is not set."""
-    class_: Label | None = None
-
-    def definition(self) -> dict[str, Any]:
-        """`metric` and every parameter, defaults included. Equal definitions measure the same thing."""
-        return {"metric": self.metric.name, **_written(self.metric), **plain(self.reserved())}
-
-    def needs_scores(self) -> bool:
-        return self.threshold is not None or bool(self.metric.reads() - {"prediction"})
-
-    def reserved(self) -> dict[str, Any]:
-        """Those of `threshold`, `average` and `class` that apply."""
-        label = None if self.class_ is None else canonical(self.class_)
-        values = {"threshold": self.threshold, "average": self.average, "class": label}
-        return {name: value for name, value in values.items() if value is not None}
-
-
-class Slice(_Part):
+class Slice(SpecPart):
     columns: tuple[Text, ...] = Field(min_length=1)
     bins: tuple[float, ...] | None = None
     """Increasing edges; only with a single column."""
     min_rows: int = Field(default=30, ge=0)
 
 
-class Intervals(_Part):
+class Intervals(SpecPart):
     level: float = Field(default=0.95, ge=0.5, lt=1)
     resamples: int = Field(default=1000, ge=100, le=limits.RESAMPLES)
     seed: int = Field(default=0, ge=0, lt=2**63)
     cluster: Text | None = None
 
 
-class Gate(_Part):
-    """Validates from an entry of `definition["gates"]` alone: a stored result is judged without plugins."""
+class Gate(SpecPart):
+    """It refers to no plugin, so a stored result's gates can be judged anywhere."""
 
     metric: str
     each: str | None = None
@@ -84,34 +52,62 @@ class Gate(_Part):
         return [(name, bound) for name in RULES if (bound := getattr(self, name)) is not None]
 
 
-class Spec(_Part):
-    name: str
-    description: str | None = None
-    locked: tuple[str, ...] = ()
-    task: Task
-    positive_label: Label | None = None
-    classes: tuple[Label, ...] | None = None
-    threshold: float | None = None
-    columns: Columns = Columns()
-    missing: Literal["error", "drop"] = "error"
-    metrics: dict[str, MetricEntry]
-    slices: dict[str, Slice] = {}
-    intervals: Intervals | None = None
-    baseline: str | None = None
-    gates: tuple[Gate, ...] = ()
-    artifacts: dict[str, Artifact] | None = None
-    unquoted: frozenset[str] = frozenset()
-    """Labels as they were typed, where YAML read them as another number: '01'."""
+def _key(default: Any, description: str, **options: Any) -> Any:
+    return Field(default, description=description, **options)
+
+
+class Spec(SpecPart):
+    """Each field is a key of every spec, described as editors show it. The task's own keys are attributes too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    version: int = _key(VERSION, "The version of the spec format.")
+    name: Text = _key("spec", "The standard's name. Default: the file's stem.")
+    description: str | None = _key(None, "What the standard is for.")
+    extends: None = _key(
+        None, "A spec to build on: a file relative to this one, builtin:NAME, or one that a plugin ships."
+    )
+    locked: tuple[str, ...] = _key((), "Keys that a spec extending this one may add to, but never change.")
+    task: str = _key(..., "The kind of prediction.")
+    columns: Columns = _key(Columns(), "Which column of the data plays which part.")
+    missing: Literal["error", "drop"] = _key(
+        "error", "Whether a row with a missing value is an error, or is left out and counted."
+    )
+    metrics: dict[str, MetricEntry] = _key(
+        {}, "What to measure. The key names the result, and the metric unless `metric` does."
+    )
+    slices: dict[str, Slice] = _key(
+        {}, "Groups of rows to measure. The key names the slice, and the column unless `columns` does."
+    )
+    intervals: Intervals | None = _key(None, "Bootstrap intervals. Off when absent or null; {} takes the defaults.")
+    baseline: Text | None = _key(
+        None, "What to compare with: models:/name@alias, a run id, a saved result, or `constant`."
+    )
+    gates: tuple[Gate, ...] = _key((), "What a model must meet to pass.")
+    artifacts: dict[str, Artifact] | None = _key(
+        None, "The charts to draw. Default: every chart that the task and columns allow."
+    )
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A task's key that the spec does not state has its default."""
+            if name.startswith("_") or name in self.model_extra or name not in (keys := spec_keys(self.task)):
+                return super().__getattr__(name)
+            return keys[name].default
 
     @property
     def definition(self) -> dict[str, Any]:
         """The whole merged spec as JSON data, which `load_spec` reads back to the same fingerprint."""
-        head = self.model_dump(exclude={"metrics", "artifacts", "unquoted"}, exclude_none=True)
-        head["metrics"] = {key: entry.definition() for key, entry in self.metrics.items()}
-        whole = {key: head[key] for key in type(self).model_fields if head.get(key, ()) not in ((), {})}
+        whole = self.model_dump(
+            exclude={"metrics", "artifacts", "columns", *(self.model_extra or ())}, exclude_none=True
+        )
+        whole |= task_in(self).model_dump(exclude_none=True)
+        whole["metrics"] = {key: definition_of(entry) for key, entry in self.metrics.items()}
+        whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
         if self.artifacts is not None:
             whole["artifacts"] = {name: _written(options) for name, options in self.artifacts.items()}
-        return {"version": VERSION, **plain(whole)}
+        return dict(plain(whole))
 
     @property
     def fingerprint(self) -> str:
@@ -120,22 +116,46 @@ class Spec(_Part):
 
     def column_names(self) -> list[str]:
         """Every column that the spec names or falls back on. None of them is a model's feature by default."""
-        columns = self.columns
-        prediction, score = columns.prediction, columns.score
-        if prediction is None and score is None:
-            prediction, score = "prediction", "score" if self.task == "binary" else None
         names = [
-            columns.target,
-            prediction,
-            *(score.values() if isinstance(score, dict) else [score]),
-            columns.weight,
-            columns.id,
+            *task_in(self).output_columns().names(),
             self.intervals.cluster if self.intervals else None,
             *(name for one in self.slices.values() for name in one.columns),
         ]
         for entry in self.metrics.values():
-            names += (name for statistic in entry.metric.statistics() for name in statistic.columns)
+            names += (name for one in entry.metric.statistics() for name in (*one.columns, *one.outputs))
         return list(dict.fromkeys(filter(None, names)))
+
+
+def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
+    """The keys of every task's specs, in the order in which they are written. Of two alike, `task` gives its own."""
+    own: dict[str, FieldInfo] = {}
+    for name, kind in registry.tasks().items():
+        keys = {key: field for key, field in kind.model_fields.items() if field.description}
+        own = own | keys if name == task else keys | own
+    shared = list(Spec.model_fields.items())
+    after_task = list(Spec.model_fields).index("task") + 1
+    return dict(shared[:after_task]) | own | dict(shared[after_task:]) | own
+
+
+def lockable_keys() -> list[str]:
+    return [key for key in spec_keys() if key not in (*NOT_INHERITED, "locked")]
+
+
+def key_types(task: str | None = None) -> dict[str, Any]:
+    """The type of each key that a type alone can check."""
+    types = {key: field.rebuild_annotation() for key, field in spec_keys(task).items()}
+    types["task"] = Literal[tuple(registry.tasks())]
+    types["locked"] = tuple[Literal[tuple(lockable_keys())], ...]  # type: ignore[misc]
+    return {key: kind for key, kind in types.items() if key not in ("version", "extends", "gates", *NAMED)}
+
+
+def task_in(spec: Spec) -> Task:
+    return task_from(dict(spec))
+
+
+def definition_of(entry: MetricEntry) -> dict[str, Any]:
+    """`metric` and every parameter, defaults included. Equal definitions measure the same thing."""
+    return {"metric": entry.metric.name, **_written(entry.metric), **plain(entry.reserved())}
 
 
 def _written(settings: Metric | Artifact) -> dict[str, Any]:

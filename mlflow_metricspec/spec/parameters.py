@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from .meaning import plain
+from .fingerprint import plain
 from .writing import inline
 
 _KINDS = {"number": "number", "integer": "whole number", "string": "text", "boolean": "true or false", "array": "list"}

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import limits
-from ..errors import quoted
-from .nodes import Keys, Node, Problems
+from ..core import limits
+from ..core.errors import quoted
+from ..core.spec_nodes import Keys, Node, Problems
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def read_file(path: Path, label: str, problems: Problems) -> Node:
         problems.stop(whole, "this is not a text file in a known encoding. Save the spec as UTF-8.")
     if not encoding.lower().startswith(("ascii", "utf")):
         _log.warning("%s is not UTF-8, and was read as %s. Save it as UTF-8 to be sure.", label, encoding)
-    return _Reader(_tidied(text), label, problems).document()
+    return _YamlReader(_tidied(text), label, problems).document()
 
 
 def _tidied(text: str) -> str:
@@ -66,7 +66,7 @@ def scalar(text: str) -> Any:
     return next((convert(text) for pattern, convert in _SCALARS if pattern.fullmatch(text)), text)
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, text: str, label: str, problems: Problems) -> None:
         self._text, self._label, self._problems = text, label, problems
         self._anchors: dict[str, Node] = {}

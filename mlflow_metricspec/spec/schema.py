@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
-from .. import registry
-from .entries import PERCENTAGE, RESERVED_TYPES
-from .keys import KEYS, SIMPLE
-from .model import RULES, VERSION, Columns, Gate, Intervals, Slice
+from ..core.metric import RESERVED_PARAMETERS, Metric
+from ..core.spec_parts import Columns
+from ..plugins import registry
+from .entries import PERCENTAGE
+from .model import RULES, VERSION, Gate, Intervals, Slice, key_types, spec_keys
 
 Schema = dict[str, Any]
 
@@ -31,7 +32,7 @@ def json_schema() -> Schema:
     for merged in set(models) - {Gate}:
         part(merged).pop("required", None)  # the spec that this one extends may state it
     for cls in metrics.values():
-        part(cls).setdefault("properties", {}).update(_reserved(cls.tasks))
+        part(cls).setdefault("properties", {}).update(_reserved(cls))
     part(Slice)["properties"]["columns"] = {"anyOf": [part(Slice)["properties"]["columns"], _TEXT]}
     _refine_gate(part(Gate))
     parts["any-metric"] = {
@@ -52,7 +53,7 @@ def json_schema() -> Schema:
     }
     charts = {name: _or_null(refer[cls]) for name, cls in artifacts.items()}
     shapes = {
-        **{key: TypeAdapter(shape).json_schema() for key, shape in SIMPLE.items()},
+        **{key: TypeAdapter(shape).json_schema() for key, shape in key_types().items()},
         "version": {"const": VERSION},
         "extends": {**_TEXT, "examples": list(registry.specs())},
         "columns": refer[Columns],
@@ -67,7 +68,9 @@ def json_schema() -> Schema:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "metricspec spec",
         "type": "object",
-        "properties": {key: {"description": text, **_or_null(shapes[key])} for key, text in KEYS.items()},
+        "properties": {
+            key: {"description": one.description, **_or_null(shapes[key])} for key, one in spec_keys().items()
+        },
         "additionalProperties": False,
         "if": {"not": {"required": ["extends"]}},
         "then": {
@@ -78,13 +81,9 @@ def json_schema() -> Schema:
     }
 
 
-def _reserved(tasks: tuple[str, ...]) -> Schema:
-    needs = {"threshold": "binary", "average": "multiclass", "class": "multiclass"}
-    return {
-        name: TypeAdapter(shape | None).json_schema()
-        for name, shape in RESERVED_TYPES.items()
-        if name not in needs or needs[name] in tasks
-    }
+def _reserved(metric: type[Metric]) -> Schema:
+    keys = {"metric", *(key for task in registry.tasks().values() if task.accepts(metric) for key in task.entry_keys)}
+    return {name: TypeAdapter(kind | None).json_schema() for name, kind in RESERVED_PARAMETERS.items() if name in keys}
 
 
 def _refine_gate(gate: Schema) -> None:

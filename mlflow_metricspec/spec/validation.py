@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from ..errors import listing, quoted, suggestion
-from .meaning import plain
-from .nodes import Node, Problems
+from ..core.errors import quoted, suggestion, unknown
+from ..core.spec_nodes import Node, Problems, wrong_type
+from .fingerprint import plain
 
 INVALID: Any = object()
 
@@ -61,13 +61,6 @@ def validate(shape: Any, node: Node, problems: Problems, also_valid: Collection[
 
 def parameters(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
-
-
-def unknown(what: str, name: object, valid: Collection[str]) -> str:
-    """'unknown metric …', with the nearest valid name or else all of them."""
-    others = f" Choose from {listing(valid, 50)}." if valid else f" There is no {what} to choose from here."
-    hint = " Put a space after the colon." if what == "key" and ":" in str(name) else ""
-    return f"unknown {what} {quoted(name)}.{hint or suggestion(name, valid) or others}"
 
 
 @cache
@@ -126,13 +119,3 @@ def _message(node: Node, errors: Sequence[ErrorDetails]) -> str:
     if context.get("min_length") == 1:
         return "must not be empty."
     return errors[0]["msg"].removeprefix("Value error, ").replace("Input should", "must").rstrip(".") + "."
-
-
-def wrong_type(node: Node, *expected: str) -> str:
-    kinds = [kind for kind in dict.fromkeys(expected) if kind != "a whole number" or "a number" not in expected]
-    hint = ""
-    if "text" in kinds and isinstance(node.value, int | float):
-        hint = " Put it in quotes."
-    elif "a number" in kinds and isinstance(node.value, str):
-        hint = " Write a number without quotes, a unit or a percent sign, and with a point for decimals."
-    return f"must be {' or '.join(kinds)}, not {node.shown}.{hint}"

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..rows import Floats, Reads, Rows, in_type_of
-from .base import BINARY, Additive, Focus, Found, Several, Statistic, Tally
+from ..core.rows import Floats, Reads, Rows, in_type_of
+from ..core.statistic import BINARY, ClassContrast, ScanResult, Several, Statistic, Tally
 from .counts import Counts, MatrixTally
 from .distribution import Sorted
-from .ranking import ScoreTally, contrast, sides
+from .ranking import ScoreTally, contrasted, sides
 from .sorting import CellFinder
+from .sums import Additive
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,10 @@ class Scores(Statistic):
     per_class = True
     reads: tuple[Reads, ...] = ("score",)
 
-    def tally(self, focus: Focus) -> Tally:
-        return ScoreTally(focus)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return ScoreTally(contrast)
 
-    def estimate(self, found: Found) -> Split:
+    def estimate(self, found: ScanResult) -> Split:
         return Split(*sides(found))
 
 
@@ -103,17 +104,17 @@ class Swept(Statistic):
     reads: tuple[Reads, ...] = ("score",)
     per_class = True
 
-    def tally(self, focus: Focus) -> Tally:
-        return ScoreTally(focus)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return ScoreTally(contrast)
 
-    def follow_up(self, found: Found, resampling: bool) -> _SweepTally | None:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _SweepTally | None:
         split, inner = Split(*sides(found)), self.statistic.tally(BINARY)
         if isinstance(inner, MatrixTally) and split.positives.exact and split.negatives.exact:
             return None
         edges = in_type_of(split.positives.values.dtype, self.grid(split))
-        return _SweepTally(found.focus, inner, CellFinder(edges))
+        return _SweepTally(found.contrast, inner, CellFinder(edges))
 
-    def estimate(self, found: Found) -> tuple[Floats, Any]:
+    def estimate(self, found: ScanResult) -> tuple[Floats, Any]:
         split = Split(*sides(found))
         thresholds = self.grid(split)
         if found.follow_up is None:
@@ -122,19 +123,19 @@ class Swept(Statistic):
         else:
             if_negative, if_positive = (sums.table() for sums in found.follow_up_summary.parts)
             totals = if_negative.cumsum(axis=0)[:-1] + if_positive[::-1].cumsum(axis=0)[::-1][1:]
-        return thresholds, self.statistic.view(totals, replace(found, focus=BINARY))
+        return thresholds, self.statistic.view(totals, replace(found, contrast=BINARY))
 
 
 @dataclass(frozen=True)
 class _SweepTally:
     """The inner tally as if every row were predicted negative, then positive, with the grid's cells as buckets."""
 
-    focus: Focus
+    contrast: ClassContrast
     inner: Tally
     finder: CellFinder
 
     def summarize(self, rows: Rows) -> Several:
-        rows = contrast(rows, self.focus)
+        rows = contrasted(rows, self.contrast)
         rows = replace(rows, bucket=self.finder(rows.given_score), buckets=len(self.finder.edges) + 1)
         return Several(
             [self.inner.summarize(replace(rows, prediction=np.full(len(rows), side))) for side in (False, True)]

@@ -1,16 +1,14 @@
 """Weighted counts of true against predicted labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..rows import Array, Floats, Rows
-from .base import Additive, Draws, Focus, Found, Tally, Undefined
-from .sums import Sums
+from ..core.rows import Array, Floats, Reads, Rows
+from ..core.statistic import BINARY, ClassContrast, Draws, ScanResult, Tally, Undefined
+from .sums import Additive, Sums
 
 _SMALL_MATRIX = 8  # up to this many classes, the whole matrix is as cheap as its margins
 _RESAMPLED_MATRIX = 64  # past this many, a matrix for each bucket takes too much memory
@@ -56,11 +54,24 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class TargetTally:
+class _TargetTally:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
-        return Sums.of_cells(None, 1, rows.target, self.classes, rows.weight)
+        return Sums.of_cells(rows.bucket, rows.buckets, rows.target, self.classes, rows.weight)
+
+
+@dataclass(frozen=True)
+class Support(Additive):
+    """The weight of each class among the targets, along the last axis."""
+
+    reads: tuple[Reads, ...] = ()
+
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return _TargetTally(contrast.classes)
+
+    def view(self, totals: Floats, found: ScanResult) -> Floats:
+        return totals
 
 
 @dataclass(frozen=True)
@@ -101,18 +112,18 @@ class Confusion(Additive):
     A binary task has the negative class first.
     """
 
-    def tally(self, focus: Focus) -> Tally:
-        return MatrixTally(focus.classes)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return MatrixTally(contrast.classes)
 
-    def view(self, totals: Floats, found: Found) -> Floats:
-        return totals.reshape(*totals.shape[:-1], found.focus.classes, found.focus.classes)
+    def view(self, totals: Floats, found: ScanResult) -> Floats:
+        return totals.reshape(*totals.shape[:-1], found.contrast.classes, found.contrast.classes)
 
-    def resample(self, found: Found, draws: Draws) -> Any:
-        if found.focus.classes > _RESAMPLED_MATRIX:
+    def resample(self, found: ScanResult, draws: Draws) -> Any:
+        if found.contrast.classes > _RESAMPLED_MATRIX:
             raise Undefined(f"a whole confusion matrix is resampled for up to {_RESAMPLED_MATRIX} classes")
         return super().resample(found, draws)
 
-    def doubts(self, found: Found, weight: float) -> Sequence[Floats]:
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
         matrix = self.estimate(found)
         hits = np.eye(len(matrix))
         return [matrix + weight * cells / max(cells.sum(), 1) for cells in (hits, np.triu(1 - hits), np.tril(1 - hits))]
@@ -122,11 +133,11 @@ class Confusion(Additive):
 class ClassCounts(Additive):
     """The matrix's diagonal and margins, as `Margins`. Unlike the matrix, they stay small with many classes."""
 
-    def tally(self, focus: Focus) -> Tally:
-        return MatrixTally(focus.classes) if focus.classes <= _SMALL_MATRIX else _MarginTally(focus.classes)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return MatrixTally(contrast.classes) if contrast.classes <= _SMALL_MATRIX else _MarginTally(contrast.classes)
 
-    def view(self, totals: Floats, found: Found) -> Margins:
-        classes = found.focus.classes
+    def view(self, totals: Floats, found: ScanResult) -> Margins:
+        classes = found.contrast.classes
         if classes > _SMALL_MATRIX:
             tp, fn, fp = (totals[..., part * classes : (part + 1) * classes] for part in range(3))
             return Margins(tp, fp, fn)
@@ -136,7 +147,7 @@ class ClassCounts(Additive):
             np.einsum("...ii->...i", matrix), np.einsum("...ij->...j", wrong), np.einsum("...ij->...i", wrong)
         )
 
-    def doubts(self, found: Found, weight: float) -> Sequence[Margins]:
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Margins]:
         seen: Margins = self.estimate(found)
         # Mistakes weigh most in the rarest class, and go to the commonest other one.
         order = np.argsort(np.where(seen.actual > 0, seen.actual, np.inf), kind="stable")
@@ -155,13 +166,13 @@ class Outcomes(Additive):
 
     per_class = True
 
-    def tally(self, focus: Focus) -> Tally:
-        return ClassCounts().tally(focus)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return ClassCounts().tally(contrast)
 
-    def view(self, totals: Floats, found: Found) -> Counts:
-        if found.focus.task == "binary":
+    def view(self, totals: Floats, found: ScanResult) -> Counts:
+        if found.contrast == BINARY:
             return Counts(tn=totals[..., 0], fp=totals[..., 1], fn=totals[..., 2], tp=totals[..., 3])
-        margins, chosen = ClassCounts().view(totals, found), found.focus.positive
+        margins, chosen = ClassCounts().view(totals, found), found.contrast.positive
         if chosen is None:
             tp, fp, fn = margins.tp.sum(axis=-1), margins.fp.sum(axis=-1), margins.fn.sum(axis=-1)
             whole = found.weight * (margins.actual + margins.fp > 0).sum(axis=-1)
@@ -176,6 +187,6 @@ class Outcomes(Additive):
         # What rounding leaves of an empty cell must not make 0/0 look defined.
         return Counts(tp, fp, fn, np.where(rest > 1e-13 * whole, rest, 0.0))
 
-    def doubts(self, found: Found, weight: float) -> Sequence[Counts]:
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Counts]:
         seen: Counts = self.estimate(found)
         return [replace(seen, **{cell: getattr(seen, cell) + weight}) for cell in ("tp", "fp", "fn", "tn")]

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from ..rows import Array, Floats, Rows, Term
-from .base import Focus, Found, Several, Statistic, Summary, Tally
+from ..core.rows import Array, Floats, Rows, Term
+from ..core.statistic import ClassContrast, ScanResult, Several, Statistic, Summary, Tally
 from .sums import Sums
 
 
 @dataclass(frozen=True)
-class Grid:
+class DensityGrid:
     """The weight in each cell of a plane. The first and last cell of each axis hold what lies outside its edges."""
 
     x_edges: Floats
@@ -24,7 +24,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Density(Statistic):
-    """A `Grid` of two terms (see `means.target`, `prediction` and `error`), over the bulk of their values."""
+    """A `DensityGrid` of two terms (see `means.target`, `prediction` and `error`), over the bulk of their values."""
 
     x: Term
     y: Term
@@ -32,24 +32,24 @@ class Density(Statistic):
     cells: int = 62
     """Along each axis; at most 254."""
 
-    def tally(self, focus: Focus) -> Tally:
+    def tally(self, contrast: ClassContrast) -> Tally:
         return _PilotTally(self.x, self.y)
 
-    def follow_up(self, found: Found, resampling: bool) -> _GridTally:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _GridTally:
         spans = [pilot.span() for pilot in found.summary.parts]
         if self.same_axes:
             spans = [(min(low for low, _ in spans), max(high for _, high in spans))] * 2
         (x_low, x_high), (y_low, y_high) = spans
         return _GridTally(_Axis(self.x, x_low, x_high, self.cells), _Axis(self.y, y_low, y_high, self.cells))
 
-    def estimate(self, found: Found) -> Grid:
+    def estimate(self, found: ScanResult) -> DensityGrid:
         weights = found.follow_up_summary.total().reshape(self.cells + 2, self.cells + 2)
-        return Grid(found.follow_up.x.edges, found.follow_up.y.edges, weights)
+        return DensityGrid(found.follow_up.x.edges, found.follow_up.y.edges, weights)
 
 
 @dataclass
 class _Pilot(Summary):
-    """Every so-manyth value. It only chooses a picture's axes; the second scan counts every row."""
+    """An evenly spaced sample. It only chooses a picture's axes; the second scan counts every row."""
 
     values: Floats
     stride: int
@@ -63,7 +63,7 @@ class _Pilot(Summary):
             self.values, self.stride = self.values[::2], stride * 2
 
     def span(self) -> tuple[float, float]:
-        """The values' range, short of any outliers that would crush the rest."""
+        """The values' range without far outliers, which would squeeze the rest into a few cells."""
         values = np.sort(np.clip(self.values, -1e300, 1e300))
         cut = max(len(values) // 100, int(len(values) > 20))
         low, high = values[cut], values[-1 - cut]

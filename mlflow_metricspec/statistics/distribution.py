@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from ..rows import Array, Floats, in_type_of
-from .base import Summary
+from ..core.rows import Array, Floats, in_type_of
+from ..core.statistic import Summary
 
 EXACT = -1  # the `shift` of values that are not binned
 _CHUNK = 2**21  # values binned at a time, which bounds the scratch memory
@@ -69,7 +69,7 @@ class Sorted:
         return self.values[self.index_at(levels)] if len(self) else self.values
 
     def cell_edges(self, levels: Floats) -> Array:
-        """Edges at these quantiles. A value that holds much weight gets a cell to itself, as the tie that it is."""
+        """Edges at these quantiles. A heavily tied value gets a cell of its own, so that it stays a tie."""
         edges = np.unique(self.quantiles(levels))
         above = np.nextafter(edges, np.inf)
         heavy = self.at_least(edges) - self.at_least(above) >= self.total / len(levels)
@@ -79,7 +79,7 @@ class Sorted:
         return _keys(self.values) >> shift
 
     def binned(self, shift: int) -> Sorted:
-        """With the values of one key joined; at `EXACT`, only equal values."""
+        """Joins the values that share a key at this shift or, at `EXACT`, that are equal."""
         if not len(self):
             return self
         keys = self.values if shift == EXACT else self.keys(shift)
@@ -92,7 +92,7 @@ class Sorted:
         return Sorted(self.values[starts], weights, highs, shift)
 
     def within(self, most: int) -> Sorted:
-        """In the finest bins of which there are at most so many. The values must be distinct."""
+        """Binned as finely as `most` bins allow. The values must be distinct."""
         if len(self) <= most:
             return self
         keys = self.keys(0)
@@ -134,7 +134,7 @@ class Distribution(Summary):
             self._absorb(other.bins, other.most_bins)
 
     def shrink(self, most_bins: int) -> None:
-        """Give up the single values for bins. Values with few distinct ones among them stay exact."""
+        """Replace the single values with bins. They stay exact if no more than `most_bins` are distinct."""
         while self.pieces:
             chunk = [self.pieces.pop()]
             size = len(chunk[0][0])
@@ -150,7 +150,7 @@ class Distribution(Summary):
 
     @cached_property
     def sorted(self) -> Sorted:
-        """Ends the merging."""
+        """All the values. Nothing can be merged in afterwards."""
         if self.most_bins is not None:
             self.shrink(self.most_bins)
         pieces, self.pieces = self.pieces, []

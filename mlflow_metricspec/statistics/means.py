@@ -1,29 +1,25 @@
 """Means, variances and maxima of a per-row term."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from ..rows import Array, Floats, Reads, Rows, Term
-from .base import Additive, Draws, Focus, Found, Statistic, Summary, Tally, Undefined
-from .sums import Sums
+from ..core.rows import Array, Floats, Reads, Rows, Term
+from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
+from .sums import Additive, Sums
 
 
 @dataclass(frozen=True)
 class OfTerm(Statistic):
-    """A statistic of one number per row. It is its own tally."""
+    """A statistic of one number per row."""
 
     term: Term
     _: KW_ONLY
     reads: tuple[Reads, ...] = ("prediction",)
     columns: tuple[str, ...] = ()
-
-    def tally(self, focus: Focus) -> Tally:
-        return self
+    outputs: tuple[str, ...] = ()
 
     def values(self, rows: Rows) -> Array:
         values = np.asarray(self.term(rows))
@@ -39,23 +35,24 @@ class Mean(OfTerm, Additive):
     """The weighted mean of `term(rows)`, a function that gives one number for each row.
 
     `rows` has `target`, `prediction`, `error`, `score` and `amounts`. `reads` says which of the model's outputs
-    the term uses ("prediction", "score" or "probability"), and `columns` names the columns for `amounts`.
+    the term uses ("prediction", "score" or "probability"), and `amounts` holds the data's
+    `columns` and the model's further `outputs`.
     """
 
-    def view(self, totals: Floats, found: Found) -> Floats:
+    def view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals[..., 0] / found.weight
 
-    def estimate(self, found: Found) -> Floats:
+    def estimate(self, found: ScanResult) -> Floats:
         return finite(super().estimate(found))
 
-    def skew(self, found: Found, draws: Draws) -> float:
+    def skew(self, found: ScanResult, draws: Draws) -> float:
         return draws.skew(found.summary.table()[:, 0])
 
 
 class Share(Mean):
     """The mean of a term that is 0 or 1."""
 
-    def doubts(self, found: Found, weight: float) -> Sequence[Floats]:
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
         hits = found.summary.total()[0]
         return [hits / (found.weight + weight), (hits + weight) / (found.weight + weight)]
 
@@ -72,7 +69,7 @@ class BinnedMeans(OfTerm, Additive):
         weighted = values if rows.weight is None else values * rows.weight
         return Sums.of_cells(rows.bucket, rows.buckets, self.by(rows), self.bins, weighted)
 
-    def view(self, totals: Floats, found: Found) -> Floats:
+    def view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals / found.weight
 
 
@@ -113,14 +110,14 @@ class Variance(OfTerm):
             powers = np.array([np.bincount(rows.bucket, p, rows.buckets) for p in (weights, first, first * offsets)])
         return _Moments(centre, powers, values.min(), values.max())
 
-    def estimate(self, found: Found) -> Floats:
+    def estimate(self, found: ScanResult) -> Floats:
         return finite(self._variance(found.summary.powers.sum(axis=1), found.summary))
 
-    def resample(self, found: Found, draws: Draws) -> Floats:
+    def resample(self, found: ScanResult, draws: Draws) -> Floats:
         by_bucket = found.summary.powers.T
         return self._variance(draws.total(Sums(len(by_bucket), 3, by_bucket.ravel()), reuse=False).T, found.summary)
 
-    def skew(self, found: Found, draws: Draws) -> float:
+    def skew(self, found: ScanResult, draws: Draws) -> float:
         return draws.skew(found.summary.powers[2])
 
     @staticmethod
@@ -146,12 +143,12 @@ class Maximum(OfTerm):
     def summarize(self, rows: Rows) -> _Largest:
         return _Largest(self.values(rows).max())
 
-    def estimate(self, found: Found) -> Floats:
+    def estimate(self, found: ScanResult) -> Floats:
         return finite(found.summary.value)
 
 
 def finite(value: Floats) -> Floats:
-    """Stops an infinity before a formula can turn it into a plausible number, as x / inf would."""
+    """An infinite statistic is undefined, since x / inf would look like a real 0."""
     if np.isinf(value):
         raise Undefined("a term is infinite, or too large for float64")
     return value

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..rows import Array, Floats, Rows
-from .base import Draws, Found
+from ..core.rows import Array, Floats, Rows
+from ..core.statistic import Draws, ScanResult
 from .distribution import Distribution, Sorted
 from .means import OfTerm, finite
 from .sorting import CellFinder
@@ -20,7 +20,7 @@ _OFFSETS = np.geomspace(1e-6, 1, 96)
 
 @dataclass(frozen=True)
 class Quantile(OfTerm):
-    """Where the share `level` of the weight is reached; midway between two values if that falls between them."""
+    """The weighted quantile at `level`. When it falls between two values, their midpoint."""
 
     level: float = 0.5
 
@@ -28,11 +28,11 @@ class Quantile(OfTerm):
         weights = None if rows.weight is None else rows.weight.copy()
         return Distribution([(np.array(self.values(rows), np.float64), weights)])
 
-    def estimate(self, found: Found) -> Floats:
+    def estimate(self, found: ScanResult) -> Floats:
         low, high = self._bracket(found.summary.sorted)
         return finite(low if low == high else low / 2 + high / 2)
 
-    def extremes(self, found: Found) -> Sequence[Floats]:
+    def extremes(self, found: ScanResult) -> Sequence[Floats]:
         return () if found.summary.sorted.exact else self._bracket(found.summary.sorted)
 
     def _bracket(self, values: Sorted) -> tuple[Floats, Floats]:
@@ -40,14 +40,14 @@ class Quantile(OfTerm):
         pair = values.index_at(np.array([self.level - slack, self.level + slack]))
         return np.asarray(np.sum(values.values[pair] / 2)), np.asarray(np.sum(values.tops[pair] / 2))
 
-    def follow_up(self, found: Found, resampling: bool) -> _CellTally | None:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _QuantileCellTally | None:
         if not resampling:
             return None
         values: Sorted = found.summary.sorted
         levels = np.concatenate([self.level * (1 - _OFFSETS), self.level + (1 - self.level) * _OFFSETS])
-        return _CellTally(self, CellFinder(np.unique(values.cell_edges(levels))))
+        return _QuantileCellTally(self, CellFinder(np.unique(values.cell_edges(levels))))
 
-    def resample(self, found: Found, draws: Draws) -> Floats:
+    def resample(self, found: ScanResult, draws: Draws) -> Floats:
         values: Sorted = found.summary.sorted
         lows = found.follow_up.finder.edges
         highs = np.maximum(values.tops[np.searchsorted(values.values, np.append(lows[1:], np.inf)) - 1], lows)
@@ -62,7 +62,7 @@ class Quantile(OfTerm):
 
 
 @dataclass(frozen=True)
-class _CellTally:
+class _QuantileCellTally:
     quantile: Quantile
     finder: CellFinder
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..rows import Array, Floats, Reads, Rows
-from ..threads import in_parallel
-from .base import Draws, Focus, Found, Several, Statistic, Tally
+from ..core.rows import Array, Floats, Reads, Rows
+from ..core.statistic import ClassContrast, Draws, ScanResult, Several, Statistic, Tally
+from ..core.threads import in_parallel
 from .distribution import EXACT, Distribution, Sorted, run_starts
 from .sorting import CellFinder, positions_in
 from .sums import Sums
@@ -52,28 +52,28 @@ class Curve:
         return recall
 
 
-def contrast(rows: Rows, focus: Focus) -> Rows:
-    """The binary problem that the focus picks out of the rows."""
-    if focus.task == "binary":
+def contrasted(rows: Rows, contrast: ClassContrast) -> Rows:
+    """The rows as a binary problem, with the contrast's positive class against its negative one."""
+    if rows.given_score.ndim == 1:
         return rows
-    if focus.positive is None:
-        weight, bucket = (None if v is None else np.tile(v, focus.classes) for v in (rows.weight, rows.bucket))
-        hits = np.arange(focus.classes)[:, None] == rows.target
+    if contrast.positive is None:
+        weight, bucket = (None if v is None else np.tile(v, contrast.classes) for v in (rows.weight, rows.bucket))
+        hits = np.arange(contrast.classes)[:, None] == rows.target
         scores = rows.given_score.T.ravel()
         return Rows(hits.ravel(), given_score=scores, weight=weight, bucket=bucket, buckets=rows.buckets)
-    hits, scores = rows.target == focus.positive, rows.given_score[:, focus.positive]
+    hits, scores = rows.target == contrast.positive, rows.given_score[:, contrast.positive]
     one = Rows(hits, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets)
-    return one if focus.negative is None else one.take(np.flatnonzero(hits | (rows.target == focus.negative)))
+    return one if contrast.negative is None else one.take(np.flatnonzero(hits | (rows.target == contrast.negative)))
 
 
 @dataclass(frozen=True)
 class ScoreTally:
     """The scores of the positive rows, and those of the negative rows."""
 
-    focus: Focus
+    contrast: ClassContrast
 
     def summarize(self, rows: Rows) -> Several:
-        rows = contrast(rows, self.focus)
+        rows = contrasted(rows, self.contrast)
         sides = (np.flatnonzero(rows.target), np.flatnonzero(~rows.target))
         pieces = [
             (rows.given_score.take(side), None if rows.weight is None else rows.weight.take(side)) for side in sides
@@ -81,7 +81,7 @@ class ScoreTally:
         return Several([Distribution([piece]) for piece in pieces])
 
 
-def sides(found: Found) -> tuple[Sorted, Sorted]:
+def sides(found: ScanResult) -> tuple[Sorted, Sorted]:
     positives, negatives = found.summary.parts
     return positives.sorted, negatives.sorted
 
@@ -98,17 +98,17 @@ class Ranking(Statistic):
     reads: tuple[Reads, ...] = ("score",)
     pairwise: bool = False
 
-    def tally(self, focus: Focus) -> Tally:
-        return ScoreTally(focus)
+    def tally(self, contrast: ClassContrast) -> Tally:
+        return ScoreTally(contrast)
 
-    def estimate(self, found: Found) -> Curve:
+    def estimate(self, found: ScanResult) -> Curve:
         positives, negatives = sides(found)
         if positives.exact and negatives.exact:
             return _curve(positives, negatives)
         shift = max(positives.shift, negatives.shift)
         return _curve(*(Sorted(side.keys(shift), side.weights) for side in (positives, negatives)))
 
-    def extremes(self, found: Found) -> Sequence[Curve]:
+    def extremes(self, found: ScanResult) -> Sequence[Curve]:
         positives, negatives = sides(found)
         if positives.exact and negatives.exact:
             return ()
@@ -118,7 +118,7 @@ class Ranking(Statistic):
         joined = (positives.values != positives.tops)[run_starts(positives.values)]
         return [best, worst, replace(worst, tp=worst.tp - worst.step_tp * joined)]
 
-    def doubts(self, found: Found, weight: float) -> Sequence[Curve]:
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Curve]:
         seen = self.estimate(found)
         if not len(seen.tp):
             return ()
@@ -140,13 +140,13 @@ class Ranking(Statistic):
         )
         return [last, first, replace(seen, fp=seen.fp + weight, negatives=seen.negatives + weight)]
 
-    def follow_up(self, found: Found, resampling: bool) -> _CellTally | None:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _ScoreCellTally | None:
         if not resampling:
             return None
         edges = np.concatenate([side.cell_edges(_LEVELS) for side in sides(found)])
-        return _CellTally(found.focus, CellFinder(np.unique(edges)))
+        return _ScoreCellTally(found.contrast, CellFinder(np.unique(edges)))
 
-    def resample(self, found: Found, draws: Draws) -> Curve:
+    def resample(self, found: ScanResult, draws: Draws) -> Curve:
         edges = found.follow_up.finder.edges
         # No score lies below the first edge, so the first cell is empty.
         totals = draws.total(found.follow_up_summary, reuse=False)
@@ -157,12 +157,12 @@ class Ranking(Statistic):
 
 
 @dataclass(frozen=True)
-class _CellTally:
-    focus: Focus
+class _ScoreCellTally:
+    contrast: ClassContrast
     finder: CellFinder
 
     def summarize(self, rows: Rows) -> Sums:
-        rows = contrast(rows, self.focus)
+        rows = contrasted(rows, self.contrast)
         cells = len(self.finder.edges) + 1
         cell = self.finder(rows.given_score) + rows.target * np.int16(cells)
         return Sums.of_cells(rows.bucket, rows.buckets, cell, 2 * cells, rows.weight)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..rows import Array
+from ..core.rows import Array
 
 _NEEDLES = 2**11  # so few that their part of the haystack stays in the processor's cache
 _SLOTS = 2**14
@@ -44,7 +44,7 @@ class CellFinder:
         return cells
 
     def _bits(self, values: Array) -> Array:
-        """They rise with the values from the first edge on, and are negative below it."""
+        """The bits of each value's distance above the first edge. They rise with it, and are negative below."""
         bits: Array = np.subtract(values, self.edges[0], dtype=np.float64).view(np.int64)
         return bits
 

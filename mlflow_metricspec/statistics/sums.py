@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..rows import Array, Floats, Rows
-from .base import Summary
+from ..core.rows import Array, Floats, Rows, read_only
+from ..core.statistic import Draws, ScanResult, Statistic, Summary
 
 
 @dataclass
 class Sums(Summary):
-    """A table of buckets × cells. While rows are few for its size, it is held as a list of entries instead."""
+    """A table of buckets × cells. It is kept sparse, as `entries`, while it has more cells than there are rows."""
 
     buckets: int
     cells: int
     dense: Floats | None = None
     entries: list[tuple[Array, Floats | None]] = field(default_factory=list)
     waiting: int = 0
+    _total: Floats | None = None
 
     @classmethod
     def of_values(cls, rows: Rows, values: Array) -> Sums:
@@ -46,6 +48,7 @@ class Sums(Summary):
     def merge(self, other: Self) -> None:
         if other.dense is not None:
             self.dense = other.dense if self.dense is None else self.dense + other.dense
+        self._total = None
         self.entries += other.entries
         self.waiting += other.waiting
         if self.waiting > self.buckets * self.cells:
@@ -63,11 +66,25 @@ class Sums(Summary):
 
     def total(self) -> Floats:
         """Each cell's sum over all buckets."""
-        total: Floats = self.table().sum(axis=0)
-        return total
+        if self._total is None:  # each class asks for it
+            self._total = read_only(self.table().sum(axis=0))
+        return self._total
 
 
 def _count(index: Array, weight: Array | None, size: int) -> Floats:
     if weight is None and size <= 4:  # ten times faster than bincount, for the binary confusion matrix
         return np.array([np.count_nonzero(index == cell) for cell in range(size)], np.float64)
     return np.bincount(index, weight, size).astype(np.float64, copy=False)
+
+
+class Additive(Statistic):
+    """A statistic whose summary is `Sums`, so that one function gives the estimate and every resample."""
+
+    @abstractmethod
+    def view(self, totals: Floats, found: ScanResult) -> Any: ...
+
+    def estimate(self, found: ScanResult) -> Any:
+        return self.view(found.summary.total(), found)
+
+    def resample(self, found: ScanResult, draws: Draws) -> Any:
+        return self.view(draws.total(found.summary), found)

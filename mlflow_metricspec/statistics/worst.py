@@ -1,14 +1,12 @@
 """The rows with the largest errors."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ..rows import Rows
-from .base import Focus, Found, Statistic, Summary, Tally
+from ..core.rows import Rows
+from ..core.statistic import ScanResult, Statistic, Summary
 
 
 @dataclass
@@ -29,9 +27,6 @@ class Worst(Statistic):
 
     most: int
 
-    def tally(self, focus: Focus) -> Tally:
-        return self
-
     def summarize(self, rows: Rows) -> WorstRows:
         assert rows.identify is not None
         errors = rows.absolute_error
@@ -41,6 +36,6 @@ class Worst(Statistic):
         found = zip(rows.identify(chosen), rows.target[chosen].tolist(), rows.prediction[chosen].tolist(), strict=True)
         return WorstRows(self.most, list(found))
 
-    def estimate(self, found: Found) -> WorstRows:
+    def estimate(self, found: ScanResult) -> WorstRows:
         worst: WorstRows = found.summary
         return worst

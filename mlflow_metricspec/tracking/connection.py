@@ -1,13 +1,15 @@
-"""The one way to MLflow: it fails soon, with a TrackingError, and shows no credentials."""
+"""Every call to MLflow runs in here, so that it fails soon, with a TrackingError, and shows no credentials."""
 
-import os
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from textwrap import shorten
 from typing import Any, NoReturn
 
-from ..errors import MetricSpecError, TrackingError
+import mlflow
+
+from ..core.errors import MetricSpecError, TrackingError
+from . import compat
 from .secrets import public, redacted_logs, redactor
 from .stores import open_store
 
@@ -21,21 +23,19 @@ LAST_TRY = (2, 0)
 def connect(purpose: str, *, create: bool = False) -> Iterator[Any]:
     """An MlflowClient. `purpose` completes 'Cannot …'; `create` allows a local store to be made."""
     with guarded(purpose):
-        with patience(*_FIRST_CALL):
+        with timeouts(*_FIRST_CALL):
             client = open_store(create)
             if _is_server():
                 _require_an_answer(client)
-        with patience(*_ONCE_ALIVE):
+        with timeouts(*_ONCE_ALIVE):
             yield client
 
 
 @contextmanager
 def guarded(purpose: str) -> Iterator[None]:
     """Whatever goes wrong inside comes out as an expected error, without credentials."""
-    import mlflow
-
     redact = redactor(mlflow.get_tracking_uri(), mlflow.get_registry_uri() or "")
-    with redacted_logs(redact), _defaults({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
+    with redacted_logs(redact), compat.settings(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR=False):
         try:
             yield
         except MetricSpecError as error:
@@ -48,14 +48,14 @@ def guarded(purpose: str) -> Iterator[None]:
 
 
 @contextmanager
-def patience(seconds: int, retries: int) -> Iterator[None]:
+def timeouts(seconds: int, retries: int) -> Iterator[None]:
     """How long to wait for a server. The user's own settings stand."""
     settings = {
-        "MLFLOW_HTTP_REQUEST_TIMEOUT": str(seconds),
-        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": str(retries),
-        "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": seconds,
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": retries,
+        "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": 1,
     }
-    with _defaults(settings if _is_server() else {}):
+    with compat.settings(**settings if _is_server() else {}):
         yield
 
 
@@ -64,22 +64,12 @@ def is_missing(error: Exception) -> bool:
     return getattr(error, "error_code", None) in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
 
 
-def backend(client: Any) -> Any:
-    """The client's store. The client itself attaches every metric to the active model, and prints the
-    tracking URI, credentials included, to standard output when a run ends."""
-    return client._tracking_client.store
-
-
 def _is_server() -> bool:
-    import mlflow
-
     return bool(mlflow.get_tracking_uri().startswith(("http:", "https:")))
 
 
 def _require_an_answer(client: Any) -> None:
     """Any answer shows that the server lives, a refusal too."""
-    import mlflow
-
     try:
         client.get_experiment("0")
     except mlflow.MlflowException as error:
@@ -87,19 +77,8 @@ def _require_an_answer(client: Any) -> None:
             raise
 
 
-@contextmanager
-def _defaults(settings: Mapping[str, str]) -> Iterator[None]:
-    added = {name: value for name, value in settings.items() if name not in os.environ}
-    os.environ.update(added)
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
-
-
 def _is_our_own(error: Exception) -> bool:
-    """A slip in this package is a crash, and must not pass for a fault of the store."""
+    """Whether this package raised it. Our bug is a crash, and is not reported as a fault of the store."""
     *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
     return str(innermost.f_globals.get("__name__")).startswith("mlflow_metricspec") and not isinstance(error, OSError)
 

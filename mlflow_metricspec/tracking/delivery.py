@@ -1,4 +1,4 @@
-"""Getting a result into a run: the right one, without a clash, and with nothing lost on a fault."""
+"""Logs a result: chooses the run, checks for clashing names, and keeps the result on disk after a fault."""
 
 import logging
 import os
@@ -8,34 +8,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .. import report
-from ..errors import DataError, TrackingError
-from ..result import RESULT_FILE, Result
-from . import marks, writing
+import mlflow
+
+from ..core.errors import DataError, TrackingError
+from ..core.result import RESULT_FILE, Result
+from ..report.files import write_files
+from . import compat, tags, writing
 from .destination import NOTE_FILE, Destination, keep
 from .keys import check_prefix
 from .names import require_room
 from .secrets import public
 
 logger = logging.getLogger("mlflow_metricspec")
-
-
-def log_result(
-    result: Result,
-    run_id: str,
-    *,
-    prefix: str | None = None,
-    model: Any = None,
-    model_id: str | None = None,
-    dataset: Any = None,
-    files: Path | None = None,
-) -> Result:
-    """Log into someone else's run, which stays open. `files` is an empty folder for the artifacts."""
-    to = Destination(run_id=run_id, prefix=prefix, **model_fields(model))
-    to.model_id = model_id or to.model_id
-    if dataset is not None:
-        to.dataset_name, to.dataset_digest = dataset.name, getattr(dataset, "digest", None)  # not in MLflow 2
-    return deliver(result, to, files=files)[0]
 
 
 def model_fields(model: Any) -> dict[str, Any]:
@@ -51,10 +35,10 @@ def deliver(
     check_prefix(to.prefix)
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(files or scratch)
-        report.write_files(result, files)  # first, so that a chart that cannot be drawn leaves no run behind
+        write_files(result, files)  # first, so that a chart that cannot be drawn leaves no run behind
         if output:
             _copy(files, output)
-        _aim(to)
+        _use_active_run(to)
         try:
             with writing.session(to) as client:
                 if to.run_id:
@@ -77,20 +61,18 @@ def deliver(
     return result, run
 
 
-def _aim(to: Destination) -> None:
-    """Settle the run and the experiment as far as that takes no call, so that a kept result knows them."""
-    import mlflow
-
+def _use_active_run(to: Destination) -> None:
+    """Fill in the active run and experiment before any request, so that a result kept after a fault has them."""
     active = mlflow.active_run()
     to.run_id = to.run_id or (active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID"))
     if not to.experiment and not to.run_id:
-        to.experiment_id = mlflow.tracking.fluent._active_experiment_id
+        to.experiment_id = compat.active_experiment_id()
         to.experiment = None if to.experiment_id else os.environ.get("MLFLOW_EXPERIMENT_NAME")
 
 
 def _claim(client: Any, run: Any, result: Result, to: Destination) -> None:
     """Make sure that the result can go into a run that is not ours."""
-    ours = marks.evaluations_with(result, run).get(to.prefix)
+    ours = tags.evaluations_with(result, run).get(to.prefix)
     if not ours or ours.complete:  # else this is another try after a fault
         require_room(client, run, result, to.prefix)
     if to.run_name not in (None, run.info.run_name) or (
@@ -109,8 +91,6 @@ def _copy(files: Path, output: Path) -> None:
 
 
 def _how_to_finish(folder: Path) -> str:
-    import mlflow
-
     uri = mlflow.get_tracking_uri()
     command = ["metricspec", "log", str(folder)]
     has_secrets = uri != public(uri)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from ..errors import DataError
-from ..result import Result
-from .marks import digest
+from ..core.errors import DataError
+from ..core.result import Result
+from .tags import digest
 
 UNLOGGED = "metricspec-unlogged"
 NOTE_FILE = "metricspec-unlogged.json"

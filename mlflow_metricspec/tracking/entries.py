@@ -3,14 +3,10 @@
 import json
 from collections.abc import Iterator
 
-import numpy as np
-
-from ..labels import canonical
-from ..result import Result, SliceInfo, Value
+from ..core.result import Result, SliceInfo, Value
+from ..plugins import registry
 from .keys import metric_keys, part, prefixed
 
-CURVE_CLASSES = 20
-_PERCENT = np.arange(101) / 100
 _PARAM_LENGTH = 6000
 
 
@@ -30,18 +26,11 @@ def metrics(result: Result, prefix: str | None) -> dict[str, float]:
 
 
 def curves(result: Result, prefix: str | None) -> dict[str, list[float]]:
-    """Each curve's height at 0 to 100 percent of its x axis. As steps, those line up across runs."""
-    heights = {}
-    for name, sample in (("roc", _roc_heights), ("precision_recall", _precision_heights)):
-        lines = result.charts[name].details.get("curves", []) if name in result.charts else []
-        for line in lines if len(lines) <= CURVE_CLASSES else []:
-            points = [point for point in zip(line["x"], line["y"], strict=True) if None not in point]
-            key = f"curves/{name}"
-            if result.spec.definition["task"] != "binary":
-                key += f"/{part([canonical(line['label'])])}"
-            if points:
-                heights[prefixed(prefix, key)] = sample(points)
-    return heights
+    """Each curve's height at each step."""
+    return {
+        prefixed(prefix, f"curves/{name}" if label is None else f"curves/{name}/{part([label])}"): heights
+        for name, label, heights in registry.task_of(result).curves(result)
+    }
 
 
 def params(result: Result, prefix: str | None) -> dict[str, str]:
@@ -78,15 +67,3 @@ def _grouped(result: Result) -> Iterator[tuple[str, float | None]]:
 
 def _slice_part(where: Value | SliceInfo) -> str:
     return part([text for _, text in where.slice_id[1]])
-
-
-def _roc_heights(points: list[tuple[float, float]]) -> list[float]:
-    # Where the curve is vertical, interp takes the last of the equal x values, which is the top.
-    false_positive_rate, true_positive_rate = zip(*sorted(points), strict=True)
-    return [float(height) for height in np.interp(_PERCENT, false_positive_rate, true_positive_rate)]
-
-
-def _precision_heights(points: list[tuple[float, float]]) -> list[float]:
-    # Precision is not linear between points, so take it where the recall is first reached.
-    recall, precision = zip(*sorted(points, key=lambda point: (point[0], -point[1])), strict=True)
-    return [precision[index] for index in np.searchsorted(recall, _PERCENT).clip(max=len(recall) - 1)]

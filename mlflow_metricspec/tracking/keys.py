@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..errors import DataError, quoted
+from ..core.errors import DataError, quoted
 
 GROUPS = ("all_rows", "intervals", "deltas", "slices", "slice_deltas", "slice_rows", "curves")
 FALLBACK_PREFIX = "metricspec"

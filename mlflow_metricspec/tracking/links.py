@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import mlflow
+
 from .secrets import public
 
 _LOCAL_UI = "http://127.0.0.1:5000"
@@ -13,8 +15,6 @@ _LOCAL_UI = "http://127.0.0.1:5000"
 
 def how_to_open_ui() -> str:
     """For a store without a server of its own; else nothing."""
-    import mlflow
-
     uri = public(mlflow.get_tracking_uri())
     if uri.startswith(("http:", "https:", "databricks")):
         return ""
@@ -48,8 +48,6 @@ def _list(items: list[str]) -> str:
 
 
 def _link(page: str, **query: str) -> str | None:
-    import mlflow
-
     uri = public(mlflow.get_tracking_uri())
     if uri.startswith("databricks"):
         return None

@@ -8,8 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ComparisonError, DataError, TrackingError, quoted
-from . import marks
+import mlflow
+from mlflow.models import Model
+
+from ..core.errors import ComparisonError, DataError, TrackingError, quoted
+from ..models.estimators import Packaged
+from . import compat, tags
 from .connection import connect, guarded, is_missing
 from .reading import experiments, find_run, search_runs
 from .secrets import redactor
@@ -17,6 +21,8 @@ from .stores import NoStoreError
 
 _IN_A_STORE = ("models:/", "runs:/")
 _EXPERIMENTS_PER_SEARCH = 100
+# A pyfunc of these flavours only passes on to `predict`, and hides the probabilities and the class names.
+_PLAIN_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflow.catboost")
 
 
 @dataclass(frozen=True)
@@ -41,32 +47,37 @@ def load(model: str | os.PathLike[str]) -> Any:
         return _pyfunc(uri)
 
 
+def unpacked_pyfunc(model: Any) -> Packaged:
+    schema = model.metadata.get_input_schema()
+    named = schema and schema.has_input_names()
+    is_plain = model.metadata.flavors.get("python_function", {}).get("loader_module") in _PLAIN_FLAVOURS
+    inner = compat.served_caller(model) or (model.get_raw_model() if is_plain else model.predict)
+    return Packaged(inner, schema.input_names(), schema.optional_input_names()) if named else Packaged(inner)
+
+
 def find_model(uri: str) -> StoredModel | None:
-    from mlflow.models import Model
 
     with suppress(NoStoreError), connect(f"find the model {uri}") as client:
         if found := _look_up(client, uri):
-            pinned, tags = found
-            threshold = _stated_threshold(tags.get(marks.THRESHOLD), pinned)
+            pinned, stated = found
+            threshold = _stated_threshold(stated.get(tags.THRESHOLD), pinned)
             return StoredModel(pinned, Model.load(pinned).model_uuid, threshold)
     return None
 
 
-def evaluations_of(client: Any, model: StoredModel) -> Iterator[marks.Evaluation]:
+def evaluations_of(client: Any, model: StoredModel) -> Iterator[tags.Evaluation]:
     """The model's whole evaluations, in any experiment."""
     if not re.fullmatch(r"[\w-]+", model.uuid or ""):
         return
     ids = [experiment.experiment_id for experiment in experiments(client)]
-    of_model = f"tags.`{marks.RUN_MODELS}` LIKE '%{model.uuid}%'"
+    of_model = f"tags.`{tags.RUN_MODELS}` LIKE '%{model.uuid}%'"
     for start in range(0, len(ids), _EXPERIMENTS_PER_SEARCH):
         for run in search_runs(client, ids[start : start + _EXPERIMENTS_PER_SEARCH], of_model):
-            held = marks.evaluations_in(run)
-            yield from (one for one in held if one.complete and one.tag(marks.MODEL) == model.uuid)
+            held = tags.evaluations_in(run)
+            yield from (one for one in held if one.complete and one.tag(tags.MODEL) == model.uuid)
 
 
 def _pyfunc(uri: str) -> Any:
-    import mlflow
-
     try:
         return mlflow.pyfunc.load_model(uri)
     except Exception as error:  # loading runs the model's own code, which may raise anything
@@ -76,13 +87,11 @@ def _pyfunc(uri: str) -> Any:
 
 def _look_up(client: Any, uri: str) -> tuple[str, dict[str, str]] | None:
     """The pinned URI and the version's tags, or None if there is no such model."""
-    import mlflow
-    from mlflow.store.artifact.utils.models import get_model_name_and_version
 
     if uri.startswith("runs:/"):
         return (uri, {}) if find_run(client, uri.split("/")[1]) else None
     try:
-        name, *number = get_model_name_and_version(client, uri)
+        name, *number = compat.model_name_and_version(client, uri)
         if not number:
             client.get_logged_model(name)
             return uri, {}
@@ -105,5 +114,5 @@ def _stated_threshold(text: str | None, uri: str) -> float | None:
     except ValueError:
         threshold = math.nan
     if not math.isfinite(threshold):
-        raise ComparisonError(f"The tag {marks.THRESHOLD} of {uri} must be a number, not {quoted(text)}.")
+        raise ComparisonError(f"The tag {tags.THRESHOLD} of {uri} must be a number, not {quoted(text)}.")
     return threshold

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .. import report
-from ..errors import DataError, listing
-from ..result import Result
+from ..core.errors import DataError, listing
+from ..core.result import Result
+from ..report.files import file_names
 from . import entries
 from .connection import connect
 from .keys import prefixed
-from .marks import evaluations_in
+from .tags import evaluations_in
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def names_of(result: Result, prefix: str | None = None) -> Names:
     return Names(
         frozenset([*entries.metrics(result, prefix), *entries.curves(result, prefix)]),
         frozenset(entries.params(result, prefix)),
-        frozenset(prefixed(prefix, name) for name in report.file_names(result)),
+        frozenset(prefixed(prefix, name) for name in file_names(result)),
     )
 
 

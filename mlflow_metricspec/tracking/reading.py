@@ -2,14 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-from ..errors import ComparisonError, DataError, listing, suggestion
-from ..result import RESULT_FILE, Result, read_result
+from ..core.errors import ComparisonError, DataError, listing, suggestion
+from ..core.result import RESULT_FILE, Result, read_result
+from . import compat
 from .connection import connect, is_missing
 from .keys import prefixed
-from .marks import Evaluation, evaluations_in
+from .tags import Evaluation, evaluations_in
 
 PAGE = 100  # a run comes with all its metrics, and a page must arrive within the timeout
 
@@ -40,12 +40,12 @@ def download(client: Any, evaluation: Evaluation) -> Result:
     path = prefixed(evaluation.prefix, RESULT_FILE)
     with tempfile.TemporaryDirectory() as folder:
         try:
-            file = client.download_artifacts(evaluation.run_id, path, folder)
+            file = compat.download_artifact(client, evaluation.run_id, path, folder)
         except Exception as error:
             if is_missing(error) or "No such file" in str(error) or "RESOURCE_DOES_NOT_EXIST" in str(error):
                 raise DataError(f"The file {origin} is not in the artifact store.") from error
             raise
-        return read_result(Path(file), origin).model_copy(update={"run_id": evaluation.run_id})
+        return read_result(file, origin).model_copy(update={"run_id": evaluation.run_id})
 
 
 def find_run(client: Any, run_id: str) -> Any:

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .. import report
-from ..result import Result, read_result
-from . import marks, writing
+from ..core.result import Result, read_result
+from ..report.files import file_names, write_files
+from . import tags, writing
 from .destination import Destination, kept_destination
 from .keys import check_prefix, prefixed
 from .names import require_room
@@ -31,9 +31,9 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
                 logger.warning("The run %s, which was begun for this result, is not in this store.", to.run_id)
             if run and experiment and run.info.experiment_id != writing.experiment_id(client, to):
                 run = None
-            run = run or _twin(client, result, to) or writing.create_run(client, result, to)
+            run = run or _run_with_same_result(client, result, to) or writing.create_run(client, result, to)
             to.run_id = run.info.run_id
-            if to.prefix not in marks.evaluations_with(result, run):
+            if to.prefix not in tags.evaluations_with(result, run):
                 require_room(client, run, result, to.prefix)
             writing.write(client, run, result, to, Path(scratch))
     return run
@@ -41,30 +41,30 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
 
 def _gather(result: Result, path: Path, files: Path) -> None:
     """The result's own files and no others. Saved ones serve as they are, so their plugins are not needed."""
-    saved = [path / name for name in report.file_names(result)]
+    saved = [path / name for name in file_names(result)]
     if all(file.is_file() for file in saved):
         for file in saved:
             shutil.copyfile(file, files / file.name)
     else:
-        report.write_files(result, files)
+        write_files(result, files)
 
 
 def _recorded_run(client: Any, result: Result, to: Destination) -> Any:
     """The run that the result names, if that does hold it."""
     run = find_run(client, result.run_id) if result.run_id else None
-    if not run or not (held := marks.evaluations_with(result, run)):
+    if not run or not (held := tags.evaluations_with(result, run)):
         return None
     to.prefix = next(iter(held))
     return run
 
 
-def _twin(client: Any, result: Result, to: Destination) -> Any:
+def _run_with_same_result(client: Any, result: Result, to: Destination) -> Any:
     """A run with this very result: made by an earlier `metricspec log`, or by a command that was killed."""
     to.run_id, to.own_run = None, False
-    same_result = f"tags.`{prefixed(to.prefix, marks.DIGEST)}` = '{marks.digest(result)}'"
+    same_result = f"tags.`{prefixed(to.prefix, tags.DIGEST)}` = '{tags.digest(result)}'"
     for run in search_runs(client, [writing.experiment_id(client, to)], same_result):
-        held = marks.evaluations_with(result, run)[to.prefix]
-        of_another_model = held.complete and to.model_uuid not in (None, held.tag(marks.MODEL))
+        held = tags.evaluations_with(result, run)[to.prefix]
+        of_another_model = held.complete and to.model_uuid not in (None, held.tag(tags.MODEL))
         if to.run_name in (None, run.info.run_name) and not of_another_model:
             to.own_run = not held.complete
             return run

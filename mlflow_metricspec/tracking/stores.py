@@ -8,7 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import ComparisonError
+import mlflow
+from filelock import FileLock
+
+from ..core.errors import ComparisonError
+from . import compat
 from .links import how_to_open_ui
 
 logger = logging.getLogger("mlflow_metricspec")
@@ -21,15 +25,11 @@ class NoStoreError(ComparisonError):
 
 
 def use_store(uri: str) -> None:
-    import mlflow
-
     mlflow.set_tracking_uri(uri)
 
 
 def open_store(create: bool) -> Any:
     """A client for the user's store or, with nothing set up, for ./mlflow.db."""
-    import mlflow
-
     is_default = not mlflow.is_tracking_uri_set()
     uri = mlflow.get_tracking_uri()
     if is_default and uri.startswith("file:") and not _file_store_is_in_use():
@@ -54,16 +54,12 @@ def open_store(create: bool) -> Any:
 
 def local_lock() -> AbstractContextManager[object]:
     """Makes processes take turns at a store on this disk. A server does that by itself."""
-    import mlflow
-    from filelock import FileLock
 
     path = _local_path(mlflow.get_tracking_uri())
     return FileLock(f"{path}.lock") if path else nullcontext()
 
 
 def _local_path(uri: str) -> Path | None:
-    from mlflow.utils.file_utils import local_file_uri_to_path
-    from mlflow.utils.uri import is_local_uri
 
     if uri.startswith("sqlite:"):
         from sqlalchemy import make_url
@@ -71,13 +67,11 @@ def _local_path(uri: str) -> Path | None:
         database = make_url(uri).database
         is_file = database and not database.startswith((":memory:", "file:"))
         return Path(database).resolve() if is_file else None
-    return Path(local_file_uri_to_path(uri)).resolve() if is_local_uri(uri) else None
+    return compat.local_path(uri)
 
 
 def _file_store_is_in_use() -> bool:
     """Whether ./mlruns, which MLflow falls back on, holds the user's work and this MLflow still opens it."""
-    import mlflow
-
     if not mlflow.active_run() and not any(Path("mlruns").glob("*/*/meta.yaml")):
         return False
     try:
@@ -93,8 +87,6 @@ def _is_created(database: Path) -> bool:
 
 def _create_sqlite(database: Path) -> None:
     """Build it aside and move it into place, since a half-made store is of no use to anyone afterwards."""
-    import mlflow
-
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         draft = Path(folder, "mlflow.db")
         mlflow.MlflowClient(f"sqlite:///{draft.as_posix()}")

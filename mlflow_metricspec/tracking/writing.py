@@ -7,10 +7,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import TrackingError
-from ..result import RESULT_FILE, Result
-from . import entries, marks
-from .connection import LAST_TRY, backend, connect, guarded, is_missing, patience
+import mlflow
+from mlflow import entities
+from mlflow.entities import Metric, Param, RunStatus, RunTag
+
+from ..core.errors import TrackingError
+from ..core.result import RESULT_FILE, Result
+from . import compat, entries, tags
+from .compat import backend
+from .connection import LAST_TRY, connect, guarded, is_missing, timeouts
 from .destination import Destination
 from .keys import prefixed
 from .stores import local_lock
@@ -27,17 +32,15 @@ def session(to: Destination) -> Iterator[Any]:
             yield client
     except (TrackingError, KeyboardInterrupt) as error:
         if client and to.own_run and to.run_id:
-            with suppress(TrackingError), guarded("end the run"), patience(*LAST_TRY):
+            with suppress(TrackingError), guarded("end the run"), timeouts(*LAST_TRY):
                 _end(client, to.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
         raise
 
 
 def experiment_id(client: Any, to: Destination) -> str:
     """Of the named experiment, which is made if need be; else of the one that MLflow would use."""
-    import mlflow
-
     if not to.experiment:
-        return str(to.experiment_id or mlflow.tracking.fluent._get_experiment_id())
+        return str(to.experiment_id or compat.default_experiment_id())
     with local_lock():
         if not (experiment := client.get_experiment_by_name(to.experiment)):
             try:
@@ -50,33 +53,31 @@ def experiment_id(client: Any, to: Destination) -> str:
 
 
 def create_run(client: Any, result: Result, to: Destination) -> Any:
-    from mlflow.tracking.context.registry import resolve_tags
 
-    tags = resolve_tags(marks.opening_tags(result, to.prefix))
-    run = client.create_run(experiment_id(client, to), tags=tags, run_name=to.run_name)
+    opening = compat.with_context_tags(tags.opening_tags(result, to.prefix))
+    run = client.create_run(experiment_id(client, to), tags=opening, run_name=to.run_name)
     to.run_id, to.own_run = run.info.run_id, True
     return run
 
 
 def write(client: Any, run: Any, result: Result, to: Destination, files: Path) -> None:
     """Add what the run lacks of the result, and then the mark that it is whole."""
-    status = prefixed(to.prefix, marks.STATUS)
+    status = prefixed(to.prefix, tags.STATUS)
     if status not in run.data.tags:
-        _set_tags(client, run, marks.opening_tags(result, to.prefix))
+        _set_tags(client, run, tags.opening_tags(result, to.prefix))
     if run.data.tags.get(status) != "complete":
         _log_numbers(client, run, result, to)
         _log_curves(client, run, result, to.prefix)
         result.model_copy(update={"run_id": run.info.run_id}).save(files / RESULT_FILE)
         client.log_artifacts(run.info.run_id, str(files), to.prefix)
         # A store applies a batch in order, or as a whole.
-        tags = marks.describing_tags(result, to.prefix, to.model_uuid, run.data.tags)
-        _set_tags(client, run, {**tags, status: "complete"})
+        describing = tags.describing_tags(result, to.prefix, to.model_uuid, run.data.tags)
+        _set_tags(client, run, {**describing, status: "complete"})
     if to.own_run and run.info.status != "FINISHED":
         _end(client, run.info.run_id, "FINISHED")
 
 
 def _log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
-    from mlflow.entities import Metric, Param
 
     links = _link_inputs(client, run, to)
     now = _now()
@@ -91,7 +92,6 @@ def _log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None
 
 def _link_inputs(client: Any, run: Any, to: Destination) -> dict[str, str | None]:
     """Log the run's inputs, and give the arguments that tie a metric to them. MLflow 2 has no such ties."""
-    from mlflow import entities
 
     has_links = hasattr(entities, "LoggedModelInput")
     model_id = to.model_id if has_links and to.model_id and _has_model(client, to.model_id) else None
@@ -121,7 +121,6 @@ def _has_model(client: Any, model_id: str) -> bool:
 
 
 def _log_curves(client: Any, run: Any, result: Result, prefix: str | None) -> None:
-    from mlflow.entities import Metric
 
     now = _now()
     points = []
@@ -133,14 +132,12 @@ def _log_curves(client: Any, run: Any, result: Result, prefix: str | None) -> No
         backend(client).log_batch(run.info.run_id, metrics=points[start : start + _BATCH], params=[], tags=[])
 
 
-def _set_tags(client: Any, run: Any, tags: Mapping[str, str]) -> None:
-    from mlflow.entities import RunTag
+def _set_tags(client: Any, run: Any, texts: Mapping[str, str]) -> None:
 
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in texts.items()], synchronous=True)
 
 
 def _end(client: Any, run_id: str, status: str) -> None:
-    from mlflow.entities import RunStatus
 
     backend(client).update_run_info(run_id, RunStatus.from_string(status), _now(), None)
 

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...errors import quoted
+from ...core.errors import quoted
 from ...spec.reading import scalar
 from ...spec.writing import inline
-from .guesses import Guesses
-from .sample import Sample
+from ...tasks.sample import Sample, SampleColumn
+from ...tasks.starter import Starter
 
 _MOST_SLICES = 3
 
 
-def starter(guesses: Guesses, sample: Sample, file: str) -> str:
+def starter(guesses: Starter, sample: Sample, file: str) -> str:
     rows = f"{'the' if sample.is_whole else 'the first'} {sample.rows:,} rows of {quoted(file)}"
-    metrics = _metrics(guesses)
+    metrics = guesses.metrics
     sections = [
         [f"# A starter spec, guessed from {rows}. Check each guess before you trust a number."],
         _head(guesses),
@@ -41,7 +41,7 @@ def _noted(setting: str, note: str) -> str:
     return f"{setting:<30}  # {note}"
 
 
-def _line(guesses: Guesses, key: str, value: object, indent: str = "") -> str:
+def _line(guesses: Starter, key: str, value: object, indent: str = "") -> str:
     setting = f"{indent}{key}: {inline(value)}"
     return _noted(setting, f"guessed: {guesses.why[key]}") if key in guesses.why else setting
 
@@ -51,26 +51,22 @@ def _label(text: str) -> object:
     return value if type(value := scalar(text)) is int and str(value) == text else text
 
 
-def _head(guesses: Guesses) -> Iterator[str]:
+def _head(guesses: Starter) -> Iterator[str]:
     yield _line(guesses, "task", guesses.task)
-    if guesses.positive_label is not None:
-        yield _line(guesses, "positive_label", _label(guesses.positive_label))
-    if guesses.task == "binary" and guesses.score and guesses.score.is_probability:
-        yield _noted("# threshold: 0.5", "positive when score >= threshold; it overrules predicted labels")
-    elif guesses.task == "binary" and guesses.score and not guesses.prediction:
-        yield "# The scores are not probabilities. State a `threshold` to add precision, recall and the like."
+    yield from (_line(guesses, key, _label(value)) for key, value in guesses.keys.items())
+    yield from (f"# {comment}" for comment in guesses.comments)
 
 
-def _columns(guesses: Guesses) -> Iterator[str]:
+def _columns(guesses: Starter) -> Iterator[str]:
     yield "columns:"
     yield _line(guesses, "target", guesses.target.name, "  ")
     if guesses.prediction:
         yield _line(guesses, "prediction", guesses.prediction.name, "  ")
-    if guesses.score:
+    if isinstance(guesses.score, SampleColumn):
         yield _line(guesses, "score", guesses.score.name, "  ")
-    if guesses.class_scores:
+    elif guesses.score:
         yield _noted("  score:", f"guessed: {guesses.why['score']}")
-        yield from (f"    {inline(_label(c))}: {inline(one.name)}" for c, one in guesses.class_scores.items())
+        yield from (f"    {inline(_label(c))}: {inline(one.name)}" for c, one in guesses.score.items())
     if not guesses.has_outputs:
         yield "  # No column looks like a prediction. Run with --model, or name `prediction` or `score` here."
     if guesses.weight and _is_weighted(guesses):
@@ -81,14 +77,14 @@ def _columns(guesses: Guesses) -> Iterator[str]:
         yield _noted(f"  id: {inline(guesses.id.name)}", "guessed: it is unique; it pairs rows across runs")
 
 
-def _is_weighted(guesses: Guesses) -> bool:
+def _is_weighted(guesses: Starter) -> bool:
     """A column called just `weight` is as often a feature, and taking it would change every number."""
     return bool(guesses.weight and {"sample", "row", "case"}.intersection(guesses.weight.words))
 
 
-def _missing(guesses: Guesses) -> Iterator[str]:
+def _missing(guesses: Starter) -> Iterator[str]:
     outcomes = [one for one in (guesses.target, guesses.prediction) if one]
-    numeric = [*guesses.scores, *(outcomes if guesses.task == "regression" else ())]
+    numeric = guesses.numeric()
     numeric += [guesses.weight] if guesses.weight and _is_weighted(guesses) else []
     gaps = [one for one in outcomes if one.has_blanks]
     gaps += [one for one in numeric if one.numbers is not None and np.isnan(one.numbers).any()]
@@ -96,19 +92,7 @@ def _missing(guesses: Guesses) -> Iterator[str]:
         yield _noted("missing: drop", f"guessed: {quoted(gaps[0].name)} has gaps; such rows are left out")
 
 
-def _metrics(guesses: Guesses) -> list[str]:
-    if guesses.task == "regression":
-        return ["mae", "rmse", "r2", "bias"]
-    probabilities = bool(guesses.scores) and all(one.is_probability for one in guesses.scores)
-    if guesses.task == "multiclass":
-        of_scores = ["roc_auc"] * bool(guesses.scores) + ["log_loss"] * probabilities
-        return ["accuracy", "balanced_accuracy", "f1", *of_scores]
-    of_scores = ["roc_auc", "average_precision"] * bool(guesses.scores) + ["log_loss"] * probabilities
-    decides = guesses.prediction or probabilities or not guesses.scores
-    return of_scores + ["f1", "precision", "recall", "accuracy"] * bool(decides)
-
-
-def _slices(guesses: Guesses) -> Iterator[str]:
+def _slices(guesses: Starter) -> Iterator[str]:
     if not guesses.slices:
         return
     # A slice's column is kept from a model, which here may need it.

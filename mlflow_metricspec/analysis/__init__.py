@@ -1,0 +1,1 @@
+"""From results to results: paired comparison and gates."""

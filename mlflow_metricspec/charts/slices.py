@@ -1,0 +1,131 @@
+"""Where the model is weak, or weaker than the baseline."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..core.artifact import EVERY_TASK, Artifact, Setting
+from ..core.result import Chart, Result, Value
+from ..core.statistic import Statistic
+from .style import (
+    BLUE,
+    GUIDE,
+    INK,
+    MUTED,
+    RED,
+    Axes,
+    Figure,
+    baseline_label,
+    finish,
+    group_digits,
+    label,
+    name_rows,
+    room_for,
+)
+from .worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
+
+_NUMBERS = ("rows", "value", "low", "high", "baseline", "delta", "delta_low", "delta_high")
+_MOST_PANELS = 8
+_LTR = "\N{LEFT-TO-RIGHT MARK}"
+_ROW, _GAP = 0.2, 0.75  # inches
+
+
+class Slices(Artifact):
+    """Each slice's value, or its difference from the baseline, with intervals and the worst first."""
+
+    name = "slices"
+    tasks = EVERY_TASK
+    by_default = True
+    show: Literal["differences", "values"] = Field("differences", description="what to draw when there is a baseline")
+    worst: int = Field(50, ge=1, le=100, description="how many of a slice's values to draw")
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        return []
+
+    def chart(self, setting: Setting) -> Chart | None:
+        # The numbers are the result's own values, which gain their differences only later.
+        return Chart(table={}) if setting.sliced else None
+
+    def table(self, result: Result) -> dict[str, list[Any]]:
+        values = [value for group in by_slice(result).values() for value in group]
+        return {
+            "metric": [value.metric for value in values],
+            "slice_name": [value.slice_name for value in values],
+            "slice": [slice_label(value) for value in values],
+            **{name: [getattr(value, name) for value in values] for name in (*_NUMBERS, "reason", "note")},
+        }
+
+    def draw(self, figure: Figure, result: Result) -> None:
+        shown = result if self.show == "differences" else _without_baseline(result)
+        groups = by_slice(shown)
+        keys = [key for key in leading(result) if key in groups][:_MOST_PANELS]
+        heights = [_ROW * (min(len(groups[key]), self.worst) + 1.5) for key in keys]
+        spacing = {"hspace": _GAP * len(keys) / sum(heights)}
+        panels = figure.subplots(len(keys), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
+        labels = [
+            text for axes, key in zip(panels, keys, strict=True) for text in self._panel(axes, result, groups[key])
+        ]
+        against = f", against {baseline_label(shown.baseline.name, 40)}" if shown.baseline else ""
+        intervals = f", with {result.resamples.level * 100:g}% intervals" if result.resamples else ""
+        finish(
+            figure,
+            "Slices",
+            f"Worst first{against}{intervals}. Row counts are in brackets.",
+            height=sum(heights) + _GAP * (len(keys) - 1),
+            left=room_for(labels) + 0.3,
+            above=0.3,
+            below=0.35,
+        )
+
+    def _panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
+        metric, name = values[0].metric, values[0].slice_name or ""
+        better, differences = result.metric_info[metric].better, compared(values)
+        cut = f"; {self.worst} of {len(values)}" if len(values) > self.worst else ""
+        values = values[: self.worst]
+        small = undersized(result)
+        kinds: dict[tuple[str, str, str], list[tuple[int, float, float, float]]] = {}
+        for y, value in enumerate(values):
+            x, low, high = _span(value, differences)
+            if x is None:
+                axes.text(
+                    0.01,
+                    y,
+                    "undefined",
+                    color=MUTED,
+                    size=8,
+                    va="center",
+                    transform=axes.get_yaxis_transform(),
+                )
+                continue
+            kind = ("o", BLUE, "")
+            if value.slice_id in small:
+                kind = ("s", MUTED, "Too few rows")
+            elif differences and change(value, better) == "worse":
+                kind = ("D", RED, "Worse beyond noise")
+            kinds.setdefault(kind, []).append((y, x, x if low is None else low, x if high is None else high))
+        for (marker, colour, text), points in kinds.items():
+            ys, xs, lows, highs = zip(*points, strict=True)
+            axes.hlines(ys, lows, highs, colour, linewidth=1.6)
+            axes.plot(xs, ys, marker, color=colour, markersize=5, label=text)
+        if differences:
+            axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
+        elif (overall := result.metrics[metric]) is not None:
+            axes.axvline(overall, label="All rows", **GUIDE)
+        # The marks keep the count on the right of a label that is written from right to left.
+        labels = [f"{_LTR}{label(slice_label(value), 26)}{_LTR} ({value.rows:,})" for value in values]
+        name_rows(axes, labels)
+        axes.locator_params(axis="x", nbins=5)
+        group_digits(axes.xaxis)
+        what = f"{label(metric, 20)}{' minus baseline' if differences else ''}, by {label(name, 16)}"
+        axes.set_title(f"{what} ({DIRECTIONS[better]}{cut})", loc="right", size=9)
+        return labels
+
+
+def _span(value: Value, differences: bool) -> tuple[float | None, float | None, float | None]:
+    return (value.delta, value.delta_low, value.delta_high) if differences else (value.value, value.low, value.high)
+
+
+def _without_baseline(result: Result) -> Result:
+    values = [value.model_copy(update={"baseline": None, "delta": None}) for value in result.values]
+    return result.model_copy(update={"values": values, "baseline": None})

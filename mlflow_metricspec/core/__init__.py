@@ -1,0 +1,1 @@
+"""What every layer shares: rows, labels, the result, the base classes, errors and limits."""

@@ -1,0 +1,82 @@
+"""What a source of data hands to the engine: batches of Arrow columns, as yet unchecked."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import pyarrow as pa
+
+from .errors import DataError, listing, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Usage = Literal["number", "label", "key"]
+"""How a column will be used: in arithmetic, as a class, or as an id, cluster or slice value."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: Mapping[str, pa.Array]
+    """Of one length and of any Arrow type. A missing value is null or NaN."""
+    start: int
+    """The number of rows before this batch."""
+    place: Callable[[int], str]
+    """Where a row of this batch is, in the user's terms: 'row 7 (index 106)', 'line 9 of data.csv'."""
+    features: pd.DataFrame | None = None
+    """The same rows as a model's input, when that was asked for."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+class Source(Protocol):
+    """A table that can be read any number of times, with the same rows in the same order."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The column names, as the table spells them."""
+
+    @property
+    def rows(self) -> int | None:
+        """The number of rows, if it is known without reading them."""
+
+    @property
+    def in_memory(self) -> bool:
+        """False when the table streams and so may be larger than memory."""
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+        """Every row, in batches of about `size` rows. `wanted` and `features` hold entries of `names`."""
+
+
+def find_column(name: str, names: Sequence[str]) -> str | None:
+    """The column that matches exactly or, failing that, ignoring case and outer spaces."""
+    matches = [other for other in names if other == name] or [
+        other for other in names if column_key(other) == column_key(name)
+    ]
+    if len(matches) > 1:
+        raise DataError(f"The data has {len(matches)} columns that match {name!r}: {listing(matches)}. Rename one.")
+    return matches[0] if matches else None
+
+
+def require_column(name: str, names: Sequence[str], role: str) -> str:
+    if (found := find_column(name, names)) is None:
+        raise DataError(
+            f"The data has no column {name!r} for {role}.{suggestion(name, names)} "
+            f"Its columns are {listing(names, 30)}."
+        )
+    return found
+
+
+def is_spark(data: object) -> bool:
+    """Whether this is a Spark DataFrame, without importing Spark."""
+    return any(
+        kind.__module__.startswith("pyspark.sql.") and kind.__name__ == "DataFrame" for kind in type(data).__mro__
+    )
+
+
+def column_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()

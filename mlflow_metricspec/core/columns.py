@@ -1,0 +1,237 @@
+"""The columns of one batch, read as numbers, as distinct values or as ids."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .batch import Batch
+from .errors import DataError, quoted
+from .hashing import Words, integer_seeds, position_seeds, text_seeds
+from .labels import spelling
+from .rows import Array, Floats, read_only
+
+_INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
+_NARROW = 2048  # integers this close together serve as their own codes
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: Array
+    """For each row, an index into `values`."""
+    values: list[Any]
+    first: dict[int, int]
+    """Each code that occurs, to the first row that has it."""
+
+    def looked_up(self, by_code: Mapping[int, int], dtype: type[np.integer[Any]]) -> Array:
+        table = np.zeros(len(self.values), dtype)
+        table[list(by_code)] = np.array(list(by_code.values()), dtype)
+        return table.take(self.codes)
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    array: pa.Array
+    place: Callable[[int], str]
+
+    def fault(self, row: int | np.integer[Any], why: str) -> DataError:
+        value = quoted(self.array[int(row)].as_py())
+        return DataError(f"Column {self.name!r} holds {value} in {self.place(int(row))}, {why}")
+
+    def missing(self) -> Array | None:
+        """Which rows hold null, NaN or blank text; None when none does."""
+        array = self.array
+        if pa.types.is_dictionary(array.type):
+            blank = Cells(self.name, array.dictionary, self.place).missing()
+            if blank is None and not array.null_count:
+                return None
+            return Cells(self.name, self._plain(), self.place).missing()
+        if _is_text(array.type):
+            blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self._plain())), 0).fill_null(True)
+            mask = blank.to_numpy(zero_copy_only=False)
+        elif pa.types.is_floating(array.type):
+            mask = np.isnan(array.to_numpy(zero_copy_only=False))
+        else:
+            mask = array.is_null().to_numpy(zero_copy_only=False)
+        return mask if mask.any() else None
+
+    def numbers(self) -> Array:
+        """Floats in the column's own precision, or else float64. A missing value is NaN."""
+        array = self._plain()
+        kind = array.type
+        if pa.types.is_decimal(kind):
+            array = array.cast(pa.string())  # Arrow's direct cast can miss the nearest float
+        if _is_text(array.type):
+            array = self._parsed(pc.utf8_trim_whitespace(array))
+        elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
+            array = array.cast(pa.float64(), safe=False)
+        elif not pa.types.is_floating(kind):
+            raise self.fault(np.argmax(array.is_valid().to_numpy(zero_copy_only=False)), "which is not a number.")
+        numbers: Array = array.to_numpy(zero_copy_only=False)
+        return numbers
+
+    def finite_numbers(self) -> Floats:
+        numbers = np.asarray(self.numbers(), np.float64)
+        if not np.isfinite(numbers.sum()):
+            self.require_finite(numbers)
+        return read_only(numbers)
+
+    def require_finite(self, numbers: Array) -> None:
+        if np.isnan(numbers).any():
+            raise MissingCell
+        if (infinite := np.isinf(numbers)).any():
+            raise self.fault(int(infinite.argmax()), "which is infinite.")
+
+    def _parsed(self, texts: pa.Array) -> pa.Array:
+        texts = pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+        try:
+            return texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            low, high = 0, len(texts)
+        while high - low > 1:  # Arrow does not say which row it was
+            middle = (low + high) // 2
+            try:
+                texts[low:middle].cast(pa.float64())
+                low = middle
+            except pa.ArrowInvalid:
+                high = middle
+        raise self.fault(low, "which is not a number.")
+
+    def coded(self, most: int) -> Coded | None:
+        """The distinct values; None, and quickly, if there are more than `most`."""
+        array = self.array
+        if (narrow := _narrow_integers(array)) is not None:
+            codes, values = narrow
+        else:
+            if pa.types.is_nested(array.type):
+                raise self.fault(0, "but a cell must hold a single value.")
+            if not pa.types.is_dictionary(array.type) or array.null_count or len(array.dictionary) > most:
+                array = self._plain().dictionary_encode(null_encoding="encode")
+            if len(array.dictionary) > most:
+                return None
+            codes, values = array.indices.to_numpy(), _python_values(array.dictionary)
+        first = _first_rows(codes, len(values))
+        return Coded(codes, values, first) if len(first) <= most else None
+
+    def seeds(self) -> Words:
+        """By value: 7, 7.0 and "7" are one id, so that a CSV file pairs with a Parquet file."""
+        if (self.array.null_count or not pa.types.is_integer(self.array.type)) and self.missing() is not None:
+            raise MissingCell
+        array = self._plain()
+        if pa.types.is_integer(array.type):
+            integers = array.to_numpy()
+            if max(-int(integers.min()), int(integers.max())) < 10**18:
+                return integer_seeds(integers)
+            array = array.cast(pa.string())
+        elif pa.types.is_floating(array.type):
+            numbers = array.to_numpy().astype(np.float64)
+            if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < 1e18:
+                return integer_seeds(numbers.astype(np.int64))
+        texts = pc.utf8_trim_whitespace(array) if _is_text(array.type) else None
+        if texts is None or not pc.all(pc.string_is_ascii(texts)).as_py():
+            coded = Cells(self.name, array, self.place).coded(len(array))
+            assert coded is not None
+            texts = pa.array([text_of(value) for value in coded.values], pa.string()).take(coded.codes)
+        integral = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
+        seeds = np.empty(len(texts), np.uint64) if integral.all() else text_seeds(texts)
+        if integral.any():
+            digits = pc.list_element(pc.split_pattern(texts.filter(integral), ".", max_splits=1), 0)
+            seeds[integral] = integer_seeds(digits.cast(pa.int64()).to_numpy())
+        return seeds
+
+    def _plain(self) -> pa.Array:
+        array = self.array.dictionary_decode() if pa.types.is_dictionary(self.array.type) else self.array
+        return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+
+
+class MissingCell(Exception):
+    """A required cell is empty. The reader then looks for which, so a clean batch needs no such search."""
+
+
+@dataclass(frozen=True)
+class BatchCells:
+    """The cells of a batch, without the rows that were left out."""
+
+    batch: Batch
+    kept: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.batch if self.kept is None else self.kept)
+
+    def row(self, index: int) -> int:
+        return index if self.kept is None else int(self.kept[index])
+
+    def place(self, index: int) -> str:
+        return self.batch.place(self.row(index))
+
+    @cached_property
+    def cells(self) -> dict[str, Cells]:
+        # `place` must not lead back to this object: a cycle would keep the batch in memory until a collection.
+        place = self.batch.place if self.kept is None else BatchCells(self.batch, self.kept).place
+        columns = self.batch.columns.items()
+        return {name: Cells(name, a if self.kept is None else a.take(self.kept), place) for name, a in columns}
+
+    def where(self, mask: Array) -> BatchCells:
+        return BatchCells(self.batch, np.flatnonzero(mask) if self.kept is None else self.kept[mask])
+
+    def position_seeds(self) -> Words:
+        seeds = position_seeds(self.batch.start, len(self.batch))
+        return seeds if self.kept is None else seeds[self.kept]
+
+
+def text_of(value: object) -> str | None:
+    """A cell as text; None when it is missing."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    return spelling(value) or None
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def _python_values(array: pa.Array) -> list[Any]:
+    if pa.types.is_float32(array.type):
+        array = array.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
+    values: list[Any] = array.to_pylist()
+    return values
+
+
+def _narrow_integers(array: pa.Array) -> tuple[Array, list[Any]] | None:
+    """Codes for the usual labels, 0 and 1 or small integers, without a hash table."""
+    if array.null_count:
+        return None
+    if pa.types.is_boolean(array.type):
+        bits = np.frombuffer(array.buffers()[1], np.uint8)[array.offset // 8 :]
+        skip = array.offset % 8
+        return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:], [False, True]
+    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
+        return None
+    numbers = array.to_numpy()
+    low, high = numbers.min().item(), numbers.max().item()
+    if not -_NARROW <= low <= high <= _NARROW:
+        return None
+    codes = numbers.astype(np.int16)
+    if numbers.dtype.kind == "f" and not np.array_equal(codes, numbers):
+        return None
+    return (codes - np.int16(low) if low else codes), list(range(int(low), int(high) + 1))
+
+
+def _first_rows(codes: Array, count: int) -> dict[int, int]:
+    if count <= 4:
+        found = ((code, int(np.argmax(codes == code))) for code in range(count))
+        return {code: row for code, row in found if codes[row] == code}
+    for part in (codes[: 32 * count], codes):  # the first rows nearly always hold every value
+        first = np.full(count, len(codes))
+        np.minimum.at(first, part, np.arange(len(part)))
+        if first.max() < len(codes):
+            break
+    return {code: row for code, row in enumerate(first.tolist()) if row < len(codes)}

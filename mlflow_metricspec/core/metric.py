@@ -1,0 +1,82 @@
+"""The base classes of every metric, built in or not."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from .labels import Label, canonical
+from .rows import Reads
+from .spec_parts import SpecPart
+from .statistic import Statistic
+
+Better = Literal["higher", "lower", "zero"]
+Average = Literal["macro", "micro", "weighted"]
+RESERVED_PARAMETERS: dict[str, Any] = {"metric": str, "threshold": float, "average": Average, "class": Label}
+"""The keys of a spec's entry that are not the metric's own, with their types."""
+
+
+class Metric(SpecPart):
+    """A formula over shared statistics. Its fields are its parameters and its docstring is its reference entry."""
+
+    name: ClassVar[str]
+    tasks: ClassVar[tuple[str, ...]]
+    better: ClassVar[Better]
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The values it can take. An interval never reaches outside them."""
+    undefined: ClassVar[str] = ""
+    """The reason given when the formula yields NaN."""
+
+    @abstractmethod
+    def statistics(self) -> Sequence[Statistic]:
+        """What the formula needs from the data. Equal statistics are gathered once for all metrics."""
+
+    @abstractmethod
+    def formula(self, *views: Any, **_: Any) -> Any:
+        """The value, from one argument per statistic.
+
+        The arguments hold numbers, or arrays with a leading axis of resamples: reduce over the last axis only.
+        """
+
+    def __hash__(self) -> int:
+        # Parameters may be lists or mappings, which pydantic's own hash refuses.
+        return hash((type(self), repr(self)))
+
+    def reads(self) -> frozenset[Reads]:
+        """Which of the model's outputs it needs."""
+        return frozenset(output for statistic in self.statistics() for output in statistic.reads)
+
+    def per_class(self) -> bool:
+        """Whether it sets one class against the rest, and so takes `average` or `class` in a multiclass task."""
+        return any(statistic.per_class for statistic in self.statistics())
+
+    def pairwise(self) -> bool:
+        """Whether it sets each class against each other class."""
+        return any(statistic.pairwise for statistic in self.statistics())
+
+    def needs_class_order(self) -> bool:
+        """Whether its value depends on the order of the classes."""
+        return False
+
+
+@dataclass(frozen=True)
+class MetricEntry:
+    """One entry of a spec's `metrics`."""
+
+    metric: Metric
+    threshold: float | None = None
+    average: Average | None = None
+    class_: Label | None = None
+
+    def needs_scores(self) -> bool:
+        return self.threshold is not None or bool(self.metric.reads() - {"prediction"})
+
+    def reserved(self) -> dict[str, Any]:
+        """Those of `threshold`, `average` and `class` that apply."""
+        label = None if self.class_ is None else canonical(self.class_)
+        values = {"threshold": self.threshold, "average": self.average, "class": label}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+Entries = Mapping[str, MetricEntry]

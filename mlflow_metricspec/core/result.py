@@ -1,0 +1,285 @@
+"""The outcome of an evaluation, and result format 1, in which it is stored."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from .errors import DataError
+from .labels import slice_key
+from .rows import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+FORMAT = 1
+RESULT_FILE = "metricspec.json"
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+Rule = Literal["at_least", "at_most", "better_by", "no_worse_than"]
+SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class _OfSlice(_Stored):
+    slice_name: str | None = None
+    slice: dict[str, str | None] = {}
+    """Column to value, None where that is missing. Empty over all rows."""
+
+    @property
+    def slice_id(self) -> SliceId:
+        """Equal for the same slice in any result."""
+        pairs = ((column, text and slice_key(text)) for column, text in sorted(self.slice.items()))
+        return self.slice_name, tuple(pairs)
+
+    @property
+    def where(self) -> str:
+        """The slice for a reader: 'region = west', or nothing over all rows."""
+        return ", ".join(f"{name} = {'(missing)' if text is None else text}" for name, text in self.slice.items())
+
+
+class Value(_OfSlice):
+    """One metric over all rows or in one slice."""
+
+    metric: str
+    rows: int
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+    """Why the value is undefined."""
+    baseline: float | None = None
+    delta: float | None = None
+    delta_low: float | None = None
+    delta_high: float | None = None
+    error_bound: float | None = None
+    """Set when ranks were binned: the exact value is at most this far away."""
+    note: str | None = None
+    """A caveat, such as a small slice or a missing interval."""
+
+
+class GateResult(_OfSlice):
+    metric: str
+    rule: Rule
+    bound: float | None
+    """In the metric's units, so a percentage is resolved; None if that takes a baseline which is not there."""
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict
+    reason: str
+
+
+class SliceInfo(_OfSlice):
+    rows: int
+    units: int
+    """The effective sample size, in rows or clusters; 0 without intervals."""
+    undersized: bool
+    digest: str
+
+
+class SpecInfo(_Stored):
+    name: str
+    fingerprint: str
+    definition: dict[str, Any]
+
+
+class DataInfo(_Stored):
+    rows: int
+    dropped: int
+    fingerprint: str
+    digests: dict[str, str]
+    """The fingerprint's parts, which tell what differs between two tables."""
+    classes: list[str] = []
+    positive_label: str | None = None
+    slices: list[SliceInfo]
+    """All rows first, then each slice."""
+
+
+class MetricInfo(_Stored):
+    """Enough of a metric to compare and show its values without its plugin."""
+
+    definition: dict[str, Any]
+    """`metric` and every parameter, defaults included."""
+    better: Literal["higher", "lower", "zero"]
+    resampled: bool
+    """False for a metric such as the maximum, which has no bootstrap interval."""
+    plugin: str
+
+    def merit(self, value: float) -> float:
+        """Higher for a better value, whatever the metric's direction."""
+        return {"higher": value, "lower": -value, "zero": -abs(value)}[self.better]
+
+
+class Chart(_Stored):
+    """The numbers behind one picture. Cells are numbers, text or None, never NaN."""
+
+    table: dict[str, list[Any]]
+    """Column name to cells; written as the chart's CSV file."""
+    details: dict[str, Any] = {}
+    """Whatever else the picture needs."""
+
+
+class BaselineInfo(_Stored):
+    name: str
+    """The reference as the user gave it: a run id, a model URI, a file name or `constant`."""
+    run_id: str | None = None
+    threshold: float | None = None
+    only: dict[str, float | None] = {}
+    """Metrics that the baseline has and the candidate lacks."""
+    warnings: list[str] = []
+    """Those of the result's warnings that come from this comparison."""
+    charts: dict[str, Chart] = {}
+
+
+class Resamples(_Stored):
+    version: int
+    """Of the hashes and draws. Results pair only within one version."""
+    level: float
+    count: int
+    seed: int
+    deviations: list[str | None]
+    """For each of `values`: resample minus value, as a float64 scale and then float32 multiples, in base64."""
+
+    @staticmethod
+    def pack(deviations: Floats) -> str:
+        # The scale keeps deviations of any magnitude within float32's range.
+        scale = np.max(np.abs(deviations), initial=0.0, where=~np.isnan(deviations)) or 1.0
+        packed = np.array(scale, "<f8").tobytes() + (deviations / scale).astype("<f4").tobytes()
+        return base64.b64encode(packed).decode()
+
+    def of(self, index: int) -> Floats | None:
+        """The deviations of `values[index]`, with NaN where a resample is undefined."""
+        if (text := self.deviations[index]) is None:
+            return None
+        packed = base64.b64decode(text)
+        multiples = np.frombuffer(packed, "<f4", offset=8).astype(np.float64)
+        return multiples * float(np.frombuffer(packed, "<f8", 1)[0])
+
+
+class Result(_Stored):
+    """An evaluation. `metrics`, `verdict`, `warnings`, `run_id` and the methods are public."""
+
+    run_id: str | None = None
+    spec: SpecInfo
+    data: DataInfo
+    values: list[Value]
+    gates: list[GateResult] = []
+    verdict: Verdict | None = None
+    warnings: list[str] = []
+    threshold: float | None = None
+    """The operating threshold; None when predicted labels came with the data, or the task is not binary."""
+    metric_info: dict[str, MetricInfo]
+    plugins: dict[str, str | None]
+    """Name to version, for each plugin that the spec uses."""
+    baseline: BaselineInfo | None = None
+    charts: dict[str, Chart] = {}
+    resamples: Resamples | None = None
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """Each metric over all rows; None where it is undefined."""
+        return {value.metric: value.value for value in self.values if value.slice_name is None}
+
+    def to_frame(self) -> pd.DataFrame:
+        """The long table of values: one row for each metric and slice."""
+        import pandas as pd
+
+        columns = ["metric", *(name for name in Value.model_fields if name != "metric")]
+        frame = pd.DataFrame([value.model_dump() for value in self.values], columns=columns)
+        return frame.astype(
+            {name: float for name, field in Value.model_fields.items() if field.annotation == float | None}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole result as strict JSON data."""
+        fields = self.model_dump(mode="json")
+        head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
+        return {"format": FORMAT, **head, "metrics": self.metrics, **fields}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `load_result`, `compare` and `--baseline` read."""
+        try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_text(to_json(self), "utf-8")
+        except OSError as error:
+            raise DataError(f"Cannot save the result to {path}: {error.strerror}.") from error
+
+    def figures(self) -> dict[str, Figure]:
+        """Each chart as a matplotlib figure, by name."""
+        return _notebook().figures(self)  # type: ignore[no-any-return]
+
+    def _repr_html_(self) -> str:
+        return _notebook().notebook_table(self)  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"Result(spec={self.spec.name!r}, verdict={self.verdict!r}, metrics={self.metrics})"
+
+    __str__ = __repr__
+
+
+def _notebook() -> Any:
+    """The one import from a higher layer: a notebook asks the Result itself to be shown."""
+    from ..report import notebook
+
+    return notebook
+
+
+def to_json(result: Result) -> str:
+    """One top-level key to a line and one value or gate to a line: readable, and a fifth of the indented size."""
+
+    def compact(data: object) -> str:
+        return json.dumps(data, allow_nan=False)
+
+    def entry(key: str, data: object) -> str:
+        if isinstance(data, list) and data:
+            return f' "{key}": [\n  ' + ",\n  ".join(map(compact, data)) + "\n ]"
+        return f' "{key}": {compact(data)}'
+
+    return "{\n" + ",\n".join(entry(key, data) for key, data in result.to_dict().items()) + "\n}\n"
+
+
+def read_result(path: Path, origin: str | None = None) -> Result:
+    """Open a saved result, or an `--output` folder. `origin` names it in messages."""
+    origin = origin or str(path)
+    try:
+        stored = json.loads((path / RESULT_FILE if path.is_dir() else path).read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read the saved result {origin}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{origin} is not a saved result: it is not whole JSON ({error}).") from error
+    version = stored.get("format") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise DataError(f"{origin} is not a saved result: it has no 'format' number.")
+    if version > FORMAT:
+        raise DataError(
+            f"{origin} has result format {version}, and this release reads up to format {FORMAT}. "
+            "Upgrade mlflow-metricspec."
+        )
+    try:
+        result = Result.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise DataError(f"{origin} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    if not _resamples_are_whole(result):
+        raise DataError(f"{origin} is damaged: its resamples do not match its values.")
+    return result
+
+
+def _resamples_are_whole(result: Result) -> bool:
+    if (resamples := result.resamples) is None:
+        return True
+    try:
+        stored = [resamples.of(index) for index in range(len(resamples.deviations))]
+    except ValueError:
+        return False
+    return len(stored) == len(result.values) and all(one is None or len(one) == resamples.count for one in stored)

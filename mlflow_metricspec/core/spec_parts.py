@@ -1,0 +1,24 @@
+"""The base of all that a spec states, and the roles of the data's columns."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class SpecPart(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Columns(SpecPart):
+    target: Text = "target"
+    prediction: Text | None = None
+    score: Text | dict[str, Text] | None = None
+    """One column, or a mapping from each class to its column."""
+    weight: Text | None = None
+    id: Text | None = None
+
+    def names(self) -> list[str]:
+        roles = (one.values() if isinstance(one, dict) else [one] for _, one in self)
+        return [name for role in roles for name in role if name]

@@ -1,0 +1,135 @@
+"""The protocol between a statistic and the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+from .rows import Array, Floats, Reads, Rows
+
+
+class Undefined(Exception):
+    """A statistic has no value here. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class ClassContrast:
+    """Which classes a statistic sets against each other."""
+
+    classes: int = 0
+    positive: int | None = None
+    """For a per-class statistic, None pools every class's one-against-the-rest problem."""
+    negative: int | None = None
+    """None for all the other classes."""
+
+
+BINARY = ClassContrast(2, positive=1)
+
+
+class Summary(ABC):
+    """The sums or values that are kept of some rows."""
+
+    @abstractmethod
+    def merge(self, other: Self) -> None:
+        """Add the summary of other rows. `other` is not used afterwards."""
+
+    def distributions(self) -> Iterator[Any]:
+        """Each `Distribution` in it. They grow with the rows, and can be binned to save memory."""
+        return iter(())
+
+
+@dataclass
+class Several(Summary):
+    parts: list[Any]
+
+    def merge(self, other: Self) -> None:
+        for mine, theirs in zip(self.parts, other.parts, strict=True):
+            mine.merge(theirs)
+
+    def distributions(self) -> Iterator[Any]:
+        for part in self.parts:
+            yield from part.distributions()
+
+
+class Tally(Protocol):
+    """Turns rows into a summary. It is hashable, and statistics with equal tallies share one summary."""
+
+    def summarize(self, rows: Rows) -> Summary: ...
+
+
+@dataclass(frozen=True)
+class ScanResult:
+    """What the scans found for one statistic, in one slice."""
+
+    contrast: ClassContrast
+    weight: float
+    summary: Any
+    follow_up: Any = None
+    follow_up_summary: Any = None
+
+
+class BucketTable(Protocol):
+    def table(self) -> Floats:
+        """Sums, with one row for each bucket."""
+
+
+class Draws(Protocol):
+    """The resamples of one slice. The first takes every bucket once."""
+
+    @property
+    def counts(self) -> Array:
+        """How often each resample takes each bucket."""
+
+    def total(self, sums: BucketTable, reuse: bool = True) -> Floats:
+        """Each resample's sums, rescaled to the slice's own weight."""
+
+    def skew(self, by_bucket: Floats) -> float:
+        """The skewness of a sum over resamples: near 0 when many buckets share it, and 1 when one decides it."""
+
+
+class Statistic(ABC):
+    """Something that a metric or chart needs from the data. It is hashable. A formula receives its view."""
+
+    per_class: ClassVar[bool] = False
+    """Whether it sets one class against the rest, so that the engine averages over classes."""
+    resampled: ClassVar[bool] = True
+    in_memory_only: ClassVar[bool] = False
+    """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
+    reads: tuple[Reads, ...] = ("prediction",)
+    weighted: bool = True
+    columns: tuple[str, ...] = ()
+    """Numeric columns of the data for `Rows.amounts`. Two results are compared only if these are equal."""
+    outputs: tuple[str, ...] = ()
+    """The same for columns that the model gave, which may differ between the two."""
+    pairwise: bool = False
+    """Whether a class meets each other class in turn, rather than all the rest."""
+
+    def tally(self, contrast: ClassContrast) -> Tally:
+        """By default it is its own, and has a method `summarize`."""
+        return self  # type: ignore[return-value]
+
+    def follow_up(self, found: ScanResult, resampling: bool) -> Tally | None:
+        """A tally for a second scan, when it can be laid out only after the first."""
+        return None
+
+    @abstractmethod
+    def estimate(self, found: ScanResult) -> Any: ...
+
+    def resample(self, found: ScanResult, draws: Draws) -> Any:
+        """The view with a leading axis of resamples."""
+        raise Undefined("resampling cannot measure its noise")
+
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
+        """The views that would result from adding rows of this weight to an outcome that is rare or absent.
+
+        No resample of a model without mistakes holds a mistake, so these give its interval a width.
+        """
+        return ()
+
+    def skew(self, found: ScanResult, draws: Draws) -> float:
+        """The skewness of its resamples, which is high when a few extreme rows decide it."""
+        return 0.0
+
+    def extremes(self, found: ScanResult) -> Sequence[Any]:
+        """If the values were binned: the best and the worst view that the bins allow."""
+        return ()

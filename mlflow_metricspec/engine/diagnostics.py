@@ -1,0 +1,80 @@
+"""The warnings of an evaluation: what a reader must know before trusting its numbers."""
+
+from collections.abc import Iterator, Sequence
+
+from ..core.errors import listing
+from ..spec.model import Spec
+from ..tasks.decoder import Conclusion
+from .groups import Measured
+from .profile import Profile
+
+# Below these, and above the skew, 95% intervals cover less than about 93%; docs/intervals.md has the figures.
+_FEW_UNITS = 100
+_FEW_OF_A_CLASS = 30
+_SKEWED = 0.25
+
+
+def diagnose(spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: Conclusion) -> list[str]:
+    found = [*_of_dropped(profile), *concluded.warnings, *_of_slices(spec, measured), *_of_values(measured)]
+    return found if spec.intervals is None else [*found, *_of_intervals(spec, measured, concluded.classes)]
+
+
+def _of_dropped(profile: Profile) -> Iterator[str]:
+    if profile.dropped:
+        columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing.items())
+        yield f"Left out {profile.dropped:,} of {profile.rows + profile.dropped:,} rows for a missing value: {columns}."
+
+
+def _of_slices(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
+    for name, stated in spec.slices.items():
+        slices = [group.info for group in measured if group.info.slice_name == name]
+        if small := [one.where for one in slices if one.undersized]:
+            hint = " Is it an id?" if len(slices) > max(measured[0].info.rows / 3, 10) else ""
+            yield (
+                f"{len(small):,} of {len(slices):,} values of the slice {name!r} have fewer than {stated.min_rows:,} "
+                f"rows, too few to judge: {listing(small, 5)}.{hint}"
+            )
+        folded: dict[str, str] = {}
+        if twins := [one.where for one in slices if folded.setdefault(one.where.casefold(), one.where) != one.where]:
+            first = folded[twins[0].casefold()]
+            yield f"The slices {first!r} and {twins[0]!r} differ only in case, and are kept apart."
+
+
+def _of_values(measured: Sequence[Measured]) -> Iterator[str]:
+    for key in measured[0].gaps:
+        if gaps := measured[0].gaps[key]:
+            more = f", and so do {len(gaps) - 3} more" if len(gaps) > 3 else ""
+            yield f"{key}: for lack of targets or predictions, {'; '.join(gaps[:3])}{more}."
+        elif sliced := [group for group in measured if group.gaps[key]]:
+            yield (
+                f"{key}: for lack of targets or predictions, {sliced[0].gaps[key][0]} where {sliced[0].info.where}"
+                + (f", and the like in {len(sliced) - 1} more slices." if len(sliced) > 1 else ".")
+            )
+    bounds: dict[str, float] = {}
+    for value in (value for group in measured for value in group.values):
+        if value.error_bound:
+            bounds[value.metric] = max(value.error_bound, bounds.get(value.metric, 0))
+    if bounds:
+        each = ", ".join(f"{key} by at most {bound:.2g}" for key, bound in bounds.items())
+        yield f"There are too many values to rank exactly, so they were binned. That moves {each}."
+
+
+def _of_intervals(spec: Spec, measured: Sequence[Measured], classes: Sequence[str]) -> Iterator[str]:
+    assert spec.intervals is not None
+    pieces = "clusters" if spec.intervals.cluster else "rows"
+    by_cause: dict[str, list[str]] = {}
+    for group in (group for group in measured if not group.info.undersized):
+        rare = [name for name, rows in zip(classes, group.extent.class_rows, strict=True) if 0 < rows < _FEW_OF_A_CLASS]
+        if group.info.units < _FEW_UNITS:
+            cause = f"the data is worth fewer than {_FEW_UNITS} independent {pieces}"
+        elif rare:
+            cause = f"a class has fewer than {_FEW_OF_A_CLASS} rows"
+        elif skewed := [key for key, skew in group.skews.items() if skew > _SKEWED]:
+            cause = f"a few extreme rows decide {listing(skewed)}"
+        else:
+            continue
+        by_cause.setdefault(cause, []).append(group.info.where)
+    for cause, places in by_cause.items():
+        slices = [place for place in places if place]
+        where = ["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices)
+        yield f"Intervals may be too narrow {' and '.join(where)}: {cause}."

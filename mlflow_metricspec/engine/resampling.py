@@ -1,0 +1,107 @@
+"""The size of a slice by bucket, and the bootstrap over its buckets."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..core.rows import Array, Floats, Rows
+from ..core.statistic import BucketTable, Summary
+from ..statistics.sums import Sums
+
+_MOST_DRAWS = 20  # of one bucket in one resample; the chance of more is below 1e-20
+
+
+@dataclass
+class Extent(Summary):
+    weights: Floats
+    """By bucket."""
+    squared_weight: float
+    class_rows: Array
+    """How many targets each class has; counted only for intervals."""
+
+    def merge(self, other: Self) -> None:
+        self.weights = self.weights + other.weights
+        self.squared_weight += other.squared_weight
+        self.class_rows = self.class_rows + other.class_rows
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.weights.sum())
+
+    def unit_weight(self, clustered: bool) -> float:
+        """The weight of a typical sampling unit: a row, or a cluster."""
+        by_row = self.squared_weight / self.weight
+        # Clusters fall into buckets at random, so the buckets' spread measures the clusters' squared weights.
+        return max(by_row, float(self.weights.var()) * len(self.weights) / self.weight) if clustered else by_row
+
+    def units(self, clustered: bool) -> int:
+        """The effective sample size, in rows or clusters."""
+        return min(int(np.count_nonzero(self.weights)), round(self.weight / self.unit_weight(clustered)))
+
+
+@dataclass(frozen=True)
+class ExtentTally:
+    classes: int
+
+    def summarize(self, rows: Rows) -> Extent:
+        weight = rows.weight
+        squared = len(rows) if weight is None else float(np.einsum("i,i", weight, weight))
+        if rows.bucket is None:
+            return Extent(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, np.zeros(0))
+        by_class = Sums.of_cells(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
+        return Extent(np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64), squared, by_class)
+
+
+@dataclass
+class SliceDraws:
+    """Resampling is one matrix product: how often each bucket is drawn, times each bucket's sums."""
+
+    counts: Array
+    extent: Extent
+    _totals: dict[int, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def _filled(self) -> Array | slice:
+        filled = np.flatnonzero(self.extent.weights)
+        return filled if len(filled) < len(self.extent.weights) / 2 else slice(None)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return self.counts[:, self._filled]
+
+    @cached_property
+    def _precise_counts(self) -> Floats:
+        return self._counts.astype(np.float64)
+
+    @cached_property
+    def _scale(self) -> Floats:
+        # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
+        return self.extent.weight / self._drawn(self.extent.weights[:, None])
+
+    def _drawn(self, table: Floats) -> Floats:
+        table = table[self._filled]
+        narrow = table.astype(np.float32)
+        # Whole numbers that stay below 2²⁴ add up exactly in float32, which is twice as fast.
+        if (np.rint(narrow) == table).all() and np.abs(narrow).sum(axis=0).max() * _MOST_DRAWS < 2**24:
+            drawn: Floats = (self._counts @ narrow).astype(np.float64)
+            return drawn
+        return self._precise_counts @ table
+
+    def total(self, sums: BucketTable, reuse: bool = True) -> Floats:
+        if id(sums) in self._totals:
+            return self._totals[id(sums)]
+        totals = self._drawn(sums.table())
+        totals *= self._scale
+        if reuse:
+            self._totals[id(sums)] = totals
+        return totals
+
+    def skew(self, by_bucket: Floats) -> float:
+        expected = self.extent.weights * (by_bucket.sum() / self.extent.weight)
+        excess = by_bucket - expected
+        if not (largest := np.abs(excess).max()) > 1e-9 * np.abs(expected).max():
+            return 0.0
+        squares = np.square(excess := excess / largest)
+        return float(abs(squares @ excess) / squares.sum() ** 1.5)

@@ -1,0 +1,1 @@
+"""Calling a model on a table, and keeping what it returns."""

@@ -1,0 +1,100 @@
+"""A source plus a model's outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.batch import Batch, Source, column_key, find_column, require_column
+from ..core.errors import DataError, MetricSpecError, listing
+from ..core.progress import with_progress
+from ..spec.model import Spec
+from ..tasks.base import Task
+from ..tasks.model_output import ModelOutput, OutputReader
+from .estimators import Packaged, predictor_of
+from .outputs import read_output
+from .store import ScoredSource, StoredOutputs
+
+BATCH_ROWS = 50_000
+BATCH_CELLS = 10_000_000  # so that a wide table takes fewer rows at a time
+
+
+def with_model(
+    source: Source, model: Packaged, spec: Spec, task: Task, reader: OutputReader, features: Sequence[str] | None
+) -> tuple[ScoredSource, Task]:
+    """Predict every row, now and once. `features` are the inputs of a model that does not name its own."""
+    target = require_column(task.columns.target, source.names, "the target")
+    predictor = predictor_of(model, reader, source.names)
+    reserved = [*spec.column_names(), *task.columns.names(), *([reader.chosen] if reader.chosen else [])]
+    inputs = _inputs(predictor, features, source.names, reserved)
+    if target in inputs:
+        raise DataError(
+            f"The model takes the target {target!r} as an input, so its results would mean nothing. "
+            "Train it, or log its signature, without that column."
+        )
+    outputs = StoredOutputs(source.in_memory)
+    withheld = [] if predictor.inputs else [name for name in source.names if name not in (*inputs, target)]
+    size = max(1, min(BATCH_ROWS, BATCH_CELLS // len(inputs)))
+    for batch in with_progress(source.batches({target: "key"}, size, inputs), source, "Predicting"):
+        if len(batch):
+            assert batch.features is not None
+            output = read_output(_predict(predictor, batch, withheld), batch.features.index)
+            further = _further_outputs(output, spec)
+            outputs.append(reader.read(output) | further)
+    if not outputs.rows:
+        raise DataError("The data has no rows.")
+    names = [name for name in source.names if not find_column(name, outputs.names)]
+    return ScoredSource(source, outputs, [*names, *outputs.names]), task.model_copy(
+        update=reader.settings(outputs.names)
+    )
+
+
+def _further_outputs(output: ModelOutput, spec: Spec) -> dict[str, Any]:
+    """The columns on the model's side that metrics name. The data's own would be another model's."""
+    columns = {}
+    for key, entry in spec.metrics.items():
+        for name in (name for statistic in entry.metric.statistics() for name in statistic.outputs):
+            if not (found := output.find(name)):
+                raise DataError(f"The metric {key!r} reads the output {name!r}, and the model returns no such column.")
+            columns[name] = found[1]
+    return columns
+
+
+def _inputs(
+    predictor: Packaged, features: Sequence[str] | None, names: Sequence[str], reserved: Sequence[str]
+) -> list[str]:
+    if asked := predictor.inputs or features:
+        present = [name for name in asked if name not in predictor.optional or find_column(name, names)]
+        return [require_column(name, names, "the model's input") for name in present]
+    # An exact match leaves a feature alone whose name differs from a reserved one only in case.
+    exact = set(reserved).intersection(names)
+    loose = {column_key(name) for name in reserved if name not in exact}
+    if inputs := [name for name in names if name not in exact and column_key(name) not in loose]:
+        return inputs
+    raise DataError(f"No column is left for the model: {listing(names)} all have a role in the spec. {_HOW_TO_ASK}")
+
+
+_HOW_TO_ASK = (
+    "A model gets such a column when its signature or its feature_names_in_ asks for it, "
+    "or feature_names= in mlflow.models.evaluate does."
+)
+
+
+def _predict(predictor: Packaged, batch: Batch, withheld: Sequence[str]) -> object:
+    assert batch.features is not None
+    frame = batch.features.copy()  # a model may write to its input
+    if predictor.inputs and len(predictor.inputs) == frame.shape[1]:
+        # The data may spell a name in another case. Numbered columns stay numbers, as in training.
+        frame.columns = [  # type: ignore[assignment, unused-ignore]
+            ours if str(ours) == theirs else theirs for ours, theirs in zip(frame, predictor.inputs, strict=True)
+        ]
+    try:
+        return predictor.model(frame)
+    except MetricSpecError:
+        raise
+    except Exception as error:
+        # MLflow's message on a signature's mismatch begins with the user's rows.
+        cause = str(error).rpartition("'. Error: ")[2][:500]
+        hint = f" It was not given {listing(withheld)}. {_HOW_TO_ASK}" if withheld else ""
+        raise DataError(
+            f"The model failed on {batch.place(0)} to {batch.place(len(batch) - 1)}, with the columns "
+            f"{listing(batch.features.columns)}. {type(error).__name__}: {cause.rstrip('.')}.{hint}"
+        ) from error

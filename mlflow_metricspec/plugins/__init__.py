@@ -1,0 +1,1 @@
+"""Which tasks, metrics, charts and specs exist, and whose they are."""

@@ -1,0 +1,226 @@
+"""Which tasks, metrics, charts and specs exist, and which plugin each comes from."""
+
+import hashlib
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from .. import __version__
+from ..core.artifact import Artifact
+from ..core.errors import DataError, PluginError
+from ..core.metric import Metric
+from ..core.result import Result
+from ..tasks.base import Task
+from . import builtin
+from .errors import Blame
+from .hookspecs import GROUP
+from .validation import Offer, OfferKind, offer_of_class, offers_of_module
+
+_Registered = TypeVar("_Registered")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    version: str | None = field(compare=False)
+    origin: str
+    """Where it was found, for messages."""
+    loose_module: str | None = None
+    """The module's name, when it came by `register` or `--plugin` and so may not be installed."""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.origin})"
+
+
+BUILT_IN = Plugin("mlflow-metricspec", __version__, "built in")
+
+
+@dataclass
+class _Catalogue:
+    claims: dict[tuple[OfferKind, str], dict[Plugin, Any]] = field(default_factory=dict)
+    owners: dict[object, Plugin] = field(default_factory=dict)
+    """Keeps replaced classes too, since a loaded spec may still hold one."""
+    broken: list[str] = field(default_factory=list)
+
+    def add(self, plugin: Plugin, offers: Iterable[Offer]) -> None:
+        for kind, name, item in offers:
+            claims = self.claims.setdefault((kind, name), {})
+            if item not in claims.values():
+                claims[plugin] = item
+                self.owners[item] = plugin
+
+
+_state: _Catalogue | None = None
+_lock = threading.RLock()
+
+
+def tasks() -> dict[str, type[Task]]:
+    return _uncontested("task")
+
+
+def task_of(result: Result) -> type[Task]:
+    if (task := find("task", name := result.spec.definition["task"])) is None:
+        raise DataError(f"The result is of the task {name!r}, which this release lacks. Upgrade mlflow-metricspec.")
+    return task  # type: ignore[no-any-return]
+
+
+def metrics() -> dict[str, type[Metric]]:
+    return _uncontested("metric")
+
+
+def artifacts() -> dict[str, type[Artifact]]:
+    return _uncontested("artifact")
+
+
+def specs() -> dict[str, Path]:
+    return _uncontested("spec")
+
+
+def find(kind: OfferKind, name: str) -> Any:
+    """The class or path with this name, or None. A name that two plugins claim is an error."""
+    claims = _loaded().claims.get((kind, name), {})
+    if len(claims) > 1:
+        raise PluginError(_clash(kind, name, claims))
+    return next(iter(claims.values()), None)
+
+
+def plugin_of(item: type[Metric] | type[Artifact] | Path) -> Plugin:
+    return _loaded().owners.get(item) or _loose(item)
+
+
+def blame(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> Blame:
+    """The context in which to run this class's code. `what` starts the message."""
+    plugin = plugin_of(item)
+    return Blame(None if plugin == BUILT_IN else f"{what} of the plugin {plugin} {failure}")
+
+
+def broken() -> list[str]:
+    """A sentence on each installed plugin that could not be loaded."""
+    return list(_loaded().broken)
+
+
+def clashes() -> list[str]:
+    """A sentence on each name that several plugins claim."""
+    return [_clash(*key, claims) for key, claims in _loaded().claims.items() if len(claims) > 1]
+
+
+def loose_modules() -> list[ModuleType]:
+    """The modules that came by `--plugin` or `register`, which another process may be unable to import."""
+    names = {plugin.loose_module for plugin in _loaded().owners.values()}
+    ours = "mlflow_metricspec."
+    return [sys.modules[n] for n in sorted(filter(None, names)) if n in sys.modules and not n.startswith(ours)]
+
+
+def register(plugin: _Registered) -> _Registered:
+    """Make a metric class, a chart class, or a module with hooks known to specs in this process.
+
+    It returns its argument, and so also serves as a class decorator. Registering a class again after
+    redefining it, as in a notebook, replaces the earlier one.
+    """
+    owner = _loose(plugin)
+    with _lock:
+        state = _loaded()
+        with _loading(owner):
+            is_module = isinstance(plugin, ModuleType)
+            offers = _distinct(offers_of_module(plugin, tasks())) if is_module else [offer_of_class(plugin, tasks())]
+        for kind, name, item in offers:
+            claims = state.claims.get((kind, name), {})
+            rivals = [other for other in claims if other != owner and claims[other] != item]
+            if rivals:
+                raise PluginError(_clash(kind, name, [*rivals, owner]))
+        for kind, name, _ in offers:
+            state.claims.get((kind, name), {}).pop(owner, None)
+        state.add(owner, offers)
+    return plugin
+
+
+def load_file(path: str | os.PathLike[str]) -> None:
+    """Run a Python file and register its hooks, as `--plugin` does."""
+    file = Path(path).resolve()
+    # The file's own name could shadow an installed module, or another plugin file.
+    name = f"_metricspec_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+    loader = SourceFileLoader(name, str(file))
+    module = sys.modules[name] = module_from_spec(spec_from_loader(name, loader))  # type: ignore[arg-type]
+    module.__dict__["__plugin_name__"] = file.stem
+    known = len(_loaded().owners)
+    with _loading(_loose(module)):
+        loader.exec_module(module)
+        has_hooks = any(offers_of_module(module, tasks()))
+    if not has_hooks and len(_loaded().owners) == known:
+        raise PluginError(
+            f"The plugin {path} offers nothing. Return its classes from a function `metricspec_metrics` "
+            "marked with @ms.hookimpl, or pass them to ms.register."
+        )
+    register(module)
+
+
+def _loaded() -> _Catalogue:
+    global _state
+    with _lock:
+        if _state is None:
+            # Set first, because a plugin may call `register` while it is imported.
+            _state = _Catalogue()
+            try:
+                _discover(_state)
+            except BaseException:
+                _state = None
+                raise
+        return _state
+
+
+def _discover(state: _Catalogue) -> None:
+    state.add(BUILT_IN, _distinct(offers_of_module(builtin, ())))
+    for point in entry_points(group=GROUP):
+        name, version = (point.dist.name, point.dist.version) if point.dist else (point.name, None)
+        plugin = Plugin(name, version, f"entry point {point.name} = {point.value}")
+        try:
+            with _loading(plugin):
+                state.add(plugin, _distinct(offers_of_module(point.load(), tasks())))
+        except PluginError as error:
+            state.broken.append(str(error))
+    for message in (*state.broken, *clashes()):
+        _log.warning("%s", message)
+
+
+def _loading(plugin: Plugin) -> Blame:
+    return Blame(f"The plugin {plugin} cannot be loaded", everything=True)
+
+
+def _distinct(offers: Iterable[Offer]) -> list[Offer]:
+    by_name: dict[tuple[OfferKind, str], Offer] = {}
+    for offer in offers:
+        if (first := by_name.setdefault(offer[:2], offer)) != offer:
+            raise PluginError(f"both {first.item} and {offer.item} have the name {offer.name!r}.")
+    return list(by_name.values())
+
+
+def _loose(item: Any) -> Plugin:
+    module = item if isinstance(item, ModuleType) else sys.modules.get(getattr(item, "__module__", ""))
+    about = vars(module) if module else {}
+    module_name = about.get("__name__")
+    name = about.get("__plugin_name__", module_name or "unnamed")
+    version = about.get("__version__")
+    if item is module:
+        origin = about.get("__file__") or f"module {name}"
+    else:
+        origin = f"class {name}.{getattr(item, '__qualname__', type(item).__name__)}"
+    return Plugin(name, None if version is None else str(version), origin, module_name)
+
+
+def _uncontested(kind: OfferKind) -> dict[str, Any]:
+    claims = _loaded().claims
+    return {name: find(kind, name) for of, name in claims if of == kind and len(claims[of, name]) == 1}
+
+
+def _clash(kind: OfferKind, name: str, plugins: Iterable[Plugin]) -> str:
+    return f"The {kind} name {name!r} is claimed by {' and by '.join(map(str, plugins))}. Rename or remove one."

@@ -1,0 +1,6 @@
+"""What a `Result` calls to show itself."""
+
+from .drawing import figures
+from .page import notebook_table
+
+__all__ = ["figures", "notebook_table"]

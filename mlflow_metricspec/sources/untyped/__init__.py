@@ -1,0 +1,1 @@
+"""Files whose cells have no type: CSV, Excel and JSON. All tolerance for untidy files is here."""

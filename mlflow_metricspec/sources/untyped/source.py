@@ -1,0 +1,168 @@
+"""A grid of cells as a source: each column is read as its use requires."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.batch import Batch, Usage
+from ...core.errors import DataError
+from ..options import DataFile, option
+from .features import FeatureType, feature_columns, feature_types
+from .grid import Block, CellGrid, first, matches, without
+from .numbers import MISSING, Numbers, holds, number_pattern, with_point
+from .totals import Subtotals, Totals
+
+_BATCH_BYTES = 64_000_000  # a wide table gives fewer rows than were asked for
+_NUMERIC_LABEL = f"{number_pattern('.')}|{number_pattern(',')}|(?i:true|false)"
+
+_Piece = tuple[pa.RecordBatch, pa.RecordBatch, Callable[[int], int]]
+
+
+class CellSource:
+    rows = None
+    in_memory = False
+
+    def __init__(self, grid: CellGrid, file: DataFile) -> None:
+        self._grid, self._file, self.names = grid, file, grid.names
+        self._feature_types: dict[tuple[str, ...], dict[str, FeatureType]] = {}
+        self._worded_labels: set[str] = set()
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+        start, rows, held_bytes = 0, 0, 0
+        held: list[_Piece] = []
+        for columns, inputs, line in self._pieces(wanted, features):
+            at, length = 0, max(len(columns), len(inputs))
+            while at < length:
+                if rows == size or held_bytes > _BATCH_BYTES:
+                    yield self._batch(held, start)
+                    start, rows, held_bytes, held = start + rows, 0, 0, []
+                count = min(size - rows, length - at)
+                held.append((columns.slice(at, count), inputs.slice(at, count), _shifted(line, at)))
+                held_bytes += held[-1][0].nbytes + held[-1][1].nbytes
+                rows, at = rows + count, at + count
+        if held:
+            yield self._batch(held, start)
+
+    def _batch(self, pieces: Sequence[_Piece], start: int) -> Batch:
+        columns, inputs, lines = zip(*pieces, strict=True)
+        starts = [0, *accumulate(max(len(piece[0]), len(piece[1])) for piece in pieces)]
+
+        def place(row: int) -> str:
+            piece = bisect_right(starts, row) - 1
+            return self._grid.place(lines[piece](int(row) - starts[piece]))
+
+        return Batch(
+            {name: pa.concat_arrays([part[name] for part in columns]) for name in columns[0].column_names},
+            start,
+            place,
+            pa.Table.from_batches(inputs).to_pandas() if inputs[0].num_columns else None,
+        )
+
+    def _pieces(self, wanted: Mapping[str, Usage], features: Sequence[str]) -> Iterator[_Piece]:
+        types = self._types_of(tuple(features))
+        numeric = [name for name, kind in wanted.items() if kind == "number"]
+        labels = [name for name, kind in wanted.items() if kind == "label"]
+        numbers = self._numbers([*numeric, *(name for name, kind in types.items() if kind == "number")])
+        totals, subtotals, skipped = Totals(), Subtotals(), self._file.skip_footer
+        blocks = self._blocks(list(dict.fromkeys([*wanted, *features])))
+        block = next(blocks, None)
+        while block:
+            following = next(blocks, None)
+            if not following and skipped != 0:  # so that "Total" in a column of numbers is called what it is
+                Totals().check(self._grid, wanted, skipped or 0)
+            self._refuse_repeated_header(block, list(wanted))
+            columns = {
+                name: numbers.read(block, name) if kind == "number" else self._spelled(block, name, numbers)
+                for name, kind in wanted.items()
+            }
+            for name in numeric:
+                totals.add(name, columns[name])
+            subtotals.add({name: columns[name] for name in numeric}, block.rows)
+            for name in labels:
+                self._refuse_missing_or_label(block, name)
+            if not following and skipped != 0:
+                totals.check(self._grid, wanted, skipped or 0)
+                subtotals.check(self._grid, skipped or 0)
+            yield (pa.record_batch(columns), pa.record_batch(feature_columns(block, types, numbers)), block.line)
+            block = following
+
+    def _blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        """The grid's blocks, without the values that the user has called missing."""
+        spellings = pa.array([spelling.strip() for spelling in self._file.na], pa.string())
+        for block in self._grid.blocks(names):
+            if len(spellings):
+                missing = {name: pc.is_in(block.text[name], spellings) for name in names}
+                text, typed = (
+                    {name: without(values, missing[name]) for name, values in columns.items()}
+                    for columns in (block.text, block.typed)
+                )
+                block = replace(block, text=text, typed=typed)
+            yield block
+
+    def _numbers(self, names: Sequence[str]) -> Numbers:
+        def cells() -> Iterator[tuple[pa.Array, Block]]:
+            for block in self._blocks(names) if names else ():
+                yield from ((block.written(name), block) for name in names)
+
+        return Numbers(cells, self._grid.place, self._file.decimal, self._grid.regional)
+
+    def _types_of(self, features: tuple[str, ...]) -> dict[str, FeatureType]:
+        if features not in self._feature_types:
+            plain = self._grid.comma_separated and not self._file.decimal
+            blocks = self._blocks(features) if features else ()
+            self._feature_types[features] = feature_types(blocks, features, plain)
+        return self._feature_types[features]
+
+    def _spelled(self, block: Block, name: str, numbers: Numbers) -> pa.Array:
+        """Labels or keys, where `1,5` is the number 1.5 if the file has decimal commas."""
+        text = block.text[name]
+        if not holds(text, b","):
+            return text
+        decimals = pc.and_(matches(text, number_pattern(",")), pc.match_substring(text, ","))
+        if first(decimals) is None or (numbers.mark or ("." if self._grid.comma_separated else ",")) == ".":
+            return text
+        return pc.if_else(decimals, with_point(text, ","), text)
+
+    def _refuse_repeated_header(self, block: Block, names: Sequence[str]) -> None:
+        if len(names) < 2:  # a lone column may well hold its own name
+            return
+        row = first(reduce(pc.and_, (pc.equal(block.text[name], name) for name in names)))
+        if row is not None:
+            raise DataError(
+                f"The header is repeated at {self._grid.place(block.line(row))}, as when files are joined. "
+                "Remove that row."
+            )
+
+    def _refuse_missing_or_label(self, block: Block, name: str) -> None:
+        """`NA` is a label among words, but among numbers it is more likely a missing value."""
+        if name in self._worded_labels or "" in self._file.na:
+            return
+        if first(matches(block.text[name].unique(), MISSING)) is None:
+            return
+        numeric = False
+        for other in self._blocks([name]):
+            distinct = other.text[name].unique().drop_null()
+            distinct = distinct.filter(pc.invert(matches(distinct, MISSING)))
+            numeric = numeric or len(distinct) > 0
+            if first(pc.invert(matches(distinct, _NUMERIC_LABEL))) is not None:
+                numeric = False
+                break
+        if not numeric:
+            self._worded_labels.add(name)
+            return
+        row = pc.index(matches(block.text[name], MISSING), True).as_py()
+        value = block.text[name][row].as_py()
+        raise DataError(
+            f"Column {name!r} holds {value!r} at {self._grid.place(block.line(row))}, among labels that are "
+            f"otherwise numbers or true and false. If it is a missing value, pass {option('na', value)}. "
+            f"If it is a class, pass {option('na', '')}."
+        )
+
+
+def _shifted(line: Callable[[int], int], by: int) -> Callable[[int], int]:
+    return lambda row: line(row + by)

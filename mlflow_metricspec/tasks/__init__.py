@@ -1,0 +1,1 @@
+"""The kinds of prediction problem, one folder each. `base.Task` says what a task provides."""

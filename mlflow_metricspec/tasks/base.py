@@ -1,0 +1,98 @@
+"""What a task provides to the rest of the package. No code outside `tasks/` knows one task from another."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..core.artifact import EVERY_TASK, Artifact
+from ..core.metric import Entries, Metric, MetricEntry
+from ..core.result import Result
+from ..core.rows import Array
+from ..core.spec_nodes import Node, Problems
+from ..core.spec_parts import Columns, SpecPart
+from .decoder import Decoder
+from .model_output import OutputReader
+from .starter import Starter
+
+
+class Task(SpecPart):
+    """A kind of prediction problem, with a spec's settings for it. A field with a description is a spec key."""
+
+    name: ClassVar[str]
+    metrics: ClassVar[Sequence[type[Metric]]]
+    charts: ClassVar[Sequence[type[Artifact]]]
+    starter: ClassVar[type[Starter]]
+    model_type: ClassVar[str]
+    """What `mlflow.models.evaluate` calls it."""
+    default_outputs: ClassVar[Mapping[str, str]] = {"prediction": "prediction"}
+    """The columns that are looked for when the spec names no output of the model."""
+    entry_keys: ClassVar[Collection[str]] = ()
+    """Which of the reserved parameters an entry of `metrics` may state, beside `metric`."""
+    gate_locks: ClassVar[Collection[str]] = ()
+    """The keys on which a gate's meaning rests, so that a spec which inherits the gate cannot change them."""
+    output_keys: ClassVar[Collection[str]] = ()
+    """The keys that change how a model's outputs are read."""
+
+    columns: Columns = Columns()
+
+    @classmethod
+    def accepts(cls, item: type[Metric] | type[Artifact]) -> bool:
+        return item.tasks is EVERY_TASK or cls.name in item.tasks
+
+    @classmethod
+    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
+        """The metric with its reserved parameters, whose types are already checked."""
+        return MetricEntry(metric)
+
+    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+        """Check the keys against each other. Returns values for the fields that are not keys."""
+        return {}
+
+    def meaning(self) -> dict[str, Any]:
+        """The keys and columns that differ from their defaults, each in one spelling, for the fingerprint."""
+        return {"columns": {}, **self.model_dump(exclude_defaults=True, warnings=False)}
+
+    def output_columns(self) -> Columns:
+        """The columns, with the default outputs if none is named."""
+        named = self.columns.prediction or self.columns.score
+        return self.columns if named else self.columns.model_copy(update=self.default_outputs)
+
+    def with_columns(self, **roles: Any) -> Self:
+        return self.model_copy(update={"columns": self.columns.model_copy(update=roles)})
+
+    @abstractmethod
+    def target_decoder(self, target: str) -> Decoder:
+        """Reads the targets alone."""
+
+    @abstractmethod
+    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+        """Reads the targets, and the model's outputs among the table's column `names`."""
+
+    @abstractmethod
+    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+        """Reads what a model returns. `chosen` is the output that the caller named, and `targets` scans the
+        targets for the profile that `target_decoder` makes of them."""
+
+    def with_predictions(
+        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    ) -> tuple[Self, list[str]]:
+        """For `mlflow.models.evaluate(predictions=name)` on a pandas table. Also returns warnings."""
+        return self.with_columns(prediction=name), []
+
+    @classmethod
+    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+        """The curves that MLflow overlays: a name, a class or None, and the heights at 0 to 100% of the x axis."""
+        return iter(())
+
+    @classmethod
+    @abstractmethod
+    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        """Ordinary data with ties, on which every metric is defined, and the settings that read it."""
+
+
+def metrics_in(*modules: object) -> list[type[Metric]]:
+    """Every named metric class of these modules."""
+    members = (member for module in modules for member in vars(module).values())
+    return [one for one in members if isinstance(one, type) and issubclass(one, Metric) and "name" in vars(one)]

@@ -1,0 +1,1 @@
+"""Binary and multiclass classification: the target is one label for each row."""

@@ -1,0 +1,78 @@
+"""The macro or weighted average of a metric over the classes, or over each pair of classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.metric import Metric
+from ...core.rows import Floats
+from ...core.statistic import ClassContrast
+from ...statistics.counts import Outcomes, Support
+from ..expansion import Estimate, Expansion
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassAverage(Expansion):
+    metric: Metric
+    weighted: bool
+
+    @classmethod
+    def of(cls, metric: Metric, classes: int, weighted: bool) -> Self:
+        sides = permutations(range(classes), 2 if metric.pairwise() else 1)
+        counted = isinstance(next(one for one in metric.statistics() if one.per_class), Outcomes)
+        weigh_by = Outcomes() if counted else Support()
+        return cls([ClassContrast(classes, *one) for one in sides], weigh_by, metric=metric, weighted=weighted)
+
+    @property
+    def _counted(self) -> bool:
+        """Whether the metric reads predicted labels, for which a class that is only predicted counts too."""
+        return isinstance(self.weigh_by, Outcomes)
+
+    def combine(self, parts: Sequence[Estimate], classes: Sequence[str]) -> Estimate:
+        if failed := next((part for part in parts if part.weighing is None), None):
+            return failed
+        if not parts:
+            return Estimate(reason=self.metric.undefined)
+        values = np.array([part.value for part in parts])
+        value, weights, filled = self._mean(values, [part.weighing for part in parts])
+        gaps = [at for at in np.flatnonzero(np.isnan(values)).tolist() if weights[at] > 0 or not self._counted]
+        if not np.isfinite(value):
+            return Estimate(reason=parts[gaps[0] if gaps else 0].reason)
+        fate = f"counts as {self._worst:g} in" if self._counted else "is left out of"
+        notes = [] if self.metric.pairwise() else [f"class {classes[at]!r} {fate} the average" for at in gaps]
+        bounds = [w * part.error_bound for w, part in zip(weights, parts, strict=True) if part.error_bound is not None]
+        estimate = Estimate(float(value), error_bound=float(sum(bounds)) if bounds else None, notes=notes)
+        if any(part.resamples is None for part in parts):
+            return replace(estimate, no_interval=parts[0].no_interval)
+        resamples = np.array([part.resamples for part in parts])
+        resamples = self._mean(resamples, [part.resampled_weighing for part in parts])[0]
+        boundary = [
+            float(value + weight * (other - own))
+            for weight, own, part in zip(weights, filled, parts, strict=True)
+            for other in part.boundary_values
+        ]
+        return replace(estimate, resamples=np.where(np.isinf(resamples), np.nan, resamples), boundary_values=boundary)
+
+    @property
+    def _worst(self) -> float:
+        """What a class that is present but has no value counts as, so that ignoring a class never pays."""
+        better = self.metric.better
+        return self.metric.bounds[better == "lower"] if self._counted and better != "zero" else np.nan
+
+    def _mean(self, values: Floats, views: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
+        """The mean, each class's share of it, and the values that went into it."""
+        weights = np.array([self._weight(*pair) for pair in zip(views, self.contrasts, strict=True)], np.float64)
+        weights /= weights.sum(axis=0)
+        filled = np.where(weights > 0, np.where(np.isnan(values), self._worst, values), 0.0)
+        return (weights * filled).sum(axis=0), weights, filled
+
+    def _weight(self, view: Any, contrast: ClassContrast) -> Any:
+        if self._counted:
+            support, present = view.positives, view.positives + view.fp > 0
+        else:
+            sides = view[..., [at for at in (contrast.positive, contrast.negative) if at is not None]]
+            support, present = sides.sum(axis=-1), (sides > 0).all(axis=-1)
+        return present * support if self.weighted else present

@@ -1,0 +1,142 @@
+"""The ROC and precision-recall curves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from ....charts.cells import cells
+from ....charts.style import BLUE, GUIDE, INK, POINT, UNIT, Axes, Figure, finish, name_axes
+from ....charts.wording import number, percent, shorten
+from ....core.artifact import Setting
+from ....core.result import BaselineInfo, Chart, Result
+from ....core.rows import Floats
+from ....core.statistic import Statistic
+from ....statistics.charting import Scores, Split, Swept
+from ....statistics.counts import Counts, Outcomes
+from .grid import GridOption, ThresholdGrid
+from .per_class import CurveChart, Curves, area, curve, outcome_columns, per_class, stacked
+from .sweep import Sweep
+
+
+class Roc(CurveChart):
+    """The ROC curve with its operating point, and the outcomes at each threshold of a grid."""
+
+    name = "roc"
+    thresholds: GridOption | None = Field(None, description="start, stop and step; a list; or quantiles")
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        sweep = self._sweep(setting)
+        ours = [Scores(), Outcomes(), Swept(Outcomes(), ThresholdGrid(self.thresholds))]
+        return [*ours, *(sweep.statistics() if sweep else ())]
+
+    def chart(
+        self,
+        setting: Setting,
+        splits: list[Split],
+        operating: list[Counts],
+        on_grid: list[tuple[Floats, Counts]],
+        *swept: Any,
+    ) -> Chart | None:
+        tables, curves = {}, []
+        views = list(zip(splits, operating, on_grid, strict=True))
+        for label, (split, at, (thresholds, counts)) in per_class(setting, views):
+            rates = {"tpr": cells(counts.tp / counts.positives), "fpr": cells(counts.fp / counts.negatives)}
+            precision = cells(counts.tp / (counts.tp + counts.fp))
+            tables[label] = {"threshold": cells(thresholds), **outcome_columns(counts), **rates}
+            tables[label]["precision"] = precision
+            if len(split.positives) and len(split.negatives):
+                path = split.counts(np.append(np.inf, _outline(split, len(splits))))
+                x, y = path.fp / split.negatives.total, path.tp / split.positives.total
+                point = cells(np.array([at.fp / at.negatives, at.tp / at.positives]))
+                curves.append(curve(label, x, y, operating=point))
+        details: dict[str, Any] = {"curves": curves}
+        if sweep := self._sweep(setting):
+            details["sweep"] = dict(sweep.chart(swept, {}))
+        return Chart(table=stacked(setting, tables), details=details) if curves else None
+
+    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, area)
+        curves.plot(axes)
+        axes.plot([0, 1], [0, 1], label="Chance", **GUIDE)
+        if curves.binary:
+            table = result.charts[self.name].table
+            axes.plot(table["fpr"], table["tpr"], "o", color=BLUE, markersize=2.6, label="Grid thresholds")
+        _mark_operating(axes, curves, result)
+        axes.set(xlim=UNIT, ylim=UNIT)
+        name_axes(axes, "False positive rate", "True positive rate")
+        finish(figure, "ROC curve", curves.subject + _measured(result, "roc_auc"))
+
+    def _sweep(self, setting: Setting) -> Sweep | None:
+        """For the page's slider, unless the `thresholds` chart is there to feed it."""
+        if setting.task != "binary" or "thresholds" in setting.artifacts:
+            return None
+        return Sweep(setting.metrics, ThresholdGrid(self.thresholds, setting.threshold))
+
+
+class PrecisionRecall(CurveChart):
+    """Precision against recall, with the operating point and the precision of picking at random."""
+
+    name = "precision_recall"
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        return [Scores(), Outcomes()]
+
+    def chart(self, setting: Setting, splits: list[Split], operating: list[Counts]) -> Chart | None:
+        tables, curves = {}, []
+        for label, (split, at) in per_class(setting, list(zip(splits, operating, strict=True))):
+            if not len(split.positives):
+                continue
+            thresholds = _outline(split, len(splits))
+            path = split.counts(thresholds)
+            recall, precision = path.tp / split.positives.total, path.tp / (path.tp + path.fp)
+            tables[label] = {
+                "threshold": cells(thresholds),
+                "precision": cells(precision),
+                "recall": cells(recall),
+            }
+            more = {
+                "operating": cells(np.array([at.tp / at.positives, at.tp / (at.tp + at.fp)])),
+                "prevalence": float(at.positives / at.total),
+            }
+            curves.append(curve(label, np.append(0, recall), np.append(precision[0], precision), **more))
+        return Chart(table=stacked(setting, tables), details={"curves": curves}) if curves else None
+
+    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, area)
+        curves.plot(axes, drawstyle="steps-pre")
+        if curves.binary:
+            share = curves.all[0]["prevalence"]
+            axes.axhline(share, label=f"Prevalence, {percent(share)}", **GUIDE)
+        else:
+            for one, colour in curves.coloured:
+                axes.axhline(one["prevalence"], **GUIDE).set_color(colour)
+            axes.plot([], [], label="Prevalence", **GUIDE)
+        _mark_operating(axes, curves, result)
+        # For rare events precision never comes near 1.
+        reach = min(1.0, 1.15 * max(np.nanmax(np.array(line.get_ydata(), float), initial=0) for line in axes.lines))
+        axes.set(xlim=UNIT, ylim=np.multiply(UNIT, reach if reach < 0.5 else 1))
+        name_axes(axes, "Recall", "Precision")
+        finish(figure, "Precision and recall", curves.subject + _measured(result, "average_precision"))
+
+
+def _outline(split: Split, classes: int) -> Floats:
+    return split.outline(min(200, max(20, 1500 // classes)))
+
+
+def _mark_operating(axes: Axes, curves: Curves, result: Result) -> None:
+    name = "Predicted labels" if result.threshold is None else f"Threshold {result.threshold}"
+    marked = [(one["operating"], colour) for one, colour in curves.coloured if None not in one["operating"]]
+    for (x, y), colour in marked:
+        axes.plot([x], [y], marker="D", markersize=8, color=INK if curves.binary else colour, **POINT)
+    if marked:
+        axes.plot([], [], marker="D", markersize=8, color=INK, linestyle="none", markeredgecolor="white", label=name)
+
+
+def _measured(result: Result, metric: str) -> str:
+    """The spec's own value of the curve's area, which is exact where the thinned curve's is not."""
+    for name, value in result.metrics.items():
+        if result.metric_info[name].definition["metric"] == metric and value is not None:
+            return f" {shorten(name, 30)} = {number(value)}."
+    return ""

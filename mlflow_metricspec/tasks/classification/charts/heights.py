@@ -1,0 +1,31 @@
+"""The stored curves at each percent of their x axis, where the curves of several runs line up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....core.labels import canonical
+from ....core.result import Result
+
+_MOST_CLASSES = 20
+_PERCENT = np.arange(101) / 100
+
+
+def curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+    for name, sample in (("roc", _roc_heights), ("precision_recall", _precision_heights)):
+        lines = result.charts[name].details.get("curves", []) if name in result.charts else []
+        for line in lines if len(lines) <= _MOST_CLASSES else []:
+            if points := [point for point in zip(line["x"], line["y"], strict=True) if None not in point]:
+                yield name, None if result.data.positive_label else canonical(line["label"]), sample(points)
+
+
+def _roc_heights(points: list[tuple[float, float]]) -> list[float]:
+    # Where the curve is vertical, interp takes the last of the equal x values, which is the top.
+    false_positive_rate, true_positive_rate = zip(*sorted(points), strict=True)
+    return [float(height) for height in np.interp(_PERCENT, false_positive_rate, true_positive_rate)]
+
+
+def _precision_heights(points: list[tuple[float, float]]) -> list[float]:
+    # Precision is not linear between points, so take it where the recall is first reached.
+    recall, precision = zip(*sorted(points, key=lambda point: (point[0], -point[1])), strict=True)
+    return [precision[index] for index in np.searchsorted(recall, _PERCENT).clip(max=len(recall) - 1)]

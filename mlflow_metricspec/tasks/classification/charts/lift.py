@@ -1,0 +1,70 @@
+"""What is gained by taking the highest scores first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from ....charts.cells import cells
+from ....charts.style import GUIDE, UNIT, Figure, finish, name_axes
+from ....core.artifact import Setting
+from ....core.result import BaselineInfo, Chart, Result
+from ....core.rows import Floats
+from ....core.statistic import Statistic
+from ....statistics.charting import Scores, Split
+from .per_class import CurveChart, Curves, area, curve, per_class, stacked
+
+_FEW_SCORES = 4096  # so few that visiting them all is quicker than searching for the cuts
+
+
+class LiftAndGain(CurveChart):
+    """Gain and lift among the rows with the highest scores. Tied scores at a cut count pro rata."""
+
+    name = "lift"
+    steps: int = Field(50, ge=2, le=1000, description="into how many equal shares the rows are cut")
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        return [Scores()]
+
+    def chart(self, setting: Setting, splits: list[Split]) -> Chart | None:
+        tables, curves = {}, []
+        shares = np.arange(self.steps + 1) / self.steps
+        for label, split in per_class(setting, splits):
+            if len(split.positives):
+                gain = _gain(split, shares)
+                lift = gain / shares
+                tables[label] = {"top": cells(shares[1:]), "gain": cells(gain[1:]), "lift": cells(lift[1:])}
+                curves.append(curve(label, shares, gain, lift=cells(lift.round(4))))
+        return Chart(table=stacked(setting, tables), details={"curves": curves}) if curves else None
+
+    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+        gain, lift = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
+        curves = Curves(self.name, result, baselines, area)
+        curves.plot(gain)
+        curves.plot(lift, "lift")
+        gain.plot([0, 1], [0, 1], label="Picking at random", **GUIDE)
+        lift.axhline(1, **GUIDE)
+        gain.set_ylim(UNIT)
+        lift.set_ylim(bottom=0)
+        for axes, name in (
+            (gain, "Gain: share of positives found"),
+            (lift, "Lift: times better than random"),
+        ):
+            axes.set_xlim(UNIT)
+            axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
+            name_axes(axes, "Top share of rows, by score", name)
+        finish(figure, "Gain and lift", curves.subject)
+
+
+def _gain(split: Split, shares: Floats) -> Floats:
+    positives, negatives = split.positives, split.negatives
+    if len(positives) + len(negatives) <= _FEW_SCORES:
+        scores = np.concatenate([positives.values, negatives.values])
+    else:
+        cuts = split.quantiles(1 - shares).astype(positives.values.dtype)
+        scores = np.concatenate([cuts, np.nextafter(cuts, np.inf)])
+    scores = np.append(np.sort(scores), np.inf)
+    found = positives.at_least(scores)[::-1]
+    picked = found + negatives.at_least(scores)[::-1]
+    gain: Floats = np.interp(shares * picked[-1], picked, found) / positives.total
+    return gain

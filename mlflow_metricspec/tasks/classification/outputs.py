@@ -1,0 +1,130 @@
+"""A model's outputs as the prediction and score columns of an evaluation."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.arrow import is_fractional
+from ...core.errors import DataError, listing, quoted
+from ...core.labels import canonical
+from ..model_output import PREDICTION, ModelOutput, OutputReader
+from .classes import Classes
+from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, distinct_labels
+from .output_roles import ByClass, roles_in
+
+SCORE = "the model's score"
+EITHER = "the model's output"
+
+
+class ScoreNeeds(NamedTuple):
+    """What the spec asks of the scores. The first two name a part of it that asks."""
+
+    scores: str | None
+    probabilities: str | None
+    thresholds: bool
+
+
+@dataclass
+class ClassOutputReader(OutputReader):
+    classes: Classes
+    needs: ScoreNeeds
+    _: KW_ONLY
+    wants_scores: bool = True
+    _scored: list[str] = field(default_factory=list)
+    _predicted: set[str] = field(default_factory=set)
+    _either_is_score: bool = False
+    _either_is_fractional: bool = True
+
+    def read(self, output: ModelOutput) -> dict[str, pa.Array]:
+        if output.classes is not None:
+            bound = self._from_classifier(output, output.classes)
+        else:
+            found = roles_in(output, self.columns, self.classes, self.chosen)
+            parts = {PREDICTION: found.labels, SCORE: found.score, EITHER: found.either}
+            bound = {name: values for name, values in parts.items() if values is not None}
+            bound |= self._by_class(found.by_class) if found.by_class else {}
+        if EITHER in bound:
+            self._either_is_score |= are_scores(bound[EITHER], self.classes)
+            self._either_is_fractional &= is_fractional(bound[EITHER])
+        labels = bound.get(PREDICTION, None if self._either_is_score else bound.get(EITHER))
+        if labels is not None:
+            self._predicted.update(map(canonical, distinct_labels(labels, "The model's prediction")))
+        return bound
+
+    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        prediction = PREDICTION if PREDICTION in names else None
+        score = SCORE if SCORE in names else {label: _score_of(label) for label in self._scored} or None
+        if EITHER in names and self._reads_either_as_score(self.classes):
+            score = EITHER
+        elif EITHER in names:
+            prediction = EITHER
+        if prediction:
+            check_predicted(self._predicted, self.classes)
+        if not score and self.needs.scores:
+            raise DataError(
+                f"The model returns labels only, and {self.needs.scores} needs scores. {NAME_THE_CLASSES}"
+                + (" Or name the positive class's score under columns.score." if self.classes.binary else "")
+            )
+        return {"columns": self.columns.model_copy(update={"prediction": prediction, "score": score})}
+
+    def _reads_either_as_score(self, classes: Classes) -> bool:
+        if not self._either_is_score:
+            # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
+            certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
+            if certain and classes.positive == "1" and self.needs.scores:
+                self._warn("The model returns only 0.0 and 1.0, which were read as scores.")
+                return True
+            return False
+        if classes.positive == "1":
+            return True
+        if classes.known <= {"-1", "0", "1"}:
+            raise DataError(
+                "The model returns one score without naming its class. Such a score is usually that of "
+                f"class 1, and the positive label is {classes.positive}. Return a DataFrame whose column is "
+                "named after its class, or 'score' if it is the positive class's."
+            )
+        self._warn(
+            f"The model returns one score without naming its class. It was read as the score of the positive "
+            f"class, {quoted(classes.positive)}. Name the column after its class to make sure."
+        )
+        return True
+
+    def _from_classifier(self, output: ModelOutput, classes: Sequence[Any]) -> dict[str, pa.Array]:
+        labels = [canonical(label) for label in classes]
+        if output.labels is None and labels == ["0", "1"] and self.classes.known <= {"-1", "1"}:
+            labels[0] = "-1"  # LightGBM trains on -1 and +1 as they are
+        if output.margins and self.needs.probabilities:
+            raise DataError(
+                f"{self.needs.probabilities} needs probabilities, and the model has only a decision_function. "
+                "Calibrate it, for example with CalibratedClassifierCV."
+            )
+        if output.margins and self.needs.thresholds:
+            self._warn("The model has no probabilities, so thresholds apply to its decision_function.")
+        bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.margins)
+        return bound if output.labels is None else bound | {PREDICTION: output.labels}
+
+    def _by_class(self, scores: ByClass, margins: bool = False) -> dict[str, pa.Array]:
+        by_class = dict(scores)
+        if len(by_class) < len(scores):
+            raise DataError(f"The model has two scores for one class: {listing(name for name, _ in scores)}.")
+        if unseen := check_scored(by_class, self.classes):
+            if margins:
+                raise DataError(f"The model's decision_function has no score for the class {listing(unseen)}.")
+            self._warn(f"The model does not know the class {listing(unseen)}, whose score counts as 0.")
+            first = scores[0][1]
+            by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
+        if self.classes.binary:
+            return {SCORE: by_class[self.classes.positive]}
+        self._scored = list(by_class)
+        return {_score_of(label): values for label, values in by_class.items()}
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def _score_of(label: str) -> str:
+    return f"{SCORE} for {label!r}"

@@ -1,0 +1,49 @@
+"""The labels that a spec states, in `positive_label`, `classes`, `columns.score` and `class`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...core import limits
+from ...core.errors import listing, quoted, unknown
+from ...core.labels import canonical, spelling
+from ...core.spec_nodes import Node, Problems
+
+
+def check_labels(classes: list[Node], scored: list[Node], chosen: list[Node], problems: Problems) -> frozenset[str]:
+    """Check that the labels agree. Returns the spellings that YAML has read as another number."""
+    every = (*classes, *scored, *chosen)
+    for label in every:
+        if not spelling(label.value):
+            problems.add(label, "a label must not be empty.")
+    listed, with_score = _distinct(classes, problems), _distinct(scored, problems)
+    if known := listed or with_score:
+        for label in (*scored, *chosen):
+            if canonical(label.value) not in known:
+                problems.add(label, unknown("class", label.value, known.values()))
+    return frozenset(label.typed for label in every if label.typed and canonical(label.typed) != canonical(label.value))
+
+
+def scored_classes(score: Node, listed: Mapping[str, str], problems: Problems) -> list[Node]:
+    """The keys of a mapping from class to column."""
+    if not 2 <= len(score.entries) <= limits.CLASSES:
+        example = "{cat: p_cat, dog: p_dog}"
+        problems.add(score, f"must map each of 2 to {limits.CLASSES:,} classes to its column: {example}.")
+        return []
+    owners: dict[str, Any] = {}
+    for key, node in score.entries.items():
+        if (owner := owners.setdefault(node.value, key)) != key:
+            problems.add(node, f"{quoted(node.value)} is already the column of {quoted(owner)}.")
+    scored = set(map(canonical, score.entries))
+    if lacking := [text for label, text in listed.items() if label not in scored]:
+        problems.add(score, f"no column is named for {listing(lacking)}.")
+    return [Node(key, node.keys, node.file, node.line, node.typed_key) for key, node in score.entries.items()]
+
+
+def _distinct(labels: Sequence[Node], problems: Problems) -> dict[str, str]:
+    """Each label's key, to its spelling."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if (key := canonical(label.value)) in seen:
+            problems.add(label, f"{label.shown} is the class {quoted(seen[key])} again. Quote a code such as '01'.")
+        seen.setdefault(key, spelling(label.value))
+    return seen

@@ -1,0 +1,75 @@
+"""What the binary and the multiclass task share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from ...core import limits
+from ...core.batch import find_column, require_column
+from ...core.labels import Label, canonical
+from ...core.metric import Entries
+from ...core.result import Result
+from ...core.rows import Array, Floats
+from ..base import Task, metrics_in
+from . import label_metrics, score_metrics
+from .charts import CHARTS
+from .charts.heights import curve_heights
+
+
+class Classification(Task):
+    metrics = metrics_in(label_metrics, score_metrics)
+    charts = CHARTS
+    model_type = "classifier"
+    gate_locks = ("positive_label", "classes")
+    output_keys = ("classes",)
+
+    classes: Annotated[tuple[Label, ...], Field(max_length=limits.CLASSES)] | None = Field(
+        default=None, description="Every class, in order. Any other label is an error."
+    )
+    unquoted: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """Labels as they were typed, where YAML read them as another number: '01'."""
+
+    def meaning(self) -> dict[str, Any]:
+        found = super().meaning()
+        found["classes"] = [canonical(label) for label in self.classes or ()]
+        if isinstance(score := self.columns.score, dict):
+            found["columns"]["score"] = {canonical(label): name for label, name in score.items()}
+        return found
+
+    @classmethod
+    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+        return curve_heights(result)
+
+    def with_predictions(
+        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    ) -> tuple[Self, list[str]]:
+        """The labels' column, with the spec's score columns if they are needed or at hand."""
+        others = [str(other) for other in table.columns if other != name]
+        at_hand = all(find_column(one, others) for one in self._score_names())
+        keep = at_hand or (self.columns.score and self._score_need(entries))
+        return self.with_columns(prediction=name, score=self.output_columns().score if keep else None), []
+
+    def _score_names(self) -> list[str]:
+        score = self.output_columns().score
+        return [score] if isinstance(score, str) else list((score or {}).values())
+
+    def _score_need(self, entries: Entries) -> str | None:
+        """The first part of the spec that predicted labels cannot serve."""
+        return next((key for key, entry in entries.items() if entry.needs_scores()), None)
+
+    @staticmethod
+    def _prediction(name: str | None, names: Sequence[str]) -> str | None:
+        return name and require_column(name, names, "the prediction (`columns.prediction` or `columns.score`)")
+
+
+def probability_need(entries: Entries) -> str | None:
+    return next((key for key, entry in entries.items() if "probability" in entry.metric.reads()), None)
+
+
+def example_scores(random: np.random.Generator, rows: int, classes: int) -> tuple[Array, Floats]:
+    """Labels, and the rounded probabilities from which they were drawn."""
+    counts = random.multinomial(40, random.dirichlet(np.ones(classes), rows)) + 1
+    scores = counts / counts.sum(axis=1, keepdims=True)
+    return (scores.cumsum(axis=1) > random.random((rows, 1))).argmax(axis=1), scores

@@ -1,0 +1,103 @@
+"""How a task turns cells into checked rows, and what it learns of the table on the way."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+from ..core.batch import Usage
+from ..core.columns import BatchCells
+from ..core.errors import DataError
+from ..core.hashing import Words
+from ..core.metric import Entries, MetricEntry
+from ..core.rows import Floats, Rows
+from ..core.statistic import ClassContrast, Statistic, Summary
+from .expansion import Expansion
+
+
+class Decoded(NamedTuple):
+    rows: Rows
+    """The targets and the model's outputs. The engine adds weights, amounts and buckets."""
+    target_words: Callable[[], Words]
+    """A word for each target, for the data's fingerprint."""
+    profile: Summary | None = None
+
+
+class Prescan(Protocol):
+    def __call__(self, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
+        """Scan all the rows ahead of the main scan. Returns the decoder's profile and each statistic's view."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What is known once every row is read. The first two are as in `Setting`."""
+
+    classes: Sequence[str] = ()
+    class_order: Sequence[int] = ()
+    positive_label: str | None = None
+    has_probabilities: bool = False
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoder(ABC):
+    """A task bound to one table's columns. It holds plain data only, since it travels to Spark's executors."""
+
+    target: str
+    prediction: str | None = None
+    threshold: float | None = None
+    """Turns scores into predicted labels."""
+    constant: Floats | None = None
+    """The constant baseline's output, which stands in for the model's."""
+
+    score_syntax: ClassVar[str] = "COLUMN"
+
+    @abstractmethod
+    def required(self) -> list[tuple[str | None, Usage]]:
+        """The columns that it reads. No value in them may be missing."""
+
+    @abstractmethod
+    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+        """Raises MissingCell for an empty cell. Only the main scan is `profiling`."""
+
+    @abstractmethod
+    def as_constant(self, prescan: Prescan) -> Self:
+        """The decoder of the baseline `constant`."""
+
+    def prepared(self, prescan: Prescan) -> Self:
+        """With whatever must be known of the table before the main scan."""
+        return self
+
+    @property
+    def scored(self) -> bool:
+        return False
+
+    @property
+    def contrast(self) -> ClassContrast:
+        """What a statistic of all classes at once is given."""
+        return ClassContrast()
+
+    def each_class(self) -> list[ClassContrast]:
+        """What a chart's per-class statistic is given, in turn."""
+        return [self.contrast]
+
+    def expand(self, key: str, entry: MetricEntry) -> Expansion:
+        return Expansion([self.contrast])
+
+    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        """The part of the metric's definition that the data decides."""
+        return {}
+
+    def check_so_far(self, profile: Any) -> None:  # noqa: B027
+        """Refuse what no further rows can mend."""
+
+    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
+        return Conclusion()
+
+    def no_scores(self, needed_by: str) -> DataError:
+        return DataError(
+            f"Scores are needed for {needed_by}, but there are only predicted labels. Name the scores in the spec "
+            f"with `columns: {{score: {self.score_syntax}}}`, or use a model that gives them."
+        )

@@ -1,0 +1,39 @@
+"""How one entry of `metrics` becomes calls of its formula, and how their values become one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.rows import Floats
+from ..core.statistic import ClassContrast, Statistic
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float = np.nan
+    reason: str | None = None
+    """Why the value is undefined."""
+    resamples: Floats | None = None
+    """The first is the value of the data itself, on the coarser cells that resamples use."""
+    no_interval: str | None = None
+    boundary_values: Sequence[float] = ()
+    """Values that the interval must hold, from `Statistic.boundary_views`."""
+    error_bound: float | None = None
+    weighing: Any = None
+    """The view of `Expansion.weigh_by`; None when the formula could not be called."""
+    resampled_weighing: Any = None
+    notes: Sequence[str] = ()
+    skew: float = 0.0
+
+
+@dataclass(frozen=True)
+class Expansion:
+    contrasts: Sequence[ClassContrast]
+    """The formula is called once for each."""
+    weigh_by: Statistic | None = None
+    """What `combine` needs beside the values."""
+
+    def combine(self, parts: Sequence[Estimate], classes: Sequence[str]) -> Estimate:
+        return parts[0]

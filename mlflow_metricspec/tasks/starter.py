@@ -1,0 +1,69 @@
+"""A starter spec in the making: what `metricspec init` has guessed, and the part that a task adds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ..core import limits
+from .sample import SampleColumn
+
+PREDICTION_WORDS = {"prediction", "predictions", "predicted", "predict", "pred", "preds", "forecast", "hat", "yhat"}
+SCORE_WORDS = {"score", "scores", "probability", "proba", "prob", "p", "logit"}
+_MOST_NUMBERED_CLASSES = 20
+
+
+@dataclass
+class Starter(ABC):
+    task: str
+    target: SampleColumn
+    prediction: SampleColumn | None
+    score: SampleColumn | dict[str, SampleColumn] | None
+    why: dict[str, str]
+    """The reason for each key that was guessed rather than stated."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """The task's own spec keys."""
+    comments: list[str] = field(default_factory=list)
+    metrics: list[str] = field(default_factory=list)
+    weight: SampleColumn | None = None
+    id: SampleColumn | None = None
+    slices: list[SampleColumn] = field(default_factory=list)
+
+    @staticmethod
+    @abstractmethod
+    def recognizes(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
+        """Why these columns look like this task's, if they do."""
+
+    @abstractmethod
+    def complete(self, free: list[SampleColumn]) -> None:
+        """Choose the metrics, the task's keys, and further outputs among the `free` columns."""
+
+    def numeric(self) -> list[SampleColumn]:
+        """Those of the target and the outputs that are read as numbers."""
+        return self.scores
+
+    @property
+    def scores(self) -> list[SampleColumn]:
+        return list(self.score.values()) if isinstance(self.score, dict) else [self.score] if self.score else []
+
+    @property
+    def has_outputs(self) -> bool:
+        return bool(self.prediction or self.scores)
+
+
+def first_of(columns: Iterable[SampleColumn], test: Callable[[SampleColumn], object]) -> SampleColumn | None:
+    return next(filter(test, columns), None)
+
+
+def named_with(columns: Iterable[SampleColumn], names: set[str]) -> list[SampleColumn]:
+    """Those with one of these words in their name, the plainest name first."""
+    return sorted((one for one in columns if names.intersection(one.words)), key=lambda one: len(one.words))
+
+
+def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
+    """How many classes the columns hold, or 0 if they look like quantities."""
+    fractional = prediction is not None and (prediction.has_fractions or not prediction.labels)
+    count = len({*target.labels, *(prediction.labels if prediction and not fractional and target.labels else ())})
+    if target.numbers is None:
+        return count or limits.CLASSES
+    is_quantity = target.has_fractions or count > (2 if fractional else _MOST_NUMBERED_CLASSES)
+    return 0 if is_quantity else count

@@ -1,0 +1,149 @@
+"""Which of an experiment's runs meet a standard, and how they rank under it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from ..analysis.comparison import require_comparable
+from ..analysis.gates import rivals
+from ..core.errors import ComparisonError, DataError, SpecError, listing, suggestion
+from ..core.result import Result, Verdict
+from ..spec import Spec
+from . import compat, tags
+from .connection import connect
+from .reading import download, runs_of_experiment
+
+Standing = Literal["ranked", "undefined", "other_data", "other_spec", "incomplete", "unreadable", "not_evaluated"]
+_ORDER = get_args(Standing)
+_DOWNLOADS = 4
+
+
+@dataclass
+class AuditEntry:
+    """One evaluation, or a run without any."""
+
+    run_id: str
+    run_name: str
+    prefix: str | None
+    status: Standing
+    reason: str | None = None
+    """Why it is not ranked."""
+    rank: int | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    tied_with_best: bool | None = None
+    """Whether it cannot be told from the best; None for the best itself, and without a paired interval."""
+    verdict: Verdict | None = None
+    """As logged, against the baseline of that day."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    experiment: str
+    spec: str
+    spec_fingerprint: str
+    data_fingerprint: str | None
+    metric: str
+    runs: list[AuditEntry]
+
+
+def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
+    """Without a `data_fingerprint`, the data is what most of the spec's runs used; on a tie, the newest."""
+    metric = by or next(iter(spec.metrics))
+    if metric not in spec.metrics:
+        raise SpecError(
+            f"The spec has no metric {metric!r} to rank by.{suggestion(metric, spec.metrics)} "
+            f"It has {listing(spec.metrics)}."
+        )
+    fingerprint = spec.fingerprint
+    with connect(f"read the experiment {experiment!r}") as client:
+        runs = list(runs_of_experiment(client, experiment))
+        held = [one for run in runs for one in tags.evaluations_in(run)]
+        if data_fingerprint is None:
+            of_spec = (one for one in held if one.complete and one.tag(tags.SPEC_FINGERPRINT) == fingerprint)
+            counts = Counter(one.tag(tags.DATA_FINGERPRINT) for one in of_spec)
+            data_fingerprint = max(counts, key=counts.__getitem__, default=None)
+        entries = [_entry(one, fingerprint, data_fingerprint) for one in held]
+        wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
+        with compat.thread_pool(_DOWNLOADS) as pool:
+            results = list(pool.map(lambda pair: _read(client, metric, *pair), wanted))
+    _rank([(entry, result) for (entry, _), result in zip(wanted, results, strict=True) if result], metric)
+    entries += [
+        AuditEntry(run.info.run_id, run.info.run_name, None, "not_evaluated", "holds no metricspec evaluation")
+        for run in runs
+        if not tags.evaluations_in(run)
+    ]
+    entries.sort(key=lambda entry: (_ORDER.index(entry.status), entry.rank or 0))
+    return Audit(experiment, spec.name, fingerprint, data_fingerprint, metric, entries)
+
+
+def _entry(one: tags.Evaluation, spec_fingerprint: str, data_fingerprint: str | None) -> AuditEntry:
+    who = (one.run_id, one.run.info.run_name, one.prefix)
+    if not one.complete:
+        return AuditEntry(*who, "incomplete", "half-logged")
+    if (used := one.tag(tags.SPEC_FINGERPRINT)) != spec_fingerprint:
+        return AuditEntry(*who, "other_spec", f"another spec ({one.tag(tags.SPEC)}, {str(used)[:8]})")
+    if (used := one.tag(tags.DATA_FINGERPRINT)) != data_fingerprint:
+        return AuditEntry(*who, "other_data", f"other data ({str(used)[:8]})")
+    return AuditEntry(*who, "ranked")
+
+
+def _read(client: Any, metric: str, entry: AuditEntry, one: tags.Evaluation) -> Result | None:
+    """Fill the entry in, and give the result if it has a value to rank."""
+    try:
+        result = download(client, one)
+    except DataError as error:
+        entry.status, entry.reason = "unreadable", str(error)
+        return None
+    if result.spec.fingerprint != one.tag(tags.SPEC_FINGERPRINT):
+        entry.status, entry.reason = "unreadable", "its metricspec.json is not the one that its tags describe"
+        return None
+    value = next(value for value in result.values if value.metric == metric and value.slice_name is None)
+    entry.value, entry.low, entry.high, entry.verdict = value.value, value.low, value.high, result.verdict
+    if value.value is None:
+        entry.status, entry.reason = "undefined", f"{metric} is undefined: {value.reason}"
+        return None
+    return result.model_copy(update={"charts": {}, "baseline": None})  # thousands may be held at once
+
+
+def _rank(field: list[tuple[AuditEntry, Result]], metric: str) -> None:
+    if not field:
+        return
+    field = _largest_comparable(field)
+    info = field[0][1].metric_info[metric]
+
+    def shortfall(entry: AuditEntry) -> float:
+        assert entry.value is not None
+        return -info.merit(entry.value)
+
+    field.sort(key=lambda pair: shortfall(pair[0]))
+    first_place: dict[float, int] = {}
+    for place, (entry, _) in enumerate(field, 1):
+        entry.rank = first_place.setdefault(shortfall(entry), place)
+    (_, best), *others = field
+    for (entry, _), tied in zip(others, rivals(best, [result for _, result in others], metric), strict=True):
+        entry.tied_with_best = tied
+
+
+def _largest_comparable(field: list[tuple[AuditEntry, Result]]) -> list[tuple[AuditEntry, Result]]:
+    """Equal fingerprints leave room for other slice values or costs. Such runs count as on other data."""
+    groups: list[list[tuple[AuditEntry, Result]]] = []
+    for pair in field:
+        if group := next((group for group in groups if not _objection(pair[1], group[0][1])), None):
+            group.append(pair)
+        else:
+            groups.append([pair])
+    largest = max(groups, key=len)
+    for entry, result in (pair for group in groups if group is not largest for pair in group):
+        entry.status, entry.reason = "other_data", _objection(result, largest[0][1])
+        entry.value = entry.low = entry.high = entry.verdict = None
+    return largest
+
+
+def _objection(one: Result, other: Result) -> str | None:
+    try:
+        require_comparable(one, other)
+    except ComparisonError as error:
+        return str(error).partition("\n- ")[2].replace("\n- ", " ") or str(error)
+    return None

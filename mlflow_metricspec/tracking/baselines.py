@@ -1,0 +1,216 @@
+"""From a baseline's reference to the result that a candidate is judged against."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..analysis.comparison import operating_point, require_comparable
+from ..core.errors import ComparisonError, DataError, quoted, suggestion
+from ..core.result import Result, read_result
+from ..plugins import registry
+from ..plugins.registry import BUILT_IN
+from ..spec.model import Gate
+
+if TYPE_CHECKING:
+    from .models import StoredModel
+
+Reference = Result | str | os.PathLike[str]
+
+logger = logging.getLogger("mlflow_metricspec")
+
+_RUN = re.compile(r"([0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:/(.+?))?/?")
+_CONSTANT = "constant"
+
+
+class Bench(Protocol):
+    """The candidate's spec and data, on which a baseline can be measured."""
+
+    def constant(self) -> Result: ...
+
+    def measure(self, model: Any, threshold: float | None) -> Result: ...
+
+
+@dataclass(frozen=True)
+class LocatedResult:
+    result: Result
+    name: str
+    run: Any = None
+    """The MLflow run that it was read from."""
+    warnings: Sequence[str] = ()
+
+
+BaselineFinder = Callable[[Result, Bench | None], LocatedResult]
+"""Gives the baseline for a candidate. Without a bench, only what is stored can serve."""
+
+
+def read(reference: Reference) -> LocatedResult:
+    """A finished evaluation: a Result, a saved result or folder, RUN_ID or RUN_ID/PREFIX."""
+    if isinstance(reference, Result):
+        return LocatedResult(reference, reference.run_id or "baseline")
+    if not isinstance(reference, str | os.PathLike):
+        raise DataError(f"Expected a Result, a run id or the path of a saved result, not {quoted(reference)}.")
+    name = os.fspath(reference)
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return LocatedResult(read_result(Path(path), name), _file_name(Path(path)))
+    if run := _RUN.fullmatch(name):
+        from .reading import read_run
+
+        result, logged = read_run(run[1], run[2])
+        return LocatedResult(result, name, logged)
+    raise DataError(
+        f"{quoted(name, 200)} is neither a saved result (there is no such file or folder) nor a run id "
+        f"(32 hexadecimal digits).{suggestion(name, [_CONSTANT])}"
+    )
+
+
+def locate(reference: Reference) -> BaselineFinder:
+    """Look it up before the candidate is measured, so that a wrong reference costs no time."""
+    if isinstance(reference, str) and reference == _CONSTANT:
+        return _constant
+    if isinstance(reference, str) and reference.startswith(("models:/", "runs:/")):
+        return _Champion(reference, _find_model(reference))
+    found = read(reference)
+    return lambda candidate, bench: found
+
+
+def _file_name(path: Path) -> str:
+    """Relative to the working folder if it can be, since a spec's baseline arrives as an absolute path."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _constant(candidate: Result, bench: Bench | None) -> LocatedResult:
+    if bench is None:
+        raise ComparisonError(
+            "The baseline `constant` is measured on the data, which a finished evaluation does not hold. "
+            "Evaluate with --baseline constant (in Python, baseline='constant')."
+        )
+    return LocatedResult(bench.constant(), _CONSTANT)
+
+
+def _find_model(uri: str) -> StoredModel:
+    from .models import find_model
+
+    if model := find_model(uri):
+        return model
+    raise ComparisonError(
+        f"The baseline {uri} does not exist: the MLflow store has no such model, version or alias. "
+        "For a first release, with no champion yet, compare with the constant model: "
+        "--baseline constant (in Python, baseline='constant')."
+    )
+
+
+@dataclass(frozen=True)
+class _Champion:
+    """A logged model. It gives the same numbers whether an evaluation of it is reused or made now."""
+
+    uri: str
+    model: StoredModel
+
+    def __call__(self, candidate: Result, bench: Bench | None) -> LocatedResult:
+        threshold = self.model.threshold
+        if threshold is None or "threshold" not in registry.task_of(candidate).model_fields:
+            threshold = candidate.spec.definition.get("threshold")
+        stored, warnings = self._stored(candidate, threshold)
+        if not (stored and _covers(stored.result, candidate)):
+            try:
+                fresh = self._measured(bench, threshold)
+                return LocatedResult(fresh, self.uri, None, [*warnings, *self._warnings(fresh, candidate)])
+            except (DataError, ComparisonError):
+                if stored is None:
+                    raise
+        assert stored is not None
+        logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, stored.name)
+        return LocatedResult(stored.result, self.uri, stored.run, warnings)
+
+    def _stored(self, candidate: Result, threshold: float | None) -> tuple[LocatedResult | None, list[str]]:
+        """The newest evaluation that has all the candidate's values or, failing that, all that gates need."""
+        from . import tags
+        from .connection import connect
+        from .models import evaluations_of
+        from .reading import download
+
+        with connect(f"find an evaluation of {self.uri}") as client:
+            logged = list(evaluations_of(client, self.model))
+            best = None
+            for one in logged:
+                if one.tag(tags.DATA_FINGERPRINT) != candidate.data.fingerprint or one.threshold != threshold:
+                    continue
+                try:
+                    found = LocatedResult(download(client, one), one.reference, one.run)
+                    require_comparable(candidate, found.result)
+                except (DataError, ComparisonError):
+                    continue
+                if _made_alike(found.result, candidate) and _serves_gates(found.result, candidate):
+                    best = best or found
+                    if _covers(found.result, candidate):
+                        best = found
+                        break
+        other = next((one for one in logged if one.threshold != threshold), None)
+        if other is None or self.model.threshold is not None:
+            return best, []
+        return best, [
+            f"The baseline {self.uri} is judged at {operating_point(threshold)}, as the spec says, but "
+            f"the run {other.reference} evaluated it at {operating_point(other.threshold)}. To judge it as "
+            f"deployed, set the tag {tags.THRESHOLD} on its model version, or name a run as the baseline."
+        ]
+
+    def _measured(self, bench: Bench | None, threshold: float | None) -> Result:
+        if bench is None:
+            raise ComparisonError(
+                f"No run holds an evaluation of {self.uri} on this data that serves the spec's gates. "
+                f"Evaluate the candidate with --baseline {self.uri}, which runs that model too."
+            )
+        logger.info("Evaluating the baseline %s on this data.", self.model.uri)
+        try:
+            return bench.measure(self.model.uri, threshold)
+        except DataError as error:
+            raise DataError(
+                f"The baseline {self.uri} has no stored evaluation that fits, and cannot be evaluated now. {error}"
+            ) from error
+
+    def _warnings(self, baseline: Result, candidate: Result) -> list[str]:
+        return [f"The baseline {self.uri}: {one}" for one in baseline.warnings if one not in candidate.warnings]
+
+
+def _made_alike(stored: Result, candidate: Result) -> bool:
+    """Whether the model's outputs were read in the same way, by the same plugins' code."""
+
+    def reading(result: Result) -> list[object]:
+        columns = result.spec.definition.get("columns", {})
+        keys = registry.task_of(candidate).output_keys
+        return [columns.get("prediction"), columns.get("score"), *map(result.spec.definition.get, keys)]
+
+    return reading(stored) == reading(candidate) and all(
+        stored.plugins.get(info.plugin) == candidate.plugins.get(info.plugin)
+        for key, info in candidate.metric_info.items()
+        if key in stored.metric_info and info.plugin != BUILT_IN.name
+    )
+
+
+def _covers(stored: Result, candidate: Result) -> bool:
+    return _has(stored, candidate, {(value.metric, value.slice_name) for value in candidate.values}, True)
+
+
+def _serves_gates(stored: Result, candidate: Result) -> bool:
+    stated = map(Gate.model_validate, candidate.spec.definition.get("gates", ()))
+    gates = [gate for gate in stated if gate.better_by is not None or gate.no_worse_than is not None]
+    needed = {(gate.metric, gate.each) for gate in gates}
+    return _has(stored, candidate, needed, any(gate.judge == "interval" for gate in gates))
+
+
+def _has(stored: Result, candidate: Result, needed: set[tuple[str, str | None]], resampled: bool) -> bool:
+    if resampled and candidate.resamples and not stored.resamples:
+        return False
+    present = {(value.metric, value.slice_id) for value in stored.values}
+    return all(
+        (value.metric, value.slice_id) in present
+        for value in candidate.values
+        if (value.metric, value.slice_name) in needed
+    )

@@ -1,0 +1,61 @@
+"""MLflow's evaluation dataset as a table, and the roles of its columns."""
+
+from typing import Any
+
+import mlflow
+import pandas as pd
+
+from ...core.batch import is_spark
+from ...core.result import Result
+from ...engine.measure import profile_targets
+from ...sources import open_source
+from ...spec import Spec
+from ...spec.model import task_in
+from ...tasks.base import Task
+from ..compat import Call
+
+
+def table_of(dataset: Any, call: Call, spec: Spec) -> pd.DataFrame:
+    # The caller's own frame still has the weights and slices that `feature_names=` takes away.
+    if isinstance(call.table, pd.DataFrame):
+        return call.table
+    table = dataset.features_data
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(table, columns=dataset.feature_names)
+    parts = {
+        dataset.targets_name or spec.columns.target: dataset.labels_data,
+        dataset.predictions_name: dataset.predictions_data,
+    }
+    return table.assign(**{name: values for name, values in parts.items() if values is not None})
+
+
+def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[str]]:
+    """The spec's columns, overruled by the call's `targets` and `predictions`; and warnings on that."""
+    task = task_in(spec).with_columns(target=dataset.targets_name or spec.columns.target)
+    if (name := dataset.predictions_name) is None:
+        return task, []
+    source = open_source(table, spec.column_names())
+    return task.with_predictions(name, table, spec.metrics, lambda: profile_targets(spec, source, task).of_task)
+
+
+def sample_warning(dataset: Any, call: Call) -> str | None:
+    """For a Spark table that MLflow has cut short, or may have."""
+    rows = len(dataset.features_data)
+    if not call.visible:
+        return (
+            f"MLflow {mlflow.__version__} does not show its call to this release, so these {rows:,} rows may be only "
+            "the first of a Spark table, and no gate is decided on them. Upgrade mlflow-metricspec, or call "
+            "mlflow_metricspec.evaluate(spec, table)."
+        )
+    if not is_spark(call.table) or call.table.limit(rows + 1).count() <= rows:
+        return None
+    return (
+        f"These are only the first {rows:,} rows of the Spark table, since MLflow cuts it before any "
+        "evaluator sees it. They are not a random sample, and no gate is decided on them. "
+        "To evaluate the whole table, call mlflow_metricspec.evaluate(spec, table)."
+    )
+
+
+def as_inconclusive(result: Result, reason: str) -> Result:
+    gates = [gate.model_copy(update={"verdict": "inconclusive", "reason": reason}) for gate in result.gates]
+    return result.model_copy(update={"gates": gates, "verdict": "inconclusive" if gates else None})

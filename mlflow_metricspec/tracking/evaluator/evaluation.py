@@ -1,0 +1,101 @@
+"""The work behind the MLflow evaluator: from MLflow's arguments to an evaluation, and back."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlflow.models.evaluation import EvaluationResult
+
+from ...analysis import gates
+from ...core.errors import GateError, SpecError
+from ...core.result import Result
+from ...plugins import registry
+from ...spec import Spec, load_spec
+from ...spec.model import task_in
+from .. import compat
+from ..delivery import deliver, model_fields
+from ..destination import Destination
+from ..entries import headline_metrics
+from ..keys import check_prefix
+from . import other_evaluators
+from .artifacts import artifacts_in
+from .config import read_config
+from .data import as_inconclusive, sample_warning, table_of, task_for
+
+logger = logging.getLogger("mlflow_metricspec")
+
+
+def evaluate(
+    assess: Callable[..., Result],
+    *,
+    model_type: str | None,
+    dataset: Any,
+    run_id: str,
+    evaluator_config: Any,
+    model: Any = None,
+    model_id: str | None = None,
+    predictions: str | None = None,
+    **arguments: Any,
+) -> Any:
+    """`assess` is that of `api`, and the rest are MLflow's arguments."""
+    call = compat.running_call()
+    others = other_evaluators.in_call(call)
+    config = read_config(call.config or evaluator_config, shared=bool(others))
+    spec = load_spec(config.spec)
+    check_prefix(config.prefix)
+    _check_model_type(model_type, spec)
+    other_evaluators.check_extras(arguments, others)
+
+    table = table_of(dataset, call, spec)
+    task, warnings = task_for(dataset, table, spec)
+    sample = sample_warning(dataset, call)
+    features = None if call.feature_names is None else list(call.feature_names)
+    result = assess(
+        spec,
+        table,
+        model=model,
+        chosen=predictions,
+        baseline=config.baseline,
+        task=task,
+        features=features,
+        warnings=[sample, *warnings] if sample else warnings,
+    )
+    if sample:
+        result = as_inconclusive(result, sample)
+
+    prefix, notice = other_evaluators.free_prefix(result, config.prefix, run_id, others, model, arguments)
+    if notice:
+        logger.warning("%s", notice)
+        result = result.model_copy(update={"warnings": [*result.warnings, notice]})
+    # A later look-up of this model's evaluation must find only what the model gives when called as logged.
+    as_logged = call.visible and not (predictions or features or call.model_config)
+    to = Destination(run_id=run_id, prefix=prefix, **model_fields(model if as_logged else None))
+    to.model_id = getattr(model, "model_id", None) or model_id
+    to.dataset_name, to.dataset_digest = dataset.name, getattr(dataset, "digest", None)  # not in MLflow 2
+    with tempfile.TemporaryDirectory(prefix="metricspec-") as folder:
+        result = deliver(result, to, files=Path(folder))[0]
+        artifacts = artifacts_in(Path(folder), run_id, prefix)
+    if config.enforce:
+        _enforce(result, [other.name for other in others if other.runs_later])
+    return EvaluationResult(metrics=headline_metrics(result, prefix), artifacts=artifacts)
+
+
+def _check_model_type(model_type: str | None, spec: Spec) -> None:
+    fitting = task_in(spec).model_type
+    if model_type in {task.model_type for task in registry.tasks().values()} and model_type != fitting:
+        raise SpecError(
+            f"model_type={model_type!r} contradicts the spec {spec.name!r}, whose task is {spec.task}. "
+            f"Pass model_type={fitting!r}, or another spec."
+        )
+
+
+def _enforce(result: Result, skipped: Sequence[str]) -> None:
+    if result.verdict == "pass":
+        return
+    reason = gates.verdict_sentence(result) if result.verdict else "The spec has no gates to enforce."
+    message = f"{reason} The evaluation is logged in run {result.run_id}."
+    if skipped:
+        message += " The evaluators after 'metricspec' did not run: list it last to have them run."
+    raise GateError(message, result)

@@ -1,0 +1,94 @@
+"""The examples, run as a user runs them, on one store."""
+
+import runpy
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+from evaluations import files_of, store_in
+from sklearn.metrics import roc_auc_score
+
+import mlflow_metricspec as ms
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    with chdir(folder), store_in(folder):
+        yield folder
+
+
+@pytest.fixture
+def run(folder, monkeypatch):
+    def run(script, *arguments):
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+        return runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+
+    return run
+
+
+def results_of(experiment):
+    runs = mlflow.search_runs(experiment_names=[experiment], order_by=["start_time"], output_format="list")
+    return [ms.load_result(run.info.run_id) for run in runs]
+
+
+def test_the_demo_logs_two_runs_and_prints_their_comparison(folder):
+    done = subprocess.run([sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    first, second = results_of("demo")
+    assert (second.baseline.run_id, second.verdict) == (first.run_id, "pass")
+    assert second.metrics["roc_auc"] > 0.98 > first.metrics["roc_auc"]
+    for result in (first, second):
+        assert {"roc.png", "confusion.png", "metricspec.html"} <= files_of(result.run_id)
+    assert "roc_auc" in done.stdout
+    assert "mlflow ui --backend-store-uri" in done.stdout
+
+
+def test_regression(run):
+    names = run("regression.py")
+    test = names["test"]
+    r2 = names["model"].score(test.drop(columns="target"), test["target"])
+    assert names["result"].metrics["r2"] == pytest.approx(r2)
+
+
+def test_multiclass(run):
+    names = run("multiclass.py")
+    eights = names["test"].query("target == 8")
+    recall = names["model"].score(eights.drop(columns="target"), eights["target"])
+    assert names["result"].metrics["recall_of_8"] == pytest.approx(recall)
+
+
+def test_the_predictions_file_is_what_its_script_writes_and_passes_its_spec(run, tmp_path):
+    run("data/make_predictions.py", tmp_path / "fresh.csv")
+    shipped = EXAMPLES / "data" / "cancer_predictions.csv"
+    table = pd.read_csv(shipped)
+    pd.testing.assert_frame_equal(table, pd.read_csv(tmp_path / "fresh.csv"), atol=2e-3)
+    result = ms.compute(EXAMPLES / "data" / "cancer.yaml", shipped)
+    assert result.metrics["roc_auc"] == pytest.approx(roc_auc_score(table["target"], table["score"]))
+    assert result.verdict == "pass"
+
+
+def test_the_release_gate_moves_the_alias_only_on_a_pass(run, capsys):
+    def champion():
+        return int(mlflow.MlflowClient().get_model_version_by_alias("churn", "champion").version)
+
+    run("release_gate.py")
+    first, flawed, mended = results_of("churn-releases")
+    assert (first.baseline.name, first.verdict, mended.verdict) == ("constant", "pass", "pass")
+    assert {gate.where: gate.verdict for gate in flawed.gates} == {
+        "": "pass",
+        **{f"region = {region}": "pass" for region in ("north", "south", "east")},
+        "region = west": "fail",
+    }
+    assert mended.values[0].baseline == first.metrics["roc_auc"]
+    assert "Version 2 is now" not in capsys.readouterr().out
+    assert champion() == 3
+    with pytest.raises(SystemExit) as stopped:
+        run("release_gate.py", "with-price")
+    assert (stopped.value.code, champion()) == (1, 3)

@@ -1,0 +1,59 @@
+"""The pages on specs, plugins and metrics say what the code does."""
+
+import runpy
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from isolation import isolated
+from spec_helpers import ROOT, code_blocks, python, refusal, write
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core.spec_parts import Columns
+from mlflow_metricspec.plugins import registry
+from mlflow_metricspec.spec.model import Gate, Intervals, Slice, spec_keys
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def test_the_metric_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "make_metrics.py"))["page"]()
+    assert page("metrics.md") == generated, "Run: python docs/make_metrics.py"
+    assert all(f"### {name}\n" in generated for name in ("mae", "f1", "roc_auc"))
+
+
+def test_the_plugin_tutorial_runs(tmp_path):
+    with isolated():
+        registry.load_file(write(tmp_path, "\n".join(code_blocks("docs/plugins.md", "python")), "tutorial.py"))
+        assert {"quartic", "markedness", "error_per_unit", "hamming_loss"} <= set(registry.metrics())
+
+
+@pytest.mark.parametrize("text", code_blocks("docs/spec.md", "yaml"))
+def test_the_example_specs_load(tmp_path, text):
+    assert ms.load_spec(write(tmp_path, text)).metrics
+
+
+def test_every_key_is_in_the_reference():
+    keys = [*spec_keys(), *(key for part in (Columns, Gate, Intervals, Slice) for key in part.model_fields)]
+    rows = " ".join(line.split("|")[1] for line in page("spec.md").splitlines() if line.startswith("|"))
+    assert [key for key in keys if f"`{key}`" not in rows] == []
+
+
+def test_the_example_message_is_real(tmp_path, monkeypatch):
+    write(tmp_path, "task: regression\nmetrics:\n  rmes:\n  huber: {detla: 2}", "prices.yaml")
+    monkeypatch.chdir(tmp_path)
+    assert refusal("prices.yaml") + "\n" in code_blocks("docs/spec.md", "text")
+
+
+def test_the_built_in_specs_ship_in_the_wheel(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    done = python(
+        "from mlflow_metricspec.plugins import registry; print(registry.specs()['builtin:binary'])", cwd=tmp_path
+    )
+    assert done.stdout.strip() == str(tmp_path / "mlflow_metricspec" / "specs" / "binary.yaml")

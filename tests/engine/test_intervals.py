@@ -1,0 +1,125 @@
+"""Intervals against closed forms. Their coverage is measured by benchmarks/simulation.py."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core import intervals
+from mlflow_metricspec.plugins import registry
+
+
+def spec(task, *metrics, **more):
+    return {"task": task, "metrics": list(metrics), "intervals": {}, "artifacts": [], **more}
+
+
+def errors(values, **more):
+    return {"target": values, "prediction": np.zeros(len(values)), **more}
+
+
+def width(value):
+    return value.high - value.low
+
+
+@pytest.mark.parametrize("rows", [40, 400, 300_000])
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_a_mean_gets_students_interval(rows, level):
+    values = np.random.default_rng(0).normal(10, 1, rows)
+    found = ms.compute(spec("regression", "mae", intervals={"level": level}), errors(values)).values[0]
+    low, high = stats.ttest_1samp(values, 0).confidence_interval(level)
+    assert (found.low, found.high) == pytest.approx((low, high), abs=0.07 * (high - low))
+
+
+@pytest.mark.parametrize("units", [4, 10, 100])
+def test_the_small_sample_factor_is_students(units):
+    expected = stats.t.ppf(0.975, units - 1) / stats.norm.ppf(0.975) * np.sqrt(units / (units - 1))
+    assert intervals.small_sample_factor(0.95, units) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_count_varies_as_a_binomial_does():
+    hit = np.arange(2000) < 1800
+    data = {"target": np.zeros(2000, int), "prediction": ~hit}
+    found = ms.compute(spec("binary", "true_negatives"), data).values[0]
+    assert width(found) == pytest.approx(2 * 1.96 * np.sqrt(2000 * 0.9 * 0.1), rel=0.12)
+
+
+def test_the_median_gets_the_order_statistics_interval():
+    values = np.sort(np.random.default_rng(0).exponential(1, 5000))
+    found = ms.compute(spec("regression", "median_absolute_error"), errors(values)).values[0]
+    low, high = values[stats.binom.ppf([0.025, 0.975], 5000, 0.5).astype(int)]
+    assert (found.low, found.high) == pytest.approx((low, high), abs=0.2 * (high - low))
+
+
+@pytest.mark.parametrize("rows", [5, 100, 10_000])
+def test_a_perfect_proportion_gets_wilsons_bound(rows):
+    labels = np.arange(rows) % 2
+    found = ms.compute(spec("binary", "accuracy"), {"target": labels, "prediction": labels}).values[0]
+    assert (found.low, found.high) == pytest.approx(tuple(stats.binomtest(rows, rows).proportion_ci(method="wilson")))
+
+
+def test_copies_of_a_row_in_one_cluster_add_no_certainty():
+    values = np.random.default_rng(0).normal(10, 1, 300)
+    once = ms.compute(spec("regression", "mae"), errors(values)).values[0]
+    copies = errors(np.tile(values, 16), user=np.tile(np.arange(300), 16))
+    clustered = ms.compute(spec("regression", "mae", intervals={"cluster": "user"}), copies).values[0]
+    assert width(clustered) == pytest.approx(width(once), rel=0.01)
+    assert width(ms.compute(spec("regression", "mae"), copies).values[0]) == pytest.approx(width(once) / 4, rel=0.15)
+
+
+def test_the_scale_of_weights_does_not_matter():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"target": rng.random(500) < 0.4, "score": rng.random(500), "w": rng.integers(1, 4, 500)})
+    stated = spec("binary", "roc_auc", "f1", "log_loss", columns={"weight": "w"})
+    frames = [ms.compute(stated, data.assign(w=data.w * scale)).to_frame() for scale in (1, 1e-3, 1e7)]
+    for frame in frames[1:]:
+        pd.testing.assert_frame_equal(frame, frames[0], rtol=1e-3)
+
+
+def test_intervals_follow_the_seed_and_the_ids_but_not_the_order():
+    data = pd.DataFrame(errors(np.random.default_rng(0).normal(size=500), id=np.arange(500)))
+    stated = spec("regression", "mae", columns={"id": "id"})
+    first = ms.compute(stated, data).values[0]
+    assert ms.compute(stated, data[::-1]).values[0].low == pytest.approx(first.low, rel=1e-12)
+    assert ms.compute(stated | {"intervals": {"seed": 1}}, data).values[0].low != pytest.approx(first.low, rel=1e-6)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_every_metric_but_the_maximum_has_an_interval_in_every_slice(task):
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet([0.5] * 3, 900)
+    data, columns = {"part": np.arange(900) % 2}, {}
+    if task == "regression":
+        data |= {"target": 1 + shares[:, 0], "prediction": 1 + shares[:, 1]}
+    elif task == "binary":
+        data |= {"target": rng.random(900) < shares[:, 0], "score": shares[:, 0]}
+    else:
+        data |= {"target": (shares + rng.random((900, 3))).argmax(axis=1), **{f"p{c}": shares[:, c] for c in range(3)}}
+        columns = {"score": {c: f"p{c}" for c in range(3)}}
+    names = [name for name, kind in registry.metrics().items() if task in kind.tasks]
+    metrics = [{"cost": {"false_negative": 5}} if name == "cost" else name for name in names]
+    for value in ms.compute(spec(task, *metrics, slices=["part"], columns=columns), data).values:
+        if value.metric == "max_error":
+            assert value.low is None
+        else:
+            assert value.low <= value.value <= value.high and value.low < value.high, value
+
+
+def test_three_rows_get_no_interval():
+    found = ms.compute(spec("regression", "mae"), errors([1.0, 2.0, 4.0])).values[0]
+    assert (found.low, found.high) == (None, None)
+    assert "too few" in found.note
+
+
+def test_poor_coverage_is_warned_of():
+    rng = np.random.default_rng(0)
+
+    def warnings(stated, data):
+        return " ".join(ms.compute(stated, data).warnings)
+
+    regression = spec("regression", "mae", "rmse")
+    assert warnings(regression, errors(rng.normal(size=2000))) == ""
+    assert "fewer than 100 independent rows" in warnings(regression, errors(rng.normal(size=50)))
+    assert "extreme rows decide 'rmse'." in warnings(regression, errors(np.append(rng.normal(size=2000), 10)))
+    rare = {"target": np.arange(2000) < 20, "score": rng.random(2000)}
+    assert "a class has fewer than 30 rows" in warnings(spec("binary", "roc_auc"), rare)

@@ -1,0 +1,176 @@
+"""Spark with separate executor processes, against the same evaluation on one machine."""
+
+import os
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from isolation import isolated
+from mlflow import MlflowClient
+from sklearn import metrics as sk
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core import limits
+from mlflow_metricspec.plugins import registry
+
+pytestmark = pytest.mark.spark
+
+ROWS = 20_000
+COMMON = {"slices": {"region": None, "age": {"bins": [30, 50]}}, "intervals": {"resamples": 200}}
+SPECS = {
+    "binary": {
+        "task": "binary",
+        "positive_label": "churn",
+        "columns": {"target": "label", "score": "p.churn", "weight": "w", "id": "id"},
+        "metrics": ["roc_auc", "average_precision", "log_loss", "f1", {"cost": {"false_negative": {"column": "age"}}}],
+    },
+    "regression": {
+        "task": "regression",
+        "columns": {"target": "y", "prediction": "z", "id": "id"},
+        "metrics": ["mae", "r2", "median_absolute_error", "max_error", "huber"],
+        "artifacts": ["errors"],
+    },
+    "multiclass": {
+        "task": "multiclass",
+        "columns": {"target": "kind", "score": {name: f"p_{name}" for name in "abc"}, "id": "id"},
+        "metrics": ["accuracy", "f1", "roc_auc", "log_loss"],
+    },
+    "labels only": {
+        "task": "multiclass",
+        "columns": {"target": "kind", "prediction": "guess", "id": "id"},
+        "metrics": ["accuracy", "kappa"],
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+    os.environ["SPARK_WORKER_DIR"] = str(folder := tmp_path_factory.mktemp("spark"))
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.warehouse.dir": str(folder),
+    }
+    session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    score, y, shares = rng.random(ROWS), rng.normal(10, 3, ROWS), rng.dirichlet([1, 1, 1], ROWS)
+    return pd.DataFrame(
+        {
+            "id": [f"account-{row}" for row in range(ROWS)],
+            "label": np.where(rng.random(ROWS) < score, "churn", "stay"),
+            "p.churn": score,
+            "w": rng.integers(0, 4, ROWS) / 2,
+            "y": y,
+            "z": y + rng.normal(size=ROWS),
+            "kind": np.array(list("abc"))[(shares + rng.random((ROWS, 3))).argmax(axis=1)],
+            "guess": np.array(list("abc"))[shares.argmax(axis=1)],
+            **{f"p_{name}": shares[:, at] for at, name in enumerate("abc")},
+            "region": rng.choice(["east", "Zürich", None], ROWS),
+            "age": rng.integers(18, 80, ROWS),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def frame(spark, table, tmp_path_factory):
+    """The table in another order, in three files."""
+    folder, shuffled = tmp_path_factory.mktemp("parquet"), table.sample(frac=1, random_state=0)
+    for part in range(3):
+        shuffled[part::3].to_parquet(folder / f"{part}.parquet", index=False)
+    return spark.read.parquet(str(folder)).repartition(3).cache()
+
+
+def assert_same(on_spark, local):
+    assert on_spark.data == local.data
+    pd.testing.assert_frame_equal(on_spark.to_frame(), local.to_frame(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_values_intervals_slices_and_charts_equal_the_local_ones(frame, table, name):
+    spec = SPECS[name] | COMMON
+    on_spark, local = ms.compute(spec, frame), ms.compute(spec, table)
+    assert_same(on_spark, local)
+    assert list(on_spark.charts) == list(local.charts) != []
+    for key, chart in local.charts.items():
+        pd.testing.assert_frame_equal(pd.DataFrame(on_spark.charts[key].table), pd.DataFrame(chart.table))
+
+
+def test_a_logged_spark_run_pairs_with_a_local_one(frame, table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    spec = SPECS["regression"] | {"intervals": {}, "gates": [{"metric": "mae", "better_by": 0}], "artifacts": None}
+    worse = ms.compute(spec, table.assign(z=table.z + 0.3))
+    logged = ms.evaluate(spec, frame, baseline=worse)
+    assert logged.verdict == "pass"
+    pd.testing.assert_frame_equal(logged.to_frame(), ms.compute(spec, table, baseline=worse).to_frame(), rtol=1e-6)
+    assert MlflowClient().get_run(logged.run_id).data.metrics["mae"] == pytest.approx((table.y - table.z).abs().mean())
+    assert sum(logged.charts["residuals"].table["weight"]) == ROWS
+
+
+def test_a_plugin_that_is_not_installed_runs_on_the_executors(frame, table):
+    driver = os.getpid()
+
+    class Quartic(ms.RowLoss):
+        name = "quartic"
+
+        def loss(self, target, prediction):
+            assert os.getpid() != driver
+            return (target - prediction) ** 4
+
+    with isolated():
+        ms.register(Quartic)
+        result = ms.compute(SPECS["regression"] | {"metrics": ["quartic"], "artifacts": []}, frame)
+    assert result.metrics["quartic"] == pytest.approx(((table.y - table.z) ** 4).mean())
+
+
+def test_a_plugin_file_travels_to_the_executors(frame, table, tmp_path):
+    (tmp_path / "cubic.py").write_text(
+        "import mlflow_metricspec as ms\n"
+        "def cube(error):\n    return abs(error) ** 3\n"
+        "class Cubic(ms.RowLoss):\n    name = 'cubic'\n"
+        "    def loss(self, target, prediction):\n        return cube(target - prediction)\n"
+        "@ms.hookimpl\ndef metricspec_metrics():\n    return [Cubic]\n"
+    )
+    with isolated():
+        registry.load_file(tmp_path / "cubic.py")
+        result = ms.compute(SPECS["regression"] | {"metrics": ["cubic"], "artifacts": []}, frame)
+    assert result.metrics["cubic"] == pytest.approx(((table.y - table.z).abs() ** 3).mean())
+
+
+def test_binned_ranks_keep_their_bound(frame, table, monkeypatch):
+    monkeypatch.setattr(limits, "EXACT_VALUES", 1000)
+    value = ms.compute(SPECS["binary"] | {"metrics": ["roc_auc"], "artifacts": []}, frame).values[0]
+    exact = sk.roc_auc_score(table.label == "churn", table["p.churn"], sample_weight=table.w)
+    assert abs(value.value - exact) <= value.error_bound < 1e-3
+
+
+def test_bad_input_on_an_executor_is_a_plain_error(frame):
+    from pyspark.sql.functions import expr
+
+    with pytest.raises(ms.DataError, match=r"'z' has a missing value .* of partition"):
+        ms.compute(SPECS["regression"], frame.withColumn("z", expr("if(age = 40, null, z)")))
+
+
+def test_an_empty_frame_is_refused(frame):
+    with pytest.raises(ms.DataError, match="no rows"):
+        ms.compute(SPECS["regression"], frame.filter("age < 0"))
+
+
+def test_plain_functions_and_models_are_refused(frame):
+    with isolated():
+        ms.register(ms.from_function(sk.d2_absolute_error_score, tasks=["regression"], better="higher", name="d2"))
+        with pytest.raises(ms.DataError, match="in memory only"):
+            ms.compute(SPECS["regression"] | {"metrics": ["d2"]}, frame)
+    with pytest.raises(ms.DataError, match="spark_udf"):
+        ms.compute(SPECS["regression"], frame, model=lambda rows: rows.y)

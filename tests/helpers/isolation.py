@@ -1,0 +1,17 @@
+"""A registry of plugins that a test may change."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from unittest import mock
+
+from mlflow_metricspec.plugins import registry
+
+
+@contextmanager
+def isolated(rescan=False):
+    """What is registered inside is forgotten afterwards. `rescan` reads the entry points anew."""
+    saved = registry._loaded()
+    claims = {key: dict(plugins) for key, plugins in saved.claims.items()}
+    copy = replace(saved, claims=claims, owners=dict(saved.owners), broken=list(saved.broken))
+    with mock.patch.object(registry, "_state", None if rescan else copy):
+        yield

@@ -1,0 +1,119 @@
+"""A plugin's code works wherever the engine calls it, and gets types that its author can import."""
+
+import threading
+import warnings
+
+import numpy as np
+import pytest
+from isolation import isolated
+from sklearn.metrics import recall_score
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.testing import check_metric
+
+RANDOM = np.random.default_rng(0)
+BINARY = {"target": [1, 1, 0, 0, 0, 1], "score": [0.9, 0.8, 0.7, 0.6, 0.2, 0.1]}
+
+
+@pytest.fixture(autouse=True)
+def own_registry():
+    with isolated():
+        yield
+
+
+class Mistakes(ms.Metric):
+    name, tasks, better = "mistakes", ("binary",), "lower"
+
+    def statistics(self):
+        return [ms.Mean(lambda rows: rows.target != rows.prediction)]
+
+    def formula(self, share):
+        return share
+
+
+def test_a_lambda_term_is_swept_over_the_thresholds():
+    check_metric(ms.register(Mistakes))
+    table = ms.compute({"task": "binary", "metrics": ["mistakes", "accuracy"]}, BINARY).charts["thresholds"].table
+    assert table["mistakes"] == pytest.approx([1 - accuracy for accuracy in table["accuracy"]])
+
+
+def test_check_metric_draws_the_charts():
+    class Fussy(Mistakes):
+        def statistics(self):
+            return [ms.Mean(self.term)]
+
+        def term(self, rows):
+            assert rows.prediction.any() or rows.buckets == 1, "no row is flagged"  # as only a sweep asks
+            return rows.prediction
+
+    with pytest.raises(AssertionError, match="no row is flagged"):
+        check_metric(Fussy)
+
+
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+def test_an_average_over_any_view_takes_every_class(average):
+    class Found(ms.Outcomes):
+        def view(self, totals, found):
+            counts = super().view(totals, found)
+            return counts.tp / counts.positives
+
+        def boundary_views(self, found, weight):
+            return ()
+
+    @ms.register
+    class Mine(ms.Metric):
+        name, tasks, better = "mine", ("multiclass",), "higher"
+
+        def statistics(self):
+            return [Found()]
+
+        def formula(self, recall):
+            return recall
+
+    target = RANDOM.choice(3, 300, p=[0.6, 0.3, 0.1])
+    data = {"target": target, "prediction": np.where(RANDOM.random(300) < 0.5, target, 0)}
+    metrics = {name: {"average": average} for name in ("mine", "recall")}
+    mine, recall = ms.compute({"task": "multiclass", "metrics": metrics, "intervals": {}}, data).values
+    assert mine.value == pytest.approx(recall_score(data["target"], data["prediction"], average=average))
+    assert (mine.low, mine.high) == pytest.approx((recall.low, recall.high))
+
+
+def test_a_warning_names_the_class_without_a_value_whatever_the_order_of_the_metrics():
+    metrics = {"last": {"metric": "recall", "class": "c"}, "precision": None}
+    result = ms.compute({"task": "multiclass", "metrics": metrics}, {"target": list("abc"), "prediction": list("abb")})
+    assert result.warnings == ["precision: for lack of targets or predictions, class 'c' counts as 0 in the average."]
+
+
+def test_a_plain_function_runs_on_one_thread_and_leaves_the_warning_filters_alone():
+    threads = set()
+
+    def gap(target, prediction):
+        threads.add(threading.get_ident())
+        return np.abs(target - prediction).mean()
+
+    ms.register(ms.from_function(gap, tasks=["regression"], better="lower"))
+    data = dict(zip(["target", "prediction"], RANDOM.normal(size=(2, 120_000)), strict=True))
+    spec = {"task": "regression", "metrics": ["gap"], "slices": ["part"], "intervals": {"resamples": 100}}
+    before = list(warnings.filters)
+    ms.compute(spec, data | {"part": np.arange(120_000) % 4})
+    assert (warnings.filters, threads) == (before, {threading.get_ident()})
+
+
+def test_the_types_that_a_plugin_receives_are_public():
+    seen = set()
+
+    @ms.register
+    class Spy(ms.Artifact):
+        name, tasks = "spy", ("binary",)
+
+        def statistics(self, setting):
+            return [ms.Outcomes(), ms.Ranking(), ms.Mean(lambda rows: seen.add(type(rows)) or rows.score)]
+
+        def chart(self, setting, counts, curves, mean):
+            seen.update(map(type, (setting, *counts, *curves)))
+
+        def draw(self, figure, result):
+            raise NotImplementedError
+
+    ms.compute({"task": "binary", "metrics": ["f1"], "artifacts": ["spy"]}, BINARY)
+    assert seen == {ms.Rows, ms.Setting, ms.Counts, ms.Curve}

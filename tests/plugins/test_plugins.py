@@ -1,0 +1,203 @@
+"""How plugins arrive, and what happens when they are faulty."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import types
+from collections.abc import Callable
+
+import pytest
+from commands import COMMAND
+from isolation import isolated
+from spec_helpers import ROOT, refusal, write
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.plugins import registry
+
+DATA = {"target": [1.0, 2.0], "prediction": [3.0, 2.0]}
+CLASS = """
+    import mlflow_metricspec as ms
+
+    class Power(ms.RowLoss):
+        name = "{name}"
+
+        def loss(self, target, prediction):
+            return abs(target - prediction) ** {power}
+"""
+HOOK = """
+    @ms.hookimpl
+    def metricspec_metrics():
+        return [Power]
+"""
+
+
+def source(name="power", power=3, end=HOOK):
+    return CLASS.format(name=name, power=power) + end
+
+
+def using(*names):
+    return {"task": "regression", "metrics": list(names)}
+
+
+def loss(**attributes):
+    return type(
+        "Mine",
+        (ms.RowLoss,),
+        {"name": "mine", "loss": lambda self, y, z: y - z, "__module__": __name__, **attributes},
+    )
+
+
+@pytest.fixture(autouse=True)
+def own_registry():
+    with isolated():
+        yield
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Lays out distributions as an installer does, and has the registry scan again."""
+    names = []
+
+    def lay_out(**modules):
+        for name, code in modules.items():
+            write(tmp_path, code, f"{name}.py")
+            write(
+                tmp_path,
+                f"Metadata-Version: 2.1\nName: {name}\nVersion: 3.1",
+                f"{name}-3.1.dist-info/METADATA",
+            )
+            write(tmp_path, f"[mlflow_metricspec]\n{name} = {name}", f"{name}-3.1.dist-info/entry_points.txt")
+            names.append(name)
+        monkeypatch.syspath_prepend(tmp_path)
+        return isolated(rescan=True)
+
+    yield lay_out
+    for name in names:
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import not_installed", "No module named 'not_installed'"),
+        ("def broken(:", "SyntaxError"),
+        ("raise SystemExit(1)", "SystemExit"),
+        (source("wanted", end=HOOK.replace("[Power]", "[Power, 1 / 0]")), "ZeroDivisionError"),
+        (source("wanted", end=HOOK.replace("[Power]", "Power")), "must return a list"),
+        (source("wanted", end=HOOK.replace("_metrics", "_metric")), "unknown hook 'metricspec_metric'"),
+        (source("wanted", end=HOOK.replace("_metrics", "_specs")), "must return a mapping"),
+    ],
+)
+def test_a_broken_plugin_is_named_and_stops_only_specs_that_need_it(install, caplog, code, cause):
+    with install(sound=source(), faulty=code):
+        result = ms.compute(using("power", "mae"), DATA)
+        assert result.metrics == {"power": 4, "mae": 1}
+        assert result.plugins == {"sound": "3.1", "mlflow-metricspec": ms.__version__}
+        assert registry.loose_modules() == []
+        for message in (caplog.text, refusal(using("wanted"))):
+            assert "The plugin faulty" in message and cause in message
+
+
+def test_a_name_that_two_plugins_claim_is_an_error_naming_both(install):
+    with install(first=source(), second=source(), third=source("mae")):
+        assert list(ms.load_spec(using("rmse")).metrics) == ["rmse"]
+        for name, both in (("power", ("first", "second")), ("mae", ("mlflow-metricspec", "third"))):
+            with pytest.raises(ms.PluginError) as caught:
+                ms.load_spec(using(name))
+            assert all(plugin in str(caught.value) for plugin in both)
+
+
+def test_registering_what_is_installed_changes_nothing(install):
+    with install(sound=source()):
+        assert "power" in registry.metrics()
+        ms.register(sys.modules["sound"].Power)
+        ms.register(sys.modules["sound"])
+        assert ms.compute(using("power"), DATA).plugins == {"sound": "3.1"}
+
+
+def test_register_refuses_a_taken_name_and_leaves_its_owner():
+    with pytest.raises(ms.PluginError, match=r"'mae' is claimed by mlflow-metricspec .* \S*test_plugins\.Mine"):
+        ms.register(loss(name="mae"))
+    assert ms.compute(using("mae"), DATA).metrics == {"mae": 1}
+
+
+def test_a_redefined_class_replaces_the_earlier_one():
+    ms.register(loss())
+    earlier = ms.load_spec(using("mine"))
+    ms.register(loss(loss=lambda self, y, z: z - y))
+    assert [ms.compute(spec, DATA).metrics["mine"] for spec in (earlier, using("mine"))] == [-1, 1]
+
+
+def test_a_module_is_registered_with_its_version_and_specs(tmp_path):
+    module = types.ModuleType("team")
+    module.__version__ = "0.4"
+    module.metricspec_metrics = ms.hookimpl(lambda: [loss()])
+    module.metricspec_specs = ms.hookimpl(lambda: {"team:base": write(tmp_path, json.dumps(using("mine")))})
+    ms.register(module)
+    assert ms.compute({"extends": "team:base"}, DATA).plugins == {"team": "0.4"}
+
+
+@pytest.mark.parametrize(
+    ("plugin", "words"),
+    [
+        (loss(name="two words"), "`name`"),
+        (loss(tasks="regression"), "`tasks`"),
+        (loss(tasks=("classification",)), "`tasks`"),
+        (loss(better="smaller"), "`better`"),
+        (loss(threshold=0.5, __annotations__={"threshold": float}), "reserved: 'threshold'"),
+        (loss(shape=abs, __annotations__={"shape": Callable}), "a spec cannot state"),
+        (ms.RowLoss, "must define 'loss'"),
+        (loss()(), "the class itself"),
+        (len, "from_function"),
+    ],
+)
+def test_a_faulty_class_is_refused(plugin, words):
+    with pytest.raises(ms.PluginError, match=words):
+        ms.register(plugin)
+    assert "mine" not in registry.metrics()
+
+
+def test_a_fault_while_parameters_are_checked_names_the_plugin():
+    ms.register(loss(statistics=lambda self: 1 / 0))
+    with pytest.raises(ms.PluginError, match=r"mine of the plugin \S*test_plugins .* ZeroDivisionError"):
+        ms.load_spec(using("mine"))
+
+
+@pytest.mark.parametrize("end", [HOOK, "\n    ms.register(Power)"])
+def test_a_plugin_file(tmp_path, end):
+    file = write(tmp_path, source(end=end), "json.py")
+    registry.load_file(file)
+    registry.load_file(file)
+    assert ms.compute(using("power"), DATA).metrics == {"power": 4}
+    assert sys.modules["json"] is json
+    assert [module.__file__ for module in registry.loose_modules()] == [str(file)]
+    spec = ms.load_spec(using("power"))
+    assert pickle.loads(pickle.dumps(spec)) == spec
+    with pytest.raises(ms.PluginError, match="claimed by"):
+        registry.load_file(write(tmp_path, source(power=4, end=end), "other/json.py"))
+
+
+def test_a_plugin_file_without_a_hook_is_told_so(tmp_path):
+    with pytest.raises(ms.PluginError, match="offers nothing"):
+        registry.load_file(write(tmp_path, source(end=""), "mine.py"))
+
+
+def test_the_example_package_works_once_installed(tmp_path):
+    site = tmp_path / "site"
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", site, ROOT / "examples" / "plugin"], check=True, capture_output=True)
+    spec = write(tmp_path, "extends: acme:demand\nmetrics: [d2_pinball]")
+    data = write(tmp_path, "target,prediction\n" + "".join(f"{n},{n - 1}\n" for n in range(100)), "data.csv")
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    options = ["--no-log", "--format", "json", "--output", tmp_path / "out"]
+    done = subprocess.run([*COMMAND, "run", spec, data, *options], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert (result["verdict"], result["plugins"]["acme-metrics"]) == ("pass", "1.2.0")
+    assert (result["metrics"]["stock_cost"], result["metrics"]["d2_pinball"]) == pytest.approx((4, 1 - 1 / 25))
+    assert result["charts"]["stock_balance"]["table"]["units"] == [1, 0]
+    assert (tmp_path / "out" / "stock_balance.png").read_bytes().startswith(b"\x89PNG")
+    code = "import acme_metrics, mlflow_metricspec.testing as t; t.check_metric(acme_metrics.Youden)"
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)

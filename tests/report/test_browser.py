@@ -1,0 +1,161 @@
+"""What a reviewer sees in a real browser, from disk and in a real MLflow server's UI. Run with `-m browser`."""
+
+import numpy as np
+import pytest
+from browsing import chart_card, chromium, compare, log_three_runs, new_page
+from servers import mlflow_server
+from tracked import using
+from visual_cases import AWKWARD, CHURN, awkward, challenger, churn_data, multiclass_case, prices
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.report.files import write_files
+
+pytestmark = pytest.mark.browser
+
+RESULTS = {
+    "binary": challenger,
+    "awkward text": awkward,
+    "regression": prices,
+    "multiclass": lambda: ms.compute(*multiclass_case([f"class {index}" for index in range(30)])),
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    with mlflow_server(tmp_path_factory.mktemp("server")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="module")
+def runs(server):
+    return log_three_runs(server)
+
+
+@pytest.fixture(scope="module")
+def comparison(server, runs, tmp_path_factory):
+    """The page of `metricspec compare`, and its links."""
+    page = tmp_path_factory.mktemp("compare") / "page.html"
+    return page, compare(server, runs.values(), page)
+
+
+@pytest.fixture
+def ui(browser, server):
+    with new_page(browser, 1700, 1400, server) as page:
+        yield page
+
+
+@pytest.fixture
+def phone(browser):
+    with new_page(browser, 360, 740) as page:
+        yield page
+
+
+def show(page, result, folder):
+    write_files(result, folder)
+    page.goto((folder / "metricspec.html").as_uri())
+
+
+def scrolls_sideways(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def distinct_lines(page, key, at_least):
+    card = chart_card(page, key)
+    card.scroll_into_view_if_needed()
+    lines = card.locator("path.js-line")
+    lines.nth(at_least - 1).wait_for()
+    return len(set(lines.evaluate_all("lines => lines.map(line => line.getAttribute('d'))")))
+
+
+def assert_the_slider_works(page):
+    data = churn_data(0.4, 2.8)
+    churns = data["target"] == "churn"
+
+    def assert_shows(threshold):
+        picked = data["score"] >= threshold
+        counts = [f"{count:,}" for count in np.bincount(2 * churns + picked)]
+        assert page.locator(".matrix td b").all_inner_texts() == counts
+        recall = page.locator("#threshold tr", has_text="recall").locator("td").last
+        assert recall.inner_text() == f"{picked[churns].mean():.4f}"
+
+    assert_shows(0.3)
+    page.locator("#slider").fill("70")
+    assert_shows(0.7)
+    page.locator("#slider").press("ArrowLeft")
+    assert_shows(0.69)
+    page.get_by_role("button", name="Reset").click()
+    assert_shows(0.3)
+
+
+def test_the_slider_changes_the_matrix_and_the_metrics(phone, tmp_path):
+    show(phone, challenger(), tmp_path)
+    assert_the_slider_works(phone)
+
+
+@pytest.mark.parametrize("case", RESULTS)
+def test_the_page_fits_a_phone_and_asks_for_nothing(phone, tmp_path, case):
+    result, requests, faults = RESULTS[case](), [], []
+    phone.on("request", lambda request: requests.append(request.url))
+    for event in ("console", "pageerror", "dialog"):  # the console names whatever the page's policy refuses
+        phone.on(event, lambda fault: faults.append(fault))
+    show(phone, result, tmp_path)
+    phone.evaluate("document.querySelectorAll('details').forEach(folded => folded.open = true)")
+    assert not scrolls_sideways(phone)
+    assert phone.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
+    assert phone.evaluate("[...document.images].filter(image => image.naturalWidth).length") == len(result.charts)
+    assert (requests, faults) == ([phone.url], [])
+
+
+def test_text_that_looks_like_markup_is_shown_as_written(phone, tmp_path):
+    show(phone, awkward(), tmp_path)
+    assert phone.locator("h1").inner_text() == AWKWARD[1]
+    assert set(phone.locator("#slices tbody th").all_inner_texts()) == set(AWKWARD)
+
+
+def test_the_comparison_page_names_each_run_and_fits_a_phone(phone, comparison, runs):
+    phone.goto(comparison[0].as_uri())
+    assert phone.locator("#verdict h2").inner_text() == "Fail"
+    top = " ".join(phone.locator("header, #verdict").all_inner_texts())
+    assert all(f"{name} ({run_id[:8]})" in top for name, run_id in runs.items())
+    assert not scrolls_sideways(phone)
+
+
+def test_the_report_works_in_the_artifact_viewer(ui, server, runs):
+    ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}/artifacts/metricspec.html")
+    frame = ui.frame_locator("iframe")
+    assert frame.locator("#verdict h2").inner_text() == "Fail"
+    frame.locator("#spec").wait_for()
+    assert frame.get_by_alt_text("The roc chart").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    assert_the_slider_works(frame)
+
+
+def test_the_chart_view_leads_with_the_headline_metrics_and_overlays_three_runs_curves(ui, comparison):
+    ui.goto(comparison[1]["Charts in MLflow"])
+    for key in ("curves/roc", "curves/precision_recall"):
+        assert distinct_lines(ui, key, at_least=3) == 3
+    sections = ui.get_by_test_id("experiment-view-compare-runs-section-header")
+    assert sections.first.inner_text().split()[:2] == ["all_rows", "(5)"]
+
+
+def test_the_chart_link_also_overlays_runs_of_different_experiments(ui, server, runs, tmp_path):
+    with using(server):
+        elsewhere = ms.evaluate(CHURN, churn_data(1.6, seed=2), experiment="elsewhere").run_id
+    ui.goto(compare(server, [runs["challenger"], elsewhere], tmp_path)["Charts in MLflow"])
+    assert distinct_lines(ui, "curves/roc", at_least=2) == 2
+
+
+def test_the_compare_page_shows_the_parameter_that_differs(ui, comparison):
+    ui.goto(comparison[1]["Compare in MLflow"])
+    assert ui.locator("tr.diff-row", has_text="threshold").first.inner_text().split()[1:] == ["0.3", "0.3", "0.5"]
+
+
+def test_the_verdict_stands_in_the_description_below_the_users_text(ui, server, runs):
+    ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}")
+    theirs, ours = (ui.get_by_text(text).bounding_box() for text in ("Trained in March.", "1 of 6 gates fails"))
+    assert theirs["y"] < ours["y"]
