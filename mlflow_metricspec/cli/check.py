@@ -6,7 +6,6 @@ import click
 
 from ..charts.wording import counted
 from ..core.errors import MetricSpecError
-from ..engine.measure import measure
 from ..sources import DataFile, open_source
 from ..spec import load_spec
 from . import BAD_INPUT
@@ -40,6 +39,8 @@ def _checked(path: str, data: DataFile | None) -> str:
     summary = f"ok ({spec.task}, {contents}; fingerprint {spec.fingerprint})"
     if data is None:
         return summary
+
+    from ..engine.measure import measure
 
     result = measure(spec, open_source(data, spec.column_names()))
     for warning in result.warnings:

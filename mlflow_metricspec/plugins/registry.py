@@ -219,7 +219,7 @@ def _loose(item: Any) -> Plugin:
 
 def _uncontested(kind: OfferKind) -> dict[str, Any]:
     claims = _loaded().claims
-    return {name: find(kind, name) for of, name in claims if of == kind and len(claims[of, name]) == 1}
+    return {name: next(iter(found.values())) for (of, name), found in claims.items() if of == kind and len(found) == 1}
 
 
 def _clash(kind: OfferKind, name: str, plugins: Iterable[Plugin]) -> str:

@@ -47,7 +47,7 @@ class Draft:
 
     @property
     def task(self) -> type[Task] | None:
-        return registry.tasks().get(self.parts.get("task", ""))
+        return registry.find("task", self.parts.get("task", ""))  # type: ignore[no-any-return]
 
     def _keep(self, parts: dict[str, Any], keys: Keys, made: Any) -> None:
         if made is INVALID:

@@ -18,7 +18,7 @@ from ..tasks.base import Task
 
 
 def fingerprint(parts: Mapping[str, Any]) -> str:
-    found, defaults = meaning(parts), task_from(parts).default_outputs
+    found, defaults = meaning(parts), registry.tasks()[parts["task"]].default_outputs
     columns = found.pop("columns", {})
     # The outputs' usual names are defaults only together, since naming one stops the search for the other.
     if defaults.items() <= columns.items() and columns.keys() & {"prediction", "score"} <= defaults.keys():

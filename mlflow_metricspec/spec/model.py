@@ -1,6 +1,7 @@
 """A spec after merging and checking: what the engine reads."""
 
 import math
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import ConfigDict, Field
@@ -128,10 +129,15 @@ class Spec(SpecPart):
 
 def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
     """The keys of every task's specs, in the order in which they are written. Of two alike, `task` gives its own."""
+    return _keys_of(tuple(registry.tasks().values()), task)
+
+
+@cache
+def _keys_of(tasks: tuple[type[Task], ...], task: str | None) -> dict[str, FieldInfo]:
     own: dict[str, FieldInfo] = {}
-    for name, kind in registry.tasks().items():
+    for kind in tasks:
         keys = {key: field for key, field in kind.model_fields.items() if field.description}
-        own = own | keys if name == task else keys | own
+        own = own | keys if kind.name == task else keys | own
     shared = list(Spec.model_fields.items())
     after_task = list(Spec.model_fields).index("task") + 1
     return dict(shared[:after_task]) | own | dict(shared[after_task:]) | own
@@ -143,8 +149,13 @@ def lockable_keys() -> list[str]:
 
 def key_types(task: str | None = None) -> dict[str, Any]:
     """The type of each key that a type alone can check."""
-    types = {key: field.rebuild_annotation() for key, field in spec_keys(task).items()}
-    types["task"] = Literal[tuple(registry.tasks())]
+    return _types_of(tuple(registry.tasks().values()), task)
+
+
+@cache
+def _types_of(tasks: tuple[type[Task], ...], task: str | None) -> dict[str, Any]:
+    types = {key: field.rebuild_annotation() for key, field in _keys_of(tasks, task).items()}
+    types["task"] = Literal[tuple(kind.name for kind in tasks)]
     types["locked"] = tuple[Literal[tuple(lockable_keys())], ...]  # type: ignore[misc]
     return {key: kind for key, kind in types.items() if key not in ("version", "extends", "gates", *NAMED)}
 
