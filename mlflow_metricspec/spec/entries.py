@@ -42,16 +42,16 @@ def metric_entry(key: str, node: Node, task: type[Task] | None, problems: Proble
         if metric is INVALID or not task or not task.accepts(cls):
             return INVALID if problems.count > before else MetricEntry(metric)
         for name in nodes.keys() - {"metric", *task.entry_keys}:
-            problems.add(nodes[name], other_tasks(f"`{name}`", task, lambda one: name in one.entry_keys))  # noqa: B023
+            message = other_tasks(f"`{name}`", task, lambda one: name in one.entry_keys, "a {} task")  # noqa: B023
+            problems.add(nodes[name], message)
         valid = {name: item for name, item in nodes.items() if name in task.entry_keys and stated[name] is not INVALID}
         entry = task.entry(metric, valid, problems)
     return INVALID if problems.count > before else entry
 
 
-def other_tasks(what: str, task: type[Task], fits: Callable[[type[Task]], bool]) -> str:
+def other_tasks(what: str, task: type[Task], fits: Callable[[type[Task]], bool], form: str = "{} tasks") -> str:
     names = [name for name, other in registry.tasks().items() if fits(other)]
-    tasks = f"a {names[0]} task" if len(names) == 1 else f"{' and '.join(names)} tasks"
-    return f"{what} is for {tasks}, and this one is {task.name}."
+    return f"{what} is for {form.format(' and '.join(names))}, and this one is {task.name}."
 
 
 def artifact(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:

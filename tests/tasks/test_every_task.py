@@ -155,5 +155,5 @@ def test_a_new_task_needs_no_change_elsewhere():
         assert ms.load_spec(result.spec.definition).period == 24
         assert ms.load_spec(spec | {"period": 12}).fingerprint != result.spec.fingerprint
         assert '"period"' in cli("schema").stdout
-        assert "`period` is for a circular task" in refusal({"task": "regression", "metrics": ["mae"], "period": 1})
+        assert "`period` is for circular tasks" in refusal({"task": "regression", "metrics": ["mae"], "period": 1})
         check_metric(Miss)
