@@ -15,7 +15,7 @@ from .core.batch import is_spark
 from .core.errors import DataError, quoted
 from .core.result import Result
 from .engine.measure import measure, profile_targets
-from .sources import DataFile, open_source
+from .sources import DataFile, open_data
 from .spec import Spec, load_spec
 from .spec.model import task_in
 from .tasks.base import Task
@@ -28,14 +28,16 @@ SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
 logger = logging.getLogger("mlflow_metricspec")
 
 
-def compute(spec: SpecLike, data: Any, model: Any = None, baseline: Reference | None = None) -> Result:
+def compute(
+    spec: SpecLike, data: Any, model: Any = None, baseline: Reference | None = None, *, labels: Any = None
+) -> Result:
     """Evaluate `data` under `spec`, and judge its gates. Nothing is written.
 
     `data` is a table, a Spark DataFrame or a path. It holds the predictions, unless `model` (a URI, a fitted
     model or a function) is to make them. `baseline` overrules the spec's: a Result, a saved result, a run id,
-    a `models:/` URI or `"constant"`.
+    a `models:/` URI or `"constant"`. `labels` is a second table with the targets, joined on `columns.id`.
     """
-    return assess(spec, data, model=model, baseline=baseline)
+    return assess(spec, data, model=model, baseline=baseline, labels=labels)
 
 
 def evaluate(
@@ -46,6 +48,8 @@ def evaluate(
     experiment: str | None = None,
     run_name: str | None = None,
     prefix: str | None = None,
+    *,
+    labels: Any = None,
 ) -> Result:
     """As `compute`, and log the result to MLflow: into the active run, or else into a new one.
 
@@ -53,7 +57,14 @@ def evaluate(
     where on disk the result is kept.
     """
     return assess_and_log(
-        spec, data, model=model, baseline=baseline, experiment=experiment, run_name=run_name, prefix=prefix
+        spec,
+        data,
+        model=model,
+        baseline=baseline,
+        labels=labels,
+        experiment=experiment,
+        run_name=run_name,
+        prefix=prefix,
     )[0]
 
 
@@ -76,6 +87,7 @@ def assess(
     *,
     model: Any = None,
     baseline: Reference | None = None,
+    labels: Any = None,
     task: Task | None = None,
     chosen: str | None = None,
     features: Sequence[str] | None = None,
@@ -87,10 +99,11 @@ def assess(
     `warnings` are the caller's own, kept with the result.
     """
     spec = load_spec(spec)
-    table = data if is_spark(data) else open_source(data, spec.column_names())
+    task = task or task_in(spec)
+    table, target = open_data(data, labels, task.output_columns(), spec.column_names())
     reference = spec.baseline if baseline is None else baseline
     located = None if reference is None else baselines.locate(reference)
-    bench = _DataBench(spec, table, task or task_in(spec), features)
+    bench = _DataBench(spec, table, task.with_columns(target=target), features)
     bench = bench if model is None else bench.scored_by(model, chosen)
     result = _warned(bench.result(), warnings)
     return _announced(judged(result, located, bench)[0] if located else gates.judge(result))
@@ -102,6 +115,7 @@ def assess_and_log(
     *,
     model: Any,
     baseline: Reference | None,
+    labels: Any,
     experiment: str | None,
     run_name: str | None,
     prefix: str | None,
@@ -114,7 +128,7 @@ def assess_and_log(
     spec = load_spec(spec)
     if not is_spark(data):
         model = _loaded(model)
-    result = assess(spec, data, model=model, baseline=baseline)
+    result = assess(spec, data, model=model, baseline=baseline, labels=labels)
     from .tracking.delivery import deliver, model_fields
     from .tracking.destination import Destination
 
@@ -181,7 +195,7 @@ class _DataBench:
             from .tracking.models import unpacked_pyfunc
 
             model = unpacked_pyfunc(model)
-        reader = self.task.output_reader(spec.metrics, chosen, lambda: profile_targets(spec, table, self.task).of_task)
+        reader = self.task.output_reader(spec.metrics, chosen, lambda: profile_targets(spec, table, self.task))
         packaged = model if isinstance(model, Packaged) else Packaged(model)
         scored, task = with_model(table, packaged, spec, self.task, reader, self.features)
         return replace(self, table=scored, task=task, warnings=reader.warnings, unscored=self)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core import intervals
 from ..core.errors import ComparisonError, listing
+from ..core.labels import respelled
 from ..core.result import BaselineInfo, Result, SliceInfo, Value
 from ..core.rows import Floats
 from ..plugins.registry import BUILT_IN
@@ -79,12 +80,16 @@ class Pairing:
     baseline: Result
     slices: dict[object, SliceInfo]
     theirs: dict[object, int]
+    """A metric and a slice of the candidate's, to the index of the baseline's value."""
 
     @classmethod
     def of(cls, candidate: Result, baseline: Result) -> Pairing:
         require_comparable(candidate, baseline)
+        candidate, baseline = _on_the_same_ids(candidate, baseline)
         slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
-        return cls(candidate, baseline, slices, {(v.metric, v.slice_id): at for at, v in enumerate(baseline.values)})
+        ours = {theirs.slice_id: one.slice_id for one, theirs in _counterparts(candidate, baseline)}
+        indexes: dict[object, int] = {(v.metric, ours.get(v.slice_id)): at for at, v in enumerate(baseline.values)}
+        return cls(candidate, baseline, slices, indexes)
 
     def counterpart(self, index: int) -> int | None:
         value = self.candidate.values[index]
@@ -105,11 +110,46 @@ class Pairing:
 
 
 def require_comparable(candidate: Result, baseline: Result) -> None:
+    candidate, baseline = _on_the_same_ids(candidate, baseline)
     reasons = list(_other_data(candidate, baseline)) or list(_other_slices(candidate, baseline))
     reasons += [*_other_definitions(candidate, baseline), *_other_draws(candidate, baseline)]
     if reasons:
         listed = "".join(f"\n- {reason}" for reason in reasons)
         raise ComparisonError(f"The candidate cannot be compared with the baseline:{listed}")
+
+
+def _on_the_same_ids(candidate: Result, baseline: Result) -> tuple[Result, Result]:
+    """Beside a result of the first release, the other takes the hashes and resamples of its former ids."""
+
+    def beside(ours: Result, theirs: Result) -> Result:
+        fits = ours.former and ours.former.data.fingerprint == theirs.data.fingerprint
+        return ours.model_copy(update=dict(ours.former)) if ours.former and fits else ours
+
+    return beside(candidate, baseline), beside(baseline, candidate)
+
+
+def _counterparts(candidate: Result, baseline: Result) -> Iterator[tuple[SliceInfo, SliceInfo]]:
+    """Slices pair by their values or, where only one side has those, by holding the same rows.
+
+    The first release showed a period as a number, and kept `-0` apart from `0`. A slice in two parts has no pair.
+    """
+
+    def by_values(result: Result) -> dict[object, list[SliceInfo]]:
+        found: dict[object, list[SliceInfo]] = {}
+        for one in result.data.slices:
+            name, values = one.slice_id
+            found.setdefault((name, *((column, text and respelled(text)) for column, text in values)), []).append(one)
+        return found
+
+    ours, theirs = by_values(candidate), by_values(baseline)
+    by_rows = {(one.slice_name, one.digest): [one] for key in theirs.keys() - ours.keys() for one in theirs[key]}
+    for key, (one, *twins) in ours.items():
+        others = theirs.get(key) or by_rows.get((one.slice_name, one.digest), [])
+        if len(others) == 1 and not twins:
+            yield one, others[0]
+        else:
+            exact = {other.slice_id: other for other in others if len(others) == len(twins) + 1}
+            yield from ((each, exact[each.slice_id]) for each in (one, *twins) if each.slice_id in exact)
 
 
 def _other_data(candidate: Result, baseline: Result) -> Iterator[str]:
@@ -148,8 +188,7 @@ def _other_data(candidate: Result, baseline: Result) -> Iterator[str]:
 
 
 def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
-    theirs = {one.slice_id: one.digest for one in baseline.data.slices}
-    if moved := [one.where for one in candidate.data.slices if theirs.get(one.slice_id, one.digest) != one.digest]:
+    if moved := [one.where for one, theirs in _counterparts(candidate, baseline) if one.digest != theirs.digest]:
         yield f"These slices hold other rows than in the baseline's data: {listing(moved, 5)}."
 
 

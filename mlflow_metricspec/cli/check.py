@@ -6,10 +6,11 @@ import click
 
 from ..charts.wording import counted
 from ..core.errors import MetricSpecError
-from ..sources import DataFile, open_source
+from ..sources import DataFile, open_data
 from ..spec import load_spec
+from ..spec.model import task_in
 from . import BAD_INPUT
-from .options import data_options, plugin_option
+from .options import data_options, labels_options, plugin_option
 
 _log = logging.getLogger(__name__)
 
@@ -19,19 +20,22 @@ _log = logging.getLogger(__name__)
 @click.option("--data", metavar="FILE", help="Also check this data file against each spec.")
 @plugin_option
 @data_options
-def command(specs: tuple[str, ...], data: DataFile | None) -> None:
+@labels_options
+def command(specs: tuple[str, ...], data: DataFile | None, labels: DataFile | None) -> None:
     """Validate specs, listing every problem in each. Nothing is logged, and no gate is judged."""
+    if labels and not data:
+        raise click.UsageError("--labels needs --data.")
     faulty = False
     for path in specs:
         try:
-            click.echo(f"{path}: {_checked(path, data)}")
+            click.echo(f"{path}: {_checked(path, data, labels)}")
         except MetricSpecError as error:
             click.echo(f"Error: {error}" if path in str(error) else f"Error: {path}: {error}", err=True)
             faulty = True
     click.get_current_context().exit(BAD_INPUT if faulty else 0)
 
 
-def _checked(path: str, data: DataFile | None) -> str:
+def _checked(path: str, data: DataFile | None, labels: DataFile | None) -> str:
 
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
@@ -42,7 +46,8 @@ def _checked(path: str, data: DataFile | None) -> str:
 
     from ..engine.measure import measure
 
-    result = measure(spec, open_source(data, spec.column_names()))
+    table, target = open_data(data, labels, (task := task_in(spec)).output_columns(), spec.column_names())
+    result = measure(spec, table, task.with_columns(target=target))
     for warning in result.warnings:
         _log.warning("%s", warning)
     return f"{summary}, and fits the {counted(result.data.rows, 'row')} of {data.path}"

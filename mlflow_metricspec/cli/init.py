@@ -26,10 +26,14 @@ _log = logging.getLogger(__name__)
 @click.option("--task", type=click.Choice(list(registry.tasks())), help="Default: guessed.")
 @click.option("--target", metavar="COLUMN", help="The true values. Default: guessed.")
 @click.option("--prediction", metavar="COLUMN", help="The predicted values or labels. Default: guessed.")
-@click.option("--score", metavar="COLUMN", help="The score of the positive class. Default: guessed.")
+@click.option(
+    "--score", metavar="COLUMN", help="The score of the positive class, or lists of scores. Default: guessed."
+)
 @data_options
 def command(data: DataFile, **stated: Any) -> None:
     """Print a commented starter spec for a data file. The comments say what was guessed, and why.
+
+    Where the columns can be read in more than one way, it names them and the option to pass.
 
     \b
     metricspec init predictions.csv > spec.yaml

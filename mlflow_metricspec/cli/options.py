@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ..charts.wording import visible
+from ..core.errors import DataError, listing
 
 Command = Callable[..., Any]
 
@@ -60,6 +62,40 @@ def data_options(command: Command) -> Command:
     for name, settings in reversed(_READING.items()):
         decorated = click.option(_flag(name), **settings)(decorated)
     return decorated
+
+
+def labels_options(command: Command) -> Command:
+    """Adds --labels. The command's `labels` arrives as a DataFile or None."""
+
+    @click.option(
+        "--labels", metavar="FILE", help="A second table with the targets, joined on the spec's `columns.id`."
+    )
+    @click.option(
+        "--labels-option",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="How to read that file, such as decimal=, or sheet=truth. May be repeated.",
+    )
+    @functools.wraps(command)
+    def with_labels_file(labels: str | None, labels_option: tuple[str, ...], **arguments: Any) -> Any:
+        from ..sources import DataFile
+
+        stated: dict[str, Any] = {}
+        for name, sign, value in (option.partition("=") for option in labels_option):
+            if (name := name.lstrip("-").replace("-", "_")) not in _READING or not sign or labels is None:
+                raise click.UsageError(
+                    f"--labels-option needs --labels, and NAME=VALUE for one of {listing(_READING)}."
+                )
+            parsed = _READING[name].get("type", click.STRING)(value)
+            stated[name] = (*stated.get(name, ()), parsed) if _READING[name].get("multiple") else parsed
+        try:
+            return command(labels=None if labels is None else DataFile(labels, **stated), **arguments)
+        except DataError as error:
+            if labels and Path(labels).name in str(error) and "ms.DataFile" in str(error):
+                error.args = (f"{error}\nFor the labels, write such an option as --labels-option NAME=VALUE.",)
+            raise
+
+    return with_labels_file
 
 
 def _flag(name: str) -> str:

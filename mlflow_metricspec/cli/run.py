@@ -18,6 +18,7 @@ from .options import (
     data_options,
     experiment_option,
     format_option,
+    labels_options,
     plugin_option,
     run_name_option,
     tracking_uri_option,
@@ -45,9 +46,11 @@ from .options import (
 @format_option
 @plugin_option
 @data_options
+@labels_options
 def command(
     spec: str,
     data: DataFile,
+    labels: DataFile | None,
     model: str | None,
     baseline: str | None,
     no_log: bool,
@@ -57,17 +60,19 @@ def command(
 ) -> None:
     """Evaluate DATA under SPEC, judge its gates, and log the result to MLflow.
 
-    DATA is a CSV, Parquet, JSON Lines or Excel file, or - for standard input.
+    DATA is a CSV, Parquet, JSON or Excel file, or - for standard input.
     """
 
     run = None
     with redirect_stdout(sys.stderr):  # models and plugins may print
         if no_log:
-            result = api.compute(spec, data, model, baseline)
+            result = api.compute(spec, data, model, baseline, labels=labels)
             if output:
                 write_files(result, output)
         else:
-            result, run = api.assess_and_log(spec, data, model=model, baseline=baseline, output=output, **destination)
+            result, run = api.assess_and_log(
+                spec, data, model=model, baseline=baseline, labels=labels, output=output, **destination
+            )
     if style == "table":
         print_table(result)
     else:

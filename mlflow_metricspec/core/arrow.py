@@ -39,7 +39,9 @@ def unpacked(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return column.cast(pa.large_string())
     if pa.types.is_run_end_encoded(column.type):
         return pc.run_end_decode(column)
-    if isinstance(column.type, pa.BaseExtensionType):
+    if getattr(column.type, "extension_name", "") == "pandas.interval":
+        return _as_text(column.to_pandas())
+    if isinstance(column.type, pa.BaseExtensionType) and not is_period(column.type):
         return _from_objects(column.to_pylist())
     return column
 
@@ -75,6 +77,8 @@ def _from_pandas(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
 def _from_numpy(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     if values.shape[1:] == (1,):
         values = np.ravel(values)
+    if values.ndim == 2 and values.shape[1] and values.dtype.kind == "f" and not np.ma.is_masked(values):
+        return pa.FixedSizeListArray.from_arrays(_from_numpy(np.asarray(values).ravel(), name), values.shape[1])
     if values.ndim != 1:
         raise DataError(f"Column {name!r} has the shape {values.shape}, and must hold one value per row.")
     if isinstance(values, np.ma.MaskedArray):
@@ -89,6 +93,8 @@ def _from_numpy(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
 
 
 def _from_objects(values: Any) -> pa.Array | pa.ChunkedArray:
+    if is_instance(next(iter(values), None), "pyspark.ml.linalg", "Vector"):
+        values = [None if vector is None else vector.toArray() for vector in values]
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, ValueError, TypeError, OverflowError):
@@ -111,3 +117,16 @@ def _as_text(values: Iterable[object]) -> pa.Array:
 
 def is_fractional(values: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pa.types.is_floating(values.type) or pa.types.is_decimal(values.type))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def is_list_type(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def is_period(kind: pa.DataType) -> bool:
+    """A pandas Period, which Arrow stores as a count. `Cells` reads it as its text."""
+    return getattr(kind, "extension_name", "") == "pandas.period"

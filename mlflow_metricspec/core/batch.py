@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import pyarrow as pa
@@ -14,8 +14,14 @@ from .errors import DataError, listing, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-Usage = Literal["number", "label", "key"]
-"""How a column will be used: in arithmetic, as a class, or as an id, cluster or slice value."""
+Usage = Literal["number", "score", "label", "key"]
+"""How a column is used: in arithmetic, as a number or a list to rank by, as a class, or as an id or slice value."""
+
+
+AsText = Collection[str] | Literal["verbatim"]
+"""For an input that must stay text: the values that are not missing, though spelled like `NA`; or that none is."""
+Features = Sequence[str] | Mapping[str, AsText | None]
+"""A model's input columns."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Batch:
     """Where a row of this batch is, in the user's terms: 'row 7 (index 106)', 'line 9 of data.csv'."""
     features: pd.DataFrame | None = None
     """The same rows as a model's input, when that was asked for."""
+    places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
+    """In place of `place`, for the columns that come from another table."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -48,8 +56,13 @@ class Source(Protocol):
     def in_memory(self) -> bool:
         """False when the table streams and so may be larger than memory."""
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
         """Every row, in batches of about `size` rows. `wanted` and `features` hold entries of `names`."""
+
+
+def text_features(features: Features) -> dict[str, AsText]:
+    known = features.items() if isinstance(features, Mapping) else ()
+    return {name: values for name, values in known if values is not None}
 
 
 def find_column(name: str, names: Sequence[str]) -> str | None:

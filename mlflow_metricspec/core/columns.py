@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .arrow import contiguous, is_period, is_text, to_arrow
 from .batch import Batch
 from .errors import DataError, quoted
 from .hashing import Words, integer_seeds, position_seeds, text_seeds
-from .labels import spelling
+from .labels import MAY_BE_RESPELLED, is_list, respelled, spelling
 from .rows import Array, Floats, read_only
 
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
@@ -43,19 +44,19 @@ class Cells:
     place: Callable[[int], str]
 
     def fault(self, row: int | np.integer[Any], why: str) -> DataError:
-        value = quoted(self.array[int(row)].as_py())
+        value = quoted(replace(self, array=self.array.slice(int(row), 1)).plain()[0].as_py())
         return DataError(f"Column {self.name!r} holds {value} in {self.place(int(row))}, {why}")
 
     def missing(self) -> Array | None:
         """Which rows hold null, NaN or blank text; None when none does."""
         array = self.array
         if pa.types.is_dictionary(array.type):
-            blank = Cells(self.name, array.dictionary, self.place).missing()
+            blank = replace(self, array=array.dictionary).missing()
             if blank is None and not array.null_count:
                 return None
-            return Cells(self.name, self._plain(), self.place).missing()
-        if _is_text(array.type):
-            blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self._plain())), 0).fill_null(True)
+            return replace(self, array=self.plain()).missing()
+        if is_text(array.type):
+            blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self.plain())), 0).fill_null(True)
             mask = blank.to_numpy(zero_copy_only=False)
         elif pa.types.is_floating(array.type):
             mask = np.isnan(array.to_numpy(zero_copy_only=False))
@@ -65,16 +66,16 @@ class Cells:
 
     def numbers(self) -> Array:
         """Floats in the column's own precision, or else float64. A missing value is NaN."""
-        array = self._plain()
+        array = self.plain()
         kind = array.type
         if pa.types.is_decimal(kind):
             array = array.cast(pa.string())  # Arrow's direct cast can miss the nearest float
-        if _is_text(array.type):
+        if is_text(array.type):
             array = self._parsed(pc.utf8_trim_whitespace(array))
         elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
             array = array.cast(pa.float64(), safe=False)
         elif not pa.types.is_floating(kind):
-            raise self.fault(np.argmax(array.is_valid().to_numpy(zero_copy_only=False)), "which is not a number.")
+            raise self._no_number(int(np.argmax(array.is_valid().to_numpy(zero_copy_only=False))))
         numbers: Array = array.to_numpy(zero_copy_only=False)
         return numbers
 
@@ -88,7 +89,7 @@ class Cells:
         if np.isnan(numbers).any():
             raise MissingCell
         if (infinite := np.isinf(numbers)).any():
-            raise self.fault(int(infinite.argmax()), "which is infinite.")
+            raise self.fault(infinite.nonzero()[0][0], "which is infinite.")
 
     def _parsed(self, texts: pa.Array) -> pa.Array:
         texts = pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
@@ -103,7 +104,12 @@ class Cells:
                 low = middle
             except pa.ArrowInvalid:
                 high = middle
-        raise self.fault(low, "which is not a number.")
+        raise self._no_number(low)
+
+    def _no_number(self, row: int) -> DataError:
+        cell = self.array[row].as_py()
+        listed = isinstance(cell, list) or (isinstance(cell, str) and is_list(cell))
+        return self.fault(row, f"which is {'a list, and ' * listed}not a number.")
 
     def coded(self, most: int) -> Coded | None:
         """The distinct values; None, and quickly, if there are more than `most`."""
@@ -112,9 +118,11 @@ class Cells:
             codes, values = narrow
         else:
             if pa.types.is_nested(array.type):
-                raise self.fault(0, "but a cell must hold a single value.")
+                what = "a record" if pa.types.is_struct(array.type) else "a list"
+                row = np.argmax(array.is_valid().to_numpy(zero_copy_only=False))
+                raise self.fault(row, f"which is {what}, but a cell must hold a single value.")
             if not pa.types.is_dictionary(array.type) or array.null_count or len(array.dictionary) > most:
-                array = self._plain().dictionary_encode(null_encoding="encode")
+                array = self.plain().dictionary_encode(null_encoding="encode")
             if len(array.dictionary) > most:
                 return None
             codes, values = array.indices.to_numpy(), _python_values(array.dictionary)
@@ -123,31 +131,41 @@ class Cells:
 
     def seeds(self) -> Words:
         """By value: 7, 7.0 and "7" are one id, so that a CSV file pairs with a Parquet file."""
+        return self.both_seeds()[0]
+
+    def both_seeds(self) -> tuple[Words, Words | None]:
+        """Also those of the first release where they differ, since it took each spelling of a time for another id."""
         if (self.array.null_count or not pa.types.is_integer(self.array.type)) and self.missing() is not None:
             raise MissingCell
-        array = self._plain()
+        array = self.plain()
         if pa.types.is_integer(array.type):
             integers = array.to_numpy()
             if max(-int(integers.min()), int(integers.max())) < 10**18:
-                return integer_seeds(integers)
+                return integer_seeds(integers), None
             array = array.cast(pa.string())
         elif pa.types.is_floating(array.type):
             numbers = array.to_numpy().astype(np.float64)
             if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < 1e18:
-                return integer_seeds(numbers.astype(np.int64))
-        texts = pc.utf8_trim_whitespace(array) if _is_text(array.type) else None
+                return integer_seeds(numbers.astype(np.int64)), None
+        texts = pc.utf8_trim_whitespace(array) if is_text(array.type) else None
         if texts is None or not pc.all(pc.string_is_ascii(texts)).as_py():
-            coded = Cells(self.name, array, self.place).coded(len(array))
-            assert coded is not None
-            texts = pa.array([text_of(value) for value in coded.values], pa.string()).take(coded.codes)
-        integral = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
-        seeds = np.empty(len(texts), np.uint64) if integral.all() else text_seeds(texts)
-        if integral.any():
-            digits = pc.list_element(pc.split_pattern(texts.filter(integral), ".", max_splits=1), 0)
-            seeds[integral] = integer_seeds(digits.cast(pa.int64()).to_numpy())
-        return seeds
+            texts = replace(self, array=array).texts(str)
+        seeds = former = _text_seeds(texts)
+        if is_text(array.type) and pc.any(pc.match_substring_regex(texts, MAY_BE_RESPELLED)).as_py():
+            seeds = _text_seeds(replace(self, array=texts).texts(respelled))
+        if is_period(self.array.type):
+            former = integer_seeds(self.array.storage.to_numpy())
+        return seeds, None if former is seeds or np.array_equal(seeds, former) else former
 
-    def _plain(self) -> pa.Array:
+    def texts(self, spell: Callable[[str], str]) -> pa.Array:
+        """Each cell's text after `spell`; null where it is missing."""
+        coded = self.coded(len(self.array))
+        assert coded is not None
+        return pa.array([text and spell(text) for text in map(text_of, coded.values)], pa.string()).take(coded.codes)
+
+    def plain(self) -> pa.Array:
+        if is_period(self.array.type):
+            return contiguous(to_arrow(self.array.to_pandas(), self.name))
         array = self.array.dictionary_decode() if pa.types.is_dictionary(self.array.type) else self.array
         return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
 
@@ -174,10 +192,14 @@ class BatchCells:
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
-        # `place` must not lead back to this object: a cycle would keep the batch in memory until a collection.
-        place = self.batch.place if self.kept is None else BatchCells(self.batch, self.kept).place
-        columns = self.batch.columns.items()
-        return {name: Cells(name, a if self.kept is None else a.take(self.kept), place) for name, a in columns}
+        # No place may lead back to this object: a cycle would keep the batch in memory until a collection.
+        cells, kept = {}, self.kept
+        for name, array in self.batch.columns.items():
+            place = self.batch.places.get(name, self.batch.place)
+            if kept is not None:
+                array, place = array.take(kept), partial(_place_among, place, kept)
+            cells[name] = Cells(name, array, place)
+        return cells
 
     def where(self, mask: Array) -> BatchCells:
         return BatchCells(self.batch, np.flatnonzero(mask) if self.kept is None else self.kept[mask])
@@ -187,15 +209,24 @@ class BatchCells:
         return seeds if self.kept is None else seeds[self.kept]
 
 
+def _text_seeds(texts: pa.Array) -> Words:
+    integral = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
+    seeds = np.empty(len(texts), np.uint64) if integral.all() else text_seeds(texts)
+    if integral.any():
+        digits = pc.list_element(pc.split_pattern(texts.filter(integral), ".", max_splits=1), 0)
+        seeds[integral] = integer_seeds(digits.cast(pa.int64()).to_numpy())
+    return seeds
+
+
+def _place_among(place: Callable[[int], str], kept: Array, index: int) -> str:
+    return place(int(kept[index]))
+
+
 def text_of(value: object) -> str | None:
     """A cell as text; None when it is missing."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     return spelling(value) or None
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
 def _python_values(array: pa.Array) -> list[Any]:

@@ -10,6 +10,13 @@ Label = bool | int | float | str
 
 _NUMBER = re.compile(r"([+-]?)(0|[1-9][0-9]*)(?:\.([0-9]*?)0*)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_ITEM = r"""(?:[-+.0-9e]+|'[^']*'|"[^"]*"|[Tt]rue|[Ff]alse)"""
+_LIST = re.compile(rf"\[\s*(?:{_ITEM}(?:[,\s]+{_ITEM})*)?\s*\]")
+_TIMESTAMP = re.compile(
+    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d{0,9}?)0*)? ?(?:(Z|UTC)|([+-]\d\d):?(\d\d)?)?", re.ASCII
+)
+_MINUS_ZERO = re.compile(r"-0(\.0+)?")
+MAY_BE_RESPELLED = r"^(\d{4}-\d\d-\d\d[T ]|-0(\.0+)?$)"
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -32,6 +39,22 @@ def canonical(value: object) -> str:
         digits = f"{whole}.{fraction}" if fraction else whole
         return f"-{digits}" if sign == "-" and digits != "0" else digits
     return _TRUTH.get(text, text)
+
+
+def is_list(text: str) -> bool:
+    """Whether the text is a list as JSON, Python or NumPy writes one."""
+    return bool(_LIST.fullmatch(text.strip()))
+
+
+def respelled(text: str) -> str:
+    """An id or slice value as `spelling` writes it when it has a type: an ISO timestamp in one form, and 0 for -0."""
+    if not (found := _TIMESTAMP.fullmatch(text)):
+        return "0" if _MINUS_ZERO.fullmatch(text) else text
+    day, minute, second, fraction, utc, hours, minutes = found.groups("")
+    clock = minute + (second or ":00") + (fraction and "." + fraction.ljust(6 if len(fraction) <= 6 else 9, "0"))
+    zone = "+00:00" if utc else hours and f"{hours}:{minutes or '00'}"
+    is_date = not zone and clock[:15] in ("00:00:00", "00:00:00.000000")
+    return day if is_date else f"{day} {clock}{zone}"
 
 
 def slice_key(text: str) -> str:

@@ -166,6 +166,13 @@ class Resamples(_Stored):
         return multiples * float(np.frombuffer(packed, "<f8", 1)[0])
 
 
+class FormerIds(_Stored):
+    """The same evaluation with ids hashed as the first release did, by which it pairs with that release's results."""
+
+    data: DataInfo
+    resamples: Resamples | None
+
+
 class Result(_Stored):
     """An evaluation. `metrics`, `verdict`, `warnings`, `run_id` and the methods are public."""
 
@@ -184,6 +191,7 @@ class Result(_Stored):
     baseline: BaselineInfo | None = None
     charts: dict[str, Chart] = {}
     resamples: Resamples | None = None
+    former: FormerIds | None = None
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -202,7 +210,7 @@ class Result(_Stored):
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as strict JSON data."""
-        fields = self.model_dump(mode="json")
+        fields = self.model_dump(mode="json", exclude=None if self.former else {"former"})
         head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
         return {"format": FORMAT, **head, "metrics": self.metrics, **fields}
 
@@ -270,16 +278,16 @@ def read_result(path: Path, origin: str | None = None) -> Result:
     except ValidationError as error:
         first = error.errors()[0]
         raise DataError(f"{origin} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
-    if not _resamples_are_whole(result):
+    if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
         raise DataError(f"{origin} is damaged: its resamples do not match its values.")
     return result
 
 
-def _resamples_are_whole(result: Result) -> bool:
-    if (resamples := result.resamples) is None:
+def _are_whole(resamples: Resamples | None, values: int) -> bool:
+    if resamples is None:
         return True
     try:
         stored = [resamples.of(index) for index in range(len(resamples.deviations))]
     except ValueError:
         return False
-    return len(stored) == len(result.values) and all(one is None or len(one) == resamples.count for one in stored)
+    return len(stored) == values and all(one is None or len(one) == resamples.count for one in stored)

@@ -22,3 +22,7 @@ class Columns(SpecPart):
     def names(self) -> list[str]:
         roles = (one.values() if isinstance(one, dict) else [one] for _, one in self)
         return [name for role in roles for name in role if name]
+
+    def outputs(self) -> list[str]:
+        """Those on the model's side."""
+        return self.model_copy(update=dict.fromkeys(("target", "weight", "id"))).names()

@@ -1,7 +1,7 @@
 """The protocol between a statistic and the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
@@ -133,3 +133,9 @@ class Statistic(ABC):
     def extremes(self, found: ScanResult) -> Sequence[Any]:
         """If the values were binned: the best and the worst view that the bins allow."""
         return ()
+
+
+def merge_by_key(ours: dict[Any, Any], theirs: Mapping[Any, Summary]) -> None:
+    for key, summary in theirs.items():
+        if ours.setdefault(key, summary) is not summary:
+            ours[key].merge(summary)

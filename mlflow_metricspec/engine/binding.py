@@ -39,14 +39,14 @@ class Binding:
 
     def wanted(self, decoder: Decoder) -> dict[str, Usage]:
         sliced = [(column, "number" if one.bins else "key") for one in self.slicers for column in one.columns]
-        return _by_column([*self.required(decoder).items(), *sliced])
+        return _by_column([*self.required(decoder).items(), *decoder.optional(), *sliced])
 
 
 def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
     """A column that serves twice is read as a number if either use needs one."""
     merged: dict[str, Usage] = {}
     for name, usage in usages:
-        if name is not None and (name not in merged or usage == "number"):
+        if name is not None and (name not in merged or usage in ("number", "score")):
             merged[name] = usage
     return merged
 

@@ -14,12 +14,20 @@ _FEW_OF_A_CLASS = 30
 _SKEWED = 0.25
 
 
-def diagnose(spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: Conclusion) -> list[str]:
-    found = [*_of_dropped(profile), *concluded.warnings, *_of_slices(spec, measured), *_of_values(measured)]
+def diagnose(
+    spec: Spec, id_column: str | None, profile: Profile, measured: Sequence[Measured], concluded: Conclusion
+) -> list[str]:
+    found = [*_of_rows(profile, id_column), *concluded.warnings, *_of_slices(spec, measured), *_of_values(measured)]
     return found if spec.intervals is None else [*found, *_of_intervals(spec, measured, concluded.classes)]
 
 
-def _of_dropped(profile: Profile) -> Iterator[str]:
+def _of_rows(profile: Profile, id_column: str | None) -> Iterator[str]:
+    if repeats := profile.ids.repeats():
+        count = f"{'About ' * bool(profile.ids.halvings)}{repeats:,} of {profile.rows:,} rows"
+        yield (
+            f"{count} repeat an earlier id in column {id_column!r}, and each of them counts. If a join made "
+            "duplicates, remove them. If such rows belong together, name the column as `intervals.cluster`."
+        )
     if profile.dropped:
         columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing.items())
         yield f"Left out {profile.dropped:,} of {profile.rows + profile.dropped:,} rows for a missing value: {columns}."

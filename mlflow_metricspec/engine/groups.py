@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import hashing, intervals
+from ..core.errors import DataError
 from ..core.metric import MetricEntry
 from ..core.result import Resamples, SliceInfo, Value
 from ..core.rows import Floats
@@ -19,6 +20,8 @@ from .resampling import Extent, SliceDraws
 from .scan import ALL_ROWS, Group, GroupKey, State
 from .slicing import Slicer, plainest
 from .values import SliceViews
+
+_LIGHTEST = 1e-100  # products of two weights must not underflow
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,12 @@ def measure_group(
 ) -> Measured:
     extent, rows = named.group.summaries[0], named.group.rows
     assert isinstance(extent, Extent)
+    if extent.weight < _LIGHTEST:
+        place = ", ".join(f"{column} = {text}" for column, text in named.slice.items())
+        raise DataError(
+            f"The weights{place and f' where {place}'} add up to {extent.weight:.3g}, which is too small to "
+            "compute with. Multiply every weight by one constant."
+        )
     draws, boundary_weight, units = None, 0.0, 0
     if (stated := spec.intervals) is not None:
         clustered = stated.cluster is not None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core import hashing
 from ..core.artifact import Setting
 from ..core.batch import is_spark
 from ..core.errors import DataError, listing
-from ..core.result import Chart, DataInfo, MetricInfo, Resamples, Result, SpecInfo
+from ..core.result import Chart, DataInfo, FormerIds, MetricInfo, Resamples, Result, SpecInfo
 from ..core.statistic import ScanResult, Statistic, Undefined
 from ..core.threads import WORKERS, in_parallel
 from ..plugins import registry
@@ -45,6 +46,20 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
             "Write it as a RowLoss or a Metric."
         )
     reader = _reader(spec, task, table, constant)
+    result, profile = _measured(spec, task, table, reader, plain=bool(plain))
+    if spec.intervals and is_spark(data) and reader.binding.id is None:
+        result.warnings.append(
+            "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
+            "pairs only with one on the very same partitions."
+        )
+    if not profile.respelled or constant:
+        return result
+    no_charts = spec.model_copy(update={"artifacts": {}})
+    former = _measured(no_charts, task, table, replace(reader, former_ids=True), plain=bool(plain))[0]
+    return result.model_copy(update={"former": FormerIds(data=former.data, resamples=former.resamples)})
+
+
+def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> tuple[Result, Profile]:
     decoder = reader.decoder
     setting = Setting(
         task=spec.task,
@@ -69,23 +84,33 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
         ordered_groups(spec, reader.binding.slicers, state),
         1 if plain else threads,
     )
-    warnings = diagnose(spec, state.profile, measured, concluded)
-    if spec.intervals and is_spark(data) and reader.binding.id is None:
-        warnings.append(
-            "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
-            "pairs only with one on the very same partitions."
-        )
+    warnings = diagnose(spec, reader.binding.id, state.profile, measured, concluded)
     empty = [key for key in spec.artifacts or () if key not in charts]
     warnings += [f"The data gives nothing to show in the artifact {key!r}." for key in empty]
-    return _result(spec, decoder, state.profile, concluded, measured, charts, warnings)
+    return _result(spec, decoder, state.profile, concluded, measured, charts, warnings), state.profile
 
 
-def profile_targets(spec: Spec, data: Any, task: Task | None = None) -> Profile:
-    """One scan of the data's side. Its fingerprint is a result's, unless that drops rows for a missing prediction."""
-    table, task = executor_of(data), task or task_in(spec)
+def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
+    """What the task's decoder learns of the targets alone."""
+    table = executor_of(data)
+    reader = _target_reader(spec, task, table)
+    return _prescan(table, reader, reader.decoder)[0]
+
+
+def data_fingerprints(spec: Spec, data: Any) -> list[str]:
+    """That of a result on this data, unless it drops rows for a missing prediction; then any former one."""
+    table = executor_of(data)
+    reader = _target_reader(spec, task_in(spec), table)
+    reader = replace(reader, decoder=reader.decoder.prepared(partial(_prescan, table, reader)))
+    profiles = [_run(table, Scan(reader, {ALL_ROWS: []})).profile]
+    if profiles[0].respelled:
+        profiles.append(_run(table, Scan(replace(reader, former_ids=True), {ALL_ROWS: []})).profile)
+    return [profile.fingerprint() for profile in profiles]
+
+
+def _target_reader(spec: Spec, task: Task, table: Executor) -> Reader:
     binding = bind_rows(spec, task.columns, table.names)
-    reader = Reader(binding, task.target_decoder(binding.target), spec.missing == "drop")
-    return _run(table, Scan(reader, {ALL_ROWS: []})).profile
+    return Reader(binding, task.target_decoder(binding.target), spec.missing == "drop")
 
 
 def _reader(spec: Spec, task: Task, table: Executor, constant: bool) -> Reader:
@@ -96,19 +121,20 @@ def _reader(spec: Spec, task: Task, table: Executor, constant: bool) -> Reader:
     if decoder.prediction == binding.target:
         raise DataError(f"Column {binding.target!r} is named as both the target and the prediction.")
     reader = Reader(with_amounts_and_slices(binding, spec, table.names), decoder, spec.missing == "drop")
-
-    def prescan(decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
-        tallies = [ExtentTally(0), *(one.tally(decoder.contrast) for one in statistics)]
-        plain = replace(reader.unsliced(), decoder=decoder, profiling=False)
-        state = _run(table, Scan(plain, {ALL_ROWS: [Job(tally) for tally in tallies]}))
-        extent, *summaries = state.groups[ALL_ROWS].summaries
-        assert isinstance(extent, Extent)
-        found = (ScanResult(decoder.contrast, extent.weight, summary) for summary in summaries)
-        return state.profile.of_task, [one.estimate(next(found)) for one in statistics]
-
+    prescan = partial(_prescan, table, reader)
     decoder = decoder.prepared(prescan)
     decoder = decoder.as_constant(prescan) if constant else decoder
     return replace(reader, decoder=decoder, bucketed=spec.intervals is not None)
+
+
+def _prescan(table: Executor, reader: Reader, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
+    tallies = [ExtentTally(0), *(one.tally(decoder.contrast) for one in statistics)]
+    plain = replace(reader.unsliced(), decoder=decoder, profiling=False)
+    state = _run(table, Scan(plain, {ALL_ROWS: [Job(tally) for tally in tallies]}))
+    extent, *summaries = state.groups[ALL_ROWS].summaries
+    assert isinstance(extent, Extent)
+    found = (ScanResult(decoder.contrast, extent.weight, summary) for summary in summaries)
+    return state.profile.of_task, [one.estimate(next(found)) for one in statistics]
 
 
 def _run(table: Executor, scan: Scan) -> State:

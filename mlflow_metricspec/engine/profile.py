@@ -5,9 +5,41 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import Self
 
-from ..core.hashing import MODULUS
+import numpy as np
+
+from ..core import limits
+from ..core.hashing import MODULUS, Words
 from ..core.statistic import Summary
+
+
+@dataclass
+class IdSample(Summary):
+    """The hashes of all ids or, past a limit, of a random share of them. Equal ids stay or go together."""
+
+    pieces: list[Words] = field(default_factory=list)
+    halvings: int = 0
+
+    def merge(self, other: Self) -> None:
+        halvings = max(self.halvings, other.halvings)
+        self.pieces = self._below(halvings) + other._below(halvings)
+        self.halvings = halvings
+        self.shrink(limits.CHECKED_IDS)
+
+    def shrink(self, most: int) -> None:
+        while sum(map(len, self.pieces)) > most and self.halvings < 32:
+            self.pieces, self.halvings = self._below(self.halvings + 1), self.halvings + 1
+
+    def repeats(self) -> int:
+        """How many rows have the id of an earlier row; an estimate once `halvings` is above 0."""
+        keys = np.sort(np.concatenate(self.pieces)) if self.pieces else np.zeros(0)
+        return int(np.count_nonzero(keys[1:] == keys[:-1])) << self.halvings
+
+    def _below(self, halvings: int) -> list[Words]:
+        if halvings == self.halvings:
+            return self.pieces
+        return [keys.take(np.flatnonzero(keys < np.uint64(MODULUS >> halvings))) for keys in self.pieces]
 
 
 @dataclass
@@ -18,6 +50,9 @@ class Profile:
     missing: Counter[str] = field(default_factory=Counter)
     """Dropped rows by column."""
     digests: Counter[str] = field(default_factory=Counter)
+    ids: IdSample = field(default_factory=IdSample)
+    respelled: bool = False
+    """Whether the first release hashed some id or cluster otherwise."""
     of_task: Summary | None = None
     """What the task's decoder has recorded."""
 
@@ -25,6 +60,8 @@ class Profile:
         self.rows += other.rows
         self.dropped += other.dropped
         self.weightless += other.weightless
+        self.respelled |= other.respelled
+        self.ids.merge(other.ids)
         self.missing.update(other.missing)
         self.digests.update(other.digests)
         if self.of_task is None:

@@ -14,9 +14,10 @@ from ..core.columns import BatchCells, Cells, MissingCell, text_of
 from ..core.errors import DataError
 from ..core.hashing import Words
 from ..core.rows import Array, Floats, Rows
+from ..core.scores import scores_in
 from ..tasks.decoder import Decoder
 from .binding import Binding
-from .profile import Profile
+from .profile import IdSample, Profile
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Reader:
     bucketed: bool = False
     profiling: bool = True
     """Only the main scan takes the data's fingerprint."""
+    former_ids: bool = False
+    """Whether ids and clusters are hashed as the first release did."""
 
     @cached_property
     def wanted(self) -> dict[str, Usage]:
@@ -60,12 +63,13 @@ class Reader:
         dropped = np.zeros(len(part), bool)
         for name, kind in self.binding.required(self.decoder).items():
             cells = part.cells[name]
-            missing = np.isnan(cells.numbers()) if kind == "number" else cells.missing()
+            missing = _missing(cells, kind)
             if missing is None or not missing.any():
                 continue
             if not self.drop_missing:
+                place = cells.place(int(missing.argmax()))
                 raise DataError(
-                    f"Column {name!r} has a missing value (empty, null or NaN) in {part.place(int(missing.argmax()))}. "
+                    f"Column {name!r} has a missing value (empty, null or NaN) in {place}. "
                     "Fill it in, or put `missing: drop` in the spec to leave such rows out."
                 )
             profile.missing[name] = int(missing.sum())
@@ -79,12 +83,12 @@ class Reader:
         binding, cells = self.binding, part.cells
         weight = None if binding.weight is None else self._weight(cells[binding.weight])
         amounts = {amount.name: cells[amount.column].finite_numbers() for amount in binding.amounts}
-        cluster = None if binding.cluster is None else hashing.mix(cells[binding.cluster].seeds())
+        cluster = None if binding.cluster is None else hashing.mix(self._seeds(cells[binding.cluster], profile))
         rows, target_words, profile.of_task = self.decoder.decode(part, self.profiling)
         profile.rows = len(part)
         keys = bucket = None
         if self.profiling or self.bucketed:
-            seeds = part.position_seeds() if binding.id is None else cells[binding.id].seeds()
+            seeds = part.position_seeds() if binding.id is None else self._seeds(cells[binding.id], profile)
             if binding.slicers or self.bucketed or binding.id is not None:
                 keys = hashing.mix(seeds.copy())
             if keys is not None and self.bucketed:
@@ -95,8 +99,15 @@ class Reader:
         identify = partial(self._identify, part)
         rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, buckets=buckets, identify=identify)
         if self.profiling:
+            if keys is not None and binding.id not in (None, binding.cluster):
+                profile.ids = IdSample([keys])
             profile.digests.update(dict(self._digests(rows, seeds, keys, target_words(), cluster)))
         return Checked(profile, rows.at_threshold(self.decoder.threshold), cells, keys if self.profiling else None)
+
+    def _seeds(self, cells: Cells, profile: Profile) -> Words:
+        seeds, former = cells.both_seeds()
+        profile.respelled |= former is not None
+        return former if former is not None and self.former_ids else seeds
 
     def _digests(
         self, rows: Rows, seeds: Words, keys: Words | None, targets: Words, cluster: Words | None
@@ -116,7 +127,8 @@ class Reader:
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
         if self.binding.id is None:
             return [part.place(index) for index in indexes.tolist()]
-        return [text_of(value) or "" for value in part.cells[self.binding.id].array.take(indexes).to_pylist()]
+        ids = part.cells[self.binding.id]
+        return [text_of(value) or "" for value in replace(ids, array=ids.array.take(indexes)).plain().to_pylist()]
 
     @staticmethod
     def _weight(cells: Cells) -> Floats:
@@ -126,3 +138,10 @@ class Reader:
         if weight.max() > 1e100:
             raise cells.fault(int(np.argmax(weight)), "which is too large for a weight.")
         return weight
+
+
+def _missing(cells: Cells, usage: Usage) -> Array | None:
+    if usage in ("label", "key"):
+        return cells.missing()
+    numbers = cells.numbers() if usage == "number" else scores_in(cells)
+    return np.isnan(numbers if numbers.ndim == 1 else numbers.max(axis=1))

@@ -54,6 +54,7 @@ class State:
 
     def compact(self) -> None:
         """Bin the rest of each distribution that is partly binned, so that the state is small to send."""
+        self.profile.ids.shrink(limits.CHECKED_IDS // 20)
         for distribution in self.distributions():
             if distribution.most_bins is not None:
                 distribution.shrink(distribution.most_bins)

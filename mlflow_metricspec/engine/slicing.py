@@ -9,7 +9,7 @@ import numpy as np
 from ..core import limits
 from ..core.columns import Cells, text_of
 from ..core.errors import DataError
-from ..core.labels import natural_order, slice_key, spelling
+from ..core.labels import natural_order, respelled, slice_key, spelling
 from ..core.rows import Array, in_type_of
 
 Texts = tuple[str | None, ...]
@@ -49,6 +49,7 @@ class Slicer:
         renumbered = np.zeros(len(coded.values), np.uint16)
         for code in coded.first:
             text = text_of(coded.values[code])
+            text = text and respelled(text)
             renumbered[code] = texts.setdefault(text and slice_key(text), (len(texts), text))[0]
         return renumbered.take(coded.codes), [text for _, text in texts.values()]
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.arrow import is_instance
-from ..core.errors import DataError
+from ..core.errors import DataError, listing
 from ..core.rows import Array
+from ..core.scores import softmax
 from ..tasks.model_output import OutputReader
+from .input_types import InputType
 from .outputs import ClassScores
+from .training import is_statsmodels, steps_of, takes_documents, with_intercept
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,42 +25,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Packaged:
-    """A model from a store: how to call it, and the inputs that its signature names."""
+    """A model, and what its signature says of its inputs."""
 
     model: Any
     inputs: Sequence[str] | None = None
     optional: Sequence[str] = ()
+    types: Mapping[str, InputType] = field(default_factory=dict)
+
+    @property
+    def estimator(self) -> Any:
+        """The model itself where it is given as one of its methods."""
+        return getattr(self.model, "__self__", self.model)
 
 
-def predictor_of(packaged: Packaged, reader: OutputReader, names: Sequence[str]) -> Packaged:
-    """The same, with a function of a DataFrame as its `model`. `names` are the data's columns."""
-    own = _feature_names(packaged.model, names)
-    return Packaged(_caller(packaged.model, reader, named=own is not None), own or packaged.inputs, packaged.optional)
-
-
-def _feature_names(model: Any, names: Sequence[str]) -> list[str] | None:
-    model = getattr(model, "__self__", model)
-    if is_instance(model, "lightgbm", "Booster", "LGBMModel"):
-        stored = getattr(model, "booster_", model).feature_name() if _is_fitted(model) else []
-        # LightGBM makes up names for an array's columns, and stores a space as an underscore.
-        if stored == [f"Column_{at}" for at in range(len(stored))]:
-            return None
-        spelled = {name.replace(" ", "_"): name for name in names}
-        return [name if name in names else spelled.get(name, name) for name in stored]
-    attribute = "feature_names" if is_instance(model, "xgboost", "Booster") else "feature_names_in_"
-    stated = getattr(model, attribute, None)
-    return None if stated is None else [str(name) for name in stated]
-
-
-def _is_fitted(lightgbm_model: Any) -> bool:
-    return hasattr(lightgbm_model, "feature_name") or hasattr(lightgbm_model, "booster_")
-
-
-def _caller(model: Any, reader: OutputReader, named: bool) -> Callable[[pd.DataFrame], Any]:
+def caller_of(model: Any, reader: OutputReader, named: bool) -> Callable[[pd.DataFrame], Any]:
+    """`named` says whether the model knows its columns by name."""
     if is_instance(model, "xgboost", "Booster"):
+        reader.warnings += _early_stopping(model)
         return partial(_xgboost, model, _xgboost_objective(model), reader)
     if is_instance(model, "lightgbm", "Booster"):
         return partial(_lightgbm, model, model.dump_model(num_iteration=1).get("objective", "custom"), reader)
+    if is_statsmodels(estimator := getattr(model, "__self__", model)):
+        return lambda frame: estimator.predict(with_intercept(estimator, frame))
     if getattr(model, "__name__", None) == "predict_proba":
         model = getattr(model, "__self__", model)
     if reader.wants_scores and (hasattr(model, "classes_") or hasattr(model, "predict_proba")):
@@ -67,6 +56,8 @@ def _caller(model: Any, reader: OutputReader, named: bool) -> Callable[[pd.DataF
             f"A {type(model).__name__} is not a model. Give a model URI, a pyfunc, a fitted estimator "
             "or a function of a DataFrame."
         )
+    if takes_documents(estimator):
+        return lambda frame: call(_documents(frame))
     if not named and is_instance(model, "sklearn.base", "BaseEstimator") and hasattr(model, "n_features_in_"):
         return lambda frame: call(frame.to_numpy())  # as it was fitted
     return call
@@ -79,6 +70,10 @@ def _classify(model: Any, reader: OutputReader, features: Any) -> Any:
     scores = np.asarray(model.decision_function(features) if margins else model.predict_proba(features))
     if not hasattr(model, "classes_"):
         return scores
+    if getattr(steps_of(model)[-1], "objective", None) == "binary:logitraw" and not hasattr(
+        model, "calibrated_classifiers_"
+    ):
+        scores = _numbered(softmax(scores[:, 1])).scores  # XGBoost returns 1 − logit and the logit
     if margins and scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
     # The model's labels need not follow from its scores: it may have a tuned threshold of its own.
@@ -92,6 +87,23 @@ def _has_margin_per_class(model: Any) -> bool:
     parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
     pairs = any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items())
     return hasattr(model, "decision_function") and not (pairs and len(model.classes_) > 2)
+
+
+def _documents(frame: pd.DataFrame) -> Any:
+    if len(frame.columns) > 1:
+        raise DataError(
+            f"The model takes one column of text, and {listing(frame.columns)} have no role in the spec. "
+            "Name its input in its signature, or pass a function such as `lambda table: model.predict(table['text'])`."
+        )
+    return frame.iloc[:, 0].fillna("")
+
+
+def _early_stopping(booster: Any) -> list[str]:
+    best, rounds = int(booster.attr("best_iteration") or -1) + 1, booster.num_boosted_rounds()
+    return [
+        f"The booster was best after {best:,} rounds by early stopping, but is scored with all its trees, of "
+        f"{rounds:,} rounds, as its own `predict` does. To score the best, evaluate and log `booster[:{best}]`."
+    ] * (0 < best < rounds)
 
 
 def _xgboost_objective(booster: Any) -> str:
@@ -108,10 +120,9 @@ def _xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataF
     if objective in ("binary:logistic", "reg:logistic", "multi:softprob"):
         return _numbered(predict())
     if objective == "binary:logitraw":
-        return _numbered(np.exp(-np.logaddexp(0, -predict())))
+        return _numbered(softmax(predict()))
     if objective == "multi:softmax":
-        margins = predict(output_margin=True)
-        return _numbered(np.exp(margins - np.logaddexp.reduce(margins, axis=1, keepdims=True)))
+        return _numbered(softmax(predict(output_margin=True)))
     raise _not_a_classifier(objective)
 
 

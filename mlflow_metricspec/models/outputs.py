@@ -73,11 +73,6 @@ def _column(values: object, index: pd.Index) -> pa.Array:
         raise DataError(f"The model returned a {type(values).__name__}, and not one value for each row.")
     _require_length(len(values), index)
     column = contiguous(to_arrow(values, "the model's output"))
-    if pa.types.is_nested(column.type):
-        raise DataError(
-            "The model returned several values in one cell. Return a DataFrame with one column for each "
-            "class, named after it."
-        )
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 

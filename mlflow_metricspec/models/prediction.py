@@ -1,6 +1,7 @@
 """A source plus a model's outputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..core.batch import Batch, Source, column_key, find_column, require_column
@@ -9,9 +10,10 @@ from ..core.progress import with_progress
 from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.model_output import ModelOutput, OutputReader
-from .estimators import Packaged, predictor_of
+from .estimators import Packaged, caller_of
 from .outputs import read_output
 from .store import ScoredSource, StoredOutputs
+from .training import Types, input_names, input_types
 
 BATCH_ROWS = 50_000
 BATCH_CELLS = 10_000_000  # so that a wide table takes fewer rows at a time
@@ -22,7 +24,8 @@ def with_model(
 ) -> tuple[ScoredSource, Task]:
     """Predict every row, now and once. `features` are the inputs of a model that does not name its own."""
     target = require_column(task.columns.target, source.names, "the target")
-    predictor = predictor_of(model, reader, source.names)
+    own = input_names(model.estimator, source.names)
+    predictor = replace(model, model=caller_of(model.model, reader, named=own is not None), inputs=own or model.inputs)
     reserved = [*spec.column_names(), *task.columns.names(), *([reader.chosen] if reader.chosen else [])]
     inputs = _inputs(predictor, features, source.names, reserved)
     if target in inputs:
@@ -30,13 +33,15 @@ def with_model(
             f"The model takes the target {target!r} as an input, so its results would mean nothing. "
             "Train it, or log its signature, without that column."
         )
+    types = _types(model, predictor.inputs, inputs)
+    asked = {name: types[name].texts if name in types else None for name in inputs}
     outputs = StoredOutputs(source.in_memory)
     withheld = [] if predictor.inputs else [name for name in source.names if name not in (*inputs, target)]
     size = max(1, min(BATCH_ROWS, BATCH_CELLS // len(inputs)))
-    for batch in with_progress(source.batches({target: "key"}, size, inputs), source, "Predicting"):
+    for batch in with_progress(source.batches({target: "key"}, size, asked), source, "Predicting"):
         if len(batch):
             assert batch.features is not None
-            output = read_output(_predict(predictor, batch, withheld), batch.features.index)
+            output = read_output(_predict(predictor, batch, types, withheld), batch.features.index)
             further = _further_outputs(output, spec)
             outputs.append(reader.read(output) | further)
     if not outputs.rows:
@@ -45,6 +50,17 @@ def with_model(
     return ScoredSource(source, outputs, [*names, *outputs.names]), task.model_copy(
         update=reader.settings(outputs.names)
     )
+
+
+def _types(model: Packaged, named: Sequence[str] | None, inputs: Sequence[str]) -> Types:
+    """By the data's spelling of each input. A signature cannot tell a category from text, so the estimator may."""
+    learned = input_types(model.estimator, named or inputs)
+    types = {name: one for name, one in learned.items() if one.categories}
+    return {
+        column: one
+        for name, one in {**learned, **model.types, **types}.items()
+        if (column := find_column(name, inputs))
+    }
 
 
 def _further_outputs(output: ModelOutput, spec: Spec) -> dict[str, Any]:
@@ -78,9 +94,12 @@ _HOW_TO_ASK = (
 )
 
 
-def _predict(predictor: Packaged, batch: Batch, withheld: Sequence[str]) -> object:
+def _predict(predictor: Packaged, batch: Batch, types: Types, withheld: Sequence[str]) -> object:
     assert batch.features is not None
     frame = batch.features.copy()  # a model may write to its input
+    for at, name in enumerate(map(str, frame.columns)):
+        if name in types:
+            frame.isetitem(at, types[name].conform(frame.iloc[:, at], name))
     if predictor.inputs and len(predictor.inputs) == frame.shape[1]:
         # The data may spell a name in another case. Numbered columns stay numbers, as in training.
         frame.columns = [  # type: ignore[assignment, unused-ignore]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from ..core.arrow import contiguous
-from ..core.batch import Batch, Source, Usage
+from ..core.batch import Batch, Features, Source, Usage
 from ..core.errors import DataError, listing
 
 
@@ -73,7 +73,7 @@ class ScoredSource:
     def in_memory(self) -> bool:
         return self.source.in_memory
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
         ours = [name for name in wanted if name in self.outputs.names]
         theirs = {name: kind for name, kind in wanted.items() if name not in ours}
         if not ours:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from typing import Any
 
-from ..core.batch import Source
+from ..core.batch import Source, is_spark
+from ..core.errors import DataError
+from ..core.spec_parts import Columns
 from .options import DataFile
 
-__all__ = ["DataFile", "open_source"]
+__all__ = ["DataFile", "open_data", "open_source"]
 
 
 def open_source(data: object, expected: Sequence[str]) -> Source:
@@ -20,3 +23,19 @@ def open_source(data: object, expected: Sequence[str]) -> Source:
     from .tables import open_table
 
     return open_table(data, expected)
+
+
+def open_data(data: Any, labels: Any, columns: Columns, expected: Sequence[str]) -> tuple[Any, str]:
+    """A `Source` or a Spark DataFrame, joined to the `labels` if there are any; and the name of its target."""
+    if labels is None:
+        return data if is_spark(data) else open_source(data, expected), columns.target
+    if is_spark(data):
+        from .spark_join import joined_on_spark
+
+        return joined_on_spark(data, labels, columns, expected)
+    if is_spark(labels):
+        raise DataError("The labels are a Spark DataFrame, so the data must be one too. Or use labels.toPandas().")
+    from .joined import JoinedSource
+
+    joined = JoinedSource(open_source(data, expected), open_source(labels, expected), columns, expected)
+    return joined, joined.target

@@ -10,11 +10,12 @@ from typing import BinaryIO
 
 from ..core.batch import Source
 from ..core.errors import DataError, suggestion
+from .formats import refuse_other_formats
 from .options import DataFile, refuse_options
 from .parquet import MAGIC, ParquetSource
 from .untyped.delimited import Delimited
 from .untyped.excel import Sheet
-from .untyped.jsonlines import JsonLines
+from .untyped.jsonlines import JsonArray, JsonLines
 from .untyped.source import CellSource
 from .untyped.text import TextFile, reading
 
@@ -25,23 +26,24 @@ def open_file(file: DataFile, expected: Sequence[str]) -> Source:
     title = "standard input" if file.path == "-" else Path(file.path).name or str(file.path)
     with reading(title):
         path = _readable_path(file)
-        if path.is_dir() or (magic := _magic(path)) == MAGIC or path.suffix.lower() == ".parquet":
+        if path.is_dir() or (start := _start(path)).startswith(MAGIC) or path.suffix.lower() == ".parquet":
             refuse_options(file, title, "Parquet", "encoding", "separator", "decimal", "na", "sheet", "skip_footer")
             return ParquetSource(path, title, expected)
-    if magic in _WORKBOOKS:
+        refuse_other_formats(path, title, start)
+    if start.startswith(_WORKBOOKS):
         refuse_options(file, title, "a workbook", "encoding", "separator")
         return CellSource(Sheet(path, title, file, expected), file)
     refuse_options(file, title, "a text file", "sheet")
     text = TextFile(path, title, file.encoding)
-    if text.holds_json():
-        refuse_options(file, title, "JSON Lines", "separator", "skip_footer")
-        return CellSource(JsonLines(text, expected), file)
+    if layout := text.json_layout():
+        refuse_options(file, title, "JSON", "separator", "skip_footer")
+        return CellSource((JsonArray if layout == "array" else JsonLines)(text, expected), file)
     return CellSource(Delimited(text, file, expected), file)
 
 
-def _magic(path: Path) -> bytes:
+def _start(path: Path) -> bytes:
     with path.open("rb") as stream:
-        return stream.read(4)
+        return stream.read(2**16)
 
 
 def _readable_path(file: DataFile) -> Path:

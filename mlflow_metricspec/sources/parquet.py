@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.arrow import unpacked
-from ..core.batch import Batch, Usage, column_key
+from ..core.arrow import is_text, unpacked
+from ..core.batch import Batch, Features, Usage, column_key, text_features
 from ..core.errors import DataError
 from .tables import position
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MAGIC = b"PAR1"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_TABLE_FORMATS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
 
 
 class _ParquetPart(NamedTuple):
@@ -40,7 +40,6 @@ class ParquetSource:
 
     def __init__(self, path: Path, title: str, expected: Sequence[str]) -> None:
         self._parts = _folder_parts(path, title) if path.is_dir() else [_ParquetPart(path, title, {})]
-        self._dtypes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._ranges: dict[str, Mapping[str, Any]] = {}
         self.rows = 0
         self.names: list[str] = []
@@ -49,6 +48,7 @@ class ParquetSource:
             with _opened(part) as file:
                 self.rows += file.metadata.num_rows
                 schema = file.schema_arrow
+                _know_pandas_types(schema)
                 # A pandas index is a column only when it is asked for, and one that counts up is not stored.
                 indexes = (schema.pandas_metadata or {}).get("index_columns", [])
             if not path.is_dir():
@@ -65,14 +65,14 @@ class ParquetSource:
                 name for name in offered if name not in known and (name not in hidden or column_key(name) in keys)
             ]
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
-        dtypes = self._stable_dtypes(tuple(features), size) if features else {}
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+        dtypes = self._stable_dtypes(tuple(features), text_features(features), size) if features else {}
         # Labels are few, and a dictionary spares decoding each row's text.
         coded = [name for name, kind in wanted.items() if kind == "label" and name not in features]
         start = 0
         for part, row, table in self._tables([*wanted, *features], size, coded):
             columns = {name: unpacked(table[name]) for name in wanted}
-            inputs = _frame(table, features, dtypes) if features else None
+            inputs = _frame(table, list(features), dtypes) if features else None
             yield Batch(columns, start, partial(_place, part.title, row), inputs)
             start += len(table)
 
@@ -89,7 +89,7 @@ class ParquetSource:
             for name in names if rows else ():
                 if name not in stored and name not in part.partition and name not in self._ranges:
                     raise DataError(f"{part.title} has no column {name!r}, which other files in its folder have.")
-            text = [name for name in coded if name in stored and _is_text(schema.field(name).type)]
+            text = [name for name in coded if name in stored and is_text(schema.field(name).type)]
             row = 0
             with _opened(part, text) as file:
                 # A few row groups at a time, or Arrow keeps what it has read of the earlier ones.
@@ -107,12 +107,10 @@ class ParquetSource:
             return pa.array(range(index["start"], index["stop"], index["step"])[row : row + count], pa.int64())
         return pa.repeat(pa.scalar(part.partition[name], pa.string()), count)
 
-    def _stable_dtypes(self, features: tuple[str, ...], size: int) -> dict[str, Any]:
+    def _stable_dtypes(self, features: tuple[str, ...], texts: Collection[str], size: int) -> dict[str, Any]:
         """The types that depend on the whole table: its categories, and integers with a gap somewhere."""
         import pandas as pd
 
-        if features in self._dtypes:
-            return self._dtypes[features]
         with _opened(self._parts[0]) as file:
             types = {field.name: field.type for field in file.schema_arrow if field.name in features}
         dtypes: dict[str, Any] = {}
@@ -129,10 +127,17 @@ class ParquetSource:
         for name in features:
             if name not in types and name in self._parts[0].partition:
                 found = [value for part in self._parts if (value := part.partition.get(name)) is not None]
-                whole = all(re.fullmatch("-?[0-9]{1,18}", value) for value in found)
+                whole = name not in texts and all(re.fullmatch("0|-?[1-9][0-9]{0,17}", value) for value in found)
                 dtypes[name] = pd.CategoricalDtype(list(dict.fromkeys(map(int, found) if whole else found)))
-        self._dtypes[features] = dtypes
         return dtypes
+
+
+def _know_pandas_types(schema: pa.Schema) -> None:
+    """pandas tells Arrow of its periods and intervals only when it first converts one. Until then they are integers."""
+    if any((field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas.") for field in schema):
+        import pandas as pd
+
+        pa.array(pd.period_range("2000", periods=1, freq="D").array)
 
 
 def _frame(table: pa.RecordBatch, names: Sequence[str], dtypes: Mapping[str, Any]) -> pd.DataFrame:
@@ -150,10 +155,6 @@ def _frame(table: pa.RecordBatch, names: Sequence[str], dtypes: Mapping[str, Any
             column = column.astype("Int64" if dtype.categories.dtype.kind == "i" else object)
         frame[frame.columns[at]] = column.astype(dtype)
     return frame
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def _group_runs(metadata: pq.FileMetaData, size: int) -> Iterator[list[int]]:
@@ -186,16 +187,13 @@ def _opened(part: _ParquetPart, dictionaries: Sequence[str] = ()) -> Iterator[pq
 
 def _folder_parts(folder: Path, title: str) -> list[_ParquetPart]:
     """Every file but markers such as `_SUCCESS`, with `part-2` before `part-10`."""
-    for marker, name in _TABLE_FORMATS.items():
-        if (folder / marker).exists():
-            raise DataError(
-                f"{title} is a {name} table, whose folder also holds rows that were deleted or replaced. "
-                "Load it with its own library or with Spark, and pass the table."
-            )
+    for parent in {*folder.parents, *folder.resolve().parents}:
+        _refuse_table_format(parent, f"{title} is inside {parent}, which")
     parts = []
     for root, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
         inner = Path(root).relative_to(folder)
+        _refuse_table_format(Path(root), Path(title, inner).as_posix())
         pairs = [name.split("=", 1) for name in inner.parts if "=" in name]
         partition = {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
         parts += [
@@ -206,6 +204,15 @@ def _folder_parts(folder: Path, title: str) -> list[_ParquetPart]:
     if not parts:
         raise DataError(f"The folder {title} holds no Parquet file.")
     return sorted(parts, key=lambda part: (re.sub("[0-9]+", lambda run: run[0].zfill(20), part.title), part.title))
+
+
+def _refuse_table_format(folder: Path, subject: str) -> None:
+    for marker, name in _TABLE_FORMATS.items():
+        if any(folder.glob(marker)):
+            raise DataError(
+                f"{subject} is {name} table, whose folder also holds rows that were deleted or replaced. "
+                "Load it with its own library or with Spark, and pass the table."
+            )
 
 
 def _raise(error: OSError) -> None:

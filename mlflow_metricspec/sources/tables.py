@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..core.arrow import contiguous, is_instance, to_arrow
-from ..core.batch import Batch, Usage, column_key
+from ..core.batch import Batch, Features, Usage, column_key
+from ..core.columns import Cells
 from ..core.errors import DataError, quoted
+from ..core.labels import canonical
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,12 +30,30 @@ class MemorySource:
     index: pd.Index[Any] | None = None
     in_memory: bool = True
     _converted: dict[str, pa.Array | pa.ChunkedArray] = field(default_factory=dict)
+    _positions: Sequence[int] = ()
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def __post_init__(self) -> None:
+        """A join leaves a column twice. Where the two are equal, the later one is passed over."""
+        first: dict[str, int] = {}
+        self._positions = [
+            at
+            for at, name in enumerate(self.names)
+            if first.setdefault(name, at) == at or not self._equal(first[name], at)
+        ]
+        self.names = [self.names[at] for at in self._positions]
+
+    def _equal(self, first: int, second: int) -> bool:
+        ours, theirs = (Cells("", contiguous(to_arrow(self.column(at), self.names[at])), str) for at in (first, second))
+        if not self.rows or ours.array.equals(theirs.array):
+            return True
+        is_nested = pa.types.is_nested(ours.array.type) or pa.types.is_nested(theirs.array.type)
+        return not is_nested and bool(ours.texts(canonical).equals(theirs.texts(canonical)))
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
         for name in wanted:
             if name not in self._converted:
-                self._converted[name] = to_arrow(self.column(position(name, self.names)), name)
-        inputs = [position(name, self.names) for name in features]
+                self._converted[name] = to_arrow(self.column(self._positions[position(name, self.names)]), name)
+        inputs = [self._positions[position(name, self.names)] for name in features]
         for start in range(0, self.rows, size):
             yield Batch(
                 {name: contiguous(self._converted[name].slice(start, size)) for name in wanted},

@@ -104,7 +104,7 @@ class Spec(SpecPart):
             exclude={"metrics", "artifacts", "columns", *(self.model_extra or ())}, exclude_none=True
         )
         whole |= task_in(self).model_dump(exclude_none=True)
-        whole["metrics"] = {key: definition_of(entry) for key, entry in self.metrics.items()}
+        whole["metrics"] = {key: definition_of(entry) | _class_as_typed(entry) for key, entry in self.metrics.items()}
         whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
         if self.artifacts is not None:
             whole["artifacts"] = {name: _written(options) for name, options in self.artifacts.items()}
@@ -173,3 +173,8 @@ def _written(settings: Metric | Artifact) -> dict[str, Any]:
     """Every parameter, but for an infinite default, which JSON cannot hold."""
     values = plain(settings.model_dump(by_alias=True, warnings=False))
     return {name: value for name, value in values.items() if not isinstance(value, float) or math.isfinite(value)}
+
+
+def _class_as_typed(entry: MetricEntry) -> dict[str, str]:
+    """The data may show that `1.10` is another class than `1.1`."""
+    return {"class": entry.class_} if isinstance(entry.class_, str) and "." in entry.class_ else {}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from ..core.rows import Array, Floats, Rows, Term
-from ..core.statistic import ClassContrast, ScanResult, Several, Statistic, Summary, Tally
+from ..core.statistic import ClassContrast, ScanResult, Several, Statistic, Tally
+from .sample import EvenSample
 from .sums import Sums
 
 
@@ -36,7 +36,7 @@ class Density(Statistic):
         return _PilotTally(self.x, self.y)
 
     def follow_up(self, found: ScanResult, resampling: bool) -> _GridTally:
-        spans = [pilot.span() for pilot in found.summary.parts]
+        spans = [_span(pilot.values) for pilot in found.summary.parts]
         if self.same_axes:
             spans = [(min(low for low, _ in spans), max(high for _, high in spans))] * 2
         (x_low, x_high), (y_low, y_high) = spans
@@ -47,42 +47,15 @@ class Density(Statistic):
         return DensityGrid(found.follow_up.x.edges, found.follow_up.y.edges, weights)
 
 
-@dataclass
-class _Pilot(Summary):
-    """An evenly spaced sample. It only chooses a picture's axes; the second scan counts every row."""
-
-    values: Floats
-    stride: int
-    MOST = 4096
-
-    def merge(self, other: Self) -> None:
-        stride = max(self.stride, other.stride)
-        self.values = np.concatenate([one.values[:: stride // one.stride] for one in (self, other)])
-        self.stride = stride
-        if len(self.values) > self.MOST:
-            self.values, self.stride = self.values[::2], stride * 2
-
-    def span(self) -> tuple[float, float]:
-        """The values' range without far outliers, which would squeeze the rest into a few cells."""
-        values = np.sort(np.clip(self.values, -1e300, 1e300))
-        cut = max(len(values) // 100, int(len(values) > 20))
-        low, high = values[cut], values[-1 - cut]
-        slack = (high - low) / 2 or np.inf
-        inside = values[(values >= low - slack) & (values <= high + slack)]
-        margin = max((inside[-1] - inside[0]) * 0.04, abs(inside[0]) * 1e-12, 1e-290)
-        if inside[0] == inside[-1]:
-            margin = max(abs(inside[0]) * 0.04, 0.5)
-        return float(inside[0] - margin), float(inside[-1] + margin)
-
-
 @dataclass(frozen=True)
 class _PilotTally:
+    """A sample only chooses the axes. The second scan counts every row."""
+
     x: Term
     y: Term
 
     def summarize(self, rows: Rows) -> Several:
-        stride = 2 ** ((len(rows) - 1) // _Pilot.MOST).bit_length()
-        return Several([_Pilot(rows.shared(term)[::stride].copy(), stride) for term in (self.x, self.y)])
+        return Several([EvenSample.of(rows.shared(term)) for term in (self.x, self.y)])
 
 
 @dataclass(frozen=True)
@@ -114,3 +87,16 @@ class _GridTally:
         cell *= side
         cell += self.y(rows)
         return Sums.of_cells(None, 1, cell, side * side, rows.weight)
+
+
+def _span(sample: Floats) -> tuple[float, float]:
+    """The values' range without far outliers, which would squeeze the rest into a few cells."""
+    values = np.sort(np.clip(sample, -1e300, 1e300))
+    cut = max(len(values) // 100, int(len(values) > 20))
+    low, high = values[cut], values[-1 - cut]
+    slack = (high - low) / 2 or np.inf
+    inside = values[(values >= low - slack) & (values <= high + slack)]
+    margin = max((inside[-1] - inside[0]) * 0.04, abs(inside[0]) * 1e-12, 1e-290)
+    if inside[0] == inside[-1]:
+        margin = max(abs(inside[0]) * 0.04, 0.5)
+    return float(inside[0] - margin), float(inside[-1] + margin)

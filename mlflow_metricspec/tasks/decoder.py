@@ -58,6 +58,10 @@ class Decoder(ABC):
     def required(self) -> list[tuple[str | None, Usage]]:
         """The columns that it reads. No value in them may be missing."""
 
+    def optional(self) -> list[tuple[str | None, Usage]]:
+        """The columns that it only looks at."""
+        return []
+
     @abstractmethod
     def decode(self, part: BatchCells, profiling: bool) -> Decoded:
         """Raises MissingCell for an empty cell. Only the main scan is `profiling`."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +16,9 @@ from ..core import limits
 from ..core.batch import Batch, Source, Usage
 from ..core.columns import Cells, text_of
 from ..core.errors import DataError
-from ..core.labels import canonical, natural_order
-from ..core.rows import Floats
+from ..core.labels import canonical, is_list, natural_order
+from ..core.rows import Array, Floats
+from ..core.scores import scores_in
 
 _CELLS = 10_000_000
 _BATCH = 50_000
@@ -35,8 +37,16 @@ class Sample:
         self.columns = {
             name: SampleColumn(name, [Cells(name, batch.columns[name], batch.place) for batch in batches], self)
             for name in names
-            if not pa.types.is_nested(batches[0].columns[name].type)
         }
+        self.lists = [self.columns.pop(name) for name in names if self.columns[name].holds_lists]
+        """Those whose cells hold several values. They can only be scores."""
+        for name, column in list(self.columns.items()):  # `target.1` is how a reader names a second `target`
+            if (
+                (twin := self.columns.get(re.sub(r"\.[0-9]+$", "", name))) is not column
+                and twin
+                and twin.equals(column)
+            ):
+                del self.columns[name]
 
     def read(self, wanted: Mapping[str, Usage]) -> Iterator[Batch]:
         for batch in self._source.batches(wanted, _BATCH):
@@ -55,6 +65,28 @@ class SampleColumn:
     @cached_property
     def words(self) -> list[str]:
         return words(self.name)
+
+    @property
+    def holds_lists(self) -> bool:
+        cells = self.pieces[0].array
+        first = cells.drop_null()[:1].to_pylist()
+        return pa.types.is_nested(cells.type) or any(isinstance(cell, str) and is_list(cell) for cell in first)
+
+    @cached_property
+    def vectors(self) -> Floats | None:
+        """Of a column of lists: one row for each; None unless they are numbers, and all of one length."""
+        with suppress(DataError, ValueError):
+            found = np.concatenate([scores_in(piece) for piece in self.pieces], dtype=np.float64)
+            return found if found.ndim == 2 else None
+        return None
+
+    @cached_property
+    def keys(self) -> Array:
+        """Each row's label, or None."""
+        return np.concatenate([piece.texts(canonical).to_numpy(zero_copy_only=False) for piece in self.pieces])
+
+    def equals(self, other: SampleColumn) -> bool:
+        return bool((self.keys == other.keys).all())
 
     @cached_property
     def numbers(self) -> Floats | None:
@@ -103,7 +135,8 @@ class SampleColumn:
 
     @property
     def is_probability(self) -> bool:
-        return self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
+        numbers = self.vectors if self.holds_lists else self.numbers
+        return numbers is not None and not ((numbers < 0) | (numbers > 1)).any()
 
     @property
     def is_unique(self) -> bool:
@@ -113,5 +146,12 @@ class SampleColumn:
 
 
 def words(name: str) -> list[str]:
-    """`predictedPrice`, `Predicted Price` and `predicted_price` are all predicted, price."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    """`predictedPrice2`, `Predicted Price 2` and `predicted_price_2` are all predicted, price, 2."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def sum_to_one(columns: Sequence[SampleColumn]) -> bool:
+    if len(columns) < 2 or not all(one.is_probability for one in columns):
+        return False
+    total = np.sum([one.numbers for one in columns], axis=0)  # type: ignore[arg-type]
+    return not (np.abs(total - 1) > 0.005 * len(columns)).any()

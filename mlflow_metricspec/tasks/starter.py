@@ -1,14 +1,19 @@
 """A starter spec in the making: what `metricspec init` has guessed, and the part that a task adds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..core import limits
+from ..core.errors import DataError, listing
 from .sample import SampleColumn
 
-PREDICTION_WORDS = {"prediction", "predictions", "predicted", "predict", "pred", "preds", "forecast", "hat", "yhat"}
-SCORE_WORDS = {"score", "scores", "probability", "proba", "prob", "p", "logit"}
+PREDICTION_WORDS = {
+    *("prediction", "predictions", "predicted", "predict", "pred", "preds"),
+    *("forecast", "hat", "yhat", "scored", "guess"),
+}
+SCORE_WORDS = {"score", "scores", "probability", "probabilities", "proba", "prob", "p", "logit", "logits", "confidence"}
+OUTPUT_WORDS = PREDICTION_WORDS | SCORE_WORDS
 _MOST_NUMBERED_CLASSES = 20
 
 
@@ -35,7 +40,10 @@ class Starter(ABC):
 
     @abstractmethod
     def complete(self, free: list[SampleColumn]) -> None:
-        """Choose the metrics, the task's keys, and further outputs among the `free` columns."""
+        """Choose the metrics, the task's keys, and further outputs among the `free` columns.
+
+        Raises what `ask` gives where the data contradicts a guess, or allows several.
+        """
 
     def numeric(self) -> list[SampleColumn]:
         """Those of the target and the outputs that are read as numbers."""
@@ -67,3 +75,19 @@ def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
         return count or limits.CLASSES
     is_quantity = target.has_fractions or count > (2 if fractional else _MOST_NUMBERED_CLASSES)
     return 0 if is_quantity else count
+
+
+def ask(problem: str, flag: str, candidates: Iterable[SampleColumn]) -> DataError:
+    return DataError(f"{problem} Name it with {flag}: one of {listing(one.name for one in candidates)}.")
+
+
+def the_only(candidates: Sequence[SampleColumn], role: str, hint: str = "") -> SampleColumn | None:
+    """The one candidate, or None. Of several, none is picked."""
+    if len(candidates) > 1:
+        raise ask(f"Several columns could be the {role}.{hint}", f"--{role}", candidates)
+    return candidates[0] if candidates else None
+
+
+def stem(column: SampleColumn, role_words: Collection[str] = OUTPUT_WORDS) -> list[str]:
+    """The name without the words for its role: `price` of `predicted_price`."""
+    return [word for word in column.words if word not in role_words]

@@ -1,6 +1,7 @@
 """Which of an experiment's runs meet a standard, and how they rank under it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -48,8 +49,8 @@ class Audit:
     runs: list[AuditEntry]
 
 
-def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
-    """Without a `data_fingerprint`, the data is what most of the spec's runs used; on a tie, the newest."""
+def audit(spec: Spec, experiment: str, by: str | None = None, data: Sequence[str] = ()) -> Audit:
+    """`data` holds a table's fingerprints. By default it is what most runs of the spec used; on a tie, the newest."""
     metric = by or next(iter(spec.metrics))
     if metric not in spec.metrics:
         raise SpecError(
@@ -60,11 +61,19 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: 
     with connect(f"read the experiment {experiment!r}") as client:
         runs = list(runs_of_experiment(client, experiment))
         held = [one for run in runs for one in tags.evaluations_in(run)]
-        if data_fingerprint is None:
+        # A run of the first release may know the same table by its former fingerprint.
+        renamed = {one.tag(tags.FORMER_FINGERPRINT): one.tag(tags.DATA_FINGERPRINT) for one in held}
+        renamed |= dict.fromkeys(data, next(iter(data), None))
+        renamed.pop(None, None)
+
+        def data_of(one: tags.Evaluation) -> str | None:
+            return renamed.get(own := one.tag(tags.DATA_FINGERPRINT), own)
+
+        if (data_fingerprint := next(iter(data), None)) is None:
             of_spec = (one for one in held if one.complete and one.tag(tags.SPEC_FINGERPRINT) == fingerprint)
-            counts = Counter(one.tag(tags.DATA_FINGERPRINT) for one in of_spec)
+            counts = Counter(map(data_of, of_spec))
             data_fingerprint = max(counts, key=counts.__getitem__, default=None)
-        entries = [_entry(one, fingerprint, data_fingerprint) for one in held]
+        entries = [_entry(one, fingerprint, data_of(one) == data_fingerprint) for one in held]
         wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
         with compat.thread_pool(_DOWNLOADS) as pool:
             results = list(pool.map(lambda pair: _read(client, metric, *pair), wanted))
@@ -78,14 +87,14 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: 
     return Audit(experiment, spec.name, fingerprint, data_fingerprint, metric, entries)
 
 
-def _entry(one: tags.Evaluation, spec_fingerprint: str, data_fingerprint: str | None) -> AuditEntry:
+def _entry(one: tags.Evaluation, spec_fingerprint: str, same_data: bool) -> AuditEntry:
     who = (one.run_id, one.run.info.run_name, one.prefix)
     if not one.complete:
         return AuditEntry(*who, "incomplete", "half-logged")
     if (used := one.tag(tags.SPEC_FINGERPRINT)) != spec_fingerprint:
         return AuditEntry(*who, "other_spec", f"another spec ({one.tag(tags.SPEC)}, {str(used)[:8]})")
-    if (used := one.tag(tags.DATA_FINGERPRINT)) != data_fingerprint:
-        return AuditEntry(*who, "other_data", f"other data ({str(used)[:8]})")
+    if not same_data:
+        return AuditEntry(*who, "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})")
     return AuditEntry(*who, "ranked")
 
 
@@ -130,20 +139,23 @@ def _largest_comparable(field: list[tuple[AuditEntry, Result]]) -> list[tuple[Au
     """Equal fingerprints leave room for other slice values or costs. Such runs count as on other data."""
     groups: list[list[tuple[AuditEntry, Result]]] = []
     for pair in field:
-        if group := next((group for group in groups if not _objection(pair[1], group[0][1])), None):
+        if group := next((group for group in groups if not _objection(pair[1], group)), None):
             group.append(pair)
         else:
             groups.append([pair])
     largest = max(groups, key=len)
     for entry, result in (pair for group in groups if group is not largest for pair in group):
-        entry.status, entry.reason = "other_data", _objection(result, largest[0][1])
+        entry.status, entry.reason = "other_data", _objection(result, largest)
         entry.value = entry.low = entry.high = entry.verdict = None
     return largest
 
 
-def _objection(one: Result, other: Result) -> str | None:
+def _objection(one: Result, group: list[tuple[AuditEntry, Result]]) -> str | None:
+    # A result with former ids pairs with two kinds of result that do not pair with each other.
+    kinds = {other.data.fingerprint: other for _, other in reversed(group)}
     try:
-        require_comparable(one, other)
+        for other in kinds.values():
+            require_comparable(one, other)
     except ComparisonError as error:
         return str(error).partition("\n- ")[2].replace("\n- ", " ") or str(error)
     return None

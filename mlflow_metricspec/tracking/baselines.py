@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..analysis.comparison import operating_point, require_comparable
+from ..analysis.comparison import Pairing, operating_point, require_comparable
 from ..core.errors import ComparisonError, DataError, quoted, suggestion
 from ..core.result import Result, read_result
 from ..plugins import registry
@@ -138,9 +138,9 @@ class _Champion:
 
         with connect(f"find an evaluation of {self.uri}") as client:
             logged = list(evaluations_of(client, self.model))
-            best = None
+            best, fingerprints = None, {one.data.fingerprint for one in (candidate, candidate.former) if one}
             for one in logged:
-                if one.tag(tags.DATA_FINGERPRINT) != candidate.data.fingerprint or one.threshold != threshold:
+                if one.tag(tags.DATA_FINGERPRINT) not in fingerprints or one.threshold != threshold:
                     continue
                 try:
                     found = LocatedResult(download(client, one), one.reference, one.run)
@@ -208,9 +208,6 @@ def _serves_gates(stored: Result, candidate: Result) -> bool:
 def _has(stored: Result, candidate: Result, needed: set[tuple[str, str | None]], resampled: bool) -> bool:
     if resampled and candidate.resamples and not stored.resamples:
         return False
-    present = {(value.metric, value.slice_id) for value in stored.values}
-    return all(
-        (value.metric, value.slice_id) in present
-        for value in candidate.values
-        if (value.metric, value.slice_name) in needed
-    )
+    pairing = Pairing.of(candidate, stored)
+    indexes = (at for at, value in enumerate(candidate.values) if (value.metric, value.slice_name) in needed)
+    return all(pairing.counterpart(index) is not None for index in indexes)

@@ -10,9 +10,11 @@ from typing import Any
 
 import mlflow
 from mlflow.models import Model
+from mlflow.types import DataType
 
 from ..core.errors import ComparisonError, DataError, TrackingError, quoted
 from ..models.estimators import Packaged
+from ..models.input_types import InputType
 from . import compat, tags
 from .connection import connect, guarded, is_missing
 from .reading import experiments, find_run, search_runs
@@ -22,7 +24,7 @@ from .stores import NoStoreError
 _IN_A_STORE = ("models:/", "runs:/")
 _EXPERIMENTS_PER_SEARCH = 100
 # A pyfunc of these flavours only passes on to `predict`, and hides the probabilities and the class names.
-_PLAIN_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflow.catboost")
+_PLAIN_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflow.catboost", "mlflow.statsmodels")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,11 @@ def unpacked_pyfunc(model: Any) -> Packaged:
     named = schema and schema.has_input_names()
     is_plain = model.metadata.flavors.get("python_function", {}).get("loader_module") in _PLAIN_FLAVOURS
     inner = compat.served_caller(model) or (model.get_raw_model() if is_plain else model.predict)
-    return Packaged(inner, schema.input_names(), schema.optional_input_names()) if named else Packaged(inner)
+    if not named:
+        return Packaged(inner)
+    simple = (one for one in schema.inputs if isinstance(one.type, DataType) and one.type != DataType.binary)
+    types = {str(one.name): InputType.of_dtype(one.type.to_numpy(), not one.required) for one in simple}
+    return Packaged(inner, schema.input_names(), schema.optional_input_names(), types)
 
 
 def find_model(uri: str) -> StoredModel | None:

@@ -17,6 +17,7 @@ RUN_MODELS = "metricspec.models"  # one key for all of a run's evaluations, sinc
 SPEC = "metricspec.spec"
 SPEC_FINGERPRINT = "metricspec.spec_fingerprint"
 DATA_FINGERPRINT = "metricspec.data_fingerprint"
+FORMER_FINGERPRINT = "metricspec.former_data_fingerprint"
 VERDICT = "metricspec.verdict"
 BASELINE = "metricspec.baseline"
 THRESHOLD = "metricspec.threshold"
@@ -81,6 +82,7 @@ def describing_tags(
         SPEC: result.spec.name,
         SPEC_FINGERPRINT: result.spec.fingerprint,
         DATA_FINGERPRINT: result.data.fingerprint,
+        FORMER_FINGERPRINT: result.former and result.former.data.fingerprint,
         VERDICT: result.verdict,
         BASELINE: result.baseline.name if result.baseline else None,
         THRESHOLD: result.spec.definition.get("threshold"),

@@ -21,6 +21,11 @@ SHARES = RANDOM.dirichlet([1, 1, 1], ROWS)
 INDEX = RANDOM.integers(0, 3, ROWS)
 CODES = np.array(["01", "02", "1"])
 REGION = RANDOM.choice(["north", "south"], ROWS)
+CUT = (P > 0.6) * 1
+
+
+def lists(*columns):
+    return [str(row) for row in np.column_stack(columns).tolist()]
 
 
 def init(folder, columns, *options, **saving):
@@ -46,7 +51,26 @@ def started(folder, columns, *options, **saving):
             ("price", "predictedPrice", None),
         ),
         ({"y_true": INDEX, "y_pred": INDEX + NOISE / 9}, "regression", ("y_true", "y_pred", None)),
-        ({"x": NOISE, "2024": PRICE, "null": NEAR}, "regression", ("2024", "null", None)),
+        ({"x": NOISE, "2024": PRICE, "2024 forecast": NEAR}, "regression", ("2024", "2024 forecast", None)),
+        ({"x": NOISE, "actual": PRICE, "null": NEAR}, "regression", ("actual", "null", None)),
+        ({"P_Lapsed0": 1 - P, "P_Lapsed1": P, "Lapsed": HIT * 1}, "binary", ("Lapsed", None, "P_Lapsed1")),
+        ({"P_Lapsed1": P, "P_Lapsed0": 1 - P, "Lapsed": HIT * 1}, "binary", ("Lapsed", None, "P_Lapsed1")),
+        ({"y": HIT * 1, "pred": CUT, "prob_a": 1 - P, "prob_b": P}, "binary", ("y", "pred", "prob_b")),
+        ({"y": HIT * 1, "pred": CUT, "prob_a": P, "prob_b": 1 - P}, "binary", ("y", "pred", "prob_a")),
+        ({"y": HIT * 1, "pred_0": 1 - P, "pred_1": P}, "binary", ("y", None, "pred_1")),
+        ({"y": HIT * 1, "credit_score": PRICE, "logit": P * 8 - 4, "proba": P}, "binary", ("y", None, "proba")),
+        (
+            {"age": PRICE, "Sick": HIT * 1, "Scored Labels": CUT, "Scored Probabilities": P},
+            "binary",
+            ("Sick", "Scored Labels", "Scored Probabilities"),
+        ),
+        ({"label": CUT, "score": P, "sick": HIT * 1}, "binary", ("sick", None, "score")),
+        (
+            {"label": HIT * 1, "rawPrediction": lists(4 - 8 * P, 8 * P - 4), "probability": lists(1 - P, P)},
+            "binary",
+            ("label", None, "probability"),
+        ),
+        ({"label": INDEX, "scores": lists(*SHARES.T)}, "multiclass", ("label", None, "scores")),
         (
             {"Label": CHURN, "Predicted": GUESSED, "p_stay": 1 - P, "p_churn": P},
             "binary",
@@ -127,3 +151,71 @@ def test_a_fault_in_the_data_is_told_at_once(tmp_path):
 def test_without_a_clue_it_says_so(tmp_path, columns, words):
     done, _ = init(tmp_path, columns)
     assert done.exit_code == 2 and words in done.stderr
+
+
+TWO_OUTPUTS = {"true_no2": PRICE, "true_pm10": 3 * PRICE[::-1], "pred_pm10": 3 * NEAR[::-1], "pred_no2": NEAR}
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"x": NOISE, "2024": PRICE, "null": NEAR}, ["--target", "'2024', 'null'"]),
+        (TWO_OUTPUTS, ["--target", "'true_no2', 'true_pm10'"]),
+        ({"no2": PRICE, "pm10": NOISE, "pred_pm10": NOISE + P, "pred_no2": NEAR}, ["--target", "'no2', 'pm10'"]),
+        ({"row": range(ROWS), "predict": CUT, "p0": 1 - P, "p1": P}, ["No column looks like the target", "--target"]),
+        ({"pred_low": NEAR - 9, "pred_high": NEAR + 9}, ["--target"]),
+        ({"label": CUT, "score": P}, ["'label' follows from an output", "--target"]),
+        ({"smoker": INDEX % 2, "sick": HIT * 1, "prediction": CUT}, ["--target", "'smoker', 'sick'"]),
+        (
+            {"target": PRICE, "pred_ridge": NEAR, "pred_forest": NEAR + NOISE},
+            ["--prediction", "'pred_ridge', 'pred_forest'"],
+        ),
+        ({"y": HIT * 1, "prob_a": 1 - P, "prob_b": P}, ["--score", "'prob_a', 'prob_b'"]),
+        ({"y": HIT * 1, "score_1": P**2, "score_2": P}, ["--score", "'score_1', 'score_2'"]),
+        ({"y": HIT * 1, "score": 1 - P}, ["--score", "negative class"]),
+        ({"y": HIT + 1, "prediction": CUT}, ["'1', '2'", "'0', '1'", "--task"]),
+        ({"y": np.where(HIT, "Y", "N"), "prediction": CUT}, ["'N', 'Y'", "'0', '1'", "--task"]),
+        ({"y": INDEX + 1, "prediction": SHARES.argmax(1)}, ["'1', '2', '3'", "'0', '1', '2'"]),
+        (
+            {**{f"label_{c}": (c == INDEX) * 1 for c in range(3)}, "pred": SHARES.argmax(1)},
+            ["one-hot", "'label_0', 'label_1', 'label_2'"],
+        ),
+        (
+            {
+                **{name: (c == INDEX) * 1 for c, name in enumerate("abc")},
+                **{f"p_{name}": SHARES[:, c] for c, name in enumerate("abc")},
+            },
+            ["one-hot", "--target"],
+        ),
+    ],
+)
+def test_where_the_columns_read_two_ways_it_asks(tmp_path, columns, words):
+    done, _ = init(tmp_path, columns)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert [word for word in words if word not in done.stderr] == []
+
+
+def test_a_named_target_finds_the_output_that_is_named_after_it(tmp_path):
+    _, result, _ = started(tmp_path, TWO_OUTPUTS, "--target", "true_no2")
+    assert result.metrics["mae"] == pytest.approx(mean_absolute_error(PRICE, NEAR))
+
+
+@pytest.mark.parametrize("options", [(), ("--score", "prediction_score"), ("--prediction", "prediction_label")])
+def test_a_confidence_is_recognised(tmp_path, options):
+    labels = np.where(P >= 0.5, "churn", "stay")
+    columns = {"x": NOISE, "left": CHURN, "prediction_label": labels, "prediction_score": np.maximum(P, 1 - P).round(3)}
+    spec, result, _ = started(tmp_path, columns, *options)
+    assert spec.score_kind == "confidence"
+    assert result.metrics["roc_auc"] == pytest.approx(roc_auc_score(HIT, P))
+
+
+def test_the_positive_label_is_the_one_with_which_a_lone_score_rises(tmp_path):
+    spec, result, _ = started(tmp_path, {"label": CHURN, "score": 1 - P})
+    assert (spec.positive_label, result.metrics["roc_auc"]) == ("stay", pytest.approx(roc_auc_score(HIT, P)))
+
+
+def test_a_column_that_a_join_repeated_is_no_prediction(tmp_path):
+    pd.DataFrame(np.column_stack([PRICE, PRICE, NEAR]), columns=["actual", "actual", "z"]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert ms.load_spec(write(tmp_path, cli("init", tmp_path / "a.csv").stdout)).columns.prediction == "z"

@@ -174,3 +174,47 @@ def test_plain_functions_and_models_are_refused(frame):
             ms.compute(SPECS["regression"] | {"metrics": ["d2"]}, frame)
     with pytest.raises(ms.DataError, match="spark_udf"):
         ms.compute(SPECS["regression"], frame, model=lambda rows: rows.y)
+
+
+def test_a_spark_ml_vector_is_a_score_for_each_class(spark, tmp_path):
+    from pyspark.ml.linalg import Vectors
+
+    rows = [
+        (0, Vectors.dense(0.7, 0.2, 0.1)),
+        (1, Vectors.sparse(3, {1: 0.6, 2: 0.4})),
+        (2, Vectors.dense(0.5, 0.1, 0.4)),
+    ]
+    frame = spark.createDataFrame(rows, ["target", "probability"])
+    frame.write.parquet(str(tmp_path / "parquet"))
+    frame.coalesce(1).write.json(str(tmp_path / "json"))
+    spec = {"task": "multiclass", "columns": {"score": "probability"}, "metrics": ["log_loss"], "artifacts": []}
+    for data in (frame, frame.toPandas(), tmp_path / "parquet", next((tmp_path / "json").glob("*.json"))):
+        assert ms.compute(spec, data).metrics["log_loss"] == pytest.approx(-np.log([0.7, 0.6, 0.4]).mean())
+
+
+def test_labels_join_on_spark(spark, table):
+    spec = {
+        "task": "regression",
+        "columns": {"target": "y", "prediction": "z", "id": "id", "weight": "w"},
+        "metrics": ["mae"],
+        "artifacts": [],
+    }
+    table = table[:500]
+    data, labels = (spark.createDataFrame(table[names]) for names in (["id", "z", "w"], ["id", "y", "w"]))
+    result, whole = ms.compute(spec, data, labels=labels), ms.compute(spec, table)
+    assert (result.data, result.metrics) == (whole.data, pytest.approx(whole.metrics))
+    with pytest.raises(ms.DataError, match="1 in the labels only, such as 'account-7'"):
+        ms.compute(spec, data.where("id != 'account-7'"), labels=labels)
+    with pytest.raises(ms.DataError, match="column 'w', and they differ"):
+        ms.compute(spec, data.selectExpr("id", "z", "w + 1 as w"), labels=labels)
+
+
+def test_a_confidence_and_repeated_ids_are_noticed_across_partitions(spark):
+    frame = spark.createDataFrame(
+        [(at % 99, at % 2, at % 2, 0.6 + at / 1000) for at in range(100)],
+        "id int, target int, prediction int, score double",
+    ).repartition(5)
+    spec = {"task": "binary", "columns": {"id": "id"}, "metrics": ["roc_auc"], "artifacts": []}
+    with pytest.raises(ms.DataError, match="score_kind: confidence"):
+        ms.compute(spec, frame)
+    assert "1 of 100 rows repeat" in ms.compute(spec | {"score_kind": "confidence"}, frame).warnings[0]

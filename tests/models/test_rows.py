@@ -182,7 +182,7 @@ def test_returned_rows_find_their_targets(data, model, index):
         (lambda frame: frame.set_index("x", drop=False), "index is not its input's"),
         (lambda frame: None, "returned a NoneType"),
         (lambda frame: (frame["x"], frame["x"]), "returned a tuple"),
-        (lambda frame: [[1, 2], [3]] * 125, "several values in one cell"),
+        (lambda frame: [[1, 2], [3]] * 125, "a list, and not a number"),
         (lambda frame: np.zeros((250, 2, 2)), "shape"),
         (lambda frame: pd.DataFrame({"a": frame["x"], "b": 1}), "'a', 'b', and none is named"),
         (lambda frame: frame["x"].where(frame.index != 6), r"model's prediction.*row 7|row 7.*model's"),

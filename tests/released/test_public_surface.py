@@ -12,8 +12,8 @@ from mlflow_metricspec.plugins import hookspecs
 
 CALLS = {
     "load_spec": "(spec)",
-    "compute": "(spec, data, model=None, baseline=None)",
-    "evaluate": "(spec, data, model=None, baseline=None, experiment=None, run_name=None, prefix=None)",
+    "compute": "(spec, data, model=None, baseline=None, *, labels=None)",
+    "evaluate": "(spec, data, model=None, baseline=None, experiment=None, run_name=None, prefix=None, *, labels=None)",
     "compare": "(candidate, baseline)",
     "load_result": "(reference)",
     "DataFile": "(path, *, encoding=None, separator=None, decimal=None, na=(), sheet=None, skip_footer=None)",
@@ -53,12 +53,12 @@ CLASSES = {
 READING = "--encoding --separator --decimal --na --sheet --skip-footer"
 COMMANDS = {
     "run": "spec data --model --baseline --experiment --run-name --prefix --tracking-uri --no-log --output "
-    f"--format --plugin {READING}",
+    f"--format --plugin {READING} --labels --labels-option",
     "compare": "candidate references... --output --format --tracking-uri --plugin",
     "audit": f"spec --experiment --by --data --format --tracking-uri --plugin {READING}",
     "log": "folder --experiment --run-name --tracking-uri --plugin",
     "init": f"data --task --target --prediction --score {READING}",
-    "check": f"specs... --data --plugin {READING}",
+    "check": f"specs... --data --plugin {READING} --labels --labels-option",
     "list": "--task --plugin",
     "schema": "--plugin",
 }

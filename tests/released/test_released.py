@@ -56,7 +56,8 @@ def test_a_result_opens_whole_and_pairs(task):
     assert stored.to_dict() == json.loads((STORED / f"{task}.json").read_text("utf-8"))
     assert set(stored.figures()) == set(stored.charts)
     result = today(task, baseline=stored)
-    assert (result.spec, result.data, result.metric_info) == (stored.spec, stored.data, stored.metric_info)
+    assert result.spec.fingerprint == stored.spec.fingerprint
+    assert (result.data, result.metric_info) == (stored.data, stored.metric_info)
     assert differences(result) == differences(ms.compare(stored, result)) == {(0, 0, 0)}
 
 
@@ -109,3 +110,12 @@ def test_a_saved_evaluation_result_loads():
     assert loaded.metrics == pytest.approx(today("regression").metrics)
     assert "median_absolute_error" in loaded.artifacts["metricspec.html"].content
     assert len(loaded.artifacts["errors.csv"].content) == 20
+
+
+def test_a_result_under_the_former_spelling_is_audited_beside_a_new_one(tmp_path):
+    with new_store(tmp_path):
+        cli("log", STORED / "hours.csv.json", "--experiment", "both")
+        ms.evaluate(STORED / "spellings.yaml", STORED / "hours.csv", experiment="both")
+        for data in ((), ("--data", STORED / "hours.csv")):
+            audited = cli("audit", STORED / "spellings.yaml", "--experiment", "both", "--format", "json", *data)
+            assert [run["status"] for run in json.loads(audited.stdout)["runs"]] == ["ranked"] * 2

@@ -143,7 +143,7 @@ def test_a_caption_or_a_sum_alone_makes_no_subtotal(save, body):
         (H + "1,2\n1,5,2\n", "line 3.*3 cells where the header has 2"),
         (H + "1,5,2\n2,5,3\n", "line 2.*3 cells"),
         (H + "1,2,\n" * 120 + "1,5,2\n", "line 122.*3 cells"),
-        ("\ntarget,prediction,target\n1,2,3\n", "line 2.*duplicate"),
+        ("\ntarget,prediction,target\n1,2,3\n", "line 3.*duplicate"),
         ("target;prediction\n1,5;2\n1.5;2\n", "'1.5' at line 3.*unlike '1,5' at line 2"),
         ('target,prediction,note\n1,2,x\n1,2,"a\n3,4,b\n', "quote at line 3"),
         ('target,prediction,note\n1,2,"a\n3,4,"b\n5,6,c\n', "quote at line 2"),
@@ -153,7 +153,7 @@ def test_a_caption_or_a_sum_alone_makes_no_subtotal(save, body):
         (gzip.compress((H + "1,2\n").encode(), mtime=0)[:-6], "Cannot read data.csv"),
         ('{"target": 1, "prediction": 2}\n{"target": 1,\n', "line 2"),
         ('{"target": 1, "target": 2}\n', "line 1.*duplicate key 'target'"),
-        ('[{"target": 1, "prediction": 2}]', "one whole object on each line"),
+        ('{\n"target": 1, "prediction": 2}', "one whole object on each line"),
     ],
 )
 def test_a_broken_file_is_refused_with_cause_and_line(save, content, message):

@@ -87,7 +87,7 @@ def _missing(guesses: Starter) -> Iterator[str]:
     numeric = guesses.numeric()
     numeric += [guesses.weight] if guesses.weight and _is_weighted(guesses) else []
     gaps = [one for one in outcomes if one.has_blanks]
-    gaps += [one for one in numeric if one.numbers is not None and np.isnan(one.numbers).any()]
+    gaps += [one for one in numeric if not one.holds_lists and one.numbers is not None and np.isnan(one.numbers).any()]
     if gaps:
         yield _noted("missing: drop", f"guessed: {quoted(gaps[0].name)} has gaps; such rows are left out")
 

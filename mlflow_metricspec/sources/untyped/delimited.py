@@ -32,7 +32,7 @@ class Delimited:
         body = [record for record in head if header.line < record.line < self._stop]
         header = self._fitted(header, body)
         self._width = len(header.cells)
-        self._positions = column_positions(header, head, expected, self.place)
+        self._positions, self.copies = column_positions(header, head, expected, self.place)
         self.names = list(self._positions)
         self._tail: list[tuple[str, int]] = []
 

@@ -28,7 +28,7 @@ class Sheet:
         self._title = f"sheet {name!r} in {title}"
         head = _head(rows)
         _, header = best_header(head, expected)
-        self._positions = column_positions(header, head, expected, self.place)
+        self._positions, self.copies = column_positions(header, head, expected, self.place)
         self.names = list(self._positions)
         body = [row for row in rows if row[0] > header.line]
         self._body = body[: max(len(body) - (file.skip_footer or 0), 0)]

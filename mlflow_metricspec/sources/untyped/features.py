@@ -1,4 +1,4 @@
-"""Cells as a model's input, in the types that pandas would give the whole file."""
+"""Cells as a model's input, in the types that pandas would give the whole file. A code such as `01` stays text."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
@@ -6,10 +6,12 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...core.batch import AsText
 from .grid import Block, matches, without
 from .numbers import MISSING, Numbers, number_pattern
 
 FeatureType = Literal["integer", "truth", "number", "text"]
+_CODE = r"0[0-9]+(?:\.[0-9]+)?"
 _PLAIN_NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))"
 
 
@@ -27,6 +29,8 @@ def feature_types(blocks: Iterable[Block], names: Sequence[str], plain: bool) ->
     def fits(text: pa.Array, kind: FeatureType) -> bool:
         if kind == "text" or (kind == "integer" and text.null_count):
             return kind == "text"
+        if pc.any(matches(text, _CODE)).as_py():
+            return False
         return bool(pc.all(matches(text, patterns[kind]), min_count=0).as_py())
 
     for block in blocks:
@@ -35,7 +39,9 @@ def feature_types(blocks: Iterable[Block], names: Sequence[str], plain: bool) ->
     return {name: kinds[0] for name, kinds in possible.items()}
 
 
-def feature_columns(block: Block, types: Mapping[str, FeatureType], numbers: Numbers) -> dict[str, pa.Array]:
+def feature_columns(
+    block: Block, types: Mapping[str, FeatureType], numbers: Numbers, known: Mapping[str, AsText]
+) -> dict[str, pa.Array]:
     columns = {}
     for name, kind in types.items():
         text = block.text[name]
@@ -43,7 +49,10 @@ def feature_columns(block: Block, types: Mapping[str, FeatureType], numbers: Num
             columns[name] = numbers.read(block, name)
         elif kind == "integer":
             columns[name] = text.cast(pa.int64())
+        elif known.get(name) == "verbatim":
+            columns[name] = text
         else:
-            text = without(text, matches(text, MISSING))
+            is_known = pc.is_in(text, pa.array(known.get(name, ()), pa.string()))
+            text = without(text, pc.and_not(matches(text, MISSING), is_known))
             columns[name] = matches(text, "(?i:true)") if kind == "truth" else text
     return columns

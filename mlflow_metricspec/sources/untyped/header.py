@@ -51,21 +51,22 @@ def _first_full_row(head: Sequence[Record]) -> Record:
 
 def column_positions(
     header: Record, head: Sequence[Record], expected: Sequence[str], place: Callable[[int], str]
-) -> dict[str, int]:
-    """Where each column is. One without a name, or with another's, goes by the name that pandas gives it."""
+) -> tuple[dict[str, int], dict[str, list[str]]]:
+    """Where each column is, and the further columns that have each expected name.
+
+    One without a name, or with another's, goes by the name that pandas gives it.
+    """
     keys = {column_key(name) for name in expected}
     positions: dict[str, int] = {}
+    duplicates: dict[str, list[str]] = {}
     for at, cell in enumerate(header.cells):
         name = stem = cell.strip(SPACES) or f"Unnamed: {at}"
-        if name in positions and column_key(name) in keys:
-            raise DataError(
-                f"The header, {place(header.line)}, has a duplicate name: columns {positions[name] + 1} "
-                f"and {at + 1} are both called {name!r}. Rename one."
-            )
         copies = 0
         while name in positions:
             copies += 1
             name = f"{stem}.{copies}"
+        if copies and column_key(stem) in keys:
+            duplicates.setdefault(stem, []).append(name)
         if cell.strip(SPACES) or column_key(name) in keys:
             positions[name] = at
 
@@ -75,7 +76,7 @@ def column_positions(
             raise DataError(
                 f"There is data at {place(line)}, above the header at {place(header.line)}. Move the header up."
             )
-    return positions
+    return positions, duplicates
 
 
 def by_name(cells: Sequence[str], positions: Mapping[str, int]) -> dict[str, str]:

@@ -1,22 +1,25 @@
-"""JSON Lines: one object a line, whose keys are the columns."""
+"""JSON Lines, and a JSON array: one object for each row, whose keys are the columns."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from ...core.batch import column_key
 from ...core.errors import DataError, quoted
-from .grid import SPACES, Block, Record, typed_block
+from .grid import BLOCK_ROWS, SPACES, Block, Record, typed_block
 from .text import TextFile
 
 _NAMING_ROWS = 1000
+_LAYOUTS = (
+    "JSON Lines holds one whole object on each line, and JSON an array of them, as with pandas' orient='records'."
+)
 
 
 class JsonLines:
     regional = False
     comma_separated = True
+    copies: Mapping[str, Sequence[str]] = {}
 
     def __init__(self, text: TextFile, expected: Sequence[str]) -> None:
         self._text = text
@@ -24,6 +27,13 @@ class JsonLines:
         self.names = self._find_names(expected)
         if not self.names:
             raise DataError(f"There is no table in {text.title}: it is empty.")
+        self._refuse_one_object()
+
+    def _refuse_one_object(self) -> None:
+        """pandas writes a whole table as one object by default, with a mapping or a list for each column."""
+        rows = [row for line, chunk in islice(self._chunks(), 1) for _, row in islice(self._rows(chunk, line), 2)]
+        if len(rows) == 1 and all(isinstance(cell, dict | list) for cell in rows[0].values()):
+            raise DataError(f"{self._text.title} holds one JSON object, and not one for each row. {_LAYOUTS}")
 
     def _find_names(self, expected: Sequence[str]) -> list[str]:
         """Writers leave out null values, so an expected key may first appear far down."""
@@ -39,7 +49,7 @@ class JsonLines:
             if any(f'{key}"' in folded or (not key.isascii() and "\\u" in chunk) for key in absent):
                 for _, row in self._rows(chunk, first_line):
                     names |= row
-        return [name for name in names if name.encode(errors="replace").decode() == name]
+        return _encodable(names)
 
     def _chunks(self) -> Iterator[tuple[int, str]]:
         line = 1
@@ -58,8 +68,7 @@ class JsonLines:
                     raise ValueError("it is not an object")
             except (ValueError, RecursionError) as error:
                 raise DataError(
-                    f"Cannot read {self.place(line)}, {quoted(text)}: {getattr(error, 'msg', error)}. "
-                    "JSON Lines holds one whole object on each line, as pandas writes with lines=True."
+                    f"Cannot read {self.place(line)}, {quoted(text)}: {getattr(error, 'msg', error)}. {_LAYOUTS}"
                 ) from None
             yield line, row
 
@@ -79,8 +88,40 @@ class JsonLines:
         return []
 
 
+class JsonArray(JsonLines):
+    """It is read into memory whole."""
+
+    def _find_names(self, expected: Sequence[str]) -> list[str]:
+        with self._text.open() as stream:
+            content = stream.read()
+        try:
+            self._records = self._decode(content)
+        except (ValueError, RecursionError) as error:
+            raise DataError(f"Cannot read {self._text.title} as a JSON array: {error}.") from None
+        for number, record in enumerate(self._records, 1):
+            if not isinstance(record, dict):
+                raise DataError(f"Cannot read {self.place(number)}, {quoted(record)}: it is not an object.")
+        return _encodable(dict.fromkeys(chain.from_iterable(self._records)))
+
+    def _chunks(self) -> Iterator[tuple[int, str]]:
+        return iter(())
+
+    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        for start in range(0, len(self._records), BLOCK_ROWS):
+            rows = self._records[start : start + BLOCK_ROWS]
+            columns = {name: [row.get(name) for row in rows] for name in names}
+            yield typed_block(columns, range(start + 1, start + 1 + len(rows)))
+
+    def place(self, line: int) -> str:
+        return f"record {line} of {self._text.title}"
+
+
+def _encodable(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.encode(errors="replace").decode() == name]
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     row = dict(pairs)
-    if len(row) < len(pairs):
-        raise ValueError(f"it has the duplicate key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r}")
+    if len(row) < len(pairs) and (differing := [key for key, value in pairs if value != row[key]]):
+        raise ValueError(f"it has the duplicate key {differing[0]!r}, with two values")
     return row

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.errors import DataError, quoted
+from ...core.labels import is_list
 from ..options import option
 from .grid import Block, first, matches, without
 
@@ -118,6 +119,8 @@ class Numbers:
         return with_point(text, mark or ".").cast(pa.float64())
 
     def _why_no_number(self, cell: pa.Array, other_mark: str) -> str:
+        if is_list(cell[0].as_py()):
+            return "is a list, and not a number."
         if not matches(cell, number_pattern(other_mark))[0].as_py():
             if matches(cell, ".*\\pN.*")[0].as_py() and not matches(cell, "#.*")[0].as_py():
                 return "is not a number. Write it like -1234.5, with no unit, brackets or percent sign."

@@ -1,16 +1,19 @@
 """A grid of cells as a source: each column is read as its use requires."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.batch import Batch, Usage
-from ...core.errors import DataError
+from ...core.batch import Batch, Features, Usage, text_features
+from ...core.errors import DataError, quoted
+from ...core.labels import canonical
+from ...core.scores import EXACT_INTEGERS, refuse_rounded
 from ..options import DataFile, option
 from .features import FeatureType, feature_columns, feature_types
 from .grid import Block, CellGrid, first, matches, without
@@ -28,11 +31,12 @@ class CellSource:
     in_memory = False
 
     def __init__(self, grid: CellGrid, file: DataFile) -> None:
-        self._grid, self._file, self.names = grid, file, grid.names
+        self._grid, self._file = grid, file
+        self.names = [name for name in grid.names if not any(name in copies for copies in grid.copies.values())]
         self._feature_types: dict[tuple[str, ...], dict[str, FeatureType]] = {}
         self._worded_labels: set[str] = set()
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
         start, rows, held_bytes = 0, 0, 0
         held: list[_Piece] = []
         for columns, inputs, line in self._pieces(wanted, features):
@@ -63,9 +67,12 @@ class CellSource:
             pa.Table.from_batches(inputs).to_pandas() if inputs[0].num_columns else None,
         )
 
-    def _pieces(self, wanted: Mapping[str, Usage], features: Sequence[str]) -> Iterator[_Piece]:
-        types = self._types_of(tuple(features))
-        numeric = [name for name, kind in wanted.items() if kind == "number"]
+    def _pieces(self, wanted: Mapping[str, Usage], features: Features) -> Iterator[_Piece]:
+        texts = text_features(features)
+        guessed = self._types_of(tuple(name for name in features if name not in texts))
+        types: dict[str, FeatureType] = {name: guessed.get(name, "text") for name in features}
+        lists = [name for name, kind in wanted.items() if kind == "score" and self._holds_lists(name)]
+        numeric = [name for name, kind in wanted.items() if kind in ("number", "score") and name not in lists]
         labels = [name for name, kind in wanted.items() if kind == "label"]
         numbers = self._numbers([*numeric, *(name for name, kind in types.items() if kind == "number")])
         totals, subtotals, skipped = Totals(), Subtotals(), self._file.skip_footer
@@ -77,24 +84,38 @@ class CellSource:
                 Totals().check(self._grid, wanted, skipped or 0)
             self._refuse_repeated_header(block, list(wanted))
             columns = {
-                name: numbers.read(block, name) if kind == "number" else self._spelled(block, name, numbers)
-                for name, kind in wanted.items()
+                name: numbers.read(block, name) if name in numeric else self._spelled(block, name, numbers)
+                for name in wanted
             }
+            columns |= {name: without(columns[name], matches(columns[name], MISSING)) for name in lists}
             for name in numeric:
                 totals.add(name, columns[name])
+                if wanted[name] == "score" and (pc.max(pc.abs(columns[name])).as_py() or 0) >= EXACT_INTEGERS:
+                    refuse_rounded(block.written(name), partial(self._fault, block, name))
             subtotals.add({name: columns[name] for name in numeric}, block.rows)
             for name in labels:
                 self._refuse_missing_or_label(block, name)
             if not following and skipped != 0:
                 totals.check(self._grid, wanted, skipped or 0)
                 subtotals.check(self._grid, skipped or 0)
-            yield (pa.record_batch(columns), pa.record_batch(feature_columns(block, types, numbers)), block.line)
+            yield (pa.record_batch(columns), pa.record_batch(feature_columns(block, types, numbers, texts)), block.line)
             block = following
+
+    def _holds_lists(self, name: str) -> bool:
+        cells = (cell for block in self._blocks([name]) for cell in block.text[name].drop_null()[:100].to_pylist())
+        return next((cell for cell in cells if not re.fullmatch(MISSING, cell)), "").startswith("[")
+
+    def _fault(self, block: Block, name: str, row: int, why: str) -> DataError:
+        value, place = quoted(block.text[name][row].as_py()), self._grid.place(block.line(row))
+        return DataError(f"Column {name!r} holds {value} at {place}, {why}")
 
     def _blocks(self, names: Sequence[str]) -> Iterator[Block]:
         """The grid's blocks, without the values that the user has called missing."""
         spellings = pa.array([spelling.strip() for spelling in self._file.na], pa.string())
-        for block in self._grid.blocks(names):
+        copies = [(name, copy) for name in names for copy in self._grid.copies.get(name, ())]
+        for block in self._grid.blocks([*names, *(copy for _, copy in copies)]):
+            for name, copy in copies:
+                self._require_equal(block, name, copy)
             if len(spellings):
                 missing = {name: pc.is_in(block.text[name], spellings) for name in names}
                 text, typed = (
@@ -103,6 +124,14 @@ class CellSource:
                 )
                 block = replace(block, text=text, typed=typed)
             yield block
+
+    def _require_equal(self, block: Block, name: str, copy: str) -> None:
+        """A join leaves a column twice. That is harmless only if both hold the same values."""
+        ours, theirs = (block.text[one].fill_null("") for one in (name, copy))
+        for row in pc.indices_nonzero(pc.not_equal(ours, theirs)).to_pylist():
+            if canonical(other := theirs[row].as_py()) != canonical(ours[row].as_py()):
+                why = f"and a duplicate column of that name holds {quoted(other)}. Rename one."
+                raise self._fault(block, name, row, why)
 
     def _numbers(self, names: Sequence[str]) -> Numbers:
         def cells() -> Iterator[tuple[pa.Array, Block]]:
@@ -156,11 +185,12 @@ class CellSource:
             self._worded_labels.add(name)
             return
         row = pc.index(matches(block.text[name], MISSING), True).as_py()
-        value = block.text[name][row].as_py()
-        raise DataError(
-            f"Column {name!r} holds {value!r} at {self._grid.place(block.line(row))}, among labels that are "
-            f"otherwise numbers or true and false. If it is a missing value, pass {option('na', value)}. "
-            f"If it is a class, pass {option('na', '')}."
+        raise self._fault(
+            block,
+            name,
+            row,
+            "among labels that are otherwise numbers or true and false. If it is a missing value, pass "
+            f"{option('na', block.text[name][row].as_py())}. If it is a class, pass {option('na', '')}.",
         )
 
 

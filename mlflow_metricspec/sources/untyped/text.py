@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 import chardet
 
@@ -92,7 +92,9 @@ class TextFile:
             chunk += next(self.lines(stream), "")
             yield chunk if chunk.endswith("\n") else f"{chunk}\n"
 
-    def holds_json(self) -> bool:
+    def json_layout(self) -> Literal["lines", "array"] | None:
         with self.open() as stream:
-            start = stream.read(1000)
-        return bool(_JSON_START.match(start)) or self.path.suffix.lower() in (".jsonl", ".ndjson")
+            found = _JSON_START.match(stream.read(1000))
+        if found and found[1]:
+            return "array"
+        return "lines" if found or self.path.suffix.lower() in (".jsonl", ".ndjson") else None

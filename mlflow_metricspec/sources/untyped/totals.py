@@ -1,7 +1,7 @@
 """Noticing totals and subtotals, which would otherwise be measured as rows of data."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from math import isclose
 
@@ -18,7 +18,9 @@ _WORDS = (
     r"(sub-?)?totals?|totale|totaal|totalt|totaux|sum|summe|summa|suma|gesamt(summe|ergebnis)?"
     r"|razem|celkem|toplam|итого?|всего|合計|合计|总计|総計|합계"
 )
-_TOTAL = re.compile(rf"(\w+ total|{_WORDS})( général| general| geral| result)? ?(:.*|\(.*)?", re.IGNORECASE)
+_TOTAL = re.compile(
+    rf"(\w+ total|{_WORDS})( général| general| geral| result)? ?:?(?P<rest>(?<=:).+|\(.*)?", re.IGNORECASE
+)
 # Beside numbers that add up, the word may stand anywhere: "North West Total", "Summe Nord".
 _SUBTOTAL = re.compile(rf"\b({_WORDS}|result|ergebnis|zwischensumme|小計|小计|集計|汇总|소계)\b", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|avg|mean|median|mittelwert|moyenne|promedio):?", re.IGNORECASE)
@@ -49,18 +51,20 @@ class Totals:
             for name, total in self._sums.items()
         )
 
+    def _a_number_adds_up(self) -> bool:
+        return any(total and isclose(self._last[name], total, rel_tol=0.01) for name, total in self._sums.items())
+
     def check(self, grid: CellGrid, wanted: Mapping[str, Usage], skipped: int) -> None:
-        labels = [name for name, kind in wanted.items() if kind == "label"]
         rows = grid.last_rows()
         cells = [row for _, row in rows]
         for at in range(max(len(rows) - _FOOTER_ROWS, 1), len(rows)):
-            sign = _caption(cells[at], cells[:at], labels)
+            sign = _caption(cells[at], cells[:at], wanted, adds_up=at == len(rows) - 1 and self._a_number_adds_up())
             if not sign and at == len(rows) - 1:
                 gap = any(not cell and all(row[name] for row in cells[:at]) for name, cell in cells[at].items())
                 sign = "its numbers are the sums of the rows above" if self._last_row_adds_up(gap) else None
             if sign:
                 below = cells[at + 1 :]
-                if any(all(map(row.get, wanted)) and not _caption(row, [], labels) for row in below):
+                if any(all(map(row.get, wanted)) and not _caption(row, [], wanted) for row in below):
                     raise _subtotal(grid.place(rows[at][0]), sign, skipped)  # skipping to here would drop data
                 raise DataError(
                     f"What stands at {grid.place(rows[at][0])} looks like a totals row: {sign}. "
@@ -108,11 +112,16 @@ def _if_it_is_data(skipped: int) -> str:
     return "" if skipped else f" If it is data, pass {option('skip_footer', 0)}."
 
 
-def _caption(row: Mapping[str, str], above: list[Mapping[str, str]], labels: Collection[str]) -> str | None:
+def _caption(
+    row: Mapping[str, str], above: list[Mapping[str, str]], wanted: Mapping[str, Usage], adds_up: bool = False
+) -> str | None:
+    is_complete = all(map(row.get, wanted))
     for name, cell in row.items():
         # "Average" is also a rating, so it counts only at the start of a row, and never as a class.
-        leads = name not in labels and cell == next(filter(None, row.values()), None)
-        worded = _TOTAL.fullmatch(cell) or (leads and _AVERAGE.fullmatch(cell))
-        if worded and all(other[name] != cell for other in above):
+        leads = wanted.get(name) != "label" and cell == next(filter(None, row.values()), None)
+        total = _TOTAL.fullmatch(cell)
+        if total and total["rest"] and is_complete and not adds_up and wanted.get(name, "key") == "key":
+            continue  # free text, such as `sum(xs)` or `Total: 42`
+        if (total or (leads and _AVERAGE.fullmatch(cell))) and all(other[name] != cell for other in above):
             return f"it says {quoted(cell)}"
     return None

@@ -1,110 +1,181 @@
-"""The labels that the data holds, and whether they fit the spec."""
+"""An evaluation's classes, and whether the data's labels fit them."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from ...core import limits
-from ...core.errors import DataError, listing, quoted, suggestion
-from ...core.labels import canonical, natural_order, spelling
+from ...core.errors import DataError, listing, suggestion
+from ...core.hashing import label_word
+from ...core.labels import canonical, is_list, natural_order
+from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key, spelled
 
-_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
 _MOST_FRACTIONS = 20  # half-star ratings are classes; more such numbers than this are measurements
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """Where a label first occurs."""
-
-    spelling: str
-    column: str
-    order: tuple[bool, int]
-    """Targets before predictions, then by position."""
-    place: Callable[[], str]
-
-    def __str__(self) -> str:
-        return f"{quoted(self.spelling)} (column {self.column!r}, {self.place()})"
-
-
-Sightings = Mapping[str, Sighting]
+_SOFT = "Targets are classes, and soft labels are not supported: turn each probability into a class first."
 
 
 @dataclass(frozen=True)
 class Classes:
-    """What is known of an evaluation's labels, each by its canonical key."""
+    """What is known of an evaluation's labels. Each goes by its `key`."""
 
     binary: bool
-    listed: Mapping[str, str]
-    """Label to spelling, in order. Empty when only the data can tell."""
+    spellings: Sequence[str]
+    """The classes in order. Empty when only the data can tell."""
+    origin: Literal["spec", "scores", "data"]
     unquoted: frozenset[str]
     stated_positive: str | None = None
-    from_scores: bool = False
-    """Whether `listed` comes from the score columns, and not from the spec's `classes`."""
-    seen: Sightings = field(default_factory=dict)
-    """The labels of the targets, where those were scanned before a model is called."""
+    found_codes: frozenset[str] = frozenset()
+    """Numbers whose spellings are different classes, as the data has shown."""
+    target_codes: frozenset[str] = frozenset()
+    """Those of them that the targets alone show. Only these may change the data's fingerprint."""
+    seen: Mapping[str, Sighting] = field(default_factory=dict)
+    """The labels of an earlier scan."""
+
+    @cached_property
+    def codes(self) -> frozenset[str]:
+        return self.found_codes | codes_stated(self.spellings)
+
+    @cached_property
+    def listed(self) -> dict[str, str]:
+        return spelled(self.spellings, self.codes)
 
     @cached_property
     def positive(self) -> str:
-        return canonical(self.stated_positive or 1)
+        return self.key(self.stated_positive or 1)
 
     @property
     def known(self) -> set[str]:
         return {*self.listed, *self.seen}
 
+    @property
+    def vouched(self) -> bool:
+        """Whether the spec lists them, under `classes` or `columns.score`."""
+        return bool(self.spellings) and self.origin != "data"
+
+    @property
+    def may_be_codes(self) -> bool:
+        return any("." in canonical(label) for label in (*self.spellings, self.stated_positive or ""))
+
+    def key(self, label: object) -> str:
+        return label_key(label, self.codes)
+
+    @cached_property
+    def _fingerprinted_codes(self) -> frozenset[str]:
+        return self.target_codes | codes_stated(self.spellings if self.vouched else ())
+
+    def word(self, label: str) -> int:
+        return label_word(label_key(label, self._fingerprinted_codes))
+
+    def having_seen(self, sightings: Sightings) -> Classes:
+        targets = sightings.targets()
+        found = replace(
+            self, found_codes=codes_among(targets, sightings.predictions()), target_codes=codes_among(targets)
+        )
+        return replace(found, seen=found._by_key(sightings))
+
     def with_scores(self, labels: Collection[str]) -> Classes:
-        scored = sorted(labels, key=natural_order)
-        if self.listed and scored and set(self.listed) != set(scored):
+        if not labels:
+            return self
+        if not self.spellings:
+            return replace(
+                self, spellings=sorted(labels, key=lambda one: natural_order(canonical(one))), origin="scores"
+            )
+        if set(self.listed) != set(scored := sorted(map(self.key, labels), key=natural_order)):
             raise DataError(
                 f"There are scores for the classes {listing(scored)}, but `classes` lists {listing(self.listed)}."
             )
-        return replace(self, listed=spelled(scored), from_scores=True) if scored and not self.listed else self
+        return self
 
-    def check_so_far(self, seen: Sightings) -> None:
-        in_order = sorted(seen.items(), key=lambda item: item[1].order)
+    def for_lists(self, column: str, width: int) -> Classes:
+        """The classes of a column whose lists hold `width` scores."""
+        labels, positions = self.known | ({self.positive} if self.binary else set()), list(map(str, range(width)))
+        if not self.spellings and not labels <= set(positions):
+            raise DataError(
+                f"Column {column!r} holds lists of {width} scores, and the labels {listing(sorted(labels))} "
+                "do not say which score is whose. List the classes in the order of the scores under `classes`."
+            )
+        return self if self.spellings else replace(self, spellings=positions, origin="scores")
+
+    def check_so_far(self, sightings: Sightings) -> None:
+        for sighting in sightings.in_order() if self.codes else ():
+            if canonical(sighting.spelling) in self.codes and not sighting.is_text:
+                raise DataError(
+                    f"The label {sighting} is stored as a number, but some classes differ only in their trailing "
+                    "zeros, so it could be either. Store that column as text."
+                )
+        seen = self._by_key(sightings)
         folded: dict[str, Sighting] = {}
-        for label, sighting in in_order:
+        for label, sighting in seen.items():
             if label in self.unquoted:
                 raise DataError(
                     f"The data holds the label {sighting}, but without quotes the spec's {sighting.spelling} is read "
                     f'as a number. Quote it in the spec: "{sighting.spelling}".'
                 )
+            if label not in self.listed and is_list(label):
+                raise DataError(
+                    f"The label {sighting} is a list, but a cell must hold a single class. If it is the name of a "
+                    "class, list it under `classes`."
+                )
             if (other := folded.setdefault(label.casefold(), sighting)) is not sighting:
                 raise DataError(f"The labels {other} and {sighting} differ only in case. Spell them alike.")
-        fractions = [sighting for label, sighting in in_order if _FRACTION.fullmatch(label)]
+        fractions = [sighting for label, sighting in seen.items() if FRACTION.fullmatch(label)]
+        if self.binary and not self.vouched and self.positive not in seen.keys() - {"0", "1"}:
+            _refuse_soft_targets(seen)
         if len(seen) > limits.CLASSES or (len(fractions) > _MOST_FRACTIONS and not self.listed):
-            raise self.not_labels((fractions or [in_order[-1][1]])[0].column)
-        if self.listed and (strangers := [sighting for label, sighting in in_order if label not in self.listed]):
-            source = "that have scores" if self.from_scores else "of the spec"
+            raise self.not_labels((fractions or [*seen.values()][::-1])[0].column)
+        if self.listed and (strangers := [sighting for label, sighting in seen.items() if label not in self.listed]):
+            _refuse_soft_targets({key: one for key, one in seen.items() if key not in self.listed})
+            source = "that have scores" if self.origin == "scores" else "of the spec"
             raise DataError(
                 f"The label {strangers[0]} is not among the classes {source}: {listing(self.listed.values())}."
                 f"{suggestion(strangers[0].spelling, self.listed.values())}"
             )
         if self.binary and len(seen) > 2:
-            third = [sighting for label, sighting in in_order if label != self.positive][1]
+            third = [sighting for label, sighting in seen.items() if label != self.positive][1]
             other_task = "For more classes, use `task: multiclass`; for a quantity, `task: regression`."
             hint = "Name scores as `columns.score`." if fractions else other_task
             raise DataError(
                 f"A binary task has two labels, but {fractions[0] if fractions else third} makes a third: "
-                f"the data holds {listing(sighting.spelling for _, sighting in in_order)}. {hint}"
+                f"the data holds {listing(sighting.spelling for sighting in seen.values())}. {hint}"
             )
+
+    def check_common(self, sightings: Sightings) -> list[str]:
+        """Refuses predictions that are spelled in other codes than the targets, and warns where they may be."""
+        targets, predicted = (
+            {self.key(one.spelling): one for one in side} for side in (sightings.targets(), sightings.predictions())
+        )
+        if self.vouched or not predicted:
+            return []
+        both = (
+            f"The targets are {listing(sorted(targets, key=natural_order))}, and the predictions are "
+            f"{listing(sorted(predicted, key=natural_order))}."
+        )
+        remedy = "Spell them alike or, if all of these are classes, list them under `classes`."
+        if targets.keys().isdisjoint(predicted):
+            _refuse_soft_targets(targets)
+            raise DataError(f"{both} They have no label in common, so every row would count as wrong. {remedy}")
+        from_zero, from_one = ({str(at + start) for at in range(len(targets))} for start in (0, 1))
+        is_shifted = [set(targets), set(predicted)] in ([from_zero, from_one], [from_one, from_zero])
+        return [f"{both} One side may count from 0 and the other from 1. {remedy}"] * is_shifted
 
     def not_labels(self, column: str) -> DataError:
         task, most = ("binary", "two") if self.binary else ("multiclass", f"up to {limits.CLASSES:,}")
         return DataError(
             f"Column {column!r} holds too many different values to be the labels of a {task} task, which has "
-            f"{most} classes. For a numeric target, use `task: regression`; name scores as `columns.score`."
+            f"{most} classes. For a numeric target, use `task: regression`; name scores as `columns.score`. {_SOFT}"
         )
 
-    def settled(self, seen: Sightings) -> Sequence[str]:
+    def settled(self, sightings: Sightings) -> Sequence[str]:
         """The classes' spellings in the statistics' order, once every row is read."""
+        seen = self._by_key(sightings)
         found = {label: seen[label].spelling for label in sorted(seen, key=natural_order)}
         if not self.binary:
-            return list(({**self.listed, **found} if self.from_scores else self.listed or found).values())
+            return list((self.listed if self.origin == "spec" else {**self.listed, **found}).values())
         labels = {**found, **self.listed}
-        if self.stated_positive is None and not are_codes(labels):
+        if self.stated_positive is None and not are_signs(labels):
             raise DataError(f"The labels are {listing(labels.values())}. Say which is positive with `positive_label`.")
         others = [text for label, text in labels.items() if label != self.positive]
         if len(others) > 1 or (others and others[0].casefold() == self.positive.casefold()):
@@ -115,11 +186,23 @@ class Classes:
         positive = labels.get(self.positive, self.stated_positive or "1")
         return [others[0] if others else f"not {positive}", positive]
 
+    def _by_key(self, sightings: Sightings) -> dict[str, Sighting]:
+        seen: dict[str, Sighting] = {}
+        for sighting in sightings.in_order():
+            seen.setdefault(self.key(sighting.spelling), sighting)
+        return seen
 
-def spelled(labels: Iterable[object]) -> dict[str, str]:
-    return {canonical(label): spelling(label) for label in labels}
 
-
-def are_codes(labels: Iterable[str]) -> bool:
+def are_signs(labels: Iterable[str]) -> bool:
     """Whether the labels are 0/1 or -1/+1, of which 1 is positive."""
     return (found := set(labels)) <= {"0", "1"} or found <= {"-1", "1"}
+
+
+def _refuse_soft_targets(seen: Mapping[str, Sighting]) -> None:
+    targets = {label: one for label, one in seen.items() if not one.is_prediction}
+    soft = [one for label, one in targets.items() if FRACTION.fullmatch(label) and 0 < float(label) < 1]
+    if soft and len(soft) + len(targets.keys() & {"0", "1"}) == len(targets):
+        raise DataError(
+            f"The target {soft[0]} looks like a probability. {_SOFT} If these fractions are the classes, "
+            "list them under `classes`."
+        )

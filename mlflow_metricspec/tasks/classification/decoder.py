@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
@@ -12,34 +13,33 @@ import numpy as np
 from ...core import limits
 from ...core.batch import Usage
 from ...core.columns import BatchCells, Cells, Coded, MissingCell, text_of
-from ...core.hashing import label_word
-from ...core.labels import canonical
 from ...core.rows import Array, Rows, read_only
+from ...core.scores import scores_in, softmax
 from ...core.statistic import Summary
 from ..decoder import Decoded, Decoder
-from .classes import Classes, Sighting
+from .classes import Classes
+from .score_check import ScoreCheck, ScoreKind
+from .sightings import Sighting, Sightings
 
 
 @dataclass
 class LabelProfile(Summary):
-    labels: dict[str, Sighting] = field(default_factory=dict)
+    labels: Sightings = field(default_factory=Sightings)
+    check: ScoreCheck = field(default_factory=ScoreCheck)
     lowest_score: float = math.inf
     highest_score: float = -math.inf
-    unnormalized: int = 0
-    """Rows whose class probabilities do not sum to 1."""
+    list_width: int = 0
+    """How many scores each cell holds, if the cells are lists."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """The rows with each oddity that deserves a warning."""
 
     def merge(self, other: Self) -> None:
-        self.unnormalized += other.unnormalized
-        self.widen(other.lowest_score, other.highest_score)
-        for label, sighting in other.labels.items():
-            self.sight(label, sighting)
-
-    def widen(self, low: float, high: float) -> None:
-        self.lowest_score, self.highest_score = min(self.lowest_score, low), max(self.highest_score, high)
-
-    def sight(self, label: str, sighting: Sighting) -> None:
-        if label not in self.labels or sighting.order < self.labels[label].order:
-            self.labels[label] = sighting
+        self.labels.merge(other.labels)
+        self.check.merge(other.check)
+        self.counts.update(other.counts)
+        self.lowest_score = min(self.lowest_score, other.lowest_score)
+        self.highest_score = max(self.highest_score, other.highest_score)
+        self.list_width = self.list_width or other.list_width
 
     @property
     def has_probabilities(self) -> bool:
@@ -50,67 +50,102 @@ class LabelProfile(Summary):
 class LabelDecoder(Decoder):
     classes: Classes
     scores: Sequence[str] = ()
-    """The positive class's column, or one for each class in the order of the classes."""
+    """One column, or one for each class in the order of the classes."""
+    score_kind: ScoreKind | None = None
     needs_probabilities: str | None = None
     """The key of a metric that does."""
 
     @abstractmethod
     def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
-        """The labels as `Rows` holds them. `labels` gives the label of each code."""
+        """The labels as `Rows` holds them. `labels` gives the key of each code."""
 
     @abstractmethod
-    def _with_scores(self, rows: Rows, scores: list[Array]) -> Rows: ...
+    def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
+        """`scores` has one column for each class, or is one number for each row. Only the main scan has a profile."""
 
     @property
     def scored(self) -> bool:
         return bool(self.scores) or self.constant is not None
 
     def required(self) -> list[tuple[str | None, Usage]]:
-        return [(self.target, "label"), (self.prediction, "label"), *((name, "number") for name in self.scores)]
+        return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.scores)]
 
     def decode(self, part: BatchCells, profiling: bool) -> Decoded:
         profile = LabelProfile()
-        coded, labels = self._labels(part, self.target, profile)
-        rows = Rows(read_only(self._encoded(coded, labels)))
+        coded, texts = self._labels(part, self.target, profile)
+        rows = Rows(self._keyed(coded, texts))
         if self.prediction is not None:
-            predicted = self._encoded(*self._labels(part, self.prediction, profile))
-            rows = rows if self.constant is not None else Rows(rows.target, read_only(predicted))
-        scores = [self._score(part.cells[name], profile) for name in self.scores]
+            rows = Rows(rows.target, self._keyed(*self._labels(part, self.prediction, profile)))
+        scores = self._scores(part, profile) if self.scores else None
         self.check_so_far(profile)
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
-            scores = [np.full(len(part), share) for share in self.constant]
-        if scores:
-            rows = self._with_scores(rows, scores)
-        if len(scores) > 1 and self.needs_probabilities and profiling:
-            profile.unnormalized = int((np.abs(rows.given_score.sum(axis=1) - 1) > 0.005 * len(scores)).sum())
-        words = {code: label_word(label) for code, label in labels.items()}
+            shares = np.full((len(part), *self.constant.shape), self.constant, order="F")
+            rows = self._with_scores(Rows(rows.target), shares, part, None)
+        elif scores is not None:
+            rows = self._with_scores(rows, scores, part, profile if profiling else None)
+        words = {code: self.classes.word(text) for code, text in texts.items()}
         return Decoded(rows, lambda: coded.looked_up(words, np.uint64), profile)
 
     def check_so_far(self, profile: LabelProfile) -> None:
         self.classes.check_so_far(profile.labels)
 
-    def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Coded, dict[int, str]]:
-        if (coded := part.cells[column].coded(2 * limits.CLASSES)) is None:  # several spellings may be one label
-            raise self.classes.not_labels(column)
-        labels = {}
-        for code, index in coded.first.items():
-            if (text := text_of(coded.values[code])) is None:
-                raise MissingCell
-            labels[code], row = canonical(text), part.row(index)
-            order = (column != self.target, part.batch.start + row)
-            profile.sight(labels[code], Sighting(text, column, order, partial(part.batch.place, row)))
-        return coded, labels
+    def _score_warnings(self, profile: LabelProfile) -> Iterator[str]:
+        if self.score_kind == "logit" and profile.counts["between 0 and 1"] == profile.counts["logits"] > 0:
+            yield "The spec says `score_kind: logit`, but every score lies between 0 and 1. Are they probabilities?"
+        if (rows := profile.counts["saturated"]) > 1:
+            yield f"In {rows:,} rows the logit is so large that the probability is 1, so these rows tie in any ranking."
 
-    def _score(self, cells: Cells, profile: LabelProfile) -> Array:
-        score = cells.numbers()
-        low, high = float(score.min()), float(score.max())
-        if not np.isfinite([low, high]).all():
-            cells.require_finite(score)
-        if self.needs_probabilities and (low < 0 or high > 1):
-            raise cells.fault(
-                int(np.argmax((score < 0) | (score > 1))),
-                f"but the metric {self.needs_probabilities!r} needs probabilities, from 0 to 1.",
+    def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Coded, dict[int, str]]:
+        cells = part.cells[column]
+        if (coded := cells.coded(2 * limits.CLASSES)) is None:  # several spellings may be one label
+            raise self.classes.not_labels(column)
+        texts, place = {}, part.batch.places.get(column, part.batch.place)
+        for code, index in coded.first.items():
+            if (text := text_of(value := coded.values[code])) is None:
+                raise MissingCell
+            texts[code], row = text, part.row(index)
+            is_prediction, is_text = column != self.target, isinstance(value, str)
+            profile.labels.add(
+                Sighting(text, column, is_prediction, is_text, part.batch.start + row, partial(place, row))
             )
-        profile.widen(low, high)
-        return score
+        return coded, texts
+
+    def _keyed(self, coded: Coded, texts: Mapping[int, str]) -> Array:
+        return read_only(self._encoded(coded, {code: self.classes.key(text) for code, text in texts.items()}))
+
+    def _scores(self, part: BatchCells, profile: LabelProfile) -> Array:
+        """Checked, and as probabilities if they were logits."""
+        columns = [self._checked(part.cells[name], profile) for name in self.scores]
+        scores = columns[0] if len(columns) == 1 else np.stack(columns).T
+        if self.score_kind != "logit":
+            return scores
+        profile.counts.update({"logits": 1, "between 0 and 1": profile.has_probabilities})
+        scores = softmax(scores)
+        profile.counts["saturated"] = int(np.count_nonzero(scores == 1))
+        profile.lowest_score, profile.highest_score = 0, 1
+        return scores
+
+    def _checked(self, cells: Cells, profile: LabelProfile) -> Array:
+        scores = scores_in(cells)
+        low, high = float(scores.min()), float(scores.max())
+        if not np.isfinite([low, high]).all():
+            cells.require_finite(scores)
+        if scores.ndim == 2:
+            profile.list_width, classes = scores.shape[1], self.contrast.classes
+            if len(self.scores) > 1:
+                raise cells.fault(0, "which is a list. Name a column of lists alone: `columns: {score: COLUMN}`.")
+            if classes not in (0, profile.list_width):
+                raise cells.fault(0, f"which is {profile.list_width} scores for {classes} classes.")
+        if (low < 0 or high > 1) and self.score_kind != "logit":
+            row = ((scores < 0) | (scores > 1)).nonzero()[0][0]
+            if self.score_kind == "confidence":
+                raise cells.fault(row, "but a confidence is a probability, from 0 to 1.")
+            if self.needs_probabilities:
+                raise cells.fault(
+                    row,
+                    f"but the metric {self.needs_probabilities!r} needs probabilities, from 0 to 1. "
+                    "If these are logits, state `score_kind: logit`.",
+                )
+        profile.lowest_score, profile.highest_score = min(profile.lowest_score, low), max(profile.highest_score, high)
+        return scores

@@ -74,24 +74,6 @@ def are_scores(values: pa.Array | pa.ChunkedArray, classes: Classes) -> bool:
     return not np.isin(fractions, labels).all()
 
 
-def check_direction(name: str, scores: pa.Array, labels: pa.Array, classes: Classes) -> None:
-    """Refuses a score that the model's own labels show to be the other class's, or a confidence."""
-    coded = pc.dictionary_encode(labels, null_encoding="encode")
-    keys = np.array([canonical(label) for label in coded.dictionary.to_pylist()])
-    if not is_fractional(scores) or len(keys) != 2 or classes.positive not in keys:
-        return
-    is_positive = (keys == classes.positive)[coded.indices.to_numpy()]
-    numbers = scores.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    positive, negative = numbers[is_positive], numbers[~is_positive]
-    is_confidence = 0.5 <= numbers.min() <= numbers.max() <= 1 and negative.max() > positive.min()
-    if is_confidence or negative.min() > positive.max():
-        whose = "whichever class it predicts" if is_confidence else "the negative class"
-        raise DataError(
-            f"Beside the model's labels, its column {name!r} looks like the score of {whose}. Return the "
-            f"score of the positive class, in a column named {quoted(classes.positive)}."
-        )
-
-
 def names_the_negative(column: str, classes: Classes) -> bool:
     """'p_stay' or 'not_churn', where the positive label is 'churn'."""
 
@@ -103,6 +85,11 @@ def names_the_negative(column: str, classes: Classes) -> bool:
 
 
 def distinct_labels(values: pa.Array, what: str) -> list[object]:
+    if pa.types.is_nested(values.type):
+        raise DataError(
+            "The model returned several values in one cell. Return a DataFrame with one column for each class, "
+            "named after it, or name a column of lists under `columns.score`."
+        )
     distinct = pc.unique(values).drop_null()
     if len(distinct) > limits.CLASSES:
         raise DataError(

@@ -1,20 +1,20 @@
 """Which of the columns that a pyfunc or a function returned are labels, and which are scores."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
-from ...core.labels import canonical
 from ...core.spec_parts import Columns
 from ..model_output import ModelOutput
 from .classes import Classes
-from .model_classes import NAME_THE_CLASSES, are_positions, are_scores, check_direction, names_the_negative
+from .model_classes import NAME_THE_CLASSES, are_positions, are_scores, names_the_negative
 
+_DECISION = re.compile("label|class|predict", re.IGNORECASE)
 ByClass = Sequence[tuple[str, pa.Array]]
 
 
@@ -22,8 +22,10 @@ ByClass = Sequence[tuple[str, pa.Array]]
 class Roles:
     labels: pa.Array | None = None
     score: pa.Array | None = None
-    """Of the positive class."""
+    """Of the positive class, or lists with one for each class."""
     by_class: ByClass = ()
+    witness: pa.Array | None = None
+    """Labels that were not asked for, and that may be spelled otherwise than the targets."""
     either: pa.Array | None = None
     """A binary model's only column. Whether it holds labels or scores is known only after the last row."""
 
@@ -34,20 +36,19 @@ def roles_in(output: ModelOutput, columns: Columns, classes: Classes, chosen: st
         output.prediction(columns, chosen)
     label = output.find(chosen, columns.prediction, "prediction")
     if label and output.find(chosen) and are_scores(label[1], classes):
-        named = canonical(label[0])
-        return Roles(score=_of_positive(named, label[1], classes) if named in classes.known else label[1])
+        named = classes.key(label[0])
+        if named in classes.known:
+            return Roles(by_class=[(named, label[1])])
+        return Roles(score=label[1], witness=_labels_among(output, label[0]))
     label_name, labels = label or (None, None)
     stated = output.find(columns.score) if isinstance(columns.score, str) else None
     if not stated:
-        by_class = _stated_by_class(output, columns) or _named_by_class(output, classes, label_name)
-        if len(by_class) > 1:
+        by_class = _stated_by_class(output, columns, classes) or _named_by_class(output, classes, label_name)
+        if len(by_class) > 1 or (by_class and classes.binary):
             return Roles(labels, by_class=by_class)
-        if by_class and classes.binary:
-            return Roles(labels, _of_positive(*by_class[0], classes))
-    if classes.binary and (score := stated or output.find("score")):
-        if decided := label or output.find("label"):
-            check_direction(*score, decided[1], classes)
-        return Roles(None if label_name == score[0] else labels, score[1])
+    if score := stated or (output.find("score") if classes.binary else None):
+        witness = None if label else _labels_among(output, score[0])
+        return Roles(None if label_name == score[0] else labels, score[1], witness=witness)
     name, values = output.prediction(columns, chosen)
     if name and are_scores(values, classes) and names_the_negative(name, classes):
         raise DataError(
@@ -56,6 +57,15 @@ def roles_in(output: ModelOutput, columns: Columns, classes: Classes, chosen: st
             "columns.score if it is the positive class's."
         )
     return Roles(either=values) if classes.binary else Roles(values)
+
+
+def _labels_among(output: ModelOutput, score: str) -> pa.Array | None:
+    """The one other column whose name says that it holds the model's decisions."""
+    named = zip(output.names or (), output.columns, strict=False)
+    found = [values for name, values in named if name != score and _DECISION.search(name)]
+    if (plain := output.find("label", "prediction")) and plain[0] != score:
+        return plain[1]
+    return found[0] if len(found) == 1 else None
 
 
 def _with_positions_as_names(output: ModelOutput, classes: Classes) -> ModelOutput:
@@ -70,9 +80,9 @@ def _with_positions_as_names(output: ModelOutput, classes: Classes) -> ModelOutp
     return ModelOutput(output.columns, [str(at) for at in range(width)])
 
 
-def _stated_by_class(output: ModelOutput, columns: Columns) -> ByClass:
+def _stated_by_class(output: ModelOutput, columns: Columns, classes: Classes) -> ByClass:
     stated = columns.score if isinstance(columns.score, dict) else {}
-    found = [(canonical(label), one[1]) for label, name in stated.items() if (one := output.find(name))]
+    found = [(classes.key(label), one[1]) for label, name in stated.items() if (one := output.find(name))]
     if found and (missing := [name for name in stated.values() if not output.find(name)]):
         raise DataError(f"The model's output lacks the score columns {listing(missing)}.")
     return found
@@ -80,7 +90,7 @@ def _stated_by_class(output: ModelOutput, columns: Columns) -> ByClass:
 
 def _named_by_class(output: ModelOutput, classes: Classes, label_name: str | None) -> ByClass:
     numeric = [
-        (canonical(name), values)
+        (classes.key(name), values)
         for name, values in zip(output.names or (), output.columns, strict=False)
         if is_fractional(values) and name != label_name
     ]
@@ -99,14 +109,3 @@ def _named_by_class(output: ModelOutput, classes: Classes, label_name: str | Non
 def _sum_to_one(scores: ByClass) -> bool:
     total = sum(values.cast(pa.float64()).to_numpy(zero_copy_only=False) for _, values in scores)
     return not (np.abs(total - 1) > 0.01).any()
-
-
-def _of_positive(label: str, scores: pa.Array, classes: Classes) -> pa.Array:
-    if label == classes.positive:
-        return scores
-    if pc.any(pc.or_(pc.less(scores, 0), pc.greater(scores, 1))).as_py():
-        raise DataError(
-            f"The model scores only the negative class, {quoted(label)}, and not with probabilities. "
-            f"Return the score of {quoted(classes.positive)}."
-        )
-    return pc.subtract(pa.scalar(1).cast(scores.type), scores)

@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
-from ...core.labels import canonical
 from ..model_output import PREDICTION, ModelOutput, OutputReader
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, distinct_labels
 from .output_roles import ByClass, roles_in
+from .score_check import ScoreKind
 
 SCORE = "the model's score"
 EITHER = "the model's output"
+WITNESS = "the model's label"
 
 
 class ScoreNeeds(NamedTuple):
@@ -31,6 +33,8 @@ class ScoreNeeds(NamedTuple):
 class ClassOutputReader(OutputReader):
     classes: Classes
     needs: ScoreNeeds
+    score_kind: ScoreKind | None
+    """The spec's, until the outputs show that it does not apply to them."""
     _: KW_ONLY
     wants_scores: bool = True
     _scored: list[str] = field(default_factory=list)
@@ -44,14 +48,22 @@ class ClassOutputReader(OutputReader):
         else:
             found = roles_in(output, self.columns, self.classes, self.chosen)
             parts = {PREDICTION: found.labels, SCORE: found.score, EITHER: found.either}
+            # A confidence means nothing without its label.
+            if found.witness is not None:
+                parts[PREDICTION if self.score_kind == "confidence" else WITNESS] = found.witness
             bound = {name: values for name, values in parts.items() if values is not None}
-            bound |= self._by_class(found.by_class) if found.by_class else {}
+            if len(found.by_class) == 1:
+                bound[SCORE] = self._of_positive(*found.by_class[0])
+            elif found.by_class:
+                bound |= self._by_class(found.by_class)
+            if found.by_class and self.score_kind == "confidence":  # a class's name says whose score it is
+                self.score_kind = None
         if EITHER in bound:
             self._either_is_score |= are_scores(bound[EITHER], self.classes)
             self._either_is_fractional &= is_fractional(bound[EITHER])
         labels = bound.get(PREDICTION, None if self._either_is_score else bound.get(EITHER))
         if labels is not None:
-            self._predicted.update(map(canonical, distinct_labels(labels, "The model's prediction")))
+            self._predicted.update(map(self.classes.key, distinct_labels(labels, "The model's prediction")))
         return bound
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
@@ -68,7 +80,8 @@ class ClassOutputReader(OutputReader):
                 f"The model returns labels only, and {self.needs.scores} needs scores. {NAME_THE_CLASSES}"
                 + (" Or name the positive class's score under columns.score." if self.classes.binary else "")
             )
-        return {"columns": self.columns.model_copy(update={"prediction": prediction, "score": score})}
+        columns = self.columns.model_copy(update={"prediction": prediction, "score": score})
+        return {"columns": columns, "score_kind": self.score_kind, "witness": WITNESS if WITNESS in names else None}
 
     def _reads_either_as_score(self, classes: Classes) -> bool:
         if not self._either_is_score:
@@ -93,33 +106,50 @@ class ClassOutputReader(OutputReader):
         return True
 
     def _from_classifier(self, output: ModelOutput, classes: Sequence[Any]) -> dict[str, pa.Array]:
-        labels = [canonical(label) for label in classes]
+        labels = [self.classes.key(label) for label in classes]
         if output.labels is None and labels == ["0", "1"] and self.classes.known <= {"-1", "1"}:
             labels[0] = "-1"  # LightGBM trains on -1 and +1 as they are
-        if output.margins and self.needs.probabilities:
+        are_logits = output.margins and self.score_kind == "logit"
+        if not are_logits:  # it names the class of each score, so there is nothing to check or to convert
+            self.score_kind = "positive" if self.classes.binary else None
+        if output.margins and self.needs.probabilities and not are_logits:
             raise DataError(
                 f"{self.needs.probabilities} needs probabilities, and the model has only a decision_function. "
                 "Calibrate it, for example with CalibratedClassifierCV."
             )
-        if output.margins and self.needs.thresholds:
+        if output.margins and self.needs.thresholds and not are_logits:
             self._warn("The model has no probabilities, so thresholds apply to its decision_function.")
         bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.margins)
         return bound if output.labels is None else bound | {PREDICTION: output.labels}
 
     def _by_class(self, scores: ByClass, margins: bool = False) -> dict[str, pa.Array]:
-        by_class = dict(scores)
+        by_class, are_logits = dict(scores), self.score_kind == "logit"
         if len(by_class) < len(scores):
             raise DataError(f"The model has two scores for one class: {listing(name for name, _ in scores)}.")
         if unseen := check_scored(by_class, self.classes):
-            if margins:
+            if margins or are_logits:
                 raise DataError(f"The model's decision_function has no score for the class {listing(unseen)}.")
             self._warn(f"The model does not know the class {listing(unseen)}, whose score counts as 0.")
             first = scores[0][1]
             by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
         if self.classes.binary:
-            return {SCORE: by_class[self.classes.positive]}
+            score = by_class.pop(self.classes.positive)
+            # The softmax of two logits is the sigmoid of their difference.
+            return {SCORE: pc.subtract(score, *by_class.values()) if are_logits and not margins else score}
         self._scored = list(by_class)
         return {_score_of(label): values for label, values in by_class.items()}
+
+    def _of_positive(self, label: str, scores: pa.Array) -> pa.Array:
+        if label == self.classes.positive:
+            return scores
+        if self.score_kind == "logit":
+            return pc.negate(scores)
+        if pc.any(pc.or_(pc.less(scores, 0), pc.greater(scores, 1))).as_py():
+            raise DataError(
+                f"The model scores only the negative class, {quoted(label)}, and not with probabilities. "
+                f"Return the score of {quoted(self.classes.positive)}."
+            )
+        return pc.subtract(pa.scalar(1).cast(scores.type), scores)
 
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:

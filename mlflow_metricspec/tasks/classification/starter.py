@@ -1,11 +1,23 @@
 """What `metricspec init` proposes for a classification."""
 
 from collections.abc import Iterable
+from itertools import chain
 
-from ...core.errors import listing
-from ..sample import SampleColumn, words
-from ..starter import PREDICTION_WORDS, SCORE_WORDS, Starter, class_count, first_of, named_with
-from .classes import are_codes
+import numpy as np
+
+from ...core.errors import DataError, listing, quoted
+from ...core.labels import canonical
+from ..sample import SampleColumn, sum_to_one, words
+from ..starter import (
+    OUTPUT_WORDS,
+    Starter,
+    class_count,
+    named_with,
+    stem,
+    the_only,
+)
+from .classes import are_signs
+from .score_check import ScoreCheck
 
 _POSITIVE = ("yes", "y", "pos", "positive", "t")
 
@@ -13,25 +25,22 @@ _POSITIVE = ("yes", "y", "pos", "positive", "t")
 class BinaryStarter(Starter):
     @staticmethod
     def recognizes(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
-        is_binary = 0 < class_count(target, prediction) <= 2
+        has_two = len(target.labels) == 2 and not target.has_fractions and not _is_a_quantity(prediction)
+        is_binary = has_two or 0 < class_count(target, prediction) <= 2
         return f"the labels are {listing(target.labels.values())}" if is_binary else None
 
     def complete(self, free: list[SampleColumn]) -> None:
-        labels, search = self.target.labels, "prediction" in self.why
-        candidates = named_with(free, SCORE_WORDS | PREDICTION_WORDS) + _of_classes(free, labels.values())
-        if search and self.prediction and self.prediction.has_fractions:
-            candidates, self.prediction = [self.prediction, *candidates], None
-        candidates = self.scores or [one for one in candidates if one.numbers is not None]
-        if are_codes(labels):
-            positive = labels.get("1", "1")
-        else:
-            positive, self.why["positive_label"] = _positive(self.target, candidates)
-            self.keys["positive_label"] = positive
-        if search:
-            of_negative = _of_classes(candidates, [label for label in labels.values() if label != positive])
-            own = _of_classes(candidates, [positive]) or [one for one in candidates if one not in of_negative]
-            self.score = first_of(own, lambda one: one.is_probability) or first_of(own, bool)
+        if "prediction" in self.why and self.prediction and self.prediction.has_fractions:
+            free, self.prediction = [self.prediction, *free], None
+        if self.prediction and "task" in self.why and len({*self.target.labels, *self.prediction.labels}) > 2:
+            raise _other_codes(self.target, self.prediction)
+        candidates = self.scores or self._candidates(free)
+        positive = self._positive(candidates)
+        if not self.score:
+            self.score = self._of_positive(candidates, positive) or _list_of_scores(self.target)
             self.why["score"] = "by its name and values; it must rise with the positive class"
+        if isinstance(self.score, SampleColumn) and not self.score.holds_lists:
+            self._check_score(self.score, positive, candidates)
         probabilities = _are_probabilities(self.scores)
         decides = bool(self.prediction or probabilities or not self.scores)
         self.metrics = ["roc_auc", "average_precision"] * bool(self.scores) + ["log_loss"] * probabilities
@@ -42,8 +51,70 @@ class BinaryStarter(Starter):
             ]
         elif not decides:
             self.comments = [
-                "The scores are not probabilities. State a `threshold` to add precision, recall and the like."
+                "The scores are not probabilities. To add precision, recall and the like, state a `threshold`,",
+                "or `score_kind: logit` if they are logits.",
             ]
+
+    def _candidates(self, free: list[SampleColumn]) -> list[SampleColumn]:
+        named = [*named_with(free, OUTPUT_WORDS), *self._of_class(free, *self.target.labels.values())]
+        found = [one for one in dict.fromkeys(named) if one.numbers is not None and len(one.labels) != 2]
+        # Among many columns, a fraction without a telling name is more likely a feature.
+        unnamed = [one for one in free if one.is_probability and one.has_fractions and len(free) <= 4]
+        found = found or (unnamed if not self.prediction else [])
+        return _likeliest(found)
+
+    def _of_class(self, columns: Iterable[SampleColumn], *labels: str) -> list[SampleColumn]:
+        return _of_classes(columns, labels, self.target)
+
+    def _positive(self, scores: list[SampleColumn]) -> str:
+        labels = list(self.target.labels.values())
+        if are_signs(self.target.labels):
+            return self.target.labels.get("1", "1")
+        scored = [label for label in labels if self._of_class(scores, label)]
+        affirming = [label for label in labels if label.casefold() in _POSITIVE]
+        positive, why = min(labels, key=self.target.counts.__getitem__, default="1"), "it is the rarer label"
+        if len(scored) == 1:
+            positive, why = scored[0], "a score column is named after it"
+        elif affirming:
+            positive, why = affirming[0], "by its meaning"
+        elif len(scores) == 1 and not scores[0].holds_lists and self._falls(scores[0], positive):
+            positive, why = next(label for label in labels if label != positive), "the score rises with it"
+        self.keys["positive_label"], self.why["positive_label"] = positive, why
+        return positive
+
+    def _of_positive(self, scores: list[SampleColumn], positive: str) -> SampleColumn | None:
+        """Of two columns that sum to 1, the name or the predicted labels decide, and never the position."""
+        own = self._of_class(scores, positive)
+        negative = self._of_class(scores, *(label for label in self.target.labels.values() if label != positive))
+        if len(own) == 1 and own[0] not in negative and (negative or len(scores) == 1 or sum_to_one(scores)):
+            return own[0]
+        if len(scores) == 2 and sum_to_one(scores) and self.prediction and len(negative) != 1:
+            rising = [one for one in scores if not self._check(one, positive).is_inverted(canonical(positive))]
+            return the_only(rising or scores, "score", f" They sum to 1, so one is that of {quoted(positive)}.")
+        return the_only([one for one in scores if one not in negative or one in own], "score")
+
+    def _check_score(self, score: SampleColumn, positive: str, candidates: list[SampleColumn]) -> None:
+        if score.is_probability and self._check(score, positive).is_confidence():
+            self.keys["score_kind"] = "confidence"
+            self.why["score_kind"] = "the score is high for both predicted labels, so it is that label's probability"
+        elif "score" in self.why and self._falls(score, positive):
+            raise DataError(
+                f"Column {score.name!r} is lower for {quoted(positive)} than for the other label, so it may be the "
+                "score of the negative class, or a confidence. Name the columns with --score (one of "
+                f"{listing(one.name for one in candidates)}) and --prediction, and check `positive_label`."
+            )
+
+    def _falls(self, score: SampleColumn, positive: str) -> bool:
+        check = self._check(score, positive)
+        if self.prediction and len(self.prediction.labels) == 2:
+            return not check.is_confidence() and check.is_inverted(canonical(positive))
+        return check.ranks_backwards()
+
+    def _check(self, score: SampleColumn, positive: str) -> ScoreCheck:
+        numbers = np.full(score.sample.rows, np.nan) if score.numbers is None else score.numbers
+        kept, labels = np.isfinite(numbers), self.prediction
+        predicted = {label: labels.keys[kept] == label for label in labels.labels} if labels else {}
+        return ScoreCheck.of(numbers[kept], self.target.keys[kept] == canonical(positive), predicted)
 
 
 class MulticlassStarter(Starter):
@@ -56,34 +127,64 @@ class MulticlassStarter(Starter):
         return f"the target holds {len(target.labels)} whole numbers; if they are amounts, use --task regression"
 
     def complete(self, free: list[SampleColumn]) -> None:
-        labels = {**(self.prediction.labels if self.prediction else {}), **self.target.labels}
-        found = {label: named[0] for label in labels.values() if (named := _of_classes(free, [label]))}
-        if len(set(found.values())) == len(labels) > 1:
-            self.score, self.why["score"] = found, "each is named after a class"
+        labels, predicted = self.target.labels, self.prediction.labels if self.prediction else {}
+        is_recoded = labels.keys().isdisjoint(predicted) or (
+            len(labels) == len(predicted) and labels.keys() != predicted.keys()
+        )
+        if self.prediction and predicted and "task" in self.why and is_recoded:
+            raise _other_codes(self.target, self.prediction)
+        if not self.score:
+            named = {label: _of_classes(free, [label], self.target) for label in {**predicted, **labels}.values()}
+            fractions = {label: _likeliest(some) for label, some in named.items()}
+            if (
+                all(len(some) == 1 for some in fractions.values())
+                and len({*chain(*fractions.values())}) == len(named) > 1
+            ):
+                self.score = {label: some[0] for label, some in fractions.items()}
+            self.why["score"] = "each is named after a class" if self.score else "it holds a score for each class"
+            self.score = self.score or _list_of_scores(self.target)
         of_scores = ["roc_auc"] * bool(self.scores) + ["log_loss"] * _are_probabilities(self.scores)
         self.metrics = ["accuracy", "balanced_accuracy", "f1", *of_scores]
+
+
+def _likeliest(scores: list[SampleColumn]) -> list[SampleColumn]:
+    """A model's probabilities go before its logits, and before a feature such as a credit score."""
+    return [one for one in scores if one.is_probability] or scores
 
 
 def _are_probabilities(scores: list[SampleColumn]) -> bool:
     return bool(scores) and all(one.is_probability for one in scores)
 
 
-def _positive(target: SampleColumn, scores: list[SampleColumn]) -> tuple[str, str]:
-    labels = list(target.labels.values())
-    scored = [label for label in labels if _of_classes(scores, [label])]
-    if len(scored) == 1:
-        return scored[0], "a score column is named after it"
-    if affirming := [label for label in labels if label.casefold() in _POSITIVE]:
-        return affirming[0], "by its meaning"
-    return min(labels, key=target.counts.__getitem__, default="1"), "it is the rarer label"
+def _is_a_quantity(prediction: SampleColumn | None) -> bool:
+    """Whole numbers of many values, such as a score from 0 to 100."""
+    return prediction is not None and not prediction.has_fractions and len(prediction.labels) not in (1, 2)
 
 
-def _of_classes(columns: Iterable[SampleColumn], labels: Iterable[str]) -> list[SampleColumn]:
-    """Numeric columns named after one of these labels: `cat`, `p_cat`, `cat_score`."""
+def _other_codes(target: SampleColumn, prediction: SampleColumn) -> DataError:
+    return DataError(
+        f"The target {target.name!r} holds {listing(target.labels.values())}, and the prediction {prediction.name!r} "
+        f"holds {listing(prediction.labels.values())}. If they are the same classes, spell them alike. Otherwise name "
+        "other columns with --target and --prediction, or state the task with --task."
+    )
+
+
+def _list_of_scores(target: SampleColumn) -> SampleColumn | None:
+    """A list does not name its classes, so they must be 0, 1, 2…"""
+    found = [
+        one
+        for one in named_with(target.sample.lists, OUTPUT_WORDS)
+        if one.vectors is not None and target.labels.keys() <= set(map(str, range(one.vectors.shape[1])))
+    ]
+    return the_only(_likeliest(found), "score")
+
+
+def _of_classes(columns: Iterable[SampleColumn], labels: Iterable[str], target: SampleColumn) -> list[SampleColumn]:
+    """Numeric columns named after one of these labels: `cat`, `p_cat`, `cat_score`, `p_species_cat`."""
     wanted = [words(label) for label in labels]
+    wanted += [[*target.words, *label] for label in wanted]
 
     def is_named(column: SampleColumn) -> bool:
-        stem = [word for word in column.words if word not in SCORE_WORDS | PREDICTION_WORDS | {"class"}]
-        return column.words in wanted or (stem in wanted and bool(stem))
+        return column.words in wanted or ((short := stem(column, OUTPUT_WORDS | {"class"})) in wanted and bool(short))
 
     return [column for column in columns if is_named(column) and column.numbers is not None]

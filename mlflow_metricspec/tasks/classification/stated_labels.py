@@ -1,12 +1,13 @@
 """The labels that a spec states, in `positive_label`, `classes`, `columns.score` and `class`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...core import limits
 from ...core.errors import listing, quoted, unknown
-from ...core.labels import canonical, spelling
+from ...core.labels import spelling
 from ...core.spec_nodes import Node, Problems
+from .sightings import codes_stated, label_key, spelled
 
 
 def check_labels(classes: list[Node], scored: list[Node], chosen: list[Node], problems: Problems) -> frozenset[str]:
@@ -15,15 +16,17 @@ def check_labels(classes: list[Node], scored: list[Node], chosen: list[Node], pr
     for label in every:
         if not spelling(label.value):
             problems.add(label, "a label must not be empty.")
-    listed, with_score = _distinct(classes, problems), _distinct(scored, problems)
+    codes = codes_stated(label.value for label in classes or scored)
+    listed, with_score = _distinct(classes, codes, problems), _distinct(scored, codes, problems)
     if known := listed or with_score:
         for label in (*scored, *chosen):
-            if canonical(label.value) not in known:
+            if label_key(label.value, codes) not in known:
                 problems.add(label, unknown("class", label.value, known.values()))
-    return frozenset(label.typed for label in every if label.typed and canonical(label.typed) != canonical(label.value))
+    numbers = (label for label in every if not isinstance(label.value, bool | str))
+    return frozenset(label.typed for label in numbers if label.typed and label.typed != spelling(label.value))
 
 
-def scored_classes(score: Node, listed: Mapping[str, str], problems: Problems) -> list[Node]:
+def scored_classes(score: Node, listed: Sequence[str], problems: Problems) -> list[Node]:
     """The keys of a mapping from class to column."""
     if not 2 <= len(score.entries) <= limits.CLASSES:
         example = "{cat: p_cat, dog: p_dog}"
@@ -33,17 +36,19 @@ def scored_classes(score: Node, listed: Mapping[str, str], problems: Problems) -
     for key, node in score.entries.items():
         if (owner := owners.setdefault(node.value, key)) != key:
             problems.add(node, f"{quoted(node.value)} is already the column of {quoted(owner)}.")
-    scored = set(map(canonical, score.entries))
-    if lacking := [text for label, text in listed.items() if label not in scored]:
+    scored = spelled(score.entries, codes_stated(listed))
+    if lacking := [text for label, text in spelled(listed).items() if label not in scored]:
         problems.add(score, f"no column is named for {listing(lacking)}.")
     return [Node(key, node.keys, node.file, node.line, node.typed_key) for key, node in score.entries.items()]
 
 
-def _distinct(labels: Sequence[Node], problems: Problems) -> dict[str, str]:
+def _distinct(labels: Sequence[Node], codes: Collection[str], problems: Problems) -> dict[str, str]:
     """Each label's key, to its spelling."""
     seen: dict[str, str] = {}
     for label in labels:
-        if (key := canonical(label.value)) in seen:
-            problems.add(label, f"{label.shown} is the class {quoted(seen[key])} again. Quote a code such as '01'.")
+        if (key := label_key(label.value, codes)) in seen:
+            problems.add(
+                label, f"{label.shown} is the class {quoted(seen[key])} again. Quote a code such as '01' or '1.10'."
+            )
         seen.setdefault(key, spelling(label.value))
     return seen

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ...core import limits
 from ...core.batch import find_column, require_column
-from ...core.labels import Label, canonical
+from ...core.labels import Label, spelling
 from ...core.metric import Entries
 from ...core.result import Result
 from ...core.rows import Array, Floats
@@ -16,6 +16,8 @@ from ..base import Task, metrics_in
 from . import label_metrics, score_metrics
 from .charts import CHARTS
 from .charts.heights import curve_heights
+from .score_check import ScoreKind
+from .sightings import spelled
 
 
 class Classification(Task):
@@ -23,19 +25,24 @@ class Classification(Task):
     charts = CHARTS
     model_type = "classifier"
     gate_locks = ("positive_label", "classes")
-    output_keys = ("classes",)
+    output_keys = ("classes", "score_kind")
 
     classes: Annotated[tuple[Label, ...], Field(max_length=limits.CLASSES)] | None = Field(
         default=None, description="Every class, in order. Any other label is an error."
+    )
+    score_kind: ScoreKind | None = Field(
+        default=None,
+        description="What the scores are: `logit`, the `confidence` in the predicted label, or, unchecked, "
+        "the `positive` class's. Default: the positive class's, checked against the predicted labels.",
     )
     unquoted: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Labels as they were typed, where YAML read them as another number: '01'."""
 
     def meaning(self) -> dict[str, Any]:
         found = super().meaning()
-        found["classes"] = [canonical(label) for label in self.classes or ()]
+        found["classes"] = list(spelled(self.classes or ()))
         if isinstance(score := self.columns.score, dict):
-            found["columns"]["score"] = {canonical(label): name for label, name in score.items()}
+            found["columns"]["score"] = dict(zip(spelled(score), score.values(), strict=False))
         return found
 
     @classmethod
@@ -50,6 +57,9 @@ class Classification(Task):
         at_hand = all(find_column(one, others) for one in self._score_names())
         keep = at_hand or (self.columns.score and self._score_need(entries))
         return self.with_columns(prediction=name, score=self.output_columns().score if keep else None), []
+
+    def _spellings(self) -> list[str]:
+        return [spelling(label) for label in self.classes or ()]
 
     def _score_names(self) -> list[str]:
         score = self.output_columns().score

@@ -35,7 +35,7 @@ def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[
     if (name := dataset.predictions_name) is None:
         return task, []
     source = open_source(table, spec.column_names())
-    return task.with_predictions(name, table, spec.metrics, lambda: profile_targets(spec, source, task).of_task)
+    return task.with_predictions(name, table, spec.metrics, lambda: profile_targets(spec, source, task))
 
 
 def sample_warning(dataset: Any, call: Call) -> str | None:

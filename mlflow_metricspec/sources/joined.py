@@ -1,0 +1,147 @@
+"""A table of predictions with its targets from a second table, matched by id."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.arrow import contiguous
+from ..core.batch import Batch, Features, Source, Usage, column_key, find_column, require_column
+from ..core.columns import BatchCells, text_of
+from ..core.errors import DataError, listing, quoted
+from ..core.labels import canonical, respelled
+from ..core.rows import Array
+from ..core.spec_parts import Columns
+
+_ROWS = 1_000_000
+_EXAMPLES = 3
+
+
+def label_columns(columns: Columns, expected: Sequence[str], names: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """The labels' id column, and each other column that they supply, by its name in the joined table.
+
+    The target is renamed if the predictions have its name, as a competition's submission and solution do.
+    """
+    if columns.id is None:
+        raise DataError("Labels in another table are matched to the rows by id. Name that column as `columns.id`.")
+    try:
+        id_column = require_column(columns.id, names, "the id")
+        target = require_column(columns.target, names, "the target (`columns.target`)")
+    except DataError as error:
+        raise DataError(f"In the labels: {error}") from None
+    outputs = {column_key(name) for name in columns.outputs()}
+    found = (find_column(name, names) for name in expected if column_key(name) not in outputs)
+    shared = {name: name for name in found if name and name not in (id_column, target)}
+    return id_column, {f"{target} in the labels" if column_key(target) in outputs else target: target, **shared}
+
+
+def mismatch(problems: Mapping[str, tuple[int, Sequence[object]]], id_column: str) -> DataError | None:
+    """`problems` holds, for each kind of fault, how many ids have it and a few of them."""
+    found = [f"\n- {count:,} {kind}, such as {listing(ids)}" for kind, (count, ids) in problems.items() if count]
+    message = f"The data and the labels must hold the same ids in column {id_column!r}, each once:{''.join(found)}"
+    return DataError(message) if found else None
+
+
+def disagreement(name: str, example: object) -> DataError:
+    return DataError(
+        f"Both the data and the labels have a column {name!r}, and they differ for the id {quoted(example)}. "
+        "Remove the one that is not meant."
+    )
+
+
+class JoinedSource:
+    """The data streams as before. The labels' columns, and one number for each row, are held in memory."""
+
+    def __init__(self, data: Source, labels: Source, columns: Columns, expected: Sequence[str]) -> None:
+        self._data, self._labels, self.in_memory = data, labels, data.in_memory
+        self._label_id, self._supplied = label_columns(columns, expected, labels.names)
+        self._id = require_column(columns.id or "", data.names, "the id")
+        self.target, *shared = self._supplied
+        self.names = [*(name for name in data.names if not find_column(name, list(self._supplied))), *self._supplied]
+        self._held: dict[tuple[str, Usage], pa.Array] = {}
+        self._places = [(batch.start, batch.place) for batch in labels.batches({self._label_id: "key"}, _ROWS)]
+        self._order = self._matched()
+        self.rows = len(self._order)
+        for name in shared:
+            if twin := find_column(name, data.names):
+                self._require_equal(twin, name)
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+        if inputs := [name for name in features if name in self._supplied and not find_column(name, self._data.names)]:
+            raise DataError(f"The model's inputs must be in the data, but only the labels have {listing(inputs)}.")
+        own = {name: usage for name, usage in wanted.items() if name not in self._supplied}
+        for batch in self._data.batches(own or {self._id: "key"}, size, features):
+            rows = self._order[batch.start : batch.start + len(batch)]
+            if len(rows) < len(batch):
+                raise DataError("The data grew after it was matched to the labels.")
+            added = {name: self._column(name, usage).take(rows) for name, usage in wanted.items() if name not in own}
+            places = dict.fromkeys(added, partial(self._place, rows))
+            yield replace(batch, columns={**batch.columns, **added}, places=places)
+
+    def _column(self, name: str, usage: Usage) -> pa.Array:
+        if (name, usage) not in self._held:
+            self._held[name, usage] = _whole(self._labels, self._supplied[name], usage)
+        return self._held[name, usage]
+
+    def _place(self, rows: Array, index: int) -> str:
+        start, place = next(one for one in reversed(self._places) if one[0] <= rows[index])
+        return f"{place(int(rows[index]) - start)} (the labels)"
+
+    def _matched(self) -> Array:
+        """For each row of the data, its row among the labels."""
+        ours, theirs = _ids(self._data, self._id, "data"), _ids(self._labels, self._label_id, "labels")
+        order = pc.index_in(ours, theirs)
+        ids = partial(_examples, self._data, self._id), partial(_examples, self._labels, self._label_id)
+        problems = {
+            "repeated in the data": ids[0](_repeats(ours)),
+            "repeated in the labels": ids[1](_repeats(theirs)),
+            "in the data only": ids[0](pc.indices_nonzero(order.is_null()).to_numpy()),
+            "in the labels only": ids[1](pc.indices_nonzero(pc.invert(pc.is_in(theirs, ours))).to_numpy()),
+        }
+        if error := mismatch(problems, self._id):
+            raise error
+        return np.asarray(order)
+
+    def _require_equal(self, ours: str, theirs: str) -> None:
+        for batch in self._data.batches({ours: "key", self._id: "key"}, _ROWS):
+            cells = BatchCells(batch).cells
+            labels = self._column(theirs, "key").take(self._order[batch.start : batch.start + len(batch)])
+            first, second = (
+                replace(cells[ours], array=array).texts(lambda text: canonical(respelled(text))).fill_null("")
+                for array in (cells[ours].array, labels)
+            )
+            if (row := pc.index(pc.equal(first, second), False).as_py()) >= 0:
+                raise disagreement(ours, cells[self._id].texts(str)[row].as_py())
+
+
+def _whole(source: Source, name: str, usage: Usage) -> pa.Array:
+    pieces = [pa.table({name: BatchCells(batch).cells[name].plain()}) for batch in source.batches({name: usage}, _ROWS)]
+    try:
+        return contiguous(pa.concat_tables(pieces, promote_options="permissive")[name])
+    except pa.ArrowException as error:
+        raise DataError(f"Column {name!r} of the labels has several types: {error}") from error
+
+
+def _ids(source: Source, name: str, table: str) -> pa.Array:
+    """Hashed by value, so that a CSV file's ids meet a Parquet file's."""
+    seeds = [np.zeros(0, np.uint64)]
+    for batch in source.batches({name: "key"}, _ROWS):
+        cells = BatchCells(batch).cells[name]
+        if (missing := cells.missing()) is not None:
+            raise DataError(f"Column {name!r} of the {table} has no id in {cells.place(int(missing.argmax()))}.")
+        seeds.append(cells.seeds())
+    return pa.array(np.concatenate(seeds))
+
+
+def _repeats(ids: pa.Array) -> Array:
+    """The first row of each id that occurs again."""
+    ordered = np.sort(ids.to_numpy())
+    return np.sort(pc.index_in(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]), ids).to_numpy())
+
+
+def _examples(source: Source, name: str, rows: Array) -> tuple[int, list[object]]:
+    shown = _whole(source, name, "key").take(rows[:_EXAMPLES]).to_pylist() if len(rows) else []
+    return len(rows), [text_of(value) for value in shown]

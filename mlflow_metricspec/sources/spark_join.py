@@ -1,0 +1,63 @@
+"""A Spark table of predictions with its targets from a second table. It follows the rules of `joined.py`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import functions as sql
+
+from ..core.batch import find_column, is_spark, require_column
+from ..core.errors import DataError
+from ..core.spec_parts import Columns
+from .joined import disagreement, label_columns, mismatch
+
+_EXAMPLES = 3
+
+
+def joined_on_spark(data: Any, labels: Any, columns: Columns, expected: Sequence[str]) -> tuple[Any, str]:
+    """The joined table, and the name of its target."""
+    if not is_spark(labels):
+        raise DataError("The data is a Spark DataFrame, so the labels must be one too. Use spark.createDataFrame.")
+    label_id, supplied = label_columns(columns, expected, labels.columns)
+    id_column = require_column(columns.id or "", data.columns, "the id")
+    aliases = {name: f"metricspec_label_{at}" for at, name in enumerate(supplied)}
+    ours = data.withColumn("metricspec_id", _id(id_column))
+    theirs = labels.select(
+        _id(label_id).alias("metricspec_id"),
+        *(_column(supplied[name]).alias(alias) for name, alias in aliases.items()),
+    )
+    counts = [
+        one.groupBy("metricspec_id").agg(sql.count("*").alias(side)) for one, side in ((ours, "a"), (theirs, "b"))
+    ]
+    both = counts[0].join(counts[1], "metricspec_id", "full")
+    faults = {
+        "missing": "metricspec_id is null",
+        "repeated in the data": "a > 1",
+        "repeated in the labels": "b > 1",
+        "in the data only": "b is null",
+        "in the labels only": "a is null",
+    }
+    totals = both.agg(*(sql.expr(f"count_if({fault})") for fault in faults.values())).first()
+    problems = {kind: (n, _examples(both, faults[kind])) for kind, n in zip(faults, totals, strict=True) if n}
+    if error := mismatch(problems, id_column):
+        raise error
+    table = ours.join(theirs, "metricspec_id")
+    for at, (name, alias) in enumerate(aliases.items()):
+        if twin := find_column(name, data.columns):
+            if at and (differing := _examples(table, ~_column(twin).eqNullSafe(sql.col(alias)))):
+                raise disagreement(twin, differing[0])
+            table = table.drop(_column(twin))
+        table = table.withColumnRenamed(alias, name)
+    return table.drop("metricspec_id"), next(iter(supplied))
+
+
+def _column(name: str) -> Any:
+    return sql.col("`{}`".format(name.replace("`", "``")))
+
+
+def _id(name: str) -> Any:
+    """As text, in which 7, 7.0 and "7" are one id."""
+    return sql.regexp_replace(sql.trim(_column(name).cast("string")), r"^(-?[0-9]+)\.0+$", "$1")
+
+
+def _examples(table: Any, condition: Any) -> list[object]:
+    return [row[0] for row in table.where(condition).select("metricspec_id").limit(_EXAMPLES).collect()]

@@ -1,0 +1,100 @@
+"""Reads a binary task's rows: each label as True for the positive class, and that class's score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.batch import Usage
+from ...core.columns import BatchCells, Coded, text_of
+from ...core.errors import DataError
+from ...core.metric import Entries
+from ...core.rows import Array, Rows, read_only
+from ...core.statistic import BINARY, ClassContrast
+from ...statistics.means import Mean, target
+from ..decoder import Conclusion, Prescan
+from .decoder import LabelDecoder, LabelProfile
+from .score_check import ScoreCheck, from_confidence
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinaryDecoder(LabelDecoder):
+    stated_threshold: float | None = None
+    witness: str | None = None
+    """Predicted labels that are not evaluated, but against which the score is checked."""
+
+    @property
+    def contrast(self) -> ClassContrast:
+        return BINARY
+
+    def optional(self) -> list[tuple[str | None, Usage]]:
+        return [] if self.score_kind == "positive" else [(self.witness, "key")]
+
+    def prepared(self, prescan: Prescan) -> Self:
+        has_own_labels = self.prediction and self.stated_threshold is None
+        decoder = self._thresholded() if self.scores and not has_own_labels else self
+        if self.classes.may_be_codes:
+            return replace(decoder, classes=replace(self.classes.having_seen(prescan(decoder)[0].labels), seen={}))
+        return decoder
+
+    def as_constant(self, prescan: Prescan) -> Self:
+        """Its score is the share of positives."""
+        share = prescan(self, Mean(target))[1][0]
+        return replace(self._thresholded(), constant=np.clip(share, 0, 1))
+
+    def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
+        classes, positive = self.classes.settled(profile.labels), self.classes.positive
+        warnings = list(self._score_warnings(profile))
+        if profile.check.by_target:
+            warnings += profile.check.judge(self.scores[0], positive, self.score_kind)
+        labelled = any(one.threshold is None and "prediction" in one.metric.reads() for one in entries.values())
+        if labelled and self.threshold != self.stated_threshold and not profile.has_probabilities:
+            warnings.append(
+                f"Scores run from {profile.lowest_score:g} to {profile.highest_score:g}, so the default threshold "
+                "of 0.5 may be wrong for them. State `threshold` in the spec, or `score_kind: logit`."
+            )
+        if all(self.classes.key(one.spelling) != positive for one in profile.labels.in_order()):
+            warnings.append(f"No row has the positive label {classes[1]!r}.")
+        order = [1, 0] if next(iter(self.classes.listed), None) == positive else [0, 1]
+        return Conclusion(classes, order, positive, profile.has_probabilities, warnings)
+
+    def _thresholded(self) -> Self:
+        return replace(self, threshold=0.5 if self.stated_threshold is None else self.stated_threshold)
+
+    def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
+        positive = np.zeros(len(coded.codes), bool)
+        for code in (code for code, label in labels.items() if label == self.classes.positive):
+            positive |= coded.codes == code
+        return positive
+
+    def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
+        if scores.ndim == 2:
+            scores = scores[:, self._position(profile)]
+        elif self.score_kind == "confidence" and self.constant is None:
+            scores = from_confidence(scores, rows.prediction)
+        if profile is not None and self.score_kind != "positive":
+            profile.check = ScoreCheck.of(scores, rows.target, self._predicted(rows, part))
+        return replace(rows, given_score=read_only(scores))
+
+    def _position(self, profile: LabelProfile | None) -> int:
+        """Of the positive class in a list of two scores."""
+        if self.score_kind == "confidence":
+            raise DataError(f"Column {self.scores[0]!r} holds lists, so it is no confidence. Remove `score_kind`.")
+        classes = self.classes.having_seen(profile.labels) if profile else self.classes
+        return list(classes.for_lists(self.scores[0], 2).listed).index(classes.positive)
+
+    def _predicted(self, rows: Rows, part: BatchCells) -> dict[str, Array]:
+        """The rows of each predicted label."""
+        if self.prediction is not None:
+            return {self.classes.positive: rows.prediction, f"not {self.classes.positive}": ~rows.prediction}
+        cells = part.cells[self.witness] if self.witness else None
+        if cells is None or pa.types.is_nested(cells.array.type) or (coded := cells.coded(8)) is None:
+            return {}
+        found: dict[str, Array] = {}
+        for code in coded.first:
+            if (text := text_of(coded.values[code])) is not None:
+                key = self.classes.key(text)
+                found[key] = found.get(key, False) | (coded.codes == code)
+        return found

@@ -1,0 +1,94 @@
+"""Reads a multiclass task's rows: each label as the index of its class, and a score for each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.columns import BatchCells, Coded
+from ...core.errors import DataError, listing, suggestion
+from ...core.labels import natural_order
+from ...core.metric import Entries, MetricEntry
+from ...core.rows import Array, Rows, read_only
+from ...core.statistic import ClassContrast
+from ...statistics.counts import Support
+from ..decoder import Conclusion, Prescan
+from ..expansion import Expansion
+from .averaging import ClassAverage
+from .decoder import LabelDecoder, LabelProfile
+
+
+@dataclass(frozen=True, kw_only=True)
+class MulticlassDecoder(LabelDecoder):
+    score_syntax = "{CLASS: COLUMN, ...}"
+
+    @property
+    def contrast(self) -> ClassContrast:
+        return ClassContrast(len(self.classes.listed))
+
+    def prepared(self, prescan: Prescan) -> Self:
+        """Counts are laid out by class, so the classes must be known before them."""
+        if self.classes.listed and not self.classes.may_be_codes:
+            return self
+        profile = prescan(self)[0]
+        classes = self.classes.having_seen(profile.labels)
+        if profile.list_width:
+            classes = classes.for_lists(self.scores[0], profile.list_width)
+        if not classes.spellings:
+            found = [classes.seen[label].spelling for label in sorted(classes.seen, key=natural_order)]
+            classes = replace(classes, spellings=found, origin="data")
+        return replace(self, classes=replace(classes, seen={}))
+
+    def as_constant(self, prescan: Prescan) -> Self:
+        """Its scores are the shares of the classes."""
+        support = prescan(self, Support())[1][0]
+        return replace(self, constant=support / support.sum())
+
+    def each_class(self) -> list[ClassContrast]:
+        return [replace(self.contrast, positive=index) for index in range(self.contrast.classes)]
+
+    def expand(self, key: str, entry: MetricEntry) -> Expansion:
+        labels = list(self.classes.listed)
+        if entry.class_ is not None:
+            if (label := self.classes.key(entry.class_)) not in labels:
+                raise DataError(
+                    f"The metric {key!r} asks for the class {entry.class_!r}, but the classes are {listing(labels)}."
+                    f"{suggestion(label, labels)} If the data may lack it, list it under `classes`."
+                )
+            return Expansion([ClassContrast(len(labels), labels.index(label))])
+        if entry.average in (None, "micro"):
+            return Expansion([self.contrast])
+        return ClassAverage.of(entry.metric, len(labels), weighted=entry.average == "weighted")
+
+    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        order = {"classes": list(self.classes.listed)} if entry.metric.needs_class_order() else {}
+        return order | ({} if entry.class_ is None else {"class": self.classes.key(entry.class_)})
+
+    def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
+        classes = self.classes.settled(profile.labels)
+        warnings = [*self.classes.check_common(profile.labels), *self._score_warnings(profile)]
+        if rows := profile.counts["unnormalized"]:
+            warnings.append(f"In {rows:,} rows the class probabilities do not sum to 1. They are used as they are.")
+        ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
+        if ordered and self.classes.origin != "spec" and len(classes) > 2 and any(natural_order(c)[0] for c in classes):
+            warnings.append(
+                f"{listing(ordered)} takes the classes in the order {listing(classes)}. State their order in `classes`."
+            )
+        return Conclusion(classes, range(len(classes)), None, profile.has_probabilities, warnings)
+
+    def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
+        index = {label: index for index, label in enumerate(self.classes.listed)}
+        return coded.looked_up({code: index.get(label, 0) for code, label in labels.items()}, np.int32)
+
+    def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
+        if scores.ndim == 1:
+            raise part.cells[self.scores[0]].fault(
+                0,
+                "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
+                "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
+            )
+        if profile is not None and self.needs_probabilities:
+            profile.counts["unnormalized"] = int((np.abs(scores.sum(axis=1) - 1) > 0.005 * scores.shape[1]).sum())
+        labels = rows.prediction if len(rows.prediction) else read_only(scores.argmax(axis=1).astype(np.int32))
+        return Rows(rows.target, labels, read_only(scores))

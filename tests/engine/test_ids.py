@@ -1,0 +1,91 @@
+"""A value is the same id or slice from every source, and repeated ids are pointed out."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from spec_helpers import python
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core import limits
+from mlflow_metricspec.engine.scan import Scan
+
+ROWS = 200
+SPEC = {"task": "regression", "metrics": ["mae"], "columns": {"id": "id"}, "intervals": {}, "artifacts": []}
+TABLE = pd.DataFrame(dict(zip(["target", "prediction"], np.random.default_rng(0).normal(size=(2, ROWS)), strict=True)))
+HOURS = pd.date_range("2026-01-30", periods=ROWS, freq="h")
+
+
+def from_every_source(table, spec, folder):
+    table.to_csv(folder / "pandas.csv", index=False)
+    table.to_parquet(folder / "a.parquet")
+    sources = [table, pa.table(table), folder / "pandas.csv", folder / "a.parquet"]
+    if not any(isinstance(kind, pd.PeriodDtype | pd.IntervalDtype) for kind in table.dtypes):
+        pl.from_pandas(table).write_csv(folder / "polars.csv")
+        pyarrow.csv.write_csv(pa.table(table), folder / "arrow.csv")
+        table.to_json(folder / "a.json", orient="records", date_format="iso", date_unit="ns", double_precision=15)
+        sources += [folder / "polars.csv", folder / "arrow.csv", folder / "a.json"]
+    return [ms.compute(spec, source) for source in sources]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        HOURS,
+        HOURS.tz_localize("UTC"),
+        HOURS + pd.Timedelta("120ms"),
+        HOURS.as_unit("ns") + pd.Timedelta("7ns"),
+        pd.date_range("2026-01-30", periods=ROWS),
+        pd.period_range("2010-01", periods=ROWS, freq="M"),
+        HOURS.to_period("h"),
+        pd.interval_range(0, ROWS),
+        -np.arange(ROWS, dtype=float),
+    ],
+    ids=["naive", "utc", "milli", "nano", "days", "months", "hours", "intervals", "minus zero"],
+)
+def test_ids_clusters_and_slices_are_the_same_from_every_source(values, tmp_path):
+    table = TABLE.assign(target=TABLE["target"].round(6), id=values, part=values[np.arange(ROWS) % 3])
+    spec = SPEC | {"slices": ["part"], "intervals": {"cluster": "id"}}
+    first, *others = from_every_source(table, spec, tmp_path)
+    assert [one.data for one in others] == [first.data] * len(others)
+
+
+def test_a_period_reads_as_itself_in_a_process_that_has_not_seen_one(tmp_path):
+    TABLE.assign(id=range(ROWS), month=pd.Period("2024-11")).to_parquet(tmp_path / "a.parquet")
+    code = """
+        import sys, json, mlflow_metricspec as ms
+        print(ms.compute(json.loads(sys.argv[1]), sys.argv[2]).values[1].where)
+    """
+    assert python(code, json.dumps(SPEC | {"slices": ["month"]}), tmp_path / "a.parquet").stdout == "month = 2024-11\n"
+
+
+def test_minus_zero_is_the_slice_zero(tmp_path):
+    (tmp_path / "a.csv").write_text("target,prediction,change\n1,2,-0.0\n1,4,0.0\n1,1,-0\n")
+    result = ms.compute({"task": "regression", "metrics": ["mae"], "slices": ["change"]}, tmp_path / "a.csv")
+    assert [(one.where, one.rows) for one in result.values[1:]] == [("change = 0", 3)]
+
+
+def repeats(table, **more):
+    return [warning for warning in ms.compute(SPEC | more, table).warnings if "repeat" in warning]
+
+
+def test_repeated_ids_are_warned_about_once(monkeypatch):
+    monkeypatch.setattr(Scan, "batch_rows", 7)
+    table = TABLE.assign(id=np.arange(ROWS) % 197, part=np.arange(ROWS) % 2)
+    (warning,) = repeats(table, slices=["part"], baseline="constant")
+    assert warning.startswith("3 of 200 rows repeat an earlier id in column 'id'")
+    assert repeats(table, intervals={"cluster": "id"}) == repeats(table[:197]) == []
+
+
+def test_past_the_limit_the_repeats_are_estimated(monkeypatch):
+    monkeypatch.setattr(limits, "CHECKED_IDS", 5000)
+    monkeypatch.setattr(Scan, "batch_rows", 3000)
+    (warning,) = repeats(
+        {"id": np.arange(40_000) % 30_000, "target": np.arange(40_000), "prediction": np.zeros(40_000)}
+    )
+    assert int(re.match(r"About ([0-9,]+)", warning)[1].replace(",", "")) == pytest.approx(10_000, rel=0.15)

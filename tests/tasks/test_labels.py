@@ -1,0 +1,120 @@
+"""Which spellings are one class, and what is no class at all."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.engine.scan import Scan
+from mlflow_metricspec.tracking.entries import curves
+
+SPEC = {"task": "multiclass", "metrics": ["accuracy"], "artifacts": []}
+
+
+def compute(target, prediction, **more):
+    return ms.compute(SPEC | more, {"target": target, "prediction": prediction})
+
+
+def test_targets_and_predictions_with_no_label_in_common_are_refused():
+    codes = [0, 1, 2], ["LABEL_0", "LABEL_1", "LABEL_2"]
+    with pytest.raises(ms.DataError, match="targets are '0', '1', '2', and the predictions are 'LABEL_0', 'LABEL_1'"):
+        compute(*codes)
+    assert compute(*codes, classes=[*codes[0], *codes[1]]).metrics == {"accuracy": 0}
+
+
+def test_codes_that_are_off_by_one_are_warned_about():
+    assert "count from 0" in compute([1, 2, 3], [0, 1, 2]).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("target", "prediction", "accuracy"),
+    [
+        (["1.1", "1.10", "1.2"], ["1.10", "1.1", "1.2"], 1 / 3),
+        (["1.10", "1.2"], ["1.1", "1.2"], 1 / 2),
+        (["1.1", "1.2"], ["1.10", "1.2"], 1 / 2),
+        (["1.00", "1.50", "2.25"], ["1", "1.5", "2.25"], 1),  # one column pads its numbers
+        (["1.10", "1.2"], [1.1, 1.2], 1),
+        (["250.0", "250.00", "3"], ["250", "250.0", "3.0"], 1),
+    ],
+)
+@pytest.mark.parametrize("batch_rows", [1, 1000])
+def test_trailing_zeros(target, prediction, accuracy, batch_rows, monkeypatch):
+    monkeypatch.setattr(Scan, "batch_rows", batch_rows)
+    assert compute(target, prediction).metrics == {"accuracy": pytest.approx(accuracy)}
+
+
+def test_listed_codes_are_apart_in_every_part_of_the_spec():
+    codes = ["250.0", "250.00", "401.9"]
+    data = {"target": codes, "a": [0.8, 0.6, 0.1], "b": [0.1, 0.3, 0.1], "c": [0.1, 0.1, 0.8]}
+
+    def spec(chosen):
+        columns = {"score": dict(zip(codes, "abc", strict=True))}
+        return {"task": "multiclass", "classes": codes, "columns": columns, "metrics": {"recall": {"class": chosen}}}
+
+    first, second = (ms.compute(spec(chosen), data) for chosen in codes[:2])
+    assert (first.metrics, second.metrics, first.data.classes) == ({"recall": 1}, {"recall": 0}, codes)
+    assert first.spec.fingerprint != second.spec.fingerprint == ms.load_spec(second.spec.definition).fingerprint
+    assert len([key for key in curves(second, None) if key.startswith("curves/roc/")]) == 3
+    with pytest.raises(ms.ComparisonError, match=r"class is '250\.0'"):
+        ms.compare(first, second)
+
+
+def test_codes_that_the_data_shows_apart():
+    target, prediction = ["1.1", "1.10", "1.10"], ["1.1", "1.10", "1.1"]
+    result = compute(target, prediction, metrics={"recall": {"class": "1.10"}})
+    assert ms.compute(result.spec.definition, {"target": target, "prediction": prediction}).metrics == {"recall": 0.5}
+    assert compute(target, prediction, task="binary", positive_label="1.10", metrics=["recall"]).metrics == {
+        "recall": 0.5
+    }
+    with pytest.raises(ms.DataError, match=r"'1\.10'.*not among the classes"):
+        compute(target, prediction, classes=["1.1", "1.2"])
+    with pytest.raises(ms.DataError, match="stored as a number"):
+        compute(target, [1.1, 1.1, 1.1])
+
+
+def test_a_models_codes_are_apart_too():
+    x, target = pd.DataFrame({"x": np.repeat([0.0, 5.0, 10.0], 10)}), np.repeat(["1.1", "1.10", "1.2"], 10)
+    model = LogisticRegression().fit(x, np.repeat(["1.10", "1.1", "1.2"], 10))
+    assert ms.compute(SPEC, x.assign(target=target), model=model).metrics == {"accuracy": pytest.approx(1 / 3)}
+
+
+def test_the_predictions_spelling_leaves_the_datas_fingerprint_alone():
+    old, new = (compute(["1.10", "1.2"], [first, "1.2"]) for first in ("1.10", "1.1"))
+    assert ms.compare(new, old).values[0].delta == -0.5
+
+
+def test_an_unquoted_code_is_not_taken_for_its_twin(tmp_path):
+    (path := tmp_path / "spec.yaml").write_text("task: multiclass\nmetrics: {recall: {class: 1.10}}")
+    with pytest.raises(ms.DataError, match=r'Quote it in the spec: "1\.10"'):
+        ms.compute(path, {"target": ["1.1", "1.10"], "prediction": ["1.1", "1.1"]})
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize(
+    "cells", [[[0, 1], [1, 0]], ["[0, 1]", "[1, 0]"], ["['a', 'b']", "[]"], ["[0. 1.]", "[1. 0.]"]]
+)
+def test_a_cell_that_holds_a_list_is_called_one(tmp_path, task, cells):
+    spec = {"task": task, "metrics": ["mae" if task == "regression" else "accuracy"]}
+    table = pd.DataFrame({"target": cells, "prediction": cells})
+    table.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    for data in (table, tmp_path / "a.jsonl"):
+        with pytest.raises(ms.DataError, match="is a list"):
+            ms.compute(spec, data)
+
+
+def test_a_class_may_look_like_a_list():
+    assert compute(["[UNK]", "[0, 5)"], ["[UNK]", "[UNK]"]).metrics == {"accuracy": 0.5}
+    assert compute(["[0, 5]", "[6, 9]"], ["[0, 5]"] * 2, classes=["[0, 5]", "[6, 9]"]).metrics == {"accuracy": 0.5}
+
+
+@pytest.mark.parametrize("more", [{"task": "binary"}, {"task": "binary", "classes": [0, 1]}, {}])
+@pytest.mark.parametrize("target", [[0.99, 0.01] * 2000, np.linspace(0.01, 0.99, 4000)], ids=["two", "many"])
+def test_soft_targets_are_called_so(more, target):
+    with pytest.raises(ms.DataError, match="soft labels"):
+        compute(target, [1, 0] * 2000, **more)
+
+
+def test_fractions_may_be_classes():
+    assert compute([0.25, 0.5, 0.75], [0.25, 0.5, 0.5]).metrics == {"accuracy": pytest.approx(2 / 3)}
+    assert compute([0.25, 0.75], [0.75, 0.75], task="binary", positive_label=0.75).metrics == {"accuracy": 0.5}
