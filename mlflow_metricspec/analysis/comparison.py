@@ -1,4 +1,4 @@
-"""Paired differences between two stored results, and the check that they can be compared."""
+"""Paired differences between two stored results."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import intervals
-from ..core.errors import ComparisonError, listing
-from ..core.labels import respelled
+from ..core.errors import listing
 from ..core.result import BaselineInfo, Result, SliceInfo, Value
 from ..core.rows import Floats
 from ..plugins.registry import BUILT_IN
+from .comparability import on_the_same_ids, paired_slices, require_comparable
 
 _ABSENT, _UNDEFINED = "not in the baseline", "undefined in the baseline"
 _ENOUGH_ROWS = 30  # for two models that never differ in the data to count as equal
@@ -85,9 +85,9 @@ class Pairing:
     @classmethod
     def of(cls, candidate: Result, baseline: Result) -> Pairing:
         require_comparable(candidate, baseline)
-        candidate, baseline = _on_the_same_ids(candidate, baseline)
+        candidate, baseline = on_the_same_ids(candidate, baseline)
         slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
-        ours = {theirs.slice_id: one.slice_id for one, theirs in _counterparts(candidate, baseline)}
+        ours = {theirs.slice_id: one.slice_id for one, theirs in paired_slices(candidate, baseline)}
         indexes: dict[object, int] = {(v.metric, ours.get(v.slice_id)): at for at, v in enumerate(baseline.values)}
         return cls(candidate, baseline, slices, indexes)
 
@@ -107,110 +107,6 @@ class Pairing:
             ours, theirs = ours.magnitude(), theirs.magnitude()
         level = self.candidate.resamples.level if self.candidate.resamples else 0.0
         return difference(ours, theirs, level, self.slices[self.candidate.values[index].slice_id])
-
-
-def require_comparable(candidate: Result, baseline: Result) -> None:
-    candidate, baseline = _on_the_same_ids(candidate, baseline)
-    reasons = list(_other_data(candidate, baseline)) or list(_other_slices(candidate, baseline))
-    reasons += [*_other_definitions(candidate, baseline), *_other_draws(candidate, baseline)]
-    if reasons:
-        listed = "".join(f"\n- {reason}" for reason in reasons)
-        raise ComparisonError(f"The candidate cannot be compared with the baseline:{listed}")
-
-
-def _on_the_same_ids(candidate: Result, baseline: Result) -> tuple[Result, Result]:
-    """Beside a result of the first release, the other takes the hashes and resamples of its former ids."""
-
-    def beside(ours: Result, theirs: Result) -> Result:
-        fits = ours.former and ours.former.data.fingerprint == theirs.data.fingerprint
-        return ours.model_copy(update=dict(ours.former)) if ours.former and fits else ours
-
-    return beside(candidate, baseline), beside(baseline, candidate)
-
-
-def _counterparts(candidate: Result, baseline: Result) -> Iterator[tuple[SliceInfo, SliceInfo]]:
-    """Slices pair by their values or, where only one side has those, by holding the same rows.
-
-    The first release showed a period as a number, and kept `-0` apart from `0`. A slice in two parts has no pair.
-    """
-
-    def by_values(result: Result) -> dict[object, list[SliceInfo]]:
-        found: dict[object, list[SliceInfo]] = {}
-        for one in result.data.slices:
-            name, values = one.slice_id
-            found.setdefault((name, *((column, text and respelled(text)) for column, text in values)), []).append(one)
-        return found
-
-    ours, theirs = by_values(candidate), by_values(baseline)
-    by_rows = {(one.slice_name, one.digest): [one] for key in theirs.keys() - ours.keys() for one in theirs[key]}
-    for key, (one, *twins) in ours.items():
-        others = theirs.get(key) or by_rows.get((one.slice_name, one.digest), [])
-        if len(others) == 1 and not twins:
-            yield one, others[0]
-        else:
-            exact = {other.slice_id: other for other in others if len(others) == len(twins) + 1}
-            yield from ((each, exact[each.slice_id]) for each in (one, *twins) if each.slice_id in exact)
-
-
-def _other_data(candidate: Result, baseline: Result) -> Iterator[str]:
-    ours, theirs = candidate.data, baseline.data
-    tasks = [result.spec.definition.get("task") for result in (candidate, baseline)]
-
-    def differs(part: str) -> bool:
-        return ours.digests.get(part) != theirs.digests.get(part)
-
-    if tasks[0] != tasks[1]:
-        yield f"The task is {tasks[0]}, and the baseline's is {tasks[1]}."
-        return
-    if ours.positive_label != theirs.positive_label:
-        yield f"The positive label is {ours.positive_label!r}, and the baseline's is {theirs.positive_label!r}."
-    dropped = ""
-    if ours.dropped or theirs.dropped:
-        dropped = f" The dropped rows may be why: {ours.dropped:,} had a missing value, and {theirs.dropped:,} there."
-    if ours.rows != theirs.rows:
-        yield f"The data has {ours.rows:,} rows, and the baseline's had {theirs.rows:,}.{dropped}"
-    elif ("id" in ours.digests) != ("id" in theirs.digests):
-        yield f"Only the {'candidate' if 'id' in ours.digests else 'baseline'} knows its rows by `columns.id`."
-    elif differs("id"):
-        yield f"The data holds other rows: their ids differ.{dropped}"
-    elif differs("target") and "id" in ours.digests:
-        yield "The data has the same ids, but other targets."
-    elif differs("target"):
-        yield f"The data has other targets, or its rows are in another order (`columns.id` pairs any order).{dropped}"
-    else:
-        if differs("weight"):
-            yield "The data has other weights."
-        if differs("cluster"):
-            yield "The data has other clusters (`intervals.cluster`)."
-        for part in sorted(ours.digests.keys() & theirs.digests.keys()):
-            if part.startswith("column ") and differs(part):
-                yield f"The data has other amounts in {part}."
-
-
-def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
-    if moved := [one.where for one, theirs in _counterparts(candidate, baseline) if one.digest != theirs.digest]:
-        yield f"These slices hold other rows than in the baseline's data: {listing(moved, 5)}."
-
-
-def _other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
-    for key, info in candidate.metric_info.items():
-        ours, theirs = info.definition, baseline.metric_info.get(key, info).definition
-        names = ["metric"] if ours["metric"] != theirs["metric"] else dict.fromkeys([*ours, *theirs])
-        changes = [
-            f"{name} is {ours.get(name)!r}, and the baseline's is {theirs.get(name)!r}"
-            for name in names
-            if ours.get(name) != theirs.get(name)
-        ]
-        if changes:
-            yield f"The metric {key!r} has another definition: {'; '.join(changes)}."
-
-
-def _other_draws(candidate: Result, baseline: Result) -> Iterator[str]:
-    if candidate.resamples and baseline.resamples:
-        for field, name in (("seed", "seed"), ("count", "number of resamples"), ("version", "version")):
-            ours, theirs = getattr(candidate.resamples, field), getattr(baseline.resamples, field)
-            if ours != theirs:
-                yield f"The intervals use other draws: the {name} is {ours}, and the baseline's is {theirs}."
 
 
 def without_baseline(result: Result) -> Result:

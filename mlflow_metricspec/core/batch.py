@@ -34,6 +34,10 @@ class Batch:
     """Where a row of this batch is, in the user's terms: 'row 7 (index 106)', 'line 9 of data.csv'."""
     features: pd.DataFrame | None = None
     """The same rows as a model's input, when that was asked for."""
+    untyped: bool = False
+    """Whether the file stores no types, so that those of the `features` come from their text."""
+    trimmed: Collection[str] = ()
+    """The columns in which that text had outer spaces."""
     places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
     """In place of `place`, for the columns that come from another table."""
 

@@ -10,7 +10,7 @@ Label = bool | int | float | str
 
 _NUMBER = re.compile(r"([+-]?)(0|[1-9][0-9]*)(?:\.([0-9]*?)0*)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_ITEM = r"""(?:[-+.0-9e]+|'[^']*'|"[^"]*"|[Tt]rue|[Ff]alse)"""
+_ITEM = r"""(?:[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|'[^']*'|"[^"]*"|[Tt]rue|[Ff]alse)"""
 _LIST = re.compile(rf"\[\s*(?:{_ITEM}(?:[,\s]+{_ITEM})*)?\s*\]")
 _TIMESTAMP = re.compile(
     r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d{0,9}?)0*)? ?(?:(Z|UTC)|([+-]\d\d):?(\d\d)?)?", re.ASCII

@@ -1,23 +1,28 @@
 """Gives a model's inputs the types on which it was trained, whatever the source made of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from ..core.batch import AsText
-from ..core.errors import DataError, quoted
+from ..core.batch import AsText, Batch
+from ..core.errors import DataError, listing, quoted
+from ..core.labels import respelled, slice_key, spelling
+
+_KINDS = {"string": "text", "integer": "number", "floating": "number", "datetime64": "datetime"}
+_TRUTH = {spell(str(value)): value for value in (True, False) for spell in (str, str.lower, str.upper)}
 
 
 @dataclass(frozen=True)
 class InputType:
     """What a signature or a fitted estimator says of one input."""
 
-    kind: Literal["text", "code", "number", "datetime", "category"]
-    """A `code` may be text or an integer, since the model treats 7 and "7" alike."""
+    kind: Literal["text", "code", "number", "datetime", "named"]
+    """A `code` may be text or an integer, since the model treats 7 and "7" alike. A `named` value, such as True or
+    an interval, is found among the categories by its text."""
     dtype: Any = None
     categories: Sequence[Any] = ()
     nullable: bool = False
@@ -26,57 +31,91 @@ class InputType:
     @classmethod
     def of_dtype(cls, dtype: Any, nullable: bool = False) -> Self:
         if isinstance(dtype, pd.CategoricalDtype):
-            return cls("category", dtype, list(dtype.categories))
+            return replace(cls.of_categories(dtype.categories), dtype=dtype)
         if dtype.kind == "M":
             return cls("datetime")
         return cls("number", dtype) if dtype.kind in "biuf" else cls("text", nullable=nullable)
 
     @classmethod
-    def of_categories(cls, categories: Iterable[Any]) -> Self:
-        """For an encoder, which takes plain values and knows these."""
-        known = [value for value in categories if not pd.isna(value)]
-        texts = [isinstance(value, str) for value in known] or [False]
-        return cls("text" if all(texts) else "code" if any(texts) else "number", None, known)
+    def of_categories(cls, categories: Any) -> Self:
+        """`categories` is an array or an index, and may hold a missing value."""
+        known = list(categories)
+        kind: Any = _KINDS.get(pd.api.types.infer_dtype(categories[~pd.isna(categories)]), "named")
+        return cls(kind, categories.dtype if categories.dtype.kind == "f" else None, known)
 
     @property
     def texts(self) -> AsText | None:
         """None unless a file's cells must stay text."""
-        known = [value for value in self.categories if isinstance(value, str)]
-        if known or self.nullable or self.kind == "datetime":
-            return known
-        return "verbatim" if self.kind in ("text", "code") else None
+        if self.kind == "number":
+            return None
+        is_verbatim = self.kind in ("text", "code") and not (self.categories or self.nullable)
+        return "verbatim" if is_verbatim else [value.strip() for value in self.categories if isinstance(value, str)]
 
-    def conform(self, values: Any, name: str) -> Any:
+    def conform(self, values: Any, name: str, untyped: bool) -> Any:
         """`values` is a pandas Series. What cannot be converted without loss is left for the model to judge."""
-        is_numeric = pd.api.types.is_numeric_dtype(values)
-        if is_numeric and self.kind != "code" and self.texts is not None and values.notna().any():
-            if self.kind == "datetime" or values.dtype.kind == "b":
-                return values
+        held = pd.api.types.infer_dtype(values)
+        if self.kind == "text" and held in ("integer", "floating") and values.notna().any():
             raise DataError(
                 f"The model was trained on text in column {name!r}, and the data holds numbers there, such as "
                 f"{values.dropna().iloc[0]}. A code such as '01' may have lost its zero. Read that column as text."
             )
-        if self.kind == "datetime":
-            return values if values.dtype.kind == "M" else _datetimes(values, name)
-        if isinstance(values.dtype, pd.CategoricalDtype) or self.texts is not None:
-            return _categorical(values, self.dtype) if self.kind == "category" else values
-        with suppress(ValueError, TypeError):
-            values = pd.to_numeric(values) if values.dtype.kind == "O" else values
-            if self.kind == "category":
-                return _categorical(values, self.dtype)
-            if self.dtype is not None:
-                with np.errstate(all="ignore"):
-                    cast = values.astype(self.dtype)
-                return cast if self.dtype.kind == "f" or (cast == values).all() else values
+        if held == "categorical":
+            return values
+        if self.kind == "number":
+            values = self._numbers(values, held)
+        elif self.kind == "datetime" and held in ("string", "empty"):
+            values = _datetimes(values, name)
+        elif untyped and held in ("string", "empty") and self.categories:
+            values = self._named(values)
+        elif untyped and held == "string" and self.kind == "code" and values.isin(_TRUTH).all():
+            values = values.map(_TRUTH).astype(bool)
+        if not isinstance(self.dtype, pd.CategoricalDtype):
+            return values
+        codes = self.dtype.categories.get_indexer(values)  # a value that the model never saw is missing to it
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=self.dtype), index=values.index)
+
+    def _numbers(self, values: Any, held: str) -> Any:
+        dtype = self.dtype.categories.dtype if isinstance(self.dtype, pd.CategoricalDtype) else self.dtype
+        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
+            values = pd.to_numeric(values) if held == "string" else values
+            if dtype is not None and ((cast := values.astype(dtype)).dtype.kind == "f" or (cast == values).all()):
+                return cast
         return values
 
+    def _named(self, texts: Any) -> Any:
+        """A file has lost a value's type and its outer spaces, so each cell becomes the category of its text."""
+        known = [value for value in self.categories if not pd.isna(value)]
+        by_text = {_key(value): value for value in known}
+        exact = {value: value for value in known if isinstance(value, str)}
+        missing = next((value for value in self.categories if pd.isna(value)), exact.get("", np.nan))
+        codes, distinct = pd.factorize(texts)
+        found = [exact.get(text, by_text.get(_key(text), text)) for text in distinct]
+        return pd.Series([*found, missing], dtype=object).take(codes).set_axis(texts.index)
 
-def _categorical(values: Any, dtype: Any) -> Any:
-    """A value that the model never saw is missing to it. A column that is categorical already stays as it is."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values
-    codes = dtype.categories.get_indexer(values)
-    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), index=values.index)
+
+def doubt(kind: InputType | None, values: Any, batch: Batch, given: int) -> str | None:
+    """A warning on an input as the model gets it. `given` counts the cells that the data did not leave empty."""
+    name, held = str(values.name), pd.api.types.infer_dtype(values)
+    known = kind.categories if kind else ()
+    if known and values.isin(known).sum() < given / 2:
+        return f"Most values in column {name!r} are none of the model's categories: {listing(known, 5)}."
+    if not batch.untyped:
+        return None
+    remedy = "If it was trained on {}, pass a Parquet file or a table."
+    is_ambiguous = len({*map(_key, known)}) < len(known) if known else held == "string"
+    if name in batch.trimmed and is_ambiguous:
+        return f"The model gets column {name!r} without the spaces around its cells. {remedy.format('those')}"
+    if kind and kind.kind == "code" and held == "boolean":
+        return f"The model gets column {name!r} as true and false. {remedy.format('their text')}"
+    texts: Any = values.dropna().drop_duplicates() if kind is None and held == "string" else ()
+    if len(texts) and texts.str.fullmatch("[0-9]+").all() and len(padded := texts[texts.str.match("0[0-9]")]):
+        code = padded.iloc[0]
+        return f"Column {name!r} holds codes such as {code!r}, which the model gets as text. {remedy.format('numbers')}"
+    return None
+
+
+def _key(value: object) -> str:
+    return slice_key(respelled(spelling(value)))
 
 
 def _datetimes(values: Any, name: str) -> Any:

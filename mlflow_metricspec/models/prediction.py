@@ -11,6 +11,7 @@ from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.model_output import ModelOutput, OutputReader
 from .estimators import Packaged, caller_of
+from .input_types import doubt
 from .outputs import read_output
 from .store import ScoredSource, StoredOutputs
 from .training import Types, input_names, input_types
@@ -41,7 +42,12 @@ def with_model(
     for batch in with_progress(source.batches({target: "key"}, size, asked), source, "Predicting"):
         if len(batch):
             assert batch.features is not None
-            output = read_output(_predict(predictor, batch, types, withheld), batch.features.index)
+            frame = _conformed(batch.features, types, batch.untyped)
+            if not outputs.rows:
+                columns = zip(frame.items(), batch.features.count(), strict=True)
+                doubts = (doubt(types.get(str(name)), values, batch, given) for (name, values), given in columns)
+                reader.warnings += filter(None, doubts)
+            output = read_output(_predict(predictor, batch, frame, withheld), batch.features.index)
             further = _further_outputs(output, spec)
             outputs.append(reader.read(output) | further)
     if not outputs.rows:
@@ -61,6 +67,14 @@ def _types(model: Packaged, named: Sequence[str] | None, inputs: Sequence[str]) 
         for name, one in {**learned, **model.types, **types}.items()
         if (column := find_column(name, inputs))
     }
+
+
+def _conformed(features: Any, types: Types, untyped: bool) -> Any:
+    frame = features.copy()  # a model may write to its input
+    for at, name in enumerate(map(str, frame.columns)):
+        if name in types:
+            frame.isetitem(at, types[name].conform(frame.iloc[:, at], name, untyped))
+    return frame
 
 
 def _further_outputs(output: ModelOutput, spec: Spec) -> dict[str, Any]:
@@ -94,12 +108,8 @@ _HOW_TO_ASK = (
 )
 
 
-def _predict(predictor: Packaged, batch: Batch, types: Types, withheld: Sequence[str]) -> object:
+def _predict(predictor: Packaged, batch: Batch, frame: Any, withheld: Sequence[str]) -> object:
     assert batch.features is not None
-    frame = batch.features.copy()  # a model may write to its input
-    for at, name in enumerate(map(str, frame.columns)):
-        if name in types:
-            frame.isetitem(at, types[name].conform(frame.iloc[:, at], name))
     if predictor.inputs and len(predictor.inputs) == frame.shape[1]:
         # The data may spell a name in another case. Numbered columns stay numbers, as in training.
         frame.columns = [  # type: ignore[assignment, unused-ignore]

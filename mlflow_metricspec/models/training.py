@@ -91,12 +91,12 @@ def _statsmodels_inputs(model: Any) -> list[str] | None:
     if formula := getattr(model, "formula", None):
         terms, frame = str(formula).partition("~")[2], getattr(model.data, "frame", None)
         columns = map(str, getattr(frame, "columns", ()))
-        return [name for name in columns if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", terms)] or None
-    if type(model.data).__name__ != "PandasData":
-        return None
+        return [name for name in columns if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(])", terms)] or None
     # `exog_names` also lists parameters that are not columns, such as a negative binomial's alpha.
     names = [str(name) for name in model.exog_names[: len(model.exog_names) - getattr(model, "k_extra", 0)]]
-    return [name for name in names if name != _INTERCEPT]
+    names = [name for name in names if name != _INTERCEPT]
+    is_made_up = all(re.fullmatch("x[0-9]+", name) for name in names)  # for the columns of an array
+    return None if is_made_up and not isinstance(model.data.orig_exog, pd.DataFrame | pd.Series) else names
 
 
 def _lightgbm_booster(model: Any) -> Any:
@@ -143,7 +143,7 @@ def _sklearn_types(model: Any, inputs: Sequence[str]) -> Types:
         if members := getattr(step, "transformer_list", None):
             return {name: kind for _, member in members for name, kind in input_types(member, named).items()}
         if isinstance(members := getattr(step, "estimators_", None), list) and members:
-            return input_types(members[0], named)
+            return {name: kind for member in members[:20] for name, kind in input_types(member, named).items()}
         if is_instance(step, "catboost", "CatBoost") or type(step).__module__.startswith(("lightgbm", "xgboost")):
             return input_types(step, inputs)
         if step not in (None, "passthrough") and not is_instance(step, "sklearn.impute", "SimpleImputer"):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -155,3 +156,9 @@ def sum_to_one(columns: Sequence[SampleColumn]) -> bool:
         return False
     total = np.sum([one.numbers for one in columns], axis=0)  # type: ignore[arg-type]
     return not (np.abs(total - 1) > 0.005 * len(columns)).any()
+
+
+def correlation(first: Any, second: Any) -> float:
+    both = np.isfinite(first) & np.isfinite(second)
+    with np.errstate(all="ignore"):
+        return float(np.corrcoef(first[both], second[both])[0, 1]) if both.sum() > 2 else 0.0

@@ -1,12 +1,15 @@
 """A starter spec in the making: what `metricspec init` has guessed, and the part that a task adds."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..core import limits
 from ..core.errors import DataError, listing
-from .sample import SampleColumn
+from .sample import SampleColumn, correlation
 
 PREDICTION_WORDS = {
     *("prediction", "predictions", "predicted", "predict", "pred", "preds"),
@@ -91,3 +94,35 @@ def the_only(candidates: Sequence[SampleColumn], role: str, hint: str = "") -> S
 def stem(column: SampleColumn, role_words: Collection[str] = OUTPUT_WORDS) -> list[str]:
     """The name without the words for its role: `price` of `predicted_price`."""
     return [word for word in column.words if word not in role_words]
+
+
+def plainest_named(columns: list[SampleColumn]) -> list[SampleColumn]:
+    """`yhat` rather than `yhat_lower`: those that are named for their role alone, if any are."""
+    return [one for one in columns if not stem(one)] or columns
+
+
+def goes_with(target: SampleColumn, prediction: SampleColumn) -> bool:
+    """Whether the second could be a prediction of the first: it has its labels, or is near it in value."""
+    if class_count(target, None) and not prediction.has_fractions:
+        return len(prediction.labels) > 1 and 2 * len(target.labels.keys() & prediction.labels.keys()) > len(
+            target.labels.keys() | prediction.labels.keys()
+        )
+    if target.numbers is None or prediction.numbers is None:
+        return False
+    both = np.isfinite(target.numbers) & np.isfinite(prediction.numbers)
+    error = target.numbers[both] - prediction.numbers[both]
+    return bool(both.sum() > 2 and np.square(error).mean() < 0.75 * target.numbers[both].var())
+
+
+def is_associated(first: SampleColumn, second: SampleColumn) -> bool:
+    """Whether they vary together beyond chance. Too few rows cannot deny it."""
+    values = [
+        one.numbers if one.numbers is not None else (one.keys == next(iter(one.labels))) * 1.0
+        for one in (first, second)
+        if one.numbers is not None or len(one.labels) == 2
+    ]
+    if first.sample.rows < 30 or len(values) < 2:
+        return first.sample.rows < 30 or goes_with(first, second)
+    return abs(correlation(*values)) * math.sqrt(first.sample.rows) > 3 or (
+        len(first.labels) > 2 and goes_with(first, second)
+    )

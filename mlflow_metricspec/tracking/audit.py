@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..analysis.comparison import require_comparable
+from ..analysis.comparability import require_comparable
 from ..analysis.gates import rivals
 from ..core.errors import ComparisonError, DataError, SpecError, listing, suggestion
 from ..core.result import Result, Verdict

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..analysis.comparison import Pairing, operating_point, require_comparable
+from ..analysis.comparability import require_comparable
+from ..analysis.comparison import Pairing, operating_point
 from ..core.errors import ComparisonError, DataError, quoted, suggestion
 from ..core.result import Result, read_result
 from ..plugins import registry

@@ -21,7 +21,7 @@ SHARES = RANDOM.dirichlet([1, 1, 1], ROWS)
 INDEX = RANDOM.integers(0, 3, ROWS)
 CODES = np.array(["01", "02", "1"])
 REGION = RANDOM.choice(["north", "south"], ROWS)
-CUT = (P > 0.6) * 1
+CUT, SEX = (P > 0.6) * 1, np.arange(ROWS) % 2
 
 
 def lists(*columns):
@@ -64,11 +64,30 @@ def started(folder, columns, *options, **saving):
             "binary",
             ("Sick", "Scored Labels", "Scored Probabilities"),
         ),
-        ({"label": CUT, "score": P, "sick": HIT * 1}, "binary", ("sick", None, "score")),
+        ({"label": CUT, "score": P, "sick": HIT * 1}, "binary", ("sick", "label", "score")),
         (
             {"label": HIT * 1, "rawPrediction": lists(4 - 8 * P, 8 * P - 4), "probability": lists(1 - P, P)},
             "binary",
             ("label", None, "probability"),
+        ),
+        ({"sex": SEX, "churn": HIT * 1, "prediction": CUT}, "binary", ("churn", "prediction", None)),
+        ({"class": SEX, "label": HIT * 1, "score": P, "credit_score": P[::-1]}, "binary", ("label", None, "score")),
+        (
+            {"label": HIT * 1, "score": P, "prediction_id": range(ROWS), "scored_at": REGION},
+            "binary",
+            ("label", None, "score"),
+        ),
+        ({"target": HIT * 1, "prediction": CUT, "credit_score": PRICE}, "binary", ("target", "prediction", None)),
+        ({"y": NOISE, "price": PRICE, "prediction": NEAR}, "regression", ("price", "prediction", None)),
+        ({"target": HIT * 1, "prediction": CUT, "p_value": P[::-1]}, "binary", ("target", "prediction", None)),
+        ({"y": NOISE, "price": PRICE, "predicted_price": NEAR}, "regression", ("price", "predicted_price", None)),
+        ({"y": PRICE, "yhat_lower": NEAR - 3, "yhat": NEAR, "yhat_upper": NEAR + 3}, "regression", ("y", "yhat", None)),
+        ({"y": HIT * 2 - 1, "prob_0": 1 - P, "prob_1": P}, "binary", ("y", None, "prob_1")),
+        ({"y": [0, 0, 0, 1, 1, 1], "score": [0.1, 0.2, 0.3, 0.7, 0.8, 0.9]}, "binary", ("y", None, "score")),
+        (
+            {"bought": HIT * 1, "Label": (P > 0.5) * 1, "Score": np.maximum(P, 1 - P)},
+            "binary",
+            ("bought", "Label", "Score"),
         ),
         ({"label": INDEX, "scores": lists(*SHARES.T)}, "multiclass", ("label", None, "scores")),
         (
@@ -165,13 +184,17 @@ TWO_OUTPUTS = {"true_no2": PRICE, "true_pm10": 3 * PRICE[::-1], "pred_pm10": 3 *
         ({"row": range(ROWS), "predict": CUT, "p0": 1 - P, "p1": P}, ["No column looks like the target", "--target"]),
         ({"pred_low": NEAR - 9, "pred_high": NEAR + 9}, ["--target"]),
         ({"label": CUT, "score": P}, ["'label' follows from an output", "--target"]),
-        ({"smoker": INDEX % 2, "sick": HIT * 1, "prediction": CUT}, ["--target", "'smoker', 'sick'"]),
+        ({"smoker": (P + NOISE / 4 > 0.5) * 1, "sick": HIT * 1, "prediction": CUT}, ["--target", "'smoker', 'sick'"]),
         (
             {"target": PRICE, "pred_ridge": NEAR, "pred_forest": NEAR + NOISE},
             ["--prediction", "'pred_ridge', 'pred_forest'"],
         ),
         ({"y": HIT * 1, "prob_a": 1 - P, "prob_b": P}, ["--score", "'prob_a', 'prob_b'"]),
         ({"y": HIT * 1, "score_1": P**2, "score_2": P}, ["--score", "'score_1', 'score_2'"]),
+        ({"sex": SEX, "label": CUT, "score": P}, ["--target"]),
+        ({"sex": SEX, "prediction": CUT, "score": P}, ["--target"]),
+        ({"charges": PRICE, "Label": NEAR, "pred_ridge": NEAR + NOISE}, ["--target", "'Label', 'charges'"]),
+        ({"y": HIT * 1, "logit_0": NOISE, "logit_1": NOISE + 8 * P - 4}, ["a logit each"]),
         ({"y": HIT * 1, "score": 1 - P}, ["--score", "negative class"]),
         ({"y": HIT + 1, "prediction": CUT}, ["'1', '2'", "'0', '1'", "--task"]),
         ({"y": np.where(HIT, "Y", "N"), "prediction": CUT}, ["'N', 'Y'", "'0', '1'", "--task"]),

@@ -143,7 +143,7 @@ def test_a_signature_gives_each_type(store, tmp_path):
 def test_statsmodels_gets_its_columns_by_name(kind, store, tmp_path):
     features = coded("digits").assign(z=X2)
     if kind == "formula":
-        model, given = smf.logit("y ~ np.tanh(x) + z + code", features.assign(y=Y)).fit(disp=0), features
+        model, given = smf.logit("y ~ np.tanh(x) + z.abs() + code", features.assign(y=Y)).fit(disp=0), features
     else:
         given = features[["x", "z"]] if kind == "logit" else sm.add_constant(features[["x", "z"]])
         model = sm.Logit(Y, given).fit(disp=0)
@@ -185,3 +185,50 @@ def test_an_early_stopped_booster_with_all_its_trees_is_warned_about():
     (warning,) = ms.compute(SPEC, features.assign(target=Y), model=booster).warnings
     assert f"`booster[:{booster.best_iteration + 1}]`" in warning
     assert ms.compute(SPEC, features.assign(target=Y), model=booster[: booster.best_iteration + 1]).warnings == []
+
+
+VALUES = {
+    "spaces": pd.Series([" Private", " Self", "State ", " ?"], dtype=object),
+    "empty": pd.Series(["", "a", "b", "c"], dtype=object),
+    "booleans": pd.Series([True, False, True, False]),
+    "booleans with gaps": pd.Series([True, False, None, False], dtype=object),
+    "float32": pd.Series([0.1, 0.2, 0.3, 0.7], dtype="float32"),
+    "datetimes": pd.Series(pd.date_range("2026-01-01", periods=4, freq="12h")),
+    "dates": pd.Series(pd.date_range("2026-01-01", periods=4).date),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [*(("encoder", one) for one in VALUES), *(("lightgbm", one) for one in VALUES if "date" not in one)],
+)
+def test_a_cell_finds_its_category_by_its_text(name, values, tmp_path):
+    make, dtype = MODELS[name]
+    column = VALUES[values].take(INDEX).reset_index(drop=True)
+    features = pd.DataFrame({"x": X1, "code": column.astype(dtype) if dtype == "category" else column})
+    model = make().fit(features, Y)
+    for data in (features.assign(target=Y), as_csv(features, tmp_path)):
+        result = ms.compute(SPEC, data, model=model)
+        assert (result.metrics, result.warnings) == (right(model.predict_proba(features)[:, 1]), [])
+
+
+def test_what_catboost_may_have_seen_otherwise_is_warned_about(tmp_path):
+    model = cat(cat_features=["code"]).fit(features := pd.DataFrame({"x": X1, "code": INDEX % 2 == 0}), Y)
+    result = ms.compute(SPEC, as_csv(features, tmp_path), model=model)
+    assert result.metrics == right(model.predict_proba(features)[:, 1])
+    assert "as true and false" in result.warnings[0]
+    model = cat(cat_features=["code"]).fit(features := features.assign(code=VALUES["spaces"].to_numpy()[INDEX]), Y)
+    assert "without the spaces" in ms.compute(SPEC, as_csv(features, tmp_path), model=model).warnings[0]
+
+
+def test_inputs_that_may_not_be_the_models_are_warned_about(tmp_path):
+    (unknown,) = ms.compute(SPEC, coded("words").assign(target=Y), model=encoding().fit(coded(), Y)).warnings
+    assert "none of the model's categories: '01', '02'" in unknown
+    (padded,) = ms.compute(SPEC, as_csv(coded(), tmp_path), model=lambda frame: expit(frame["x"].to_numpy())).warnings
+    assert "which the model gets as text" in padded
+
+
+def test_statsmodels_fitted_on_an_array_gets_the_columns_in_order():
+    features = pd.DataFrame({"a": X1, "b": X2})
+    model = sm.Logit(pd.Series(Y), features.to_numpy()).fit(disp=0)
+    assert ms.compute(SPEC, features.assign(target=Y), model=model).metrics == right(model.predict(features))

@@ -104,7 +104,7 @@ def test_a_cell_that_holds_a_list_is_called_one(tmp_path, task, cells):
 
 
 def test_a_class_may_look_like_a_list():
-    assert compute(["[UNK]", "[0, 5)"], ["[UNK]", "[UNK]"]).metrics == {"accuracy": 0.5}
+    assert compute(["[UNK]", "[0-10]"], ["[UNK]", "[UNK]"]).metrics == {"accuracy": 0.5}
     assert compute(["[0, 5]", "[6, 9]"], ["[0, 5]"] * 2, classes=["[0, 5]", "[6, 9]"]).metrics == {"accuracy": 0.5}
 
 

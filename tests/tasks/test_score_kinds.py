@@ -258,3 +258,46 @@ def test_tiny_weights_give_the_right_value_or_a_message(more):
         ms.compute(spec, data | {"w": np.full(ROWS, 1e-200)})
     with pytest.raises(ms.DataError, match="weights where part = 0"):
         ms.compute(spec | {"slices": ["part"]}, mixed)
+
+
+@pytest.mark.parametrize("stray", [1.00001, 0.49])
+def test_one_stray_row_does_not_hide_a_confidence(stray):
+    with pytest.raises(ms.DataError, match="looks like a confidence"):
+        ms.compute(
+            BINARY | {"metrics": ["roc_auc"]}, {"target": Y, "prediction": LABELS, "score": [stray, *CONFIDENCE[1:]]}
+        )
+
+
+def test_a_confidence_just_above_1_is_1():
+    data = {"target": [1, 0], "prediction": [1, 0], "score": [1.00001, 1.00001]}
+    assert ms.compute(BINARY | {"score_kind": "confidence", "metrics": ["brier"]}, data).metrics == {"brier": 0}
+
+
+@pytest.mark.parametrize("score", [np.log(CONFIDENCE), np.abs(LOGIT), np.abs(2 * P - 1)])
+def test_a_confidence_on_another_scale_is_warned_about(score):
+    (warning,) = ms.compute(
+        BINARY | {"metrics": ["roc_auc"]}, {"target": Y, "prediction": LABELS, "score": score}
+    ).warnings
+    assert "hardly follow 'score'" in warning
+
+
+def test_high_scores_with_a_threshold_for_each_group_are_accepted():
+    score = 0.6 + 0.4 * P
+    labels = (score >= np.resize([0.78, 0.82], ROWS)) * 1
+    result = ms.compute(BINARY, {"target": Y, "prediction": labels, "score": score})
+    assert (result.metrics, result.warnings) == (right(score, labels), [])
+
+
+def test_two_logits_are_not_read_as_one_score():
+    spec, two = BINARY | {"metrics": ["roc_auc"]}, np.column_stack([LOGITS[:, 0], LOGITS[:, 0] + LOGIT])
+    with pytest.raises(ms.DataError, match="score_kind: logit"):
+        ms.compute(spec, {"target": Y, "score": two})
+    assert "score_kind: logit" in ms.compute(spec, {"target": Y, "x": P}, model=lambda _: two).warnings[0]
+    assert ms.compute(spec, {"target": Y, "score": np.column_stack([-LOGIT, LOGIT])}).warnings == []
+
+
+def test_lists_that_contradict_the_predicted_labels_are_warned_about():
+    spec = MULTICLASS | {"columns": {"prediction": "prediction", "score": "score"}}
+    data = {"target": CLASS, "prediction": SHARES.argmax(axis=1), "score": SHARES}
+    assert ms.compute(spec, data).warnings == []
+    assert "in the order '0', '2', '1'" in ms.compute(spec | {"classes": [0, 2, 1]}, data).warnings[0]

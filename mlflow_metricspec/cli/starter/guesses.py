@@ -10,11 +10,13 @@ from ...tasks.starter import (
     Starter,
     class_count,
     first_of,
+    goes_with,
     named_with,
+    plainest_named,
     stem,
     the_only,
 )
-from .target import TARGET_WORDS, goes_with, guess_target
+from .target import TARGET_WORDS, guess_target
 
 _MOST_SLICE_VALUES = 12
 
@@ -52,7 +54,7 @@ def _prediction(target: SampleColumn, free: list[SampleColumn]) -> tuple[SampleC
         if is_class and len(labels) < len(named) > 1:  # the fractions are scores, among which the task chooses
             named = labels
         fitting = [one for one in named if one.fits(target) or goes_with(target, one)] or named
-        return the_only(fitting, "prediction", " A spec evaluates one output at a time."), "by its name"
+        return the_only(plainest_named(fitting), "prediction", " A spec evaluates one output at a time."), "by its name"
     if is_class and (named_with(free, SCORE_WORDS) or target.sample.lists):
         return None, ""
     # Among many columns, one that is like the target is more likely a feature.
@@ -65,7 +67,17 @@ def _prediction(target: SampleColumn, free: list[SampleColumn]) -> tuple[SampleC
 def _named_as_predictions(target: SampleColumn, free: list[SampleColumn]) -> list[SampleColumn]:
     """Of several outputs, those that are named after the target: `pred_no2` beside `true_no2`."""
     named = [one for one in named_with(free, PREDICTION_WORDS) if not SCORE_WORDS.intersection(one.words)]
+    named = named or [one for one in free if one.words == ["label"] and goes_with(target, one)]
     own = stem(target, TARGET_WORDS)
+    # A name with further words, such as `prediction_id`, must be borne out by the values.
+    named = [
+        one
+        for one in named
+        if stem(one, OUTPUT_WORDS | TARGET_WORDS) in ([], own)
+        or goes_with(target, one)
+        or one.fits(target)
+        or one.is_probability
+    ]
     return [one for one in named if own and stem(one, OUTPUT_WORDS | TARGET_WORDS) == own] or named
 
 

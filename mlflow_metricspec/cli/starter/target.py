@@ -1,13 +1,24 @@
 """Which column holds the truth. Names propose it, and the values must bear that out."""
 
+import math
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ...core.errors import listing
-from ...tasks.sample import SampleColumn, sum_to_one, words
-from ...tasks.starter import OUTPUT_WORDS, PREDICTION_WORDS, SCORE_WORDS, ask, class_count, named_with, stem, the_only
+from ...tasks.sample import SampleColumn, correlation, sum_to_one, words
+from ...tasks.starter import (
+    OUTPUT_WORDS,
+    PREDICTION_WORDS,
+    SCORE_WORDS,
+    ask,
+    goes_with,
+    is_associated,
+    named_with,
+    stem,
+    the_only,
+)
 
 _TRUTH = {"target", "true", "truth", "actual", "observed", "obs", "gold"}
 _MAYBE_TRUTH = {"label", "y", "outcome", "class"}  # models' outputs are called so too
@@ -23,18 +34,26 @@ def guess_target(free: list[SampleColumn], stated_outputs: list[SampleColumn]) -
     scores = [one for one in (*stated_outputs, *named) if one.has_fractions] or probabilities[:_MOST_PAIRED]
     derived = [one for one in plain if not _TRUTH.intersection(one.words) and _follows_from(one, scores, outputs)]
     plain = [one for one in plain if one not in derived]
-    labelled = [one for one in outputs if PREDICTION_WORDS.intersection(one.words) and not one.has_fractions]
+    labelled = [one for one in (*outputs, *named) if PREDICTION_WORDS.intersection(one.words) and not one.has_fractions]
     stems = [stem(one) for one in outputs]
+    by_values = _by_values(plain, outputs or scores, [*labelled, *derived])
     for why, found in (
         ("by its name", [one for one in plain if one.words in ([word] for word in _TRUTH)]),
-        ("by its name", [one for one in plain if one.words in ([word] for word in _MAYBE_TRUTH)]),
         ("its name is part of an output's", [one for one in plain if _is_stem(one, stems)]),
+        ("by its name", _with_rivals([one for one in plain if one.words in ([word] for word in _MAYBE_TRUTH)], plain)),
         ("by its name", named_with(plain, _TRUTH)),
         ("by its name", named_with(plain, _MAYBE_TRUTH)),
-        ("it alone goes with the model's outputs", _by_values(plain, outputs or scores, [*labelled, *derived])),
+        ("it alone goes with the model's outputs", by_values),
     ):
+        if (
+            found
+            and not _TRUTH.intersection(found[0].words)
+            and not any(is_associated(found[0], one) for one in outputs)
+        ):
+            found = list(dict.fromkeys([*found, *by_values]))  # a `y` may be a coordinate
         if len(found) > 1:
             found = [one for one in found if any(output.fits(one) for output in labelled)] or found
+            found = [one for one in found if any(is_associated(one, output) for output in outputs)] or found
         for one in found:
             _refuse_one_hot(one, plain)
         if target := the_only(found, "target", " A spec evaluates one output against one target."):
@@ -43,19 +62,6 @@ def guess_target(free: list[SampleColumn], stated_outputs: list[SampleColumn]) -
         raise ask("Two columns go together, and either could be the target.", "--target", pair)
     note = f" {listing(one.name for one in derived)} follows from an output, as a prediction does." if derived else ""
     raise ask(f"No column looks like the target.{note}", "--target", free)
-
-
-def goes_with(target: SampleColumn, prediction: SampleColumn) -> bool:
-    """Whether the second could be a prediction of the first: it has its labels, or is near it in value."""
-    if class_count(target, None) and not prediction.has_fractions:
-        return len(prediction.labels) > 1 and 2 * len(target.labels.keys() & prediction.labels.keys()) > len(
-            target.labels.keys() | prediction.labels.keys()
-        )
-    if target.numbers is None or prediction.numbers is None:
-        return False
-    both = np.isfinite(target.numbers) & np.isfinite(prediction.numbers)
-    error = target.numbers[both] - prediction.numbers[both]
-    return bool(both.sum() > 2 and np.square(error).mean() < 0.75 * target.numbers[both].var())
 
 
 def _is_stem(column: SampleColumn, stems: list[list[str]]) -> bool:
@@ -67,8 +73,13 @@ def _is_stem(column: SampleColumn, stems: list[list[str]]) -> bool:
 def _by_values(
     plain: list[SampleColumn], outputs: list[SampleColumn], labelled: list[SampleColumn]
 ) -> list[SampleColumn]:
-    if labelled:
-        return [one for one in plain if any(goes_with(one, output) for output in labelled)]
+    plain = [one for one in plain if any(is_associated(one, output) for output in (*outputs, *labelled))]
+    if labelled := [one for one in labelled if one.labels]:
+        return [
+            one
+            for one in plain
+            if any(goes_with(one, output) or len(one.labels) == 2 == len(output.labels) for output in labelled)
+        ]
     of_a_class = any(one.is_probability or SCORE_WORDS.intersection(one.words) for one in outputs)
     return [
         one
@@ -83,9 +94,13 @@ def _follows_from(column: SampleColumn, scores: list[SampleColumn], outputs: lis
     scores = [one for one in scores if one is not column and one.numbers is not None]
     if column.has_fractions:
         others = [one for one in outputs if one.has_fractions]
-        return any(abs(_correlation(column.numbers, one.numbers)) > 1 - 1e-9 for one in others)
+        return any(abs(correlation(column.numbers, one.numbers)) > 1 - 1e-9 for one in others)
     if not 2 <= len(column.labels) <= column.sample.rows / 2:
         return False
+    if column.words == ["label"] and scores and all(_starts_at_a_half(one) for one in scores):
+        return True  # beside a confidence, it is the label that the confidence is in
+    if math.comb(rows := min(column.sample.rows, 100), min(rows // 2, *column.counts.values())) < 200:
+        return False  # so few rows may be in order by chance
     if sum_to_one(scores):
         best = np.argmax([one.numbers for one in scores], axis=0)  # type: ignore[arg-type]
         if len(set(zip(best.tolist(), column.keys, strict=True))) == len(set(best.tolist())):
@@ -93,15 +108,19 @@ def _follows_from(column: SampleColumn, scores: list[SampleColumn], outputs: lis
     return len(column.labels) == 2 and any(_is_cut(column, one.numbers) for one in scores)
 
 
+def _starts_at_a_half(score: SampleColumn) -> bool:
+    return score.is_probability and score.sample.rows >= 30 and bool(np.nanmin(score.numbers) >= 0.5)  # type: ignore[arg-type]
+
+
+def _with_rivals(found: list[SampleColumn], plain: list[SampleColumn]) -> list[SampleColumn]:
+    """Some tools call a predicted quantity `Label`, so a column that it predicts is as likely the target."""
+    labels = [one for one in found if one.words == ["label"] and one.has_fractions]
+    return [*found, *(one for one in plain if one not in found and any(goes_with(one, label) for label in labels))]
+
+
 def _is_cut(column: SampleColumn, scores: Any) -> bool:
     first, second = (scores[(column.keys == label) & np.isfinite(scores)] for label in column.labels)
     return bool(len(first) and len(second) and (first.max() <= second.min() or second.max() <= first.min()))
-
-
-def _correlation(first: Any, second: Any) -> float:
-    both = np.isfinite(first) & np.isfinite(second)
-    with np.errstate(all="ignore"):
-        return float(np.corrcoef(first[both], second[both])[0, 1]) if both.sum() > 2 else 0.0
 
 
 def _refuse_one_hot(target: SampleColumn, plain: list[SampleColumn]) -> None:

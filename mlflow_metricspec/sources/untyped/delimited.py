@@ -11,6 +11,7 @@ from math import inf
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...core.errors import DataError, quoted
@@ -117,14 +118,16 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        cells = {int(key): trimmed(table[key].combine_chunks()) for key in keys}
+        raw = {int(key): table[key].combine_chunks() for key in keys}
+        cells = {at: trimmed(column) for at, column in raw.items()}
         if any(cells[at].null_count < len(table) for at in unnamed):
             return None
         maybe_empty_row = all(column.null_count for column in cells.values())
         if maybe_empty_row and _matches(data, f'(?s:.*\\n)?(?:[{mark}"]|[^[:graph:]\\n])+\\n(?s:.*)'):
             return None
         text = {name: cells[self._positions[name]] for name in names}
-        return Block(len(table), text, range(line, line + len(table)).__getitem__)
+        padded = [name for name in names if _bytes(text[name]) < _bytes(raw[self._positions[name]])]
+        return Block(len(table), text, range(line, line + len(table)).__getitem__, trimmed=padded)
 
     def _careful_block(self, records: Iterator[Record], names: Sequence[str]) -> Block:
         lines, positions = [], [self._positions[name] for name in names]
@@ -166,6 +169,10 @@ class Delimited:
                         rows.append((line, by_name(cells, self._positions)))
                 end = start - 1
         return rows[::-1]
+
+
+def _bytes(cells: pa.Array) -> int:
+    return int(pc.sum(pc.binary_length(cells), min_count=0).as_py())
 
 
 def _arrow_copy(data: bytes) -> pa.BufferReader:

@@ -1,6 +1,6 @@
 """What CSV, Excel and JSON Lines share: cells that have no type until their use is known."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,9 @@ class Block:
     line: Callable[[int], int]
     typed: Mapping[str, pa.Array] = field(default_factory=dict)
     """Where the file itself marks a cell as a number, its value; elsewhere null."""
+
+    trimmed: Collection[str] = ()
+    """The columns that are known to have lost outer spaces."""
 
     def written(self, name: str) -> pa.Array:
         """The cells that the file stores as text, with null for those that it stores as numbers."""

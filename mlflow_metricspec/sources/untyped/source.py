@@ -35,6 +35,7 @@ class CellSource:
         self.names = [name for name in grid.names if not any(name in copies for copies in grid.copies.values())]
         self._feature_types: dict[tuple[str, ...], dict[str, FeatureType]] = {}
         self._worded_labels: set[str] = set()
+        self._trimmed: set[str] = set()
 
     def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
         start, rows, held_bytes = 0, 0, 0
@@ -65,6 +66,8 @@ class CellSource:
             start,
             place,
             pa.Table.from_batches(inputs).to_pandas() if inputs[0].num_columns else None,
+            untyped=True,
+            trimmed=frozenset(self._trimmed),
         )
 
     def _pieces(self, wanted: Mapping[str, Usage], features: Features) -> Iterator[_Piece]:
@@ -82,6 +85,7 @@ class CellSource:
             following = next(blocks, None)
             if not following and skipped != 0:  # so that "Total" in a column of numbers is called what it is
                 Totals().check(self._grid, wanted, skipped or 0)
+            self._trimmed.update(block.trimmed)
             self._refuse_repeated_header(block, list(wanted))
             columns = {
                 name: numbers.read(block, name) if name in numeric else self._spelled(block, name, numbers)

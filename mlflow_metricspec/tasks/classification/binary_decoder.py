@@ -16,7 +16,7 @@ from ...core.statistic import BINARY, ClassContrast
 from ...statistics.means import Mean, target
 from ..decoder import Conclusion, Prescan
 from .decoder import LabelDecoder, LabelProfile
-from .score_check import ScoreCheck, from_confidence
+from .score_check import ScoreCheck, are_free_logits, from_confidence
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +71,12 @@ class BinaryDecoder(LabelDecoder):
 
     def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
         if scores.ndim == 2:
+            if self.score_kind is None and are_free_logits(*scores.T):
+                raise part.cells[self.scores[0]].fault(
+                    0,
+                    "and the two scores of a row do not determine each other. If they are logits, state "
+                    "`score_kind: logit`. To rank by the positive class's alone, state `score_kind: positive`.",
+                )
             scores = scores[:, self._position(profile)]
         elif self.score_kind == "confidence" and self.constant is None:
             scores = from_confidence(scores, rows.prediction)

@@ -137,6 +137,8 @@ class Classes:
             third = [sighting for label, sighting in seen.items() if label != self.positive][1]
             other_task = "For more classes, use `task: multiclass`; for a quantity, `task: regression`."
             hint = "Name scores as `columns.score`." if fractions else other_task
+            if not fractions and sum(one.is_prediction for one in seen.values()) == len(sightings.predictions()) > 0:
+                hint = "The predictions have no label in common with the targets. Spell them alike."
             raise DataError(
                 f"A binary task has two labels, but {fractions[0] if fractions else third} makes a third: "
                 f"the data holds {listing(sighting.spelling for sighting in seen.values())}. {hint}"

@@ -18,7 +18,7 @@ from ...core.scores import scores_in, softmax
 from ...core.statistic import Summary
 from ..decoder import Decoded, Decoder
 from .classes import Classes
-from .score_check import ScoreCheck, ScoreKind
+from .score_check import ROUNDING, ScoreCheck, ScoreKind
 from .sightings import Sighting, Sightings
 
 
@@ -137,10 +137,12 @@ class LabelDecoder(Decoder):
                 raise cells.fault(0, "which is a list. Name a column of lists alone: `columns: {score: COLUMN}`.")
             if classes not in (0, profile.list_width):
                 raise cells.fault(0, f"which is {profile.list_width} scores for {classes} classes.")
+        if self.score_kind == "confidence" and 1 < high <= 1 + ROUNDING:
+            high = 1
         if (low < 0 or high > 1) and self.score_kind != "logit":
             row = ((scores < 0) | (scores > 1)).nonzero()[0][0]
             if self.score_kind == "confidence":
-                raise cells.fault(row, "but a confidence is a probability, from 0 to 1.")
+                raise cells.fault(row, "but a confidence is a probability, from 0 to 1. Divide a percentage by 100.")
             if self.needs_probabilities:
                 raise cells.fault(
                     row,

@@ -68,6 +68,11 @@ class MulticlassDecoder(LabelDecoder):
     def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
         classes = self.classes.settled(profile.labels)
         warnings = [*self.classes.check_common(profile.labels), *self._score_warnings(profile)]
+        if (rows := profile.counts["not highest"]) > profile.counts["listed"] / 10:
+            warnings.append(
+                f"In {rows:,} rows the predicted label does not have the highest score in {self.scores[0]!r}. "
+                f"Are its lists in the order {listing(classes)}? State their order in `classes`."
+            )
         if rows := profile.counts["unnormalized"]:
             warnings.append(f"In {rows:,} rows the class probabilities do not sum to 1. They are used as they are.")
         ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
@@ -90,5 +95,8 @@ class MulticlassDecoder(LabelDecoder):
             )
         if profile is not None and self.needs_probabilities:
             profile.counts["unnormalized"] = int((np.abs(scores.sum(axis=1) - 1) > 0.005 * scores.shape[1]).sum())
+        if profile is not None and profile.list_width and self.prediction is not None:
+            own = scores[np.arange(len(rows)), rows.prediction]
+            profile.counts.update({"listed": len(rows), "not highest": int((own < scores.max(axis=1)).sum())})
         labels = rows.prediction if len(rows.prediction) else read_only(scores.argmax(axis=1).astype(np.int32))
         return Rows(rows.target, labels, read_only(scores))

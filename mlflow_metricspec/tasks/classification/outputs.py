@@ -14,7 +14,7 @@ from ..model_output import PREDICTION, ModelOutput, OutputReader
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, distinct_labels
 from .output_roles import ByClass, roles_in
-from .score_check import ScoreKind
+from .score_check import ScoreKind, are_free_logits
 
 SCORE = "the model's score"
 EITHER = "the model's output"
@@ -134,6 +134,11 @@ class ClassOutputReader(OutputReader):
             by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
         if self.classes.binary:
             score = by_class.pop(self.classes.positive)
+            if self.score_kind is None and by_class and are_free_logits(*map(np.asarray, (score, *by_class.values()))):
+                self._warn(
+                    "The model's two scores are not probabilities, and the positive class's alone is used. "
+                    "If they are logits, state `score_kind: logit`."
+                )
             # The softmax of two logits is the sigmoid of their difference.
             return {SCORE: pc.subtract(score, *by_class.values()) if are_logits and not margins else score}
         self._scored = list(by_class)

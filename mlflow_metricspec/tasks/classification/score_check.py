@@ -13,7 +13,7 @@ from ...core.statistic import Summary, merge_by_key
 from ...statistics.sample import EvenSample
 
 ScoreKind = Literal["positive", "confidence", "logit"]
-_ROUNDING = 1e-6
+ROUNDING = 1e-4  # fastText writes a confidence of 1.00001
 
 
 @dataclass
@@ -53,9 +53,18 @@ class ScoreCheck(Summary):
             return False
         first, second = self.by_prediction.values()
         highest = max(first.high, second.high)
-        certain = 1 if highest <= 1 else 100
+        certain = 1 if highest <= 1 + ROUNDING else 100
+        # Without the lowest hundredth, so that a stray row hides nothing.
+        lows = [np.sort(one.sample.values)[len(one.sample.values) // 100] / certain for one in (first, second)]
         overlap = first.high > second.low and second.high > first.low
-        return overlap and highest <= certain and first.low + second.low >= certain * (1 - _ROUNDING)
+        # Labels that were cut at several thresholds overlap too, but they still follow the score.
+        unrelated = self.agreement() < 0.95 or max(lows) < 0.55
+        return bool(overlap and highest <= certain * (1 + ROUNDING) and sum(lows) >= 1 - ROUNDING and unrelated)
+
+    def agreement(self) -> float:
+        """How well the score separates the two predicted labels, in either direction: from 0.5 to 1."""
+        auc = _auc(*(group.sample for group in self.by_prediction.values())) if len(self.by_prediction) == 2 else 0.5
+        return max(auc, 1 - auc)
 
     def is_inverted(self, positive: str) -> bool:
         """Whether the rows that are predicted negative have the higher scores."""
@@ -90,15 +99,20 @@ class ScoreCheck(Summary):
                 f"where {quoted(positive)} is predicted. Use the score of {quoted(positive)}, or check "
                 f"`positive_label`. If it is the confidence in each label, state `score_kind: confidence`. {vouch}"
             )
+        remedy = "For a confidence, name `columns.prediction` and state `score_kind: confidence`."
+        scores = np.concatenate([sample.values for sample in self.by_target.values()])
+        if len(self.by_prediction) == 2 and len(scores) >= 30 and self.agreement() < 0.75:
+            return [
+                f"The predicted labels hardly follow {column!r}. Is it the score of the positive class, and not "
+                f"that of the predicted label on some other scale? {vouch}"
+            ]
         if kind == "confidence" or self._has_labels(positive):
             return []
-        remedy = "For a confidence, name `columns.prediction` and state `score_kind: confidence`."
         if self.ranks_backwards():
             return [
                 f"The AUC of {column!r} is clearly under 0.5. Is it the score of the negative class, or the "
                 f"confidence in the predicted label? Check `positive_label`. {remedy} {vouch}"
             ]
-        scores = np.concatenate([sample.values for sample in self.by_target.values()])
         if len(scores) >= 30 and 0.5 <= scores.min() < 0.55 and scores.min() < scores.max() <= 1 and kind is None:
             return [f"The scores in {column!r} start at 0.5, as a confidence in each label does. {remedy} {vouch}"]
         return []
@@ -107,16 +121,29 @@ class ScoreCheck(Summary):
         return len(self.by_prediction) == 2 and positive in self.by_prediction
 
 
+def _auc(first: EvenSample, second: EvenSample) -> float:
+    ours, theirs = np.sort(first.values), np.sort(second.values)
+    twice = theirs.searchsorted(ours).sum() + theirs.searchsorted(ours, side="right").sum()
+    return float(twice / (2 * len(ours) * len(theirs)))
+
+
 def _auc_is_low(first: EvenSample, second: EvenSample, errors: float) -> bool:
     """Whether the first outscores the second in under 45% of pairs, and so many standard errors less than half."""
-    ours, theirs = np.sort(first.values), np.sort(second.values)
-    if not (pairs := len(ours) * len(theirs)):
-        return False
-    auc = (theirs.searchsorted(ours).sum() + theirs.searchsorted(ours, side="right").sum()) / (2 * pairs)
-    return bool(auc < 0.5 - max(0.05, errors * math.sqrt((len(ours) + len(theirs) + 1) / (12 * pairs))))
+    m, n = len(first.values), len(second.values)
+    return m * n > 0 and _auc(first, second) < 0.5 - max(0.05, errors * math.sqrt((m + n + 1) / (12 * m * n)))
 
 
 def from_confidence(confidence: Array, predicted_positive: Array) -> Array:
+    confidence = confidence.clip(0, 1)
     # Rounded, so that 1 − 0.9 is 0.1, and ties with it and reaches it.
     other = (1 - confidence.astype(np.float64)).round(np.finfo(confidence.dtype).precision).astype(confidence.dtype)
     return np.where(predicted_positive, confidence, other)
+
+
+def are_free_logits(first: Array, second: Array) -> bool:
+    """Whether two classes' scores are no probabilities and have no fixed sum, so that only their difference ranks."""
+    both = np.stack([first, second])
+    both = both[:, np.isfinite(both).all(axis=0)]
+    return bool(
+        both.size and (both.min() < 0 or both.max() > 1) and np.ptp(both.sum(axis=0)) > 0.01 * np.abs(both).max()
+    )

@@ -11,13 +11,16 @@ from ..sample import SampleColumn, sum_to_one, words
 from ..starter import (
     OUTPUT_WORDS,
     Starter,
+    ask,
     class_count,
+    is_associated,
     named_with,
+    plainest_named,
     stem,
     the_only,
 )
 from .classes import are_signs
-from .score_check import ScoreCheck
+from .score_check import ScoreCheck, are_free_logits
 
 _POSITIVE = ("yes", "y", "pos", "positive", "t")
 
@@ -40,7 +43,7 @@ class BinaryStarter(Starter):
             self.score = self._of_positive(candidates, positive) or _list_of_scores(self.target)
             self.why["score"] = "by its name and values; it must rise with the positive class"
         if isinstance(self.score, SampleColumn) and not self.score.holds_lists:
-            self._check_score(self.score, positive, candidates)
+            self._check_score(self.score, positive)
         probabilities = _are_probabilities(self.scores)
         decides = bool(self.prediction or probabilities or not self.scores)
         self.metrics = ["roc_auc", "average_precision"] * bool(self.scores) + ["log_loss"] * probabilities
@@ -58,10 +61,17 @@ class BinaryStarter(Starter):
     def _candidates(self, free: list[SampleColumn]) -> list[SampleColumn]:
         named = [*named_with(free, OUTPUT_WORDS), *self._of_class(free, *self.target.labels.values())]
         found = [one for one in dict.fromkeys(named) if one.numbers is not None and len(one.labels) != 2]
+        found = [one for one in found if not stem(one) or self._is_an_output(one)]
         # Among many columns, a fraction without a telling name is more likely a feature.
         unnamed = [one for one in free if one.is_probability and one.has_fractions and len(free) <= 4]
         found = found or (unnamed if not self.prediction else [])
         return _likeliest(found)
+
+    def _is_an_output(self, column: SampleColumn) -> bool:
+        """A `credit_score` or a `p_value` is a feature."""
+        if self.prediction and len(self.prediction.labels) == 2:
+            return (check := self._check(column, "")).agreement() > 0.9 or check.is_confidence()
+        return column.is_probability or is_associated(self.target, column)
 
     def _of_class(self, columns: Iterable[SampleColumn], *labels: str) -> list[SampleColumn]:
         return _of_classes(columns, labels, self.target)
@@ -86,22 +96,24 @@ class BinaryStarter(Starter):
         """Of two columns that sum to 1, the name or the predicted labels decide, and never the position."""
         own = self._of_class(scores, positive)
         negative = self._of_class(scores, *(label for label in self.target.labels.values() if label != positive))
+        if len(own) == len(negative) == 1 and are_free_logits(*(np.asarray(one.numbers) for one in (*own, *negative))):
+            raise ask("The two classes have a logit each, and only their difference is a score.", "--score", scores)
         if len(own) == 1 and own[0] not in negative and (negative or len(scores) == 1 or sum_to_one(scores)):
             return own[0]
         if len(scores) == 2 and sum_to_one(scores) and self.prediction and len(negative) != 1:
             rising = [one for one in scores if not self._check(one, positive).is_inverted(canonical(positive))]
             return the_only(rising or scores, "score", f" They sum to 1, so one is that of {quoted(positive)}.")
-        return the_only([one for one in scores if one not in negative or one in own], "score")
+        return the_only(plainest_named([one for one in scores if one not in negative or one in own]), "score")
 
-    def _check_score(self, score: SampleColumn, positive: str, candidates: list[SampleColumn]) -> None:
+    def _check_score(self, score: SampleColumn, positive: str) -> None:
         if score.is_probability and self._check(score, positive).is_confidence():
             self.keys["score_kind"] = "confidence"
             self.why["score_kind"] = "the score is high for both predicted labels, so it is that label's probability"
         elif "score" in self.why and self._falls(score, positive):
             raise DataError(
                 f"Column {score.name!r} is lower for {quoted(positive)} than for the other label, so it may be the "
-                "score of the negative class, or a confidence. Name the columns with --score (one of "
-                f"{listing(one.name for one in candidates)}) and --prediction, and check `positive_label`."
+                f"score of the negative class or a confidence, or {self.target.name!r} may not be the target. Name the "
+                f"columns with --target, --score and --prediction, among {listing(score.sample.columns)}."
             )
 
     def _falls(self, score: SampleColumn, positive: str) -> bool:
@@ -181,7 +193,7 @@ def _list_of_scores(target: SampleColumn) -> SampleColumn | None:
 
 def _of_classes(columns: Iterable[SampleColumn], labels: Iterable[str], target: SampleColumn) -> list[SampleColumn]:
     """Numeric columns named after one of these labels: `cat`, `p_cat`, `cat_score`, `p_species_cat`."""
-    wanted = [words(label) for label in labels]
+    wanted = [words("0" if label == "-1" and len(target.labels) == 2 else label) for label in labels]
     wanted += [[*target.words, *label] for label in wanted]
 
     def is_named(column: SampleColumn) -> bool:
