@@ -94,7 +94,7 @@ class Scan:
             return state
 
     def merge(self, state: State, other: State) -> State:
-        groups = len(state.groups)
+        groups, had_rows = len(state.groups), state.profile.rows > 0
         state.profile.merge(other.profile)
         with np.errstate(all="ignore"):
             for key, theirs in other.groups.items():
@@ -102,7 +102,7 @@ class Scan:
                     mine.rows += theirs.rows
                     mine.digest += theirs.digest
                     _merge(mine.summaries, theirs.summaries)
-        if state.profile.of_task is not None:
+        if had_rows and other.profile.rows:  # a batch has checked itself
             self.reader.decoder.check_so_far(state.profile.of_task)
         if len(state.groups) > max(groups, limits.SLICE_VALUES):
             values = Counter(name for name, _ in state.groups)

@@ -51,6 +51,7 @@ class _Catalogue:
     owners: dict[object, Plugin] = field(default_factory=dict)
     """Keeps replaced classes too, since a loaded spec may still hold one."""
     broken: list[str] = field(default_factory=list)
+    tasks: dict[str, type[Task]] = field(default_factory=dict)
 
     def add(self, plugin: Plugin, offers: Iterable[Offer]) -> None:
         for kind, name, item in offers:
@@ -58,6 +59,7 @@ class _Catalogue:
             if item not in claims.values():
                 claims[plugin] = item
                 self.owners[item] = plugin
+                self.tasks = {**self.tasks, name: item} if kind == "task" else self.tasks
 
 
 _state: _Catalogue | None = None
@@ -65,7 +67,7 @@ _lock = threading.RLock()
 
 
 def tasks() -> dict[str, type[Task]]:
-    return _uncontested("task")
+    return _loaded().tasks
 
 
 def task_of(result: Result) -> type[Task]:

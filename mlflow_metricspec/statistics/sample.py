@@ -20,9 +20,13 @@ class EvenSample(Summary):
 
     @classmethod
     def of(cls, values: Array, among: Array | None = None) -> Self:
-        """`among` holds the indexes of the values to draw from."""
-        stride = 2 ** (max(len(values if among is None else among) - 1, 0) // _MOST).bit_length()
-        return cls(values[::stride].copy() if among is None else values.take(among[::stride]), stride)
+        """`among` marks the values to draw from."""
+        count = len(values) if among is None else int(np.count_nonzero(among))
+        stride = 2 ** (max(count - 1, 0) // _MOST).bit_length()
+        if among is None:
+            return cls(values[::stride].copy(), stride)
+        step = stride | 1  # odd, since marks often alternate
+        return cls(values[::step].take(np.flatnonzero(among[::step])), stride)
 
     def merge(self, other: Self) -> None:
         stride = max(self.stride, other.stride)

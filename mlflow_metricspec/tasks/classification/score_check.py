@@ -37,7 +37,7 @@ class ScoreCheck(Summary):
     @classmethod
     def of(cls, scores: Array, target: Array, predicted: Mapping[str, Array]) -> Self:
         """`predicted` marks the rows of each predicted label."""
-        check = cls(by_target={side: EvenSample.of(scores, np.flatnonzero(target == side)) for side in (True, False)})
+        check = cls(by_target={True: EvenSample.of(scores, target), False: EvenSample.of(scores, ~target)})
         for label, rows in predicted.items():
             if len(own := scores.take(np.flatnonzero(rows))):
                 check.by_prediction[label] = ScoreGroup(float(own.min()), float(own.max()), EvenSample.of(own))

@@ -59,9 +59,10 @@ class BinaryStarter(Starter):
             ]
 
     def _candidates(self, free: list[SampleColumn]) -> list[SampleColumn]:
-        named = [*named_with(free, OUTPUT_WORDS), *self._of_class(free, *self.target.labels.values())]
-        found = [one for one in dict.fromkeys(named) if one.numbers is not None and len(one.labels) != 2]
-        found = [one for one in found if not stem(one) or self._is_an_output(one)]
+        of_a_class = self._of_class(free, *self.target.labels.values())
+        named = dict.fromkeys([*named_with(free, OUTPUT_WORDS), *of_a_class])
+        found = [one for one in named if one.numbers is not None and len(one.labels) != 2]
+        found = [one for one in found if not stem(one) or one in of_a_class or self._is_an_output(one)]
         # Among many columns, a fraction without a telling name is more likely a feature.
         unnamed = [one for one in free if one.is_probability and one.has_fractions and len(free) <= 4]
         found = found or (unnamed if not self.prediction else [])
@@ -106,7 +107,7 @@ class BinaryStarter(Starter):
         return the_only(plainest_named([one for one in scores if one not in negative or one in own]), "score")
 
     def _check_score(self, score: SampleColumn, positive: str) -> None:
-        if score.is_probability and self._check(score, positive).is_confidence():
+        if self._check(score, positive).is_confidence():
             self.keys["score_kind"] = "confidence"
             self.why["score_kind"] = "the score is high for both predicted labels, so it is that label's probability"
         elif "score" in self.why and self._falls(score, positive):
