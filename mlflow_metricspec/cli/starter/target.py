@@ -45,18 +45,13 @@ def guess_target(free: list[SampleColumn], stated_outputs: list[SampleColumn]) -
         ("by its name", named_with(plain, _MAYBE_TRUTH)),
         ("it alone goes with the model's outputs", by_values),
     ):
-        if (
-            found
-            and not _TRUTH.intersection(found[0].words)
-            and not any(is_associated(found[0], one) for one in outputs)
-        ):
-            found = list(dict.fromkeys([*found, *by_values]))  # a `y` may be a coordinate
         if len(found) > 1:
             found = [one for one in found if any(output.fits(one) for output in labelled)] or found
             found = [one for one in found if any(is_associated(one, output) for output in outputs)] or found
         for one in found:
             _refuse_one_hot(one, plain)
         if target := the_only(found, "target", " A spec evaluates one output against one target."):
+            _refuse_unrelated(target, outputs, by_values)
             return target, why
     if not outputs and (pair := _twins(plain)):
         raise ask("Two columns go together, and either could be the target.", "--target", pair)
@@ -134,6 +129,14 @@ def _refuse_one_hot(target: SampleColumn, plain: list[SampleColumn]) -> None:
     if len(group) > 1 and taken.all():
         problem = "The target looks one-hot encoded. Put each row's class in one column, or evaluate one class."
         raise ask(problem, "--target", group)
+
+
+def _refuse_unrelated(target: SampleColumn, outputs: list[SampleColumn], by_values: list[SampleColumn]) -> None:
+    """Either a `y` is a coordinate, or the model is useless."""
+    is_related = not outputs or any(is_associated(target, one) for one in outputs)
+    if by_values and target not in by_values and not is_related and not _TRUTH.intersection(target.words):
+        problem = f"By its name {target.name!r} is the target, but the model's outputs go with another column."
+        raise ask(problem, "--target", [target, *by_values])
 
 
 def _twins(columns: list[SampleColumn]) -> tuple[SampleColumn, SampleColumn] | None:
