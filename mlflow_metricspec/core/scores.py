@@ -1,6 +1,6 @@
 """A column of scores: one number for each row, or one list with a number for each class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +15,6 @@ from .rows import Array, Floats
 
 EXACT_INTEGERS = 2**53
 _LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def scores_in(cells: Cells) -> Array:
@@ -24,7 +23,7 @@ def scores_in(cells: Cells) -> Array:
     if is_text(array.type):
         array = pc.utf8_trim_whitespace(array)
         array = _split(cells, array) if pc.any(pc.starts_with(array, "[")).as_py() else array
-    elif pa.types.is_struct(array.type) and [one.name for one in array.type] == _SPARK_VECTOR:
+    elif pa.types.is_struct(array.type) and is_vector(one.name for one in array.type):
         array = _dense(array)
     if is_list_type(array.type):
         return _matrix(cells, array)
@@ -53,18 +52,22 @@ def _split(cells: Cells, texts: pa.Array) -> pa.Array:
     return pc.split_pattern_regex(pc.utf8_trim(texts, "[] \n\t"), r"\s*,\s*|\s+")
 
 
+def is_vector(fields: Iterable[str]) -> bool:
+    """Whether a record with these fields is one of Spark ML's vectors. JSON leaves out those that are null."""
+    return set(fields) in ({"type", "values"}, {"type", "size", "indices", "values"})
+
+
 def dense_vector(vector: Mapping[str, Any]) -> Any:
     """The numbers of one of Spark ML's vectors. Those of type 0 are sparse."""
-    if vector["type"] != 0:
+    if vector["type"] != 0 or "indices" not in vector:
         return vector["values"]
     stated = dict(zip(vector["indices"], vector["values"], strict=True))
     return [stated.get(at, 0.0) for at in range(vector["size"])]
 
 
 def _dense(vectors: pa.StructArray) -> pa.Array:
-    kind, _, _, values = vectors.flatten()
-    if not pc.any(pc.equal(kind, 0)).as_py():
-        return values
+    if not pc.any(pc.equal(pc.struct_field(vectors, "type"), 0)).as_py():
+        return pc.struct_field(vectors, "values")
     return pa.array([vector and dense_vector(vector) for vector in vectors.to_pylist()], pa.list_(pa.float64()))
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.labels import spelling
-from ...core.scores import dense_vector
+from ...core.scores import dense_vector, is_vector
 
 BLOCK_ROWS = 65_536
 TAIL_ROWS = 50
@@ -88,7 +88,7 @@ def first(mask: pa.Array) -> int | None:
 def cell_text(value: object) -> str:
     if value is None or value != value:
         return ""
-    if isinstance(value, dict) and list(value) in (["type", "values"], ["type", "size", "indices", "values"]):
+    if isinstance(value, dict) and is_vector(value):
         value = dense_vector(value)  # as Spark ML writes one to JSON
     as_printed = type(value) in (str, int) or (type(value) is float and not value.is_integer())
     return str(value) if as_printed else spelling(value)
