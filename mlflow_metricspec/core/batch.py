@@ -95,5 +95,10 @@ def is_spark(data: object) -> bool:
     )
 
 
+def spark_name(name: str) -> str:
+    """Quoted, so that Spark takes a dot or a backtick in it as part of the name."""
+    return "`{}`".format(name.replace("`", "``"))
+
+
 def column_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from ..core import limits
-from ..core.batch import Batch
+from ..core.batch import Batch, spark_name
 from ..core.errors import MetricSpecError, PluginError
 from ..plugins import registry
 from .scan import Scan, State
@@ -30,7 +30,7 @@ class SparkExecutor:
 
     def run(self, scan: Scan) -> State:
         scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        wanted = self.frame.select(["`{}`".format(name.replace("`", "``")) for name in scan.reader.wanted])
+        wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
         # mapInArrow cannot take a name with a dot in it.
         wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
         shipped = _pickled(scan)

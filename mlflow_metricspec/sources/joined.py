@@ -1,6 +1,6 @@
 """A table of predictions with its targets from a second table, matched by id."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from ..core.rows import Array
 from ..core.spec_parts import Columns
 
 _ROWS = 1_000_000
-_EXAMPLES = 3
+EXAMPLE_IDS = 3
 
 
 def label_columns(columns: Columns, expected: Sequence[str], names: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -62,8 +62,8 @@ class JoinedSource:
         self.target, *shared = self._supplied
         self.names = [*(name for name in data.names if not find_column(name, list(self._supplied))), *self._supplied]
         self._held: dict[tuple[str, Usage], pa.Array] = {}
-        self._places = [(batch.start, batch.place) for batch in labels.batches({self._label_id: "key"}, _ROWS)]
-        self._order = self._matched()
+        label_ids, self._places = _ids(labels, self._label_id, "labels")
+        self._order = self._matched(_ids(data, self._id, "data")[0], label_ids)
         self.rows = len(self._order)
         for name in shared:
             if twin := find_column(name, data.names):
@@ -90,16 +90,16 @@ class JoinedSource:
         start, place = next(one for one in reversed(self._places) if one[0] <= rows[index])
         return f"{place(int(rows[index]) - start)} (the labels)"
 
-    def _matched(self) -> Array:
+    def _matched(self, ours: pa.Array, theirs: pa.Array) -> Array:
         """For each row of the data, its row among the labels."""
-        ours, theirs = _ids(self._data, self._id, "data"), _ids(self._labels, self._label_id, "labels")
         order = pc.index_in(ours, theirs)
-        ids = partial(_examples, self._data, self._id), partial(_examples, self._labels, self._label_id)
+        in_data = partial(_examples, self._data, self._id)
+        in_labels = partial(_examples, self._labels, self._label_id)
         problems = {
-            "repeated in the data": ids[0](_repeats(ours)),
-            "repeated in the labels": ids[1](_repeats(theirs)),
-            "in the data only": ids[0](pc.indices_nonzero(order.is_null()).to_numpy()),
-            "in the labels only": ids[1](pc.indices_nonzero(pc.invert(pc.is_in(theirs, ours))).to_numpy()),
+            "repeated in the data": in_data(_repeats(ours)),
+            "repeated in the labels": in_labels(_repeats(theirs)),
+            "in the data only": in_data(pc.indices_nonzero(order.is_null()).to_numpy()),
+            "in the labels only": in_labels(pc.indices_nonzero(pc.invert(pc.is_in(theirs, ours))).to_numpy()),
         }
         if error := mismatch(problems, self._id):
             raise error
@@ -125,15 +125,16 @@ def _whole(source: Source, name: str, usage: Usage) -> pa.Array:
         raise DataError(f"Column {name!r} of the labels has several types: {error}") from error
 
 
-def _ids(source: Source, name: str, table: str) -> pa.Array:
-    """Hashed by value, so that a CSV file's ids meet a Parquet file's."""
-    seeds = [np.zeros(0, np.uint64)]
+def _ids(source: Source, name: str, table: str) -> tuple[pa.Array, list[tuple[int, Callable[[int], str]]]]:
+    """Hashed by value, so that a CSV file's ids meet a Parquet file's; and each batch's start and places."""
+    seeds, places = [np.zeros(0, np.uint64)], []
     for batch in source.batches({name: "key"}, _ROWS):
         cells = BatchCells(batch).cells[name]
         if (missing := cells.missing()) is not None:
             raise DataError(f"Column {name!r} of the {table} has no id in {cells.place(int(missing.argmax()))}.")
         seeds.append(cells.seeds())
-    return pa.array(np.concatenate(seeds))
+        places.append((batch.start, batch.place))
+    return pa.array(np.concatenate(seeds)), places
 
 
 def _repeats(ids: pa.Array) -> Array:
@@ -143,5 +144,5 @@ def _repeats(ids: pa.Array) -> Array:
 
 
 def _examples(source: Source, name: str, rows: Array) -> tuple[int, list[object]]:
-    shown = _whole(source, name, "key").take(rows[:_EXAMPLES]).to_pylist() if len(rows) else []
+    shown = _whole(source, name, "key").take(rows[:EXAMPLE_IDS]).to_pylist() if len(rows) else []
     return len(rows), [text_of(value) for value in shown]

@@ -5,12 +5,10 @@ from typing import Any
 
 from pyspark.sql import functions as sql
 
-from ..core.batch import find_column, is_spark, require_column
+from ..core.batch import find_column, is_spark, require_column, spark_name
 from ..core.errors import DataError
 from ..core.spec_parts import Columns
-from .joined import disagreement, label_columns, mismatch
-
-_EXAMPLES = 3
+from .joined import EXAMPLE_IDS, disagreement, label_columns, mismatch
 
 
 def joined_on_spark(data: Any, labels: Any, columns: Columns, expected: Sequence[str]) -> tuple[Any, str]:
@@ -51,7 +49,7 @@ def joined_on_spark(data: Any, labels: Any, columns: Columns, expected: Sequence
 
 
 def _column(name: str) -> Any:
-    return sql.col("`{}`".format(name.replace("`", "``")))
+    return sql.col(spark_name(name))
 
 
 def _id(name: str) -> Any:
@@ -60,4 +58,4 @@ def _id(name: str) -> Any:
 
 
 def _examples(table: Any, condition: Any) -> list[object]:
-    return [row[0] for row in table.where(condition).select("metricspec_id").limit(_EXAMPLES).collect()]
+    return [row[0] for row in table.where(condition).select("metricspec_id").limit(EXAMPLE_IDS).collect()]
