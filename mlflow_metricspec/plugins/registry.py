@@ -52,6 +52,7 @@ class _Catalogue:
     """Keeps replaced classes too, since a loaded spec may still hold one."""
     broken: list[str] = field(default_factory=list)
     tasks: dict[str, type[Task]] = field(default_factory=dict)
+    """Kept apart from `claims`, since every evaluation asks for them several times."""
 
     def add(self, plugin: Plugin, offers: Iterable[Offer]) -> None:
         for kind, name, item in offers:
@@ -59,7 +60,8 @@ class _Catalogue:
             if item not in claims.values():
                 claims[plugin] = item
                 self.owners[item] = plugin
-                self.tasks = {**self.tasks, name: item} if kind == "task" else self.tasks
+                if kind == "task":
+                    self.tasks = {**self.tasks, name: item}
 
 
 _state: _Catalogue | None = None
