@@ -5,23 +5,27 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from .analysis import gates
+from .analysis.constant_decisions import beside_constant_decisions
 from .core.arrow import is_instance
 from .core.batch import is_spark
 from .core.errors import DataError, quoted
 from .core.result import Result
-from .engine.measure import measure, profile_targets
+from .core.spec_parts import OUTPUT_ROLES
+from .engine.measure import measure, measure_constant_decisions, profile_targets
 from .sources import DataFile, open_data
 from .spec import Spec, load_spec
+from .spec.idle_gates import idle_gates
 from .spec.model import task_in
 from .tasks.base import Task
 from .tracking import baselines
 from .tracking.baselines import Reference
 from .tracking.keys import check_prefix
+from .tracking.versions import LoadedModel, tagged_threshold
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -104,9 +108,14 @@ def assess(
     reference = spec.baseline if baseline is None else baseline
     located = None if reference is None else baselines.locate(reference)
     bench = _DataBench(spec, table, task.with_columns(target=target), features)
-    bench = bench if model is None else bench.scored_by(model, chosen)
+    if model is not None:
+        model = _loaded(model, table)
+        threshold, of_tag = tagged_threshold(model.version, spec.definition)
+        bench, warnings = bench.scored_by(model, threshold, chosen), [*warnings, *of_tag]
     result = _warned(bench.result(), warnings)
-    return _announced(judged(result, located, bench)[0] if located else gates.judge(result))
+    result = _announced(judged(result, located, bench)[0] if located else gates.judge(result))
+    # These were announced, with their places, when the spec was loaded.
+    return _warned(result, list(dict.fromkeys(warning for *_, warning in idle_gates(spec.gates, spec.metrics))))
 
 
 def assess_and_log(
@@ -126,8 +135,7 @@ def assess_and_log(
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quoted(experiment)}.")
     spec = load_spec(spec)
-    if not is_spark(data):
-        model = _loaded(model)
+    model = None if model is None else _loaded(model, data)
     result = assess(spec, data, model=model, baseline=baseline, labels=labels)
     from .tracking.delivery import deliver, model_fields
     from .tracking.destination import Destination
@@ -141,7 +149,7 @@ def assess_and_log(
         dataset_name=Path(source).name or "dataset",
         dataset_digest=result.data.fingerprint[:32],
         dataset_source=source,
-        **model_fields(model),
+        **model_fields(model and model.model),
     )
     return deliver(result, to, output=output)
 
@@ -151,11 +159,7 @@ def judged(
 ) -> tuple[Result, baselines.LocatedResult]:
     found = baseline(candidate, bench)
     result = gates.judge(candidate, found.result, found.name)
-    if found.warnings and result.baseline:
-        # As the comparison's own, so that they go when the result is judged against another baseline.
-        info = result.baseline.model_copy(update={"warnings": [*found.warnings, *result.baseline.warnings]})
-        result = _warned(result.model_copy(update={"baseline": info}), found.warnings)
-    return result, found
+    return beside_constant_decisions(result, found.decisions).with_comparison_warnings(found.warnings), found
 
 
 @dataclass(frozen=True)
@@ -169,41 +173,49 @@ class _DataBench:
     warnings: Sequence[str] = ()
     unscored: _DataBench | None = None
     """The same before a model's outputs were added."""
+    overruled: Mapping[str, Any] = field(default_factory=dict)
+    """The keys in which `task` departs from the spec."""
 
     def result(self) -> Result:
-        return _warned(measure(self.spec, self.table, self.task), self.warnings)
+        result = measure(self.spec, self.table, self.task)
+        columns = result.used["columns"]
+        if self.unscored:
+            columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
+        return _warned(result, self.warnings).model_copy(update={"used": {"columns": columns, **self.overruled}})
 
     def constant(self) -> Result:
         return measure(self.spec, self.table, self.task, constant=True)
 
-    def measure(self, model: Any, threshold: float | None) -> Result:
-        bench, stated = self.unscored or self, {"threshold": threshold}
-        spec, task = bench.spec.model_copy(update=stated), bench.task.model_copy(update=stated)
-        return replace(bench, spec=spec, task=task).scored_by(model).result()
+    def constant_decisions(self) -> dict[str, Result]:
+        return measure_constant_decisions(self.spec, self.table, self.task)
 
-    def scored_by(self, model: Any, chosen: str | None = None) -> _DataBench:
-        if is_spark(self.table):
-            raise DataError(
-                "A model cannot be run on a Spark DataFrame here. Add its predictions as a column with "
-                "mlflow.pyfunc.spark_udf, name that column in the spec, and leave the model out."
-            )
+    def measure(self, model: Any, threshold: float | None) -> Result:
+        return (self.unscored or self).scored_by(_loaded(model, self.table), threshold).result()
+
+    def scored_by(self, loaded: LoadedModel, threshold: float | None, chosen: str | None = None) -> _DataBench:
         from .models.estimators import Packaged
         from .models.prediction import with_model
 
-        spec, table, model = self.spec, self.table, _loaded(model)
+        overruled = {} if threshold is None else {"threshold": threshold}
+        spec, table, task, model = self.spec, self.table, self.task.model_copy(update=overruled), loaded.model
         if is_instance(model, "mlflow.pyfunc", "PyFuncModel"):
             from .tracking.models import unpacked_pyfunc
 
             model = unpacked_pyfunc(model)
-        reader = self.task.output_reader(spec.metrics, chosen, lambda: profile_targets(spec, table, self.task))
+        reader = task.output_reader(spec.metrics, chosen, lambda: profile_targets(spec, table, task))
         packaged = model if isinstance(model, Packaged) else Packaged(model)
-        scored, task = with_model(table, packaged, spec, self.task, reader, self.features)
-        return replace(self, table=scored, task=task, warnings=reader.warnings, unscored=self)
+        scored, reading = with_model(table, packaged, spec, task, reader, self.features)
+        return replace(self, table=scored, task=reading, warnings=reader.warnings, unscored=self, overruled=overruled)
 
 
-def _loaded(model: Any) -> Any:
+def _loaded(model: Any, data: Any) -> LoadedModel:
+    if is_spark(data):
+        raise DataError(
+            "A model cannot be run on a Spark DataFrame here. Add its predictions as a column with "
+            "mlflow.pyfunc.spark_udf, name that column in the spec, and leave the model out."
+        )
     if not isinstance(model, str | os.PathLike):
-        return model
+        return model if isinstance(model, LoadedModel) else LoadedModel(model)
     from .tracking.models import load
 
     return load(model)

@@ -8,12 +8,21 @@ from ..core.result import Result, SliceInfo
 
 
 def require_comparable(candidate: Result, baseline: Result) -> None:
-    candidate, baseline = on_the_same_ids(candidate, baseline)
-    reasons = list(_other_data(candidate, baseline)) or list(_other_slices(candidate, baseline))
-    reasons += [*_other_definitions(candidate, baseline), *_other_draws(candidate, baseline)]
+    reasons = other_data(candidate, baseline)
+    reasons += [*other_definitions(candidate, baseline), *_other_draws(candidate, baseline)]
     if reasons:
         listed = "".join(f"\n- {reason}" for reason in reasons)
         raise ComparisonError(f"The candidate cannot be compared with the baseline:{listed}")
+
+
+def other_data(candidate: Result, baseline: Result) -> list[str]:
+    """How their rows, slices or costs differ."""
+    candidate, baseline = on_the_same_ids(candidate, baseline)
+    return list(_other_rows(candidate, baseline)) or list(_other_slices(candidate, baseline))
+
+
+def have_other_draws(candidate: Result, baseline: Result) -> bool:
+    return any(_other_draws(candidate, baseline))
 
 
 def on_the_same_ids(candidate: Result, baseline: Result) -> tuple[Result, Result]:
@@ -50,7 +59,7 @@ def paired_slices(candidate: Result, baseline: Result) -> Iterator[tuple[SliceIn
             yield from ((each, exact[each.slice_id]) for each in (one, *twins) if each.slice_id in exact)
 
 
-def _other_data(candidate: Result, baseline: Result) -> Iterator[str]:
+def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
     ours, theirs = candidate.data, baseline.data
     tasks = [result.spec.definition.get("task") for result in (candidate, baseline)]
 
@@ -90,7 +99,7 @@ def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
         yield f"These slices hold other rows than in the baseline's data: {listing(moved, 5)}."
 
 
-def _other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
+def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
     for key, info in candidate.metric_info.items():
         ours, theirs = info.definition, baseline.metric_info.get(key, info).definition
         names = ["metric"] if ours["metric"] != theirs["metric"] else dict.fromkeys([*ours, *theirs])

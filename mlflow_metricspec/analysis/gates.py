@@ -1,14 +1,16 @@
 """Judges a result's gates. docs/intervals.md states the rules."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ..core import intervals
-from ..core.result import GateResult, Result, Rule, Value, Verdict
-from ..spec.model import Gate
-from .comparison import Measurement, Pairing, measurement_of, with_baseline, without_baseline
+from ..core.result import RELATIVE_RULES, GateResult, Result, Rule, SliceInfo, Value, Verdict
+from ..spec.model import Gate, stored_gates
+from .comparison import Pairing, with_baseline, without_baseline
+from .demand import Demand
+from .figures import figure, rows_to_settle
+from .gated_slices import gated_slices
+from .measurement import FEWEST_CLUSTERS, Measurement, Span, measurement_of, simultaneous_factor, too_few_clusters
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
@@ -16,7 +18,7 @@ WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 def judge(candidate: Result, baseline: Result | None = None, name: str = "") -> Result:
     """The candidate with its differences from the baseline, its gates and its verdict."""
     result = without_baseline(candidate) if baseline is None else with_baseline(candidate, baseline, name)
-    stated = [Gate.model_validate(gate) for gate in result.spec.definition.get("gates") or ()]
+    stated = stored_gates(result)
     pairing = Pairing.of(result, baseline) if baseline is not None and stated else None
     gates = [one for gate in stated for rule in gate.rules() for one in _Judge(result, pairing, gate, *rule).judged()]
     return result.model_copy(update={"gates": gates, "verdict": worst(gate.verdict for gate in gates)})
@@ -37,30 +39,6 @@ def verdict_sentence(result: Result) -> str:
     return f"{count} {one if len(deciding) == 1 else many}: {deciding[0].reason}"
 
 
-def rivals(best: Result, others: Sequence[Result], metric: str) -> list[bool | None]:
-    """For each other result, whether it cannot be told from the best; None where there is no paired interval."""
-    index = next(at for at, value in enumerate(best.values) if value.metric == metric and value.slice_name is None)
-    by_magnitude = best.metric_info[metric].better == "zero"
-    deltas = [Pairing.of(best, other).delta(index, by_magnitude) for other in others]
-    # The best was picked from several, so the bounds must hold for all the differences at once.
-    factor = _simultaneous_factor(best, deltas)
-    bounds = [None if delta is None or delta.low is None else _widened(delta, factor) for delta in deltas]
-    return [bound and bound[0] <= 0 <= bound[1] for bound in bounds]
-
-
-def _simultaneous_factor(result: Result, measurements: Sequence[Measurement | None]) -> float:
-    deviations = [one.deviations for one in measurements if one is not None and one.deviations is not None]
-    return intervals.simultaneous_factor(deviations, result.resamples.level) if result.resamples and deviations else 1.0
-
-
-def _widened(one: Measurement, factor: float) -> tuple[float, float]:
-    if one.low is None or one.high is None:
-        return one.point - one.error_bound, one.point + one.error_bound
-    if factor == 1:
-        return one.low, one.high
-    return one.point - (one.point - one.low) * factor, one.point + (one.high - one.point) * factor
-
-
 @dataclass(frozen=True)
 class _Judge:
     """One rule of one gate. A relative rule is judged on the candidate's value minus the baseline's."""
@@ -73,15 +51,11 @@ class _Judge:
 
     @property
     def relative(self) -> bool:
-        return self.rule in ("better_by", "no_worse_than")
+        return self.rule in RELATIVE_RULES
 
     @property
-    def sign(self) -> int:
-        """1 if the gate wants its number high, -1 if low."""
-        high = (
-            self.result.metric_info[self.gate.metric].better == "higher" if self.relative else self.rule == "at_least"
-        )
-        return 1 if high else -1
+    def better(self) -> str:
+        return self.result.metric_info[self.gate.metric].better
 
     @property
     def why_no_interval(self) -> str | None:
@@ -93,127 +67,99 @@ class _Judge:
         return None if self.result.metric_info[self.gate.metric].resampled else "as this metric has no interval"
 
     def judged(self) -> Iterator[GateResult]:
-        values = self.result.values
-        indexes = [at for at, v in enumerate(values) if v.metric == self.gate.metric and v.slice_name == self.gate.each]
-        small = {one.slice_id for one in self.result.data.slices if one.undersized}
-        measurements = [None if values[index].slice_id in small else self._measurement(index) for index in indexes]
-        factor = _simultaneous_factor(self.result, measurements)
-        for index, one in zip(indexes, measurements, strict=True):
-            value = values[index]
-            bound, low, high = self._bound(value), None, None
-            verdict: Verdict = "inconclusive"
-            if one is None or bound is None or (one.low is None and not self.why_no_interval):
-                reason = f"{self._subject(value)} cannot be judged: {self._obstacle(value, value.slice_id in small)}."
-            else:
-                verdict, low, high, reason = self._weigh(value, one, bound, factor)
-            yield GateResult(
-                metric=value.metric,
-                rule=self.rule,
-                bound=bound,
-                low=low,
-                high=high,
-                verdict=verdict,
-                reason=reason,
-                slice_name=value.slice_name,
-                slice=value.slice,
-            )
+        indexes, lacking = gated_slices(self.result, self.gate)
+        slices = {one.slice_id: one for one in self.result.data.slices}
+        values = [self.result.values[index] for index in indexes]
+        found = [self._measured(at, slices[value.slice_id]) for at, value in zip(indexes, values, strict=True)]
+        factor = simultaneous_factor(self.result, [one for one in found if isinstance(one, Measurement)])
+        for value, one in zip(values, found, strict=True):
+            blank = self._blank(value.slice, value.baseline)
+            yield _undecided(blank, one) if isinstance(one, str) else self._weighed(blank, value, one, factor)
+        for where, cause in lacking:
+            yield _undecided(self._blank(where, None), cause)
 
-    def _measurement(self, index: int) -> Measurement | None:
-        one = None if self.relative else measurement_of(self.result, index)
-        if self.relative and self.pairing:
-            one = self.pairing.delta(index, self.result.metric_info[self.gate.metric].better == "zero")
-        return Measurement(one.point, error_bound=one.error_bound) if one and self.why_no_interval else one
+    def _blank(self, where: dict[str, str | None], baseline: float | None) -> GateResult:
+        return GateResult(
+            metric=self.gate.metric,
+            rule=self.rule,
+            bound=self._bound(baseline),
+            value=None,
+            verdict="inconclusive",
+            reason="",
+            slice_name=self.gate.each,
+            slice=where,
+        )
 
-    def _bound(self, value: Value) -> float | None:
+    def _bound(self, baseline: float | None) -> float | None:
         if not isinstance(self.stated, str):
             return self.stated
-        return None if value.baseline is None else float(Decimal(self.stated.rstrip("% ")) / 100) * abs(value.baseline)
+        return None if baseline is None else float(Decimal(self.stated.rstrip("% ")) / 100) * abs(baseline)
 
-    def _obstacle(self, value: Value, undersized: bool) -> str:
-        if undersized:
+    def _measured(self, index: int, where: SliceInfo) -> Measurement | str:
+        """The number to judge, or why there is none."""
+        value = self.result.values[index]
+        if where.undersized:
             return f"the slice has {value.note}"
-        if value.value is None:
+        if (one := measurement_of(self.result, index)) is None:
             return f"it is undefined, as {value.reason}"
-        if self.relative and self.pairing is None:
-            return "there is no baseline to compare with (for a first release, use the baseline `constant`)"
-        if self.relative and value.baseline is None:
-            return (
-                f"it is {value.note}"
-                if value.low is not None or not self.result.resamples
-                else "the baseline has no value for it"
-            )
+        if self.relative:
+            if self.pairing is None:
+                return "there is no baseline to compare with (for a first release, use the baseline `constant`)"
+            if (one := self.pairing.delta(index, self.better == "zero")) is None:
+                noted = value.low is not None or not self.result.resamples
+                return f"it is {value.note}" if noted else "the baseline has no value for it"
+        if self.why_no_interval:
+            return Measurement(one.point, error_bound=one.error_bound)
+        if too_few_clusters(self.result, where):
+            return f"the data is worth {where.units} independent clusters, and a verdict needs {FEWEST_CLUSTERS}"
+        if one.low is not None:
+            return one
         if self.relative and self.pairing and self.pairing.baseline.resamples is None:
             return "the baseline was evaluated without `intervals`, so it stored no resamples"
         return f"it has {value.note}" if value.low is None else "too few rows bear on the difference for an interval"
 
-    def _weigh(self, value: Value, one: Measurement, bound: float, factor: float) -> tuple[Verdict, float, float, str]:
-        line = self.sign * (-bound if self.rule == "no_worse_than" else bound) if self.relative else bound
-        # A value of exactly 0.8 meets a bound of 0.8 however both are rounded, but a tie is no gain.
-        rounding = 1e-12 * max(abs(line), abs(value.value or 0) if self.relative else 0)
-        strict = self.rule == "better_by" and bound == 0
-
-        def good(number: float) -> bool:
-            margin = self.sign * (number - line)
-            return margin > 0 if strict else margin >= -rounding
-
-        own, joint = _widened(one, 1), _widened(one, factor)
-        verdict: Verdict = "inconclusive"
-        if good(own[0]) and good(own[1]):
-            verdict = "pass"
-        elif not good(joint[0]) and not good(joint[1]):
-            verdict = "fail"
-        jointly = factor > 1 and not good(own[0]) and not good(own[1])
-        low, high = joint if jointly else own
-        finding, demand = self._finding(value, one.point, bound), self._demand(bound)
+    def _weighed(self, blank: GateResult, value: Value, one: Measurement, factor: float) -> GateResult:
+        assert blank.bound is not None and value.value is not None
+        if self.relative:
+            demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
+        else:
+            demand = Demand.on_value(self.rule, blank.bound)
+        own, joint = one.widened(1), one.widened(factor)
+        verdict = demand.verdict(own, joint)
+        jointly = factor > 1 and demand.rules_out(own)
+        shown = joint if jointly else own
+        finding, asked = f"{blank.subject} {self._finding(one.point, demand)}", self._asked(blank.bound)
         outcome = {"pass": "meets", "fail": "misses"}.get(verdict)
         if self.why_no_interval:
             outcome = outcome or "is too near, for its binning error, to"
-            reason = f"{finding}, which {outcome} {demand} (judged on the point alone, {self.why_no_interval})."
-            return verdict, low, high, reason
-        assert self.result.resamples is not None
-        scope = " for all slices at once" if jointly else ""
-        span = f"{self._number(low, line)} to {self._number(high, line)}"
-        interval = f"{self.result.resamples.level * 100:g}% interval{scope} ({span})"
-        if outcome:
-            return verdict, low, high, f"{finding}, and the whole {interval} {outcome} {demand}."
-        # A pass needs its own interval to clear the line, and a fail needs the joint one to.
-        crossing = next(end for end in (own if good(one.point) else joint) if good(end) != good(one.point))
-        settle = _rows_to_settle(value.rows, abs(crossing - one.point), abs(one.point - line))
-        return verdict, low, high, f"{finding}, and the {interval} may or may not meet {demand}; {settle}."
+            reason = f"{finding}, which {outcome} {asked} (judged on the point alone, {self.why_no_interval})."
+        elif outcome:
+            reason = f"{finding}, and the whole {self._interval(shown, demand, jointly)} {outcome} {asked}."
+        else:
+            settle = rows_to_settle(value.rows, demand.overshoot(one.point, own, joint))
+            reason = (
+                f"{finding}, and the {self._interval(shown, demand, jointly)} may or may not meet {asked}; {settle}."
+            )
+        numbers = {"value": one.point, "low": shown.low, "high": shown.high}
+        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})
 
-    def _subject(self, value: Value) -> str:
-        return f"{value.metric} where {value.where}" if value.slice else value.metric
-
-    def _finding(self, value: Value, point: float, bound: float) -> str:
+    def _finding(self, point: float, demand: Demand) -> str:
         if not self.relative:
-            return f"{self._subject(value)} is {self._number(point, bound)}"
+            return f"is {figure(point, demand.nearest_bound(point))}"
         if point == 0:
-            return f"{self._subject(value)} equals the baseline's"
-        change = "better" if self.sign * point > 0 else "worse"
-        return f"{self._subject(value)} is {change} than the baseline's by {_figure(abs(point), bound)}"
+            return "equals the baseline's"
+        change = "better" if (point > 0) == (self.better == "higher") else "worse"
+        return f"is {change} than the baseline's by {figure(abs(point), abs(demand.nearest_bound(point)))}"
 
-    def _demand(self, bound: float) -> str:
-        amount = f"{self.stated} ({_figure(bound)})" if isinstance(self.stated, str) else f"{bound:.12g}"
+    def _asked(self, bound: float) -> str:
+        amount = f"{self.stated} ({figure(bound)})" if isinstance(self.stated, str) else f"{bound:.12g}"
         return f'"{self.rule.replace("_", " ")} {amount}"'
 
-    def _number(self, number: float, line: float) -> str:
-        return ("+" if self.relative and number > 0 else "") + _figure(number, line)
+    def _interval(self, span: Span, demand: Demand, jointly: bool) -> str:
+        assert self.result.resamples is not None
+        low, high = ("+" * (self.relative and end > 0) + figure(end, demand.nearest_bound(end)) for end in span)
+        return f"{self.result.resamples.level * 100:g}% interval{' for all slices at once' * jointly} ({low} to {high})"
 
 
-def _figure(number: float, near: float | None = None) -> str:
-    """Three significant digits, or as many as it takes not to look equal to a bound that it differs from."""
-    for digits in range(3, 13):
-        text = f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
-        shown = float(text.replace(",", ""))
-        if near is None or (shown > near, shown < near) == (number > near, number < near):
-            break
-    return text
-
-
-def _rows_to_settle(rows: int, reach: float, margin: float) -> str:
-    """An estimate of the rows needed, since an interval's width falls with their square root."""
-    if margin <= reach * 1e-3:
-        return "it sits on the bound, so more rows are unlikely to settle it"
-    needed = rows * (reach / margin) ** 2
-    step = 10 ** max(int(math.log10(needed)) - 1, 0)
-    return f"about {(needed // step + 1) * step:,.0f} rows instead of {rows:,} would settle it, if the estimate holds"
+def _undecided(blank: GateResult, cause: str) -> GateResult:
+    return blank.model_copy(update={"reason": f"{blank.subject} cannot be judged: {cause}."})

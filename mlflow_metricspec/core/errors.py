@@ -1,8 +1,11 @@
 """The expected failures, and the phrases that their messages share."""
 
+import re
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import Any
+
+_ACRONYM = 5  # letters, at most
 
 
 class MetricSpecError(Exception):
@@ -49,15 +52,28 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def suggestion(name: object, valid: Iterable[str]) -> str:
+def suggestion(name: object, valid: Iterable[str], what: str = "") -> str:
     """' Did you mean …?' with the nearest valid name, or nothing when none is near."""
-    by_folded = {option.casefold(): option for option in valid}
-    nearest = get_close_matches(str(name).casefold()[:100], by_folded, n=1)
+    typed = str(name).casefold()[:100]
+    by_folded = {one.casefold(): one for one in valid if what != "metric" or _is_misspelled(one.casefold(), typed)}
+    nearest = get_close_matches(typed, by_folded, n=1, cutoff=0 if what == "metric" else 0.6)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def _is_misspelled(metric: str, typed: str) -> bool:
+    """Stricter than for other names, since one more letter or word makes another metric: `mase`, `recall_at_k`."""
+    metric, typed = (re.sub(r"[\W_]score$|[\W_]", "", name) for name in (metric, typed))
+    if sorted(metric) == sorted(typed):
+        return True
+    if abs(len(metric) - len(typed)) > 1:
+        return False
+    if len(metric) > _ACRONYM:
+        return SequenceMatcher(None, metric, typed).ratio() >= 0.8
+    return len(typed) > _ACRONYM and set(metric) == set(typed)
 
 
 def unknown(what: str, name: object, valid: Collection[str]) -> str:
     """'unknown metric …', with the nearest valid name or else all of them."""
     others = f" Choose from {listing(valid, 50)}." if valid else f" There is no {what} to choose from here."
     hint = " Put a space after the colon." if what == "key" and ":" in str(name) else ""
-    return f"unknown {what} {quoted(name)}.{hint or suggestion(name, valid) or others}"
+    return f"unknown {what} {quoted(name)}.{hint or suggestion(name, valid, what) or others}"

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import base64
 import json
+import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from .errors import DataError
+from .errors import DataError, listing, quoted
 from .labels import slice_key
 from .rows import Floats
 
@@ -21,9 +23,13 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 RESULT_FILE = "metricspec.json"
+NOT_KNOWN_HERE = "This release does not know that: upgrade mlflow-metricspec."
+
+_log = logging.getLogger(__name__)
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-Rule = Literal["at_least", "at_most", "better_by", "no_worse_than"]
+Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than"]
+RELATIVE_RULES: tuple[Rule, ...] = ("better_by", "no_worse_than")
 SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
 
 
@@ -73,10 +79,16 @@ class GateResult(_OfSlice):
     rule: Rule
     bound: float | None
     """In the metric's units, so a percentage is resolved; None if that takes a baseline which is not there."""
+    value: float | None = None
+    """The point that `low` and `high` surround."""
     low: float | None = None
     high: float | None = None
     verdict: Verdict
     reason: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.metric} where {self.where}" if self.slice else self.metric
 
 
 class SliceInfo(_OfSlice):
@@ -192,6 +204,18 @@ class Result(_Stored):
     charts: dict[str, Chart] = {}
     resamples: Resamples | None = None
     former: FormerIds | None = None
+    used: dict[str, Any] = {}
+    """The `columns` that were really read, and any key of the spec that the call or the model overruled."""
+
+    def setting(self, key: str) -> Any:
+        """A key of the spec, as it applied to this evaluation."""
+        return self.used.get(key, self.spec.definition.get(key))
+
+    def with_comparison_warnings(self, warnings: Sequence[str]) -> Result:
+        """As the baseline's own, so that they go when the result is judged against another."""
+        assert self.baseline is not None
+        baseline = self.baseline.model_copy(update={"warnings": [*warnings, *self.baseline.warnings]})
+        return self.model_copy(update={"baseline": baseline, "warnings": [*warnings, *self.warnings]})
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -210,7 +234,10 @@ class Result(_Stored):
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as strict JSON data."""
-        fields = self.model_dump(mode="json", exclude=None if self.former else {"former"})
+        # What the first release did not store stays out of its results, which so keep their digests.
+        absent: dict[str, Any] = {name: True for name in ("former", "used") if not getattr(self, name)}
+        absent["gates"] = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}
+        fields = self.model_dump(mode="json", exclude=absent)
         head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
         return {"format": FORMAT, **head, "metrics": self.metrics, **fields}
 
@@ -277,7 +304,12 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         result = Result.model_validate(stored)
     except ValidationError as error:
         first = error.errors()[0]
-        raise DataError(f"{origin} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+        place = ".".join(map(str, first["loc"]))
+        if first["type"] == "literal_error":
+            raise DataError(f"{origin} has {quoted(first['input'])} at {place}. {NOT_KNOWN_HERE}") from error
+        raise DataError(f"{origin} is damaged at {place}: {first['msg']}.") from error
+    if unknown := sorted(stored.keys() - {"format", "metrics", *Result.model_fields}):
+        _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown), NOT_KNOWN_HERE)
     if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
         raise DataError(f"{origin} is damaged: its resamples do not match its values.")
     return result

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 Text = Annotated[str, Field(min_length=1)]
+OUTPUT_ROLES = ("prediction", "score")
 
 
 class SpecPart(BaseModel):
@@ -25,4 +26,4 @@ class Columns(SpecPart):
 
     def outputs(self) -> list[str]:
         """Those on the model's side."""
-        return self.model_copy(update=dict.fromkeys(("target", "weight", "id"))).names()
+        return self.model_copy(update=dict.fromkeys(Columns.model_fields.keys() - set(OUTPUT_ROLES))).names()

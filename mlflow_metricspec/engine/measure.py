@@ -59,6 +59,24 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
     return result.model_copy(update={"former": FormerIds(data=former.data, resamples=former.resamples)})
 
 
+def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
+    """The gated metrics of predicted labels under each constant decision, without intervals."""
+    gated = {gate.metric: replace(spec.metrics[gate.metric], threshold=None) for gate in spec.gates}
+    if not (metrics := {key: entry for key, entry in gated.items() if entry.metric.reads() == {"prediction"}}):
+        return {}
+    table = executor_of(data)
+    reader = replace(_reader(spec, task, table, constant=False), bucketed=False)
+    lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
+    # Flagging every row has a perfect recall, which is no news.
+    perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
+    found = {}
+    for name, decoder in reader.decoder.constant_decisions().items():
+        result = _measured(lean, task, table, replace(reader, decoder=decoder), plain=True)[0]
+        values = [one for one in result.values if one.value != perfect[one.metric]]
+        found[name] = result.model_copy(update={"values": values})
+    return found
+
+
 def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> tuple[Result, Profile]:
     decoder = reader.decoder
     setting = Setting(
@@ -87,7 +105,7 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     warnings = diagnose(spec, reader.binding.id, state.profile, measured, concluded)
     empty = [key for key in spec.artifacts or () if key not in charts]
     warnings += [f"The data gives nothing to show in the artifact {key!r}." for key in empty]
-    return _result(spec, decoder, state.profile, concluded, measured, charts, warnings), state.profile
+    return _result(spec, reader, state.profile, concluded, measured, charts, warnings), state.profile
 
 
 def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
@@ -189,13 +207,15 @@ def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[s
 
 def _result(
     spec: Spec,
-    decoder: Decoder,
+    reader: Reader,
     profile: Profile,
     concluded: Conclusion,
     measured: Sequence[Measured],
     charts: dict[str, Chart],
     warnings: list[str],
 ) -> Result:
+    decoder, rows = reader.decoder, reader.binding
+    columns = {"target": rows.target, **decoder.outputs(), "weight": rows.weight, "id": rows.id}
     used = [*(entry.metric for entry in spec.metrics.values()), *(spec.artifacts or {}).values()]
     plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
     resamples: Any = spec.intervals and Resamples(
@@ -231,4 +251,5 @@ def _result(
         plugins={plugin.name: plugin.version for plugin in plugins.values()},
         charts=charts,
         resamples=resamples,
+        used={"columns": {role: name for role, name in columns.items() if name}},
     )

@@ -73,7 +73,11 @@ def tasks() -> dict[str, type[Task]]:
 
 
 def task_of(result: Result) -> type[Task]:
-    if (task := find("task", name := result.spec.definition["task"])) is None:
+    return task_named(result.spec.definition["task"])
+
+
+def task_named(name: str) -> type[Task]:
+    if (task := find("task", name)) is None:
         raise DataError(f"The result is of the task {name!r}, which this release lacks. Upgrade mlflow-metricspec.")
     return task  # type: ignore[no-any-return]
 

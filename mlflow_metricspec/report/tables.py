@@ -7,6 +7,7 @@ from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
 from ..charts.wording import counted, number
 from ..charts.worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
+from ..core.batch import find_column
 from ..core.result import GateResult, Result, Value, Verdict
 
 _NOTHING = "–"
@@ -48,6 +49,10 @@ def facts(result: Result) -> list[str]:
         said.append(f"positive label {data.classes[1]}")
     if result.threshold is not None:
         said.append(f"threshold {result.threshold}")
+    stated = result.spec.definition.get("columns", {})
+    for role, name in result.used.get("columns", {}).items():
+        if isinstance(name, str) and not find_column(stated.get(role, role), [name]):
+            said.append(f"{role} column {name}")
     return said
 
 

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from ..core.errors import quoted, unknown
+from ..core.errors import listing, quoted, unknown
 from ..core.spec_nodes import Keys, Node, Problems
 from ..plugins import registry
 from ..tasks.base import Task
 from . import entries
 from .fingerprint import task_from
-from .model import Spec, key_types
+from .idle_gates import idle_gates
+from .model import Gate, Spec, key_types
 from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
@@ -42,7 +43,8 @@ class Draft:
                     self._keep(self.parts[key], (key, name), build(name, node, self.task, problems))
         self._gates = stated["gates"].items if "gates" in stated else []
         made = (entries.gate(node, problems) for node in self._gates)
-        self.parts["gates"] = tuple(dict.fromkeys(gate for gate in made if gate is not INVALID))
+        self._gate_nodes = {repr(gate): (gate, node) for gate, node in zip(made, self._gates, strict=True)}
+        self.parts["gates"] = tuple(gate for gate, _ in self._gate_nodes.values() if gate is not INVALID)
         self.parts["locked"] = tuple(dict.fromkeys(self.parts.get("locked", ())))
 
     @property
@@ -86,6 +88,9 @@ class Draft:
         for gate in self._gates:
             self._check_reference(gate.at("metric"), "metric", metrics)
             self._check_reference(gate.at("each"), "slice", root.at("slices"))
+        for made, node in self._gate_nodes.values():
+            if made is not INVALID:
+                self._check_values(made, node)
 
     def _check_reference(self, name: Node | None, what: str, among: Node | None) -> None:
         known = among.entries if among else {}
@@ -93,14 +98,14 @@ class Draft:
             message = unknown(what, name.value, known)
             self._problems.add(name, f"{message} A gate uses a key of this spec's `{what}s`.")
 
+    def _check_values(self, gate: Gate, node: Node) -> None:
+        if not gate.values or not (sliced := self.parts.get("slices", {}).get(gate.each)):
+            return
+        for value, item in zip(gate.values, node.value["values"].items, strict=True):
+            fits = value.keys() == set(sliced.columns) if isinstance(value, dict) else len(sliced.columns) == 1
+            if not fits:
+                self._problems.add(item, f"must be a mapping with a value for each of {listing(sliced.columns)}.")
+
     def warn_of_idle_gates(self) -> None:
-        """`at_most: 5` on a rate, meant as 5%, would pass every model."""
-        for gate in self._gates:
-            metric = self.parts["metrics"][gate.value["metric"].value].metric
-            low, high = metric.bounds
-            for bound in filter(None, map(gate.at, ("at_least", "at_most"))):
-                if bound.value is not None and not low <= bound.value <= high:
-                    _log.warning(
-                        "%s: %s lies between %g and %g, so %s gives every model the same verdict.",
-                        *(bound.place, metric.name, low, high, bound.shown),
-                    )
+        for gate, rule, warning in idle_gates(self.parts["gates"], self.parts["metrics"]):
+            _log.warning("%s: %s", self._gate_nodes[repr(gate)][1].value[rule].place, warning)

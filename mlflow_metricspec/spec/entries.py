@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from ..core import limits
 from ..core.errors import listing, quoted, suggestion, unknown
+from ..core.labels import respelled, spelling
 from ..core.metric import RESERVED_PARAMETERS, MetricEntry
+from ..core.result import RELATIVE_RULES
 from ..core.spec_nodes import Node, Problems, wrong_type
 from ..plugins import registry
 from ..tasks.base import Task
@@ -85,9 +87,10 @@ def slice_(key: str, node: Node, task: type[Task] | None, problems: Problems) ->
 
 def gate(node: Node, problems: Problems) -> Any:
     before = problems.count
-    made = validate(Gate, node, problems)
+    values = node.at("values")
+    made = validate(Gate, node.holding({**node.entries, "values": _as_text(values)}) if values else node, problems)
     percentages = {}
-    for rule in ("better_by", "no_worse_than"):
+    for rule in RELATIVE_RULES:
         if not (margin := node.at(rule)):
             continue
         if isinstance(margin.value, str) and (percentage := PERCENTAGE.fullmatch(margin.value.strip())):
@@ -100,7 +103,20 @@ def gate(node: Node, problems: Problems) -> Any:
         problems.add(node, f"a gate needs a rule: one of {listing(RULES)}.")
     if None not in (made.at_least, made.at_most) and made.at_least > made.at_most:
         problems.add(node, "`at_least` is above `at_most`, so nothing can pass.")
+    if values and made.values and not made.each:
+        problems.add(values, "these are values of a slice, so name that as `each`.")
     return made.model_copy(update=percentages)
+
+
+def _as_text(node: Node, outermost: bool = True) -> Node:
+    """Slice values as they were typed, since the data's `01` and `1.10` are not its `1` and `1.1`."""
+    if isinstance(node.value, list):
+        return node.holding([_as_text(item, False) for item in node.value])
+    if outermost or node.value is None:
+        return node
+    if isinstance(node.value, dict):
+        return node.holding({column: _as_text(item, False) for column, item in node.value.items()})
+    return node.holding(respelled(spelling(node.typed or node.value)))
 
 
 def _is_settings(node: Node, problems: Problems) -> bool:
@@ -117,7 +133,7 @@ def _find(
     if cls is None:
         every = registry.metrics() if kind == "metric" else registry.artifacts()
         fitting = [other for other in every if not task or task.accepts(every[other])]
-        valid = fitting if suggestion(name, fitting) or not suggestion(name, every) else every
+        valid = fitting if suggestion(name, fitting, kind) or not suggestion(name, every, kind) else every
         problems.add(node, " ".join([unknown(kind, name, valid), *registry.broken()]))
     elif task and not task.accepts(cls):
         problems.add(node, other_tasks(name, task, lambda one: one.accepts(cls)))

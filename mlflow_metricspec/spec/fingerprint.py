@@ -84,6 +84,8 @@ def _rules(gate: Any) -> list[dict[str, Any]]:
     """A gate with two rules means the same as two gates."""
     rules = dict(gate.rules())
     rest = {key: value for key, value in _stated(gate).items() if key not in rules}
+    if gate.values:
+        rest["values"] = {_text(value) for value in gate.values}
     return [
         {**rest, rule: {"percent": float(bound[:-1])} if isinstance(bound, str) else bound}
         for rule, bound in rules.items()

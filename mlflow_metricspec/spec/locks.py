@@ -16,17 +16,17 @@ def has_locks(root: Node) -> bool:
 def check_locks(parent: Draft, child: Node, merged: Draft, problems: Problems) -> None:
     """Compare meanings, so that stating a locked value again, or its default, is no change."""
     before, after = _meaning(parent), _meaning(merged)
-    for keys, reason in dict(reversed(list(_locks(parent)))).items():
+    for keys, reason in dict(reversed(list(locks_of(parent)))).items():
         stated = child.at(*keys)
         if stated is None or _failed(merged, keys):
             continue
-        if _failed(parent, keys) or _part(before, keys) != _part(after, keys):
+        if _failed(parent, keys) or meaning_at(before, keys) != meaning_at(after, keys):
             origin = parent.root.at(*keys)
             value = f"is at {origin.place}" if origin else "is the default"
             problems.add(stated, f"cannot be changed: it is locked {reason}. The locked value {value}.")
 
 
-def _locks(draft: Draft) -> Iterator[tuple[Keys, str]]:
+def locks_of(draft: Draft) -> Iterator[tuple[Keys, str]]:
     root = draft.root
 
     def stated(*keys: Any) -> bool:
@@ -61,5 +61,5 @@ def _failed(draft: Draft, keys: Keys) -> bool:
     return keys in draft.failed or keys[:1] in draft.failed
 
 
-def _part(whole: dict[str, Any], keys: Keys) -> Any:
+def meaning_at(whole: dict[str, Any], keys: Keys) -> Any:
     return whole.get(keys[0]) if len(keys) == 1 else whole.get(keys[0], {}).get(keys[1])

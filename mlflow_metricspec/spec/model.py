@@ -4,13 +4,14 @@ import math
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from ..core import limits
 from ..core.artifact import Artifact
+from ..core.errors import DataError
 from ..core.metric import Metric, MetricEntry
-from ..core.result import Rule
+from ..core.result import NOT_KNOWN_HERE, Result, Rule
 from ..core.spec_parts import Columns, SpecPart, Text
 from ..plugins import registry
 from ..tasks.base import Task
@@ -42,8 +43,11 @@ class Gate(SpecPart):
 
     metric: str
     each: str | None = None
+    values: tuple[str | dict[str, str | None] | None, ...] | None = Field(default=None, min_length=1)
+    """The values of `each` that are judged, all of which the data must have. For a crossing, column to value."""
     at_least: float | None = None
     at_most: float | None = None
+    within: float | None = Field(default=None, ge=0)
     better_by: float | str | None = None
     no_worse_than: float | str | None = None
     judge: Literal["interval", "point"] = "interval"
@@ -51,6 +55,14 @@ class Gate(SpecPart):
     def rules(self) -> list[tuple[Rule, float | str]]:
         """Each stated rule with its bound: a number, or text such as '2%'."""
         return [(name, bound) for name in RULES if (bound := getattr(self, name)) is not None]
+
+
+def stored_gates(result: Result) -> list[Gate]:
+    try:
+        return [Gate.model_validate(gate) for gate in result.spec.definition.get("gates") or ()]
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"][:1]))
+        raise DataError(f"A gate of the stored spec {result.spec.name!r} has {key!r}. {NOT_KNOWN_HERE}") from error
 
 
 def _key(default: Any, description: str, **options: Any) -> Any:

@@ -89,6 +89,9 @@ def _reserved(metric: type[Metric]) -> Schema:
 def _refine_gate(gate: Schema) -> None:
     margin = [{"type": "number", "minimum": 0}, {**_TEXT, "pattern": f"^{PERCENTAGE.pattern}$"}, _NULL]
     gate["properties"].update(better_by={"anyOf": margin}, no_worse_than={"anyOf": margin})
+    scalar = {"type": ["string", "number", "boolean", "null"]}
+    value = {"anyOf": [scalar, {"type": "object", "additionalProperties": scalar}]}
+    gate["properties"]["values"] = _or_null({"type": "array", "minItems": 1, "items": value})
     gate["anyOf"] = [{"required": [rule]} for rule in RULES]
 
 

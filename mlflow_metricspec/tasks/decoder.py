@@ -70,6 +70,14 @@ class Decoder(ABC):
     def as_constant(self, prescan: Prescan) -> Self:
         """The decoder of the baseline `constant`."""
 
+    def constant_decisions(self) -> dict[str, Self]:
+        """Where `constant` makes one decision of a few: a decoder for each of them, by its name in a sentence."""
+        return {}
+
+    def outputs(self) -> dict[str, Any]:
+        """The model's columns that it evaluates, by role."""
+        return {"prediction": self.prediction}
+
     def prepared(self, prescan: Prescan) -> Self:
         """With whatever must be known of the table before the main scan."""
         return self

@@ -1,15 +1,17 @@
 """Which of an experiment's runs meet a standard, and how they rank under it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..analysis.comparability import require_comparable
-from ..analysis.gates import rivals
-from ..core.errors import ComparisonError, DataError, SpecError, listing, suggestion
-from ..core.result import Result, Verdict
+from ..analysis.comparability import other_data, other_definitions
+from ..analysis.rivals import overall, rivals
+from ..core.errors import DataError, SpecError, listing, suggestion
+from ..core.result import RESULT_FILE, Result, Verdict
 from ..spec import Spec
+from ..spec.descent import departures
 from . import compat, tags
 from .connection import connect
 from .reading import download, runs_of_experiment
@@ -69,11 +71,14 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data: Sequence[str
         def data_of(one: tags.Evaluation) -> str | None:
             return renamed.get(own := one.tag(tags.DATA_FINGERPRINT), own)
 
+        objections = _objections(client, spec, metric, held)
+        entries = [_entry(one, objections) for one in held]
         if (data_fingerprint := next(iter(data), None)) is None:
-            of_spec = (one for one in held if one.complete and one.tag(tags.SPEC_FINGERPRINT) == fingerprint)
-            counts = Counter(map(data_of, of_spec))
+            counts = Counter(data_of(one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked")
             data_fingerprint = max(counts, key=counts.__getitem__, default=None)
-        entries = [_entry(one, fingerprint, data_of(one) == data_fingerprint) for one in held]
+        for entry, one in zip(entries, held, strict=True):
+            if entry.status == "ranked" and data_of(one) != data_fingerprint:
+                entry.status, entry.reason = "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})"
         wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
         with compat.thread_pool(_DOWNLOADS) as pool:
             results = list(pool.map(lambda pair: _read(client, metric, *pair), wanted))
@@ -87,33 +92,56 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data: Sequence[str
     return Audit(experiment, spec.name, fingerprint, data_fingerprint, metric, entries)
 
 
-def _entry(one: tags.Evaluation, spec_fingerprint: str, same_data: bool) -> AuditEntry:
+def _objections(client: Any, spec: Spec, metric: str, held: Sequence[tags.Evaluation]) -> dict[str | None, list[str]]:
+    """By fingerprint: why runs of that spec do not count. One readable run of each tells."""
+    found: dict[str | None, list[str]] = {spec.fingerprint: []}
+    for one in held:
+        if one.complete and (fingerprint := one.tag(tags.SPEC_FINGERPRINT)) not in found:
+            with suppress(DataError):
+                stored = _download(client, one).spec.definition
+                found[fingerprint] = departures(spec, stored) or _redefined(spec, stored, metric)
+    return found
+
+
+def _redefined(spec: Spec, stored: Mapping[str, Any], metric: str) -> list[str]:
+    """A child may change a metric that is not locked, but its values then measure something else."""
+    ours, theirs = spec.definition["metrics"][metric], stored["metrics"][metric]
+    changes = [f"{key} is {theirs.get(key)!r}" for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
+
+
+def _entry(one: tags.Evaluation, objections: Mapping[str | None, list[str]]) -> AuditEntry:
     who = (one.run_id, one.run.info.run_name, one.prefix)
     if not one.complete:
         return AuditEntry(*who, "incomplete", "half-logged")
-    if (used := one.tag(tags.SPEC_FINGERPRINT)) != spec_fingerprint:
-        return AuditEntry(*who, "other_spec", f"another spec ({one.tag(tags.SPEC)}, {str(used)[:8]})")
-    if not same_data:
-        return AuditEntry(*who, "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})")
+    if (used := one.tag(tags.SPEC_FINGERPRINT)) not in objections:
+        return AuditEntry(*who, "unreadable", f"its {RESULT_FILE} cannot be read, and its spec is another")
+    if reasons := objections[used]:
+        other = f"another spec ({one.tag(tags.SPEC)}, {str(used)[:8]})"
+        return AuditEntry(*who, "other_spec", f"{other}: {'; '.join(reasons)}")
     return AuditEntry(*who, "ranked")
+
+
+def _download(client: Any, one: tags.Evaluation) -> Result:
+    result = download(client, one)
+    if result.spec.fingerprint != one.tag(tags.SPEC_FINGERPRINT):
+        raise DataError(f"its {RESULT_FILE} is not the one that its tags describe")
+    return result
 
 
 def _read(client: Any, metric: str, entry: AuditEntry, one: tags.Evaluation) -> Result | None:
     """Fill the entry in, and give the result if it has a value to rank."""
     try:
-        result = download(client, one)
+        result = _download(client, one)
     except DataError as error:
         entry.status, entry.reason = "unreadable", str(error)
-        return None
-    if result.spec.fingerprint != one.tag(tags.SPEC_FINGERPRINT):
-        entry.status, entry.reason = "unreadable", "its metricspec.json is not the one that its tags describe"
         return None
     value = next(value for value in result.values if value.metric == metric and value.slice_name is None)
     entry.value, entry.low, entry.high, entry.verdict = value.value, value.low, value.high, result.verdict
     if value.value is None:
         entry.status, entry.reason = "undefined", f"{metric} is undefined: {value.reason}"
         return None
-    return result.model_copy(update={"charts": {}, "baseline": None})  # thousands may be held at once
+    return overall(result, metric)  # the runs' other metrics may differ, and thousands may be held at once
 
 
 def _rank(field: list[tuple[AuditEntry, Result]], metric: str) -> None:
@@ -131,7 +159,7 @@ def _rank(field: list[tuple[AuditEntry, Result]], metric: str) -> None:
     for place, (entry, _) in enumerate(field, 1):
         entry.rank = first_place.setdefault(shortfall(entry), place)
     (_, best), *others = field
-    for (entry, _), tied in zip(others, rivals(best, [result for _, result in others], metric), strict=True):
+    for (entry, _), tied in zip(others, rivals(best, [result for _, result in others]), strict=True):
         entry.tied_with_best = tied
 
 
@@ -153,9 +181,5 @@ def _largest_comparable(field: list[tuple[AuditEntry, Result]]) -> list[tuple[Au
 def _objection(one: Result, group: list[tuple[AuditEntry, Result]]) -> str | None:
     # A result with former ids pairs with two kinds of result that do not pair with each other.
     kinds = {other.data.fingerprint: other for _, other in reversed(group)}
-    try:
-        for other in kinds.values():
-            require_comparable(one, other)
-    except ComparisonError as error:
-        return str(error).partition("\n- ")[2].replace("\n- ", " ") or str(error)
-    return None
+    reasons = ([*other_data(one, other), *other_definitions(one, other)] for other in kinds.values())
+    return " ".join(next(filter(None, reasons), ())) or None

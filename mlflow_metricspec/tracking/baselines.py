@@ -5,18 +5,19 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..analysis.comparability import require_comparable
 from ..analysis.comparison import Pairing, operating_point
 from ..core.errors import ComparisonError, DataError, quoted, suggestion
-from ..core.result import Result, read_result
+from ..core.result import RELATIVE_RULES, Result, read_result
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
-from ..spec.model import Gate
+from ..spec.model import stored_gates
+from .versions import tagged_threshold
 
 if TYPE_CHECKING:
     from .models import StoredModel
@@ -34,7 +35,10 @@ class Bench(Protocol):
 
     def constant(self) -> Result: ...
 
-    def measure(self, model: Any, threshold: float | None) -> Result: ...
+    def constant_decisions(self) -> dict[str, Result]: ...
+
+    def measure(self, model: Any, threshold: float | None) -> Result:
+        """`threshold` overrules the spec's."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class LocatedResult:
     run: Any = None
     """The MLflow run that it was read from."""
     warnings: Sequence[str] = ()
+    decisions: Mapping[str, Result] = field(default_factory=dict)
+    """Beside the baseline `constant`: each way to decide alike for every row."""
 
 
 BaselineFinder = Callable[[Result, Bench | None], LocatedResult]
@@ -92,7 +98,7 @@ def _constant(candidate: Result, bench: Bench | None) -> LocatedResult:
             "The baseline `constant` is measured on the data, which a finished evaluation does not hold. "
             "Evaluate with --baseline constant (in Python, baseline='constant')."
         )
-    return LocatedResult(bench.constant(), _CONSTANT)
+    return LocatedResult(bench.constant(), _CONSTANT, decisions=bench.constant_decisions())
 
 
 def _find_model(uri: str) -> StoredModel:
@@ -114,21 +120,25 @@ class _Champion:
     uri: str
     model: StoredModel
 
+    @property
+    def name(self) -> str:
+        """With the version behind an alias, which may move."""
+        return self.uri if self.uri == (pinned := self.model.version.uri) else f"{self.uri} ({pinned})"
+
     def __call__(self, candidate: Result, bench: Bench | None) -> LocatedResult:
-        threshold = self.model.threshold
-        if threshold is None or "threshold" not in registry.task_of(candidate).model_fields:
-            threshold = candidate.spec.definition.get("threshold")
-        stored, warnings = self._stored(candidate, threshold)
+        tagged, warnings = tagged_threshold(self.model.version, candidate.spec.definition)
+        stored, more = self._stored(candidate, candidate.spec.definition.get("threshold") if tagged is None else tagged)
+        warnings = [one for one in (*warnings, *more) if one not in candidate.warnings]
         if not (stored and _covers(stored.result, candidate)):
             try:
-                fresh = self._measured(bench, threshold)
-                return LocatedResult(fresh, self.uri, None, [*warnings, *self._warnings(fresh, candidate)])
+                fresh = self._measured(bench, tagged)
+                return LocatedResult(fresh, self.name, None, [*warnings, *self._warnings(fresh, candidate)])
             except (DataError, ComparisonError):
                 if stored is None:
                     raise
         assert stored is not None
         logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, stored.name)
-        return LocatedResult(stored.result, self.uri, stored.run, warnings)
+        return LocatedResult(stored.result, self.name, stored.run, warnings)
 
     def _stored(self, candidate: Result, threshold: float | None) -> tuple[LocatedResult | None, list[str]]:
         """The newest evaluation that has all the candidate's values or, failing that, all that gates need."""
@@ -138,7 +148,7 @@ class _Champion:
         from .reading import download
 
         with connect(f"find an evaluation of {self.uri}") as client:
-            logged = list(evaluations_of(client, self.model))
+            logged = evaluations_of(client, self.model)
             best, fingerprints = None, {one.data.fingerprint for one in (candidate, candidate.former) if one}
             for one in logged:
                 if one.tag(tags.DATA_FINGERPRINT) not in fingerprints or one.threshold != threshold:
@@ -154,7 +164,7 @@ class _Champion:
                         best = found
                         break
         other = next((one for one in logged if one.threshold != threshold), None)
-        if other is None or self.model.threshold is not None:
+        if other is None or self.model.version.threshold is not None:
             return best, []
         return best, [
             f"The baseline {self.uri} is judged at {operating_point(threshold)}, as the spec says, but "
@@ -168,9 +178,9 @@ class _Champion:
                 f"No run holds an evaluation of {self.uri} on this data that serves the spec's gates. "
                 f"Evaluate the candidate with --baseline {self.uri}, which runs that model too."
             )
-        logger.info("Evaluating the baseline %s on this data.", self.model.uri)
+        logger.info("Evaluating the baseline %s on this data.", self.model.version.uri)
         try:
-            return bench.measure(self.model.uri, threshold)
+            return bench.measure(self.model.version.uri, threshold)
         except DataError as error:
             raise DataError(
                 f"The baseline {self.uri} has no stored evaluation that fits, and cannot be evaluated now. {error}"
@@ -200,8 +210,7 @@ def _covers(stored: Result, candidate: Result) -> bool:
 
 
 def _serves_gates(stored: Result, candidate: Result) -> bool:
-    stated = map(Gate.model_validate, candidate.spec.definition.get("gates", ()))
-    gates = [gate for gate in stated if gate.better_by is not None or gate.no_worse_than is not None]
+    gates = [gate for gate in stored_gates(candidate) if any(rule in RELATIVE_RULES for rule, _ in gate.rules())]
     needed = {(gate.metric, gate.each) for gate in gates}
     return _has(stored, candidate, needed, any(gate.judge == "interval" for gate in gates))
 

@@ -1,9 +1,7 @@
 """Logged and registered models, and the evaluations that they already have."""
 
-import math
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +10,7 @@ import mlflow
 from mlflow.models import Model
 from mlflow.types import DataType
 
-from ..core.errors import ComparisonError, DataError, TrackingError, quoted
+from ..core.errors import DataError, TrackingError, listing
 from ..models.estimators import Packaged
 from ..models.input_types import InputType
 from . import compat, tags
@@ -20,6 +18,7 @@ from .connection import connect, guarded, is_missing
 from .reading import experiments, find_run, search_runs
 from .secrets import redactor
 from .stores import NoStoreError
+from .versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
 
 _IN_A_STORE = ("models:/", "runs:/")
 _EXPERIMENTS_PER_SEARCH = 100
@@ -29,24 +28,41 @@ _PLAIN_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflo
 
 @dataclass(frozen=True)
 class StoredModel:
-    uri: str
-    """Pinned to a version, so that an alias which moves meanwhile cannot mix two models."""
+    version: ModelVersion
     uuid: str | None
     """From the MLmodel file, and so the same under each of the model's names."""
-    threshold: float | None
-    """The operating threshold that a tag of the model version states."""
 
 
-def load(model: str | os.PathLike[str]) -> Any:
+def load(model: str | os.PathLike[str]) -> LoadedModel:
     """The pyfunc behind a URI or a path. A dead server shows soon, though a large model may take its time."""
     uri = os.fspath(model)
     if not uri.startswith(_IN_A_STORE):
-        return _pyfunc(uri)
+        return LoadedModel(_pyfunc(uri))
     with connect(f"load the model {uri}") as client:
-        if not _look_up(client, uri):
+        if not (version := _look_up(client, uri)):
             raise DataError(f"Cannot load the model {uri}: the store has no such run, model, version or alias.")
     with guarded(f"load the model {uri}"):
-        return _pyfunc(uri)
+        return LoadedModel(_pyfunc(version.uri), version)
+
+
+def version_of(model: Any) -> tuple[ModelVersion | None, list[str]]:
+    """The tagged version of a pyfunc that MLflow has loaded, since it keeps the URI to itself; and warnings."""
+    metadata = getattr(model, "metadata", None)
+    if not re.fullmatch(r"[\w-]+", run_id := getattr(metadata, "run_id", None) or ""):
+        return None, []
+    with suppress(TrackingError), connect("find the model's version") as client:  # not every registry can search
+        found = client.search_model_versions(f"run_id = '{run_id}'")
+        versions = [ModelVersion(f"models:/{one.name}/{one.version}", one.tags) for one in found]
+        if any(tag in one.tags for one in versions for tag in THRESHOLD_TAGS):
+            versions = [one for one in versions if Model.load(one.uri).model_uuid == model.metadata.model_uuid]
+            if len({one.threshold for one in versions}) <= 1:
+                return next(iter(versions), None), []
+            return None, [
+                f"The model is registered as {listing(one.uri for one in versions)}, with different threshold tags, "
+                "and MLflow does not tell which was named. So no tag is used. To use one, pass that version's URI to "
+                "mlflow_metricspec.evaluate."
+            ]
+    return None, []
 
 
 def unpacked_pyfunc(model: Any) -> Packaged:
@@ -62,25 +78,24 @@ def unpacked_pyfunc(model: Any) -> Packaged:
 
 
 def find_model(uri: str) -> StoredModel | None:
-
     with suppress(NoStoreError), connect(f"find the model {uri}") as client:
-        if found := _look_up(client, uri):
-            pinned, stated = found
-            threshold = _stated_threshold(stated.get(tags.THRESHOLD), pinned)
-            return StoredModel(pinned, Model.load(pinned).model_uuid, threshold)
+        if version := _look_up(client, uri):
+            return StoredModel(version, Model.load(version.uri).model_uuid)
     return None
 
 
-def evaluations_of(client: Any, model: StoredModel) -> Iterator[tags.Evaluation]:
-    """The model's whole evaluations, in any experiment."""
+def evaluations_of(client: Any, model: StoredModel) -> list[tags.Evaluation]:
+    """The model's whole evaluations in any experiment, newest first."""
     if not re.fullmatch(r"[\w-]+", model.uuid or ""):
-        return
+        return []
     ids = [experiment.experiment_id for experiment in experiments(client)]
     of_model = f"tags.`{tags.RUN_MODELS}` LIKE '%{model.uuid}%'"
-    for start in range(0, len(ids), _EXPERIMENTS_PER_SEARCH):
-        for run in search_runs(client, ids[start : start + _EXPERIMENTS_PER_SEARCH], of_model):
-            held = tags.evaluations_in(run)
-            yield from (one for one in held if one.complete and one.tag(tags.MODEL) == model.uuid)
+    chunks = (ids[start : start + _EXPERIMENTS_PER_SEARCH] for start in range(0, len(ids), _EXPERIMENTS_PER_SEARCH))
+    runs = [run for chunk in chunks for run in search_runs(client, chunk, of_model)]
+    runs.sort(key=lambda run: -(run.info.start_time or 0))  # MLflow sorts within one search only
+    return [
+        one for run in runs for one in tags.evaluations_in(run) if one.complete and one.tag(tags.MODEL) == model.uuid
+    ]
 
 
 def _pyfunc(uri: str) -> Any:
@@ -91,16 +106,15 @@ def _pyfunc(uri: str) -> Any:
         raise (TrackingError if "API request to" in message else DataError)(message) from None
 
 
-def _look_up(client: Any, uri: str) -> tuple[str, dict[str, str]] | None:
-    """The pinned URI and the version's tags, or None if there is no such model."""
-
+def _look_up(client: Any, uri: str) -> ModelVersion | None:
+    """None if there is no such model."""
     if uri.startswith("runs:/"):
-        return (uri, {}) if find_run(client, uri.split("/")[1]) else None
+        return ModelVersion(uri, {}) if find_run(client, uri.split("/")[1]) else None
     try:
         name, *number = compat.model_name_and_version(client, uri)
         if not number:
             client.get_logged_model(name)
-            return uri, {}
+            return ModelVersion(uri, {})
         version = client.get_model_version(name, *number)
     except mlflow.MlflowException as error:
         # An absent alias and an empty stage have no error code of their own.
@@ -109,16 +123,4 @@ def _look_up(client: Any, uri: str) -> tuple[str, dict[str, str]] | None:
         if "Not a proper models:/ URI" in str(error) or error.error_code == "INVALID_PARAMETER_VALUE":
             raise DataError(f"{uri} does not name a model: {error}") from error
         raise
-    return f"models:/{name}/{version.version}", version.tags
-
-
-def _stated_threshold(text: str | None, uri: str) -> float | None:
-    if text is None:
-        return None
-    try:
-        threshold = float(text)
-    except ValueError:
-        threshold = math.nan
-    if not math.isfinite(threshold):
-        raise ComparisonError(f"The tag {tags.THRESHOLD} of {uri} must be a number, not {quoted(text)}.")
-    return threshold
+    return ModelVersion(f"models:/{name}/{version.version}", version.tags)

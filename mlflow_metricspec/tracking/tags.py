@@ -1,6 +1,7 @@
 """The tags by which an evaluation is found in a run, and known to be whole."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ FORMER_FINGERPRINT = "metricspec.former_data_fingerprint"
 VERDICT = "metricspec.verdict"
 BASELINE = "metricspec.baseline"
 THRESHOLD = "metricspec.threshold"
+COLUMNS = "metricspec.columns"
 
 _NOTE = "mlflow.note.content"
 _TAG_LENGTH = 5000
@@ -42,7 +44,7 @@ class Evaluation:
 
     @property
     def threshold(self) -> float | None:
-        """The one that its spec stated."""
+        """The one that its spec or its model's tag stated."""
         return None if (text := self.tag(THRESHOLD)) is None else float(text)
 
     @property
@@ -85,7 +87,8 @@ def describing_tags(
         FORMER_FINGERPRINT: result.former and result.former.data.fingerprint,
         VERDICT: result.verdict,
         BASELINE: result.baseline.name if result.baseline else None,
-        THRESHOLD: result.spec.definition.get("threshold"),
+        THRESHOLD: result.setting("threshold"),
+        COLUMNS: json.dumps(result.used["columns"], ensure_ascii=False) if result.used else None,
         MODEL: model_uuid,
     }
     own = {name: str(value)[:_TAG_LENGTH] for name, value in known.items() if value is not None}

@@ -135,7 +135,7 @@ def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(
     log("twin", scores(1.5, 3))
     log("weak | [red]", scores(0.3, 2))
     log("other regions", scores(4).assign(region=["east", "west"] * 300))
-    log("other spec", scores(4), {**BETTER, "threshold": 0.9})
+    log("other spec", scores(4), {**BETTER, "gates": []})
     client.set_tag(log("half", scores(4)), "metricspec.status", "incomplete")
     shutil.rmtree(client.get_run(log("lost", scores(4))).info.artifact_uri.removeprefix("file://"))
     client.create_run(client.get_experiment_by_name("e").experiment_id, run_name="training")

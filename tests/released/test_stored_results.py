@@ -64,3 +64,19 @@ def test_a_newer_or_damaged_result_is_refused_by_name(tmp_path, changes, words):
     (tmp_path / "result.json").write_text(json.dumps(stored | changes))
     with pytest.raises(ms.DataError, match=words):
         ms.load_result(tmp_path / "result.json")
+
+
+def test_a_key_or_rule_of_a_later_release_gets_a_message(tmp_path, caplog):
+    def changed(change):
+        stored = json.loads((FORMAT_1 / "result.json").read_text("utf-8"))
+        change(stored)
+        (tmp_path / "result.json").write_text(json.dumps(stored))
+        return tmp_path / "result.json"
+
+    with pytest.raises(ms.DataError, match=r"'in_future' at gates\.0\.rule.*upgrade"):
+        ms.load_result(changed(lambda stored: stored["gates"][0].update(rule="in_future")))
+    later = changed(lambda stored: stored["spec"]["definition"]["gates"][0].update(in_future=1))
+    with pytest.raises(ms.DataError, match=r"'in_future'.*upgrade"):
+        ms.compare(later, later)
+    assert ms.load_result(changed(lambda stored: stored.update(in_future=[]))).values
+    assert "'in_future', which are passed over" in caplog.text

@@ -262,3 +262,25 @@ def test_a_built_in_standard_runs_as_it_is(task, data):
     spec = ms.load_spec(f"builtin:{task}")
     assert spec.intervals and spec.definition == ms.load_spec(ROOT / "specs" / f"{task}.yaml").definition
     assert None not in ms.compute(spec, data).metrics.values()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("mase", "rmsse", "nrmse", "mpe", "mdae", "maape", "smdape", "rmspe", "mbe", "mean_absolute_error"),
+        *("mce", "f2", "pr_auc", "hinge_loss", "recall_at_k", "true_positive_rate", "false_discovery_rate", "ndcg"),
+    ],
+)
+def test_a_real_metric_that_we_lack_is_not_taken_for_another(name):
+    for task in ("regression", "binary"):
+        assert "Did you mean" not in refusal({"task": task, "metrics": [name]})
+    gated = {"task": "regression", "metrics": ["mse", "rmse", "mape"], "gates": [{"metric": name, "at_most": 1}]}
+    assert "Did you mean" not in refusal(gated)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("RMSE", "rmse"), ("rsme", "rmse"), ("hubber", "huber"), ("r2_score", "r2"), ("pinbal", "pinball")],
+)
+def test_a_misspelled_metric_is_still_recognised(typed, meant):
+    assert f"Did you mean {meant!r}?" in refusal({"task": "regression", "metrics": [typed]})

@@ -44,6 +44,10 @@ class BinaryDecoder(LabelDecoder):
         share = prescan(self, Mean(target))[1][0]
         return replace(self._thresholded(), constant=np.clip(share, 0, 1))
 
+    def constant_decisions(self) -> dict[str, Self]:
+        scores = {"flagging every row": 1.0, "flagging no row": 0.0}
+        return {name: replace(self, constant=np.array(score), threshold=0.5) for name, score in scores.items()}
+
     def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
         classes, positive = self.classes.settled(profile.labels), self.classes.positive
         warnings = list(self._score_warnings(profile))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -66,6 +66,9 @@ class LabelDecoder(Decoder):
     @property
     def scored(self) -> bool:
         return bool(self.scores) or self.constant is not None
+
+    def outputs(self) -> dict[str, Any]:
+        return super().outputs() | {"score": self.scores[0] if len(self.scores) == 1 else list(self.scores)}
 
     def required(self) -> list[tuple[str | None, Usage]]:
         return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.scores)]

@@ -5,7 +5,8 @@ from typing import Any
 import mlflow
 import pandas as pd
 
-from ...core.batch import is_spark
+from ...core.batch import find_column, is_spark
+from ...core.errors import SpecError
 from ...core.result import Result
 from ...engine.measure import profile_targets
 from ...sources import open_source
@@ -31,7 +32,13 @@ def table_of(dataset: Any, call: Call, spec: Spec) -> pd.DataFrame:
 
 def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[str]]:
     """The spec's columns, overruled by the call's `targets` and `predictions`; and warnings on that."""
-    task = task_in(spec).with_columns(target=dataset.targets_name or spec.columns.target)
+    given, stated = dataset.targets_name, spec.columns.target
+    if given and "columns" in spec.locked and given != find_column(stated, [str(name) for name in table.columns]):
+        raise SpecError(
+            f"targets={given!r} contradicts the spec {spec.name!r}, which locks `columns.target` as {stated!r}. "
+            f"Pass targets={stated!r}."
+        )
+    task = task_in(spec).with_columns(target=given or stated)
     if (name := dataset.predictions_name) is None:
         return task, []
     source = open_source(table, spec.column_names())

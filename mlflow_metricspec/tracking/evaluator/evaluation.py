@@ -19,6 +19,8 @@ from ..delivery import deliver, model_fields
 from ..destination import Destination
 from ..entries import headline_metrics
 from ..keys import check_prefix
+from ..models import version_of
+from ..versions import LoadedModel
 from . import other_evaluators
 from .artifacts import artifacts_in
 from .config import read_config
@@ -52,10 +54,12 @@ def evaluate(
     task, warnings = task_for(dataset, table, spec)
     sample = sample_warning(dataset, call)
     features = None if call.feature_names is None else list(call.feature_names)
+    version, of_version = version_of(model) if "threshold" in type(task).model_fields else (None, [])
+    warnings += of_version
     result = assess(
         spec,
         table,
-        model=model,
+        model=None if model is None else LoadedModel(model, version),
         chosen=predictions,
         baseline=config.baseline,
         task=task,

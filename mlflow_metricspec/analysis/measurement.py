@@ -1,0 +1,92 @@
+"""A stored value with its resamples, and the difference of two."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import intervals
+from ..core.result import Result, SliceInfo
+from ..core.rows import Floats
+
+FEWEST_CLUSTERS = 10
+_ENOUGH_ROWS = 30  # for two models that never differ in the data to count as equal
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A number with its interval and its resamples' deviations."""
+
+    point: float
+    low: float | None = None
+    high: float | None = None
+    deviations: Floats | None = None
+    error_bound: float = 0.0
+
+    def magnitude(self) -> Measurement:
+        if self.low is None or self.high is None or self.deviations is None:
+            return Measurement(abs(self.point), error_bound=self.error_bound)
+        deviations = np.abs(self.point + self.deviations) - abs(self.point)
+        low, high = max(self.low, -self.high, 0), max(-self.low, self.high)
+        return Measurement(abs(self.point), low, high, deviations, self.error_bound)
+
+    def widened(self, factor: float) -> Span:
+        if self.low is None or self.high is None:
+            return Span(self.point - self.error_bound, self.point + self.error_bound)
+        if factor == 1:
+            return Span(self.low, self.high)
+        return Span(self.point - (self.point - self.low) * factor, self.point + (self.high - self.point) * factor)
+
+
+def measurement_of(result: Result, index: int) -> Measurement | None:
+    """None when the value is undefined."""
+    value = result.values[index]
+    if value.value is None:
+        return None
+    deviations = result.resamples.of(index) if result.resamples else None
+    return Measurement(value.value, value.low, value.high, deviations, value.error_bound or 0.0)
+
+
+def difference(ours: Measurement, theirs: Measurement, level: float, where: SliceInfo) -> Measurement:
+    """Ours minus theirs. Both were resampled with the same draws, so the noise that they share cancels."""
+    binned = ours.error_bound + theirs.error_bound
+    rounding = 1e-12 * max(abs(ours.point), abs(theirs.point))  # row order alone moves a sum by less
+    point = 0.0 if abs(ours.point - theirs.point) <= rounding else ours.point - theirs.point
+    bare = Measurement(point, error_bound=binned)
+    if ours.deviations is None or theirs.deviations is None:
+        return bare
+    assert ours.low is not None and ours.high is not None and theirs.low is not None and theirs.high is not None
+    deviations = ours.deviations - theirs.deviations
+    deviations[np.abs(deviations) <= 3e-7 * np.abs(ours.deviations) + rounding] = 0  # they are stored as float32
+    if (reach := intervals.reach(deviations, level, where.units)) is None:
+        return bare
+    if reach == (0, 0):
+        z_squared = intervals.normal_bound(level) ** 2
+        stuck = not np.nan_to_num(ours.deviations).any()
+        few_trials = z_squared / (_ENOUGH_ROWS + z_squared) < ours.high - ours.low <= 1
+        if stuck and (point != 0 or few_trials):
+            # Both are proportions at 0 or 1, where resamples say nothing: combine their own bounds, as Newcombe does.
+            below = math.hypot(ours.point - ours.low, theirs.high - theirs.point)
+            reach = below, math.hypot(ours.high - ours.point, theirs.point - theirs.low)
+        elif where.rows < _ENOUGH_ROWS:
+            return bare
+    return Measurement(point, point - reach[0] - binned, point + reach[1] + binned, deviations, binned)
+
+
+def simultaneous_factor(result: Result, measurements: Sequence[Measurement | None]) -> float:
+    deviations = [one.deviations for one in measurements if one is not None and one.deviations is not None]
+    return intervals.simultaneous_factor(deviations, result.resamples.level) if result.resamples and deviations else 1.0
+
+
+def too_few_clusters(result: Result, where: SliceInfo) -> bool:
+    """A few clusters may agree by chance, and no resample of them shows that others would not."""
+    return "cluster" in (result.spec.definition.get("intervals") or {}) and where.units < FEWEST_CLUSTERS

@@ -1,0 +1,195 @@
+"""No gate passes on groups that nobody saw, on one side of zero, or on a handful of clusters."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import cli
+from spec_helpers import refusal, write
+
+import mlflow_metricspec as ms
+
+ROWS = 1200
+_rng = np.random.default_rng(0)
+_target = _rng.normal(100, 10, ROWS)
+DATA = pd.DataFrame(
+    {
+        "target": _target,
+        "prediction": _target + _rng.normal(0, 5, ROWS),
+        "region": np.array(["east", "west", "north"])[np.arange(ROWS) % 3],
+        "plan": np.arange(ROWS) % 2,
+    }
+)
+SLICES = {"region": None, "plan": None, "market": {"columns": ["region", "plan"]}}
+
+
+def spec(*gates, **more):
+    base = {"task": "regression", "metrics": ["mae", "bias"], "slices": SLICES, "intervals": {}, "artifacts": []}
+    return base | {"gates": list(gates)} | more
+
+
+def verdicts(result):
+    return {gate.where: gate.verdict for gate in result.gates}
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, ""])
+@pytest.mark.parametrize("each", ["region", "market"])
+@pytest.mark.parametrize("judge", ["interval", "point"])
+def test_a_column_without_any_value_leaves_its_gate_inconclusive(missing, each, judge):
+    gate = {"metric": "mae", "each": each, "at_most": 9, "judge": judge}
+    result = ms.compute(spec(gate), DATA.assign(region=missing))
+    assert [one.verdict for one in result.gates] == ["inconclusive"]
+    assert "the column 'region' is missing in every row" in result.gates[0].reason
+    assert ms.compute(spec(gate), DATA.assign(region=DATA.region.where(DATA.index < 900))).verdict == "pass"
+
+
+def test_values_limit_a_gate_and_require_those_groups(tmp_path):
+    bad_east = DATA.assign(prediction=DATA.prediction + 50 * (DATA.region == "east"))
+    gate = {"metric": "mae", "each": "region", "at_most": 9}
+    assert ms.compute(spec(gate), bad_east).verdict == "fail"
+    result = ms.compute(spec(gate | {"values": ["west", "north"]}), bad_east)
+    assert verdicts(result) == {"region = north": "pass", "region = west": "pass"}
+    result = ms.compute(spec(gate | {"values": ["west", "south"]}, artifacts=None), bad_east)
+    assert verdicts(result) == {"region = west": "pass", "region = south": "inconclusive"}
+    assert "no such rows, only 'region = east'" in result.gates[1].reason
+    result.save(tmp_path / "result.json")
+    assert ms.compare(tmp_path / "result.json", result).gates == result.gates
+    assert "region = south" in result._repr_html_() and result.figures()
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "where"),
+    [
+        ([1, 2], "1", "1"),
+        ([1.0, np.nan], "1", "1"),
+        ([1.0, np.nan], "null", "(missing)"),
+        ([1, 2], "2.0", "2"),
+        ([True, False], "True", "true"),
+        (["01", "1"], "01", "01"),
+        (["1.1", "1.10"], "1.10", "1.10"),
+        (["yes", "no"], "no", "no"),
+        (pd.to_datetime(["2026-01-31", "2026-02-01"]), "2026-01-31", "2026-01-31"),
+    ],
+)
+def test_a_value_names_the_slice_that_it_spells(tmp_path, column, typed, where):
+    text = "task: regression\nmetrics: [mae]\nslices: [g]\ngates:\n- {metric: mae, each: g, at_most: 9, values: [%s]}"
+    stated = ms.load_spec(write(tmp_path, text % typed))
+    assert verdicts(ms.compute(stated, DATA.assign(g=list(column) * (ROWS // 2)))) == {f"g = {where}": "pass"}
+    assert ms.load_spec(stated.definition).fingerprint == stated.fingerprint
+
+
+def test_a_value_of_a_crossing_names_each_column():
+    gate = {"metric": "mae", "each": "market", "at_most": 9}
+    stated = spec(gate | {"values": [{"plan": 1, "region": "west"}, {"plan": 2, "region": "west"}]})
+    assert [one.verdict for one in ms.compute(stated, DATA).gates] == ["pass", "inconclusive"]
+    for values in (["west"], [{"region": "west"}]):
+        assert "a value for each of 'region', 'plan'" in refusal(spec(gate | {"values": values}))
+
+
+@pytest.mark.parametrize(
+    ("gate", "words"),
+    [
+        ({"at_most": 1, "values": ["west"]}, "name that as `each`"),
+        ({"at_most": 1, "each": "region", "values": []}, "must not be empty"),
+        ({"at_most": 1, "each": "region", "values": "west"}, "a list"),
+        ({"within": -1}, "at least 0"),
+        ({"within": "2%"}, "a number"),
+    ],
+)
+def test_a_faulty_gate_is_refused(gate, words):
+    assert words in refusal(spec({"metric": "bias", **gate}))
+
+
+def test_the_order_of_values_is_not_part_of_the_fingerprint():
+    gate = {"metric": "mae", "each": "region", "at_most": 9}
+    prints = [ms.load_spec(spec(gate | {"values": list(values)})).fingerprint for values in ("ab", "ba", "a")]
+    assert prints[0] == prints[1] != prints[2]
+
+
+@pytest.mark.parametrize(
+    ("shift", "verdict"),
+    [(0, "pass"), (2, "inconclusive"), (-2, "inconclusive"), (3, "fail"), (-90_058, "fail")],
+)
+def test_within_bounds_both_sides(shift, verdict):
+    result = ms.compute(spec({"metric": "bias", "within": 2}), DATA.assign(prediction=DATA.prediction + shift))
+    gate, value = result.to_dict()["gates"][0], result.values[1]
+    assert (gate["verdict"], gate["rule"], gate["bound"]) == (verdict, "within", 2)
+    assert (gate["value"], gate["low"], gate["high"]) == (value.value, value.low, value.high)
+    assert '"within 2"' in gate["reason"] and not result.warnings
+
+
+def test_an_interval_wider_than_the_band_is_inconclusive():
+    assert ms.compute(spec({"metric": "bias", "within": 0.01}), DATA).verdict == "inconclusive"
+
+
+def test_a_relative_gates_value_is_the_difference():
+    result = ms.compute(spec({"metric": "mae", "better_by": 0}), DATA, baseline="constant")
+    assert result.gates[0].value == result.values[0].delta < 0
+
+
+@pytest.mark.parametrize("rule", [{"at_most": 1000}, {"at_least": -1000}])
+def test_one_bound_on_a_metric_that_is_best_at_0_is_warned_about_once(tmp_path, rule):
+    stated = spec({"metric": "bias", **rule})
+    assert ["within: 1000" in warning for warning in ms.compute(stated, DATA).warnings] == [True]
+    DATA.to_csv(tmp_path / "data.csv")
+    path = write(tmp_path, json.dumps(stated))
+    assert cli("check", path).stderr.count("within: 1000") == 1
+    done = cli("run", path, tmp_path / "data.csv", "--no-log")
+    assert (done.stdout + done.stderr).count("within: 1000") == 1
+
+
+def test_two_bounds_on_it_are_not():
+    both = [{"metric": "bias", "at_most": 5}, {"metric": "bias", "at_least": -3}]
+    assert not ms.compute(spec(*both), DATA).warnings
+    assert not ms.compute(spec(both[0] | both[1]), DATA).warnings
+    assert ms.compute(spec(both[0], both[1] | {"each": "plan"}), DATA).warnings
+
+
+@pytest.mark.parametrize(("clusters", "verdict"), [(5, "inconclusive"), (9, "inconclusive"), (10, "pass")])
+@pytest.mark.parametrize("rule", [{"better_by": 0}, {"at_most": 50}])
+def test_under_ten_clusters_no_interval_decides(clusters, verdict, rule):
+    data, clustered = DATA.assign(site=np.arange(ROWS) % clusters), {"cluster": "site"}
+    result = ms.compute(spec({"metric": "mae", **rule}, intervals=clustered), data, baseline="constant")
+    assert result.verdict == verdict
+    assert (f"worth {clusters} independent clusters" in result.gates[0].reason) == (verdict == "inconclusive")
+    on_the_point = spec({"metric": "mae", "judge": "point", **rule}, intervals=clustered)
+    assert ms.compute(on_the_point, data, baseline="constant").verdict == "pass"
+
+
+def flagged(missed, false_alarms):
+    """300 positives among 1,000 rows."""
+    rows = np.arange(1000)
+    return {"target": rows < 300, "score": np.where((rows >= missed) & (rows < 300 + false_alarms), 0.9, 0.1)}
+
+
+COSTLY = {
+    "task": "binary",
+    "metrics": {"cost": {"false_negative": 100, "false_positive": 25}, "recall": None, "accuracy": None},
+    "intervals": {},
+    "gates": [{"metric": name, "better_by": "2%"} for name in ("cost", "recall", "accuracy")],
+}
+
+
+@pytest.mark.parametrize("form", ["scores", "labels"])
+def test_a_pass_against_constant_says_that_flagging_everyone_is_cheaper(form):
+    data = flagged(200, 20)
+    data = data if form == "scores" else {"target": data["target"], "prediction": data["score"] > 0.5}
+    result = ms.compute(COSTLY, data, baseline="constant")
+    remark = "flagging every row does better than the model, at 17.5 against 20.5"
+    assert result.verdict == "pass"
+    assert [remark in gate.reason for gate in result.gates] == [True, False, False]
+    assert [warning for warning in result.warnings if "flagging" in warning] == [
+        f"cost: {remark}. The baseline `constant` makes the other decision."
+    ]
+    assert "flagging" not in str(ms.compare(result, result).to_dict())
+
+
+def test_and_that_flagging_no_one_is_more_accurate():
+    result = ms.compute(COSTLY | {"threshold": 0.2}, flagged(0, 400), baseline="constant")
+    assert "flagging no row does better than the model, at 0.7 against 0.6" in result.gates[2].reason
+
+
+def test_nothing_is_said_of_a_model_that_beats_both_or_of_the_baselines_own_decision():
+    assert "flagging" not in str(ms.compute(COSTLY, flagged(20, 20), baseline="constant").to_dict())
+    assert "flagging" not in ms.compute(COSTLY, flagged(0, 400), baseline="constant").gates[2].reason
