@@ -1,6 +1,7 @@
 """Whether two results can be compared, and which of their slices pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ..core.errors import ComparisonError, listing
 from ..core.labels import respelled
@@ -99,14 +100,18 @@ def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
         yield f"These slices hold other rows than in the baseline's data: {listing(moved, 5)}."
 
 
+def changed_parameters(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """Between two definitions of a metric. Of another metric, the parameters are beside the point."""
+    names = ["metric"] if ours["metric"] != theirs["metric"] else dict.fromkeys([*ours, *theirs])
+    return [name for name in names if ours.get(name) != theirs.get(name)]
+
+
 def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
     for key, info in candidate.metric_info.items():
         ours, theirs = info.definition, baseline.metric_info.get(key, info).definition
-        names = ["metric"] if ours["metric"] != theirs["metric"] else dict.fromkeys([*ours, *theirs])
         changes = [
             f"{name} is {ours.get(name)!r}, and the baseline's is {theirs.get(name)!r}"
-            for name in names
-            if ours.get(name) != theirs.get(name)
+            for name in changed_parameters(ours, theirs)
         ]
         if changes:
             yield f"The metric {key!r} has another definition: {'; '.join(changes)}."

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ..core.errors import listing
-from ..core.labels import slice_key
-from ..core.result import Result
+from ..core.result import Result, id_of_slice
 from ..spec.model import Gate
 
 Where = dict[str, str | None]
@@ -28,14 +27,10 @@ def gated_slices(result: Result, gate: Gate) -> GatedSlices:
             return GatedSlices([], [(dict.fromkeys(columns), f"the column {empty[0]!r} is missing in every row")])
         return GatedSlices(list(values), [])
     asked = [one if isinstance(one, dict) else {columns[0]: one} for one in gate.values]
-    wanted = {_key(where): where for where in asked}
-    present = {_key(one.slice): at for at, one in values.items()}
+    wanted = {id_of_slice(gate.each, where): where for where in asked}
+    present = {one.slice_id: at for at, one in values.items()}
     cause = f"the data has no such rows, only {listing((one.where for one in values.values()), 5)}"
     return GatedSlices(
         [at for key, at in present.items() if key in wanted],
         [(where, cause) for key, where in wanted.items() if key not in present],
     )
-
-
-def _key(where: Where) -> frozenset[tuple[str, str | None]]:
-    return frozenset((column, text and slice_key(text)) for column, text in where.items())

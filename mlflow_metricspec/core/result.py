@@ -6,7 +6,7 @@ import base64
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -33,6 +33,11 @@ RELATIVE_RULES: tuple[Rule, ...] = ("better_by", "no_worse_than")
 SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
 
 
+def id_of_slice(name: str | None, where: Mapping[str, str | None]) -> SliceId:
+    """Equal for the same slice in any result."""
+    return name, tuple((column, text and slice_key(text)) for column, text in sorted(where.items()))
+
+
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -44,9 +49,7 @@ class _OfSlice(_Stored):
 
     @property
     def slice_id(self) -> SliceId:
-        """Equal for the same slice in any result."""
-        pairs = ((column, text and slice_key(text)) for column, text in sorted(self.slice.items()))
-        return self.slice_name, tuple(pairs)
+        return id_of_slice(self.slice_name, self.slice)
 
     @property
     def where(self) -> str:

@@ -62,11 +62,14 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
     """The gated metrics of predicted labels under each constant decision, without intervals."""
     gated = {gate.metric: replace(spec.metrics[gate.metric], threshold=None) for gate in spec.gates}
-    if not (metrics := {key: entry for key, entry in gated.items() if entry.metric.reads() == {"prediction"}}):
+    metrics = {key: entry for key, entry in gated.items() if entry.metric.reads() == {"prediction"}}
+    if not metrics or not task.target_decoder(task.columns.target).constant_decisions():
         return {}
     table = executor_of(data)
     reader = replace(_reader(spec, task, table, constant=False), bucketed=False)
     lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
+    if not any(gate.each for gate in spec.gates if gate.metric in metrics):
+        reader, lean = reader.unsliced(), lean.model_copy(update={"slices": {}})
     # Flagging every row has a perfect recall, which is no news.
     perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
     found = {}

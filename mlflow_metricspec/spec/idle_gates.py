@@ -6,23 +6,24 @@ from ..core.metric import Entries
 from ..core.result import Rule
 from .model import Gate
 
-_OPPOSITE: dict[Rule, Rule] = {"at_least": "at_most", "at_most": "at_least"}
+_BOUNDS: tuple[Rule, ...] = ("at_least", "at_most", "within")
 
 
 def idle_gates(gates: Sequence[Gate], metrics: Entries) -> Iterator[tuple[Gate, Rule, str]]:
     """Each such rule of a gate, with a warning."""
+    stated = {(gate.metric, gate.each, rule) for gate in gates for rule, _ in gate.rules()}
     for gate in gates:
         metric = metrics[gate.metric].metric
         low, high = metric.bounds
-        alike = [other for other in gates if (other.metric, other.each) == (gate.metric, gate.each)]
-        stated = {rule for other in alike for rule, _ in other.rules()}
-        for rule in ("at_least", "at_most", "within"):
+        at_least, at_most, within = ((gate.metric, gate.each, rule) in stated for rule in _BOUNDS)
+        is_one_sided = not (within or (at_least and at_most))
+        for rule in _BOUNDS:
             if (bound := getattr(gate, rule)) is None:
                 continue
             # `at_most: 5` on a rate, meant as 5%.
             if bound > max(-low, high) if rule == "within" else not low <= bound <= high:
                 warning = f"lies between {low:g} and {high:g}, so {bound:.12g} gives every model the same verdict"
-            elif metric.better == "zero" and low < 0 < high and not stated & {"within", _OPPOSITE.get(rule)}:
+            elif metric.better == "zero" and low < 0 < high and is_one_sided:
                 warning = (
                     f"is best at 0, and `{rule}: {bound:.12g}` passes any value on the other side, however far. "
                     f"To bound both sides, write `within: {abs(bound):.12g}`"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..analysis.comparability import other_data, other_definitions
+from ..analysis.comparability import changed_parameters, other_data, other_definitions
 from ..analysis.rivals import overall, rivals
 from ..core.errors import DataError, SpecError, listing, suggestion
 from ..core.result import RESULT_FILE, Result, Verdict
@@ -106,7 +106,7 @@ def _objections(client: Any, spec: Spec, metric: str, held: Sequence[tags.Evalua
 def _redefined(spec: Spec, stored: Mapping[str, Any], metric: str) -> list[str]:
     """A child may change a metric that is not locked, but its values then measure something else."""
     ours, theirs = spec.definition["metrics"][metric], stored["metrics"][metric]
-    changes = [f"{key} is {theirs.get(key)!r}" for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    changes = [f"{key} is {theirs.get(key)!r}" for key in changed_parameters(ours, theirs)]
     return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
 
 

@@ -193,3 +193,10 @@ def test_and_that_flagging_no_one_is_more_accurate():
 def test_nothing_is_said_of_a_model_that_beats_both_or_of_the_baselines_own_decision():
     assert "flagging" not in str(ms.compute(COSTLY, flagged(20, 20), baseline="constant").to_dict())
     assert "flagging" not in ms.compute(COSTLY, flagged(0, 400), baseline="constant").gates[2].reason
+
+
+def test_each_gated_slice_is_set_beside_the_other_decision():
+    data = flagged(200, 20) | {"half": np.arange(1000) % 2}
+    stated = COSTLY | {"slices": ["half"], "gates": [{"metric": "cost", "each": "half", "better_by": 0}]}
+    result = ms.compute(stated, data, baseline="constant")
+    assert ["at 17.5 against 20.5" in gate.reason for gate in result.gates] == [True, True]
