@@ -56,7 +56,7 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data: Sequence[str
     metric = by or next(iter(spec.metrics))
     if metric not in spec.metrics:
         raise SpecError(
-            f"The spec has no metric {metric!r} to rank by.{suggestion(metric, spec.metrics)} "
+            f"The spec has no metric {metric!r} to rank by.{suggestion(metric, spec.metrics, 'metric')} "
             f"It has {listing(spec.metrics)}."
         )
     fingerprint = spec.fingerprint

@@ -186,3 +186,8 @@ def test_audit_suggests_the_nearest_name(client):
         done = cli("audit", "spec.yaml", "--experiment", *options)
         assert done.exit_code == 2
         assert f"Did you mean {hint}?" in done.stderr
+
+
+def test_audit_does_not_take_one_metric_for_another(client):
+    done = cli("audit", "spec.yaml", "--experiment", "e", "--by", "pr_auc")
+    assert done.exit_code == 2 and "no metric 'pr_auc'" in done.stderr and "Did you mean" not in done.stderr
