@@ -16,7 +16,7 @@ HEADINGS = {
     "classification.label_metrics": "From predicted labels",
     "classification.score_metrics": "From scores",
 }
-BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0"}
+BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "neither": "neither direction"}
 INTRODUCTION = """\
 <!-- Generated from the metric classes by `python docs/make_metrics.py`. Edit their docstrings instead. -->
 

@@ -8,18 +8,20 @@ from ..core.labels import respelled
 from ..core.result import Result, SliceInfo
 
 
-def require_comparable(candidate: Result, baseline: Result) -> None:
-    reasons = other_data(candidate, baseline)
-    reasons += [*other_definitions(candidate, baseline), *_other_draws(candidate, baseline)]
-    if reasons:
-        listed = "".join(f"\n- {reason}" for reason in reasons)
+def require_comparable(candidate: Result, baseline: Result, paired: bool = True, advice: str = "") -> None:
+    """`advice` is given if the two would do unpaired."""
+    unpaired = [*_other_tasks(candidate, baseline), *other_definitions(candidate, baseline)]
+    unpaired += _other_draws(candidate, baseline)
+    if reasons := list(dict.fromkeys([*(other_data(candidate, baseline) if paired else ()), *unpaired])):
+        listed = "".join(f"\n- {reason}" for reason in reasons) + f"\n{advice}" * bool(advice and not unpaired)
         raise ComparisonError(f"The candidate cannot be compared with the baseline:{listed}")
 
 
 def other_data(candidate: Result, baseline: Result) -> list[str]:
     """How their rows, slices or costs differ."""
     candidate, baseline = on_the_same_ids(candidate, baseline)
-    return list(_other_rows(candidate, baseline)) or list(_other_slices(candidate, baseline))
+    found = [*_other_tasks(candidate, baseline), *_other_rows(candidate, baseline)]
+    return found or list(_other_slices(candidate, baseline))
 
 
 def have_other_draws(candidate: Result, baseline: Result) -> bool:
@@ -36,8 +38,8 @@ def on_the_same_ids(candidate: Result, baseline: Result) -> tuple[Result, Result
     return beside(candidate, baseline), beside(baseline, candidate)
 
 
-def paired_slices(candidate: Result, baseline: Result) -> Iterator[tuple[SliceInfo, SliceInfo]]:
-    """Slices pair by their values or, where only one side has those, by holding the same rows.
+def paired_slices(candidate: Result, baseline: Result, same_rows: bool = True) -> Iterator[tuple[SliceInfo, SliceInfo]]:
+    """Slices pair by their values or, where only one side of the `same_rows` has those, by holding equal rows.
 
     The first release showed a period as a number, and kept `-0` apart from `0`. A slice in two parts has no pair.
     """
@@ -52,7 +54,7 @@ def paired_slices(candidate: Result, baseline: Result) -> Iterator[tuple[SliceIn
     ours, theirs = by_values(candidate), by_values(baseline)
     by_rows = {(one.slice_name, one.digest): [one] for key in theirs.keys() - ours.keys() for one in theirs[key]}
     for key, (one, *twins) in ours.items():
-        others = theirs.get(key) or by_rows.get((one.slice_name, one.digest), [])
+        others = theirs.get(key) or (by_rows.get((one.slice_name, one.digest), []) if same_rows else [])
         if len(others) == 1 and not twins:
             yield one, others[0]
         else:
@@ -60,18 +62,26 @@ def paired_slices(candidate: Result, baseline: Result) -> Iterator[tuple[SliceIn
             yield from ((each, exact[each.slice_id]) for each in (one, *twins) if each.slice_id in exact)
 
 
+def _other_tasks(candidate: Result, baseline: Result) -> Iterator[str]:
+    ours, theirs = candidate.data, baseline.data
+    if _task(candidate) != _task(baseline):
+        yield f"The task is {_task(candidate)}, and the baseline's is {_task(baseline)}."
+    elif ours.positive_label != theirs.positive_label:
+        yield f"The positive label is {ours.positive_label!r}, and the baseline's is {theirs.positive_label!r}."
+
+
+def _task(result: Result) -> Any:
+    return result.spec.definition.get("task")
+
+
 def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
     ours, theirs = candidate.data, baseline.data
-    tasks = [result.spec.definition.get("task") for result in (candidate, baseline)]
 
     def differs(part: str) -> bool:
         return ours.digests.get(part) != theirs.digests.get(part)
 
-    if tasks[0] != tasks[1]:
-        yield f"The task is {tasks[0]}, and the baseline's is {tasks[1]}."
+    if _task(candidate) != _task(baseline):
         return
-    if ours.positive_label != theirs.positive_label:
-        yield f"The positive label is {ours.positive_label!r}, and the baseline's is {theirs.positive_label!r}."
     dropped = ""
     if ours.dropped or theirs.dropped:
         dropped = f" The dropped rows may be why: {ours.dropped:,} had a missing value, and {theirs.dropped:,} there."

@@ -1,19 +1,34 @@
-"""Paired differences between two stored results."""
+"""The differences between two stored results."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ..core.errors import listing
-from ..core.result import BaselineInfo, Result, SliceInfo, Value
+from ..core.intervals import normal_bound
+from ..core.result import BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..plugins import registry
 from ..plugins.registry import BUILT_IN
-from .comparability import on_the_same_ids, paired_slices, require_comparable
-from .measurement import Measurement, difference, fold_difference, measurement_of
+from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
+from .measurement import Measurement, difference, fold_difference, is_clustered, measurement_of, too_few_clusters
+from .separate_rows import unpaired_difference
+from .shifts import shift_warnings
 
-NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED = "not in the baseline", "undefined in the baseline"
+NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED, _COUNT, _BARE, _THIN = (
+    "not in the baseline",
+    "undefined in the baseline",
+    "a count, and so not compared on other rows",
+    "a metric without intervals, and so not compared on other rows",
+    "measured on too few rows or clusters in the baseline",
+)
+_TO_UNPAIR = (
+    "To compare with a run on other rows, such as last month's, put `paired: false` in the spec, or pass "
+    "--unpaired (in Python, paired=False)."
+)
 
 
 @dataclass(frozen=True)
@@ -25,22 +40,51 @@ class Pairing:
     slices: dict[object, SliceInfo]
     theirs: dict[object, int]
     """A metric and a slice of the candidate's, to the index of the baseline's value."""
+    same_rows: bool
 
     @classmethod
-    def of(cls, candidate: Result, baseline: Result) -> Pairing:
-        require_comparable(candidate, baseline)
-        candidate, baseline = on_the_same_ids(candidate, baseline)
+    def of(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
+        """Even if they need not be `paired`, they are where their rows are the same."""
+        require_comparable(candidate, baseline, paired, _TO_UNPAIR)
+        if same_rows := paired or not other_data(candidate, baseline):
+            candidate, baseline = on_the_same_ids(candidate, baseline)
         slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
-        ours = {theirs.slice_id: one.slice_id for one, theirs in paired_slices(candidate, baseline)}
+        ours = {theirs.slice_id: one.slice_id for one, theirs in paired_slices(candidate, baseline, same_rows)}
         indexes: dict[object, int] = {(v.metric, ours.get(v.slice_id)): at for at, v in enumerate(baseline.values)}
-        return cls(candidate, baseline, slices, indexes)
+        return cls(candidate, baseline, slices, indexes, same_rows)
 
     def counterpart(self, index: int) -> int | None:
         value = self.candidate.values[index]
         return self.theirs.get((value.metric, value.slice_id))
 
+    def obstacle(self, index: int) -> str | None:
+        """Why the baseline gives this value no difference."""
+        if (other := self.counterpart(index)) is None:
+            return _ABSENT
+        if (theirs := self.baseline.values[other]).value is None:
+            return _UNDEFINED
+        if self.same_rows:
+            return None
+        if theirs.metric in self._counts:
+            return _COUNT
+        if not self.candidate.metric_info[theirs.metric].resampled:
+            return _BARE
+        return _THIN if theirs.slice_id in self._thin else None
+
+    @cached_property
+    def _counts(self) -> set[str]:
+        """The first release marked none, so each metric's class is asked too."""
+        named = {name for name, kind in registry.metrics().items() if kind.is_count}
+        declared = (key for key, info in self.candidate.metric_info.items() if info.definition["metric"] in named)
+        return {*self.candidate.counts, *self.baseline.counts, *declared}
+
+    @cached_property
+    def _thin(self) -> set[SliceId]:
+        slices = self.baseline.data.slices
+        return {one.slice_id for one in slices if one.undersized or too_few_clusters(self.baseline, one)}
+
     def delta(self, index: int, of_magnitudes: bool = False) -> Measurement | None:
-        other = self.counterpart(index)
+        other = None if self.obstacle(index) else self.counterpart(index)
         ours, theirs = (
             measurement_of(self.candidate, index),
             None if other is None else measurement_of(self.baseline, other),
@@ -48,11 +92,18 @@ class Pairing:
         if ours is None or theirs is None:
             return None
         level = self.candidate.level or 0.0
-        if self.candidate.cross_validation:
+        if self.same_rows and self.candidate.cross_validation:
             return fold_difference(ours, theirs, level, of_magnitudes)
+        if not self.same_rows and theirs.low is not None and level and self.baseline.level:
+            low, high = theirs.widened(normal_bound(level) / normal_bound(self.baseline.level))
+            theirs = replace(theirs, low=low, high=high)
         if of_magnitudes:
             ours, theirs = ours.magnitude(), theirs.magnitude()
-        return difference(ours, theirs, level, self.slices[self.candidate.values[index].slice_id])
+        if self.same_rows:
+            return difference(ours, theirs, level, self.slices[self.candidate.values[index].slice_id])
+        # Rows that have only a position in common are unrelated.
+        related = all("id" in one.data.digests or is_clustered(one) for one in (self.candidate, self.baseline))
+        return unpaired_difference(ours, theirs, level, related)
 
 
 def without_baseline(result: Result) -> Result:
@@ -64,18 +115,23 @@ def without_baseline(result: Result) -> Result:
         for value in result.values
     ]
     warnings = [warning for warning in result.warnings if warning not in result.baseline.warnings]
-    return result.model_copy(update={"values": values, "warnings": warnings, "baseline": None})
+    kept: dict[str, Any] = {"values": values, "warnings": warnings, "baseline": None}
+    if result.search and result.discovered is not None:
+        kept["discovered"] = [one for one in result.discovered if one.against == "rest"]
+        kept["search"] = result.search.model_copy(update={"detectable": {"rest": result.search.detectable["rest"]}})
+    return result.model_copy(update=kept)
 
 
-def with_baseline(candidate: Result, baseline: Result, name: str) -> Result:
-    """The candidate with the baseline's values and the paired differences, in place of any earlier ones."""
-    pairing = Pairing.of(candidate := without_baseline(candidate), baseline)
+def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool = True) -> Result:
+    """The candidate with the baseline's values and the differences, in place of any earlier ones."""
+    pairing = Pairing.of(candidate := without_baseline(candidate), baseline, paired)
     info = BaselineInfo(
         name=name or baseline.run_id or "baseline",
         run_id=baseline.run_id,
         threshold=baseline.threshold,
         only={key: value for key, value in baseline.metrics.items() if key not in candidate.metric_info},
-        warnings=list(_warnings(candidate, baseline)),
+        warnings=[*_warnings(candidate, baseline), *(() if pairing.same_rows else shift_warnings(candidate, baseline))],
+        other_rows=None if pairing.same_rows else baseline.data.rows,
         # Only curves are overlaid, and a table of the baseline's rows must not travel into another run.
         charts={key: chart for key, chart in baseline.charts.items() if key in candidate.charts and key != "errors"},
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
@@ -87,8 +143,9 @@ def with_baseline(candidate: Result, baseline: Result, name: str) -> Result:
 
 def _paired(pairing: Pairing, index: int) -> Value:
     value, other = pairing.candidate.values[index], pairing.counterpart(index)
-    if other is None or (theirs := pairing.baseline.values[other].value) is None:
-        return value.model_copy(update={"note": value.note or (_ABSENT if other is None else _UNDEFINED)})
+    theirs = None if other is None else pairing.baseline.values[other].value
+    if obstacle := pairing.obstacle(index):
+        return value.model_copy(update={"baseline": theirs, "note": value.note or obstacle})
     if (delta := pairing.delta(index)) is None or not math.isfinite(delta.point):
         return value.model_copy(update={"baseline": theirs})
     return value.model_copy(

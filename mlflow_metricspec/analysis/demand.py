@@ -20,6 +20,7 @@ class Demand:
     @classmethod
     def on_value(cls, rule: Rule, bound: float) -> Self:
         ranges = {"at_least": (bound, math.inf), "at_most": (-math.inf, bound), "within": (-bound, bound)}
+        ranges |= {"ratio_at_least": ranges["at_least"], "gap_at_most": ranges["at_most"]}
         return cls(*ranges[rule], slack=1e-12 * abs(bound))
 
     @classmethod

@@ -5,6 +5,8 @@ import math
 
 def figure(number: float, near: float | None = None) -> str:
     """Three significant digits, or as many as it takes not to look equal to a bound that it differs from."""
+    if math.isinf(number):
+        return "∞"
     for digits in range(3, 13):
         text = f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
         shown = float(text.replace(",", ""))

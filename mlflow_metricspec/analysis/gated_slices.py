@@ -1,12 +1,11 @@
 """Which of a result's values a gate judges, and which slices it needs that the data lacks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.errors import listing
-from ..core.result import Result, id_of_slice
+from ..core.result import Result, Where, id_of_slice
 from ..spec.model import Gate
-
-Where = dict[str, str | None]
 
 
 class GatedSlices(NamedTuple):
@@ -17,20 +16,21 @@ class GatedSlices(NamedTuple):
 
 
 def gated_slices(result: Result, gate: Gate) -> GatedSlices:
-    values = {
-        at: one for at, one in enumerate(result.values) if (one.metric, one.slice_name) == (gate.metric, gate.each)
-    }
+    name = gate.slice_name
+    values = {at: one for at, one in enumerate(result.values) if (one.metric, one.slice_name) == (gate.metric, name)}
     columns = list(next(iter(values.values())).slice)
-    if gate.values is None:
-        # Rows without a group form a slice, which would pass for groups that nobody has seen.
-        if empty := [name for name in columns if all(one.slice[name] is None for one in values.values())]:
-            return GatedSlices([], [(dict.fromkeys(columns), f"the column {empty[0]!r} is missing in every row")])
-        return GatedSlices(list(values), [])
-    asked = [one if isinstance(one, dict) else {columns[0]: one} for one in gate.values]
-    wanted = {id_of_slice(gate.each, where): where for where in asked}
+    # Rows without a group form a slice, which would pass for groups that nobody has seen.
+    if not gate.values and (empty := [c for c in columns if all(one.slice[c] is None for one in values.values())]):
+        return GatedSlices([], [(dict.fromkeys(columns), f"the column {empty[0]!r} is missing in every row")])
+    asked = [*(gate.values or ()), *([] if gate.reference is None else [gate.reference])]
+    wanted = {id_of_slice(name, where): where for where in (as_slice(one, columns) for one in asked)}
     present = {one.slice_id: at for at, one in values.items()}
     cause = f"the data has no such rows, only {listing((one.where for one in values.values()), 5)}"
     return GatedSlices(
-        [at for key, at in present.items() if key in wanted],
+        [at for key, at in present.items() if key in wanted or not gate.values],
         [(where, cause) for key, where in wanted.items() if key not in present],
     )
+
+
+def as_slice(stated: str | Where | None, columns: Sequence[str]) -> Where:
+    return stated if isinstance(stated, dict) else {columns[0]: stated}

@@ -1,26 +1,29 @@
 """Judges a result's gates. docs/intervals.md states the rules."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from decimal import Decimal
+import math
+from collections.abc import Iterable
 
-from ..core.result import RELATIVE_RULES, GateResult, Result, Rule, SliceInfo, Value, Verdict
-from ..spec.model import Gate, stored_gates
-from .comparison import NOTES_ON_THE_BASELINE, Pairing, with_baseline, without_baseline
+from ..core.result import RELATIVE_RULES, GateResult, Result, Verdict
+from ..spec.model import stored_gates
+from .comparison import Pairing, with_baseline, without_baseline
 from .demand import Demand
-from .figures import figure, rows_to_settle
-from .gated_slices import gated_slices
-from .measurement import FEWEST_CLUSTERS, Measurement, Span, measurement_of, simultaneous_factor, too_few_clusters
+from .gaps import GapJudge
+from .rule_judge import RuleJudge
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
-def judge(candidate: Result, baseline: Result | None = None, name: str = "") -> Result:
+def judge(candidate: Result, baseline: Result | None = None, name: str = "", paired: bool = True) -> Result:
     """The candidate with its differences from the baseline, its gates and its verdict."""
-    result = without_baseline(candidate) if baseline is None else with_baseline(candidate, baseline, name)
+    result = without_baseline(candidate) if baseline is None else with_baseline(candidate, baseline, name, paired)
     stated = stored_gates(result)
-    pairing = Pairing.of(result, baseline) if baseline is not None and stated else None
-    gates = [one for gate in stated for rule in gate.rules() for one in _Judge(result, pairing, gate, *rule).judged()]
+    pairing = Pairing.of(result, baseline, paired) if baseline is not None and stated else None
+    judges = [
+        (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule)
+        for gate in stated
+        for rule in gate.rules()
+    ]
+    gates = [gate for one in judges for gate in one.judged()]
     return result.model_copy(update={"gates": gates, "verdict": worst(gate.verdict for gate in gates)})
 
 
@@ -28,138 +31,35 @@ def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
     return min(filter(None, verdicts), key=WORST_FIRST.index, default=None)
 
 
+def gates_worst_first(result: Result) -> list[GateResult]:
+    """By verdict. Metrics differ in their units, so they take turns, each with its largest shortfall first."""
+    alike: dict[object, list[int]] = {}
+    for at, gate in enumerate(result.gates):
+        alike.setdefault((gate.verdict, gate.metric, gate.rule == "ratio_at_least"), []).append(at)
+    turns = {
+        at: (WORST_FIRST.index(result.gates[at].verdict), turn, some[0])
+        for some in alike.values()
+        for turn, at in enumerate(sorted(some, key=lambda at: -_shortfall(result, result.gates[at])))
+    }
+    return [result.gates[at] for at in sorted(turns, key=turns.__getitem__)]
+
+
+def _shortfall(result: Result, gate: GateResult) -> float:
+    if gate.value is None or gate.bound is None:
+        return -math.inf
+    if gate.rule in RELATIVE_RULES:
+        demand = Demand.on_difference(gate.rule, gate.bound, result.metric_info[gate.metric].better == "higher", 0)
+    else:
+        demand = Demand.on_value(gate.rule, gate.bound)
+    return max(demand.lowest - gate.value, gate.value - demand.highest)
+
+
 def verdict_sentence(result: Result) -> str:
     if result.verdict is None:
         return "The spec has no gates."
     if result.verdict == "pass":
         return "The gate passes." if len(result.gates) == 1 else f"All {len(result.gates)} gates pass."
-    deciding = [gate for gate in result.gates if gate.verdict == result.verdict]
+    deciding = [gate for gate in gates_worst_first(result) if gate.verdict == result.verdict]
     one, many = ("fails", "fail") if result.verdict == "fail" else ("is inconclusive", "are inconclusive")
     count = f"{len(deciding)} of {len(result.gates)} gates" if len(result.gates) > 1 else "The gate"
     return f"{count} {one if len(deciding) == 1 else many}: {deciding[0].reason}"
-
-
-@dataclass(frozen=True)
-class _Judge:
-    """One rule of one gate. A relative rule is judged on the candidate's value minus the baseline's."""
-
-    result: Result
-    pairing: Pairing | None
-    gate: Gate
-    rule: Rule
-    stated: float | str
-
-    @property
-    def relative(self) -> bool:
-        return self.rule in RELATIVE_RULES
-
-    @property
-    def better(self) -> str:
-        return self.result.metric_info[self.gate.metric].better
-
-    @property
-    def why_no_interval(self) -> str | None:
-        """Why the interval is not used, if it is not."""
-        if self.gate.judge == "point":
-            return "as the gate asks"
-        if self.result.level is None:
-            return "as the spec has no intervals"
-        return None if self.result.metric_info[self.gate.metric].resampled else "as this metric has no interval"
-
-    def judged(self) -> Iterator[GateResult]:
-        indexes, lacking = gated_slices(self.result, self.gate)
-        slices = {one.slice_id: one for one in self.result.data.slices}
-        values = [self.result.values[index] for index in indexes]
-        found = [self._measured(at, slices[value.slice_id]) for at, value in zip(indexes, values, strict=True)]
-        factor = simultaneous_factor(self.result, [one for one in found if isinstance(one, Measurement)])
-        for value, one in zip(values, found, strict=True):
-            blank = self._blank(value.slice, value.baseline)
-            yield _undecided(blank, one) if isinstance(one, str) else self._weighed(blank, value, one, factor)
-        for where, cause in lacking:
-            yield _undecided(self._blank(where, None), cause)
-
-    def _blank(self, where: dict[str, str | None], baseline: float | None) -> GateResult:
-        return GateResult(
-            metric=self.gate.metric,
-            rule=self.rule,
-            bound=self._bound(baseline),
-            value=None,
-            verdict="inconclusive",
-            reason="",
-            slice_name=self.gate.each,
-            slice=where,
-        )
-
-    def _bound(self, baseline: float | None) -> float | None:
-        if not isinstance(self.stated, str):
-            return self.stated
-        return None if baseline is None else float(Decimal(self.stated.rstrip("% ")) / 100) * abs(baseline)
-
-    def _measured(self, index: int, where: SliceInfo) -> Measurement | str:
-        """The number to judge, or why there is none."""
-        value = self.result.values[index]
-        if where.undersized:
-            return f"the slice has {value.note}"
-        if (one := measurement_of(self.result, index)) is None:
-            return f"it is undefined, as {value.reason}"
-        if self.relative:
-            if self.pairing is None:
-                return "there is no baseline to compare with (for a first release, use the baseline `constant`)"
-            if (one := self.pairing.delta(index, self.better == "zero")) is None:
-                noted = value.note in NOTES_ON_THE_BASELINE
-                return f"it is {value.note}" if noted else "the baseline has no value for it"
-        if self.why_no_interval:
-            return Measurement(one.point, error_bound=one.error_bound)
-        if too_few_clusters(self.result, where):
-            return f"the data is worth {where.units} independent clusters, and a verdict needs {FEWEST_CLUSTERS}"
-        if one.low is not None:
-            return one
-        if self.relative and self.pairing and self.pairing.baseline.level is None:
-            return "the baseline was evaluated without `intervals`, so it stored no resamples"
-        return f"it has {value.note}" if value.low is None else "too few rows bear on the difference for an interval"
-
-    def _weighed(self, blank: GateResult, value: Value, one: Measurement, factor: float) -> GateResult:
-        assert blank.bound is not None and value.value is not None
-        if self.relative:
-            demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
-        else:
-            demand = Demand.on_value(self.rule, blank.bound)
-        own, joint = one.widened(1), one.widened(factor)
-        verdict = demand.verdict(own, joint)
-        jointly = factor > 1 and demand.rules_out(own)
-        shown = joint if jointly else own
-        finding, asked = f"{blank.subject} {self._finding(one.point, demand)}", self._asked(blank.bound)
-        outcome = {"pass": "meets", "fail": "misses"}.get(verdict)
-        if self.why_no_interval:
-            outcome = outcome or "is too near, for its binning error, to"
-            reason = f"{finding}, which {outcome} {asked} (judged on the point alone, {self.why_no_interval})."
-        elif outcome:
-            reason = f"{finding}, and the whole {self._interval(shown, demand, jointly)} {outcome} {asked}."
-        else:
-            settle = rows_to_settle(value.rows // self.result.repeats, demand.overshoot(one.point, own, joint))
-            reason = (
-                f"{finding}, and the {self._interval(shown, demand, jointly)} may or may not meet {asked}; {settle}."
-            )
-        numbers = {"value": one.point, "low": shown.low, "high": shown.high}
-        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})
-
-    def _finding(self, point: float, demand: Demand) -> str:
-        if not self.relative:
-            return f"is {figure(point, demand.nearest_bound(point))}"
-        if point == 0:
-            return "equals the baseline's"
-        change = "better" if (point > 0) == (self.better == "higher") else "worse"
-        return f"is {change} than the baseline's by {figure(abs(point), abs(demand.nearest_bound(point)))}"
-
-    def _asked(self, bound: float) -> str:
-        amount = f"{self.stated} ({figure(bound)})" if isinstance(self.stated, str) else f"{bound:.12g}"
-        return f'"{self.rule.replace("_", " ")} {amount}"'
-
-    def _interval(self, span: Span, demand: Demand, jointly: bool) -> str:
-        assert self.result.level is not None
-        low, high = ("+" * (self.relative and end > 0) + figure(end, demand.nearest_bound(end)) for end in span)
-        return f"{self.result.level * 100:g}% interval{' for all slices at once' * jointly} ({low} to {high})"
-
-
-def _undecided(blank: GateResult, cause: str) -> GateResult:
-    return blank.model_copy(update={"reason": f"{blank.subject} cannot be judged: {cause}."})

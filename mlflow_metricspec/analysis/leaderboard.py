@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..core.errors import ComparisonError, listing, suggestion
+from ..core.metric import first_directed
 from ..core.result import FormerIds, Resamples, Result, Verdict
 from .comparability import have_other_draws, require_comparable
 from .comparison import Pairing
@@ -48,11 +49,13 @@ class Leaderboard:
     def of(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
         """Refuses results that do not pair. `by` defaults to the first one's first metric."""
         (first_name, first), *_ = results.items()
-        metric = next(iter(first.metric_info)) if by is None else by
+        metric = first_directed({key: one.better for key, one in first.metric_info.items()}) if by is None else by
         for name, result in results.items():
             if metric not in (known := result.metric_info):
                 hint = suggestion(metric, known, "metric")
                 raise ComparisonError(f"{name} has no metric {metric!r} to rank by.{hint} It has {listing(known)}.")
+            if known[metric].better == "neither":
+                raise ComparisonError(f"{metric} has no better direction, so it is nothing to rank by.")
             try:
                 require_comparable(overall(result, metric), overall(first, metric))
             except ComparisonError as error:

@@ -37,11 +37,11 @@ class Measurement:
     fold_bias: float = 0.0
 
     def magnitude(self) -> Measurement:
-        if self.low is None or self.high is None or self.deviations is None:
+        if self.low is None or self.high is None:
             return Measurement(abs(self.point), error_bound=self.error_bound)
-        deviations = np.abs(self.point + self.deviations) - abs(self.point)
+        deviations = None if self.deviations is None else np.abs(self.point + self.deviations) - abs(self.point)
         low, high = max(self.low, -self.high, 0), max(-self.low, self.high)
-        return Measurement(abs(self.point), low, high, deviations, self.error_bound)
+        return replace(self, point=abs(self.point), low=low, high=high, deviations=deviations)
 
     def widened(self, factor: float) -> Span:
         if self.low is None or self.high is None:
@@ -129,5 +129,8 @@ def simultaneous_factor(result: Result, measurements: Sequence[Measurement | Non
 
 def too_few_clusters(result: Result, where: SliceInfo) -> bool:
     """A few clusters may agree by chance, and no resample of them shows that others would not."""
-    clustered = "cluster" in (result.spec.definition.get("intervals") or {})
-    return clustered and not result.cross_validation and where.units < FEWEST_CLUSTERS
+    return is_clustered(result) and not result.cross_validation and where.units < FEWEST_CLUSTERS
+
+
+def is_clustered(result: Result) -> bool:
+    return "cluster" in (result.spec.definition.get("intervals") or {})

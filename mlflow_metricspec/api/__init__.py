@@ -7,7 +7,7 @@ from ..core.errors import DataError, quoted
 from ..core.result import Result
 from ..report.notebook import Board
 from ..spec import load_spec
-from ..spec.overrides import Overrides
+from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
 from ..tracking.baselines import Reference
 from .assessment import SpecLike, announced, assess, assess_and_log, judged
@@ -24,6 +24,7 @@ def compute(
     threshold: float | None = None,
     tune_on: Any = None,
     labels: Any = None,
+    paired: bool | None = None,
 ) -> Result:
     """Evaluate `data` under `spec`, and judge its gates. Nothing is written.
 
@@ -33,9 +34,9 @@ def compute(
 
     `columns` names the model's outputs, as in `{"score": "xgb"}`. `threshold` sets the operating threshold, and
     `tune_on` is the table on which the spec's rule picks it. `labels` is a second table with the targets, joined on
-    `columns.id`.
+    `columns.id`. With `paired=False`, the baseline may be a run on other rows.
     """
-    overrides = Overrides(columns, threshold, tune_on)
+    overrides = Overrides(columns, threshold, tune_on, paired=paired)
     return assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
 
 
@@ -53,6 +54,7 @@ def evaluate(
     tune_on: Any = None,
     labels: Any = None,
     step: int | None = None,
+    paired: bool | None = None,
 ) -> Result:
     """As `compute`, and log the result to MLflow: into the active run, or else into a new one.
 
@@ -66,19 +68,21 @@ def evaluate(
         model=model,
         baseline=baseline,
         labels=labels,
-        overrides=Overrides(columns, threshold, tune_on, step),
+        overrides=Overrides(columns, threshold, tune_on, step, paired),
         experiment=experiment,
         run_name=run_name,
         prefix=prefix,
     )[0]
 
 
-def compare(candidate: Reference, baseline: Reference) -> Result:
-    """The candidate with its paired differences from the baseline, and its gates judged against that.
+def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = None) -> Result:
+    """The candidate with its differences from the baseline, and its gates judged against that.
 
-    Each is a Result, a run id or a saved result. Nothing is written.
+    Each is a Result, a run id or a saved result. With `paired=False`, here or in the candidate's spec, they may be
+    on other rows. Nothing is written.
     """
-    return announced(judged(load_result(candidate), baselines.locate(baseline))[0])
+    result = load_result(candidate)
+    return announced(judged(result, baselines.locate(baseline), None, is_paired(result.spec.definition, paired))[0])
 
 
 def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None = None) -> Board:

@@ -12,11 +12,14 @@ from ..analysis.constant_decisions import beside_constant_decisions
 from ..core.errors import DataError, listing, quoted
 from ..core.result import Result
 from ..core.spec_parts import Columns
+from ..discovery.contenders import Evaluated
+from ..discovery.steps import with_findings
+from ..engine.cuts import Edges
 from ..sources import DataFile, outline_of
 from ..spec import Spec, load_spec
 from ..spec.idle_gates import idle_gates
 from ..spec.model import over_all_rows, task_in
-from ..spec.overrides import Overrides
+from ..spec.overrides import Overrides, is_paired
 from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baselines import Reference
@@ -75,10 +78,21 @@ class Assessor:
         warnings = [*warnings, *self._warnings(bool(outputs) and model is None)]
         if self.overrides.step is not None:
             return _warned(entrant.result(over_all_rows(spec, spec.metrics)), warnings)
-        result = _warned(entrant.result(spec), warnings)
-        if self.baseline is None:
-            return gates.judge(result)
-        return judged(result, self.baseline, BaselineBench(self.bench, entrant))[0]
+        paired, rivals = is_paired(spec.definition, self.overrides.paired), BaselineBench(self.bench, entrant)
+        result = _warned(entrant.result(spec, None if paired else self._edges_of_baseline()), warnings)
+        result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
+        if spec.discover is None:
+            return result
+        candidate, baseline = Evaluated(entrant.table, entrant.task, result), next(iter(rivals.measured), None)
+        return with_findings(spec, candidate, baseline, self.bench.other_outputs)
+
+    def _edges_of_baseline(self) -> Edges:
+        """Those of its quantiles, so that both tables are cut into the same bins."""
+        if not isinstance(self.baseline, baselines.Finished):
+            return {}
+        ours, stored = self.bench.spec.definition.get("slices", {}), self.baseline.found.result
+        theirs, edges = stored.spec.definition.get("slices", {}), stored.used.get("bins", {})
+        return {name: edges[name] for name in ours.keys() & edges if ours[name].get("bins") == theirs[name]["bins"]}
 
     def with_idle_gates(self, result: Result) -> Result:
         """Their warnings were announced, with their places, when the spec was loaded."""
@@ -152,10 +166,10 @@ def assess_and_log(
 
 
 def judged(
-    candidate: Result, baseline: baselines.BaselineFinder, bench: baselines.Bench | None = None
+    candidate: Result, baseline: baselines.BaselineFinder, bench: baselines.Bench | None, paired: bool
 ) -> tuple[Result, baselines.LocatedResult]:
     found = baseline(candidate, bench)
-    result = gates.judge(candidate, found.result, found.name)
+    result = gates.judge(candidate, found.result, found.name, paired)
     return beside_constant_decisions(result, found.decisions).with_comparison_warnings(found.warnings), found
 
 

@@ -14,6 +14,8 @@ from ..core.batch import find_column, is_spark
 from ..core.errors import DataError, SpecError
 from ..core.result import Result
 from ..core.spec_parts import OUTPUT_ROLES
+from ..discovery.contenders import Evaluated
+from ..engine.cuts import Edges
 from ..engine.every_threshold import at_every_threshold
 from ..engine.executors import executor_of
 from ..engine.measure import measure, measure_constant_decisions
@@ -39,13 +41,15 @@ class Entrant:
     used: Mapping[str, Any] = field(default_factory=dict)
     """Where its threshold came from, if not from the spec."""
 
-    def result(self, spec: Spec) -> Result:
-        result = measure(spec, self.table, self.task)
+    def result(self, spec: Spec, edges: Edges | None = None) -> Result:
+        result = measure(spec, self.table, self.task, edges=edges)
         columns = result.used["columns"]
         if self.is_model:
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
         warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
-        return result.model_copy(update={"used": {"columns": columns, **self.used}, "warnings": warnings})
+        return result.model_copy(
+            update={"used": {**result.used, "columns": columns, **self.used}, "warnings": warnings}
+        )
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class DataBench:
         other_outputs: Sequence[str],
         features: Sequence[str] | None = None,
     ) -> Self:
-        expected = [*spec.column_names(), *other_outputs]
+        expected = [*spec.expected_columns(), *other_outputs]
         table, target = open_data(data, labels, task.output_columns(), expected, other_outputs)
         threshold = overrides.plain_threshold
         bench = cls(spec, table, task.with_columns(target=target), features, other_outputs, threshold)
@@ -149,6 +153,8 @@ class BaselineBench:
 
     bench: DataBench
     candidate: Entrant
+    measured: list[Evaluated] = field(default_factory=list)
+    """The model or column, once it has been."""
 
     def constant(self) -> Result:
         return measure(self.bench.spec, self.candidate.table, self.candidate.task, constant=True)
@@ -157,7 +163,7 @@ class BaselineBench:
         return measure_constant_decisions(self.bench.spec, self.candidate.table, self.candidate.task)
 
     def measure(self, model: Any, threshold: float | None) -> Result:
-        return self.bench.entered({}, loaded_model(model, self.bench.table), threshold).result(self.bench.spec)
+        return self._result(self.bench.entered({}, loaded_model(model, self.bench.table), threshold), self.bench.spec)
 
     def column(self, name: str) -> Result:
         spec, task, table = self.bench.spec, self.candidate.task, executor_of(self.candidate.table)
@@ -165,7 +171,11 @@ class BaselineBench:
         outputs = dict.fromkeys(OUTPUT_ROLES) | {"score" if has_scores else "prediction": name}
         # Any further output in the table is the candidate's.
         own = {key: one for key, one in spec.metrics.items() if not any(s.outputs for s in one.metric.statistics())}
-        return self.bench.entered(outputs, None, None).result(spec.model_copy(update={"metrics": own}))
+        return self._result(self.bench.entered(outputs, None, None), spec.model_copy(update={"metrics": own}))
+
+    def _result(self, entrant: Entrant, spec: Spec) -> Result:
+        self.measured.append(Evaluated(entrant.table, entrant.task, entrant.result(spec)))
+        return self.measured[-1].result
 
 
 def loaded_model(model: Any, data: Any) -> LoadedModel:

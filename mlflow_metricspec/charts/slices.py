@@ -8,6 +8,7 @@ from pydantic import Field
 from ..core.artifact import EVERY_TASK, Artifact, Setting
 from ..core.result import Chart, Result, Value
 from ..core.statistic import Statistic
+from .cells import table_of
 from .style import (
     BLUE,
     GUIDE,
@@ -20,14 +21,14 @@ from .style import (
     finish,
     group_digits,
     label,
+    label_with_rows,
     name_rows,
     room_for,
 )
-from .worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
+from .trend import Trend
+from .worst_first import DIRECTIONS, by_slice, change, compared, leading, order_of, slice_label, the_few, undersized
 
-_NUMBERS = ("rows", "value", "low", "high", "baseline", "delta", "delta_low", "delta_high")
 _MOST_PANELS = 8
-_LTR = "\N{LEFT-TO-RIGHT MARK}"
 _ROW, _GAP = 0.2, 0.75  # inches
 
 
@@ -44,22 +45,19 @@ class Slices(Artifact):
         return []
 
     def chart(self, setting: Setting) -> Chart | None:
+        has_trend = any(isinstance(one, Trend) for one in setting.artifacts.values())
         # The numbers are the result's own values, which gain their differences only later.
-        return Chart(table={}) if setting.sliced else None
+        return Chart(table={}) if setting.sliced and (None in setting.periods or not has_trend) else None
 
     def table(self, result: Result) -> dict[str, list[Any]]:
-        values = [value for group in by_slice(result).values() for value in group]
-        return {
-            "metric": [value.metric for value in values],
-            "slice_name": [value.slice_name for value in values],
-            "slice": [slice_label(value) for value in values],
-            **{name: [getattr(value, name) for value in values] for name in (*_NUMBERS, "reason", "note")},
-        }
+        return table_of([value for group in by_slice(result).values() for value in group])
 
     def draw(self, figure: Figure, result: Result) -> None:
         shown = result if self.show == "differences" else _without_baseline(result)
         groups = by_slice(shown)
-        keys = [key for key in leading(result) if key in groups][:_MOST_PANELS]
+        keys = [key for key in leading(result) if key in groups]
+        keys = ([key for key in keys if not result.period_of(key[0])] or keys)[:_MOST_PANELS]
+        order = order_of(result, groups[keys[0]]).replace(" difference", "").capitalize()
         heights = [_ROW * (min(len(groups[key]), self.worst) + 1.5) for key in keys]
         spacing = {"hspace": _GAP * len(keys) / sum(heights)}
         panels = figure.subplots(len(keys), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
@@ -71,7 +69,7 @@ class Slices(Artifact):
         finish(
             figure,
             "Slices",
-            f"Worst first{against}{intervals}. Row counts are in brackets.",
+            f"{order}{against}{intervals}. Row counts are in brackets.",
             height=sum(heights) + _GAP * (len(keys) - 1),
             left=room_for(labels) + 0.3,
             above=0.3,
@@ -82,7 +80,7 @@ class Slices(Artifact):
         metric, name = values[0].metric, values[0].slice_name or ""
         better, differences = result.metric_info[metric].better, compared(values)
         cut = f"; {self.worst} of {len(values)}" if len(values) > self.worst else ""
-        values = values[: self.worst]
+        values = the_few(result, values, self.worst)
         small = undersized(result)
         kinds: dict[tuple[str, str, str], list[tuple[int, float, float, float]]] = {}
         for y, value in enumerate(values):
@@ -112,8 +110,7 @@ class Slices(Artifact):
             axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
         elif (overall := result.metrics[metric]) is not None:
             axes.axvline(overall, label="All rows", **GUIDE)
-        # The marks keep the count on the right of a label that is written from right to left.
-        labels = [f"{_LTR}{label(slice_label(value), 26)}{_LTR} ({value.rows:,})" for value in values]
+        labels = [label_with_rows(slice_label(value), value.rows) for value in values]
         name_rows(axes, labels)
         axes.locator_params(axis="x", nbins=5)
         group_digits(axes.xaxis)

@@ -61,6 +61,11 @@ def label(text: str, most: int = 28) -> str:
     return f"\N{ZERO WIDTH SPACE}{short}" if short.startswith("_") else short
 
 
+def label_with_rows(text: str, rows: int) -> str:
+    """The marks keep the count on the right of a label that is written from right to left."""
+    return f"\N{LEFT-TO-RIGHT MARK}{label(text, 26)}\N{LEFT-TO-RIGHT MARK} ({rows:,})"
+
+
 def baseline_label(name: str, most: int = 28) -> str:
     """A bare run id would not tell a reader what the line is. Of an alias's version, the number is enough."""
     name = re.sub(r"^models:/(.+@.+) \(models:/.+/(\d+)\)$", r"\1 (v\2)", name)

@@ -4,16 +4,43 @@ from collections.abc import Sequence
 
 from ..core.result import MetricInfo, Result, SliceId, Value
 
-DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "zero": "best at 0"}
+DIRECTIONS = {
+    "higher": "higher is better",
+    "lower": "lower is better",
+    "zero": "best at 0",
+    "neither": "no better direction",
+}
 
 
 def by_slice(result: Result) -> dict[tuple[str, str], list[Value]]:
-    """(slice name, metric) to its values, worst first."""
+    """(slice name, metric) to its values: periods in time order, and others worst first."""
     groups: dict[tuple[str, str], list[Value]] = {}
     for value in result.values:
         if value.slice_name is not None:
             groups.setdefault((value.slice_name, value.metric), []).append(value)
-    return {key: _ordered(values, result.metric_info[key[1]]) for key, values in groups.items()}
+    small = undersized(result)
+    return {
+        (name, metric): values if result.period_of(name) else _ordered(values, result.metric_info[metric], small)
+        for (name, metric), values in groups.items()
+    }
+
+
+def the_few(result: Result, values: list[Value], most: int) -> list[Value]:
+    """Of a group from `by_slice`. Half of the periods are the latest, and the others are the worst before those."""
+    if len(values) <= most or not result.period_of(values[0].slice_name):
+        return values[:most]
+    latest = [one for one in values if None not in one.slice.values()][-((most + 1) // 2) :]
+    worst = _ordered(values, result.metric_info[values[0].metric], undersized(result))
+    shown = list(dict.fromkeys(one.slice_id for one in (*latest, *worst)))[:most]
+    return [one for one in values if one.slice_id in shown]
+
+
+def order_of(result: Result, values: Sequence[Value]) -> str:
+    if result.period_of(values[0].slice_name):
+        return "in time order"
+    if result.metric_info[values[0].metric].better == "neither":
+        return "lowest first"
+    return "worst difference first" if compared(values) else "worst first"
 
 
 def leading(result: Result) -> list[tuple[str, str]]:
@@ -41,6 +68,8 @@ def change(value: Value, better: str) -> str:
     """'better' or 'worse' when the whole interval of the difference says so, and otherwise nothing."""
     if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:
         return ""
+    if better == "neither":
+        return ""
     rose = value.delta_low > 0
     if better != "zero":
         return "better" if rose == (better == "higher") else "worse"
@@ -52,14 +81,15 @@ def change(value: Value, better: str) -> str:
     return "better" if rose == (value.baseline < 0) else "worse"
 
 
-def _ordered(values: list[Value], metric: MetricInfo) -> list[Value]:
-    """By the loss against the baseline where there is one, else by value. Undefined values come last."""
+def _ordered(values: list[Value], metric: MetricInfo, small: set[SliceId]) -> list[Value]:
+    """By the loss against the baseline where there is one, else by value. Then undefined values, then small slices."""
 
-    def rank(value: Value) -> tuple[int, float]:
+    def rank(value: Value) -> tuple[bool, int, float]:
+        is_small = value.slice_id in small
         if value.value is None:
-            return 2, 0.0
-        if value.baseline is None:
-            return 1, metric.merit(value.value)
-        return 0, metric.merit(value.value) - metric.merit(value.baseline)
+            return is_small, 2, 0.0
+        if value.delta is None or value.baseline is None or metric.better == "neither":
+            return is_small, 1, metric.merit(value.value)
+        return is_small, 0, metric.merit(value.value) - metric.merit(value.baseline)
 
     return sorted(values, key=rank)

@@ -46,7 +46,7 @@ def _checked(path: str, data: DataFile | None, labels: DataFile | None) -> str:
 
     from ..engine.measure import measure
 
-    table, target = open_data(data, labels, (task := task_in(spec)).output_columns(), spec.column_names())
+    table, target = open_data(data, labels, (task := task_in(spec)).output_columns(), spec.expected_columns())
     task = task.at_threshold(0.5) if task.threshold_rule else task  # any threshold reads the same cells
     result = measure(spec, table, task.with_columns(target=target))
     for warning in result.warnings:

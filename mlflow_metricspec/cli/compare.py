@@ -15,9 +15,10 @@ from ..report.page import comparison_page
 from ..report.summary import markdown
 from ..report.tables import worst_verdict
 from ..report.terminal import print_board, print_table
+from ..spec.overrides import is_paired
 from ..tracking import baselines
 from . import exit_status
-from .options import by_option, format_option, plugin_option, tracking_uri_option
+from .options import by_option, format_option, plugin_option, tracking_uri_option, unpaired_option
 from .several_runs import PAGE, print_links, write_page
 
 _log = logging.getLogger(__name__)
@@ -38,7 +39,10 @@ _log = logging.getLogger(__name__)
 @tracking_uri_option
 @plugin_option
 @by_option
-def command(candidate: str, references: tuple[str, ...], output: Path, style: str, by: str | None) -> None:
+@unpaired_option
+def command(
+    candidate: str, references: tuple[str, ...], output: Path, style: str, by: str | None, paired: bool | None
+) -> None:
     """Judge CANDIDATE's gates against each BASELINE. The worst verdict gives the exit status.
 
     Each is a run id, RUN_ID/PREFIX, a saved result or an --output folder. A baseline may also be
@@ -49,7 +53,7 @@ def command(candidate: str, references: tuple[str, ...], output: Path, style: st
     for reference in references:
         baseline = baselines.locate(reference)
         try:
-            result, found = judge(ours.result, baseline)
+            result, found = judge(ours.result, baseline, None, is_paired(ours.result.spec.definition, paired))
         except ComparisonError as error:
             raise ComparisonError(f"{candidate} against {reference}: {error}") from None
         judged.append(result)
@@ -88,7 +92,8 @@ def _board(runs: Mapping[str, Result], by: str | None) -> Leaderboard | None:
     if by:
         return Leaderboard.of(runs, by)
     first, *others = runs.values()
-    shared = (key for key in first.metric_info if all(key in other.metric_info for other in others))
+    directed = (key for key, info in first.metric_info.items() if info.better != "neither")
+    shared = (key for key in directed if all(key in other.metric_info for other in others))
     try:
         return Leaderboard.of(runs, next(shared, None))
     except ComparisonError as error:

@@ -111,6 +111,13 @@ baseline_option = click.option(
     metavar="REF",
     help="A run id, a saved result, models:/NAME@ALIAS, column:NAME or `constant`. Default: the spec's.",
 )
+unpaired_option = click.option(
+    "--unpaired",
+    "paired",
+    is_flag=True,
+    callback=lambda _context, _option, given: False if given else None,
+    help="The baseline may be on other rows, such as last month's.",
+)
 by_option = click.option("--by", metavar="METRIC", help="The metric to rank by. Default: the spec's first.")
 
 

@@ -28,6 +28,7 @@ from .options import (
     threshold_option,
     tracking_uri_option,
     tune_on_options,
+    unpaired_option,
 )
 
 
@@ -47,6 +48,7 @@ def _columns(_context: click.Context, _option: click.Parameter, stated: tuple[st
 @click.argument("data")
 @click.option("--model", metavar="URI", help="A model to make the predictions, such as models:/churn/3.")
 @baseline_option
+@unpaired_option
 @experiment_option
 @run_name_option
 @click.option("--prefix", metavar="TEXT", help="Sets this evaluation apart in the run that MLFLOW_RUN_ID names.")
@@ -79,6 +81,7 @@ def command(
     labels: DataFile | None,
     model: str | None,
     baseline: str | None,
+    paired: bool | None,
     columns: dict[str, Any] | None,
     threshold: float | None,
     tune_on: DataFile | None,
@@ -96,7 +99,7 @@ def command(
     if step is not None and (no_log or output):
         raise click.UsageError("--step logs a point of a curve and nothing else, so it takes no --no-log or --output.")
     call: dict[str, Any] = {"model": model, "baseline": baseline, "labels": labels}
-    overrides, run = Overrides(columns, threshold, tune_on, step), None
+    overrides, run = Overrides(columns, threshold, tune_on, step, paired), None
     with redirect_stdout(sys.stderr):  # models and plugins may print
         if no_log:
             result = assess(spec, data, overrides=overrides, **call)

@@ -40,6 +40,10 @@ class Setting:
     """Indexes into `classes`, in the order that the spec asks for."""
     folded: bool = False
     """Whether the rows are a cross-validation's. A chart's statistics pool its folds."""
+    periods: frozenset[str | None] = frozenset()
+    """Of the spec's slices, with None for those that are not periods."""
+    has_gaps: bool = False
+    """Whether a gate sets a slice's values against each other."""
 
 
 class Artifact(SpecPart):

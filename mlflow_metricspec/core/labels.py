@@ -17,6 +17,8 @@ _TIMESTAMP = re.compile(
 )
 _MINUS_ZERO = re.compile(r"-0(\.0+)?")
 MAY_BE_RESPELLED = r"^(\d{4}-\d\d-\d\d[T ]|-0(\.0+)?$)"
+MISSING = r"(?i:[+-]?nan|n/?a|n\.a\.|#n/a|<na>|null|none|\\n)"
+"""How a text file spells a missing number."""
 _TRUTH = {"true": "1", "false": "0"}
 
 

@@ -11,7 +11,7 @@ from .rows import Reads
 from .spec_parts import SpecPart
 from .statistic import Statistic
 
-Better = Literal["higher", "lower", "zero"]
+Better = Literal["higher", "lower", "zero", "neither"]
 Average = Literal["macro", "micro", "weighted"]
 RESERVED_PARAMETERS: dict[str, Any] = {"metric": str, "threshold": float, "average": Average, "class": Label}
 """The keys of a spec's entry that are not the metric's own, with their types."""
@@ -29,6 +29,8 @@ class Metric(SpecPart):
     """The reason given when the formula yields NaN."""
     raised_by_noise: ClassVar[bool] = False
     """Whether it is too high on few rows, as a maximum is. Resamples show that, but folds do not."""
+    is_count: ClassVar[bool] = False
+    """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
 
     @abstractmethod
     def statistics(self) -> Sequence[Statistic]:
@@ -82,3 +84,8 @@ class MetricEntry:
 
 
 Entries = Mapping[str, MetricEntry]
+
+
+def first_directed(directions: Mapping[str, str]) -> str:
+    """The first metric that has a better direction or, if none has, the first."""
+    return min(directions, key=lambda key: directions[key] == "neither")

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import base64
 import json
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from .disk import write_together
-from .errors import DataError, listing, quoted
+from .errors import DataError
+from .findings import Finding, SearchRecord
 from .labels import slice_key
+from .periods import Period
 from .rows import Floats
+from .stored import Extended, Stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +28,13 @@ FORMAT = 1
 RESULT_FILE = "metricspec.json"
 NOT_KNOWN_HERE = "This release does not know that: upgrade mlflow-metricspec."
 
-_log = logging.getLogger(__name__)
-
 Verdict = Literal["pass", "fail", "inconclusive"]
-Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than"]
+Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than", "gap_at_most", "ratio_at_least"]
 ABSOLUTE_RULES: tuple[Rule, ...] = ("at_least", "at_most", "within")
 RELATIVE_RULES: tuple[Rule, ...] = ("better_by", "no_worse_than")
+ACROSS_RULES: tuple[Rule, ...] = ("gap_at_most", "ratio_at_least")
+Where = dict[str, str | None]
+"""One slice: column to value, None where that is missing."""
 SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
 
 
@@ -40,14 +43,15 @@ def id_of_slice(name: str | None, where: Mapping[str, str | None]) -> SliceId:
     return name, tuple((column, text and slice_key(text)) for column, text in sorted(where.items()))
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+def described(where: Where) -> str:
+    """A slice for a reader: 'region = west'."""
+    return ", ".join(f"{name} = {'(missing)' if text is None else text}" for name, text in where.items())
 
 
-class _OfSlice(_Stored):
+class _OfSlice(Stored):
     slice_name: str | None = None
-    slice: dict[str, str | None] = {}
-    """Column to value, None where that is missing. Empty over all rows."""
+    slice: Where = {}
+    """Empty over all rows."""
 
     @property
     def slice_id(self) -> SliceId:
@@ -55,8 +59,7 @@ class _OfSlice(_Stored):
 
     @property
     def where(self) -> str:
-        """The slice for a reader: 'region = west', or nothing over all rows."""
-        return ", ".join(f"{name} = {'(missing)' if text is None else text}" for name, text in self.slice.items())
+        return described(self.slice)
 
 
 class Value(_OfSlice):
@@ -79,7 +82,20 @@ class Value(_OfSlice):
     """A caveat, such as a small slice or a missing interval."""
 
 
-class GateResult(_OfSlice):
+class Across(Stored):
+    """The groups that a gate on a gap or a ratio sets against each other."""
+
+    groups: list[Where]
+    left_out: list[Where]
+    """Those that cannot be judged, or that the gate names and the data lacks."""
+    reference: Where | None
+    chosen: bool
+    """Whether the gate names its groups."""
+
+
+class GateResult(_OfSlice, Extended):
+    later = ("across",)
+
     metric: str
     rule: Rule
     bound: float | None
@@ -90,9 +106,12 @@ class GateResult(_OfSlice):
     high: float | None = None
     verdict: Verdict
     reason: str
+    across: Across | None = None
 
     @property
     def subject(self) -> str:
+        if self.across:
+            return f"{self.metric} across {self.slice_name}"
         return f"{self.metric} where {self.where}" if self.slice else self.metric
 
 
@@ -104,13 +123,13 @@ class SliceInfo(_OfSlice):
     digest: str
 
 
-class SpecInfo(_Stored):
+class SpecInfo(Stored):
     name: str
     fingerprint: str
     definition: dict[str, Any]
 
 
-class DataInfo(_Stored):
+class DataInfo(Stored):
     rows: int
     dropped: int
     fingerprint: str
@@ -122,12 +141,12 @@ class DataInfo(_Stored):
     """All rows first, then each slice."""
 
 
-class MetricInfo(_Stored):
+class MetricInfo(Stored):
     """Enough of a metric to compare and show its values without its plugin."""
 
     definition: dict[str, Any]
     """`metric` and every parameter, defaults included."""
-    better: Literal["higher", "lower", "zero"]
+    better: Literal["higher", "lower", "zero", "neither"]
     resampled: bool
     """False for a metric such as the maximum, which has no bootstrap interval."""
     plugin: str
@@ -137,11 +156,11 @@ class MetricInfo(_Stored):
 
 
 def merit(better: str, values: Any) -> Any:
-    """Higher for a better value, whatever the metric's direction."""
-    return values if better == "higher" else -values if better == "lower" else -abs(values)
+    """Higher for a better value, whatever the metric's direction. Without one, the value itself."""
+    return -values if better == "lower" else -abs(values) if better == "zero" else values
 
 
-class Chart(_Stored):
+class Chart(Stored):
     """The numbers behind one picture. Cells are numbers, text or None, never NaN."""
 
     table: dict[str, list[Any]]
@@ -150,7 +169,9 @@ class Chart(_Stored):
     """Whatever else the picture needs."""
 
 
-class BaselineInfo(_Stored):
+class BaselineInfo(Extended):
+    later = ("folds", "other_rows")
+
     name: str
     """The reference as the user gave it: a run id, a model URI, a file name or `constant`."""
     run_id: str | None = None
@@ -162,9 +183,11 @@ class BaselineInfo(_Stored):
     charts: dict[str, Chart] = {}
     folds: dict[str, list[float | None]] = {}
     """Each metric over all the rows of each fold."""
+    other_rows: int | None = None
+    """How many it was evaluated on, if those are not the candidate's."""
 
 
-class Fold(_Stored):
+class Fold(Stored):
     """One test set of a cross-validation."""
 
     fold: str
@@ -176,7 +199,7 @@ class Fold(_Stored):
         return f"fold {self.fold}" if self.repeat is None else f"repeat {self.repeat}, fold {self.fold}"
 
 
-class CrossValidation(_Stored):
+class CrossValidation(Stored):
     level: float | None
     """Of the intervals, if there are any."""
     folds: list[Fold]
@@ -195,7 +218,7 @@ class CrossValidation(_Stored):
         return np.array(self.values[index], np.float64).reshape(self.repeats, -1)
 
 
-class Resamples(_Stored):
+class Resamples(Stored):
     version: int
     """Of the hashes and draws. Results pair only within one version."""
     level: float
@@ -213,22 +236,26 @@ class Resamples(_Stored):
 
     def of(self, index: int) -> Floats | None:
         """The deviations of `values[index]`, with NaN where a resample is undefined."""
-        if (text := self.deviations[index]) is None:
-            return None
+        return None if (text := self.deviations[index]) is None else self.unpack(text)
+
+    @staticmethod
+    def unpack(text: str) -> Floats:
         packed = base64.b64decode(text)
         multiples = np.frombuffer(packed, "<f4", offset=8).astype(np.float64)
         return multiples * float(np.frombuffer(packed, "<f8", 1)[0])
 
 
-class FormerIds(_Stored):
+class FormerIds(Stored):
     """The same evaluation with ids hashed as the first release did, by which it pairs with that release's results."""
 
     data: DataInfo
     resamples: Resamples | None
 
 
-class Result(_Stored):
+class Result(Extended):
     """An evaluation. `metrics`, `verdict`, `threshold`, `warnings`, `run_id` and the methods are public."""
+
+    later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search")
 
     run_id: str | None = None
     spec: SpecInfo
@@ -249,6 +276,13 @@ class Result(_Stored):
     used: dict[str, Any] = {}
     """The `columns` that were really read, and any key of the spec that the call or the model overruled."""
     cross_validation: CrossValidation | None = None
+    class_shares: list[float] = []
+    """Of the targets' weight, for each of the data's `classes`."""
+    counts: list[str] = []
+    """The metrics that grow with the number of rows."""
+    discovered: list[Finding] | None = None
+    """Worst first. None if the spec has no `discover`."""
+    search: SearchRecord | None = None
     title: str | None = Field(default=None, exclude=True)
     """What a page of several runs calls this one. It is not stored."""
 
@@ -272,6 +306,10 @@ class Result(_Stored):
         """Each metric over all the rows of each fold, in their order. Empty without `columns.fold`."""
         pairs = zip(self.values, self.cross_validation.values, strict=True) if self.cross_validation else ()
         return {value.metric: list(folds) for value, folds in pairs if value.slice_name is None}
+
+    def period_of(self, slice_name: str | None) -> Period | None:
+        stated = self.spec.definition.get("slices", {}).get(slice_name, {})
+        return stated.get("period")  # type: ignore[no-any-return]
 
     def setting(self, key: str) -> Any:
         """A key of the spec, as it applied to this evaluation."""
@@ -300,12 +338,8 @@ class Result(_Stored):
 
     def to_dict(self) -> dict[str, Any]:
         """The whole result as strict JSON data."""
-        # What the first release did not store stays out of its results, which so keep their digests.
-        later = ("former", "used", "cross_validation")
-        absent: dict[str, Any] = {name: True for name in later if not getattr(self, name)}
-        absent["baseline"] = set() if self.baseline and self.baseline.folds else {"folds"}
-        absent["gates"] = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}
-        fields = self.model_dump(mode="json", exclude=absent)
+        unset = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}  # by the first release
+        fields = self.model_dump(mode="json", exclude={"gates": unset})
         head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
         return {"format": FORMAT, **head, "metrics": self.metrics, **fields}
 
@@ -348,51 +382,3 @@ def to_json(result: Result) -> str:
         return f' "{key}": {compact(data)}'
 
     return "{\n" + ",\n".join(entry(key, data) for key, data in result.to_dict().items()) + "\n}\n"
-
-
-def read_result(path: Path, origin: str | None = None) -> Result:
-    """Open a saved result, or an `--output` folder. `origin` names it in messages."""
-    origin = origin or str(path)
-    try:
-        stored = json.loads((path / RESULT_FILE if path.is_dir() else path).read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot read the saved result {origin}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{origin} is not a saved result: it is not whole JSON ({error}).") from error
-    version = stored.get("format") if isinstance(stored, dict) else None
-    if not isinstance(version, int):
-        raise DataError(f"{origin} is not a saved result: it has no 'format' number.")
-    if version > FORMAT:
-        raise DataError(
-            f"{origin} has result format {version}, and this release reads up to format {FORMAT}. "
-            "Upgrade mlflow-metricspec."
-        )
-    try:
-        result = Result.model_validate(stored)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        if first["type"] == "literal_error":
-            raise DataError(f"{origin} has {quoted(first['input'])} at {place}. {NOT_KNOWN_HERE}") from error
-        raise DataError(f"{origin} is damaged at {place}: {first['msg']}.") from error
-    if unknown := sorted(stored.keys() - {"format", "metrics", *Result.model_fields}):
-        _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown), NOT_KNOWN_HERE)
-    if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
-        raise DataError(f"{origin} is damaged: its resamples do not match its values.")
-    if (stored := result.cross_validation) and (
-        [len(one) for one in stored.values] != [len(stored.folds)] * len(result.values)
-        or len(stored.biases) != len(result.values)
-        or len(stored.folds) % max(stored.repeats, 1)
-    ):
-        raise DataError(f"{origin} is damaged: its folds do not match its values.")
-    return result
-
-
-def _are_whole(resamples: Resamples | None, values: int) -> bool:
-    if resamples is None:
-        return True
-    try:
-        stored = [resamples.of(index) for index in range(len(resamples.deviations))]
-    except ValueError:
-        return False
-    return len(stored) == values and all(one is None or len(one) == resamples.count for one in stored)

@@ -72,7 +72,7 @@ class Rows:
 
     def take(self, index: Array | slice) -> Rows:
         def part(values: Any) -> Any:
-            if values is None or values is _ABSENT:
+            if values is None or not len(values):
                 return values
             return read_only(values[index] if isinstance(index, slice) else values.take(index, axis=0))
 

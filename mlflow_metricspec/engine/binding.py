@@ -32,6 +32,8 @@ class Binding:
     repeat: str | None
     amounts: Sequence[Amount] = ()
     slicers: Sequence[Slicer] = ()
+    further: Sequence[tuple[str, Usage]] = ()
+    """Columns that a scan looks at for a purpose of its own."""
 
     def required(self, decoder: Decoder) -> dict[str, Usage]:
         """The columns in which no value may be missing."""
@@ -41,11 +43,11 @@ class Binding:
 
     @property
     def fold_slicer(self) -> FoldSlicer | None:
-        return FoldSlicer("", tuple(filter(None, (self.repeat, self.fold))), None) if self.fold else None
+        return FoldSlicer("", tuple(filter(None, (self.repeat, self.fold)))) if self.fold else None
 
     def wanted(self, decoder: Decoder) -> dict[str, Usage]:
-        sliced = [(column, "number" if one.bins else "key") for one in self.slicers for column in one.columns]
-        return _by_column([*self.required(decoder).items(), *decoder.optional(), *sliced])
+        sliced = [usage for one in self.slicers for usage in one.usages()]
+        return _by_column([*self.required(decoder).items(), *decoder.optional(), *sliced, *self.further])
 
 
 def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
@@ -74,6 +76,7 @@ def bind_rows(spec: Spec, columns: Columns, names: Sequence[str]) -> Binding:
 
 
 def with_amounts_and_slices(rows: Binding, spec: Spec, names: Sequence[str]) -> Binding:
+    """The slicers are as yet without their cuts."""
     amounts = [
         Amount(name, require_column(name, names, f"the metric {key!r}"), of_data=name in statistic.columns)
         for key, entry in spec.metrics.items()
@@ -81,7 +84,9 @@ def with_amounts_and_slices(rows: Binding, spec: Spec, names: Sequence[str]) -> 
         for name in (*statistic.columns, *statistic.outputs)
     ]
     slicers = [
-        Slicer(name, tuple(require_column(c, names, f"the slice {name!r}") for c in one.columns), one.bins)
+        Slicer(name, tuple(require_column(c, names, f"the slice {name!r}") for c in one.columns))
         for name, one in spec.slices.items()
     ]
+    for name in (spec.discover and spec.discover.columns) or ():
+        require_column(name, names, "`discover`")  # before the evaluation, which the search follows
     return replace(rows, amounts=list(dict.fromkeys(amounts)), slicers=slicers)

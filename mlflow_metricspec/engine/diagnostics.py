@@ -1,6 +1,7 @@
 """The warnings of an evaluation: what a reader must know before trusting its numbers."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -46,30 +47,33 @@ def of_dropped_rows(profile: Profile) -> Iterator[str]:
 
 
 def _of_slices(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
-    for name, stated in spec.slices.items():
-        slices = [group.info for group in measured if group.info.slice_name == name]
-        if small := [one.where for one in slices if one.undersized]:
-            hint = " Is it an id?" if len(slices) > max(measured[0].info.rows / 3, 10) else ""
-            yield (
-                f"{len(small):,} of {len(slices):,} values of the slice {name!r} have fewer than {stated.min_rows:,} "
-                f"rows, too few to judge: {listing(small, 5)}.{hint}"
-            )
-        folded: dict[str, str] = {}
-        if twins := [one.where for one in slices if folded.setdefault(one.where.casefold(), one.where) != one.where]:
-            first = folded[twins[0].casefold()]
-            yield f"The slices {first!r} and {twins[0]!r} differ only in case, and are kept apart."
+    slices = [group.info for group in measured[1:]]
+    if small := [one for one in slices if one.undersized]:
+        names = list(dict.fromkeys(str(one.slice_name) for one in small))
+        sizes, needed = Counter(one.slice_name for one in slices), {spec.slices[name].min_rows for name in names}
+        fewer = f"fewer than {min(needed):,} rows" if len(needed) == 1 else "fewer rows than their `min_rows`"
+        ids = [name for name in names if sizes[name] > max(measured[0].info.rows / 3, 10)]
+        hint = f" Is {'it' if len(names) == 1 else repr(ids[0])} an id?" if ids else ""
+        yield (
+            f"{len(small):,} of {sum(sizes[name] for name in names):,} values of the slice{'s' * (len(names) > 1)} "
+            f"{listing(names, 3)} have {fewer}, too few to judge: {listing((one.where for one in small), 5)}.{hint}"
+        )
+    folded: dict[str, str] = {}
+    if twins := [one.where for one in slices if folded.setdefault(one.where.casefold(), one.where) != one.where]:
+        first, more = folded[twins[0].casefold()], f" So are {len(twins) - 1:,} more." * (len(twins) > 1)
+        yield f"The slices {first!r} and {twins[0]!r} differ only in case, and are kept apart.{more}"
 
 
 def _of_values(measured: Sequence[Measured]) -> Iterator[str]:
+    having: dict[str, list[str]] = {}
     for key in measured[0].gaps:
         if gaps := measured[0].gaps[key]:
             more = f", and so do {len(gaps) - 3} more" if len(gaps) > 3 else ""
-            yield f"{key}: for lack of targets or predictions, {'; '.join(gaps[:3])}{more}."
+            having.setdefault(f"{'; '.join(gaps[:3])}{more}", []).append(key)
         elif sliced := [group for group in measured if group.gaps[key]]:
-            yield (
-                f"{key}: for lack of targets or predictions, {sliced[0].gaps[key][0]} where {sliced[0].info.where}"
-                + (f", and the like in {len(sliced) - 1} more slices." if len(sliced) > 1 else ".")
-            )
+            more = f", and the like in {len(sliced) - 1} more slices" * (len(sliced) > 1)
+            having.setdefault(f"{sliced[0].gaps[key][0]} where {sliced[0].info.where}{more}", []).append(key)
+    yield from (f"{', '.join(keys)}: for lack of targets or predictions, {what}." for what, keys in having.items())
     bounds: dict[str, float] = {}
     for value in (value for group in measured for value in group.values):
         if value.error_bound:
@@ -83,6 +87,7 @@ def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
     assert spec.intervals is not None
     pieces = "clusters" if spec.intervals.cluster and not spec.columns.fold else "rows"
     by_cause: dict[str, list[str]] = {}
+    long_tailed: dict[str, None] = {}
     for group in (group for group in measured if not group.info.undersized):
         # A slice may lack a class by its nature. All rows may only by chance.
         class_rows = group.named.extent.class_rows / group.repeats
@@ -94,14 +99,15 @@ def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
         elif skewed := [
             key for key, skew in group.skews.items() if _is_long_tailed(skew, group.info.rows // group.repeats)
         ]:
-            cause = f"a few extreme rows decide {listing(skewed, len(skewed))}"
+            cause, long_tailed = "a few extreme rows decide {}", long_tailed | dict.fromkeys(skewed)
         else:
             continue
         by_cause.setdefault(cause, []).append(group.info.where)
     for cause, places in by_cause.items():
         slices = [place for place in places if place]
         where = ["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices)
-        yield f"Intervals may be too narrow {' and '.join(where)}: {cause}."
+        named = cause.format(listing(long_tailed, len(long_tailed)))
+        yield f"Intervals may be too narrow {' and '.join(where)}: {named}."
 
 
 def _is_long_tailed(skew: float, rows: int) -> bool:

@@ -18,15 +18,16 @@ from ..plugins import registry
 from ..spec.model import Spec, definition_of, task_in
 from ..tasks.base import Task
 from ..tasks.decoder import Conclusion
+from .counts import counts_among
+from .cuts import Edges, with_cuts
 from .diagnostics import diagnose
 from .executors import Executor, executor_of
 from .folds import FoldAverager, folds_of
 from .groups import Measured, NamedGroup, measure_group, ordered_groups
 from .passes import reader_for, run_scan
-from .plan import Plan, artifacts_of
+from .plan import Plan, setting_of
 from .profile import Profile
 from .reader import Reader
-from .resampling import Extent
 from .scan import ALL_ROWS, GroupKey, Job, Scan, State
 from .slicing import Texts
 
@@ -34,11 +35,13 @@ _WORTH_THREADS = 100_000  # rows
 _CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
 
 
-def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False) -> Result:
+def measure(
+    spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: Edges | None = None
+) -> Result:
     """Values, intervals and charts, without gates. `data` is a `Source` or a Spark DataFrame.
 
     `task` overrules the spec's columns and task keys. With `constant`, the task's constant model stands in for
-    the data's predictions.
+    the data's predictions. `edges` stand in for the data's own quantiles.
     """
     table, task = executor_of(data), task or task_in(spec)
     plain = [key for key, entry in spec.metrics.items() if any(s.in_memory_only for s in entry.metric.statistics())]
@@ -47,8 +50,10 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
             f"A plain function runs in memory only, so Spark cannot give {listing(plain)}. "
             "Write it as a RowLoss or a Metric."
         )
-    reader = reader_for(spec, task, table, constant)
+    reader, edges = with_cuts(reader_for(spec, task, table, constant), spec, table, edges or {})
     result, profile = _measured(spec, task, table, reader, plain=bool(plain))
+    if edges:
+        result = result.model_copy(update={"used": {**result.used, "bins": edges}})
     if spec.intervals and is_spark(data) and reader.binding.id is None:
         result.warnings.append(
             "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
@@ -63,8 +68,9 @@ def measure(spec: Spec, data: Any, task: Task | None = None, *, constant: bool =
 
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
     """The gated metrics of predicted labels under each constant decision, without intervals."""
-    gated = {gate.metric: replace(spec.metrics[gate.metric], threshold=None) for gate in spec.gates}
-    metrics = {key: entry for key, entry in gated.items() if entry.metric.reads() == {"prediction"}}
+    gated = {one.metric: replace(spec.metrics[one.metric], threshold=None) for one in spec.gates if not one.across}
+    directed = {key: entry for key, entry in gated.items() if entry.metric.better != "neither"}
+    metrics = {key: entry for key, entry in directed.items() if entry.metric.reads() == {"prediction"}}
     if not metrics or not task.target_decoder(task.columns.target).constant_decisions():
         return {}
     table = executor_of(data)
@@ -72,6 +78,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
     if not any(gate.each for gate in spec.gates if gate.metric in metrics):
         reader, lean = reader.unsliced(), lean.model_copy(update={"slices": {}})
+    reader = with_cuts(reader, lean, table, {})[0]
     # Flagging every row has a perfect recall, which is no news.
     perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
     found = {}
@@ -84,15 +91,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
 
 def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> tuple[Result, Profile]:
     decoder = reader.decoder
-    setting = Setting(
-        task=spec.task,
-        outputs=frozenset(("prediction", "score") if decoder.scored else ("prediction",)),
-        threshold=decoder.threshold,
-        metrics={key: entry.metric for key, entry in spec.metrics.items() if entry.threshold is None},
-        artifacts=artifacts_of(spec, task),
-        sliced=bool(spec.slices),
-        folded=reader.binding.fold is not None,
-    )
+    setting = setting_of(spec, task, reader)
     plan = Plan.of(spec, setting, decoder)
     state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
     folds = _checked_folds(table, reader, state)
@@ -120,6 +119,8 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
             "Folds that pool several repeats give intervals that are too narrow."
         )
     result = _result(spec, reader, state.profile, concluded, measured, charts, warnings)
+    shares = plan.class_shares(state.groups[ALL_ROWS].summaries)
+    result = result.model_copy(update={"class_shares": shares, "counts": counts_among(plan, found[ALL_ROWS])})
     if folds:
         stored = CrossValidation(
             level=spec.intervals.level if spec.intervals else None,
@@ -146,14 +147,10 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
     found: dict[GroupKey, list[ScanResult]] = {}
     jobs: dict[GroupKey, dict[int, Job]] = {}
     for key, group in state.groups.items():
-        extent, found[key], jobs[key] = group.summaries[0], [], {}
-        assert isinstance(extent, Extent)
-        for index, need in enumerate(plan.needs if key == ALL_ROWS else plan.needs[: plan.metric_needs]):
-            first = plan.job_of_need[index]
-            found[key].append(ScanResult(need.contrast, extent.weight, group.summaries[first]))
-            resampling = reader.resampled and index < plan.metric_needs
-            if (tally := need.statistic.follow_up(found[key][index], resampling)) is not None:
-                jobs[key][index] = Job(tally, need.threshold, plan.jobs[first].blame)
+        found[key], jobs[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS), {}
+        for index, (need, seen) in enumerate(zip(plan.needs, found[key], strict=False)):
+            if (tally := need.statistic.follow_up(seen, reader.resampled and index < plan.metric_needs)) is not None:
+                jobs[key][index] = Job(tally, need.threshold, plan.jobs[plan.job_of_need[index]].blame)
     if not any(jobs.values()):
         return found
     sliced = any(some for key, some in jobs.items() if key != ALL_ROWS)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.artifact import Artifact, Setting
 from ..core.metric import Metric, MetricEntry
-from ..core.statistic import ClassContrast, Statistic
+from ..core.statistic import ClassContrast, ScanResult, Statistic
 from ..plugins import registry
 from ..plugins.errors import Blame
 from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from ..tasks.expansion import Expansion
-from .resampling import ExtentTally
+from .reader import Reader
+from .resampling import ClassWeightTally, ExtentTally
 from .scan import Job
 
 
@@ -72,7 +73,21 @@ class Plan:
                 plan._add_drawing(key, artifact, statistics, decoder)
             elif spec.artifacts is not None:
                 raise decoder.no_scores(f"the artifact {key!r}")
+        if decoder.contrast.classes:
+            plan.jobs.append(Job(ClassWeightTally(decoder.contrast.classes)))
         return plan
+
+    def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
+        """From a group's summaries, for each need of the metrics."""
+        pairs = zip(self.needs if with_charts else self.needs[: self.metric_needs], self.job_of_need, strict=False)
+        return [ScanResult(need.contrast, summaries[0].weight, summaries[job]) for need, job in pairs]
+
+    def class_shares(self, summaries: Sequence[Any]) -> list[float]:
+        """From the summaries over all rows."""
+        if not isinstance(self.jobs[-1].tally, ClassWeightTally):
+            return []
+        weights = summaries[-1].total()
+        return [float(f"{share:.6g}") for share in weights / weights.sum()]
 
     def _add_metric(self, key: str, entry: MetricEntry, decoder: Decoder) -> None:
         blame, statistics = registry.blame(type(entry.metric), f"The metric {key!r}"), entry.metric.statistics()
@@ -110,7 +125,21 @@ class Plan:
         return index
 
 
-def artifacts_of(spec: Spec, task: Task) -> dict[str, Artifact]:
+def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
+    return Setting(
+        task=spec.task,
+        outputs=frozenset(("prediction", "score") if reader.decoder.scored else ("prediction",)),
+        threshold=reader.decoder.threshold,
+        metrics={key: entry.metric for key, entry in spec.metrics.items() if entry.threshold is None},
+        artifacts=_artifacts_of(spec, task),
+        sliced=bool(spec.slices),
+        folded=reader.binding.fold is not None,
+        periods=frozenset(one.period for one in spec.slices.values()),
+        has_gaps=any(gate.across for gate in spec.gates),
+    )
+
+
+def _artifacts_of(spec: Spec, task: Task) -> dict[str, Artifact]:
     if spec.artifacts is not None:
         return spec.artifacts
     return {name: kind() for name, kind in registry.artifacts().items() if kind.by_default and task.accepts(kind)}

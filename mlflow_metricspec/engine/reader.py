@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -57,6 +57,10 @@ class Reader:
 
     def unsliced(self) -> Reader:
         return replace(self, binding=replace(self.binding, slicers=()))
+
+    def looking_at(self, columns: Sequence[tuple[str, Usage]]) -> Reader:
+        """Without slices or the fingerprint, and with these columns among its cells."""
+        return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
 
     def read(self, batch: Batch) -> Checked:
         part, profile = BatchCells(batch), Profile()

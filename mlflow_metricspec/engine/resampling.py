@@ -54,6 +54,14 @@ class ExtentTally:
         return Extent(np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64), squared, by_class)
 
 
+@dataclass(frozen=True)
+class ClassWeightTally:
+    classes: int
+
+    def summarize(self, rows: Rows) -> Sums:
+        return Sums.of_cells(None, 1, rows.target, self.classes, rows.weight)
+
+
 @dataclass
 class SliceDraws:
     """Resampling is one matrix product: how often each bucket is drawn, times each bucket's sums."""

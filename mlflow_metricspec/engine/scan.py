@@ -117,7 +117,7 @@ class Scan:
         self, rows: Rows, keys: Array | None, slicings: Sequence[_Slicing], fold: Texts
     ) -> Iterator[tuple[GroupKey, Group]]:
         def group(key: GroupKey, texts: Texts, part: Rows, digest: int) -> tuple[GroupKey, Group]:
-            return key, Group(texts, len(part), digest, _summaries(self.jobs.get(key, self.other_jobs), part))
+            return key, Group(texts, len(part), digest, summaries_of(self.jobs.get(key, self.other_jobs), part))
 
         yield group(GroupKey(fold=fold), (), rows, 0)
         for name, codes, slices in slicings:
@@ -152,7 +152,7 @@ class Scan:
                 if (mine := state.groups.setdefault(key, theirs)) is not theirs:
                     mine.rows += theirs.rows
                     mine.digest += theirs.digest
-                    _merge(mine.summaries, theirs.summaries)
+                    merged(mine.summaries, theirs.summaries)
         if had_rows and other.profile.rows:  # a batch has checked itself
             self.reader.decoder.check_so_far(state.profile.of_task)
         if len(state.groups) > max(groups, limits.SLICE_VALUES):
@@ -176,8 +176,8 @@ def _partition(codes: Array, count: int) -> tuple[Array, list[tuple[int, slice]]
     return order, [(code, span) for code, span in spans if span.stop > span.start]
 
 
-def _summaries(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
-    merged: list[Summary] = []
+def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
+    whole: list[Summary] = []
     for start in range(0, len(rows) if jobs else 0, _BLOCK):
         block = rows if len(rows) <= _BLOCK else rows.take(slice(start, start + _BLOCK))
         labelled = {threshold: block.at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
@@ -185,13 +185,11 @@ def _summaries(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
         for job in jobs:
             with job.blame:
                 summaries.append(job.tally.summarize(labelled[job.threshold]))
-        if merged:
-            _merge(merged, summaries)
-        else:
-            merged = summaries
-    return merged
+        whole = merged(whole, summaries) if whole else summaries
+    return whole
 
 
-def _merge(summaries: list[Summary], others: list[Summary]) -> None:
+def merged(summaries: list[Summary], others: list[Summary]) -> list[Summary]:
     for mine, theirs in zip(summaries, others, strict=True):
         mine.merge(theirs)
+    return summaries

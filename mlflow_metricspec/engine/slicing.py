@@ -1,28 +1,62 @@
 """Which slice each row belongs to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 
 from ..core import limits
+from ..core.batch import Usage
 from ..core.columns import Cells, text_of
 from ..core.errors import DataError
 from ..core.labels import natural_order, respelled, slice_key, spelling
+from ..core.periods import Period
 from ..core.rows import Array, in_type_of
+from .dates import DateOrder, coded_periods
 
 Texts = tuple[str | None, ...]
 """One slice: a value for each of its columns, None where that is missing."""
 
 
 @dataclass(frozen=True)
+class Bins:
+    edges: tuple[float, ...]
+    usage: ClassVar[Usage] = "number"
+
+    def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
+        numbers = cells.numbers()
+        edges = np.append(in_type_of(numbers.dtype, np.array(self.edges)), np.nan).astype(numbers.dtype)
+        return np.searchsorted(edges, numbers, side="right"), [*self.names(), None]
+
+    def names(self) -> list[str]:
+        edges = [spelling(edge) for edge in self.edges]
+        return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
+
+
+@dataclass(frozen=True)
+class Periods:
+    period: Period
+    order: DateOrder
+    usage: ClassVar[Usage] = "key"
+
+    def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
+        coded, names = coded_periods(cells, self.period, self.order)
+        places = {name: at for at, name in enumerate(dict.fromkeys(names.values()))}
+        return coded.looked_up({code: places[name] for code, name in names.items()}, np.int32), list(places)
+
+
+@dataclass(frozen=True)
 class Slicer:
     name: str
     columns: tuple[str, ...]
-    bins: tuple[float, ...] | None
+    cuts: Mapping[str, Bins | Periods] = field(default_factory=dict)
+    """By column. Any other is sliced by its values."""
     most: ClassVar[int] = limits.SLICE_VALUES
+
+    def usages(self) -> list[tuple[str, Usage]]:
+        return [(column, self.cuts[column].usage if column in self.cuts else "key") for column in self.columns]
 
     def assign(self, cells: Mapping[str, Cells]) -> tuple[Array, list[Texts]]:
         """For each row, an index into the list of slices."""
@@ -41,10 +75,11 @@ class Slicer:
         return codes, slices
 
     def _column(self, cells: Cells) -> tuple[Array, list[str | None]]:
-        if self.bins:
-            numbers = cells.numbers()
-            edges = np.append(in_type_of(numbers.dtype, np.array(self.bins)), np.nan).astype(numbers.dtype)
-            return np.searchsorted(edges, numbers, side="right"), [*self._bin_names(), None]
+        if cut := self.cuts.get(cells.name):
+            codes, names = cut.assign(cells)
+            if len(names) > self.most + 1:
+                raise self.too_many()
+            return codes, names
         if (coded := cells.coded(2 * self.most)) is None:  # several spellings may be one value
             raise self.too_many()
         texts: dict[str | None, tuple[int, str | None]] = {}
@@ -55,22 +90,24 @@ class Slicer:
             renumbered[code] = texts.setdefault(text and slice_key(text), (len(texts), text))[0]
         return renumbered.take(coded.codes), [text for _, text in texts.values()]
 
-    def _bin_names(self) -> list[str]:
-        edges = [spelling(edge) for edge in self.bins or ()]
-        return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
-
     def in_order(self, slices: list[Texts]) -> list[Texts]:
-        """Bins from low to high, numbers by value, and missing values last."""
-        bins = {name: (0, float(index), "") for index, name in enumerate(self._bin_names())} if self.bins else {}
-        last = (2, 0.0, "")
-        return sorted(slices, key=lambda one: [last if t is None else bins.get(t) or natural_order(t) for t in one])
+        """Bins from low to high, numbers by value, periods in time, and missing values last."""
+        cuts = (self.cuts.get(column) for column in self.columns)
+        bins = [{name: at for at, name in enumerate(cut.names())} if isinstance(cut, Bins) else {} for cut in cuts]
+
+        def place(text: str | None, named: Mapping[str, int]) -> tuple[int, float, str]:
+            return (2, 0.0, "") if text is None else (0, named[text], "") if named else natural_order(text)
+
+        return sorted(slices, key=lambda one: list(map(place, one, bins)))
 
     def too_many(self) -> DataError:
+        excess = f"The slice {self.name!r} has more than {limits.SLICE_VALUES:,} values, which is the limit."
+        if any(isinstance(cut, Periods) for cut in self.cuts.values()):
+            return DataError(f"{excess} Choose a longer `period`.")
         return DataError(
-            f"The slice {self.name!r} has more than {limits.SLICE_VALUES:,} values, which is the limit. "
-            f"Is {' × '.join(map(repr, self.columns))} an id or a measurement? "
-            "Slice by a column with a few values, or give numbers `bins`. To keep one user's rows together in "
-            "the intervals, use `intervals.cluster`."
+            f"{excess} Is {' × '.join(map(repr, self.columns))} an id or a measurement? Slice by a column with a "
+            "few values, or give numbers `bins` and dates a `period`. To keep one user's rows together in the "
+            "intervals, use `intervals.cluster`."
         )
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..charts.folds import Folds
+from ..charts.gaps import Gaps
 from ..charts.slices import Slices
+from ..charts.trend import Trend
 from ..core.artifact import Artifact
 from ..core.metric import Metric
 from ..tasks.base import Task
@@ -41,7 +43,7 @@ def metricspec_metrics() -> Iterable[type[Metric]]:
 
 @hookimpl
 def metricspec_artifacts() -> Iterable[type[Artifact]]:
-    return [*(chart for task in _TASKS for chart in task.charts), Slices, Folds]
+    return [*(chart for task in _TASKS for chart in task.charts), Slices, Trend, Gaps, Folds]
 
 
 @hookimpl

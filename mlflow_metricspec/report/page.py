@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..analysis.comparison import with_baseline
-from ..analysis.gates import verdict_sentence
+from ..analysis.gates import gates_worst_first, verdict_sentence
 from ..analysis.leaderboard import Leaderboard
 from ..charts.wording import counted, visible
 from ..core.result import Result
@@ -17,6 +17,8 @@ from ..spec import to_yaml
 from . import tables
 from .board import board_sentence, board_table, tables_of_runs, warnings_of
 from .drawing import board_picture, pictures
+from .findings import findings_report
+from .slice_tables import slice_tables, slice_tables_in_brief
 from .slider import slider
 
 _MOST_GATES = 8  # the others are folded away
@@ -63,7 +65,7 @@ def _page(
         verdict=tables.worst_verdict(judged),
         metrics=tables_of_runs(runs) or [tables.metrics_table(result)],
         folds=tables.folds_table(result, _MOST_SLICE_ROWS),
-        slices=[(one, tables.slice_tables(one, _MOST_SLICE_ROWS)) for one in judged],
+        slices=[(one, slice_tables(one, _MOST_SLICE_ROWS)) for one in judged],
         slider=slider(result),
         pictures=[_picture(name, png) for name, png in drawn.items()],
         undrawn=[name for name in result.charts if name not in drawn],
@@ -72,7 +74,7 @@ def _page(
 
 
 def notebook_table(result: Result) -> str:
-    slices, _ = tables.slice_tables_in_brief(result, 30)
+    slices, _ = slice_tables_in_brief(result, 30)
     folded = [*filter(None, [tables.folds_table(result, 30)]), *slices]
     return _render("notebook.html", [result], board=None, metrics=tables.metrics_table(result), slices=folded)
 
@@ -107,7 +109,9 @@ def _environment() -> Environment:
         "board_sentence": board_sentence,
         "board_table": board_table,
         "counted": counted,
+        "findings_report": findings_report,
         "verdict_sentence": verdict_sentence,
+        "gates_worst_first": gates_worst_first,
         "most_gates": _MOST_GATES,
     }
     return environment

@@ -6,6 +6,8 @@ from ..analysis.leaderboard import Leaderboard
 from ..core.result import Result
 from . import tables
 from .board import board_sentence, board_table, tables_of_runs, warnings_of
+from .findings import findings_report
+from .slice_tables import slice_tables_in_brief
 from .tables import Cell, Table
 from .text import markdown_text
 
@@ -49,12 +51,23 @@ def _blocks(judged: Sequence[Result], runs: Mapping[str, Result], board: Leaderb
     if not runs and (folds := tables.folds_table(candidate, _MOST_SLICE_ROWS)):
         yield from _table(folds)
     for result in judged:
-        slices, rest = tables.slice_tables_in_brief(result, _MOST_SLICE_ROWS)
+        slices, rest = slice_tables_in_brief(result, _MOST_SLICE_ROWS)
         against = f", against {result.baseline.name}" if result.baseline and len(judged) > 1 else ""
         for table in slices:
             yield from _table(table, against)
         yield rest
+    yield from _findings(candidate)
     yield from _warnings(list(dict.fromkeys(warning for result in judged for warning in result.warnings)))
+
+
+def _findings(result: Result) -> Iterator[str]:
+    if report := findings_report(result):
+        yield f"**{markdown_text(report.sentence)}**"
+        for table in report.tables:
+            yield from _table(table)
+        yield markdown_text(report.note)
+        if report.yaml:  # each line begins with a name, so none can close the block
+            yield f"To follow them, paste this under `slices`:\n\n```yaml\n{report.yaml}\n```"
 
 
 def _warnings(warnings: Sequence[str]) -> Iterator[str]:

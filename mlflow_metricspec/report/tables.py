@@ -1,17 +1,19 @@
 """What a report says, as plain text. The terminal, Markdown and the page each lay it out and escape it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..analysis.comparison import operating_point
-from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
+from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
 from ..charts.wording import counted, number
-from ..charts.worst_first import DIRECTIONS, by_slice, change, compared, leading, slice_label, undersized
+from ..charts.worst_first import DIRECTIONS, change
 from ..core.batch import find_column
-from ..core.result import GateResult, Result, Value, Verdict
+from ..core.result import GateResult, Result, Value, Verdict, described
 from ..core.spec_parts import OUTPUT_ROLES
 
 NOTHING = "–"
+_MOST_OF_A_RULE = 5
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def baseline_line(result: Result) -> str:
     if (baseline := result.baseline) is None:
         return ""
     line = f"Baseline: {baseline.name}"
+    if baseline.other_rows is not None:
+        line += f", on {baseline.other_rows:,} other rows"
     if baseline.threshold == result.threshold:
         return line
     theirs, ours = map(operating_point, (baseline.threshold, result.threshold))
@@ -79,14 +83,14 @@ def worst_verdict(judged: Sequence[Result]) -> Verdict | None:
     return worst(one.verdict for one in judged)
 
 
-def gates_worst_first(result: Result) -> list[GateResult]:
-    return sorted(result.gates, key=lambda gate: WORST_FIRST.index(gate.verdict))
-
-
 def gates_in_brief(result: Result, most: int) -> tuple[list[GateResult], str]:
-    """The first gates, and a line that counts the others."""
-    gates = gates_worst_first(result)
-    return gates[:most], f"Not shown: {tally(gates[most:])}." if gates[most:] else ""
+    """The first gates, and a line that counts the others. Of too many, a rule shows only its worst slices."""
+    seen, shown, hidden = Counter[object](), list[GateResult](), list[GateResult]()
+    for gate in gates_worst_first(result):
+        seen[rule := (gate.metric, gate.slice_name, gate.rule)] += 1
+        is_crowded = len(result.gates) > most and bool(gate.slice) and seen[rule] > _MOST_OF_A_RULE
+        (hidden if is_crowded or len(shown) == most else shown).append(gate)
+    return shown, f"Not shown: {tally(hidden)}." if hidden else ""
 
 
 def tally(gates: Sequence[GateResult]) -> str:
@@ -106,35 +110,22 @@ def gate_title(gate: GateResult) -> str:
     if gate.bound is not None:  # as it was typed, unless it was worked out from a percentage
         typed = float(f"{gate.bound:.7g}") == gate.bound
         bound = f" {gate.bound:,.15g}" if typed else f" {number(gate.bound)}"
-    return f"{gate.metric} {gate.rule.replace('_', ' ')}{bound}" + (f", {gate.where}" if gate.where else "")
+    where = gate.where
+    if across := gate.across:
+        where = f"against {described(across.reference)}" if across.reference else f"across {gate.slice_name}"
+    return f"{gate.metric} {gate.rule.replace('_', ' ')}{bound}" + (f", {where}" if where else "")
 
 
 def metrics_table(result: Result) -> Table:
     rows = [
-        Row(value.metric, _cells(result, value), _remarks(value), _direction(result, value.metric))
+        Row(value.metric, cells_of(result, value), remarks_on(value), direction_of(result, value.metric))
         for value in result.values
         if value.slice_name is None
     ]
     for name, value in (result.baseline.only if result.baseline else {}).items():
         cells = [Cell(NOTHING), Cell(number(value)), Cell(NOTHING)]
         rows.append(Row(name, cells, ["Only the baseline has this metric."]))
-    return Table("Metrics", "metric", _headings(result), rows)
-
-
-def slice_tables(result: Result, most: int) -> list[Table]:
-    """One table for each slice and metric, with its `most` worst rows. The leading ones come first."""
-    groups = by_slice(result)
-    first = [key for key in leading(result) if key in groups]
-    return [_slice_table(result, *key, groups[key], most, key in first) for key in dict.fromkeys([*first, *groups])]
-
-
-def slice_tables_in_brief(result: Result, most: int) -> tuple[list[Table], str]:
-    """All of them if they hold at most `most` rows, else the leading ones and a line on where the rest are."""
-    tables = slice_tables(result, most)
-    few = sum(len(table.rows) for table in tables) <= most
-    shown = [table for table in tables if few or table.leading]
-    rest = "The other metrics by slice are in metricspec.html and in the JSON result."
-    return shown, rest if len(shown) < len(tables) else ""
+    return Table("Metrics", "metric", headings_of(result), rows)
 
 
 def folds_table(result: Result, most: int, most_metrics: int | None = None) -> Table | None:
@@ -150,28 +141,7 @@ def folds_table(result: Result, most: int, most_metrics: int | None = None) -> T
     return Table("By fold", "", [Cell("rows"), *map(Cell, by_fold)], rows, footer)
 
 
-def _slice_table(result: Result, name: str, metric: str, values: list[Value], most: int, first: bool) -> Table:
-    small = undersized(result)
-    rows = [
-        Row(
-            slice_label(value),
-            [Cell(f"{value.rows:,}"), *_cells(result, value, marked=value.slice_id not in small)],
-            _remarks(value),
-        )
-        for value in values[:most]
-    ]
-    order = "worst difference first" if compared(values) else "worst first"
-    return Table(
-        f"{metric} by {name} ({_direction(result, metric)}; {order})",
-        ", ".join(values[0].slice),
-        [Cell("rows"), *_headings(result)],
-        rows,
-        f"Not shown: {counted(len(values) - most, 'more slice')}." if len(values) > most else "",
-        first,
-    )
-
-
-def _direction(result: Result, metric: str) -> str:
+def direction_of(result: Result, metric: str) -> str:
     return DIRECTIONS[result.metric_info[metric].better]
 
 
@@ -179,7 +149,7 @@ def level_heading(level: float | None) -> str:
     return f"[{level * 100:g}% interval]" if level else ""
 
 
-def _headings(result: Result) -> list[Cell]:
+def headings_of(result: Result) -> list[Cell]:
     level = level_heading(result.level)
     if result.baseline is None:
         return [Cell("value", level)]
@@ -189,7 +159,7 @@ def _headings(result: Result) -> list[Cell]:
     return [Cell(ours, level), Cell(theirs), Cell(difference, level if paired else "")]
 
 
-def _cells(result: Result, value: Value, marked: bool = True) -> list[Cell]:
+def cells_of(result: Result, value: Value, marked: bool = True) -> list[Cell]:
     cells = [Cell(number(value.value), interval(value.low, value.high))]
     if result.baseline is None:
         return cells
@@ -207,6 +177,6 @@ def interval(low: float | None, high: float | None, sign: str = "") -> str:
     return f"[{'-∞' if low is None else number(low, sign)}, {'∞' if high is None else number(high, sign)}]"
 
 
-def _remarks(value: Value) -> list[str]:
+def remarks_on(value: Value) -> list[str]:
     bound = f"The exact value is within {value.error_bound:.2g} of this one." if value.error_bound else None
     return [remark for remark in (value.reason, bound, value.note) if remark]

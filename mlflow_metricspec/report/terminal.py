@@ -11,6 +11,8 @@ from ..charts.wording import visible
 from ..core.result import Result
 from . import tables
 from .board import board_sentence, board_table
+from .findings import findings_report
+from .slice_tables import slice_tables_in_brief
 from .tables import Cell, Table
 
 _STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
@@ -34,6 +36,7 @@ def print_table(*judged: Result, candidate: str = "") -> None:
         if result.baseline:
             _say(console, _text(tables.baseline_line(result), "bold" if len(judged) > 1 else ""))
         _print_values(console, result)
+        _print_findings(console, result)
         _print_gates(console, result)
     if len(judged) > 1 and (verdict := tables.worst_verdict(judged)):
         console.print()
@@ -51,12 +54,29 @@ def _print_values(console: Console, result: Result) -> None:
     _print(console, tables.metrics_table(result), titled=False)
     if folds := tables.folds_table(result, _MOST_FOLDS, _MOST_FOLD_METRICS):
         _print(console, folds, titled=True)
-    slices, rest = tables.slice_tables_in_brief(result, _MOST_SLICE_ROWS)
+    slices, rest = slice_tables_in_brief(result, _MOST_SLICE_ROWS)
     for table in slices:
         _print(console, table, titled=True)
     if rest:
         console.print()
         _say(console, _text(rest, "dim"))
+
+
+def _print_findings(console: Console, result: Result) -> None:
+    if (report := findings_report(result)) is None:
+        return
+    console.print()
+    _say(console, _text(report.sentence, "bold"))
+    for table in report.tables:
+        _print(console, table, titled=True)
+    if report.tables:
+        console.print()
+    if report.note:
+        _say(console, _text(report.note, "dim"))
+    if report.yaml:
+        _say(console, _text("To follow them, paste this under `slices`:"))
+        for line in report.yaml.split("\n"):
+            console.print(_text(line), soft_wrap=True)
 
 
 def _print_gates(console: Console, result: Result) -> None:

@@ -28,6 +28,7 @@ _TYPES = {
     pa.types.is_binary: "binary",
     is_text: "string",
 }
+PLAIN_TYPES = set(_TYPES.values()) - {"binary"}
 _SPARK_TYPES = {
     **dict.fromkeys(["tinyint", "smallint", "int", "bigint"], "long"),
     **dict.fromkeys(["float", "double", "decimal"], "double"),

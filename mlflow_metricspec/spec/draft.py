@@ -4,14 +4,16 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from ..core.errors import listing, quoted, unknown
+from ..core.errors import quoted, unknown
 from ..core.spec_nodes import Keys, Node, Problems
 from ..plugins import registry
 from ..tasks.base import Task
 from . import entries
+from .discover import check_discover
 from .fingerprint import task_from
+from .gates import check_gate, read_gate
 from .idle_gates import idle_gates
-from .model import Gate, Spec, key_types
+from .model import Spec, key_types
 from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
@@ -42,7 +44,7 @@ class Draft:
                 for name, node in stated[key].entries.items():
                     self._keep(self.parts[key], (key, name), build(name, node, self.task, problems))
         self._gates = stated["gates"].items if "gates" in stated else []
-        made = (entries.gate(node, problems) for node in self._gates)
+        made = (read_gate(node, problems) for node in self._gates)
         self._gate_nodes = {repr(gate): (gate, node) for gate, node in zip(made, self._gates, strict=True)}
         self.parts["gates"] = tuple(gate for gate, _ in self._gate_nodes.values() if gate is not INVALID)
         self.parts["locked"] = tuple(dict.fromkeys(self.parts.get("locked", ())))
@@ -93,24 +95,19 @@ class Draft:
             add(metrics, "`metrics` must name at least one metric. `metricspec list` shows them.")
         for gate in self._gates:
             self._check_reference(gate.at("metric"), "metric", metrics)
-            self._check_reference(gate.at("each"), "slice", root.at("slices"))
+            for key in ("each", "across"):
+                self._check_reference(gate.at(key), "slice", root.at("slices"))
         for made, node in self._gate_nodes.values():
             if made is not INVALID:
-                self._check_values(made, node)
+                check_gate(made, node, self.parts.get("metrics", {}), self.parts.get("slices", {}), self._problems)
+        if discover := self.parts.get("discover"):
+            check_discover(discover, root, self.parts.get("metrics", {}), self._problems)
 
     def _check_reference(self, name: Node | None, what: str, among: Node | None) -> None:
         known = among.entries if among else {}
         if name and isinstance(name.value, str) and name.value not in known:
             message = unknown(what, name.value, known)
             self._problems.add(name, f"{message} A gate uses a key of this spec's `{what}s`.")
-
-    def _check_values(self, gate: Gate, node: Node) -> None:
-        if not gate.values or not (sliced := self.parts.get("slices", {}).get(gate.each)):
-            return
-        for value, item in zip(gate.values, node.value["values"].items, strict=True):
-            fits = value.keys() == set(sliced.columns) if isinstance(value, dict) else len(sliced.columns) == 1
-            if not fits:
-                self._problems.add(item, f"must be a mapping with a value for each of {listing(sliced.columns)}.")
 
     def warn_of_idle_gates(self) -> None:
         for gate, rule, warning in idle_gates(self.parts["gates"], self.parts["metrics"]):

@@ -1,4 +1,4 @@
-"""One entry of `metrics`, `artifacts`, `slices` or `gates`. Each function gives INVALID after a problem."""
+"""One entry of `metrics`, `artifacts` or `slices`. Each function gives INVALID after a problem."""
 
 import re
 from collections.abc import Callable
@@ -6,17 +6,14 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from ..core import limits
-from ..core.errors import listing, quoted, suggestion, unknown
-from ..core.labels import respelled, spelling
+from ..core.errors import quoted, suggestion, unknown
 from ..core.metric import RESERVED_PARAMETERS, MetricEntry
-from ..core.result import RELATIVE_RULES
 from ..core.spec_nodes import Node, Problems, wrong_type
 from ..plugins import registry
 from ..tasks.base import Task
-from .model import RULES, Gate, Slice
+from .model import Binning, QuantileBins, Slice
 from .validation import INVALID, validate
 
-PERCENTAGE = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)\s*%")
 # What MLflow takes on every platform, less the slash with which we group keys.
 _METRIC_KEY = re.compile(r"(?!\.\.|\.$| )[\w.\- ]{1,250}(?<! )")
 
@@ -69,54 +66,37 @@ def slice_(key: str, node: Node, task: type[Task] | None, problems: Problems) ->
     columns = node.at("columns") or node.holding(key)
     if isinstance(columns.value, str):
         columns = columns.holding([columns])
-    made = validate(Slice, node.holding({**node.entries, "columns": columns}), problems)
-    if made is INVALID:
+    stated = {**node.entries, "columns": columns}
+    if (bins := node.at("bins")) and len(columns.items) == 1:
+        if list(bins.entries) == [columns.items[0].value] != ["quantiles"]:
+            [stated["bins"]] = bins.entries.values()
+        if validate(Binning | None, stated["bins"], problems) is INVALID:
+            return INVALID
+    if (made := validate(Slice, node.holding(stated), problems)) is INVALID:
         return INVALID
     if len(set(made.columns)) < len(made.columns):
         problems.add(columns, "a column is listed twice.")
+    if made.period and (made.bins is not None or len(made.columns) > 1):
+        problems.add(stated["period"], "`period` cuts a single column of dates, without `bins`.")
     if made.bins is not None:
-        bins = node.value["bins"]
-        if len(made.columns) > 1:
-            problems.add(bins, "`bins` cut a single column, and this slice has several.")
-        if not made.bins or any(low >= high for low, high in pairwise(made.bins)):
-            problems.add(bins, "`bins` must be one or more edges, each above the one before.")
-        if len(made.bins) >= limits.SLICE_VALUES:
-            problems.add(bins, f"a slice may have up to {limits.SLICE_VALUES:,} values.")
+        _check_bins(made, stated["bins"], problems)
     return made
 
 
-def gate(node: Node, problems: Problems) -> Any:
-    before = problems.count
-    values = node.at("values")
-    made = validate(Gate, node.holding({**node.entries, "values": _as_text(values)}) if values else node, problems)
-    percentages = {}
-    for rule in RELATIVE_RULES:
-        if not (margin := node.at(rule)):
+def _check_bins(made: Slice, node: Node, problems: Problems) -> None:
+    if len(made.columns) > 1 and not isinstance(made.bins, dict):
+        example = f"{{{made.columns[-1]}: [30, 50]}}"
+        problems.add(node, f"`bins` cut a single column, and this slice has several. Say which, as in {example}.")
+    for column, binning in made.binned().items():
+        place = node.entries[column] if isinstance(made.bins, dict) and column in node.entries else node
+        if column not in made.columns:
+            problems.add(place, unknown("column", column, made.columns))
+        elif isinstance(binning, QuantileBins):
             continue
-        if isinstance(margin.value, str) and (percentage := PERCENTAGE.fullmatch(margin.value.strip())):
-            percentages[rule] = f"{percentage[1]}%"
-        elif isinstance(margin.value, str) or (isinstance(margin.value, int | float) and margin.value < 0):
-            problems.add(margin, wrong_type(margin, "zero or more, as a number or a percentage such as 2%"))
-    if problems.count > before:
-        return INVALID
-    if not made.rules():
-        problems.add(node, f"a gate needs a rule: one of {listing(RULES)}.")
-    if None not in (made.at_least, made.at_most) and made.at_least > made.at_most:
-        problems.add(node, "`at_least` is above `at_most`, so nothing can pass.")
-    if values and made.values and not made.each:
-        problems.add(values, "these are values of a slice, so name that as `each`.")
-    return made.model_copy(update=percentages)
-
-
-def _as_text(node: Node, outermost: bool = True) -> Node:
-    """Slice values as they were typed, since the data's `01` and `1.10` are not its `1` and `1.1`."""
-    if isinstance(node.value, list):
-        return node.holding([_as_text(item, False) for item in node.value])
-    if outermost or node.value is None:
-        return node
-    if isinstance(node.value, dict):
-        return node.holding({column: _as_text(item, False) for column, item in node.value.items()})
-    return node.holding(respelled(spelling(node.typed or node.value)))
+        elif not binning or any(low >= high for low, high in pairwise(binning)):
+            problems.add(place, "`bins` must be one or more edges, each above the one before.")
+        elif len(binning) >= limits.SLICE_VALUES:
+            problems.add(place, f"a slice may have up to {limits.SLICE_VALUES:,} values.")
 
 
 def _is_settings(node: Node, problems: Problems) -> bool:

@@ -47,8 +47,12 @@ def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
     found = {key: value for key, value in found.items() if value or value == 0}
     if parts.get("missing", "error") != "error":
         found["missing"] = parts["missing"]
+    if not parts.get("paired", True):
+        found["paired"] = False
     if (intervals := parts.get("intervals")) is not None:
         found["intervals"] = _stated(intervals)
+    if (discover := parts.get("discover")) is not None:
+        found["discover"] = _stated(discover) | ({"columns": set(discover.columns)} if discover.columns else {})
     if (artifacts := parts.get("artifacts")) is not None:
         found["artifacts"] = {name: _stated(options) for name, options in artifacts.items()}
     return dict(plain(found))

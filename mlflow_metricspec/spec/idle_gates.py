@@ -15,6 +15,9 @@ def idle_gates(gates: Sequence[Gate], metrics: Entries) -> Iterator[tuple[Gate, 
         low, high = metric.bounds
         at_least, at_most, within = ((gate.metric, gate.each, rule) in stated for rule in ABSOLUTE_RULES)
         is_one_sided = not (within or (at_least and at_most))
+        if gate.gap_at_most is not None and gate.gap_at_most >= high - low:
+            warning = f"lies between {low:g} and {high:g}, so no gap is above {gate.gap_at_most:.12g}"
+            yield gate, "gap_at_most", f"{gate.metric} {warning}."
         for rule in ABSOLUTE_RULES:
             if (bound := getattr(gate, rule)) is None:
                 continue

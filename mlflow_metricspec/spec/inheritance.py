@@ -15,6 +15,7 @@ from .model import NAMED, NOT_INHERITED, VERSION, spec_keys
 from .reading import read_file
 
 _NOT_A_FILE = re.compile(r"constant|[A-Za-z][\w+.-]+:.*|[0-9a-fA-F-]{32,36}(/.*)?", re.DOTALL)
+_SWITCHES = ("intervals", "discover")  # on with {}, and off with null
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][\w-]*(/[\w/-]+)?")
 
 
@@ -93,8 +94,8 @@ def _tidy(root: Node, path: Path | None, problems: Problems) -> Node:
         if key not in known:
             problems.add(entries.pop(key), unknown("key", key, known))
         elif node.value is None:
-            if key == "intervals" and node.typed == "":
-                problems.add(node, "write `intervals: {}` for the defaults, or `intervals: null` for none.")
+            if key in _SWITCHES and node.typed == "":
+                problems.add(node, f"write `{key}: {{}}` for the defaults, or `{key}: null` for none.")
         elif key in NAMED:
             entries[key] = _by_name(node, problems)
         elif key in ("gates", "locked", "columns") and type(node.value) is not _shape(key):
@@ -155,7 +156,8 @@ def _merge(parent: Node, child: Node, keys: Keys) -> Node:
         return child
     if child.value is None:
         # `huber:` says that the metric is wanted, not that its parameters are dropped.
-        return child if keys in (("intervals",), ("threshold",)) or keys[:-1] == ("columns",) else parent
+        is_reset = keys[0] in (*_SWITCHES, "threshold") if len(keys) == 1 else keys[0] == "columns"
+        return child if is_reset else parent
     if not isinstance(child.value, dict) or _names_another_metric(parent, child, keys):
         return child
     entries = dict(parent.value)

@@ -49,11 +49,11 @@ def locks_of(draft: Draft) -> Iterator[tuple[Keys, str]]:
     of_task = draft.task.gate_locks if draft.task else ()
     for gate in root.value["gates"].items if "gates" in root.value else ():
         reason = f"because the gate at {gate.place} rests on it"
-        for key, name in (("metrics", gate.at("metric")), ("slices", gate.at("each"))):
+        for key, name in (("metrics", gate.at("metric")), ("slices", gate.at("each") or gate.at("across"))):
             if name and isinstance(name.value, str) and root.at(key, name.value):
                 yield (key, name.value), reason
         yield from (((key,), reason) for key in ("intervals", "missing"))
-        yield from (((key,), reason) for key in ("task", *of_task, "baseline") if stated(key))
+        yield from (((key,), reason) for key in ("task", *of_task, "baseline", "paired") if stated(key))
 
 
 def _meaning(draft: Draft) -> dict[str, Any]:

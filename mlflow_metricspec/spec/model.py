@@ -11,7 +11,8 @@ from pydantic.fields import FieldInfo
 from ..core import limits
 from ..core.artifact import Artifact
 from ..core.errors import DataError, SpecError, listing, quoted, suggestion
-from ..core.metric import Metric, MetricEntry
+from ..core.metric import Metric, MetricEntry, first_directed
+from ..core.periods import Period
 from ..core.result import NOT_KNOWN_HERE, Result, Rule
 from ..core.spec_parts import Columns, SpecPart, Text
 from ..plugins import registry
@@ -25,11 +26,30 @@ NAMED = ("metrics", "slices", "artifacts")
 """Mappings that may also be written as lists."""
 
 
+class QuantileBins(SpecPart):
+    quantiles: int = Field(ge=2, le=100)
+    """How many bins of about equally many rows."""
+
+
+Binning = tuple[float, ...] | QuantileBins
+"""Increasing edges, or how to find them in the data."""
+
+
 class Slice(SpecPart):
     columns: tuple[Text, ...] = Field(min_length=1)
-    bins: tuple[float, ...] | None = None
-    """Increasing edges; only with a single column."""
+    bins: Binning | dict[str, Binning] | None = None
+    """A crossing states them by column."""
+    period: Period | None = None
     min_rows: int = Field(default=30, ge=0)
+
+    def binned(self) -> dict[str, Binning]:
+        return self.bins if isinstance(self.bins, dict) else {} if self.bins is None else {self.columns[0]: self.bins}
+
+
+class Discover(SpecPart):
+    metric: str | None = None
+    columns: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=limits.SEARCHED_COLUMNS)
+    top: int = Field(default=5, ge=1, le=20)
 
 
 class Intervals(SpecPart):
@@ -44,14 +64,22 @@ class Gate(SpecPart):
 
     metric: str
     each: str | None = None
+    across: str | None = None
     values: tuple[str | dict[str, str | None] | None, ...] | None = Field(default=None, min_length=1)
-    """The values of `each` that are judged, all of which the data must have. For a crossing, column to value."""
+    """The slice's values that are judged, all of which the data must have. For a crossing, column to value."""
+    reference: str | dict[str, str | None] | None = None
     at_least: float | None = None
     at_most: float | None = None
     within: float | None = Field(default=None, ge=0)
     better_by: float | str | None = None
     no_worse_than: float | str | None = None
+    gap_at_most: float | None = Field(default=None, ge=0)
+    ratio_at_least: float | None = Field(default=None, gt=0)
     judge: Literal["interval", "point"] = "interval"
+
+    @property
+    def slice_name(self) -> str | None:
+        return self.each or self.across
 
     def rules(self) -> list[tuple[Rule, float | str]]:
         """Each stated rule with its bound: a number, or text such as '2%'."""
@@ -97,7 +125,9 @@ class Spec(SpecPart):
     baseline: Text | None = _key(
         None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME or `constant`."
     )
+    paired: bool = _key(True, "Whether the baseline must be on the same rows. If not, it may be last month's run.")
     gates: tuple[Gate, ...] = _key((), "What a model must meet to pass.")
+    discover: Discover | None = _key(None, "Searches for weak slices. Off when absent or null; {} takes the defaults.")
     artifacts: dict[str, Artifact] | None = _key(
         None, "The charts to draw. Default: every chart that the task and columns allow."
     )
@@ -118,6 +148,7 @@ class Spec(SpecPart):
         )
         whole |= task_in(self).model_dump(exclude_none=True)
         whole["metrics"] = {key: definition_of(entry) | _class_as_typed(entry) for key, entry in self.metrics.items()}
+        whole["paired"] = None if self.paired else False  # so that an earlier release still reads the others
         whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
         if self.artifacts is not None:
             whole["artifacts"] = {name: _written(options) for name, options in self.artifacts.items()}
@@ -128,30 +159,38 @@ class Spec(SpecPart):
         """Equal for specs that mean the same, whatever their name, description and baseline."""
         return fingerprint(dict(self))
 
-    def column_names(self) -> list[str]:
-        """Every column that the spec names or falls back on. None of them is a model's feature by default."""
+    def column_names(self, sliced: bool = True) -> list[str]:
+        """Every column that the spec gives a role or, if `sliced`, slices by. None is a model's feature by default."""
         names = [
             *task_in(self).output_columns().names(),
             self.intervals.cluster if self.intervals else None,
-            *(name for one in self.slices.values() for name in one.columns),
+            *(name for one in self.slices.values() for name in one.columns if sliced),
         ]
         for entry in self.metrics.values():
             names += (name for one in entry.metric.statistics() for name in (*one.columns, *one.outputs))
         return list(dict.fromkeys(filter(None, names)))
 
+    def expected_columns(self) -> list[str]:
+        """Those, and any that `discover` names."""
+        return [*self.column_names(), *((self.discover and self.discover.columns) or ())]
+
 
 def metric_key(spec: Spec, key: str | None, purpose: str) -> str:
-    """`key`, or by default the spec's first."""
+    """`key`, or by default the spec's first metric that has a better direction."""
     if key is not None and key not in spec.metrics:
         hint = suggestion(key, spec.metrics, "metric")
         raise SpecError(f"The spec has no metric {quoted(key)} to {purpose}.{hint} It has {listing(spec.metrics)}.")
-    return key or next(iter(spec.metrics))
+    key = key or first_directed({name: entry.metric.better for name, entry in spec.metrics.items()})
+    if spec.metrics[key].metric.better == "neither":
+        raise SpecError(f"{key} has no better direction, so it is nothing to {purpose}.")
+    return key
 
 
 def over_all_rows(spec: Spec, keys: Iterable[str]) -> Spec:
     """For these metrics' bare values: with no slices, intervals, charts or gates."""
     metrics = {key: spec.metrics[key] for key in keys}
-    return spec.model_copy(update={"metrics": metrics, "slices": {}, "intervals": None, "artifacts": {}, "gates": ()})
+    bare: dict[str, Any] = {"slices": {}, "intervals": None, "artifacts": {}, "gates": (), "discover": None}
+    return spec.model_copy(update={"metrics": metrics, **bare})
 
 
 def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:

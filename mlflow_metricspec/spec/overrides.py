@@ -21,6 +21,7 @@ class Overrides:
     threshold: float | None = None
     tune_on: Any = None
     step: int | None = None
+    paired: bool | None = None
 
     @property
     def plain_threshold(self) -> float | None:
@@ -32,6 +33,7 @@ class Overrides:
         task, threshold = task_in(spec), self.threshold
         if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < 2**62):
             raise SpecError(f"`step` is a whole number from 0 up, not {quoted(self.step)}.")
+        is_paired(spec.definition, self.paired)
         if self.tune_on is not None and not task.threshold_rule:
             raise SpecError(
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
@@ -65,6 +67,16 @@ class Overrides:
                     f"{quoted(stated)}."
                 )
         return outputs
+
+
+def is_paired(definition: Mapping[str, Any], asked: bool | None) -> bool:
+    """Whether the baseline must be on the same rows: as the call asks, or else as the spec says."""
+    stated = bool(definition.get("paired", True))
+    if not isinstance(asked, bool | None):
+        raise SpecError(f"`paired` is True or False, not {quoted(asked)}.")
+    if stated and asked is False and "paired" in definition.get("locked", ()):
+        raise SpecError(f"The baseline must be on the same rows: the spec {definition['name']!r} locks `paired`.")
+    return stated if asked is None else asked
 
 
 def _is_number(value: object, kind: type) -> bool:

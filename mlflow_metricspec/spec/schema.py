@@ -10,7 +10,7 @@ from ..core.metric import RESERVED_PARAMETERS, Metric
 from ..core.spec_parts import Columns
 from ..plugins import registry
 from ..tasks.threshold_rule import ThresholdRule
-from .entries import PERCENTAGE
+from .gates import PERCENTAGE
 from .model import RULES, VERSION, Gate, Intervals, Slice, key_types, spec_keys
 
 Schema = dict[str, Any]
@@ -96,6 +96,7 @@ def _refine_gate(gate: Schema) -> None:
     scalar = {"type": ["string", "number", "boolean", "null"]}
     value = {"anyOf": [scalar, {"type": "object", "additionalProperties": scalar}]}
     gate["properties"]["values"] = _or_null({"type": "array", "minItems": 1, "items": value})
+    gate["properties"]["reference"] = value
     gate["anyOf"] = [{"required": [rule]} for rule in RULES]
 
 

@@ -16,7 +16,7 @@ def to_yaml(definition: Mapping[str, Any]) -> str:
 
 def inline(value: Any) -> str:
     """A value as it would stand after a key, on one line."""
-    return _dump([value], flow=True).strip()[1:-1]
+    return _dump({"key": value}, flow=True).strip().removeprefix("{key: ").removesuffix("}")
 
 
 def _dump(data: Any, flow: bool | None) -> str:

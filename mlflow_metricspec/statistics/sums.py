@@ -64,6 +64,14 @@ class Sums(Summary):
         assert flat is not None
         return flat.reshape(self.buckets, self.cells)
 
+    def weighed(self, by_cell: Floats) -> Floats:
+        """For each bucket, the sum of its cells times these factors. A sparse table stays sparse."""
+        sums = np.zeros(self.buckets) if self.dense is None else self.dense.reshape(-1, self.cells) @ by_cell
+        for index, weight in self.entries:
+            terms = by_cell[index % self.cells]
+            sums += _count(index // self.cells, terms if weight is None else terms * weight, self.buckets)
+        return sums
+
     def total(self) -> Floats:
         """Each cell's sum over all buckets."""
         if self._total is None:  # each class asks for it

@@ -39,6 +39,10 @@ class ThresholdRule(SpecPart):
                 problems.add(node, f"{quoted(key)} reads scores, so it is the same at every threshold.")
             elif key in entries and entries[key].threshold is not None:
                 problems.add(node, f"{quoted(key)} has a threshold of its own, so it is the same at every other.")
+        if self.best in entries and entries[self.best].metric.better == "neither":
+            problems.add(
+                metric_nodes(root)[0], f"{quoted(self.best)} has no better direction. Bound it in `subject_to`."
+            )
         for constraint, node in zip(self.subject_to or (), _constraint_nodes(root), strict=True):
             if not constraint.rules():
                 problems.add(node, f"a constraint needs a bound: one of {listing(ABSOLUTE_RULES)}.")

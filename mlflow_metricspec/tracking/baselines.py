@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ..analysis.comparability import require_comparable
 from ..analysis.comparison import Pairing, operating_point
 from ..core.errors import ComparisonError, DataError, SpecError, quoted, suggestion
-from ..core.result import RELATIVE_RULES, Result, read_result
+from ..core.result import RELATIVE_RULES, Result
+from ..core.result_reading import read_result
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from ..spec.model import stored_gates
@@ -68,6 +70,16 @@ BaselineFinder = Callable[[Result, Bench | None], LocatedResult]
 """Gives the baseline for a candidate. Without a bench, only what is stored can serve."""
 
 
+@dataclass(frozen=True)
+class Finished:
+    """A baseline that is known before the candidate is measured."""
+
+    found: LocatedResult
+
+    def __call__(self, candidate: Result, bench: Bench | None) -> LocatedResult:
+        return self.found
+
+
 def read(reference: Reference) -> LocatedResult:
     """A finished evaluation: a Result, a saved result or folder, RUN_ID or RUN_ID/PREFIX."""
     if isinstance(reference, Result):
@@ -98,8 +110,7 @@ def locate(reference: Reference) -> BaselineFinder:
         return partial(_column, column)
     if isinstance(reference, str) and reference.startswith(("models:/", "runs:/")):
         return _Champion(reference, _find_model(reference))
-    found = read(reference)
-    return lambda candidate, bench: found
+    return Finished(read(reference))
 
 
 def column_in(reference: object) -> str | None:
@@ -185,6 +196,10 @@ class _Champion:
             except (DataError, ComparisonError, SpecError):
                 if stored is None:
                     raise
+        elif "discover" in stated:
+            # The search takes the model's outputs, which no run holds. The verdict still rests on the stored values.
+            with suppress(DataError, ComparisonError, SpecError):
+                self._measured(bench, tagged)
         assert stored is not None
         if not _tuned_on_the_same_rows(stored.result, candidate):
             warnings.append(f"The baseline {self.uri} keeps its threshold, which was tuned on another table.")

@@ -23,7 +23,7 @@ _POINTS = (1000, 200)  # in one batch: the most that MLflow takes, and what host
 _PARAMS = 100
 
 Series = Sequence[Any]
-"""The points of one key. They travel together, so that a store's limit never cuts a curve short."""
+"""The points of one key, up to a batch. They travel together, so that a store's limit never cuts a curve short."""
 
 
 def log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
@@ -74,13 +74,13 @@ class _Sender:
             if key not in held or key in self.last_steps
         ]
 
-    def lacking_points(self, curves: Mapping[str, Sequence[float | None]]) -> list[Series]:
-        stamp, lacking = now(), []
+    def lacking_points(self, curves: Mapping[str, entries.Steps]) -> list[Series]:
+        stamp, lacking = now(), list[Series]()
         for key, heights in curves.items():
-            held = self._steps(key, len(heights)) if key in self.run.data.metrics else set()
-            points = ((step, height) for step, height in enumerate(heights) if height is not None)
-            lacking.append([Metric(key, height, stamp, step) for step, height in points if step not in held])
-        return list(filter(None, lacking))
+            held = self._steps(key, set(heights)) if key in self.run.data.metrics else set()
+            points = [Metric(key, height, stamp, step) for step, height in heights.items() if step not in held]
+            lacking += [points[at : at + _POINTS[-1]] for at in range(0, len(points), _POINTS[-1])]
+        return lacking
 
     def send(self, pending: list[Series], sizes: Sequence[int] = _POINTS) -> None:
         """A batch that is refused at the smallest size shows a limit on names, so no more are sent."""
@@ -92,7 +92,7 @@ class _Sender:
                     refused_size = len(points)
                     break
                 pending, refused_size = pending[len(batch) :], None
-        self.refused += [series[0].key for series in pending]
+        self.refused += dict.fromkeys(series[0].key for series in pending)
 
     def send_linked(self, pending: list[Series]) -> bool:
         """Whether the store took them with their link to the model."""
@@ -112,13 +112,13 @@ class _Sender:
             if not self._taken(params=(batch := params[start : start + _PARAMS])):
                 self.refused += [param.key for param in batch if not self._taken(params=[param])]
 
-    def _steps(self, key: str, count: int) -> set[int]:
+    def _steps(self, key: str, every: set[int]) -> set[int]:
         try:
             return {point.step for point in self.client.get_metric_history(self.run.info.run_id, key)}
         except MlflowException as error:
             if not is_refusal(error):
                 raise
-            return set(range(count))  # not every store keeps a history
+            return every  # not every store keeps a history
 
     def _taken(self, **batch: list[Any]) -> bool:
         try:

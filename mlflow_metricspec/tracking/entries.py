@@ -4,12 +4,15 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
-from ..core.result import Result, SliceInfo, Value
+from ..core.periods import ordinal
+from ..core.result import Result, SliceInfo, Value, described
 from ..plugins import registry
 from .keys import metric_keys, part, prefixed
 
 _PARAM_LENGTH = 6000
-_FOLDS = "folds"
+_FOLDS, _GAPS = "folds", "gaps"
+
+Steps = dict[int, float]
 
 
 def headline_metrics(result: Result, prefix: str | None = None) -> dict[str, float]:
@@ -28,8 +31,8 @@ def step_marks(result: Result, prefix: str | None) -> dict[str, str]:
 
 
 def overall_metrics(result: Result, prefix: str | None) -> dict[str, float]:
-    """The intervals and differences over all rows."""
-    overall = _defined(_overall(result), prefix)
+    """The intervals and differences over all rows, and the gaps between groups."""
+    overall = _defined([*_overall(result), *_gaps(result)], prefix)
     if not prefix and (overall or len(result.data.slices) > 1 or curves(result, None)):
         # The chart view sorts groups by name, and puts the keys without a group after them all.
         overall |= {f"all_rows/{key}": number for key, number in headline_metrics(result).items()}
@@ -44,14 +47,15 @@ def metrics(result: Result, prefix: str | None) -> dict[str, float]:
     return headline_metrics(result, prefix) | overall_metrics(result, prefix) | slice_metrics(result, prefix)
 
 
-def curves(result: Result, prefix: str | None) -> dict[str, Sequence[float | None]]:
-    """Each curve's height at each step, and each metric's value in each fold."""
+def curves(result: Result, prefix: str | None) -> dict[str, Steps]:
+    """Each curve's height at each step, and each metric's value in each fold and period."""
     heights = registry.task_of(result).curves(result)
     series: dict[str, Sequence[float | None]] = {
         f"curves/{name}" if label is None else f"curves/{name}/{part([label])}": one for name, label, one in heights
     }
     series |= {f"{_FOLDS}/{_keys(result)[name]}": values for name, values in result.by_fold().items()}
-    return {prefixed(prefix, key): one for key, one in series.items()}
+    stepped = {key: {at: y for at, y in enumerate(one) if y is not None} for key, one in series.items()}
+    return {prefixed(prefix, key): one for key, one in (stepped | _trends(result)).items()}
 
 
 def params(result: Result, prefix: str | None) -> dict[str, str]:
@@ -68,7 +72,8 @@ def params(result: Result, prefix: str | None) -> dict[str, str]:
 
 
 def _keys(result: Result) -> dict[str, str]:
-    return metric_keys(result.metric_info, [_FOLDS] if result.cross_validation else [])
+    groups = {_FOLDS: result.cross_validation, _GAPS: any(one.across for one in result.gates)}
+    return metric_keys(result.metric_info, [name for name, used in groups.items() if used])
 
 
 def _defined(numbers: Iterable[tuple[str, float | None]], prefix: str | None) -> dict[str, float]:
@@ -86,16 +91,46 @@ def _overall(result: Result) -> Iterator[tuple[str, float | None]]:
         yield f"deltas/intervals/{key}.high", value.delta_high
 
 
-def _sliced(result: Result) -> Iterator[tuple[str, float | None]]:
+def _gaps(result: Result) -> Iterator[tuple[str, float | None]]:
+    keys = _keys(result)
+    for gate in result.gates:
+        if across := gate.across:
+            key = f"{_GAPS}/{part([gate.slice_name])}/{keys[gate.metric]}.{gate.rule.partition('_')[0]}"
+            if across.reference:
+                key += f".{part(list(across.reference.values()))}"
+            if across.chosen:
+                key += f".{part(sorted(map(described, [*across.groups, *across.left_out])))}"
+            yield key, gate.value
+
+
+def _in_slices(result: Result) -> Iterator[tuple[str, Value | SliceInfo, float | None]]:
+    """The start of each number's key, its slice, and the number."""
     keys = _keys(result)
     for value in result.values:
         if value.slice_name is not None:
-            place = f"{part([value.slice_name])}/{keys[value.metric]}/{_slice_part(value)}"
-            yield f"slices/{place}", value.value
-            yield f"slice_deltas/{place}", value.delta
+            place = f"{part([value.slice_name])}/{keys[value.metric]}"
+            yield f"slices/{place}", value, value.value
+            yield f"slice_deltas/{place}", value, value.delta
     for info in result.data.slices:
         if info.slice_name is not None:
-            yield f"slice_rows/{part([info.slice_name])}/{_slice_part(info)}", info.rows
+            yield f"slice_rows/{part([info.slice_name])}", info, info.rows
+
+
+def _sliced(result: Result) -> Iterator[tuple[str, float | None]]:
+    for key, where, number in _in_slices(result):
+        if not result.period_of(where.slice_name):
+            yield f"{key}/{_slice_part(where)}", number
+
+
+def _trends(result: Result) -> dict[str, Steps]:
+    """A step counts the periods since the first, so one without rows leaves a gap."""
+    trends: dict[str, Steps] = {}
+    firsts: dict[str | None, int] = {}
+    for key, where, number in _in_slices(result):
+        if (period := result.period_of(where.slice_name)) and (name := next(iter(where.slice.values()))):
+            step = (place := ordinal(name, period)) - firsts.setdefault(where.slice_name, place)
+            trends.setdefault(key, {}).update({} if number is None else {step: float(number)})
+    return trends
 
 
 def _slice_part(where: Value | SliceInfo) -> str:

@@ -11,7 +11,8 @@ from mlflow.entities import Run, RunData, RunTag
 
 from ..core.errors import ComparisonError, DataError, listing, suggestion
 from ..core.progress import Heartbeat
-from ..core.result import RESULT_FILE, Result, read_result
+from ..core.result import RESULT_FILE, Result
+from ..core.result_reading import read_result
 from . import compat
 from .connection import connect, is_missing, is_refusal
 from .keys import prefixed

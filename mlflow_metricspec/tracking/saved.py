@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..core.result import Result, read_result
+from ..core.result import Result
+from ..core.result_reading import read_result
 from ..report.files import file_names, rendered
 from . import tags, writing
 from .destination import Destination, kept_destination

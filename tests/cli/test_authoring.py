@@ -126,7 +126,7 @@ def test_the_pre_commit_hook_runs_check_on_specs():
     program, *arguments = shlex.split(hook["entry"])
     files = [file for file in ROOT.glob("specs/*") if re.search(hook["files"], file.as_posix())]
     done = run(*arguments, *files)
-    assert (program, done.exit_code, done.stdout.count(": ok")) == ("metricspec", 0, 3)
+    assert (program, done.exit_code, done.stdout.count(": ok")) == ("metricspec", 0, len(files))
 
 
 def test_list_shows_parameters_and_plugins(tmp_path):

@@ -12,15 +12,16 @@ from mlflow_metricspec.plugins import hookspecs
 
 CALLS = {
     "load_spec": "(spec)",
-    "compute": "(spec, data, model=None, baseline=None, *, columns=None, threshold=None, tune_on=None, labels=None)",
+    "compute": "(spec, data, model=None, baseline=None, *, columns=None, threshold=None, tune_on=None, labels=None, "
+    "paired=None)",
     "evaluate": "(spec, data, model=None, baseline=None, experiment=None, run_name=None, prefix=None, *, "
-    "columns=None, threshold=None, tune_on=None, labels=None, step=None)",
+    "columns=None, threshold=None, tune_on=None, labels=None, step=None, paired=None)",
     "rank": "(results, by=None)",
     "scorer": "(spec, metric=None, *, threshold=None)",
     "Board.to_frame": "(self)",
     "Board.to_dict": "(self)",
     "Result.by_fold": "(self)",
-    "compare": "(candidate, baseline)",
+    "compare": "(candidate, baseline, *, paired=None)",
     "load_result": "(reference)",
     "DataFile": "(path, *, encoding=None, separator=None, decimal=None, na=(), sheet=None, skip_footer=None)",
     "register": "(plugin)",
@@ -60,9 +61,9 @@ CLASSES = {
 READING = "--encoding --separator --decimal --na --sheet --skip-footer"
 TUNING = "--threshold --tune-on --tune-on-option"
 COMMANDS = {
-    "run": "spec data --model --baseline --experiment --run-name --prefix --tracking-uri --no-log --output "
+    "run": "spec data --model --baseline --unpaired --experiment --run-name --prefix --tracking-uri --no-log --output "
     f"--format --plugin {READING} --labels --labels-option --column {TUNING} --step",
-    "compare": "candidate references... --output --format --tracking-uri --plugin --by",
+    "compare": "candidate references... --output --format --tracking-uri --plugin --by --unpaired",
     "rank": "spec data models... --by --baseline --experiment --tracking-uri --no-log --output --format --plugin "
     f"{READING} --labels --labels-option {TUNING}",
     "audit": f"spec --experiment --by --data --format --tracking-uri --plugin {READING}",

@@ -93,7 +93,8 @@ def test_precision_and_recall_are_those_at_the_listed_thresholds(data):
 
 def test_the_curves_for_mlflows_chart_view_follow_the_exact_ones():
     data = scored(9000, 12, False)
-    logged, percent = entries.curves(binary(data), None), np.arange(101) / 100
+    logged = {key: list(steps.values()) for key, steps in entries.curves(binary(data), None).items()}
+    percent = np.arange(101) / 100
     fpr, tpr, _ = sk.roc_curve(data["target"], data["score"])
     np.testing.assert_allclose(logged["curves/roc"], np.interp(percent, fpr, tpr), atol=0.01)
     precision, recall, _ = sk.precision_recall_curve(data["target"], data["score"])

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.batch import AsText
+from ...core.labels import MISSING
 from .grid import Block, matches, without
-from .numbers import MISSING, Numbers, number_pattern
+from .numbers import Numbers, number_pattern
 
 FeatureType = Literal["integer", "truth", "number", "text"]
 _CODE = r"0[0-9]+(?:\.[0-9]+)?"

@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.errors import DataError, quoted
-from ...core.labels import is_list
+from ...core.labels import MISSING, is_list
 from ..options import option
 from .grid import Block, first, matches, without
 
-MISSING = r"(?i:[+-]?nan|n/?a|n\.a\.|#n/a|<na>|null|none|\\n)"
 _SIGN = "[+\u2212-]?"
 _GAP = "[ \u00a0\u2009\u202f'\u2019]"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 
 from ...core.batch import Batch, Features, Outline, Usage, text_features
 from ...core.errors import DataError, quoted
-from ...core.labels import canonical
+from ...core.labels import MISSING, canonical
 from ...core.scores import EXACT_INTEGERS, refuse_rounded
 from ..options import DataFile, option
 from ..outline import digest_of_files
 from .features import FeatureType, feature_columns, feature_types
 from .grid import Block, CellGrid, first, matches, without
-from .numbers import MISSING, Numbers, holds, number_pattern, with_point
+from .numbers import Numbers, holds, number_pattern, with_point
 from .totals import Subtotals, Totals
 
 _BATCH_BYTES = 64_000_000  # a wide table gives fewer rows than were asked for

@@ -62,7 +62,7 @@ class ClassAverage(Expansion):
     def _worst(self) -> float:
         """What a class that is present but has no value counts as, so that ignoring a class never pays."""
         better = self.metric.better
-        return self.metric.bounds[better == "lower"] if self._counted and better != "zero" else np.nan
+        return self.metric.bounds[better == "lower"] if self._counted and better in ("higher", "lower") else np.nan
 
     def _mean(self, values: Floats, views: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
         """The mean, each class's share of it, and the values that went into it."""

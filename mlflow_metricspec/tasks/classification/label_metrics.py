@@ -186,6 +186,19 @@ class FalseNegativeRate(_OfOutcomes):
         return counts.fn / counts.positives
 
 
+class SelectionRate(_OfOutcomes):
+    """The share of rows that are predicted positive: (TP + FP) / n.
+
+    In a multiclass task, name the `class`: the average over the classes is the same for every model.
+    """
+
+    name = "selection_rate"
+    better = "neither"
+
+    def formula(self, counts: Counts) -> Floats:
+        return (counts.tp + counts.fp) / counts.total
+
+
 class Jaccard(_OfOutcomes):
     """The overlap of actual and predicted positives: TP / (TP + FP + FN).
 
@@ -201,6 +214,7 @@ class Jaccard(_OfOutcomes):
 
 class _Count(_OfOutcomes):
     bounds = (0.0, math.inf)
+    is_count = True
 
 
 class TruePositives(_Count):

@@ -16,6 +16,7 @@ from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn
 from .classes import Classes
+from .label_metrics import SelectionRate
 from .multiclass_decoder import MulticlassDecoder
 from .outputs import ClassOutputReader, ScoreNeeds
 from .sightings import codes_stated
@@ -57,6 +58,12 @@ class Multiclass(Classification):
         scored = scored_classes(score, self._spellings(), problems) if score else []
         metrics = root.at("metrics") or root
         chosen = [metrics.value[key].value["class"] for key, entry in entries.items() if entry.class_ is not None]
+        shares = [key for key, one in entries.items() if isinstance(one.metric, SelectionRate) and one.class_ is None]
+        for name in (gate.at("metric") for gate in (root.at("gates") or root).items):
+            if name and name.value in shares:
+                problems.add(
+                    name, f"give {name.value} a `class`. Every row gets some class, so an average hides a gap."
+                )
         unquoted = check_labels(root.value["classes"].items if self.classes else [], scored, chosen, problems)
         codes = codes_stated(self._spellings() or [one.value for one in scored])
         coded = {key: spelling(one.class_) for key, one in entries.items() if canonical(one.class_) in codes}

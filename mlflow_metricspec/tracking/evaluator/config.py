@@ -33,10 +33,11 @@ class Config:
     threshold: float | None = None
     tune_on: Any = None
     step: int | None = None
+    paired: bool | None = None
 
     @property
     def overrides(self) -> Overrides:
-        return Overrides(self.columns, self.threshold, self.tune_on, self.step)
+        return Overrides(self.columns, self.threshold, self.tune_on, self.step, self.paired)
 
 
 _KEYS = [field.name for field in fields(Config)]

@@ -1,0 +1,232 @@
+"""How often gaps, unpaired comparisons and the search for weak slices mislead, by seeded simulation.
+
+Usage: python benchmarks/where.py [--trials N] [gaps] [unpaired] [noise] [planted]
+
+docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes about an hour of processor time.
+"""
+
+import argparse
+import math
+from functools import cache, partial
+from typing import Any
+
+from simulation import simulate  # first, since it sets the number of threads
+
+# isort: split
+import numpy as np
+from coverage_study import WORLDS, metrics_of
+from printing import row
+from worlds import Classification, Table, World
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.spec.discover import obstacle_to_search
+
+CHOSEN = {
+    **{name: WORLDS[name] for name in ("normal errors", "log-normal targets", "regression, clusters of 10")},
+    **{name: WORLDS[name] for name in ("30% positive", "binary, skewed weights", "binary, clusters of 10")},
+    "5% positive": Classification((0.95, 0.05)),
+    **{name: WORLDS[name] for name in ("classes of 85, 12 and 3%", "5 folds, normal errors")},
+}
+GROUPS, GROUP_ROWS = (2, 5, 20), 300
+SIZES = ((300, 300), (300, 10_000), (3000, 3000))
+
+
+@cache
+def metrics_in(name: str, fits: Any) -> dict[str, Any]:
+    world = CHOSEN[name]
+    entries = world.spec(stated := metrics_of(world)).metrics
+    return {key: stated[key] for key, entry in entries.items() if fits(entry.metric)}
+
+
+def is_rate(metric: ms.Metric) -> bool:
+    """Not a count, nor the share of predictions, whose average over the classes is constant."""
+    return not metric.is_count and metric.better != "neither"
+
+
+def lowest(shares: np.ndarray, names: list[str], worst: Any = np.nanargmin) -> str:
+    at = worst(shares)
+    return f"{shares[at]:.1%} ({names[at]}), {np.nanmedian(shares):.1%}"
+
+
+@cache
+def gap_spec(name: str) -> ms.Spec:
+    world, metrics = CHOSEN[name], dict(metrics_in(name, is_rate))
+    metrics["selection_rate"] = {"class": 1} if world.task == "multiclass" else {}
+    if world.task == "regression":
+        del metrics["selection_rate"]
+    rules = [rule | base for rule in ({"gap_at_most": 0}, {"ratio_at_least": 1}) for base in ({}, {"reference": 0})]
+    gates = [{"metric": key, "across": "group", **rule} for key in metrics for rule in rules]
+    return world.spec(metrics, slices=["group"], gates=gates)
+
+
+def gap_is_held(name: str, groups: int, seed: int) -> list[float]:
+    """For each gate. NaN where it gives no interval."""
+    rng, rows = np.random.default_rng([seed, groups]), groups * GROUP_ROWS
+    table = CHOSEN[name].draw(rng, rows)
+    # Half of the clusters lie in one group, and the others across all.
+    whole = table["cluster"] % 2 == 0 if "cluster" in table else False
+    table["group"] = np.where(whole, table.get("cluster", 0) // 2, rng.permutation(rows)) % groups
+    gates = ms.compute(gap_spec(name), table).gates
+    return [np.nan if one.value is None else one.verdict != "fail" for one in gates]
+
+
+def gaps(trials: int) -> None:
+    row("Lowest and median coverage over the metrics", *(f"{count} groups" for count in GROUPS), header=True)
+    for name in CHOSEN:
+        names = [f"{one.metric}{', ratio' * bool(one.ratio_at_least)}" for one in gap_spec(name).gates]
+        held = (simulate(partial(gap_is_held, name, count), trials) for count in GROUPS)
+        row(name, *(lowest(shares_of(one), names) for one in held))
+
+
+def shares_of(outcomes: np.ndarray) -> np.ndarray:
+    """Of the columns that have an outcome in most trials."""
+    counts = np.isfinite(outcomes).sum(axis=0)
+    return np.where(counts > len(outcomes) / 2, np.nansum(outcomes, axis=0) / np.maximum(counts, 1), np.nan)
+
+
+@cache
+def unpaired_spec(name: str) -> ms.Spec:
+    metrics = metrics_in(name, is_rate)
+    return CHOSEN[name].spec(metrics, paired=False, gates=[{"metric": key, "no_worse_than": 0} for key in metrics])
+
+
+def false_alarms(name: str, sizes: tuple[int, int], seed: int) -> list[bool]:
+    """For each metric, with either table as the baseline."""
+    rng = np.random.default_rng([seed, *sizes])
+    first, second = (ms.compute(unpaired_spec(name), CHOSEN[name].draw(rng, rows)) for rows in sizes)
+    return [gate.verdict == "fail" for pair in ((first, second), (second, first)) for gate in ms.compare(*pair).gates]
+
+
+def unpaired(trials: int) -> None:
+    headings = (f"{ours:,} and {theirs:,} rows" for ours, theirs in SIZES)
+    row("Highest and median share of false alarms", *headings, header=True)
+    for name in CHOSEN:
+        names, cells = [gate.metric for gate in unpaired_spec(name).gates], []
+        for sizes in SIZES:
+            either = simulate(partial(false_alarms, name, sizes), trials).mean(axis=0).reshape(2, -1)
+            cells.append(lowest(either.mean(axis=0) if sizes[0] == sizes[1] else either.max(axis=0), names, np.argmax))
+        row(name, *cells)
+
+
+def features(rng: np.random.Generator, rows: int, cluster: np.ndarray | None = None) -> Table:
+    """Ten columns. With clusters, every other one is the same throughout a cluster."""
+    table = {f"kind{count}": rng.integers(count, size=rows).astype(str) for count in (2, 3, 5, 10, 30)}
+    table |= {"age": rng.integers(18, 68, rows), **{f"x{at}": rng.lognormal(0, 1, rows) for at in range(4)}}
+    shared = list(table)[::2] if cluster is not None else []
+    return table | {name: table[name][cluster] for name in shared}
+
+
+def is_searchable(metric: ms.Metric) -> bool:
+    return not obstacle_to_search(metric)
+
+
+def reports_noise(name: str, rows: int, seed: int) -> bool:
+    """The metrics take turns. The baseline makes the same errors, on other rows."""
+    world, rng, metrics = CHOSEN[name], np.random.default_rng([seed, rows]), metrics_in(name, is_searchable)
+    table, key = world.draw(rng, rows), list(metrics)[seed % len(metrics)]
+    table |= features(rng, rows, table.get("cluster")) | {"old": rival(world, table, rng)}
+    return bool(ms.compute(world.spec({key: metrics[key]}, discover={}), table, baseline="column:old").discovered)
+
+
+def rival(world: World, table: Table, rng: np.random.Generator) -> np.ndarray:
+    if world.task == "regression":
+        return table["target"] * rng.permutation(table["prediction"] / table["target"])
+    old = table["score"].copy()
+    for label in np.unique(table["target"]):
+        old[table["target"] == label] = rng.permutation(old[table["target"] == label])
+    return old
+
+
+def noise(trials: int) -> None:
+    sizes = (300, 2000, 20_000)
+    row("Evaluations of noise that report anything", *(f"{rows:,} rows" for rows in sizes), header=True)
+    for name in CHOSEN:
+        row(name, *(f"{simulate(partial(reports_noise, name, rows), trials).mean():.1%}" for rows in sizes))
+
+
+def weak_crossing(rng: np.random.Generator, rows: int, metric: str, times: float) -> tuple[Table, np.ndarray]:
+    """A table, and the 4% of its rows that have so many times the error."""
+    table = features(rng, rows)
+    weak = (table["kind5"] == "3") & (table["age"] >= 58)
+    return table | with_errors(rng, metric, np.where(weak, times, 1.0)), weak
+
+
+def with_errors(rng: np.random.Generator, metric: str, times: np.ndarray) -> Table:
+    if metric in ("mae", "rmse"):
+        return {"target": np.zeros(len(times)), "prediction": times * rng.normal(size=len(times))}
+    target = rng.random(len(times)) < 0.5
+    predicted = target ^ (rng.random(len(times)) < 0.1 * times)
+    return {"target": target, "score": np.where(predicted, 0.9, 0.1)}
+
+
+@cache
+def search_spec(metric: str) -> ms.Spec:
+    task = "regression" if metric in ("mae", "rmse") else "binary"
+    return ms.load_spec({"task": task, "metrics": [metric], "discover": {}, "artifacts": []})
+
+
+def rows_of(where: dict[str, Any], table: Table) -> np.ndarray:
+    def meet(column: np.ndarray, allowed: Any) -> np.ndarray:
+        if isinstance(allowed, list):
+            return np.isin(column.astype(str), allowed)
+        return (column >= (allowed["from"] or -math.inf)) & (column < (allowed["to"] or math.inf))
+
+    return np.logical_and.reduce([meet(table[name], allowed) for name, allowed in where.items()])
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    return (first & second).sum() / (first | second).sum()
+
+
+def finds_crossing(metric: str, seed: int) -> list[bool]:
+    """Whether it comes first, whether it comes alone, and whether its interval holds the truth."""
+    table, weak = weak_crossing(np.random.default_rng(seed), 20_000, metric, 3)
+    found = ms.compute(search_spec(metric), table).discovered
+    if not found or set(found[0].where) != {"kind5", "age"}:
+        return [False, False, np.nan]
+    inside = rows_of(found[0].where, table)
+    ours, rest = (true_value(metric, np.where(weak[rows], 3, 1)) for rows in (inside, ~inside))
+    return [overlap(inside, weak) > 0.7, len(found) == 1, found[0].delta_low <= ours - rest <= found[0].delta_high]
+
+
+def true_value(metric: str, times: np.ndarray) -> float:
+    wrong = 0.1 * times.mean()
+    return {
+        "mae": times.mean() * math.sqrt(2 / math.pi),
+        "rmse": math.sqrt(np.square(times).mean()),
+        "log_loss": -wrong * math.log(0.1) - (1 - wrong) * math.log(0.9),
+    }.get(metric, 1 - wrong)
+
+
+def finds_what_it_said(metric: str, rows: int, seed: int) -> bool:
+    """A crossing of 5% of the rows that is just as much worse as a search of the same rows without it has stated."""
+    rng = np.random.default_rng([seed, rows])
+    table = features(rng, rows)
+    size = ms.compute(search_spec(metric), table | with_errors(rng, metric, np.ones(rows))).search.detectable["rest"]
+    usual, twice = (true_value(metric, np.array([times])) for times in (1, 2))
+    weak = (table["kind10"] == "3") & (table["age"] >= 43)
+    table |= with_errors(rng, metric, np.where(weak, 1 + size / abs(twice - usual), 1))
+    return any("kind10" in one.where for one in ms.compute(search_spec(metric), table).discovered)
+
+
+def planted(trials: int) -> None:
+    metrics = ("mae", "rmse", "log_loss", "accuracy", "recall", "f1")
+    row("Share of trials", *metrics, header=True)
+    shares = np.array([np.nanmean(simulate(partial(finds_crossing, one), trials), axis=0) for one in metrics]).T
+    for title, found in zip(
+        ("It comes first", "Nothing else is shown", "Its interval holds the truth"), shares, strict=True
+    ):
+        row(title, *(f"{share:.1%}" for share in found))
+    for rows in (4000, 40_000):
+        found = (simulate(partial(finds_what_it_said, one, rows), trials).mean() for one in metrics)
+        row(f"The stated size is found, in {rows:,} rows", *(f"{share:.0%}" for share in found))
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (gaps, unpaired, noise, planted)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
+    parser.add_argument("--trials", type=int, default=1000)
+    options = parser.parse_args()
+    for name in options.studies:
+        studies[name](options.trials)

@@ -1,0 +1,146 @@
+"""Judges a gate on the gap, or the ratio, between a slice's values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.intervals import normal_bound
+from ..core.result import Across, GateResult, Value, Where, described, id_of_slice
+from ..core.rows import Array, Floats
+from .demand import Demand
+from .figures import figure
+from .gated_slices import as_slice, gated_slices
+from .measurement import Measurement, Span, is_clustered
+from .rule_judge import RuleJudge, undecided
+from .separate_rows import SeparateValues, all_pairs_factor
+
+Pair = tuple[int, int]
+
+
+class _Disparity(NamedTuple):
+    point: float
+    span: Span
+    """The end that can fail a gate holds for all the pairs at once. For the other, each pair must hold by itself."""
+    widest: Pair
+    clearest: Pair
+    """The pair that sets the end which can fail a gate."""
+
+
+class GapJudge(RuleJudge):
+    def judged(self) -> Iterator[GateResult]:
+        indexes, unjudged = gated_slices(self.result, self.gate)
+        slices = {one.slice_id: one for one in self.result.data.slices}
+        groups, measured = list[Value](), list[Measurement]()
+        for index in indexes:
+            value = self.result.values[index]
+            if isinstance(one := self._measured(index, slices[value.slice_id]), str):
+                unjudged.append((value.slice, one))
+            else:
+                groups.append(value)
+                measured.append(one)
+        columns = self.result.spec.definition["slices"][self.gate.across]["columns"]
+        reference = None if self.gate.reference is None else as_slice(self.gate.reference, columns)
+        across = Across(
+            groups=[one.slice for one in groups],
+            left_out=[where for where, _ in unjudged],
+            reference=reference,
+            chosen=bool(self.gate.values),
+        )
+        blank = self._blank({}, None).model_copy(update={"across": across})
+        if obstacle := self._obstacle(groups, measured, unjudged, reference):
+            yield undecided(blank, obstacle)
+            return
+        at = [one.slice_id for one in groups].index(id_of_slice(self.gate.across, reference)) if reference else None
+        yield self._judged(blank, groups, self._disparity(measured, at), unjudged)
+
+    def _obstacle(
+        self,
+        groups: Sequence[Value],
+        measured: Sequence[Measurement],
+        unjudged: Sequence[tuple[Where, str]],
+        reference: Where | None,
+    ) -> str | None:
+        name = self.gate.across
+        base = reference and id_of_slice(name, reference)
+        if cause := next((cause for where, cause in unjudged if id_of_slice(name, where) == base), None):
+            return f"for the reference {described(reference or {})}, {cause}"
+        if len(groups) < 2:
+            return f"it takes two groups, and {_unjudged(unjudged) or f'the data has only {groups[0].where}'}"
+        if self.rule == "gap_at_most":
+            return None
+        points = {one.slice_id: found.point for one, found in zip(groups, measured, strict=True)}
+        if negative := next((one for one in groups if points[one.slice_id] < 0), None):
+            return f"it is negative where {negative.where}, so a ratio means nothing"
+        if not (points[base] if base else max(points.values())):
+            return f"it is 0 in {'the reference' if base else 'every group'}, so the ratio is undefined"
+        return None
+
+    def _disparity(self, measured: Sequence[Measurement], reference: int | None) -> _Disparity:
+        level, count = None if self.why_no_interval else self.result.level, len(measured)
+        values = SeparateValues.of(measured, level, related=is_clustered(self.result))
+        pairs, factor = ~np.eye(count, dtype=bool), all_pairs_factor(count, level) if level else 1.0
+        if reference is not None:
+            pairs &= np.arange(count) == reference
+            factor = normal_bound(level ** (1 / (count - 1))) / normal_bound(level) if level else 1.0  # Šidák's
+        if self.rule == "gap_at_most":
+            return _gap(values, pairs | pairs.T, factor)
+        return _ratio(values, pairs & (values.points > 0), factor, 1.0 if reference is None else math.inf)
+
+    def _judged(
+        self, blank: GateResult, groups: Sequence[Value], found: _Disparity, unjudged: Sequence[tuple[Where, str]]
+    ) -> GateResult:
+        def named(pair: Pair, link: str = " and ") -> str:
+            return link.join(f"{groups[at].where} ({figure(groups[at].value or 0)})" for at in pair)
+
+        assert blank.bound is not None
+        demand, size = Demand.on_value(self.rule, blank.bound), figure(found.point, blank.bound)
+        verdict = demand.verdict(found.span, found.span)
+        if self.rule == "gap_at_most":
+            finding = f"differs by {size} between {named(found.widest)}"
+        else:
+            finding = f"has a ratio of {size} for {named(found.widest, ' over ')}"
+        reason = f"{blank.metric} {finding}, {self._outcome(verdict, blank.bound, found.span, demand)}."
+        if verdict == "fail" and set(found.clearest) != set(found.widest):
+            reason += f" That is surest for {named(found.clearest)}."
+        if unjudged:
+            reason += f" {'But' if verdict == 'pass' else 'Besides,'} {_unjudged(unjudged)}."
+            verdict = "inconclusive" if verdict == "pass" else verdict
+        low, high = (end if math.isfinite(end) else None for end in found.span)
+        numbers = {"value": found.point, "low": low, "high": high}
+        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})
+
+
+def _gap(values: SeparateValues, pairs: Array, factor: float) -> _Disparity:
+    gaps, reach = values.differences(), values.reach_below()
+    (point, widest), (low, clearest) = _highest(gaps, pairs), _highest(gaps - factor * reach, pairs)
+    return _Disparity(point, Span(max(low, 0.0), _highest(gaps + reach.T, pairs)[0]), widest, clearest)
+
+
+def _ratio(values: SeparateValues, pairs: Array, factor: float, most: float) -> _Disparity:
+    with np.errstate(all="ignore"):
+        ratios, highs = np.divide.outer(values.points, values.points), 1 / values.lowest_ratios(factor).T
+    (point, widest), (high, clearest) = _lowest(ratios, pairs), _lowest(highs, pairs)
+    low = _lowest(values.lowest_ratios(1), pairs)[0]
+    if not (values.below.any() or values.above.any()):  # or the roots' rounding would give a point a width
+        low = high = point
+    return _Disparity(point, Span(min(low, point), max(min(high, most), point)), widest, clearest)
+
+
+def _highest(numbers: Floats, pairs: Array) -> tuple[float, Pair]:
+    first, second = np.argwhere(pairs)[numbers[pairs].argmax()].tolist()
+    return float(numbers[first, second]) + 0.0, (first, second)
+
+
+def _lowest(numbers: Floats, pairs: Array) -> tuple[float, Pair]:
+    highest, pair = _highest(-numbers, pairs)
+    return 0.0 - highest, pair
+
+
+def _unjudged(unjudged: Sequence[tuple[Where, str]]) -> str:
+    if not unjudged:
+        return ""
+    (where, cause), *others = unjudged
+    named = ", ".join(described(one) for one, _ in others[:2]) + f" and {len(others) - 2:,} more" * (len(others) > 2)
+    return f"{described(where)} cannot be judged: {cause}" + f". Nor can {named}" * bool(others)

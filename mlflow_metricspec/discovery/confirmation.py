@@ -1,0 +1,97 @@
+"""Which proposals the held-out rows confirm, and how large an effect they could have shown."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from ..analysis.measurement import FEWEST_CLUSTERS, Measurement, difference
+from ..analysis.separate_rows import unpaired_difference
+from ..core.findings import Against, Finding
+from ..core.intervals import normal_bound
+from ..core.metric import Metric
+from ..core.result import merit
+from .features import FEWEST_ROWS
+from .holdout import Holdout, Proposal, Region
+
+_SHARE = 0.05  # of the rows, in the slice by which a search states its reach
+_DETECTABLE = 6  # standard errors in one half; docs/weak-slices.md has how often that is found
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    holdout: Holdout
+    proposals: Sequence[Proposal]
+    key: str
+    metric: Metric
+    level: float
+    clustered: bool
+
+    def findings(self, most: int) -> list[Finding]:
+        """Worst first. Neither search crowds out the other."""
+        found = sorted(self._confirmed(), key=self._loss, reverse=True)
+        turns = zip_longest(*([one for one in found if one.against == against] for against in ("rest", "baseline")))
+        return sorted(list(filter(None, chain(*turns)))[:most], key=self._loss, reverse=True)
+
+    def _loss(self, finding: Finding) -> float:
+        return float(merit(self.metric.better, finding.other - finding.value))
+
+    def _confirmed(self) -> Iterator[Finding]:
+        for at, (against, conditions) in enumerate(self.proposals):
+            # It must stand out without the rows of earlier proposals too, or it is only their shadow.
+            tests = [self._lead(at, against, "inside", "outside"), self._lead(at, against, "new inside", "new outside")]
+            if against == "baseline":
+                tests.insert(0, self._own(at, against, "inside"))
+            if (shown := tests[0]) is None or not all(map(self._is_worse, tests)):
+                continue
+            ours = self._own(at, "rest", "inside")
+            theirs = self.holdout.value(at, "outside", 0) if against == "rest" else self.holdout.value(at, "inside", 1)
+            assert ours is not None and theirs is not None
+            low, high = shown.widened(self._factor)
+            yield Finding(
+                metric=self.key,
+                against=against,
+                where={one.column: one.stored() for one in conditions},
+                rows=self.holdout.rows_inside(at),
+                value=ours.point,
+                other=theirs.measurement.point,
+                delta_low=low,
+                delta_high=high,
+            )
+
+    @property
+    def _factor(self) -> float:
+        """Šidák's, for bounds that hold for all the proposals at once."""
+        return normal_bound(self.level ** (1 / len(self.proposals))) / normal_bound(self.level)
+
+    def _is_worse(self, delta: Measurement | None) -> bool:
+        if delta is None or delta.low is None:
+            return False
+        return all(merit(self.metric.better, end) < 0 for end in delta.widened(self._factor))
+
+    def _own(self, at: int | None, against: Against, region: Region) -> Measurement | None:
+        """The candidate's value in the region or, against the baseline, its paired difference from that."""
+        if (ours := self.holdout.value(at, region, 0)) is None or against == "rest":
+            return ours and ours.measurement
+        theirs = self.holdout.value(at, region, 1)
+        return theirs and difference(ours.measurement, theirs.measurement, self.level, ours.info)
+
+    def _lead(self, at: int, against: Against, inside: Region, outside: Region) -> Measurement | None:
+        first, second = (self._own(at, against, region) for region in (inside, outside))
+        return first and second and unpaired_difference(first, second, self.level, self.clustered)
+
+    def share(self, searched: int) -> float:
+        """Larger than usual where such a slice would have too few rows or clusters to be tested."""
+        whole = self.holdout.value(None, "all", 0)
+        needed = max(2 * FEWEST_ROWS / max(searched, 1), 2 * FEWEST_CLUSTERS / whole.info.units if whole else 1)
+        return min(math.ceil(needed / _SHARE) * _SHARE, 1.0)
+
+    def detectable(self, against: Against, searched: int) -> float | None:
+        """`searched` rows, which may be far fewer than those held out."""
+        whole, own, share = self.holdout.value(None, "all", 0), self._own(None, against, "all"), self.share(searched)
+        if whole is None or own is None or own.low is None or own.high is None or share > 0.5:
+            return None
+        error = (own.high - own.low) / (2 * normal_bound(self.level)) * math.sqrt(max(whole.info.rows / searched, 1))
+        size = _DETECTABLE * error / math.sqrt(share * (1 - share))
+        worst = self.metric.bounds[self.metric.better == "lower"]
+        return size if size < abs(worst - whole.measurement.point) else None

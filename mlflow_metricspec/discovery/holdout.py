@@ -1,0 +1,98 @@
+"""Measures the proposed slices in the half of the rows that the search never saw."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..analysis.measurement import FEWEST_CLUSTERS, Measurement
+from ..core.batch import Batch
+from ..core.columns import Cells
+from ..core.findings import Against
+from ..core.result import Resamples, SliceInfo
+from ..core.rows import Array
+from ..engine.groups import NamedGroup, measure_group
+from ..engine.scan import Group, GroupKey, Job, State, summaries_of
+from ..spec.model import Spec
+from .conditions import Condition, rows_meeting
+from .contenders import Contender, JointScan
+from .features import FEWEST_ROWS
+
+Region = Literal["all", "inside", "outside", "new inside", "new outside"]
+"""The new ones leave out the rows of the same search's earlier proposals."""
+
+
+class Proposal(NamedTuple):
+    against: Against
+    conditions: Sequence[Condition]
+
+
+class HeldOutValue(NamedTuple):
+    measurement: Measurement
+    info: SliceInfo
+
+
+@dataclass(frozen=True)
+class HoldoutScan(JointScan):
+    proposals: Sequence[Proposal] = ()
+    jobs_of: Sequence[Sequence[Job]] = ()
+    """For each contender."""
+
+    def summarize(self, batch: Batch) -> State:
+        checked, each = self.read(batch)
+        state = State(checked.profile)
+        if not each:
+            return state
+        held_out = self.is_held_out(each[0])
+        for at, region, mask in self._regions(checked.cells, len(held_out)):
+            if region == "inside":
+                state.groups[_key(at, region, None)] = Group((), int(mask.sum()), 0, [])
+            if not len(index := np.flatnonzero(mask & held_out)):
+                continue
+            compared = at is None or self.proposals[at].against == "baseline"
+            for side, rows in enumerate(each if compared else each[:1]):
+                with np.errstate(all="ignore"):
+                    summaries = summaries_of(self.jobs_of[side], rows.take(index))
+                state.groups[_key(at, region, side)] = Group((), len(index), 0, summaries)
+        return state
+
+    def _regions(self, cells: Mapping[str, Cells], rows: int) -> Iterator[tuple[int | None, Region, Array]]:
+        yield None, "all", np.ones(rows, bool)
+        left: dict[Against, Array] = {}
+        for at, (against, conditions) in enumerate(self.proposals):
+            inside, new = rows_meeting(conditions, cells), left.get(against, np.ones(rows, bool))
+            left[against] = new & ~inside
+            yield at, "inside", inside
+            yield at, "outside", ~inside
+            yield at, "new inside", new & inside
+            yield at, "new outside", left[against]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    spec: Spec
+    """With the one metric, and with intervals."""
+    contenders: Sequence[Contender]
+    state: State
+
+    def rows_inside(self, at: int) -> int:
+        """In the whole table."""
+        return self.state.groups[_key(at, "inside", None)].rows
+
+    def value(self, at: int | None, region: Region, side: int) -> HeldOutValue | None:
+        """None where the rows are too few for an interval that can be trusted."""
+        assert self.spec.intervals is not None
+        group = self.state.groups.get(key := _key(at, region, side))
+        if group is None or group.rows < FEWEST_ROWS:
+            return None
+        plan, classes = self.contenders[side].plan, self.contenders[side].classes
+        measured = measure_group(self.spec, plan, classes, NamedGroup(key, {}, group, 0), plan.found(group.summaries))
+        [value], [packed] = measured.values, measured.deviations
+        if value.value is None or packed is None or measured.units < FEWEST_CLUSTERS:
+            return None
+        return HeldOutValue(Measurement(value.value, value.low, value.high, Resamples.unpack(packed)), measured.info)
+
+
+def _key(at: int | None, region: Region, side: int | None) -> GroupKey:
+    return GroupKey(region, (str(at), str(side)))

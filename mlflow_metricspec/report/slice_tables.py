@@ -1,0 +1,68 @@
+"""A result's slices as tables: all of them for the page, and the few that matter for a terminal or a comment."""
+
+from collections.abc import Mapping, Sequence
+
+from ..charts.wording import counted
+from ..charts.worst_first import by_slice, leading, order_of, slice_label, the_few, undersized
+from ..core.result import Result, SliceId, Value
+from .tables import Cell, Row, Table, cells_of, direction_of, headings_of, remarks_on
+
+_FEW = 3  # rows of a table, however many tables there are
+_MOST_TABLES = 8  # past it, the slices of a metric share one
+_EACH = 2  # rows for a slice in such a table
+_ELSEWHERE = "are in metricspec.html and in the JSON result."
+
+Groups = Mapping[tuple[str, str], list[Value]]
+
+
+def slice_tables(result: Result, most: int) -> list[Table]:
+    """One table for each slice and metric, with its `most` worst rows. The leading ones come first."""
+    groups, first = by_slice(result), leading(result)
+    keys = [key for key in dict.fromkeys([*first, *groups]) if key in groups]
+    return _tables(result, {key: groups[key] for key in keys}, most, first)
+
+
+def slice_tables_in_brief(result: Result, most: int) -> tuple[list[Table], str]:
+    """All of them if they hold at most `most` rows, else the worst of the leading ones and a line on the rest."""
+    groups = by_slice(result)
+    if sum(map(len, groups.values())) <= most:
+        return slice_tables(result, most), ""
+    shown = {key: groups[key] for key in leading(result) if key in groups}
+    if len(shown) <= _MOST_TABLES:
+        tables = _tables(result, shown, max(min(3 * most // len(shown), most), _FEW), list(shown))
+        return tables, f"The other metrics by slice {_ELSEWHERE}" * (len(shown) < len(groups))
+    periods = {key: values for key, values in shown.items() if result.period_of(key[0])}
+    others = {key: values for key, values in shown.items() if key not in periods}
+    shared = [_shared_table(result, metric, others) for metric in dict.fromkeys(metric for _, metric in others)]
+    return [*shared, *_tables(result, periods, 2 * _FEW, list(shown))], f"All the slices and metrics {_ELSEWHERE}"
+
+
+def _tables(result: Result, groups: Groups, most: int, first: Sequence[tuple[str, str]]) -> list[Table]:
+    small, headings, tables = undersized(result), [Cell("rows"), *headings_of(result)], []
+    for (name, metric), values in groups.items():
+        rows = [_row(result, slice_label(value), value, small) for value in the_few(result, values, most)]
+        hidden = len(values) - len(rows)
+        footer = f"Not shown: {counted(hidden, 'more slice')}."
+        if result.period_of(name):
+            footer = f"These are the latest periods and the worst. Not shown: {hidden:,} more."
+        title = f"{metric} by {name} ({direction_of(result, metric)}; {order_of(result, values)})"
+        corner = ", ".join(values[0].slice)
+        tables.append(Table(title, corner, headings, rows, footer * bool(hidden), (name, metric) in first))
+    return tables
+
+
+def _shared_table(result: Result, metric: str, groups: Groups) -> Table:
+    small, own = undersized(result), [values for (_, key), values in groups.items() if key == metric]
+    values = [one for some in own for one in [v for v in some[:_EACH] if v.slice_id not in small] or some[:1]]
+    return Table(
+        f"{metric} in {counted(len(own), 'slice')} ({direction_of(result, metric)}; {order_of(result, values)})",
+        "slice",
+        [Cell("rows"), *headings_of(result)],
+        [_row(result, value.where, value, small) for value in values],
+        f"These are up to {_EACH} values of each slice, of {sum(map(len, own)):,} in all.",
+    )
+
+
+def _row(result: Result, label: str, value: Value, small: set[SliceId]) -> Row:
+    cells = cells_of(result, value, marked=value.slice_id not in small)
+    return Row(label, [Cell(f"{value.rows:,}"), *cells], remarks_on(value))
