@@ -1,6 +1,6 @@
 """Our time and memory beside other libraries', on the same data in the same run. docs/performance.md reports it.
 
-Usage: python benchmarks/speed.py [headline] [logging] [steps] [shapes] [growth] [startup] [streaming] [states]
+Usage: python benchmarks/speed.py [headline] [logging] [steps] [groups] [shapes] [growth] [startup] [streaming] [states]
 """
 
 import argparse
@@ -22,6 +22,7 @@ import pandas as pd
 import peers
 import polars as pl
 import tables
+from groups import groups
 from large_files import spark_states, streaming
 from printing import row
 from tables import BINARY, REGRESSION
@@ -180,6 +181,7 @@ if __name__ == "__main__":
         "headline": headline,
         "logging": logging_a_model,
         "steps": steps,
+        "groups": groups,
         "shapes": shapes,
         "growth": growth,
         "startup": startup,

@@ -1,6 +1,6 @@
 """How often gaps, unpaired comparisons and the search for weak slices mislead, by seeded simulation.
 
-Usage: python benchmarks/where.py [--trials N] [gaps] [unpaired] [noise] [planted]
+Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noise] [planted]
 
 docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes about an hour of processor time.
 """
@@ -10,7 +10,7 @@ import math
 from functools import cache, partial
 from typing import Any
 
-from simulation import simulate  # first, since it sets the number of threads
+from simulation import simulate, spec_for  # first, since it sets the number of threads
 
 # isort: split
 import numpy as np
@@ -27,8 +27,8 @@ CHOSEN = {
     "5% positive": Classification((0.95, 0.05)),
     **{name: WORLDS[name] for name in ("classes of 85, 12 and 3%", "5 folds, normal errors")},
 }
-GROUPS, GROUP_ROWS = (2, 5, 20), 300
-SIZES = ((300, 300), (300, 10_000), (3000, 3000))
+GROUPS = {"2 groups": [300] * 2, "5, of 100 to 2,000 rows": [2000, 600, 200, 100, 100], "20 groups": [300] * 20}
+SIZES = ((300, 5000), (2000, 2000))
 
 
 @cache
@@ -59,23 +59,42 @@ def gap_spec(name: str) -> ms.Spec:
     return world.spec(metrics, slices=["group"], gates=gates)
 
 
-def gap_is_held(name: str, groups: int, seed: int) -> list[float]:
+def gap_is_held(name: str, sizes: list[int], seed: int) -> list[float]:
     """For each gate. NaN where it gives no interval."""
-    rng, rows = np.random.default_rng([seed, groups]), groups * GROUP_ROWS
-    table = CHOSEN[name].draw(rng, rows)
-    # Half of the clusters lie in one group, and the others across all.
-    whole = table["cluster"] % 2 == 0 if "cluster" in table else False
-    table["group"] = np.where(whole, table.get("cluster", 0) // 2, rng.permutation(rows)) % groups
-    gates = ms.compute(gap_spec(name), table).gates
+    rng = np.random.default_rng([seed, len(sizes)])
+    table, group = CHOSEN[name].draw(rng, sum(sizes)), rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    if (cluster := table.get("cluster")) is not None:  # half of them lie in one group, and the others across all
+        group = np.where(cluster % 2, group[cluster], group)
+    gates = ms.compute(gap_spec(name), table | {"group": group}).gates
     return [np.nan if one.value is None else one.verdict != "fail" for one in gates]
 
 
 def gaps(trials: int) -> None:
-    row("Lowest and median coverage over the metrics", *(f"{count} groups" for count in GROUPS), header=True)
+    row("Lowest and median coverage over the metrics", *GROUPS, header=True)
     for name in CHOSEN:
-        names = [f"{one.metric}{', ratio' * bool(one.ratio_at_least)}" for one in gap_spec(name).gates]
-        held = (simulate(partial(gap_is_held, name, count), trials) for count in GROUPS)
+        names = [gate.metric for gate in gap_spec(name).gates]
+        held = (simulate(partial(gap_is_held, name, sizes), trials) for sizes in GROUPS.values())
         row(name, *(lowest(shares_of(one), names) for one in held))
+
+
+def true_gap(rows: int, highest: float, seed: int) -> list[bool]:
+    """Four groups are flagged at 0.3, and one at `highest`."""
+    rng, group = np.random.default_rng([seed, rows]), np.arange(5 * rows) % 5
+    table = {"group": group, "target": group % 2, "prediction": rng.random(5 * rows) < np.where(group, 0.3, highest)}
+    rules = ({"gap_at_most": 0.05}, {"ratio_at_least": 0.8})
+    gates = [{"metric": "selection_rate", "across": "group", **rule} for rule in rules]
+    gap, ratio = ms.compute(
+        spec_for("binary", ["selection_rate"], threshold=None, slices=["group"], gates=gates), table
+    ).gates
+    held = gap.low <= highest - 0.3 <= gap.high and ratio.low <= 0.3 / highest <= ratio.high
+    return [held, gap.verdict == "pass", gap.verdict == "fail"]
+
+
+def verdicts(trials: int) -> None:
+    row("Five groups, `gap_at_most: 0.05`", "rows in each", "both intervals hold", "passes", "fails", header=True)
+    for rows, highest in ((1000, 0.3), (5000, 0.3), (5000, 0.35), (1000, 0.4), (5000, 0.4)):
+        shares = simulate(partial(true_gap, rows, highest), trials).mean(axis=0)
+        row(f"a true gap of {highest - 0.3:.2g}", f"{rows:,}", *(f"{share:.1%}" for share in shares))
 
 
 def shares_of(outcomes: np.ndarray) -> np.ndarray:
@@ -139,9 +158,12 @@ def rival(world: World, table: Table, rng: np.random.Generator) -> np.ndarray:
 
 def noise(trials: int) -> None:
     sizes = (300, 2000, 20_000)
-    row("Evaluations of noise that report anything", *(f"{rows:,} rows" for rows in sizes), header=True)
+    row("Evaluations of noise that report anything", *(f"{rows:,} rows" for rows in sizes), "highest", header=True)
     for name in CHOSEN:
-        row(name, *(f"{simulate(partial(reports_noise, name, rows), trials).mean():.1%}" for rows in sizes))
+        reports = np.array([simulate(partial(reports_noise, name, rows), trials) for rows in sizes])
+        names = list(metrics_in(name, is_searchable))
+        shares = [reports[:, at :: len(names)].mean() for at in range(len(names))]
+        row(name, *(f"{one:.1%}" for one in reports.mean(axis=1)), f"{max(shares):.1%} ({names[np.argmax(shares)]})")
 
 
 def weak_crossing(rng: np.random.Generator, rows: int, metric: str, times: float) -> tuple[Table, np.ndarray]:
@@ -223,7 +245,7 @@ def planted(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (gaps, unpaired, noise, planted)}
+    studies = {study.__name__: study for study in (gaps, verdicts, unpaired, noise, planted)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
     parser.add_argument("--trials", type=int, default=1000)

@@ -15,7 +15,7 @@ from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
 from .measurement import Measurement, difference, fold_difference, is_clustered, measurement_of, too_few_clusters
-from .separate_rows import unpaired_difference
+from .separate_rows import unpaired_difference, with_pooled_noise
 from .shifts import shift_warnings
 
 NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED, _COUNT, _BARE, _THIN = (
@@ -89,21 +89,27 @@ class Pairing:
             measurement_of(self.candidate, index),
             None if other is None else measurement_of(self.baseline, other),
         )
-        if ours is None or theirs is None:
+        if ours is None or theirs is None or other is None:
             return None
-        level = self.candidate.level or 0.0
+        level, where = self.candidate.level or 0.0, self.slices[self.candidate.values[index].slice_id]
         if self.same_rows and self.candidate.cross_validation:
             return fold_difference(ours, theirs, level, of_magnitudes)
-        if not self.same_rows and theirs.low is not None and level and self.baseline.level:
-            low, high = theirs.widened(normal_bound(level) / normal_bound(self.baseline.level))
-            theirs = replace(theirs, low=low, high=high)
+        if not self.same_rows:
+            rows = where.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
+            ours, theirs = with_pooled_noise([ours, self._at_our_level(theirs)], rows)
         if of_magnitudes:
             ours, theirs = ours.magnitude(), theirs.magnitude()
         if self.same_rows:
-            return difference(ours, theirs, level, self.slices[self.candidate.values[index].slice_id])
+            return difference(ours, theirs, level, where)
         # Rows that have only a position in common are unrelated.
         related = all("id" in one.data.digests or is_clustered(one) for one in (self.candidate, self.baseline))
         return unpaired_difference(ours, theirs, level, related)
+
+    def _at_our_level(self, theirs: Measurement) -> Measurement:
+        if theirs.low is None or not (self.candidate.level and self.baseline.level):
+            return theirs
+        low, high = theirs.widened(normal_bound(self.candidate.level) / normal_bound(self.baseline.level))
+        return replace(theirs, low=low, high=high)
 
 
 def without_baseline(result: Result) -> Result:

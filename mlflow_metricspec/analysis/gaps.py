@@ -14,7 +14,7 @@ from .figures import figure
 from .gated_slices import as_slice, gated_slices
 from .measurement import Measurement, Span, is_clustered
 from .rule_judge import RuleJudge, undecided
-from .separate_rows import SeparateValues, all_pairs_factor
+from .separate_rows import SeparateValues, all_pairs_bound, with_pooled_noise
 
 Pair = tuple[int, int]
 
@@ -52,6 +52,8 @@ class GapJudge(RuleJudge):
         if obstacle := self._obstacle(groups, measured, unjudged, reference):
             yield undecided(blank, obstacle)
             return
+        if self.gate.metric not in self.result.counts:
+            measured = with_pooled_noise(measured, [one.rows for one in groups])
         at = [one.slice_id for one in groups].index(id_of_slice(self.gate.across, reference)) if reference else None
         yield self._judged(blank, groups, self._disparity(measured, at), unjudged)
 
@@ -80,13 +82,18 @@ class GapJudge(RuleJudge):
     def _disparity(self, measured: Sequence[Measurement], reference: int | None) -> _Disparity:
         level, count = None if self.why_no_interval else self.result.level, len(measured)
         values = SeparateValues.of(measured, level, related=is_clustered(self.result))
-        pairs, factor = ~np.eye(count, dtype=bool), all_pairs_factor(count, level) if level else 1.0
-        if reference is not None:
-            pairs &= np.arange(count) == reference
-            factor = normal_bound(level ** (1 / (count - 1))) / normal_bound(level) if level else 1.0  # Šidák's
+        pairs = ~np.eye(count, dtype=bool) & (reference is None or np.arange(count) == reference)
+        factor = 1.0 if level is None else self._bound_for_all(count, level) / normal_bound(level)
         if self.rule == "gap_at_most":
             return _gap(values, pairs | pairs.T, factor)
         return _ratio(values, pairs & (values.points > 0), factor, 1.0 if reference is None else math.inf)
+
+    def _bound_for_all(self, groups: int, level: float) -> float:
+        """In standard errors. As one end of any interval, it errs half as often as the level allows."""
+        if self.gate.reference is None:
+            return all_pairs_bound(groups, (1 + level) / 2)
+        two_sided = (1 + level) / 2 if self.rule == "gap_at_most" else level
+        return normal_bound(two_sided ** (1 / (groups - 1)))  # Šidák's
 
     def _judged(
         self, blank: GateResult, groups: Sequence[Value], found: _Disparity, unjudged: Sequence[tuple[Where, str]]

@@ -5,7 +5,7 @@ by Zou and Donner's method of variance estimates recovery. docs/intervals.md has
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist
 from typing import Self
@@ -40,8 +40,8 @@ class SeparateValues:
         if related and len(drawn) == len(values):
             spreads = np.array([spread(one) for one in drawn])
             standard = np.array([(one - one.mean()) / (size or 1) for one, size in zip(drawn, spreads, strict=True)])
-            # What an interval reaches beyond its resamples is its own.
-            noise = [np.minimum(reach, normal_bound(level) * spreads) for reach in (below, above)]
+            # What an interval reaches clearly beyond its resamples, as for a rare outcome, is its own.
+            noise = [np.minimum(reach, 1.25 * normal_bound(level) * spreads) for reach in (below, above)]
             shared = standard @ standard.T / standard.shape[1] * np.outer(*noise)
         return cls(points, below, above, shared)
 
@@ -62,6 +62,23 @@ class SeparateValues:
             return np.where(first > 0, first / (mixed + np.sqrt(np.maximum(mixed**2 - first * second, 0))), 0.0)
 
 
+def with_pooled_noise(values: Sequence[Measurement], rows: Sequence[float]) -> list[Measurement]:
+    """Each with at least the noise per row that they have on average, which all have if they are truly equal.
+
+    A small group that happens to lack the rare bad rows looks better than the others, and surer too.
+    """
+    if any(one.low is None for one in values):
+        return list(values)
+    sizes = np.array(rows, np.float64)[:, None]
+    reaches = np.abs([np.subtract(one.widened(1), one.point) for one in values])
+    scale = reaches.max() or 1.0
+    pooled = scale * np.sqrt(np.square(reaches / scale * sizes).sum(axis=0) / sizes.sum() / sizes)
+    return [
+        replace(one, low=one.point - below, high=one.point + above)
+        for one, (below, above) in zip(values, np.maximum(reaches, pooled).tolist(), strict=True)
+    ]
+
+
 def unpaired_difference(ours: Measurement, theirs: Measurement, level: float | None, related: bool) -> Measurement:
     point, binned = ours.point - theirs.point, ours.error_bound + theirs.error_bound
     point = 0.0 if abs(point) <= 1e-12 * max(abs(ours.point), abs(theirs.point)) else point
@@ -75,8 +92,8 @@ def unpaired_difference(ours: Measurement, theirs: Measurement, level: float | N
 
 
 @cache
-def all_pairs_factor(groups: int, level: float) -> float:
-    """How much wider intervals must be to hold for every pair of groups at once: Tukey and Kramer's."""
+def all_pairs_bound(groups: int, level: float) -> float:
+    """The standard errors within which all the differences between groups lie at once: Tukey and Kramer's bound."""
     step = 0.01
     lowest = np.arange(-8, 16, step)
     reached = np.array([NormalDist().cdf(one) for one in lowest])
@@ -85,4 +102,4 @@ def all_pairs_factor(groups: int, level: float) -> float:
     held = [
         groups * step * density @ (np.interp(lowest + one, lowest, reached) - reached) ** (groups - 1) for one in ranges
     ]
-    return max(float(np.interp(level, held, ranges) / np.sqrt(2) / normal_bound(level)), 1.0)
+    return float(np.interp(level, held, ranges) / np.sqrt(2))

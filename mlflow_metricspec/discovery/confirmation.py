@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from ..analysis.measurement import FEWEST_CLUSTERS, Measurement, difference
-from ..analysis.separate_rows import unpaired_difference
+from ..analysis.separate_rows import unpaired_difference, with_pooled_noise
 from ..core.findings import Against, Finding
 from ..core.intervals import normal_bound
 from ..core.metric import Metric
@@ -78,7 +78,10 @@ class Confirmation:
 
     def _lead(self, at: int, against: Against, inside: Region, outside: Region) -> Measurement | None:
         first, second = (self._own(at, against, region) for region in (inside, outside))
-        return first and second and unpaired_difference(first, second, self.level, self.clustered)
+        if first is None or second is None:
+            return None
+        first, second = with_pooled_noise([first, second], [self.holdout.rows(at, one) for one in (inside, outside)])
+        return unpaired_difference(first, second, self.level, self.clustered)
 
     def share(self, searched: int) -> float:
         """Larger than usual where such a slice would have too few rows or clusters to be tested."""

@@ -80,6 +80,9 @@ class Holdout:
         """In the whole table."""
         return self.state.groups[_key(at, "inside", None)].rows
 
+    def rows(self, at: int, region: Region) -> int:
+        return self.state.groups[_key(at, region, 0)].rows
+
     def value(self, at: int | None, region: Region, side: int) -> HeldOutValue | None:
         """None where the rows are too few for an interval that can be trusted."""
         assert self.spec.intervals is not None

@@ -57,10 +57,10 @@ def _table(result: Result, search: SearchRecord, findings: list[Finding]) -> Tab
 def _reach(search: SearchRecord, findings: list[Finding]) -> Iterator[str]:
     """Of each search that found nothing."""
     for against, size in search.detectable.items():
-        if not search.columns or any(one.against == against for one in findings):
+        if any(one.against == against for one in findings):
             continue
         if size is None:
-            yield f"The rows are too few to show a slice that is worse than {_OTHERS[against]}."
+            yield f"The rows or columns are too few to show a slice that is worse than {_OTHERS[against]}."
         else:
             yield (
                 f"A slice of {percent(search.share)} of the rows would most likely have been found if it were worse "

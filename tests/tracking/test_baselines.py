@@ -170,3 +170,12 @@ def test_a_champion_is_not_measured_on_the_candidates_columns(client, columns):
     assert result.metrics == {"roc_auc": 1, "f1": 1}
     assert baseline_of(result, "roc_auc") == pytest.approx(roc_auc_score(DATA.target, WEAK))
     assert baseline_of(result, "f1") == pytest.approx(fbeta_score(DATA.target, WEAK >= 0.5, beta=1))
+
+
+def test_a_search_runs_the_champion_even_if_its_evaluation_is_reused(client):
+    spec = {**BETTER, "discover": {}}
+    fresh = challenge(spec)
+    logged = ms.evaluate(BETTER, DATA, model=CHAMPION)
+    reused = challenge(spec)
+    assert (fresh.baseline.run_id, reused.baseline.run_id) == (None, logged.run_id)
+    assert (reused.search, list(reused.search.detectable)) == (fresh.search, ["rest", "baseline"])

@@ -1,0 +1,259 @@
+"""Gates on the gap or the ratio between groups."""
+
+import csv
+import io
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn import metrics as fair
+from scipy import stats
+from sklearn import metrics as sk
+from spec_helpers import refusal
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.analysis.separate_rows import all_pairs_bound
+from mlflow_metricspec.report.files import rendered
+
+GAP = {"metric": "selection_rate", "across": "race", "gap_at_most": 0.05}
+RATIO = {"metric": "selection_rate", "across": "race", "ratio_at_least": 0.8}
+
+
+def flagged(**groups):
+    """For each group, its rows and the share of them that is flagged."""
+    parts = [
+        pd.DataFrame({"race": name, "target": np.arange(rows) % 2, "prediction": np.arange(rows) < round(rows * share)})
+        for name, (rows, share) in groups.items()
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def spec_with(*gates, **more):
+    return {"extends": "builtin:fairness", "slices": ["race"], "gates": list(gates), "artifacts": [], **more}
+
+
+def gate_on(data, gate, **more):
+    [found] = ms.compute(spec_with(gate, **more), data).gates
+    return found
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("metric", "function"),
+    [
+        ("selection_rate", fair.selection_rate),
+        ("false_positive_rate", fair.false_positive_rate),
+        ("recall", fair.true_positive_rate),
+        ("precision", sk.precision_score),
+        ("accuracy", sk.accuracy_score),
+    ],
+)
+def test_values_agree_with_fairlearn(metric, function, weighted):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"race": rng.choice(list("abcd"), 2000), "target": rng.integers(0, 2, 2000)})
+    data["prediction"] = (data.target + rng.normal(size=2000) + (data.race == "b") > 0.6).astype(int)
+    data["w"] = rng.uniform(0.5, 2, 2000) if weighted else 1.0
+    theirs = fair.MetricFrame(
+        metrics=function,
+        y_true=data.target,
+        y_pred=data.prediction,
+        sensitive_features=data.race,
+        sample_params={"sample_weight": data.w},
+    )
+    gates = [gate | {"metric": metric} | base for gate in (GAP, RATIO) for base in ({}, {"reference": "c"})]
+    ours, by_group = ms.compute(spec_with(*gates, columns={"weight": "w"}), data), theirs.by_group
+    others, base = by_group.drop("c"), by_group["c"]
+    expected = [theirs.difference(), (others - base).abs().max(), theirs.ratio(), others.min() / base]
+    assert [gate.value for gate in ours.gates] == pytest.approx(expected, rel=1e-12)
+    assert all(gate.low <= gate.value <= gate.high for gate in ours.gates)
+
+
+@pytest.mark.parametrize("groups", [2, 5, 20, 300])
+def test_the_bound_for_all_pairs_is_the_studentized_ranges(groups):
+    expected = stats.studentized_range.ppf(0.975, groups, np.inf) / math.sqrt(2)
+    assert all_pairs_bound(groups, 0.975) == pytest.approx(expected, abs=2e-3)
+
+
+def test_two_groups_have_the_textbook_interval_of_a_ratio():
+    gate = gate_on(flagged(a=(2000, 0.3), b=(3000, 0.4)), RATIO | {"reference": "b"}, intervals={"resamples": 10_000})
+    expected = confint_proportions_2indep(600, 2000, 1200, 3000, compare="ratio", method="score")
+    assert (gate.low, gate.high) == pytest.approx(expected, abs=0.008)
+
+
+@pytest.mark.parametrize(
+    ("share", "verdicts"), [(0.5, ("pass", "pass")), (0.455, ("inconclusive", "pass")), (0.3, ("fail", "fail"))]
+)
+def test_verdicts_name_the_two_groups(share, verdicts):
+    result = ms.compute(spec_with(GAP, RATIO), flagged(a=(8000, 0.505), b=(8000, share), c=(8000, 0.502)))
+    assert tuple(gate.verdict for gate in result.gates) == verdicts
+    assert all("race = a (0.505)" in gate.reason and "race = b" in gate.reason for gate in result.gates)
+    assert [gate["value"] for gate in result.to_dict()["gates"]] == pytest.approx([0.505 - share, share / 0.505])
+
+
+@pytest.mark.parametrize("groups", [2, 8])
+def test_equal_groups_seldom_show_a_gap(groups):
+    spec = ms.load_spec(
+        spec_with(GAP | {"gap_at_most": 0}, RATIO | {"ratio_at_least": 1}, intervals={"resamples": 200})
+    )
+
+    def lows(seed):
+        drawn = np.random.default_rng(seed).integers(0, [[groups], [2], [2]], (3, 200 * groups))
+        gap, ratio = ms.compute(spec, dict(zip(("race", "target", "prediction"), drawn, strict=True))).gates
+        return gap.low > 0, ratio.high < 1
+
+    assert np.mean([lows(seed) for seed in range(100)], axis=0).max() <= 0.06
+
+
+def test_clusters_that_span_the_groups_cancel_and_those_within_them_widen():
+    rng = np.random.default_rng(1)
+    person, race = np.arange(4000) // 20, np.arange(4000) % 2
+    data = {"person": person, "target": np.zeros(4000), "prediction": rng.uniform(0, 9, 200)[person] + rng.random(4000)}
+
+    def width(race, **intervals):
+        spec = {"task": "regression", "metrics": ["mae"], "slices": ["race"], "intervals": intervals}
+        [gate] = ms.compute(spec | {"gates": [GAP | {"metric": "mae"}]}, data | {"race": race}).gates
+        return gate.high - gate.value
+
+    assert 2 * width(race, cluster="person") < width(race) < width(person % 2, cluster="person") / 3
+
+
+def test_a_small_group_stops_a_pass_and_not_a_fail():
+    fair_enough = gate_on(flagged(a=(8000, 0.5), b=(8000, 0.5), c=(10, 1)), GAP)
+    assert (fair_enough.verdict, fair_enough.value) == ("inconclusive", 0)
+    assert "race = c cannot be judged" in fair_enough.reason
+    assert gate_on(flagged(a=(8000, 0.5), b=(8000, 0.3), c=(10, 1)), GAP).verdict == "fail"
+    assert gate_on(flagged(a=(8000, 0.5), b=(8000, 0.5), c=(10, 1)), GAP | {"values": ["a", "b"]}).verdict == "pass"
+
+
+def test_a_group_without_positives_has_no_recall():
+    data = flagged(a=(8000, 0.5), b=(8000, 0.5), c=(500, 0.5))
+    data.loc[data.race == "c", "target"] = 0
+    gate = gate_on(data, GAP | {"metric": "recall"})
+    assert (gate.verdict, gate.value) == ("inconclusive", 0)
+    assert "race = c cannot be judged: it is undefined, as no target is positive" in gate.reason
+
+
+def test_a_fail_names_the_groups_that_show_it():
+    gate = gate_on(flagged(a=(30, 0.7), b=(9000, 0.6), c=(9000, 0.45), d=(30, 0.4)), GAP)
+    assert (gate.verdict, gate.value) == ("fail", pytest.approx(0.3))
+    assert gate.reason.endswith("That is surest for race = b (0.6) and race = c (0.45).")
+
+
+@pytest.mark.parametrize(
+    ("groups", "gate", "cause"),
+    [
+        ({"a": (99, 0.5)}, GAP, "it takes two groups, and the data has only race = a"),
+        ({"a": (99, 0.5), "b": (9, 0.5)}, GAP, "it takes two groups, and race = b cannot be judged"),
+        ({"a": (99, 0.5), "b": (99, 0.5)}, GAP | {"reference": "A"}, "the reference race = A, the data has no such"),
+        ({"a": (9, 0.5), "b": (99, 0.5), "c": (99, 0)}, GAP | {"reference": "a"}, "for the reference race = a, the"),
+        ({"a": (99, 0), "b": (99, 0)}, RATIO, "it is 0 in every group"),
+        ({"a": (99, 0), "b": (99, 0.5)}, RATIO | {"reference": "a"}, "it is 0 in the reference"),
+    ],
+)
+def test_what_cannot_be_judged_is_inconclusive_and_still_drawn(groups, gate, cause):
+    result = ms.compute(spec_with(gate, artifacts=["gaps"]), flagged(**groups))
+    assert (result.verdict, result.gates[0].value) == ("inconclusive", None)
+    assert cause in result.gates[0].reason
+    assert rendered(result)["gaps.png"]
+
+
+def test_a_named_group_that_the_data_lacks_stops_a_pass():
+    gate = gate_on(flagged(a=(8000, 0.5), b=(8000, 0.5)), GAP | {"values": ["a", "b", "c"]})
+    assert gate.verdict == "inconclusive"
+    assert "race = c cannot be judged: the data has no such rows" in gate.reason
+
+
+def test_a_column_without_any_group_passes_nothing():
+    assert gate_on(flagged(a=(8000, 0.5)).assign(race=None), GAP).verdict == "inconclusive"
+
+
+def test_a_negative_value_has_no_ratio():
+    data = {"race": ["a", "b"] * 50, "target": np.zeros(100), "prediction": [1.0, -1.0] * 50}
+    spec = {"task": "regression", "metrics": ["bias"], "slices": ["race"], "gates": [RATIO | {"metric": "bias"}]}
+    assert "it is negative where race = b" in ms.compute(spec, data).gates[0].reason
+
+
+def test_a_reference_that_may_be_zero_leaves_the_ratio_without_a_high_end(tmp_path):
+    result = ms.compute(spec_with(RATIO | {"reference": "a"}), flagged(a=(100, 0.01), b=(100, 0.5)))
+    assert (result.gates[0].value, result.gates[0].high) == (pytest.approx(50), None)
+    result.save(tmp_path / "result.json")
+    assert ms.load_result(tmp_path / "result.json").gates == result.gates
+
+
+@pytest.mark.parametrize("way", [{"intervals": None}, {}])
+def test_a_point_on_the_bound_meets_it(way):
+    judge = {} if way else {"judge": "point"}
+    gates = (GAP | {"gap_at_most": 0.1} | judge, RATIO | judge, RATIO | {"ratio_at_least": 0.8001} | judge)
+    result = ms.compute(spec_with(*gates, **way), flagged(a=(100, 0.5), b=(100, 0.4)))
+    assert [gate.verdict for gate in result.gates] == ["pass", "pass", "fail"]
+
+
+def test_a_crossing_with_bins_has_a_reference():
+    data = flagged(a=(4000, 0.5), b=(4000, 0.5)).assign(age=lambda table: np.where(table.prediction, 20, 60))
+    slices = {"race": {"columns": ["race", "age"], "bins": {"age": [40]}}}
+    gate = gate_on(data, GAP | {"reference": {"race": "b", "age": "<40"}}, slices=slices)
+    assert (gate.verdict, gate.value, len(gate.across.groups)) == ("fail", 1, 4)
+
+
+def test_the_chart_holds_each_group_and_the_allowed_band():
+    spec = spec_with(GAP, GAP | {"reference": "a"}, RATIO, RATIO | {"reference": "b"}, artifacts=None)
+    files = rendered(ms.compute(spec, flagged(a=(500, 0.5), b=(500, 0.3), c=(5, 1))))
+    rows = list(csv.DictReader(io.StringIO(files["gaps.csv"].decode())))
+    bands = [float(row[end] or "inf") for row in rows[::3] for end in ("allowed_low", "allowed_high")]
+    assert bands == pytest.approx([0.375, 0.425, 0.45, 0.55, 0.4, 0.5, 0.24, math.inf])
+    assert [row["role"] for row in rows[3:6]] == ["group", "reference", "left out"]
+    assert b"selection_rate ratio at least 0.8, against race = b" in files["metricspec.html"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        ({"metric": "recall", "gap_at_most": 0.1}, "so name it as `across`"),
+        ({"metric": "recall", "each": "race", "gap_at_most": 0.1}, "so name it as `across`"),
+        ({"metric": "recall", "across": "race", "at_least": 0.1}, "For this rule, write `each`"),
+        (GAP | {"each": "race"}, "not both"),
+        (GAP | {"across": "rase"}, "Did you mean 'race'?"),
+        (GAP | {"gap_at_most": -1}, "must be at least 0"),
+        (GAP | {"values": ["a"]}, "two groups or more"),
+        (GAP | {"reference": {"sex": "f"}}, "a value for each of 'race'"),
+        (RATIO | {"ratio_at_least": 80}, "80% is 0.8"),
+        ({"metric": "recall", "reference": "a", "at_least": 0.1}, "so name that as `across`"),
+        ({"metric": "selection_rate", "better_by": 0}, "no better direction"),
+        ({"metric": "selection_rate", "no_worse_than": 0}, "no better direction"),
+    ],
+)
+def test_a_gate_that_means_nothing_is_refused(gate, message):
+    assert message in refusal(spec_with(gate))
+
+
+def test_a_gap_that_no_rate_can_exceed_is_warned_of():
+    result = ms.compute(spec_with(GAP | {"gap_at_most": 5}), flagged(a=(99, 0.5), b=(99, 0.5)))
+    assert "no gap is above 5" in result.warnings[0]
+
+
+def test_an_inherited_gap_locks_its_slice(tmp_path):
+    (tmp_path / "team.yaml").write_text(f"extends: builtin:fairness\nslices: [race]\ngates: [{GAP}]")
+    assert "locked" in refusal({"extends": str(tmp_path / "team.yaml"), "slices": {"race": {"min_rows": 5000}}})
+
+
+def test_the_selection_rate_is_never_better_or_worse():
+    data = flagged(a=(500, 0.9), b=(500, 0.2)).assign(old=False)
+    result = ms.compute(spec_with(), data, baseline="column:old")
+    row = next(line for line in result._repr_html_().splitlines() if "<bdi>selection_rate" in line)
+    assert "+0.550" in row
+    assert '<b class="' not in row
+    assert ms.rank({"new": result}).by == "recall"
+    with pytest.raises(ms.ComparisonError, match="no better direction"):
+        ms.rank({"new": result}, by="selection_rate")
+    with pytest.raises(ms.SpecError, match="no better direction"):
+        ms.scorer("builtin:fairness", "selection_rate")
+    assert "no better direction" in refusal(spec_with(threshold={"best": "selection_rate"}))
+
+
+def test_a_multiclass_selection_rate_is_gated_for_a_class():
+    data = {"race": ["a"] * 90 + ["b"] * 90, "target": [0, 1, 2] * 60, "prediction": [0, 1, 2] * 30 + [0, 0, 2] * 30}
+    spec = {"task": "multiclass", "metrics": ["selection_rate"], "slices": ["race"], "gates": [GAP]}
+    assert "give selection_rate a `class`" in refusal(spec)
+    assert ms.compute(spec | {"metrics": {"selection_rate": {"class": 0}}}, data).gates[0].value == pytest.approx(1 / 3)

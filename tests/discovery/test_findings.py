@@ -1,0 +1,323 @@
+"""`discover`: what it finds, what it leaves alone, and how that reads."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from commands import cli
+from isolation import isolated
+from sklearn import metrics as sk
+from spec_helpers import refusal
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core import limits
+from mlflow_metricspec.engine.scan import Scan
+from mlflow_metricspec.report.findings import findings_report
+from mlflow_metricspec.report.summary import markdown
+
+SPEC = {"task": "regression", "metrics": ["mae"], "discover": {}, "artifacts": []}
+WEST_OVER_50 = {"region": ["west"], "age": {"from": 50, "to": None}}
+
+
+def customers(seed=0, rows=20_000):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "region": rng.choice(["north", "south", "east", "west", "centre"], rows),
+            "plan": rng.choice(["free", "pro", "team"], rows),
+            "age": rng.integers(18, 58, rows),
+            "income": rng.lognormal(10, 1, rows).round(2),
+            "target": 100.0,
+            "prediction": 100 + rng.normal(size=rows),
+        }
+    )
+
+
+def worse(table, where, times=3, column="prediction"):
+    error = (table.prediction - table.target) * np.where(table.eval(where), times, 1)
+    return table.assign(**{column: table.target + error})
+
+
+def planted(seed=0):
+    return worse(customers(seed), "region == 'west' and age >= 50")
+
+
+def found(table, spec=SPEC, **call):
+    return ms.compute(spec, table, **call).to_dict()["discovered"]
+
+
+def places(table, spec=SPEC, **call):
+    return [one["where"] for one in found(table, spec, **call)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_crossing_is_found_alone_with_its_true_size(seed):
+    [one] = found(table := planted(seed))
+    usual = np.sqrt(2 / np.pi)
+    assert list(one) == ["metric", "against", "where", "rows", "value", "other", "delta_low", "delta_high"]
+    assert (one["metric"], one["against"], one["where"]) == ("mae", "rest", WEST_OVER_50)
+    assert one["rows"] == len(table.query("region == 'west' and age >= 50"))
+    assert (one["value"], one["other"]) == pytest.approx((3 * usual, usual), rel=0.12)
+    assert one["delta_low"] < 2 * usual < one["delta_high"]
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("plan == 'pro'", {"plan": ["pro"]}),
+        ("age < 25", {"age": {"from": None, "to": 25}}),
+        ("30 <= age < 35", {"age": {"from": 30, "to": 35}}),
+        ("income >= 100000", {"income": {"from": 100_000, "to": None}}),
+        ("region == 'east' and plan == 'free'", {"region": ["east"], "plan": ["free"]}),
+    ],
+)
+def test_the_simplest_slice_is_shown_and_none_of_its_shadows(where, expected):
+    table = customers().eval("born = 2026 - age").assign(area=lambda table: table.region.str.upper())
+    assert places(worse(table, where)) == [expected]
+
+
+def test_two_causes_come_worst_first_up_to_the_number_asked():
+    table = worse(planted(), "plan == 'pro'", 1.5)
+    assert places(table) == [WEST_OVER_50, {"plan": ["pro"]}]
+    assert len(places(table, SPEC | {"discover": {"top": 1}})) == 1
+    assert places(table, SPEC | {"discover": {"columns": ["Plan", "income"]}}) == [{"plan": ["pro"]}]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (lambda weak: weak, ["true"]),
+        (lambda weak: np.where(weak, 3, np.arange(len(weak)) % 2 * 4), ["3"]),
+        (lambda weak: np.where(weak, None, "known"), [None]),
+        (lambda weak: np.where(weak, np.nan, np.sqrt(np.arange(len(weak)))), [None]),
+        (lambda weak: np.where(weak, "007", "7"), ["007"]),
+        (lambda weak: pd.Categorical(np.where(weak, "<b>```\n=1", "b: {")), ["<b>```\n=1"]),
+        (lambda weak: pd.to_datetime(np.where(weak, "2026-01-05", "2026-01-06")), ["2026-01-05"]),
+    ],
+)
+def test_values_are_text_and_the_pasted_slice_holds_the_same_rows(column, expected):
+    table = worse(customers(rows=4000), "plan == 'pro'")
+    table = table.assign(plan=column((table.plan == "pro").to_numpy()))
+    result = ms.compute(SPEC, table)
+    assert [one.where for one in result.discovered] == [{"plan": expected}]
+    pasted = ms.compute(SPEC | yaml.safe_load(f"slices:\n{findings_report(result).yaml}"), table)
+    assert [one.rows for one in pasted.values if one.slice == {"plan": expected[0]}] == [result.discovered[0].rows]
+    assert findings_report(pasted).yaml == ""
+    assert "<b>```" not in result._repr_html_()
+    assert [line for line in markdown(result).splitlines() if line.startswith("```")] == ["```yaml", "```"]
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_noise_is_seldom_reported(clustered):
+    spec = ms.load_spec(SPEC | {"intervals": {"resamples": 200, "cluster": "home" if clustered else None}})
+
+    def reports(seed):
+        table = customers(seed, 200 if clustered else 1000)
+        if clustered:
+            table = table.loc[table.index.repeat(10)].reset_index(names="home")
+        return bool(ms.compute(spec, table).discovered)
+
+    assert sum(map(reports, range(60))) <= 4
+
+
+def test_nothing_found_says_what_could_have_been():
+    few, many = (ms.compute(SPEC, customers(1, rows)) for rows in (2000, 32_000))
+    assert few.to_dict()["discovered"] == many.to_dict()["discovered"] == []
+    size = many.search.detectable["rest"]
+    assert few.search.detectable["rest"] == pytest.approx(4 * size, rel=0.15)
+    assert f"5% of the rows would most likely have been found if it were worse than the rest by {size:.2g}" in (
+        markdown(many)
+    )
+    assert "too few" in markdown(ms.compute(SPEC, customers(rows=150)))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 45])
+def test_a_handful_of_rows_finds_nothing(rows):
+    result = ms.compute(SPEC, customers(rows=rows))
+    assert result.discovered == []
+    assert "too few" in markdown(result)
+
+
+def test_a_perfect_model_has_no_weak_slice():
+    assert found(customers(rows=2000).assign(prediction=100.0)) == []
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "oracle"),
+    [
+        ("binary", "accuracy", sk.accuracy_score),
+        ("binary", "recall", sk.recall_score),
+        ("binary", "mcc", sk.matthews_corrcoef),
+        ("multiclass", "f1", lambda *labels, **more: sk.f1_score(*labels, average="macro", **more)),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_rate_is_searched_by_its_own_formula(task, metric, oracle, weighted):
+    rng, table, classes = np.random.default_rng(9), customers(), 2 if task == "binary" else 12
+    weak = table.eval("region == 'west' and age >= 50")
+    table["target"], table["w"] = rng.integers(classes, size=len(table)), rng.uniform(1, 1 + 2 * weighted, len(table))
+    table["prediction"] = (table.target + (rng.random(len(table)) < np.where(weak, 0.5, 0.1))) % classes
+    [one] = found(table, SPEC | {"task": task, "metrics": [metric], "columns": {"weight": "w"}})
+    ours, rest = (oracle(part.target, part.prediction, sample_weight=part.w) for part in (table[weak], table[~weak]))
+    assert one["where"] == WEST_OVER_50
+    assert one["delta_low"] < ours - rest < one["delta_high"] < 0
+
+
+def test_a_plugins_loss_is_searched_by():
+    class Quartic(ms.RowLoss):
+        name = "quartic"
+
+        def loss(self, target, prediction):
+            return (target - prediction) ** 4
+
+    with isolated():
+        ms.register(Quartic)
+        assert places(planted(), SPEC | {"metrics": ["quartic"]}) == [WEST_OVER_50]
+
+
+def rivals():
+    """The candidate is better overall, and worse only on the free plan."""
+    table = worse(customers(), "plan != 'free'", 2, "old")
+    return worse(table, "plan == 'free'", 1.3).assign(old=table.old)
+
+
+def test_it_finds_where_the_candidate_is_worse_than_a_column():
+    result = ms.compute(SPEC, rivals(), baseline="column:old")
+    [one] = [one for one in result.discovered if one.against == "baseline"]
+    assert (result.values[0].delta < 0, one.where) == (True, {"plan": ["free"]})
+    assert one.value == pytest.approx(1.3 * one.other)
+    assert "old" not in result.search.columns
+    assert [one.against for one in ms.compare(result, result).discovered] == ["rest"]
+    assert list(ms.compute(SPEC, rivals(), baseline="constant").search.detectable) == ["rest"]
+
+
+def test_a_model_is_set_against_a_column_of_its_outputs_name(tmp_path):
+    table = rivals().rename(columns={"prediction": "new", "old": "prediction"})
+    table.to_csv(tmp_path / "data.csv", index=False)
+    spec = SPEC | {"discover": {"columns": ["region", "plan", "age", "income"]}}
+    for data in (table, tmp_path / "data.csv"):
+        ours = found(data, spec, model=lambda inputs: inputs.new, baseline="column:prediction")
+        assert [one["where"] for one in ours] == places(rivals(), baseline="column:old")
+
+
+def test_a_candidate_that_is_worse_everywhere_has_no_slice_to_blame():
+    table = customers().assign(old=lambda table: 100 + (table.prediction - 100) / 2)
+    assert found(table, baseline="column:old") == []
+
+
+def test_ids_and_free_text_are_skipped_and_roles_left_alone():
+    table, rows = planted(), np.arange(20_000)
+    table = table.assign(
+        row=rows,
+        order_id=rows // 3,
+        store_id=rows % 40,
+        note=[f"call {row}" for row in rows],
+        essay=["long " * 50, "short"] * 10_000,
+        vector=[[1.0, 2.0]] * 20_000,
+        mixed=[1, "a"] * 10_000,
+        same=1,
+        w=1.0,
+    )
+    result = ms.compute(SPEC | {"columns": {"weight": "w"}, "slices": ["region"]}, table)
+    assert result.search.columns == ["region", "plan", "age", "income", "store_id", "mixed"]
+    assert set(result.search.skipped) == {"row", "order_id", "note", "essay", "vector", "same"}
+    assert result.warnings == []
+    named = ms.compute(SPEC | {"discover": {"columns": ["note", "age"]}}, table)
+    assert named.warnings == ["`discover` skipped 'note' (an id, a time or free text)."]
+
+
+def test_files_batches_and_the_order_of_the_rows_do_not_matter(tmp_path, monkeypatch):
+    spec, table = SPEC | {"columns": {"id": "id"}}, planted().reset_index(names="id")
+    table.loc[::9, "income"] = np.nan
+    table = worse(table, "income >= 100000", 2)
+    expected = pd.DataFrame(found(table, spec))
+    assert len(expected) == 2
+    table.to_csv(tmp_path / "plain.csv", index=False, na_rep="NA")
+    table.to_csv(tmp_path / "german.csv", index=False, sep=";", decimal=",")
+    table.to_json(tmp_path / "data.jsonl", orient="records", lines=True)
+    table.to_parquet(tmp_path / "data.parquet")
+    monkeypatch.setattr(Scan, "batch_rows", 3000)
+    for data in (*tmp_path.iterdir(), table.sample(frac=1, random_state=0)):
+        pd.testing.assert_frame_equal(pd.DataFrame(found(data, spec)), expected)
+
+
+def test_a_large_table_is_searched_in_a_sample_and_counted_whole(monkeypatch):
+    monkeypatch.setattr(limits, "SEARCHED_ROWS", 3000)
+    table = worse(customers(), "plan == 'pro'")
+    whole = found(table)
+    monkeypatch.setattr(Scan, "batch_rows", 1500)
+    assert [one["rows"] for one in whole] == [one["rows"] for one in found(table)] == [(table.plan == "pro").sum()]
+
+
+def test_the_repeats_of_a_cross_validation_count_once():
+    table = planted().reset_index(names="id").eval("fold = id % 5")
+    thrice = pd.concat([table.assign(repeat=repeat) for repeat in range(3)])
+    [once] = found(table, SPEC | {"columns": {"id": "id", "fold": "fold"}})
+    [again] = found(thrice, SPEC | {"columns": {"id": "id", "fold": "fold", "repeat": "repeat"}})
+    assert again["value"] - again["delta_low"] == pytest.approx(once["value"] - once["delta_low"], rel=0.05)
+    nameless = ms.compute(SPEC | {"columns": {"fold": "fold", "repeat": "repeat"}}, thrice)
+    assert (nameless.discovered, "Name `columns.id`" in nameless.warnings[-1]) == ([], True)
+
+
+def test_it_changes_no_value_or_verdict_and_hides_no_input_from_the_model():
+    gated = SPEC | {"intervals": {}, "gates": [{"metric": "mae", "at_most": 2}]}
+    call = {"data": planted().rename(columns={"prediction": "x"}), "model": lambda inputs: inputs.x + 0 * inputs.age}
+    plain = ms.compute(gated | {"discover": None}, **call)
+    searched = ms.compute(gated | {"discover": {"columns": ["age", "region"]}}, **call)
+    assert (searched.values, searched.gates, searched.verdict) == (plain.values, plain.gates, "pass")
+    assert len(searched.discovered) == 1
+    assert "discovered" not in plain.to_dict()
+
+
+def test_a_search_that_cannot_be_made_is_a_warning_and_a_misspelled_column_an_error(monkeypatch):
+    bare = ms.compute(SPEC, planted()[["target", "prediction"]])
+    assert (bare.discovered, bare.warnings) == (
+        [],
+        ["`discover` made no search: the data has no column without a role."],
+    )
+    with pytest.raises(ms.DataError, match=r"no column 'regoin' for `discover`. Did you mean 'region'"):
+        ms.compute(SPEC | {"discover": {"columns": ["regoin"]}}, planted())
+    monkeypatch.setattr(limits, "SEARCHED_COLUMNS", 3)
+    assert "4 columns are more than 3" in ms.compute(SPEC, planted()).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"discover": {"metric": "roc_auc"}}, "not made of sums over the rows. Use 'log_loss'."),
+        ({"discover": {"metric": "ece"}}, "noise alone"),
+        ({"discover": {"metric": "true_positives"}}, "a count"),
+        ({"discover": {"metric": "selection_rate"}}, "not simply better"),
+        ({"discover": {"metric": "logloss"}}, "Did you mean 'log_loss'?"),
+        ({"discover": {"colums": ["a"]}}, "Did you mean 'columns'?"),
+        ({"discover": {"top": 0}}, "must be at least 1"),
+        ({"metrics": ["roc_auc"]}, "none of the metrics can be searched by"),
+    ],
+)
+def test_a_metric_that_does_not_suit_is_refused(changes, message):
+    spec = SPEC | {"task": "binary", "metrics": ["roc_auc", "ece", "true_positives", "selection_rate", "log_loss"]}
+    assert message in refusal(spec | changes)
+
+
+def test_it_is_part_of_the_spec(tmp_path):
+    spec = ms.load_spec(SPEC)
+    assert spec.fingerprint == ms.load_spec(spec.definition).fingerprint
+    assert spec.fingerprint == ms.load_spec(SPEC | {"discover": {"top": 5}}).fingerprint
+    (tmp_path / "team.yaml").write_text(json.dumps(SPEC))
+    off = ms.load_spec({"extends": str(tmp_path / "team.yaml"), "discover": None})
+    assert off.fingerprint == ms.load_spec(SPEC | {"discover": None}).fingerprint != spec.fingerprint
+    (tmp_path / "bare.yaml").write_text("task: regression\nmetrics: [mae]\ndiscover:")
+    assert "write `discover: {}`" in refusal(tmp_path / "bare.yaml")
+
+
+def test_the_terminal_and_the_page_show_it_with_the_slice_to_paste(tmp_path):
+    (tmp_path / "spec.yaml").write_text(json.dumps(SPEC | {"metrics": ["r2", "mae"]}))
+    planted().to_parquet(tmp_path / "data.parquet")
+    done = cli("run", tmp_path / "spec.yaml", tmp_path / "data.parquet", "--no-log", "--output", tmp_path / "out")
+    page = (tmp_path / "out" / "metricspec.html").read_text("utf-8").replace("&gt;", ">")
+    for text in (done.stdout, page):
+        assert "region = west and age >= 50" in text
+        assert "  region_age: {columns: [region, age], bins: {age: [50]}}" in text
+    assert (done.exit_code, ms.load_result(tmp_path / "out").to_dict()["discovered"]) == (0, found(planted()))

@@ -1,0 +1,188 @@
+"""Slices by period and by quantile."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from spec_helpers import refusal
+
+import mlflow_metricspec as ms
+from mlflow_metricspec.core.periods import day_at, ordinal, period_name
+from mlflow_metricspec.engine.scan import Scan
+
+DAYS = pd.Series(pd.date_range("2024-12-20 23:30", periods=420, freq="D"))
+FORMS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+
+
+def sliced(column, **settings):
+    return ms.compute(spec_of(**settings), table_of(column))
+
+
+def spec_of(**settings):
+    return {"task": "regression", "metrics": ["mae"], "slices": {"x": {"min_rows": 0, **settings}}, "artifacts": []}
+
+
+def table_of(column):
+    return {"x": column, "target": np.zeros(len(column)), "prediction": np.arange(len(column), dtype=float)}
+
+
+def sizes(result):
+    return [(value.slice["x"], value.rows) for value in result.values[1:]]
+
+
+@pytest.mark.parametrize("period", [*FORMS, "quarter"])
+def test_periods_are_those_of_pandas_in_time_order(period):
+    days = DAYS.sample(frac=1, random_state=0).reset_index(drop=True)
+    names = days.dt.strftime(FORMS[period]) if period in FORMS else days.dt.to_period("Q").dt.strftime("%Y-Q%q")
+    expected = pd.Series(np.arange(len(days), dtype=float)).groupby(names).mean()
+    assert [(one.slice["x"], one.value) for one in sliced(days, period=period).values[1:]] == list(expected.items())
+
+
+@given(st.dates(), st.sampled_from([*FORMS, "quarter"]))
+def test_a_periods_place_leads_back_to_it(day, period):
+    place = ordinal(name := period_name(day, period), period)
+    assert period_name(first := day_at(place, period), period) == name
+    assert first <= day and (day.year == 9999 or day < day_at(place + 1, period))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *(
+            lambda days, form=form: days.dt.strftime(form)
+            for form in (
+                *("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S-05:00", "%Y/%m/%d", "%Y%m%d"),
+                *("%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M", " %d-%b-%Y ", "%B %d, %Y", "%d-%b-%y", "%m/%d/%y"),
+                "%G-W%V",
+            )
+        ),
+        lambda days: days.dt.date,
+        lambda days: days.dt.tz_localize("America/New_York"),
+        lambda days: days.dt.tz_localize("Asia/Tokyo"),
+        lambda days: days.dt.to_period("D"),
+        lambda days: days.dt.strftime("%Y%m%d").astype(int),
+        lambda days: days.dt.strftime("%Y-%m-%d").astype("category"),
+        lambda days: days.astype("datetime64[s]").to_numpy(),
+        lambda days: pl.Series(days.to_numpy()).dt.date(),
+    ],
+)
+def test_every_spelling_of_a_date_gives_the_same_weeks(spell):
+    assert sliced(spell(DAYS), period="week").values == sliced(DAYS, period="week").values
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl", "xlsx"])
+def test_a_file_gives_the_same_weeks(tmp_path, suffix):
+    table, path = pd.DataFrame(table_of(DAYS.where(DAYS.index > 2))), tmp_path / f"data.{suffix}"
+    writers = {"jsonl": lambda: table.to_json(path, orient="records", lines=True, date_format="iso")}
+    writers.get(suffix, lambda: getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False))()
+    result = ms.compute(spec_of(period="week"), path)
+    assert result.values == ms.compute(spec_of(period="week"), table).values
+    assert sizes(result)[-1] == (None, 3)
+
+
+def test_a_late_row_settles_the_order_for_the_whole_column(monkeypatch):
+    monkeypatch.setattr(Scan, "batch_rows", 2)
+    assert sizes(sliced(["03/04/2026"] * 5 + ["13/05/2026"], period="month")) == [("2026-04", 5), ("2026-05", 1)]
+    assert sizes(sliced(["03/04/2026"] * 5 + ["05/13/2026"], period="month")) == [("2026-03", 5), ("2026-05", 1)]
+    assert sizes(sliced(["03/03/2026", "NA", "2026-01-02"], period="month")) == [
+        ("2026-01", 1),
+        ("2026-03", 1),
+        (None, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (["01/01/2026", "03/04/2026"], r"'03/04/2026' in row 2, .* 2026-04-03 \(day first\) or 2026-03-04 \(month"),
+        (["25/01/26", "26/01/26"], r"2026-01-25 \(day first\) or 2025-01-26 \(year first\)"),
+        (
+            ["13/04/2026", "04/13/2026"],
+            "two orders: '13/04/2026' in row 1 has the day first, and '04/13/2026' in row 2",
+        ),
+        (["2026-01-05", "2026-02-30"], "'2026-02-30' in row 2, which is not a date"),
+        (["2026-01-05", "soon"], "'soon' in row 2, which is not a date"),
+        ([1767225600, 1767225601], "1767225600 in row 1, which is not a date"),
+        (["2026-01", "2026-02"], "which is a month, and does not lie in one week"),
+    ],
+)
+def test_a_date_that_cannot_be_read_one_way_is_named(column, message):
+    with pytest.raises(ms.DataError, match=message):
+        sliced(column, period="week")
+
+
+def test_longer_spans_fall_into_their_periods():
+    column = ["2026-01", "Feb 2026", "2026Q1", "2026-Q2"]
+    assert sizes(sliced(column, period="quarter")) == [("2026-Q1", 3), ("2026-Q2", 1)]
+    assert sizes(sliced([1969, 2026, 2026], period="year")) == [("1969", 1), ("2026", 2)]
+
+
+def test_too_many_periods_are_refused():
+    with pytest.raises(ms.DataError, match="Choose a longer `period`"):
+        sliced(pd.date_range("2000-01-01", periods=1001), period="day")
+
+
+@pytest.mark.parametrize(("rows", "bins", "kind"), [(1000, 4, "f8"), (99, 3, "f8"), (5000, 10, "f4"), (100, 100, "f8")])
+def test_quantiles_hold_equally_many_rows(rows, bins, kind):
+    column = np.random.default_rng(0).normal(0, 1000, rows).astype(kind)
+    result = sliced(column, bins={"quantiles": bins})
+    expected = pd.Series(np.arange(rows)).groupby(pd.qcut(column, bins), observed=True).mean()
+    assert [value.value for value in result.values[1:]] == pytest.approx(list(expected))
+    edges = result.to_dict()["used"]["bins"]["x"]["x"]
+    assert sliced(column, bins=edges).values == result.values
+    assert max(len(f"{abs(edge):g}") for edge in edges) <= 7
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ([0] * 9 + [5], [("<5", 9), (">=5", 1)]),
+        ([1, 2, 2, 2, 2, 2, 3, 4], [("<2", 1), ("[2, 3)", 5), (">=3", 2)]),
+        ([7] * 4, [(">=7", 4)]),
+        ([np.nan] * 4, [(None, 4)]),
+        ([-np.inf, 1, 2, np.nan, np.inf], [("<2", 2), (">=2", 2), (None, 1)]),
+    ],
+)
+def test_equal_numbers_share_a_bin(column, expected):
+    assert sizes(sliced(column, bins={"quantiles": 4})) == expected
+
+
+def test_quantiles_are_of_the_rows_that_count_in_any_batches(monkeypatch):
+    table = pd.DataFrame(table_of(np.arange(400.0))).assign(w=np.arange(400) >= 200)
+    spec = spec_of(bins={"quantiles": 4}) | {"columns": {"weight": "w"}}
+    monkeypatch.setattr(Scan, "batch_rows", 37)
+    result = ms.compute(spec, table, baseline="constant")
+    assert result.used["bins"] == {"x": {"x": [250, 300, 350]}}
+    assert all(value.delta is not None for value in result.values)
+
+
+def test_a_crossing_has_bins_by_column():
+    table = table_of(np.arange(8.0)) | {"region": ["b", "a"] * 4}
+    result = ms.compute(spec_of(columns=["region", "x"], bins={"x": {"quantiles": 2}}), table)
+    assert [(*one.slice.values(), one.value) for one in result.values[1:]] == [
+        ("a", "<4", 2),
+        ("a", ">=4", 6),
+        ("b", "<4", 1),
+        ("b", ">=4", 5),
+    ]
+    assert ms.load_spec(spec_of(bins={"x": [3]})).fingerprint == ms.load_spec(spec_of(bins=[3])).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"period": "weeks"}, "Did you mean 'week'?"),
+        ({"period": "week", "bins": [1]}, "without `bins`"),
+        ({"period": "week", "columns": ["a", "b"]}, "a single column of dates"),
+        ({"bins": {"quantile": 4}}, "Did you mean 'quantiles'?"),
+        ({"bins": {"quantiles": 1}}, "must be at least 2"),
+        ({"bins": 4}, "a list or a mapping"),
+        ({"columns": ["a", "b"], "bins": {"quantiles": 4}}, "Say which"),
+        ({"columns": ["a", "b"], "bins": {"c": [1]}}, "unknown column 'c'"),
+        ({"columns": ["a", "b"], "bins": {"a": [2, 1]}}, "each above the one before"),
+    ],
+)
+def test_a_slice_that_cannot_be_cut_is_refused(settings, message):
+    assert message in refusal(spec_of(**settings))
