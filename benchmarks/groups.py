@@ -1,5 +1,6 @@
 """Gaps beside fairlearn, and the search for weak slices beside sliceline."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from timing import require_agreement, timed
 import mlflow_metricspec as ms
 
 ROWS = 100_000
+DRAWN = 30  # of fairlearn's resamples, whose time is then scaled up. All 1,000 take over ten minutes.
 RATES = ("selection_rate", "false_positive_rate", "recall")
 
 
@@ -24,7 +26,7 @@ def fairlearn_gaps(table: pd.DataFrame) -> dict[str, float]:
         y_true=table["target"],
         y_pred=table["prediction"],
         sensitive_features=table["race"],
-        n_boot=1000,
+        n_boot=DRAWN,
         ci_quantiles=[0.025, 0.975],
         random_state=0,
     )
@@ -45,6 +47,7 @@ def groups() -> None:
     gates = [{"metric": name, "across": "race", "gap_at_most": 0.05} for name in RATES]
     spec = {"task": "binary", "metrics": RATES, "slices": ["race"], "intervals": {}, "gates": gates, "artifacts": []}
     ours, theirs = timed(partial(ms.compute, spec, table), fewest=3), timed(partial(fairlearn_gaps, table))
+    theirs = replace(theirs, seconds=theirs.seconds * 1001 / (DRAWN + 1))
     require_agreement({gate.metric: gate.value for gate in ours.outcome.gates}, theirs.outcome)
     row(
         "Three gaps of five groups, 1,000 resamples",

@@ -24,7 +24,7 @@ class Timed:
     """The peak above what the process held before, so without the input."""
 
     def __str__(self) -> str:
-        shown = f"{self.seconds:.3g} s" if self.seconds >= 0.1 else f"{self.seconds * 1000:.3g} ms"
+        shown = f"{float(f'{self.seconds:.3g}'):,g} s" if self.seconds >= 0.1 else f"{self.seconds * 1000:.3g} ms"
         return f"{shown}, {self.megabytes:,.0f} MB"
 
 

@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noise] [planted]
 
-docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes about an hour of processor time.
+docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes 90 minutes of processor time.
 """
 
 import argparse
@@ -245,10 +245,11 @@ def planted(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (gaps, verdicts, unpaired, noise, planted)}
+    usual_trials = {gaps: 200, verdicts: 1000, unpaired: 1000, noise: 400, planted: 300}
+    studies = {study.__name__: study for study in usual_trials}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int)
     options = parser.parse_args()
     for name in options.studies:
-        studies[name](options.trials)
+        studies[name](options.trials or usual_trials[studies[name]])
