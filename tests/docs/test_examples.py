@@ -115,3 +115,27 @@ def test_the_release_gate_moves_the_alias_only_on_a_pass(run, capsys):
     with pytest.raises(SystemExit) as stopped:
         run("release_gate.py", "with-price")
     assert (stopped.value.code, champion()) == (1, 3)
+
+
+def test_fairness(run):
+    ratio, *gaps = run("fairness.py")["result"].gates
+    assert [gate.verdict for gate in (ratio, *gaps)] == ["pass", "fail", "fail"]
+    assert all("group = c" in gate.reason for gate in gaps)
+
+
+def test_weak_slices(run, capfd):
+    run("weak_slices.py")
+    [result] = results_of("weak-slices")
+    assert [one.title for one in result.discovered] == ["vehicle = bicycle and km >= 8"]
+    [shown] = code_blocks("docs/weak-slices.md", "text")
+    assert " ".join(shown.split()) in " ".join(capfd.readouterr().out.split())
+
+
+def test_over_time(run):
+    run("over_time.py")
+    assert [result.verdict for result in results_of("over-time")] == ["inconclusive", "pass", "fail"]
+
+
+@pytest.mark.parametrize("name", ["fairness", "weak_slices", "over_time"])
+def test_a_jobs_page_shows_its_examples_spec(name):
+    assert code_blocks(f"docs/{name.replace('_', '-')}.md", "yaml")[0] == (EXAMPLES / f"{name}.yaml").read_text("utf-8")

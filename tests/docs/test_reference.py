@@ -12,7 +12,7 @@ from spec_helpers import ROOT, code_blocks, python, refusal, write
 import mlflow_metricspec as ms
 from mlflow_metricspec.core.spec_parts import Columns
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.spec.model import Gate, Intervals, Slice, spec_keys
+from mlflow_metricspec.spec.model import Discover, Gate, Intervals, Slice, spec_keys
 
 
 def page(name):
@@ -37,7 +37,7 @@ def test_the_example_specs_load(tmp_path, text):
 
 
 def test_every_key_is_in_the_reference():
-    keys = [*spec_keys(), *(key for part in (Columns, Gate, Intervals, Slice) for key in part.model_fields)]
+    keys = [*spec_keys(), *(key for part in (Columns, Discover, Gate, Intervals, Slice) for key in part.model_fields)]
     rows = " ".join(line.split("|")[1] for line in page("spec.md").splitlines() if line.startswith("|"))
     assert [key for key in keys if f"`{key}`" not in rows] == []
 

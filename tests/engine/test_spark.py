@@ -246,3 +246,29 @@ def test_folds_a_tuned_threshold_and_a_column_baseline_equal_the_local_ones(spar
     again = spark.createDataFrame(folded[folded["w"] > 0].dropna()[:1])  # a row of weight 0 is left out unseen
     with pytest.raises(ms.DataError, match="once in each repeat"):
         ms.compute(spec, frame.union(again), threshold=0.5)
+
+
+def test_periods_quantiles_gaps_and_findings_equal_the_local_ones(spark, table, tmp_path):
+    at = pd.date_range("2026-01-01", periods=ROWS, freq="7min", tz="UTC").as_unit("us")
+    weak = np.where((table.region == "east") & (table.age >= 60), 3, 1)
+    local = table.assign(at=at, day=at.strftime("%d/%m/%Y"), z=table.y + weak * (table.z - table.y), old=table.z)
+    local.to_parquet(tmp_path / "data.parquet", index=False)
+    slices = {name: {"period": "week"} for name in ("at", "day")} | {"age": {"bins": {"quantiles": 3}}}
+    gates = [{"metric": "mae", "across": "age", "gap_at_most": 0.1}]
+    spec = SPECS["regression"] | {"metrics": ["mae"], "slices": slices, "intervals": {}, "gates": gates, "discover": {}}
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    try:
+        spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+        on_spark = ms.compute(spec, spark.read.parquet(str(tmp_path)).repartition(3), baseline="column:old")
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", zone)
+    expected = ms.compute(spec, local.assign(at=at.tz_convert("Asia/Tokyo")), baseline="column:old")
+    assert_same(on_spark, expected)
+    assert (on_spark.verdict, on_spark.used, on_spark.search.columns) == (
+        "fail",
+        expected.used,
+        expected.search.columns,
+    )
+    ours, theirs = (pd.DataFrame(one.to_dict()["discovered"]) for one in (on_spark, expected))
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6)
+    assert list(ours["where"]) == [{"region": ["east"], "age": {"from": 60, "to": None}}] * 2
