@@ -14,8 +14,9 @@ from .errors import DataError, listing, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-Usage = Literal["number", "score", "label", "key"]
-"""How a column is used: in arithmetic, as a number or a list to rank by, as a class, or as an id or slice value."""
+Usage = Literal["number", "score", "label", "key", "either"]
+"""How a column is used: in arithmetic, as a number or a list to rank by, as a class, as an id or slice value, or as
+whichever of numbers and slice values it turns out to hold."""
 
 
 AsText = Collection[str] | Literal["verbatim"]

@@ -77,7 +77,7 @@ class JointScan(Scan):
     @classmethod
     def over(cls, contenders: Sequence[Contender], looked_at: Sequence[str], **own: Any) -> Self:
         ours, *rivals = contenders
-        further = [*(usage for one in rivals for usage in one.wanted()), *((name, "key") for name in looked_at)]
+        further = [*(usage for one in rivals for usage in one.wanted()), *((name, "either") for name in looked_at)]
         # Only a profiling reader gives the rows' keys.
         return cls(replace(ours.reader.looking_at(further), profiling=True), {}, rivals=rivals, **own)
 

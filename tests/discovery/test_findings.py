@@ -236,6 +236,10 @@ def test_files_batches_and_the_order_of_the_rows_do_not_matter(tmp_path, monkeyp
     assert len(expected) == 2
     table.to_csv(tmp_path / "plain.csv", index=False, na_rep="NA")
     table.to_csv(tmp_path / "german.csv", index=False, sep=";", decimal=",")
+    grouped = table.assign(income=table.income.map("{:,.2f}".format))
+    grouped.to_csv(tmp_path / "grouped.csv", index=False)
+    swapped = grouped.income.str.translate(str.maketrans(",.", ".,")).str.removesuffix(",00")
+    table.assign(income=swapped).to_csv(tmp_path / "grouped german.csv", index=False, sep=";", decimal=",")
     table.to_json(tmp_path / "data.jsonl", orient="records", lines=True)
     table.to_parquet(tmp_path / "data.parquet")
     monkeypatch.setattr(Scan, "batch_rows", 3000)

@@ -102,8 +102,8 @@ class CellSource:
             self._trimmed.update(block.trimmed)
             self._refuse_repeated_header(block, list(wanted))
             columns = {
-                name: numbers.read(block, name) if name in numeric else self._spelled(block, name, numbers)
-                for name in wanted
+                name: numbers.read(block, name) if name in numeric else self._spelled(block, name, numbers, usage)
+                for name, usage in wanted.items()
             }
             columns |= {name: without(columns[name], matches(columns[name], MISSING)) for name in lists}
             for name in numeric:
@@ -169,15 +169,18 @@ class CellSource:
             self._feature_types[features] = feature_types(blocks, features, plain)
         return self._feature_types[features]
 
-    def _spelled(self, block: Block, name: str, numbers: Numbers) -> pa.Array:
+    def _spelled(self, block: Block, name: str, numbers: Numbers, usage: Usage) -> pa.Array:
         """Labels or keys, where `1,5` is the number 1.5 if the file has decimal commas."""
         text = block.text[name]
+        if usage == "either" and numbers.mark:  # only there is `1,234.5` a number too
+            return pc.if_else(matches(text, number_pattern(numbers.mark)), with_point(text, numbers.mark), text)
         if not holds(text, b","):
             return text
-        decimals = pc.and_(matches(text, number_pattern(",")), pc.match_substring(text, ","))
-        if first(decimals) is None or (numbers.mark or ("." if self._grid.comma_separated else ",")) == ".":
+        mark = numbers.mark or ("." if self._grid.comma_separated else ",")
+        if mark == "." and usage != "either":
             return text
-        return pc.if_else(decimals, with_point(text, ","), text)
+        decimals = pc.and_(matches(text, number_pattern(mark)), pc.match_substring(text, ","))
+        return pc.if_else(decimals, with_point(text, mark), text)
 
     def _refuse_repeated_header(self, block: Block, names: Sequence[str]) -> None:
         if len(names) < 2:  # a lone column may well hold its own name

@@ -120,7 +120,7 @@ def _caption(
         # "Average" is also a rating, so it counts only at the start of a row, and never as a class.
         leads = wanted.get(name) != "label" and cell == next(filter(None, row.values()), None)
         total = _TOTAL.fullmatch(cell)
-        if total and total["rest"] and is_complete and not adds_up and wanted.get(name, "key") == "key":
+        if total and total["rest"] and is_complete and not adds_up and wanted.get(name, "key") in ("key", "either"):
             continue  # free text, such as `sum(xs)` or `Total: 42`
         if (total or (leads and _AVERAGE.fullmatch(cell))) and all(other[name] != cell for other in above):
             return f"it says {quoted(cell)}"
