@@ -104,7 +104,10 @@ class RuleJudge:
         finding = f"{blank.subject} {self._finding(one.point, demand)}"
         reason = f"{finding}, {self._outcome(verdict, blank.bound, shown, demand, jointly)}."
         if verdict == "inconclusive" and not self.why_no_interval:
-            settle = rows_to_settle(value.rows // self.result.repeats, demand.overshoot(one.point, own, joint))
+            unpaired = self.relative and self.pairing is not None and not self.pairing.same_rows
+            settle = rows_to_settle(
+                value.rows // self.result.repeats, demand.overshoot(one.point, own, joint), unpaired
+            )
             reason = f"{reason[:-1]}; {settle}."
         numbers = {"value": one.point, "low": shown.low, "high": shown.high}
         return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})

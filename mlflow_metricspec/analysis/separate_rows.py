@@ -4,6 +4,7 @@ Each value's own interval already allows for few rows, rare outcomes, skew and b
 by Zou and Donner's method of variance estimates recovery. docs/intervals.md has the measured error rates.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -27,31 +28,35 @@ class SeparateValues:
     above: Floats
     shared: Floats
     """The part of the first's reach below and the second's reach above that moves together."""
+    unit: float
+    """Of all those, so that their squares stay in range."""
 
     @classmethod
     def of(cls, values: Sequence[Measurement], level: float | None, related: bool) -> Self:
         """They are `related` if a row or cluster may lie in several. Without a level, only binning errors count."""
-        points, lows, highs = np.array([(one.point, *one.widened(1)) for one in values]).T
+        numbers = np.array([(one.point, *one.widened(1)) for one in values])
+        unit = math.ldexp(1, math.frexp(np.abs(numbers).max())[1] - 1)  # a power of two divides exactly
+        points, lows, highs = numbers.T / unit
         below, above = points - lows, highs - points
         if level is None:
-            return cls(points, below, above, -np.outer(below, above))
+            return cls(points, below, above, -np.outer(below, above), unit)
         shared = np.zeros((len(values), len(values)))
-        drawn = [np.nan_to_num(one.deviations) for one in values if one.deviations is not None]
+        drawn = [np.nan_to_num(one.deviations) / unit for one in values if one.deviations is not None]
         if related and len(drawn) == len(values):
             spreads = np.array([spread(one) for one in drawn])
             standard = np.array([(one - one.mean()) / (size or 1) for one, size in zip(drawn, spreads, strict=True)])
             # What an interval reaches clearly beyond its resamples, as for a rare outcome, is its own.
             noise = [np.minimum(reach, 1.25 * normal_bound(level) * spreads) for reach in (below, above)]
             shared = standard @ standard.T / standard.shape[1] * np.outer(*noise)
-        return cls(points, below, above, shared)
+        return cls(points, below, above, shared, unit)
 
     def differences(self) -> Floats:
-        return np.subtract.outer(self.points, self.points)
+        return self.unit * np.subtract.outer(self.points, self.points)
 
     def reach_below(self) -> Floats:
         """Of each difference. Its transpose is the reach above."""
         squares: Floats = np.add.outer(self.below**2, self.above**2) - 2 * self.shared
-        return np.sqrt(np.maximum(squares, 0))
+        return self.unit * np.sqrt(np.maximum(squares, 0))
 
     def lowest_ratios(self, factor: float) -> Floats:
         """The low end of each ratio of values that are not negative. One over its transpose is the high end."""

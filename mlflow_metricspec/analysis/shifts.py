@@ -19,7 +19,7 @@ def shift_warnings(candidate: Result, baseline: Result) -> Iterator[str]:
     if moved := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
         yield (
             f"The quantiles of {listing(moved)} have other edges in the baseline, so only equal bins are compared. "
-            "An evaluation that is given this baseline takes over its edges."
+            "An evaluation with as many quantiles takes over its baseline's edges."
         )
 
 

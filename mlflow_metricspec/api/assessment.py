@@ -16,6 +16,7 @@ from ..discovery.contenders import Evaluated
 from ..discovery.steps import with_findings
 from ..engine.cuts import Edges
 from ..sources import DataFile, outline_of
+from ..sources.joined import JoinedSource
 from ..spec import Spec, load_spec
 from ..spec.idle_gates import idle_gates
 from ..spec.model import over_all_rows, task_in
@@ -84,7 +85,8 @@ class Assessor:
         if spec.discover is None:
             return result
         candidate, baseline = Evaluated(entrant.table, entrant.task, result), next(iter(rivals.measured), None)
-        return with_findings(spec, candidate, baseline, self.bench.other_outputs)
+        unjoined = self.bench.table.unjoined if isinstance(self.bench.table, JoinedSource) else ()
+        return with_findings(spec, candidate, baseline, self.bench.other_outputs, unjoined)
 
     def _edges_of_baseline(self) -> Edges:
         """Those of its quantiles, so that both tables are cut into the same bins."""

@@ -90,8 +90,12 @@ def _band(gate: GateResult, groups: Sequence[tuple[Value, str]]) -> tuple[float 
     reference = next((one.value for one, role in groups if role == "reference"), None)
     if gate.rule == "ratio_at_least":
         return (gate.bound * max(points), max(points)) if reference is None else (gate.bound * reference, None)
-    middle, reach = ((min(points) + max(points)) / 2, gate.bound / 2) if reference is None else (reference, gate.bound)
-    return middle - reach, middle + reach
+    if reference is not None:
+        return reference - gate.bound, reference + gate.bound
+    # About as many groups as it can hold, so that the one which stands out lies outside.
+    held = max(([one for one in points if low <= one <= low + gate.bound] for low in points), key=len)
+    middle = (min(held) + max(held)) / 2
+    return middle - gate.bound / 2, middle + gate.bound / 2
 
 
 def _panel(axes: Axes, gate: GateResult, groups: Sequence[tuple[Value, str]]) -> list[str]:

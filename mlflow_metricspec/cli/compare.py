@@ -64,7 +64,8 @@ def command(
     title, *others = runs
     named = [_against(result, other) for result, other in zip(judged, others, strict=True)]
     runs = runs if len(runs) > 2 or by else {}
-    board = _board(runs, by) if runs else None
+    unpaired = any(one.baseline and one.baseline.other_rows for one in judged)  # other rows rank no models
+    board = _board(runs, by) if runs and (by or not unpaired) else None
     titled = [one.model_copy(update={"title": title}) for one in named] if runs else named
     page = write_page(comparison_page(titled, title, runs, board), output)
     if style == "table":

@@ -29,17 +29,27 @@ class Confirmation:
 
     def findings(self, most: int) -> list[Finding]:
         """Worst first. Neither search crowds out the other."""
-        found = sorted(self._confirmed(), key=self._loss, reverse=True)
+        confirmed = dict(self._confirmed())
+        kept = (one for at, one in confirmed.items() if all(self._adds_to(at, other) for other in confirmed))
+        found = sorted(kept, key=self._loss, reverse=True)
         turns = zip_longest(*([one for one in found if one.against == against] for against in ("rest", "baseline")))
         return sorted(list(filter(None, chain(*turns)))[:most], key=self._loss, reverse=True)
 
     def _loss(self, finding: Finding) -> float:
         return float(merit(self.metric.better, finding.other - finding.value))
 
-    def _confirmed(self) -> Iterator[Finding]:
+    def _adds_to(self, at: int, other: int) -> bool:
+        """A crossing must be worse than the other rows of a simpler finding that holds it."""
+        crossing, simpler = self.proposals[at], self.proposals[other]
+        if crossing.against != simpler.against or not set(simpler.conditions) < set(crossing.conditions):
+            return True
+        return self._is_worse(self._lead(crossing.against, (at, "new inside"), (other, "new inside")))
+
+    def _confirmed(self) -> Iterator[tuple[int, Finding]]:
         for at, (against, conditions) in enumerate(self.proposals):
             # It must stand out without the rows of earlier proposals too, or it is only their shadow.
-            tests = [self._lead(at, against, "inside", "outside"), self._lead(at, against, "new inside", "new outside")]
+            sides: list[tuple[Region, Region]] = [("inside", "outside"), ("new inside", "new outside")]
+            tests = [self._lead(against, (at, inside), (at, outside)) for inside, outside in sides]
             if against == "baseline":
                 tests.insert(0, self._own(at, against, "inside"))
             if (shown := tests[0]) is None or not all(map(self._is_worse, tests)):
@@ -48,15 +58,18 @@ class Confirmation:
             theirs = self.holdout.value(at, "outside", 0) if against == "rest" else self.holdout.value(at, "inside", 1)
             assert ours is not None and theirs is not None
             low, high = shown.widened(self._factor)
-            yield Finding(
-                metric=self.key,
-                against=against,
-                where={one.column: one.stored() for one in conditions},
-                rows=self.holdout.rows_inside(at),
-                value=ours.point,
-                other=theirs.measurement.point,
-                delta_low=low,
-                delta_high=high,
+            yield (
+                at,
+                Finding(
+                    metric=self.key,
+                    against=against,
+                    where={one.column: one.stored() for one in conditions},
+                    rows=self.holdout.rows_inside(at),
+                    value=ours.point,
+                    other=theirs.measurement.point,
+                    delta_low=low,
+                    delta_high=high,
+                ),
             )
 
     @property
@@ -76,11 +89,11 @@ class Confirmation:
         theirs = self.holdout.value(at, region, 1)
         return theirs and difference(ours.measurement, theirs.measurement, self.level, ours.info)
 
-    def _lead(self, at: int, against: Against, inside: Region, outside: Region) -> Measurement | None:
-        first, second = (self._own(at, against, region) for region in (inside, outside))
+    def _lead(self, against: Against, *places: tuple[int, Region]) -> Measurement | None:
+        first, second = (self._own(at, against, region) for at, region in places)
         if first is None or second is None:
             return None
-        first, second = with_pooled_noise([first, second], [self.holdout.rows(at, one) for one in (inside, outside)])
+        first, second = with_pooled_noise([first, second], [self.holdout.rows(*place) for place in places])
         return unpaired_difference(first, second, self.level, self.clustered)
 
     def share(self, searched: int) -> float:

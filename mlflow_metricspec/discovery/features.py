@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
@@ -17,6 +17,7 @@ from ..core.columns import Cells
 from ..core.errors import DataError
 from ..core.labels import MISSING
 from ..core.rows import Array, Floats, in_type_of
+from ..engine.dates import holds_days
 from ..engine.edges import roundest
 from ..engine.slicing import Slicer, plainest
 from .conditions import NUMBER, Condition, HasNumber, HasText, InRange, numbers_in
@@ -25,7 +26,7 @@ FEWEST_ROWS = 20  # of a slice and of its rest, in each half
 LONGEST_TEXT = 100
 _FINE, _COARSE = 100, 10  # bins of numbers: for a range alone or at last, and for the first look at a crossing
 _FEW_NUMBERS = 12
-_TOO_VARIED = "an id, a time or free text"
+_TOO_VARIED = "an id or free text"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^unnamed|^__index)|[a-z](Id|ID)$")
 
 
@@ -68,14 +69,13 @@ def feature_of(cells: Cells) -> Feature:
     numbers = numbers_in(cells)
     ordered = np.sort(numbers[np.isfinite(numbers)])
     distinct = np.unique(ordered)
+    if (whole := bool((distinct == np.trunc(distinct)).all())) and _ID_NAME.search(cells.name):
+        return _of_categories(cells)
     if not len(distinct) or (len(distinct) == 1 and len(ordered) == len(numbers)):
         raise Unsearchable("a single value")
-    if whole := bool((distinct == np.trunc(distinct)).all()):
-        if _ID_NAME.search(cells.name):
-            return _of_categories(cells)
-        # Amounts that lie this close together would repeat by chance.
-        if len(distinct) == len(ordered) and len(ordered) ** 2 > 10 * (distinct[-1] - distinct[0]):
-            raise Unsearchable("an id")
+    # Amounts that lie this close together would repeat by chance.
+    if whole and len(distinct) == len(ordered) and len(ordered) ** 2 > 10 * (distinct[-1] - distinct[0]):
+        raise Unsearchable("an id")
     return _of_numbers(cells.name, numbers, ordered, distinct, whole)
 
 
@@ -86,10 +86,17 @@ def _holds_numbers(array: pa.Array) -> bool:
     texts = pc.utf8_trim_whitespace(array.unique().drop_null())
     is_number = pc.match_substring_regex(texts, NUMBER)
     is_none = pc.match_substring_regex(texts, f"^(?:{MISSING}|(?i:[+-]?inf))?$")
-    return bool(pc.any(is_number).as_py() and pc.all(pc.or_(is_number, is_none)).as_py())
+    if not (pc.any(is_number).as_py() and pc.all(pc.or_(is_number, is_none)).as_py()):
+        return False
+    # A number is padded with zeros only to one width, so 3.10 beside 3.9 is a version.
+    fractions = [text.partition(".")[2] for text in texts.to_pylist() if "." in text] if len(texts) <= _FINE else []
+    return len(set(map(len, fractions))) < 2 or not any(re.fullmatch("[0-9]+0", one) for one in fractions)
 
 
 def _of_categories(cells: Cells) -> Feature:
+    # Single days would pass for incidents, where the truth is a change that lasts.
+    if holds_days(replace(cells, array=cells.array.drop_null()[:20])):
+        raise Unsearchable("dates, which a slice with a `period` shows")
     try:
         codes, slices = Slicer("", (cells.name,)).assign({cells.name: cells})
     except DataError:

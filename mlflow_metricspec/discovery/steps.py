@@ -29,17 +29,28 @@ from .search import propose
 _LOWEST_LEVEL = 0.95
 
 
-def with_findings(spec: Spec, candidate: Evaluated, baseline: Evaluated | None, outputs: Collection[str]) -> Result:
-    """The candidate's result. `outputs` are the columns of models. A search that cannot be made is only a warning."""
+def with_findings(
+    spec: Spec, candidate: Evaluated, baseline: Evaluated | None, outputs: Collection[str], unjoined: Sequence[str]
+) -> Result:
+    """The candidate's result. A search that cannot be made is only a warning.
+
+    `outputs` are the columns of models, and `unjoined` those that were left in the table of labels.
+    """
     assert spec.discover is not None
     result, key = candidate.result, searched_metric(spec.discover, spec.metrics)
-    evaluated = [candidate, baseline] if baseline and baseline.result.metrics.get(key) is not None else [candidate]
+    evaluated, warnings = [candidate], []
+    if baseline and result.baseline and result.baseline.other_rows is not None:
+        warnings.append("`discover` does not search against the baseline, which has outputs for other rows.")
+    elif baseline and baseline.result.metrics.get(key) is not None:
+        evaluated.append(baseline)
+    if unjoined and not spec.discover.columns:
+        warnings.append(f"`discover` searches the labels' {listing(unjoined, 5)} only if its `columns` name them.")
     try:
         with np.errstate(all="ignore"):
-            found, warnings = _searched(spec, spec.discover, key, evaluated, outputs)
+            found, more = _searched(spec, spec.discover, key, evaluated, outputs)
     except DataError as error:
-        found, warnings = {"discovered": []}, [f"`discover` made no search: {error}"]
-    return result.model_copy(update={**found, "warnings": [*result.warnings, *warnings]})
+        found, more = {"discovered": []}, [f"`discover` made no search: {error}"]
+    return result.model_copy(update={**found, "warnings": [*result.warnings, *warnings, *more]})
 
 
 def _searched(

@@ -58,7 +58,7 @@ def _cut(
     cuts: dict[str, Bins | Periods] = {}
     for name, column in zip(stated.columns, slicer.columns, strict=True):
         if stated.period:
-            cuts[column] = Periods(stated.period, seen[slicer.name, name].order(column))
+            cuts[column] = Periods(stated.period, seen[slicer.name, name].order(column, stated.period))
         elif binning := stated.binned().get(name):
             cuts[column] = Bins(tuple(edges[name] if isinstance(binning, QuantileBins) else binning))
     return replace(slicer, cuts=cuts)

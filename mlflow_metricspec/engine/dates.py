@@ -21,7 +21,10 @@ from ..core.statistic import Summary
 DateOrder = Literal["day first", "month first", "year first"]
 
 _MOST_DATES = 100_000
-_CLOCK = r"(?i),?[T ] *\d\d?:\d\d(:\d\d([.,]\d+)?)? *([ap]m)? *(Z|UTC|GMT)?([+-]\d\d(:?\d\d)?)?$"
+_CLOCK = (
+    r"(?i)(,?[T ] *\d\d?:\d\d(:\d\d)?|T\d{4}(\d\d)?)([.,]\d+)?"
+    r" *([ap]m)? *(Z|UTC|[a-z]{2,3}T)?([+-]\d\d(:?\d\d)?)?$"
+)
 # With every separator turned into a space.
 _ONE_WAY = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _BY_ORDER: dict[DateOrder, tuple[str, ...]] = {
@@ -47,6 +50,15 @@ def coded_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Coded
     return coded, {code: one and period_name(one.days[order], period) for code, one in days.items()}
 
 
+def holds_days(cells: Cells) -> bool:
+    """Whether they have a date's type, or are text that spells out a day and its year."""
+    if not is_text(cells.array.type):
+        return bool(pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type))
+    texts = [text for text in map(text_of, _coded_dates(cells).values) if text and not re.fullmatch(MISSING, text)]
+    spelled_out = (re.search(r"\d{4}\W|\W\d{4}|/", text) and _read(text).days for text in texts)
+    return bool(texts) and all(spelled_out) and _read(texts[0]).span == "day"
+
+
 @dataclass
 class DateEvidence(Summary):
     """The dates of a column whose reading depends on the order, each with a place where it stands."""
@@ -66,7 +78,7 @@ class DateEvidence(Summary):
         for text, place in other.places.items():
             self.places.setdefault(text, place)
 
-    def order(self, column: str) -> DateOrder:
+    def order(self, column: str, period: Period) -> DateOrder:
         def shown(text: str) -> str:
             return f"{quoted(text)} in {self.places[text]}"
 
@@ -80,7 +92,8 @@ class DateEvidence(Summary):
                 )
             orders, decisive = left, text if left != orders else decisive
         for text, days in readings.items():
-            if len(ways := {days[order]: order for order in orders}) > 1:
+            if len({period_name(days[order], period) for order in orders}) > 1:
+                ways = {days[order]: order for order in orders}
                 named = " or ".join(f"{day} ({order})" for day, order in ways.items())
                 raise DataError(
                     f"Column {column!r} holds {shown(text)}, which is ambiguous: it may be {named}, and no other "

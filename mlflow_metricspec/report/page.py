@@ -35,7 +35,8 @@ def comparison_page(
 
 def ranking_page(board: Leaderboard, runs: Mapping[str, Result]) -> str:
     """The best against the next few. Each run keeps the verdict that it has against its own baseline."""
-    best = runs[board.best].model_copy(update={"title": board.best, "gates": [], "verdict": None})
+    gaps = [gate for gate in runs[board.best].gates if gate.across]  # for their chart
+    best = runs[board.best].model_copy(update={"title": board.best, "gates": gaps, "verdict": None})
     judged = [with_baseline(best, runs[one.name], one.name) for one in board.entries[1 : _MOST_RIVALS + 1]] or [best]
     return _page(judged, pictures(judged), runs=runs, board=board, own_gates=True, warnings=warnings_of(runs))
 

@@ -66,6 +66,8 @@ class JoinedSource:
         self._id = require_column(columns.id or "", data.names, "the id")
         self.target, *shared = self._supplied
         self.names = [*(name for name in data.names if not find_column(name, list(self._supplied))), *self._supplied]
+        used = [*self._supplied.values(), *data.names, self._label_id]
+        self.unjoined = [name for name in labels.names if column_key(name) not in map(column_key, used)]
         self._held: dict[tuple[str, Usage], pa.Array] = {}
         label_ids, self._places = _ids(labels, self._label_id, "labels")
         self._order = self._matched(_ids(data, self._id, "data")[0], label_ids, bool(columns.repeat))

@@ -18,6 +18,9 @@ def idle_gates(gates: Sequence[Gate], metrics: Entries) -> Iterator[tuple[Gate, 
         if gate.gap_at_most is not None and gate.gap_at_most >= high - low:
             warning = f"lies between {low:g} and {high:g}, so no gap is above {gate.gap_at_most:.12g}"
             yield gate, "gap_at_most", f"{gate.metric} {warning}."
+        if gate.ratio_at_least and gate.reference is not None and metric.better == "lower":
+            warning = "is better when lower, and a ratio to a `reference` passes any group that is higher, however far"
+            yield gate, "ratio_at_least", f"{gate.metric} {warning}. Use `gap_at_most`, or leave the reference out."
         for rule in ABSOLUTE_RULES:
             if (bound := getattr(gate, rule)) is None:
                 continue

@@ -202,7 +202,7 @@ def test_the_chart_holds_each_group_and_the_allowed_band():
     files = rendered(ms.compute(spec, flagged(a=(500, 0.5), b=(500, 0.3), c=(5, 1))))
     rows = list(csv.DictReader(io.StringIO(files["gaps.csv"].decode())))
     bands = [float(row[end] or "inf") for row in rows[::3] for end in ("allowed_low", "allowed_high")]
-    assert bands == pytest.approx([0.375, 0.425, 0.45, 0.55, 0.4, 0.5, 0.24, math.inf])
+    assert bands == pytest.approx([0.275, 0.325, 0.45, 0.55, 0.4, 0.5, 0.24, math.inf])
     assert [row["role"] for row in rows[3:6]] == ["group", "reference", "left out"]
     assert b"selection_rate ratio at least 0.8, against race = b" in files["metricspec.html"]
 
@@ -231,6 +231,29 @@ def test_a_gate_that_means_nothing_is_refused(gate, message):
 def test_a_gap_that_no_rate_can_exceed_is_warned_of():
     result = ms.compute(spec_with(GAP | {"gap_at_most": 5}), flagged(a=(99, 0.5), b=(99, 0.5)))
     assert "no gap is above 5" in result.warnings[0]
+
+
+def test_a_ratio_that_overlooks_the_worse_groups_is_warned_of():
+    gate = RATIO | {"metric": "false_positive_rate", "reference": "a"}
+    assert "any group that is higher" in ms.compute(spec_with(gate), flagged(a=(99, 0.5), b=(99, 1))).warnings[0]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_gap_and_a_ratio_hold_at_any_magnitude(unit):
+    gates = [gate | {"metric": "mae"} for gate in (GAP, RATIO)]
+    spec = {
+        "task": "regression",
+        "metrics": ["mae"],
+        "slices": ["race"],
+        "intervals": {},
+        "artifacts": [],
+        "gates": gates,
+    }
+    data, errors = {"race": ["a", "b"] * 200, "target": np.zeros(400)}, np.random.default_rng(0).random(400)
+    (gap, ratio), (plain_gap, plain_ratio) = (
+        ms.compute(spec, data | {"prediction": errors * k}).gates for k in (unit, 1)
+    )
+    assert (gap.high / unit, ratio.low) == pytest.approx((plain_gap.high, plain_ratio.low))
 
 
 def test_an_inherited_gap_locks_its_slice(tmp_path):

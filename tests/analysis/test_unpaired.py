@@ -52,6 +52,11 @@ def test_quiet_weeks_seldom_fail_and_a_bad_one_does():
     assert ms.compute(spec, week(999, size=1.2), baseline=weeks[1]).verdict == "fail"
 
 
+def test_it_takes_more_rows_in_both_tables_to_settle_a_gate():
+    [gate] = unpaired(ERRORS, week(1, 4000), week(2, 300)).gates
+    assert "times the rows, here and in the baseline, would settle it" in gate.reason
+
+
 def test_a_week_without_a_mistake_is_no_proof_of_a_gain():
     spec = LABELS | {"metrics": ["accuracy"], "gates": [{"metric": "accuracy", "better_by": 0}]}
     then = {"target": np.arange(9000) % 2, "prediction": np.where(np.arange(9000) % 50, np.arange(9000) % 2, 1)}

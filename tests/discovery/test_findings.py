@@ -13,6 +13,8 @@ from spec_helpers import refusal
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
+from mlflow_metricspec.discovery import steps
+from mlflow_metricspec.discovery.conditions import HasText, InRange
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.report.findings import findings_report
 from mlflow_metricspec.report.summary import markdown
@@ -94,7 +96,8 @@ def test_two_causes_come_worst_first_up_to_the_number_asked():
         (lambda weak: np.where(weak, np.nan, np.sqrt(np.arange(len(weak)))), [None]),
         (lambda weak: np.where(weak, "007", "7"), ["007"]),
         (lambda weak: pd.Categorical(np.where(weak, "<b>```\n=1", "b: {")), ["<b>```\n=1"]),
-        (lambda weak: pd.to_datetime(np.where(weak, "2026-01-05", "2026-01-06")), ["2026-01-05"]),
+        (lambda weak: np.where(weak, "1.10", np.where(np.arange(len(weak)) % 2, "1.1", "1.2")), ["1.10"]),
+        (lambda weak: np.where(weak, "1.2.10", "1.2.11"), ["1.2.10"]),
     ],
 )
 def test_values_are_text_and_the_pasted_slice_holds_the_same_rows(column, expected):
@@ -202,6 +205,30 @@ def test_a_model_is_set_against_a_column_of_its_outputs_name(tmp_path):
         assert [one["where"] for one in ours] == places(rivals(), baseline="column:old")
 
 
+@pytest.mark.parametrize("column", ["prediction", "old"])
+def test_a_baseline_with_other_dropped_rows_is_not_searched(column):
+    table = planted().eval("old = prediction")
+    table.loc[::7, column] = np.nan
+    result = ms.compute(SPEC | {"missing": "drop"}, table, baseline="column:old", paired=False)
+    assert [one.against for one in result.discovered] == ["rest"]
+    assert "does not search against the baseline" in result.warnings[-1]
+
+
+def test_the_labels_columns_are_searched_when_they_are_named():
+    spec, table = SPEC | {"columns": {"id": "id"}}, planted().reset_index(names="id")
+    call = {"data": table.drop(columns=["target", "region"]), "labels": table[["id", "target", "region"]]}
+    assert "the labels' 'region' only if" in ms.compute(spec, **call).warnings[0]
+    named = ms.compute(spec | {"discover": {"columns": ["region", "age"]}}, **call)
+    assert ([one.where for one in named.discovered], named.warnings) == ([WEST_OVER_50], [])
+
+
+def test_a_crossing_is_shown_beside_its_parent_only_if_it_is_worse(monkeypatch):
+    west = HasText("region", "west")
+    monkeypatch.setattr(steps, "propose", lambda *_: [[west, InRange("age", 50, None)], [west]])
+    assert places(worse(customers(), "region == 'west'")) == [{"region": ["west"]}]
+    assert places(worse(planted(), "region == 'west'")) == [WEST_OVER_50, {"region": ["west"]}]
+
+
 def test_a_candidate_that_is_worse_everywhere_has_no_slice_to_blame():
     table = customers().assign(old=lambda table: 100 + (table.prediction - 100) / 2)
     assert found(table, baseline="column:old") == []
@@ -212,20 +239,22 @@ def test_ids_and_free_text_are_skipped_and_roles_left_alone():
     table = table.assign(
         row=rows,
         order_id=rows // 3,
-        store_id=rows % 40,
+        store_id=2**60 + rows % 40,
         note=[f"call {row}" for row in rows],
         essay=["long " * 50, "short"] * 10_000,
         vector=[[1.0, 2.0]] * 20_000,
         mixed=[1, "a"] * 10_000,
         same=1,
+        day=pd.Timestamp("2026-01-01") + pd.to_timedelta(rows % 9, unit="D"),
+        typed=[f"0{row % 9 + 1}/01/2026" for row in rows],
         w=1.0,
     )
     result = ms.compute(SPEC | {"columns": {"weight": "w"}, "slices": ["region"]}, table)
     assert result.search.columns == ["region", "plan", "age", "income", "store_id", "mixed"]
-    assert set(result.search.skipped) == {"row", "order_id", "note", "essay", "vector", "same"}
+    assert set(result.search.skipped) == {"row", "order_id", "note", "essay", "vector", "same", "day", "typed"}
     assert result.warnings == []
     named = ms.compute(SPEC | {"discover": {"columns": ["note", "age"]}}, table)
-    assert named.warnings == ["`discover` skipped 'note' (an id, a time or free text)."]
+    assert named.warnings == ["`discover` skipped 'note' (an id or free text)."]
 
 
 def test_files_batches_and_the_order_of_the_rows_do_not_matter(tmp_path, monkeypatch):

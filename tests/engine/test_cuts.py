@@ -56,6 +56,7 @@ def test_a_periods_place_leads_back_to_it(day, period):
                 *("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S-05:00", "%Y/%m/%d", "%Y%m%d"),
                 *("%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M", " %d-%b-%Y ", "%B %d, %Y", "%d-%b-%y", "%m/%d/%y"),
                 "%G-W%V",
+                *("%Y-%m-%d %H:%M:%S CEST", "%Y%m%dT%H%M%SZ"),
             )
         ),
         lambda days: days.dt.date,
@@ -116,6 +117,7 @@ def test_a_date_that_cannot_be_read_one_way_is_named(column, message):
 def test_longer_spans_fall_into_their_periods():
     column = ["2026-01", "Feb 2026", "2026Q1", "2026-Q2"]
     assert sizes(sliced(column, period="quarter")) == [("2026-Q1", 3), ("2026-Q2", 1)]
+    assert sizes(sliced(["03/04/2026"], period="year")) == [("2026", 1)]
     assert sizes(sliced([1969, 2026, 2026], period="year")) == [("1969", 1), ("2026", 2)]
 
 
