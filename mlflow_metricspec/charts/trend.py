@@ -46,7 +46,7 @@ class Trend(Artifact):
             axes.set_title(f"{label(metric, 24)}, by {label(name, 16)} ({direction})", loc="right", size=9)
         band = f"The band joins each period's own {result.level * 100:g}% interval." if result.level else ""
         cut = f" These are the first {len(shown)} of {len(keys)} lines." * (len(shown) < len(keys))
-        height = _HEIGHT * len(shown) + _GAP * (len(shown) - 1)
+        height = max(_HEIGHT * len(shown) + _GAP * (len(shown) - 1), 2.4)
         finish(figure, "Over time", (band + cut).strip(), height=height, above=0.3, below=0.35)
 
 

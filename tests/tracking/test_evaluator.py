@@ -385,3 +385,13 @@ def test_a_spark_table_that_mlflow_cut_is_never_taken_for_the_whole(caplog):
     assert stored.verdict == "inconclusive"
     assert "first 10,000 rows" in stored.warnings[0]
     assert "mlflow_metricspec.evaluate" in caplog.text
+
+
+def test_a_baseline_on_other_rows_and_a_search():
+    spec, earlier = (
+        LABELS_ONLY | {"discover": {}},
+        ms.compute(LABELS_ONLY, DATA[:150].assign(target=DATA.label), model=MODEL),
+    )
+    evaluate(MODEL.predict, spec=spec, config={"baseline": earlier, "paired": False}, feature_names=FEATURES)
+    result = ms.load_result(last_run().info.run_id)
+    assert (result.baseline.other_rows, result.search.columns) == (150, FEATURES)
