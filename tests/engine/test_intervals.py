@@ -97,7 +97,8 @@ def test_every_metric_but_the_maximum_has_an_interval_in_every_slice(task):
         data |= {"target": (shares + rng.random((900, 3))).argmax(axis=1), **{f"p{c}": shares[:, c] for c in range(3)}}
         columns = {"score": {c: f"p{c}" for c in range(3)}}
     names = [name for name, kind in registry.metrics().items() if task in kind.tasks]
-    metrics = [{"cost": {"false_negative": 5}} if name == "cost" else name for name in names]
+    stated = {"cost": {"false_negative": 5}, "selection_rate": {"class": 1} if task == "multiclass" else None}
+    metrics = [{name: stated.get(name)} for name in names]
     for value in ms.compute(spec(task, *metrics, slices=["part"], columns=columns), data).values:
         if value.metric == "max_error":
             assert value.low is None
