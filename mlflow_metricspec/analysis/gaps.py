@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.intervals import normal_bound
+from ..core.intervals import normal_bound, sidak_bound
 from ..core.result import Across, GateResult, Value, Where, described, id_of_slice
 from ..core.rows import Array, Floats
 from .demand import Demand
@@ -49,7 +49,7 @@ class GapJudge(RuleJudge):
             chosen=bool(self.gate.values),
         )
         blank = self._blank({}, None).model_copy(update={"across": across})
-        if obstacle := self._obstacle(groups, measured, unjudged, reference):
+        if obstacle := self._obstacle(groups, unjudged, reference):
             yield undecided(blank, obstacle)
             return
         if self.gate.metric not in self.result.counts:
@@ -58,11 +58,7 @@ class GapJudge(RuleJudge):
         yield self._judged(blank, groups, self._disparity(measured, at), unjudged)
 
     def _obstacle(
-        self,
-        groups: Sequence[Value],
-        measured: Sequence[Measurement],
-        unjudged: Sequence[tuple[Where, str]],
-        reference: Where | None,
+        self, groups: Sequence[Value], unjudged: Sequence[tuple[Where, str]], reference: Where | None
     ) -> str | None:
         name = self.gate.across
         base = reference and id_of_slice(name, reference)
@@ -72,7 +68,7 @@ class GapJudge(RuleJudge):
             return f"it takes two groups, and {_unjudged(unjudged) or f'the data has only {groups[0].where}'}"
         if self.rule == "gap_at_most":
             return None
-        points = {one.slice_id: found.point for one, found in zip(groups, measured, strict=True)}
+        points = {one.slice_id: one.value or 0.0 for one in groups}
         if negative := next((one for one in groups if points[one.slice_id] < 0), None):
             return f"it is negative where {negative.where}, so a ratio means nothing"
         if not (points[base] if base else max(points.values())):
@@ -93,7 +89,7 @@ class GapJudge(RuleJudge):
         if self.gate.reference is None:
             return all_pairs_bound(groups, (1 + level) / 2)
         two_sided = (1 + level) / 2 if self.rule == "gap_at_most" else level
-        return normal_bound(two_sided ** (1 / (groups - 1)))  # Šidák's
+        return sidak_bound(two_sided, groups - 1)
 
     def _judged(
         self, blank: GateResult, groups: Sequence[Value], found: _Disparity, unjudged: Sequence[tuple[Where, str]]

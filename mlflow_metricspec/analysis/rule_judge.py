@@ -102,15 +102,13 @@ class RuleJudge:
         jointly = factor > 1 and demand.rules_out(own)
         shown = joint if jointly else own
         finding = f"{blank.subject} {self._finding(one.point, demand)}"
-        reason = f"{finding}, {self._outcome(verdict, blank.bound, shown, demand, jointly)}."
+        reason = f"{finding}, {self._outcome(verdict, blank.bound, shown, demand, jointly)}"
         if verdict == "inconclusive" and not self.why_no_interval:
             unpaired = self.relative and self.pairing is not None and not self.pairing.same_rows
-            settle = rows_to_settle(
-                value.rows // self.result.repeats, demand.overshoot(one.point, own, joint), unpaired
-            )
-            reason = f"{reason[:-1]}; {settle}."
+            overshoot = demand.overshoot(one.point, own, joint)
+            reason += f"; {rows_to_settle(value.rows // self.result.repeats, overshoot, unpaired)}"
         numbers = {"value": one.point, "low": shown.low, "high": shown.high}
-        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})
+        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": f"{reason}."})
 
     def _outcome(self, verdict: Verdict, bound: float, span: Span, demand: Demand, jointly: bool = False) -> str:
         outcome, asked = {"pass": "meets", "fail": "misses"}.get(verdict), self._asked(bound)

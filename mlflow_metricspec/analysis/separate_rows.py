@@ -1,7 +1,7 @@
 """Differences and ratios of values that were measured on separate rows: two groups, or two tables.
 
 Each value's own interval already allows for few rows, rare outcomes, skew and bias. So the intervals are combined,
-by Zou and Donner's method of variance estimates recovery. docs/intervals.md has the measured error rates.
+by Zou and Donner's method of variance estimates recovery. docs/fairness.md has the measured error rates.
 """
 
 import math

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..charts.wording import percent
 from ..core.errors import listing
-from ..core.intervals import normal_bound
+from ..core.intervals import sidak_bound
 from ..core.labels import canonical
 from ..core.result import Result
 
@@ -31,7 +31,7 @@ def _of_classes(candidate: Result, baseline: Result) -> Iterator[str]:
         return
     ours, theirs = _shares(candidate), _shares(baseline)
     names = list(ours | theirs)
-    bound = normal_bound(_QUIET ** (1 / len(names)))
+    bound = sidak_bound(_QUIET, len(names))
     rows, other_rows = (one.data.rows / one.repeats for one in (candidate, baseline))
 
     def standard_errors(name: str) -> float:

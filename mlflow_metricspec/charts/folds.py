@@ -12,16 +12,17 @@ from ..core.statistic import Statistic
 from .style import (
     COLOURS,
     INK,
-    MUTED,
     Axes,
     Figure,
     baseline_label,
     finish,
     group_digits,
     label,
+    mark_undefined,
     name_rows,
     room_for,
     run_label,
+    stacked,
 )
 from .worst_first import DIRECTIONS, slice_label
 
@@ -56,8 +57,8 @@ class Folds(Overlay):
         values = [value for value in result.values if value.slice_name is None]
         runs = [result.by_fold(), *(one.folds for one in baselines)]
         names = [run_label(result.title, bool(baselines)), *(baseline_label(one.name) for one in baselines)]
-        shown, height = values[:_MOST_PANELS], _ROW * (len(runs) + 0.4)
-        panels = figure.subplots(len(shown), squeeze=False, gridspec_kw={"hspace": _GAP / height})[:, 0]
+        shown = values[:_MOST_PANELS]
+        panels, height = stacked(figure, [_ROW * (len(runs) + 0.4)] * len(shown), _GAP)
         for axes, value in zip(panels, shown, strict=True):
             for y, (run, colour) in enumerate(zip(runs, cycle(COLOURS))):
                 _strip(axes, y, run.get(value.metric, ()), colour)
@@ -69,14 +70,13 @@ class Folds(Overlay):
             direction = DIRECTIONS[result.metric_info[value.metric].better]
             axes.set_title(f"{label(value.metric, 30)} ({direction})", loc="right", size=9)
         cut = f" These are the first {len(shown)} of {len(values)} metrics." * (len(shown) < len(values))
-        whole = height * len(shown) + _GAP * (len(shown) - 1)
         subtitle = f"Each dot is one fold.{cut}"
-        finish(figure, "Across the folds", subtitle, height=whole, left=room_for(names) + 0.3, above=0.3, below=0.35)
+        finish(figure, "Across the folds", subtitle, height=height, left=room_for(names) + 0.3, above=0.3, below=0.35)
 
 
 def _strip(axes: Axes, y: int, by_fold: Sequence[float | None], colour: str) -> None:
     if not (defined := [value for value in by_fold if value is not None]):
-        axes.text(0.01, y, "undefined", color=MUTED, size=8, va="center", transform=axes.get_yaxis_transform())
+        mark_undefined(axes, y)
         return
     # Each fold has its own height, so that equal values stay apart.
     axes.plot(defined, y + np.linspace(-0.25, 0.25, len(defined)), "o", color=colour, markersize=4.5, alpha=0.7)

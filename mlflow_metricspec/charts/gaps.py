@@ -17,8 +17,10 @@ from .style import (
     group_digits,
     label,
     label_with_rows,
+    mark_undefined,
     name_rows,
     room_for,
+    stacked,
 )
 from .worst_first import slice_label
 
@@ -53,8 +55,7 @@ class Gaps(Artifact):
         gates = [gate for gate in result.gates if gate.across]
         shown = [(gate, _groups(result, gate)) for gate in gates[:_MOST_PANELS]]
         heights = [_ROW * (min(len(groups), _MOST_GROUPS) + 1) for _, groups in shown] or [_ROW]
-        spacing = {"hspace": _GAP * len(heights) / sum(heights)}
-        panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
+        panels, height = stacked(figure, heights, _GAP)
         labels = [text for axes, one in zip(panels, shown, strict=False) for text in _panel(axes, *one)]
         intervals = f"Each group has its own {result.level * 100:g}% interval. " if result.level else ""
         cut = f" These are the first {len(shown)} of {len(gates)} gates." * (len(shown) < len(gates))
@@ -62,7 +63,7 @@ class Gaps(Artifact):
             figure,
             "Gaps between groups",
             f"{intervals}The band is as wide as the gate allows, and follows the reference if there is one.{cut}",
-            height=sum(heights) + _GAP * (len(heights) - 1),
+            height=height,
             left=room_for(labels) + 0.3,
             above=0.3,
             below=0.35,
@@ -107,7 +108,7 @@ def _panel(axes: Axes, gate: GateResult, groups: Sequence[tuple[Value, str]]) ->
     for y, (value, role) in enumerate(groups):
         marker, colour, text = _LOOKS[role]
         if value.value is None:
-            axes.text(0.01, y, "undefined", color=MUTED, size=8, va="center", transform=axes.get_yaxis_transform())
+            mark_undefined(axes, y)
             continue
         if value.low is not None and value.high is not None and role != "left out":  # or it would set the scale
             axes.hlines(y, value.low, value.high, colour, linewidth=1.6)

@@ -22,8 +22,10 @@ from .style import (
     group_digits,
     label,
     label_with_rows,
+    mark_undefined,
     name_rows,
     room_for,
+    stacked,
 )
 from .trend import Trend
 from .worst_first import DIRECTIONS, by_slice, change, compared, leading, order_of, slice_label, the_few, undersized
@@ -59,8 +61,7 @@ class Slices(Artifact):
         keys = ([key for key in keys if not result.period_of(key[0])] or keys)[:_MOST_PANELS]
         order = order_of(result, groups[keys[0]]).replace(" difference", "").capitalize()
         heights = [_ROW * (min(len(groups[key]), self.worst) + 1.5) for key in keys]
-        spacing = {"hspace": _GAP * len(keys) / sum(heights)}
-        panels = figure.subplots(len(keys), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
+        panels, height = stacked(figure, heights, _GAP)
         labels = [
             text for axes, key in zip(panels, keys, strict=True) for text in self._panel(axes, result, groups[key])
         ]
@@ -70,7 +71,7 @@ class Slices(Artifact):
             figure,
             "Slices",
             f"{order}{against}{intervals}. Row counts are in brackets.",
-            height=sum(heights) + _GAP * (len(keys) - 1),
+            height=height,
             left=room_for(labels) + 0.3,
             above=0.3,
             below=0.35,
@@ -86,15 +87,7 @@ class Slices(Artifact):
         for y, value in enumerate(values):
             x, low, high = _span(value, differences)
             if x is None:
-                axes.text(
-                    0.01,
-                    y,
-                    "undefined",
-                    color=MUTED,
-                    size=8,
-                    va="center",
-                    transform=axes.get_yaxis_transform(),
-                )
+                mark_undefined(axes, y)
                 continue
             kind = ("o", BLUE, "")
             if value.slice_id in small:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,6 +100,17 @@ def name_rows(axes: Axes, labels: list[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, color=INK)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
+
+
+def mark_undefined(axes: Axes, row: int) -> None:
+    axes.text(0.01, row, "undefined", color=MUTED, size=8, va="center", transform=axes.get_yaxis_transform())
+
+
+def stacked(figure: Figure, heights: Sequence[float], gap: float) -> tuple[list[Axes], float]:
+    """Panels of these heights, one above the other, and the inches that they take together."""
+    spacing = {"hspace": gap * len(heights) / sum(heights)}
+    panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
+    return list(panels), sum(heights) + gap * (len(heights) - 1)
 
 
 def finish(

@@ -11,7 +11,7 @@ from ..core.result import Chart, Result, Value
 from ..core.rows import Floats
 from ..core.statistic import Statistic
 from .cells import table_of
-from .style import BLUE, GUIDE, MUTED, RED, Axes, Figure, baseline_label, finish, group_digits, label
+from .style import BLUE, GUIDE, MUTED, RED, Axes, Figure, baseline_label, finish, group_digits, label, stacked
 from .worst_first import DIRECTIONS, by_slice, leading, slice_label, undersized
 
 _MOST_PANELS, _MOST_TICKS, _MOST_DOTS = 4, 6, 60
@@ -38,7 +38,7 @@ class Trend(Artifact):
         groups = by_slice(result)
         keys = [key for key in dict.fromkeys([*leading(result), *groups]) if result.period_of(key[0])]
         shown = keys[:_MOST_PANELS]
-        panels = figure.subplots(len(shown), squeeze=False, gridspec_kw={"hspace": _GAP / _HEIGHT})[:, 0]
+        panels, height = stacked(figure, [_HEIGHT] * len(shown), _GAP)
         for axes, (name, metric) in zip(panels, shown, strict=True):
             if period := result.period_of(name):
                 _panel(axes, result, [one for one in groups[name, metric] if None not in one.slice.values()], period)
@@ -46,8 +46,7 @@ class Trend(Artifact):
             axes.set_title(f"{label(metric, 24)}, by {label(name, 16)} ({direction})", loc="right", size=9)
         band = f"The band joins each period's own {result.level * 100:g}% interval." if result.level else ""
         cut = f" These are the first {len(shown)} of {len(keys)} lines." * (len(shown) < len(keys))
-        height = max(_HEIGHT * len(shown) + _GAP * (len(shown) - 1), 2.4)
-        finish(figure, "Over time", (band + cut).strip(), height=height, above=0.3, below=0.35)
+        finish(figure, "Over time", (band + cut).strip(), height=max(height, 2.4), above=0.3, below=0.35)
 
 
 def _panel(axes: Axes, result: Result, values: Sequence[Value], period: Period) -> None:

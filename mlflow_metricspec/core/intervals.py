@@ -20,6 +20,11 @@ def normal_bound(level: float) -> float:
     return NormalDist().inv_cdf(0.5 + level / 2)
 
 
+def sidak_bound(level: float, count: int) -> float:
+    """The normal bound at which so many intervals hold all at once."""
+    return normal_bound(level ** (1 / count))
+
+
 def small_sample_factor(level: float, units: int) -> float:
     """The ratio of Student's interval to the normal one, by which a small sample's bootstrap is widened."""
     z, freedom = normal_bound(level), units - 1
@@ -81,5 +86,5 @@ def simultaneous_factor(deviations: Sequence[Floats], level: float) -> float:
     sizes = [np.abs(one) / size for one in deviations if (size := math.sqrt(np.nanmean(np.square(one)))) > 0]
     measured = np.quantile(np.nan_to_num(sizes).max(axis=0), level) if sizes else 0.0
     # Intervals that do not come from resamples, such as that of a proportion at 1, count by Šidák's rule.
-    unmeasured = normal_bound(level ** (1 / len(deviations))) if len(sizes) < len(deviations) else 0.0
+    unmeasured = sidak_bound(level, len(deviations)) if len(sizes) < len(deviations) else 0.0
     return 1.0 if len(deviations) < 2 else max(1.0, max(float(measured), unmeasured) / normal_bound(level))

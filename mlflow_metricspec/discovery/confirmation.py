@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from ..analysis.measurement import FEWEST_CLUSTERS, Measurement, difference
 from ..analysis.separate_rows import unpaired_difference, with_pooled_noise
 from ..core.findings import Against, Finding
-from ..core.intervals import normal_bound
+from ..core.intervals import normal_bound, sidak_bound
 from ..core.metric import Metric
 from ..core.result import merit
 from .features import FEWEST_ROWS
@@ -74,8 +74,8 @@ class Confirmation:
 
     @property
     def _factor(self) -> float:
-        """Šidák's, for bounds that hold for all the proposals at once."""
-        return normal_bound(self.level ** (1 / len(self.proposals))) / normal_bound(self.level)
+        """For bounds that hold for all the proposals at once."""
+        return sidak_bound(self.level, len(self.proposals)) / normal_bound(self.level)
 
     def _is_worse(self, delta: Measurement | None) -> bool:
         if delta is None or delta.low is None:

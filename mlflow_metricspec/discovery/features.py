@@ -16,9 +16,9 @@ from ..core.arrow import is_fractional, is_text
 from ..core.columns import Cells
 from ..core.errors import DataError
 from ..core.labels import MISSING
-from ..core.rows import Array, Floats, in_type_of
+from ..core.rows import Array, Floats
 from ..engine.dates import holds_days
-from ..engine.edges import roundest
+from ..engine.edges import bin_codes, roundest
 from ..engine.slicing import Slicer, plainest
 from .conditions import NUMBER, Condition, HasNumber, HasText, InRange, numbers_in
 
@@ -126,8 +126,7 @@ def _of_numbers(name: str, numbers: Array, ordered: Array, distinct: Array, whol
     # Where one value fills the lowest or the highest mark, it is set apart from its neighbour too.
     marks = np.unique([*marks, *distinct[[1, -2]]]) if len(distinct) > _FINE and len(marks) < _FINE else marks
     edges = [roundest(low, high) for low, high in pairwise(marks)]
-    cuts = np.append(in_type_of(numbers.dtype, np.array(edges)), np.nan).astype(numbers.dtype)
-    codes, bins = np.searchsorted(cuts, numbers, side="right").astype(np.uint8), len(edges) + 1
+    codes, bins = bin_codes(numbers, edges).astype(np.uint8), len(edges) + 1
     below = np.bincount(codes, minlength=bins)[:bins].cumsum()
     deciles = np.abs(below[:, None] - below[-1] * np.arange(1, _COARSE) / _COARSE).argmin(axis=0) + 1
     bounds = np.arange(bins + 2) if bins <= _FEW_NUMBERS else np.unique([0, *deciles, bins, bins + 1])

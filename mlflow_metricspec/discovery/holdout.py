@@ -1,7 +1,7 @@
 """Measures the proposed slices in the half of the rows that the search never saw."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -75,6 +75,7 @@ class Holdout:
     """With the one metric, and with intervals."""
     contenders: Sequence[Contender]
     state: State
+    _values: dict[GroupKey, HeldOutValue | None] = field(default_factory=dict)
 
     def rows_inside(self, at: int) -> int:
         """In the whole table."""
@@ -85,8 +86,12 @@ class Holdout:
 
     def value(self, at: int | None, region: Region, side: int) -> HeldOutValue | None:
         """None where the rows are too few for an interval that can be trusted."""
-        assert self.spec.intervals is not None
-        group = self.state.groups.get(key := _key(at, region, side))
+        if (key := _key(at, region, side)) not in self._values:
+            self._values[key] = self._measured(key, side)
+        return self._values[key]
+
+    def _measured(self, key: GroupKey, side: int) -> HeldOutValue | None:
+        group = self.state.groups.get(key)
         if group is None or group.rows < FEWEST_ROWS:
             return None
         plan, classes = self.contenders[side].plan, self.contenders[side].classes

@@ -1,11 +1,19 @@
-"""Edges that cut a column's numbers at its quantiles."""
+"""The edges of bins: where a column's quantiles put them, and between which each number lies."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from ..core.rows import Array, in_type_of
 from ..statistics.distribution import Sorted
+
+
+def bin_codes(numbers: Array, edges: Sequence[float]) -> Array:
+    """A bin holds its lower edge. A missing number comes after the last bin."""
+    cuts = np.append(in_type_of(numbers.dtype, np.array(edges)), np.nan).astype(numbers.dtype)
+    return np.searchsorted(cuts, numbers, side="right")
 
 
 def quantile_edges(values: Sorted, bins: int) -> tuple[float, ...]:

@@ -13,8 +13,9 @@ from ..core.columns import Cells, text_of
 from ..core.errors import DataError
 from ..core.labels import natural_order, respelled, slice_key, spelling
 from ..core.periods import Period
-from ..core.rows import Array, in_type_of
+from ..core.rows import Array
 from .dates import DateOrder, coded_periods
+from .edges import bin_codes
 
 Texts = tuple[str | None, ...]
 """One slice: a value for each of its columns, None where that is missing."""
@@ -26,9 +27,7 @@ class Bins:
     usage: ClassVar[Usage] = "number"
 
     def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
-        numbers = cells.numbers()
-        edges = np.append(in_type_of(numbers.dtype, np.array(self.edges)), np.nan).astype(numbers.dtype)
-        return np.searchsorted(edges, numbers, side="right"), [*self.names(), None]
+        return bin_codes(cells.numbers(), self.edges), [*self.names(), None]
 
     def names(self) -> list[str]:
         edges = [spelling(edge) for edge in self.edges]
