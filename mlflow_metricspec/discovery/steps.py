@@ -12,6 +12,7 @@ from ..core.batch import column_key, require_column
 from ..core.errors import DataError, listing
 from ..core.findings import Against, SearchRecord
 from ..core.result import Result
+from ..engine.executors import executor_of
 from ..engine.passes import run_scan
 from ..engine.scan import ALL_ROWS
 from ..sources import outline_of
@@ -98,7 +99,7 @@ def _intervals(spec: Spec) -> Intervals:
 
 def _columns(stated: Discover, table: Any, taken: Collection[str]) -> tuple[list[str], dict[str, str]]:
     """Those to read, and the causes for the others."""
-    types, counts = outline_of(table, "").types, Counter(getattr(table, "names", ()))
+    types, counts = outline_of(table, "").types, Counter(executor_of(table).names)
     if stated.columns:
         names = list(
             dict.fromkeys(
