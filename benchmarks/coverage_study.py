@@ -21,9 +21,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the trials already use every core
 
 import numpy as np
 from printing import row
-from worlds import Classification, Regression, World
+from worlds import Classification, Forecasting, Multilabel, Ranking, Ratings, Regression, World, evaluated
 
-import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
 
 TABLE = Path(__file__).with_name("coverage.csv")
@@ -54,11 +53,33 @@ WORLDS = {
     "5 folds, binary, calibrated": Classification(model="calibrated", folds=5),
     "5 folds, binary, pure noise": Classification(model="pure noise", folds=5),
     "5 folds, classes of 85, 12 and 3%": Classification((0.85, 0.12, 0.03), folds=5),
+    "five labels of 3 to 40%": Multilabel(),
+    "five labels, micro": Multilabel(average="micro"),
+    "five labels, by row": Multilabel(average="samples"),
+    "five labels, skewed weights": Multilabel(weighted=True),
+    "queries, 20% relevant": Ranking(),
+    "queries, 0.5% relevant": Ranking(0.005),
+    "queries, skewed weights": Ranking(weighted=True),
+    "queries, clusters of 10": Ranking(clustered=True),
+    "series of one size": Forecasting(),
+    "series of log-normal sizes": Forecasting("log-normal"),
+    "series, skewed weights": Forecasting(weighted=True),
+    "70% pass": Ratings((0.3,)),
+    "98% pass": Ratings((0.02,)),
+    "ratings from 0 to 4": Ratings((0.02, 0.07, 0.3, 0.88)),
+    "log-normal latency": Ratings(),
+    "70% pass, 5 samples of each question": Ratings((0.3,), samples=5),
 }
 # Where a metric has no default, or its default is another metric.
 PARAMETERS = {
     "cost": {"false_negative": 10, "false_positive": 1},
     "f_alpha": {"alpha": 2},
+    "hit_rate": {"k": 3},
+    "mean": {"column": "rating", "better": "higher"},
+    "ndcg": {"k": 10},
+    "precision_at_k": {"k": 5},
+    "quantile": {"column": "rating", "q": 0.9},
+    "recall_at_k": {"k": 5},
     "pinball": {"quantile": 0.9},
     "tweedie_deviance": {"power": 1.5},
 }
@@ -80,7 +101,8 @@ class Cell(NamedTuple):
 def metrics_of(world: World) -> dict[str, Any]:
     """Every registered metric of the task that has an interval."""
     task = registry.task_named(world.task)
-    stated = {name: PARAMETERS.get(name, {}) for name, kind in registry.metrics().items() if task.accepts(kind)}
+    own = {name: world.parameters(kind) for name, kind in registry.metrics().items() if task.accepts(kind)}
+    stated = {name: PARAMETERS.get(name, {}) | more for name, more in own.items() if more is not None}
     entries = world.spec(stated).metrics
     return {name: stated[name] for name in stated if all(one.resampled for one in entries[name].metric.statistics())}
 
@@ -90,7 +112,7 @@ def trials(world: World, rows: int, metrics: Any, truth: Any, seeds: range) -> I
     spec = world.spec(metrics)
     for seed in seeds:
         table = world.draw(np.random.default_rng([seed, rows]), rows)
-        result = ms.compute(spec, table)
+        result = evaluated(spec, table)
         narrow = " ".join(warning for warning in result.warnings if "too narrow" in warning)
         for value in result.values:
             if value.low is None:

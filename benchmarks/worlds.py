@@ -31,6 +31,10 @@ class World(ABC):
     folds: int = 1
     """The model is the same in all of them."""
 
+    rows_in_unit = 1
+    """Of the table, for each query or series."""
+    population_size = 4_000_000
+
     @property
     @abstractmethod
     def task(self) -> str: ...
@@ -39,31 +43,45 @@ class World(ABC):
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table: ...
 
     def population(self, rows: int) -> Table:
-        return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows)}
+        return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows * self.rows_in_unit)}
 
     def draw(self, rng: np.random.Generator, rows: int) -> Table:
         cluster = rng.integers(rows // CLUSTER_SIZE, size=rows) if self.clustered else None
-        table = self.rows(rng, rows, cluster)
-        table |= {"weight": rng.lognormal(0, 1.5, rows)} if self.weighted else {}
-        table |= {"fold": np.arange(rows) % self.folds} if self.folds > 1 else {}
-        return table | ({"cluster": cluster} if self.clustered else {})
+        table, shared = self.rows(rng, rows, cluster), {}
+        shared |= {"weight": rng.lognormal(0, 1.5, rows)} if self.weighted else {}
+        shared |= {"fold": np.arange(rows) % self.folds} if self.folds > 1 else {}
+        shared |= {"cluster": cluster} if self.clustered else {}
+        shared |= {"rating": np.exp(noise(rng, rows, cluster) / 2)}
+        return {name: np.repeat(column, self.rows_in_unit) for name, column in shared.items()} | table
+
+    def columns(self) -> dict[str, Any]:
+        return {}
+
+    def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
+        """Those that this world adds; None if it is not for this metric."""
+        return {}
 
     def spec(self, metrics: Any, **more: Any) -> ms.Spec:
-        columns = {"weight": "weight"} if self.weighted else {}
-        columns |= {} if self.task == "regression" else {"score": "score"}
+        columns = self.columns() | ({"weight": "weight"} if self.weighted else {})
         columns |= {"fold": "fold"} if self.folds > 1 else {}
         intervals = {"cluster": "cluster"} if self.clustered else {}
         keys = {"task": self.task, "metrics": metrics, "columns": columns, "intervals": intervals, "artifacts": []}
         return ms.load_spec(keys | more)
 
-    def truth(self, metrics: Any, rows: int = 4_000_000) -> dict[str, tuple[float, bool]]:
+    def truth(self, metrics: Any, rows: int | None = None) -> dict[str, tuple[float, bool]]:
         """Each metric's value on a population of `rows`, and whether that is a count for each unit of weight."""
         plain = replace(self, folds=1).spec(metrics).definition
         spec = {**plain, "intervals": None, "columns": {**plain.get("columns", {}), "weight": "weight"}}
-        table = self.population(rows)
-        table["weight"] /= table["weight"].sum()
-        once, twice = (ms.compute(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
+        table = self.population(rows or self.population_size)
+        table["weight"] /= table["weight"].sum() / self.rows_in_unit
+        table.setdefault("rating", np.random.default_rng(0).lognormal(0, 0.5, len(table["weight"])))
+        once, twice = (evaluated(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
         return {key: (value, twice[key] != value) for key, value in once.items() if value is not None}
+
+
+def evaluated(spec: Any, table: Table) -> ms.Result:
+    """A history travels among the columns."""
+    return ms.compute(spec, {name: table[name] for name in table.keys() - {"history"}}, history=table.get("history"))
 
 
 @dataclass(frozen=True)
@@ -99,6 +117,9 @@ class Classification(World):
     def task(self) -> str:
         return "binary" if len(self.shares) == 2 else "multiclass"
 
+    def columns(self) -> dict[str, Any]:
+        return {"score": "score"}
+
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
         target, _, scores = self._drawn(rng, rows, cluster)
         return self._table(target, scores)
@@ -131,3 +152,95 @@ class Classification(World):
         """A binary model flags the rows that are likelier than the average to be positive."""
         own = {"threshold": self.shares[1]} if self.task == "binary" else {"classes": list(range(len(self.shares)))}
         return super().spec(metrics, **own | more)
+
+
+@dataclass(frozen=True)
+class Multilabel(World):
+    """The labels of a row go together, and each has a score that is calibrated by itself."""
+
+    shares: tuple[float, ...] = (0.4, 0.3, 0.2, 0.1, 0.03)
+    average: Literal["macro", "micro", "samples"] = "macro"
+    task = "multilabel"
+    population_size = 2_000_000
+
+    def columns(self) -> dict[str, Any]:
+        return {"score": "score"}
+
+    def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
+        if self.average == "macro":
+            return {}
+        if metric.name in ("mean", "quantile") or not (plain := metric()).per_class():
+            return None
+        return None if self.average == "samples" and "score" in plain.reads() else {"average": self.average}
+
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        shape, shares = (rows, len(self.shares)), np.array(self.shares)
+        leaning = (noise(rng, shape, cluster) + noise(rng, (rows, 1), cluster)) / math.sqrt(2)
+        target = leaning < [NormalDist().inv_cdf(share) for share in shares]
+        odds = shares / (1 - shares) * np.exp(1.5 * (noise(rng, shape, cluster) + 1.5 * target) - 1.5**2 / 2)
+        return {"target": target, "score": odds / (1 + odds)}
+
+    def spec(self, metrics: Any, **more: Any) -> ms.Spec:
+        return super().spec(metrics, classes=list(range(len(self.shares))), threshold=0.3, **more)
+
+
+@dataclass(frozen=True)
+class Ranking(World):
+    """Each query has 20 items with rounded scores, so that some tie. Queries differ in how many are relevant."""
+
+    relevant: float = 0.2
+    task = "ranking"
+    rows_in_unit = 20
+    population_size = 500_000
+
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        shape = rows, self.rows_in_unit
+        fit = 0.8 * noise(rng, shape) + 0.6 * noise(rng, (rows, 1), cluster)
+        grade = np.ceil(2 * (fit - NormalDist().inv_cdf(1 - self.relevant))).clip(0, 3)
+        query, item = np.indices(shape)
+        table = {"query": query, "item": item, "target": grade, "score": np.round(fit + noise(rng, shape), 1)}
+        return {name: column.ravel() for name, column in table.items()}
+
+
+@dataclass(frozen=True)
+class Forecasting(World):
+    """Random walks about 1,000, with 16 steps of history and 4 ahead. The errors of a series go together."""
+
+    sizes: Literal["equal", "log-normal"] = "equal"
+    task = "forecasting"
+    rows_in_unit = 4
+    population_size = 1_000_000
+
+    def columns(self) -> dict[str, Any]:
+        return {"quantiles": {"0.025": "low", "0.975": "high"}}
+
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        size = np.exp(noise(rng, (rows, 1))) if self.sizes == "log-normal" else np.ones((rows, 1))
+        walks = size * (1000 + noise(rng, (rows, 20), cluster).cumsum(axis=1))
+        series, time = np.indices(walks.shape)
+        known = {"series": series, "time": time, "target": walks}
+        point, reach = walks[:, [15] * 4], 1.8 * size * np.sqrt([1, 2, 3, 4])
+        outputs = {"prediction": point, "low": point - reach, "high": point + reach}
+        table = {name: column[:, 16:] for name, column in known.items()} | outputs
+        history = {name: column[:, :16].ravel() for name, column in known.items()}
+        return {name: column.ravel() for name, column in table.items()} | {"history": history}
+
+
+@dataclass(frozen=True)
+class Ratings(World):
+    """Ratings that rise at each of the `steps` of a normal quality or, without any, log-normal ones."""
+
+    steps: tuple[float, ...] = ()
+    """The share of the rows below each."""
+    samples: int = 1
+    """Of each question. They share half of their variance."""
+    task = "ratings"
+
+    def columns(self) -> dict[str, Any]:
+        return {"id": "question"}
+
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        question = np.arange(rows) // self.samples
+        quality = noise(rng, rows, question if self.samples > 1 else cluster)
+        edges = [NormalDist().inv_cdf(share) for share in self.steps]
+        return {"question": question, "rating": np.searchsorted(edges, quality) if edges else np.exp(quality)}

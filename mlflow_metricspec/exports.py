@@ -33,4 +33,5 @@ from .statistics.means import Mean as Mean
 from .statistics.means import Variance as Variance
 from .statistics.ranking import Curve as Curve
 from .statistics.ranking import Ranking as Ranking
+from .tasks.ranking.query_metric import QueryMetric as QueryMetric
 from .tasks.regression.metrics import RowLoss as RowLoss

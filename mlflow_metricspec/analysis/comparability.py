@@ -91,6 +91,8 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
         yield f"The data has {ours.rows:,} rows, and the baseline's had {theirs.rows:,}.{dropped}"
     elif ("id" in ours.digests) != ("id" in theirs.digests):
         yield f"Only the {'candidate' if 'id' in ours.digests else 'baseline'} knows its rows by `columns.id`."
+    elif not ours.digests.keys() & {"id", "target"}:
+        yield "Rows without a target can be told apart only by their ids. Name that column as `columns.id` in both."
     elif differs("id"):
         yield f"The data holds other rows: their ids differ.{dropped}"
     elif differs("target") and "id" in ours.digests:
@@ -107,6 +109,8 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
         for part in sorted(ours.digests.keys() & theirs.digests.keys()):
             if part.startswith("column ") and differs(part):
                 yield f"The data has other amounts in {part}."
+            elif part.startswith("table ") and differs(part):
+                yield f"The data has another {part.removeprefix('table ')}."
 
 
 def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import listing
 from ..core.intervals import normal_bound
-from ..core.result import BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..core.result import HOLDS_ROWS, BaselineInfo, Result, SliceId, SliceInfo, Value
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
@@ -91,6 +91,8 @@ class Pairing:
         )
         if ours is None or theirs is None or other is None:
             return None
+        if of_magnitudes and (ideal := self.candidate.metric_info[self.candidate.values[index].metric].ideal):
+            ours, theirs = ours.minus(ideal), theirs.minus(ideal)
         level, where = self.candidate.level or 0.0, self.slices[self.candidate.values[index].slice_id]
         if self.same_rows and self.candidate.cross_validation:
             return fold_difference(ours, theirs, level, of_magnitudes)
@@ -139,7 +141,11 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         warnings=[*_warnings(candidate, baseline), *(() if pairing.same_rows else shift_warnings(candidate, baseline))],
         other_rows=None if pairing.same_rows else baseline.data.rows,
         # Only curves are overlaid, and a table of the baseline's rows must not travel into another run.
-        charts={key: chart for key, chart in baseline.charts.items() if key in candidate.charts and key != "errors"},
+        charts={
+            key: chart.model_copy(update={"table": {}}) if chart.details.get(HOLDS_ROWS) else chart
+            for key, chart in baseline.charts.items()
+            if key in candidate.charts and key != "errors"
+        },
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
     )
     values = [_paired(pairing, index) for index in range(len(candidate.values))]

@@ -18,10 +18,14 @@ class Demand:
     """A value of exactly 0.8 meets a bound of 0.8, however both are rounded."""
 
     @classmethod
-    def on_value(cls, rule: Rule, bound: float) -> Self:
-        ranges = {"at_least": (bound, math.inf), "at_most": (-math.inf, bound), "within": (-bound, bound)}
+    def on_value(cls, rule: Rule, bound: float, ideal: float = 0.0) -> Self:
+        ranges = {
+            "at_least": (bound, math.inf),
+            "at_most": (-math.inf, bound),
+            "within": (ideal - bound, ideal + bound),
+        }
         ranges |= {"ratio_at_least": ranges["at_least"], "gap_at_most": ranges["at_most"]}
-        return cls(*ranges[rule], slack=1e-12 * abs(bound))
+        return cls(*ranges[rule], slack=1e-12 * max(abs(bound), abs(ideal)))
 
     @classmethod
     def on_difference(cls, rule: Rule, margin: float, higher_is_better: bool, value: float) -> Self:

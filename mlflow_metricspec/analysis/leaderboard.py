@@ -44,6 +44,7 @@ class Leaderboard:
     level: float | None
     entries: Sequence[Placing]
     """The best first, and those without a value last."""
+    ideal: float = 0.0
 
     @classmethod
     def of(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
@@ -76,7 +77,7 @@ class Leaderboard:
         )
         undefined = [_placing(name, result, None) for name, result in narrow.items() if name not in merits]
         entries = [replace(best, standing="best"), *_behind(narrow[best.name], others, narrow), *undefined]
-        return cls(metric, info.better, narrow[best.name].level, entries)
+        return cls(metric, info.better, narrow[best.name].level, entries, info.ideal)
 
     @property
     def best(self) -> str:

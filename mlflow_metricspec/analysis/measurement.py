@@ -36,6 +36,10 @@ class Measurement:
     """In a cross-validation with intervals: a row for each repeat, with NaN where a fold has no such rows."""
     fold_bias: float = 0.0
 
+    def minus(self, ideal: float) -> Measurement:
+        low, high, by_fold = (None if one is None else one - ideal for one in (self.low, self.high, self.by_fold))
+        return replace(self, point=self.point - ideal, low=low, high=high, by_fold=by_fold)  # type: ignore[arg-type]
+
     def magnitude(self) -> Measurement:
         if self.low is None or self.high is None:
             return Measurement(abs(self.point), error_bound=self.error_bound)
@@ -133,4 +137,4 @@ def too_few_clusters(result: Result, where: SliceInfo) -> bool:
 
 
 def is_clustered(result: Result) -> bool:
-    return "cluster" in (result.spec.definition.get("intervals") or {})
+    return result.level is not None and "cluster" in result.data.digests

@@ -32,6 +32,10 @@ class RuleJudge:
         return self.result.metric_info[self.gate.metric].better
 
     @property
+    def ideal(self) -> float:
+        return self.result.metric_info[self.gate.metric].ideal
+
+    @property
     def why_no_interval(self) -> str | None:
         """Why the interval is not used, if it is not."""
         if self.gate.judge == "point":
@@ -96,7 +100,7 @@ class RuleJudge:
         if self.relative:
             demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
         else:
-            demand = Demand.on_value(self.rule, blank.bound)
+            demand = Demand.on_value(self.rule, blank.bound, self.ideal)
         own, joint = one.widened(1), one.widened(factor)
         verdict = demand.verdict(own, joint)
         jointly = factor > 1 and demand.rules_out(own)
@@ -132,6 +136,7 @@ class RuleJudge:
 
     def _asked(self, bound: float) -> str:
         amount = f"{self.stated} ({figure(bound)})" if isinstance(self.stated, str) else f"{bound:.12g}"
+        amount += f" of {self.ideal:g}" * (self.rule == "within" and self.ideal != 0)
         return f'"{self.rule.replace("_", " ")} {amount}"'
 
     def _interval(self, span: Span, demand: Demand, jointly: bool) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.errors import DataError, quoted
 from ..core.result import Result
+from ..plugins import registry
 from ..report.notebook import Board
 from ..spec import load_spec
 from ..spec.overrides import Overrides, is_paired
@@ -24,19 +25,21 @@ def compute(
     threshold: float | None = None,
     tune_on: Any = None,
     labels: Any = None,
+    history: Any = None,
     paired: bool | None = None,
 ) -> Result:
     """Evaluate `data` under `spec`, and judge its gates. Nothing is written.
 
     `data` is a table, a Spark DataFrame or a path. It holds the predictions, unless `model` (a URI, a fitted
     model or a function) is to make them. `baseline` overrules the spec's: a Result, a saved result, a run id,
-    a `models:/` URI, `"column:NAME"` or `"constant"`.
+    a `models:/` URI, `"column:NAME"`, `"constant"` or, for forecasts, `"naive"`.
 
     `columns` names the model's outputs, as in `{"score": "xgb"}`. `threshold` sets the operating threshold, and
     `tune_on` is the table on which the spec's rule picks it. `labels` is a second table with the targets, joined on
-    `columns.id`. With `paired=False`, the baseline may be a run on other rows.
+    `columns.id`, or a ranking's judgements. `history` is the past of the series that are forecast.
+    With `paired=False`, the baseline may be a run on other rows.
     """
-    overrides = Overrides(columns, threshold, tune_on, paired=paired)
+    overrides = Overrides(columns, threshold, tune_on, paired=paired, history=history)
     return assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
 
 
@@ -53,6 +56,7 @@ def evaluate(
     threshold: float | None = None,
     tune_on: Any = None,
     labels: Any = None,
+    history: Any = None,
     step: int | None = None,
     paired: bool | None = None,
 ) -> Result:
@@ -68,7 +72,7 @@ def evaluate(
         model=model,
         baseline=baseline,
         labels=labels,
-        overrides=Overrides(columns, threshold, tune_on, step, paired),
+        overrides=Overrides(columns, threshold, tune_on, step, paired, history),
         experiment=experiment,
         run_name=run_name,
         prefix=prefix,
@@ -82,7 +86,8 @@ def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = 
     on other rows. Nothing is written.
     """
     result = load_result(candidate)
-    return announced(judged(result, baselines.locate(baseline), None, is_paired(result.spec.definition, paired))[0])
+    located = baselines.locate(baseline, registry.tasks().get(result.spec.definition["task"]))
+    return announced(judged(result, located, None, is_paired(result.spec.definition, paired))[0])
 
 
 def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None = None) -> Board:

@@ -10,8 +10,9 @@ from typing import Any
 from ..analysis import gates
 from ..analysis.constant_decisions import beside_constant_decisions
 from ..core.errors import DataError, listing, quoted
+from ..core.metric import outputs_read_by
 from ..core.result import Result
-from ..core.spec_parts import Columns
+from ..core.spec_parts import names_in
 from ..discovery.contenders import Evaluated
 from ..discovery.steps import with_findings
 from ..engine.cuts import Edges
@@ -62,7 +63,7 @@ class Assessor:
         reference = spec.baseline if baseline is None else baseline
         outputs = [*outputs, *filter(None, [baselines.column_in(reference)])]
         bench = DataBench.open(spec, task or task_in(spec), data, labels, overrides, outputs, features)
-        located = None if reference is None or overrides.step is not None else baselines.locate(reference)
+        located = None if reference is None or overrides.step is not None else baselines.locate(reference, bench.task)
         path = data.path if isinstance(data, DataFile) else data
         source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
         return cls(bench, located, overrides, source)
@@ -76,7 +77,7 @@ class Assessor:
     ) -> Result:
         """`chosen` names the model's output to evaluate. `warnings` are the caller's own, kept with the result."""
         spec, entrant = self.bench.spec, self.bench.candidate(outputs, model, chosen)
-        warnings = [*warnings, *self._warnings(bool(outputs) and model is None)]
+        warnings = [*warnings, *self._warnings(entrant.task if outputs and model is None else None)]
         if self.overrides.step is not None:
             return _warned(entrant.result(over_all_rows(spec, spec.metrics)), warnings)
         paired, rivals = is_paired(spec.definition, self.overrides.paired), BaselineBench(self.bench, entrant)
@@ -112,11 +113,14 @@ class Assessor:
         to.model_id, to.model_uuid = fields["model_id"], None if self.overrides.columns else fields["model_uuid"]
         return to
 
-    def _warnings(self, has_own_columns: bool) -> Iterable[str]:
+    def _warnings(self, with_own_columns: Task | None) -> Iterable[str]:
         if self.overrides.tune_on is not None and self.overrides.threshold is not None:
             yield f"`tune_on` is not used, since the threshold {self.bench.threshold} is given."
-        statistics = (one for entry in self.bench.spec.metrics.values() for one in entry.metric.statistics())
-        if has_own_columns and (further := dict.fromkeys(name for one in statistics for name in one.outputs)):
+        entries = self.bench.spec.metrics
+        named = dict.fromkeys(name for entry in entries.values() for name in outputs_read_by(entry.metric))
+        if (task := with_own_columns) and (
+            further := [one for one in named if task.output_column(one, entries) == one]
+        ):
             yield f"The model's further outputs are still read from {listing(further)}, as the spec says."
 
 
@@ -195,7 +199,7 @@ def _assessed(
 ) -> tuple[Result, Assessor, LoadedModel | None]:
     spec = load_spec(spec)
     outputs = overrides.outputs(spec)
-    names = Columns.model_construct(**outputs).outputs()
+    names = [name for role in outputs.values() for name in names_in(role)]
     assessor = Assessor.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
     loaded = None if model is None else loaded_model(model, data)
     return assessor.with_idle_gates(announced(assessor.assess(outputs, loaded, chosen, warnings))), assessor, loaded

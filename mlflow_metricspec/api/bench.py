@@ -10,24 +10,24 @@ from typing import Any, Self
 
 from ..analysis.tuning import tuned
 from ..core.arrow import is_instance
-from ..core.batch import find_column, is_spark
+from ..core.batch import find_column, is_spark, names_of
 from ..core.errors import DataError, SpecError
+from ..core.metric import outputs_read_by
 from ..core.result import Result
 from ..core.spec_parts import OUTPUT_ROLES
 from ..discovery.contenders import Evaluated
 from ..engine.cuts import Edges
 from ..engine.every_threshold import at_every_threshold
-from ..engine.executors import executor_of
 from ..engine.measure import measure, measure_constant_decisions
 from ..engine.overlap import share_rows
 from ..engine.passes import profile_targets
-from ..sources import open_data
 from ..spec import Spec
 from ..spec.model import over_all_rows
 from ..spec.overrides import Overrides
 from ..tasks.base import Task
 from ..tasks.threshold_rule import ThresholdRule
 from ..tracking.versions import LoadedModel, tagged_threshold
+from .tables import opened
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,14 @@ class DataBench:
         other_outputs: Sequence[str],
         features: Sequence[str] | None = None,
     ) -> Self:
-        expected = [*spec.expected_columns(), *other_outputs]
-        table, target = open_data(data, labels, task.output_columns(), expected, other_outputs)
+        table, reading = opened(spec, task, data, labels, overrides.history, other_outputs)
         threshold = overrides.plain_threshold
-        bench = cls(spec, table, task.with_columns(target=target), features, other_outputs, threshold)
+        bench = cls(spec, table, reading, features, other_outputs, threshold)
         if overrides.tune_on is None or threshold is not None:
             return bench
         with _in_tune_on():
-            table = open_data(overrides.tune_on, None, task.columns, expected)[0]
-            ids = task.columns.id and find_column(task.columns.id, executor_of(table).names)
+            table = opened(spec, task, overrides.tune_on, None, None, other_outputs)[0]
+            ids = task.columns.id and find_column(task.columns.id, names_of(table))
         pooled = task.with_columns(id=ids, fold=None, repeat=None)
         return replace(bench, tuning=replace(bench, table=table, task=pooled))
 
@@ -166,12 +165,23 @@ class BaselineBench:
         return self._result(self.bench.entered({}, loaded_model(model, self.bench.table), threshold), self.bench.spec)
 
     def column(self, name: str) -> Result:
-        spec, task, table = self.bench.spec, self.candidate.task, executor_of(self.candidate.table)
-        has_scores = task.decoder(task.columns.target, table.names, spec.metrics).scored
-        outputs = dict.fromkeys(OUTPUT_ROLES) | {"score" if has_scores else "prediction": name}
-        # Any further output in the table is the candidate's.
-        own = {key: one for key, one in spec.metrics.items() if not any(s.outputs for s in one.metric.statistics())}
-        return self._result(self.bench.entered(outputs, None, None), spec.model_copy(update={"metrics": own}))
+        task, names = self.candidate.task, names_of(self.candidate.table)
+        has_scores = task.decoder(task.target_in(names), names, self.bench.spec.metrics).scored
+        outputs = dict.fromkeys(task.columns.output_roles()) | {"score" if has_scores else "prediction": name}
+        return self._without_further_outputs(self.bench.entered(outputs, None, None))
+
+    def of_task(self, name: str) -> Result:
+        return self._without_further_outputs(Entrant(self.candidate.table, self.candidate.task.as_baseline(name)))
+
+    def _without_further_outputs(self, entrant: Entrant) -> Result:
+        """Those in the table are the candidate's."""
+        entries = self.bench.spec.metrics
+        own = {
+            key: entry
+            for key, entry in entries.items()
+            if all(entrant.task.output_column(name, entries) != name for name in outputs_read_by(entry.metric))
+        }
+        return self._result(entrant, self.bench.spec.model_copy(update={"metrics": own}))
 
     def _result(self, entrant: Entrant, spec: Spec) -> Result:
         self.measured.append(Evaluated(entrant.table, entrant.task, entrant.result(spec)))

@@ -72,10 +72,9 @@ class Contest:
         if is_folder or (_URI.match(name) and not column_in(name)):
             return {}
         column = require_column(column_in(name) or name, bench.table.names, "a model's outputs")
-        target = require_column(bench.task.columns.target, bench.table.names, "the target (`columns.target`)")
-        if column == target:
+        if column == (target := bench.task.target_in(bench.table.names)):
             raise DataError(f"Column {column!r} is the target, and no model's output.")
-        sample = Sample(bench.table, [column, target])
+        sample = Sample(bench.table, list(filter(None, [column, target])))
         seen = sample.columns | {one.name: one for one in sample.lists}
-        role = bench.task.role_of(seen[column], seen[target], bench.spec.metrics)
+        role = bench.task.role_of(seen[column], seen.get(target), bench.spec.metrics)
         return Overrides(columns={role: column}).outputs(bench.spec)

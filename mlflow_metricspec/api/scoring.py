@@ -11,7 +11,6 @@ import numpy as np
 from ..core.arrow import to_arrow
 from ..core.batch import find_column
 from ..core.errors import DataError, SpecError
-from ..core.result import merit
 from ..engine.measure import measure
 from ..engine.passes import profile_targets
 from ..sources import open_source
@@ -61,7 +60,7 @@ class Scorer:
         undefined = [f"{value.metric} is undefined, as {value.reason}, so the score is NaN."] * (value.value is None)
         for warning in (*reader.warnings, *result.warnings, *undefined):
             _warn_once(warning)
-        return math.nan if value.value is None else float(merit(spec.metrics[value.metric].metric.better, value.value))
+        return math.nan if value.value is None else result.metric_info[value.metric].merit(value.value)
 
     def _table(self, inputs: Any, targets: Any, weights: Any) -> tuple[dict[str, Any], Task]:
         """Rows pair by position, as everywhere in scikit-learn."""
@@ -73,6 +72,8 @@ class Scorer:
         if weights is not None and not (weight and find_column(weight, list(given))):
             table[_WEIGHT], task, weight = weights, task.with_columns(weight=_WEIGHT), None
         [entry] = self.spec.metrics.values()
+        for name in task.key_columns():
+            table |= {name: inputs[given[found]]} if (found := find_column(name, list(given))) else {}
         for name in filter(None, [weight, *(name for one in entry.metric.statistics() for name in one.columns)]):
             if not (found := find_column(name, list(given))):
                 raise DataError(

@@ -24,7 +24,7 @@ from .style import (
     run_label,
     stacked,
 )
-from .worst_first import DIRECTIONS, slice_label
+from .worst_first import direction_of, slice_label
 
 _MOST_PANELS = 8
 _ROW, _GAP = 0.34, 0.65  # inches
@@ -67,7 +67,7 @@ class Folds(Overlay):
             name_rows(axes, names)
             axes.locator_params(axis="x", nbins=5)
             group_digits(axes.xaxis)
-            direction = DIRECTIONS[result.metric_info[value.metric].better]
+            direction = direction_of(result, value.metric)
             axes.set_title(f"{label(value.metric, 30)} ({direction})", loc="right", size=9)
         cut = f" These are the first {len(shown)} of {len(values)} metrics." * (len(shown) < len(values))
         subtitle = f"Each dot is one fold.{cut}"

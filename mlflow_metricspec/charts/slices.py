@@ -28,7 +28,7 @@ from .style import (
     stacked,
 )
 from .trend import Trend
-from .worst_first import DIRECTIONS, by_slice, change, compared, leading, order_of, slice_label, the_few, undersized
+from .worst_first import by_slice, change, compared, direction_of, leading, order_of, slice_label, the_few, undersized
 
 _MOST_PANELS = 8
 _ROW, _GAP = 0.2, 0.75  # inches
@@ -79,7 +79,7 @@ class Slices(Artifact):
 
     def _panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
         metric, name = values[0].metric, values[0].slice_name or ""
-        better, differences = result.metric_info[metric].better, compared(values)
+        info, differences = result.metric_info[metric], compared(values)
         cut = f"; {self.worst} of {len(values)}" if len(values) > self.worst else ""
         values = the_few(result, values, self.worst)
         small = undersized(result)
@@ -92,7 +92,7 @@ class Slices(Artifact):
             kind = ("o", BLUE, "")
             if value.slice_id in small:
                 kind = ("s", MUTED, "Too few rows")
-            elif differences and change(value, better) == "worse":
+            elif differences and change(value, info) == "worse":
                 kind = ("D", RED, "Worse beyond noise")
             kinds.setdefault(kind, []).append((y, x, x if low is None else low, x if high is None else high))
         for (marker, colour, text), points in kinds.items():
@@ -108,7 +108,7 @@ class Slices(Artifact):
         axes.locator_params(axis="x", nbins=5)
         group_digits(axes.xaxis)
         what = f"{label(metric, 20)}{' minus baseline' if differences else ''}, by {label(name, 16)}"
-        axes.set_title(f"{what} ({DIRECTIONS[better]}{cut})", loc="right", size=9)
+        axes.set_title(f"{what} ({direction_of(result, metric)}{cut})", loc="right", size=9)
         return labels
 
 

@@ -12,7 +12,7 @@ from ..core.rows import Floats
 from ..core.statistic import Statistic
 from .cells import table_of
 from .style import BLUE, GUIDE, MUTED, RED, Axes, Figure, baseline_label, finish, group_digits, label, stacked
-from .worst_first import DIRECTIONS, by_slice, leading, slice_label, undersized
+from .worst_first import by_slice, direction_of, leading, slice_label, undersized
 
 _MOST_PANELS, _MOST_TICKS, _MOST_DOTS = 4, 6, 60
 _HEIGHT, _GAP = 1.45, 0.65  # inches
@@ -42,7 +42,7 @@ class Trend(Artifact):
         for axes, (name, metric) in zip(panels, shown, strict=True):
             if period := result.period_of(name):
                 _panel(axes, result, [one for one in groups[name, metric] if None not in one.slice.values()], period)
-            direction = DIRECTIONS[result.metric_info[metric].better]
+            direction = direction_of(result, metric)
             axes.set_title(f"{label(metric, 24)}, by {label(name, 16)} ({direction})", loc="right", size=9)
         band = f"The band joins each period's own {result.level * 100:g}% interval." if result.level else ""
         cut = f" These are the first {len(shown)} of {len(keys)} lines." * (len(shown) < len(keys))

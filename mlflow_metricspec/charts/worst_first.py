@@ -12,6 +12,14 @@ DIRECTIONS = {
 }
 
 
+def direction_in_words(better: str, ideal: float) -> str:
+    return f"best at {ideal:g}" if ideal else DIRECTIONS[better]
+
+
+def direction_of(result: Result, metric: str) -> str:
+    return direction_in_words((info := result.metric_info[metric]).better, info.ideal)
+
+
 def by_slice(result: Result) -> dict[tuple[str, str], list[Value]]:
     """(slice name, metric) to its values: periods in time order, and others worst first."""
     groups: dict[tuple[str, str], list[Value]] = {}
@@ -64,11 +72,11 @@ def compared(values: Sequence[Value]) -> bool:
     return any(value.delta is not None for value in values)
 
 
-def change(value: Value, better: str) -> str:
+def change(value: Value, metric: MetricInfo) -> str:
     """'better' or 'worse' when the whole interval of the difference says so, and otherwise nothing."""
     if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:
         return ""
-    if better == "neither":
+    if (better := metric.better) == "neither":
         return ""
     rose = value.delta_low > 0
     if better != "zero":
@@ -76,9 +84,10 @@ def change(value: Value, better: str) -> str:
     if value.low is None or value.high is None or value.baseline is None:
         return ""
     # A move toward zero is certain only while the candidate stays on the baseline's side of it.
-    if value.low * value.baseline <= 0 or value.high * value.baseline <= 0:
+    low, high, baseline = (one - metric.ideal for one in (value.low, value.high, value.baseline))
+    if low * baseline <= 0 or high * baseline <= 0:
         return ""
-    return "better" if rose == (value.baseline < 0) else "worse"
+    return "better" if rose == (baseline < 0) else "worse"
 
 
 def _ordered(values: list[Value], metric: MetricInfo, small: set[SliceId]) -> list[Value]:

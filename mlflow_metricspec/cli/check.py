@@ -6,11 +6,12 @@ import click
 
 from ..charts.wording import counted
 from ..core.errors import MetricSpecError
-from ..sources import DataFile, open_data
+from ..sources import DataFile
 from ..spec import load_spec
 from ..spec.model import task_in
+from ..spec.overrides import Overrides
 from . import BAD_INPUT
-from .options import data_options, labels_options, plugin_option
+from .options import data_options, history_options, labels_options, plugin_option
 
 _log = logging.getLogger(__name__)
 
@@ -21,21 +22,22 @@ _log = logging.getLogger(__name__)
 @plugin_option
 @data_options
 @labels_options
-def command(specs: tuple[str, ...], data: DataFile | None, labels: DataFile | None) -> None:
+@history_options
+def command(specs: tuple[str, ...], data: DataFile | None, labels: DataFile | None, history: DataFile | None) -> None:
     """Validate specs, listing every problem in each. Nothing is logged, and no gate is judged."""
-    if labels and not data:
-        raise click.UsageError("--labels needs --data.")
+    if (labels or history) and not data:
+        raise click.UsageError(f"--{'labels' if labels else 'history'} needs --data.")
     faulty = False
     for path in specs:
         try:
-            click.echo(f"{path}: {_checked(path, data, labels)}")
+            click.echo(f"{path}: {_checked(path, data, labels, history)}")
         except MetricSpecError as error:
             click.echo(f"Error: {error}" if path in str(error) else f"Error: {path}: {error}", err=True)
             faulty = True
     click.get_current_context().exit(BAD_INPUT if faulty else 0)
 
 
-def _checked(path: str, data: DataFile | None, labels: DataFile | None) -> str:
+def _checked(path: str, data: DataFile | None, labels: DataFile | None, history: DataFile | None) -> str:
 
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
@@ -44,11 +46,13 @@ def _checked(path: str, data: DataFile | None, labels: DataFile | None) -> str:
     if data is None:
         return summary
 
+    from ..api.tables import opened
     from ..engine.measure import measure
 
-    table, target = open_data(data, labels, (task := task_in(spec)).output_columns(), spec.expected_columns())
+    Overrides(history=history).check(spec)
+    table, task = opened(spec, task_in(spec), data, labels, history)
     task = task.at_threshold(0.5) if task.threshold_rule else task  # any threshold reads the same cells
-    result = measure(spec, table, task.with_columns(target=target))
+    result = measure(spec, table, task)
     for warning in result.warnings:
         _log.warning("%s", warning)
     return f"{summary}, and fits the {counted(result.data.rows, 'row')} of {data.path}"

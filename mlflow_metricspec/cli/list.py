@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 import click
 
-from ..charts.worst_first import DIRECTIONS
 from ..core.artifact import Artifact
 from ..core.errors import PluginError
 from ..core.metric import Metric
 from ..plugins import registry
 from ..plugins.registry import Plugin
-from ..spec.parameters import describe, summary
+from ..spec.parameters import describe, direction_of_class, summary
 from .options import plugin_option
 
 
@@ -39,7 +38,7 @@ def _entry(cls: type[Metric] | type[Artifact], plugin: Plugin) -> Iterator[str]:
 
     facts = [
         ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls)),
-        DIRECTIONS.get(getattr(cls, "better", "")),
+        direction_of_class(cls) if issubclass(cls, Metric) else None,
         _source(plugin),
     ]
     yield f"  {click.style(f'{cls.name:<24}', bold=True)} {'; '.join(filter(None, facts))}"

@@ -103,13 +103,14 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-labels_options = _second_table("labels", "A second table with the targets, joined on the spec's `columns.id`.")
+labels_options = _second_table("labels", "A second table with the targets, or with a ranking's judgements.")
+history_options = _second_table("history", "The past of the series that are forecast: series, time and target.")
 tune_on_options = _second_table("tune_on", "The table on which the spec's rule picks the threshold.")
 threshold_option = click.option("--threshold", type=float, metavar="NUMBER", help="The operating threshold.")
 baseline_option = click.option(
     "--baseline",
     metavar="REF",
-    help="A run id, a saved result, models:/NAME@ALIAS, column:NAME or `constant`. Default: the spec's.",
+    help="A run id, a saved result, models:/NAME@ALIAS, column:NAME, `constant` or `naive`. Default: the spec's.",
 )
 unpaired_option = click.option(
     "--unpaired",

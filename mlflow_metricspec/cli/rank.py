@@ -22,6 +22,7 @@ from .options import (
     data_options,
     experiment_option,
     format_option,
+    history_options,
     labels_options,
     plugin_option,
     threshold_option,
@@ -50,6 +51,7 @@ from .several_runs import print_links, write_page
 @plugin_option
 @data_options
 @labels_options
+@history_options
 @threshold_option
 @tune_on_options
 def command(
@@ -63,6 +65,7 @@ def command(
     output: Path | None,
     style: str,
     labels: DataFile | None,
+    history: DataFile | None,
     threshold: float | None,
     tune_on: DataFile | None,
 ) -> None:
@@ -74,7 +77,8 @@ def command(
     with redirect_stdout(sys.stderr):  # models and plugins may print
         standard = load_spec(spec)
         metric = metric_key(standard, by, "rank by")
-        contest = Contest(standard, data, models, baseline, labels, Overrides(threshold=threshold, tune_on=tune_on))
+        overrides = Overrides(threshold=threshold, tune_on=tune_on, history=history)
+        contest = Contest(standard, data, models, baseline, labels, overrides)
         contest.assess()
         Leaderboard.of(contest.results, metric)  # so that nothing is logged of models that cannot be ranked
         runs = [] if no_log else contest.log(experiment)

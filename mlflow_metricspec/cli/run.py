@@ -22,6 +22,7 @@ from .options import (
     data_options,
     experiment_option,
     format_option,
+    history_options,
     labels_options,
     plugin_option,
     run_name_option,
@@ -64,13 +65,14 @@ def _columns(_context: click.Context, _option: click.Parameter, stated: tuple[st
 @plugin_option
 @data_options
 @labels_options
+@history_options
 @click.option(
     "--column",
     "columns",
     metavar="ROLE=COLUMN",
     multiple=True,
     callback=_columns,
-    help="The model's `prediction` or `score`, such as score=xgb or score.cat=p_cat. May be repeated.",
+    help="The model's `prediction`, `score` or `quantiles`, such as score=xgb or score.cat=p_cat. May be repeated.",
 )
 @threshold_option
 @tune_on_options
@@ -79,6 +81,7 @@ def command(
     spec: str,
     data: DataFile,
     labels: DataFile | None,
+    history: DataFile | None,
     model: str | None,
     baseline: str | None,
     paired: bool | None,
@@ -99,7 +102,7 @@ def command(
     if step is not None and (no_log or output):
         raise click.UsageError("--step logs a point of a curve and nothing else, so it takes no --no-log or --output.")
     call: dict[str, Any] = {"model": model, "baseline": baseline, "labels": labels}
-    overrides, run = Overrides(columns, threshold, tune_on, step, paired), None
+    overrides, run = Overrides(columns, threshold, tune_on, step, paired, history), None
     with redirect_stdout(sys.stderr):  # models and plugins may print
         if no_log:
             result = assess(spec, data, overrides=overrides, **call)

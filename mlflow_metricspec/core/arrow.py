@@ -77,7 +77,7 @@ def _from_pandas(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
 def _from_numpy(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     if values.shape[1:] == (1,):
         values = np.ravel(values)
-    if values.ndim == 2 and values.shape[1] and values.dtype.kind == "f" and not np.ma.is_masked(values):
+    if values.ndim == 2 and values.shape[1] and values.dtype.kind in "fiub" and not np.ma.is_masked(values):
         return pa.FixedSizeListArray.from_arrays(_from_numpy(np.asarray(values).ravel(), name), values.shape[1])
     if values.ndim != 1:
         raise DataError(f"Column {name!r} has the shape {values.shape}, and must hold one value per row.")

@@ -5,18 +5,20 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from .errors import DataError, listing, suggestion
+from .rows import Array, RowDetail
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Usage = Literal["number", "score", "label", "key", "either"]
-"""How a column is used: in arithmetic, as a number or a list to rank by, as a class, as an id or slice value, or as
-whichever of numbers and slice values it turns out to hold."""
+Usage = Literal["number", "rating", "score", "label", "key", "list", "either"]
+"""How a column is used: in arithmetic; the same, with words such as yes and no; as a number or a list to rank by; as a
+class; as an id or slice value; as a list of those; or as whichever of numbers and slice values it turns out to hold."""
 
 
 AsText = Collection[str] | Literal["verbatim"]
@@ -41,9 +43,28 @@ class Batch:
     """The columns in which that text had outer spaces."""
     places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
     """In place of `place`, for the columns that come from another table."""
+    bounds: Array | None = None
+    """If it holds whole bundles: the row at which each starts, and then the end. A bundle may have no row here."""
+    companion: Batch | None = None
+    """The rows of the same bundles in a second table."""
+    detail: RowDetail | None = None
+    """What a decoder has gathered for each row."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    def take(self, rows: Array) -> Batch:
+        """These rows' columns and places, and nothing else."""
+        return Batch(
+            {name: array.take(rows) for name, array in self.columns.items()},
+            self.start,
+            partial(place_among, self.place, rows),
+            places={name: partial(place_among, place, rows) for name, place in self.places.items()},
+        )
+
+
+def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
+    return place(int(rows[index]))
 
 
 class Outline(NamedTuple):
@@ -109,6 +130,16 @@ def is_spark(data: object) -> bool:
 def spark_name(name: str) -> str:
     """Quoted, so that Spark takes a dot or a backtick in it as part of the name."""
     return "`{}`".format(name.replace("`", "``"))
+
+
+def spark_id(name: str) -> str:
+    """SQL for the column as text, in which 7, 7.0 and "7" are one id."""
+    return f"regexp_replace(trim(cast({spark_name(name)} as string)), '^(-?[0-9]+)[.]0+$', '$1')"
+
+
+def names_of(table: Any) -> Sequence[str]:
+    """Of a `Source` or a Spark DataFrame."""
+    return list(table.columns if is_spark(table) else table.names)
 
 
 def column_key(name: str) -> str:

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrow import contiguous, is_period, is_text, is_text_view, to_arrow
-from .batch import Batch
+from .batch import Batch, place_among
 from .errors import DataError, quoted
 from .hashing import Words, integer_seeds, position_seeds, text_seeds
-from .labels import MAY_BE_RESPELLED, is_list, respelled, spelling
+from .labels import MAY_BE_RESPELLED, RATING_WORDS, is_list, record_text, respelled, spelling
 from .rows import Array, Floats, read_only
 
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
@@ -79,6 +79,10 @@ class Cells:
         numbers: Array = array.to_numpy(zero_copy_only=False)
         return numbers
 
+    def with_rating_words(self) -> Cells:
+        """With 1 for yes, pass and true, and 0 for their opposites."""
+        return replace(self, array=rating_digits(array)) if is_text((array := self.plain()).type) else self
+
     def finite_numbers(self) -> Floats:
         numbers = np.asarray(self.numbers(), np.float64)
         if not np.isfinite(numbers.sum()):
@@ -135,9 +139,13 @@ class Cells:
 
     def both_seeds(self) -> tuple[Words, Words | None]:
         """Also those of the first release where they differ, since it took each spelling of a time for another id."""
+        array = self.plain()
+        if is_text(array.type) and (plain := _plain_text_seeds(array)) is not None and not is_period(self.array.type):
+            return plain, None
         if (self.array.null_count or not pa.types.is_integer(self.array.type)) and self.missing() is not None:
             raise MissingCell
-        array = self.plain()
+        if pa.types.is_nested(array.type):
+            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string())), None
         if pa.types.is_integer(array.type):
             integers = array.to_numpy()
             if max(-int(integers.min()), int(integers.max())) < 10**18:
@@ -197,7 +205,7 @@ class BatchCells:
         for name, array in self.batch.columns.items():
             place = self.batch.places.get(name, self.batch.place)
             if kept is not None:
-                array, place = array.take(kept), partial(_place_among, place, kept)
+                array, place = array.take(kept), partial(place_among, place, kept)
             cells[name] = Cells(name, array, place)
         return cells
 
@@ -209,6 +217,25 @@ class BatchCells:
         return seeds if self.kept is None else seeds[self.kept]
 
 
+def _plain_text_seeds(texts: pa.Array) -> Words | None:
+    """The quick way, for ids that are all words or all integers, with nothing to trim or respell."""
+    texts = texts.cast(pa.large_string())
+    _, offset_buffer, data = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    if texts.null_count or not len(texts) or (lengths := np.diff(offsets)).min() == 0:
+        return None
+    letters = np.frombuffer(data, np.uint8)
+    first, used = letters[offsets[:-1]], letters[offsets[0] : offsets[-1]]
+    if used.max() > ord("~") or letters[offsets[1:] - 1].min() <= ord(" "):
+        return None
+    if first.min() > ord("9"):
+        return text_seeds(texts)
+    are_digits = ord("0") <= used.min() and used.max() <= ord("9")
+    if are_digits and lengths.max() <= 18 and not ((first == ord("0")) & (lengths > 1)).any():
+        return integer_seeds(texts.cast(pa.int64()).to_numpy())
+    return None
+
+
 def _text_seeds(texts: pa.Array) -> Words:
     integral = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
     seeds = np.empty(len(texts), np.uint64) if integral.all() else text_seeds(texts)
@@ -218,8 +245,9 @@ def _text_seeds(texts: pa.Array) -> Words:
     return seeds
 
 
-def _place_among(place: Callable[[int], str], kept: Array, index: int) -> str:
-    return place(int(kept[index]))
+def rating_digits(texts: pa.Array) -> pa.Array:
+    words = pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(RATING_WORDS, texts.type))
+    return pc.coalesce(pa.array(RATING_WORDS.values(), texts.type).take(words), texts)
 
 
 def text_of(value: object) -> str | None:

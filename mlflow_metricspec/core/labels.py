@@ -20,6 +20,7 @@ MAY_BE_RESPELLED = r"^(\d{4}-\d\d-\d\d[T ]|-0(\.0+)?$)"
 MISSING = r"(?i:[+-]?nan|n/?a|n\.a\.|#n/a|<na>|null|none|\\n)"
 """How a text file spells a missing number."""
 _TRUTH = {"true": "1", "false": "0"}
+RATING_WORDS = {**_TRUTH, "yes": "1", "no": "0", "pass": "1", "fail": "0"}
 
 
 def spelling(value: object) -> str:
@@ -41,6 +42,13 @@ def canonical(value: object) -> str:
         digits = f"{whole}.{fraction}" if fraction else whole
         return f"-{digits}" if sign == "-" and digits != "0" else digits
     return _TRUTH.get(text, text)
+
+
+def record_text(value: object) -> str:
+    """A record or list that serves as an id. The order of its fields does not matter, nor do those that are null."""
+    if isinstance(value, dict):
+        return repr({name: record_text(value[name]) for name in sorted(value) if value[name] is not None})
+    return repr(list(map(record_text, value))) if isinstance(value, list) else spelling(value)
 
 
 def is_list(text: str) -> bool:

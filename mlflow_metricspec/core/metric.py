@@ -12,7 +12,7 @@ from .spec_parts import SpecPart
 from .statistic import Statistic
 
 Better = Literal["higher", "lower", "zero", "neither"]
-Average = Literal["macro", "micro", "weighted"]
+Average = Literal["macro", "micro", "weighted", "samples"]
 RESERVED_PARAMETERS: dict[str, Any] = {"metric": str, "threshold": float, "average": Average, "class": Label}
 """The keys of a spec's entry that are not the metric's own, with their types."""
 
@@ -31,6 +31,8 @@ class Metric(SpecPart):
     """Whether it is too high on few rows, as a maximum is. Resamples show that, but folds do not."""
     is_count: ClassVar[bool] = False
     """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
+    best_at_parameter: ClassVar[str | None] = None
+    """If `better` is "zero": the parameter whose value stands in for 0."""
 
     @abstractmethod
     def statistics(self) -> Sequence[Statistic]:
@@ -62,6 +64,15 @@ class Metric(SpecPart):
     def needs_class_order(self) -> bool:
         """Whether its value depends on the order of the classes."""
         return False
+
+
+def ideal_of(metric: Metric) -> float:
+    return float(getattr(metric, metric.best_at_parameter)) if metric.best_at_parameter else 0.0
+
+
+def outputs_read_by(metric: Metric) -> list[str]:
+    """The model's further columns that it names."""
+    return [name for statistic in metric.statistics() for name in statistic.outputs]
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT = 1
+HOLDS_ROWS = "metricspec.holds_rows"
+"""Among a chart's details, if its table holds rows of the data."""
 RESULT_FILE = "metricspec.json"
 NOT_KNOWN_HERE = "This release does not know that: upgrade mlflow-metricspec."
 
@@ -141,8 +143,10 @@ class DataInfo(Stored):
     """All rows first, then each slice."""
 
 
-class MetricInfo(Stored):
+class MetricInfo(Extended):
     """Enough of a metric to compare and show its values without its plugin."""
+
+    later = ("ideal",)
 
     definition: dict[str, Any]
     """`metric` and every parameter, defaults included."""
@@ -150,9 +154,11 @@ class MetricInfo(Stored):
     resampled: bool
     """False for a metric such as the maximum, which has no bootstrap interval."""
     plugin: str
+    ideal: float = 0.0
+    """If `better` is "zero": the value that stands in for 0."""
 
     def merit(self, value: float) -> float:
-        return float(merit(self.better, value))
+        return float(merit(self.better, value - self.ideal))
 
 
 def merit(better: str, values: Any) -> Any:

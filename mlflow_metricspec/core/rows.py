@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,18 @@ Term = Callable[["Rows"], Array]
 _ABSENT: Array = np.empty(0)
 
 
+class RowDetail(Protocol):
+    """What a task knows of each row beyond its target and prediction."""
+
+    def take(self, index: Array) -> Self: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Finite values, with positive weights.
 
     A binary label is True for the positive class. A multiclass label is the index of its class.
+    In a multilabel task, a row has a truth value for each class.
     """
 
     target: Array
@@ -39,6 +46,8 @@ class Rows:
     """Ids, or else places, of the rows at these indexes."""
     keys: Array | None = None
     """A hash of each row's id, in a scan that asks for it."""
+    detail: Any = None
+    """A `RowDetail`, for the task's own statistics."""
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -87,7 +96,12 @@ class Rows:
             self.buckets,
             None if identify is None else lambda chosen: identify(np.arange(len(self))[index][chosen]),
             part(self.keys),
+            None if self.detail is None else self.detail.take(_positions(index, len(self))),
         )
+
+
+def _positions(index: Array | slice, length: int) -> Array:
+    return np.arange(*index.indices(length)) if isinstance(index, slice) else index
 
 
 def in_type_of(dtype: np.dtype[Any], thresholds: float | Floats) -> Array:

@@ -1,11 +1,12 @@
 """The base of all that a spec states, and the roles of the data's columns."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Text = Annotated[str, Field(min_length=1)]
-OUTPUT_ROLES = ("prediction", "score")
+OUTPUT_ROLES = ("prediction", "score", "quantiles")
 
 
 class SpecPart(BaseModel):
@@ -13,6 +14,8 @@ class SpecPart(BaseModel):
 
 
 class Columns(SpecPart):
+    """The roles that all tasks share. A task may add its own."""
+
     target: Text = "target"
     prediction: Text | None = None
     score: Text | dict[str, Text] | None = None
@@ -24,9 +27,25 @@ class Columns(SpecPart):
     repeat: Text | None = None
 
     def names(self) -> list[str]:
-        roles = (one.values() if isinstance(one, dict) else [one] for _, one in self)
-        return [name for role in roles for name in role if name]
+        return [name for _, role in self for name in names_in(role)]
+
+    def targets(self) -> list[str]:
+        return names_in(self.target)
 
     def outputs(self) -> list[str]:
         """Those on the model's side."""
-        return self.model_copy(update=dict.fromkeys(Columns.model_fields.keys() - set(OUTPUT_ROLES))).names()
+        return [name for role, named in self if role in OUTPUT_ROLES for name in names_in(named)]
+
+    def with_targets(self, renamed: Mapping[str, str]) -> Self:
+        target: Any = self.target
+        if isinstance(target, dict):
+            return self.model_copy(update={"target": {key: renamed.get(name, name) for key, name in target.items()}})
+        return self.model_copy(update={"target": renamed.get(target, target)})
+
+    @classmethod
+    def output_roles(cls) -> list[str]:
+        return [role for role in OUTPUT_ROLES if role in cls.model_fields]
+
+
+def names_in(role: str | Mapping[str, str] | None) -> list[str]:
+    return list(role.values()) if isinstance(role, Mapping) else [role] if role else []

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Protocol, Self
 
 from .rows import Array, Floats, Reads, Rows
@@ -21,6 +21,9 @@ class ClassContrast:
     """For a per-class statistic, None pools every class's one-against-the-rest problem."""
     negative: int | None = None
     """None for all the other classes."""
+    _: KW_ONLY
+    overlapping: bool = False
+    """Whether a row may be in any number of the classes."""
 
 
 BINARY = ClassContrast(2, positive=1)
@@ -98,12 +101,18 @@ class Statistic(ABC):
     resampled: ClassVar[bool] = True
     in_memory_only: ClassVar[bool] = False
     """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
+    always_needs_boundaries: ClassVar[bool] = False
+    """Whether its interval holds its `boundary_views` also where the resamples do not pile up."""
+    keyed: ClassVar[bool] = False
+    """Whether it reads `Rows.keys`."""
     reads: tuple[Reads, ...] = ("prediction",)
     weighted: bool = True
     columns: tuple[str, ...] = ()
     """Numeric columns of the data for `Rows.amounts`. Two results are compared only if these are equal."""
     outputs: tuple[str, ...] = ()
     """The same for columns that the model gave, which may differ between the two."""
+    allows_missing: bool = False
+    """Whether it takes a missing value in those as NaN, where the row would be refused or dropped."""
     pairwise: bool = False
     """Whether a class meets each other class in turn, rather than all the rest."""
 
@@ -126,6 +135,7 @@ class Statistic(ABC):
         """The views that would result from adding rows of this weight to an outcome that is rare or absent.
 
         No resample of a model without mistakes holds a mistake, so these give its interval a width.
+        Undefined means that there can be no interval.
         """
         return ()
 
@@ -135,6 +145,10 @@ class Statistic(ABC):
 
     def studentized_views(self, found: ScanResult, draws: Draws) -> Sequence[Any]:
         """The views at the ends of its bootstrap-t interval, which follows a long tail further than resamples do."""
+        return ()
+
+    def limits(self, found: ScanResult) -> Sequence[Any]:
+        """The lowest and the highest view that the scale of the data allows, if the data shows a scale."""
         return ()
 
     def extremes(self, found: ScanResult) -> Sequence[Any]:

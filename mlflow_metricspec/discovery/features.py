@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 
 from ..core.arrow import is_fractional, is_text
 from ..core.columns import Cells
+from ..core.dates import holds_days
 from ..core.errors import DataError
 from ..core.labels import MISSING
 from ..core.rows import Array, Floats
-from ..engine.dates import holds_days
 from ..engine.edges import bin_codes, roundest
 from ..engine.slicing import Slicer, plainest
 from .conditions import NUMBER, Condition, HasNumber, HasText, InRange, numbers_in

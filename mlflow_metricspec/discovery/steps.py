@@ -8,17 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import limits
-from ..core.batch import column_key, require_column
+from ..core.batch import column_key, names_of, require_column
 from ..core.errors import DataError, listing
 from ..core.findings import Against, SearchRecord
 from ..core.result import Result
-from ..engine.executors import executor_of
 from ..engine.passes import run_scan
 from ..engine.scan import ALL_ROWS
 from ..sources import outline_of
 from ..sources.outline import PLAIN_TYPES
 from ..spec.discover import searched_metric
-from ..spec.model import Discover, Intervals, Spec, over_all_rows
+from ..spec.model import Discover, Intervals, Spec, cluster_in, over_all_rows
 from .confirmation import Confirmation
 from .contenders import Contender, Evaluated, side_by_side
 from .features import FEWEST_ROWS, Feature, Unsearchable, feature_of
@@ -63,8 +62,12 @@ def _searched(
     table, contenders = side_by_side(spec := spec.model_copy(update={"intervals": intervals}), key, evaluated)
     taken = [*spec.column_names(sliced=False), *outputs, *contenders[0].reader.wanted]
     columns, skipped = _columns(stated, evaluated[0].table, taken)
-    [sample] = run_scan(table, SampleScan.over(contenders, columns, columns=columns)).groups[ALL_ROWS].summaries
+    sampled = run_scan(table, SampleScan.over(contenders, columns, columns=columns))
+    [sample] = sampled.groups[ALL_ROWS].summaries
     assert isinstance(sample, SearchSample)
+    if bundling := contenders[0].reader.decoder.bundling:
+        skipped |= {name: f"several values in a {bundling.noun}" for name in columns if name in sampled.profile.varying}
+        columns = [name for name in columns if name not in skipped]
     features = _features(sample, columns, skipped) if len(sample) >= 2 * FEWEST_ROWS else {}
     searches: list[Against] = ["rest", "baseline"]
     proposals = _proposals(sample, list(features.values()), contenders, metric.better, stated.top) if features else []
@@ -72,7 +75,7 @@ def _searched(
     jobs = [one.plan.jobs[: one.plan.metric_jobs] for one in contenders]
     state = run_scan(table, HoldoutScan.over(contenders, used, proposals=proposals, jobs_of=jobs))
     holdout = Holdout(over_all_rows(spec, [key]).model_copy(update={"intervals": intervals}), contenders, state)
-    test = Confirmation(holdout, proposals, key, metric, intervals.level, intervals.cluster is not None)
+    test = Confirmation(holdout, proposals, key, metric, intervals.level, cluster_in(spec) is not None)
     record = SearchRecord(
         metric=key,
         level=intervals.level,
@@ -99,7 +102,7 @@ def _intervals(spec: Spec) -> Intervals:
 
 def _columns(stated: Discover, table: Any, taken: Collection[str]) -> tuple[list[str], dict[str, str]]:
     """Those to read, and the causes for the others."""
-    types, counts = outline_of(table, "").types, Counter(executor_of(table).names)
+    types, counts = outline_of(table, "").types, Counter(names_of(table))
     if stated.columns:
         names = list(
             dict.fromkeys(

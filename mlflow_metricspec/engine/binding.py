@@ -1,13 +1,13 @@
 """Which of the table's columns plays each of the parts that all tasks share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..core.batch import Usage, require_column
-from ..core.spec_parts import Columns
+from ..core.batch import Usage, find_column, names_of, require_column
 from ..spec.model import Spec
-from ..tasks.decoder import Decoder
+from ..tasks.base import Task
+from ..tasks.decoder import Bundling, Decoder
 from .slicing import FoldSlicer, Slicer
 
 
@@ -18,13 +18,17 @@ class Amount(NamedTuple):
     column: str
     of_data: bool
     """Its side. The data's columns are fingerprinted, and the model's are not."""
+    allows_missing: bool = False
+
+    @property
+    def usage(self) -> Usage:
+        return "number" if self.of_data else "rating"
 
 
 @dataclass(frozen=True)
 class Binding:
     """Column names as the table spells them."""
 
-    target: str
     weight: str | None
     id: str | None
     cluster: str | None
@@ -34,54 +38,99 @@ class Binding:
     slicers: Sequence[Slicer] = ()
     further: Sequence[tuple[str, Usage]] = ()
     """Columns that a scan looks at for a purpose of its own."""
+    of_companion: Mapping[str, str] = field(default_factory=dict)
+    """The columns that the companion can supply, to its own spelling of each."""
+    only_there: Collection[str] = ()
+    """Those of them that the data lacks."""
 
     def required(self, decoder: Decoder) -> dict[str, Usage]:
         """The columns in which no value may be missing."""
-        numbers = [self.weight, *(amount.column for amount in self.amounts)]
-        keys = [self.id, self.cluster, self.fold, self.repeat]
-        return _by_column([*decoder.required(), *((name, "number") for name in numbers), *((k, "key") for k in keys)])
+        return _by_column([*decoder.required(), *self._required()])
 
     @property
     def fold_slicer(self) -> FoldSlicer | None:
         return FoldSlicer("", tuple(filter(None, (self.repeat, self.fold)))) if self.fold else None
 
+    def own_columns(self) -> dict[str, Usage]:
+        """Those that the engine reads, whatever the task."""
+        amounts = ((one.column, one.usage) for one in self.amounts)
+        return _by_column([*self._required(), *amounts, *(usage for one in self.slicers for usage in one.usages())])
+
     def wanted(self, decoder: Decoder) -> dict[str, Usage]:
-        sliced = [usage for one in self.slicers for usage in one.usages()]
-        return _by_column([*self.required(decoder).items(), *decoder.optional(), *sliced, *self.further])
+        """Of the data."""
+        every = _by_column([*decoder.required(), *decoder.optional(), *self.own_columns().items(), *self.further])
+        return {name: usage for name, usage in every.items() if name not in (*decoder.derived, *self.only_there)}
+
+    def wanted_of_companion(self, bundling: Bundling) -> dict[str, Usage]:
+        supplied = [
+            (self.of_companion.get(name), usage) for name, usage in (*self.own_columns().items(), *self.further)
+        ]
+        return _by_column([(bundling.companion_key, "key"), *bundling.companion_columns.items(), *supplied])
+
+    def _required(self) -> list[tuple[str | None, Usage]]:
+        keys: list[tuple[str | None, Usage]] = [
+            (name, "key") for name in (self.id, self.cluster, self.fold, self.repeat)
+        ]
+        return [
+            (self.weight, "number"),
+            *((one.column, one.usage) for one in self.amounts if not one.allows_missing),
+            *keys,
+        ]
 
 
 def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
     """A column that serves twice is read as a number if either use needs one."""
     merged: dict[str, Usage] = {}
     for name, usage in usages:
-        if name is not None and (name not in merged or usage in ("number", "score")):
+        if name and (name not in merged or usage in ("number", "score")):
             merged[name] = usage
     return merged
 
 
-def bind_rows(spec: Spec, columns: Columns, names: Sequence[str]) -> Binding:
+def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
     """Only the columns that say which data this is."""
+    supplied: dict[str, str] = {}
+    if task.companion is not None and decoder.bundling and decoder.bundling.one_row:
+        supplied = {find_column(name, names) or name: name for name in _named(spec, task)}
+        supplied[decoder.bundling.key] = str(decoder.bundling.companion_key)
+    columns, only_there = task.columns, [name for name in supplied if name not in names]
 
     def optional(name: str | None, role: str) -> str | None:
-        return None if name is None else require_column(name, names, role)
+        return None if name is None else require_column(name, [*names, *only_there], role)
 
+    stated = spec.intervals.cluster if spec.intervals else None
     return Binding(
-        target=require_column(columns.target, names, "the target (`columns.target`)"),
         weight=optional(columns.weight, "the weight"),
-        id=optional(columns.id, "the id"),
-        cluster=optional(spec.intervals.cluster if spec.intervals else None, "`intervals.cluster`"),
+        id=decoder.id or optional(columns.id, "the id"),
+        cluster=optional(stated or task.cluster, "`intervals.cluster`"),
         fold=optional(columns.fold, "the fold (`columns.fold`)"),
         repeat=optional(columns.repeat, "the repeat (`columns.repeat`)"),
+        of_companion=supplied,
+        only_there=only_there,
     )
 
 
-def with_amounts_and_slices(rows: Binding, spec: Spec, names: Sequence[str]) -> Binding:
+def _named(spec: Spec, task: Task) -> set[str]:
+    """The companion's columns that the spec names for the data's side, other than the target."""
+    others = {*task.output_columns().outputs(), *task.columns.targets()}
+    found = (find_column(name, names_of(task.companion)) for name in spec.column_names() if name not in others)
+    return set(filter(None, found))
+
+
+def with_amounts_and_slices(rows: Binding, spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
     """The slicers are as yet without their cuts."""
+    names = [*names, *rows.only_there, *decoder.derived]
     amounts = [
-        Amount(name, require_column(name, names, f"the metric {key!r}"), of_data=name in statistic.columns)
+        Amount(
+            name,
+            require_column(name if of_data else task.output_column(name, spec.metrics), names, f"the metric {key!r}"),
+            of_data,
+            statistic.allows_missing,
+        )
         for key, entry in spec.metrics.items()
         for statistic in entry.metric.statistics()
-        for name in (*statistic.columns, *statistic.outputs)
+        for of_data, named in ((True, statistic.columns), (False, statistic.outputs))
+        for name in named
     ]
     slicers = [
         Slicer(name, tuple(require_column(c, names, f"the slice {name!r}") for c in one.columns))

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..core.batch import Batch, Usage
 from ..core.columns import Cells
+from ..core.dates import DateEvidence
 from ..core.statistic import Summary
 from ..spec.model import QuantileBins, Slice, Spec
 from ..statistics.distribution import Distribution
-from .dates import DateEvidence
 from .edges import quantile_edges
 from .executors import Executor
 from .passes import run_scan

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..core.errors import listing
-from ..spec.model import Spec
+from ..spec.model import Spec, cluster_in
 from ..tasks.decoder import Conclusion
 from .groups import Measured
 from .profile import FOLD_BITS, Profile
@@ -38,6 +38,12 @@ def _of_rows(profile: Profile, id_column: str | None) -> Iterator[str]:
             "Values may be too good, and intervals too narrow. Split by cluster, as GroupKFold does."
         )
     yield from of_dropped_rows(profile)
+    yield from of_notes(profile)
+
+
+def of_notes(profile: Profile) -> Iterator[str]:
+    for sentence, cases in sorted(profile.notes.items()):
+        yield sentence.format(count=f"{cases.count:,}", examples=cases.examples)
 
 
 def of_dropped_rows(profile: Profile) -> Iterator[str]:
@@ -85,7 +91,7 @@ def _of_values(measured: Sequence[Measured]) -> Iterator[str]:
 
 def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
     assert spec.intervals is not None
-    pieces = "clusters" if spec.intervals.cluster and not spec.columns.fold else "rows"
+    pieces = "clusters" if cluster_in(spec) and not spec.columns.fold else "rows"
     by_cause: dict[str, list[str]] = {}
     long_tailed: dict[str, None] = {}
     for group in (group for group in measured if not group.info.undersized):

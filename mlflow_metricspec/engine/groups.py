@@ -13,7 +13,7 @@ from ..core.metric import Metric, MetricEntry
 from ..core.result import Resamples, SliceInfo, Value
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, ScanResult
-from ..spec.model import Spec
+from ..spec.model import Spec, cluster_in
 from ..tasks.expansion import Estimate
 from .plan import Plan
 from .profile import stored
@@ -101,7 +101,7 @@ def measure_group(
     extent = named.extent
     draws, boundary_weight, units = None, 0.0, 0
     if (stated := spec.intervals) is not None:
-        clustered = stated.cluster is not None
+        clustered = cluster_in(spec) is not None
         draws = SliceDraws(hashing.draw_counts(stated.seed, stated.resamples), extent, stated.level)
         units = extent.units(clustered)
         # Adding z² rows to the absent outcome gives Wilson's bound for a proportion of 0 or 1.
@@ -146,7 +146,7 @@ def within_bounds(metric: Metric, value: float) -> float:
 def _numbers(spec: Spec, entry: MetricEntry, estimate: Estimate, units: int) -> tuple[dict[str, Any], Floats | None]:
     if estimate.reason is not None:
         return {"value": None, "reason": estimate.reason}, None
-    lowest, highest = entry.metric.bounds
+    lowest, highest = sorted(estimate.limits) or entry.metric.bounds
     value = within_bounds(entry.metric, estimate.value)
     numbers: dict[str, Any] = {"value": value, "error_bound": estimate.error_bound}
     if spec.intervals is None:

@@ -11,6 +11,7 @@ from ..core import hashing
 from ..core.artifact import Setting
 from ..core.batch import find_column, is_spark
 from ..core.errors import DataError, listing
+from ..core.metric import ideal_of
 from ..core.result import Chart, CrossValidation, DataInfo, Fold, FormerIds, MetricInfo, Resamples, Result, SpecInfo
 from ..core.statistic import ScanResult, Undefined
 from ..core.threads import WORKERS, in_parallel
@@ -18,6 +19,7 @@ from ..plugins import registry
 from ..spec.model import Spec, definition_of, task_in
 from ..tasks.base import Task
 from ..tasks.decoder import Conclusion
+from .bundling import CHANGED
 from .counts import counts_among
 from .cuts import Edges, with_cuts
 from .diagnostics import diagnose
@@ -32,7 +34,6 @@ from .scan import ALL_ROWS, GroupKey, Job, Scan, State
 from .slicing import Texts
 
 _WORTH_THREADS = 100_000  # rows
-_CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
 
 
 def measure(
@@ -43,7 +44,8 @@ def measure(
     `task` overrules the spec's columns and task keys. With `constant`, the task's constant model stands in for
     the data's predictions. `edges` stand in for the data's own quantiles.
     """
-    table, task = executor_of(data), task or task_in(spec)
+    task = task or task_in(spec)
+    table = executor_of(data, task.companion)
     plain = [key for key, entry in spec.metrics.items() if any(s.in_memory_only for s in entry.metric.statistics())]
     if plain and is_spark(data):
         raise DataError(
@@ -71,9 +73,9 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     gated = {one.metric: replace(spec.metrics[one.metric], threshold=None) for one in spec.gates if not one.across}
     directed = {key: entry for key, entry in gated.items() if entry.metric.better != "neither"}
     metrics = {key: entry for key, entry in directed.items() if entry.metric.reads() == {"prediction"}}
-    if not metrics or not task.target_decoder(task.columns.target).constant_decisions():
+    table = executor_of(data, task.companion)
+    if not metrics or not task.target_decoder(task.target_in(table.names), table.names).constant_decisions():
         return {}
-    table = executor_of(data)
     reader = replace(reader_for(spec, task, table), bucketed=False)
     lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
     if not any(gate.each for gate in spec.gates if gate.metric in metrics):
@@ -93,6 +95,7 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     decoder = reader.decoder
     setting = setting_of(spec, task, reader)
     plan = Plan.of(spec, setting, decoder)
+    reader = replace(reader, keyed=any(need.statistic.keyed for need in plan.needs))
     state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
     folds = _checked_folds(table, reader, state)
     concluded = decoder.conclude(state.profile.of_task, spec.metrics)
@@ -138,7 +141,7 @@ def _checked_folds(table: Executor, reader: Reader, state: State) -> dict[Texts,
         return {}
     if len(twice := state.profile.ids.repeated()):
         table.run(Scan(replace(reader.unsliced(), repeated_key=int(twice[0])), {}))
-        raise DataError(_CHANGED)
+        raise DataError(CHANGED)
     return folds_of(reader.binding.fold_slicer, state)
 
 
@@ -159,7 +162,7 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
     again = table.run(Scan(reader, {key: list(some.values()) for key, some in jobs.items()}))
     for key, some in jobs.items():
         if some and (key not in again.groups or again.groups[key].rows != state.groups[key].rows):
-            raise DataError(_CHANGED)
+            raise DataError(CHANGED)
         for at, (index, job) in enumerate(some.items()):
             summary = again.groups[key].summaries[at]
             found[key][index] = replace(found[key][index], follow_up=job.tally, follow_up_summary=summary)
@@ -189,7 +192,7 @@ def _result(
     warnings: list[str],
 ) -> Result:
     decoder, rows = reader.decoder, reader.binding
-    columns = {"target": rows.target, **decoder.outputs(), "weight": rows.weight, "id": rows.id}
+    columns = {"target": decoder.target, **decoder.outputs(), "weight": rows.weight, "id": not decoder.id and rows.id}
     columns |= {"fold": rows.fold, "repeat": rows.repeat}
     used = [*(entry.metric for entry in spec.metrics.values()), *(spec.artifacts or {}).values()]
     plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
@@ -222,6 +225,7 @@ def _result(
                 better=entry.metric.better,
                 resampled=bool(rows.fold) or all(statistic.resampled for statistic in entry.metric.statistics()),
                 plugin=plugins[type(entry.metric)].name,
+                ideal=ideal_of(entry.metric),
             )
             for key, entry in spec.metrics.items()
         },

@@ -10,6 +10,7 @@ from ..spec.model import Spec, task_in
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from .binding import bind_rows, with_amounts_and_slices
+from .diagnostics import of_notes
 from .executors import Executor, executor_of
 from .reader import Reader
 from .resampling import Extent, ExtentTally
@@ -18,7 +19,7 @@ from .scan import ALL_ROWS, Job, Scan, State
 
 def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
     """What the task's decoder learns of the targets alone."""
-    table = executor_of(data)
+    table = executor_of(data, task.companion)
     reader = _target_reader(spec, task, table)
     return _prescan(table, reader, reader.decoder)[0]
 
@@ -35,18 +36,19 @@ def data_fingerprints(spec: Spec, data: Any) -> list[str]:
 
 
 def _target_reader(spec: Spec, task: Task, table: Executor) -> Reader:
-    binding = bind_rows(spec, task.columns, table.names)
-    return Reader(binding, task.target_decoder(binding.target), spec.missing == "drop")
+    decoder = task.target_decoder(task.target_in(table.names), table.names)
+    return Reader(bind_rows(spec, task, decoder, table.names), decoder, spec.missing == "drop")
 
 
 def reader_for(spec: Spec, task: Task, table: Executor, constant: bool = False) -> Reader:
-    binding = bind_rows(spec, task.columns, table.names)
-    decoder = task.decoder(binding.target, table.names, spec.metrics)
+    decoder = task.decoder(task.target_in(table.names), table.names, spec.metrics)
+    binding = bind_rows(spec, task, decoder, table.names)
     if not decoder.scored and (needy := [key for key, entry in spec.metrics.items() if entry.needs_scores()]):
         raise decoder.no_scores(f"the metrics {listing(needy)}")
-    if decoder.prediction == binding.target:
-        raise DataError(f"Column {binding.target!r} is named as both the target and the prediction.")
-    reader = Reader(with_amounts_and_slices(binding, spec, table.names), decoder, spec.missing == "drop")
+    if decoder.prediction == decoder.target:
+        raise DataError(f"Column {decoder.target!r} is named as both the target and the prediction.")
+    binding = with_amounts_and_slices(binding, spec, task, decoder, table.names)
+    reader = Reader(binding, decoder, spec.missing == "drop")
     prescan = partial(_prescan, table, reader)
     decoder = decoder.prepared(prescan)
     decoder = decoder.as_constant(prescan) if constant else decoder
@@ -68,5 +70,6 @@ def run_scan(table: Executor, scan: Scan) -> State:
     if not (profile := state.profile).rows:
         left_out = {"have a missing value": profile.dropped, "have weight 0": profile.weightless}
         reasons = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+        reasons = reasons or " ".join(of_notes(profile)).rstrip(".")
         raise DataError(f"No rows are left to evaluate: {reasons}." if reasons else "The data has no rows.")
     return state

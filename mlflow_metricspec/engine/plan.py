@@ -86,14 +86,14 @@ class Plan:
         """From the summaries over all rows."""
         if not isinstance(self.jobs[-1].tally, ClassWeightTally):
             return []
-        weights = summaries[-1].total()
-        return [float(f"{share:.6g}") for share in weights / weights.sum()]
+        return [float(f"{share:.6g}") for share in summaries[-1].total() / summaries[0].weight]
 
     def _add_metric(self, key: str, entry: MetricEntry, decoder: Decoder) -> None:
-        blame, statistics = registry.blame(type(entry.metric), f"The metric {key!r}"), entry.metric.statistics()
-        if decoder.constant is not None and (outputs := [name for one in statistics for name in one.outputs]):
-            self.expansions[key] = f"the constant model has no output {outputs[0]!r}"
+        if reason := decoder.lacks(entry.metric):
+            self.expansions[key] = reason
             return
+        metric = decoder.measured_as(entry)
+        blame, statistics = registry.blame(type(entry.metric), f"The metric {key!r}"), metric.statistics()
 
         def need(statistic: Statistic, contrast: ClassContrast) -> int:
             return self._need(statistic, contrast if statistic.per_class else decoder.contrast, entry.threshold, blame)
@@ -102,7 +102,7 @@ class Plan:
         for contrast in expansion.contrasts:
             needs = [need(one, contrast) for one in statistics]
             weigh_by = None if expansion.weigh_by is None else need(expansion.weigh_by, contrast)
-            self.calls.setdefault(contrast, []).append(FormulaCall(key, entry.metric, needs, weigh_by, blame))
+            self.calls.setdefault(contrast, []).append(FormulaCall(key, metric, needs, weigh_by, blame))
 
     def _add_drawing(self, key: str, artifact: Artifact, statistics: Sequence[Statistic], decoder: Decoder) -> None:
         blame = registry.blame(type(artifact), f"The artifact {key!r}")
@@ -142,4 +142,4 @@ def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
 def _artifacts_of(spec: Spec, task: Task) -> dict[str, Artifact]:
     if spec.artifacts is not None:
         return spec.artifacts
-    return {name: kind() for name, kind in registry.artifacts().items() if kind.by_default and task.accepts(kind)}
+    return {name: kind() for name, kind in registry.artifacts().items() if kind.by_default and task.is_named_by(kind)}

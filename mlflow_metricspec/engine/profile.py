@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core import limits
 from ..core.hashing import MODULUS, Words
-from ..core.statistic import Summary
+from ..core.statistic import Summary, merge_by_key
+from ..tasks.cases import Cases
 
 FOLD_BITS = np.uint64(12)
 
@@ -65,6 +66,10 @@ class Profile:
     """Whether the first release hashed some id or cluster otherwise."""
     of_task: Summary | None = None
     """What the task's decoder has recorded."""
+    notes: dict[str, Cases] = field(default_factory=dict)
+    """As in `Gathered`."""
+    varying: set[str] = field(default_factory=set)
+    """The columns that were only looked at, and have several values in a bundle that became one row."""
 
     def merge(self, other: Profile) -> None:
         self.rows += other.rows
@@ -75,6 +80,8 @@ class Profile:
         self.clusters.merge(other.clusters)
         self.missing.update(other.missing)
         self.digests.update(other.digests)
+        merge_by_key(self.notes, other.notes)
+        self.varying |= other.varying
         if self.of_task is None:
             self.of_task = other.of_task
         elif other.of_task is not None:

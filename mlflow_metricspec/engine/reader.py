@@ -10,14 +10,19 @@ import numpy as np
 
 from ..core import hashing
 from ..core.batch import Batch, Usage
-from ..core.columns import BatchCells, Cells, MissingCell, text_of
+from ..core.columns import BatchCells, Cells, MissingCell
 from ..core.errors import DataError
 from ..core.hashing import Words
-from ..core.rows import Array, Floats, Rows
+from ..core.lists import lists_in
+from ..core.rows import Array, Floats, Rows, read_only
 from ..core.scores import scores_in
-from ..tasks.decoder import Decoder
-from .binding import Binding
+from ..tasks.cases import names_at
+from ..tasks.decoder import Decoded, Decoder
+from .binding import Amount, Binding
+from .bundle_columns import with_bundle_columns
 from .profile import FOLD_BITS, IdSample, Profile
+
+_OR_A_VALUE = " If it is a failure, let `mean` and `quantile` count it as one with `missing_as`."
 
 
 @dataclass(frozen=True)
@@ -63,13 +68,19 @@ class Reader:
         return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
 
     def read(self, batch: Batch) -> Checked:
-        part, profile = BatchCells(batch), Profile()
+        gathered = self.decoder.gather(batch)
+        part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
+        if (bundling := self.decoder.bundling) and bundling.one_row:
+            batch, profile.varying = with_bundle_columns(gathered, batch, self.binding, bundling)
+            part = BatchCells(batch)
+        if not len(part):
+            return Checked(profile)
         if self.binding.weight is not None and (weightless := part.cells[self.binding.weight].numbers() == 0).any():
             profile.weightless, part = int(weightless.sum()), part.where(~weightless)
         try:
             return self._read(part, profile)
         except MissingCell:
-            profile = Profile(weightless=profile.weightless)
+            profile = Profile(weightless=profile.weightless, notes=profile.notes, varying=profile.varying)
             return self._read(self._without_missing(part, profile), profile)
 
     def _without_missing(self, part: BatchCells, profile: Profile) -> BatchCells:
@@ -81,9 +92,10 @@ class Reader:
                 continue
             if not self.drop_missing:
                 place = cells.place(int(missing.argmax()))
+                is_amount = any(one.column == name and not one.of_data for one in self.binding.amounts)
                 raise DataError(
                     f"Column {name!r} has a missing value (empty, null or NaN) in {place}. "
-                    "Fill it in, or put `missing: drop` in the spec to leave such rows out."
+                    f"Fill it in, or put `missing: drop` in the spec to leave such rows out.{_OR_A_VALUE * is_amount}"
                 )
             profile.missing[name] = int(missing.sum())
             dropped |= missing
@@ -95,29 +107,30 @@ class Reader:
             return Checked(profile)
         binding, cells = self.binding, part.cells
         weight = None if binding.weight is None else self._weight(cells[binding.weight])
-        amounts = {amount.name: cells[amount.column].finite_numbers() for amount in binding.amounts}
+        amounts = {amount.name: _amounts(cells[amount.column], amount) for amount in binding.amounts}
         cluster = None if binding.cluster is None else hashing.mix(self._seeds(cells[binding.cluster], profile))
-        rows, target_words, profile.of_task = self.decoder.decode(part, self.profiling)
+        decoded = self.decoder.decode(part, self.profiling)
+        rows, profile.of_task = decoded.rows, decoded.profile
         profile.rows = len(part)
         keys = bucket = None
         if self.profiling or self.bucketed:
             seeds = part.position_seeds() if binding.id is None else self._seeds(cells[binding.id], profile)
-            if binding.slicers or self.bucketed or binding.id is not None:
+            if binding.slicers or self.bucketed or self.keyed or binding.id is not None:
                 keys = hashing.mix(seeds.copy())
             if keys is not None and self.bucketed:
                 bucket = hashing.buckets_of(keys if cluster is None else cluster)
         elif binding.id is not None and cells[binding.id].missing() is not None:
             raise MissingCell
         buckets = hashing.BUCKETS if self.bucketed else 1
-        identify = partial(self._identify, part)
+        identify = rows.identify or partial(self._identify, part)
         rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, buckets=buckets, identify=identify)
         if self.profiling:
             if binding.fold is not None:
                 self._profile_folds(part, profile, seeds, cluster)
-            elif keys is not None and binding.id not in (None, binding.cluster):
+            elif keys is not None and binding.id not in (None, binding.cluster) and not self.decoder.ids_may_repeat:
                 profile.ids = IdSample([keys])
-            profile.digests.update(dict(self._digests(rows, seeds, keys, target_words(), cluster)))
-            rows = replace(rows, keys=keys) if self.keyed and binding.id else rows
+            profile.digests.update(dict(self._digests(rows, seeds, keys, decoded, cluster)))
+            rows = replace(rows, keys=keys) if self.keyed else rows
         return Checked(profile, rows.at_threshold(self.decoder.threshold), cells, keys if self.profiling else None)
 
     def _profile_folds(self, part: BatchCells, profile: Profile, seeds: Words, cluster: Words | None) -> None:
@@ -147,10 +160,13 @@ class Reader:
         return former if former is not None and self.former_ids else seeds
 
     def _digests(
-        self, rows: Rows, seeds: Words, keys: Words | None, targets: Words, cluster: Words | None
+        self, rows: Rows, seeds: Words, keys: Words | None, decoded: Decoded, cluster: Words | None
     ) -> Iterator[tuple[str, int]]:
-        """One for each column on the data's side. Overwrites `targets` and `cluster`."""
-        yield "target", hashing.digest(seeds, targets)
+        """One for each column on the data's side. Overwrites `cluster`."""
+        if decoded.target_words:
+            yield "target", hashing.digest(seeds, decoded.target_words())
+        for table, words in decoded.companion_words.items():
+            yield f"table {table}", hashing.digest(seeds, words())
         if self.binding.id is not None and keys is not None:
             yield "id", int(keys.sum())
         if (weight := rows.weight) is not None:
@@ -164,8 +180,7 @@ class Reader:
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
         if self.binding.id is None:
             return [part.place(index) for index in indexes.tolist()]
-        ids = part.cells[self.binding.id]
-        return [text_of(value) or "" for value in replace(ids, array=ids.array.take(indexes)).plain().to_pylist()]
+        return names_at(part.cells[self.binding.id], indexes)
 
     @staticmethod
     def _weight(cells: Cells) -> Floats:
@@ -177,8 +192,20 @@ class Reader:
         return weight
 
 
+def _amounts(cells: Cells, amount: Amount) -> Floats:
+    cells = cells if amount.of_data else cells.with_rating_words()
+    if not amount.allows_missing:
+        return cells.finite_numbers()
+    numbers = np.asarray(cells.numbers(), np.float64)
+    cells.require_finite(np.where(np.isnan(numbers), 0, numbers))
+    return read_only(numbers)
+
+
 def _missing(cells: Cells, usage: Usage) -> Array | None:
     if usage in ("label", "key"):
         return cells.missing()
-    numbers = cells.numbers() if usage == "number" else scores_in(cells)
+    if usage == "list":
+        return lists_in(cells).missing
+    cells = cells.with_rating_words() if usage == "rating" else cells
+    numbers = scores_in(cells) if usage == "score" else cells.numbers()
     return np.isnan(numbers if numbers.ndim == 1 else numbers.max(axis=1))

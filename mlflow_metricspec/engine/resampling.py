@@ -48,7 +48,7 @@ class ExtentTally:
     def summarize(self, rows: Rows) -> Extent:
         weight = rows.weight
         squared = len(rows) if weight is None else float(np.einsum("i,i", weight, weight))
-        by_class = Sums.of_cells(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
+        by_class = Sums.of_classes(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
         if rows.bucket is None:
             return Extent(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, by_class)
         return Extent(np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64), squared, by_class)
@@ -59,7 +59,7 @@ class ClassWeightTally:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
-        return Sums.of_cells(None, 1, rows.target, self.classes, rows.weight)
+        return Sums.of_classes(None, 1, rows.target, self.classes, rows.weight)
 
 
 @dataclass

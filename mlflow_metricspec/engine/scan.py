@@ -92,7 +92,8 @@ class Scan:
     def batch_rows(self) -> int:
         # With slices, a larger batch gives each slice enough rows to be worth its fixed cost.
         rows = 2**20 if self.reader.binding.slicers else 2**18
-        return max(min(rows, 2**23 // len(self.reader.wanted)), 1024)
+        contrast = self.reader.decoder.contrast
+        return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.classes)), 1024)
 
     def summarize(self, batch: Batch) -> State:
         with np.errstate(all="ignore"):
@@ -178,8 +179,9 @@ def _partition(codes: Array, count: int) -> tuple[Array, list[tuple[int, slice]]
 
 def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
     whole: list[Summary] = []
-    for start in range(0, len(rows) if jobs else 0, _BLOCK):
-        block = rows if len(rows) <= _BLOCK else rows.take(slice(start, start + _BLOCK))
+    size = _BLOCK if rows.detail is None else max(len(rows), 1)  # a bundle's rows stay together
+    for start in range(0, len(rows) if jobs else 0, size):
+        block = rows if len(rows) <= size else rows.take(slice(start, start + size))
         labelled = {threshold: block.at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
         summaries = []
         for job in jobs:

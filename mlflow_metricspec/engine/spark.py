@@ -14,6 +14,7 @@ from ..core.batch import Batch, spark_name
 from ..core.errors import MetricSpecError, PluginError
 from ..plugins import registry
 from .scan import Scan, State
+from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
 
 _TASKS = 200
 _MERGERS = (16, 1)  # tasks at each level of the merge
@@ -23,6 +24,7 @@ _PARTITION_ROWS = 2**40  # without an id, a row's position is its partition and 
 @dataclass(frozen=True)
 class SparkExecutor:
     frame: Any
+    companion: Any = None
 
     @property
     def names(self) -> Sequence[str]:
@@ -30,9 +32,12 @@ class SparkExecutor:
 
     def run(self, scan: Scan) -> State:
         scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
-        # mapInArrow cannot take a name with a dot in it.
-        wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
+        if bundling := scan.reader.decoder.bundling:
+            wanted = bundled_frame(self.frame, self.companion, scan.reader, bundling)
+        else:
+            wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
+            # mapInArrow cannot take a name with a dot in it.
+            wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
         shipped = _pickled(scan)
         states = wanted.coalesce(self._most_tasks()).mapInArrow(partial(_summarize, shipped), "state binary")
         for tasks in _MERGERS:
@@ -69,7 +74,9 @@ def _pickled(scan: Scan) -> bytes:
 
 def _summarize(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     scan: Scan = pickle.loads(shipped)
-    yield from _as_record(_fold(scan, map(scan.summarize, _batches(scan, records))))
+    bundling = scan.reader.decoder.bundling
+    batches = bundled_batches(records, scan, bundling) if bundling else _batches(scan, records)
+    yield from _as_record(_fold(scan, map(scan.summarize, batches)))
 
 
 def _merge(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -109,9 +116,5 @@ def _batches(scan: Scan, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
         columns = {
             name: pa.concat_arrays([one.column(at) for one in gathered]) for at, name in enumerate(scan.reader.wanted)
         }
-        yield Batch(columns, partition * _PARTITION_ROWS + before, partial(_place, partition, before))
+        yield Batch(columns, partition * _PARTITION_ROWS + before, partial(place_on_spark, partition, before))
         before += rows
-
-
-def _place(partition: int, before: int, index: int) -> str:
-    return f"row {before + index + 1:,} of partition {partition}"

@@ -1,6 +1,7 @@
 """Applies each metric's formula to one slice: once for the estimate, and once for all its resamples."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -44,11 +45,15 @@ class SliceViews:
                 reason = call.metric.undefined or "the formula gives no finite number for these rows"
                 estimate = Estimate(reason=reason, weighing=weighing)
             if self.draws is None and self.boundary_weight and not estimate.reason:
-                return replace(estimate, boundary_values=self._boundary_values(call, views))
+                with suppress(Undefined):
+                    return replace(estimate, boundary_values=self._boundary_values(call, views))
             # A class without a value still takes part in the resamples of an average.
             if self.draws is None or (estimate.reason and weighing is None):
                 return estimate
-            return self._resampled(call, views, estimate, self.draws)
+            try:
+                return self._resampled(call, views, estimate, self.draws)
+            except Undefined as undefined:
+                return replace(estimate, no_interval=str(undefined))
 
     def _view(self, index: int) -> Any:
         if index not in self._estimates:
@@ -71,16 +76,15 @@ class SliceViews:
         return float(np.nanmax([abs(float(call.metric.formula(*corner)) - value) for corner in corners]))
 
     def _resampled(self, call: FormulaCall, views: list[Any], estimate: Estimate, draws: SliceDraws) -> Estimate:
-        try:
-            resampled = [self._resampled_view(index, draws) for index in call.needs]
-        except Undefined as undefined:
-            return replace(estimate, no_interval=str(undefined))
+        resampled = [self._resampled_view(index, draws) for index in call.needs]
         resamples = np.array(call.metric.formula(*resampled), np.float64)
         if resamples.shape != (len(draws.counts),):
             raise ValueError("its formula must give one value for each resample: reduce over the last axis only")
         resamples[np.isinf(resamples)] = np.nan
         piled = _piles_up(resamples)
-        boundary = self._boundary_values(call, views) if piled or _few_rows_earn(call.metric, resamples) else []
+        always = any(statistic.always_needs_boundaries for statistic, _ in self._statistics(call))
+        is_bounded = always or piled or _few_rows_earn(call.metric, resamples)
+        boundary = self._boundary_values(call, views) if is_bounded else []
         skew = (
             0.0
             if piled and boundary
@@ -91,7 +95,12 @@ class SliceViews:
             ends = (float(call.metric.formula(view)) for view in statistic.studentized_views(found, draws))
             boundary += filter(np.isfinite, ends)
         weighing = None if call.weigh_by is None else self._resampled_view(call.weigh_by, draws)
-        return replace(estimate, resamples=resamples, boundary_values=boundary, resampled_weighing=weighing, skew=skew)
+        estimate = replace(estimate, resamples=resamples, boundary_values=boundary, resampled_weighing=weighing)
+        return replace(estimate, skew=skew, limits=self._limits(call))
+
+    def _limits(self, call: FormulaCall) -> list[float]:
+        (statistic, found), *others = self._statistics(call)
+        return [] if others else [float(call.metric.formula(view)) for view in statistic.limits(found)]
 
     def _boundary_values(self, call: FormulaCall, views: list[Any]) -> list[float]:
         values = [

@@ -16,7 +16,7 @@ from ..core.rows import Array
 from ..core.scores import softmax
 from ..tasks.model_output import OutputReader
 from .input_types import InputType
-from .outputs import ClassScores
+from .outputs import ClassScores, dense
 from .training import is_statsmodels, steps_of, takes_documents, with_intercept
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def plain_caller_of(model: Any, reader: OutputReader) -> Callable[[Any], Any]:
         return lambda frame: estimator.predict(with_intercept(estimator, frame))
     model = _without_predict_proba(model)
     if reader.wants_scores and (hasattr(model, "classes_") or hasattr(model, "predict_proba")):
-        return partial(_classify, model, reader)
+        return partial(_classify_each if reader.has_several_targets else _classify, model, reader)
     if not callable(call := getattr(model, "predict", model)):
         raise DataError(
             f"A {type(model).__name__} is not a model. Give a model URI, a pyfunc, a fitted estimator "
@@ -90,6 +90,20 @@ def _classify(model: Any, reader: OutputReader, features: Any) -> Any:
     # The model's labels need not follow from its scores: it may have a tuned threshold of its own.
     labels = model.predict(features) if reader.wants_labels else None
     return ClassScores(model.classes_, scores, labels, margins)
+
+
+def _classify_each(model: Any, reader: OutputReader, features: Any) -> Any:
+    """A classifier of several targets, each 0 or 1. Its probabilities are a matrix, or a pair for each target."""
+    outputs = {"prediction": dense(model.predict(features))}
+    if not hasattr(model, "predict_proba"):
+        return outputs | ({"score": model.decision_function(features)} if hasattr(model, "decision_function") else {})
+    if not isinstance(scores := model.predict_proba(features), list):
+        return outputs | {"score": dense(scores)}
+    if any(set(classes) - {0, 1} for classes in model.classes_):
+        raise DataError("The model's targets are not all 0 or 1. Evaluate each target as a task of its own.")
+    # A target that was never 1 in training has no such column.
+    columns = (each @ (np.asarray(classes) == 1) for each, classes in zip(scores, model.classes_, strict=True))
+    return outputs | {"score": np.column_stack(list(columns))}
 
 
 def _has_margin_per_class(model: Any) -> bool:
@@ -126,7 +140,7 @@ def _xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataF
 
     matrix = xgboost.DMatrix(frame, enable_categorical=True)
     predict = partial(booster.predict, matrix, validate_features=booster.feature_names is not None)
-    if not reader.wants_scores or objective == "binary:hinge":
+    if not reader.wants_scores or objective == "binary:hinge" or _is_own_score(objective, reader):
         return predict()
     if objective in ("binary:logistic", "reg:logistic", "multi:softprob"):
         return _numbered(predict())
@@ -138,11 +152,16 @@ def _xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataF
 
 
 def _lightgbm(booster: Any, objective: str, reader: OutputReader, frame: pd.DataFrame) -> Any:
-    if not reader.wants_scores:
+    if not reader.wants_scores or _is_own_score(objective, reader):
         return booster.predict(frame)
     if objective.split()[0] in ("binary", "cross_entropy", "multiclass", "multiclassova"):
         return _numbered(booster.predict(frame))
     raise _not_a_classifier(objective)
+
+
+def _is_own_score(objective: str, reader: OutputReader) -> bool:
+    """Whether the booster's plain prediction is what the reader wants."""
+    return reader.has_several_targets or (reader.takes_any_score and not objective.startswith("multi"))
 
 
 def _numbered(probabilities: Array) -> ClassScores:

@@ -26,8 +26,8 @@ class ClassScores:
     margins: bool = False
 
 
-def read_output(output: object, index: pd.Index) -> ModelOutput:
-    """`index` is that of the model's input."""
+def read_output(output: object, index: pd.Index, as_lists: bool = False) -> ModelOutput:
+    """`index` is that of the model's input. `as_lists` takes each row of a matrix as one cell."""
     if isinstance(output, ClassScores):
         if output.scores.shape[1:] != (len(output.classes),):
             raise DataError(
@@ -51,11 +51,18 @@ def read_output(output: object, index: pd.Index) -> ModelOutput:
         return ModelOutput([_column(output, index)], [output.name] if isinstance(output.name, str) else None)
     if isinstance(output, tuple):
         raise DataError("The model returned a tuple. Return an array, or a DataFrame with named columns.")
-    if isinstance(output, list) and _is_matrix(output):
+    if as_lists and getattr(output, "shape", ())[1:] not in ((), (1,)):
+        matrix = dense(output)
+        return ModelOutput([_column(matrix if matrix.dtype.kind in "fiub" else matrix.tolist(), index)])
+    if isinstance(output, list) and _is_matrix(output) and not as_lists:
         output = np.array(output)
     if getattr(output, "ndim", 1) == 2:
         return ModelOutput([_column(values, index) for values in np.asarray(output).T])
     return ModelOutput([_column(output, index)])
+
+
+def dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
 
 
 def _is_matrix(rows: list[Any]) -> bool:

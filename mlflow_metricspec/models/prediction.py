@@ -14,7 +14,7 @@ from .estimators import Packaged, caller_of, plain_caller_of
 from .input_types import doubt
 from .outputs import read_output
 from .store import ScoredSource, StoredOutputs
-from .training import Types, input_names, input_types
+from .training import Types, input_names, input_types, is_fitted_on_a_matrix
 
 BATCH_ROWS = 50_000
 BATCH_CELLS = 10_000_000  # so that a wide table takes fewer rows at a time
@@ -33,12 +33,15 @@ def with_model(
 
     A model that does not name its inputs gets the `features`, or else all but the spec's and the `other_outputs`.
     """
-    target = require_column(task.columns.target, source.names, "the target")
+    task.target_in(source.names)
+    targets = [found for name in task.columns.targets() if (found := find_column(name, source.names))]
     own = input_names(model.estimator, source.names)
     predictor = replace(model, model=caller_of(model.model, reader, named=own is not None), inputs=own or model.inputs)
     reserved = [*spec.column_names(), *task.columns.names(), *other_outputs, *filter(None, [reader.chosen])]
+    if not is_fitted_on_a_matrix(model.estimator):  # a retriever needs the query, and a forecaster the time
+        reserved = [name for name in reserved if name not in task.key_columns()]
     inputs = _inputs(predictor, features, source.names, reserved)
-    if target in inputs:
+    if target := next((name for name in targets if name in inputs), None):
         raise DataError(
             f"The model takes the target {target!r} as an input, so its results would mean nothing. "
             "Train it, or log its signature, without that column."
@@ -46,9 +49,9 @@ def with_model(
     types = _types(model, predictor.inputs, inputs)
     asked = {name: types[name].texts if name in types else None for name in inputs}
     outputs = StoredOutputs(source.in_memory)
-    withheld = [] if predictor.inputs else [name for name in source.names if name not in (*inputs, target)]
+    withheld = [] if predictor.inputs else [name for name in source.names if name not in (*inputs, *targets)]
     size = max(1, min(BATCH_ROWS, BATCH_CELLS // len(inputs)))
-    for batch in with_progress(source.batches({target: "key"}, size, asked), source, "Predicting"):
+    for batch in with_progress(source.batches({[*targets, *inputs][0]: "key"}, size, asked), source, "Predicting"):
         if len(batch):
             assert batch.features is not None
             frame = _conformed(batch.features, types, batch.untyped)
@@ -56,7 +59,7 @@ def with_model(
                 columns = zip(frame.items(), batch.features.count(), strict=True)
                 doubts = (doubt(types.get(str(name)), values, batch, given) for (name, values), given in columns)
                 reader.warnings += filter(None, doubts)
-            output = read_output(_predict(predictor, batch, frame, withheld), batch.features.index)
+            output = read_output(_predict(predictor, batch, frame, withheld), batch.features.index, reader.wants_lists)
             further = _further_outputs(output, spec)
             outputs.append(reader.read(output) | further)
     if not outputs.rows:
@@ -69,7 +72,7 @@ def with_model(
 
 def outputs_of(model: Any, inputs: Any, index: Any, spec: Spec, reader: OutputReader) -> dict[str, Any]:
     """For an input that the model takes as it is."""
-    output = read_output(plain_caller_of(model, reader)(inputs), index)
+    output = read_output(plain_caller_of(model, reader)(inputs), index, reader.wants_lists)
     return reader.read(output) | _further_outputs(output, spec)
 
 

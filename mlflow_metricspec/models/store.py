@@ -84,7 +84,7 @@ class ScoredSource:
             return
         pieces = (piece.select(ours) for piece in self.outputs)
         held: list[pa.Table] = []
-        for batch in self.source.batches(theirs, size, features):
+        for batch in self.source.batches(theirs or {self.source.names[0]: "key"}, size, features):
             while sum(piece.num_rows for piece in held) < len(batch):
                 if (piece := next(pieces, None)) is None:
                     raise DataError("The data grew after the model had read it.")

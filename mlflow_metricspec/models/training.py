@@ -62,6 +62,11 @@ def steps_of(model: Any) -> list[Any]:
     return [model]
 
 
+def is_fitted_on_a_matrix(model: Any) -> bool:
+    is_booster = is_instance(model, "xgboost", "Booster") or is_instance(model, "lightgbm", "Booster")
+    return is_booster or hasattr(model, "n_features_in_")
+
+
 def takes_documents(model: Any) -> bool:
     """Whether it is a pipeline that vectorizes one column of text, given as a sequence and not as a table."""
     for step in steps_of(model):

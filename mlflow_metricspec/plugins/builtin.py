@@ -12,10 +12,14 @@ from ..core.metric import Metric
 from ..tasks.base import Task
 from ..tasks.classification.binary import Binary
 from ..tasks.classification.multiclass import Multiclass
+from ..tasks.forecasting import Forecasting
+from ..tasks.multilabel import Multilabel
+from ..tasks.ranking import RankingTask
+from ..tasks.ratings import Ratings
 from ..tasks.regression import Regression
 from .hookspecs import hookimpl
 
-_TASKS = (Regression, Binary, Multiclass)
+_TASKS = (Regression, Binary, Multiclass, Multilabel, RankingTask, Forecasting, Ratings)
 _PACKAGE = Path(__file__).parents[1]
 FIRST_NAMES = {
     "metric": """

@@ -76,7 +76,7 @@ def _faults(cls: type[Metric] | type[Artifact], known: Collection[str]) -> Itera
     if getattr(cls, "by_default", False) and any(one.is_required() for one in cls.model_fields.values()):
         yield "is drawn by default, so each of its options needs a default"
     if issubclass(cls, Metric):
-        if (better := getattr(cls, "better", None)) not in get_args(Better):
+        if (better := getattr(cls, "better", None)) not in get_args(Better) and not isinstance(better, property):
             yield f"must set `better` to one of {listing(get_args(Better))}, not {quoted(better)}"
         parameters = {field.alias or name for name, field in cls.model_fields.items()}
         if reserved := parameters.intersection(RESERVED_PARAMETERS):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..analysis.leaderboard import Leaderboard
 from ..charts.style import BLUE, GREEN, GUIDE, INK, MUTED, Figure, finish, group_digits, label, name_rows, room_for
 from ..charts.wording import number
-from ..charts.worst_first import DIRECTIONS
+from ..charts.worst_first import direction_in_words, direction_of
 from ..core.result import Result, Value
 from .tables import NOTHING, Cell, Row, Table, interval, level_heading
 
@@ -40,16 +40,18 @@ def board_table(board: Leaderboard) -> Table:
         ]
         has_cause = entry.reason and (board.tied or entry.value is None)
         rows.append(Row(str(entry.name), cells, [str(entry.reason)] if has_cause else []))
-    behind = "further from 0" if board.better == "zero" else "minus the best"
+    behind = f"further from {board.ideal:g}" if board.better == "zero" else "minus the best"
     headings = [Cell(board.by, level), Cell(behind, level), Cell("standing"), *[Cell("gates")] * gated]
     footer = "The differences' intervals hold for all the models at once." if len(rows) > 2 and board.tied else ""
-    return Table(f"Ranked by {board.by} ({DIRECTIONS[board.better]})", "model", headings, rows, footer)
+    return Table(
+        f"Ranked by {board.by} ({direction_in_words(board.better, board.ideal)})", "model", headings, rows, footer
+    )
 
 
 def tables_of_runs(runs: Mapping[str, Result]) -> list[Table]:
     """A row for each run and a column for each metric, a few metrics at a time."""
     values = {name: {v.metric: v for v in run.values if v.slice_name is None} for name, run in runs.items()}
-    directions = {key: DIRECTIONS[one.better] for run in runs.values() for key, one in run.metric_info.items()}
+    directions = {key: direction_of(run, key) for run in runs.values() for key in run.metric_info}
     at = {name: "" if run.threshold is None else f"threshold {run.threshold}" for name, run in runs.items()}
     tables = []
     for start in range(0, len(directions), _METRICS_PER_TABLE):
@@ -82,7 +84,7 @@ def draw_board(figure: Figure, board: Leaderboard) -> None:
         axes.plot([entry.value or 0], [y], marker, color=colour, markersize=6, label=text)
     axes.axvline(entries[0].value or 0, **GUIDE)
     name_rows(axes, names)
-    axes.set_xlabel(f"{label(board.by, 30)} ({DIRECTIONS[board.better]})")
+    axes.set_xlabel(f"{label(board.by, 30)} ({direction_in_words(board.better, board.ideal)})")
     axes.locator_params(axis="x", nbins=5)
     group_digits(axes.xaxis)
     subtitle = ""

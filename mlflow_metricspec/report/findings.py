@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..charts.wording import counted, number, percent
+from ..charts.worst_first import direction_of
 from ..core.findings import Finding, SearchRecord
 from ..core.result import Result
 from ..spec.fingerprint import plain
 from ..spec.writing import inline
-from .tables import Cell, Row, Table, direction_of, interval, level_heading
+from .tables import Cell, Row, Table, interval, level_heading
 
 _OTHERS = {"rest": "the rest", "baseline": "the baseline"}
 

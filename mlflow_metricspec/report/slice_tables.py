@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from ..charts.wording import counted
-from ..charts.worst_first import by_slice, leading, order_of, slice_label, the_few, undersized
+from ..charts.worst_first import by_slice, direction_of, leading, order_of, slice_label, the_few, undersized
 from ..core.result import Result, SliceId, Value
-from .tables import Cell, Row, Table, cells_of, direction_of, headings_of, remarks_on
+from .tables import Cell, Row, Table, cells_of, headings_of, remarks_on
 
 _FEW = 3  # rows of a table, however many tables there are
 _MOST_TABLES = 8  # past it, the slices of a metric share one

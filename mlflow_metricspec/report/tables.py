@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
 from ..charts.wording import counted, number
-from ..charts.worst_first import DIRECTIONS, change
+from ..charts.worst_first import change, direction_of
 from ..core.batch import find_column
 from ..core.result import GateResult, Result, Value, Verdict, described
 from ..core.spec_parts import OUTPUT_ROLES
@@ -141,10 +141,6 @@ def folds_table(result: Result, most: int, most_metrics: int | None = None) -> T
     return Table("By fold", "", [Cell("rows"), *map(Cell, by_fold)], rows, footer)
 
 
-def direction_of(result: Result, metric: str) -> str:
-    return DIRECTIONS[result.metric_info[metric].better]
-
-
 def level_heading(level: float | None) -> str:
     return f"[{level * 100:g}% interval]" if level else ""
 
@@ -166,7 +162,7 @@ def cells_of(result: Result, value: Value, marked: bool = True) -> list[Cell]:
     difference = Cell(
         NOTHING if value.delta is None else number(value.delta, "+"),
         interval(value.delta_low, value.delta_high, "+"),
-        change(value, result.metric_info[value.metric].better) if marked else "",
+        change(value, result.metric_info[value.metric]) if marked else "",
     )
     return [*cells, Cell(NOTHING if value.baseline is None else number(value.baseline)), difference]
 

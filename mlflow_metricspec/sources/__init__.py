@@ -9,7 +9,7 @@ from ..core.errors import DataError
 from ..core.spec_parts import Columns
 from .options import DataFile
 
-__all__ = ["DataFile", "open_data", "open_source", "outline_of"]
+__all__ = ["DataFile", "open_beside", "open_data", "open_source", "outline_of"]
 
 
 def open_source(data: object, expected: Sequence[str]) -> Source:
@@ -29,24 +29,34 @@ def open_source(data: object, expected: Sequence[str]) -> Source:
 
 def open_data(
     data: Any, labels: Any, columns: Columns, expected: Sequence[str], other_outputs: Sequence[str] = ()
-) -> tuple[Any, str]:
-    """A `Source` or a Spark DataFrame, joined to the `labels` if there are any; and the name of its target.
+) -> tuple[Any, dict[str, str]]:
+    """A `Source` or a Spark DataFrame, joined to the `labels` if there are any; and the targets' names there.
 
     `other_outputs` are models' columns beside those in `columns`.
     """
-    outputs = [*columns.outputs(), *other_outputs]
+    outputs, table = [*columns.outputs(), *other_outputs], data if is_spark(data) else open_source(data, expected)
     if labels is None:
-        return data if is_spark(data) else open_source(data, expected), columns.target
-    if is_spark(data):
+        return table, {}
+    labels = open_beside(table, labels, "labels", expected)
+    if is_spark(table):
         from .spark_join import joined_on_spark
 
-        return joined_on_spark(data, labels, columns, expected, outputs)
-    if is_spark(labels):
-        raise DataError("The labels are a Spark DataFrame, so the data must be one too. Or use labels.toPandas().")
+        return joined_on_spark(table, labels, columns, expected, outputs)
     from .joined import JoinedSource
 
-    joined = JoinedSource(open_source(data, expected), open_source(labels, expected), columns, expected, outputs)
-    return joined, joined.target
+    joined = JoinedSource(table, labels, columns, expected, outputs)
+    return joined, joined.targets
+
+
+def open_beside(table: Any, second: Any, name: str, expected: Sequence[str]) -> Any:
+    """A second table, which must be on Spark if the first is, and only then."""
+    if is_spark(table) and not is_spark(second):
+        raise DataError(f"The data is a Spark DataFrame, so the {name} must be one too. Use spark.createDataFrame.")
+    if is_spark(second) and not is_spark(table):
+        raise DataError(
+            f"A Spark DataFrame is given as the {name}, so the data must be one too. Or use {name}.toPandas()."
+        )
+    return second if is_spark(second) else open_source(second, expected)
 
 
 def outline_of(table: Any, data_fingerprint: str) -> Outline:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,24 +22,30 @@ _ROWS = 1_000_000
 EXAMPLE_IDS = 3
 
 
+class LabelColumns(NamedTuple):
+    id: str
+    targets: dict[str, str]
+    """Each target that the spec names, to its name in the joined table."""
+    supplied: dict[str, str]
+    """Each column that the labels supply, by its name in the joined table."""
+
+
 def label_columns(
     columns: Columns, expected: Sequence[str], outputs: Sequence[str], names: Sequence[str]
-) -> tuple[str, dict[str, str]]:
-    """The labels' id column, and each other column that they supply, by its name in the joined table.
-
-    The target is renamed if the predictions have its name, as a competition's submission and solution do.
-    """
+) -> LabelColumns:
+    """A target is renamed if the predictions have its name, as a competition's submission and solution do."""
     if columns.id is None:
         raise DataError("Labels in another table are matched to the rows by id. Name that column as `columns.id`.")
     try:
         id_column = require_column(columns.id, names, "the id")
-        target = require_column(columns.target, names, "the target (`columns.target`)")
+        targets = {name: require_column(name, names, "the target (`columns.target`)") for name in columns.targets()}
     except DataError as error:
         raise DataError(f"In the labels: {error}") from None
     ours = set(map(column_key, outputs))
+    joined = {name: f"{one} in the labels" if column_key(one) in ours else one for name, one in targets.items()}
     found = (find_column(name, names) for name in expected if column_key(name) not in ours)
-    shared = {name: name for name in found if name and name not in (id_column, target)}
-    return id_column, {f"{target} in the labels" if column_key(target) in ours else target: target, **shared}
+    shared = {name: name for name in found if name and name not in (id_column, *targets.values())}
+    return LabelColumns(id_column, joined, {joined[name]: one for name, one in targets.items()} | shared)
 
 
 def mismatch(problems: Mapping[str, tuple[int, Sequence[object]]], id_column: str) -> DataError | None:
@@ -62,9 +69,9 @@ class JoinedSource:
         self, data: Source, labels: Source, columns: Columns, expected: Sequence[str], outputs: Sequence[str]
     ) -> None:
         self._data, self._labels, self.in_memory = data, labels, data.in_memory
-        self._label_id, self._supplied = label_columns(columns, expected, outputs, labels.names)
+        self._label_id, self.targets, self._supplied = label_columns(columns, expected, outputs, labels.names)
         self._id = require_column(columns.id or "", data.names, "the id")
-        self.target, *shared = self._supplied
+        shared = [name for name in self._supplied if name not in self.targets.values()]
         self.names = [*(name for name in data.names if not find_column(name, list(self._supplied))), *self._supplied]
         used = [*self._supplied.values(), *data.names, self._label_id]
         self.unjoined = [name for name in labels.names if column_key(name) not in map(column_key, used)]

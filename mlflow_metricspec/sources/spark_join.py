@@ -5,24 +5,21 @@ from typing import Any
 
 from pyspark.sql import functions as sql
 
-from ..core.batch import find_column, is_spark, require_column, spark_name
-from ..core.errors import DataError
+from ..core.batch import find_column, require_column, spark_id, spark_name
 from ..core.spec_parts import Columns
 from .joined import EXAMPLE_IDS, disagreement, label_columns, mismatch
 
 
 def joined_on_spark(
     data: Any, labels: Any, columns: Columns, expected: Sequence[str], outputs: Sequence[str]
-) -> tuple[Any, str]:
-    """The joined table, and the name of its target."""
-    if not is_spark(labels):
-        raise DataError("The data is a Spark DataFrame, so the labels must be one too. Use spark.createDataFrame.")
-    label_id, supplied = label_columns(columns, expected, outputs, labels.columns)
+) -> tuple[Any, dict[str, str]]:
+    """The joined table, and the names of the targets in it."""
+    label_id, targets, supplied = label_columns(columns, expected, outputs, labels.columns)
     id_column = require_column(columns.id or "", data.columns, "the id")
     aliases = {name: f"metricspec_label_{at}" for at, name in enumerate(supplied)}
-    ours = data.withColumn("metricspec_id", _id(id_column))
+    ours = data.withColumn("metricspec_id", sql.expr(spark_id(id_column)))
     theirs = labels.select(
-        _id(label_id).alias("metricspec_id"),
+        sql.expr(spark_id(label_id)).alias("metricspec_id"),
         *(_column(supplied[name]).alias(alias) for name, alias in aliases.items()),
     )
     counts = [
@@ -41,22 +38,19 @@ def joined_on_spark(
     if error := mismatch(problems, id_column):
         raise error
     table = ours.join(theirs, "metricspec_id")
-    for at, (name, alias) in enumerate(aliases.items()):
+    for name, alias in aliases.items():
         if twin := find_column(name, data.columns):
-            if at and (differing := _examples(table, ~_column(twin).eqNullSafe(sql.col(alias)))):
+            if name not in targets.values() and (
+                differing := _examples(table, ~_column(twin).eqNullSafe(sql.col(alias)))
+            ):
                 raise disagreement(twin, differing[0])
             table = table.drop(_column(twin))
         table = table.withColumnRenamed(alias, name)
-    return table.drop("metricspec_id"), next(iter(supplied))
+    return table.drop("metricspec_id"), targets
 
 
 def _column(name: str) -> Any:
     return sql.col(spark_name(name))
-
-
-def _id(name: str) -> Any:
-    """As text, in which 7, 7.0 and "7" are one id."""
-    return sql.regexp_replace(sql.trim(_column(name).cast("string")), r"^(-?[0-9]+)\.0+$", "$1")
 
 
 def _examples(table: Any, condition: Any) -> list[object]:

@@ -38,6 +38,8 @@ class Draft:
             if key in stated:
                 check = self._columns if key == "columns" else validate
                 self._keep(self.parts, (key,), check(kind, stated[key], problems))
+        if self.task and ("columns",) not in self.failed:
+            self.parts.setdefault("columns", self.task.model_fields["columns"].default)
         for key, build in _BUILDERS.items():
             if key in stated:
                 self.parts[key] = {}
@@ -64,7 +66,9 @@ class Draft:
         columns = validate(kind, node, problems)
         for role, keyed in node.entries.items() if columns is not INVALID else ():
             if keyed.entries and (None in keyed.entries or len(getattr(columns, role)) < len(keyed.entries)):
-                problems.add(keyed, "each key must be a class, and a different one.")
+                problems.add(
+                    keyed, f"each key must be a {'level' if role == 'quantiles' else 'class'}, and a different one."
+                )
                 return INVALID
         return columns
 

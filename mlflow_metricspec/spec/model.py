@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from ..core import limits
@@ -123,7 +123,7 @@ class Spec(SpecPart):
     )
     intervals: Intervals | None = _key(None, "Bootstrap intervals. Off when absent or null; {} takes the defaults.")
     baseline: Text | None = _key(
-        None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME or `constant`."
+        None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME, `constant` or `naive`."
     )
     paired: bool = _key(True, "Whether the baseline must be on the same rows. If not, it may be last month's run.")
     gates: tuple[Gate, ...] = _key((), "What a model must meet to pass.")
@@ -222,8 +222,25 @@ def key_types(task: str | None = None) -> dict[str, Any]:
 def _types_of(tasks: tuple[type[Task], ...], task: str | None) -> dict[str, Any]:
     types = {key: field.rebuild_annotation() for key, field in _keys_of(tasks, task).items()}
     types["task"] = Literal[tuple(kind.name for kind in tasks)]
+    types["columns"] = next((type(kind().columns) for kind in tasks if kind.name == task), None) or _any_columns(tasks)
     types["locked"] = tuple[Literal[tuple(lockable_keys())], ...]  # type: ignore[misc]
     return {key: kind for key, kind in types.items() if key not in ("version", "extends", "gates", *NAMED)}
+
+
+@cache
+def _any_columns(tasks: tuple[type[Task], ...]) -> type[Columns]:
+    """With the roles of every task."""
+    roles: dict[str, Any] = {}
+    for kind in tasks:
+        for role, one in type(kind().columns).model_fields.items():
+            known, default = roles.get(role, (one.rebuild_annotation(), one.default))
+            roles[role] = Union[known, one.rebuild_annotation()], default  # noqa: UP007
+    return create_model(Columns.__name__, __base__=Columns, **roles)
+
+
+def cluster_in(spec: Spec) -> str | None:
+    """The column whose rows are resampled together."""
+    return (spec.intervals and spec.intervals.cluster) or task_in(spec).cluster
 
 
 def task_in(spec: Spec) -> Task:

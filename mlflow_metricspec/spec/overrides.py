@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import SpecError, listing, quoted
 from ..core.spec_nodes import Problems, from_python
-from ..core.spec_parts import OUTPUT_ROLES, Columns
+from ..core.spec_parts import Columns
 from .draft import Draft
 from .model import Spec, task_in
 
@@ -22,6 +22,7 @@ class Overrides:
     tune_on: Any = None
     step: int | None = None
     paired: bool | None = None
+    history: Any = None
 
     @property
     def plain_threshold(self) -> float | None:
@@ -39,6 +40,8 @@ class Overrides:
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
                 "rule. In a binary spec, state `threshold: {best: METRIC}`."
             )
+        if self.history is not None and task.companion_argument != "history":
+            raise SpecError(f"`history` holds the past of series that are forecast, and the task is {spec.task}.")
         if threshold is None:
             return
         if not task.has_threshold():
@@ -54,13 +57,14 @@ class Overrides:
             return {}
         if not isinstance(self.columns, Mapping) or not any(self.columns.values()):
             raise SpecError(f"`columns` is a mapping such as {{'score': 'xgb'}}, not {quoted(self.columns)}.")
-        if others := [role for role in self.columns if role not in OUTPUT_ROLES]:
+        roles = task_in(spec).columns.output_roles()
+        if others := [role for role in self.columns if role not in roles]:
             raise SpecError(
-                f"`columns` names the model's outputs, {listing(OUTPUT_ROLES)}, and not {listing(others)}. "
+                f"`columns` names the model's outputs, {listing(roles)}, and not {listing(others)}. "
                 "The other columns are the spec's to name."
             )
-        outputs = _checked(spec, self.columns).model_dump(include=set(OUTPUT_ROLES))
-        for role in OUTPUT_ROLES if "columns" in spec.locked else ():
+        outputs = _checked(spec, self.columns).model_dump(include=set(roles))
+        for role in roles if "columns" in spec.locked else ():
             if (stated := getattr(spec.columns, role)) not in (None, outputs[role]):
                 raise SpecError(
                     f"{quoted(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from ..charts.worst_first import DIRECTIONS
+from ..core.metric import Metric
 from .fingerprint import plain
 from .writing import inline
 
@@ -23,6 +25,12 @@ class Parameter(NamedTuple):
 def summary(cls: type[BaseModel]) -> str:
     """The first paragraph of the class's own docstring."""
     return " ".join(inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].split())
+
+
+def direction_of_class(cls: type[Metric]) -> str:
+    if cls.best_at_parameter:
+        return f"best at its `{cls.best_at_parameter}`"
+    return DIRECTIONS.get(cls.better, "better as its `better` says")
 
 
 def describe(cls: type[BaseModel]) -> list[Parameter]:

@@ -7,7 +7,6 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
 from ..core.metric import RESERVED_PARAMETERS, Metric
-from ..core.spec_parts import Columns
 from ..plugins import registry
 from ..tasks.threshold_rule import ThresholdRule
 from .gates import PERCENTAGE
@@ -20,7 +19,8 @@ _NULL, _TEXT = {"type": "null"}, {"type": "string"}
 
 def json_schema() -> Schema:
     metrics, artifacts = registry.metrics(), registry.artifacts()
-    models: list[type[BaseModel]] = [Columns, Gate, Intervals, Slice, *metrics.values(), *artifacts.values()]
+    columns = key_types()["columns"]
+    models: list[type[BaseModel]] = [columns, Gate, Intervals, Slice, *metrics.values(), *artifacts.values()]
     found, shared = models_json_schema([(model, "validation") for model in models])
     parts, refer = shared["$defs"], {model: reference for (model, _), reference in found.items()}
 
@@ -28,7 +28,7 @@ def json_schema() -> Schema:
         schema: Schema = parts[refer[model]["$ref"].removeprefix("#/$defs/")]
         return schema
 
-    for model in (Columns, Gate, Intervals, Slice):
+    for model in (columns, Gate, Intervals, Slice):
         part(model).pop("description", None)
     for merged in set(models) - {Gate}:
         part(merged).pop("required", None)  # the spec that this one extends may state it
@@ -57,7 +57,7 @@ def json_schema() -> Schema:
         **{key: TypeAdapter(shape).json_schema() for key, shape in key_types().items()},
         "version": {"const": VERSION},
         "extends": {**_TEXT, "examples": list(registry.specs())},
-        "columns": refer[Columns],
+        "columns": refer[columns],
         "metrics": _named(by_key, _or_null(renamed), {**_TEXT, "examples": list(metrics)}),
         "slices": _named({}, _or_null(refer[Slice]), _TEXT),
         "intervals": refer[Intervals],

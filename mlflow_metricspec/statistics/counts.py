@@ -58,7 +58,7 @@ class _TargetTally:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
-        return Sums.of_cells(rows.bucket, rows.buckets, rows.target, self.classes, rows.weight)
+        return Sums.of_classes(rows.bucket, rows.buckets, rows.target, self.classes, rows.weight)
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,18 @@ class _MarginTally:
 
 
 @dataclass(frozen=True)
+class _OverlapTally:
+    """The cells of `_MarginTally`, where a row may be in several classes."""
+
+    classes: int
+
+    def summarize(self, rows: Rows) -> Sums:
+        actual, predicted = rows.target.T, rows.prediction.T
+        outcomes = np.concatenate([actual & predicted, actual > predicted, actual < predicted]).T
+        return Sums.of_classes(rows.bucket, rows.buckets, outcomes, 3 * self.classes, rows.weight)
+
+
+@dataclass(frozen=True)
 class Confusion(Additive):
     """The confusion matrix: an array whose last two axes are the true and the predicted class.
 
@@ -134,11 +146,13 @@ class ClassCounts(Additive):
     """The matrix's diagonal and margins, as `Margins`. Unlike the matrix, they stay small with many classes."""
 
     def tally(self, contrast: ClassContrast) -> Tally:
+        if contrast.overlapping:
+            return _OverlapTally(contrast.classes)
         return MatrixTally(contrast.classes) if contrast.classes <= _SMALL_MATRIX else _MarginTally(contrast.classes)
 
     def view(self, totals: Floats, found: ScanResult) -> Margins:
         classes = found.contrast.classes
-        if classes > _SMALL_MATRIX:
+        if classes > _SMALL_MATRIX or found.contrast.overlapping:
             tp, fn, fp = (totals[..., part * classes : (part + 1) * classes] for part in range(3))
             return Margins(tp, fp, fn)
         matrix = totals.reshape(*totals.shape[:-1], classes, classes)

@@ -20,6 +20,7 @@ class OfTerm(Statistic):
     reads: tuple[Reads, ...] = ("prediction",)
     columns: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    allows_missing: bool = False
 
     def values(self, rows: Rows) -> Array:
         values = np.asarray(self.term(rows))

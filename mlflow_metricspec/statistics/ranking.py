@@ -58,10 +58,11 @@ def contrasted(rows: Rows, contrast: ClassContrast) -> Rows:
         return rows
     if contrast.positive is None:
         weight, bucket = (None if v is None else np.tile(v, contrast.classes) for v in (rows.weight, rows.bucket))
-        hits = np.arange(contrast.classes)[:, None] == rows.target
+        hits = rows.target.T if contrast.overlapping else np.arange(contrast.classes)[:, None] == rows.target
         scores = rows.given_score.T.ravel()
         return Rows(hits.ravel(), given_score=scores, weight=weight, bucket=bucket, buckets=rows.buckets)
-    hits, scores = rows.target == contrast.positive, rows.given_score[:, contrast.positive]
+    hits = rows.target[:, contrast.positive] if contrast.overlapping else rows.target == contrast.positive
+    scores = rows.given_score[:, contrast.positive]
     one = Rows(hits, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets)
     return one if contrast.negative is None else one.take(np.flatnonzero(hits | (rows.target == contrast.negative)))
 

@@ -45,6 +45,17 @@ class Sums(Summary):
         entry = (index.astype(np.int32, copy=False), None if weight is None else weight.copy())
         return cls(buckets, cells, entries=[entry], waiting=len(index))
 
+    @classmethod
+    def of_classes(cls, bucket: Array | None, buckets: int, labels: Array, classes: int, weight: Floats | None) -> Sums:
+        """The same for a class in each row, or for a truth value in each row and class."""
+        if labels.ndim == 1:
+            return cls.of_cells(bucket, buckets, labels, classes, weight)
+        if bucket is None and weight is None:
+            return cls(1, classes, np.array([np.count_nonzero(column) for column in labels.T], np.float64))
+        cell, row = np.divmod(np.flatnonzero(labels.T), len(labels))
+        bucket, weight = (None if one is None else one[row] for one in (bucket, weight))
+        return cls.of_cells(bucket, buckets, cell, classes, weight)
+
     def merge(self, other: Self) -> None:
         if other.dense is not None:
             self.dense = other.dense if self.dense is None else self.dense + other.dense

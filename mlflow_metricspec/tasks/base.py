@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import Field
 
 from ..core.artifact import EVERY_TASK, Artifact
+from ..core.batch import require_column
 from ..core.metric import Entries, Metric, MetricEntry
 from ..core.result import Result
 from ..core.rows import Array
@@ -15,7 +17,7 @@ from ..core.spec_parts import Columns, SpecPart
 from .decoder import Decoder
 from .model_output import OutputReader
 from .sample import SampleColumn
-from .starter import Starter
+from .starter import StarterSpec
 from .threshold_rule import ThresholdRule
 
 
@@ -25,7 +27,7 @@ class Task(SpecPart):
     name: ClassVar[str]
     metrics: ClassVar[Sequence[type[Metric]]]
     charts: ClassVar[Sequence[type[Artifact]]]
-    starter: ClassVar[type[Starter]]
+    starter: ClassVar[type[StarterSpec]]
     model_type: ClassVar[str]
     """What `mlflow.models.evaluate` calls it."""
     default_outputs: ClassVar[Mapping[str, str]] = {"prediction": "prediction"}
@@ -36,11 +38,23 @@ class Task(SpecPart):
     """The keys on which a gate's meaning rests, so that a spec which inherits the gate cannot change them."""
     output_keys: ClassVar[Collection[str]] = ()
     """The keys that change how a model's outputs are read."""
+    builds_on: ClassVar[str | None] = None
+    """The task whose metrics and charts it takes too."""
+    companion_argument: ClassVar[str | None] = None
+    """The call's argument that gives the `companion`. For any other task, `labels` are joined row by row."""
+    own_baselines: ClassVar[Collection[str]] = ()
+    """The names that `as_baseline` takes."""
 
     columns: Columns = Columns()
+    companion: Any = Field(default=None, exclude=True)
+    """A second table, which is read bundle by bundle beside the data."""
 
     @classmethod
     def accepts(cls, item: type[Metric] | type[Artifact]) -> bool:
+        return cls.is_named_by(item) or cls.builds_on in item.tasks
+
+    @classmethod
+    def is_named_by(cls, item: type[Metric] | type[Artifact]) -> bool:
         return item.tasks is EVERY_TASK or cls.name in item.tasks
 
     @classmethod
@@ -64,6 +78,23 @@ class Task(SpecPart):
     def with_columns(self, **roles: Any) -> Self:
         return self.model_copy(update={"columns": self.columns.model_copy(update=roles)})
 
+    def key_columns(self) -> list[str]:
+        """Those that say what a row is about. The first holds the bundles together, if the task has any."""
+        return []
+
+    @property
+    def cluster(self) -> str | None:
+        """The column whose rows are resampled together, unless `intervals.cluster` names another."""
+        return None
+
+    def output_column(self, name: str, entries: Entries) -> str:
+        """Where to read a further output that a metric names."""
+        return name
+
+    def as_baseline(self, name: str) -> Self:
+        """With the outputs of one of `own_baselines` in place of the model's."""
+        raise NotImplementedError
+
     @classmethod
     def has_threshold(cls) -> bool:
         return "threshold" in cls.model_fields
@@ -76,12 +107,16 @@ class Task(SpecPart):
     def at_threshold(self, threshold: float | None) -> Self:
         return self.model_copy(update={"threshold": threshold})
 
-    def role_of(self, column: SampleColumn, target: SampleColumn, entries: Entries) -> str:
+    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
         """Which of a model's outputs a column is, when it is the only one."""
         return "prediction"
 
+    def target_in(self, names: Sequence[str]) -> str:
+        """As `Decoder.target`."""
+        return require_column(self.columns.target, names, "the target (`columns.target`)")
+
     @abstractmethod
-    def target_decoder(self, target: str) -> Decoder:
+    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         """Reads the targets alone."""
 
     @abstractmethod
@@ -107,7 +142,18 @@ class Task(SpecPart):
     @classmethod
     @abstractmethod
     def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
-        """Ordinary data with ties, on which every metric is defined, and the settings that read it."""
+        """Ordinary data with ties, on which every metric is defined, and the settings that read it.
+
+        It has `rows` rows, or as many bundles whose keys count from 0. Any companion is a mapping of columns too.
+        """
+
+
+def refuse_functions(root: Node, entries: Entries, problems: Problems, instead: str) -> None:
+    """For a task whose rows have no target and prediction to hand to one."""
+    for key, entry in entries.items():
+        if any(statistic.in_memory_only for statistic in entry.metric.statistics()):
+            message = f"from_function passes a target and a prediction, which this task lacks. Write {instead}."
+            problems.add(root.value["metrics"].value[key], message)
 
 
 def metrics_in(*modules: object) -> list[type[Metric]]:

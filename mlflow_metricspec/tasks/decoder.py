@@ -3,26 +3,50 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from ..core.batch import Usage
+from ..core.batch import Batch, Usage
 from ..core.columns import BatchCells
 from ..core.errors import DataError
 from ..core.hashing import Words
-from ..core.metric import Entries, MetricEntry
-from ..core.rows import Floats, Rows
+from ..core.metric import Entries, Metric, MetricEntry, outputs_read_by
+from ..core.rows import Array, Floats, Rows
 from ..core.statistic import ClassContrast, Statistic, Summary
+from .cases import Cases
 from .expansion import Expansion
 
 
 class Decoded(NamedTuple):
     rows: Rows
     """The targets and the model's outputs. The engine adds weights, amounts and buckets."""
-    target_words: Callable[[], Words]
+    target_words: Callable[[], Words] | None
     """A word for each target, for the data's fingerprint."""
     profile: Summary | None = None
+    companion_words: Mapping[str, Callable[[], Words]] = {}
+    """The same for what each row takes from the companion, by that table's name."""
+
+
+@dataclass(frozen=True)
+class Bundling:
+    """Rows that share a key reach the decoder in one batch, with the rows that the task's companion has for it."""
+
+    key: str
+    noun: str
+    """What a bundle is called."""
+    one_row: bool = False
+    """Whether a bundle becomes one row. A weight or a slice then has one value in it, and may be the companion's."""
+    companion_key: str | None = None
+    companion_columns: Mapping[str, Usage] = field(default_factory=dict)
+
+
+class Gathered(NamedTuple):
+    batch: Batch
+    notes: Mapping[str, Cases] = {}
+    """By their warning, a sentence with a place for `count` and `examples`."""
+    bundles: Array | None = None
+    """With `Bundling.one_row`: the bundle that each row stands for."""
 
 
 class Prescan(Protocol):
@@ -46,13 +70,20 @@ class Decoder(ABC):
     """A task bound to one table's columns. It holds plain data only, since it travels to Spark's executors."""
 
     target: str
+    """Empty unless the target is one column of the table."""
     prediction: str | None = None
     threshold: float | None = None
     """Turns scores into predicted labels."""
     constant: Floats | None = None
     """The constant baseline's output, which stands in for the model's."""
+    id: str | None = None
+    """Stands in for `columns.id`."""
+    bundling: Bundling | None = None
+    derived: Collection[str] = ()
+    """The columns that `gather` adds."""
 
     score_syntax: ClassVar[str] = "COLUMN"
+    ids_may_repeat: ClassVar[bool] = False
 
     @abstractmethod
     def required(self) -> list[tuple[str | None, Usage]]:
@@ -61,6 +92,10 @@ class Decoder(ABC):
     def optional(self) -> list[tuple[str | None, Usage]]:
         """The columns that it only looks at."""
         return []
+
+    def gather(self, batch: Batch) -> Gathered:
+        """The batch that `decode` sees, with whatever must be worked out before any row is left out."""
+        return Gathered(batch)
 
     @abstractmethod
     def decode(self, part: BatchCells, profiling: bool) -> Decoded:
@@ -94,6 +129,16 @@ class Decoder(ABC):
     def each_class(self) -> list[ClassContrast]:
         """What a chart's per-class statistic is given, in turn."""
         return [self.contrast]
+
+    def lacks(self, metric: Metric) -> str | None:
+        """Why these outputs give the metric no value, whatever the rows."""
+        if self.constant is not None and (outputs := outputs_read_by(metric)):
+            return f"the constant model has no output {outputs[0]!r}"
+        return None
+
+    def measured_as(self, entry: MetricEntry) -> Metric:
+        """The metric whose statistics and formula give the entry's value."""
+        return entry.metric
 
     def expand(self, key: str, entry: MetricEntry) -> Expansion:
         return Expansion([self.contrast])

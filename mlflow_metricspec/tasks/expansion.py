@@ -20,6 +20,8 @@ class Estimate:
     no_interval: str | None = None
     boundary_values: Sequence[float] = ()
     """Values that the interval must hold, from `Statistic.boundary_views`."""
+    limits: Sequence[float] = ()
+    """Values that it must lie between, from `Statistic.limits`."""
     error_bound: float | None = None
     weighing: Any = None
     """The view of `Expansion.weigh_by`; None when the formula could not be called."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -59,7 +59,13 @@ class OutputReader:
     wants_scores: bool = False
     """Whether a classifier is asked for the score of each class."""
     wants_labels: bool = True
+    wants_lists: bool = False
+    """Whether a matrix is one column with a list in each cell, as for several labels or a ranking."""
     warnings: list[str] = field(default_factory=list)
+
+    takes_any_score: ClassVar[bool] = False
+    """Whether a score need only order the rows."""
+    has_several_targets: ClassVar[bool] = False
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
         """The columns to keep, under names that no table has."""

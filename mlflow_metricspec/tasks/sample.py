@@ -41,7 +41,7 @@ class Sample:
             for name in names
         }
         self.lists = [self.columns.pop(name) for name in names if self.columns[name].holds_lists]
-        """Those whose cells hold several values. They can only be scores."""
+        """Those whose cells hold several values."""
         for name, column in list(self.columns.items()):  # `target.1` is how a reader names a second `target`
             if (
                 (twin := self.columns.get(re.sub(r"\.[0-9]+$", "", name))) is not column
@@ -139,6 +139,9 @@ class SampleColumn:
     def is_probability(self) -> bool:
         numbers = self.vectors if self.holds_lists else self.numbers
         return numbers is not None and not ((numbers < 0) | (numbers > 1)).any()
+
+    def is_constant_in(self, groups: SampleColumn) -> bool:
+        return len(set(zip(groups.keys, self.keys, strict=True))) == len(set(groups.keys))
 
     def is_unique_in(self, groups: SampleColumn | None) -> bool:
         """Among the rows of each value of `groups`, or else among all."""

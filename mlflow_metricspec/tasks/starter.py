@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..core import limits
 from ..core.errors import DataError, listing
+from ..core.spec_parts import OUTPUT_ROLES
 from .sample import SampleColumn, correlation
 
 PREDICTION_WORDS = {
@@ -16,27 +18,108 @@ PREDICTION_WORDS = {
     *("forecast", "hat", "yhat", "scored", "guess"),
 }
 SCORE_WORDS = {"score", "scores", "probability", "probabilities", "proba", "prob", "p", "logit", "logits", "confidence"}
+TRUTH_WORDS = {"target", "true", "truth", "actual", "observed", "obs", "gold"}
+ID_WORDS = {"id", "uuid", "key"}
 OUTPUT_WORDS = PREDICTION_WORDS | SCORE_WORDS
 _MOST_NUMBERED_CLASSES = 20
 
 
+Role = SampleColumn | dict[str, SampleColumn]
+
+
 @dataclass
-class Starter(ABC):
+class StarterSpec(ABC):
     task: str
-    target: SampleColumn
-    prediction: SampleColumn | None
-    score: SampleColumn | dict[str, SampleColumn] | None
-    why: dict[str, str]
+    _: KW_ONLY
+    why: dict[str, str] = field(default_factory=dict)
     """The reason for each key that was guessed rather than stated."""
     keys: dict[str, str] = field(default_factory=dict)
     """The task's own spec keys."""
     comments: list[str] = field(default_factory=list)
     metrics: list[str] = field(default_factory=list)
+    parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By metric."""
     weight: SampleColumn | None = None
     id: SampleColumn | None = None
     fold: SampleColumn | None = None
     repeat: SampleColumn | None = None
     slices: list[SampleColumn] = field(default_factory=list)
+
+    @abstractmethod
+    def roles(self) -> dict[str, Role]:
+        """The task's own entries under `columns`."""
+
+    @property
+    def has_outputs(self) -> bool:
+        return not self.roles().keys().isdisjoint(OUTPUT_ROLES)
+
+    def outcomes(self) -> list[SampleColumn]:
+        """The target and the outputs in which a blank cell makes a row useless."""
+        return []
+
+    def numeric(self) -> list[SampleColumn]:
+        """Those of the target and the outputs that are read as numbers."""
+        return []
+
+    def may_slice_by(self, column: SampleColumn) -> bool:
+        return True
+
+
+@dataclass
+class NamedStarter(StarterSpec):
+    """For a task that `--task` names. Each of its columns is found by the words in its name."""
+
+    free: list[SampleColumn]
+    stated: Mapping[str, SampleColumn]
+    """By role."""
+    found: dict[str, Role] = field(default_factory=dict)
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Give the columns their roles, and choose the metrics."""
+
+    def roles(self) -> dict[str, Role]:
+        return self.found
+
+    def find(self, role: str, *tiers: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn | None:
+        """The stated column, or else the only one that is named with a word of the first tier to have any."""
+        column = self.stated.get(role)
+        candidates = list(self.free if among is None else among)
+        for names in () if column else tiers:
+            if named := named_with(candidates, names):
+                plainest = [one for one in named if len(one.words) == len(named[0].words)]
+                if len(plainest) > 1:
+                    raise DataError(f"Any of {listing(one.name for one in plainest)} could be the {role}. {_how(role)}")
+                column, self.why[role] = plainest[0], "by its name"
+                break
+        if column:
+            self.assign(role, column)
+        return column
+
+    def require(self, role: str, *tiers: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn:
+        if column := self.find(role, *tiers, among=among):
+            return column
+        raise DataError(f"Of {listing(one.name for one in self.free)}, none looks like the {role}. {_how(role)}")
+
+    def assign(self, role: str, columns: Role) -> None:
+        self.found[role] = columns
+        taken = columns.values() if isinstance(columns, dict) else [columns]
+        self.free = [one for one in self.free if one not in taken]
+
+
+def _how(role: str) -> str:
+    if role in ("target", "prediction", "score"):
+        return f"Name it with --{role}."
+    return f"Call the column {role!r}, or write the spec yourself with `columns: {{{role}: COLUMN}}`."
+
+
+@dataclass
+class Starter(StarterSpec):
+    """For a task with one target, which its columns can give away."""
+
+    target: SampleColumn
+    prediction: SampleColumn | None
+    score: Role | None
 
     @staticmethod
     @abstractmethod
@@ -50,17 +133,19 @@ class Starter(ABC):
         Raises what `ask` gives where the data contradicts a guess, or allows several.
         """
 
+    def roles(self) -> dict[str, Role]:
+        roles = {"target": self.target, "prediction": self.prediction, "score": self.score}
+        return {role: column for role, column in roles.items() if column}
+
+    def outcomes(self) -> list[SampleColumn]:
+        return [one for one in (self.target, self.prediction) if one]
+
     def numeric(self) -> list[SampleColumn]:
-        """Those of the target and the outputs that are read as numbers."""
         return self.scores
 
     @property
     def scores(self) -> list[SampleColumn]:
         return list(self.score.values()) if isinstance(self.score, dict) else [self.score] if self.score else []
-
-    @property
-    def has_outputs(self) -> bool:
-        return bool(self.prediction or self.scores)
 
 
 def first_of(columns: Iterable[SampleColumn], test: Callable[[SampleColumn], object]) -> SampleColumn | None:

@@ -17,9 +17,11 @@ from ..analysis.comparison import Pairing, operating_point
 from ..core.errors import ComparisonError, DataError, SpecError, quoted, suggestion
 from ..core.result import RELATIVE_RULES, Result
 from ..core.result_reading import read_result
+from ..core.spec_parts import OUTPUT_ROLES
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from ..spec.model import stored_gates
+from ..tasks.base import Task
 from .versions import tagged_threshold
 
 if TYPE_CHECKING:
@@ -46,6 +48,9 @@ class Bench(Protocol):
         """`threshold` overrules the spec's and the call's."""
 
     def column(self, name: str) -> Result: ...
+
+    def of_task(self, name: str) -> Result:
+        """One of the task's `own_baselines`."""
 
 
 @dataclass(frozen=True)
@@ -102,10 +107,12 @@ def read(reference: Reference) -> LocatedResult:
     )
 
 
-def locate(reference: Reference) -> BaselineFinder:
+def locate(reference: Reference, task: Task | type[Task] | None = None) -> BaselineFinder:
     """Look it up before the candidate is measured, so that a wrong reference costs no time."""
     if isinstance(reference, str) and reference == _CONSTANT:
         return _constant
+    if task and isinstance(reference, str) and reference in task.own_baselines:
+        return partial(_of_task, reference)
     if column := column_in(reference):
         return partial(_column, column)
     if isinstance(reference, str) and reference.startswith(("models:/", "runs:/")):
@@ -134,6 +141,10 @@ def _file_name(path: Path) -> str:
 def _constant(candidate: Result, bench: Bench | None) -> LocatedResult:
     bench = _with_data(bench, _CONSTANT)
     return LocatedResult(bench.constant(), _CONSTANT, decisions=bench.constant_decisions())
+
+
+def _of_task(name: str, candidate: Result, bench: Bench | None) -> LocatedResult:
+    return LocatedResult(_with_data(bench, name).of_task(name), name)
 
 
 def _column(column: str, candidate: Result, bench: Bench | None) -> LocatedResult:
@@ -266,7 +277,7 @@ def _made_alike(stored: Result, candidate: Result) -> bool:
     def reading(result: Result) -> list[object]:
         columns = result.spec.definition.get("columns", {})
         keys = registry.task_of(candidate).output_keys
-        return [columns.get("prediction"), columns.get("score"), *map(result.spec.definition.get, keys)]
+        return [*map(columns.get, OUTPUT_ROLES), *map(result.spec.definition.get, keys)]
 
     return reading(stored) == reading(candidate) and all(
         stored.plugins.get(info.plugin) == candidate.plugins.get(info.plugin)

@@ -1,13 +1,17 @@
 """Which column plays which part, judged by names first and by values second."""
 
 from ...core.batch import require_column
+from ...core.errors import DataError
 from ...plugins import registry
 from ...tasks.sample import Sample, SampleColumn
 from ...tasks.starter import (
+    ID_WORDS,
     OUTPUT_WORDS,
     PREDICTION_WORDS,
     SCORE_WORDS,
+    NamedStarter,
     Starter,
+    StarterSpec,
     class_count,
     first_of,
     goes_with,
@@ -22,7 +26,12 @@ _MOST_SLICE_VALUES = 12
 _NUMBERING_WORDS = {"cv", "k", "id", "idx", "index", "no", "nr", "num", "number", "outer", "test", "val", "validation"}
 
 
-def guess(sample: Sample, task: str | None, target: str | None, prediction: str | None, score: str | None) -> Starter:
+def guess(
+    sample: Sample, task: str | None, target: str | None, prediction: str | None, score: str | None
+) -> StarterSpec:
+    if task and issubclass(kind := registry.tasks()[task].starter, NamedStarter):
+        return _by_names(sample, task, kind, {"target": target, "prediction": prediction, "score": score})
+
     def stated(name: str | None, role: str) -> SampleColumn | None:
         every = sample.columns | {one.name: one for one in sample.lists if role == "score"}
         return every[require_column(name, list(every), f"--{role}")] if name else None
@@ -38,13 +47,27 @@ def guess(sample: Sample, task: str | None, target: str | None, prediction: str 
     elif not predicted:  # the labels tell what the score is
         labels = [one for one in _named_as_predictions(chosen, free) if one.fits(chosen)]
         predicted, why["prediction"] = labels[0] if len(labels) == 1 else None, "by its name"
+    starters = {name: one.starter for name, one in registry.tasks().items() if issubclass(one.starter, Starter)}
     if task is None:
-        reasons = {name: kind.starter.recognizes(chosen, predicted) for name, kind in registry.tasks().items()}
+        reasons = {name: starter.recognizes(chosen, predicted) for name, starter in starters.items()}
         task, why["task"] = next((name, reason) for name, reason in reasons.items() if reason)
-    guesses = registry.tasks()[task].starter(task, chosen, predicted, scored, why)
+    guesses = starters[task](task, chosen, predicted, scored, why=why)
     free = [column for column in free if column is not predicted]
     guesses.complete(free)
     _others(guesses, [column for column in free if column not in guesses.scores], sample.rows)
+    return guesses
+
+
+def _by_names(sample: Sample, task: str, kind: type[NamedStarter], named: dict[str, str | None]) -> StarterSpec:
+    every = sample.columns | {one.name: one for one in sample.lists}
+    stated = {role: every[require_column(name, list(every), f"--{role}")] for role, name in named.items() if name}
+    guesses = kind(task, [one for one in every.values() if one not in stated.values()], stated)
+    guesses.complete()
+    if unused := stated.keys() - guesses.found.keys():
+        raise DataError(f"--{min(unused)} has no part in this {task} spec. Leave it out.")
+    free = [one for one in guesses.free if not one.holds_lists and guesses.may_slice_by(one)]
+    guesses.weight = _weight(free)
+    guesses.slices = _slices(guesses, free, sample.rows)
     return guesses
 
 
@@ -89,18 +112,26 @@ def _numbering(free: list[SampleColumn], names: set[str], rows: int) -> SampleCo
 
 
 def _others(guesses: Starter, free: list[SampleColumn], rows: int) -> None:
-    guesses.weight = first_of(named_with(free, {"weight", "weights", "w", "wt"}), lambda one: one.numbers is not None)
+    guesses.weight = _weight(free)
     if guesses.has_outputs:
         guesses.fold = _numbering(free, {"fold", "folds", "kfold"}, rows)
         guesses.repeat = guesses.fold and _numbering(free, {"repeat", "repetition", "rep"}, rows)
     free = [column for column in free if column not in (guesses.fold, guesses.repeat)]
-    guesses.id = first_of(named_with(free, {"id", "uuid", "key"}), lambda one: one.is_unique_in(guesses.repeat))
+    guesses.id = first_of(named_with(free, ID_WORDS), lambda one: one.is_unique_in(guesses.repeat))
+    guesses.slices = _slices(guesses, free, rows)
+
+
+def _weight(free: list[SampleColumn]) -> SampleColumn | None:
+    return first_of(named_with(free, {"weight", "weights", "w", "wt"}), lambda one: one.numbers is not None)
+
+
+def _slices(guesses: StarterSpec, free: list[SampleColumn], rows: int) -> list[SampleColumn]:
     outputs = named_with(free, OUTPUT_WORDS)
-    guesses.slices = [
+    slices = [
         column
         for column in free
         if column not in (guesses.weight, guesses.id, *outputs)
         and 2 <= len(column.labels) <= min(_MOST_SLICE_VALUES, rows // 2)
         and not column.has_fractions
     ]
-    guesses.slices.sort(key=lambda column: column.numbers is not None)
+    return sorted(slices, key=lambda column: column.numbers is not None)

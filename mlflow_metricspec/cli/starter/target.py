@@ -12,6 +12,7 @@ from ...tasks.starter import (
     OUTPUT_WORDS,
     PREDICTION_WORDS,
     SCORE_WORDS,
+    TRUTH_WORDS,
     ask,
     goes_with,
     is_associated,
@@ -20,28 +21,27 @@ from ...tasks.starter import (
     the_only,
 )
 
-_TRUTH = {"target", "true", "truth", "actual", "observed", "obs", "gold"}
 _MAYBE_TRUTH = {"label", "y", "outcome", "class"}  # models' outputs are called so too
-TARGET_WORDS = _TRUTH | _MAYBE_TRUTH
+TARGET_WORDS = TRUTH_WORDS | _MAYBE_TRUTH
 _MOST_PAIRED = 30  # columns compared with one another when no name helps
 
 
 def guess_target(free: list[SampleColumn], stated_outputs: list[SampleColumn]) -> tuple[SampleColumn, str]:
     named = named_with(free, OUTPUT_WORDS)
     outputs = stated_outputs or named
-    plain = [one for one in free if one not in outputs and (one not in named or _TRUTH.intersection(one.words))]
+    plain = [one for one in free if one not in outputs and (one not in named or TRUTH_WORDS.intersection(one.words))]
     probabilities = [one for one in (*stated_outputs, *free) if one.is_probability and one.has_fractions]
     scores = [one for one in (*stated_outputs, *named) if one.has_fractions] or probabilities[:_MOST_PAIRED]
-    derived = [one for one in plain if not _TRUTH.intersection(one.words) and _follows_from(one, scores, outputs)]
+    derived = [one for one in plain if not TRUTH_WORDS.intersection(one.words) and _follows_from(one, scores, outputs)]
     plain = [one for one in plain if one not in derived]
     labelled = [one for one in (*outputs, *named) if PREDICTION_WORDS.intersection(one.words) and not one.has_fractions]
     stems = [stem(one) for one in outputs]
     by_values = _by_values(plain, outputs or scores, [*labelled, *derived])
     for why, found in (
-        ("by its name", [one for one in plain if one.words in ([word] for word in _TRUTH)]),
+        ("by its name", [one for one in plain if one.words in ([word] for word in TRUTH_WORDS)]),
         ("its name is part of an output's", [one for one in plain if _is_stem(one, stems)]),
         ("by its name", _with_rivals([one for one in plain if one.words in ([word] for word in _MAYBE_TRUTH)], plain)),
-        ("by its name", named_with(plain, _TRUTH)),
+        ("by its name", named_with(plain, TRUTH_WORDS)),
         ("by its name", named_with(plain, _MAYBE_TRUTH)),
         ("it alone goes with the model's outputs", by_values),
     ):
@@ -134,7 +134,7 @@ def _refuse_one_hot(target: SampleColumn, plain: list[SampleColumn]) -> None:
 def _refuse_unrelated(target: SampleColumn, outputs: list[SampleColumn], by_values: list[SampleColumn]) -> None:
     """Either a `y` is a coordinate, or the model is useless."""
     is_related = not outputs or any(is_associated(target, one) for one in outputs)
-    if by_values and target not in by_values and not is_related and not _TRUTH.intersection(target.words):
+    if by_values and target not in by_values and not is_related and not TRUTH_WORDS.intersection(target.words):
         problem = f"By its name {target.name!r} is the target, but the model's outputs go with another column."
         raise ask(problem, "--target", [target, *by_values])
 

@@ -8,12 +8,12 @@ from ...core.errors import quoted
 from ...spec.reading import scalar
 from ...spec.writing import inline
 from ...tasks.sample import Sample, SampleColumn
-from ...tasks.starter import Starter
+from ...tasks.starter import StarterSpec
 
 _MOST_SLICES = 3
 
 
-def starter(guesses: Starter, sample: Sample, file: str) -> str:
+def starter(guesses: StarterSpec, sample: Sample, file: str) -> str:
     rows = f"{'the' if sample.is_whole else 'the first'} {sample.rows:,} rows of {quoted(file)}"
     metrics = guesses.metrics
     sections = [
@@ -21,7 +21,7 @@ def starter(guesses: Starter, sample: Sample, file: str) -> str:
         _head(guesses),
         _columns(guesses),
         _missing(guesses),
-        ["# `metricspec list` shows every metric and its parameters.", "metrics:", *(f"  {m}:" for m in metrics)],
+        ["# `metricspec list` shows every metric and its parameters.", "metrics:", *_metrics(guesses)],
         _slices(guesses),
         [
             "# Intervals, from the spread over the folds."
@@ -43,7 +43,7 @@ def _noted(setting: str, note: str) -> str:
     return f"{setting:<30}  # {note}"
 
 
-def _line(guesses: Starter, key: str, value: object, indent: str = "") -> str:
+def _line(guesses: StarterSpec, key: str, value: object, indent: str = "") -> str:
     setting = f"{indent}{key}: {inline(value)}"
     return _noted(setting, f"guessed: {guesses.why[key]}") if key in guesses.why else setting
 
@@ -53,22 +53,20 @@ def _label(text: str) -> object:
     return value if type(value := scalar(text)) is int and str(value) == text else text
 
 
-def _head(guesses: Starter) -> Iterator[str]:
+def _head(guesses: StarterSpec) -> Iterator[str]:
     yield _line(guesses, "task", guesses.task)
     yield from (_line(guesses, key, _label(value)) for key, value in guesses.keys.items())
     yield from (f"# {comment}" for comment in guesses.comments)
 
 
-def _columns(guesses: Starter) -> Iterator[str]:
-    yield "columns:"
-    yield _line(guesses, "target", guesses.target.name, "  ")
-    if guesses.prediction:
-        yield _line(guesses, "prediction", guesses.prediction.name, "  ")
-    if isinstance(guesses.score, SampleColumn):
-        yield _line(guesses, "score", guesses.score.name, "  ")
-    elif guesses.score:
-        yield _noted("  score:", f"guessed: {guesses.why['score']}")
-        yield from (f"    {inline(_label(c))}: {inline(one.name)}" for c, one in guesses.score.items())
+def _columns(guesses: StarterSpec) -> Iterator[str]:
+    yield "columns:" if guesses.roles() or guesses.id or (guesses.weight and _is_weighted(guesses)) else "# columns:"
+    for role, column in guesses.roles().items():
+        if isinstance(column, SampleColumn):
+            yield _line(guesses, role, column.name, "  ")
+        else:
+            yield _noted(f"  {role}:", f"guessed: {guesses.why[role]}")
+            yield from (f"    {inline(_label(key))}: {inline(one.name)}" for key, one in column.items())
     if not guesses.has_outputs:
         yield "  # No column looks like a prediction. Run with --model, or name `prediction` or `score` here."
     if guesses.weight and _is_weighted(guesses):
@@ -83,22 +81,27 @@ def _columns(guesses: Starter) -> Iterator[str]:
         yield _noted(f"  repeat: {inline(guesses.repeat.name)}", "guessed: by its name")
 
 
-def _is_weighted(guesses: Starter) -> bool:
+def _metrics(guesses: StarterSpec) -> Iterator[str]:
+    for key in guesses.metrics:
+        setting = f"  {inline(key)}: {inline(guesses.parameters[key])}" if key in guesses.parameters else f"  {key}:"
+        yield _noted(setting, f"guessed: {why}") if (why := guesses.why.get(f"metrics.{key}")) else setting
+
+
+def _is_weighted(guesses: StarterSpec) -> bool:
     """A column called just `weight` is as often a feature, and taking it would change every number."""
     return bool(guesses.weight and {"sample", "row", "case"}.intersection(guesses.weight.words))
 
 
-def _missing(guesses: Starter) -> Iterator[str]:
-    outcomes = [one for one in (guesses.target, guesses.prediction) if one]
+def _missing(guesses: StarterSpec) -> Iterator[str]:
     numeric = guesses.numeric()
     numeric += [guesses.weight] if guesses.weight and _is_weighted(guesses) else []
-    gaps = [one for one in outcomes if one.has_blanks]
+    gaps = [one for one in guesses.outcomes() if one.has_blanks]
     gaps += [one for one in numeric if not one.holds_lists and one.numbers is not None and np.isnan(one.numbers).any()]
     if gaps:
         yield _noted("missing: drop", f"guessed: {quoted(gaps[0].name)} has gaps; such rows are left out")
 
 
-def _slices(guesses: Starter) -> Iterator[str]:
+def _slices(guesses: StarterSpec) -> Iterator[str]:
     if not guesses.slices:
         return
     # A slice's column is kept from a model, which here may need it.

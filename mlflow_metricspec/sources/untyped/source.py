@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.batch import Batch, Features, Outline, Usage, text_features
+from ...core.columns import rating_digits
 from ...core.errors import DataError, quoted
 from ...core.labels import MISSING, canonical
 from ...core.scores import EXACT_INTEGERS, refuse_rounded
@@ -89,7 +90,7 @@ class CellSource:
         guessed = self._types_of(tuple(name for name in features if name not in texts))
         types: dict[str, FeatureType] = {name: guessed.get(name, "text") for name in features}
         lists = [name for name, kind in wanted.items() if kind == "score" and self._holds_lists(name)]
-        numeric = [name for name, kind in wanted.items() if kind in ("number", "score") and name not in lists]
+        numeric = [name for name, kind in wanted.items() if kind in ("number", "rating", "score") and name not in lists]
         labels = [name for name, kind in wanted.items() if kind == "label"]
         numbers = self._numbers([*numeric, *(name for name, kind in types.items() if kind == "number")])
         totals, subtotals, skipped = Totals(), Subtotals(), self._file.skip_footer
@@ -101,6 +102,8 @@ class CellSource:
                 Totals().check(self._grid, wanted, skipped or 0)
             self._trimmed.update(block.trimmed)
             self._refuse_repeated_header(block, list(wanted))
+            rated = {name: rating_digits(block.text[name]) for name in numeric if wanted[name] == "rating"}
+            block = replace(block, text={**block.text, **rated})
             columns = {
                 name: numbers.read(block, name) if name in numeric else self._spelled(block, name, numbers, usage)
                 for name, usage in wanted.items()

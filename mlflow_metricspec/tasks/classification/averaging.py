@@ -60,16 +60,17 @@ class ClassAverage(Expansion):
 
     @property
     def _worst(self) -> float:
-        """What a class that is present but has no value counts as, so that ignoring a class never pays."""
-        better = self.metric.better
-        return self.metric.bounds[better == "lower"] if self._counted and better in ("higher", "lower") else np.nan
+        return worst_value(self.metric) if self._counted else np.nan
 
     def _mean(self, values: Floats, views: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
         """The mean, each class's share of it, and the values that went into it."""
-        weights = np.array([self._weight(*pair) for pair in zip(views, self.contrasts, strict=True)], np.float64)
+        weights = self._weights(values, views)
         weights /= weights.sum(axis=0)
         filled = np.where(weights > 0, np.where(np.isnan(values), self._worst, values), 0.0)
         return (weights * filled).sum(axis=0), weights, filled
+
+    def _weights(self, values: Floats, views: Sequence[Any]) -> Floats:
+        return np.array([self._weight(*pair) for pair in zip(views, self.contrasts, strict=True)], np.float64)
 
     def _weight(self, view: Any, contrast: ClassContrast) -> Any:
         if self._counted:
@@ -78,3 +79,8 @@ class ClassAverage(Expansion):
             sides = view[..., [at for at in (contrast.positive, contrast.negative) if at is not None]]
             support, present = sides.sum(axis=-1), (sides > 0).all(axis=-1)
         return present * support if self.weighted else present
+
+
+def worst_value(metric: Metric) -> float:
+    """What a class that is present but has no value counts as, so that ignoring a class never pays."""
+    return metric.bounds[metric.better == "lower"] if metric.better in ("higher", "lower") else np.nan

@@ -75,7 +75,8 @@ class Binary(Classification):
     def threshold_rule(self) -> ThresholdRule | None:
         return self.threshold if isinstance(self.threshold, ThresholdRule) else None
 
-    def role_of(self, column: SampleColumn, target: SampleColumn, entries: Entries) -> str:
+    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+        assert target is not None
         # By any number among its cells, so that a faulty one is then named as such.
         if column.holds_lists or not column.labels or re.search("[0-9]", "".join(column.labels.keys() - target.labels)):
             return "score"
@@ -83,7 +84,7 @@ class Binary(Classification):
         is_either = self._classes().positive == "1" and column.labels.keys() <= {"0", "1"}
         return "score" if is_either and column.numbers is not None and self._score_need(entries) else "prediction"
 
-    def target_decoder(self, target: str) -> Decoder:
+    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         return BinaryDecoder(target=target, classes=self._classes())
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:

@@ -15,14 +15,18 @@ from ...statistics.counts import ClassCounts, Counts, Margins, Outcomes
 from ...statistics.means import Mean
 from ...statistics.ranking import Curve, Ranking
 
+WITH_MULTILABEL = ("binary", "multiclass", "multilabel")
+
 
 class _OfLabels(Metric):
-    tasks = ("binary", "multiclass")
+    tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     better: ClassVar[Better] = "higher"
     bounds = (0.0, 1.0)
 
 
 class _OfOutcomes(_OfLabels):
+    tasks = WITH_MULTILABEL
+
     def statistics(self) -> Sequence[Statistic]:
         return [Outcomes()]
 
@@ -33,12 +37,13 @@ class _OfClasses(_OfLabels):
 
 
 class Accuracy(_OfClasses):
-    """The share of rows with the right label.
+    """The share of rows with the right label or, in a multilabel task, with exactly the right labels.
 
     MLflow's `accuracy_score`.
     """
 
     name = "accuracy"
+    tasks = WITH_MULTILABEL
 
     def formula(self, classes: Margins) -> Floats:
         return _sum(classes.tp) / _sum(classes.actual)
@@ -124,6 +129,7 @@ class Lift(_OfLabels):
     """
 
     name = "lift"
+    tasks = WITH_MULTILABEL
     bounds = (0.0, math.inf)
     undefined = "no row is predicted positive, or no target is positive"
     top: float | None = Field(None, gt=0, le=1, description="the share of rows to pick, by score")

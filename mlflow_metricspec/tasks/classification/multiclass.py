@@ -40,6 +40,8 @@ class Multiclass(Classification):
                 problems.add(node, f"{metric.name} covers all classes at once, so takes no `{key}`.")
             elif key == "class" and "average" in stated:
                 problems.add(node, "state `average` or `class`, not both.")
+            elif node.value == "samples" and key == "average":
+                problems.add(node, "`samples` is for a task with several labels in a row, and this one is multiclass.")
             elif (key == "class" or node.value == "micro") and metric.pairwise():
                 problems.add(node, f"{metric.name} pairs the classes here (ovo): use `average: macro` or `weighted`.")
         if "class" in stated:
@@ -72,10 +74,10 @@ class Multiclass(Classification):
     def meaning(self) -> dict[str, Any]:
         return super().meaning() | {"chosen_codes": self.chosen_codes}
 
-    def role_of(self, column: SampleColumn, target: SampleColumn, entries: Entries) -> str:
+    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
         return "score" if column.holds_lists else "prediction"
 
-    def target_decoder(self, target: str) -> Decoder:
+    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         return MulticlassDecoder(target=target, classes=self._classes())
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:

@@ -18,7 +18,7 @@ _ONE_CLASS = "the targets hold only one class"
 
 
 class _OfRanking(Metric):
-    tasks = ("binary", "multiclass")
+    tasks = ("binary", "multiclass", "multilabel")
     better = "higher"
     bounds = (0.0, 1.0)
 

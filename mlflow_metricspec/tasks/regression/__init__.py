@@ -1,10 +1,11 @@
 """Regression: the target and the prediction are numbers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ...core.artifact import Artifact
 from ...core.batch import require_column
 from ...core.metric import Entries
 from ...core.rows import Array
@@ -12,6 +13,7 @@ from ...core.spec_nodes import Node, Problems
 from ..base import Task, metrics_in
 from ..decoder import Decoder
 from ..model_output import OutputReader
+from ..starter import StarterSpec
 from . import metrics
 from .charts import Errors, PredictedVsActual, Residuals
 from .decoder import NumberDecoder
@@ -23,17 +25,17 @@ _METRICS = metrics_in(metrics)
 class Regression(Task):
     name = "regression"
     metrics = _METRICS
-    charts = (PredictedVsActual, Residuals, Errors)
-    starter = RegressionStarter
+    charts: ClassVar[Sequence[type[Artifact]]] = (PredictedVsActual, Residuals, Errors)
+    starter: ClassVar[type[StarterSpec]] = RegressionStarter
     model_type = "regressor"
 
     def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
         if self.columns.score is not None:
-            message = "a regression task has no score. Name the column under `prediction`."
+            message = f"a {self.name} task has no score. Name the column under `prediction`."
             problems.add(root.value["columns"].value["score"], message)
         return {}
 
-    def target_decoder(self, target: str) -> Decoder:
+    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         return NumberDecoder(target=target)
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:

@@ -53,7 +53,7 @@ class _Error(Metric):
         return value
 
 
-def _squared_error(rows: Rows) -> Floats:
+def squared_error(rows: Rows) -> Floats:
     return np.square(rows.error)
 
 
@@ -78,7 +78,7 @@ class MSE(_Error):
     name = "mse"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_squared_error)]
+        return [Mean(squared_error)]
 
 
 class RMSE(MSE):
@@ -106,7 +106,7 @@ class R2(Metric):
     undefined = "the target is constant"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_squared_error), Variance(target, reads=())]
+        return [Mean(squared_error), Variance(target, reads=())]
 
     def formula(self, unexplained: Floats, variance: Floats) -> Floats:
         return 1 - unexplained / np.where(variance > 0, variance, np.nan)
@@ -194,12 +194,12 @@ class RMSLE(MSLE):
         return np.sqrt(value)
 
 
-def _absolute_target(rows: Rows) -> Floats:
+def absolute_target(rows: Rows) -> Floats:
     return np.abs(rows.target)
 
 
 def _relative_error(rows: Rows) -> Floats:
-    sizes = rows.shared(_absolute_target)
+    sizes = rows.shared(absolute_target)
     return rows.absolute_error / sizes if sizes.min() else np.full(len(rows), np.nan)
 
 
@@ -209,7 +209,7 @@ def _nonzero_target(rows: Rows) -> Array:
 
 
 def _relative_error_or_zero(rows: Rows) -> Floats:
-    return np.where(rows.shared(_nonzero_target), rows.absolute_error / rows.shared(_absolute_target), 0.0)
+    return np.where(rows.shared(_nonzero_target), rows.absolute_error / rows.shared(absolute_target), 0.0)
 
 
 class MAPE(_Error):
@@ -233,7 +233,7 @@ class MAPE(_Error):
 
 def _symmetric_error(rows: Rows) -> Floats:
     scale = np.abs(rows.prediction)
-    scale += rows.shared(_absolute_target)
+    scale += rows.shared(absolute_target)
     # Where the scale is 0 so is the error, and the floor makes that 0/0 a 0.
     half: Floats = np.divide(rows.absolute_error, np.maximum(scale, 5e-324, out=scale), out=scale)
     return half
@@ -259,7 +259,7 @@ class WAPE(_Error):
     undefined = "every target is 0"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(absolute_error), Mean(_absolute_target, reads=())]
+        return [Mean(absolute_error), Mean(absolute_target, reads=())]
 
     def formula(self, errors: Floats, targets: Floats) -> Floats:  # type: ignore[override]
         return errors / np.where(targets > 0, targets, np.nan)
@@ -311,8 +311,11 @@ class Pinball(RowLoss):
     quantile: float = Field(0.5, ge=0, le=1, description="q, the quantile that the model predicts")
 
     def loss(self, target: Floats, prediction: Floats) -> Floats:
-        error = target - prediction
-        return np.maximum(self.quantile * error, (self.quantile - 1) * error)
+        return pinball(target - prediction, self.quantile)
+
+
+def pinball(error: Floats, quantile: float) -> Floats:
+    return np.maximum(quantile * error, (quantile - 1) * error)
 
 
 class TweedieDeviance(RowLoss):

@@ -13,4 +13,4 @@ class RegressionStarter(Starter):
         self.metrics = ["mae", "rmse", "r2", "bias"]
 
     def numeric(self) -> list[SampleColumn]:
-        return [one for one in (self.target, self.prediction) if one]
+        return self.outcomes()

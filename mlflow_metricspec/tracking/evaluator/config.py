@@ -34,10 +34,11 @@ class Config:
     tune_on: Any = None
     step: int | None = None
     paired: bool | None = None
+    history: Any = None
 
     @property
     def overrides(self) -> Overrides:
-        return Overrides(self.columns, self.threshold, self.tune_on, self.step, self.paired)
+        return Overrides(self.columns, self.threshold, self.tune_on, self.step, self.paired, self.history)
 
 
 _KEYS = [field.name for field in fields(Config)]

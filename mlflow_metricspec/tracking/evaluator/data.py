@@ -24,7 +24,7 @@ def table_of(dataset: Any, call: Call, spec: Spec) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(table, columns=dataset.feature_names)
     parts = {
-        dataset.targets_name or spec.columns.target: dataset.labels_data,
+        dataset.targets_name or str(spec.columns.target): dataset.labels_data,
         dataset.predictions_name: dataset.predictions_data,
     }
     return table.assign(**{name: values for name, values in parts.items() if values is not None})
@@ -33,7 +33,7 @@ def table_of(dataset: Any, call: Call, spec: Spec) -> pd.DataFrame:
 def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[str]]:
     """The spec's columns, overruled by the call's `targets` and `predictions`; and warnings on that."""
     given, stated = dataset.targets_name, spec.columns.target
-    if given and "columns" in spec.locked and given != find_column(stated, [str(name) for name in table.columns]):
+    if given and "columns" in spec.locked and given != find_column(str(stated), [str(name) for name in table.columns]):
         raise SpecError(
             f"targets={given!r} contradicts the spec {spec.name!r}, which locks `columns.target` as {stated!r}. "
             f"Pass targets={stated!r}."

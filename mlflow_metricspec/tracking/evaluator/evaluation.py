@@ -10,7 +10,6 @@ from ...analysis import gates
 from ...core.disk import on_disk
 from ...core.errors import GateError, SpecError
 from ...core.result import Result
-from ...plugins import registry
 from ...spec import Spec, load_spec
 from ...spec.model import task_in
 from .. import compat
@@ -99,7 +98,7 @@ def evaluate(
 
 def _check_model_type(model_type: str | None, spec: Spec) -> None:
     fitting = task_in(spec).model_type
-    if model_type in {task.model_type for task in registry.tasks().values()} and model_type != fitting:
+    if model_type in ("classifier", "regressor") and model_type != fitting:
         raise SpecError(
             f"model_type={model_type!r} contradicts the spec {spec.name!r}, whose task is {spec.task}. "
             f"Pass model_type={fitting!r}, or another spec."

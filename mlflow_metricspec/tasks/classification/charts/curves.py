@@ -24,6 +24,7 @@ class Roc(CurveChart):
     """The ROC curve with its operating point, and the outcomes at each threshold of a grid."""
 
     name = "roc"
+    tasks = ("binary", "multiclass", "multilabel")
     thresholds: GridOption | None = Field(None, description="start, stop and step; a list; or quantiles")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
@@ -79,6 +80,7 @@ class PrecisionRecall(CurveChart):
     """Precision against recall, with the operating point and the precision of picking at random."""
 
     name = "precision_recall"
+    tasks = ("binary", "multiclass", "multilabel")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [Scores(), Outcomes()]

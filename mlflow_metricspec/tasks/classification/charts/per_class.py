@@ -1,7 +1,7 @@
 """What the charts with one table or one curve for each class share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -49,7 +49,7 @@ _DASHES = ((4, 2), (6, 2, 1.5, 2), (1.5, 1.5))
 
 
 class CurveChart(Overlay):
-    tasks = ("binary", "multiclass")
+    tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     by_default = True
 
 

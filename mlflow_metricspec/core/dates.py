@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple, Self, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrow import is_text
-from ..core.columns import Cells, Coded, text_of
-from ..core.errors import DataError, quoted
-from ..core.labels import MISSING
-from ..core.periods import Period, first_day, period_name
-from ..core.statistic import Summary
+from .arrow import is_text
+from .columns import Cells, Coded, text_of
+from .errors import DataError, quoted
+from .labels import MISSING
+from .periods import Period, first_day, period_name
+from .statistic import Summary
 
 DateOrder = Literal["day first", "month first", "year first"]
 
@@ -50,6 +50,12 @@ def coded_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Coded
     return coded, {code: one and period_name(one.days[order], period) for code, one in days.items()}
 
 
+def day_and_clock(text: str, order: DateOrder) -> tuple[date | None, str]:
+    """Of a text that `DateEvidence` has read. The clock is as it is written, and the day is None if it is missing."""
+    clock = found[0] if (found := re.search(_CLOCK, text)) else ""
+    return _read(text.removesuffix(clock).strip()).days.get(order), clock.lstrip(", Tt")
+
+
 def holds_days(cells: Cells) -> bool:
     """Whether they have a date's type, or are text that spells out a day and its year."""
     if not is_text(cells.array.type):
@@ -66,7 +72,8 @@ class DateEvidence(Summary):
     places: dict[str, str]
 
     @classmethod
-    def of(cls, cells: Cells, period: Period) -> Self:
+    def of(cls, cells: Cells, period: Period | None) -> Self:
+        """Each date must lie within one `period`."""
         coded, places = _coded_dates(cells), {}
         for code, row in sorted(coded.first.items(), key=lambda one: one[1]):
             days = (one := _reading(cells, coded, code, period)) and one.days
@@ -115,14 +122,14 @@ def _coded_dates(cells: Cells) -> Coded:
     return coded
 
 
-def _reading(cells: Cells, coded: Coded, code: int, period: Period) -> DateReading | None:
+def _reading(cells: Cells, coded: Coded, code: int, period: Period | None) -> DateReading | None:
     """None for a missing date."""
     text = text_of(coded.values[code])
     if text is None or re.fullmatch(f"{MISSING}|NaT", text):
         return None
     if not (reading := _read(text)).days:
         raise cells.fault(coded.first[code], "which is not a date. Write it like 2026-01-31, or give it a date type.")
-    if period not in _WITHIN.get(reading.span, [reading.span]):
+    if period and period not in _WITHIN.get(reading.span, [reading.span]):
         raise cells.fault(coded.first[code], f"which is a {reading.span}, and does not lie in one {period}.")
     return reading
 

@@ -1,0 +1,93 @@
+"""Where a bundle becomes one row: the one value that it has in a column such as the weight or a slice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.batch import Batch, place_among
+from ..core.bundles import changes, owner_of
+from ..core.columns import BatchCells, Cells
+from ..core.errors import DataError, quoted
+from ..core.labels import canonical, respelled
+from ..core.rows import Array
+from ..tasks.cases import names_at
+from ..tasks.decoder import Bundling, Gathered
+from .binding import Binding
+
+
+def with_bundle_columns(
+    gathered: Gathered, whole: Batch, binding: Binding, bundling: Bundling
+) -> tuple[Batch, set[str]]:
+    """Also returns those of the columns that are only looked at which have several values in a bundle."""
+    assert gathered.bundles is not None
+    data = _BundledTable(whole, bundling.key, bundling.noun, gathered.bundles)
+    second = whole.companion and replace(data, batch=whole.companion, key=str(bundling.companion_key))
+    found, varying = {}, set()
+    for name in binding.own_columns():
+        if second and name in binding.of_companion:
+            found[name] = second.single(binding.of_companion[name])
+            if name in whole.columns and name != bundling.key:
+                _require_equal(data.single(name), found[name], second.single(second.key), bundling.noun)
+        else:
+            found[name] = data.single(name)
+    for name in dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys():
+        found[name] = data.first(name) if name in whole.columns else second.first(binding.of_companion[name])  # type: ignore[union-attr]
+        if name in whole.columns and data.first_change(name) is not None:
+            varying.add(name)
+    batch = gathered.batch
+    columns, places = {name: one.array for name, one in found.items()}, {n: one.place for n, one in found.items()}
+    return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}), varying
+
+
+@dataclass(frozen=True)
+class _BundledTable:
+    batch: Batch
+    key: str
+    noun: str
+    chosen: Array
+
+    @property
+    def _bounds(self) -> Array:
+        assert self.batch.bounds is not None
+        return self.batch.bounds
+
+    def first(self, name: str) -> Cells:
+        """Null for a bundle that has no row here."""
+        cells, rows = BatchCells(self.batch).cells[name], self._bounds[self.chosen]
+        absent = rows == self._bounds[self.chosen + 1]
+        place = partial(_place_of_bundle, partial(place_among, cells.place, rows), absent, self.noun)
+        return Cells(name, cells.array.take(pa.array(rows, mask=absent)), place)
+
+    def first_change(self, name: str) -> int | None:
+        """The first row that differs from the one above it in its bundle."""
+        rows = changes(BatchCells(self.batch).cells[name])
+        within = rows[self._bounds[owner_of(self._bounds, rows)] != rows]
+        return int(within[0]) if len(within) else None
+
+    def single(self, name: str) -> Cells:
+        if name != self.key and (row := self.first_change(name)) is not None:
+            cells = BatchCells(self.batch).cells
+            [key], [before] = names_at(cells[self.key], [row]), names_at(cells[name], [row - 1])
+            raise cells[name].fault(
+                row,
+                f"but {quoted(before)} in {cells[name].place(row - 1)}, and both are of the {self.noun} {quoted(key)}. "
+                f"A {self.noun} counts as one row, so its weight, slices, cluster and fold have one value each.",
+            )
+        return self.first(name)
+
+
+def _place_of_bundle(place: Callable[[int], str], absent: Array, noun: str, index: int) -> str:
+    return f"a {noun} that only the labels have" if absent[index] else place(index)
+
+
+def _require_equal(ours: Cells, theirs: Cells, keys: Cells, noun: str) -> None:
+    if len(ours.array):
+        first, second = (one.texts(lambda text: canonical(respelled(text))) for one in (ours, theirs))
+        if (row := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
+            raise DataError(
+                f"Both the data and the labels have a column {ours.name!r}, and they differ for the {noun} "
+                f"{quoted(names_at(keys, [row])[0])}. Remove the one that is not meant."
+            )

@@ -1,0 +1,166 @@
+"""The grouping stage: batches of whole bundles, from a table and its companion in any order.
+
+A first look at the keys finds where each bundle's rows lie. A table that has them together streams, and any other is
+held in memory.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..core.arrow import contiguous
+from ..core.batch import Batch
+from ..core.bundles import bounds_of, changes, ranges, repeated_seeds, stable_order
+from ..core.columns import BatchCells, MissingCell
+from ..core.errors import DataError
+from ..core.hashing import Words
+from ..core.rows import Array
+from ..core.threads import in_order
+
+CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
+
+
+class KeyRuns(NamedTuple):
+    """The stretches of rows with one key."""
+
+    seeds: Words
+    sizes: Array
+
+    @classmethod
+    def of(cls, batches: Iterable[Batch], key: str, noun: str) -> Self:
+        found = [cls(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
+        found += in_order(partial(cls._of_batch, key, noun), filter(len, batches))
+        return cls(*map(np.concatenate, zip(*found, strict=True)))
+
+    @classmethod
+    def _of_batch(cls, key: str, noun: str, batch: Batch) -> Self:
+        cells = BatchCells(batch).cells[key]
+        starts = np.append(0, changes(cells))
+        try:
+            seeds = repeated_seeds(replace(cells, array=cells.array.take(starts)))
+        except MissingCell:
+            place = cells.place(int(np.argmax(np.asarray(cells.missing()))))
+            raise DataError(f"Column {key!r} is empty in {place}, so that row has no {noun}. Fill it in.") from None
+        return cls(seeds, np.diff(starts, append=len(batch)))
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """How one table's rows make the bundles."""
+
+    bounds: Array
+    order: Array | None
+    """The rows, bundle by bundle; None if they already lie so."""
+
+
+def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
+    """Bundles come in the first table's order. One that it lacks follows its neighbour in the companion."""
+    coded = pa.array(np.concatenate([one.seeds for one in tables])).dictionary_encode()
+    own, *others = np.split(coded.indices.to_numpy(), [len(tables[0].seeds)])[: len(tables)]
+    known, follows = int(own.max(initial=-1)) + 1, np.arange(len(coded.dictionary)) + 1
+    for codes in others:
+        follows[codes[codes >= known]] = np.maximum.accumulate(np.where(codes < known, codes + 1, 0))[codes >= known]
+    places = np.empty(len(follows), np.int64)
+    places[stable_order(follows)] = np.arange(len(follows))
+    return [
+        _arranged(places[codes], runs.sizes, len(places)) for codes, runs in zip((own, *others), tables, strict=True)
+    ]
+
+
+def _arranged(bundles: Array, sizes: Array, count: int) -> Arrangement:
+    bounds = bounds_of(np.bincount(bundles, sizes, count).astype(np.int64))
+    if (bundles[1:] >= bundles[:-1]).all():
+        return Arrangement(bounds, None)
+    order = stable_order(bundles)
+    return Arrangement(bounds, ranges(bounds_of(sizes)[order], sizes[order]))
+
+
+def bundled(
+    tables: Sequence[tuple[Iterable[Batch], Iterable[str]]], arranged: Sequence[Arrangement], size: int
+) -> Iterator[Batch]:
+    """Batches of about `size` rows, from the batches and the column names of the data and of any companion."""
+    together = np.sum([one.bounds for one in arranged], axis=0)
+    cuts = np.unique(np.append(together.searchsorted(np.arange(0, together[-1], size)), len(together) - 1))
+    streams = [_stretches(*table, one, one.bounds[cuts]) for table, one in zip(tables, arranged, strict=True)]
+    for (first, last), *batches in zip(pairwise(cuts.tolist()), *streams, strict=True):
+        data, *companion = (
+            replace(batch, bounds=one.bounds[first : last + 1] - one.bounds[first])
+            for batch, one in zip(batches, arranged, strict=True)
+        )
+        yield replace(data, companion=next(iter(companion), None))
+
+
+def _stretches(batches: Iterable[Batch], names: Iterable[str], arranged: Arrangement, cuts: Array) -> Iterator[Batch]:
+    empty = Batch(dict.fromkeys(names, pa.nulls(0)), 0, str)
+    if arranged.order is not None:
+        if len(whole := concatenated(list(batches))) != len(arranged.order):
+            raise DataError(CHANGED)
+        yield from (whole.take(arranged.order[start:end]) for start, end in pairwise(cuts))
+        return
+    coming, left = iter(batches), empty
+    for rows in np.diff(cuts).tolist():
+        pieces: list[Batch] = []
+        while rows > len(left):
+            pieces, rows = [*pieces, left], rows - len(left)
+            if (following := next(coming, None)) is None:
+                raise DataError(CHANGED)
+            left = following
+        yield concatenated([*filter(len, pieces), part_of(left, 0, rows)])
+        left = part_of(left, rows, len(left))
+    if len(left) or any(map(len, coming)):
+        raise DataError(CHANGED)
+
+
+def part_of(batch: Batch, start: int, end: int) -> Batch:
+    # The row is counted from the first cut, so that a batch which is cut again and again keeps a flat place.
+    def moved(place: Callable[[int], str]) -> Callable[[int], str]:
+        return _Moved(place.place, place.by + start) if isinstance(place, _Moved) else _Moved(place, start)
+
+    columns = {name: array[start:end] for name, array in batch.columns.items()}
+    places = {name: moved(place) for name, place in batch.places.items()}
+    return Batch(columns, batch.start + start, moved(batch.place), places=places)
+
+
+@dataclass(frozen=True)
+class _Moved:
+    place: Callable[[int], str]
+    by: int
+
+    def __call__(self, row: int) -> str:
+        return self.place(row + self.by)
+
+
+def concatenated(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    starts, first = [0, *accumulate(map(len, batches))], batches[0]
+    places: Mapping[str, Callable[[int], str]] = {
+        name: partial(_place_in_piece, starts, [one.places[name] for one in batches]) for name in first.places
+    }
+    columns = {name: _column(name, batches) for name in first.columns}
+    return Batch(columns, first.start, partial(_place_in_piece, starts, [one.place for one in batches]), places=places)
+
+
+def _column(name: str, batches: Sequence[Batch]) -> pa.Array:
+    arrays = [batch.columns[name] for batch in batches]
+    if len({array.type for array in arrays}) > 1:
+        arrays = [BatchCells(batch).cells[name].plain() for batch in batches]
+    if sum(array.nbytes for array in arrays) >= 2**31 and pa.types.is_string(arrays[0].type):
+        arrays = [array.cast(pa.large_string()) for array in arrays]
+    try:
+        return contiguous(
+            pa.concat_tables([pa.table({name: one}) for one in arrays], promote_options="permissive")[name]
+        )
+    except pa.ArrowException as error:
+        raise DataError(f"Column {name!r} has several types: {error}") from error
+
+
+def _place_in_piece(starts: Sequence[int], places: Sequence[Callable[[int], str]], row: int) -> str:
+    piece = min(bisect_right(starts, row), len(places)) - 1
+    return places[piece](int(row) - starts[piece])

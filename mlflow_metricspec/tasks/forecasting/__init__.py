@@ -1,0 +1,172 @@
+"""Forecasting: a regression whose rows are the next steps of series, each with a history."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from ...core.batch import Usage, find_column, names_of, require_column
+from ...core.errors import DataError, listing
+from ...core.metric import Entries
+from ...core.rows import Array
+from ...core.spec_nodes import Node, Problems
+from ...core.spec_parts import Columns, Text
+from ..base import metrics_in
+from ..decoder import Bundling, Decoder
+from ..model_output import OutputReader
+from ..regression import Regression
+from . import metrics
+from .charts import Horizon, QuantileCoverage
+from .decoder import HORIZON, ROW_ID, ForecastDecoder
+from .gathering import SeriesColumns
+from .metrics import OfQuantiles, Scaled, level_key
+from .outputs import ForecastReader
+from .starter import ForecastingStarter
+from .worst_series import WorstSeries
+
+_METRICS = metrics_in(metrics)
+_HOW = "Pass it as history= (--history FILE), with the columns of the series, the time and the target."
+
+
+class ForecastColumns(Columns):
+    series: Text = "series"
+    time: Text = "time"
+    cutoff: Text | None = None
+    """For backtests: the last time that a forecast's model had seen."""
+    quantiles: dict[str, Text] | None = None
+    """From each level to its column."""
+
+
+class Forecasting(Regression):
+    name = "forecasting"
+    metrics = _METRICS
+    charts = (Horizon, QuantileCoverage, WorstSeries)
+    starter = ForecastingStarter
+    builds_on = Regression.name
+    gate_locks = ("season",)
+    companion_argument = "history"
+    own_baselines = ("naive",)
+
+    columns: ForecastColumns = ForecastColumns()
+    season: int = Field(default=1, ge=1, le=10**6, description="Forecasting: the number of steps in a season.")
+    stated_levels: tuple[float, ...] = Field(default=(), exclude=True)
+    """Of the spec's own quantiles. A call or a model may give none in their place."""
+    is_from_model: bool = Field(default=False, exclude=True)
+    is_naive: bool = Field(default=False, exclude=True)
+
+    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+        super().check(root, entries, problems)
+        if self.columns.fold:
+            message = "the windows of a backtest are not folds. Name the time at which each was cut as `cutoff`."
+            problems.add(root.value["columns"].value["fold"], message)
+        levels = self._levels()
+        if len(levels) < len(self.columns.quantiles or ()):
+            message = "each key must be a different level between 0 and 1, as in {0.1: low, 0.9: high}."
+            problems.add(root.value["columns"].value["quantiles"], message)
+        for key, entry in entries.items() if levels else ():
+            if isinstance(entry.metric, OfQuantiles) and not levels.keys() >= set(needed := entry.metric.levels()):
+                message = f"it needs the quantiles {listing(needed)}, and `columns.quantiles` has {listing(levels)}."
+                problems.add(root.value["metrics"].value[key], message)
+        return {"stated_levels": tuple(levels)}
+
+    def meaning(self) -> dict[str, Any]:
+        found = super().meaning()
+        found["columns"] |= {"quantiles": self._levels()} if self.columns.quantiles else {}
+        return found
+
+    def key_columns(self) -> list[str]:
+        return [self.columns.series, self.columns.time, *filter(None, [self.columns.cutoff])]
+
+    @property
+    def cluster(self) -> str:
+        return self.columns.series
+
+    def as_baseline(self, name: str) -> Self:
+        if self.companion is None:
+            raise DataError(f"The baseline `{name}` repeats the last season of each series' history. {_HOW}")
+        return self.model_copy(update={"is_naive": True})
+
+    def target_decoder(self, target: str, names: Sequence[str]) -> ForecastDecoder:
+        columns, history = self._series_columns(names, target), None
+        cutoff = self.columns.cutoff and require_column(self.columns.cutoff, names, "the cutoff (`columns.cutoff`)")
+        bundling = Bundling(columns.series, "series")
+        if self.companion is not None:
+            try:
+                history = self._series_columns(theirs := names_of(self.companion), self._past_target(theirs))
+            except DataError as error:
+                raise DataError(f"In the history: {error}") from None
+            read: dict[str, Usage] = {history.time: "key", history.target: "number"}
+            bundling = replace(bundling, companion_key=history.series, companion_columns=read)
+        derived = [ROW_ID] if find_column(HORIZON, names) else [ROW_ID, HORIZON]
+        return ForecastDecoder(
+            target=target,
+            id=ROW_ID,
+            bundling=bundling,
+            derived=derived,
+            columns=replace(columns, cutoff=cutoff),
+            history=history,
+            season=self.season,
+        )
+
+    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+        scaled = {key: entry.metric for key, entry in entries.items() if isinstance(entry.metric, Scaled)}
+        if scaled and self.companion is None:
+            raise DataError(f"The history of each series is needed to scale {listing(scaled)}. {_HOW}")
+        quantiles = {q: require_column(name, names, f"the quantile {q}") for q, name in self._levels().items()}
+        needy = [key for key, entry in entries.items() if isinstance(entry.metric, OfQuantiles)]
+        if needy and not (quantiles or self.stated_levels):
+            raise DataError(
+                f"Quantiles are needed for {listing(needy)}. Name their columns in the spec, as in "
+                "`columns: {quantiles: {0.025: low, 0.975: high}}`."
+            )
+        return replace(
+            self.target_decoder(target, names),
+            prediction=self._prediction(names, quantiles, entries),
+            quantiles=quantiles,
+            stated_levels=list(quantiles or self.stated_levels),
+            is_naive=self.is_naive,
+            skips_zeros=any(metric.zeros == "skip" for metric in scaled.values()),
+        )
+
+    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+        return ForecastReader(self.columns, chosen, self.columns.quantiles or {})
+
+    @classmethod
+    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        values = random.uniform(1, 9, (rows, 11))  # positive, so that logarithms and ratios are defined
+
+        def steps(first: int, last: int) -> dict[str, Array]:
+            series, time = (one.ravel() for one in np.mgrid[:rows, first:last])
+            return {"series": series, "time": time, "target": values[:, first:last].ravel()}
+
+        table = steps(8, 11)
+        point = table["target"] * random.lognormal(0, 0.3, 3 * rows)
+        columns = ForecastColumns(quantiles={"0.025": "low", "0.975": "high"})
+        outputs = {"prediction": point, "low": point * 0.7, "high": point * 1.4}
+        return cls(columns=columns, season=2, companion=steps(0, 8)), table | outputs
+
+    def _levels(self) -> dict[float, str]:
+        levels: dict[float, str] = {}
+        for level, name in (self.columns.quantiles or {}).items():
+            with suppress(ValueError):
+                levels |= {level_key(float(level)): name} if 0 < float(level) < 1 else {}
+        return dict(sorted(levels.items()))
+
+    def _series_columns(self, names: Sequence[str], target: str) -> SeriesColumns:
+        series = require_column(self.columns.series, names, "the series (`columns.series`)")
+        return SeriesColumns(series, require_column(self.columns.time, names, "the time (`columns.time`)"), target)
+
+    def _past_target(self, names: Sequence[str]) -> str:
+        return require_column(self.columns.target.removesuffix(" in the labels"), names, "the target")
+
+    def _prediction(self, names: Sequence[str], quantiles: dict[float, str], entries: Entries) -> str | None:
+        """Without a point forecast, the median serves. A spec of quantile metrics alone needs neither."""
+        if not self.columns.prediction and (self.is_from_model or not find_column("prediction", names)):
+            if 0.5 in quantiles or not any("prediction" in entry.metric.reads() for entry in entries.values()):
+                return quantiles.get(0.5)
+            if self.is_from_model:
+                raise DataError("The model returns quantiles, but neither a point forecast nor the median.")
+        return require_column(self.columns.prediction or "prediction", names, "the prediction (`columns.prediction`)")

@@ -1,0 +1,104 @@
+"""Reads forecasts. Their rows stay rows, and each knows its horizon and its history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.batch import Batch, Usage
+from ...core.columns import BatchCells
+from ...core.hashing import Words, number_words
+from ...core.metric import Metric, MetricEntry
+from ...core.rows import Array, Floats, read_only
+from ..cases import Cases, names_at
+from ..decoder import Decoded, Gathered
+from ..regression.decoder import NumberDecoder
+from .forecasts import ForecastRows
+from .gathering import OrderedRows, SeriesColumns, gathered
+from .metrics import OfQuantiles, Scaled
+
+ROW_ID, HORIZON = "the series and the time", "horizon"
+
+_STALE = "The history ends more than one step before some forecasts begin: {count} in all, as in the series {examples}."
+_SKIPPED = (
+    "`zeros: skip` leaves out the forecasts whose history is constant or too short: "
+    "{count} in all, as in the series {examples}."
+)
+_CROSSED = "In some rows a quantile is above that of a higher level: {count} in all, as in the series {examples}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastDecoder(NumberDecoder):
+    columns: SeriesColumns
+    history: SeriesColumns | None = None
+    season: int = 1
+    quantiles: Mapping[float, str] = field(default_factory=dict)
+    """From the lowest level up."""
+    stated_levels: Sequence[float] = ()
+    """Those of the spec, which a model without quantiles is compared under too."""
+    is_naive: bool = False
+    skips_zeros: bool = False
+
+    ids_may_repeat = True  # gathering refuses them, and names the series
+
+    def outputs(self) -> dict[str, Any]:
+        return super().outputs() | {"quantiles": {str(level): name for level, name in self.quantiles.items()}}
+
+    def required(self) -> list[tuple[str | None, Usage]]:
+        return [*super().required(), *((name, "number") for name in self.quantiles.values())]
+
+    def optional(self) -> list[tuple[str | None, Usage]]:
+        return [(name, "key") for name in (self.columns.series, self.columns.time, self.columns.cutoff)]
+
+    def gather(self, batch: Batch) -> Gathered:
+        if not len(batch):
+            return Gathered(batch)
+        rows, detail = gathered(batch, self.columns, self.history, self.season)
+        added = {ROW_ID: rows.ids(), HORIZON: pa.array(detail.horizon)}
+        columns = {**rows.batch.columns, **{name: added[name] for name in self.derived}}
+        return Gathered(replace(rows.batch, columns=columns, detail=detail), self._notes(rows, detail))
+
+    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+        rows, target_words, *_ = super().decode(part, profiling)
+        detail: Any = part.batch.detail
+        detail = detail if part.kept is None else detail.take(part.kept)
+        prediction, quantiles = rows.prediction, {q: part.cells[n].finite_numbers() for q, n in self.quantiles.items()}
+        if self.is_naive:
+            prediction, quantiles = detail.seasonal_naive(self.season, list(quantiles))
+        detail = replace(detail, quantiles={} if self.constant is not None else quantiles)
+        rows = replace(rows, prediction=read_only(prediction), detail=detail, identify=partial(self._identify, part))
+        return Decoded(rows, target_words, None, {"history": partial(_scale_words, detail)} if self.history else {})
+
+    def lacks(self, metric: Metric) -> str | None:
+        if isinstance(metric, OfQuantiles) and (self.constant is not None or not self.quantiles):
+            return "these forecasts have no quantiles"
+        return super().lacks(metric)
+
+    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        implied: dict[str, Any] = {"season": self.season} if isinstance(entry.metric, Scaled) else {}
+        takes_all = isinstance(entry.metric, OfQuantiles) and not entry.metric.levels()
+        return implied | ({"levels": list(self.stated_levels)} if takes_all else {})
+
+    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[str, Cases]:
+        pasts, keys = detail.pasts, rows.cells[self.columns.series]
+        quantiles = [rows.cells[name].numbers() for name in self.quantiles.values()]
+        odd = {
+            _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
+            _SKIPPED: (pasts.series, ~(pasts.scale > 0) & self.skips_zeros),
+            _CROSSED: (keys, np.any([low > high for low, high in pairwise(quantiles)], axis=0)),
+        }
+        return {note: Cases.at(names, np.flatnonzero(which)) for note, (names, which) in odd.items() if np.any(which)}
+
+    def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
+        series, times = (names_at(part.cells[name], indexes) for name in (self.columns.series, self.columns.time))
+        return [f"{name} at {time}" for name, time in zip(series, times, strict=True)]
+
+
+def _scale_words(detail: ForecastRows) -> Words:
+    """In float32, so that the last digits of a sum do not part two machines."""
+    scales: Floats = np.nan_to_num(detail.pasts.scale, nan=-1).astype(np.float32).astype(np.float64)
+    return number_words(scales)[detail.forecast]

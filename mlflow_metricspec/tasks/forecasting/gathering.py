@@ -1,0 +1,136 @@
+"""Puts the rows of some whole series in order, and gives each its horizon and its history."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.batch import Batch
+from ...core.bundles import bounds_of, owners
+from ...core.columns import BatchCells, Cells
+from ...core.errors import quoted
+from ...core.hashing import integer_seeds, mix
+from ...core.rows import Array
+from ...core.times import Times, times_in
+from ..cases import names_at
+from .forecasts import ForecastRows, Pasts
+from .history import NO_TIME, History
+from .timeline import Timeline, counted
+
+
+@dataclass(frozen=True)
+class SeriesColumns:
+    """As the data spells them, or the history."""
+
+    series: str
+    time: str
+    target: str
+    cutoff: str | None = None
+
+
+@dataclass(frozen=True)
+class OrderedRows:
+    """By series, cutoff and time."""
+
+    batch: Batch
+    columns: SeriesColumns
+    series: Array
+    times: Times
+    cutoffs: Times | None
+
+    @cached_property
+    def cells(self) -> dict[str, Cells]:
+        return BatchCells(self.batch).cells
+
+    @cached_property
+    def starts_forecast(self) -> Array:
+        is_first = np.append(True, self.series[1:] != self.series[:-1])
+        if self.cutoffs:
+            is_first[1:] |= self.cutoffs.instants[1:] != self.cutoffs.instants[:-1]
+        return is_first
+
+    @cached_property
+    def firsts(self) -> Array:
+        return np.flatnonzero(self.starts_forecast)
+
+    def ids(self) -> pa.Array:
+        """A number for each series, cutoff and time, however they are spelled."""
+        keys = self.cells[self.columns.series]
+        words = mix(replace(keys, array=keys.array.take(self.firsts)).seeds())
+        if self.cutoffs:
+            words = mix(words + integer_seeds(self.cutoffs.instants[self.firsts]))
+        words = np.repeat(words, np.diff(self.firsts, append=len(self.series))) + integer_seeds(self.times.instants)
+        return pa.array((mix(words) >> np.uint64(5)).view(np.int64))
+
+    def is_in_order(self) -> bool:
+        rises = self.starts_forecast[1:] | (self.times.instants[1:] > self.times.instants[:-1])
+        if self.cutoffs:
+            rises &= (self.series[1:] != self.series[:-1]) | (self.cutoffs.instants[1:] >= self.cutoffs.instants[:-1])
+        return bool(rises.all())
+
+    def in_order(self) -> "OrderedRows":
+        cutoffs = [self.cutoffs.instants] if self.cutoffs else []
+        order = np.lexsort((self.times.instants, *cutoffs, self.series))
+        moved = self.batch.take(order), self.columns, self.series, self.times.take(order)
+        return OrderedRows(*moved, self.cutoffs and self.cutoffs.take(order))
+
+    def check(self) -> None:
+        time, instants = self.cells[self.columns.time], self.times.instants
+        if self.cutoffs and (known := instants <= self.cutoffs.instants).any():
+            why = "which is not after its cutoff. A forecast is of a time that its model had not seen."
+            raise time.fault(known.argmax(), f"for the series {self._series(int(known.argmax()))}, {why}")
+        if (twice := ~self.starts_forecast[1:] & (instants[1:] == instants[:-1])).any():
+            row = int(twice.argmax())
+            advice = "Keep one of them." if self.cutoffs else "If these are backtests, name `columns.cutoff`."
+            raise time.fault(
+                row + 1, f"but the series {self._series(row)} has that time in {time.place(row)} too. {advice}"
+            )
+
+    def _series(self, row: int) -> str:
+        return quoted(names_at(self.cells[self.columns.series], [row])[0])
+
+
+def gathered(
+    batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None, season: int
+) -> tuple[OrderedRows, ForecastRows]:
+    rows, history = _read(batch, columns, of_history)
+    rows = rows if rows.is_in_order() else rows.in_order()
+    rows.check()
+    firsts, cells = rows.firsts, rows.cells
+    series, cutoffs = rows.series[firsts], rows.cutoffs and rows.cutoffs.take(firsts)
+    origins = cutoffs.instants if cutoffs else rows.times.instants[firsts] - 1
+    last = np.full(len(history.bounds) - 1, NO_TIME)
+    np.maximum.at(last, series, origins)
+    history = history.until(last)
+    ends, bounds = history.ends(series, origins), np.append(firsts, len(batch))
+    steps = counted(Timeline(rows.times, bounds, series, cutoffs, history.times, history.bounds, ends))
+    if len(steps.gaps):
+        raise history.gap(int(steps.gaps[0]))
+    keys, cut = (name and Cells(name, cells[name].array.take(firsts), str) for name in (columns.series, columns.cutoff))
+    lead, scales = steps.lead - steps.horizon[firsts] + 1, history.seasonal_changes(season, series, ends)
+    pasts = Pasts(keys, cut or None, history.values, history.bounds[series], ends, lead, *scales)  # type: ignore[arg-type]
+    return rows, ForecastRows(owners(bounds), steps.horizon, pasts)
+
+
+def _read(batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None) -> tuple[OrderedRows, History]:
+    assert batch.bounds is not None
+    cells, bounds = BatchCells(batch).cells, bounds_of(np.zeros(len(batch.bounds) - 1, np.int64))
+    keys = written = targets = Cells("", pa.array([], pa.int64()), str)
+    if of_history and batch.companion is not None and batch.companion.bounds is not None:
+        past, bounds = BatchCells(batch.companion).cells, batch.companion.bounds
+        keys, written, targets = (
+            _of_history(past[name]) for name in (of_history.series, of_history.time, of_history.target)
+        )
+    times, past_times, *cutoffs = times_in(
+        [cells[columns.time], written, *(cells[name] for name in [columns.cutoff] if name)]
+    )
+    values = np.asarray(targets.numbers(), np.float64)
+    if not np.isfinite(values.sum()):
+        targets.require_finite(np.where(np.isnan(values), 0, values))
+    rows = OrderedRows(batch, columns, owners(batch.bounds), times, next(iter(cutoffs), None))
+    return rows, History(values, past_times, bounds, keys, written)
+
+
+def _of_history(cells: Cells) -> Cells:
+    return replace(cells, place=lambda row: f"{cells.place(row)} of the history")

@@ -1,0 +1,180 @@
+"""Multilabel classification: a row has any number of the labels."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from ...core import limits
+from ...core.arrow import is_fractional, is_list_type, to_arrow
+from ...core.batch import find_column, require_column
+from ...core.errors import DataError, listing
+from ...core.labels import Label, spelling
+from ...core.metric import Entries, Metric, MetricEntry
+from ...core.result import Result
+from ...core.rows import Array
+from ...core.spec_nodes import Node, Problems
+from ...core.spec_parts import Columns, Text, names_in
+from ...statistics.counts import Outcomes
+from ..base import Task
+from ..classification.charts.heights import curve_heights
+from ..decoder import Decoder
+from ..model_output import OutputReader
+from ..sample import SampleColumn
+from .charts import Labels
+from .decoder import LabelSetDecoder
+from .label_sets import Layout
+from .metrics import HammingLoss
+from .outputs import LabelSetReader
+from .starter import MultilabelStarter
+
+_ROLES = ("target", "prediction", "score")
+_ByLabel = Annotated[dict[str, Text], Field(min_length=1, max_length=limits.CLASSES)]
+
+
+class LabelColumnRoles(Columns):
+    target: Text | _ByLabel = "target"  # type: ignore[assignment]
+    prediction: Text | _ByLabel | None = None  # type: ignore[assignment]
+    score: Text | _ByLabel | None = None
+
+
+class Multilabel(Task):
+    name = "multilabel"
+    metrics = (HammingLoss,)
+    charts = (Labels,)
+    starter = MultilabelStarter
+    model_type = "classifier"
+    default_outputs = {"prediction": "prediction", "score": "score"}
+    entry_keys = ("average", "class", "threshold")
+    gate_locks = ("classes",)
+    output_keys = ("classes", "score_kind")
+
+    columns: LabelColumnRoles = LabelColumnRoles()
+    classes: Annotated[tuple[Label, ...], Field(min_length=1, max_length=limits.CLASSES)] | None = Field(
+        default=None, description="Every label, in the order of a model's outputs. Any other is an error."
+    )
+    threshold: float | None = Field(default=None, description="A row has each label whose score >= threshold.")
+    score_kind: Literal["logit"] | None = Field(default=None, description="`logit` applies the sigmoid to each score.")
+
+    @classmethod
+    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
+        threshold, average, label = map(stated.get, ("threshold", "average", "class"))
+        if threshold and "prediction" not in metric.reads():
+            problems.add(threshold, f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
+        if (node := average or label) and not metric.per_class():
+            problems.add(node, f"{metric.name} covers all labels at once, so takes no `average` or `class`.")
+        elif average and label:
+            problems.add(label, "state `average` or `class`, not both.")
+        elif average and average.value == "samples" and list(metric.statistics()) != [Outcomes()]:
+            problems.add(average, f"`samples` is for metrics of predicted labels, and {metric.name} reads more.")
+        chosen: Any = average.value if average else "macro" if metric.per_class() and not label else None
+        return MetricEntry(metric, threshold and float(threshold.value), chosen, label and _label(label, problems))  # type: ignore[arg-type]
+
+    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+        stated = [spelling(_label(node, problems)) for node in root.value["classes"].items] if self.classes else []
+        if len(set(stated)) < len(stated):
+            problems.add(root.value["classes"], "a label is listed twice.")
+        for role, layout in self._by_label().items():
+            node = root.value["columns"].value[role]
+            for key, item in node.entries.items():
+                _label(item.holding(key), problems, item.typed_key)
+            if len(layout) < len(node.entries) or layout.keys() != set(self._labels()):
+                problems.add(node, f"it must have one column for each of the labels {listing(self._labels())}.")
+        for key in (key for key, entry in entries.items() if entry.metric.pairwise()):
+            problems.add(
+                root.value["metrics"].value[key], "labels that overlap cannot be set against each other (ovo)."
+            )
+        return {}
+
+    def meaning(self) -> dict[str, Any]:
+        """The order of the labels is that of a model's outputs."""
+        found = super().meaning()
+        return found | {"classes": self._labels(), "columns": found["columns"] | self._by_label()}
+
+    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+        vectors = column.vectors if column.holds_lists else None
+        return "score" if vectors is not None and (vectors % 1).any() else "prediction"
+
+    def target_in(self, names: Sequence[str]) -> str:
+        return "" if "target" in self._by_label() else super().target_in(names)
+
+    def target_decoder(self, target: str, names: Sequence[str]) -> LabelSetDecoder:
+        return LabelSetDecoder(target=target, truth=target or self._layout("target", names), labels=self._labels())
+
+    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+        task = self
+        if not (self.columns.prediction or self.columns.score):
+            score = find_column("score", names)
+            task = self.with_columns(
+                score=score, prediction=find_column("prediction", names) or (None if score else "prediction")
+            )
+        scores = task._layout("score", names) if task.columns.score else None
+        is_overruled = self.threshold is not None and scores is not None
+        predicted = task._layout("prediction", names) if task.columns.prediction and not is_overruled else None
+        decoder = self.target_decoder(target, names)
+        if both := set(names_in(decoder.truth)) & {*names_in(predicted), *names_in(scores)}:
+            raise DataError(f"Column {min(both)!r} is named as both a target and an output of the model.")
+        if self.threshold is not None and scores is None:
+            raise decoder.no_scores("`threshold`")
+        is_logit = self.score_kind == "logit"
+        return replace(
+            decoder, predicted=predicted, scores=scores, are_logits=is_logit, stated_threshold=self.threshold
+        )
+
+    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+        return LabelSetReader(self.columns, chosen, self._labels(), wants_scores=True, wants_lists=True)
+
+    def with_predictions(
+        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    ) -> tuple[Self, list[str]]:
+        values = to_arrow(table[name], name)
+        if is_list_type(values.type) and is_fractional(pa.array([], values.type.value_type)):
+            return self.with_columns(prediction=None, score=name), []
+        return self.with_columns(prediction=name), []
+
+    @classmethod
+    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+        return curve_heights(result)
+
+    @classmethod
+    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        scores = random.integers(1, 20, (3, rows)) / 20
+        table = {
+            f"true_{label}": one.astype(int)
+            for label, one in zip("abc", random.random((3, rows)) < scores, strict=True)
+        }
+        table |= {f"score_{label}": one for label, one in zip("abc", scores, strict=True)}
+        target, score = ({label: f"{role}_{label}" for label in "abc"} for role in ("true", "score"))
+        return cls(columns=LabelColumnRoles(target=target, score=score)), table
+
+    def _by_label(self) -> dict[str, dict[str, str]]:
+        """The roles that have a column for each label."""
+        roles = ((role, getattr(self.columns, role)) for role in _ROLES)
+        return {
+            role: {spelling(key): name for key, name in one.items()} for role, one in roles if isinstance(one, dict)
+        }
+
+    def _labels(self) -> list[str]:
+        """Those that the spec names."""
+        return [spelling(label) for label in self.classes or next(iter(self._by_label().values()), ())]
+
+    def _layout(self, role: str, names: Sequence[str]) -> Layout:
+        if (by_label := self._by_label().get(role)) is None:
+            return require_column(getattr(self.columns, role), names, f"the {role} (`columns.{role}`)")
+        if by_label.keys() != set(self._labels()):
+            raise DataError(f"There is a {role} for {listing(by_label)}, but the labels are {listing(self._labels())}.")
+        return {label: require_column(name, names, f"the {role} of {label!r}") for label, name in by_label.items()}
+
+
+def _label(node: Node, problems: Problems, typed: str | None = None) -> Any:
+    """Labels are text, so the codes `1.10` and `01` must not pass through a number."""
+    if (
+        isinstance(node.value, int | float)
+        and (typed := typed or node.typed)
+        and spelling(typed) != spelling(node.value)
+    ):
+        problems.add(node, f"YAML reads {typed} as the number {node.value}. Put it in quotes.")
+    return node.value

@@ -1,0 +1,82 @@
+"""The table of the labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from ...charts.cells import cells, weights
+from ...charts.style import (
+    BLUE,
+    FAINT,
+    GREEN,
+    MUTED,
+    ORANGE,
+    UNIT,
+    Figure,
+    baseline_label,
+    finish,
+    label_with_rows,
+    name_rows,
+    room_for,
+)
+from ...core.artifact import Artifact, Setting
+from ...core.result import Chart, Result
+from ...core.statistic import Statistic
+from ...statistics.counts import ClassCounts, Counts, Margins
+from ..classification.label_metrics import F1, Precision, Recall
+
+
+class Labels(Artifact):
+    """Each label's precision, recall and F1, the weakest first."""
+
+    name = "labels"
+    tasks = ("multilabel",)
+    by_default = True
+    worst: int = Field(30, ge=1, le=100, description="how many labels to draw; the table has them all")
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        return [ClassCounts()]
+
+    def chart(self, setting: Setting, labels: Margins) -> Chart:
+        counts = Counts(labels.tp, labels.fp, labels.fn, np.zeros_like(labels.tp))
+        rates = {one.name: one.formula(counts) for one in (F1(), Precision(), Recall())}
+        order = np.lexsort((-labels.actual, rates["f1"]))
+        sizes = {"support": labels.actual, "tp": labels.tp, "fp": labels.fp, "fn": labels.fn}
+        table = {
+            "label": [setting.classes[at] for at in order],
+            **{name: cells(one[order]) for name, one in rates.items()},
+        }
+        return Chart(table=table | {name: weights(one[order]) for name, one in sizes.items()})
+
+    def draw(self, figure: Figure, result: Result) -> None:
+        axes, whole = figure.add_subplot(), result.charts[self.name].table
+        table = {name: column[: self.worst] for name, column in whole.items()}
+        y, (f1, precision, recall) = (
+            np.arange(len(table["label"])),
+            (np.array(table[name], float) for name in ("f1", "precision", "recall")),
+        )
+        axes.hlines(y, precision, recall, FAINT, linewidth=2)
+        axes.plot(f1, y, "o", color=BLUE, label="F1", clip_on=False, zorder=4)
+        axes.plot(precision, y, "^", color=ORANGE, markersize=5, label="Precision", clip_on=False)
+        axes.plot(recall, y, "s", color=GREEN, markersize=4.5, label="Recall", clip_on=False)
+        if (baseline := result.baseline) and (theirs := baseline.charts.get(self.name)):
+            before = dict(zip(theirs.table["label"], theirs.table["f1"], strict=True))
+            name = f"F1 of {baseline_label(baseline.name, 22)}"
+            axes.plot(
+                [before.get(one, np.nan) for one in table["label"]],
+                y,
+                "o",
+                color=MUTED,
+                fillstyle="none",
+                label=name,
+                clip_on=False,
+            )
+        names = [label_with_rows(one, round(size)) for one, size in zip(table["label"], table["support"], strict=True)]
+        name_rows(axes, names)
+        axes.set_xlim(UNIT)
+        cut = (
+            f"The {len(y)} weakest of {len(whole['label']):,}" if len(y) < len(whole["label"]) else "The weakest first"
+        )
+        subtitle = f"{cut}, by F1. The rows that have each label are in brackets."
+        finish(figure, "Labels", subtitle, height=max(1.5, 0.21 * len(y)), left=room_for(names) + 0.35, below=0.4)

@@ -1,0 +1,132 @@
+"""Ranking: each query returns items in an order, and each item has a grade."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from ...core.arrow import is_list_type, is_text, to_arrow
+from ...core.batch import find_column, names_of, require_column
+from ...core.errors import DataError
+from ...core.metric import Entries
+from ...core.rows import Array
+from ...core.spec_nodes import Node, Problems
+from ...core.spec_parts import Columns, Text
+from ..base import Task, metrics_in, refuse_functions
+from ..decoder import Bundling, Decoder
+from ..model_output import OutputReader
+from ..sample import SampleColumn
+from . import metrics
+from .charts import AtK, PerQuery
+from .decoder import Judgements, QueryDecoder, Ties
+from .outputs import RankingReader
+from .starter import RankingStarter
+
+_METRICS = metrics_in(metrics)
+
+
+class RankingColumns(Columns):
+    score: Text | None = None
+    query: Text = "query"
+    item: Text = "item"
+
+
+class RankingTask(Task):
+    name = "ranking"
+    metrics = _METRICS
+    charts = (AtK, PerQuery)
+    starter = RankingStarter
+    model_type = "retriever"
+    default_outputs = {"score": "score"}
+    gate_locks = ("relevant_from", "ties")
+    companion_argument = "labels"
+
+    columns: RankingColumns = RankingColumns()
+    relevant_from: float = Field(default=1, gt=0, description="Ranking: the lowest grade that counts as relevant.")
+    ties: Ties = Field(
+        default="average",
+        description="Ranking: tied scores count by the `average` over their orders, or in `trec`'s order of the ids.",
+    )
+
+    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+        if self.columns.prediction and self.columns.score:
+            message = "name a `score` for a row for each item, or a `prediction` for a ranked list, and not both."
+            problems.add(root.value["columns"].value["prediction"], message)
+        refuse_functions(root, entries, problems, "a QueryMetric")
+        return {}
+
+    def output_columns(self) -> Columns:
+        named = self.columns.prediction or self.columns.score
+        return self.columns if named else self.columns.model_copy(update={"score": "score", "prediction": "prediction"})
+
+    def key_columns(self) -> list[str]:
+        return [self.columns.query, self.columns.item]
+
+    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+        return "prediction" if column.holds_lists else "score"
+
+    def target_in(self, names: Sequence[str]) -> str:
+        return super().target_in(names) if self.companion is None else ""
+
+    def target_decoder(self, target: str, names: Sequence[str]) -> QueryDecoder:
+        has_items = not self.columns.prediction and find_column(self.columns.item, names)
+        return self._decoder(target, names, has_items or None)
+
+    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+        score, prediction = self.columns.score, self.columns.prediction
+        if not (score or prediction):
+            is_listed = find_column("prediction", names) and not (
+                find_column("score", names) and find_column(self.columns.item, names)
+            )
+            score, prediction = (None, "prediction") if is_listed else ("score", None)
+        if prediction:
+            listed = require_column(prediction, names, "the ranked lists (`columns.prediction`)")
+            return replace(self._decoder(target, names, None), prediction=listed)
+        scores = require_column(str(score), names, "the score (`columns.score`, or `columns.prediction` for lists)")
+        if scores == target:
+            raise DataError(f"Column {target!r} is named as both the target and the score.")
+        item = require_column(self.columns.item, names, "the item (`columns.item`)")
+        return replace(self._decoder(target, names, item), item=item, score=scores)
+
+    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+        return RankingReader(self.columns, chosen, wants_scores=True, wants_labels=False, wants_lists=True)
+
+    def with_predictions(
+        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    ) -> tuple[Self, list[str]]:
+        is_listed = is_list_type(kind := to_arrow(table[name], name).type) or is_text(kind)
+        return self.with_columns(prediction=name if is_listed else None, score=None if is_listed else name), []
+
+    @classmethod
+    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        query = np.repeat(np.arange(rows), random.integers(2, 7, rows))
+        target = random.choice(4, len(query), p=[0.5, 0.2, 0.2, 0.1])
+        item = np.arange(len(query)) - np.searchsorted(query, query)
+        score = np.round(target + random.normal(0, 2, len(query)))
+        return cls(), {"query": query, "item": item, "target": target, "score": score}
+
+    def _decoder(self, target: str, names: Sequence[str], item: str | None) -> QueryDecoder:
+        """`item` is None where a row is a whole query."""
+        key = self.columns.query if item else self.columns.id or self.columns.query
+        is_needed = item or self.companion is not None or key != "query"
+        found = require_column(key, names, "the query (`columns.query`)") if is_needed else find_column(key, names)
+        settings: dict[str, Any] = {
+            "target": target,
+            "id": found,
+            "relevant_from": self.relevant_from,
+            "ties": self.ties,
+        }
+        if self.companion is None:
+            bundling = Bundling(str(found), "query", one_row=True) if item else None
+            return QueryDecoder(judgements=Judgements(target, item), bundling=bundling, **settings)
+        theirs = names_of(self.companion)
+        try:
+            second = require_column(key, theirs, "the query (`columns.query`)")
+            judgements = Judgements(Task.target_in(self, theirs), find_column(self.columns.item, theirs))
+        except DataError as error:
+            raise DataError(f"In the labels: {error}") from None
+        bundling = Bundling(str(found), "query", True, second, judgements.usages())
+        derived = list(judgements.names_beside_the_data().values())
+        return QueryDecoder(judgements=judgements, bundling=bundling, derived=derived, **settings)

@@ -1,0 +1,136 @@
+"""Reads a ranking: the rows or the lists of each query become one row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.batch import Batch, Usage, place_among
+from ...core.columns import BatchCells, MissingCell
+from ...core.metric import Entries, MetricEntry
+from ...core.rows import Array, Floats, Rows, read_only
+from ..cases import Cases
+from ..decoder import Conclusion, Decoded, Decoder, Gathered, Prescan
+from ..sample import words
+from .items import Gaps, Items
+from .ordering import ranked
+from .queries import RankedQueries
+
+Ties = Literal["average", "trec"]
+
+_NOTHING_RELEVANT = "Queries without a relevant item score 0: {count} in all, such as {examples}."
+_UNJUDGED = "Queries without a judgement in the labels are left out: {count} in all, such as {examples}."
+_NO_RESULTS = "Judged queries without a result score 0: {count} in all, such as {examples}."
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """Their columns, in the data or in the labels."""
+
+    target: str
+    item: str | None
+    """None if the target is a list of the relevant ids."""
+
+    def usages(self) -> dict[str, Usage]:
+        return {self.item: "key", self.target: "number"} if self.item else {self.target: "key"}
+
+    def names_beside_the_data(self) -> dict[str, str]:
+        return {name: f"{name} in the labels" for name in self.usages()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueryDecoder(Decoder):
+    judgements: Judgements
+    item: str | None = None
+    score: str | None = None
+    relevant_from: float = 1
+    ties: Ties = "average"
+
+    @property
+    def scored(self) -> bool:
+        return self.score is not None
+
+    def outputs(self) -> dict[str, Any]:
+        return {"prediction": self.prediction, "score": self.score}
+
+    def required(self) -> list[tuple[str | None, Usage]]:
+        renamed = self.judgements.names_beside_the_data() if self.derived else {}
+        judged = [(renamed.get(name, name), usage) for name, usage in self.judgements.usages().items()]
+        return [*judged, (self.item, "key"), (self.score, "score"), (self.prediction, "key")]
+
+    def gather(self, batch: Batch) -> Gathered:
+        returned, scores = self._returned(batch)
+        judged, grades = self._judged(batch, returned)
+        returned = returned or judged
+        if self.constant is not None:
+            scores = np.zeros(len(returned.seeds))
+        by_id = self.ties == "trec" and self.constant is None
+        queries = ranked(returned, scores, judged, grades, self.relevant_from, by_id)
+        is_judged = np.diff(judged.row_bounds) > 0
+        odd = {
+            _UNJUDGED: (returned, ~is_judged),
+            _NO_RESULTS: (judged, np.diff(returned.row_bounds) == 0),
+            _NOTHING_RELEVANT: (judged, is_judged & (queries.relevant == 0)),
+        }
+        notes = {sentence: _cases(batch, *pair) for sentence, pair in odd.items() if pair[1].any()}
+        renamed = self.judgements.names_beside_the_data() if self.derived else {}
+        gaps = returned.gaps | {renamed.get(name, name): one for name, one in judged.gaps.items()}
+        return Gathered(self._one_row_each(batch, queries, gaps, kept := np.flatnonzero(is_judged)), notes, kept)
+
+    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+        if any(part.cells[name].missing() is not None for name, _ in self.required() if name):
+            raise MissingCell
+        queries: Any = part.batch.detail
+        queries = queries if part.kept is None else queries.take(part.kept)
+        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy)
+
+    def as_constant(self, prescan: Prescan) -> Self:
+        """It returns the same items in a random order."""
+        return replace(self, constant=np.zeros(()))
+
+    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        return {"relevant_from": self.relevant_from, "ties": self.ties}
+
+    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
+        is_rank = self.score and words(self.score)[-1:] in (["rank"], ["position"])
+        warning = f"The highest value of {self.score!r} is ranked first. If 1 is the best rank, negate the column."
+        return Conclusion(warnings=[warning] * bool(is_rank))
+
+    def _returned(self, batch: Batch) -> tuple[Items | None, Floats | None]:
+        if self.prediction:
+            return Items.of_lists(batch, self.id, self.prediction), None
+        if not (self.item and self.score and self.id):
+            return None, None
+        items = Items.of_rows(batch, self.id, self.item)
+        return items, items.numbers(BatchCells(batch).cells[self.score], are_scores=True)
+
+    def _judged(self, batch: Batch, returned: Items | None) -> tuple[Items, Floats]:
+        table, key, (target, item) = batch, self.id, (self.judgements.target, self.judgements.item)
+        if batch.companion is not None and self.bundling:
+            table, key, returned = batch.companion, self.bundling.companion_key, None
+        if not (item and key):
+            items = Items.of_lists(table, key, target)
+            return items, np.ones(len(items.seeds))
+        items = returned or Items.of_rows(table, key, item)
+        return items, items.numbers(BatchCells(table).cells[target])
+
+    def _one_row_each(self, batch: Batch, queries: RankedQueries, gaps: Mapping[str, Gaps], kept: Array) -> Batch:
+        """In place of a column of items, grades or scores stands one that is missing where any of those is."""
+        columns, places = {}, {}
+        for name in filter(None, dict(self.required())):
+            marks = np.zeros(len(queries))
+            if name in gaps:
+                marks[gaps[name].queries], places[name] = np.nan, partial(place_among, gaps[name].place, kept)
+            columns[name] = pa.array(marks[kept])
+        detail = queries if len(kept) == len(queries) else queries.take(kept)
+        if self.bundling:
+            return Batch(columns, batch.start, str, places=places, detail=detail)
+        return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}, detail=detail)
+
+
+def _cases(batch: Batch, items: Items, which: Array) -> Cases:
+    rows = items.row_bounds[np.flatnonzero(which)]
+    return Cases.at(items.keys, rows) if items.keys else Cases(len(rows), [batch.place(row) for row in rows[:3]])

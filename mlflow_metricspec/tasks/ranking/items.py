@@ -1,0 +1,109 @@
+"""The items of some queries, from a row for each or from lists, checked and hashed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...core.batch import Batch, place_among
+from ...core.bundles import owner_of, owners
+from ...core.columns import BatchCells, Cells, MissingCell
+from ...core.errors import quoted
+from ...core.hashing import Words, integer_seeds, mix, position_seeds
+from ...core.lists import lists_in
+from ...core.rows import Array, Floats
+from ...core.scores import scores_in
+from ..cases import names_at
+
+
+class Gaps(NamedTuple):
+    """The queries that have a missing value in a column."""
+
+    queries: Array
+    place: Callable[[int], str]
+    """Of a query's first."""
+
+    @classmethod
+    def of(cls, missing: Array, bounds: Array, place: Callable[[int], str]) -> Self:
+        rows, firsts = np.flatnonzero(missing)[::-1], np.zeros(len(bounds) - 1, np.int64)
+        firsts[queries := owner_of(bounds, rows)] = rows
+        return cls(queries, partial(place_among, place, firsts))
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: Cells
+    bounds: Array
+    seeds: Words
+    """Mixed."""
+    keys: Cells | None
+    """The query of each row of the table."""
+    row_bounds: Array
+    gaps: dict[str, Gaps] = field(default_factory=dict)
+
+    @classmethod
+    def of_rows(cls, batch: Batch, key: str, item: str) -> Self:
+        assert batch.bounds is not None
+        cells = BatchCells(batch).cells
+        seeds, missing = _seeds(cells[item])
+        gaps = {} if missing is None else {item: Gaps.of(missing, batch.bounds, cells[item].place)}
+        return cls(cells[item], batch.bounds, seeds, cells[key], batch.bounds, gaps).each_once()
+
+    @classmethod
+    def of_lists(cls, batch: Batch, key: str | None, column: str) -> Self:
+        cells = BatchCells(batch).cells
+        rows = np.arange(len(batch) + 1) if batch.bounds is None else batch.bounds
+        if key and len(twice := np.flatnonzero(np.diff(rows) > 1)):
+            raise cells[key].fault(
+                rows[twice[0]] + 1, f"as does another row, but {column!r} holds one list for a query."
+            )
+        lists = lists_in(cells[column])
+        gaps = {column: Gaps.of(lists.missing, rows, cells[column].place)} if lists.missing.any() else {}
+        return cls(
+            lists.items, lists.bounds[rows], _seeds(lists.items)[0], cells[key] if key else None, rows, gaps
+        ).each_once()
+
+    @cached_property
+    def query(self) -> Array:
+        return owners(self.bounds)
+
+    @cached_property
+    def pairs(self) -> Words:
+        """A hash of the query and the item."""
+        return self.seeds + integer_seeds(self.query)
+
+    def each_once(self) -> Self:
+        ordered = np.sort(self.pairs)
+        if len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
+            first, second = np.flatnonzero(self.pairs == self.pairs[np.isin(self.pairs, twice).argmax()])[:2]
+            name = self.keys and quoted(names_at(self.keys, [self.row_bounds[self.query[first]]])[0])
+            where = "" if self.ids.place(first) == self.ids.place(second) else f" in {self.ids.place(first)}"
+            raise self.ids.fault(
+                second,
+                f"but {f'the query {name}' if name else 'that query'} already has this item{where}. List an item once.",
+            )
+        return self
+
+    def numbers(self, cells: Cells, are_scores: bool = False) -> Floats:
+        """One for each item. A missing one is noted, and stands as 0."""
+        values = scores_in(cells) if are_scores and len(cells.array) else cells.numbers()
+        if values.ndim > 1:
+            raise cells.fault(0, "which is a list. A row for each item needs one score in it.")
+        if not np.isfinite(values.sum()):
+            missing = np.isnan(values)
+            cells.require_finite(values := np.where(missing, 0, values))
+            self.gaps[cells.name] = Gaps.of(missing, self.bounds, cells.place)
+        return np.asarray(values, np.float64)
+
+
+def _seeds(ids: Cells) -> tuple[Words, Array | None]:
+    """Also which ids are missing. Each of those gets a seed of its own."""
+    try:
+        return mix(ids.seeds() if len(ids.array) else np.zeros(0, np.uint64)), None
+    except MissingCell:
+        missing = np.asarray(ids.missing())
+    seeds = position_seeds(0, len(missing))
+    seeds[~missing] = _seeds(replace(ids, array=ids.array.filter(~missing)))[0]
+    return seeds, missing

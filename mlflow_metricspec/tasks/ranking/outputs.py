@@ -1,0 +1,43 @@
+"""What a model returned for a ranking: a score for each query and item, or a ranked list for each query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.arrow import is_list_type, is_text
+from ...core.errors import DataError, listing
+from ..model_output import PREDICTION, ModelOutput, OutputReader
+
+_SCORE = "the model's score"
+
+
+@dataclass
+class RankingReader(OutputReader):
+    takes_any_score = True
+
+    def read(self, output: ModelOutput) -> dict[str, pa.Array]:
+        if output.classes is not None:
+            return {_SCORE: pa.array(_expected_grade(output))}
+        named = None if self.chosen else output.find(self.columns.score, "score")  # type: ignore[arg-type]
+        column = (named or output.prediction(self.columns, self.chosen))[1]
+        return {PREDICTION if is_list_type(column.type) or is_text(column.type) else _SCORE: column}
+
+    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        roles = {
+            role: name if name in names else None for role, name in (("prediction", PREDICTION), ("score", _SCORE))
+        }
+        return {"columns": self.columns.model_copy(update=roles)}
+
+
+def _expected_grade(output: ModelOutput) -> Any:
+    """A classifier's labels would tie most items, so its scores rank them."""
+    grades = np.asarray(output.classes)
+    if grades.dtype.kind not in "biuf" or (output.margins and len(grades) > 2):
+        raise DataError(
+            f"The model scores the classes {listing(grades.tolist())}, which gives the items no one order. "
+            "Wrap it in a function that returns a score for each row."
+        )
+    return np.column_stack([np.asarray(column) for column in output.columns]) @ grades.astype(np.float64)

@@ -1,0 +1,37 @@
+"""What `metricspec init` proposes for a ranking."""
+
+from ..sample import SampleColumn
+from ..starter import PREDICTION_WORDS, SCORE_WORDS, TRUTH_WORDS, NamedStarter
+
+_QUERY = {"query", "qid", "topic", "question"}, {"user", "session", "request", "search"}
+_ITEM = {"item", "doc", "docid", "docno", "document", "passage", "product"}, {"movie", "article", "sku", "url", "did"}
+_GRADE = TRUTH_WORDS | {"relevance", "relevant", "rel", "grade", "judgement", "judgment", "expected"}
+
+
+class RankingStarter(NamedStarter):
+    def complete(self) -> None:
+        self.metrics = ["ndcg", "mean_average_precision", "mrr", "precision_at_k", "recall_at_k"]
+        self.parameters = {name: {"k": 10} for name in ("ndcg", "precision_at_k", "recall_at_k")}
+        lists = [one for one in self.free if one.holds_lists]
+        if lists or any(one.holds_lists for one in self.stated.values()):
+            self.require("target", _GRADE, {"label", "labels"}, among=lists)
+            left = [one for one in lists if one in self.free]
+            self.find(
+                "prediction",
+                PREDICTION_WORDS | {"retrieved", "ranked", "ranking", "results", "recommended"},
+                among=left,
+            )
+            self.find("query", *_QUERY, among=[one for one in self.free if not one.holds_lists])
+            return
+        self.find("score", SCORE_WORDS, PREDICTION_WORDS, {"similarity"}, among=self._numbers())
+        if not self.find("target", _GRADE, {"label", "y", "rating", "clicked", "click"}, among=self._numbers()):
+            self.comments = ["No column looks like a grade. Pass the judgements with --labels, or name `target`."]
+        self.require("query", *_QUERY)
+        self.require("item", *_ITEM)
+
+    def may_slice_by(self, column: SampleColumn) -> bool:
+        query = self.found.get("query")
+        return not (isinstance(query, SampleColumn) and "item" in self.found) or column.is_constant_in(query)
+
+    def _numbers(self) -> list[SampleColumn]:
+        return [one for one in self.free if one.numbers is not None]

@@ -1,0 +1,113 @@
+"""Ratings: each output was already graded, by a judge, a test suite or people. There is no target."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from ...core.batch import Usage
+from ...core.columns import BatchCells
+from ...core.errors import DataError, listing
+from ...core.metric import Entries, outputs_read_by
+from ...core.rows import Array, Rows
+from ...core.spec_nodes import Node, Problems
+from ...core.spec_parts import Columns, Text
+from ..base import Task, metrics_in, refuse_functions
+from ..decoder import Decoded, Decoder, Prescan
+from ..model_output import ModelOutput, OutputReader
+from . import metrics
+from .charts import RatingDistribution, Wins
+from .starter import RatingsStarter
+
+_METRICS = metrics_in(metrics)
+
+
+class RatingColumns(Columns):
+    target: Text = Field(default="", exclude=True)
+
+
+class RatingDecoder(Decoder):
+    """The engine reads the ratings, as it does any further output of a model."""
+
+    ids_may_repeat = True
+
+    def required(self) -> list[tuple[str | None, Usage]]:
+        return []
+
+    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+        return Decoded(Rows(np.zeros(len(part))), None)
+
+    def as_constant(self, prescan: Prescan) -> Self:
+        raise DataError(
+            "Ratings have no target, so there is no `constant` model to rate. Compare with a run, a saved result or "
+            "column:NAME, or gate on a fixed bound such as `at_least`."
+        )
+
+
+@dataclass
+class RatingReader(OutputReader):
+    """The ratings are the model's columns of the same names."""
+
+    def read(self, output: ModelOutput) -> dict[str, pa.Array]:
+        return {}
+
+    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+        return {"columns": self.columns.model_copy(update={"prediction": None})}
+
+
+class Ratings(Task):
+    name = "ratings"
+    metrics = _METRICS
+    charts = (RatingDistribution, Wins)
+    starter = RatingsStarter
+    model_type = "text"
+    default_outputs = {}
+
+    columns: RatingColumns = RatingColumns()
+
+    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+        for role in (role for role in ("target", "score") if getattr(self.columns, role)):
+            message = f"ratings have no {role}. Each metric names the `column` that it reads."
+            problems.add(root.value["columns"].value[role], message)
+        refuse_functions(root, entries, problems, "a Metric with Mean(term, reads=(), outputs=(COLUMN,))")
+        return {}
+
+    def key_columns(self) -> list[str]:
+        return [self.columns.id] if self.columns.id else []
+
+    @property
+    def cluster(self) -> str | None:
+        return self.columns.id
+
+    def output_column(self, name: str, entries: Entries) -> str:
+        """`prediction` stands in for the rated column, so that one table can hold several models' ratings."""
+        rated = dict.fromkeys(one for entry in entries.values() for one in outputs_read_by(entry.metric))
+        if self.columns.prediction and len(rated) > 1:
+            raise DataError(
+                f"Column {self.columns.prediction!r} can stand in for one rating, and the spec reads {listing(rated)}. "
+                "Evaluate each model's own table, and compare the results."
+            )
+        return self.columns.prediction or name
+
+    def target_in(self, names: Sequence[str]) -> str:
+        return ""
+
+    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+        if not self.columns.id:
+            raise DataError("Ratings have no target, so only their ids tell which data this is. Name `columns.id`.")
+        return RatingDecoder(target="")
+
+    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+        if not any(one.columns or one.outputs for entry in entries.values() for one in entry.metric.statistics()):
+            raise DataError("No metric names a column of ratings.")
+        return RatingDecoder(target="", prediction=self.columns.prediction)
+
+    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+        return RatingReader(self.columns, chosen)
+
+    @classmethod
+    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        return cls(), {"rating": random.integers(1, 6, rows)}

@@ -1,0 +1,55 @@
+"""What `metricspec init` proposes for ratings."""
+
+import re
+
+import numpy as np
+
+from ...core.errors import DataError, listing
+from ...core.labels import RATING_WORDS
+from ..sample import SampleColumn
+from ..starter import NamedStarter
+
+_QUESTION = {"request", "question", "prompt", "query", "input", "inputs"}
+_COSTS = {"latency", "duration", "seconds", "ms", "time", "cost", "tokens", "error", "errors", "toxic", "toxicity"}
+_OTHERS = {"id", "index", "weight", "weights", "w", "trial", "sample", "seed", "run", "epoch", "unnamed"}
+
+
+class RatingsStarter(NamedStarter):
+    def complete(self) -> None:
+        # mlflow.genai.evaluate gives each run its own trace ids, and calls each scorer's column NAME/value.
+        usable = [
+            one
+            for one in self.free
+            if "trace" not in one.words and not (one.has_blanks or (_is_rating(one) and "id" not in one.words))
+        ]
+        scorers = [one for one in self.free if one.name.endswith("/value") and _is_rating(one)]
+        self.find(
+            "id",
+            *([_QUESTION, {"id"}] if scorers else [{"id"}, _QUESTION]),
+            among=[one for one in usable if "time" not in one.words],
+        )
+        rated = scorers or [one for one in self.free if _is_rating(one) and not _OTHERS.intersection(one.words)]
+        if not rated:
+            raise DataError(f"None of {listing(one.name for one in self.free)} holds numbers, yes/no or pass/fail.")
+        for column in rated:
+            key = re.sub(r"[^\w.-]+", "_", column.name.removesuffix("/value")).strip("._") or "rating"
+            key += "_" * (key in self.metrics)
+            better = "lower" if _COSTS.intersection(column.words) else "higher"
+            self.metrics.append(key)
+            self.parameters[key] = {"metric": "mean", "column": column.name, "better": better}
+            gaps = "; it has gaps, so state `missing_as`" * bool(
+                column.has_blanks or (column.numbers is not None and np.isnan(column.numbers).any())
+            )
+            self.why[f"metrics.{key}"] = f"check the direction{gaps}"
+        self.free = [one for one in self.free if one not in rated and not (scorers and "/" in one.name)]
+
+    @property
+    def has_outputs(self) -> bool:
+        return True
+
+
+def _is_rating(column: SampleColumn) -> bool:
+    if column.holds_lists:
+        return False
+    is_worded = bool(column.labels) and all(label.lower() in RATING_WORDS for label in column.labels.values())
+    return is_worded or (column.numbers is not None and bool(np.isfinite(column.numbers).any()))
