@@ -1,6 +1,7 @@
 """Our time and memory beside other libraries', on the same data in the same run. docs/performance.md reports it.
 
-Usage: python benchmarks/speed.py [headline] [logging] [steps] [groups] [shapes] [growth] [startup] [streaming] [states]
+Usage: python benchmarks/speed.py [PART...]
+The parts are headline, tasks, logging, steps, groups, shapes, growth, startup, streaming and states.
 """
 
 import argparse
@@ -24,6 +25,7 @@ import polars as pl
 import tables
 from groups import groups
 from large_files import spark_states, streaming
+from more_tasks import races
 from printing import row
 from tables import BINARY, REGRESSION
 from timing import Timed, require_agreement, timed
@@ -35,9 +37,9 @@ NO_CHARTS = {"artifacts": []}
 HEADINGS = ("beside", "theirs", "ours", "ratio", "with chart tables", "ratio")
 
 
-def ours(spec: Mapping[str, Any], table: pd.DataFrame) -> list[Timed]:
+def ours(spec: Mapping[str, Any], table: pd.DataFrame, **more: Any) -> list[Timed]:
     """Without the tables behind the charts, which no peer makes, and with them, as by default."""
-    return [timed(partial(ms.compute, stated, table), fewest=3) for stated in (spec | NO_CHARTS, spec)]
+    return [timed(partial(ms.compute, stated, table, **more), fewest=3) for stated in (spec | NO_CHARTS, spec)]
 
 
 def report(title: str, peer: str, theirs: Timed, runs: list[Timed]) -> None:
@@ -72,6 +74,12 @@ def headline() -> None:
     # Two bootstraps agree up to their own noise, which is about a twentieth of this interval's width.
     require_agreement(runs[0].outcome.to_dict()["values"][0], theirs.outcome, 1e-3)
     report("100,000 rows, AUC with 1,000 resamples", "rapidstats", theirs, runs)
+
+
+def tasks() -> None:
+    row("Work", *HEADINGS, header=True)
+    for race in races():
+        beside(race.title, race.peer, race.theirs, ours(race.spec, race.table, history=race.history))
 
 
 def logging_a_model() -> None:
@@ -179,6 +187,7 @@ def startup() -> None:
 if __name__ == "__main__":
     parts = {
         "headline": headline,
+        "tasks": tasks,
         "logging": logging_a_model,
         "steps": steps,
         "groups": groups,

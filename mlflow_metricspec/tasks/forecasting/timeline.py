@@ -124,7 +124,7 @@ def _months(times: Times) -> Array:
 
 
 def _weekday(times: Times) -> Array:
-    return (_days(times) + 3) % 7
+    return np.asarray((_days(times) + 3) % 7)
 
 
 def _working_days(times: Times) -> Array:
