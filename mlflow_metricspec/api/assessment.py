@@ -117,10 +117,8 @@ class Assessor:
         if self.overrides.tune_on is not None and self.overrides.threshold is not None:
             yield f"`tune_on` is not used, since the threshold {self.bench.threshold} is given."
         entries = self.bench.spec.metrics
-        named = dict.fromkeys(name for entry in entries.values() for name in outputs_read_by(entry.metric))
-        if (task := with_own_columns) and (
-            further := [one for one in named if task.output_column(one, entries) == one]
-        ):
+        further = dict.fromkeys(name for entry in entries.values() for name in outputs_read_by(entry.metric))
+        if further and with_own_columns and not with_own_columns.stand_in(entries):
             yield f"The model's further outputs are still read from {listing(further)}, as the spec says."
 
 

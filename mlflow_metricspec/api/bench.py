@@ -177,9 +177,9 @@ class BaselineBench:
         """Those in the table are the candidate's."""
         entries = self.bench.spec.metrics
         own = {
-            key: entry
-            for key, entry in entries.items()
-            if all(entrant.task.output_column(name, entries) != name for name in outputs_read_by(entry.metric))
+            key: one
+            for key, one in entries.items()
+            if entrant.task.stand_in(entries) or not outputs_read_by(one.metric)
         }
         return self._result(entrant, self.bench.spec.model_copy(update={"metrics": own}))
 

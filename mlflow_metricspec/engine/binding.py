@@ -123,7 +123,7 @@ def with_amounts_and_slices(rows: Binding, spec: Spec, task: Task, decoder: Deco
     amounts = [
         Amount(
             name,
-            require_column(name if of_data else task.output_column(name, spec.metrics), names, f"the metric {key!r}"),
+            require_column(name if of_data else task.stand_in(spec.metrics) or name, names, f"the metric {key!r}"),
             of_data,
             statistic.allows_missing,
         )

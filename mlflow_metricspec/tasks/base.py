@@ -87,9 +87,9 @@ class Task(SpecPart):
         """The column whose rows are resampled together, unless `intervals.cluster` names another."""
         return None
 
-    def output_column(self, name: str, entries: Entries) -> str:
-        """Where to read a further output that a metric names."""
-        return name
+    def stand_in(self, entries: Entries) -> str | None:
+        """The column that is read in place of the further output which the metrics name, if any is."""
+        return None
 
     def as_baseline(self, name: str) -> Self:
         """With the outputs of one of `own_baselines` in place of the model's."""

@@ -10,7 +10,8 @@ import mlflow
 import pandas as pd
 import pytest
 from evaluations import files_of, store_in
-from sklearn.metrics import roc_auc_score
+from isolation import isolated
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from spec_helpers import code_blocks, write
 
@@ -136,6 +137,46 @@ def test_over_time(run):
     assert [result.verdict for result in results_of("over-time")] == ["inconclusive", "pass", "fail"]
 
 
-@pytest.mark.parametrize("name", ["fairness", "weak_slices", "over_time"])
+def test_ranking(run):
+    gates = run("ranking.py")["result"].gates
+    assert {gate.where: gate.verdict for gate in gates} == {
+        "": "pass",
+        "length = long": "pass",
+        "length = short": "fail",
+    }
+
+
+def test_forecasting(run):
+    assert [gate.verdict for gate in run("forecasting.py")["result"].gates] == ["pass", "pass", "fail"]
+
+
+def test_multilabel(run):
+    names = run("multilabel.py")
+    expected = f1_score(names["has_tag"][2000:], names["model"].predict(names["words"][2000:]), average="macro")
+    assert (names["result"].verdict, names["result"].metrics["f1"]) == ("pass", pytest.approx(expected))
+
+
+@pytest.mark.skipif(mlflow.__version__.startswith("2."), reason="mlflow.genai came with MLflow 3")
+def test_ratings(folder):
+    done = subprocess.run([sys.executable, EXAMPLES / "ratings.py"], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    first, second = results_of("assistant")
+    sums = [(a, b) for a in range(11, 99, 9) for b in range(3, 40, 3)]
+    assert first.metrics["correct"] == pytest.approx(
+        sum(a % 10 + b % 10 < 10 and a + b <= 120 for a, b in sums) / len(sums)
+    )
+    assert (second.baseline.run_id, second.verdict) == (first.run_id, "pass")
+
+
+@pytest.mark.parametrize("name", ["ranking", "forecasting"])
+def test_the_plugin_on_a_tasks_page_runs(name):
+    with isolated():
+        exec(code_blocks(f"docs/{name}.md", "python")[-1], names := {})
+        assert names["result"].plugins.keys() - {"mlflow-metricspec"}
+
+
+@pytest.mark.parametrize(
+    "name", ["fairness", "weak_slices", "over_time", "ranking", "forecasting", "multilabel", "ratings"]
+)
 def test_a_jobs_page_shows_its_examples_spec(name):
     assert code_blocks(f"docs/{name.replace('_', '-')}.md", "yaml")[0] == (EXAMPLES / f"{name}.yaml").read_text("utf-8")

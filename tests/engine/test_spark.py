@@ -12,6 +12,7 @@ import pytest
 from isolation import isolated
 from mlflow import MlflowClient
 from sklearn import metrics as sk
+from task_cases import TASKS, case
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
@@ -272,3 +273,33 @@ def test_periods_quantiles_gaps_and_findings_equal_the_local_ones(spark, table, 
     ours, theirs = (pd.DataFrame(one.to_dict()["discovered"]) for one in (on_spark, expected))
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6)
     assert list(ours["where"]) == [{"region": ["east"], "age": {"from": 60, "to": None}}] * 2
+
+
+def on_spark(spark, table, folder):
+    """In another order, and with each query or series spread over the partitions."""
+    table.sample(frac=1, random_state=0).to_parquet(folder, index=False)
+    return spark.read.parquet(str(folder)).repartition(3)
+
+
+@pytest.mark.parametrize("kind", TASKS[3:], ids=lambda kind: kind.name)
+def test_the_other_tasks_equal_the_local_ones(spark, kind, tmp_path):
+    one = case(kind, 3000)
+    history = None if one.history is None else on_spark(spark, one.history, tmp_path / "history")
+    found, local = one.compute(on_spark(spark, one.table, tmp_path / "data"), history=history), one.compute()
+    assert_same(found, local)
+    assert list(found.charts) == list(local.charts)
+
+
+def test_judgements_meet_their_queries_and_a_fault_names_its_query(spark, tmp_path):
+    table = case(TASKS[4], 300).table
+    run, labels = (
+        table[table["query"] > 9][["query", "item", "score"]],
+        table[table["query"] < 290].drop(columns="score"),
+    )
+    spec = {"extends": "builtin:ranking", "slices": ["part"]}
+    judged = on_spark(spark, labels.astype({"query": str}), tmp_path / "labels")
+    assert_same(
+        ms.compute(spec, on_spark(spark, run, tmp_path / "run"), labels=judged), ms.compute(spec, run, labels=labels)
+    )
+    with pytest.raises(ms.DataError, match=r"row \d+ of partition \d, but the query '10' already has this item"):
+        ms.compute(spec, on_spark(spark, pd.concat([run, run[:1]]), tmp_path / "twice"), labels=judged)

@@ -13,9 +13,9 @@ from mlflow_metricspec.plugins import hookspecs
 CALLS = {
     "load_spec": "(spec)",
     "compute": "(spec, data, model=None, baseline=None, *, columns=None, threshold=None, tune_on=None, labels=None, "
-    "paired=None)",
+    "history=None, paired=None)",
     "evaluate": "(spec, data, model=None, baseline=None, experiment=None, run_name=None, prefix=None, *, "
-    "columns=None, threshold=None, tune_on=None, labels=None, step=None, paired=None)",
+    "columns=None, threshold=None, tune_on=None, labels=None, history=None, step=None, paired=None)",
     "rank": "(results, by=None)",
     "scorer": "(spec, metric=None, *, threshold=None)",
     "Board.to_frame": "(self)",
@@ -31,6 +31,7 @@ CALLS = {
     "Result.save": "(self, path)",
     "Result.figures": "(self)",
     "RowLoss.loss": "(self, target, prediction)",
+    "QueryMetric.value": "(self, grades, ideal)",
     "testing.check_metric": "(metric)",
     "Metric.formula": "(self, *views, **_)",
     "Metric.statistics": "(self)",
@@ -50,6 +51,7 @@ CLASSES = {
     "Metric",
     "MetricSpecError",
     "Outcomes",
+    "QueryMetric",
     "Ranking",
     "Result",
     "RowLoss",
@@ -59,17 +61,18 @@ CLASSES = {
     "Variance",
 }
 READING = "--encoding --separator --decimal --na --sheet --skip-footer"
+TABLES = "--labels --labels-option --history --history-option"
 TUNING = "--threshold --tune-on --tune-on-option"
 COMMANDS = {
     "run": "spec data --model --baseline --unpaired --experiment --run-name --prefix --tracking-uri --no-log --output "
-    f"--format --plugin {READING} --labels --labels-option --column {TUNING} --step",
+    f"--format --plugin {READING} {TABLES} --column {TUNING} --step",
     "compare": "candidate references... --output --format --tracking-uri --plugin --by --unpaired",
     "rank": "spec data models... --by --baseline --experiment --tracking-uri --no-log --output --format --plugin "
-    f"{READING} --labels --labels-option {TUNING}",
+    f"{READING} {TABLES} {TUNING}",
     "audit": f"spec --experiment --by --data --format --tracking-uri --plugin {READING}",
     "log": "folder --experiment --run-name --tracking-uri --plugin",
     "init": f"data --task --target --prediction --score {READING}",
-    "check": f"specs... --data --plugin {READING} --labels --labels-option",
+    "check": f"specs... --data --plugin {READING} {TABLES}",
     "list": "--task --plugin",
     "schema": "--plugin",
 }

@@ -4,13 +4,14 @@ import json
 import types
 from dataclasses import dataclass
 
+import jsonschema
 import numpy as np
-import pandas as pd
 import pytest
 from commands import cli
 from isolation import isolated
 from pydantic import Field
 from spec_helpers import refusal
+from task_cases import TASKS, case
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
@@ -19,28 +20,8 @@ from mlflow_metricspec.tasks.decoder import Decoded
 from mlflow_metricspec.tasks.regression import Regression
 from mlflow_metricspec.tasks.regression.decoder import NumberDecoder
 from mlflow_metricspec.tasks.regression.metrics import MAE
+from mlflow_metricspec.tasks.starter import Starter
 from mlflow_metricspec.testing import check_metric
-
-TASKS = list(registry.tasks().values())
-ROWS = 600
-REQUIRED = {"cost": {"false_negative": 5}}
-
-
-def case(kind):
-    """A spec with every metric of the task, and its data."""
-    random = np.random.default_rng(1)
-    task, columns = kind.example(random, ROWS)
-    table = pd.DataFrame(columns).assign(
-        id=[f"row {at}" for at in range(ROWS)], w=random.integers(1, 4, ROWS), part=random.choice(["x", "y"], ROWS)
-    )
-    spec = {
-        "task": kind.name,
-        **task.with_columns(id="id", weight="w").model_dump(exclude_defaults=True),
-        "metrics": {name: REQUIRED.get(name) for name, metric in registry.metrics().items() if kind.accepts(metric)},
-        "slices": ["part"],
-        "intervals": {"resamples": 100},
-    }
-    return spec, table
 
 
 def numbers(result, fields=("value", "low", "high")):
@@ -59,68 +40,104 @@ every_task = pytest.mark.parametrize("kind", TASKS, ids=lambda kind: kind.name)
 
 @every_task
 def test_the_order_of_the_rows_does_not_matter(kind):
-    spec, table = case(kind)
-    assert_same(ms.compute(spec, table), ms.compute(spec, table.sample(frac=1, random_state=0)))
+    one = case(kind)
+    history = None if one.history is None else one.history.sample(frac=1, random_state=1)
+    assert_same(one.compute(), one.compute(one.table.sample(frac=1, random_state=0), history=history))
 
 
 @every_task
-def test_batching_does_not_matter(kind, monkeypatch):
-    spec, table = case(kind)
-    whole = ms.compute(spec, table)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_batching_does_not_matter(kind, shuffled, monkeypatch):
+    one = case(kind)
+    whole = one.compute()
     monkeypatch.setattr(Scan, "batch_rows", 37)
-    assert_same(whole, ms.compute(spec, table))
+    pieces = one.compute(one.table.sample(frac=1, random_state=0) if shuffled else None)
+    assert_same(whole, pieces)
+    assert list(whole.charts) == list(pieces.charts)
 
 
 @every_task
 def test_a_slice_equals_a_filter(kind):
-    spec, table = case(kind)
-    sliced = {one.metric: one.value for one in ms.compute(spec, table).values if one.slice == {"part": "x"}}
-    assert sliced == pytest.approx(ms.compute(spec, table[table["part"] == "x"]).metrics, rel=1e-9)
+    one = case(kind)
+    sliced = {value.metric: value.value for value in one.compute().values if value.slice == {"part": "x"}}
+    assert sliced == pytest.approx(one.compute(one.table[one.table["part"] == "x"]).metrics, rel=1e-9)
 
 
 @every_task
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
 def test_a_file_equals_a_table(kind, suffix, tmp_path):
-    spec, table = case(kind)
-    path = tmp_path / f"data.{suffix}"
-    if suffix == "jsonl":  # pandas would round the numbers
-        path.write_text("".join(json.dumps(row) + "\n" for row in table.to_dict("records")))
-    else:
-        getattr(table, f"to_{suffix}")(path, index=False)
-    assert_same(ms.compute(spec, table), ms.compute(spec, path))
+    def saved(table, name):
+        path = tmp_path / f"{name}.{suffix}"
+        if suffix == "jsonl":  # pandas would round the numbers
+            path.write_text("".join(json.dumps(row) + "\n" for row in table.to_dict("records")))
+        else:
+            getattr(table, f"to_{suffix}")(path, index=False)
+        return path
+
+    one = case(kind)
+    history = None if one.history is None else saved(one.history, "history")
+    assert_same(one.compute(), one.compute(saved(one.table, "data"), history=history))
 
 
 @every_task
 def test_a_stored_result_pairs(kind, tmp_path):
-    spec, table = case(kind)
-    ms.compute(spec, table).save(tmp_path / "old.json")
-    result = ms.compute(spec, table.iloc[::-1], baseline=tmp_path / "old.json")
-    resampled = [one for one in result.values if result.metric_info[one.metric].resampled]
-    assert {(one.delta, one.delta_low, one.delta_high) for one in resampled} == {(0, 0, 0)}
+    one = case(kind)
+    one.compute().save(tmp_path / "old.json")
+    result = one.compute(one.table.iloc[::-1], baseline=tmp_path / "old.json")
+    resampled = [value for value in result.values if result.metric_info[value.metric].resampled]
+    assert {(value.delta, value.delta_low, value.delta_high) for value in resampled} == {(0, 0, 0)}
+    drawn = {name for name, chart in registry.artifacts().items() if chart.by_default and kind.is_named_by(chart)}
+    assert drawn - {"folds", "gaps", "trend"} >= set(result.figures()) > {"slices"}
 
 
 @every_task
 def test_the_stored_spec_loads_to_the_same_fingerprint(kind):
-    spec = ms.load_spec(case(kind)[0])
+    spec = ms.load_spec(case(kind).spec)
     assert ms.load_spec(spec.definition).fingerprint == spec.fingerprint
+    jsonschema.validate(spec.definition, json.loads(cli("schema").stdout))
 
 
-@every_task
-def test_the_constant_baseline_ignores_the_model_and_every_default_chart_is_drawn(kind):
-    spec, table = case(kind)
-    outputs = [name for name in table if name not in ("target", "id", "w", "part")]
-    shuffled = table.assign(**{name: table[name].to_numpy()[::-1] for name in outputs})
-    result, other = (ms.compute(spec, one, baseline="constant") for one in (table, shuffled))
-    assert numbers(result, ["baseline"]) == numbers(other, ["baseline"])
+@pytest.mark.parametrize("kind", [kind for kind in TASKS if kind().columns.targets()], ids=lambda kind: kind.name)
+def test_the_constant_baseline_ignores_the_model(kind):
+    one = case(kind)
+    shuffled = one.table.assign(
+        **{name: one.table[name].to_numpy()[::-1] for name in one.table.columns.difference(one.of_data)}
+    )
+    result, other = (one.compute(table, baseline="constant") for table in (one.table, shuffled))
+    assert numbers(result, ["baseline"]) == numbers(other, ["baseline"]) != {}
     assert result.metrics != other.metrics
-    assert {"slices", *(chart.name for chart in kind.charts if chart.by_default)} >= set(result.figures()) > {"slices"}
+    assert set(result.figures()) > {"slices"}
 
 
 @every_task
-def test_init_recognizes_the_task(kind, tmp_path):
-    case(kind)[1].to_csv(tmp_path / "data.csv", index=False)
-    (tmp_path / "spec.yaml").write_text(cli("init", tmp_path / "data.csv").stdout)
-    assert ms.compute(tmp_path / "spec.yaml", tmp_path / "data.csv").spec.definition["task"] == kind.name
+def test_gaps_periods_and_the_search_work(kind):
+    one = case(kind)
+    key = next(iter(ms.load_spec(one.spec).metrics)) if kind.name != "ratings" else "mean"
+    key = {"binary": "recall", "multiclass": "accuracy", "multilabel": "hamming_loss"}.get(kind.name, key)
+    one.table["day"] = np.where(one.table["part"] == "x", "2026-01-05", "2026-02-05")
+    one.table["plan"] = one.table["id"].str[-1]
+    one.spec["slices"] = {"part": None, "day": {"period": "month"}, "w": {"bins": {"quantiles": 2}}}
+    one.spec |= {"gates": [{"metric": key, "across": "part", "gap_at_most": 0.9}], "discover": {"metric": key}}
+    result = one.compute(baseline=one.compute())
+    assert (result.verdict, result.discovered) == ("pass", [])
+    assert "plan" in result.search.columns
+    assert {"gaps", "trend"} <= set(result.figures())
+
+
+@every_task
+def test_init_writes_a_spec_that_runs(kind, tmp_path):
+    case(kind).table.to_csv(tmp_path / "data.csv", index=False)
+    options = [] if issubclass(kind.starter, Starter) else ["--task", kind.name]
+    (tmp_path / "spec.yaml").write_text(cli("init", tmp_path / "data.csv", *options).stdout)
+    result = ms.compute(tmp_path / "spec.yaml", tmp_path / "data.csv")
+    assert result.spec.definition["task"] == kind.name
+    assert None not in result.metrics.values()
+    assert "part" in result.spec.definition["slices"]
+
+
+@every_task
+def test_there_is_a_standard(kind):
+    assert ms.load_spec(f"builtin:{kind.name}").task == kind.name
 
 
 def test_a_new_task_needs_no_change_elsewhere():

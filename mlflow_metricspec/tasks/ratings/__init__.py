@@ -82,7 +82,7 @@ class Ratings(Task):
     def cluster(self) -> str | None:
         return self.columns.id
 
-    def output_column(self, name: str, entries: Entries) -> str:
+    def stand_in(self, entries: Entries) -> str | None:
         """`prediction` stands in for the rated column, so that one table can hold several models' ratings."""
         rated = dict.fromkeys(one for entry in entries.values() for one in outputs_read_by(entry.metric))
         if self.columns.prediction and len(rated) > 1:
@@ -90,7 +90,7 @@ class Ratings(Task):
                 f"Column {self.columns.prediction!r} can stand in for one rating, and the spec reads {listing(rated)}. "
                 "Evaluate each model's own table, and compare the results."
             )
-        return self.columns.prediction or name
+        return self.columns.prediction
 
     def target_in(self, names: Sequence[str]) -> str:
         return ""
