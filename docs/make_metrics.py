@@ -15,6 +15,10 @@ HEADINGS = {
     "regression.metrics": "Regression",
     "classification.label_metrics": "From predicted labels",
     "classification.score_metrics": "From scores",
+    "multilabel.metrics": "Multilabel",
+    "ranking.metrics": "Ranking",
+    "forecasting.metrics": "Forecasting",
+    "ratings.metrics": "Ratings",
 }
 BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "neither": "neither direction"}
 INTRODUCTION = """\
@@ -23,7 +27,8 @@ INTRODUCTION = """\
 # Metrics
 
 y is the target, z the prediction, e = y − z, and p the probability of the positive class.
-TP, FP, FN and TN are weighted counts. Every metric honours weights, and rates are fractions.
+TP, FP, FN and TN are weighted counts. A forecast's scale is the mean |y[t] − y[t − season]| of its history.
+A ranking's metrics are means over the queries. Every metric honours weights, and rates are fractions.
 
 An undefined value is `None` with a reason. It is not logged as an MLflow metric and passes no gate.
 [The spec](spec.md#metrics) explains `threshold`, `average` and `class`, and
@@ -49,8 +54,10 @@ def page() -> str:
 
 def entry(cls: type[Metric]) -> Iterator[str]:
     yield from ("", f"### {cls.name}", "", inspect.cleandoc(cls.__doc__ or ""), "")
-    yield f"- Tasks: {', '.join(cls.tasks)}{'; takes `average` or `class`' if is_per_class(cls) else ''}"
-    yield f"- Better: {BETTER[cls.better]}{value_range(*cls.bounds)}"
+    tasks = ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls))
+    yield f"- Tasks: {tasks}{'; takes `average` or `class`' if is_per_class(cls) else ''}"
+    better = f"nearer its `{cls.best_at_parameter}`" if cls.best_at_parameter else BETTER.get(cls.better, "as stated")
+    yield f"- Better: {better}{value_range(*cls.bounds)}"
     if cls.undefined:
         yield f"- Undefined when {cls.undefined}"
     if parameters := describe(cls):
@@ -61,7 +68,7 @@ def entry(cls: type[Metric]) -> Iterator[str]:
 
 
 def is_per_class(cls: type[Metric]) -> bool:
-    return "multiclass" in cls.tasks and cls.model_construct().per_class()
+    return "multiclass" in cls.tasks and "ratings" not in cls.tasks and cls.model_construct().per_class()
 
 
 def value_range(low: float, high: float) -> str:

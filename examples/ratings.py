@@ -3,6 +3,7 @@
 It needs MLflow 3.4 or newer, and calls no language model.
 """
 
+import os
 from pathlib import Path
 
 import mlflow
@@ -35,6 +36,7 @@ def characters(outputs: str) -> int:
     return len(outputs)
 
 
+os.environ.setdefault("MLFLOW_GENAI_EVAL_MAX_WORKERS", "1")  # several would queue for a SQLite store
 mlflow.set_experiment("assistant")
 spec, result = Path(__file__).with_suffix(".yaml"), None
 for version in (first_version, second_version):
@@ -45,7 +47,6 @@ for version in (first_version, second_version):
     with mlflow.start_run(run_name=version.__name__):
         scored = mlflow.genai.evaluate(answers, scorers=[correct, characters])
         result = ms.evaluate(spec, scored.result_df, baseline=result)
-    print(
-        f"{version.__name__}: MLflow's mean is {scored.metrics['correct/mean']:.3f}, ours {result.metrics['correct']:.3f}"
-    )
+    theirs, ours = scored.metrics["correct/mean"], result.metrics["pass_rate"]
+    print(f"{version.__name__}: {ours:.1%} correct. Without the rows on which the scorer crashed, {theirs:.1%}.")
 print(f"{result.verdict}: {result.to_dict()['gates'][0]['reason']}")

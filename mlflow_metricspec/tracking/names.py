@@ -74,7 +74,9 @@ def _refuse_clashes(run: Any, prefix: str | None, clashes: list[str]) -> None:
         under = f" under the prefix {prefix!r}" if prefix else ""
         raise DataError(f"The run {run_id} already holds an evaluation{under}. {advice}")
     if clashes:
-        raise DataError(f"The run {run_id} already holds {listing(clashes)}. {advice}")
+        below = next((key for key in run.data.metrics if key.startswith(f"{clashes[0]}/")), None)
+        as_folder = f", as the start of {below!r}" if below else ""
+        raise DataError(f"The run {run_id} already holds {listing(clashes)}{as_folder}. {advice}")
 
 
 def listed(client: Any, run_id: str, folder: str | None) -> list[Any]:

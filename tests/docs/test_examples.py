@@ -162,7 +162,7 @@ def test_ratings(folder):
     assert done.returncode == 0, done.stderr
     first, second = results_of("assistant")
     sums = [(a, b) for a in range(11, 99, 9) for b in range(3, 40, 3)]
-    assert first.metrics["correct"] == pytest.approx(
+    assert first.metrics["pass_rate"] == pytest.approx(
         sum(a % 10 + b % 10 < 10 and a + b <= 120 for a, b in sums) / len(sums)
     )
     assert (second.baseline.run_id, second.verdict) == (first.run_id, "pass")

@@ -33,6 +33,7 @@ class RatingsStarter(NamedStarter):
             raise DataError(f"None of {listing(one.name for one in self.free)} holds numbers, yes/no or pass/fail.")
         for column in rated:
             key = re.sub(r"[^\w.-]+", "_", column.name.removesuffix("/value")).strip("._") or "rating"
+            key = f"mean_{key}" if scorers else key  # their run holds NAME/mean, which no key NAME may join
             key += "_" * (key in self.metrics)
             better = "lower" if _COSTS.intersection(column.words) else "higher"
             self.metrics.append(key)
