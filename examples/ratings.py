@@ -1,6 +1,6 @@
 """Two versions of a toy assistant, scored by `mlflow.genai.evaluate`. The second is gated against the first.
 
-It needs MLflow 3.4 or newer, and calls no language model.
+It needs MLflow 3, and calls no language model.
 """
 
 import os

@@ -88,7 +88,7 @@ class Residuals(_Plane):
 
 
 class Errors(Artifact):
-    """The rows with the largest errors. It is the only chart that stores rows of the data."""
+    """The rows with the largest errors. It stores rows of the data."""
 
     name = "errors"
     tasks = ("regression",)
