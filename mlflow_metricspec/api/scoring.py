@@ -34,6 +34,10 @@ class Scorer:
     def of(cls, spec: Spec, metric: str | None, threshold: float | None) -> "Scorer":
         (overrides := Overrides(threshold=threshold)).check(spec)
         entry, task = spec.metrics[key := metric_key(spec, metric, "score by")], task_in(spec)
+        if task.needs_companion(entry.metric):
+            raise SpecError(
+                f"{key} needs the {task.companion_argument}, which a scorer is not given. Score by another metric."
+            )
         if threshold is not None:
             task = task.at_threshold(overrides.plain_threshold)
         elif task.threshold_rule and entry.threshold is None and "prediction" in entry.metric.reads():
@@ -43,7 +47,7 @@ class Scorer:
             )
         elif task.threshold_rule:
             task = task.at_threshold(None)
-        return cls(over_all_rows(spec, [key]), task.with_columns(target=_TARGET, id=None, fold=None, repeat=None))
+        return cls(over_all_rows(spec, [key]), task.with_columns(id=None, fold=None, repeat=None))
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         import pandas as pd
@@ -66,7 +70,10 @@ class Scorer:
         """Rows pair by position, as everywhere in scikit-learn."""
         if getattr(targets, "shape", ())[1:] == (1,):
             targets = np.asarray(targets)[:, 0]
-        table, task = {_TARGET: targets}, self.task
+        table, task = (
+            {_TARGET: targets},
+            self.task.with_target_from(_TARGET, list(map(str, getattr(targets, "columns", ())))),
+        )
         given = {str(name): name for name in getattr(inputs, "columns", ())}
         weight = task.columns.weight
         if weights is not None and not (weight and find_column(weight, list(given))):

@@ -16,7 +16,7 @@ from .arrow import contiguous, is_period, is_text, is_text_view, to_arrow
 from .batch import Batch, place_among
 from .errors import DataError, quoted
 from .hashing import Words, integer_seeds, position_seeds, text_seeds
-from .labels import MAY_BE_RESPELLED, RATING_WORDS, is_list, record_text, respelled, spelling
+from .labels import MAY_BE_RESPELLED, MISSING, RATING_WORDS, is_list, record_text, respelled, spelling
 from .rows import Array, Floats, read_only
 
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
@@ -80,7 +80,7 @@ class Cells:
         return numbers
 
     def with_rating_words(self) -> Cells:
-        """With 1 for yes, pass and true, and 0 for their opposites."""
+        """With 1 for yes, pass and true, 0 for their opposites, and null for words such as N/A."""
         return replace(self, array=rating_digits(array)) if is_text((array := self.plain()).type) else self
 
     def finite_numbers(self) -> Floats:
@@ -247,6 +247,7 @@ def _text_seeds(texts: pa.Array) -> Words:
 
 def rating_digits(texts: pa.Array) -> pa.Array:
     words = pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(RATING_WORDS, texts.type))
+    texts = pc.if_else(pc.match_substring_regex(texts, rf"^\s*{MISSING}\s*$"), None, texts)
     return pc.coalesce(pa.array(RATING_WORDS.values(), texts.type).take(words), texts)
 
 

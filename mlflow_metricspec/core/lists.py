@@ -19,6 +19,8 @@ from .rows import Array
 
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?|True|False|None""")
 _PRINTED = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM.pattern})(?:[,\s]+|(?=[\])}}])))*[\])}}]|set\(\)")
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM.pattern})\)")
+_FRACTIONS = "but ids and labels have no fractions. Scores belong under `columns.score`, and a code is text."
 _HOW = 'Write it like ["a", "b"], and an empty one as [].'
 
 
@@ -46,6 +48,8 @@ def lists_in(cells: Cells) -> Lists:
         raise cells.fault(int(owner_of(bounds, 0)), "but its items must be single values, such as ids.")
     if len(items.array) and (blank := items.missing()) is not None:
         raise cells.fault(int(owner_of(bounds, int(blank.argmax()))), "and one of its items is missing.")
+    if pa.types.is_floating(items.array.type) and (fractions := items.numbers() % 1 != 0).any():
+        raise cells.fault(int(owner_of(bounds, int(fractions.argmax()))), _FRACTIONS)
     return Lists(items, bounds, np.asarray(array.is_null()))
 
 
@@ -60,6 +64,8 @@ def _parsed(cells: Cells, texts: pa.Array) -> pa.Array:
         if not text or re.fullmatch(MISSING, text):
             lists.append(None)
         elif (items := _items(text)) is not None:
+            if any(isinstance(item, float) and item % 1 > 0 for item in items):
+                raise cells.fault(pc.index(coded.indices, code).as_py(), _FRACTIONS)
             lists.append([(text_of(item) or "").encode(errors="backslashreplace") for item in items])
         else:
             raise cells.fault(pc.index(coded.indices, code).as_py(), f"which is not a list of single values. {_HOW}")
@@ -72,6 +78,6 @@ def _items(text: str) -> list[object] | None:
         items = json.loads(text)
         return items if isinstance(items, list) and not any(isinstance(one, list | dict) for one in items) else None
     with suppress(ValueError, SyntaxError):
-        if _PRINTED.fullmatch(text):
+        if _PRINTED.fullmatch(text := _NUMPY_SCALAR.sub(r"\1", text)):
             return [ast.literal_eval(item) for item in _ITEM.findall(text)]
     return None

@@ -57,6 +57,8 @@ def _typed(cells: Cells) -> Times | None:
     array = cells.plain()
     if is_text(array.type):
         array = pc.utf8_trim_whitespace(array)
+        if len(array) and "/" in array[0].as_py():
+            array = pc.replace_substring_regex(array, r"/\d{4}-\d\d-\d\d$", "")  # pandas writes a week with its end
         is_whole = pc.all(pc.match_substring_regex(array, r"^-?[0-9]{1,18}(\.0*)?$")).as_py() is not False
         array = pc.replace_substring_regex(array, r"\.0*$", "") if is_whole else array
         try:

@@ -18,6 +18,7 @@ from ..sources import outline_of
 from ..sources.outline import PLAIN_TYPES
 from ..spec.discover import searched_metric
 from ..spec.model import Discover, Intervals, Spec, cluster_in, over_all_rows
+from ..tasks.decoder import Decoder
 from .confirmation import Confirmation
 from .contenders import Contender, Evaluated, side_by_side
 from .features import FEWEST_ROWS, Feature, Unsearchable, feature_of
@@ -61,7 +62,7 @@ def _searched(
     intervals, metric = _intervals(spec), spec.metrics[key].metric
     table, contenders = side_by_side(spec := spec.model_copy(update={"intervals": intervals}), key, evaluated)
     taken = [*spec.column_names(sliced=False), *outputs, *contenders[0].reader.wanted]
-    columns, skipped = _columns(stated, evaluated[0].table, taken)
+    columns, skipped = _columns(stated, evaluated[0].table, taken, contenders[0].reader.decoder)
     sampled = run_scan(table, SampleScan.over(contenders, columns, columns=columns))
     [sample] = sampled.groups[ALL_ROWS].summaries
     assert isinstance(sample, SearchSample)
@@ -100,9 +101,12 @@ def _intervals(spec: Spec) -> Intervals:
     return stated.model_copy(update={"level": max(stated.level, _LOWEST_LEVEL), "cluster": cluster})
 
 
-def _columns(stated: Discover, table: Any, taken: Collection[str]) -> tuple[list[str], dict[str, str]]:
+def _columns(
+    stated: Discover, table: Any, taken: Collection[str], decoder: Decoder
+) -> tuple[list[str], dict[str, str]]:
     """Those to read, and the causes for the others."""
     types, counts = outline_of(table, "").types, Counter(names_of(table))
+    types |= dict.fromkeys(decoder.sliceable, "long")
     if stated.columns:
         names = list(
             dict.fromkeys(

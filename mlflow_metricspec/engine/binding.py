@@ -51,6 +51,10 @@ class Binding:
     def fold_slicer(self) -> FoldSlicer | None:
         return FoldSlicer("", tuple(filter(None, (self.repeat, self.fold)))) if self.fold else None
 
+    def required_columns(self) -> dict[str, Usage]:
+        """Those of `own_columns` in which no value may be missing."""
+        return _by_column(self._required())
+
     def own_columns(self) -> dict[str, Usage]:
         """Those that the engine reads, whatever the task."""
         amounts = ((one.column, one.usage) for one in self.amounts)
@@ -119,7 +123,7 @@ def _named(spec: Spec, task: Task) -> set[str]:
 
 def with_amounts_and_slices(rows: Binding, spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
     """The slicers are as yet without their cuts."""
-    names = [*names, *rows.only_there, *decoder.derived]
+    names = [*names, *rows.only_there, *decoder.sliceable]
     amounts = [
         Amount(
             name,

@@ -1,9 +1,9 @@
 """Where a bundle becomes one row: the one value that it has in a column such as the weight or a slice."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,7 +24,7 @@ def with_bundle_columns(
     """Also returns those of the columns that are only looked at which have several values in a bundle."""
     assert gathered.bundles is not None
     data = _BundledTable(whole, bundling.key, bundling.noun, gathered.bundles)
-    second = whole.companion and replace(data, batch=whole.companion, key=str(bundling.companion_key))
+    second = None if whole.companion is None else replace(data, batch=whole.companion, key=str(bundling.companion_key))
     found, varying = {}, set()
     for name in binding.own_columns():
         if second and name in binding.of_companion:
@@ -33,6 +33,12 @@ def with_bundle_columns(
                 _require_equal(data.single(name), found[name], second.single(second.key), bundling.noun)
         else:
             found[name] = data.single(name)
+            if second and name in binding.required_columns() and len(absent := data.absent()):
+                [key] = names_at(second.first(second.key), absent[:1])
+                raise DataError(
+                    f"The {bundling.noun} {quoted(key)} is only in the {bundling.companion_name}, and so has no "
+                    f"value in column {name!r}. It still counts, so put that column there."
+                )
     for name in dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys():
         found[name] = data.first(name) if name in whole.columns else second.first(binding.of_companion[name])  # type: ignore[union-attr]
         if name in whole.columns and data.first_change(name) is not None:
@@ -54,12 +60,15 @@ class _BundledTable:
         assert self.batch.bounds is not None
         return self.batch.bounds
 
+    def absent(self) -> Array:
+        """Those of the chosen bundles that have no row here."""
+        return np.flatnonzero(np.diff(self._bounds)[self.chosen] == 0)
+
     def first(self, name: str) -> Cells:
-        """Null for a bundle that has no row here."""
+        """Null for those."""
         cells, rows = BatchCells(self.batch).cells[name], self._bounds[self.chosen]
-        absent = rows == self._bounds[self.chosen + 1]
-        place = partial(_place_of_bundle, partial(place_among, cells.place, rows), absent, self.noun)
-        return Cells(name, cells.array.take(pa.array(rows, mask=absent)), place)
+        taken = cells.array.take(pa.array(rows, mask=rows == self._bounds[self.chosen + 1]))
+        return Cells(name, taken, partial(place_among, cells.place, rows))
 
     def first_change(self, name: str) -> int | None:
         """The first row that differs from the one above it in its bundle."""
@@ -77,10 +86,6 @@ class _BundledTable:
                 f"A {self.noun} counts as one row, so its weight, slices, cluster and fold have one value each.",
             )
         return self.first(name)
-
-
-def _place_of_bundle(place: Callable[[int], str], absent: Array, noun: str, index: int) -> str:
-    return f"a {noun} that only the labels have" if absent[index] else place(index)
 
 
 def _require_equal(ours: Cells, theirs: Cells, keys: Cells, noun: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -68,9 +68,13 @@ class Reader:
         return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
 
     def read(self, batch: Batch) -> Checked:
+        bundling = self.decoder.bundling
+        if bundling and (second := batch.companion) is not None:
+            place = partial(_place_in, bundling.companion_name, second.place)
+            batch = replace(batch, companion=replace(second, place=place))
         gathered = self.decoder.gather(batch)
         part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
-        if (bundling := self.decoder.bundling) and bundling.one_row:
+        if bundling and bundling.one_row:
             batch, profile.varying = with_bundle_columns(gathered, batch, self.binding, bundling)
             part = BatchCells(batch)
         if not len(part):
@@ -190,6 +194,10 @@ class Reader:
         if weight.max() > 1e100:
             raise cells.fault(int(np.argmax(weight)), "which is too large for a weight.")
         return weight
+
+
+def _place_in(table: str, place: Callable[[int], str], row: int) -> str:
+    return f"{place(row)} of the {table}"
 
 
 def _amounts(cells: Cells, amount: Amount) -> Floats:

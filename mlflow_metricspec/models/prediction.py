@@ -13,6 +13,7 @@ from ..tasks.model_output import ModelOutput, OutputReader
 from .estimators import Packaged, caller_of, plain_caller_of
 from .input_types import doubt
 from .outputs import read_output
+from .row_order import in_input_order
 from .store import ScoredSource, StoredOutputs
 from .training import Types, input_names, input_types, is_fitted_on_a_matrix
 
@@ -60,6 +61,7 @@ def with_model(
                 doubts = (doubt(types.get(str(name)), values, batch, given) for (name, values), given in columns)
                 reader.warnings += filter(None, doubts)
             output = read_output(_predict(predictor, batch, frame, withheld), batch.features.index, reader.wants_lists)
+            output = in_input_order(output, frame, task.key_columns())
             further = _further_outputs(output, spec)
             outputs.append(reader.read(output) | further)
     if not outputs.rows:

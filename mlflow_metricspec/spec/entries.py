@@ -49,8 +49,9 @@ def metric_entry(key: str, node: Node, task: type[Task] | None, problems: Proble
 
 
 def other_tasks(what: str, task: type[Task], fits: Callable[[type[Task]], bool], form: str = "{} tasks") -> str:
-    names = [name for name, other in registry.tasks().items() if fits(other)]
-    return f"{what} is for {form.format(' and '.join(names))}, and this one is {task.name}."
+    *others, last = (name for name, other in registry.tasks().items() if fits(other))
+    names = f" {'or' if form.startswith('a ') else 'and'} ".join(filter(None, [", ".join(others), last]))
+    return f"{what} is for {form.format(names)}, and this one is {task.name}."
 
 
 def artifact(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:

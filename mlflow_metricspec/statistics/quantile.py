@@ -16,6 +16,7 @@ from .sums import Sums
 
 # Cells narrow toward the quantile, so that they are fine on the scale of its noise at any number of rows.
 _OFFSETS = np.geomspace(1e-6, 1, 96)
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Quantile(OfTerm):
         return () if found.summary.sorted.exact else self._bracket(found.summary.sorted)
 
     def _bracket(self, values: Sorted) -> tuple[Floats, Floats]:
-        slack = 1e-13 if values.weights is not None else 0.25 / len(values)
-        pair = values.index_at(np.array([self.level - slack, self.level + slack]))
+        pair = values.index_at(np.array([self.level - _ROUNDING, self.level + _ROUNDING]))
         return np.asarray(np.sum(values.values[pair] / 2)), np.asarray(np.sum(values.tops[pair] / 2))
 
     def follow_up(self, found: ScanResult, resampling: bool) -> _QuantileCellTally | None:

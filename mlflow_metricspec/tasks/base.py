@@ -91,9 +91,16 @@ class Task(SpecPart):
         """The column that is read in place of the further output which the metrics name, if any is."""
         return None
 
+    def needs_companion(self, metric: Metric) -> bool:
+        return False
+
     def as_baseline(self, name: str) -> Self:
         """With the outputs of one of `own_baselines` in place of the model's."""
         raise NotImplementedError
+
+    def with_target_from(self, column: str, parts: Sequence[str]) -> Self:
+        """For scikit-learn's `y`, as this one column. `parts` are the names of its own columns, if it has any."""
+        return self.with_columns(target=column)
 
     @classmethod
     def has_threshold(cls) -> bool:

@@ -37,6 +37,7 @@ class Bundling:
     """What a bundle is called."""
     one_row: bool = False
     """Whether a bundle becomes one row. A weight or a slice then has one value in it, and may be the companion's."""
+    companion_name: str = ""
     companion_key: str | None = None
     companion_columns: Mapping[str, Usage] = field(default_factory=dict)
 
@@ -116,6 +117,11 @@ class Decoder(ABC):
     def prepared(self, prescan: Prescan) -> Self:
         """With whatever must be known of the table before the main scan."""
         return self
+
+    @property
+    def sliceable(self) -> Sequence[str]:
+        """Those of the `derived` columns that a user can slice by. They hold integers."""
+        return ()
 
     @property
     def scored(self) -> bool:

@@ -104,7 +104,7 @@ class UnitChart(Artifact):
         panels, height = stacked(figure, [_PANEL] * len(values), _GAP)
         for axes, (key, (ours, gains)) in zip(panels, values.items(), strict=True):
             _panel(axes, key, ours, gains)
-        panels[-1].set_xlabel(f"{self.units.capitalize()}, each panel in its own order")
+        panels[-1].set_xlabel(f"{self.units.capitalize()}, sorted")
         count = len(next(iter(values.values()))[0])
         which = f"A random {count:,} of the" if result.charts[self.name].details["is_sample"] else f"All {count:,}"
         title, subtitle = f"By {self.unit}", f"{which} {self.units}, highest value first."

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from task_cases import REQUIRED
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import intervals
@@ -88,7 +89,7 @@ def test_intervals_follow_the_seed_and_the_ids_but_not_the_order():
 def test_every_metric_but_the_maximum_has_an_interval_in_every_slice(task):
     rng = np.random.default_rng(0)
     shares = rng.dirichlet([0.5] * 3, 900)
-    data, columns = {"part": np.arange(900) % 2}, {}
+    data, columns = {"part": np.arange(900) % 2, "rating": shares[:, 2]}, {}
     if task == "regression":
         data |= {"target": 1 + shares[:, 0], "prediction": 1 + shares[:, 1]}
     elif task == "binary":
@@ -97,7 +98,7 @@ def test_every_metric_but_the_maximum_has_an_interval_in_every_slice(task):
         data |= {"target": (shares + rng.random((900, 3))).argmax(axis=1), **{f"p{c}": shares[:, c] for c in range(3)}}
         columns = {"score": {c: f"p{c}" for c in range(3)}}
     names = [name for name, kind in registry.metrics().items() if task in kind.tasks]
-    stated = {"cost": {"false_negative": 5}, "selection_rate": {"class": 1} if task == "multiclass" else None}
+    stated = {**REQUIRED, "selection_rate": {"class": 1} if task == "multiclass" else None}
     metrics = [{name: stated.get(name)} for name in names]
     for value in ms.compute(spec(task, *metrics, slices=["part"], columns=columns), data).values:
         if value.metric == "max_error":

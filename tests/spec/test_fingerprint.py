@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from isolation import isolated
 from spec_helpers import FORMAT_1, write
+from task_cases import REQUIRED
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
@@ -112,9 +113,9 @@ def test_the_definition_is_whole_and_loads_back(tmp_path):
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
 def test_every_metric_and_chart_loads_back(task):
     def fitting(classes):
-        return {name: None for name, cls in classes.items() if task in cls.tasks}
+        return {name: REQUIRED.get(name) for name, cls in classes.items() if task in cls.tasks}
 
-    metrics = fitting(registry.metrics()) | ({"cost": {"false_positive": 1}} if task == "binary" else {})
+    metrics = fitting(registry.metrics())
     spec = ms.load_spec({"task": task, "metrics": metrics, "artifacts": fitting(registry.artifacts())})
     assert ms.load_spec(spec.definition).fingerprint == spec.fingerprint
 

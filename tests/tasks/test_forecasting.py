@@ -123,6 +123,8 @@ CALENDARS = {
     "hours": pd.date_range("2026-03-28 22:00", periods=12, freq="h"),
     "hours as the clocks change": pd.date_range("2026-03-28 22:00", periods=12, freq="h", tz="Europe/Paris"),
     "days as the clocks change": pd.date_range("2026-03-25", periods=12, tz="Europe/Paris"),
+    "6 hours on changing clocks": pd.date_range("2026-03-28", periods=12, freq="6h").tz_localize("Europe/Paris"),
+    "pandas' weeks": pd.period_range("2026-01-05", periods=12, freq="W"),
     "working days": pd.bdate_range("2026-01-01", periods=12),
     "weeks": pd.date_range("2026-01-05", periods=12, freq="7D").date,
     "month starts": pd.date_range("2026-01-01", periods=12, freq="MS"),
@@ -147,8 +149,8 @@ def split(times, targets=TARGETS, known=8):
 def test_any_calendar_gives_the_numbers_of_counted_steps(name):
     def values(times, with_cutoff):
         table, history = split(times)
-        table = table.assign(cutoff=history["time"].iloc[-1]).drop(index=9)[::-1]
-        spec = BY_HORIZON | {"season": 3, "columns": {"cutoff": "cutoff"} if with_cutoff else {}}
+        table = table.assign(made=history["time"].iloc[-1]).drop(index=9)[::-1]
+        spec = BY_HORIZON | {"season": 3, "columns": {"cutoff": "made"} if with_cutoff else {}}
         found = ms.compute(spec, table, history=history[::-1], baseline="naive")
         return [(one.where, one.value, one.baseline) for one in found.values], found.warnings
 
@@ -208,9 +210,10 @@ def test_a_series_without_a_scale_is_named_or_skipped():
         "slices": {"series": {"min_rows": 0}},
     }
     found = ms.compute(spec, table, history=history)
-    assert "constant or too short for the series 's1', 's2', 's3'" in found.values[0].reason
+    assert "constant, too short or absent for the series 's1', 's2', 's3'" in found.values[0].reason
     assert found.metrics["rest"] == found.values[2].value is not None
-    assert "3 in all" in found.warnings[0]
+    assert "nothing before some forecasts: 1 in all, as in the series 's3'" in found.warnings[0]
+    assert "3 in all" in found.warnings[1]
 
 
 TABLE, HISTORY = split(range(12))
@@ -240,6 +243,13 @@ TABLE, HISTORY = split(range(12))
         ),
         ({}, TABLE.assign(time=CALENDARS["years"][:4]), {}, "of the history, and so integers, but .* holds dates"),
         ({}, TABLE.assign(time=[f"01/0{at}/2026" for at in range(2, 6)]), {}, "ambiguous"),
+        ({}, TABLE, {"history": HISTORY.assign(time=range(-8, 8, 2))}, "do not go on in such steps"),
+        (
+            {},
+            TABLE.assign(time=range(202603, 202607)),
+            {"history": HISTORY[:3].assign(time=[202512, 202601, 202602])},
+            "not read as dates",
+        ),
         ({}, TABLE, {"history": HISTORY.drop(columns="time")}, "In the history: .* no column 'time'"),
         (
             {},
@@ -317,6 +327,32 @@ def test_models_and_columns_without_quantiles_have_no_quantile_metrics(tmp_path)
     files = [tmp_path / "spec.yaml", tmp_path / "data.csv", "--history", tmp_path / "history.csv"]
     assert json.loads(cli("rank", *files, "off", "x", "--no-log", "--format", "json").stdout)["tied"] == ["x"]
     assert cli("check", files[0], "--data", *files[1:]).exit_code == 0
+
+
+def test_a_model_that_returns_its_own_order_is_matched_by_series_and_time():
+    table = pd.DataFrame({"series": list("aabb"), "time": [1, 2, 1, 2], "target": [1, 2, 100, 200]})
+    returned = table.sort_values("time", ignore_index=True).rename(columns={"target": "ETS"})
+    spec = PLAIN | {"metrics": ["mae"]}
+    assert ms.compute(spec, table, model=lambda rows: returned).metrics == {"mae": 0}
+    for wrong in (returned.drop(columns="time"), returned.assign(time=returned["time"] + 1)):
+        with pytest.raises(ms.DataError, match="other values of 'series'"):
+            ms.compute(spec, table, model=lambda rows: wrong)  # noqa: B023
+
+
+def test_without_a_history_integers_count_from_the_cutoff_and_odd_dates_are_warned_of():
+    table = pd.DataFrame({"series": list("aab"), "cutoff": 10, "time": [11, 12, 12], "target": 1, "prediction": 1})
+    spec = BY_HORIZON | {"metrics": ["mae"], "columns": {"cutoff": "cutoff"}}
+    assert [one.rows for one in ms.compute(spec, table).values] == [3, 1, 2]
+    dated = table.assign(**{name: pd.to_datetime(table[name], unit="D") for name in ("time", "cutoff")})
+    assert "longer steps than others" in ms.compute(spec, dated).warnings[0]
+    assert "name it as `columns.cutoff`" in ms.compute(spec | {"columns": {}}, table).warnings[0]
+
+
+def test_the_search_finds_a_weak_horizon():
+    table, _ = walks([1] * 400, ahead=4)
+    table["prediction"] = table["target"] + np.random.default_rng(0).normal(size=1600) * np.tile([1, 1, 1, 4], 400)
+    found = ms.compute(PLAIN | {"metrics": ["mae"], "discover": {}}, table[["series", "time", "target", "prediction"]])
+    assert list(found.discovered[0].where) == ["horizon"]
 
 
 def test_a_regression_plugin_is_pooled_over_the_rows():

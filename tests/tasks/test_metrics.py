@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 from sklearn import metrics as sk
+from task_cases import REQUIRED
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
@@ -278,5 +279,5 @@ VARIANTS = {
 
 @pytest.mark.parametrize("name", registry.metrics())
 def test_every_registered_metric_keeps_the_engines_promises(name):
-    for parameters in VARIANTS.get(name, [{}]):
+    for parameters in VARIANTS.get(name, [REQUIRED.get(name, {})]):
         assert check_metric(registry.metrics()[name](**parameters)) is None

@@ -176,6 +176,9 @@ def test_the_scorer_takes_a_matrix_of_targets():
     model = OneVsRestClassifier(LogisticRegression())
     ours, theirs = (cross_val_score(model, X, Y, scoring=one) for one in (ms.scorer("builtin:multilabel"), "f1_macro"))
     assert ours == pytest.approx(theirs)
+    spec = PLAIN | {"classes": sorted(NAMES, reverse=True), "metrics": {"recall": {"class": "art"}}}
+    named = ms.scorer(spec)(model.fit(X, Y), X, pd.DataFrame(Y, columns=NAMES))
+    assert named == sk.recall_score(Y[:, 0], model.predict(X)[:, 0])
 
 
 @pytest.mark.parametrize(
@@ -188,11 +191,11 @@ def test_the_scorer_takes_a_matrix_of_targets():
         ),
         ({}, {"target": [["cat"], None]}, "'target' has a missing value .* in row 2"),
         ({}, {"target": ["cat|dog", "dog"]}, "row 1, which is not a list"),
-        ({}, {"target": [[0, 1], [1, 0]], "prediction": [[1, 0], [0, 1]]}, "may list the labels 0 and 1"),
+        ({}, {"target": [[0, 1], [1, 0]], "prediction": [[1, 0], [0, 1]]}, "may list labels, or say"),
         (
             {"classes": [0, 1]},
             {"target": [[0, 1], [1, 1]], "prediction": [[0], [1]]},
-            "row 2, which may list the labels",
+            "row 2, which may list labels",
         ),
         (
             {"classes": list("abc")},
@@ -202,6 +205,18 @@ def test_the_scorer_takes_a_matrix_of_targets():
         ({"columns": {"target": {"cat": "c"}}}, {"c": [1, 0.7]}, "0.7 in row 2, but a label's column holds 0 or 1"),
         ({"metrics": ["roc_auc"]}, {"target": [["cat"], []]}, "score: {LABEL: COLUMN"),
         ({"metrics": {"f1": {"class": "cow"}}}, {"target": [["cat"], []]}, "asks for the label 'cow'"),
+        (
+            {},
+            {"target": [["a"], ["b"]], "prediction": [[0.9, 0.2], [0.1, 0.8]]},
+            "row 1, but ids and labels have no fractions",
+        ),
+        (
+            {},
+            {"target": [["a"], ["b"]], "prediction": ["[]", "[0.1, 0.8]"]},
+            "row 2, but ids and labels have no fractions",
+        ),
+        ({}, {"target": [[3], [4]]}, "none of those is among the predicted 'cat'"),
+        ({}, {"target": [[1, -1, -1], [1]], "prediction": [[-1, 1, 1], [1]]}, "row 1, which may list labels"),
         ({}, {"target": [list(range(1001)), []]}, "more than 1,000 labels"),
         ({}, {"target": [[], []], "prediction": [[], []]}, "No row has a label"),
     ],
@@ -228,7 +243,7 @@ def test_codes_stay_apart_and_another_set_of_labels_has_another_hamming_loss():
     old = ms.compute(PLAIN, table)
     assert (old.data.classes, old.metrics["hamming_loss"]) == (["250.0", "250.00"], 0.5)
     with pytest.raises(ms.ComparisonError, match="the number of `classes` is 3"):
-        ms.compute(PLAIN, table | {"prediction": [["9"], []]}, baseline=old)
+        ms.compute(PLAIN, table | {"prediction": [["9"], ["250.0"]]}, baseline=old)
 
 
 def test_the_table_of_labels_has_the_weakest_first_and_columns_are_ranked(tmp_path):

@@ -225,6 +225,7 @@ def test_bad_rows_are_named(changes, keys, message):
         ([["a"], ["b", None]], "row 2, and one of its items is missing"),
         (['["a"]', "b,c"], "'b,c' in row 2, which is not a list"),
         (["['a']", "['a' 'b' ... 'z']"], "row 2, which is not a list"),
+        ([[0.9], [0.1]], "ids and labels have no fractions"),
         ([[{"id": "a"}], []], "its items must be single values"),
     ],
 )
@@ -234,13 +235,33 @@ def test_bad_lists_are_named(prediction, message):
 
 
 def test_an_empty_list_scores_0_and_numpys_print_is_a_list():
-    found = ms.compute(PLAIN, {"target": [["b"], ["b"], [7]], "prediction": ["['a' 'b']", "[]", "[3 5 9 7]"]})
+    found = ms.compute(
+        PLAIN, {"target": [["b"], ["b"], "[np.int64(7)]"], "prediction": ["['a' 'b']", "[]", "[3 5 9 7]"]}
+    )
     assert found.metrics["mrr"] == pytest.approx((1 / 2 + 0 + 1 / 4) / 3)
 
 
 def test_a_missing_value_drops_its_whole_query():
     found = ms.compute(PLAIN | {"missing": "drop"}, TWO | {"score": [2, 1, None, 1]})
     assert (found.metrics["mrr"], found.data.rows, found.data.dropped) == (1, 1, 1)
+
+
+def test_a_missing_item_is_no_duplicate_of_another_querys():
+    table = search(40).astype({"item": "Int64"})
+    table.loc[9, "item"] = pd.NA
+    assert ms.compute(PLAIN | {"missing": "drop"}, table).data.dropped == 1
+
+
+def test_a_query_without_results_is_never_dropped_for_a_weight_that_only_the_results_have():
+    labels = {"query": ["p", "z"], "item": ["a", "a"], "target": [1, 1]}
+    with pytest.raises(ms.DataError, match="'z' is only in the labels"):
+        ms.compute(PLAIN | {"missing": "drop", "columns": {"weight": "w"}}, TWO | {"w": [1] * 4}, labels=labels)
+    with pytest.raises(ms.DataError, match="row 2 of the labels, but the query 'p' already"):
+        ms.compute(PLAIN, TWO, labels=labels | {"query": ["p", "p"]})
+
+
+def test_ids_that_never_meet_are_warned_of():
+    assert "spelled alike" in ms.compute(PLAIN, {"target": [["d7"]], "prediction": [[7]]}).warnings[0]
 
 
 def test_a_column_of_ranks_is_warned_of():

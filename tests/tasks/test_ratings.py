@@ -29,6 +29,7 @@ def test_values_equal_numpys_on_repeated_rows(rows, q):
     values, weights = np.array(rows).T
     spec = PLAIN | {"columns": {"weight": "w"}, "metrics": {"ok": OK, "quantile": {"column": "ok", "q": q}}}
     found, repeated = ms.compute(spec, {"ok": values, "w": weights}).metrics, np.repeat(values, weights)
+    assert ms.compute(spec | {"columns": {}}, {"ok": repeated}).metrics == pytest.approx(found)
     assert found == pytest.approx(
         {"ok": repeated.mean(), "quantile": np.quantile(repeated, q, method="averaged_inverted_cdf")}
     )
@@ -65,7 +66,7 @@ def test_a_quantile_far_in_the_tail_has_no_interval():
 
 @pytest.mark.parametrize("form", ["table", "csv", "jsonl", "xlsx"])
 def test_cells_are_numbers_truth_values_or_words(form, tmp_path):
-    table = pd.DataFrame({"ok": [True, "Yes", " no", "PASS", "fail", 0.5, "FALSE", 1, None], "n": list("abcdefghi")})
+    table = pd.DataFrame({"ok": [True, "Yes", " no", "PASS", "fail", 0.5, "FALSE", 1, "N/A"], "n": list("abcdefghi")})
     path = tmp_path / f"data.{form}"
     if form == "jsonl":
         table.to_json(path, orient="records", lines=True)
@@ -86,6 +87,15 @@ def test_a_judge_that_crashed_never_raises_a_score():
     assert (dropped.metrics, dropped.data.dropped) == ({"ok": 1 / 3, "tone": 7 / 3}, 1)
     with pytest.raises(ms.DataError, match="'maybe' in row 2"):
         ms.compute(PLAIN, {"ok": ["yes", "maybe"]})
+
+
+@pytest.mark.parametrize("text", ['ok\n1\n""\n', "ok\n1\n\n0\n"])
+def test_a_missing_rating_in_a_file_of_one_column_is_not_taken_for_an_empty_row(text, tmp_path):
+    (tmp_path / "data.csv").write_text(text)
+    with pytest.raises(ms.DataError, match="only column is empty at line 3"):
+        ms.compute(PLAIN, tmp_path / "data.csv")
+    (tmp_path / "data.csv").write_text("ok\n1\n0\n\n\n")
+    assert ms.compute(PLAIN, tmp_path / "data.csv").metrics == {"ok": 0.5}
 
 
 def test_a_comparison_needs_the_same_ids():

@@ -21,6 +21,8 @@ from .header import by_name, column_positions
 from .records import Records, find_table
 from .text import TextFile
 
+_EMPTY_CELL = re.compile(r'(?m)^""$|^ *\n(?=[^\n]*\S)')
+
 
 class Delimited:
     def __init__(self, text: TextFile, file: DataFile, expected: Sequence[str]) -> None:
@@ -78,6 +80,8 @@ class Delimited:
             deque(preamble.before(self._header_line + 1), maxlen=0)
             line, number = preamble.line, 0
             for chunk in self._text.chunks(stream):
+                if self._width == 1 and (empty := _EMPTY_CELL.search(chunk)):
+                    self._refuse_empty_cell(line + chunk.count("\n", 0, empty.start()))
                 data = chunk.encode()
                 end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
                 block = self._quick_block(data, names, line) if end <= self._stop and number != careful else None
@@ -95,6 +99,13 @@ class Delimited:
                 if line >= self._stop:
                     break
         self._tail = list(tail)
+
+    def _refuse_empty_cell(self, line: int) -> None:
+        if line < self._stop:
+            raise DataError(
+                f"The only column is empty at {self.place(line)}, which may be a missing value or an empty row. "
+                "Remove the row, or add a column of ids."
+            )
 
     def _line_of(self, names: Sequence[str], number: int, row: int) -> int:
         return next(islice(self.blocks(names, careful=number), number, None)).line(row)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ...core.batch import Usage, find_column, names_of, require_column
 from ...core.errors import DataError, listing
-from ...core.metric import Entries
+from ...core.metric import Entries, Metric
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
 from ...core.spec_parts import Columns, Text
@@ -84,6 +84,9 @@ class Forecasting(Regression):
     def cluster(self) -> str:
         return self.columns.series
 
+    def needs_companion(self, metric: Metric) -> bool:
+        return isinstance(metric, Scaled)
+
     def as_baseline(self, name: str) -> Self:
         if self.companion is None:
             raise DataError(f"The baseline `{name}` repeats the last season of each series' history. {_HOW}")
@@ -99,7 +102,7 @@ class Forecasting(Regression):
             except DataError as error:
                 raise DataError(f"In the history: {error}") from None
             read: dict[str, Usage] = {history.time: "key", history.target: "number"}
-            bundling = replace(bundling, companion_key=history.series, companion_columns=read)
+            bundling = replace(bundling, companion_name="history", companion_key=history.series, companion_columns=read)
         derived = [ROW_ID] if find_column(HORIZON, names) else [ROW_ID, HORIZON]
         return ForecastDecoder(
             target=target,
@@ -109,6 +112,7 @@ class Forecasting(Regression):
             columns=replace(columns, cutoff=cutoff),
             history=history,
             season=self.season,
+            unused_cutoff=None if cutoff else find_column("cutoff", names),
         )
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:

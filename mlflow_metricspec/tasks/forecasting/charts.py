@@ -32,7 +32,7 @@ _MOST_STEPS = 1000
 
 
 @dataclass
-class _Totals(Summary):
+class _PlainSums(Summary):
     values: Floats
 
     def merge(self, other: Self) -> None:
@@ -43,12 +43,12 @@ class _Totals(Summary):
 class _ErrorsByHorizon(Statistic):
     """For each horizon: the weight, and the sums of |e| and of e. The last place takes the later ones."""
 
-    def summarize(self, rows: Rows) -> _Totals:
+    def summarize(self, rows: Rows) -> _PlainSums:
         if not len(rows.prediction):
-            return _Totals(np.zeros((3, _MOST_STEPS + 2)))
+            return _PlainSums(np.zeros((3, _MOST_STEPS + 2)))
         step, weight = np.minimum(rows.detail.horizon, _MOST_STEPS + 1), rows.weight
         terms = (one if weight is None else one * weight for one in (rows.absolute_error, rows.error))
-        return _Totals(np.array([np.bincount(step, one, _MOST_STEPS + 2) for one in (weight, *terms)], np.float64))
+        return _PlainSums(np.array([np.bincount(step, one, _MOST_STEPS + 2) for one in (weight, *terms)], np.float64))
 
     def estimate(self, found: ScanResult) -> Any:
         return found.summary.values
@@ -60,7 +60,7 @@ class _Inside(Statistic):
 
     reads: tuple[Reads, ...] = ()
 
-    def summarize(self, rows: Rows) -> _Totals:
+    def summarize(self, rows: Rows) -> _PlainSums:
         quantiles, weight = rows.detail.quantiles, np.ones(len(rows)) if rows.weight is None else rows.weight
         sums = [
             (
@@ -71,7 +71,7 @@ class _Inside(Statistic):
             for level, low in quantiles.items()
             for high in [quantiles.get(level_key(1 - level), -np.inf)]
         ]
-        return _Totals(np.array(sums, np.float64).reshape(-1, 3))
+        return _PlainSums(np.array(sums, np.float64).reshape(-1, 3))
 
     def estimate(self, found: ScanResult) -> Any:
         return found.summary.values / found.weight

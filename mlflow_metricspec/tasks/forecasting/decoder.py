@@ -12,10 +12,10 @@ import pyarrow as pa
 from ...core.batch import Batch, Usage
 from ...core.columns import BatchCells
 from ...core.hashing import Words, number_words
-from ...core.metric import Metric, MetricEntry
+from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array, Floats, read_only
 from ..cases import Cases, names_at
-from ..decoder import Decoded, Gathered
+from ..decoder import Conclusion, Decoded, Gathered
 from ..regression.decoder import NumberDecoder
 from .forecasts import ForecastRows
 from .gathering import OrderedRows, SeriesColumns, gathered
@@ -27,6 +27,11 @@ _STALE = "The history ends more than one step before some forecasts begin: {coun
 _SKIPPED = (
     "`zeros: skip` leaves out the forecasts whose history is constant or too short: "
     "{count} in all, as in the series {examples}."
+)
+_NO_HISTORY = "The history has nothing before some forecasts: {count} in all, as in the series {examples}."
+_LONGER_STEPS = (
+    "Some forecasts seem to have longer steps than others, so their horizons may be too low. A history would settle "
+    "that: {count} in all, as in the series {examples}."
 )
 _CROSSED = "In some rows a quantile is above that of a higher level: {count} in all, as in the series {examples}."
 
@@ -42,8 +47,13 @@ class ForecastDecoder(NumberDecoder):
     """Those of the spec, which a model without quantiles is compared under too."""
     is_naive: bool = False
     skips_zeros: bool = False
+    unused_cutoff: str | None = None
 
     ids_may_repeat = True  # gathering refuses them, and names the series
+
+    @property
+    def sliceable(self) -> Sequence[str]:
+        return [HORIZON] * (HORIZON in self.derived)
 
     def outputs(self) -> dict[str, Any]:
         return super().outputs() | {"quantiles": {str(level): name for level, name in self.quantiles.items()}}
@@ -83,11 +93,20 @@ class ForecastDecoder(NumberDecoder):
         takes_all = isinstance(entry.metric, OfQuantiles) and not entry.metric.levels()
         return implied | ({"levels": list(self.stated_levels)} if takes_all else {})
 
+    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
+        warning = (
+            f"If column {self.unused_cutoff!r} holds the cutoffs of a backtest, name it as `columns.cutoff`. "
+            "Without it, a series' rows are one forecast."
+        )
+        return Conclusion(warnings=[warning] * bool(self.unused_cutoff))
+
     def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[str, Cases]:
         pasts, keys = detail.pasts, rows.cells[self.columns.series]
         quantiles = [rows.cells[name].numbers() for name in self.quantiles.values()]
         odd = {
             _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
+            _NO_HISTORY: (pasts.series, (pasts.ends == pasts.starts) & bool(self.history)),
+            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail)),
             _SKIPPED: (pasts.series, ~(pasts.scale > 0) & self.skips_zeros),
             _CROSSED: (keys, np.any([low > high for low, high in pairwise(quantiles)], axis=0)),
         }
@@ -96,6 +115,15 @@ class ForecastDecoder(NumberDecoder):
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
         series, times = (names_at(part.cells[name], indexes) for name in (self.columns.series, self.columns.time))
         return [f"{name} at {time}" for name, time in zip(series, times, strict=True)]
+
+
+def _has_longer_steps(rows: OrderedRows, detail: ForecastRows) -> Array:
+    """Without a history, a series that was forecast only two days ahead seems to move in steps of two days."""
+    if rows.cutoffs is None or not (unsure := detail.pasts.ends - detail.pasts.starts < 2).any():
+        return np.zeros(0, bool)
+    firsts = rows.firsts
+    steps = (rows.times.instants[firsts] - rows.cutoffs.instants[firsts]) / detail.horizon[firsts]
+    return np.asarray(unsure & (steps > 1.5 * steps.min()))
 
 
 def _scale_words(detail: ForecastRows) -> Words:

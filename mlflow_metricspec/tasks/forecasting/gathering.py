@@ -106,7 +106,7 @@ def gathered(
     ends, bounds = history.ends(series, origins), np.append(firsts, len(batch))
     steps = counted(Timeline(rows.times, bounds, series, cutoffs, history.times, history.bounds, ends))
     if len(steps.gaps):
-        raise history.gap(int(steps.gaps[0]))
+        raise history.gap(steps.gaps)
     keys, cut = (name and Cells(name, cells[name].array.take(firsts), str) for name in (columns.series, columns.cutoff))
     lead, scales = steps.lead - steps.horizon[firsts] + 1, history.seasonal_changes(season, series, ends)
     pasts = Pasts(keys, cut or None, history.values, history.bounds[series], ends, lead, *scales)  # type: ignore[arg-type]
@@ -119,9 +119,7 @@ def _read(batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None
     keys = written = targets = Cells("", pa.array([], pa.int64()), str)
     if of_history and batch.companion is not None and batch.companion.bounds is not None:
         past, bounds = BatchCells(batch.companion).cells, batch.companion.bounds
-        keys, written, targets = (
-            _of_history(past[name]) for name in (of_history.series, of_history.time, of_history.target)
-        )
+        keys, written, targets = (past[name] for name in (of_history.series, of_history.time, of_history.target))
     times, past_times, *cutoffs = times_in(
         [cells[columns.time], written, *(cells[name] for name in [columns.cutoff] if name)]
     )
@@ -130,7 +128,3 @@ def _read(batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None
         targets.require_finite(np.where(np.isnan(values), 0, values))
     rows = OrderedRows(batch, columns, owners(batch.bounds), times, next(iter(cutoffs), None))
     return rows, History(values, past_times, bounds, keys, written)
-
-
-def _of_history(cells: Cells) -> Cells:
-    return replace(cells, place=lambda row: f"{cells.place(row)} of the history")

@@ -51,11 +51,29 @@ class History:
             low, high = np.where(is_known, middle + 1, low), np.where(is_known, high, middle)
         return low
 
-    def gap(self, row: int) -> DataError:
+    def gap(self, rows: Array) -> DataError:
+        """`rows` follow a longer stride than their series' step. The longest of the first series is named."""
+        own = rows[owner_of(self.bounds, rows) == (index := owner_of(self.bounds, rows[0]))]
+        row = int(own[np.argmax(self.times.instants[own] - self.times.instants[own - 1])])
         series, (before, _), (after, place) = self._described(row)
+        if self._is_even(slice(*self.bounds[index : index + 2])):
+            return DataError(
+                f"The history of the series {series} has steps like that from {before} to {after} ({place}), and the "
+                "times of its forecasts do not go on in such steps. Give both the same calendar."
+            )
+        are_dates = self.times.kind == "integers" and 190_001 <= self.times.instants[row] <= 29_991_231
         return DataError(
             f"The history of the series {series} has a gap between the times {before} and {after} ({place}), so its "
             "seasons do not line up. Fill in the missing targets or, if no step is missing, number the steps 1, 2, 3…"
+            + " Integers are not read as dates, so write a date like 2026-01-31."
+            * bool(are_dates)
+        )
+
+    def _is_even(self, rows: slice) -> bool:
+        """Whether three or more times are equally far apart, but for the lengths of months."""
+        strides = np.diff(self.times.instants[rows])
+        return len(strides) > 1 and bool(
+            strides.max() <= (1 if self.times.kind == "integers" else 31 / 28) * strides.min()
         )
 
     def seasonal_changes(self, season: int, series: Array, ends: Array) -> tuple[Floats, Floats]:

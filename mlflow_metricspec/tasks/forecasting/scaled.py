@@ -59,7 +59,9 @@ class ScaledMean(Additive):
         if cases.count and not (self.skips_zeros and found.summary.total()[1]):
             advice = "" if self.skips_zeros else " (`zeros: skip` leaves such forecasts out)"
             more = f", of {cases.count:,} forecasts in all" * (cases.count > len(set(cases.names)))
-            raise Undefined(f"the history is constant or too short for the series {cases.examples}{more}{advice}")
+            raise Undefined(
+                f"the history is constant, too short or absent for the series {cases.examples}{more}{advice}"
+            )
         return finite(super().estimate(found))
 
     def skew(self, found: ScanResult, draws: Draws) -> float:

@@ -43,7 +43,7 @@ class Counted(NamedTuple):
     """The rows of the histories that follow a gap."""
 
 
-class _Fit(NamedTuple):
+class _CalendarFit(NamedTuple):
     counted: Counted
     skipped: Array
     """By series, how many steps have no row."""
@@ -52,7 +52,7 @@ class _Fit(NamedTuple):
 def counted(line: Timeline) -> Counted:
     """Each series takes the calendar in which it skips the fewest steps."""
     best = _fit(line, _instants)
-    for calendar in () if line.times.kind == "integers" else (_months, _days, _working_days):
+    for calendar in () if line.times.kind == "integers" else (_months, _days, _working_days, _clock):
         if not best.skipped.any():
             break
         other = _fit(line, calendar)
@@ -61,11 +61,11 @@ def counted(line: Timeline) -> Counted:
         gaps = [one.gaps[is_better[owner_of(line.pasts, one.gaps)] == side] for side, one in enumerate((ours, theirs))]
         horizon = np.where(np.repeat(of_forecast, np.diff(line.forecasts)), theirs.horizon, ours.horizon)
         merged = Counted(horizon, np.where(of_forecast, theirs.lead, ours.lead), np.sort(np.concatenate(gaps)))
-        best = _Fit(merged, np.minimum(best.skipped, other.skipped))
+        best = _CalendarFit(merged, np.minimum(best.skipped, other.skipped))
     return best.counted
 
 
-def _fit(line: Timeline, calendar: Calendar) -> _Fit:
+def _fit(line: Timeline, calendar: Calendar) -> _CalendarFit:
     ticks, past, count = calendar(line.times), calendar(line.past), len(line.pasts) - 1
     firsts, has_past = ticks[line.forecasts[:-1]], line.ends > line.pasts[line.series]
     lead = np.where(has_past, firsts - np.append(past, 0)[line.ends - 1], 0) if len(past) else np.zeros_like(firsts)
@@ -73,8 +73,9 @@ def _fit(line: Timeline, calendar: Calendar) -> _Fit:
     past_steps, steps = _Strides.of(past, line.pasts), _Strides.of(ticks, line.forecasts)
     step = np.zeros(count, np.int64)
     np.gcd.at(step, past_steps.owner, past_steps.size)
-    # A cutoff may lie between two steps, so it sets the step only where no history does.
-    np.gcd.at(step, line.series, np.where(step[line.series] == 0, wait, 0))
+    # Where no history sets the step, integers count by 1. A cutoff may lie between two steps, so it counts
+    # only there too.
+    np.gcd.at(step, line.series, np.where(step[line.series] > 0, 0, 1 if line.times.kind == "integers" else wait))
     np.gcd.at(step, line.series[steps.owner], steps.size)
     np.gcd.at(step, line.series, lead)
     own = np.maximum(step, 1)[line.series]
@@ -90,7 +91,7 @@ def _fit(line: Timeline, calendar: Calendar) -> _Fit:
     if calendar is _working_days:
         skipped[owner_of(line.pasts, np.flatnonzero(_weekday(line.past) > 4))] = _UNFIT
         skipped[line.series[owner_of(line.forecasts, np.flatnonzero(_weekday(line.times) > 4))]] = _UNFIT
-    return _Fit(Counted(horizon, lead // own, gaps), skipped)
+    return _CalendarFit(Counted(horizon, lead // own, gaps), skipped)
 
 
 class _Strides(NamedTuple):
@@ -114,8 +115,12 @@ def _instants(times: Times) -> Array:
     return times.instants
 
 
+def _clock(times: Times) -> Array:
+    """Where the clocks change, six hours on them may be five."""
+    return times.clock
+
+
 def _days(times: Times) -> Array:
-    """Where the clocks change, a day is not 24 hours."""
     return np.asarray(times.clock // DAY)
 
 

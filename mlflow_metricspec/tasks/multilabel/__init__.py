@@ -94,6 +94,13 @@ class Multilabel(Task):
         found = super().meaning()
         return found | {"classes": self._labels(), "columns": found["columns"] | self._by_label()}
 
+    def with_target_from(self, column: str, parts: Sequence[str]) -> Self:
+        """The model was fitted on such a `y`, so the order of its columns is that of the model's outputs."""
+        label_of = {name: label for label, name in self._by_label().get("target", {}).items()}
+        named, stated = [label_of.get(name) or spelling(name) for name in parts], self._labels()
+        labels = named if named and (not stated or set(named) == set(stated)) else stated
+        return self.with_columns(target=column).model_copy(update={"classes": tuple(labels) or None})
+
     def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
         vectors = column.vectors if column.holds_lists else None
         return "score" if vectors is not None and (vectors % 1).any() else "prediction"

@@ -23,7 +23,7 @@ from ..classification.label_metrics import Accuracy
 from ..decoder import Conclusion, Decoded, Decoder, Prescan
 from ..expansion import Expansion
 from .averaging import LabelAverage, RowAverage
-from .label_sets import AMBIGUOUS, LabelLists, Layout, SeenLabels, label_matrix, too_many
+from .label_sets import AMBIGUOUS, SIGNS, LabelLists, Layout, SeenLabels, label_matrix, too_many
 from .metrics import ExactMatch, HammingLoss
 
 
@@ -82,8 +82,10 @@ class LabelSetDecoder(Decoder):
         profile = LabelSetProfile()
         scores = self._scores(part, profile) if self.scores else None
         if not self.labels:
-            for column in filter(None, (self.truth, self.predicted)):
-                profile.seen.merge(LabelLists.of(part.cells[str(column)]).seen())
+            profile.seen.merge(LabelLists.of(part.cells[str(self.truth)]).seen())
+            if self.predicted:
+                seen = LabelLists.of(part.cells[str(self.predicted)]).seen()
+                profile.seen.merge(replace(seen, names=set(), predicted=seen.names))
             return Decoded(Rows(np.zeros(len(part))), None, profile)
         rows = Rows(read_only(label_matrix(part, self.truth, self.labels)))
         if self.predicted:
@@ -95,12 +97,16 @@ class LabelSetDecoder(Decoder):
         return Decoded(rows, lambda: self._words(rows.target), profile)
 
     def check_so_far(self, profile: LabelSetProfile) -> None:
-        if len(profile.seen.names) > limits.CLASSES:
+        if len(profile.seen.names | profile.seen.predicted) > limits.CLASSES:
             raise too_many(str(self.truth))
 
     def as_constant(self, prescan: Prescan) -> Self:
         """Its scores are the shares of the rows that have each label."""
         return replace(self._thresholded(), constant=np.clip(prescan(self, _Prevalence())[1][0], 0, 1))
+
+    def constant_decisions(self) -> dict[str, Self]:
+        scores = {"giving every row every label": 1.0, "giving no row a label": 0.0}
+        return {name: replace(self, constant=np.array(score), threshold=0.5) for name, score in scores.items()}
 
     def each_class(self) -> list[ClassContrast]:
         return [replace(self.contrast, positive=index) for index in range(len(self.labels))]
@@ -151,21 +157,28 @@ class LabelSetDecoder(Decoder):
     def _labels_in(self, seen: SeenLabels) -> list[str]:
         """Lists with a place for each label need their order, which only labels that count from 0 give away."""
         self.check_so_far(LabelSetProfile(seen))
+        names = seen.names | seen.predicted
         if seen.widths:
             numbered = list(map(str, range(max(seen.widths))))
-            if len(seen.widths) > 1 or not seen.names <= set(numbered):
+            if len(seen.widths) > 1 or not names <= set(numbered):
                 raise DataError(
                     f"Lists of scores or of 0 and 1 have {listing(sorted(seen.widths))} places, and nothing says which "
                     "label each place is for. List the labels in that order under `classes`."
                 )
             return numbered
-        if seen.names and seen.names <= {"0", "1"} and seen.all_pairs:
-            raise DataError(f"Each cell of column {self.truth!r} is a pair of 0 and 1, {AMBIGUOUS}")
-        if not seen.names:
+        if names and names <= SIGNS and seen.all_pairs:
+            raise DataError(f"Each cell of column {self.truth!r} is a pair of {listing(sorted(names))}, {AMBIGUOUS}")
+        if not names:
             raise DataError(
                 "No row has a label, among the targets or the predictions. List the labels under `classes`."
             )
-        return sorted(seen.names, key=natural_order)
+        if seen.names and seen.predicted and seen.names.isdisjoint(seen.predicted):
+            raise DataError(
+                f"The targets have the labels {listing(sorted(seen.names), 5)}, and none of those is among the "
+                f"predicted {listing(sorted(seen.predicted), 5)}. Spell them alike or, if they are right, list all "
+                "under `classes`."
+            )
+        return sorted(names, key=natural_order)
 
     def _scores(self, part: BatchCells, profile: LabelSetProfile) -> Array:
         assert self.scores is not None

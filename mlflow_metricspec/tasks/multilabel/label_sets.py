@@ -27,9 +27,12 @@ class SeenLabels(Summary):
     """Of the lists that have a place for each label."""
     all_pairs: bool = True
     """Whether each list of labels has two items."""
+    predicted: set[str] = field(default_factory=set)
+    """The `names` are then the targets'."""
 
     def merge(self, other: Self) -> None:
         self.names |= other.names
+        self.predicted |= other.predicted
         self.widths |= other.widths
         self.all_pairs &= other.all_pairs
 
@@ -93,13 +96,14 @@ class LabelLists:
             np.zeros((len(labels), rows), bool),
         )
         matrix[label, owners(self.bounds)] = True
-        if set(names.values()) <= {"0", "1"} and (twice := matrix.sum(axis=0) < np.diff(self.bounds)).any():
+        if set(names.values()) <= SIGNS and (twice := matrix.sum(axis=0) < np.diff(self.bounds)).any():
             raise self.cells.fault(twice.argmax(), AMBIGUOUS)
         return matrix
 
 
+SIGNS = {"-1", "0", "1"}
 AMBIGUOUS = (
-    "which may list the labels 0 and 1, or say of two labels whether the row has them. For the second, give the "
+    "which may list labels, or say for each label whether the row has it. For the second, use 0 and 1, and give the "
     "labels other names under `classes`."
 )
 

@@ -127,6 +127,6 @@ class RankingTask(Task):
             judgements = Judgements(Task.target_in(self, theirs), find_column(self.columns.item, theirs))
         except DataError as error:
             raise DataError(f"In the labels: {error}") from None
-        bundling = Bundling(str(found), "query", True, second, judgements.usages())
+        bundling = Bundling(str(found), "query", True, "labels", second, judgements.usages())
         derived = list(judgements.names_beside_the_data().values())
         return QueryDecoder(judgements=judgements, bundling=bundling, derived=derived, **settings)

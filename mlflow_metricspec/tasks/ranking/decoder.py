@@ -8,22 +8,39 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
+from ...core.arrow import is_fractional
 from ...core.batch import Batch, Usage, place_among
 from ...core.columns import BatchCells, MissingCell
 from ...core.metric import Entries, MetricEntry
 from ...core.rows import Array, Floats, Rows, read_only
+from ...core.statistic import Summary
 from ..cases import Cases
 from ..decoder import Conclusion, Decoded, Decoder, Gathered, Prescan
 from ..sample import words
-from .items import Gaps, Items
+from .items import Incomplete, Items
 from .ordering import ranked
-from .queries import RankedQueries
+from .queries import NEVER, RankedQueries
 
 Ties = Literal["average", "trec"]
 
 _NOTHING_RELEVANT = "Queries without a relevant item score 0: {count} in all, such as {examples}."
 _UNJUDGED = "Queries without a judgement in the labels are left out: {count} in all, such as {examples}."
 _NO_RESULTS = "Judged queries without a result score 0: {count} in all, such as {examples}."
+
+
+@dataclass
+class _Found(Summary):
+    """How many items have a grade above 0, and how many of those were returned."""
+
+    graded: int
+    returned: int
+
+    @classmethod
+    def of(cls, queries: RankedQueries) -> Self:
+        return cls(len(queries.above), int(np.count_nonzero(queries.above < NEVER)))
+
+    def merge(self, other: Self) -> None:
+        self.graded, self.returned = self.graded + other.graded, self.returned + other.returned
 
 
 @dataclass(frozen=True)
@@ -85,7 +102,7 @@ class QueryDecoder(Decoder):
             raise MissingCell
         queries: Any = part.batch.detail
         queries = queries if part.kept is None else queries.take(part.kept)
-        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy)
+        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy, _Found.of(queries))
 
     def as_constant(self, prescan: Prescan) -> Self:
         """It returns the same items in a random order."""
@@ -94,13 +111,25 @@ class QueryDecoder(Decoder):
     def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         return {"relevant_from": self.relevant_from, "ties": self.ties}
 
-    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
-        is_rank = self.score and words(self.score)[-1:] in (["rank"], ["position"])
-        warning = f"The highest value of {self.score!r} is ranked first. If 1 is the best rank, negate the column."
-        return Conclusion(warnings=[warning] * bool(is_rank))
+    def conclude(self, profile: _Found, entries: Entries) -> Conclusion:
+        warnings = []
+        if self.score and words(self.score)[-1:] in (["rank"], ["position"]):
+            warnings.append(
+                f"The highest value of {self.score!r} is ranked first. If 1 is the best, negate the column."
+            )
+        if profile.graded and not profile.returned:
+            warnings.append(f"None of the {profile.graded:,} graded items was returned. Are their ids spelled alike?")
+        return Conclusion(warnings=warnings)
 
     def _returned(self, batch: Batch) -> tuple[Items | None, Floats | None]:
         if self.prediction:
+            cells = BatchCells(batch).cells[self.prediction]
+            if (
+                (is_fractional(cells.array) or pa.types.is_integer(cells.array.type))
+                and cells.missing() is None
+                and len(batch)
+            ):
+                raise cells.fault(0, "which is not a list. For a row for each item, name its score as `columns.score`.")
             return Items.of_lists(batch, self.id, self.prediction), None
         if not (self.item and self.score and self.id):
             return None, None
@@ -117,7 +146,7 @@ class QueryDecoder(Decoder):
         items = returned or Items.of_rows(table, key, item)
         return items, items.numbers(BatchCells(table).cells[target])
 
-    def _one_row_each(self, batch: Batch, queries: RankedQueries, gaps: Mapping[str, Gaps], kept: Array) -> Batch:
+    def _one_row_each(self, batch: Batch, queries: RankedQueries, gaps: Mapping[str, Incomplete], kept: Array) -> Batch:
         """In place of a column of items, grades or scores stands one that is missing where any of those is."""
         columns, places = {}, {}
         for name in filter(None, dict(self.required())):

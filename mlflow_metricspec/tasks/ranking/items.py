@@ -18,7 +18,7 @@ from ...core.scores import scores_in
 from ..cases import names_at
 
 
-class Gaps(NamedTuple):
+class Incomplete(NamedTuple):
     """The queries that have a missing value in a column."""
 
     queries: Array
@@ -41,26 +41,25 @@ class Items:
     keys: Cells | None
     """The query of each row of the table."""
     row_bounds: Array
-    gaps: dict[str, Gaps] = field(default_factory=dict)
+    gaps: dict[str, Incomplete] = field(default_factory=dict)
 
     @classmethod
     def of_rows(cls, batch: Batch, key: str, item: str) -> Self:
         assert batch.bounds is not None
         cells = BatchCells(batch).cells
         seeds, missing = _seeds(cells[item])
-        gaps = {} if missing is None else {item: Gaps.of(missing, batch.bounds, cells[item].place)}
+        gaps = {} if missing is None else {item: Incomplete.of(missing, batch.bounds, cells[item].place)}
         return cls(cells[item], batch.bounds, seeds, cells[key], batch.bounds, gaps).each_once()
 
     @classmethod
     def of_lists(cls, batch: Batch, key: str | None, column: str) -> Self:
         cells = BatchCells(batch).cells
         rows = np.arange(len(batch) + 1) if batch.bounds is None else batch.bounds
-        if key and len(twice := np.flatnonzero(np.diff(rows) > 1)):
-            raise cells[key].fault(
-                rows[twice[0]] + 1, f"as does another row, but {column!r} holds one list for a query."
-            )
         lists = lists_in(cells[column])
-        gaps = {column: Gaps.of(lists.missing, rows, cells[column].place)} if lists.missing.any() else {}
+        if key and len(twice := np.flatnonzero(np.diff(rows) > 1)):
+            why = f"as does another row, but {column!r} holds one list for a query."
+            raise cells[key].fault(rows[twice[0]] + 1, why)
+        gaps = {column: Incomplete.of(lists.missing, rows, cells[column].place)} if lists.missing.any() else {}
         return cls(
             lists.items, lists.bounds[rows], _seeds(lists.items)[0], cells[key] if key else None, rows, gaps
         ).each_once()
@@ -94,7 +93,7 @@ class Items:
         if not np.isfinite(values.sum()):
             missing = np.isnan(values)
             cells.require_finite(values := np.where(missing, 0, values))
-            self.gaps[cells.name] = Gaps.of(missing, self.bounds, cells.place)
+            self.gaps[cells.name] = Incomplete.of(missing, self.bounds, cells.place)
         return np.asarray(values, np.float64)
 
 
@@ -104,6 +103,6 @@ def _seeds(ids: Cells) -> tuple[Words, Array | None]:
         return mix(ids.seeds() if len(ids.array) else np.zeros(0, np.uint64)), None
     except MissingCell:
         missing = np.asarray(ids.missing())
-    seeds = position_seeds(0, len(missing))
+    seeds = mix(position_seeds(2**62, len(missing)))
     seeds[~missing] = _seeds(replace(ids, array=ids.array.filter(~missing)))[0]
     return seeds, missing

@@ -48,7 +48,7 @@ class AtDepth(MeanOverQueries):
         return [Share(ByQuery(self))]
 
 
-class _AtK(AtDepth):
+class _AtStatedDepth(AtDepth):
     k: int = Field(ge=1, le=DEEPEST, description="how many places count")
 
 
@@ -108,7 +108,7 @@ class MRR(AtDepth):
         return queries.total(each, comes_next / (each.above + passed + 1))
 
 
-class PrecisionAtK(_AtK):
+class PrecisionAtK(_AtStatedDepth):
     """The relevant items among the first k, over k, also for a shorter list.
 
     trec_eval's `P`. MLflow's `precision_at_k` divides by the length of a shorter list.
@@ -120,7 +120,7 @@ class PrecisionAtK(_AtK):
         return _hits(queries, self.k) / self.k
 
 
-class RecallAtK(_AtK):
+class RecallAtK(_AtStatedDepth):
     """The relevant items among the first k, over all the query's relevant items.
 
     trec_eval's `recall`.
@@ -132,7 +132,7 @@ class RecallAtK(_AtK):
         return _share(_hits(queries, self.k), queries.relevant)
 
 
-class HitRate(_AtK):
+class HitRate(_AtStatedDepth):
     """The share of queries with a relevant item among the first k.
 
     trec_eval's `success`.
