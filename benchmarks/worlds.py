@@ -209,7 +209,6 @@ class Forecasting(World):
     sizes: Literal["equal", "log-normal"] = "equal"
     task = "forecasting"
     rows_in_unit = 4
-    population_size = 1_000_000
 
     def columns(self) -> dict[str, Any]:
         return {"quantiles": {"0.025": "low", "0.975": "high"}}
