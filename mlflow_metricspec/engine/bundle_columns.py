@@ -25,24 +25,12 @@ def with_bundle_columns(
     assert gathered.bundles is not None
     data = _BundledTable(whole, bundling.key, bundling.noun, gathered.bundles)
     second = None if whole.companion is None else replace(data, batch=whole.companion, key=str(bundling.companion_key))
-    found, varying = {}, set()
-    for name in binding.own_columns():
-        if second and name in binding.of_companion:
-            found[name] = second.single(binding.of_companion[name])
-            if name in whole.columns and name != bundling.key:
-                _require_equal(data.single(name), found[name], second.single(second.key), bundling.noun)
-        else:
-            found[name] = data.single(name)
-            if second and name in binding.required_columns() and len(absent := data.absent()):
-                [key] = names_at(second.first(second.key), absent[:1])
-                raise DataError(
-                    f"The {bundling.noun} {quoted(key)} is only in the {bundling.companion_name}, and so has no "
-                    f"value in column {name!r}. It still counts, so put that column there."
-                )
-    for name in dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys():
-        found[name] = data.first(name) if name in whole.columns else second.first(binding.of_companion[name])  # type: ignore[union-attr]
-        if name in whole.columns and data.first_change(name) is not None:
-            varying.add(name)
+    found = {name: _single(name, data, second, binding, bundling) for name in binding.own_columns()}
+    looked_at = dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys()
+    found |= {name: data.first(name) for name in looked_at & whole.columns.keys()}
+    varying = {name for name in looked_at & whole.columns.keys() if data.first_change(name) is not None}
+    if second:
+        found |= {name: second.first(binding.of_companion[name]) for name in looked_at & binding.of_companion.keys()}
     batch = gathered.batch
     columns, places = {name: one.array for name, one in found.items()}, {n: one.place for n, one in found.items()}
     return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}), varying
@@ -86,6 +74,24 @@ class _BundledTable:
                 f"A {self.noun} counts as one row, so its weight, slices, cluster and fold have one value each.",
             )
         return self.first(name)
+
+
+def _single(
+    name: str, data: _BundledTable, second: _BundledTable | None, binding: Binding, bundling: Bundling
+) -> Cells:
+    """The companion's, if it has the column, since it has every bundle."""
+    if second and name in binding.of_companion:
+        cells = second.single(binding.of_companion[name])
+        if name in data.batch.columns and name != bundling.key:
+            _require_equal(data.single(name), cells, second.first(second.key), bundling.noun)
+        return cells
+    if second and name in binding.required_columns() and len(absent := data.absent()):
+        [key] = names_at(second.first(second.key), absent[:1])
+        raise DataError(
+            f"The {bundling.noun} {quoted(key)} is only in the {bundling.companion_name}, and so has no value in "
+            f"column {name!r}. It still counts, so put that column there."
+        )
+    return data.single(name)
 
 
 def _require_equal(ours: Cells, theirs: Cells, keys: Cells, noun: str) -> None:

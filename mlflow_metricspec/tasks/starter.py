@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -44,6 +44,8 @@ class StarterSpec(ABC):
     fold: SampleColumn | None = None
     repeat: SampleColumn | None = None
     slices: list[SampleColumn] = field(default_factory=list)
+
+    baseline: ClassVar[str] = "constant"
 
     @abstractmethod
     def roles(self) -> dict[str, Role]:

@@ -185,6 +185,8 @@ def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
         "Queries without a judgement in the labels are left out: 2 in all, such as 'x', 'y'.",
         "Queries without a relevant item score 0: 1 in all, such as 'b'.",
     ]
+    halves = ms.compute(PLAIN | {"slices": {"w": {"bins": {"quantiles": 2}}}}, run, labels=labels)
+    assert [one.rows for one in halves.values[::2]] == [3, 2, 1]
     with pytest.raises(ms.DataError, match="differ for the query 'b'"):
         ms.compute(PLAIN | {"slices": ["kind"]}, run | {"kind": list("pqqq")}, labels=labels)
 

@@ -30,8 +30,8 @@ def starter(guesses: StarterSpec, sample: Sample, file: str) -> str:
             "intervals: {level: 0.95}",
         ],
         [
-            "# What a model must meet. A baseline is `constant`, a run id, or models:/NAME@ALIAS.",
-            "# baseline: constant",
+            f"# What a model must meet. A baseline is `{guesses.baseline}`, a run id, or models:/NAME@ALIAS.",
+            f"# baseline: {guesses.baseline}",
             "# gates:",
             f"#   - {{metric: {metrics[0]}, better_by: 0}}",
         ],

@@ -14,6 +14,8 @@ _LEVEL = re.compile(
 
 
 class ForecastingStarter(NamedStarter):
+    baseline = "naive"
+
     def complete(self) -> None:
         levels = {level: one for one in self.free if one.numbers is not None and (level := _level(one))}
         others = [one for one in self.free if one not in levels.values()]
@@ -37,7 +39,7 @@ class ForecastingStarter(NamedStarter):
         self.metrics = ["mae", "rmse", "wape", "bias"]
         self.comments = [
             f"{'season: 7':<28}  # the steps in a season",
-            "With --history FILE, add the metrics `mase` and `rmsse`, and compare with `baseline: naive`.",
+            "The metrics `mase` and `rmsse`, and the baseline `naive`, need the past of each series: --history FILE.",
         ]
         if levels:
             self.assign("quantiles", {str(level): levels[level] for level in sorted(levels)})

@@ -11,23 +11,18 @@ from ..starter import NamedStarter
 
 _QUESTION = {"request", "question", "prompt", "query", "input", "inputs"}
 _COSTS = {"latency", "duration", "seconds", "ms", "time", "cost", "tokens", "error", "errors", "toxic", "toxicity"}
+_OF_THE_MODEL = {"response", "output", "outputs", "answer", "completion", "state", "execution", "trace", "rationale"}
 _OTHERS = {"id", "index", "weight", "weights", "w", "trial", "sample", "seed", "run", "epoch", "unnamed"}
 
 
 class RatingsStarter(NamedStarter):
+    baseline = "last_release.json"
+
     def complete(self) -> None:
-        # mlflow.genai.evaluate gives each run its own trace ids, and calls each scorer's column NAME/value.
-        usable = [
-            one
-            for one in self.free
-            if "trace" not in one.words and not (one.has_blanks or (_is_rating(one) and "id" not in one.words))
-        ]
+        # mlflow.genai.evaluate calls each scorer's column NAME/value.
         scorers = [one for one in self.free if one.name.endswith("/value") and _is_rating(one)]
-        self.find(
-            "id",
-            *([_QUESTION, {"id"}] if scorers else [{"id"}, _QUESTION]),
-            among=[one for one in usable if "time" not in one.words],
-        )
+        tiers = (_QUESTION, {"id"}) if scorers else ({"id"}, _QUESTION)
+        self.find("id", *tiers, among=filter(_may_name_a_question, self.free))
         rated = scorers or [one for one in self.free if _is_rating(one) and not _OTHERS.intersection(one.words)]
         if not rated:
             raise DataError(f"None of {listing(one.name for one in self.free)} holds numbers, yes/no or pass/fail.")
@@ -38,15 +33,24 @@ class RatingsStarter(NamedStarter):
             better = "lower" if _COSTS.intersection(column.words) else "higher"
             self.metrics.append(key)
             self.parameters[key] = {"metric": "mean", "column": column.name, "better": better}
-            gaps = "; it has gaps, so state `missing_as`" * bool(
-                column.has_blanks or (column.numbers is not None and np.isnan(column.numbers).any())
-            )
-            self.why[f"metrics.{key}"] = f"check the direction{gaps}"
+            has_gaps = column.has_blanks or (column.numbers is not None and np.isnan(column.numbers).any())
+            self.why[f"metrics.{key}"] = "check the direction" + "; state `missing_as` for its gaps" * bool(has_gaps)
         self.free = [one for one in self.free if one not in rated and not (scorers and "/" in one.name)]
+
+    def may_slice_by(self, column: SampleColumn) -> bool:
+        """A slice must hold the same rows for the next version."""
+        return not _OF_THE_MODEL.intersection(column.words)
 
     @property
     def has_outputs(self) -> bool:
         return True
+
+
+def _may_name_a_question(column: SampleColumn) -> bool:
+    """Each run has trace ids of its own."""
+    if {"trace", "time"}.intersection(column.words) or column.has_blanks:
+        return False
+    return "id" in column.words or not _is_rating(column)
 
 
 def _is_rating(column: SampleColumn) -> bool:
