@@ -197,7 +197,7 @@ class Reader:
 
 
 def _place_in(table: str, place: Callable[[int], str], row: int) -> str:
-    return f"{place(row)} of the {table}"
+    return f"{place(row)} (the {table})"
 
 
 def _amounts(cells: Cells, amount: Amount) -> Floats:

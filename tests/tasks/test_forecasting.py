@@ -163,11 +163,11 @@ def test_any_calendar_gives_the_numbers_of_counted_steps(name):
 def test_a_gap_or_a_repeat_in_any_calendar_is_named(name):
     table, history = split(CALENDARS[name])
     with pytest.raises(
-        ms.DataError, match=r"series 'a' has a gap between the times .* \(row 5 \(index 5\) of the history"
+        ms.DataError, match=r"series 'a' has a gap between the times .* \(row 5 \(index 5\) \(the history"
     ):
         ms.compute(PLAIN, table, history=history.drop(index=4))
     with pytest.raises(
-        ms.DataError, match=r"repeats the time .* of the series 'a', in row 3 of the history and in row 9"
+        ms.DataError, match=r"repeats the time .* of the series 'a', in row 3 \(the history\) and in row 9"
     ):
         ms.compute(PLAIN, table, history=pd.concat([history, history[2:3]]))
 
@@ -241,7 +241,7 @@ TABLE, HISTORY = split(range(12))
             {},
             "'soon' in row 3 .* not a date",
         ),
-        ({}, TABLE.assign(time=CALENDARS["years"][:4]), {}, "of the history, and so integers, but .* holds dates"),
+        ({}, TABLE.assign(time=CALENDARS["years"][:4]), {}, r"\(the history\), and so integers, but .* holds dates"),
         ({}, TABLE.assign(time=[f"01/0{at}/2026" for at in range(2, 6)]), {}, "ambiguous"),
         ({}, TABLE, {"history": HISTORY.assign(time=range(-8, 8, 2))}, "do not go on in such steps"),
         (
@@ -257,7 +257,7 @@ TABLE, HISTORY = split(range(12))
             {"history": HISTORY.assign(target=[1, 2, None, 4, 5, 6, 7, 8])},
             "gap between the times '1' and '3'",
         ),
-        ({}, TABLE, {"history": HISTORY.assign(target=np.inf)}, "row 1 of the history, which is infinite"),
+        ({}, TABLE, {"history": HISTORY.assign(target=np.inf)}, r"row 1 \(the history\), which is infinite"),
     ],
 )
 def test_bad_input_is_named(keys, table, arguments, message):

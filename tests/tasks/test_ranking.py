@@ -258,7 +258,7 @@ def test_a_query_without_results_is_never_dropped_for_a_weight_that_only_the_res
     labels = {"query": ["p", "z"], "item": ["a", "a"], "target": [1, 1]}
     with pytest.raises(ms.DataError, match="'z' is only in the labels"):
         ms.compute(PLAIN | {"missing": "drop", "columns": {"weight": "w"}}, TWO | {"w": [1] * 4}, labels=labels)
-    with pytest.raises(ms.DataError, match="row 2 of the labels, but the query 'p' already"):
+    with pytest.raises(ms.DataError, match=r"row 2 \(the labels\), but the query 'p' already"):
         ms.compute(PLAIN, TWO, labels=labels | {"query": ["p", "p"]})
 
 
