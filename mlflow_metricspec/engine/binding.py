@@ -83,10 +83,10 @@ class Binding:
 
 
 def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
-    """A column that serves twice is read as a number if either use needs one."""
+    """A column that serves twice is read as a number if either use needs one. A rating is read from any."""
     merged: dict[str, Usage] = {}
     for name, usage in usages:
-        if name and (name not in merged or usage in ("number", "score")):
+        if name and (merged.get(name, "rating") == "rating" or usage in ("number", "score")):
             merged[name] = usage
     return merged
 

@@ -69,6 +69,8 @@ class Plan:
         plan.metric_needs, plan.metric_jobs = len(plan.needs), len(plan.jobs)
         for key, artifact in setting.artifacts.items():
             statistics = artifact.statistics(setting)
+            if not decoder.has_predictions and any("prediction" in one.reads for one in statistics):
+                continue
             if decoder.scored or all(set(one.reads) <= {"prediction"} for one in statistics):
                 plan._add_drawing(key, artifact, statistics, decoder)
             elif spec.artifacts is not None:

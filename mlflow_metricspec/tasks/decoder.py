@@ -124,6 +124,10 @@ class Decoder(ABC):
         return ()
 
     @property
+    def has_predictions(self) -> bool:
+        return True
+
+    @property
     def scored(self) -> bool:
         return False
 

@@ -329,6 +329,19 @@ def test_models_and_columns_without_quantiles_have_no_quantile_metrics(tmp_path)
     assert cli("check", files[0], "--data", *files[1:]).exit_code == 0
 
 
+def test_quantiles_alone_serve_their_own_metrics_and_the_median_is_a_prediction():
+    table = TABLE.drop(columns="prediction").assign(low=1, middle=4, high=9)
+    spec = {
+        "task": "forecasting",
+        "columns": BAND,
+        "metrics": ["wql"],
+        "artifacts": ["horizon", "residuals", "quantile_coverage"],
+    }
+    assert list(ms.compute(spec, table).figures()) == ["quantile_coverage"]
+    median = spec | {"columns": {"quantiles": {0.5: "middle"}}, "metrics": ["mae"]}
+    assert ms.compute(median, table).metrics == {"mae": 1.75}
+
+
 def test_a_model_that_returns_its_own_order_is_matched_by_series_and_time():
     table = pd.DataFrame({"series": list("aabb"), "time": [1, 2, 1, 2], "target": [1, 2, 100, 200]})
     returned = table.sort_values("time", ignore_index=True).rename(columns={"target": "ETS"})

@@ -172,6 +172,16 @@ def test_functions_return_lists_a_matrix_or_named_columns():
         assert ms.compute(spec, table, model=lambda rows: output).metrics == expected  # noqa: B023
 
 
+def test_beating_the_constant_model_is_set_beside_giving_every_label():
+    target, scores, _ = drawn()
+    spec = PLAIN | {"classes": list(NAMES), "threshold": 0.9, "gates": [{"metric": "f1", "better_by": 0}]}
+    [gate] = ms.compute(spec, {"target": target, "score": scores}, baseline="constant").gates
+    assert (
+        f"every label does better than the model, at {sk.f1_score(target, target | True, average='macro'):.3f}"
+        in gate.reason
+    )
+
+
 def test_the_scorer_takes_a_matrix_of_targets():
     model = OneVsRestClassifier(LogisticRegression())
     ours, theirs = (cross_val_score(model, X, Y, scoring=one) for one in (ms.scorer("builtin:multilabel"), "f1_macro"))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,9 @@ def test_values_equal_trec_evals(judgements, run, k, relevant_from):
     found = ms.compute(spec, long(run, "score"), labels=long(judgements, "target"))
     assert found.metrics == pytest.approx(trec(judgements, run, k, relevant_from), abs=1e-12)
     assert found.data.rows == len(judgements)
+    with mock.patch.object(Scan, "batch_rows", 1):  # so that a batch may hold only results, or only judgements
+        pieces = ms.compute(spec, long(run, "score"), labels=long(judgements, "target"))
+    assert (pieces.metrics, pieces.data) == (pytest.approx(found.metrics), found.data)
 
 
 class ExpectedReciprocalRank(ms.QueryMetric):

@@ -44,8 +44,6 @@ class _ErrorsByHorizon(Statistic):
     """For each horizon: the weight, and the sums of |e| and of e. The last place takes the later ones."""
 
     def summarize(self, rows: Rows) -> _PlainSums:
-        if not len(rows.prediction):
-            return _PlainSums(np.zeros((3, _MOST_STEPS + 2)))
         step, weight = np.minimum(rows.detail.horizon, _MOST_STEPS + 1), rows.weight
         terms = (one if weight is None else one * weight for one in (rows.absolute_error, rows.error))
         return _PlainSums(np.array([np.bincount(step, one, _MOST_STEPS + 2) for one in (weight, *terms)], np.float64))

@@ -55,6 +55,10 @@ class ForecastDecoder(NumberDecoder):
     def sliceable(self) -> Sequence[str]:
         return [HORIZON] * (HORIZON in self.derived)
 
+    @property
+    def has_predictions(self) -> bool:
+        return self.prediction is not None
+
     def outputs(self) -> dict[str, Any]:
         return super().outputs() | {"quantiles": {str(level): name for level, name in self.quantiles.items()}}
 

@@ -45,8 +45,6 @@ class _Furthest(Statistic):
     is_scaled: bool
 
     def summarize(self, rows: Rows) -> WorstForecasts:
-        if not len(rows.prediction):
-            return WorstForecasts(self.most, [])
         scaled = ScaledMean(absolute_error, True)
         errors = scaled.by_forecast(rows) if self.is_scaled else mean_by_forecast(rows, rows.absolute_error)
         worst = [at for at in np.argsort(-errors, kind="stable")[: self.most].tolist() if np.isfinite(errors[at])]

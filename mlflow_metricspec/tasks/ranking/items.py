@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from ...core.batch import Batch, place_among
 from ...core.bundles import owner_of, owners
@@ -104,5 +105,5 @@ def _seeds(ids: Cells) -> tuple[Words, Array | None]:
     except MissingCell:
         missing = np.asarray(ids.missing())
     seeds = mix(position_seeds(2**62, len(missing)))
-    seeds[~missing] = _seeds(replace(ids, array=ids.array.filter(~missing)))[0]
+    seeds[~missing] = _seeds(replace(ids, array=ids.array.filter(pa.array(~missing))))[0]
     return seeds, missing
