@@ -15,6 +15,7 @@ from .profile import FOLD_BITS, Profile
 # Below these, and above the skew, 95% intervals cover less than about 93%; docs/intervals.md has the figures.
 _FEW_UNITS = 100
 _FEW_OF_A_CLASS = 30
+_UNEVEN = 0.25
 _SKEWED, _SKEWED_ROWS = 0.25, 15
 
 
@@ -98,10 +99,13 @@ def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
         # A slice may lack a class by its nature. All rows may only by chance.
         class_rows = group.named.extent.class_rows / group.repeats
         rare = any(rows < _FEW_OF_A_CLASS for rows in class_rows if rows or not group.info.slice)
+        worth = group.named.extent.weight / group.named.extent.unit_weight(False) / group.info.rows  # of one row
         if group.info.units < _FEW_UNITS:
             cause = f"the data is worth fewer than {_FEW_UNITS} independent {pieces}"
         elif rare:
             cause = f"a class has fewer than {_FEW_OF_A_CLASS} rows"
+        elif worth < _UNEVEN and any(0 < rows * worth < _FEW_UNITS for rows in class_rows):
+            cause = f"the weights are so uneven that a class is worth fewer than {_FEW_UNITS} rows"
         elif skewed := [
             key for key, skew in group.skews.items() if _is_long_tailed(skew, group.info.rows // group.repeats)
         ]:

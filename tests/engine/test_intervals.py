@@ -125,4 +125,8 @@ def test_poor_coverage_is_warned_of():
     assert "extreme rows decide 'rmse'." in warnings(regression, errors(np.append(rng.normal(size=2000), 10)))
     rare = {"target": np.arange(2000) < 20, "score": rng.random(2000)}
     assert "a class has fewer than 30 rows" in warnings(spec("binary", "roc_auc"), rare)
+    weighted = rare | {"target": np.arange(2000) % 9 == 0, "w": np.where(np.arange(2000) % 10, 1, 50)}
+    assert "a class is worth fewer than 100 rows" in warnings(
+        spec("binary", "roc_auc", columns={"weight": "w"}), weighted
+    )
     assert "a class has fewer than 30 rows" in warnings(spec("binary", "ece"), rare | {"target": np.zeros(2000, int)})
