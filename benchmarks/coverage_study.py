@@ -111,7 +111,7 @@ def trials(world: World, rows: int, metrics: Any, truth: Any, seeds: range) -> I
     """A metric and "trials", "held" or "warned", each time that it applies."""
     spec = world.spec(metrics)
     for seed in seeds:
-        table = world.draw(np.random.default_rng([seed, rows]), rows)
+        table = world.draw(np.random.default_rng([seed, rows]), rows, rated=True)
         result = evaluated(spec, table)
         narrow = " ".join(warning for warning in result.warnings if "too narrow" in warning)
         for value in result.values:

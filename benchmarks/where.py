@@ -34,7 +34,8 @@ SIZES = ((300, 5000), (2000, 2000))
 @cache
 def metrics_in(name: str, fits: Any) -> dict[str, Any]:
     world = CHOSEN[name]
-    entries = world.spec(stated := metrics_of(world)).metrics
+    stated = {key: one for key, one in metrics_of(world).items() if "column" not in one}
+    entries = world.spec(stated).metrics
     return {key: stated[key] for key, entry in entries.items() if fits(entry.metric)}
 
 

@@ -45,13 +45,14 @@ class World(ABC):
     def population(self, rows: int) -> Table:
         return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows * self.rows_in_unit)}
 
-    def draw(self, rng: np.random.Generator, rows: int) -> Table:
+    def draw(self, rng: np.random.Generator, rows: int, rated: bool = False) -> Table:
+        """`rated` adds a log-normal column `rating`, unless the world has its own."""
         cluster = rng.integers(rows // CLUSTER_SIZE, size=rows) if self.clustered else None
         table, shared = self.rows(rng, rows, cluster), {}
         shared |= {"weight": rng.lognormal(0, 1.5, rows)} if self.weighted else {}
         shared |= {"fold": np.arange(rows) % self.folds} if self.folds > 1 else {}
         shared |= {"cluster": cluster} if self.clustered else {}
-        shared |= {"rating": np.exp(noise(rng, rows, cluster) / 2)}
+        shared |= {"rating": np.exp(noise(rng, rows, cluster) / 2)} if rated else {}
         return {name: np.repeat(column, self.rows_in_unit) for name, column in shared.items()} | table
 
     def columns(self) -> dict[str, Any]:
