@@ -28,7 +28,10 @@ def test_every_metric_has_been_measured_in_every_world_and_keeps_the_promise():
         for rows in study.SIZES
     ]
     assert sorted(wanted) == sorted(cells), "Run: python benchmarks/coverage_study.py --metrics NAME"
-    assert [cell for cell in cells.values() if not cell.meets() or cell.trials < 100] == []
+    assert [cell for cell in cells.values() if not cell.meets()] == []
+    # Twenty clusters leave too few beyond a high quantile for any interval.
+    bare = {(f"{task}, clusters of 10", 200, "quantile") for task in ("binary", "regression")}
+    assert {key for key, cell in cells.items() if cell.trials < 100} == bare
 
 
 def held(world, rows, metrics, trials=60):
