@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mlflow
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -37,6 +38,7 @@ second = ms.evaluate(spec, test, model=full, baseline=first, experiment="demo", 
 command = [sys.executable, "-m", "mlflow_metricspec.cli", "compare", second.run_id, first.run_id]
 status = subprocess.run(command, check=False).returncode
 
-mlflow = Path(sys.executable).with_name("mlflow")
-print(f"\nTo see both runs, open http://127.0.0.1:5000 after:\n  {mlflow} ui --backend-store-uri {store}")
+experiment = mlflow.get_run(second.run_id).info.experiment_id
+print(f"\nTo see both runs, start the UI:\n  {Path(sys.executable).with_name('mlflow')} ui --backend-store-uri {store}")
+print(f"and open:\n  http://127.0.0.1:5000/#/experiments/{experiment}/runs?workflowType=machine_learning")
 sys.exit(status)

@@ -109,6 +109,7 @@ class Assessor:
         outline, fields = outline_of(self.bench.table, result.data.fingerprint), model_fields(model and model.model)
         to.dataset_name = to.prefix or Path(self.source).name or f"{self.bench.spec.name[:200]}-{outline.digest[:8]}"
         to.dataset_digest, to.dataset_source, to.dataset_types = outline.digest, self.source, outline.types
+        to.unlogged_model = model is not None and fields["model_uuid"] is None
         # A later look-up of this model's evaluation must find only what the spec reads of it.
         to.model_id, to.model_uuid = fields["model_id"], None if self.overrides.columns else fields["model_uuid"]
         return to

@@ -32,8 +32,12 @@ class Task(SpecPart):
     """What `mlflow.models.evaluate` calls it."""
     default_outputs: ClassVar[Mapping[str, str]] = {"prediction": "prediction"}
     """The columns that are looked for when the spec names no output of the model."""
+    row_nouns: ClassVar[tuple[str, str]] = ("row", "rows")
+    """What a result's `rows` count: one, and several."""
     entry_keys: ClassVar[Collection[str]] = ()
     """Which of the reserved parameters an entry of `metrics` may state, beside `metric`."""
+    idle_parameters: ClassVar[Collection[str]] = ()
+    """Those in its metrics' definitions that no user of this task can choose, and that a run does not log."""
     gate_locks: ClassVar[Collection[str]] = ()
     """The keys on which a gate's meaning rests, so that a spec which inherits the gate cannot change them."""
     output_keys: ClassVar[Collection[str]] = ()

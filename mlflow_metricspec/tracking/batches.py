@@ -38,7 +38,9 @@ def log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
         sender.send(sender.lacking(headline, of_data), sizes=(*_POINTS, 1))
     sender.send_params(entries.params(result, to.prefix))
     sender.send(sender.lacking(entries.overall_metrics(result, to.prefix), of_data))
-    sender.send(sender.lacking_points(entries.curves(result, to.prefix)))
+    # `log_model` copies every step 0 of its run to the model, where the start of a ROC curve reads as an AUC.
+    awaits_model = to.unlogged_model and not to.own_run and inputs.HAS_LOGGED_MODELS
+    sender.send(sender.lacking_points(entries.curves(result, to.prefix, from_zero=not awaits_model)))
     sender.send(sender.lacking(entries.slice_metrics(result, to.prefix), of_data))
     if sender.refused:
         logger.warning(

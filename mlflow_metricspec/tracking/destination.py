@@ -24,6 +24,8 @@ class Destination:
     prefix: str | None = None
     model_id: str | None = None
     model_uuid: str | None = None
+    unlogged_model: bool = False
+    """Whether a model was evaluated that MLflow does not know yet."""
     dataset_name: str | None = None
     dataset_digest: str | None = None
     dataset_source: str | None = None
@@ -39,7 +41,9 @@ def kept_destination(result: Result, folder: Path) -> Destination | None:
     if not (path := folder / NOTE_FILE).is_file():
         return None
     try:
-        note = {"dataset_types": {}} | json.loads(path.read_bytes())  # the first release kept none
+        note = {"dataset_types": {}, "unlogged_model": False} | json.loads(
+            path.read_bytes()
+        )  # not in the first release
         destination = Destination(**{one.name: note[one.name] for one in fields(Destination)})
         return destination if note["result"] == digest(result) else None
     except (OSError, ValueError, KeyError, TypeError) as error:

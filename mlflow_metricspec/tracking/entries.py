@@ -47,11 +47,12 @@ def metrics(result: Result, prefix: str | None) -> dict[str, float]:
     return headline_metrics(result, prefix) | overall_metrics(result, prefix) | slice_metrics(result, prefix)
 
 
-def curves(result: Result, prefix: str | None) -> dict[str, Steps]:
+def curves(result: Result, prefix: str | None, from_zero: bool = True) -> dict[str, Steps]:
     """Each curve's height at each step, and each metric's value in each fold and period."""
     heights = registry.task_of(result).curves(result)
     series: dict[str, Sequence[float | None]] = {
-        f"curves/{name}" if label is None else f"curves/{name}/{part([label])}": one for name, label, one in heights
+        f"curves/{name}" if label is None else f"curves/{name}/{part([label])}": one if from_zero else [None, *one[1:]]
+        for name, label, one in heights
     }
     series |= {f"{_FOLDS}/{_keys(result)[name]}": values for name, values in result.by_fold().items()}
     stepped = {key: {at: y for at, y in enumerate(one) if y is not None} for key, one in series.items()}
@@ -60,9 +61,10 @@ def curves(result: Result, prefix: str | None) -> dict[str, Steps]:
 
 def params(result: Result, prefix: str | None) -> dict[str, str]:
     settings: dict[str, object] = {"threshold": result.threshold}
+    idle = registry.task_of(result).idle_parameters
     for name, key in _keys(result).items():
         for parameter, setting in result.metric_info[name].definition.items():
-            if (parameter, setting) != ("metric", name):
+            if (parameter, setting) != ("metric", name) and parameter not in idle:
                 settings[f"{key}.{part([parameter])}"] = setting
     return {
         prefixed(prefix, key): (setting if isinstance(setting, str) else json.dumps(setting))[:_PARAM_LENGTH]

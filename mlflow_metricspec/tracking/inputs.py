@@ -11,7 +11,7 @@ from .destination import Destination
 
 logger = logging.getLogger("mlflow_metricspec")
 
-_HAS_LOGGED_MODELS = hasattr(entities, "LoggedModelInput")
+HAS_LOGGED_MODELS = hasattr(entities, "LoggedModelInput")
 _SCHEMA_LENGTH = 60_000  # older stores hold 65,535 characters
 
 
@@ -23,12 +23,12 @@ def link_dataset(client: Any, run: Any, to: Destination, rows: int) -> dict[str,
         if _refusal(client, run, datasets=dataset) and (cause := _refusal(client, run, datasets=dataset)):
             warn_of_link("dataset", cause)
             return {}
-    return {"dataset_name": to.dataset_name, "dataset_digest": to.dataset_digest} if _HAS_LOGGED_MODELS else {}
+    return {"dataset_name": to.dataset_name, "dataset_digest": to.dataset_digest} if HAS_LOGGED_MODELS else {}
 
 
 def link_model(client: Any, run: Any, model_id: str | None) -> dict[str, str | None]:
     """Gives the arguments that tie a metric to the model."""
-    if not (_HAS_LOGGED_MODELS and model_id):
+    if not (HAS_LOGGED_MODELS and model_id):
         return {}
     try:
         client.get_logged_model(model_id)

@@ -31,6 +31,12 @@ def run_link(run: Any) -> str | None:
     return _link(f"experiments/{quote(run.info.experiment_id)}/runs/{quote(run.info.run_id)}")
 
 
+def report_link(run: Any, path: str) -> str | None:
+    """Within the UI, so that it holds wherever that is served."""
+    link = _link(f"experiments/{quote(run.info.experiment_id)}/runs/{quote(run.info.run_id)}/artifacts/{quote(path)}")
+    return link and link[link.rindex("#") :]
+
+
 def comparison_links(runs: Sequence[Any]) -> dict[str, str]:
     """The compare page, and the chart view with only these runs, in which their curves overlay."""
     run_ids = list(dict.fromkeys(run.info.run_id for run in runs))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..analysis.gates import verdict_sentence
+from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
 from ..core.result import Result, to_json
 from ..report.text import markdown_text
 from .keys import FALLBACK_PREFIX, prefixed
@@ -20,6 +20,7 @@ SPEC_FINGERPRINT = "metricspec.spec_fingerprint"
 DATA_FINGERPRINT = "metricspec.data_fingerprint"
 FORMER_FINGERPRINT = "metricspec.former_data_fingerprint"
 VERDICT = "metricspec.verdict"
+WORST_VERDICT = "metricspec.worst_verdict"
 BASELINE = "metricspec.baseline"
 THRESHOLD = "metricspec.threshold"
 COLUMNS = "metricspec.columns"
@@ -79,9 +80,12 @@ def opening_tags(result: Result, prefix: str | None) -> dict[str, str]:
 
 
 def describing_tags(
-    result: Result, prefix: str | None, model_uuid: str | None, present: Mapping[str, str]
+    result: Result, prefix: str | None, model_uuid: str | None, present: Mapping[str, str], report: str | None
 ) -> dict[str, str]:
-    """What to add to the `present` tags once all else is logged: no half-logged run shows a verdict."""
+    """What to add to the `present` tags once all else is logged: no half-logged run shows a verdict.
+
+    `report` is the page's address in the UI.
+    """
     columns = json.dumps(result.used.get("columns"), ensure_ascii=False)
     known = {
         SPEC: result.spec.name,
@@ -100,9 +104,14 @@ def describing_tags(
         tags |= own  # the user chose no prefix, and searches for the plain tags
     if model_uuid:
         tags[RUN_MODELS] = " ".join(sorted({*present.get(RUN_MODELS, "").split(), model_uuid}))
-    if result.verdict:
+    earlier: list[Any] = [text for key, text in present.items() if key.rpartition("/")[2] == VERDICT]
+    if verdict := worst([result.verdict, *(one for one in earlier if one in WORST_FIRST)]):
+        tags[WORST_VERDICT] = verdict
+    if result.verdict or report:
         title = markdown_text(prefixed(prefix, result.spec.name))
-        line = f"**{title}**: {markdown_text(verdict_sentence(result))}"
+        # The link comes first, since the UI folds a long description.
+        line = f"**{title}**" + f" ([report]({report}))" * bool(report)
+        line += f": {markdown_text(verdict_sentence(result))}" if result.verdict else ""
         note = present.get(_NOTE, "")
         extended = f"{note}\n\n{line}" if note else line
         if line not in note and len(extended) <= _NOTE_LENGTH:

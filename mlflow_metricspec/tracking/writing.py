@@ -10,12 +10,14 @@ from mlflow.entities import RunStatus, RunTag
 from ..core.disk import Files, on_disk
 from ..core.errors import TrackingError
 from ..core.result import RESULT_FILE, Result, to_json
+from ..report.files import PAGE_FILE
 from . import compat, tags
 from .batches import log_numbers, now
 from .compat import backend
 from .connection import LAST_TRY, connect, guarded, is_over_a_limit, timeouts
 from .destination import Destination
 from .keys import prefixed
+from .links import is_gitlab, report_link
 from .names import listed
 from .stores import local_lock
 
@@ -64,7 +66,13 @@ def write(client: Any, run: Any, result: Result, to: Destination, files: dict[st
     if not held.complete:
         log_numbers(client, run, result, to)
         _log_files(client, held, files)
-        _close(client, held, tags.describing_tags(result, to.prefix, to.model_uuid, run.data.tags))
+        if to.prefix:  # another process may have logged into the run meanwhile
+            held = tags.Evaluation(client.get_run(held.run_id), to.prefix)
+        report = report_link(run, prefixed(to.prefix, PAGE_FILE))
+        describing = tags.describing_tags(result, to.prefix, to.model_uuid, held.run.data.tags, report)
+        if is_gitlab():  # where a first `pass` could never give way to a later `fail`
+            describing.pop(tags.WORST_VERDICT, None)
+        _close(client, held, describing)
     if to.own_run and run.info.status != "FINISHED":
         _end(client, run.info.run_id, "FINISHED")
 

@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -165,7 +166,8 @@ def test_the_active_run_is_used_and_left_open_with_its_description(client):
         assert ms.evaluate(SPEC, scores()).run_id == mlflow.active_run().info.run_id == run.info.run_id
         logged = client.get_run(run.info.run_id)
     assert logged.info.status == "RUNNING"
-    assert logged.data.tags["mlflow.note.content"] == "Trained on *March*.\n\n**churn**: The gate passes."
+    theirs, ours = logged.data.tags["mlflow.note.content"].split("\n\n")
+    assert theirs == "Trained on *March*." and re.fullmatch(r"\*\*churn\*\* \(\[report\]\S+\): The gate passes.", ours)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ class Binary(Classification):
     starter = BinaryStarter
     default_outputs = {"prediction": "prediction", "score": "score"}
     entry_keys = ("threshold",)
+    idle_parameters = ("multi_class",)
 
     positive_label: Label | None = Field(
         default=None, description="Binary: the positive class. Required unless the labels are 0/1, -1/+1 or false/true."

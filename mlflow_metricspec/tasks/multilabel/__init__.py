@@ -49,6 +49,7 @@ class Multilabel(Task):
     model_type = "classifier"
     default_outputs = {"prediction": "prediction", "score": "score"}
     entry_keys = ("average", "class", "threshold")
+    idle_parameters = ("multi_class", "the number of `classes`")
     gate_locks = ("classes",)
     output_keys = ("classes", "score_kind")
 
