@@ -135,7 +135,7 @@ class RuleJudge:
         return f"is {change} than the baseline's by {figure(abs(point), abs(demand.nearest_bound(point)))}"
 
     def _asked(self, bound: float) -> str:
-        amount = f"{self.stated} ({figure(bound)})" if isinstance(self.stated, str) else f"{bound:.12g}"
+        amount = f"{self.stated} ({figure(bound)})" if isinstance(self.stated, str) else f"{bound:,.12g}"
         amount += f" of {self.ideal:g}" * (self.rule == "within" and self.ideal != 0)
         return f'"{self.rule.replace("_", " ")} {amount}"'
 

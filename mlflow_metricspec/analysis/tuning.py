@@ -1,15 +1,15 @@
 """Which threshold a spec's rule picks."""
 
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, Decimal, localcontext
 from typing import Any
 
 import numpy as np
 
+from ..core.decimals import shortest_decimal
 from ..core.errors import DataError
 from ..core.metric import Entries
 from ..core.result import merit
-from ..core.rows import Array, Floats, in_type_of
+from ..core.rows import Floats
 from ..engine.every_threshold import EveryThreshold
 from ..tasks.threshold_rule import ThresholdRule
 from .demand import Demand
@@ -42,17 +42,6 @@ def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned
     metrics = {key: float(values[at]) for key, values in swept.values.items()}
     record = {"rows": swept.rows, "fingerprint": swept.fingerprint, "metrics": metrics}
     return Tuned(shortest_decimal(swept.scores, at), record, warnings)
-
-
-def shortest_decimal(scores: Array, at: int) -> float:
-    """The one with the fewest digits that `scores[at]` reaches, and no lower score does."""
-    score = Decimal(np.format_float_scientific(scores[at]))
-    with localcontext(prec=40):
-        for exponent in range(score.adjusted() + (score > 0), score.adjusted() - 17, -1):
-            threshold = float(score.quantize(Decimal(1).scaleb(exponent), ROUND_FLOOR)) + 0.0
-            if np.isfinite(threshold) and scores.searchsorted(in_type_of(scores.dtype, threshold)) == at:
-                return threshold
-    return float(scores[at])
 
 
 def _shortfalls(rule: ThresholdRule, swept: EveryThreshold) -> Floats:

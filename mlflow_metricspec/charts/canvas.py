@@ -2,6 +2,7 @@
 
 import io
 import threading
+import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 from PIL import Image
 
@@ -68,13 +70,20 @@ def png(figure: Figure) -> bytes:
     return written.getvalue()
 
 
-def fonts_for(text: str) -> tuple[str, ...]:
-    """Our font, then installed ones for the scripts that it lacks."""
-    return (FONT,) if text.isascii() else _covering(frozenset(char for char in text if not char.isascii()))
+def fonts_for(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Our font, then installed ones for the scripts that it lacks; and the characters that none of them has."""
+    wanted = frozenset(char for char in set(text) if not char.isascii() and unicodedata.category(char)[0] != "C")
+    return _covering(wanted) if wanted else ((FONT,), wanted)
+
+
+def texts_with(figure: Figure, characters: frozenset[str]) -> list[str]:
+    found = figure.findobj(Text) if characters else []
+    texts = (one.get_text().replace("\N{LEFT-TO-RIGHT MARK}", "") for one in found)
+    return [text for text in texts if characters.intersection(text)]
 
 
 @lru_cache(maxsize=8)
-def _covering(wanted: frozenset[str]) -> tuple[str, ...]:
+def _covering(wanted: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
     regular = [font for font in fontManager.ttflist if font.style == "normal" and font.weight == 400]
     missing, chosen = set(wanted), [FONT]
     for font in sorted(regular, key=lambda font: (font.name != FONT, "Noto Sans" not in font.name, font.name)):
@@ -87,4 +96,4 @@ def _covering(wanted: frozenset[str]) -> tuple[str, ...]:
             if found := {char for char in missing if face.get_char_index(ord(char))}:
                 missing -= found
                 chosen.append(font.name)
-    return tuple(dict.fromkeys(chosen))
+    return tuple(dict.fromkeys(chosen)), frozenset(missing)

@@ -14,14 +14,13 @@ from .style import (
     INK,
     Axes,
     Figure,
-    baseline_label,
     finish,
     group_digits,
-    label,
+    labels,
     mark_undefined,
     name_rows,
     room_for,
-    run_label,
+    run_labels,
     stacked,
 )
 from .worst_first import direction_of, slice_label
@@ -56,10 +55,10 @@ class Folds(Overlay):
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         values = [value for value in result.values if value.slice_name is None]
         runs = [result.by_fold(), *(one.folds for one in baselines)]
-        names = [run_label(result.title, bool(baselines)), *(baseline_label(one.name) for one in baselines)]
+        names = run_labels(result, baselines)
         shown = values[:_MOST_PANELS]
         panels, height = stacked(figure, [_ROW * (len(runs) + 0.4)] * len(shown), _GAP)
-        for axes, value in zip(panels, shown, strict=True):
+        for axes, value, title in zip(panels, shown, labels([one.metric for one in shown]), strict=True):
             for y, (run, colour) in enumerate(zip(runs, cycle(COLOURS))):
                 _strip(axes, y, run.get(value.metric, ()), colour)
             if value.low is not None and value.high is not None and result.level:
@@ -68,7 +67,7 @@ class Folds(Overlay):
             axes.locator_params(axis="x", nbins=5)
             group_digits(axes.xaxis)
             direction = direction_of(result, value.metric)
-            axes.set_title(f"{label(value.metric, 30)} ({direction})", loc="right", size=9)
+            axes.set_title(f"{title} ({direction})", loc="right", size=9)
         cut = f" These are the first {len(shown)} of {len(values)} metrics." * (len(shown) < len(values))
         subtitle = f"Each dot is one fold.{cut}"
         finish(figure, "Across the folds", subtitle, height=height, left=room_for(names) + 0.3, above=0.3, below=0.35)

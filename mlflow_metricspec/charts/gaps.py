@@ -16,7 +16,7 @@ from .style import (
     finish,
     group_digits,
     label,
-    label_with_rows,
+    labels_with_rows,
     mark_undefined,
     name_rows,
     room_for,
@@ -119,11 +119,14 @@ def _panel(axes: Axes, gate: GateResult, groups: Sequence[tuple[Value, str]]) ->
         left, right = axes.get_xlim()
         axes.axvspan(low, right if high is None else high, color=GREEN, alpha=0.16, lw=0.5, zorder=1, label="Allowed")
         axes.set_xlim(left, right)
-    labels = [label_with_rows(slice_label(value), value.rows) for value, _ in groups]
+    labels = labels_with_rows([slice_label(value) for value, _ in groups], (value.rows for value, _ in groups))
     name_rows(axes, labels)
     axes.locator_params(axis="x", nbins=5)
     group_digits(axes.xaxis)
-    rule, cut = f"{gate.rule.replace('_', ' ')} {gate.bound:g}", f"; {len(groups)} of {count}" * (len(groups) < count)
+    rule, cut = (
+        f"{gate.rule.replace('_at_', ' must be at ')} {gate.bound:g}",
+        f"; {len(groups)} of {count}" * (len(groups) < count),
+    )
     subject = f"{label(gate.metric, 20)} by {label(gate.slice_name or '', 14)}"
     axes.set_title(f"{subject}, {rule}: {gate.verdict}{cut}", loc="right", size=9)
     return labels

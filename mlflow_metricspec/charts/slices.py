@@ -14,6 +14,7 @@ from .style import (
     GUIDE,
     INK,
     MUTED,
+    ORANGE,
     RED,
     Axes,
     Figure,
@@ -21,14 +22,25 @@ from .style import (
     finish,
     group_digits,
     label,
-    label_with_rows,
+    labels_with_rows,
     mark_undefined,
     name_rows,
     room_for,
     stacked,
 )
 from .trend import Trend
-from .worst_first import by_slice, change, compared, direction_of, leading, order_of, slice_label, the_few, undersized
+from .worst_first import (
+    by_slice,
+    change,
+    compared,
+    direction_of,
+    furthest,
+    leading,
+    order_of,
+    slice_label,
+    the_few,
+    undersized,
+)
 
 _MOST_PANELS = 8
 _ROW, _GAP = 0.2, 0.75  # inches
@@ -65,7 +77,8 @@ class Slices(Artifact):
         labels = [
             text for axes, key in zip(panels, keys, strict=True) for text in self._panel(axes, result, groups[key])
         ]
-        against = f", against {baseline_label(shown.baseline.name, 40)}" if shown.baseline else ""
+        is_against = shown.baseline and any(result.metric_info[metric].better != "zero" for _, metric in keys)
+        against = f", against {baseline_label(shown.baseline.name, 40)}" if shown.baseline and is_against else ""
         intervals = f", with {result.level * 100:g}% intervals" if result.level else ""
         finish(
             figure,
@@ -79,7 +92,8 @@ class Slices(Artifact):
 
     def _panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
         metric, name = values[0].metric, values[0].slice_name or ""
-        info, differences = result.metric_info[metric], compared(values)
+        info, far = result.metric_info[metric], furthest(result, values)
+        differences = compared(values) and info.better != "zero"
         cut = f"; {self.worst} of {len(values)}" if len(values) > self.worst else ""
         values = the_few(result, values, self.worst)
         small = undersized(result)
@@ -92,18 +106,22 @@ class Slices(Artifact):
             kind = ("o", BLUE, "")
             if value.slice_id in small:
                 kind = ("s", MUTED, "Too few rows")
-            elif differences and change(value, info) == "worse":
-                kind = ("D", RED, "Worse beyond noise")
+            elif value is far:
+                kind = ("X", RED, f"Furthest from {info.ideal:g}")
+            elif change(value, info) == "worse":
+                kind = ("D", RED, "Worse beyond noise") if differences else ("D", ORANGE, "Further than the baseline")
             kinds.setdefault(kind, []).append((y, x, x if low is None else low, x if high is None else high))
         for (marker, colour, text), points in kinds.items():
             ys, xs, lows, highs = zip(*points, strict=True)
             axes.hlines(ys, lows, highs, colour, linewidth=1.6)
-            axes.plot(xs, ys, marker, color=colour, markersize=5, label=text)
+            axes.plot(xs, ys, marker, color=colour, markersize=8 if marker == "X" else 5, label=text)
+        if info.better == "zero":
+            axes.axvline(info.ideal, color=INK, linewidth=1)
         if differences:
             axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
         elif (overall := result.metrics[metric]) is not None:
             axes.axvline(overall, label="All rows", **GUIDE)
-        labels = [label_with_rows(slice_label(value), value.rows) for value in values]
+        labels = labels_with_rows([slice_label(value) for value in values], (value.rows for value in values))
         name_rows(axes, labels)
         axes.locator_params(axis="x", nbins=5)
         group_digits(axes.xaxis)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .wording import shorten, width
+from ..core.result import BaselineInfo, Result
+from .wording import shortened_apart, width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -55,30 +56,41 @@ SETTINGS: dict[str, Any] = {
 _LETTER = 0.075  # the width of a letter of a tick label or a legend
 
 
+def labels(texts: Sequence[str], most: int = 32) -> list[str]:
+    """Users' texts for an axis or a legend, which would skip one that begins with an underscore."""
+    return [f"\N{ZERO WIDTH SPACE}{one}" if one.startswith("_") else one for one in shortened_apart(texts, most)]
+
+
 def label(text: str, most: int = 28) -> str:
-    """A user's text for an axis or a legend, which would skip one that begins with an underscore."""
-    short = shorten(text, most)
-    return f"\N{ZERO WIDTH SPACE}{short}" if short.startswith("_") else short
+    """For a text that stands alone. Several take `labels`, which keeps them apart."""
+    return labels([text], most)[0]
 
 
-def label_with_rows(text: str, rows: int) -> str:
+def labels_with_rows(texts: Sequence[str], rows: Iterable[int]) -> list[str]:
     """The marks keep the count on the right of a label that is written from right to left."""
-    return f"\N{LEFT-TO-RIGHT MARK}{label(text, 26)}\N{LEFT-TO-RIGHT MARK} ({rows:,})"
+    mark = "\N{LEFT-TO-RIGHT MARK}"
+    return [f"{mark}{one}{mark} ({count:,})" for one, count in zip(labels(texts, 28), rows, strict=True)]
 
 
 def baseline_label(name: str, most: int = 28) -> str:
+    return label(_readable(name), most)
+
+
+def run_labels(result: Result, baselines: Sequence[BaselineInfo]) -> list[str]:
+    """The candidate's, and then each baseline's."""
+    own = result.title or ("Candidate" if baselines else "Model")
+    return labels([own, *(_readable(one.name) for one in baselines)], 28)
+
+
+def _readable(name: str) -> str:
     """A bare run id would not tell a reader what the line is. Of an alias's version, the number is enough."""
     name = re.sub(r"^models:/(.+@.+) \(models:/.+/(\d+)\)$", r"\1 (v\2)", name)
-    return label(re.sub(r"^([0-9a-f]{8})[0-9a-f]{24}\b", r"baseline \1", name), most)
+    return re.sub(r"^([0-9a-f]{8})[0-9a-f]{24}\b", r"baseline \1", name)
 
 
-def run_label(title: str | None, compared: bool) -> str:
-    return label(title or ("Candidate" if compared else "Model"))
-
-
-def room_for(labels: Iterable[str]) -> float:
+def room_for(texts: Iterable[str]) -> float:
     """The inches that the longest label takes, erring on the wide side for capitals."""
-    letters = (width(text) + 0.3 * sum(map(str.isupper, text)) + 0.4 * sum(map(text.count, "MWmw@")) for text in labels)
+    letters = (width(text) + 0.3 * sum(map(str.isupper, text)) + 0.4 * sum(map(text.count, "MWmw@")) for text in texts)
     return _LETTER * max(letters, default=0)
 
 
@@ -95,10 +107,10 @@ def group_digits(*axes: Axis) -> None:
             axis.set_major_formatter("{x:,.10g}")
 
 
-def name_rows(axes: Axes, labels: list[str]) -> None:
+def name_rows(axes: Axes, names: list[str]) -> None:
     """One labelled row for each, from the top down."""
-    axes.set_yticks(range(len(labels)), labels, color=INK)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set_yticks(range(len(names)), names, color=INK)
+    axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
 
 
@@ -124,7 +136,7 @@ def finish(
     below: float = 0.6,
     whole_width: float = WIDTH,
 ) -> None:
-    """Size the figure round a plot of this height, with the titles above it and one legend below."""
+    """Size the figure round a plot of this height, with the titles and its run's name above, and one legend below."""
     lines = textwrap.wrap(subtitle, int((whole_width - 0.4) / 0.068))
     entries = {
         text: handle for axes in figure.axes for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
@@ -139,6 +151,9 @@ def finish(
     margin = 0.2 / whole_width
     figure.text(margin, 1 - 0.32 / whole, title, size=12, weight="bold", family=FONT)
     figure.text(margin, 1 - 0.42 / whole, "\n".join(lines), size=9, color=MUTED, va="top")
+    if run := figure.get_label():
+        room = int((whole_width - 0.6 - 0.115 * len(title)) / 0.095)
+        figure.text(1 - margin, 1 - 0.32 / whole, label(str(run), room), size=9, color=MUTED, ha="right")
     if entries:
         figure.legend(entries.values(), entries, loc="lower center", ncols=columns, columnspacing=1.4)
 

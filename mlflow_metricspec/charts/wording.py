@@ -3,9 +3,15 @@
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_LONGEST = 300  # characters of a label that are looked at
 
 
 def number(value: float | None, sign: str = "") -> str:
@@ -24,6 +30,11 @@ def number(value: float | None, sign: str = "") -> str:
     while size < 1 and round(size, decimals) == 1 and decimals < 9:
         decimals += 1
     return f"{value:{sign},.{decimals}f}"
+
+
+def exactly(value: float) -> str:
+    """With every digit that it takes to be read back as the same number."""
+    return np.format_float_positional(value, trim="-") if not value or 1e-9 <= abs(value) < 1e15 else repr(value)
 
 
 def percent(share: float) -> str:
@@ -53,6 +64,45 @@ def shorten(text: str, most: int) -> str:
         keep -= 1
         short = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
     return short
+
+
+def shortened_apart(texts: Sequence[str], most: int) -> list[str]:
+    """Short labels that all differ. Words that most of them share go first, and a number is the last resort."""
+    texts = [shorten(text, _LONGEST) for text in texts]
+    short = _abridged(texts, most)
+    for twins in _twins(short):
+        for at, text in zip(twins, _abridged([texts[at] for at in twins], most), strict=True):
+            short[at] = text
+    while groups := _twins(short):
+        for place, at in (pair for twins in groups for pair in enumerate(twins, 1)):
+            short[at] += f" #{place}"
+    return short
+
+
+def _twins(texts: Sequence[str]) -> list[list[int]]:
+    places: dict[str, list[int]] = {}
+    for at, text in enumerate(texts):
+        places.setdefault(text, []).append(at)
+    return [some for some in places.values() if some[1:]]
+
+
+def _abridged(texts: Sequence[str], most: int) -> list[str]:
+    long = [text for text in texts if width(text) > most]
+    having = Counter(word for text in long for word in set(_WORD.findall(text)))
+    common = {word for word, count in having.items() if count >= max(len(long) * 2 / 3, 2)}
+    fitted = {text: min(_shorter(text, common), key=lambda one: max(width(one), most)) for text in long}
+    return [shorten(fitted.get(text, text), most) for text in texts]
+
+
+def _shorter(text: str, common: set[str]) -> Iterator[str]:
+    """Ever shorter forms: without its common words, from the last on, and then with the others' beginnings."""
+    pieces = list(text)
+    for word in reversed(list(_WORD.finditer(text))):
+        if word[0] in common:
+            pieces[slice(*word.span())] = "\0" * len(word[0])
+            yield (text := re.sub(r"\s*\0([\W_]*\0)*\s*", "…", "".join(pieces)))
+    for letters in range(9, 2, -1):
+        yield re.sub(rf"([^\W\d_]{{{letters}}})[^\W\d_]{{2,}}…?", r"\1…", text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -17,7 +17,9 @@ def direction_in_words(better: str, ideal: float) -> str:
 
 
 def direction_of(result: Result, metric: str) -> str:
-    return direction_in_words((info := result.metric_info[metric]).better, info.ideal)
+    info = result.metric_info[metric]
+    sign = f"; above it, {info.meaning_above_best}" if info.meaning_above_best else ""
+    return direction_in_words(info.better, info.ideal) + sign
 
 
 def by_slice(result: Result) -> dict[tuple[str, str], list[Value]]:
@@ -46,8 +48,8 @@ def the_few(result: Result, values: list[Value], most: int) -> list[Value]:
 def order_of(result: Result, values: Sequence[Value]) -> str:
     if result.period_of(values[0].slice_name):
         return "in time order"
-    if result.metric_info[values[0].metric].better == "neither":
-        return "lowest first"
+    if (better := result.metric_info[values[0].metric].better) in ("neither", "zero"):
+        return "lowest first" if better == "neither" else "furthest first"
     return "worst difference first" if compared(values) else "worst first"
 
 
@@ -90,14 +92,25 @@ def change(value: Value, metric: MetricInfo) -> str:
     return "better" if rose == (baseline < 0) else "worse"
 
 
+def furthest(result: Result, values: Sequence[Value]) -> Value | None:
+    """Of the slices of a metric that is best at 0, the one that should stand out."""
+    if (info := result.metric_info[values[0].metric]).better != "zero" or len(values) < 2:
+        return None
+    first = _ordered(list(values), info, small := undersized(result))[0]
+    return None if first.slice_id in small or first.value in (None, info.ideal) else first
+
+
 def _ordered(values: list[Value], metric: MetricInfo, small: set[SliceId]) -> list[Value]:
-    """By the loss against the baseline where there is one, else by value. Then undefined values, then small slices."""
+    """By the loss against the baseline where there is one, else by value. Then undefined values, then small slices.
+
+    A bias goes by its size alone: the constant model is most biased in the very slices in which the candidate is.
+    """
 
     def rank(value: Value) -> tuple[bool, int, float]:
         is_small = value.slice_id in small
         if value.value is None:
             return is_small, 2, 0.0
-        if value.delta is None or value.baseline is None or metric.better == "neither":
+        if value.delta is None or value.baseline is None or metric.better in ("neither", "zero"):
             return is_small, 1, metric.merit(value.value)
         return is_small, 0, metric.merit(value.value) - metric.merit(value.baseline)
 

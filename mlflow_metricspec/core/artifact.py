@@ -85,3 +85,21 @@ class Overlay(Artifact):
 
     @abstractmethod
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table of text, whose first column names the rows."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    footer: str = ""
+
+
+class Listed(Artifact):
+    """A chart whose labels a picture cuts short, so that the page also gives them as text."""
+
+    @abstractmethod
+    def listings(self, result: Result, most: int) -> Sequence[Listing]:
+        """Each with up to `most` rows."""

@@ -33,6 +33,8 @@ class Metric(SpecPart):
     """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
     best_at_parameter: ClassVar[str | None] = None
     """If `better` is "zero": the parameter whose value stands in for 0."""
+    meaning_above_best: ClassVar[str] = ""
+    """If `better` is "zero": what a value above that means."""
 
     @abstractmethod
     def statistics(self) -> Sequence[Statistic]:

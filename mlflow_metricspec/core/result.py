@@ -146,7 +146,7 @@ class DataInfo(Stored):
 class MetricInfo(Extended):
     """Enough of a metric to compare and show its values without its plugin."""
 
-    later = ("ideal",)
+    later = ("ideal", "meaning_above_best")
 
     definition: dict[str, Any]
     """`metric` and every parameter, defaults included."""
@@ -156,6 +156,7 @@ class MetricInfo(Extended):
     plugin: str
     ideal: float = 0.0
     """If `better` is "zero": the value that stands in for 0."""
+    meaning_above_best: str = ""
 
     def merit(self, value: float) -> float:
         return float(merit(self.better, value - self.ideal))

@@ -226,6 +226,7 @@ def _result(
                 resampled=bool(rows.fold) or all(statistic.resampled for statistic in entry.metric.statistics()),
                 plugin=plugins[type(entry.metric)].name,
                 ideal=ideal_of(entry.metric),
+                meaning_above_best=type(entry.metric).meaning_above_best,
             )
             for key, entry in spec.metrics.items()
         },

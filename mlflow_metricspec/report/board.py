@@ -3,16 +3,29 @@
 from collections.abc import Mapping
 
 from ..analysis.leaderboard import Leaderboard
-from ..charts.style import BLUE, GREEN, GUIDE, INK, MUTED, Figure, finish, group_digits, label, name_rows, room_for
+from ..charts.style import (
+    BLUE,
+    GREEN,
+    GUIDE,
+    INK,
+    MUTED,
+    Figure,
+    finish,
+    group_digits,
+    label,
+    labels,
+    name_rows,
+    room_for,
+)
 from ..charts.wording import number
 from ..charts.worst_first import direction_in_words, direction_of
 from ..core.result import Result, Value
-from .tables import NOTHING, Cell, Row, Table, interval, level_heading
+from .tables import NOTHING, Cell, Row, Table, interval, level_heading, side_by_side
 
 _TONES = {"best": "better", "worse": "worse"}
 _LOOKS = {"best": ("D", GREEN, "Best"), "tied": ("o", BLUE, "Cannot be told from it"), "worse": ("s", MUTED, "Worse")}
 _MOST_NAMED = 5
-_METRICS_PER_TABLE = 5
+_METRICS_PER_TABLE = 4
 
 
 def board_sentence(board: Leaderboard) -> str:
@@ -53,12 +66,10 @@ def tables_of_runs(runs: Mapping[str, Result]) -> list[Table]:
     values = {name: {v.metric: v for v in run.values if v.slice_name is None} for name, run in runs.items()}
     directions = {key: direction_of(run, key) for run in runs.values() for key in run.metric_info}
     at = {name: "" if run.threshold is None else f"threshold {run.threshold}" for name, run in runs.items()}
-    tables = []
-    for start in range(0, len(directions), _METRICS_PER_TABLE):
-        keys = list(directions)[start : start + _METRICS_PER_TABLE]
-        rows = [Row(name, [_cell(own.get(key)) for key in keys], direction=at[name]) for name, own in values.items()]
-        tables.append(Table("Metrics", "run", [Cell(key, directions[key]) for key in keys], rows))
-    return tables
+    rows = [Row(name, [_cell(own.get(key)) for key in directions], direction=at[name]) for name, own in values.items()]
+    return side_by_side(
+        Table("Metrics", "run", [Cell(*pair) for pair in directions.items()], rows), 0, _METRICS_PER_TABLE
+    )
 
 
 def _cell(value: Value | None) -> Cell:
@@ -76,7 +87,7 @@ def warnings_of(runs: Mapping[str, Result]) -> list[str]:
 
 def draw_board(figure: Figure, board: Leaderboard) -> None:
     entries = [entry for entry in board.entries if entry.value is not None]
-    axes, names = figure.add_subplot(), [label(str(entry.name), 32) for entry in entries]
+    axes, names = figure.add_subplot(), labels([str(entry.name) for entry in entries])
     for y, entry in enumerate(entries):
         marker, colour, text = _LOOKS.get(entry.standing, ("o", INK, ""))
         if entry.low is not None and entry.high is not None:

@@ -1,16 +1,20 @@
 """A result's charts as figures, pictures and tables."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..analysis.leaderboard import Leaderboard
 from ..charts.style import Figure
-from ..core.artifact import Artifact, Overlay
+from ..core.artifact import Artifact, Listed, Listing, Overlay
+from ..core.errors import listing
 from ..core.result import Result
 from ..plugins import registry
 from ..plugins.errors import Blame
 from .board import draw_board
+
+logger = logging.getLogger("mlflow_metricspec")
 
 
 def figures(result: Result) -> dict[str, Figure]:
@@ -18,24 +22,26 @@ def figures(result: Result) -> dict[str, Figure]:
     return dict(_figures([result]))
 
 
-def pictures(judged: Sequence[Result]) -> dict[str, bytes]:
-    """The candidate's charts as PNG, with every baseline's curves overlaid."""
+def pictures(judged: Sequence[Result], run: str | None = None) -> dict[str, bytes]:
+    """The candidate's charts as PNG, with every baseline's curves overlaid. `run` is what they call it."""
     from ..charts.canvas import png
 
     drawn = {}
-    for name, figure in _figures(judged):
+    for name, figure in _figures(judged, run):
         with _blame(name):
             drawn[name] = png(figure)
     return drawn
 
 
 def board_picture(board: Leaderboard) -> bytes:
-    from ..charts.canvas import StyledFigure, fonts_for, png, styled
+    from ..charts.canvas import StyledFigure, fonts_for, png, styled, texts_with
 
-    with styled(fonts := fonts_for("".join([board.by, *(str(entry.name) for entry in board.entries)]))):
+    fonts, lacking = fonts_for("".join([board.by, *(str(entry.name) for entry in board.entries)]))
+    with styled(fonts):
         figure = StyledFigure()
         figure.fonts = fonts
         draw_board(figure, board)
+        _warn_of(texts_with(figure, lacking))
     return png(figure)
 
 
@@ -45,23 +51,41 @@ def table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
         return artifact.table(result) if artifact else result.charts[name].table
 
 
-def _figures(judged: Sequence[Result]) -> Iterator[tuple[str, Figure]]:
-    from ..charts.canvas import StyledFigure, fonts_for, styled
+def listings(result: Result, most: int) -> list[Listing]:
+    artifacts = (_artifact(result, name) for name in result.charts)
+    return [found for one in artifacts if isinstance(one, Listed) for found in one.listings(result, most)]
 
-    result, baselines = judged[0], [one.baseline for one in judged if one.baseline]
+
+def _figures(judged: Sequence[Result], run: str | None = None) -> Iterator[tuple[str, Figure]]:
+    from ..charts.canvas import StyledFigure, fonts_for, styled, texts_with
+
+    result = judged[0].model_copy(update={"title": run or judged[0].title})
+    baselines = [one.baseline for one in judged if one.baseline]
     text = [result.model_dump(include={"spec", "data", "charts"}), result.title, [one.name for one in baselines]]
-    fonts = fonts_for(json.dumps(text, ensure_ascii=False, default=str))
+    fonts, lacking = fonts_for(json.dumps(text, ensure_ascii=False, default=str))
+    unreadable: list[str] = []
     for name in result.charts:
         with styled(fonts), _blame(name):
             if (artifact := _artifact(result, name)) is None:
                 continue
-            figure = StyledFigure(layout="constrained")
+            figure = StyledFigure(layout="constrained", label=result.title or "")
             figure.fonts = fonts
             if isinstance(artifact, Overlay):
                 artifact.draw_over(figure, result, baselines)
             else:
                 artifact.draw(figure, result)
+            unreadable += texts_with(figure, lacking)
         yield name, figure
+    _warn_of(unreadable)
+
+
+def _warn_of(unreadable: Sequence[str]) -> None:
+    if unreadable:
+        logger.warning(
+            "No installed font has the script of %s, so the pictures show boxes there. The tables have the true text. "
+            "Install a font that has it, such as Noto, and delete matplotlib's font cache.",
+            listing(dict.fromkeys(unreadable), 2),
+        )
 
 
 def _artifact(result: Result, name: str) -> Artifact | None:

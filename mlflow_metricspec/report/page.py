@@ -16,13 +16,14 @@ from ..core.result import Result
 from ..spec import to_yaml
 from . import tables
 from .board import board_sentence, board_table, tables_of_runs, warnings_of
-from .drawing import board_picture, pictures
+from .drawing import board_picture, listings, pictures
 from .findings import findings_report
 from .slice_tables import slice_tables, slice_tables_in_brief
 from .slider import slider
 
 _MOST_GATES = 8  # the others are folded away
 _MOST_SLICE_ROWS = 100
+_MOST_LISTED = 1000
 _MOST_RIVALS = 5  # as many as have a colour
 
 
@@ -30,7 +31,7 @@ def comparison_page(
     judged: Sequence[Result], candidate: str, runs: Mapping[str, Result], board: Leaderboard | None
 ) -> str:
     """With several baselines, `runs` holds them and the candidate by name."""
-    return _page(judged, pictures(judged), candidate=candidate, runs=runs, board=board)
+    return _page(judged, pictures(judged, candidate), candidate=candidate, runs=runs, board=board)
 
 
 def ranking_page(board: Leaderboard, runs: Mapping[str, Result]) -> str:
@@ -67,6 +68,7 @@ def _page(
         metrics=tables_of_runs(runs) or [tables.metrics_table(result)],
         folds=tables.folds_table(result, _MOST_SLICE_ROWS),
         slices=[(one, slice_tables(one, _MOST_SLICE_ROWS)) for one in judged],
+        listings=[tables.listing_table(one) for one in listings(result, _MOST_LISTED)],
         slider=slider(result),
         pictures=[_picture(name, png) for name, png in drawn.items()],
         undrawn=[name for name in result.charts if name not in drawn],

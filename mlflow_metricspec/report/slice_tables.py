@@ -1,11 +1,12 @@
 """A result's slices as tables: all of them for the page, and the few that matter for a terminal or a comment."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..charts.wording import counted
-from ..charts.worst_first import by_slice, direction_of, leading, order_of, slice_label, the_few, undersized
+from ..charts.worst_first import by_slice, direction_of, furthest, leading, order_of, slice_label, the_few, undersized
 from ..core.result import Result, SliceId, Value
-from .tables import Cell, Row, Table, cells_of, headings_of, remarks_on
+from .tables import Cell, Row, Table, cells_of, headings_of, remarks_on, row_nouns
 
 _FEW = 3  # rows of a table, however many tables there are
 _MOST_TABLES = 8  # past it, the slices of a metric share one
@@ -38,9 +39,10 @@ def slice_tables_in_brief(result: Result, most: int) -> tuple[list[Table], str]:
 
 
 def _tables(result: Result, groups: Groups, most: int, first: Sequence[tuple[str, str]]) -> list[Table]:
-    small, headings, tables = undersized(result), [Cell("rows"), *headings_of(result)], []
+    small, headings, tables = undersized(result), [Cell(row_nouns(result)[1]), *headings_of(result)], []
     for (name, metric), values in groups.items():
-        rows = [_row(result, slice_label(value), value, small) for value in the_few(result, values, most)]
+        far = furthest(result, values)
+        rows = [_row(result, slice_label(one), one, small, one is far) for one in the_few(result, values, most)]
         hidden = len(values) - len(rows)
         footer = f"Not shown: {counted(hidden, 'more slice')}."
         if result.period_of(name):
@@ -57,12 +59,17 @@ def _shared_table(result: Result, metric: str, groups: Groups) -> Table:
     return Table(
         f"{metric} in {counted(len(own), 'slice')} ({direction_of(result, metric)}; {order_of(result, values)})",
         "slice",
-        [Cell("rows"), *headings_of(result)],
+        [Cell(row_nouns(result)[1]), *headings_of(result)],
         [_row(result, value.where, value, small) for value in values],
         f"These are up to {_EACH} values of each slice, of {sum(map(len, own)):,} in all.",
     )
 
 
-def _row(result: Result, label: str, value: Value, small: set[SliceId]) -> Row:
-    cells = cells_of(result, value, marked=value.slice_id not in small)
-    return Row(label, [Cell(f"{value.rows:,}"), *cells], remarks_on(value))
+def _row(result: Result, label: str, value: Value, small: set[SliceId], is_furthest: bool = False) -> Row:
+    own, *others = cells_of(result, value, marked=value.slice_id not in small)
+    info, remarks = result.metric_info[value.metric], remarks_on(value)
+    if info.better == "zero":  # a slice that is less biased than the baseline's may still be the most biased
+        others = [replace(cell, change="") if cell.change == "better" else cell for cell in others]
+    if is_furthest:
+        own, remarks = replace(own, tone="furthest"), [f"The furthest from {info.ideal:g}.", *remarks]
+    return Row(label, [Cell(f"{value.rows:,}"), own, *others], remarks)

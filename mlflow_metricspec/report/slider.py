@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..charts.wording import number, percent
+from ..charts.wording import exactly, number, percent
 from ..core.result import Chart, Result
 
 _OUTCOMES = ("tn", "fp", "fn", "tp")
@@ -27,7 +27,7 @@ def slider(result: Result) -> Slider | None:
     table, columns = sweep.table, sweep.details["columns"]
     # The chart's own precision, recall and F1 fill in for those that the spec does not name.
     columns = columns | {name: name for name in ("precision", "recall", "f1") if name in table.keys() - columns}
-    texts = {"threshold": [f"{threshold:.10g}" for threshold in table["threshold"]]}
+    texts = {"threshold": [exactly(threshold) for threshold in table["threshold"]]}
     for cell, other in zip(_OUTCOMES, ("fp", "tn", "tp", "fn"), strict=True):
         texts[cell] = [number(count) for count in table[cell]]
         pairs = zip(table[cell], table[other], strict=True)

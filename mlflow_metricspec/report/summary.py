@@ -84,7 +84,7 @@ def _gates(result: Result) -> Iterator[str]:
     rows = [
         [
             f"{_MARKS[gate.verdict]} {gate.verdict}",
-            markdown_text(tables.gate_title(gate)),
+            markdown_text(tables.gate_title(result, gate)),
             markdown_text(gate.reason),
         ]
         for gate in gates

@@ -2,18 +2,31 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
 from ..charts.wording import counted, number
 from ..charts.worst_first import change, direction_of
+from ..core.artifact import Listing
 from ..core.batch import find_column
 from ..core.result import GateResult, Result, Value, Verdict, described
 from ..core.spec_parts import OUTPUT_ROLES
+from ..plugins import registry
+from ..tasks.base import Task
 
 NOTHING = "–"
 _MOST_OF_A_RULE = 5
+_REQUIREMENTS = {
+    "at_least": "be at least {}",
+    "at_most": "be at most {}",
+    "within": "be within {} of {}",
+    "better_by": "beat the baseline by at least {}",
+    "no_worse_than": "not trail the baseline by more than {}",
+    "gap_at_most": "differ by at most {}",
+    "ratio_at_least": "have a ratio of at least {}",
+}
+_WITHOUT_MARGIN = {"better_by": "beat the baseline", "no_worse_than": "not trail the baseline"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,7 @@ class Cell:
     change: str = ""
     """'better' or 'worse', when the whole interval of a difference says so."""
     tone: str = ""
-    """A verdict, 'better' or 'worse', to colour a word by."""
+    """A verdict, 'better', 'worse' or 'furthest', to colour a word by."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Table:
 def facts(result: Result, of_model: bool = True) -> list[str]:
     """What was measured, in a few words each. Without `of_model`, only what other models on the data share."""
     data = result.data
-    said = [result.spec.definition["task"], counted(data.rows, "row")]
+    said = [result.spec.definition["task"], f"{data.rows:,} {row_nouns(result)[data.rows != 1]}"]
     if data.dropped:
         said.append(f"{data.dropped:,} dropped")
     if data.positive_label is not None:
@@ -65,6 +78,10 @@ def facts(result: Result, of_model: bool = True) -> list[str]:
         if is_shown and not find_column(str(stated.get(role, role)), [name]):
             said.append(f"{role} column {name}")
     return said
+
+
+def row_nouns(result: Result) -> tuple[str, str]:
+    return registry.tasks().get(result.spec.definition["task"], Task).row_nouns
 
 
 def baseline_line(result: Result) -> str:
@@ -105,15 +122,18 @@ def gate_count(result: Result) -> str:
     return f"{counted(len(result.gates), 'gate')}: {tally(result.gates)}."
 
 
-def gate_title(gate: GateResult) -> str:
-    bound = ""
+def gate_title(result: Result, gate: GateResult) -> str:
+    """As a requirement, so that its bound is not taken for a finding."""
+    bound = "the stated share of its value"
     if gate.bound is not None:  # as it was typed, unless it was worked out from a percentage
         typed = float(f"{gate.bound:.7g}") == gate.bound
-        bound = f" {gate.bound:,.15g}" if typed else f" {number(gate.bound)}"
-    where = gate.where
+        bound = f"{gate.bound:,.15g}" if typed else number(gate.bound)
+    where = f", where {gate.where}" if gate.where else ""
     if across := gate.across:
-        where = f"against {described(across.reference)}" if across.reference else f"across {gate.slice_name}"
-    return f"{gate.metric} {gate.rule.replace('_', ' ')}{bound}" + (f", {where}" if where else "")
+        where = f" against {described(across.reference)}" if across.reference else f" across {gate.slice_name}"
+    plain = _WITHOUT_MARGIN.get(gate.rule) if gate.bound == 0 else None
+    asked = (plain or _REQUIREMENTS[gate.rule]).format(bound, f"{result.metric_info[gate.metric].ideal:g}")
+    return f"{gate.metric} must {asked}{where}"
 
 
 def metrics_table(result: Result) -> Table:
@@ -128,6 +148,30 @@ def metrics_table(result: Result) -> Table:
     return Table("Metrics", "metric", headings_of(result), rows)
 
 
+def side_by_side(table: Table, fixed: int, most: int) -> list[Table]:
+    """As several tables that fit a phone or a sheet. Each repeats the `fixed` first columns before `most` others."""
+
+    def part(cells: list[Cell], start: int) -> list[Cell]:
+        return [*cells[:fixed], *cells[start : start + most]]
+
+    starts = range(fixed, len(table.headings), most)
+    return [
+        replace(
+            table,
+            headings=part(table.headings, start),
+            rows=[replace(row, cells=part(row.cells, start)) for row in table.rows],
+            footer=table.footer * (start == starts[-1]),
+        )
+        for start in starts
+    ]
+
+
+def listing_table(listing: Listing) -> Table:
+    corner, *headings = listing.headings
+    rows = [Row(label, list(map(Cell, cells))) for label, *cells in listing.rows]
+    return Table(listing.title, corner, list(map(Cell, headings)), rows, listing.footer)
+
+
 def folds_table(result: Result, most: int, most_metrics: int | None = None) -> Table | None:
     if result.cross_validation is None:
         return None
@@ -138,7 +182,7 @@ def folds_table(result: Result, most: int, most_metrics: int | None = None) -> T
     ]
     cut = len(rows) < len(folds) or len(by_fold) < len(result.metric_info)
     footer = "The JSON result has every fold and metric." if cut else ""
-    return Table("By fold", "", [Cell("rows"), *map(Cell, by_fold)], rows, footer)
+    return Table("By fold", "", [Cell(row_nouns(result)[1]), *map(Cell, by_fold)], rows, footer)
 
 
 def level_heading(level: float | None) -> str:

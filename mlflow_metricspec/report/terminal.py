@@ -16,8 +16,9 @@ from .slice_tables import slice_tables_in_brief
 from .tables import Cell, Table
 
 _STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
+_STYLES["furthest"] = "bold"
 _GAP = 2
-_LEAST_FOR_LABELS = 10
+_LEAST_FOR_LABELS = 28  # a longer one may get a line of its own
 _MOST_GATES = 20
 _MOST_SLICE_ROWS = 12
 _MOST_FOLDS, _MOST_FOLD_METRICS = 10, 4
@@ -86,7 +87,7 @@ def _print_gates(console: Console, result: Result) -> None:
     gates, rest = tables.gates_in_brief(result, _MOST_GATES)
     for gate in gates:
         verdict = _text(gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
-        _say(console, verdict + "  " + _text(tables.gate_title(gate)))
+        _say(console, verdict + "  " + _text(tables.gate_title(result, gate)))
         _say(console, _text(gate.reason), indent=6)
     if rest:
         _say(console, _text(rest, "dim"))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ..charts.cells import cells
-from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish, group_digits, label, stacked
+from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish, group_digits, labels, stacked
 from ..core.artifact import Artifact, Setting
 from ..core.hashing import Words
 from ..core.metric import Metric
@@ -102,8 +102,8 @@ class UnitChart(Artifact):
     def draw(self, figure: Figure, result: Result) -> None:
         values = self._values(result)
         panels, height = stacked(figure, [_PANEL] * len(values), _GAP)
-        for axes, (key, (ours, gains)) in zip(panels, values.items(), strict=True):
-            _panel(axes, key, ours, gains)
+        for axes, title, (ours, gains) in zip(panels, labels(list(values)), values.values(), strict=True):
+            _panel(axes, title, ours, gains)
         panels[-1].set_xlabel(f"{self.units.capitalize()}, sorted")
         count = len(next(iter(values.values()))[0])
         which = f"A random {count:,} of the" if result.charts[self.name].details["is_sample"] else f"All {count:,}"
@@ -145,9 +145,8 @@ def _outcomes(gains: Floats | None) -> dict[str, int | None]:
     return {name: None if gains is None else int((np.sign(gains) == sign).sum()) for name, sign in signs.items()}
 
 
-def _panel(axes: Axes, key: str, ours: Floats, gains: Floats | None) -> None:
+def _panel(axes: Axes, title: str, ours: Floats, gains: Floats | None) -> None:
     shown, edges = np.sort(ours if gains is None else gains)[::-1], np.arange(len(ours) + 1)
-    title = label(key, 30)
     if gains is None:
         axes.stairs(shown, edges, fill=True, color=BLUE)
     else:

@@ -56,6 +56,11 @@ def active_experiment_id() -> Any:
     return _find("mlflow.tracking.fluent:_active_experiment_id")
 
 
+def random_run_name() -> str:
+    """Such as a store gives to a run without one."""
+    return str(_find("mlflow.utils.name_utils:_generate_random_name")())
+
+
 def default_experiment_id() -> str:
     return str(_find("mlflow.tracking.fluent:_get_experiment_id")())
 

@@ -14,7 +14,7 @@ from ..core.errors import TrackingError
 from ..core.result import RESULT_FILE, Result, to_json
 from . import compat, tags, writing
 from .destination import NOTE_FILE, Destination
-from .keys import check_prefix
+from .keys import FALLBACK_PREFIX, check_prefix
 from .names import require_room
 from .rescue import drawn_or_kept, keep, whereabouts, write_output
 from .secrets import public
@@ -38,7 +38,7 @@ def deliver(
     check_prefix(to.prefix)
     _use_active_run(to)
     files = {} if files is None else files
-    files |= drawn_or_kept(result, to)  # first, so that a chart that cannot be drawn leaves no run behind
+    files |= drawn_or_kept(result, to, _named(to))  # first: a chart that cannot be drawn must leave no run behind
     if output:
         write_output(result, files, output, to)
     try:
@@ -89,6 +89,17 @@ def _use_active_run(to: Destination) -> None:
     if not to.experiment and not to.run_id:
         to.experiment_id = compat.active_experiment_id()
         to.experiment = None if to.experiment_id else os.environ.get("MLFLOW_EXPERIMENT_NAME")
+
+
+def _named(to: Destination) -> str:
+    """What the pictures call the evaluation. A new run gets its name here, since they are drawn before it is made."""
+    if not to.run_id:
+        name = to.run_name = to.run_name or compat.random_run_name()
+    elif (active := mlflow.active_run()) and active.info.run_id == to.run_id and active.info.run_name:
+        name = active.info.run_name
+    else:
+        name = f"run {to.run_id[:8]}"
+    return f"{name}, {to.prefix}" if to.prefix not in (None, FALLBACK_PREFIX) else name
 
 
 def _claim(client: Any, run: Any, result: Result, to: Destination) -> None:

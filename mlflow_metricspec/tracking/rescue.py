@@ -7,7 +7,7 @@ from pathlib import Path
 from ..core.disk import Files, write_together, write_where_there_is_room
 from ..core.errors import DataError, MetricSpecError
 from ..core.result import RESULT_FILE, Result, to_json
-from ..report.files import rendered
+from ..report.files import rendered, replace_report
 from .destination import NOTE_FILE, Destination
 
 UNLOGGED = "metricspec-unlogged"
@@ -33,16 +33,16 @@ def whereabouts(result: Result, folder: Path | None) -> str:
 
 def write_output(result: Result, files: Files, output: Path, to: Destination) -> None:
     try:
-        write_together(output, files)
+        replace_report(output, files)
     except OSError as error:
         kept = whereabouts(result, keep(result, files, to))
         raise DataError(f"Cannot write to {output}: {error.strerror}. What it held is unchanged.\n{kept}") from error
 
 
-def drawn_or_kept(result: Result, to: Destination) -> dict[str, bytes]:
+def drawn_or_kept(result: Result, to: Destination, run: str | None = None) -> dict[str, bytes]:
     """The result's files. It outlives a chart that cannot be drawn."""
     try:
-        return rendered(result)
+        return rendered(result, run)
     except MetricSpecError as error:
         kept = keep(result, {RESULT_FILE: to_json(result).encode()}, to)
         raise type(error)(f"{error}\n{whereabouts(result, kept)}") from error

@@ -22,7 +22,7 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
     to = kept_destination(result, path if path.is_dir() else path.parent) or Destination()
     to.experiment, to.run_name = experiment or to.experiment, run_name or to.run_name
     check_prefix(to.prefix)
-    files = _files(result, path)
+    files = _files(result, path, to.run_name)
     with writing.session(to) as client:
         run = find_run(client, to.run_id) if to.run_id else _recorded_run(client, result, to)
         if to.run_id and not run:
@@ -37,10 +37,10 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
     return run
 
 
-def _files(result: Result, path: Path) -> dict[str, bytes]:
+def _files(result: Result, path: Path, run: str | None) -> dict[str, bytes]:
     """The result's own files and no others. Saved ones serve as they are, so their plugins are not needed."""
     saved = [path / name for name in file_names(result)]
-    return {file.name: file.read_bytes() for file in saved} if all(map(Path.is_file, saved)) else rendered(result)
+    return {file.name: file.read_bytes() for file in saved} if all(map(Path.is_file, saved)) else rendered(result, run)
 
 
 def _recorded_run(client: Any, result: Result, to: Destination) -> Any:

@@ -204,7 +204,7 @@ def test_the_chart_holds_each_group_and_the_allowed_band():
     bands = [float(row[end] or "inf") for row in rows[::3] for end in ("allowed_low", "allowed_high")]
     assert bands == pytest.approx([0.275, 0.325, 0.45, 0.55, 0.4, 0.5, 0.24, math.inf])
     assert [row["role"] for row in rows[3:6]] == ["group", "reference", "left out"]
-    assert b"selection_rate ratio at least 0.8, against race = b" in files["metricspec.html"]
+    assert b"selection_rate must have a ratio of at least 0.8 against race = b" in files["metricspec.html"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 from functools import cache
 
 import numpy as np
+from task_cases import case
 
 import mlflow_metricspec as ms
+from mlflow_metricspec.plugins import registry
 
 CHURN = {
     "name": "churn",
@@ -125,3 +127,75 @@ def multiclass_case(classes, rows=3000, skill=2.5):
     spec = {"name": "kinds", "task": "multiclass", "classes": list(classes), "columns": {"score": columns}}
     data = {"target": np.array(classes)[target], **dict(zip(columns.values(), scores.T, strict=True))}
     return {**spec, "metrics": ["accuracy", "f1", "roc_auc"]}, data
+
+
+RARE = {
+    "name": "fraud",
+    "task": "binary",
+    "metrics": {"recall": None, "f1": None, "cost": {"false_positive": 2, "false_negative": 500}},
+}
+TICKETS = [
+    f"{area} > {issue} for {customer} customer"
+    for area in ("Billing", "Shipping")
+    for issue in ("Refund", "Address change", "Missing invoice", "Cancellation", "Damaged goods")
+    for customer in ("a domestic", "an international", "a business")
+]
+
+
+def rare_data(rows=200_000):
+    """Half a percent are positive, and the scores are calibrated."""
+    random = np.random.default_rng(0)
+    score = 1 / (1 + np.exp(-random.normal(-6.3, 1.45, rows)))
+    return {"target": random.random(rows) < score, "score": score, "value": random.gamma(2, 250, rows)}
+
+
+@cache
+def rare():
+    return ms.compute(RARE, rare_data())
+
+
+@cache
+def tickets():
+    return ms.compute(*multiclass_case(TICKETS))
+
+
+@cache
+def biased():
+    """The dearer the city, the further the model falls short, and the constant one further still."""
+    data = price_data(6000)
+    level = np.resize(np.arange(40), 6000)
+    data["city"] = np.char.add("city ", level.astype(str))
+    data["target"], data["prediction"] = data["target"] + 20_000 * level, data["prediction"] + 15_000 * level
+    data["id"] = [f"listing/2026/europe/{index:06}/detached-house-with-garden" for index in range(6000)]
+    gates = [{"metric": "mae", "better_by": "10%"}, {"metric": "bias", "each": "city", "within": 100_000}]
+    return ms.compute({**PRICES, "gates": gates}, data, baseline="constant")
+
+
+@cache
+def folded():
+    data = churn_data() | {"id": np.arange(6000), "fold": np.arange(6000) % 5}
+    metrics = ["roc_auc", "average_precision", "log_loss", "brier", "precision", "recall", "f1", "false_positive_rate"]
+    spec = {**CHURN, "columns": {"id": "id", "fold": "fold"}, "metrics": metrics, "gates": CHURN["gates"][:1]}
+    return ms.compute(spec, data, baseline="constant")
+
+
+@cache
+def reviewed():
+    """Gaps, weak slices and weeks."""
+    data = churn_data(0.4, 2.8) | {"day": np.datetime64("2026-01-01") + np.arange(6000) % 90}
+    gates = [
+        {"metric": "recall", "across": "region", "gap_at_most": 0.05},
+        {"metric": "precision", "across": "region", "reference": "north", "ratio_at_least": 0.8},
+    ]
+    slices = {"region": None, "week": {"columns": ["day"], "period": "week"}}
+    return ms.compute({**CHURN, "slices": slices, "gates": gates, "discover": {"metric": "cost"}}, data)
+
+
+@cache
+def of_task(name):
+    """With every metric of the task, against a model that is worse."""
+    example = case(registry.tasks()[name])
+    table = example.table.copy()
+    for column in table.columns.difference(example.of_data):
+        table[column] = np.where(np.arange(len(table)) % 3, table[column], table[column].to_numpy()[::-1])
+    return example.compute(baseline=example.compute(table))

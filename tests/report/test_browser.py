@@ -1,11 +1,30 @@
 """What a reviewer sees in a real browser, from disk and in a real MLflow server's UI. Run with `-m browser`."""
 
+import io
+import re
+import unicodedata
+from collections import Counter
+from functools import partial
+
 import numpy as np
 import pytest
 from browsing import chart_card, chromium, compare, log_three_runs, new_page
+from pypdf import PdfReader
 from servers import mlflow_server
 from tracked import using
-from visual_cases import AWKWARD, CHURN, awkward, challenger, churn_data, multiclass_case, prices
+from visual_cases import (
+    AWKWARD,
+    CHURN,
+    awkward,
+    biased,
+    challenger,
+    churn_data,
+    folded,
+    of_task,
+    rare,
+    reviewed,
+    tickets,
+)
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.report.files import write_files
@@ -15,8 +34,12 @@ pytestmark = pytest.mark.browser
 RESULTS = {
     "binary": challenger,
     "awkward text": awkward,
-    "regression": prices,
-    "multiclass": lambda: ms.compute(*multiclass_case([f"class {index}" for index in range(30)])),
+    "rare events": rare,
+    "regression": biased,
+    "multiclass": tickets,
+    "folds": folded,
+    "gaps, findings and weeks": reviewed,
+    **{task: partial(of_task, task) for task in ("ranking", "forecasting", "multilabel", "ratings")},
 }
 
 
@@ -85,7 +108,7 @@ def assert_the_slider_works(page):
         assert recall.inner_text() == f"{picked[churns].mean():.4f}"
 
     assert_shows(0.3)
-    page.locator("#slider").fill("70")
+    page.locator("#slider").fill(str(challenger().charts["thresholds"].table["threshold"].index(0.7)))
     assert_shows(0.7)
     page.locator("#slider").press("ArrowLeft")
     assert_shows(0.69)
@@ -110,6 +133,35 @@ def test_the_page_fits_a_phone_and_asks_for_nothing(phone, tmp_path, case):
     assert phone.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
     assert phone.evaluate("[...document.images].filter(image => image.naturalWidth).length") == len(result.charts)
     assert (requests, faults) == ([phone.url], [])
+
+
+def assert_everything_prints(page):
+    def squeezed(text):
+        return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
+
+    cells = Counter(map(squeezed, page.locator("tbody td, tbody bdi, .gates b, pre").all_text_contents()))
+    sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
+    printed = squeezed("".join(sheet.extract_text() for sheet in sheets))
+    assert [cell for cell, count in cells.items() if len(cell) < 200 and printed.count(cell) < count] == []
+    assert all(cell[-15:] in printed for cell in cells)
+    assert sum(len(sheet.images) for sheet in sheets) >= page.locator("img").count()
+    assert page.locator("details:not([open])").count()
+    # Text beyond the sheet's edge may still be in the file.
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    page.evaluate("document.querySelectorAll('details').forEach(folded => folded.open = true)")
+    assert not scrolls_sideways(page)
+
+
+@pytest.mark.parametrize("case", [one for one in RESULTS if one != "awkward text"])
+def test_everything_prints_and_folded_parts_too(phone, tmp_path, case):
+    show(phone, RESULTS[case](), tmp_path)
+    assert_everything_prints(phone)
+
+
+def test_so_does_every_run_of_a_comparison(phone, comparison):
+    phone.goto(comparison[0].as_uri())
+    assert_everything_prints(phone)
 
 
 def test_text_that_looks_like_markup_is_shown_as_written(phone, tmp_path):
@@ -161,3 +213,13 @@ def test_the_verdict_stands_in_the_description_below_the_users_text(ui, server, 
     ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}")
     theirs, ours = (ui.get_by_text(text).bounding_box() for text in ("Trained in March.", "1 of 6 gates fails"))
     assert theirs["y"] < ours["y"]
+
+
+def test_the_description_links_to_the_report(ui, server, runs):
+    ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}")
+    link = ui.get_by_role("link", name="report", exact=True)
+    if link.get_attribute("target"):
+        ui.goto(link.evaluate("link => link.href"))
+    else:
+        link.click()
+    assert ui.frame_locator("iframe").locator("#verdict h2").inner_text() == "Fail"

@@ -15,11 +15,10 @@ from ...charts.style import (
     UNIT,
     Axes,
     Figure,
-    baseline_label,
     finish,
     group_digits,
     name_axes,
-    run_label,
+    run_labels,
     stacked,
 )
 from ...core.artifact import Overlay, Setting
@@ -82,11 +81,12 @@ class _OfForecastsChart(Overlay):
     def _lines(self, result: Result, baselines: Sequence[BaselineInfo]) -> list[tuple[Chart, dict[str, Any]]]:
         """The stored chart of each run, with its look."""
         theirs = [one for one in baselines if self.name in one.charts]
-        ours = {"color": BLUE, "label": run_label(result.title, bool(theirs)), "zorder": 3}
+        own, *names = run_labels(result, theirs)
+        ours = {"color": BLUE, "label": own, "zorder": 3}
         looks = ({"color": colour, "dashes": (4, 2), "linewidth": 1.4} for colour in COLOURS[1:])
         others = [
-            (one.charts[self.name], look | {"label": baseline_label(one.name)})
-            for one, look in zip(theirs, looks, strict=False)
+            (one.charts[self.name], look | {"label": name})
+            for one, name, look in zip(theirs, names, looks, strict=False)
         ]
         return [(result.charts[self.name], ours), *others]
 
@@ -124,7 +124,7 @@ class Horizon(_OfForecastsChart):
             axes.locator_params(axis="x", integer=True, min_n_ticks=1)
             group_digits(axes.yaxis)
         cut = f" Only the first {_MOST_STEPS:,} steps are shown." * result.charts[self.name].details["is_cut"]
-        subtitle = f"Pooled over the series. A bias above 0 is a forecast that is too high.{cut}"
+        subtitle = f"Pooled over the series. Above a bias of 0, predictions are too high.{cut}"
         finish(figure, "Error by horizon", subtitle, height=height, left=1.0)
 
 

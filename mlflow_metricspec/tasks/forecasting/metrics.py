@@ -105,6 +105,7 @@ class Coverage(_OfInterval):
     name = "coverage"
     better = "zero"  # type: ignore[assignment]
     best_at_parameter = "level"
+    meaning_above_best = "bands are too wide"
     bounds = (0.0, 1.0)
 
     def statistics(self) -> Sequence[Statistic]:

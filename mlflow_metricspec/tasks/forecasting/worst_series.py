@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from ...charts.style import BLUE, GUIDE, INK, MUTED, SKY, Axes, Figure, finish, group_digits, label, stacked
+from ...charts.style import BLUE, GUIDE, INK, MUTED, SKY, Axes, Figure, finish, group_digits, labels, stacked
 from ...charts.wording import number
 from ...core.artifact import Artifact, Setting
 from ...core.result import HOLDS_ROWS, Chart, Result
@@ -87,10 +87,10 @@ class WorstSeries(Artifact):
         table = result.charts[self.name].table
         measure, names = "mase" if "mase" in table else "mae", list(dict.fromkeys(table["series"]))
         panels, height = stacked(figure, [1.15] * len(names), 0.65)
-        for axes, name in zip(panels, names, strict=True):
+        for axes, name, text in zip(panels, names, labels(names, 50), strict=True):
             rows = [at for at, one in enumerate(table["series"]) if one == name]
             _panel(axes, *(np.array([table[column][at] for at in rows], float) for column in _COLUMNS))
-            axes.set_title(f"{label(name, 50)}: {measure} {number(table[measure][rows[0]])}", loc="left", size=9)
+            axes.set_title(f"{text}: {measure} {number(table[measure][rows[0]])}", loc="left", size=9)
         panels[-1].set_xlabel("Steps ahead")
         finish(
             figure, "Worst forecasts", f"By their own {measure}, the worst first.", height=height, above=0.25, left=0.9

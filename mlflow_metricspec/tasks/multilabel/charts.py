@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from ...charts.cells import cells, weights
+from ...charts.listings import weakest_first
 from ...charts.style import (
     BLUE,
     FAINT,
@@ -16,18 +16,18 @@ from ...charts.style import (
     Figure,
     baseline_label,
     finish,
-    label_with_rows,
+    labels_with_rows,
     name_rows,
     room_for,
 )
-from ...core.artifact import Artifact, Setting
+from ...core.artifact import Listed, Listing, Setting
 from ...core.result import Chart, Result
 from ...core.statistic import Statistic
-from ...statistics.counts import ClassCounts, Counts, Margins
-from ..classification.label_metrics import F1, Precision, Recall
+from ...statistics.counts import ClassCounts, Margins
+from ..classification.charts.class_table import class_table
 
 
-class Labels(Artifact):
+class Labels(Listed):
     """Each label's precision, recall and F1, the weakest first."""
 
     name = "labels"
@@ -39,15 +39,10 @@ class Labels(Artifact):
         return [ClassCounts()]
 
     def chart(self, setting: Setting, labels: Margins) -> Chart:
-        counts = Counts(labels.tp, labels.fp, labels.fn, np.zeros_like(labels.tp))
-        rates = {one.name: one.formula(counts) for one in (F1(), Precision(), Recall())}
-        order = np.lexsort((-labels.actual, rates["f1"]))
-        sizes = {"support": labels.actual, "tp": labels.tp, "fp": labels.fp, "fn": labels.fn}
-        table = {
-            "label": [setting.classes[at] for at in order],
-            **{name: cells(one[order]) for name, one in rates.items()},
-        }
-        return Chart(table=table | {name: weights(one[order]) for name, one in sizes.items()})
+        return Chart(table=class_table(setting.classes, labels))
+
+    def listings(self, result: Result, most: int) -> Sequence[Listing]:
+        return [weakest_first(result, "label", result.charts[self.name].table, most)]
 
     def draw(self, figure: Figure, result: Result) -> None:
         axes, whole = figure.add_subplot(), result.charts[self.name].table
@@ -72,7 +67,7 @@ class Labels(Artifact):
                 label=name,
                 clip_on=False,
             )
-        names = [label_with_rows(one, round(size)) for one, size in zip(table["label"], table["support"], strict=True)]
+        names = labels_with_rows(table["label"], map(round, table["support"]))
         name_rows(axes, names)
         axes.set_xlim(UNIT)
         cut = (

@@ -39,6 +39,7 @@ class RankingTask(Task):
     charts = (AtK, PerQuery)
     starter = RankingStarter
     model_type = "retriever"
+    row_nouns = ("query", "queries")
     default_outputs = {"score": "score"}
     gate_locks = ("relevant_from", "ties")
     companion_argument = "labels"

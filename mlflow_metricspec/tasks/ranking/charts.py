@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...charts.cells import cells
-from ...charts.style import COLOURS, MUTED, UNIT, Figure, baseline_label, finish, label, name_axes
+from ...charts.style import COLOURS, MUTED, UNIT, Figure, baseline_label, finish, labels, name_axes
 from ...core.artifact import Overlay, Setting
 from ...core.result import BaselineInfo, Chart, Result
 from ...core.rows import Floats
@@ -39,8 +39,8 @@ class AtK(Overlay):
         axes, curves = figure.add_subplot(), dict(result.charts[self.name].table)
         depths, baseline = curves.pop("k"), next((one for one in baselines if self.name in one.charts), None)
         theirs = baseline.charts[self.name].table if baseline else {}
-        for (name, curve), colour in zip(curves.items(), COLOURS, strict=False):
-            axes.plot(depths, curve, "o-", color=colour, markersize=3.5, label=label(name))
+        for (name, curve), text, colour in zip(curves.items(), labels(list(curves)), COLOURS, strict=False):
+            axes.plot(depths, curve, "o-", color=colour, markersize=3.5, label=text)
             if name in theirs:
                 axes.plot(theirs["k"], theirs[name], color=colour, dashes=(4, 2), linewidth=1)
         if baseline:

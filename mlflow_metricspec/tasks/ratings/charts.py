@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...charts.cells import cells
-from ...charts.style import BLUE, RED, Axes, Figure, baseline_label, finish, group_digits, label, run_label, stacked
+from ...charts.style import BLUE, RED, Axes, Figure, finish, group_digits, labels, run_labels, stacked
 from ...charts.wording import number
 from ...core.artifact import Artifact, Setting
 from ...core.result import Chart, Result
@@ -52,11 +52,11 @@ class RatingDistribution(Artifact):
         ours = _by_column(result.charts[self.name])
         other = result.baseline.charts.get(self.name) if result.baseline else None
         theirs = _by_column(other) if other else {}
-        names = [run_label(result.title, bool(theirs)), baseline_label(result.baseline.name) if result.baseline else ""]
+        names = run_labels(result, [result.baseline] if result.baseline and theirs else [])
         panels, height = stacked(figure, [1.05] * min(len(ours), _MOST_PANELS), 0.65)
-        for axes, column in zip(panels, ours, strict=False):
+        for axes, column, title in zip(panels, ours, labels(list(ours), 60), strict=False):
             _panel(axes, [one[column] for one in (ours, theirs) if column in one], names)
-            axes.set_title(label(column, 60), loc="left", size=9)
+            axes.set_title(title, loc="left", size=9)
             axes.yaxis.set_major_formatter("{x:.0%}")
         cut = f" The first {len(panels)} of {len(ours)} are shown." * (len(panels) < len(ours))
         finish(figure, "Ratings", f"The share of the rows with each value.{cut}", height=height, above=0.25, below=0.35)
@@ -94,7 +94,7 @@ def _by_column(chart: Chart) -> dict[str, Floats]:
 
 def _panel(axes: Axes, runs: Sequence[Floats], names: Sequence[str]) -> None:
     looks: list[dict[str, Any]] = [
-        {"color": colour, "label": name} for colour, name in zip((BLUE, RED), names, strict=True)
+        {"color": colour, "label": name} for colour, name in zip((BLUE, RED), names, strict=False)
     ]
     if all((lows == highs).all() for lows, highs, _ in runs):
         values, width = np.unique(np.concatenate([lows for lows, *_ in runs])), 0.7 / len(runs)

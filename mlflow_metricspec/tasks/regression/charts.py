@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...charts.cells import cells, weights
+from ...charts.listings import first_rows
 from ...charts.style import (
     BLUE,
     FAINT,
@@ -19,13 +20,13 @@ from ...charts.style import (
     Figure,
     finish,
     group_digits,
-    label,
+    labels,
     name_axes,
     name_rows,
     room_for,
 )
 from ...charts.wording import number, percent
-from ...core.artifact import Artifact, Setting
+from ...core.artifact import Artifact, Listed, Listing, Setting
 from ...core.result import Chart, Result
 from ...core.rows import Floats
 from ...core.statistic import Statistic
@@ -35,6 +36,7 @@ from ...statistics.worst import Worst, WorstRows
 
 _LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}  # shows on dark cells
 _MOST_DRAWN = 25
+_ERROR = "Predicted − actual"  # the sign of `bias`
 
 
 class _Plane(Artifact):
@@ -60,11 +62,11 @@ class PredictedVsActual(_Plane):
         ends = chart.details["x"][0], chart.details["x"][-1]
         axes.plot(ends, ends, label="Perfect prediction", **_LINE)
         name_axes(axes, "Actual", "Predicted")
-        finish(figure, "Predicted against actual", subtitle, left=1.15)
+        finish(figure, "Predicted against actual", f"Above the line, predictions are too high. {subtitle}", left=1.15)
 
 
 class Residuals(_Plane):
-    """The target minus the prediction, against the prediction and as a histogram."""
+    """The errors, against the prediction and as a histogram."""
 
     name = "residuals"
 
@@ -76,18 +78,18 @@ class Residuals(_Plane):
 
     def draw(self, figure: Figure, result: Result) -> None:
         axes, side = figure.subplots(1, 2, sharey=True, width_ratios=[5, 1], gridspec_kw={"wspace": 0.04})
-        chart = result.charts[self.name]
-        subtitle = _plot(axes, chart)
+        chart = _negated(result.charts[self.name])
+        subtitle = f"Above 0, predictions are too high. {_plot(axes, chart)}"
         edges, totals = _with_rim(chart.details["y"]), _weights(chart).sum(axis=0)
         side.stairs(totals, edges, orientation="horizontal", fill=True, color=SKY)
         side.set_axis_off()
         for panel in (axes, side):
             panel.axhline(0, label="No error", **_LINE)
-        name_axes(axes, "Predicted", "Residual: actual − predicted")
+        name_axes(axes, "Predicted", _ERROR)
         finish(figure, "Residuals", subtitle, left=1.15)
 
 
-class Errors(Artifact):
+class Errors(Listed):
     """The rows with the largest errors. It stores rows of the data."""
 
     name = "errors"
@@ -110,15 +112,24 @@ class Errors(Artifact):
         table = {"id": list(ids), **{name: cells(column) for name, column in columns.items()}}
         return Chart(table=table, details={"mean": float(mean)})
 
+    def listings(self, result: Result, most: int) -> Sequence[Listing]:
+        table = result.charts[self.name].table
+        rows = (
+            (name, number(actual), number(predicted), number(predicted - actual, "+"))
+            for name, actual, predicted in zip(table["id"], table["target"], table["prediction"], strict=True)
+        )
+        headings = ["id", "actual", "predicted", _ERROR.lower()]
+        return [first_rows("The largest errors", headings, rows, len(table["id"]), most)]
+
     def draw(self, figure: Figure, result: Result) -> None:
         axes, chart = figure.add_subplot(), result.charts[self.name]
         ids, actual, predicted = (chart.table[name][:_MOST_DRAWN] for name in ("id", "target", "prediction"))
-        labels, y = [label(name) for name in ids], range(len(ids))
+        names, y = labels(ids), range(len(ids))
         axes.hlines(y, actual, predicted, FAINT, linewidth=2)
         axes.plot(actual, y, "o", color=BLUE, label="Actual")
         axes.plot(predicted, y, "D", color=ORANGE, markersize=5, label="Predicted")
         axes.axvline(chart.details["mean"], label="Mean target", **_LINE)
-        name_rows(axes, labels)
+        name_rows(axes, names)
         axes.locator_params(axis="x", nbins=5)
         group_digits(axes.xaxis)
         subtitle = f"The worst {len(ids)} of {result.data.rows:,} rows."
@@ -127,7 +138,7 @@ class Errors(Artifact):
             "Largest errors",
             subtitle,
             height=max(3.3, 0.19 * len(ids)),
-            left=room_for(labels) + 0.35,
+            left=room_for(names) + 0.35,
             below=0.45,
         )
 
@@ -143,6 +154,13 @@ def _stored(grid: DensityGrid, x: str, y: str) -> Chart:
         bounds = np.array([None, *details[key], None])
         table[f"{name}_from"], table[f"{name}_to"] = bounds[index].tolist(), bounds[index + 1].tolist()
     return Chart(table={**table, "weight": weights(grid.weights[places])}, details=details)
+
+
+def _negated(chart: Chart) -> Chart:
+    """The table holds target minus prediction, and every picture the opposite."""
+    edges, places = chart.details["y"], chart.details["y_cell"]
+    flipped = {"y": [-edge for edge in reversed(edges)], "y_cell": [len(edges) - at for at in places]}
+    return chart.model_copy(update={"details": chart.details | flipped})
 
 
 def _weights(chart: Chart) -> Floats:

@@ -271,6 +271,7 @@ class Bias(Metric):
     name = "bias"
     tasks = ("regression",)
     better = "zero"
+    meaning_above_best = "predictions are too high"
 
     def statistics(self) -> Sequence[Statistic]:
         return [Mean(error)]

@@ -13,7 +13,7 @@ from ....core.result import BaselineInfo, Chart, Result
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....statistics.charting import Scores, Split
-from .per_class import CurveChart, Curves, StoredCurve, curve, per_class, stacked
+from .per_class import CurveChart, Curves, Merit, StoredCurve, curve, per_class, stacked
 
 
 class Calibration(CurveChart):
@@ -50,7 +50,7 @@ class Calibration(CurveChart):
         return Chart(table=stacked(setting, tables), details={"curves": curves})
 
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, _closeness)
+        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, Merit(_closeness, "largest error"))
         curves.plot(axes, marker="o", markersize=2.5)
         for one, colour in curves.coloured:
             sizes = (600 if curves.binary else 200) * np.array(one["shares"])

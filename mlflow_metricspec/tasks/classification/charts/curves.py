@@ -16,7 +16,7 @@ from ....core.statistic import Statistic
 from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Counts, Outcomes
 from .grid import GridOption, ThresholdGrid
-from .per_class import CurveChart, Curves, area, curve, outcome_columns, per_class, stacked
+from .per_class import CurveChart, Curves, Merit, area, curve, outcome_columns, per_class, stacked
 from .sweep import Sweep
 
 
@@ -54,11 +54,11 @@ class Roc(CurveChart):
                 curves.append(curve(label, x, y, operating=point))
         details: dict[str, Any] = {"curves": curves}
         if sweep := self._sweep(setting):
-            details["sweep"] = dict(sweep.chart(swept, {}))
+            details["sweep"] = dict(sweep.chart(swept))
         return Chart(table=stacked(setting, tables), details=details) if curves else None
 
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, area)
+        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, Merit(area, "lowest AUC"))
         curves.plot(axes)
         axes.plot([0, 1], [0, 1], label="Chance", **GUIDE)
         if curves.binary:
@@ -73,7 +73,7 @@ class Roc(CurveChart):
         """For the page's slider, unless the `thresholds` chart is there to feed it."""
         if setting.task != "binary" or "thresholds" in setting.artifacts:
             return None
-        return Sweep(setting.metrics, ThresholdGrid(self.thresholds, setting.threshold))
+        return Sweep(setting.metrics, self.thresholds, setting.threshold)
 
 
 class PrecisionRecall(CurveChart):
@@ -106,7 +106,7 @@ class PrecisionRecall(CurveChart):
         return Chart(table=stacked(setting, tables), details={"curves": curves}) if curves else None
 
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, area)
+        axes, curves = figure.add_subplot(), Curves(self.name, result, baselines, Merit(area, "least area"))
         curves.plot(axes, drawstyle="steps-pre")
         if curves.binary:
             share = curves.all[0]["prevalence"]

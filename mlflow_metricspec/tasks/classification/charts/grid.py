@@ -59,25 +59,24 @@ GridOption = Annotated[
 
 @dataclass(frozen=True)
 class ThresholdGrid:
-    """The thresholds of a sweep: the spec's, or else hundredths for probabilities and percentiles otherwise."""
+    """The spec's thresholds, or else hundredths for probabilities and percentiles otherwise."""
 
     option: Steps | Quantiles | tuple[float, ...] | None
-    also: float | None = None
 
     def __call__(self, split: Split) -> Floats:
-        thresholds = self._stated(split)
-        return thresholds if self.also is None or self.also in thresholds else np.union1d(thresholds, [self.also])
-
-    def _stated(self, split: Split) -> Floats:
         if isinstance(self.option, Steps):
             return _steps(self.option.start, self.option.stop, self.option.step)
         if isinstance(self.option, tuple):
             return np.unique(self.option)
         low, high = split.range
         if self.option is None and low >= 0 and high <= 1:
-            return _steps(0.0, 1.0, 0.01)
+            return hundredths()
         parts = self.option.quantiles if self.option else 100
         return np.unique(split.quantiles(np.arange(parts + 1) / parts)).astype(np.float64)
+
+
+def hundredths() -> Floats:
+    return _steps(0.0, 1.0, 0.01)
 
 
 def _points(start: float, stop: float, step: float) -> int:

@@ -12,7 +12,7 @@ from ....core.result import BaselineInfo, Chart, Result
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....statistics.charting import Scores, Split
-from .per_class import CurveChart, Curves, area, curve, per_class, stacked
+from .per_class import CurveChart, Curves, Merit, area, curve, per_class, stacked
 
 _FEW_SCORES = 4096  # so few that visiting them all is quicker than searching for the cuts
 
@@ -34,12 +34,15 @@ class LiftAndGain(CurveChart):
                 gain = _gain(split, shares)
                 lift = gain / shares
                 tables[label] = {"top": cells(shares[1:]), "gain": cells(gain[1:]), "lift": cells(lift[1:])}
-                curves.append(curve(label, shares, gain, lift=cells(lift.round(4))))
+                curves.append(curve(label, shares, gain, lift=cells(lift.round(4)), auc=_rough_auc(split)))
         return Chart(table=stacked(setting, tables), details={"curves": curves}) if curves else None
 
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         gain, lift = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
-        curves = Curves(self.name, result, baselines, area)
+        # The area under the gain falls with a class's size, so it serves only for results that stored no AUC.
+        has_auc = "auc" in result.charts[self.name].details["curves"][0]
+        merit = Merit(lambda one: float(one["auc"]), "lowest AUC") if has_auc else Merit(area, "least area")
+        curves = Curves(self.name, result, baselines, merit)
         curves.plot(gain)
         curves.plot(lift, "lift")
         gain.plot([0, 1], [0, 1], label="Picking at random", **GUIDE)
@@ -68,3 +71,10 @@ def _gain(split: Split, shares: Floats) -> Floats:
     picked = found + negatives.at_least(scores)[::-1]
     gain: Floats = np.interp(shares * picked[-1], picked, found) / positives.total
     return gain
+
+
+def _rough_auc(split: Split) -> float:
+    """Good for ordering classes, not for showing."""
+    scores, rest = split.positives.quantiles((np.arange(500) + 0.5) / 500), split.negatives
+    above = (rest.at_least(scores) + rest.at_least(np.nextafter(scores, np.inf))).mean() / 2
+    return round(1 - float(above) / (rest.total or 1), 4)

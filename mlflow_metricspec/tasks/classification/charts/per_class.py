@@ -1,22 +1,23 @@
 """What the charts with one table or one curve for each class share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from ....charts.cells import ChartTable, cells, weights
-from ....charts.style import COLOURS, FAINT, MUTED, Axes, baseline_label, label, run_label
+from ....charts.style import COLOURS, FAINT, MUTED, Axes, label, labels, run_labels
 from ....core.artifact import Overlay, Setting
 from ....core.result import BaselineInfo, Result
 from ....core.rows import Floats
 from ....statistics.counts import Counts
 
 _View = TypeVar("_View")
+OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
 def outcome_columns(counts: Counts) -> ChartTable:
-    return {name: weights(getattr(counts, name)) for name in ("tp", "fp", "fn", "tn")}
+    return {name: weights(getattr(counts, name)) for name in OUTCOMES}
 
 
 def curve(label: str, x: Floats, y: Floats, **more: Any) -> dict[str, Any]:
@@ -48,6 +49,13 @@ StoredCurve = dict[str, Any]
 _DASHES = ((4, 2), (6, 2, 1.5, 2), (1.5, 1.5))
 
 
+class Merit(NamedTuple):
+    """What the weakest classes are picked by."""
+
+    of: Callable[[StoredCurve], float]
+    weakness: str
+
+
 class CurveChart(Overlay):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     by_default = True
@@ -56,16 +64,16 @@ class CurveChart(Overlay):
 class Curves:
     """A chart's stored curves. With more classes than colours, the weakest get the colours."""
 
-    def __init__(
-        self, name: str, result: Result, baselines: Sequence[BaselineInfo], merit: Callable[[StoredCurve], float]
-    ) -> None:
+    def __init__(self, name: str, result: Result, baselines: Sequence[BaselineInfo], merit: Merit) -> None:
         self.binary = result.spec.definition["task"] == "binary"
         self.all: list[StoredCurve] = result.charts[name].details["curves"]
-        weakest = {curve["label"] for curve in sorted(self.all, key=merit)[: len(COLOURS)]}
+        weakest = {curve["label"] for curve in sorted(self.all, key=merit.of)[: len(COLOURS)]}
         self.coloured = list(zip((one for one in self.all if one["label"] in weakest), COLOURS, strict=False))
         self._grey = [curve for curve in self.all if curve["label"] not in weakest]
-        self._baselines = [(one.name, one.charts[name].details["curves"]) for one in baselines if name in one.charts]
-        self._name = run_label(result.title, bool(self._baselines))
+        baselines = [one for one in baselines if name in one.charts]
+        self._name, *names = run_labels(result, baselines)
+        self._baselines = list(zip(names, (one.charts[name].details["curves"] for one in baselines), strict=True))
+        self._weakness = merit.weakness
 
     @property
     def with_baselines(self) -> list[StoredCurve]:
@@ -75,7 +83,7 @@ class Curves:
     def subject(self) -> str:
         if self.binary:
             return f"Positive label: {label(self.all[0]['label'], 50)}."
-        weakest = f"; the {len(self.coloured)} weakest are in colour" if self._grey else ""
+        weakest = f"; the {len(self.coloured)} with the {self._weakness} are in colour" if self._grey else ""
         return f"Each class against the rest{weakest}."
 
     def plot(self, axes: Axes, y: str = "y", **look: Any) -> None:
@@ -84,20 +92,20 @@ class Curves:
             joined = (np.array([at for one in self._grey for at in (*one[key], None)], float) for key in ("x", y))
             others = f"{len(self._grey):,} other class{'es' if len(self._grey) > 1 else ''}"
             axes.plot(*joined, color=FAINT, linewidth=0.8, label=others, zorder=1.6, **look)
-        for curve, colour in self.coloured:
-            name = self._name if self.binary else label(curve["label"], 24)
+        names = [self._name] if self.binary else labels([one["label"] for one, _ in self.coloured], 60)
+        for (curve, colour), name in zip(self.coloured, names, strict=True):
             axes.plot(curve["x"], curve[y], color=colour, label=name, zorder=3, **look)
         if self.binary:
             for index, (name, (curve,)) in enumerate(self._baselines):
                 colour, dashes = COLOURS[1 + index % (len(COLOURS) - 1)], _DASHES[index % len(_DASHES)]
-                axes.plot(curve["x"], curve[y], c=colour, dashes=dashes, lw=1.4, label=baseline_label(name), **look)
+                axes.plot(curve["x"], curve[y], c=colour, dashes=dashes, lw=1.4, label=name, **look)
         elif self._baselines:
             name, curves = self._baselines[0]
             theirs = {curve["label"]: curve for curve in curves}
             for ours, colour in self.coloured:
                 if curve := theirs.get(ours["label"]):
                     axes.plot(curve["x"], curve[y], color=colour, dashes=_DASHES[0], linewidth=0.9, **look)
-            axes.plot([], [], color=MUTED, dashes=_DASHES[0], linewidth=0.9, label=baseline_label(name, 24))
+            axes.plot([], [], color=MUTED, dashes=_DASHES[0], linewidth=0.9, label=name)
 
 
 def area(curve: StoredCurve) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.cells import ChartTable, cells, weights
-from ....charts.style import BLUE, INK, ORANGE, Figure, finish, label, name_axes, name_rows, room_for
+from ....charts.style import BLUE, INK, ORANGE, WIDTH, Figure, finish, labels, name_axes, name_rows, room_for
 from ....core.artifact import Artifact, Setting
 from ....core.result import Chart, Result
 from ....core.statistic import Statistic
@@ -76,10 +76,11 @@ def _draw_histogram(figure: Figure, chart: Chart, threshold: float | None) -> No
         edges[0] = edges[1] * (edges[1] / edges[2])
         axes.set_xscale("log")
         axes.minorticks_off()
-    for side, name, colour in zip(("negatives", "positives"), chart.details["classes"], (ORANGE, BLUE), strict=True):
+    names = labels(chart.details["classes"], 22)
+    for side, name, colour in zip(("negatives", "positives"), names, (ORANGE, BLUE), strict=True):
         if total := sum(table[side]):
             shares = np.array(table[side]) / total
-            axes.stairs(shares, edges, fill=True, color=colour, alpha=0.4, label=f"Actual: {label(name, 22)}")
+            axes.stairs(shares, edges, fill=True, color=colour, alpha=0.4, label=f"Actual: {name}")
             axes.stairs(shares, edges, color=colour, linewidth=1.3)
     if threshold is not None:
         axes.axvline(threshold, color=INK, linewidth=1.2, linestyle="--", label=f"Threshold {threshold}")
@@ -105,8 +106,8 @@ def _draw_quantiles(figure: Figure, chart: Chart) -> None:
         axes.hlines(y, p5, p95, colour, linewidth=1)
         axes.hlines(y, p25, p75, colour, linewidth=5, label=f"Rows of {side}")
         axes.plot(median, y, "o", color="white", markeredgecolor=colour, markersize=5)
-    labels = [label(name) for name in places]
-    name_rows(axes, labels)
+    names = labels(list(places), 40)
+    name_rows(axes, names)
     axes.set_xlabel("Score for the class")
     some = f" The {len(places)} classes with the lowest median." if len(places) < len(own) else ""
     subtitle = f"The median, the middle half and the middle 90% of the scores.{some}"
@@ -114,6 +115,7 @@ def _draw_quantiles(figure: Figure, chart: Chart) -> None:
         figure,
         "Score distribution",
         subtitle,
-        height=max(3.3, 0.25 * len(labels)),
-        left=room_for(labels) + 0.35,
+        height=max(3.3, 0.25 * len(names)),
+        left=room_for(names) + 0.35,
+        whole_width=max(WIDTH, room_for(names) + 4),
     )

@@ -1,4 +1,4 @@
-"""The outcomes, and every metric of predicted labels, at each threshold of a grid."""
+"""The outcomes, and every metric of predicted labels, at each of many thresholds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,44 +6,102 @@ from typing import Any
 
 import numpy as np
 
-from ....charts.cells import cells
+from ....charts.cells import ChartTable, cells, weights
 from ....core.metric import Metric
-from ....core.result import Chart
+from ....core.result import Chart, merit
 from ....core.rows import Floats
 from ....core.statistic import Statistic
-from ....statistics.charting import Swept
+from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Outcomes
 from ....statistics.sums import Additive
-from .grid import ThresholdGrid
-from .per_class import outcome_columns
+from ..label_metrics import F1, Cost, Precision, Recall
+from .grid import GridOption, ThresholdGrid
+from .per_class import OUTCOMES
+from .stops import best_threshold, following, shortest_threshold
+
+_MOST_TRIED = 16_384  # scores of positives, for a cost that differs from row to row
+
+
+@dataclass(frozen=True)
+class _Tried:
+    """Every threshold that is counted at: more than are kept, so that the best is among them."""
+
+    option: GridOption | None
+    operating: float | None
+    starred: tuple[Metric, ...]
+
+    def __call__(self, split: Split) -> Floats:
+        more = [ThresholdGrid(self.option)(split)] if self.option else [self._best(split, one) for one in self.starred]
+        return np.unique(np.concatenate([following(split), [] if self.operating is None else [self.operating], *more]))
+
+    @staticmethod
+    def _best(split: Split, metric: Metric) -> Floats:
+        if list(metric.statistics()) != [Outcomes()]:
+            scores = split.positives.values
+            return scores[:: len(scores) // _MOST_TRIED + 1].astype(np.float64)
+        best = best_threshold(split, lambda counts: merit(metric.better, metric.formula(counts)))
+        return np.array([] if best is None else [best])
 
 
 @dataclass(frozen=True)
 class Sweep:
     metrics: Mapping[str, Metric]
-    grid: ThresholdGrid
+    option: GridOption | None
+    operating: float | None
 
     def statistics(self) -> list[Statistic]:
         needed: list[Any] = [one for metric in self._sweepable().values() for one in metric.statistics()]
-        return [Swept(statistic, self.grid) for statistic in (Outcomes(), *needed)]
+        tried = _Tried(self.option, self.operating, (*self._plain_f1().values(), *self._starred().values()))
+        return [Scores(), *(Swept(statistic, tried) for statistic in (Outcomes(), *needed))]
 
-    def chart(self, views: Sequence[Any], always: Mapping[str, Metric]) -> Chart:
-        """`details["columns"]` gives the table's column for each of the spec's metrics.
+    def chart(self, views: Sequence[Any]) -> Chart:
+        """The table has the stated grid, or else thresholds that follow the scores.
 
-        The metrics in `always` read outcomes alone, and come first under their own names.
+        `details["columns"]` gives the column of each of the spec's metrics, and `f_scores` and `costs` the columns
+        whose best is marked. A stated grid may be too coarse to draw lines through, so `lines` has a finer table.
         """
+        [split], *swept = views
+        thresholds, table, columns = swept[0][0][0], *self._counted(swept)
+        own = {columns[name]: metric for name, metric in self._starred().items() if name in columns}
+        starred = self._plain_f1() | own
+        details: dict[str, Any] = {"columns": columns}
+        for key, kind in (("f_scores", F1), ("costs", Cost)):
+            details[key] = [name for name, metric in starred.items() if isinstance(metric, kind)]
+        operating = [] if self.operating is None else [self.operating]
+        followed = np.isin(thresholds, [*following(split), *operating])
+        if self.option:
+            grid = np.union1d(ThresholdGrid(self.option)(split), operating)
+            stated, within = np.isin(thresholds, grid), (thresholds > grid[0]) & (thresholds < grid[-1])
+            drawn = {name: table[name] for name in ("threshold", "tp", "fp", "precision", "recall", *starred)}
+            return Chart(
+                table=_rows(table, stated), details=details | {"lines": _rows(drawn, stated | (followed & within))}
+            )
+        for name, metric in starred.items():
+            merits = np.nan_to_num(merit(metric.better, table[name]), nan=-np.inf)
+            if merits[best := merits.argmax()] > merits[followed].max():
+                followed[best], table["threshold"][best] = True, shortest_threshold(split, thresholds[best])
+        return Chart(table=_rows(table, followed), details=details)
+
+    def _counted(self, swept: Sequence[Any]) -> tuple[dict[str, Floats], dict[str, str]]:
         # By position: a statistic that holds a lambda is not equal to the one that the next call gives.
-        thresholds, counts = views[0][0]
-        rest = (view[0][1] for view in views[1:])
-        table = {"threshold": cells(thresholds), **outcome_columns(counts)}
-        table |= {name: cells(metric.formula(counts)) for name, metric in always.items()}
+        thresholds, counts = swept[0][0]
+        rest = (view[0][1] for view in swept[1:])
+        always: dict[str, Metric] = {"precision": Precision(), "recall": Recall(), **self._plain_f1()}
+        table = {"threshold": thresholds.copy(), **{name: getattr(counts, name) for name in OUTCOMES}}
+        table |= {name: metric.formula(counts) for name, metric in always.items()}
         columns = {}
         for name, metric in self._sweepable().items():
             values = _values(metric, [next(rest) for _ in metric.statistics()])
             if values is not None and values.shape == thresholds.shape:
                 columns[name] = f"metric:{name}" if name in table and always.get(name) != metric else name
-                table[columns[name]] = cells(values)
-        return Chart(table=table, details={"columns": columns})
+                table[columns[name]] = values
+        return table, columns
+
+    def _plain_f1(self) -> dict[str, Metric]:
+        return {} if any(isinstance(metric, F1) for metric in self.metrics.values()) else {"f1": F1()}
+
+    def _starred(self) -> dict[str, Metric]:
+        return {name: metric for name, metric in self._sweepable().items() if isinstance(metric, F1 | Cost)}
 
     def _sweepable(self) -> dict[str, Metric]:
         return {
@@ -51,6 +109,10 @@ class Sweep:
             for name, metric in self.metrics.items()
             if "prediction" in metric.reads() and all(isinstance(one, Additive) for one in metric.statistics())
         }
+
+
+def _rows(table: Mapping[str, Floats], kept: Any) -> ChartTable:
+    return {name: (weights if name in OUTCOMES else cells)(column[kept]) for name, column in table.items()}
 
 
 def _values(metric: Metric, views: list[Any]) -> Floats | None:

@@ -1,12 +1,13 @@
 """What moving the threshold would do."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, repeat
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from ....charts.cells import ChartTable
 from ....charts.style import (
     BLUE,
     GREEN,
@@ -21,53 +22,63 @@ from ....charts.style import (
     Figure,
     finish,
     group_digits,
-    label,
+    labels,
 )
+from ....charts.wording import exactly
 from ....core.artifact import Artifact, Setting
-from ....core.metric import Metric
 from ....core.result import Chart, Result
 from ....core.statistic import Statistic
-from ..label_metrics import F1, Cost, Precision, Recall
 from .curves import Roc
-from .grid import GridOption, ThresholdGrid
+from .grid import GridOption
 from .sweep import Sweep
+
+_MOST_DOTS = 200
+_FEWEST_STEPS = 5  # with fewer, the scores do not show where they crowd
 
 
 class Thresholds(Artifact):
-    """Precision, recall, Fα and cost at each threshold of a grid, with the operating and the best one."""
+    """Precision, recall, Fα and cost across the thresholds, with the operating and the best one."""
 
     name = "thresholds"
     tasks = ("binary",)
     by_default = True
-    thresholds: GridOption | None = Field(None, description="as for `roc`, whose grid is the default")
+    thresholds: GridOption | None = Field(
+        None, description="as for `roc`; by default its grid if it states one, or else they follow the scores"
+    )
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return self._sweep(setting).statistics()
 
     def chart(self, setting: Setting, *views: Any) -> Chart:
-        f_scores, costs = (
-            [name for name, metric in setting.metrics.items() if isinstance(metric, kind)] for kind in (F1, Cost)
-        )
-        always: dict[str, Metric] = {"precision": Precision(), "recall": Recall()}
-        swept = self._sweep(setting).chart(views, always if f_scores else {**always, "f1": F1()})
-        columns = swept.details["columns"]
-        swept.details["f_scores"] = [columns[name] for name in f_scores if name in columns] if f_scores else ["f1"]
-        swept.details["costs"] = [columns[name] for name in costs if name in columns]
-        return swept
+        return self._sweep(setting).chart(views)
 
     def draw(self, figure: Figure, result: Result) -> None:
         chart = result.charts[self.name]
-        table, costs = chart.table, chart.details["costs"]
+        table, costs, lines = chart.table, chart.details["costs"], chart.details.get("lines", chart.table)
         heights = [3, 2] if costs else [1]
         layout = {"height_ratios": heights, "hspace": 0.1}
         panels = figure.subplots(len(heights), sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
-        dot = "o" if len(table["threshold"]) < 15 else ""
-        for name, colour, line in (("precision", BLUE, "-"), ("recall", ORANGE, "-.")):
-            panels[0].plot(table["threshold"], table[name], dot + line, color=colour, linewidth=1.4, label=name)
-        for name, colour in zip(chart.details["f_scores"], cycle([GREEN, PINK, SKY])):
-            _plot_with_best(panels[0], table, name, colour, np.nanargmax)
-        for name, colour in zip(costs, cycle([RED, SKY, PINK])):
-            _plot_with_best(panels[1], table, name, colour, np.nanargmin)
+        dotted = "lines" in chart.details and len(table["threshold"]) <= _MOST_DOTS
+        starred = [*chart.details["f_scores"], *costs]
+        names, bests = dict(zip(starred, labels(starred, 20), strict=True)), []
+        for axes, name, colour in (
+            (panels[0], "precision", BLUE),
+            (panels[0], "recall", ORANGE),
+            *zip(repeat(panels[0]), chart.details["f_scores"], cycle([GREEN, PINK, SKY])),
+            *zip(repeat(panels[-1]), costs, cycle([RED, SKY, PINK])),
+        ):
+            values, text = np.array(table[name], float), name
+            if name in names and not np.isnan(values).all():
+                best = (np.nanargmin if name in costs else np.nanargmax)(values)
+                bests.append(table["threshold"][best])
+                text = f"{names[name]}, best at {exactly(bests[-1])}"
+                axes.plot(bests[-1:], [values[best]], marker="*", markersize=15, color=colour, **POINT)
+            # A threshold flags the same rows as the next score above it.
+            look = {"drawstyle": "steps-pre", "linewidth": 1.8 if name in names else 1.3}
+            axes.plot(lines["threshold"], np.array(lines[name], float), color=colour, label=text, **look)
+            if dotted:
+                axes.plot(table["threshold"], values, "o", color=colour, markersize=3)
+        if costs:
             panels[1].set_ylabel("Cost per row")
             group_digits(panels[1].yaxis)
         for axes in panels if result.threshold is not None else ():
@@ -75,20 +86,37 @@ class Thresholds(Artifact):
             axes.axvline(result.threshold, color=INK, linewidth=1.2, linestyle="--", label=operating)
         panels[0].set_ylim(UNIT)
         panels[0].set_ylabel("Value")
-        panels[-1].set_xlabel("Threshold: positive when the score reaches it")
-        subtitle = "A star marks the best threshold. It was picked on this data, so expect less on new data."
+        scale = _spread_out(panels[-1], lines, [*bests, result.threshold or 0])
+        panels[-1].set_xlabel(f"Threshold{scale}: positive when the score reaches it")
+        which = (
+            f"of the grid's thresholds{', which are the dots' * dotted}" if "lines" in chart.details else "threshold"
+        )
+        subtitle = f"A star marks the best {which}. It was picked on this data, so expect less on new data."
         finish(figure, "Across the thresholds", subtitle, height=3.8 if costs else 3.3, left=1.05 if costs else 0.8)
 
     def _sweep(self, setting: Setting) -> Sweep:
         roc = setting.artifacts.get("roc")
         option = self.thresholds or (roc.thresholds if isinstance(roc, Roc) else None)
-        return Sweep(setting.metrics, ThresholdGrid(option, setting.threshold))
+        return Sweep(setting.metrics, option, setting.threshold)
 
 
-def _plot_with_best(axes: Axes, table: dict[str, list[Any]], name: str, colour: str, pick: Any) -> None:
-    thresholds, values = table["threshold"], np.array(table[name], float)
-    if np.isnan(values).all():
-        return
-    best = pick(values)
-    axes.plot(thresholds, values, color=colour, label=f"{label(name, 16)}, best at {thresholds[best]:.6g}")
-    axes.plot([thresholds[best]], [values[best]], marker="*", markersize=15, color=colour, **POINT)
+def _spread_out(axes: Axes, lines: ChartTable, marked: list[float]) -> str:
+    """Stretch the axis where probabilities crowd at one end, and say how."""
+    thresholds, flagged = np.array(lines["threshold"]), np.add(lines["tp"], lines["fp"])
+    if thresholds[0] < 0 or thresholds[-1] > 1 or not flagged[0] or len(np.unique(flagged)) < _FEWEST_STEPS:
+        return ""
+    low, lower, upper, high = (thresholds[flagged >= share * flagged[0]][-1] for share in (0.99, 0.8, 0.2, 0.01))
+    inner = [one for one in (low or thresholds[1], high, *marked, thresholds[-1]) if 0 < one < 1]
+    if 0 < upper < thresholds[-1] / 20 and inner:
+        axes.set_xscale("log")
+        axes.set_xlim(min(inner) / 1.2, thresholds[-1] * 1.2)
+    elif 0 < 1 - lower < (1 - thresholds[0]) / 20:
+        inner.append(thresholds[thresholds > 0][0])
+        axes.set_xscale("logit")
+        axes.set_xlim(min(inner) / 1.2, 1 - (1 - max(inner)) / 1.2)
+        axes.locator_params(axis="x", nbins=6)
+        axes.xaxis.set_major_formatter("{x:.12g}")
+    else:
+        return ""
+    axes.minorticks_off()
+    return f", on a {axes.get_xscale()} scale"

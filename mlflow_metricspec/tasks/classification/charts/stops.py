@@ -1,0 +1,62 @@
+"""Thresholds that follow the scores, however those crowd, and the best of all thresholds."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ....core.decimals import rounded_down, shortest_decimal
+from ....core.rows import Array, Floats, in_type_of
+from ....statistics.charting import Split
+from ....statistics.counts import Counts
+from .grid import hundredths
+
+_LEVELS = np.linspace(0, 1, 51)  # of each class
+_FIRST_CUTS = 4096
+
+
+def following(split: Split) -> Floats:
+    """Even steps over the scores' range, and round numbers wherever one step passes over much of a class."""
+    low, high = split.range
+    if low >= 0 and high <= 1:
+        even = hundredths()
+    else:
+        step = high / 100 - low / 100 or max(abs(high), 1) / 100
+        even = np.unique(rounded_down(low + step * np.arange(103), np.full(103, step)))
+        even = even[np.isfinite(even)]
+    sides = (split.positives, split.negatives)
+    seen = in_type_of(sides[0].values.dtype, even)
+    even = even[max(seen.searchsorted(low, "right") - 1, 0) : seen.searchsorted(high, "right") + 1]
+    stops = [even]
+    for side in sides:
+        marks = np.unique(side.quantiles(_LEVELS)).astype(np.float64)
+        crowded = np.flatnonzero(np.diff(even.searchsorted(marks, "right")) == 0)
+        stops.append(rounded_down(marks[crowded + 1], np.diff(marks)[crowded]))
+    return np.unique(np.concatenate(stops))
+
+
+def best_threshold(split: Split, merit: Callable[[Counts], Floats]) -> float | None:
+    """For a merit that each false alarm lowers, so that it peaks at a positive's score.
+
+    Stretches of those scores are split, for as long as one could win with its most hits and fewest false alarms.
+    """
+    if not len(scores := split.positives.values):
+        return None
+    starts, length, parts = np.zeros(1, np.intp), len(scores), _FIRST_CUTS
+    while True:
+        length = -(-length // parts)
+        starts = np.unique(np.minimum(starts[:, None] + length * np.arange(parts), len(scores) - 1))
+        counts = split.counts(scores[starts])
+        merits = np.nan_to_num(merit(counts), nan=-np.inf)
+        if length == 1:
+            return shortest_threshold(split, scores[starts[len(starts) - 1 - merits[::-1].argmax()]])
+        fewest = split.negatives.at_least(scores.take(starts + length, mode="clip"))
+        hopes = merit(Counts(counts.tp, fewest, counts.fn, split.negatives.total - fewest))
+        starts, parts = starts[np.fmax(hopes, merits) >= merits.max()], 8
+
+
+def shortest_threshold(split: Split, threshold: Array | float) -> float:
+    """The one with the fewest digits that flags the same rows."""
+    sides = [side.values for side in (split.positives, split.negatives) if len(side)]
+    seen = in_type_of(sides[0].dtype, threshold)
+    near = np.unique(np.concatenate([one[max((at := int(one.searchsorted(seen))) - 1, 0) : at + 1] for one in sides]))
+    return shortest_decimal(near, at) if (at := int(near.searchsorted(seen))) < len(near) else float(threshold)
