@@ -11,6 +11,7 @@ from ..core.statistic import Statistic
 from .cells import table_of
 from .style import (
     BLUE,
+    GREEN,
     GUIDE,
     INK,
     MUTED,
@@ -71,7 +72,8 @@ class Slices(Artifact):
         groups = by_slice(shown)
         keys = [key for key in leading(result) if key in groups]
         keys = ([key for key in keys if not result.period_of(key[0])] or keys)[:_MOST_PANELS]
-        order = order_of(result, groups[keys[0]]).replace(" difference", "").capitalize()
+        first, *others = {order_of(result, groups[key]).replace(" difference", "") for key in keys}
+        order = "Worst first" if others else first.capitalize()
         heights = [_ROW * (min(len(groups[key]), self.worst) + 1.5) for key in keys]
         panels, height = stacked(figure, heights, _GAP)
         labels = [
@@ -116,7 +118,7 @@ class Slices(Artifact):
             axes.hlines(ys, lows, highs, colour, linewidth=1.6)
             axes.plot(xs, ys, marker, color=colour, markersize=8 if marker == "X" else 5, label=text)
         if info.better == "zero":
-            axes.axvline(info.ideal, color=INK, linewidth=1)
+            axes.axvline(info.ideal, color=GREEN, linewidth=1.2, linestyle="--", label=f"The best, {info.ideal:g}")
         if differences:
             axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
         elif (overall := result.metrics[metric]) is not None:

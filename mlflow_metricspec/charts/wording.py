@@ -3,14 +3,14 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
+_NEGATIONS = {"no", "not", "non", "never", "without", "t"}  # the last as in "isn't"
 _LONGEST = 300  # characters of a label that are looked at
 
 
@@ -67,7 +67,7 @@ def shorten(text: str, most: int) -> str:
 
 
 def shortened_apart(texts: Sequence[str], most: int) -> list[str]:
-    """Short labels that all differ. Words that most of them share go first, and a number is the last resort."""
+    """Short labels that all differ. Words that they all share go first, and a number is the last resort."""
     texts = [shorten(text, _LONGEST) for text in texts]
     short = _abridged(texts, most)
     for twins in _twins(short):
@@ -88,8 +88,8 @@ def _twins(texts: Sequence[str]) -> list[list[int]]:
 
 def _abridged(texts: Sequence[str], most: int) -> list[str]:
     long = [text for text in texts if width(text) > most]
-    having = Counter(word for text in long for word in set(_WORD.findall(text)))
-    common = {word for word, count in having.items() if count >= max(len(long) * 2 / 3, 2)}
+    shared = set.intersection(*(set(_WORD.findall(text)) for text in texts)) if texts[1:] and long else set()
+    common = {word for word in shared if word.casefold() not in _NEGATIONS}
     fitted = {text: min(_shorter(text, common), key=lambda one: max(width(one), most)) for text in long}
     return [shorten(fitted.get(text, text), most) for text in texts]
 

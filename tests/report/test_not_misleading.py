@@ -69,6 +69,13 @@ def test_the_best_of_all_thresholds_is_among_the_stops_and_hardly_any_stop_is_id
         assert (-np.diff(flagged)).max() <= 0.05 * flagged[0]
 
 
+@pytest.mark.parametrize(("score", "best"), [([1, 1, 0.6, 0.2], "1.01"), ([2, 9, 5, 3], "3")])
+def test_the_best_may_flag_nothing_and_of_equals_the_highest_is_named(score, best):
+    spec = {"task": "binary", "metrics": {"cost": {"false_positive": 100, "false_negative": 1}}}
+    figure = ms.compute(spec, {"target": [0, 1, 1, int(best == "3")], "score": score}).figures()["thresholds"]
+    assert f"cost, best at {best}" in legend(figure)
+
+
 def test_so_it_is_for_a_cost_that_differs_from_row_to_row():
     spec = {**RARE, "metrics": {"cost": {"false_positive": 2, "false_negative": {"column": "value"}}}}
     table = ms.compute(spec, data := rare_data()).charts["thresholds"].table
@@ -125,6 +132,13 @@ def test_the_axis_follows_the_scores(case, scale):
 def test_shortened_labels_stay_apart(texts, most):
     short = shortened_apart(texts, most)
     assert len(set(short)) == len(texts) and max(map(width, short)) <= most + 3
+
+
+def test_they_keep_negations_and_whole_numbers():
+    unpaid = ["The customer has not paid the invoice", "The customer has not signed the contract"]
+    assert all(" not " in one or "…not" in one for one in shortened_apart(unpaid, 28))
+    bins = [f"annual household income from {low} up" for low in ("10,000", "1,000,000", "0.01")]
+    assert [re.search(r"[\d.,]+", one)[0] for one in shortened_apart(bins, 28)] == ["10,000", "1,000,000", "0.01"]
 
 
 def test_they_keep_the_words_that_tell_them_apart_in_every_picture():
@@ -197,6 +211,15 @@ def test_a_prediction_that_is_too_high_lies_above_the_line_in_every_picture():
 def test_the_largest_errors_are_a_table_with_whole_ids():
     page = page_of(biased())
     assert all(f"<bdi>{one}</bdi>" in page for one in biased().charts["errors"].table["id"])
+
+
+def test_it_has_the_digits_in_which_the_two_differ():
+    spec = {"task": "regression", "metrics": ["mae"], "artifacts": ["errors"]}
+    [listing] = listings(ms.compute(spec, {"target": [2019.2, 51.50735], "prediction": [2019.4, 51.50801]}), 20)
+    assert [row[1:] for row in listing.rows] == [
+        ["2,019.200", "2,019.400", "+0.200"],
+        ["51.507350", "51.508010", "+0.000660"],
+    ]
 
 
 def test_a_gate_is_worded_as_a_requirement():

@@ -114,10 +114,7 @@ class Errors(Listed):
 
     def listings(self, result: Result, most: int) -> Sequence[Listing]:
         table = result.charts[self.name].table
-        rows = (
-            (name, number(actual), number(predicted), number(predicted - actual, "+"))
-            for name, actual, predicted in zip(table["id"], table["target"], table["prediction"], strict=True)
-        )
+        rows = map(_error_row, table["id"], table["target"], table["prediction"])
         headings = ["id", "actual", "predicted", _ERROR.lower()]
         return [first_rows("The largest errors", headings, rows, len(table["id"]), most)]
 
@@ -141,6 +138,14 @@ class Errors(Listed):
             left=room_for(names) + 0.35,
             below=0.45,
         )
+
+
+def _error_row(name: str, actual: float, predicted: float) -> list[str]:
+    """With enough decimals for the two to differ by the error."""
+    miss = predicted - actual
+    decimals = 2 - math.floor(math.log10(abs(miss))) if 1e-9 < abs(miss) < 1e12 else None
+    both = (f"{one:.15g}" if decimals is None else f"{one:,.{max(decimals, 0)}f}" for one in (actual, predicted))
+    return [name, *both, number(miss, "+")]
 
 
 def _stored(grid: DensityGrid, x: str, y: str) -> Chart:

@@ -1,5 +1,6 @@
 """Thresholds that follow the scores, however those crowd, and the best of all thresholds."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,8 +21,9 @@ def following(split: Split) -> Floats:
     if low >= 0 and high <= 1:
         even = hundredths()
     else:
-        step = high / 100 - low / 100 or max(abs(high), 1) / 100
-        even = np.unique(rounded_down(low + step * np.arange(103), np.full(103, step)))
+        least = max(high / 100 - low / 100, 1e-300) if high > low else max(abs(high), 1) / 100
+        step = next(one for times in (1, 2, 5, 10) if (one := times * 10.0 ** math.floor(math.log10(least))) >= least)
+        even = np.unique(rounded_down((low // step + np.arange(103)) * step, np.full(103, step)))
         even = even[np.isfinite(even)]
     sides = (split.positives, split.negatives)
     seen = in_type_of(sides[0].values.dtype, even)

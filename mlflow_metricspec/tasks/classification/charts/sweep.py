@@ -32,6 +32,8 @@ class _Tried:
 
     def __call__(self, split: Split) -> Floats:
         more = [ThresholdGrid(self.option)(split)] if self.option else [self._best(split, one) for one in self.starred]
+        if split.range[1] == 1 and not self.option:
+            more.append(np.array([1.01]))  # flagging no row may be best
         return np.unique(np.concatenate([following(split), [] if self.operating is None else [self.operating], *more]))
 
     @staticmethod
@@ -80,7 +82,7 @@ class Sweep:
             merits = np.nan_to_num(merit(metric.better, table[name]), nan=-np.inf)
             if merits[best := merits.argmax()] > merits[followed].max():
                 followed[best], table["threshold"][best] = True, shortest_threshold(split, thresholds[best])
-        return Chart(table=_rows(table, followed), details=details)
+        return Chart(table=_rows(table, followed), details=details | {"has_the_best": True})
 
     def _counted(self, swept: Sequence[Any]) -> tuple[dict[str, Floats], dict[str, str]]:
         # By position: a statistic that holds a lambda is not equal to the one that the next call gives.

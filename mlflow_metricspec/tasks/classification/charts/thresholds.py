@@ -58,9 +58,9 @@ class Thresholds(Artifact):
         heights = [3, 2] if costs else [1]
         layout = {"height_ratios": heights, "hspace": 0.1}
         panels = figure.subplots(len(heights), sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
-        dotted = "lines" in chart.details and len(table["threshold"]) <= _MOST_DOTS
+        dotted = "has_the_best" not in chart.details and len(table["threshold"]) <= _MOST_DOTS
         starred = [*chart.details["f_scores"], *costs]
-        names, bests = dict(zip(starred, labels(starred, 20), strict=True)), []
+        names, stars = dict(zip(starred, labels(starred, 20), strict=True)), []
         for axes, name, colour in (
             (panels[0], "precision", BLUE),
             (panels[0], "recall", ORANGE),
@@ -69,10 +69,9 @@ class Thresholds(Artifact):
         ):
             values, text = np.array(table[name], float), name
             if name in names and not np.isnan(values).all():
-                best = (np.nanargmin if name in costs else np.nanargmax)(values)
-                bests.append(table["threshold"][best])
-                text = f"{names[name]}, best at {exactly(bests[-1])}"
-                axes.plot(bests[-1:], [values[best]], marker="*", markersize=15, color=colour, **POINT)
+                best = -1 - (np.nanargmin if name in costs else np.nanargmax)(values[::-1])  # the highest of equals
+                stars.append((axes, table["threshold"][best], values[best], colour))
+                text = f"{names[name]}, best at {exactly(table['threshold'][best])}"
             # A threshold flags the same rows as the next score above it.
             look = {"drawstyle": "steps-pre", "linewidth": 1.8 if name in names else 1.3}
             axes.plot(lines["threshold"], np.array(lines[name], float), color=colour, label=text, **look)
@@ -86,11 +85,13 @@ class Thresholds(Artifact):
             axes.axvline(result.threshold, color=INK, linewidth=1.2, linestyle="--", label=operating)
         panels[0].set_ylim(UNIT)
         panels[0].set_ylabel("Value")
-        scale = _spread_out(panels[-1], lines, [*bests, result.threshold or 0])
+        scale = _spread_out(panels[-1], lines, [*(at for _, at, *_ in stars), result.threshold or 0])
+        for axes, at, value, colour in stars:  # a stretched axis has no 0
+            x = np.clip(at, *axes.get_xlim()) if scale else at
+            axes.plot([x], [value], marker="*", markersize=15, color=colour, **POINT)
         panels[-1].set_xlabel(f"Threshold{scale}: positive when the score reaches it")
-        which = (
-            f"of the grid's thresholds{', which are the dots' * dotted}" if "lines" in chart.details else "threshold"
-        )
+        which = f"of the grid's thresholds{', which are the dots' * dotted}"
+        which = "threshold" if chart.details.get("has_the_best") else which
         subtitle = f"A star marks the best {which}. It was picked on this data, so expect less on new data."
         finish(figure, "Across the thresholds", subtitle, height=3.8 if costs else 3.3, left=1.05 if costs else 0.8)
 
@@ -101,19 +102,19 @@ class Thresholds(Artifact):
 
 
 def _spread_out(axes: Axes, lines: ChartTable, marked: list[float]) -> str:
-    """Stretch the axis where probabilities crowd at one end, and say how."""
-    thresholds, flagged = np.array(lines["threshold"]), np.add(lines["tp"], lines["fp"])
-    if thresholds[0] < 0 or thresholds[-1] > 1 or not flagged[0] or len(np.unique(flagged)) < _FEWEST_STEPS:
+    """Stretch the axis where the scores crowd near 0 or 1, and say how."""
+    every = np.array(lines["threshold"])
+    thresholds, flagged = every[every > 0], np.add(lines["tp"], lines["fp"])[every > 0]
+    if every[0] < 0 or len(np.unique(flagged)) < _FEWEST_STEPS:
         return ""
-    low, lower, upper, high = (thresholds[flagged >= share * flagged[0]][-1] for share in (0.99, 0.8, 0.2, 0.01))
-    inner = [one for one in (low or thresholds[1], high, *marked, thresholds[-1]) if 0 < one < 1]
-    if 0 < upper < thresholds[-1] / 20 and inner:
+    lower, upper, high = (thresholds[flagged >= share * flagged[0]][-1] for share in (0.8, 0.2, 0.01))
+    shown = [one for one in (thresholds[0], high, *marked, thresholds[-1]) if one > 0]
+    if upper < thresholds[-1] / 20:
         axes.set_xscale("log")
-        axes.set_xlim(min(inner) / 1.2, thresholds[-1] * 1.2)
-    elif 0 < 1 - lower < (1 - thresholds[0]) / 20:
-        inner.append(thresholds[thresholds > 0][0])
+        axes.set_xlim(min(shown) / 1.2, max(shown) * 1.2)
+    elif 0 < 1 - lower < (1 - every[0]) / 20 and every[-1] <= 1.01:
         axes.set_xscale("logit")
-        axes.set_xlim(min(inner) / 1.2, 1 - (1 - max(inner)) / 1.2)
+        axes.set_xlim(min(shown) / 1.2, 1 - (1 - max(one for one in (lower, *shown) if one < 1)) / 1.2)
         axes.locator_params(axis="x", nbins=6)
         axes.xaxis.set_major_formatter("{x:.12g}")
     else:
