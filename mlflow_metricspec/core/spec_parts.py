@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
-Text = Annotated[str, Field(min_length=1)]
+# Not `Field`, through which pydantic 2.10 leaks one field's default to the next.
+Text = Annotated[str, StringConstraints(min_length=1)]
 OUTPUT_ROLES = ("prediction", "score", "quantiles")
 
 
