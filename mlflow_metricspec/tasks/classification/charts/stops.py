@@ -12,7 +12,7 @@ from ....statistics.counts import Counts
 from .grid import hundredths
 
 _LEVELS = np.linspace(0, 1, 51)  # of each class
-_FIRST_CUTS = 4096
+_PARTS = 16
 
 
 def following(split: Split) -> Floats:
@@ -43,17 +43,17 @@ def best_threshold(split: Split, merit: Callable[[Counts], Floats]) -> float | N
     """
     if not len(scores := split.positives.values):
         return None
-    starts, length, parts = np.zeros(1, np.intp), len(scores), _FIRST_CUTS
+    starts, length = np.zeros(1, np.intp), len(scores)
     while True:
-        length = -(-length // parts)
-        starts = np.unique(np.minimum(starts[:, None] + length * np.arange(parts), len(scores) - 1))
+        length = -(-length // _PARTS)
+        starts = np.unique(np.minimum(starts[:, None] + length * np.arange(_PARTS), len(scores) - 1))
         counts = split.counts(scores[starts])
         merits = np.nan_to_num(merit(counts), nan=-np.inf)
         if length == 1:
             return shortest_threshold(split, scores[starts[len(starts) - 1 - merits[::-1].argmax()]])
         fewest = split.negatives.at_least(scores.take(starts + length, mode="clip"))
         hopes = merit(Counts(counts.tp, fewest, counts.fn, split.negatives.total - fewest))
-        starts, parts = starts[np.fmax(hopes, merits) >= merits.max()], 8
+        starts = starts[np.fmax(hopes, merits) >= merits.max()]
 
 
 def shortest_threshold(split: Split, threshold: Array | float) -> float:

@@ -1,7 +1,7 @@
 """The outcomes, and every metric of predicted labels, at each of many thresholds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,14 +27,21 @@ class _Tried:
     """Every threshold that is counted at: more than are kept, so that the best is among them."""
 
     option: GridOption | None
-    operating: float | None
+    operating: tuple[float, ...]
     starred: tuple[Metric, ...]
+    _known: dict[int, Floats] = field(default_factory=dict, compare=False)
 
     def __call__(self, split: Split) -> Floats:
+        """Each swept statistic asks, with the same scores."""
+        if (scores := id(split.positives)) not in self._known:
+            self._known[scores] = self._of(split)
+        return self._known[scores]
+
+    def _of(self, split: Split) -> Floats:
         more = [ThresholdGrid(self.option)(split)] if self.option else [self._best(split, one) for one in self.starred]
         if split.range[1] == 1 and not self.option:
             more.append(np.array([1.01]))  # flagging no row may be best
-        return np.unique(np.concatenate([following(split), [] if self.operating is None else [self.operating], *more]))
+        return np.unique(np.concatenate([following(split), self.operating, *more]))
 
     @staticmethod
     def _best(split: Split, metric: Metric) -> Floats:
@@ -51,9 +58,13 @@ class Sweep:
     option: GridOption | None
     operating: float | None
 
+    @property
+    def _operating(self) -> tuple[float, ...]:
+        return () if self.operating is None else (self.operating,)
+
     def statistics(self) -> list[Statistic]:
         needed: list[Any] = [one for metric in self._sweepable().values() for one in metric.statistics()]
-        tried = _Tried(self.option, self.operating, (*self._plain_f1().values(), *self._starred().values()))
+        tried = _Tried(self.option, self._operating, (*self._plain_f1().values(), *self._starred().values()))
         return [Scores(), *(Swept(statistic, tried) for statistic in (Outcomes(), *needed))]
 
     def chart(self, views: Sequence[Any]) -> Chart:
@@ -69,10 +80,9 @@ class Sweep:
         details: dict[str, Any] = {"columns": columns}
         for key, kind in (("f_scores", F1), ("costs", Cost)):
             details[key] = [name for name, metric in starred.items() if isinstance(metric, kind)]
-        operating = [] if self.operating is None else [self.operating]
-        followed = np.isin(thresholds, [*following(split), *operating])
+        followed = np.isin(thresholds, np.append(following(split), self._operating))
         if self.option:
-            grid = np.union1d(ThresholdGrid(self.option)(split), operating)
+            grid = np.union1d(ThresholdGrid(self.option)(split), self._operating)
             stated, within = np.isin(thresholds, grid), (thresholds > grid[0]) & (thresholds < grid[-1])
             drawn = {name: table[name] for name in ("threshold", "tp", "fp", "precision", "recall", *starred)}
             return Chart(
