@@ -57,6 +57,18 @@ def sklearn_multiclass(table: pd.DataFrame) -> dict[str, float]:
     }
 
 
+def sklearn_labels(table: pd.DataFrame) -> dict[str, float]:
+    """Those of its metrics that build no confusion matrix, which would take 20 GB at 50,000 classes."""
+    target, predicted = table["target"].to_numpy(), table["prediction"].to_numpy()
+    return {
+        "accuracy": sk.accuracy_score(target, predicted),
+        "precision": sk.precision_score(target, predicted, average="macro", zero_division=0),
+        "recall": sk.recall_score(target, predicted, average="macro", zero_division=0),
+        "f1": sk.f1_score(target, predicted, average="macro"),
+        "jaccard": sk.jaccard_score(target, predicted, average="macro"),
+    }
+
+
 def sklearn_mae(table: pd.DataFrame) -> dict[str, float]:
     return {"mae": sk.mean_absolute_error(table["target"], table["prediction"])}
 

@@ -1,7 +1,8 @@
 """Our time and memory beside other libraries', on the same data in the same run. docs/performance.md reports it.
 
 Usage: python benchmarks/speed.py [PART...]
-The parts are headline, tasks, logging, steps, groups, shapes, growth, startup, streaming and states.
+The parts are headline, tasks, logging, steps, groups, shapes, classes, files, size, command, growth, startup,
+streaming and states.
 """
 
 import argparse
@@ -22,6 +23,7 @@ import numpy as np
 import pandas as pd
 import peers
 import polars as pl
+import proportion
 import tables
 from groups import groups
 from large_files import spark_states, streaming
@@ -192,6 +194,10 @@ if __name__ == "__main__":
         "steps": steps,
         "groups": groups,
         "shapes": shapes,
+        "classes": proportion.classes,
+        "files": proportion.files,
+        "size": proportion.stored_size,
+        "command": proportion.command,
         "growth": growth,
         "startup": startup,
         "streaming": streaming,

@@ -45,6 +45,13 @@ def multiclass(rows: int, classes: int) -> pd.DataFrame:
     return pd.DataFrame({"target": target, **{f"p{index}": scores[:, index] for index in range(classes)}})
 
 
+def predicted_labels(rows: int, classes: int) -> pd.DataFrame:
+    """Seven in ten are right, and the others are any class."""
+    rng = np.random.default_rng(0)
+    target, guess = rng.integers(classes, size=(2, rows))
+    return pd.DataFrame({"target": target, "prediction": np.where(rng.random(rows) < 0.7, target, guess)})
+
+
 def with_weights(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(weight=np.random.default_rng(1).uniform(0.5, 2, len(table)))
 

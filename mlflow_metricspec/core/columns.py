@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -35,6 +35,10 @@ class Coded:
         table = np.zeros(len(self.values), dtype)
         table[list(by_code)] = np.array(list(by_code.values()), dtype)
         return table.take(self.codes)
+
+    def in_turn(self, numbers: Sequence[int], dtype: type[np.integer[Any]]) -> Array:
+        """The same from a number for each code in `first`."""
+        return self.looked_up(dict(zip(self.first, numbers, strict=True)), dtype)
 
 
 @dataclass(frozen=True)
@@ -253,6 +257,8 @@ def rating_digits(texts: pa.Array) -> pa.Array:
 
 def text_of(value: object) -> str | None:
     """A cell as text; None when it is missing."""
+    if type(value) is int:
+        return str(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     return spelling(value) or None

@@ -25,11 +25,16 @@ RATING_WORDS = {**_TRUTH, "yes": "1", "no": "0", "pass": "1", "fail": "0"}
 
 def spelling(value: object) -> str:
     """A value as text, without the outer spaces and Unicode normal form that never matter."""
+    if type(value) is str:
+        return _plain(value)
     if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
         return str(int(value))
     if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
         return value.date().isoformat()
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return _plain(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
+
+
+def _plain(text: str) -> str:
     text = unicodedata.normalize("NFC", text.strip())
     return text.lower() if text.lower() in _TRUTH else text
 

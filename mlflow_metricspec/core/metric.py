@@ -72,6 +72,11 @@ def ideal_of(metric: Metric) -> float:
     return float(getattr(metric, metric.best_at_parameter)) if metric.best_at_parameter else 0.0
 
 
+def rounding_near(metric: Metric, value: float) -> float:
+    """How far rounding alone may move this value. Between two bounds, a 0 comes from terms that cancel."""
+    return 1e-12 * max(abs(value), float(math.isfinite(sum(metric.bounds))))
+
+
 def outputs_read_by(metric: Metric) -> list[str]:
     """The model's further columns that it names."""
     return [name for statistic in metric.statistics() for name in statistic.outputs]

@@ -72,8 +72,19 @@ class ScanResult:
 
 
 class BucketTable(Protocol):
-    def table(self) -> Floats:
-        """Sums, with one row for each bucket."""
+    """Sums, with one row for each bucket."""
+
+    @property
+    def cells(self) -> int: ...
+
+    @property
+    def whole(self) -> bool:
+        """Whether they count rows."""
+
+    def total(self) -> Floats: ...
+
+    def parts(self, kind: Any, cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
+        """Its columns, or only these, a few at a time."""
 
 
 class Draws(Protocol):
@@ -83,8 +94,8 @@ class Draws(Protocol):
     def counts(self) -> Array:
         """How often each resample takes each bucket."""
 
-    def total(self, sums: BucketTable, reuse: bool = True) -> Floats:
-        """Each resample's sums, rescaled to the slice's own weight."""
+    def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
+        """Each resample's sums, or only those of these cells, rescaled to the slice's own weight."""
 
     def skew(self, by_bucket: Floats) -> float:
         """The skewness of a sum over resamples: near 0 when many buckets share it, and 1 when one decides it."""
@@ -115,6 +126,10 @@ class Statistic(ABC):
     """Whether it takes a missing value in those as NaN, where the row would be refused or dropped."""
     pairwise: bool = False
     """Whether a class meets each other class in turn, rather than all the rest."""
+
+    def width(self, found: ScanResult) -> int:
+        """How many numbers its view takes for each resample, if that grows with the classes."""
+        return 1
 
     def tally(self, contrast: ClassContrast) -> Tally:
         """By default it is its own, and has a method `summarize`."""

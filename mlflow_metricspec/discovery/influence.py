@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Floats, Rows
 from ..engine.groups import estimates
@@ -53,14 +54,21 @@ class _Nudges:
     """In place of resamples: the sums as they are, and then with each cell in turn a little higher."""
 
     tables: Sequence[Any]
+    level: None = None
 
     @property
     def counts(self) -> Array:
         return np.zeros((1 + sum(table.cells for table in self.tables), 0))
 
-    def total(self, sums: Any, reuse: bool = True) -> Floats:
+    def blocks(self, width: int) -> list[Any]:
+        if width > 3 * limits.MATRIX_CLASSES:
+            raise DataError(f"it takes a metric of predicted labels for up to {limits.MATRIX_CLASSES:,} classes.")
+        return [self]
+
+    def total(self, sums: Any, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         start = next(start for table, start in zip(self.tables, self._starts(), strict=False) if table is sums)
-        return np.asarray(sums.total() + _step(sums) * np.eye(len(self.counts), sums.cells, -start))
+        chosen = np.arange(sums.cells) if cells is None else np.array(cells)
+        return np.asarray(sums.total()[chosen] + _step(sums) * (np.arange(len(self.counts))[:, None] == start + chosen))
 
     def skew(self, by_bucket: Floats) -> float:
         return 0.0

@@ -14,6 +14,7 @@ import numpy as np
 from ..core.errors import DataError, listing
 from ..core.folds import corrected_reach
 from ..core.intervals import normal_bound
+from ..core.metric import rounding_near
 from ..core.result import Fold
 from ..core.statistic import ScanResult
 from ..spec.model import Spec
@@ -117,7 +118,8 @@ class FoldAverager:
             return numbers
         if (reach := corrected_reach(by_fold, self.spec.intervals.level)) is None or not math.isfinite(value + reach):
             return numbers | {"note": "no interval: too few folds have such rows"}
-        ends = [value - reach, value + reach] if reach else self._ends_of_equal_folds(named, key, [*parts])
+        differ = reach > rounding_near(metric, value)
+        ends = [value - reach, value + reach] if differ else self._ends_of_equal_folds(named, key, [*parts])
         binned = numbers["error_bound"] or 0.0
         low, high = max(min(ends, default=value) - bias - binned, metric.bounds[0]), max(ends, default=value) + binned
         return numbers | {"low": min(low, value), "high": max(min(high, metric.bounds[1]), value)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from ..core.metric import Metric, MetricEntry
 from ..core.result import Resamples, SliceInfo, Value
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, ScanResult
+from ..plugins.errors import Blame
 from ..spec.model import Spec, cluster_in
-from ..tasks.expansion import Estimate
-from .plan import Plan
+from ..tasks.expansion import Estimate, Expansion, SliceAccess
+from .plan import FormulaCall, Plan
 from .profile import stored
 from .resampling import Extent, SliceDraws
 from .scan import ALL_ROWS, Group, GroupKey, State
@@ -126,14 +127,24 @@ def estimates(
 ) -> dict[str, Estimate]:
     """Of each metric, in the spec's order."""
     parts: dict[tuple[str, ClassContrast], Estimate] = {}
+    first: dict[str, FormulaCall] = {}
+    views_of = partial(SliceViews, plan.needs, found, draws, boundary_weight)
     for contrast, calls in plan.calls.items():
-        views = SliceViews(plan.needs, found, draws, boundary_weight)
-        parts |= {(call.key, contrast): views.estimate(call) for call in calls}
+        parts |= zip(((call.key, contrast) for call in calls), views_of().estimates(calls), strict=True)
+        first = {call.key: call for call in calls} | first
+
+    def combined(key: str, expansion: Expansion) -> Estimate:
+        own = [parts[key, contrast] for contrast in expansion.contrasts]
+        views, level = views_of(), draws.level if draws else None
+        within = SliceAccess(
+            classes, boundary_weight, level, lambda: views.of(first[key]), lambda *one: views.of_class(first[key], *one)
+        )
+        with first[key].blame if own else Blame():
+            return expansion.combine(own, within)
+
     return {
-        key: Estimate(reason=expansion)
-        if isinstance(expansion, str)
-        else expansion.combine([parts[key, contrast] for contrast in expansion.contrasts], classes)
-        for key, expansion in plan.expansions.items()
+        key: Estimate(reason=one) if isinstance(one, str) else combined(key, one)
+        for key, one in plan.expansions.items()
     }
 
 

@@ -1,5 +1,6 @@
 """The size of a slice by bucket, and the bootstrap over its buckets."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -11,6 +12,7 @@ from ..core.statistic import BucketTable, Summary
 from ..statistics.sums import Sums
 
 _MOST_DRAWS = 20  # of one bucket in one resample; the chance of more is below 1e-20
+_BLOCK_NUMBERS = 2**23  # in a view of several resamples
 
 
 @dataclass
@@ -89,21 +91,27 @@ class SliceDraws:
         # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
         return self.extent.weight / self._drawn(self.extent.weights[:, None])
 
-    def _drawn(self, table: Floats) -> Floats:
-        table = table[self._filled]
-        narrow = table.astype(np.float32)
-        # Whole numbers that stay below 2²⁴ add up exactly in float32, which is twice as fast.
-        if (np.rint(narrow) == table).all() and np.abs(narrow).sum(axis=0).max() * _MOST_DRAWS < 2**24:
-            drawn: Floats = (self._counts @ narrow).astype(np.float64)
-            return drawn
-        return self._precise_counts @ table
+    def _drawn(self, table: Array) -> Array:
+        drawn: Array = (self._counts if table.dtype == np.float32 else self._precise_counts) @ table[self._filled]
+        return drawn
 
-    def total(self, sums: BucketTable, reuse: bool = True) -> Floats:
+    def blocks(self, width: int) -> Iterator["SliceDraws"]:
+        """The same draws, so few at a time that views of this width stay small."""
+        if (size := max(_BLOCK_NUMBERS // width, 1)) >= len(self.counts):
+            yield self
+        else:
+            for start in range(0, len(self.counts), size):
+                yield SliceDraws(self.counts[start : start + size], self.extent, self.level)
+
+    def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         if id(sums) in self._totals:
-            return self._totals[id(sums)]
-        totals = self._drawn(sums.table())
-        totals *= self._scale
-        if reuse:
+            return self._totals[id(sums)] if cells is None else self._totals[id(sums)][:, cells]
+        totals = np.empty((len(self.counts), sums.cells if cells is None else len(cells)))
+        # Whole numbers that stay below 2²⁴ add up exactly in float32, which is twice as fast.
+        are_counts = sums.whole and sums.total().max() * _MOST_DRAWS < 2**24
+        for span, table in sums.parts(np.float32 if are_counts else np.float64, cells):
+            np.multiply(self._drawn(table), self._scale, out=totals[:, span])
+        if reuse and cells is None:
             self._totals[id(sums)] = totals
         return totals
 

@@ -91,7 +91,7 @@ class Scan:
     @property
     def batch_rows(self) -> int:
         # With slices, a larger batch gives each slice enough rows to be worth its fixed cost.
-        rows = 2**20 if self.reader.binding.slicers else 2**18
+        rows = 2**20 if self.reader.binding.slicers or self.reader.decoder.has_batch_cost else 2**18
         contrast = self.reader.decoder.contrast
         return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.classes)), 1024)
 
@@ -146,7 +146,7 @@ class Scan:
             )
 
     def merge(self, state: State, other: State) -> State:
-        groups, had_rows = len(state.groups), state.profile.rows > 0
+        groups = len(state.groups)
         state.profile.merge(other.profile)
         with np.errstate(all="ignore"):
             for key, theirs in other.groups.items():
@@ -154,7 +154,7 @@ class Scan:
                     mine.rows += theirs.rows
                     mine.digest += theirs.digest
                     merged(mine.summaries, theirs.summaries)
-        if had_rows and other.profile.rows:  # a batch has checked itself
+        if other.profile.rows:
             self.reader.decoder.check_so_far(state.profile.of_task)
         if len(state.groups) > max(groups, limits.SLICE_VALUES):
             self._check_sizes(state.groups)

@@ -3,20 +3,30 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..core.intervals import spread
-from ..core.metric import Metric
+from ..core.metric import Metric, rounding_near
 from ..core.rows import Floats
-from ..core.statistic import ScanResult, Statistic, Undefined
-from ..tasks.expansion import Estimate
+from ..core.statistic import ClassContrast, ScanResult, Statistic, Undefined
+from ..tasks.expansion import NOT_FINITE, ONE_FOR_EACH, Estimate
 from .plan import FormulaCall, Need
 from .resampling import SliceDraws
 
 _LONG_TAIL = 0.1  # the skewness from which a mean's interval is studentized
+
+
+@dataclass
+class _Drawn:
+    """A formula's values in each block of resamples."""
+
+    pieces: list[Floats] = field(default_factory=list)
+    weighing: Any = None
+    undefined: Undefined | None = None
 
 
 @dataclass
@@ -29,41 +39,72 @@ class SliceViews:
     boundary_weight: float
     """Of the rows that `Statistic.boundary_views` adds. 0 where no interval needs them."""
     _estimates: dict[int, Any] = field(default_factory=dict)
-    _resamples: dict[int, Any] = field(default_factory=dict)
 
-    def estimate(self, call: FormulaCall) -> Estimate:
+    def estimates(self, calls: Sequence[FormulaCall]) -> list[Estimate]:
+        points = [self._point(call) for call in calls]
+        if (draws := self.draws) is None:
+            return points
+        # A class without a value still takes part in the resamples of an average.
+        wanted = [at for at, point in enumerate(points) if not point.reason or point.weighing is not None]
+        for at, drawn in zip(wanted, self._drawn([calls[at] for at in wanted], draws), strict=True):
+            with calls[at].blame:
+                try:
+                    points[at] = self._resampled(calls[at], points[at], drawn, draws)
+                except Undefined as undefined:
+                    points[at] = replace(points[at], no_interval=str(undefined))
+        return points
+
+    def of(self, call: FormulaCall) -> list[Any]:
+        return [self._view(index) for index in call.needs]
+
+    def of_class(self, call: FormulaCall, metric: Metric, contrast: ClassContrast) -> Estimate:
+        """Of a metric whose statistics have the same tallies as the call's."""
+        statistics = metric.statistics()
+        found = [
+            replace(seen, contrast=contrast) if one.per_class else seen
+            for one, (_, seen) in zip(statistics, self._statistics(call), strict=True)
+        ]
+        needs = [Need(one, contrast, None) for one in statistics]
+        weigh_by = next(at for at, one in enumerate(statistics) if one.per_class)
+        alone = replace(call, metric=metric, needs=range(len(needs)), weigh_by=weigh_by)
+        return SliceViews(needs, found, self.draws, self.boundary_weight).estimates([alone])[0]
+
+    def _point(self, call: FormulaCall) -> Estimate:
         with call.blame:
             try:
-                views = [self._view(index) for index in call.needs]
+                views = self.of(call)
                 value = float(call.metric.formula(*views))
             except Undefined as undefined:
                 return Estimate(reason=str(undefined))
             weighing = None if call.weigh_by is None else self._view(call.weigh_by)
-            if np.isfinite(value):
-                estimate = Estimate(value, weighing=weighing, error_bound=self._error_bound(call, views, value))
-            else:
-                reason = call.metric.undefined or "the formula gives no finite number for these rows"
-                estimate = Estimate(reason=reason, weighing=weighing)
-            if self.draws is None and self.boundary_weight and not estimate.reason:
+            if not np.isfinite(value):
+                return Estimate(reason=call.metric.undefined or NOT_FINITE, weighing=weighing)
+            estimate = Estimate(value, weighing=weighing, error_bound=self._error_bound(call, views, value))
+            if self.draws is None and self.boundary_weight:
                 with suppress(Undefined):
                     return replace(estimate, boundary_values=self._boundary_values(call, views))
-            # A class without a value still takes part in the resamples of an average.
-            if self.draws is None or (estimate.reason and weighing is None):
-                return estimate
-            try:
-                return self._resampled(call, views, estimate, self.draws)
-            except Undefined as undefined:
-                return replace(estimate, no_interval=str(undefined))
+            return estimate
+
+    def _drawn(self, calls: Sequence[FormulaCall], draws: SliceDraws) -> list[_Drawn]:
+        drawn = [_Drawn() for _ in calls]
+        widths = (statistic.width(found) for call in calls for statistic, found in self._statistics(call))
+        for block in draws.blocks(max(widths, default=1)):
+            view = cache(lambda index: self.needs[index].statistic.resample(self.found[index], block))  # noqa: B023
+            for call, own in zip(calls, drawn, strict=True):
+                with call.blame:
+                    try:
+                        own.pieces.append(np.array(call.metric.formula(*map(view, call.needs)), np.float64))
+                        if own.pieces[-1].shape != (len(block.counts),):
+                            raise ValueError(ONE_FOR_EACH)
+                        own.weighing = None if call.weigh_by is None else view(call.weigh_by)
+                    except Undefined as undefined:
+                        own.undefined = undefined
+        return drawn
 
     def _view(self, index: int) -> Any:
         if index not in self._estimates:
             self._estimates[index] = self.needs[index].statistic.estimate(self.found[index])
         return self._estimates[index]
-
-    def _resampled_view(self, index: int, draws: SliceDraws) -> Any:
-        if index not in self._resamples:
-            self._resamples[index] = self.needs[index].statistic.resample(self.found[index], draws)
-        return self._resamples[index]
 
     def _statistics(self, call: FormulaCall) -> list[tuple[Statistic, ScanResult]]:
         return [(self.needs[index].statistic, self.found[index]) for index in call.needs]
@@ -75,13 +116,12 @@ class SliceViews:
         corners = product(*(some or [view] for some, view in zip(extremes, views, strict=True)))
         return float(np.nanmax([abs(float(call.metric.formula(*corner)) - value) for corner in corners]))
 
-    def _resampled(self, call: FormulaCall, views: list[Any], estimate: Estimate, draws: SliceDraws) -> Estimate:
-        resampled = [self._resampled_view(index, draws) for index in call.needs]
-        resamples = np.array(call.metric.formula(*resampled), np.float64)
-        if resamples.shape != (len(draws.counts),):
-            raise ValueError("its formula must give one value for each resample: reduce over the last axis only")
+    def _resampled(self, call: FormulaCall, estimate: Estimate, drawn: _Drawn, draws: SliceDraws) -> Estimate:
+        if drawn.undefined:
+            raise drawn.undefined
+        views, resamples = self.of(call), np.concatenate(drawn.pieces)
         resamples[np.isinf(resamples)] = np.nan
-        piled = _piles_up(resamples)
+        piled = _piles_up(call.metric, resamples)
         always = any(statistic.always_needs_boundaries for statistic, _ in self._statistics(call))
         is_bounded = always or piled or _few_rows_earn(call.metric, resamples)
         boundary = self._boundary_values(call, views) if is_bounded else []
@@ -94,8 +134,7 @@ class SliceViews:
             [(statistic, found)] = self._statistics(call)
             ends = (float(call.metric.formula(view)) for view in statistic.studentized_views(found, draws))
             boundary += filter(np.isfinite, ends)
-        weighing = None if call.weigh_by is None else self._resampled_view(call.weigh_by, draws)
-        estimate = replace(estimate, resamples=resamples, boundary_values=boundary, resampled_weighing=weighing)
+        estimate = replace(estimate, resamples=resamples, boundary_values=boundary, resampled_weighing=drawn.weighing)
         return replace(estimate, skew=skew, limits=self._limits(call))
 
     def _limits(self, call: FormulaCall) -> list[float]:
@@ -111,11 +150,13 @@ class SliceViews:
         return [value for value in values if np.isfinite(value)]
 
 
-def _piles_up(resamples: Floats) -> bool:
+def _piles_up(metric: Metric, resamples: Floats) -> bool:
     """Whether many resamples equal the lowest or the highest, as they do when an outcome is rare or absent."""
     defined = resamples[~np.isnan(resamples)]
     ends = (defined.min(), defined.max()) if len(defined) else ()
-    return any(np.count_nonzero(np.abs(defined - end) <= 1e-12 * abs(end)) > 2 + len(defined) / 200 for end in ends)
+    return any(
+        np.count_nonzero(np.abs(defined - end) <= rounding_near(metric, end)) > 2 + len(defined) / 200 for end in ends
+    )
 
 
 def _few_rows_earn(metric: Metric, resamples: Floats) -> bool:

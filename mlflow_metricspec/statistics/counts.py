@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core import limits
+from ..core.errors import DataError
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import BINARY, ClassContrast, Draws, ScanResult, Tally, Undefined
 from .sums import Additive, Sums
@@ -125,6 +127,11 @@ class Confusion(Additive):
     """
 
     def tally(self, contrast: ClassContrast) -> Tally:
+        if contrast.classes > limits.MATRIX_CLASSES:
+            raise DataError(
+                f"A plugin asks for the whole confusion matrix, which is made for up to {limits.MATRIX_CLASSES:,} "
+                f"classes, and there are {contrast.classes:,}. `Outcomes` has no such limit."
+            )
         return MatrixTally(contrast.classes)
 
     def view(self, totals: Floats, found: ScanResult) -> Floats:
@@ -150,6 +157,9 @@ class ClassCounts(Additive):
             return _OverlapTally(contrast.classes)
         return MatrixTally(contrast.classes) if contrast.classes <= _SMALL_MATRIX else _MarginTally(contrast.classes)
 
+    def width(self, found: ScanResult) -> int:
+        return 3 * found.contrast.classes
+
     def view(self, totals: Floats, found: ScanResult) -> Margins:
         classes = found.contrast.classes
         if classes > _SMALL_MATRIX or found.contrast.overlapping:
@@ -166,7 +176,7 @@ class ClassCounts(Additive):
         # Mistakes weigh most in the rarest class, and go to the commonest other one.
         order = np.argsort(np.where(seen.actual > 0, seen.actual, np.inf), kind="stable")
         rarest = order[0]
-        commonest = max(order[1:], key=lambda index: seen.actual[index], default=rarest)
+        commonest = order[1:][seen.actual[order[1:]].argmax()] if len(order) > 1 else rarest
         rare, common = (weight * (np.arange(len(order)) == index) for index in (rarest, commonest))
         return [replace(seen, tp=seen.tp + rare), replace(seen, fn=seen.fn + rare, fp=seen.fp + common)]
 
@@ -183,24 +193,48 @@ class Outcomes(Additive):
     def tally(self, contrast: ClassContrast) -> Tally:
         return ClassCounts().tally(contrast)
 
+    def width(self, found: ScanResult) -> int:
+        return 3 * found.contrast.classes if found.contrast.positive is None else 1
+
     def view(self, totals: Floats, found: ScanResult) -> Counts:
         if found.contrast == BINARY:
             return Counts(tn=totals[..., 0], fp=totals[..., 1], fn=totals[..., 2], tp=totals[..., 3])
         margins, chosen = ClassCounts().view(totals, found), found.contrast.positive
-        if chosen is None:
-            tp, fp, fn = margins.tp.sum(axis=-1), margins.fp.sum(axis=-1), margins.fn.sum(axis=-1)
-            whole = found.weight * (margins.actual + margins.fp > 0).sum(axis=-1)
-        else:
-            tp, fp, fn, whole = (
-                margins.tp[..., chosen],
-                margins.fp[..., chosen],
-                margins.fn[..., chosen],
-                found.weight,
-            )
-        rest = whole - tp - fp - fn
-        # What rounding leaves of an empty cell must not make 0/0 look defined.
-        return Counts(tp, fp, fn, np.where(rest > 1e-13 * whole, rest, 0.0))
+        if chosen is not None:
+            return _counts(margins.tp[..., chosen], margins.fp[..., chosen], margins.fn[..., chosen], found.weight)
+        whole = found.weight * (margins.actual + margins.fp > 0).sum(axis=-1)
+        return _counts(margins.tp.sum(axis=-1), margins.fp.sum(axis=-1), margins.fn.sum(axis=-1), whole)
+
+    def resample(self, found: ScanResult, draws: Draws) -> Any:
+        classes, chosen = found.contrast.classes, found.contrast.positive
+        if chosen is None or classes <= _SMALL_MATRIX:
+            return super().resample(found, draws)
+        tp, fn, fp = draws.total(found.summary, cells=range(chosen, 3 * classes, classes)).T
+        return _counts(tp, fp, fn, found.weight)
 
     def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Counts]:
-        seen: Counts = self.estimate(found)
-        return [replace(seen, **{cell: getattr(seen, cell) + weight}) for cell in ("tp", "fp", "fn", "tn")]
+        return each_raised(self.estimate(found), weight)
+
+
+@dataclass(frozen=True)
+class OutcomesByClass(ClassCounts):
+    """The `Outcomes` of all classes at once, along the last axis."""
+
+    def view(self, totals: Floats, found: ScanResult) -> Counts:  # type: ignore[override]
+        margins = super().view(totals, found)
+        return _counts(margins.tp, margins.fp, margins.fn, found.weight)
+
+    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
+        """None, since each class has its own."""
+        return ()
+
+
+def _counts(tp: Floats, fp: Floats, fn: Floats, whole: Floats | float) -> Counts:
+    rest = whole - tp - fp - fn
+    # What rounding leaves of an empty cell must not make 0/0 look defined.
+    return Counts(tp, fp, fn, np.where(rest > 1e-13 * whole, rest, 0.0))
+
+
+def each_raised(counts: Counts, weight: float) -> list[Counts]:
+    """With more weight in each outcome in turn."""
+    return [replace(counts, **{cell: getattr(counts, cell) + weight}) for cell in ("tp", "fp", "fn", "tn")]

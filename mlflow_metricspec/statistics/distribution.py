@@ -141,7 +141,7 @@ class Distribution(Summary):
             while self.pieces and size < _CHUNK:
                 chunk.append(self.pieces.pop())
                 size += len(chunk[-1][0])
-            self._absorb(_sort(chunk).binned(EXACT if self.bins is None else self.bins.shift), most_bins)
+            self._absorb(sorted_together(chunk).binned(EXACT if self.bins is None else self.bins.shift), most_bins)
         self.held = 0
 
     def _absorb(self, bins: Sorted, most_bins: int) -> None:
@@ -154,7 +154,7 @@ class Distribution(Summary):
         if self.most_bins is not None:
             self.shrink(self.most_bins)
         pieces, self.pieces = self.pieces, []
-        return _sort(pieces) if self.bins is None else self.bins
+        return sorted_together(pieces) if self.bins is None else self.bins
 
 
 def run_starts(values: Array) -> Array:
@@ -164,7 +164,7 @@ def run_starts(values: Array) -> Array:
     return np.flatnonzero(starts)
 
 
-def _sort(pieces: list[tuple[Array, Floats | None]]) -> Sorted:
+def sorted_together(pieces: list[tuple[Array, Floats | None]]) -> Sorted:
     if pieces[0][1] is None:
         values = np.concatenate([values for values, _ in pieces])
         values.sort()

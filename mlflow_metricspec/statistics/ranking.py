@@ -61,10 +61,23 @@ def contrasted(rows: Rows, contrast: ClassContrast) -> Rows:
         hits = rows.target.T if contrast.overlapping else np.arange(contrast.classes)[:, None] == rows.target
         scores = rows.given_score.T.ravel()
         return Rows(hits.ravel(), given_score=scores, weight=weight, bucket=bucket, buckets=rows.buckets)
-    hits = rows.target[:, contrast.positive] if contrast.overlapping else rows.target == contrast.positive
     scores = rows.given_score[:, contrast.positive]
-    one = Rows(hits, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets)
-    return one if contrast.negative is None else one.take(np.flatnonzero(hits | (rows.target == contrast.negative)))
+    one = Rows(rows.target, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets)
+    if contrast.negative is not None:
+        order, labels = rows.shared(_class_order), rows.shared(_sorted_classes)
+        spans = (slice(*labels.searchsorted([at, at + 1])) for at in (contrast.positive, contrast.negative))
+        one = one.take(np.concatenate([order[span] for span in spans]))
+    return replace(
+        one, target=one.target[:, contrast.positive] if contrast.overlapping else one.target == contrast.positive
+    )
+
+
+def _class_order(rows: Rows) -> Array:
+    return np.argsort(rows.target, kind="stable")
+
+
+def _sorted_classes(rows: Rows) -> Array:
+    return rows.target[rows.shared(_class_order)].astype(np.intp)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,6 +11,9 @@ import numpy as np
 
 from ..core.rows import Array, Floats, Rows, read_only
 from ..core.statistic import Draws, ScanResult, Statistic, Summary
+from .distribution import EXACT, Sorted, sorted_together
+
+_PART = 2**9  # cells of a wide table that are made dense at a time
 
 
 @dataclass
@@ -21,7 +25,10 @@ class Sums(Summary):
     dense: Floats | None = None
     entries: list[tuple[Array, Floats | None]] = field(default_factory=list)
     waiting: int = 0
+    whole: bool = False
+    """Whether it counts rows."""
     _total: Floats | None = None
+    _by_cell: Sorted | None = None
 
     @classmethod
     def of_values(cls, rows: Rows, values: Array) -> Sums:
@@ -40,10 +47,10 @@ class Sums(Summary):
             index = np.multiply(bucket, cells, dtype=np.int32)
             index += cell
         if buckets * cells <= max(len(index), 4096):
-            return cls(buckets, cells, _count(index, weight, buckets * cells))
+            return cls(buckets, cells, _count(index, weight, buckets * cells), whole=weight is None)
         # A copy, since a view of the weights would keep the whole batch alive.
         entry = (index.astype(np.int32, copy=False), None if weight is None else weight.copy())
-        return cls(buckets, cells, entries=[entry], waiting=len(index))
+        return cls(buckets, cells, entries=[entry], waiting=len(index), whole=weight is None)
 
     @classmethod
     def of_classes(cls, bucket: Array | None, buckets: int, labels: Array, classes: int, weight: Floats | None) -> Sums:
@@ -59,7 +66,7 @@ class Sums(Summary):
     def merge(self, other: Self) -> None:
         if other.dense is not None:
             self.dense = other.dense if self.dense is None else self.dense + other.dense
-        self._total = None
+        self._total = self._by_cell = None
         self.entries += other.entries
         self.waiting += other.waiting
         if self.waiting > self.buckets * self.cells:
@@ -68,9 +75,7 @@ class Sums(Summary):
     def table(self) -> Floats:
         flat = self.dense
         if self.entries:
-            indexes, weights = zip(*self.entries, strict=True)
-            weight = None if weights[0] is None else np.concatenate(weights)
-            counted = _count(np.concatenate(indexes), weight, self.buckets * self.cells)
+            counted = _count(*self._joined(), self.buckets * self.cells)
             flat = counted if flat is None else counted + flat
         assert flat is not None
         return flat.reshape(self.buckets, self.cells)
@@ -86,8 +91,41 @@ class Sums(Summary):
     def total(self) -> Floats:
         """Each cell's sum over all buckets."""
         if self._total is None:  # each class asks for it
-            self._total = read_only(self.table().sum(axis=0))
+            total = np.zeros(self.cells) if self.dense is None else self.dense.reshape(-1, self.cells).sum(axis=0)
+            if self.entries:
+                index, weight = self._joined()
+                total += _count(index % self.cells, weight, self.cells)
+            self._total = read_only(total)
         return self._total
+
+    def parts(self, kind: type[np.floating[Any]], cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
+        """These cells of the table, or else all, a few at a time."""
+        if cells is not None:
+            yield slice(None), np.hstack([self._part(cell, cell + 1, kind) for cell in cells])
+        elif self.cells <= _PART:
+            yield slice(None), self.table().astype(kind, copy=False)
+        else:
+            for start in range(0, self.cells, _PART):
+                yield slice(start, start + _PART), self._part(start, min(start + _PART, self.cells), kind)
+
+    def _part(self, start: int, stop: int, kind: type[np.floating[Any]]) -> Array:
+        part = np.zeros((stop - start, self.buckets), kind)
+        if self.entries:
+            if self._by_cell is None:
+                index, weight = self._joined()
+                bucket, cell = np.divmod(index, self.cells)
+                self._by_cell = sorted_together([(cell * self.buckets + bucket, weight)]).binned(EXACT)
+            index, weight = self._by_cell.values, self._by_cell.weights
+            assert weight is not None
+            span = slice(*index.searchsorted(np.array([start, stop], index.dtype) * self.buckets))
+            part.ravel()[index[span] - start * self.buckets] = weight[span]
+        if self.dense is not None:
+            part += self.dense.reshape(-1, self.cells)[:, start:stop].T
+        return part.T
+
+    def _joined(self) -> tuple[Array, Floats | None]:
+        indexes, weights = zip(*self.entries, strict=True)
+        return np.concatenate(indexes), None if weights[0] is None else np.concatenate(weights)
 
 
 def _count(index: Array, weight: Array | None, size: int) -> Floats:

@@ -124,6 +124,11 @@ class Decoder(ABC):
         return ()
 
     @property
+    def has_batch_cost(self) -> bool:
+        """Whether each batch may take much work, however few its rows."""
+        return False
+
+    @property
     def has_predictions(self) -> bool:
         return True
 

@@ -110,13 +110,13 @@ class SampleColumn:
         spellings: dict[str, str] = {}
         counts = Counter[str]()
         for piece in self.pieces:
-            if (coded := piece.coded(limits.CLASSES)) is None:
+            if (coded := piece.coded(limits.SCORED_CLASSES)) is None:
                 return Counter()
             sizes = np.bincount(coded.codes)
             for code in coded.first:
                 if (text := text_of(coded.values[code])) is not None:
                     counts[spellings.setdefault(canonical(text), text)] += int(sizes[code])
-        return counts if len(counts) <= limits.CLASSES else Counter()
+        return counts if len(counts) <= limits.SCORED_CLASSES else Counter()
 
     @cached_property
     def labels(self) -> dict[str, str]:

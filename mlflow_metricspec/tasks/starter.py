@@ -164,7 +164,7 @@ def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
     fractional = prediction is not None and (prediction.has_fractions or not prediction.labels)
     count = len({*target.labels, *(prediction.labels if prediction and not fractional and target.labels else ())})
     if target.numbers is None:
-        return count or limits.CLASSES
+        return count or limits.SCORED_CLASSES
     is_quantity = target.has_fractions or count > (2 if fractional else _MOST_NUMBERED_CLASSES)
     return 0 if is_quantity else count
 

@@ -54,7 +54,7 @@ SPECS = [
     ("a: &a [*a]", "no finished anchor"),
     ("threshold: " + "9" * 500_000, "finite"),
     ("threshold: 0x" + "f" * 500_000, "too large"),
-    (HEAD + f"classes: {list(range(limits.CLASSES + 1))}", "1000 items"),
+    (HEAD + f"classes: {list(range(limits.CLASSES + 1))}", "50000 items"),
     (HEAD + f"intervals: {{resamples: {limits.RESAMPLES + 1}}}", "at most 10,000"),
     (HEAD + f"slices: {{a: {{bins: {list(range(limits.SLICE_VALUES))}}}}}", "1,000 values"),
     (HEAD + "artifacts: {roc: {thresholds: {step: 1e-300}}}", "10,001 points"),
@@ -89,8 +89,9 @@ DATA = [
     (BINARY + "slices: {both: {columns: [shop, day]}}", "'both' has more than 1,000 values"),
     (BINARY + "columns: {target: price}", "For a numeric target, use `task: regression`"),
     (MULTICLASS + "columns: {target: price, prediction: score}", "For a numeric target, use `task: regression`"),
-    (MULTICLASS + "columns: {target: user, prediction: shop}", "up to 1,000 classes"),
-    (MULTICLASS + "columns: {target: product, prediction: shop}", "up to 1,000 classes"),
+    (MULTICLASS + "columns: {target: user, prediction: shop}", "up to 50,000 classes"),
+    (MULTICLASS + "columns: {target: user, score: {0: score, 1: price}}", "with scores, which has up to 1,000 classes"),
+    (MULTICLASS + "columns: {target: product, prediction: shop}", "up to 50,000 classes"),
 ]
 
 

@@ -56,7 +56,7 @@ def table(target, prediction=None, **more):
         ),
         (MULTICLASS, table(["cat", "dog"], ["cat", "Dog"]), ["'dog'", "'Dog'", "row 2"]),
         (MULTICLASS, table(np.arange(50) / 7, np.arange(50) / 7), ["'target'", "task: regression"]),
-        (MULTICLASS, table(range(1200), range(1200)), ["'target'", "1,000"]),
+        (MULTICLASS, table(range(50_001), range(50_001)), ["'target'", "50,000"]),
         ({**MULTICLASS, "classes": ["a", "b", "c"]}, table(["a", "x"], ["a", "b"]), ["'x'", "row 2"]),
         (
             {**MULTICLASS, "metrics": {"f1": {"class": "dgo"}}},

@@ -1,4 +1,4 @@
-"""The macro or weighted average of a metric over the classes, or over each pair of classes."""
+"""The macro or weighted average of a metric of scores over the classes, or over each pair of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from ...core.metric import Metric
 from ...core.rows import Floats
 from ...core.statistic import ClassContrast
 from ...statistics.counts import Outcomes, Support
-from ..expansion import Estimate, Expansion
+from ..expansion import Estimate, Expansion, SliceAccess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class ClassAverage(Expansion):
         """Whether the metric reads predicted labels, for which a class that is only predicted counts too."""
         return isinstance(self.weigh_by, Outcomes)
 
-    def combine(self, parts: Sequence[Estimate], classes: Sequence[str]) -> Estimate:
+    def combine(self, parts: Sequence[Estimate], within: SliceAccess) -> Estimate:
         if failed := next((part for part in parts if part.weighing is None), None):
             return failed
         if not parts:
@@ -42,7 +42,7 @@ class ClassAverage(Expansion):
         if not np.isfinite(value):
             return Estimate(reason=parts[gaps[0] if gaps else 0].reason)
         fate = f"counts as {self._worst:g} in" if self._counted else "is left out of"
-        notes = [] if self.metric.pairwise() else [f"class {classes[at]!r} {fate} the average" for at in gaps]
+        notes = [] if self.metric.pairwise() else [f"class {within.classes[at]!r} {fate} the average" for at in gaps]
         bounds = [w * part.error_bound for w, part in zip(weights, parts, strict=True) if part.error_bound is not None]
         boundary = [
             float(value + weight * (other - own))

@@ -1,6 +1,6 @@
 """Reads a binary task's rows: each label as True for the positive class, and that class's score."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -67,9 +67,9 @@ class BinaryDecoder(LabelDecoder):
     def _thresholded(self) -> Self:
         return replace(self, threshold=0.5 if self.stated_threshold is None else self.stated_threshold)
 
-    def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
+    def _encoded(self, coded: Coded, keys: Sequence[str]) -> Array:
         positive = np.zeros(len(coded.codes), bool)
-        for code in (code for code, label in labels.items() if label == self.classes.positive):
+        for code in (code for code, key in zip(coded.first, keys, strict=True) if key == self.classes.positive):
             positive |= coded.codes == code
         return positive
 

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ...core import limits
 from ...core.errors import DataError, listing, suggestion
 from ...core.hashing import label_word
 from ...core.labels import canonical, is_list, natural_order
-from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key, spelled
+from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 
+_Found = TypeVar("_Found")
+_FEW = 64
 _MOST_FRACTIONS = 20  # half-star ratings are classes; more such numbers than this are measurements
 _SOFT = "Targets are classes, and soft labels are not supported: turn each probability into a class first."
+
+
+class _Memo(dict[str, _Found]):
+    """Each batch of many classes brings the same labels again."""
+
+    def __init__(self, work: Callable[[str], _Found]) -> None:
+        self._work = work
+
+    def __missing__(self, text: str) -> _Found:
+        found = self[text] = self._work(text)
+        return found
 
 
 @dataclass(frozen=True)
@@ -33,14 +46,26 @@ class Classes:
     """Those of them that the targets alone show. Only these may change the data's fingerprint."""
     seen: Mapping[str, Sighting] = field(default_factory=dict)
     """The labels of an earlier scan."""
+    scored: bool = False
+    """Whether each row has a score for each class."""
+    _canonical: _Memo[str] = field(default_factory=lambda: _Memo(canonical), compare=False, repr=False)
+
+    @property
+    def most(self) -> int:
+        return limits.SCORED_CLASSES if self.scored or self.binary else limits.CLASSES
 
     @cached_property
     def codes(self) -> frozenset[str]:
-        return self.found_codes | codes_stated(self.spellings)
+        return self.found_codes | self._stated_codes
+
+    @cached_property
+    def _stated_codes(self) -> frozenset[str]:
+        are_distinct = len(set(self.keys(self.spellings, ()))) == len(self.spellings)
+        return frozenset() if are_distinct else codes_stated(self.spellings)
 
     @cached_property
     def listed(self) -> dict[str, str]:
-        return spelled(self.spellings, self.codes)
+        return dict(zip(self.keys(self.spellings), self.spellings, strict=True))
 
     @cached_property
     def positive(self) -> str:
@@ -57,19 +82,32 @@ class Classes:
 
     @property
     def may_be_codes(self) -> bool:
-        return any("." in canonical(label) for label in (*self.spellings, self.stated_positive or ""))
+        return any("." in self._canonical[label] for label in (*self.spellings, self.stated_positive or ""))
 
     def key(self, label: object) -> str:
         return label_key(label, self.codes)
 
     @cached_property
     def _fingerprinted_codes(self) -> frozenset[str]:
-        return self.target_codes | codes_stated(self.spellings if self.vouched else ())
+        return self.target_codes | (self._stated_codes if self.vouched else frozenset())
 
-    def word(self, label: str) -> int:
-        return label_word(label_key(label, self._fingerprinted_codes))
+    def keys(self, spellings: Collection[str], codes: Collection[str] | None = None) -> list[str]:
+        keys, codes = list(map(self._canonical.__getitem__, spellings)), self.codes if codes is None else codes
+        return [text if key in codes else key for text, key in zip(spellings, keys, strict=True)] if codes else keys
+
+    @cached_property
+    def _words(self) -> _Memo[int]:
+        return _Memo(label_word)
+
+    def words(self, spellings: Collection[str]) -> list[int]:
+        return list(map(self._words.__getitem__, self.keys(spellings, self._fingerprinted_codes)))
+
+    @cached_property
+    def indexes(self) -> dict[str, int]:
+        return {label: index for index, label in enumerate(self.listed)}
 
     def having_seen(self, sightings: Sightings) -> Classes:
+        self.check(sightings)
         targets = sightings.targets()
         found = replace(
             self, found_codes=codes_among(targets, sightings.predictions()), target_codes=codes_among(targets)
@@ -100,8 +138,20 @@ class Classes:
         return self if self.spellings else replace(self, spellings=positions, origin="scores")
 
     def check_so_far(self, sightings: Sightings) -> None:
+        """Many labels are checked only each time that they double, so `check` must follow the last batch."""
+        if (
+            len(sightings) <= _FEW
+            or len(sightings) >= 2 * sightings.checked
+            or max(map(len, sightings.sides)) > self.most
+        ):
+            self.check(sightings)
+
+    def check(self, sightings: Sightings) -> None:
+        if sightings.checked == len(sightings):
+            return
+        sightings.checked = len(sightings)
         for sighting in sightings.in_order() if self.codes else ():
-            if canonical(sighting.spelling) in self.codes and not sighting.is_text:
+            if canonical(sighting.spelling) in self.codes and not sighting.column.is_text:
                 raise DataError(
                     f"The label {sighting} is stored as a number, but some classes differ only in their trailing "
                     "zeros, so it could be either. Store that column as text."
@@ -114,18 +164,18 @@ class Classes:
                     f"The data holds the label {sighting}, but without quotes the spec's {sighting.spelling} is read "
                     f'as a number. Quote it in the spec: "{sighting.spelling}".'
                 )
-            if label not in self.listed and is_list(label):
+            if label.startswith("[") and label not in self.listed and is_list(label):
                 raise DataError(
                     f"The label {sighting} is a list, but a cell must hold a single class. If it is the name of a "
                     "class, list it under `classes`."
                 )
             if (other := folded.setdefault(label.casefold(), sighting)) is not sighting:
                 raise DataError(f"The labels {other} and {sighting} differ only in case. Spell them alike.")
-        fractions = [sighting for label, sighting in seen.items() if FRACTION.fullmatch(label)]
+        fractions = [sighting for label, sighting in seen.items() if "." in label and FRACTION.fullmatch(label)]
         if self.binary and not self.vouched and self.positive not in seen.keys() - {"0", "1"}:
             _refuse_soft_targets(seen)
-        if len(seen) > limits.CLASSES or (len(fractions) > _MOST_FRACTIONS and not self.listed):
-            raise self.not_labels((fractions or [*seen.values()][::-1])[0].column)
+        if len(seen) > self.most or (len(fractions) > _MOST_FRACTIONS and not self.listed):
+            raise self.not_labels((fractions or [*seen.values()][::-1])[0].column.name)
         if self.listed and (strangers := [sighting for label, sighting in seen.items() if label not in self.listed]):
             _refuse_soft_targets({key: one for key, one in seen.items() if key not in self.listed})
             source = "that have scores" if self.origin == "scores" else "of the spec"
@@ -137,7 +187,10 @@ class Classes:
             third = [sighting for label, sighting in seen.items() if label != self.positive][1]
             other_task = "For more classes, use `task: multiclass`; for a quantity, `task: regression`."
             hint = "Name scores as `columns.score`." if fractions else other_task
-            if not fractions and sum(one.is_prediction for one in seen.values()) == len(sightings.predictions()) > 0:
+            if (
+                not fractions
+                and sum(one.column.is_prediction for one in seen.values()) == len(sightings.predictions()) > 0
+            ):
                 hint = "The predictions have no label in common with the targets. Spell them alike."
             raise DataError(
                 f"A binary task has two labels, but {fractions[0] if fractions else third} makes a third: "
@@ -146,10 +199,13 @@ class Classes:
 
     def check_common(self, sightings: Sightings) -> list[str]:
         """Refuses predictions that are spelled in other codes than the targets, and warns where they may be."""
-        targets, predicted = (
-            {self.key(one.spelling): one for one in side} for side in (sightings.targets(), sightings.predictions())
-        )
+        targets, predicted = (dict(zip(self.keys(side), side.values(), strict=True)) for side in sightings.sides)
         if self.vouched or not predicted:
+            return []
+        is_shifted = False
+        if len(targets) == len(predicted) and targets.keys() ^ predicted.keys() == {"0", str(len(targets))}:
+            is_shifted = targets.keys() | predicted.keys() == set(map(str, range(len(targets) + 1)))
+        if not is_shifted and not targets.keys().isdisjoint(predicted):
             return []
         both = (
             f"The targets are {listing(sorted(targets, key=natural_order))}, and the predictions are "
@@ -159,12 +215,16 @@ class Classes:
         if targets.keys().isdisjoint(predicted):
             _refuse_soft_targets(targets)
             raise DataError(f"{both} They have no label in common, so every row would count as wrong. {remedy}")
-        from_zero, from_one = ({str(at + start) for at in range(len(targets))} for start in (0, 1))
-        is_shifted = [set(targets), set(predicted)] in ([from_zero, from_one], [from_one, from_zero])
-        return [f"{both} One side may count from 0 and the other from 1. {remedy}"] * is_shifted
+        return [f"{both} One side may count from 0 and the other from 1. {remedy}"]
 
     def not_labels(self, column: str) -> DataError:
-        task, most = ("binary", "two") if self.binary else ("multiclass", f"up to {limits.CLASSES:,}")
+        task, most = ("binary", "two") if self.binary else ("multiclass", f"up to {self.most:,}")
+        if self.scored and not self.binary:
+            return DataError(
+                f"Column {column!r} holds too many different values to be the labels of a multiclass task with "
+                f"scores, which has {most} classes. Predicted labels alone, without `columns.score`, may have up to "
+                f"{limits.CLASSES:,}. For a numeric target, use `task: regression`."
+            )
         return DataError(
             f"Column {column!r} holds too many different values to be the labels of a {task} task, which has "
             f"{most} classes. For a numeric target, use `task: regression`; name scores as `columns.score`. {_SOFT}"
@@ -172,10 +232,12 @@ class Classes:
 
     def settled(self, sightings: Sightings) -> Sequence[str]:
         """The classes' spellings in the statistics' order, once every row is read."""
+        self.check(sightings)
         seen = self._by_key(sightings)
-        found = {label: seen[label].spelling for label in sorted(seen, key=natural_order)}
         if not self.binary:
-            return list((self.listed if self.origin == "spec" else {**self.listed, **found}).values())
+            found = {} if self.origin == "spec" else {label: one.spelling for label, one in seen.items()}
+            return list({**self.listed, **found}.values())
+        found = {label: seen[label].spelling for label in sorted(seen, key=natural_order)}
         labels = {**found, **self.listed}
         if self.stated_positive is None and not are_signs(labels):
             raise DataError(f"The labels are {listing(labels.values())}. Say which is positive with `positive_label`.")
@@ -190,8 +252,9 @@ class Classes:
 
     def _by_key(self, sightings: Sightings) -> dict[str, Sighting]:
         seen: dict[str, Sighting] = {}
-        for sighting in sightings.in_order():
-            seen.setdefault(self.key(sighting.spelling), sighting)
+        ordered = sightings.in_order()
+        for key, sighting in zip(self.keys([one.spelling for one in ordered]), ordered, strict=True):
+            seen.setdefault(key, sighting)
         return seen
 
 
@@ -201,7 +264,7 @@ def are_signs(labels: Iterable[str]) -> bool:
 
 
 def _refuse_soft_targets(seen: Mapping[str, Sighting]) -> None:
-    targets = {label: one for label, one in seen.items() if not one.is_prediction}
+    targets = {label: one for label, one in seen.items() if not one.column.is_prediction}
     soft = [one for label, one in targets.items() if FRACTION.fullmatch(label) and 0 < float(label) < 1]
     if soft and len(soft) + len(targets.keys() & {"0", "1"}) == len(targets):
         raise DataError(

@@ -3,14 +3,12 @@
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ...core import limits
 from ...core.batch import Usage
 from ...core.columns import BatchCells, Cells, Coded, MissingCell, text_of
 from ...core.rows import Array, Rows, read_only
@@ -19,12 +17,13 @@ from ...core.statistic import Summary
 from ..decoder import Decoded, Decoder
 from .classes import Classes
 from .score_check import ROUNDING, ScoreCheck, ScoreKind
-from .sightings import Sighting, Sightings
+from .sightings import LabelColumn, Sightings
 
 
 @dataclass
 class LabelProfile(Summary):
     labels: Sightings = field(default_factory=Sightings)
+    rows: int = 0
     check: ScoreCheck = field(default_factory=ScoreCheck)
     lowest_score: float = math.inf
     highest_score: float = -math.inf
@@ -35,6 +34,7 @@ class LabelProfile(Summary):
 
     def merge(self, other: Self) -> None:
         self.labels.merge(other.labels)
+        self.rows += other.rows
         self.check.merge(other.check)
         self.counts.update(other.counts)
         self.lowest_score = min(self.lowest_score, other.lowest_score)
@@ -56,8 +56,8 @@ class LabelDecoder(Decoder):
     """The key of a metric that does."""
 
     @abstractmethod
-    def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
-        """The labels as `Rows` holds them. `labels` gives the key of each code."""
+    def _encoded(self, coded: Coded, keys: Sequence[str]) -> Array:
+        """The labels as `Rows` holds them. `keys` has one for each code that occurs."""
 
     @abstractmethod
     def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
@@ -74,21 +74,21 @@ class LabelDecoder(Decoder):
         return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.scores)]
 
     def decode(self, part: BatchCells, profiling: bool) -> Decoded:
-        profile = LabelProfile()
+        profile = LabelProfile(rows=len(part))
         coded, texts = self._labels(part, self.target, profile)
         rows = Rows(self._keyed(coded, texts))
         if self.prediction is not None:
             rows = Rows(rows.target, self._keyed(*self._labels(part, self.prediction, profile)))
         scores = self._scores(part, profile) if self.scores else None
-        self.check_so_far(profile)
+        if self.classes.binary:  # its scores are read by what its labels are
+            self.check_so_far(profile)
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
             shares = np.full((len(part), *self.constant.shape), self.constant, order="F")
             rows = self._with_scores(Rows(rows.target), shares, part, None)
         elif scores is not None:
             rows = self._with_scores(rows, scores, part, profile if profiling else None)
-        words = {code: self.classes.word(text) for code, text in texts.items()}
-        return Decoded(rows, lambda: coded.looked_up(words, np.uint64), profile)
+        return Decoded(rows, lambda: coded.in_turn(self.classes.words(texts), np.uint64), profile)
 
     def check_so_far(self, profile: LabelProfile) -> None:
         self.classes.check_so_far(profile.labels)
@@ -99,23 +99,23 @@ class LabelDecoder(Decoder):
         if (rows := profile.counts["saturated"]) > 1:
             yield f"In {rows:,} rows the logit is so large that the probability is 1, so these rows tie in any ranking."
 
-    def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Coded, dict[int, str]]:
-        cells = part.cells[column]
-        if (coded := cells.coded(2 * limits.CLASSES)) is None:  # several spellings may be one label
+    def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Coded, list[str]]:
+        """With the spelling of each code that occurs."""
+        if (coded := part.cells[column].coded(2 * self.classes.most)) is None:  # several spellings may be one label
             raise self.classes.not_labels(column)
-        texts, place = {}, part.batch.places.get(column, part.batch.place)
-        for code, index in coded.first.items():
-            if (text := text_of(value := coded.values[code])) is None:
-                raise MissingCell
-            texts[code], row = text, part.row(index)
-            is_prediction, is_text = column != self.target, isinstance(value, str)
-            profile.labels.add(
-                Sighting(text, column, is_prediction, is_text, part.batch.start + row, partial(place, row))
-            )
+        values = [coded.values[code] for code in coded.first]
+        texts = list(filter(None, map(text_of, values)))
+        if len(texts) < len(values):
+            raise MissingCell
+        batch, indexes = part.batch, np.fromiter(coded.first.values(), np.int64)
+        rows = batch.start + (indexes if part.kept is None else part.kept[indexes])
+        place = batch.places.get(column, batch.place)
+        seen = LabelColumn(column, column != self.target, isinstance(values[0], str), batch.start, place)
+        profile.labels.add(seen, texts, rows.tolist())
         return coded, texts
 
-    def _keyed(self, coded: Coded, texts: Mapping[int, str]) -> Array:
-        return read_only(self._encoded(coded, {code: self.classes.key(text) for code, text in texts.items()}))
+    def _keyed(self, coded: Coded, texts: Sequence[str]) -> Array:
+        return read_only(self._encoded(coded, self.classes.keys(texts)))
 
     def _scores(self, part: BatchCells, profile: LabelProfile) -> Array:
         """Checked, and as probabilities if they were logits."""

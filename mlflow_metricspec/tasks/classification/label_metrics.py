@@ -287,6 +287,20 @@ def _squared_distance(rows: Rows) -> Array:
     return np.square(rows.shared(_distance))
 
 
+def _mean_distance(first: Floats, second: Floats) -> Floats:
+    """Between labels drawn from two sets of class shares: the chance, at each step, that it lies between them."""
+    below = [np.cumsum(shares[..., :-1], axis=-1) for shares in (first, second)]
+    above = [np.cumsum(shares[..., :0:-1], axis=-1)[..., ::-1] for shares in (first, second)]
+    return _sum(below[0] * above[1] + below[1] * above[0])
+
+
+def _mean_square(first: Floats, second: Floats) -> Floats:
+    """The same for the squared distance: both variances, and the square of the means' distance."""
+    order = np.arange(first.shape[-1])
+    ours, theirs = (_sum(shares * order)[..., None] for shares in (first, second))
+    return _sum(first * (order - ours) ** 2 + second * (order - theirs) ** 2) + (ours - theirs)[..., 0] ** 2
+
+
 class Kappa(_OfClasses):
     """Cohen's κ: 1 − observed disagreement / disagreement expected by chance.
 
@@ -307,9 +321,7 @@ class Kappa(_OfClasses):
         actual, predicted = _shares(classes.actual), _shares(classes.predicted)
         if distance is None:
             return 1 - _sum(classes.fn) / _sum(classes.actual) / _disagreement(actual, predicted)
-        order = np.arange(actual.shape[-1])
-        apart = np.abs(order[:, None] - order) ** (1.0 if self.weighting == "linear" else 2.0)
-        return 1 - distance / _sum((actual @ apart) * predicted)
+        return 1 - distance / (_mean_distance if self.weighting == "linear" else _mean_square)(actual, predicted)
 
     def needs_class_order(self) -> bool:
         return self.weighting is not None

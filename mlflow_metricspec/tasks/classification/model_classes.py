@@ -38,7 +38,7 @@ def check_scored(scored: Collection[str], classes: Classes) -> list[str]:
         first = classes.seen[unseen[0]]
         raise DataError(
             f"The model's classes are {_shown(scored)}, and the target is {quoted(first.spelling)} "
-            f"in column {first.column!r} at {first.place()}. "
+            f"in column {first.column.name!r} at {first.place()}. "
             f"If it was trained on encoded labels: {NAME_THE_CLASSES}"
             + ("" if classes.binary else " If it only lacks this class, list all of them under `classes`.")
         )

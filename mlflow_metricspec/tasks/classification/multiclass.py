@@ -1,12 +1,15 @@
 """The multiclass task: a metric of one class against the rest is averaged over the classes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
 
+from ...core import limits
 from ...core.batch import require_column
+from ...core.errors import DataError
 from ...core.labels import canonical, spelling
 from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array
@@ -92,15 +95,20 @@ class Multiclass(Classification):
             prediction=self._prediction(columns.prediction, names),
             scores=scores,
             score_kind=self.score_kind,
-            classes=classes,
+            classes=replace(classes, scored=bool(scores)),
             needs_probabilities=probability_need(entries),
         )
 
     def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds=False)
-        return ClassOutputReader(
-            self.columns, chosen, self._classes().having_seen(targets().labels), needs, self.score_kind
-        )
+        classes = self._classes().having_seen(targets().labels)
+        are_few = len(classes.known) <= limits.SCORED_CLASSES
+        if needs.scores and not are_few:
+            raise DataError(
+                f"The metric {needs.scores!r} needs scores, which are taken for up to {limits.SCORED_CLASSES:,} "
+                f"classes, and there are {len(classes.known):,}. Keep to metrics of predicted labels."
+            )
+        return ClassOutputReader(self.columns, chosen, classes, needs, self.score_kind, wants_scores=are_few)
 
     @classmethod
     def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:

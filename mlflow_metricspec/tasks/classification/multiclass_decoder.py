@@ -1,15 +1,17 @@
 """Reads a multiclass task's rows: each label as the index of its class, and a score for each class."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
+from ...core import limits
 from ...core.columns import BatchCells, Coded
 from ...core.errors import DataError, listing, suggestion
 from ...core.labels import natural_order
-from ...core.metric import Entries, MetricEntry
+from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import ClassContrast
 from ...statistics.counts import Support
@@ -17,6 +19,7 @@ from ..decoder import Conclusion, Prescan
 from ..expansion import Expansion
 from .averaging import ClassAverage
 from .decoder import LabelDecoder, LabelProfile
+from .label_average import ClassMean, OverClasses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,11 @@ class MulticlassDecoder(LabelDecoder):
     @property
     def contrast(self) -> ClassContrast:
         return ClassContrast(len(self.classes.listed))
+
+    @property
+    def has_batch_cost(self) -> bool:
+        """Each label is looked up once in a batch. Until they are known, there may be many."""
+        return not self.scores and not 0 < len(self.classes.listed) <= limits.SCORED_CLASSES
 
     def prepared(self, prescan: Prescan) -> Self:
         """Counts are laid out by class, so the classes must be known before them."""
@@ -48,6 +56,9 @@ class MulticlassDecoder(LabelDecoder):
     def each_class(self) -> list[ClassContrast]:
         return [replace(self.contrast, positive=index) for index in range(self.contrast.classes)]
 
+    def measured_as(self, entry: MetricEntry) -> Metric:
+        return ClassMean.fitting(entry) or entry.metric
+
     def expand(self, key: str, entry: MetricEntry) -> Expansion:
         labels = list(self.classes.listed)
         if entry.class_ is not None:
@@ -59,6 +70,13 @@ class MulticlassDecoder(LabelDecoder):
             return Expansion([ClassContrast(len(labels), labels.index(label))])
         if entry.average in (None, "micro"):
             return Expansion([self.contrast])
+        if mean := ClassMean.fitting(entry):
+            return OverClasses([self.contrast], mean=mean)
+        if entry.metric.pairwise() and len(labels) > limits.PAIRED_CLASSES:
+            raise DataError(
+                f"The metric {key!r} sets each class against each other (ovo), which is done for up to "
+                f"{limits.PAIRED_CLASSES:,} classes, and there are {len(labels):,}. Use `multi_class: ovr`."
+            )
         return ClassAverage.of(entry.metric, len(labels), weighted=entry.average == "weighted")
 
     def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
@@ -75,6 +93,11 @@ class MulticlassDecoder(LabelDecoder):
             )
         if rows := profile.counts["unnormalized"]:
             warnings.append(f"In {rows:,} rows the class probabilities do not sum to 1. They are used as they are.")
+        if len(classes) > max(limits.SCORED_CLASSES, profile.rows / 2) and not self.classes.vouched:
+            warnings.append(
+                f"There are {len(classes):,} classes in {profile.rows:,} rows. If column {self.target!r} holds a "
+                "quantity, use `task: regression`."
+            )
         ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
         if ordered and self.classes.origin != "spec" and len(classes) > 2 and any(natural_order(c)[0] for c in classes):
             warnings.append(
@@ -82,9 +105,9 @@ class MulticlassDecoder(LabelDecoder):
             )
         return Conclusion(classes, range(len(classes)), None, profile.has_probabilities, warnings)
 
-    def _encoded(self, coded: Coded, labels: Mapping[int, str]) -> Array:
-        index = {label: index for index, label in enumerate(self.classes.listed)}
-        return coded.looked_up({code: index.get(label, 0) for code, label in labels.items()}, np.int32)
+    def _encoded(self, coded: Coded, keys: Sequence[str]) -> Array:
+        """A label that is no class is refused when the batch is checked."""
+        return coded.in_turn(list(map(self.classes.indexes.get, keys, repeat(0))), np.int32)
 
     def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
         if scores.ndim == 1:

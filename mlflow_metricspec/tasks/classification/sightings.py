@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 from ...core.errors import quoted
 from ...core.labels import canonical, natural_order, spelling
@@ -14,43 +15,60 @@ FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """Where a spelling first occurs in a column."""
+class LabelColumn:
+    """A column of labels in one batch."""
 
-    spelling: str
-    column: str
+    name: str
     is_prediction: bool
     is_text: bool
-    """False for a typed number, which has lost any trailing zero."""
+    """False for typed numbers, which have lost any trailing zero."""
+    start: int
+    place: Callable[[int], str]
+
+
+class Sighting(NamedTuple):
+    """Where a spelling first occurs in a column."""
+
     row: int
-    place: Callable[[], str]
+    spelling: str
+    column: LabelColumn
+
+    def place(self) -> str:
+        return self.column.place(self.row - self.column.start)
 
     def __str__(self) -> str:
-        return f"{quoted(self.spelling)} (column {self.column!r}, {self.place()})"
+        return f"{quoted(self.spelling)} (column {self.column.name!r}, {self.place()})"
 
 
 @dataclass
 class Sightings(Summary):
-    first: dict[tuple[bool, str], Sighting] = field(default_factory=dict)
+    sides: tuple[dict[str, Sighting], ...] = field(default_factory=lambda: ({}, {}))
+    """By spelling: the targets, and the predictions."""
+    checked: int = 0
+    """How many there were when they were last checked."""
 
-    def add(self, sighting: Sighting) -> None:
-        key = sighting.is_prediction, sighting.spelling
-        if key not in self.first or sighting.row < self.first[key].row:
-            self.first[key] = sighting
+    def __len__(self) -> int:
+        return sum(map(len, self.sides))
+
+    def add(self, column: LabelColumn, spellings: Iterable[str], rows: Iterable[int]) -> None:
+        first = self.sides[column.is_prediction]
+        for text, row in zip(spellings, rows, strict=True):
+            if text not in first or row < first[text].row:
+                first[text] = Sighting(row, text, column)
 
     def merge(self, other: Self) -> None:
-        for sighting in other.first.values():
-            self.add(sighting)
+        for first, theirs in zip(self.sides, other.sides, strict=True):
+            first |= {text: one for text, one in theirs.items() if text not in first or one.row < first[text].row}
 
     def in_order(self) -> list[Sighting]:
         """Targets before predictions, then by position."""
-        return sorted(self.first.values(), key=lambda one: (one.is_prediction, one.row))
+        return [*self.targets(), *self.predictions()]
 
     def targets(self) -> list[Sighting]:
-        return [one for one in self.in_order() if not one.is_prediction]
+        return sorted(self.sides[0].values(), key=attrgetter("row"))
 
     def predictions(self) -> list[Sighting]:
-        return [one for one in self.in_order() if one.is_prediction]
+        return sorted(self.sides[1].values(), key=attrgetter("row"))
 
 
 def codes_among(*columns: Sequence[Sighting]) -> frozenset[str]:
@@ -61,8 +79,8 @@ def codes_among(*columns: Sequence[Sighting]) -> frozenset[str]:
     spellings: dict[str, set[str]] = {}
     coded = set()
     for column in columns:
-        texts = [one.spelling for one in column if one.is_text and "." in canonical(one.spelling)]
-        texts = [text for text in texts if FRACTION.fullmatch(text)]
+        texts = [one.spelling for one in column if "." in one.spelling and one.column.is_text]
+        texts = [text for text in texts if "." in canonical(text) and FRACTION.fullmatch(text)]
         for text in texts:
             spellings.setdefault(canonical(text), set()).add(text)
         if len({len(text.partition(".")[2]) for text in texts}) > 1:

@@ -28,9 +28,9 @@ def check_labels(classes: list[Node], scored: list[Node], chosen: list[Node], pr
 
 def scored_classes(score: Node, listed: Sequence[str], problems: Problems) -> list[Node]:
     """The keys of a mapping from class to column."""
-    if not 2 <= len(score.entries) <= limits.CLASSES:
+    if not 2 <= len(score.entries) <= limits.SCORED_CLASSES:
         example = "{cat: p_cat, dog: p_dog}"
-        problems.add(score, f"must map each of 2 to {limits.CLASSES:,} classes to its column: {example}.")
+        problems.add(score, f"must map each of 2 to {limits.SCORED_CLASSES:,} classes to its column: {example}.")
         return []
     owners: dict[str, Any] = {}
     for key, node in score.entries.items():

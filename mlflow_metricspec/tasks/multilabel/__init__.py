@@ -32,7 +32,7 @@ from .outputs import LabelSetReader
 from .starter import MultilabelStarter
 
 _ROLES = ("target", "prediction", "score")
-_ByLabel = Annotated[dict[str, Text], Field(min_length=1, max_length=limits.CLASSES)]
+_ByLabel = Annotated[dict[str, Text], Field(min_length=1, max_length=limits.SCORED_CLASSES)]
 
 
 class LabelColumnRoles(Columns):
@@ -54,7 +54,7 @@ class Multilabel(Task):
     output_keys = ("classes", "score_kind")
 
     columns: LabelColumnRoles = LabelColumnRoles()
-    classes: Annotated[tuple[Label, ...], Field(min_length=1, max_length=limits.CLASSES)] | None = Field(
+    classes: Annotated[tuple[Label, ...], Field(min_length=1, max_length=limits.SCORED_CLASSES)] | None = Field(
         default=None, description="Every label, in the order of a model's outputs. Any other is an error."
     )
     threshold: float | None = Field(default=None, description="A row has each label whose score >= threshold.")

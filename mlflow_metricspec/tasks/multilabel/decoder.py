@@ -19,6 +19,7 @@ from ...core.scores import scores_in, softmax
 from ...core.spec_parts import names_in
 from ...core.statistic import ClassContrast, ScanResult, Summary
 from ...statistics.counts import Support
+from ..classification.label_average import ClassMean, OverClasses
 from ..classification.label_metrics import Accuracy
 from ..decoder import Conclusion, Decoded, Decoder, Prescan
 from ..expansion import Expansion
@@ -97,7 +98,7 @@ class LabelSetDecoder(Decoder):
         return Decoded(rows, lambda: self._words(rows.target), profile)
 
     def check_so_far(self, profile: LabelSetProfile) -> None:
-        if len(profile.seen.names | profile.seen.predicted) > limits.CLASSES:
+        if len(profile.seen.names | profile.seen.predicted) > limits.SCORED_CLASSES:
             raise too_many(str(self.truth))
 
     def as_constant(self, prescan: Prescan) -> Self:
@@ -114,7 +115,7 @@ class LabelSetDecoder(Decoder):
     def measured_as(self, entry: MetricEntry) -> Metric:
         if entry.average == "samples":
             return RowAverage(of=entry.metric)
-        return ExactMatch() if type(entry.metric) is Accuracy else entry.metric
+        return ExactMatch() if type(entry.metric) is Accuracy else ClassMean.fitting(entry) or entry.metric
 
     def expand(self, key: str, entry: MetricEntry) -> Expansion:
         if entry.class_ is not None:
@@ -124,6 +125,8 @@ class LabelSetDecoder(Decoder):
                     f"{suggestion(label, self.labels)} If the data may lack it, list it under `classes`."
                 )
             return Expansion([replace(self.contrast, positive=self.labels.index(label))])
+        if mean := ClassMean.fitting(entry):
+            return OverClasses([self.contrast], mean=mean)
         if entry.average in ("macro", "weighted"):
             average = LabelAverage.of(entry.metric, len(self.labels), weighted=entry.average == "weighted")
             return replace(average, contrasts=self.each_class())

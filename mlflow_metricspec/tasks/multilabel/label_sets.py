@@ -52,7 +52,7 @@ class LabelLists:
             raise MissingCell
         if not len(items.array):
             return cls(cells, bounds, Coded(np.zeros(0, np.intp), [], {}))
-        if (coded := items.coded(limits.CLASSES)) is None:
+        if (coded := items.coded(limits.SCORED_CLASSES)) is None:
             raise too_many(cells.name)
         return cls(cells, bounds, coded)
 
@@ -127,4 +127,4 @@ def _indicator(cells: Cells) -> Array:
 
 
 def too_many(column: str) -> DataError:
-    return DataError(f"Column {column!r} has more than {limits.CLASSES:,} labels, which is the limit.")
+    return DataError(f"Column {column!r} has more than {limits.SCORED_CLASSES:,} labels, which is the limit.")

@@ -8,21 +8,30 @@ from pydantic import Field
 
 from ....charts.cells import cells, weights
 from ....charts.listings import first_rows, size_heading, weakest_first
-from ....charts.style import INK, WIDTH, Axes, Figure, finish, labels, name_axes, room_for
+from ....charts.style import (
+    BLUE,
+    INK,
+    WIDTH,
+    Axes,
+    Figure,
+    finish,
+    group_digits,
+    labels,
+    name_axes,
+    name_rows,
+    room_for,
+)
 from ....charts.wording import number, percent
+from ....core import limits
 from ....core.artifact import Listed, Listing, Setting
 from ....core.result import Chart, Result
 from ....core.rows import Array, Floats
 from ....core.statistic import Statistic
-from ....statistics.counts import Confusion, Margins
+from ....statistics.counts import Margins
+from ....statistics.pairs import LabelPairs, Pairs
 from .class_table import class_table
 
-_SHARES = {
-    "rows": (1, "each actual class"),
-    "columns": (0, "each predicted class"),
-    "all": (None, "all rows"),
-    "none": (None, "all rows"),
-}
+_SHARES = {"rows": "each actual class", "columns": "each predicted class", "all": "all rows", "none": "all rows"}
 _WITH_SHARES = 10  # up to this many classes, a cell has room for its share under its count
 _WITH_COUNTS = 32
 _MOST_CONFUSIONS = 20
@@ -30,7 +39,10 @@ _WITH_LABELS = 60  # past this many, only some classes are labelled, and the tab
 
 
 class ConfusionMatrix(Listed):
-    """The weighted count and the share of each pair of actual and predicted label."""
+    """The weighted count and the share of each pair of actual and predicted label.
+
+    Past 1,000 classes it holds only the most frequent confusions, and the page has each class's own figures.
+    """
 
     name = "confusion_matrix"
     tasks = ("binary", "multiclass")
@@ -40,40 +52,55 @@ class ConfusionMatrix(Listed):
     )
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        return [Confusion()]
+        return [Pairs()]
 
-    def chart(self, setting: Setting, matrix: Floats) -> Chart:
-        order = list(setting.class_order)
-        classes, matrix = np.array(setting.classes, object)[order], matrix[np.ix_(order, order)]
-        axis, _ = _SHARES[self.normalize]
-        shares = matrix / matrix.sum(axis=axis, keepdims=True)
-        listed = np.nonzero((matrix > 0) | (len(order) <= _WITH_LABELS))
+    def chart(self, setting: Setting, pairs: LabelPairs) -> Chart:
+        classes = [setting.classes[at] for at in setting.class_order]
+        place, size = np.argsort(setting.class_order), len(classes)
+        actual, predicted, counts = place[pairs.actual], place[pairs.predicted], pairs.weight
+        if size <= _WITH_LABELS:
+            counts = np.bincount(actual * size + predicted, counts, size * size).astype(np.float64)
+            actual, predicted = np.divmod(np.arange(size * size), size)
+        within = {"rows": actual, "columns": predicted}.get(self.normalize, np.zeros_like(actual))
+        shares = counts / np.bincount(within, counts)[within]
+        details: dict[str, Any] = {"classes": classes}
+        if size > limits.MATRIX_CLASSES:
+            margins = _margins(size, actual, predicted, counts)
+            details["margins"] = [weights(one) for one in (margins.tp, margins.fp, margins.fn)]
+            kept = _most_frequent(actual, predicted, counts)[: limits.LISTED_CONFUSIONS]
+            details["confusions"] = int(np.count_nonzero(actual != predicted))
+            actual, predicted, counts, shares = actual[kept], predicted[kept], counts[kept], shares[kept]
+        names = np.array(classes, object)
         table = {
-            "actual": classes[listed[0]].tolist(),
-            "predicted": classes[listed[1]].tolist(),
-            "count": weights(matrix[listed]),
-            "share": cells(shares[listed]),
+            "actual": names[actual].tolist(),
+            "predicted": names[predicted].tolist(),
+            "count": weights(counts),
+            "share": cells(shares),
         }
-        return Chart(table=table, details={"classes": classes.tolist()})
+        return Chart(table=table, details=details)
 
     def listings(self, result: Result, most: int) -> Sequence[Listing]:
         if result.data.positive_label is not None:
             return []
-        classes, actual, predicted, counts = _entries(result.charts[self.name])
-        wrong = np.where(actual != predicted, counts, 0)
-        pairs = ((actual, counts - wrong), (predicted, wrong), (actual, wrong))
-        margins = Margins(*(np.bincount(at, size, len(classes)).astype(np.float64) for at, size in pairs))
-        mistakes, sizes = np.argsort(-wrong, kind="stable")[: np.count_nonzero(wrong)], margins.actual[actual]
+        chart = result.charts[self.name]
+        classes, actual, predicted, counts = _entries(chart)
+        stored = chart.details.get("margins")
+        margins = Margins(*np.array(stored, float)) if stored else _margins(len(classes), actual, predicted, counts)
+        mistakes, sizes = _most_frequent(actual, predicted, counts), margins.actual[actual]
         rows = (
-            (f"{classes[actual[at]]} → {classes[predicted[at]]}", number(wrong[at]), percent(wrong[at] / sizes[at]))
+            (f"{classes[actual[at]]} → {classes[predicted[at]]}", number(counts[at]), percent(counts[at] / sizes[at]))
             for at in mistakes
         )
         headings = ["actual → predicted", size_heading(result), "of the actual class"]
-        confusions = first_rows("The most frequent confusions", headings, rows, len(mistakes), _MOST_CONFUSIONS)
-        return [weakest_first(result, "class", class_table(classes, margins), most), *[confusions] * bool(wrong.any())]
+        count = chart.details.get("confusions", len(mistakes))
+        confusions = first_rows("The most frequent confusions", headings, rows, count, _MOST_CONFUSIONS)
+        return [weakest_first(result, "class", class_table(classes, margins), most), *[confusions] * bool(count)]
 
     def draw(self, figure: Figure, result: Result) -> None:
         chart, axes = result.charts[self.name], figure.add_subplot()
+        if "margins" in chart.details:
+            _draw_confusions(figure, axes, result, chart)
+            return
         classes, actual, predicted, listed = _entries(chart)
         counts, shares = np.zeros((2, len(classes), len(classes)))
         counts[actual, predicted], shares[actual, predicted] = listed, np.array(chart.table["share"], float)
@@ -104,7 +131,7 @@ class ConfusionMatrix(Listed):
         finish(
             figure,
             "Confusion matrix",
-            f"Counts{at}, with shares of {_SHARES[self.normalize][1]}"
+            f"Counts{at}, with shares of {_SHARES[self.normalize]}"
             + ("." if len(classes) <= _WITH_SHARES else " as colours."),
             height=max(3.7, min(0.45 * len(classes), 0.8 * across)),
             left=left,
@@ -113,10 +140,37 @@ class ConfusionMatrix(Listed):
         )
 
 
+def _draw_confusions(figure: Figure, axes: Axes, result: Result, chart: Chart) -> None:
+    """In place of a matrix whose cells would be smaller than a pixel."""
+    actual, predicted, counts = (chart.table[name][:_MOST_CONFUSIONS] for name in ("actual", "predicted", "count"))
+    shown = list(dict.fromkeys([*actual, *predicted]))
+    short = dict(zip(shown, labels(shown, 24), strict=True))
+    names = [f"{short[one]} → {short[other]}" for one, other in zip(actual, predicted, strict=True)]
+    axes.barh(range(len(names)), counts, 0.7, color=BLUE)
+    name_rows(axes, names or ["No mistakes"])
+    name_axes(axes, size_heading(result).capitalize(), "")
+    group_digits(axes.xaxis)
+    classes, confusions = len(chart.details["classes"]), chart.details["confusions"]
+    subtitle = f"Actual → predicted: {len(names)} of the {confusions:,} pairs that occur among {classes:,} classes."
+    finish(figure, "The most frequent confusions", subtitle, height=3.8, left=room_for(names or ["No mistakes"]) + 0.35)
+
+
+def _margins(classes: int, actual: Array, predicted: Array, counts: Floats) -> Margins:
+    wrong = np.where(actual != predicted, counts, 0)
+    pairs = ((actual, counts - wrong), (predicted, wrong), (actual, wrong))
+    return Margins(*(np.bincount(at, size, classes).astype(np.float64) for at, size in pairs))
+
+
+def _most_frequent(actual: Array, predicted: Array, counts: Floats) -> Array:
+    """The indexes of the mistakes."""
+    wrong = np.flatnonzero((actual != predicted) & (counts > 0))
+    return wrong[np.argsort(-counts[wrong], kind="stable")]
+
+
 def _entries(chart: Chart) -> tuple[list[str], Array, Array, Floats]:
     """The classes, and each listed cell's row, column and count."""
     index = {name: at for at, name in enumerate(chart.details["classes"])}
-    actual, predicted = (np.array([index[name] for name in chart.table[side]]) for side in ("actual", "predicted"))
+    actual, predicted = (np.array([index[name] for name in chart.table[side]], int) for side in ("actual", "predicted"))
     return list(index), actual, predicted, np.array(chart.table["count"], np.float64)
 
 

@@ -1,0 +1,126 @@
+"""The macro or weighted average of a metric of predicted labels, with all classes in one call of the formula."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...core import intervals
+from ...core.metric import Metric, MetricEntry
+from ...core.rows import Floats
+from ...core.statistic import Statistic
+from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
+from ..expansion import ONE_FOR_EACH, Estimate, Expansion, SliceAccess
+from . import label_metrics
+from .averaging import worst_value
+
+
+class ClassMean(Metric):
+    """A class counts if it is among the targets or the predictions, and one without a value counts as the worst."""
+
+    of: Any
+    weighted: bool
+
+    @classmethod
+    def fitting(cls, entry: MetricEntry) -> "ClassMean | None":
+        """None unless the entry averages a formula of `Outcomes`."""
+        by_class = [one for one in entry.metric.statistics() if one.per_class]
+        fits = entry.average in ("macro", "weighted") and by_class == [Outcomes()]
+        return cls(of=entry.metric, weighted=entry.average == "weighted") if fits else None
+
+    @property
+    def better(self) -> Any:  # type: ignore[override]
+        return self.of.better
+
+    @property
+    def bounds(self) -> Any:  # type: ignore[override]
+        return self.of.bounds
+
+    @property
+    def undefined(self) -> Any:  # type: ignore[override]
+        return self.of.undefined
+
+    @property
+    def is_count(self) -> Any:  # type: ignore[override]
+        return self.of.is_count
+
+    def statistics(self) -> Sequence[Statistic]:
+        return [OutcomesByClass() if one.per_class else one for one in self.of.statistics()]
+
+    def formula(self, *views: Any) -> Floats:
+        weights = self.weights(views)
+        values = self.filled(self.by_class(views), weights)
+        mean: Floats = np.einsum("...i,...i", values, weights) / weights.sum(axis=-1)
+        return mean
+
+    def weights(self, views: Sequence[Any]) -> Floats:
+        counts = _counts_in(views)
+        return counts.positives if self.weighted else (counts.positives + counts.fp > 0).astype(np.float64)
+
+    def by_class(self, views: Sequence[Any]) -> Floats:
+        """The metric of each class, along the last axis."""
+        if type(self.of).formula.__module__ == label_metrics.__name__:
+            return np.asarray(self.of.formula(*views), np.float64)
+        # A plugin's formula is promised one class at a time.
+        counts = _counts_in(views)
+        each = (Counts(*one) for one in zip(counts.tp.T, counts.fp.T, counts.fn.T, counts.tn.T, strict=True))
+        values = np.array([self.of.formula(*_with_counts(views, one)) for one in each], np.float64).T
+        if values.shape != counts.tp.shape:
+            raise ValueError(ONE_FOR_EACH)
+        return values
+
+    def filled(self, values: Floats, weights: Floats) -> Floats:
+        if (defined := np.isfinite(values)).all():
+            return values
+        return np.where(defined, values, np.where(weights > 0, worst_value(self.of), 0.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverClasses(Expansion):
+    """Adds what only the single classes can tell: which have no value, and which bound the interval."""
+
+    mean: ClassMean
+
+    def combine(self, parts: Sequence[Estimate], within: SliceAccess) -> Estimate:
+        [whole] = parts
+        if whole.reason:
+            return whole
+        views = within.views()
+        values, weights = self.mean.by_class(views), self.mean.weights(views)
+        gaps = np.flatnonzero(~np.isfinite(values) & (weights > 0)).tolist()
+        fate = f"counts as {worst_value(self.mean.of):g} in the average"
+        whole = replace(whole, notes=[f"class {within.classes[at]!r} {fate}" for at in gaps])
+        if not within.boundary_weight:
+            return whole
+        ends = self._ends(whole, within, self.mean.filled(values, weights), weights / weights.sum())
+        return replace(whole, boundary_values=[*whole.boundary_values, *ends])
+
+    def _ends(self, whole: Estimate, within: SliceAccess, values: Floats, shares: Floats) -> Iterator[float]:
+        """The furthest that the boundary values of one class move the mean, down and up.
+
+        A class has them only if its own resamples pile up. So the classes are resampled alone, the furthest first,
+        and only those that would reach beyond the mean's resamples.
+        """
+        views = within.views()
+        raised = (_with_counts(views, one) for one in each_raised(_counts_in(views), within.boundary_weight))
+        moves = shares * (np.array([self.mean.by_class(one) for one in raised]) - values)
+        moves[~np.isfinite(moves)] = 0
+        reach: tuple[float, float] | None = (0.0, 0.0)
+        if whole.resamples is not None and within.level:
+            # A small sample's interval is only wider.
+            reach = intervals.reach(whole.resamples[1:] - whole.resamples[0], within.level, units=10**9)
+        for sign, covered in zip((-1, 1), reach or (), strict=False):
+            furthest = (sign * moves).max(axis=0)
+            for at in np.argsort(-furthest)[: np.count_nonzero(furthest > covered)].tolist():
+                if within.estimate(self.mean.of, replace(self.contrasts[0], positive=at)).boundary_values:
+                    yield float(whole.value + sign * furthest[at])
+                    break
+
+
+def _counts_in(views: Sequence[Any]) -> Counts:
+    return next(view for view in views if isinstance(view, Counts))
+
+
+def _with_counts(views: Sequence[Any], counts: Counts) -> list[Any]:
+    return [counts if isinstance(view, Counts) else view for view in views]
