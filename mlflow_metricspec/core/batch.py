@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -65,6 +66,12 @@ class Batch:
 
 def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
     return place(int(rows[index]))
+
+
+def place_in_piece(starts: Sequence[int], places: Sequence[Callable[[int], str]], row: int) -> str:
+    """Of a row in batches that were joined."""
+    piece = min(bisect_right(starts, row), len(places)) - 1
+    return places[piece](int(row) - starts[piece])
 
 
 class Outline(NamedTuple):

@@ -4,7 +4,6 @@ A first look at the keys finds where each bundle's rows lie. A table that has th
 held in memory.
 """
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.arrow import contiguous
-from ..core.batch import Batch
+from ..core.batch import Batch, place_in_piece
 from ..core.bundles import bounds_of, changes, ranges, repeated_seeds, stable_order
 from ..core.columns import BatchCells, MissingCell
 from ..core.errors import DataError
@@ -141,10 +140,10 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
         return batches[0]
     starts, first = [0, *accumulate(map(len, batches))], batches[0]
     places: Mapping[str, Callable[[int], str]] = {
-        name: partial(_place_in_piece, starts, [one.places[name] for one in batches]) for name in first.places
+        name: partial(place_in_piece, starts, [one.places[name] for one in batches]) for name in first.places
     }
     columns = {name: _column(name, batches) for name in first.columns}
-    return Batch(columns, first.start, partial(_place_in_piece, starts, [one.place for one in batches]), places=places)
+    return Batch(columns, first.start, partial(place_in_piece, starts, [one.place for one in batches]), places=places)
 
 
 def _column(name: str, batches: Sequence[Batch]) -> pa.Array:
@@ -159,8 +158,3 @@ def _column(name: str, batches: Sequence[Batch]) -> pa.Array:
         )
     except pa.ArrowException as error:
         raise DataError(f"Column {name!r} has several types: {error}") from error
-
-
-def _place_in_piece(starts: Sequence[int], places: Sequence[Callable[[int], str]], row: int) -> str:
-    piece = min(bisect_right(starts, row), len(places)) - 1
-    return places[piece](int(row) - starts[piece])

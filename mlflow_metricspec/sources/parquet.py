@@ -3,55 +3,61 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.arrow import is_text, unpacked
-from ..core.batch import Batch, Features, Outline, Usage, column_key, text_features
+from ..core.arrow import contiguous, is_text, unpacked
+from ..core.batch import Batch, Features, Outline, Usage, column_key, place_in_piece, text_features
 from ..core.errors import DataError
 from .outline import digest_of_files, type_name
+from .parquet_folder import ParquetPart, folder_parts
 from .tables import position
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAGIC = b"PAR1"
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_TABLE_FORMATS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json*": "an Iceberg"}
+_JOINED_BYTES = 2**27
+_WORTH_THREADS = 50_000  # rows
 
 
-class _ParquetPart(NamedTuple):
-    path: Path
-    title: str
-    partition: dict[str, str | None]
-    """The values that folders such as `region=west` give to every row."""
+class _Piece(NamedTuple):
+    """Rows of one file."""
+
+    table: pa.RecordBatch
+    place: Callable[[int], str]
+    layout: int
+    """Equal for neighbouring files whose columns have the same types, in Arrow and in pandas."""
 
 
 class ParquetSource:
     in_memory = False
 
     def __init__(self, path: Path, title: str, expected: Sequence[str]) -> None:
-        self._parts = _folder_parts(path, title) if path.is_dir() else [_ParquetPart(path, title, {})]
+        self._parts = folder_parts(path, title) if path.is_dir() else [ParquetPart(path, title, {})]
         self._ranges: dict[str, Mapping[str, Any]] = {}
         self.rows = 0
         self.names: list[str] = []
-        keys = {column_key(name) for name in expected}
-        for part in self._parts:
+        self._layouts: list[tuple[int, pa.Schema]] = []
+        keys, in_pandas = {column_key(name) for name in expected}, None
+        for at, part in enumerate(self._parts):
             with _opened(part) as file:
                 self.rows += file.metadata.num_rows
                 schema = file.schema_arrow
                 _know_pandas_types(schema)
-                # A pandas index is a column only when it is asked for, and one that counts up is not stored.
-                indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+                stored = schema.pandas_metadata or {}
+            is_alike = at and schema.equals(self._layouts[-1][1]) and stored.get("columns") == in_pandas
+            self._layouts.append(self._layouts[-1] if is_alike else (at, schema))
+            # A pandas index is a column only when it is asked for, and one that counts up is not stored.
+            indexes, in_pandas = stored.get("index_columns", []), stored.get("columns")
             if not path.is_dir():
                 self._ranges = {
                     index["name"]: index
@@ -71,10 +77,12 @@ class ParquetSource:
         # Labels are few, and a dictionary spares decoding each row's text.
         coded = [name for name, kind in wanted.items() if kind == "label" and name not in features]
         start = 0
-        for part, row, table in self._tables([*wanted, *features], size, coded):
+        for pieces in _gathered(self._pieces([*wanted, *features], size, coded), size):
+            table = _joined([piece.table for piece in pieces])
+            starts = [0, *accumulate(len(piece.table) for piece in pieces)]
             columns = {name: unpacked(table[name]) for name in wanted}
             inputs = _frame(table, list(features), dtypes) if features else None
-            yield Batch(columns, start, partial(_place, part.title, row), inputs)
+            yield Batch(columns, start, partial(place_in_piece, starts, [piece.place for piece in pieces]), inputs)
             start += len(table)
 
     def outline(self) -> Outline:
@@ -84,33 +92,30 @@ class ParquetSource:
         paths, _, partitions = zip(*self._parts, strict=True)
         return Outline(types, digest_of_files(paths, partitions))
 
-    def _tables(
-        self, names: Sequence[str], size: int, coded: Sequence[str] = ()
-    ) -> Iterator[tuple[_ParquetPart, int, pa.RecordBatch]]:
+    def _pieces(self, names: Sequence[str], size: int, coded: Sequence[str] = ()) -> Iterator[_Piece]:
         names = list(dict.fromkeys(names))
         for name in names:
             position(name, self.names)
-        for part in self._parts:
-            with _opened(part) as file:
-                schema, rows = file.schema_arrow, file.metadata.num_rows
-            stored = [name for name in names if name in schema.names]
-            for name in names if rows else ():
-                if name not in stored and name not in part.partition and name not in self._ranges:
-                    raise DataError(f"{part.title} has no column {name!r}, which other files in its folder have.")
-            text = [name for name in coded if name in stored and is_text(schema.field(name).type)]
+        for part, (layout, schema) in zip(self._parts, self._layouts, strict=True):
+            present = set(schema.names)
+            stored, implied = ([name for name in names if (name in present) is side] for side in (True, False))
+            text = [name for name in coded if name in present and is_text(schema.field(name).type)]
             row = 0
             with _opened(part, text) as file:
+                rows = file.metadata.num_rows
+                for name in implied if rows else ():
+                    if name not in part.partition and name not in self._ranges:
+                        raise DataError(f"{part.title} has no column {name!r}, which other files in its folder have.")
                 # A few row groups at a time, or Arrow keeps what it has read of the earlier ones.
                 for groups in _group_runs(file.metadata, size):
-                    for table in file.iter_batches(size, row_groups=groups, columns=stored):
-                        for name in names:
-                            if name not in stored:
-                                table = _with_column(table, name, self._implied(name, part, row, len(table)))
+                    for table in file.iter_batches(size, groups, stored, use_threads=rows > _WORTH_THREADS):
+                        for name in implied:
+                            table = _with_column(table, name, self._implied(name, part, row, len(table)))
                         if len(table):
-                            yield part, row, table
+                            yield _Piece(table, partial(_place, part.title, row), layout)
                         row += len(table)
 
-    def _implied(self, name: str, part: _ParquetPart, row: int, count: int) -> pa.Array:
+    def _implied(self, name: str, part: ParquetPart, row: int, count: int) -> pa.Array:
         if index := self._ranges.get(name):
             return pa.array(range(index["start"], index["stop"], index["step"])[row : row + count], pa.int64())
         return pa.repeat(pa.scalar(part.partition[name], pa.string()), count)
@@ -124,7 +129,7 @@ class ParquetSource:
         dtypes: dict[str, Any] = {}
         categories: dict[str, dict[Any, None]] = {}
         unsure = [name for name, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_dictionary(kind)]
-        for _, _, table in self._tables(unsure, size) if unsure else ():
+        for table, _, _ in self._pieces(unsure, size) if unsure else ():
             for name in unsure:
                 if pa.types.is_dictionary(table[name].type):
                     categories.setdefault(name, {}).update(dict.fromkeys(table[name].dictionary.to_pylist()))
@@ -138,6 +143,37 @@ class ParquetSource:
                 whole = name not in texts and all(re.fullmatch("0|-?[1-9][0-9]{0,17}", value) for value in found)
                 dtypes[name] = pd.CategoricalDtype(list(dict.fromkeys(map(int, found) if whole else found)))
         return dtypes
+
+
+def _gathered(pieces: Iterator[_Piece], size: int) -> Iterator[list[_Piece]]:
+    """Small neighbours make one batch, since each batch has a cost for every slice, however few its rows."""
+    run: list[_Piece] = []
+    rows = held = 0
+    for piece in pieces:
+        if run and (piece.layout != run[0].layout or rows + len(piece.table) > size):
+            yield run
+            run, rows, held = [], 0, 0
+        run.append(piece)
+        rows, held = rows + len(piece.table), held + piece.table.get_total_buffer_size()
+        if rows == size or held > _JOINED_BYTES:
+            yield run
+            run, rows, held = [], 0, 0
+    if run:
+        yield run
+
+
+def _joined(tables: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    if len(tables) == 1:
+        return tables[0]
+    table = pa.Table.from_batches(tables)
+    # Together, the files may have more categories than a narrow code can count.
+    columns = [
+        contiguous(column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered)))
+        if pa.types.is_dictionary(kind := column.type)
+        else contiguous(column)
+        for column in table.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, table.column_names, metadata=table.schema.metadata)
 
 
 def _with_column(table: pa.RecordBatch, name: str, column: pa.Array) -> pa.RecordBatch:
@@ -187,7 +223,7 @@ def _place(title: str, start: int, row: int) -> str:
 
 
 @contextmanager
-def _opened(part: _ParquetPart, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+def _opened(part: ParquetPart, dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
     try:
         # A buffer reads a column page by page, where the default reads a row group's whole.
         with pq.ParquetFile(
@@ -196,37 +232,3 @@ def _opened(part: _ParquetPart, dictionaries: Sequence[str] = ()) -> Iterator[pq
             yield file
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DataError(f"Cannot read {part.title} as Parquet: {error}") from error
-
-
-def _folder_parts(folder: Path, title: str) -> list[_ParquetPart]:
-    """Every file but markers such as `_SUCCESS`, with `part-2` before `part-10`."""
-    for parent in {*folder.parents, *folder.resolve().parents}:
-        _refuse_table_format(parent, f"{title} is inside {parent}, which")
-    parts = []
-    for root, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
-        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        inner = Path(root).relative_to(folder)
-        _refuse_table_format(Path(root), Path(title, inner).as_posix())
-        pairs = [name.split("=", 1) for name in inner.parts if "=" in name]
-        partition = {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
-        parts += [
-            _ParquetPart(Path(root, name), f"{title}/{(inner / name).as_posix()}", partition)
-            for name in files
-            if not name.startswith((".", "_"))
-        ]
-    if not parts:
-        raise DataError(f"The folder {title} holds no Parquet file.")
-    return sorted(parts, key=lambda part: (re.sub("[0-9]+", lambda run: run[0].zfill(20), part.title), part.title))
-
-
-def _refuse_table_format(folder: Path, subject: str) -> None:
-    for marker, name in _TABLE_FORMATS.items():
-        if any(folder.glob(marker)):
-            raise DataError(
-                f"{subject} is {name} table, whose folder also holds rows that were deleted or replaced. "
-                "Load it with its own library or with Spark, and pass the table."
-            )
-
-
-def _raise(error: OSError) -> None:
-    raise error
