@@ -1,9 +1,11 @@
 """Work on several cores. NumPy and Arrow release the interpreter's lock, so threads are enough."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -12,6 +14,7 @@ Outcome = TypeVar("Outcome")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = min(_CORES, 8)
+_LIMITING = threading.Lock()
 
 
 def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], most: int = WORKERS) -> Iterator[Outcome]:
@@ -36,3 +39,18 @@ def in_parallel(work: Callable[[Item], Outcome], items: list[Item], most: int = 
         return [work(item) for item in items]
     with ThreadPoolExecutor(min(most, WORKERS)) as pool:
         return list(pool.map(work, items))
+
+
+@contextmanager
+def serial_products(wanted: bool) -> Iterator[None]:
+    """Keeps each matrix product on its caller's thread. Beside ours, BLAS's own threads double the time."""
+    if not wanted or not _LIMITING.acquire(blocking=False):  # a second limit would restore the first
+        yield
+        return
+    try:
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        _LIMITING.release()

@@ -84,7 +84,7 @@ class FoldAverager:
 
     def _skews(self, named: NamedGroup, level: float) -> dict[str, float]:
         """Over the rows of all folds. It takes no draws."""
-        found, draws, skews = self.found[named.key], SliceDraws(np.zeros(0), named.extent, level), dict[str, float]()
+        found, draws, skews = self.found[named.key], SliceDraws.of(0, 0, named.extent, level), dict[str, float]()
         for call in (call for calls in self.plan.calls.values() for call in calls):
             own = (self.plan.needs[index].statistic.skew(found[index], draws) for index in call.needs)
             skews[call.key] = max(skews.get(call.key, 0.0), *own, 0.0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import hashing, intervals
+from ..core import intervals
 from ..core.errors import DataError
 from ..core.metric import Metric, MetricEntry
 from ..core.result import Resamples, SliceInfo, Value
@@ -103,7 +103,7 @@ def measure_group(
     draws, boundary_weight, units = None, 0.0, 0
     if (stated := spec.intervals) is not None:
         clustered = cluster_in(spec) is not None
-        draws = SliceDraws(hashing.draw_counts(stated.seed, stated.resamples), extent, stated.level)
+        draws = SliceDraws.of(stated.seed, stated.resamples, extent, stated.level)
         units = extent.units(clustered)
         # Adding z² rows to the absent outcome gives Wilson's bound for a proportion of 0 or 1.
         boundary_weight = intervals.normal_bound(stated.level) ** 2 * extent.unit_weight(clustered)

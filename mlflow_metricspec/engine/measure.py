@@ -14,7 +14,7 @@ from ..core.errors import DataError, listing
 from ..core.metric import ideal_of
 from ..core.result import Chart, CrossValidation, DataInfo, Fold, FormerIds, MetricInfo, Resamples, Result, SpecInfo
 from ..core.statistic import ScanResult, Undefined
-from ..core.threads import WORKERS, in_parallel
+from ..core.threads import WORKERS, in_parallel, serial_products
 from ..plugins import registry
 from ..spec.model import Spec, definition_of, task_in
 from ..tasks.base import Task
@@ -112,7 +112,10 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
             return FoldAverager(spec, plan, concluded.classes, folds, state, found).measure(group)
         return measure_group(spec, plan, concluded.classes, group, found[group.key])
 
-    measured = in_parallel(measured_in, ordered_groups(spec, reader.binding.slicers, state), 1 if plain else threads)
+    groups = ordered_groups(spec, reader.binding.slicers, state)
+    threads = 1 if plain else min(threads, len(groups))
+    with serial_products(reader.resampled and threads > 1):
+        measured = in_parallel(measured_in, groups, threads)
     warnings = diagnose(spec, reader.binding.id, state.profile, measured, concluded)
     empty = [key for key in spec.artifacts or () if key not in charts]
     warnings += [f"The data gives nothing to show in the artifact {key!r}." for key in empty]

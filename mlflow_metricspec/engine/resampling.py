@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
+from ..core import hashing
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import BucketTable, Summary
 from ..statistics.sums import Sums
@@ -64,32 +65,34 @@ class ClassWeightTally:
         return Sums.of_classes(None, 1, rows.target, self.classes, rows.weight)
 
 
+@lru_cache(maxsize=1)
+def _precise_counts(seed: int, resamples: int) -> Floats:
+    return hashing.draw_counts(seed, resamples).astype(np.float64)
+
+
 @dataclass
 class SliceDraws:
     """Resampling is one matrix product: how often each bucket is drawn, times each bucket's sums."""
 
     counts: Array
+    """In float32, and `precise_counts` in float64."""
+    precise_counts: Floats
     extent: Extent
     level: float
     _totals: dict[int, Floats] = field(default_factory=dict)
 
-    @cached_property
-    def _filled(self) -> Array | slice:
+    def __post_init__(self) -> None:
         filled = np.flatnonzero(self.extent.weights)
-        return filled if len(filled) < len(self.extent.weights) / 2 else slice(None)
-
-    @cached_property
-    def _counts(self) -> Array:
-        return self.counts[:, self._filled]
-
-    @cached_property
-    def _precise_counts(self) -> Floats:
-        return self._counts.astype(np.float64)
-
-    @cached_property
-    def _scale(self) -> Floats:
+        self._filled: Array | slice = filled if len(filled) < len(self.extent.weights) / 2 else slice(None)
+        self._counts = self.counts[:, self._filled]
+        whole = isinstance(self._filled, slice)
+        self._precise_counts = self.precise_counts if whole else self._counts.astype(np.float64)
         # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
-        return self.extent.weight / self._drawn(self.extent.weights[:, None])
+        self._scale = self.extent.weight / self._drawn(self.extent.weights[:, None])
+
+    @classmethod
+    def of(cls, seed: int, resamples: int, extent: Extent, level: float) -> "SliceDraws":
+        return cls(hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), extent, level)
 
     def _drawn(self, table: Array) -> Array:
         drawn: Array = (self._counts if table.dtype == np.float32 else self._precise_counts) @ table[self._filled]
@@ -101,7 +104,9 @@ class SliceDraws:
             yield self
         else:
             for start in range(0, len(self.counts), size):
-                yield SliceDraws(self.counts[start : start + size], self.extent, self.level)
+                yield SliceDraws(
+                    self.counts[part := slice(start, start + size)], self.precise_counts[part], self.extent, self.level
+                )
 
     def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         if id(sums) in self._totals:

@@ -120,6 +120,7 @@ class Distribution(Summary):
     held: int = field(init=False)
     bins: Sorted | None = None
     most_bins: int | None = None
+    _sorted: Sorted | None = None
 
     def __post_init__(self) -> None:
         self.held = sum(len(values) for values, _ in self.pieces)
@@ -148,13 +149,15 @@ class Distribution(Summary):
         self.most_bins = min(most_bins, self.most_bins or most_bins)
         self.bins = (bins if self.bins is None else self.bins.joined(bins)).within(self.most_bins)
 
-    @cached_property
+    @property
     def sorted(self) -> Sorted:
         """All the values. Nothing can be merged in afterwards."""
-        if self.most_bins is not None:
-            self.shrink(self.most_bins)
-        pieces, self.pieces = self.pieces, []
-        return sorted_together(pieces) if self.bins is None else self.bins
+        if self._sorted is None:  # until Python 3.12, `cached_property` lets one thread sort at a time
+            if self.most_bins is not None:
+                self.shrink(self.most_bins)
+            pieces, self.pieces = self.pieces, []
+            self._sorted = sorted_together(pieces) if self.bins is None else self.bins
+        return self._sorted
 
 
 def run_starts(values: Array) -> Array:

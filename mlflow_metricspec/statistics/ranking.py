@@ -165,7 +165,9 @@ class Ranking(Statistic):
         # No score lies below the first edge, so the first cell is empty.
         totals = draws.total(found.follow_up_summary, reuse=False)
         step_fp, step_tp = totals[:, 1 : len(edges) + 1], totals[:, len(edges) + 2 :]
-        tp, fp = (np.cumsum(step[:, ::-1], axis=-1)[:, ::-1] for step in (step_tp, step_fp))
+        tp, fp = np.empty((2, *step_tp.shape))  # in rising order in memory, which makes the formulas faster
+        for step, reached in ((step_tp, tp), (step_fp, fp)):
+            np.cumsum(step[:, ::-1], axis=-1, out=reached[:, ::-1])
         joined = np.append(edges[1:], np.inf) > np.nextafter(edges, np.inf)
         return Curve(step_tp, step_fp, tp, fp, tp[:, 0], fp[:, 0], joined)
 

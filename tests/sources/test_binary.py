@@ -100,7 +100,7 @@ def test_parquet_features_keep_one_type_across_files(tmp_path):
             "kind": pa.array([kind]).dictionary_encode(),
         }
         pq.write_table(pa.table(columns), tmp_path / f"year={year}" / "part.parquet")
-    first, second = (b.features for b in batches(tmp_path, {"target": "label"}, 5, ["gap", "kind", "year"]))
+    first, second = (b.features for b in batches(tmp_path, {"target": "label"}, 1, ["gap", "kind", "year"]))
     assert first.dtypes.tolist() == second.dtypes.tolist()
     assert first["gap"].dtype == "float64"
     assert second["kind"].cat.codes.tolist() == [1]
