@@ -21,7 +21,7 @@ from ..sources.joined import JoinedSource
 from ..spec import Spec, load_spec
 from ..spec.idle_gates import idle_gates
 from ..spec.model import over_all_rows, task_in
-from ..spec.overrides import Overrides, is_paired
+from ..spec.overrides import Overrides
 from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baselines import Reference
@@ -80,7 +80,7 @@ class Assessor:
         warnings = [*warnings, *self._warnings(entrant.task if outputs and model is None else None)]
         if self.overrides.step is not None:
             return _warned(entrant.result(over_all_rows(spec, spec.metrics)), warnings)
-        paired, rivals = is_paired(spec.definition, self.overrides.paired), BaselineBench(self.bench, entrant)
+        paired, rivals = self.overrides.pairs(spec), BaselineBench(self.bench, entrant)
         result = _warned(entrant.result(spec, None if paired else self._edges_of_baseline()), warnings)
         result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
         if spec.discover is None:

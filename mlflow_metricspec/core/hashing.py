@@ -19,8 +19,10 @@ MODULUS = 2**64
 
 Words = NDArray[np.uint64]
 
-_BLOCK = 2**16  # words that stay in the processor's cache
+_BLOCK = 2**17  # words that stay in the processor's cache
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_STRETCH = np.arange(2**13, dtype=np.uint64) * _GOLDEN
+_MINUS_ZERO = np.iinfo(np.int64).min
 _BYTE_MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
 
@@ -43,9 +45,9 @@ def integer_seeds(integers: Array) -> Words:
 
 
 def position_seeds(start: int, rows: int) -> Words:
-    seeds = np.arange(start, start + rows, dtype=np.uint64)
-    seeds *= _GOLDEN
-    return seeds
+    """Those of one stretch, shifted: one pass instead of two."""
+    starts = integer_seeds(np.arange(start, start + rows, len(_STRETCH)))
+    return (starts[:, None] + _STRETCH[:rows]).ravel()[:rows]
 
 
 def text_seeds(texts: pa.Array) -> Words:
@@ -77,10 +79,15 @@ def number_words(numbers: Floats) -> Words:
     return words
 
 
-def digest(seeds: Words, words: Words) -> int:
-    """The sum of a hash of each row's seed and value, so order and batching do not matter. Overwrites `words`."""
-    words += seeds
-    return int(mix(words).sum())
+def digest(seeds: Words, values: Words | Floats) -> int:
+    """The sum of a hash of each row's seed and value, so order and batching do not matter."""
+    total = 0
+    for start in range(0, len(seeds), _BLOCK):
+        part: Array = values[start : start + _BLOCK]
+        if part.dtype.kind == "f" and part.view(np.int64).min() == _MINUS_ZERO:
+            part = part + 0.0
+        total += int(mix(part.view(np.uint64) + seeds[start : start + _BLOCK]).sum())
+    return total % MODULUS
 
 
 def buckets_of(keys: Words) -> Array:

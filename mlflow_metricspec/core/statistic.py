@@ -55,7 +55,10 @@ class Several(Summary):
 
 
 class Tally(Protocol):
-    """Turns rows into a summary. It is hashable, and statistics with equal tallies share one summary."""
+    """Turns rows into a summary. It is hashable, and statistics with equal tallies share one summary.
+
+    One that can spare a second scan by a look at the first rows also has `laid_out_by(rows)`, which gives a tally.
+    """
 
     def summarize(self, rows: Rows) -> Summary: ...
 

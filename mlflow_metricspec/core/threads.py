@@ -4,8 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -14,24 +15,37 @@ Outcome = TypeVar("Outcome")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = min(_CORES, 8)
+_POOL = "metricspec-scan"
 _LIMITING = threading.Lock()
 
 
-def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], most: int = WORKERS) -> Iterator[Outcome]:
+def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """Like `map`, with only a few items in memory at a time. A lone item starts no thread."""
-    items, workers = iter(items), min(most, WORKERS)
+    items = iter(items)
     head = list(islice(items, 2))
-    if len(head) < 2 or workers < 2:
+    if len(head) < 2 or WORKERS < 2 or threading.current_thread().name.startswith(_POOL):  # it would wait for itself
         yield from map(work, chain(head, items))
         return
-    with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[Outcome]] = deque(pool.submit(work, head.pop(0)) for _ in range(2))
+    pool = _lasting_pool(os.getpid())
+    running: deque[Future[Outcome]] = deque(pool.submit(work, head.pop(0)) for _ in range(2))
+    try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > workers:
+            if len(running) > WORKERS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        wait([one for one in running if not one.cancel()])
+
+
+@cache
+def _lasting_pool(process: int) -> ThreadPoolExecutor:
+    """New threads share one core for some milliseconds, which is all that a million rows take.
+
+    A forked process has none of its parent's threads, and so gets a pool of its own.
+    """
+    return ThreadPoolExecutor(WORKERS, _POOL)
 
 
 def in_parallel(work: Callable[[Item], Outcome], items: list[Item], most: int = WORKERS) -> list[Outcome]:

@@ -14,7 +14,9 @@ _GROWTH = 1.2  # at twice the rows; a smoothed rate moves less
 
 def counts_among(plan: Plan, found: Sequence[ScanResult]) -> list[str]:
     calls = {call.key: call for calls in plan.calls.values() for call in calls}  # one class shows it
-    return [key for key, call in calls.items() if call.metric.is_count or _grows(call, plan, found)]
+    return [
+        key for key, call in calls.items() if call.metric.is_count or (call.blame.what and _grows(call, plan, found))
+    ]
 
 
 def _grows(call: FormulaCall, plan: Plan, found: Sequence[ScanResult]) -> bool:

@@ -1,8 +1,9 @@
 """Runs a scan over a table on this machine, or hands it to Spark."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -49,10 +50,12 @@ class LocalExecutor:
     def run(self, scan: Scan) -> State:
         # Freeing a block this large raises glibc's mmap threshold, so the batches' arrays reuse memory.
         np.empty(30 * 2**20, np.uint8)
-        batches = with_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading")
+        batches = iter(with_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
         if not self.source.in_memory:
             scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        return reduce(scan.merge, in_order(scan.summarize, batches), State())
+        first = list(islice(batches, 1))
+        scan = scan.laid_out_by(first[0]) if first else scan
+        return reduce(scan.merge, in_order(scan.summarize, _put_back(first, batches)), State())
 
     def batches(self, reader: Reader, size: int) -> Iterable[Batch]:
         batches = self.source.batches(reader.wanted, size)
@@ -75,3 +78,10 @@ class LocalExecutor:
                 raise DataError("The data has no rows.")
             self._arranged[keys] = arrangements(runs)
         return self._arranged[keys]
+
+
+def _put_back(first: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
+    """Unlike `chain`, it lets go of the first."""
+    while first:
+        yield first.pop()
+    yield from rest

@@ -166,7 +166,7 @@ class Reader:
     def _digests(
         self, rows: Rows, seeds: Words, keys: Words | None, decoded: Decoded, cluster: Words | None
     ) -> Iterator[tuple[str, int]]:
-        """One for each column on the data's side. Overwrites `cluster`."""
+        """One for each column on the data's side."""
         if decoded.target_words:
             yield "target", hashing.digest(seeds, decoded.target_words())
         for table, words in decoded.companion_words.items():
@@ -175,11 +175,11 @@ class Reader:
             yield "id", int(keys.sum())
         if (weight := rows.weight) is not None:
             unusual = slice(None) if (weight != 1).all() else weight != 1  # weights of 1 are as no weights
-            yield "weight", hashing.digest(seeds[unusual], hashing.number_words(weight[unusual]))
+            yield "weight", hashing.digest(seeds[unusual], weight[unusual])
         if cluster is not None:
             yield "cluster", hashing.digest(seeds, cluster)
         for name in (amount.name for amount in self.binding.amounts if amount.of_data):
-            yield f"column {name}", hashing.digest(seeds, hashing.number_words(rows.amounts[name]))
+            yield f"column {name}", hashing.digest(seeds, rows.amounts[name])
 
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
         if self.binding.id is None:

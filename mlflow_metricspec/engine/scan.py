@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ..core.statistic import Summary, Tally
 from ..core.threads import in_parallel
 from ..plugins.errors import Blame
 from ..statistics.distribution import Distribution
+from ..statistics.sample import MOST_SAMPLED
 from .profile import Profile
 from .reader import Reader
 from .slicing import Texts, key_of
@@ -94,6 +96,25 @@ class Scan:
         rows = 2**20 if self.reader.binding.slicers or self.reader.decoder.has_batch_cost else 2**18
         contrast = self.reader.decoder.contrast
         return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.classes)), 1024)
+
+    def laid_out_by(self, first: Batch) -> "Scan":
+        jobs = self.jobs.get(ALL_ROWS, ())
+        if (
+            len(first) <= MOST_SAMPLED
+            or first.bounds is not None
+            or not any(hasattr(job.tally, "laid_out_by") for job in jobs)
+        ):
+            return self
+        # A fault in these rows is left to the scan, which names the first.
+        with suppress(DataError), np.errstate(all="ignore"):
+            reader = replace(self.reader, profiling=False, bucketed=False)
+            if rows := reader.read(first.take(np.linspace(0, len(first) - 1, MOST_SAMPLED).astype(np.intp))).rows:
+                laid_out = [
+                    replace(job, tally=job.tally.laid_out_by(rows)) if hasattr(job.tally, "laid_out_by") else job
+                    for job in jobs
+                ]
+                return replace(self, jobs={**self.jobs, ALL_ROWS: laid_out})
+        return self
 
     def summarize(self, batch: Batch) -> State:
         with np.errstate(all="ignore"):

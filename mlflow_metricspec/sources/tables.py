@@ -105,7 +105,9 @@ def open_table(data: Any, expected: Sequence[str]) -> MemorySource:
 
 
 def _pandas_table(frame: pd.DataFrame, expected: Sequence[str]) -> MemorySource:
-    names = [str(name) for name in frame.columns.tolist()]
+    labels = frame.columns.tolist()
+    names = list(map(str, labels))
+    by_name = names == labels and len(set(names)) == len(names)  # which is faster
     width = len(names)
     # An index level is a column only when it is asked for, so that it never becomes a model's feature.
     levels = {at: str(name) for at, name in enumerate(frame.index.names) if name is not None}
@@ -113,7 +115,9 @@ def _pandas_table(frame: pd.DataFrame, expected: Sequence[str]) -> MemorySource:
     used = [at for at, name in levels.items() if column_key(name) in absent]
 
     def column(at: int) -> Any:
-        return frame.iloc[:, at] if at < width else frame.index.get_level_values(used[at - width])
+        if at >= width:
+            return frame.index.get_level_values(used[at - width])
+        return frame[labels[at]] if by_name else frame.iloc[:, at]
 
     def features(inputs: list[int], rows: slice) -> pd.DataFrame:
         part = frame.iloc[rows]

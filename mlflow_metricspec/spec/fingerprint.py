@@ -60,6 +60,8 @@ def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """JSON data in which 2.0 is 2, and a set has one order."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -34,7 +34,7 @@ class Overrides:
         task, threshold = task_in(spec), self.threshold
         if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < 2**62):
             raise SpecError(f"`step` is a whole number from 0 up, not {quoted(self.step)}.")
-        is_paired(spec.definition, self.paired)
+        self.pairs(spec)
         if self.tune_on is not None and not task.threshold_rule:
             raise SpecError(
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
@@ -50,6 +50,9 @@ class Overrides:
             raise SpecError(f"`threshold` is a finite number here, not {quoted(threshold)}.")
         if "threshold" in spec.locked and threshold != spec.definition.get("threshold"):
             raise SpecError(f"The threshold {threshold} cannot be used: the spec {spec.name!r} locks `threshold`.")
+
+    def pairs(self, spec: Spec) -> bool:
+        return is_paired(dict(spec), self.paired)
 
     def outputs(self, spec: Spec) -> dict[str, Any]:
         """Every role, if `columns` names any: the spec's other outputs would be another model's."""

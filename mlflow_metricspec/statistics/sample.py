@@ -8,7 +8,7 @@ import numpy as np
 from ..core.rows import Array
 from ..core.statistic import Summary
 
-_MOST = 4096
+MOST_SAMPLED = 4096
 
 
 @dataclass
@@ -19,10 +19,10 @@ class EvenSample(Summary):
     stride: int
 
     @classmethod
-    def of(cls, values: Array, among: Array | None = None) -> Self:
+    def of(cls, values: Array, among: Array | None = None, most: int = MOST_SAMPLED) -> Self:
         """`among` marks the values to draw from."""
         count = len(values) if among is None else int(np.count_nonzero(among))
-        stride = 2 ** (max(count - 1, 0) // _MOST).bit_length()
+        stride = 2 ** (max(count - 1, 0) // most).bit_length()
         if among is None:
             return cls(values[::stride].copy(), stride)
         step = stride | 1  # odd, since marks often alternate
@@ -32,5 +32,5 @@ class EvenSample(Summary):
         stride = max(self.stride, other.stride)
         self.values = np.concatenate([one.values[:: stride // one.stride] for one in (self, other)])
         self.stride = stride
-        if len(self.values) > _MOST:
+        if len(self.values) > MOST_SAMPLED:
             self.values, self.stride = self.values[::2], stride * 2

@@ -21,8 +21,8 @@ from .expansion import Expansion
 class Decoded(NamedTuple):
     rows: Rows
     """The targets and the model's outputs. The engine adds weights, amounts and buckets."""
-    target_words: Callable[[], Words] | None
-    """A word for each target, for the data's fingerprint."""
+    target_words: Callable[[], Words | Floats] | None
+    """A word or a number for each target, for the data's fingerprint."""
     profile: Summary | None = None
     companion_words: Mapping[str, Callable[[], Words]] = {}
     """The same for what each row takes from the companion, by that table's name."""

@@ -138,8 +138,8 @@ def _true_probability(rows: Rows) -> Floats:
 
 
 def _log_probability(rows: Rows) -> Floats:
-    clipped: Floats = np.clip(rows.shared(_true_probability), _EPSILON, 1 - _EPSILON)
-    return np.log(clipped, out=clipped)
+    clipped: Floats = np.maximum(rows.shared(_true_probability), _EPSILON)  # with `minimum`, faster than `clip`
+    return np.log(np.minimum(clipped, 1 - _EPSILON, out=clipped), out=clipped)
 
 
 def _squared_miss(rows: Rows) -> Floats:

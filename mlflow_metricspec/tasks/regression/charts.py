@@ -154,7 +154,7 @@ def _stored(grid: DensityGrid, x: str, y: str) -> Chart:
     table, details = {}, {}
     for name, key, edges, index in zip((x, y), "xy", (grid.x_edges, grid.y_edges), places, strict=True):
         decimals = 7 - math.floor(math.log10((edges[-1] - edges[0]) / len(edges)))
-        details[key] = [round(edge, decimals) for edge in edges.tolist()]
+        details[key] = (edges.round(decimals) if abs(decimals) < 23 else edges).tolist()  # 10²² is exact
         details[f"{key}_cell"] = index.tolist()
         bounds = np.array([None, *details[key], None])
         table[f"{name}_from"], table[f"{name}_to"] = bounds[index].tolist(), bounds[index + 1].tolist()

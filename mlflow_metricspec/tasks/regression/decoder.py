@@ -7,7 +7,6 @@ import numpy as np
 
 from ...core.batch import Usage
 from ...core.columns import BatchCells
-from ...core.hashing import number_words
 from ...core.rows import Rows, read_only
 from ...statistics.means import Mean, target
 from ..decoder import Decoded, Decoder, Prescan
@@ -23,7 +22,7 @@ class NumberDecoder(Decoder):
             rows = Rows(rows.target, part.cells[self.prediction].finite_numbers())
         if self.constant is not None:
             rows = Rows(rows.target, read_only(np.full(len(rows), self.constant)))
-        return Decoded(rows, lambda: number_words(rows.target))
+        return Decoded(rows, lambda: rows.target)
 
     def as_constant(self, prescan: Prescan) -> Self:
         """It predicts the mean target."""

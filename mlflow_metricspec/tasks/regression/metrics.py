@@ -17,6 +17,7 @@ from ...statistics.quantile import Quantile
 
 _NOT_NEGATIVE = (0.0, math.inf)
 _LOG_COSH_SERIES = (-691 / 935550, 31 / 14175, -17 / 2520, 1 / 45, -1 / 12, 1 / 2, 0)  # in powers of e²
+_LINEAR_FROM = 19  # from here on, log cosh e is |e| − log 2 to the last digit
 
 
 class RowLoss(Metric):
@@ -124,31 +125,41 @@ class ExplainedVariance(R2):
         return [Variance(error), Variance(target, reads=())]
 
 
-class Huber(RowLoss):
+class Huber(_Error):
     """Squared for small errors and linear for large ones: mean of e²/2 where |e| < δ, else δ(|e| − δ/2)."""
 
     name = "huber"
-    bounds = _NOT_NEGATIVE
     delta: float = Field(1.0, gt=0, description="δ, the error at which the loss turns linear")
 
-    def loss(self, target: Floats, prediction: Floats) -> Floats:
-        error = target - prediction
-        capped = error.clip(-self.delta, self.delta)
-        error -= 0.5 * capped
-        error *= capped
-        return error
+    def statistics(self) -> Sequence[Statistic]:
+        return [Mean(self._loss)]
+
+    def _loss(self, rows: Rows) -> Floats:
+        capped = np.minimum(rows.absolute_error, self.delta)
+        loss: Floats = capped * -0.5
+        loss += rows.absolute_error
+        loss *= capped
+        return loss
+
+
+def _hides_rounding(total: float, rows: Rows) -> bool:
+    """Whether a sum of losses keeps 13 digits, though each of them may be off by 1e-16."""
+    return rows.weight is None and total > 2e-3 * len(rows)
 
 
 def _log_cosh(rows: Rows) -> Floats:
     size = rows.absolute_error
-    # |e| + log((1 + exp(−2|e|)) / 2) cannot overflow. It cancels near 0, where the Taylor series takes over.
-    loss: Floats = -2 * size
-    np.exp(loss, out=loss)
-    loss *= 0.5
-    loss += 0.5
-    np.log(loss, out=loss)
-    loss += size
-    small = np.flatnonzero(size < 1 / 8)
+    if np.count_nonzero(size[::256] < _LINEAR_FROM) > len(size) / 512:
+        loss: Floats = np.cosh(size)
+        np.log(loss, out=loss)
+    else:
+        loss, curved = size - math.log(2), np.flatnonzero(size < _LINEAR_FROM)
+        loss[curved] = np.log(np.cosh(size[curved]))
+    if np.isinf(total := float(loss.sum())):
+        loss = np.where(size < _LINEAR_FROM, loss, size - math.log(2))
+    elif _hides_rounding(total, rows):
+        return loss
+    small = np.flatnonzero(size < 1 / 8)  # where cosh is too near 1
     loss[small] = np.polyval(_LOG_COSH_SERIES, np.square(size[small]))
     return loss
 
@@ -163,13 +174,16 @@ class LogCosh(_Error):
 
 
 def _squared_log_error(rows: Rows) -> Floats:
-    lower = np.minimum(rows.target, rows.prediction)
-    if lower.min() <= -1:
+    loss: Floats = rows.prediction + 1.0
+    if loss.min() <= 0 or rows.shared(_lowest_target) <= -1:
         return np.full(len(rows), np.nan)
-    # One logarithm of the ratio, since a difference of logarithms cancels when z is near y.
-    lower += 1
-    loss: Floats = np.divide(rows.absolute_error, lower, out=lower)
-    return np.square(np.log1p(loss, out=loss), out=loss)
+    loss /= rows.target + 1.0
+    np.square(np.log(loss, out=loss), out=loss)
+    if not _hides_rounding(float(loss.sum()), rows):
+        # A ratio near 1 has lost digits. log1p keeps them, but most processors take three times as long for it.
+        near = np.flatnonzero(loss < 1e-4)
+        loss[near] = np.square(np.log1p(rows.error[near] / (-1.0 - rows.target[near])))
+    return loss
 
 
 class MSLE(_Error):
@@ -195,12 +209,19 @@ class RMSLE(MSLE):
 
 
 def absolute_target(rows: Rows) -> Floats:
-    return np.abs(rows.target)
+    return rows.target if rows.shared(_lowest_target) >= 0 else np.abs(rows.target)
+
+
+def _lowest_target(rows: Rows) -> Array:
+    return np.asarray(rows.target.min())
+
+
+def _has_zero_target(rows: Rows) -> bool:
+    return not (rows.shared(_lowest_target) > 0 or rows.shared(absolute_target).min())
 
 
 def _relative_error(rows: Rows) -> Floats:
-    sizes = rows.shared(absolute_target)
-    return rows.absolute_error / sizes if sizes.min() else np.full(len(rows), np.nan)
+    return np.full(len(rows), np.nan) if _has_zero_target(rows) else rows.absolute_error / rows.shared(absolute_target)
 
 
 def _nonzero_target(rows: Rows) -> Array:
@@ -234,8 +255,9 @@ class MAPE(_Error):
 def _symmetric_error(rows: Rows) -> Floats:
     scale = np.abs(rows.prediction)
     scale += rows.shared(absolute_target)
-    # Where the scale is 0 so is the error, and the floor makes that 0/0 a 0.
-    half: Floats = np.divide(rows.absolute_error, np.maximum(scale, 5e-324, out=scale), out=scale)
+    if _has_zero_target(rows):  # where the scale is 0 so is the error, and the floor makes that 0/0 a 0
+        np.maximum(scale, 5e-324, out=scale)
+    half: Floats = np.divide(rows.absolute_error, scale, out=scale)
     return half
 
 
