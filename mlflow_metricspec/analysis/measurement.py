@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import intervals
 from ..core.folds import corrected_reach, student_bound
+from ..core.packing import rounding_of
 from ..core.result import Result, SliceInfo
 from ..core.rows import Floats
 
@@ -35,6 +36,8 @@ class Measurement:
     by_fold: Floats | None = None
     """In a cross-validation with intervals: a row for each repeat, with NaN where a fold has no such rows."""
     fold_bias: float = 0.0
+    rounding: float = 0.0
+    """How far storing may have moved each deviation."""
 
     def minus(self, ideal: float) -> Measurement:
         low, high, by_fold = (None if one is None else one - ideal for one in (self.low, self.high, self.by_fold))
@@ -62,6 +65,8 @@ def measurement_of(result: Result, index: int) -> Measurement | None:
         return None
     deviations = result.resamples.of(index) if result.resamples else None
     own = Measurement(value.value, value.low, value.high, deviations, value.error_bound or 0.0)
+    if result.resamples and deviations is not None:
+        own = replace(own, rounding=rounding_of(str(result.resamples.deviations[index]), deviations))
     if (folds := result.cross_validation) and value.low is not None:
         return replace(own, by_fold=folds.of(index), fold_bias=folds.biases[index])
     return own
@@ -78,9 +83,14 @@ def difference(ours: Measurement, theirs: Measurement, level: float, where: Slic
     assert ours.low is not None and ours.high is not None and theirs.low is not None and theirs.high is not None
     deviations = ours.deviations - theirs.deviations
     deviations[np.abs(deviations) <= 3e-7 * np.abs(ours.deviations) + rounding] = 0  # they are stored as float32
+    stored = ours.rounding + theirs.rounding
+    if point == 0 and not (np.abs(deviations) > 1.001 * stored).any():
+        deviations *= 0  # the same model, as far as the stored resamples tell
     biases = [_unshared_bias(ours.deviations, deviations), -_unshared_bias(theirs.deviations, deviations)]
     if (reach := intervals.reach(deviations, level, where.units, biases)) is None:
         return bare
+    if point != 0:  # resamples that were rounded alike cannot show a smaller noise
+        reach = max(reach[0], 1.5 * stored), max(reach[1], 1.5 * stored)
     if reach == (0, 0):
         z_squared = intervals.normal_bound(level) ** 2
         stuck = not np.nan_to_num(ours.deviations).any()

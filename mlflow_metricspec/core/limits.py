@@ -16,6 +16,7 @@ SLICED_FOLDS = 50_000  # folds times slice values
 SEARCHED_COLUMNS = 1_000
 SEARCHED_ROWS = 200_000  # held for `discover` to propose slices, which other rows then confirm
 RESAMPLES = 10_000
+FULL_RESAMPLES = 1_000_000  # values times resamples, up to which a result stores those of its slices in full
 TIED_ORDERS = 1_000  # of one query, over which a plugin's ranking metric is averaged
 FUNCTION_ROWS = 10_000_000  # a plain function needs the rows themselves
 TUNING_ROWS = 10_000_000

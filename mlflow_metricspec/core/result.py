@@ -1,8 +1,7 @@
-"""The outcome of an evaluation, and result format 1, in which it is stored."""
+"""The outcome of an evaluation, and the format in which it is stored."""
 
 from __future__ import annotations
 
-import base64
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -10,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from .disk import write_together
 from .errors import DataError
 from .findings import Finding, SearchRecord
 from .labels import slice_key
+from .packing import abridged, unpack
 from .periods import Period
 from .rows import Floats
 from .stored import Extended, Stored
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A result that format 1 can hold is written in that, so that earlier releases open it."""
 HOLDS_ROWS = "metricspec.holds_rows"
 """Among a chart's details, if its table holds rows of the data."""
 RESULT_FILE = "metricspec.json"
@@ -225,31 +226,27 @@ class CrossValidation(Stored):
         return np.array(self.values[index], np.float64).reshape(self.repeats, -1)
 
 
-class Resamples(Stored):
+class Resamples(Extended):
+    later = ("unabridged",)
+
     version: int
     """Of the hashes and draws. Results pair only within one version."""
     level: float
     count: int
     seed: int
     deviations: list[str | None]
-    """For each of `values`: resample minus value, as a float64 scale and then float32 multiples, in base64."""
-
-    @staticmethod
-    def pack(deviations: Floats) -> str:
-        # The scale keeps deviations of any magnitude within float32's range.
-        scale = np.max(np.abs(deviations), initial=0.0, where=~np.isnan(deviations)) or 1.0
-        packed = np.array(scale, "<f8").tobytes() + (deviations / scale).astype("<f4").tobytes()
-        return base64.b64encode(packed).decode()
+    """For each of `values`: resample minus value, as `packing` writes it."""
+    unabridged: int | None = None
+    """If set, only so many of the first are stored in full. That makes it format 2."""
 
     def of(self, index: int) -> Floats | None:
         """The deviations of `values[index]`, with NaN where a resample is undefined."""
-        return None if (text := self.deviations[index]) is None else self.unpack(text)
+        return None if (text := self.deviations[index]) is None else unpack(text)
 
-    @staticmethod
-    def unpack(text: str) -> Floats:
-        packed = base64.b64decode(text)
-        multiples = np.frombuffer(packed, "<f4", offset=8).astype(np.float64)
-        return multiples * float(np.frombuffer(packed, "<f8", 1)[0])
+    @field_serializer("deviations")
+    def _as_stored(self, texts: list[str | None]) -> list[str | None]:
+        full = len(texts) if self.unabridged is None else self.unabridged
+        return [*texts[:full], *(text and abridged(text) for text in texts[full:])]
 
 
 class FormerIds(Stored):
@@ -348,7 +345,8 @@ class Result(Extended):
         unset = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}  # by the first release
         fields = self.model_dump(mode="json", exclude={"gates": unset})
         head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
-        return {"format": FORMAT, **head, "metrics": self.metrics, **fields}
+        is_abridged = self.resamples is not None and self.resamples.unabridged is not None
+        return {"format": FORMAT if is_abridged else 1, **head, "metrics": self.metrics, **fields}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `load_result`, `compare` and `--baseline` read."""

@@ -10,7 +10,8 @@ from ..analysis.measurement import FEWEST_CLUSTERS, Measurement
 from ..core.batch import Batch
 from ..core.columns import Cells
 from ..core.findings import Against
-from ..core.result import Resamples, SliceInfo
+from ..core.packing import unpack
+from ..core.result import SliceInfo
 from ..core.rows import Array
 from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
@@ -99,7 +100,7 @@ class Holdout:
         [value], [packed] = measured.values, measured.deviations
         if value.value is None or packed is None or measured.units < FEWEST_CLUSTERS:
             return None
-        return HeldOutValue(Measurement(value.value, value.low, value.high, Resamples.unpack(packed)), measured.info)
+        return HeldOutValue(Measurement(value.value, value.low, value.high, unpack(packed)), measured.info)
 
 
 def _key(at: int | None, region: Region, side: int | None) -> GroupKey:

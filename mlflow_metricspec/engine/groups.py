@@ -10,7 +10,8 @@ import numpy as np
 from ..core import intervals
 from ..core.errors import DataError
 from ..core.metric import Metric, MetricEntry
-from ..core.result import Resamples, SliceInfo, Value
+from ..core.packing import pack
+from ..core.result import SliceInfo, Value
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, ScanResult
 from ..plugins.errors import Blame
@@ -112,7 +113,7 @@ def measure_group(
         for key, estimate in estimates(plan, classes, found, draws, boundary_weight).items():
             numbers, deviations = _numbers(spec, spec.metrics[key], estimate, units)
             measured.add(key, numbers, estimate.notes)
-            measured.deviations.append(None if deviations is None else Resamples.pack(deviations))
+            measured.deviations.append(None if deviations is None else pack(deviations))
             if deviations is not None:
                 measured.skews[key] = estimate.skew
     return measured

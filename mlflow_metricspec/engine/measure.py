@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import hashing
+from ..core import hashing, limits
 from ..core.artifact import Setting
 from ..core.batch import find_column, is_spark
 from ..core.errors import DataError, listing
@@ -201,12 +201,15 @@ def _result(
     plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
     resamples = None
     if spec.intervals and reader.resampled:
+        deviations = [one for group in measured for one in group.deviations]
+        is_large = len(measured) > 1 and len(deviations) * spec.intervals.resamples > limits.FULL_RESAMPLES
         resamples = Resamples(
             version=hashing.VERSION,
             level=spec.intervals.level,
             count=spec.intervals.resamples,
             seed=spec.intervals.seed,
-            deviations=[one for group in measured for one in group.deviations],
+            deviations=deviations,
+            unabridged=len(spec.metrics) if is_large else None,
         )
     return Result(
         spec=SpecInfo(name=spec.name, fingerprint=spec.fingerprint, definition=spec.definition),

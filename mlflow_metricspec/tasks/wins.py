@@ -12,7 +12,8 @@ from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish,
 from ..core.artifact import Artifact, Setting
 from ..core.hashing import Words
 from ..core.metric import Metric
-from ..core.result import HOLDS_ROWS, Chart, Resamples, Result, merit
+from ..core.packing import pack, unpack
+from ..core.result import HOLDS_ROWS, Chart, Result, merit
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
 from ..statistics.means import Mean
@@ -80,7 +81,7 @@ class UnitChart(Artifact):
             return None
         means = zip(_means(setting).items(), (found.sums[:, :-1] / found.sums[:, -1:]).T, strict=True)
         values = {key: np.asarray(metric.formula(mean), np.float64) for (key, (metric, _)), mean in means}
-        packed = {key: Resamples.pack(one) for key, one in values.items() if np.isfinite(one).all()}
+        packed = {key: pack(one) for key, one in values.items() if np.isfinite(one).all()}
         details = {"values": packed, "digest": f"{int(found.keys.sum()):016x}", "is_sample": found.is_sample}
         table = {} if found.ids is None else {"id": found.ids.tolist()}
         return Chart(table=table, details={**details, HOLDS_ROWS: self.ids}) if packed else None
@@ -120,9 +121,9 @@ class UnitChart(Artifact):
         theirs = other.details.get("values", {}) if other and other.details.get("digest") == details["digest"] else {}
         found: dict[str, tuple[Floats, Floats | None]] = {}
         for key, packed in details["values"].items():
-            ours, gains = Resamples.unpack(packed), None
+            ours, gains = unpack(packed), None
             if key in theirs and key in result.metric_info and result.metric_info[key].better in ("higher", "lower"):
-                before = Resamples.unpack(theirs[key])
+                before = unpack(theirs[key])
                 gains = merit(result.metric_info[key].better, ours - before)
                 gains[np.isclose(ours, before, rtol=3e-7, atol=0)] = 0  # they are stored as float32
             found[key] = ours, gains

@@ -57,7 +57,7 @@ def test_a_format_1_result_pairs_with_a_new_one():
 
 @pytest.mark.parametrize(
     ("changes", "words"),
-    [({"format": 2}, "format 2.*Upgrade"), ({"format": None}, "not a saved result"), ({"values": []}, "damaged")],
+    [({"format": 3}, "format 3.*Upgrade"), ({"format": None}, "not a saved result"), ({"values": []}, "damaged")],
 )
 def test_a_newer_or_damaged_result_is_refused_by_name(tmp_path, changes, words):
     stored = json.loads((FORMAT_1 / "result.json").read_text("utf-8"))
