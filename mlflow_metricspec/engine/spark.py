@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -15,10 +15,13 @@ from ..core.errors import MetricSpecError, PluginError
 from ..plugins import registry
 from .scan import Scan, State
 from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
+from .spark_shares import RESULT_SETTING, Share, TooLarge, most_bytes, put_together, shipped
 
 _TASKS = 200
 _MERGERS = (16, 1)  # tasks at each level of the merge
 _PARTITION_ROWS = 2**40  # without an id, a row's position is its partition and its offset there
+
+_Outcome = State | MetricSpecError | TooLarge
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,21 @@ class SparkExecutor:
             wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
             # mapInArrow cannot take a name with a dot in it.
             wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
-        shipped = _pickled(scan)
-        states = wanted.coalesce(self._most_tasks()).mapInArrow(partial(_summarize, shipped), "state binary")
-        for tasks in _MERGERS:
-            states = states.repartition(tasks).mapInArrow(partial(_merge, shipped), "state binary")
-        outcome = _fold(scan, (pickle.loads(row.state) for row in states.collect()))
-        if isinstance(outcome, MetricSpecError):
-            raise outcome
-        return outcome
+        sent = _pickled(scan)
+        most = most_bytes(self.frame.sparkSession.conf.get(RESULT_SETTING, "1g"))
+        wanted, shares, found = wanted.coalesce(self._most_tasks()), [Share()], list[State]()
+        while shares:
+            states = wanted.mapInArrow(partial(_summarize, sent, share := shares.pop(), most), "state binary")
+            for tasks in _MERGERS:
+                states = states.repartition(tasks).mapInArrow(partial(_merge, sent, most), "state binary")
+            outcome = _fold(scan, (pickle.loads(row.state) for row in states.collect()))
+            if isinstance(outcome, MetricSpecError):
+                raise outcome
+            if isinstance(outcome, TooLarge):
+                shares += share.split(outcome.parts)
+            else:
+                found.append(outcome)
+        return reduce(put_together, found)
 
     def _most_tasks(self) -> int:
         """Each task sends one state, so their number bounds the shuffle, however many rows there are."""
@@ -72,24 +82,24 @@ def _pickled(scan: Scan) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _summarize(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    scan: Scan = pickle.loads(shipped)
+def _summarize(sent: bytes, share: Share, most: int, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    scan: Scan = pickle.loads(sent)
     bundling = scan.reader.decoder.bundling
     batches = bundled_batches(records, scan, bundling) if bundling else _batches(scan, records)
-    yield from _as_record(_fold(scan, map(scan.summarize, batches)))
+    yield from _as_record(_fold(scan, (share.of(scan.summarize(batch)) for batch in batches)), most)
 
 
-def _merge(shipped: bytes, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _merge(sent: bytes, most: int, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     states = (pickle.loads(state.as_buffer()) for record in records for state in record.column(0))
-    yield from _as_record(_fold(pickle.loads(shipped), states))
+    yield from _as_record(_fold(pickle.loads(sent), states), most)
 
 
-def _fold(scan: Scan, states: Iterable[State | MetricSpecError]) -> State | MetricSpecError:
+def _fold(scan: Scan, states: Iterable[_Outcome]) -> _Outcome:
     """An expected error travels as a value. Raised, Spark would retry the task and then bury the message."""
     merged = State()
     try:
         for state in states:
-            if isinstance(state, MetricSpecError):
+            if not isinstance(state, State):
                 return state
             merged = scan.merge(merged, state)
     except MetricSpecError as error:
@@ -98,8 +108,9 @@ def _fold(scan: Scan, states: Iterable[State | MetricSpecError]) -> State | Metr
     return merged
 
 
-def _as_record(outcome: State | MetricSpecError) -> Iterator[pa.RecordBatch]:
-    yield pa.record_batch([pa.array([pickle.dumps(outcome)], pa.binary())], ["state"])
+def _as_record(outcome: _Outcome, most: int) -> Iterator[pa.RecordBatch]:
+    packed = shipped(outcome, most) if isinstance(outcome, State) else pickle.dumps(outcome)
+    yield pa.record_batch([pa.array([packed], pa.binary())], ["state"])
 
 
 def _batches(scan: Scan, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:

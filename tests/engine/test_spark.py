@@ -56,6 +56,7 @@ def spark(tmp_path_factory):
     os.environ["SPARK_WORKER_DIR"] = str(folder := tmp_path_factory.mktemp("spark"))
     settings = {
         "spark.driver.host": "127.0.0.1",
+        "spark.driver.maxResultSize": "8m",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(folder),
@@ -303,3 +304,18 @@ def test_judgements_meet_their_queries_and_a_fault_names_its_query(spark, tmp_pa
     )
     with pytest.raises(ms.DataError, match=r"row \d+ of partition \d, but the query '10' already has this item"):
         ms.compute(spec, on_spark(spark, pd.concat([run, run[:1]]), tmp_path / "twice"), labels=judged)
+
+
+def test_a_state_past_the_drivers_limit_comes_in_shares(spark, tmp_path):
+    random, rows = np.random.default_rng(0), 600_000
+    score = random.random(rows).round(3)
+    table = pd.DataFrame({"id": np.arange(rows), "target": random.random(rows) < score, "score": score})
+    table = table.assign(w=random.random(rows) + 1, shop=np.arange(rows) % 300)
+    table.to_parquet(tmp_path / "data.parquet")
+    frame = spark.read.parquet(str(tmp_path / "data.parquet"))
+    spec = {"task": "binary", "metrics": ["roc_auc"], "columns": {"id": "id", "weight": "w"}, "artifacts": []}
+    sliced = spec | {"slices": ["shop"], "intervals": {"resamples": 200}}
+    with pytest.raises(ms.DataError, match=r"One statistic .* takes \d+ MB.* 7 MB .*Raise spark.driver.maxResultSize"):
+        ms.compute(sliced, frame)
+    fewer = table[:250_000]
+    assert_same(ms.compute(sliced, frame.where("id < 250000")), ms.compute(sliced, fewer))

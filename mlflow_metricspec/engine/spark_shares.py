@@ -1,0 +1,89 @@
+"""A state that is too large for Spark's driver to receive comes in shares, each from a scan of its own."""
+
+import math
+import pickle
+import re
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+from zlib import crc32
+
+from ..core.errors import DataError
+from ..core.statistic import Summary
+from .bundling import CHANGED
+from .scan import GroupKey, State
+
+_EASY_BYTES = 150 * 2**20  # a JVM with the default heap copies a state several times, and fails at twice this
+_ARROW_BYTES = 2**31
+RESULT_SETTING = "spark.driver.maxResultSize"
+
+
+class _Elsewhere(Summary):
+    """In place of a summary that another share holds."""
+
+    def merge(self, other: Self) -> None:
+        pass
+
+
+class Share(NamedTuple):
+    """One of `among` parts of a state's summaries."""
+
+    at: int = 0
+    among: int = 1
+
+    def of(self, state: State) -> State:
+        for key, group in state.groups.items() if self.among > 1 else ():
+            first = crc32(repr(key).encode(errors="backslashreplace"))
+            for index in range(len(group.summaries)):
+                # Hashed again, since jobs of one size may come at regular steps.
+                if crc32(index.to_bytes(4), first) * 2654435761 // 2**32 % self.among != self.at:
+                    group.summaries[index] = _Elsewhere()
+        return state
+
+    def split(self, parts: int) -> list["Share"]:
+        return [Share(self.at + self.among * part, self.among * parts) for part in range(parts)]
+
+
+@dataclass(frozen=True)
+class TooLarge:
+    """What a task sends in place of its state."""
+
+    parts: int
+    """Into how many to split the share."""
+
+
+def most_bytes(stated: str) -> int:
+    """Of one state, from Spark's setting: mebibytes unless it has a unit, and 0 for no limit."""
+    found = re.fullmatch(r"(\d+)(b|[kmgtp]b?)?", stated.strip().lower())
+    allowed = int(found[1]) * 1024 ** "bkmgtp".index((found[2] or "m")[0]) if found else 0
+    return int(0.9 * min(allowed or _ARROW_BYTES, _ARROW_BYTES))
+
+
+def shipped(state: State, most: int) -> bytes:
+    """The state as a pickle or, if that is too large, what is to be done."""
+    if len(whole := pickle.dumps(state)) <= min(most, _EASY_BYTES):
+        return whole
+    own = (one for group in state.groups.values() for one in group.summaries if not isinstance(one, _Elsewhere))
+    sizes = [len(pickle.dumps(one)) for one in own]
+    shared = max(len(whole) - sum(sizes), len(pickle.dumps(state.profile)))
+    least = len(whole) if len(sizes) < 2 else shared + max(sizes)
+    if least > most:
+        return pickle.dumps(
+            DataError(
+                f"One statistic of this evaluation takes {least / 2**20:,.0f} MB, and Spark's driver receives up to "
+                f"{most / 2**20:,.0f} MB at a time. Raise {RESULT_SETTING}, up to 2g, or use fewer slices or classes."
+            )
+        )
+    aim = min(most, max(_EASY_BYTES, least))
+    return whole if len(whole) <= aim else pickle.dumps(TooLarge(max(math.ceil(1.3 * sum(sizes) / (aim - shared)), 2)))
+
+
+def put_together(state: State, other: State) -> State:
+    def sizes(one: State) -> dict[GroupKey, tuple[int, int]]:
+        return {key: (group.rows, group.digest) for key, group in one.groups.items()}
+
+    if sizes(state) != sizes(other):
+        raise DataError(CHANGED)
+    for key, group in state.groups.items():
+        pairs = zip(group.summaries, other.groups[key].summaries, strict=True)
+        group.summaries = [theirs if isinstance(mine, _Elsewhere) else mine for mine, theirs in pairs]
+    return state
