@@ -88,7 +88,8 @@ class SliceDraws:
         whole = isinstance(self._filled, slice)
         self._precise_counts = self.precise_counts if whole else self._counts.astype(np.float64)
         # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
-        self._scale = self.extent.weight / self._drawn(self.extent.weights[:, None])
+        with np.errstate(divide="ignore"):
+            self._scale = self.extent.weight / self._drawn(self.extent.weights[:, None])
 
     @classmethod
     def of(cls, seed: int, resamples: int, extent: Extent, level: float) -> "SliceDraws":

@@ -4,6 +4,8 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -11,14 +13,16 @@ from pyspark import TaskContext, cloudpickle
 
 from ..core import limits
 from ..core.batch import Batch, spark_name
-from ..core.errors import MetricSpecError, PluginError
+from ..core.errors import DataError, MetricSpecError, PluginError
 from ..plugins import registry
 from .scan import Scan, State
 from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
-from .spark_shares import RESULT_SETTING, Share, TooLarge, most_bytes, put_together, shipped
+from .spark_shares import Share, TooLarge, most_bytes, put_together, shipped
 
 _TASKS = 200
 _MERGERS = (16, 1)  # tasks at each level of the merge
+# A state travels as small rows, since the JVM copies a row many times over, and batches 10,000 of them.
+_PIECES, _PIECE_BYTES = "task long, place long, piece binary", 2**14
 _PARTITION_ROWS = 2**40  # without an id, a row's position is its partition and its offset there
 
 _Outcome = State | MetricSpecError | TooLarge
@@ -42,13 +46,14 @@ class SparkExecutor:
             # mapInArrow cannot take a name with a dot in it.
             wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
         sent = _pickled(scan)
-        most = most_bytes(self.frame.sparkSession.conf.get(RESULT_SETTING, "1g"))
+        most = most_bytes(self.frame.sparkSession.conf)
         wanted, shares, found = wanted.coalesce(self._most_tasks()), [Share()], list[State]()
         while shares:
-            states = wanted.mapInArrow(partial(_summarize, sent, share := shares.pop(), most), "state binary")
+            states = wanted.mapInArrow(partial(_summarize, sent, share := shares.pop(), most), _PIECES)
             for tasks in _MERGERS:
-                states = states.repartition(tasks).mapInArrow(partial(_merge, sent, most), "state binary")
-            outcome = _fold(scan, (pickle.loads(row.state) for row in states.collect()))
+                states = states.repartition(tasks, "task").sortWithinPartitions("task", "place")
+                states = states.mapInArrow(partial(_merge, sent, most, tasks == 1), _PIECES)
+            outcome = _received([row.piece for row in states.collect()])
             if isinstance(outcome, MetricSpecError):
                 raise outcome
             if isinstance(outcome, TooLarge):
@@ -82,16 +87,24 @@ def _pickled(scan: Scan) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _summarize(sent: bytes, share: Share, most: int, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _summarize(sent: bytes, share: Share, most: float, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     scan: Scan = pickle.loads(sent)
     bundling = scan.reader.decoder.bundling
     batches = bundled_batches(records, scan, bundling) if bundling else _batches(scan, records)
-    yield from _as_record(_fold(scan, (share.of(scan.summarize(batch)) for batch in batches)), most)
+    yield from _in_pieces(_fold(scan, (share.of(scan.summarize(batch)) for batch in batches)), most, False)
 
 
-def _merge(sent: bytes, most: int, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    states = (pickle.loads(state.as_buffer()) for record in records for state in record.column(0))
-    yield from _as_record(_fold(pickle.loads(sent), states), most)
+def _merge(sent: bytes, most: float, is_last: bool, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    rows = (row for record in records for row in record.to_pylist())
+    states = (_received([row["piece"] for row in own]) for _, own in groupby(rows, itemgetter("task")))
+    yield from _in_pieces(_fold(pickle.loads(sent), states), most, is_last)
+
+
+def _received(pieces: Sequence[bytes]) -> _Outcome:
+    try:
+        return pickle.loads(b"".join(pieces))  # type: ignore[no-any-return]
+    except (EOFError, pickle.UnpicklingError) as error:  # a JVM that runs out of memory just stops sending
+        raise DataError("Spark did not hand over a whole summary. Raise spark.driver.memory.") from error
 
 
 def _fold(scan: Scan, states: Iterable[_Outcome]) -> _Outcome:
@@ -108,9 +121,14 @@ def _fold(scan: Scan, states: Iterable[_Outcome]) -> _Outcome:
     return merged
 
 
-def _as_record(outcome: _Outcome, most: int) -> Iterator[pa.RecordBatch]:
-    packed = shipped(outcome, most) if isinstance(outcome, State) else pickle.dumps(outcome)
-    yield pa.record_batch([pa.array([packed], pa.binary())], ["state"])
+def _in_pieces(outcome: _Outcome, most: float, is_last: bool) -> Iterator[pa.RecordBatch]:
+    packed = shipped(outcome, most, is_last) if isinstance(outcome, State) else pickle.dumps(outcome)
+    starts, task = range(0, len(packed), _PIECE_BYTES), TaskContext.get()
+    for first in range(0, len(starts), 256):
+        places = starts[first : first + 256]
+        pieces = pa.array([packed[at : at + _PIECE_BYTES] for at in places], pa.binary())
+        columns = [pa.array([task.partitionId()] * len(places)), pa.array(places), pieces]
+        yield pa.record_batch(columns, ["task", "place", "piece"])
 
 
 def _batches(scan: Scan, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ import math
 import pickle
 import re
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 from ..core.errors import DataError
@@ -12,9 +12,9 @@ from ..core.statistic import Summary
 from .bundling import CHANGED
 from .scan import GroupKey, State
 
-_EASY_BYTES = 150 * 2**20  # a JVM with the default heap copies a state several times, and fails at twice this
-_ARROW_BYTES = 2**31
-RESULT_SETTING = "spark.driver.maxResultSize"
+_SETTINGS = {"spark.driver.maxResultSize": 0.9, "spark.driver.memory": 0.3}
+"""The share of each that one state may take. Both are 1g unless they are set."""
+_LEEWAY = 4  # only the last merge knows the whole size, so the others go on up to this many times the limit
 
 
 class _Elsewhere(Summary):
@@ -51,30 +51,30 @@ class TooLarge:
     """Into how many to split the share."""
 
 
-def most_bytes(stated: str) -> int:
-    """Of one state, from Spark's setting: mebibytes unless it has a unit, and 0 for no limit."""
-    found = re.fullmatch(r"(\d+)(b|[kmgtp]b?)?", stated.strip().lower())
-    allowed = int(found[1]) * 1024 ** "bkmgtp".index((found[2] or "m")[0]) if found else 0
-    return int(0.9 * min(allowed or _ARROW_BYTES, _ARROW_BYTES))
+def most_bytes(settings: Any) -> float:
+    """Of one state. A setting counts mebibytes unless it has a unit, and 0 is no limit."""
+    limits = [math.inf]
+    for name, share in _SETTINGS.items():
+        if found := re.fullmatch(r"([1-9]\d*)([bkmgtp]?)b?", settings.get(name, "1g").strip().lower()):
+            limits.append(share * int(found[1]) * 1024 ** "bkmgtp".index(found[2] or "m"))
+    return min(limits)
 
 
-def shipped(state: State, most: int) -> bytes:
+def shipped(state: State, most: float, is_last: bool) -> bytes:
     """The state as a pickle or, if that is too large, what is to be done."""
-    if len(whole := pickle.dumps(state)) <= min(most, _EASY_BYTES):
+    if len(whole := pickle.dumps(state)) <= most * (1 if is_last else _LEEWAY):
         return whole
     own = (one for group in state.groups.values() for one in group.summaries if not isinstance(one, _Elsewhere))
     sizes = [len(pickle.dumps(one)) for one in own]
     shared = max(len(whole) - sum(sizes), len(pickle.dumps(state.profile)))
-    least = len(whole) if len(sizes) < 2 else shared + max(sizes)
-    if least > most:
-        return pickle.dumps(
-            DataError(
-                f"One statistic of this evaluation takes {least / 2**20:,.0f} MB, and Spark's driver receives up to "
-                f"{most / 2**20:,.0f} MB at a time. Raise {RESULT_SETTING}, up to 2g, or use fewer slices or classes."
-            )
+    if (least := len(whole) if len(sizes) < 2 else shared + max(sizes)) <= most:
+        return pickle.dumps(TooLarge(max(math.ceil(1.25 * sum(sizes) / (most - shared)), 2)))
+    return pickle.dumps(
+        DataError(
+            f"One statistic of this evaluation takes {least / 2**20:,.0f} MB, and Spark's driver can receive "
+            f"{most / 2**20:,.0f} MB at a time. Raise {' and '.join(_SETTINGS)}, or use fewer slices or classes."
         )
-    aim = min(most, max(_EASY_BYTES, least))
-    return whole if len(whole) <= aim else pickle.dumps(TooLarge(max(math.ceil(1.3 * sum(sizes) / (aim - shared)), 2)))
+    )
 
 
 def put_together(state: State, other: State) -> State:

@@ -72,6 +72,12 @@ class Sums(Summary):
         if self.waiting > self.buckets * self.cells:
             self.dense, self.entries, self.waiting = self.table().ravel(), [], 0
 
+    def __getstate__(self) -> dict[str, Any]:
+        """To be sent, it takes the smaller of its two forms."""
+        if self.entries and (self.dense is not None or 12 * self.waiting > 8 * self.buckets * self.cells):
+            return vars(Sums(self.buckets, self.cells, self.table().ravel(), whole=self.whole))
+        return vars(self)
+
     def table(self) -> Floats:
         flat = self.dense
         if self.entries:

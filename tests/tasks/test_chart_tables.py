@@ -8,6 +8,8 @@ from sklearn.calibration import calibration_curve
 from visual_cases import challenger, multiclass_case, price_data
 
 import mlflow_metricspec as ms
+from mlflow_metricspec.engine.executors import LocalExecutor
+from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.report.drawing import table as table_of_chart
 from mlflow_metricspec.tracking import entries
 
@@ -210,6 +212,24 @@ def test_regression_cells_count_every_row_and_keep_outliers_on_the_rim(name, x, 
         assert (inside[0] & inside[1]).sum() == row["weight"]
     assert found.weight.sum() == 500
     assert 0 < found.weight[found.isna().any(axis=1)].sum() < 10
+
+
+@pytest.mark.parametrize(("order", "scans"), [("shuffled", 1), ("sorted", 2)])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_regression_cells_take_a_second_scan_only_if_the_first_rows_mislead(monkeypatch, order, scans, weight):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"target": random.lognormal(size=60_000), "w": random.integers(1, 4, 60_000)})
+    data["prediction"] = data.target * random.lognormal(0, 0.2, len(data))
+    data, runs, run = data.sort_values("target") if order == "sorted" else data, [], LocalExecutor.run
+    monkeypatch.setattr(Scan, "batch_rows", 10_000)
+    monkeypatch.setattr(LocalExecutor, "run", lambda self, scan: runs.append(scan) or run(self, scan))
+    result = ms.compute({"task": "regression", "metrics": ["mae"], "columns": {"weight": weight}}, data)
+    assert len(runs) == scans
+    chart = result.charts["predicted_vs_actual"]
+    edges = [[-np.inf, *chart.details[axis], np.inf] for axis in "xy"]
+    expected = np.histogram2d(data.target, data.prediction, edges, weights=data.get(weight))[0]
+    assert expected[chart.details["x_cell"], chart.details["y_cell"]].tolist() == chart.table["weight"]
+    assert expected[1:-1, 1:-1].sum() > 0.99 * expected.sum()
 
 
 def test_the_errors_table_lists_the_worst_rows_and_only_on_request():

@@ -16,6 +16,7 @@ from task_cases import TASKS, case
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.plugins import registry
+from mlflow_metricspec.plugins.errors import Blame
 from mlflow_metricspec.tasks.decoder import Decoded
 from mlflow_metricspec.tasks.regression import Regression
 from mlflow_metricspec.tasks.regression.decoder import NumberDecoder
@@ -54,6 +55,13 @@ def test_batching_does_not_matter(kind, shuffled, monkeypatch):
     pieces = one.compute(one.table.sample(frac=1, random_state=0) if shuffled else None)
     assert_same(whole, pieces)
     assert list(whole.charts) == list(pieces.charts)
+
+
+@every_task
+def test_every_built_in_count_says_that_it_is_one(kind, monkeypatch):
+    stated = case(kind).compute().counts
+    monkeypatch.setattr(registry, "blame", lambda *_: Blame("as for a plugin, whose formula is tried"))
+    assert case(kind).compute().counts == stated
 
 
 @every_task

@@ -182,3 +182,13 @@ def test_folds_that_differ_by_rounding_alone_still_get_an_interval():
         metrics = {"f1": None, "p": {"metric": "precision", "average": "weighted"}}
         found = ms.compute(spec(metrics, columns={"weight": "weight", "fold": "fold"}, intervals={}), data)
         assert (numbers(found)[:, 1] < 0.999).all()
+
+
+def test_the_constant_baseline_takes_no_number_for_each_row_and_class():
+    data = labels(40_000, 5000)
+    tracemalloc.start()
+    found = ms.compute(spec(["accuracy"]), data, baseline="constant")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert found.values[0].baseline == data["target"].value_counts(normalize=True).max()

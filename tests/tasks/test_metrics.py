@@ -213,6 +213,24 @@ def test_log_cosh_at_every_scale(error):
     assert math.isclose(result.metrics["log_cosh"], log_cosh(error), rel_tol=1e-13)
 
 
+@pytest.mark.parametrize(
+    "sizes", [(1e-9, 1e-7), (1e-9, 0.1), (1e-9, 3), (0.05, 0.08), (1, 1e3), (1e-3, 1e6), (1e4, 1e9)]
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_logarithmic_losses_keep_their_digits_in_any_mix_of_errors(sizes, weighted):
+    target, errors = np.random.default_rng(0).uniform(0, 2, 600), np.geomspace(*sizes, 600)
+    prediction, weights = target + errors, errors**-3 if weighted else np.ones(600)
+    columns = {"weight": "w"} if weighted else {}
+    spec = {"task": "regression", "metrics": ["log_cosh", "msle"], "columns": columns}
+    found = ms.compute(spec, {"target": target, "prediction": prediction, "w": weights}).metrics
+    losses = {
+        "log_cosh": [log_cosh(one) for one in prediction - target],
+        "msle": np.log1p((prediction - target) / (1 + target)) ** 2,
+    }
+    for name, each in losses.items():
+        assert math.isclose(found[name], np.average(np.array(each, float), weights=weights), rel_tol=2e-13)
+
+
 def test_r2_keeps_its_digits_in_a_slice_at_a_large_offset():
     y = np.tile([1.0, 2, 3, 4], 40_000) + np.repeat([0, 1e12], 80_000)
     data = {"target": y, "prediction": y + np.tile([0.5, 0, -0.5, 0], 40_000), "far": y > 9}

@@ -84,11 +84,14 @@ class LabelDecoder(Decoder):
             self.check_so_far(profile)
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
-            shares = np.full((len(part), *self.constant.shape), self.constant, order="F")
-            rows = self._with_scores(Rows(rows.target), shares, part, None)
+            rows = self._with_constant(rows.target, self.constant, part)
         elif scores is not None:
             rows = self._with_scores(rows, scores, part, profile if profiling else None)
         return Decoded(rows, lambda: coded.in_turn(self.classes.words(texts), np.uint64), profile)
+
+    def _with_constant(self, target: Array, constant: Array, part: BatchCells) -> Rows:
+        shares = np.full((len(target), *constant.shape), constant, order="F")
+        return self._with_scores(Rows(target), shares, part, None)
 
     def check_so_far(self, profile: LabelProfile) -> None:
         self.classes.check_so_far(profile.labels)

@@ -31,6 +31,11 @@ class MulticlassDecoder(LabelDecoder):
         return ClassContrast(len(self.classes.listed))
 
     @property
+    def scored(self) -> bool:
+        """Beside labels alone, the constant model needs no scores, which would take a number for each row and class."""
+        return bool(self.scores)
+
+    @property
     def has_batch_cost(self) -> bool:
         """Each label is looked up once in a batch. Until they are known, there may be many."""
         return not self.scores and not 0 < len(self.classes.listed) <= limits.SCORED_CLASSES
@@ -108,6 +113,11 @@ class MulticlassDecoder(LabelDecoder):
     def _encoded(self, coded: Coded, keys: Sequence[str]) -> Array:
         """A label that is no class is refused when the batch is checked."""
         return coded.in_turn(list(map(self.classes.indexes.get, keys, repeat(0))), np.int32)
+
+    def _with_constant(self, target: Array, constant: Array, part: BatchCells) -> Rows:
+        if self.scored:
+            return super()._with_constant(target, constant, part)
+        return Rows(target, read_only(np.full(len(target), constant.argmax(), np.int32)))
 
     def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
         if scores.ndim == 1:
