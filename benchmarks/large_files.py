@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,8 @@ class OneTask(LocalExecutor):
     megabytes: list[float] = field(default_factory=list)
 
     def run(self, scan: Scan) -> State:
-        state = super().run(replace(scan, exact_values=limits.EXACT_VALUES))
+        scan = replace(scan, exact_values=limits.EXACT_VALUES)
+        state = reduce(scan.merge, map(scan.summarize, self.batches(scan.reader, scan.batch_rows)), State())
         state.compact()
         self.megabytes.append(len(pickle.dumps(state.groups)) / 1e6)
         return state

@@ -8,8 +8,10 @@ import time
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import peers
 import tables
 from printing import row
@@ -41,6 +43,20 @@ def classes() -> None:
         require_agreement(ours.outcome.metrics, theirs.outcome)
         resampled = timed(partial(ms.compute, spec | {"intervals": {}}, table))
         row(f"{count:,} classes", theirs, ours, f"{theirs.seconds / ours.seconds:.1f}×", resampled)
+
+    row("`ovo` AUC of 20,000 rows", "ours", header=True)
+    for count in (100, 500, 1000):
+        spec = tables.multiclass_spec(count) | {"metrics": {"roc_auc": {"multi_class": "ovo"}}, "artifacts": []}
+        run = timed(partial(_outcome, spec, tables.multiclass(20_000, count)))
+        row(f"{count:,} classes", f"{run.outcome} in {run}")
+
+
+def _outcome(spec: dict[str, Any], table: pd.DataFrame) -> str:
+    try:
+        ms.compute(spec, table)
+    except ms.DataError:
+        return "refused"
+    return "done"
 
 
 def files() -> None:

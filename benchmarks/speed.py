@@ -203,6 +203,7 @@ if __name__ == "__main__":
         "streaming": streaming,
         "states": spark_states,
     }
+    logging.getLogger("mlflow_metricspec").setLevel(logging.ERROR)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
     for name in parser.parse_args().parts:

@@ -1,4 +1,4 @@
-"""Judges a result's gates. docs/intervals.md states the rules."""
+"""Judges a result's gates. docs/gates.md states the rules."""
 
 import math
 from collections.abc import Iterable

@@ -61,6 +61,8 @@ def plain_caller_of(model: Any, reader: OutputReader) -> Callable[[Any], Any]:
     model = _without_predict_proba(model)
     if reader.wants_scores and (hasattr(model, "classes_") or hasattr(model, "predict_proba")):
         return partial(_classify_each if reader.has_several_targets else _classify, model, reader)
+    if hasattr(model, "classes_"):
+        reader.check_classes(model.classes_)
     if not callable(call := getattr(model, "predict", model)):
         raise DataError(
             f"A {type(model).__name__} is not a model. Give a model URI, a pyfunc, a fitted estimator "

@@ -71,6 +71,9 @@ class OutputReader:
         """The columns to keep, under names that no table has."""
         return {PREDICTION: output.prediction(self.columns, self.chosen)[1]}
 
+    def check_classes(self, classes: Sequence[Any]) -> None:
+        """Those of a classifier that is asked for its labels alone."""
+
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
         """The task's fields that read the kept columns, once every row is predicted."""
         return {"columns": self.columns.model_copy(update={"prediction": PREDICTION})}

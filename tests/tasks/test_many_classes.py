@@ -192,3 +192,29 @@ def test_the_constant_baseline_takes_no_number_for_each_row_and_class():
     tracemalloc.stop()
     assert peak < 100e6
     assert found.values[0].baseline == data["target"].value_counts(normalize=True).max()
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_model_of_encoded_labels_is_refused_and_one_with_a_long_tail_is_not():
+    inputs = pd.DataFrame({"x": np.arange(2000.0)})
+    model = KNeighborsClassifier(1).fit(inputs, np.arange(2000))
+    with pytest.raises(ms.DataError, match="trained on encoded labels"):
+        ms.compute(spec(["accuracy"]), inputs.assign(target=np.arange(2000) + 1).drop(5), model)
+    model = KNeighborsClassifier(1).fit(inputs.drop(7), np.delete(np.arange(2000), 7))
+    found = ms.compute(spec(["accuracy"]), inputs.assign(target=np.arange(2000)).drop(5), model)
+    assert found.metrics["accuracy"] == pytest.approx(1998 / 1999)
+
+
+def test_a_code_that_a_later_file_stores_as_a_number_is_refused(tmp_path):
+    codes = ["1.1", "1.10", "2.5"]
+    pd.DataFrame({"target": codes, "prediction": codes}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"target": ["1.10"], "prediction": [1.10]}).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ms.DataError, match="stored as a number"):
+        ms.compute(spec(["accuracy"]), tmp_path)
+
+
+def test_ids_taken_for_predictions_are_pointed_out():
+    found = ms.compute(spec(["accuracy"]), {"target": np.arange(3000) % 3, "prediction": np.arange(3000)})
+    assert [one.split(".")[0] for one in found.warnings] == [
+        "Column 'prediction' holds 3,000 different labels, and the targets only 3"
+    ]

@@ -80,7 +80,8 @@ class LabelDecoder(Decoder):
         if self.prediction is not None:
             rows = Rows(rows.target, self._keyed(*self._labels(part, self.prediction, profile)))
         scores = self._scores(part, profile) if self.scores else None
-        if self.classes.binary:  # its scores are read by what its labels are
+        # Binary scores are read by what the labels are, and a merge forgets which batch held a code as a number.
+        if self.classes.binary or self.classes.codes:
             self.check_so_far(profile)
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1

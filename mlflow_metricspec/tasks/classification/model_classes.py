@@ -50,6 +50,12 @@ def check_scored(scored: Collection[str], classes: Classes) -> list[str]:
     return unseen if classes.binary else sorted(classes.known - set(scored), key=natural_order)
 
 
+def check_unscored(known_to_model: Collection[str], classes: Classes) -> None:
+    """Of so many classes, each side may well lack some of the other's. Only positions are a sign of encoding."""
+    if set(known_to_model) == _positions(len(known_to_model)):
+        check_scored(set(known_to_model), classes)
+
+
 def check_predicted(predicted: set[str], classes: Classes) -> None:
     """Refuses predicted labels that look like codes for the targets, which would all count as wrong."""
     known = classes.known

@@ -1,6 +1,6 @@
 """Reads a multiclass task's rows: each label as the index of its class, and a score for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any, Self
@@ -98,17 +98,27 @@ class MulticlassDecoder(LabelDecoder):
             )
         if rows := profile.counts["unnormalized"]:
             warnings.append(f"In {rows:,} rows the class probabilities do not sum to 1. They are used as they are.")
-        if len(classes) > max(limits.SCORED_CLASSES, profile.rows / 2) and not self.classes.vouched:
-            warnings.append(
-                f"There are {len(classes):,} classes in {profile.rows:,} rows. If column {self.target!r} holds a "
-                "quantity, use `task: regression`."
-            )
+        if len(classes) > limits.SCORED_CLASSES and not self.classes.vouched:
+            warnings += self._doubts_of_many(profile)
         ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
         if ordered and self.classes.origin != "spec" and len(classes) > 2 and any(natural_order(c)[0] for c in classes):
             warnings.append(
                 f"{listing(ordered)} takes the classes in the order {listing(classes)}. State their order in `classes`."
             )
         return Conclusion(classes, range(len(classes)), None, profile.has_probabilities, warnings)
+
+    def _doubts_of_many(self, profile: LabelProfile) -> Iterator[str]:
+        actual, predicted = map(len, profile.labels.sides)
+        if actual > profile.rows / 2:
+            yield (
+                f"There are {actual:,} classes in {profile.rows:,} rows. If column {self.target!r} holds a "
+                "quantity, use `task: regression`."
+            )
+        if predicted > 2 * actual:
+            yield (
+                f"Column {self.prediction!r} holds {predicted:,} different labels, and the targets only {actual:,}. "
+                "Does it hold ids or scores? If these are all classes, list them under `classes`."
+            )
 
     def _encoded(self, coded: Coded, keys: Sequence[str]) -> Array:
         """A label that is no class is refused when the batch is checked."""

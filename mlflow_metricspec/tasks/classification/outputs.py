@@ -12,7 +12,7 @@ from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
 from ..model_output import PREDICTION, ModelOutput, OutputReader
 from .classes import Classes
-from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, distinct_labels
+from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, check_unscored, distinct_labels
 from .output_roles import ByClass, roles_in
 from .score_check import ScoreKind, are_free_logits
 
@@ -65,6 +65,9 @@ class ClassOutputReader(OutputReader):
         if labels is not None:
             self._predicted.update(map(self.classes.key, distinct_labels(labels, "The model's prediction")))
         return bound
+
+    def check_classes(self, classes: Sequence[Any]) -> None:
+        check_unscored([self.classes.key(label) for label in classes], self.classes)
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
         prediction = PREDICTION if PREDICTION in names else None
