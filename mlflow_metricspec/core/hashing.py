@@ -92,7 +92,7 @@ def digest(seeds: Words, values: Words | Floats) -> int:
 
 def buckets_of(keys: Words) -> Array:
     """`keys` are mixed seeds."""
-    return (keys >> np.uint64(54)).astype(np.int16)
+    return np.right_shift(keys, np.uint64(54), out=np.empty(keys.shape, np.int16), casting="unsafe")
 
 
 @lru_cache(maxsize=4)

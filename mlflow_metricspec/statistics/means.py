@@ -83,8 +83,6 @@ class _Moments(Summary):
 
     centre: float
     powers: Floats
-    low: float
-    high: float
 
     def about(self, centre: float) -> Floats:
         shift = self.centre - centre
@@ -95,7 +93,6 @@ class _Moments(Summary):
         mine, theirs = self.powers[0].sum(), other.powers[0].sum()
         centre = self.centre + (other.centre - self.centre) * (theirs / (mine + theirs))
         self.powers, self.centre = self.about(centre) + other.about(centre), centre
-        self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
 
 
 class Variance(OfTerm):
@@ -103,32 +100,33 @@ class Variance(OfTerm):
 
     def summarize(self, rows: Rows) -> _Moments:
         values = np.asarray(self.values(rows), np.float64)
-        centre = float(values.mean() if rows.weight is None else np.average(values, weights=rows.weight))
+        weights, near = rows.weight, slice(None, None, 1 + len(rows) // 256 if rows.weight is None else 1)
+        # By way of one of the values, so that equal ones leave offsets of exactly 0.
+        shifts = values[near] - values[0]
+        centre = float(values[0] + (shifts.mean() if weights is None else np.average(shifts, weights=weights)))
         offsets = values - centre
-        weights = rows.weight
         first = offsets if weights is None else offsets * weights
         if rows.bucket is None:
             weight = len(rows) if weights is None else weights.sum()
             powers = np.array([[weight], [first.sum()], [np.einsum("i,i", first, offsets)]])
         else:
             powers = np.array([np.bincount(rows.bucket, p, rows.buckets) for p in (weights, first, first * offsets)])
-        return _Moments(centre, powers, values.min(), values.max())
+        return _Moments(centre, powers)
 
     def estimate(self, found: ScanResult) -> Floats:
-        return finite(self._variance(found.summary.powers.sum(axis=1), found.summary))
+        return finite(self._variance(found.summary.powers.sum(axis=1)))
 
     def resample(self, found: ScanResult, draws: Draws) -> Floats:
         by_bucket = found.summary.powers.T
-        return self._variance(draws.total(Sums(len(by_bucket), 3, by_bucket.ravel()), reuse=False).T, found.summary)
+        return self._variance(draws.total(Sums(len(by_bucket), 3, by_bucket.ravel()), reuse=False).T)
 
     def skew(self, found: ScanResult, draws: Draws) -> float:
         return draws.skew(found.summary.powers[2])
 
     @staticmethod
-    def _variance(powers: Floats, moments: _Moments) -> Floats:
+    def _variance(powers: Floats) -> Floats:
         weight, first, second = powers
-        variance = np.where(np.isinf(second), np.inf, np.maximum(second / weight - (first / weight) ** 2, 0))
-        return np.where(moments.low == moments.high, 0.0, variance)
+        return np.where(np.isinf(second), np.inf, np.maximum(second / weight - (first / weight) ** 2, 0))
 
 
 @dataclass
