@@ -88,7 +88,8 @@ def command() -> None:
     """The two take turns, so that a busy moment slows both. An installed package has its bytecode."""
     ours = [Path(sys.executable).with_name("metricspec"), "run", EXAMPLE / "cancer.yaml"]
     commands = [[sys.executable, "-c", BARE_RUN], [*ours, EXAMPLE / "cancer_predictions.csv"]]
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONDONT", "MLFLOW"))}
+    environment["MLFLOW_DISABLE_TELEMETRY"] = "true"
     seconds: dict[str, list[list[float]]] = {"a new store": [[], []], "a store that exists": [[], []]}
     for _ in range(5):
         for at, words in enumerate(commands):

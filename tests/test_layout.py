@@ -41,6 +41,7 @@ def test_only_compat_uses_private_names_of_other_packages():
         (path, node.attr) for path, node in nodes(ast.Attribute, "tracking/compat.py") if re.match("_[^_]", node.attr)
     ]
     assert private
+    ours |= {"_exit"}  # of `os`, which documents it
     assert [(path, name) for path, name in private if name not in ours] == []
 
 

@@ -26,6 +26,7 @@ from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baselines import Reference
 from ..tracking.destination import Destination
+from ..tracking.head_start import drawn_aside
 from ..tracking.keys import check_prefix
 from ..tracking.versions import LoadedModel
 from .bench import BaselineBench, DataBench, loaded_model
@@ -152,8 +153,12 @@ def assess_and_log(
     run_name: str | None,
     prefix: str | None,
     output: Path | None = None,
+    may_fork: bool = False,
 ) -> tuple[Result, Any]:
-    """The result and its MLflow run, which is None for a step. `output` also gets the run's files."""
+    """The result and its MLflow run, which is None for a step. `output` also gets the run's files.
+
+    Only the command, whose process is its own, `may_fork`.
+    """
     check_prefix(prefix)
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quoted(experiment)}.")
@@ -165,9 +170,10 @@ def assess_and_log(
         return log_step(result, run_id, prefix, overrides.step), None
     result, assessor, loaded = _assessed(spec, data, model, baseline, labels, overrides)
     to = Destination(experiment=experiment, run_name=None if run_name is None else str(run_name), prefix=prefix)
+    drawn = drawn_aside(result, to) if may_fork else dict
     from ..tracking.delivery import deliver
 
-    return deliver(result, assessor.described(to, result, loaded), output=output)
+    return deliver(result, assessor.described(to, result, loaded), output=output, drawn=drawn)
 
 
 def judged(

@@ -109,7 +109,9 @@ def command(
             if output:
                 write_output(result, drawn_or_kept(result, Destination()), output, Destination())
         else:
-            result, run = assess_and_log(spec, data, overrides=overrides, output=output, **call, **destination)
+            result, run = assess_and_log(
+                spec, data, overrides=overrides, output=output, may_fork=True, **call, **destination
+            )
     if style == "table":
         print_table(result)
     else:

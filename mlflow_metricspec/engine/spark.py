@@ -17,7 +17,7 @@ from ..core.errors import DataError, MetricSpecError, PluginError
 from ..plugins import registry
 from .scan import Scan, State
 from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
-from .spark_shares import Share, TooLarge, most_bytes, put_together, shipped
+from .spark_shares import StateShare, TooLarge, most_bytes, put_together, shipped
 
 _TASKS = 200
 _MERGERS = (16, 1)  # tasks at each level of the merge
@@ -47,7 +47,7 @@ class SparkExecutor:
             wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
         sent = _pickled(scan)
         most = most_bytes(self.frame.sparkSession.conf)
-        wanted, shares, found = wanted.coalesce(self._most_tasks()), [Share()], list[State]()
+        wanted, shares, found = wanted.coalesce(self._most_tasks()), [StateShare()], list[State]()
         while shares:
             states = wanted.mapInArrow(partial(_summarize, sent, share := shares.pop(), most), _PIECES)
             for tasks in _MERGERS:
@@ -87,7 +87,9 @@ def _pickled(scan: Scan) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _summarize(sent: bytes, share: Share, most: float, records: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _summarize(
+    sent: bytes, share: StateShare, most: float, records: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     scan: Scan = pickle.loads(sent)
     bundling = scan.reader.decoder.bundling
     batches = bundled_batches(records, scan, bundling) if bundling else _batches(scan, records)

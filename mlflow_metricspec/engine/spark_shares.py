@@ -24,7 +24,7 @@ class _Elsewhere(Summary):
         pass
 
 
-class Share(NamedTuple):
+class StateShare(NamedTuple):
     """One of `among` parts of a state's summaries."""
 
     at: int = 0
@@ -39,8 +39,8 @@ class Share(NamedTuple):
                     group.summaries[index] = _Elsewhere()
         return state
 
-    def split(self, parts: int) -> list["Share"]:
-        return [Share(self.at + self.among * part, self.among * parts) for part in range(parts)]
+    def split(self, parts: int) -> list["StateShare"]:
+        return [StateShare(self.at + self.among * part, self.among * parts) for part in range(parts)]
 
 
 @dataclass(frozen=True)

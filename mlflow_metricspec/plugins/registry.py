@@ -109,6 +109,10 @@ def plugin_of(item: type[Metric] | type[Artifact] | Path) -> Plugin:
     return _loaded().owners.get(item) or _loose(item)
 
 
+def is_built_in(item: type[Metric] | type[Artifact] | None) -> bool:
+    return item is not None and plugin_of(item) == BUILT_IN
+
+
 def blame(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> Blame:
     """The context in which to run this class's code. `what` starts the message."""
     plugin = plugin_of(item)

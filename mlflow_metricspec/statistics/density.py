@@ -45,7 +45,7 @@ class _Axis(NamedTuple):
 
 
 @dataclass
-class _Plane(Summary):
+class _PlaneSummary(Summary):
     samples: list[EvenSample]
     """Of x, y and any weights. They choose the axes, and a small table they hold whole."""
     axes: tuple[_Axis, ...] | None
@@ -75,14 +75,14 @@ class Density(Statistic):
     def laid_out_by(self, first: Rows) -> Self:
         return self if self.axes else replace(self, axes=self._axes(self.summarize(first)))
 
-    def summarize(self, rows: Rows) -> _Plane:
+    def summarize(self, rows: Rows) -> _PlaneSummary:
         x, y = rows.shared(self.x), rows.shared(self.y)
         most = MOST_SAMPLED if len(rows) <= 16 * MOST_SAMPLED else MOST_SAMPLED // 4  # a large table has many blocks
         samples = [EvenSample.of(one, most=most) for one in (x, y, rows.weight) if one is not None]
-        return _Plane(samples, self.axes, _counted(self.axes, x, y, rows.weight) if self.axes else None)
+        return _PlaneSummary(samples, self.axes, _counted(self.axes, x, y, rows.weight) if self.axes else None)
 
     def follow_up(self, found: ScanResult, resampling: bool) -> Density | None:
-        plane: _Plane = found.summary
+        plane: _PlaneSummary = found.summary
         if plane.samples[0].stride == 1:
             return None
         best = self._axes(plane)
@@ -91,7 +91,7 @@ class Density(Statistic):
         return None if serves else replace(self, axes=best)
 
     def estimate(self, found: ScanResult) -> DensityGrid:
-        plane: _Plane = found.follow_up_summary or found.summary
+        plane: _PlaneSummary = found.follow_up_summary or found.summary
         axes, counts = plane.axes, plane.counts
         if axes is None or counts is None:
             axes = self._axes(plane)
@@ -99,7 +99,7 @@ class Density(Statistic):
         x_edges, y_edges = (np.linspace(one.low, one.high, one.cells + 1) for one in axes)
         return DensityGrid(x_edges, y_edges, counts.total().reshape(self.cells + 2, self.cells + 2))
 
-    def _axes(self, plane: _Plane) -> tuple[_Axis, ...]:
+    def _axes(self, plane: _PlaneSummary) -> tuple[_Axis, ...]:
         spans = [_span(sample.values) for sample in plane.samples[:2]]
         if self.same_axes:
             spans = [(min(low for low, _ in spans), max(high for _, high in spans))] * 2

@@ -14,6 +14,7 @@ from ..core.errors import TrackingError
 from ..core.result import RESULT_FILE, Result, to_json
 from . import compat, tags, writing
 from .destination import NOTE_FILE, Destination
+from .head_start import Drawn
 from .keys import FALLBACK_PREFIX, check_prefix
 from .names import require_room
 from .rescue import drawn_or_kept, keep, whereabouts, write_output
@@ -29,7 +30,12 @@ def model_fields(model: Any) -> dict[str, Any]:
 
 
 def deliver(
-    result: Result, to: Destination, *, files: dict[str, bytes] | None = None, output: Path | None = None
+    result: Result,
+    to: Destination,
+    *,
+    files: dict[str, bytes] | None = None,
+    output: Path | None = None,
+    drawn: Drawn = dict,
 ) -> tuple[Result, Any]:
     """Log into the given run, the active one or a new one. Gives the result with its run id, and the run.
 
@@ -38,7 +44,8 @@ def deliver(
     check_prefix(to.prefix)
     _use_active_run(to)
     files = {} if files is None else files
-    files |= drawn_or_kept(result, to, _named(to))  # first: a chart that cannot be drawn must leave no run behind
+    # First, since a chart that cannot be drawn must leave no run behind.
+    files |= drawn() or drawn_or_kept(result, to, _named(to))
     if output:
         write_output(result, files, output, to)
     try:
