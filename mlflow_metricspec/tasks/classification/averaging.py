@@ -81,6 +81,20 @@ class ClassAverage(Expansion):
         return present * support if self.weighted else present
 
 
+class AverageOf(Metric):
+    """An average that is a formula in its own right, with the direction and the bounds of what it averages."""
+
+    of: Any
+
+    @property
+    def better(self) -> Any:  # type: ignore[override]
+        return self.of.better
+
+    @property
+    def bounds(self) -> Any:  # type: ignore[override]
+        return self.of.bounds
+
+
 def worst_value(metric: Metric) -> float:
     """What a class that is present but has no value counts as, so that ignoring a class never pays."""
     return metric.bounds[metric.better == "lower"] if metric.better in ("higher", "lower") else np.nan

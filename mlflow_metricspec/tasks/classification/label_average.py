@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...core import intervals
-from ...core.metric import Metric, MetricEntry
+from ...core.metric import MetricEntry
 from ...core.rows import Floats
 from ...core.statistic import Statistic
 from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
 from ..expansion import ONE_FOR_EACH, Estimate, Expansion, SliceAccess
 from . import label_metrics
-from .averaging import worst_value
+from .averaging import AverageOf, worst_value
 
 
-class ClassMean(Metric):
+class ClassMean(AverageOf):
     """A class counts if it is among the targets or the predictions, and one without a value counts as the worst."""
 
-    of: Any
     weighted: bool
 
     @classmethod
@@ -28,14 +27,6 @@ class ClassMean(Metric):
         by_class = [one for one in entry.metric.statistics() if one.per_class]
         fits = entry.average in ("macro", "weighted") and by_class == [Outcomes()]
         return cls(of=entry.metric, weighted=entry.average == "weighted") if fits else None
-
-    @property
-    def better(self) -> Any:  # type: ignore[override]
-        return self.of.better
-
-    @property
-    def bounds(self) -> Any:  # type: ignore[override]
-        return self.of.bounds
 
     @property
     def undefined(self) -> Any:  # type: ignore[override]

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows
 from ...core.statistic import Statistic
 from ...statistics.counts import Counts
 from ...statistics.means import Mean, Share
-from ..classification.averaging import ClassAverage, worst_value
+from ..classification.averaging import AverageOf, ClassAverage, worst_value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,19 +32,10 @@ def _outcomes_by_row(rows: Rows) -> Array:
     return np.array([tp, predicted - tp, actual - tp, rows.target.shape[1] - actual - predicted + tp], np.float64)
 
 
-class RowAverage(Metric):
+class RowAverage(AverageOf):
     """A metric of each row's own outcomes over the labels, and then the mean over the rows that have any label."""
 
     undefined = "no row has a label, among the targets or the predictions"
-    of: Any
-
-    @property
-    def better(self) -> Any:  # type: ignore[override]
-        return self.of.better
-
-    @property
-    def bounds(self) -> Any:  # type: ignore[override]
-        return self.of.bounds
 
     def statistics(self) -> Sequence[Statistic]:
         return [(Share if self.of.bounds == (0, 1) else Mean)(self._value), Mean(_has_a_label)]
