@@ -124,7 +124,7 @@ def test_the_confusion_chart(monkeypatch, tmp_path, classes):
 
 
 def test_a_stray_label_in_a_late_batch_is_refused(tmp_path):
-    data = labels(6000, 2000).astype({"target": str, "prediction": str}).map("c{}".format)
+    data = "c" + labels(6000, 2000).astype(str)
     (folder := tmp_path / "parts").mkdir()
     data.to_parquet(folder / "1.parquet")
     data[:1].assign(prediction="C7").to_parquet(folder / "2.parquet")
