@@ -16,6 +16,7 @@ from .core.errors import PluginError as PluginError
 from .core.errors import SpecError as SpecError
 from .core.errors import TrackingError as TrackingError
 from .core.metric import Metric as Metric
+from .core.notices import Notice as Notice
 from .core.result import Chart as Chart
 from .core.result import Result as Result
 from .core.rows import Rows as Rows

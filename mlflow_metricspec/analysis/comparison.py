@@ -10,13 +10,16 @@ from typing import Any
 
 from ..core.errors import listing
 from ..core.intervals import normal_bound
-from ..core.result import HOLDS_ROWS, BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..core.notices import Notice
+from ..core.result import HOLDS_ROWS, RELATIVE_RULES, BaselineInfo, Result, SliceId, SliceInfo, Value
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
+from . import notices
 from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
+from .inherited_notices import notices_of_baseline
 from .measurement import Measurement, difference, fold_difference, is_clustered, measurement_of, too_few_clusters
 from .separate_rows import unpaired_difference, with_pooled_noise
-from .shifts import shift_warnings
+from .shifts import check_shifts
 
 NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED, _COUNT, _BARE, _THIN = (
     "not in the baseline",
@@ -45,7 +48,9 @@ class Pairing:
     @classmethod
     def of(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
         """Even if they need not be `paired`, they are where their rows are the same."""
-        require_comparable(candidate, baseline, paired, _TO_UNPAIR)
+        # Unpaired, a model would be compared without the rows on which it gave no output.
+        has_dropped_rows = candidate.data.dropped or baseline.data.dropped
+        require_comparable(candidate, baseline, paired, "" if has_dropped_rows else _TO_UNPAIR)
         if same_rows := paired or not other_data(candidate, baseline):
             candidate, baseline = on_the_same_ids(candidate, baseline)
         slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
@@ -115,6 +120,8 @@ class Pairing:
 
 
 def without_baseline(result: Result) -> Result:
+    """Return the result without its differences, and without the notices that judging it gave."""
+    result = result.model_copy(update={"notices": [notice for notice in result.notices if not notice.from_judging]})
     if result.baseline is None:
         return result
     blank = dict.fromkeys(["baseline", "delta", "delta_low", "delta_high"])
@@ -122,8 +129,7 @@ def without_baseline(result: Result) -> Result:
         value.model_copy(update={**blank, "note": None if value.note in NOTES_ON_THE_BASELINE else value.note})
         for value in result.values
     ]
-    warnings = [warning for warning in result.warnings if warning not in result.baseline.warnings]
-    kept: dict[str, Any] = {"values": values, "warnings": warnings, "baseline": None}
+    kept: dict[str, Any] = {"values": values, "baseline": None}
     if result.search and result.discovered is not None:
         kept["discovered"] = [one for one in result.discovered if one.against == "rest"]
         kept["search"] = result.search.model_copy(update={"detectable": {"rest": result.search.detectable["rest"]}})
@@ -131,14 +137,13 @@ def without_baseline(result: Result) -> Result:
 
 
 def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool = True) -> Result:
-    """The candidate with the baseline's values and the differences, in place of any earlier ones."""
-    pairing = Pairing.of(candidate := without_baseline(candidate), baseline, paired)
+    """The candidate with the baseline's values and the differences. It has no baseline yet."""
+    pairing = Pairing.of(candidate, baseline, paired)
     info = BaselineInfo(
         name=name or baseline.run_id or "baseline",
         run_id=baseline.run_id,
         threshold=baseline.threshold,
         only={key: value for key, value in baseline.metrics.items() if key not in candidate.metric_info},
-        warnings=[*_warnings(candidate, baseline), *(() if pairing.same_rows else shift_warnings(candidate, baseline))],
         other_rows=None if pairing.same_rows else baseline.data.rows,
         # Only curves are overlaid, and a table of the baseline's rows must not travel into another run.
         charts={
@@ -149,8 +154,13 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
     )
     values = [_paired(pairing, index) for index in range(len(candidate.values))]
-    warnings = [*candidate.warnings, *info.warnings]
-    return candidate.model_copy(update={"values": values, "baseline": info, "warnings": warnings})
+    doubts = [
+        *notices_of_baseline(baseline, candidate, info.name),
+        *_check_comparison(candidate, baseline),
+        *(() if pairing.same_rows else check_shifts(candidate, baseline)),
+    ]
+    compared = candidate.model_copy(update={"values": values, "baseline": info})
+    return compared.with_notices(doubt.with_fields(from_judging=True) for doubt in doubts)
 
 
 def _paired(pairing: Pairing, index: int) -> Value:
@@ -171,17 +181,25 @@ def operating_point(threshold: float | Mapping[str, Any] | None) -> str:
     return "its own predicted labels" if threshold is None else f"the threshold {threshold:.15g}"
 
 
-def _warnings(candidate: Result, baseline: Result) -> Iterator[str]:
+def _check_comparison(candidate: Result, baseline: Result) -> Iterator[Notice]:
     for side, ours, theirs in (("candidate", candidate, baseline), ("baseline", baseline, candidate)):
         if only := [key for key in ours.metric_info if key not in theirs.metric_info]:
-            yield f"Only the {side} has {listing(only)}, so there is no difference to show."
+            message = f"Only the {side} has {listing(only)}, so there is no difference to show."
+            yield notices.METRIC_ON_ONE_SIDE.notice(message, metrics=only)
     if candidate.level and not baseline.level:
-        yield "The baseline was evaluated without `intervals`, so differences from it have none."
+        message = "The baseline was evaluated without `intervals`, so differences from it have none."
+        yield notices.BASELINE_WITHOUT_INTERVALS.notice(message)
     thresholds = (candidate.threshold, baseline.threshold)
     tuned_alike = candidate.threshold_rule and candidate.threshold_rule == baseline.threshold_rule
     if thresholds[0] != thresholds[1] and set(thresholds) != {None, 0.5} and not tuned_alike:
-        yield "The candidate uses {}, and the baseline {}.".format(*map(operating_point, thresholds))
+        message = "The candidate uses {}, and the baseline {}.".format(*map(operating_point, thresholds))
+        yield notices.OTHER_THRESHOLD.notice(message)
     for plugin in sorted({info.plugin for info in candidate.metric_info.values()} - {BUILT_IN.name}):
         now, then = candidate.plugins.get(plugin), baseline.plugins.get(plugin)
         if then not in (None, now):
-            yield f"The plugin {plugin!r} is at version {now}, and was at {then} for the baseline."
+            yield notices.OTHER_PLUGIN_VERSION.notice(
+                f"The plugin {plugin!r} is at version {now}, and was at {then} for the baseline, so its metrics may "
+                "measure something else. Evaluate the baseline again.",
+                metrics=[key for key, info in candidate.metric_info.items() if info.plugin == plugin],
+                rules=list(RELATIVE_RULES),
+            )

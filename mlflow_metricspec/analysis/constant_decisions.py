@@ -1,33 +1,36 @@
-"""Says so when deciding alike for every row beats a candidate that was judged against `constant`."""
+"""Whether deciding alike for every row beats a candidate that is judged against `constant`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from ..core.result import GateResult, Result
+from ..core.notices import Notice
+from ..core.result import RELATIVE_RULES, Result
+from ..spec.model import stored_gates
 from .figures import figure
+from .notices import OTHER_CONSTANT_WINS
 
 
-def beside_constant_decisions(result: Result, decisions: Mapping[str, Result]) -> Result:
-    """`decisions` holds the values of each, under a name such as 'flagging every row'. No verdict changes."""
-    assert result.baseline is not None
-    ours = {(one.metric, one.slice_id): one for one in result.values}
-    remarks = {}
+def check_constant_decisions(candidate: Result, constant: Result, decisions: Mapping[str, Result]) -> Iterator[Notice]:
+    """Yield a notice for each gated value that another decision than the baseline's beats.
+
+    `decisions` holds the values of each, under a name such as 'flagging every row'.
+    """
+    gated = {(gate.metric, gate.each) for gate in stored_gates(candidate) if not gate.across}
+    ours, baselines = ({(one.metric, one.slice_id): one.value for one in side.values} for side in (candidate, constant))
     for name, decided in decisions.items():
         for other in decided.values:
-            own, merit = ours[other.metric, other.slice_id], result.metric_info[other.metric].merit
-            if own.value is None or other.value is None or merit(other.value) <= merit(own.value):
+            own, baseline = ours[other.metric, other.slice_id], baselines[other.metric, other.slice_id]
+            merit = candidate.metric_info[other.metric].merit
+            if (other.metric, other.slice_name) not in gated or own is None or other.value is None:
                 continue
-            # The gate has already weighed the decision that the baseline makes.
-            if own.baseline is None or merit(other.value) - merit(own.baseline) > 1e-9 * abs(own.baseline):
-                remarks[other.metric, other.slice_id] = (
-                    f"{name} does better than the model, at {figure(other.value, own.value)} "
-                    f"against {figure(own.value, other.value)}"
+            # The gate itself weighs the decision that the baseline makes.
+            beats_baseline = baseline is None or merit(other.value) - merit(baseline) > 1e-9 * abs(baseline)
+            if beats_baseline and merit(other.value) > merit(own):
+                subject = f"{other.metric} where {other.where}" if other.slice else other.metric
+                yield OTHER_CONSTANT_WINS.notice(
+                    f"{subject}: {name} does better than the model, at {figure(other.value, own)} against "
+                    f"{figure(own, other.value)}. The baseline `constant` makes the other decision. "
+                    "Tune the threshold, or improve the model.",
+                    metrics=[other.metric],
+                    slice=other.slice,
+                    rules=list(RELATIVE_RULES),
                 )
-    gates: list[GateResult] = []
-    warnings: dict[str, str] = {}
-    for gate in result.gates:
-        if remark := remarks.get((gate.metric, gate.slice_id)):
-            gate = gate.model_copy(update={"reason": f"{gate.reason} But {remark}."})
-            warning = f"{gate.subject}: {remark}. The baseline `constant` makes the other decision."
-            warnings.setdefault(gate.metric, warning)
-        gates.append(gate)
-    return result.model_copy(update={"gates": gates}).with_comparison_warnings(list(warnings.values()))

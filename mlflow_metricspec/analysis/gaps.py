@@ -1,6 +1,5 @@
 """Judges a gate on the gap, or the ratio, between a slice's values."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -71,8 +70,8 @@ class GapJudge(RuleJudge):
         points = {one.slice_id: one.value or 0.0 for one in groups}
         if negative := next((one for one in groups if points[one.slice_id] < 0), None):
             return f"it is negative where {negative.where}, so a ratio means nothing"
-        if not (points[base] if base else max(points.values())):
-            return f"it is 0 in {'the reference' if base else 'every group'}, so the ratio is undefined"
+        if not max(points.values()):
+            return "it is 0 in every group, so the ratio is undefined"
         return None
 
     def _disparity(self, measured: Sequence[Measurement], reference: int | None) -> _Disparity:
@@ -82,14 +81,13 @@ class GapJudge(RuleJudge):
         factor = 1.0 if level is None else self._bound_for_all(count, level) / normal_bound(level)
         if self.rule == "gap_at_most":
             return _gap(values, pairs | pairs.T, factor)
-        return _ratio(values, pairs & (values.points > 0), factor, 1.0 if reference is None else math.inf)
+        return _ratio(values, (pairs | pairs.T) & (values.points > 0), factor)
 
     def _bound_for_all(self, groups: int, level: float) -> float:
         """In standard errors. As one end of any interval, it errs half as often as the level allows."""
         if self.gate.reference is None:
             return all_pairs_bound(groups, (1 + level) / 2)
-        two_sided = (1 + level) / 2 if self.rule == "gap_at_most" else level
-        return sidak_bound(two_sided, groups - 1)
+        return sidak_bound((1 + level) / 2, groups - 1)
 
     def _judged(
         self, blank: GateResult, groups: Sequence[Value], found: _Disparity, unjudged: Sequence[tuple[Where, str]]
@@ -110,8 +108,7 @@ class GapJudge(RuleJudge):
         if unjudged:
             reason += f" {'But' if verdict == 'pass' else 'Besides,'} {_unjudged(unjudged)}."
             verdict = "inconclusive" if verdict == "pass" else verdict
-        low, high = (end if math.isfinite(end) else None for end in found.span)
-        numbers = {"value": found.point, "low": low, "high": high}
+        numbers = {"value": found.point, "low": found.span.low, "high": found.span.high}
         return blank.model_copy(update={**numbers, "verdict": verdict, "reason": reason})
 
 
@@ -121,14 +118,14 @@ def _gap(values: SeparateValues, pairs: Array, factor: float) -> _Disparity:
     return _Disparity(point, Span(max(low, 0.0), _highest(gaps + reach.T, pairs)[0]), widest, clearest)
 
 
-def _ratio(values: SeparateValues, pairs: Array, factor: float, most: float) -> _Disparity:
+def _ratio(values: SeparateValues, pairs: Array, factor: float) -> _Disparity:
     with np.errstate(all="ignore"):
         ratios, highs = np.divide.outer(values.points, values.points), 1 / values.lowest_ratios(factor).T
     (point, widest), (high, clearest) = _lowest(ratios, pairs), _lowest(highs, pairs)
     low = _lowest(values.lowest_ratios(1), pairs)[0]
     if not (values.below.any() or values.above.any()):  # or the roots' rounding would give a point a width
         low = high = point
-    return _Disparity(point, Span(min(low, point), max(min(high, most), point)), widest, clearest)
+    return _Disparity(point, Span(min(low, point), max(min(high, 1.0), point)), widest, clearest)
 
 
 def _highest(numbers: Floats, pairs: Array) -> tuple[float, Pair]:

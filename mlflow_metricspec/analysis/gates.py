@@ -3,27 +3,46 @@
 import math
 from collections.abc import Iterable
 
+from ..core.notices import Notice
 from ..core.result import RELATIVE_RULES, GateResult, Result, Verdict
 from ..spec.model import stored_gates
 from .comparison import Pairing, with_baseline, without_baseline
 from .demand import Demand
 from .gaps import GapJudge
+from .inherited_notices import recheck
 from .rule_judge import RuleJudge
+from .withholding import check_gate, withhold
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
-def judge(candidate: Result, baseline: Result | None = None, name: str = "", paired: bool = True) -> Result:
-    """The candidate with its differences from the baseline, its gates and its verdict."""
-    result = without_baseline(candidate) if baseline is None else with_baseline(candidate, baseline, name, paired)
+def judge(
+    candidate: Result,
+    baseline: Result | None = None,
+    name: str = "",
+    paired: bool = True,
+    notices: Iterable[Notice] = (),
+) -> Result:
+    """The candidate with its differences from the baseline, its gates and its verdict.
+
+    `name` is the baseline's, and `notices` are those that arose in finding it.
+    """
+    result = without_baseline(recheck(candidate))
+    if baseline is not None:
+        result = with_baseline(result, baseline, name, paired)
     stated = stored_gates(result)
     pairing = Pairing.of(result, baseline, paired) if baseline is not None and stated else None
-    judges = [
-        (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule)
+    judged = [
+        (gate, outcome)
         for gate in stated
         for rule in gate.rules()
+        for outcome in (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule).judged()
     ]
-    gates = [gate for one in judges for gate in one.judged()]
+    result = result.with_notices(notice.with_fields(from_judging=True) for notice in notices)
+    result = result.with_notices(
+        [doubt for gate, outcome in judged for doubt in check_gate(outcome, gate, stated, result)]
+    )
+    gates = [withhold(outcome, result, on_interval=gate.judge == "interval") for gate, outcome in judged]
     return result.model_copy(update={"gates": gates, "verdict": worst(gate.verdict for gate in gates)})
 
 

@@ -11,7 +11,9 @@ from ..core.metric import first_directed
 from ..core.result import FormerIds, Resamples, Result, Verdict
 from .comparability import have_other_draws, require_comparable
 from .comparison import Pairing
+from .inherited_notices import recheck
 from .measurement import FEWEST_CLUSTERS, simultaneous_factor, too_few_clusters
+from .withholding import doubts_on
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +33,7 @@ class Placing:
     delta_high: float | None = None
     standing: Literal["best", "tied", "worse", "unknown", "undefined"] = "unknown"
     reason: str | None = None
-    """Why the standing is `unknown` or `undefined`."""
+    """Why the standing is `unknown` or `undefined`, or why the best value is doubted."""
     verdict: Verdict | None = None
     """Of its own gates."""
     run_id: str | None = None
@@ -65,7 +67,7 @@ class Leaderboard:
 
     @classmethod
     def of_comparable(cls, results: Mapping[str, Result], metric: str) -> Self:
-        narrow = {name: overall(result, metric) for name, result in results.items()}
+        narrow = {name: overall(recheck(result), metric) for name, result in results.items()}
         info = next(iter(narrow.values())).metric_info[metric]
         merits = {name: info.merit(v) for name, one in narrow.items() if (v := one.values[0].value) is not None}
         if not merits:
@@ -76,7 +78,8 @@ class Leaderboard:
             _placing(name, narrow[name], ranks.setdefault(merits[name], place)) for place, name in enumerate(order, 1)
         )
         undefined = [_placing(name, result, None) for name, result in narrow.items() if name not in merits]
-        entries = [replace(best, standing="best"), *_behind(narrow[best.name], others, narrow), *undefined]
+        best = replace(best, standing="best", reason=_doubt(narrow[best.name]))
+        entries = [best, *_behind(narrow[best.name], others, narrow), *undefined]
         return cls(metric, info.better, narrow[best.name].level, entries, info.ideal)
 
     @property
@@ -130,6 +133,12 @@ def _placing(name: str, result: Result, rank: int | None) -> Placing:
     return placing if rank else replace(placing, standing="undefined", reason=own.reason)
 
 
+def _doubt(result: Result) -> str | None:
+    """Return why its one value cannot be trusted, if a notice says so."""
+    doubts = [notice for notice in doubts_on(result, result.values[0].metric) if notice.end is None]
+    return " ".join(notice.message for notice in doubts) or None
+
+
 def _behind(best: Result, others: Sequence[Placing], results: Mapping[str, Result]) -> list[Placing]:
     by_magnitude = best.metric_info[best.values[0].metric].better == "zero"
     rivals = (results[one.name] for one in others)
@@ -146,5 +155,9 @@ def _behind(best: Result, others: Sequence[Placing], results: Mapping[str, Resul
             low, high = lead.widened(factor)
             one = replace(one, delta_low=0.0 - high, delta_high=0.0 - low)
             one = replace(one, standing="tied" if low <= 0 <= high else "worse")
+        # What would withhold a pass also keeps a model from being called worse.
+        doubt = _doubt(results[one.name]) or (_doubt(best) and "the best model's value is doubted")
+        if doubt and one.standing == "worse":
+            one = replace(one, standing="unknown", reason=doubt)
         placed.append(one)
     return placed

@@ -41,7 +41,7 @@ class RuleJudge:
         if self.gate.judge == "point":
             return "as the gate asks"
         if self.result.level is None:
-            return "as the spec has no intervals"
+            return "as it was stored without intervals"
         return None if self.result.metric_info[self.gate.metric].resampled else "as this metric has no interval"
 
     def judged(self) -> Iterator[GateResult]:

@@ -7,17 +7,20 @@ from ..charts.wording import percent
 from ..core.errors import listing
 from ..core.intervals import sidak_bound
 from ..core.labels import canonical
+from ..core.notices import Notice
 from ..core.result import Result
+from .notices import CLASS_SHARES_MOVED, OTHER_BIN_EDGES
 
-_QUIET = 0.99  # the share of comparisons without a shift that get no warning
+_QUIET = 0.99  # the share of comparisons without a shift that get no note
 _LEAST_CHANGE = 0.02  # of the smaller share, however many rows show it
 
 
-def shift_warnings(candidate: Result, baseline: Result) -> Iterator[str]:
-    yield from _of_classes(candidate, baseline)
+def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
+    """Yield a note for each thing that differs between the two tables."""
+    yield from map(CLASS_SHARES_MOVED.notice, _of_classes(candidate, baseline))
     ours, theirs = (one.used.get("bins", {}) for one in (candidate, baseline))
     if moved := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
-        yield (
+        yield OTHER_BIN_EDGES.notice(
             f"The quantiles of {listing(moved)} have other edges in the baseline, so only equal bins are compared. "
             "An evaluation with as many quantiles takes over its baseline's edges."
         )

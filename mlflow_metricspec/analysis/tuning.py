@@ -8,12 +8,14 @@ import numpy as np
 from ..core.decimals import shortest_decimal
 from ..core.errors import DataError
 from ..core.metric import Entries
+from ..core.notices import Notice
 from ..core.result import merit
 from ..core.rows import Floats
 from ..engine.every_threshold import EveryThreshold
 from ..tasks.threshold_rule import ThresholdRule
 from .demand import Demand
 from .figures import figure
+from .notices import FLAGGING_NOTHING_WINS, IN_TUNE_ON
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Tuned:
     threshold: float
     record: dict[str, Any]
     """What a result keeps of the table that it was tuned on."""
-    warnings: list[str]
+    notices: list[Notice]
 
 
 def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned:
@@ -32,16 +34,22 @@ def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned
     if not (allowed := np.flatnonzero(shortfalls[:-1] == 0)).size:
         raise DataError(_unmet(rule, swept, _last_near_the_top(-shortfalls[:-1])))
     at = int(allowed[_last_near_the_top(merits[allowed])])
-    warnings = list(swept.warnings)
+    notices = [IN_TUNE_ON.notice(f"In `tune_on`: {notice.message}") for notice in swept.notices]
     if shortfalls[-1] == 0 and _last_near_the_top(merits[[-1, at]]) == 0:
         ours, theirs = swept.values[rule.best][[at, -1]]
-        warnings.append(
-            f"Flagging no row gives a better {rule.best} than any threshold among the scores: "
+        message = (
+            f"In `tune_on`: Flagging no row gives a better {rule.best} than any threshold among the scores: "
             f"{figure(theirs, ours)} against {figure(ours, theirs)}."
         )
+        notices.append(FLAGGING_NOTHING_WINS.notice(message))
     metrics = {key: float(values[at]) for key, values in swept.values.items()}
     record = {"rows": swept.rows, "fingerprint": swept.fingerprint, "metrics": metrics}
-    return Tuned(shortest_decimal(swept.scores, at), record, warnings)
+    return Tuned(_threshold_at(swept, at), record, notices)
+
+
+def _threshold_at(swept: EveryThreshold, index: int) -> float:
+    """Return the shortest number that flags the same rows as this score, on the column's own scale."""
+    return swept.score_sign * shortest_decimal(swept.scores, index) + 0.0
 
 
 def _shortfalls(rule: ThresholdRule, swept: EveryThreshold) -> Floats:
@@ -65,4 +73,4 @@ def _unmet(rule: ThresholdRule, swept: EveryThreshold, nearest: int) -> str:
         f"{metric} is {figure(swept.values[metric][nearest], bound)} ({name.replace('_', ' ')} {bound:.12g} is asked)"
         for metric, name, bound in rule.bounds()
     )
-    return f"No threshold meets `subject_to`. The nearest is {shortest_decimal(swept.scores, nearest)}, where {found}."
+    return f"No threshold meets `subject_to`. The nearest is {_threshold_at(swept, nearest)}, where {found}."

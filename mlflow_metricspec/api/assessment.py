@@ -2,15 +2,16 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..analysis import gates
-from ..analysis.constant_decisions import beside_constant_decisions
 from ..core.errors import DataError, listing, quoted
 from ..core.metric import outputs_read_by
+from ..core.notices import Notice
 from ..core.result import Result
 from ..core.spec_parts import names_in
 from ..discovery.contenders import Evaluated
@@ -19,7 +20,6 @@ from ..engine.cuts import Edges
 from ..sources import DataFile, outline_of
 from ..sources.joined import JoinedSource
 from ..spec import Spec, load_spec
-from ..spec.idle_gates import idle_gates
 from ..spec.model import over_all_rows, task_in
 from ..spec.overrides import Overrides
 from ..tasks.base import Task
@@ -28,6 +28,8 @@ from ..tracking.baselines import Reference
 from ..tracking.destination import Destination
 from ..tracking.head_start import drawn_aside
 from ..tracking.keys import check_prefix
+from ..tracking.located import Bench, LocatedResult
+from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
 from ..tracking.versions import LoadedModel
 from .bench import BaselineBench, DataBench, loaded_model
 
@@ -45,6 +47,8 @@ class Assessor:
     overrides: Overrides
     source: str
     """The data's path, if it has one."""
+    baseline_column: str | None
+    """The NAME of the baseline `column:NAME`."""
 
     @classmethod
     def of(
@@ -67,22 +71,27 @@ class Assessor:
         located = None if reference is None or overrides.step is not None else baselines.locate(reference, bench.task)
         path = data.path if isinstance(data, DataFile) else data
         source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
-        return cls(bench, located, overrides, source)
+        return cls(bench, located, overrides, source, baselines.column_in(reference))
 
     def assess(
         self,
         outputs: Mapping[str, Any],
         model: LoadedModel | None,
         chosen: str | None = None,
-        warnings: Sequence[str] = (),
+        notices: Sequence[Notice] = (),
     ) -> Result:
-        """`chosen` names the model's output to evaluate. `warnings` are the caller's own, kept with the result."""
+        """`chosen` names the model's output to evaluate. `notices` are the caller's own, kept with the result."""
         spec, entrant = self.bench.spec, self.bench.candidate(outputs, model, chosen)
-        warnings = [*warnings, *self._warnings(entrant.task if outputs and model is None else None)]
+        of_call = self._check_call(entrant.task if outputs and model is None else None)
+        entrant = replace(entrant, notices=[*notices, *of_call, *entrant.notices])
         if self.overrides.step is not None:
-            return _warned(entrant.result(over_all_rows(spec, spec.metrics)), warnings)
+            return entrant.result(over_all_rows(spec, spec.metrics))
+        if self.baseline_column and spec.missing == "drop":
+            with suppress(DataError):  # which the baseline's own evaluation names
+                peer = entrant.task.with_columns(**entrant.roles_for(self.baseline_column, spec))
+                entrant = entrant.with_peer(peer, spec)
         paired, rivals = self.overrides.pairs(spec), BaselineBench(self.bench, entrant)
-        result = _warned(entrant.result(spec, None if paired else self._edges_of_baseline()), warnings)
+        result = entrant.result(spec, None if paired else self._edges_of_baseline())
         result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
         if spec.discover is None:
             return result
@@ -98,11 +107,6 @@ class Assessor:
         theirs, edges = stored.spec.definition.get("slices", {}), stored.used.get("bins", {})
         return {name: edges[name] for name in ours.keys() & edges if ours[name].get("bins") == theirs[name]["bins"]}
 
-    def with_idle_gates(self, result: Result) -> Result:
-        """Their warnings were announced, with their places, when the spec was loaded."""
-        spec = self.bench.spec
-        return _warned(result, list(dict.fromkeys(warning for *_, warning in idle_gates(spec.gates, spec.metrics))))
-
     def described(self, to: Destination, result: Result, model: LoadedModel | None) -> Destination:
         """With the dataset and the model."""
         from ..tracking.delivery import model_fields
@@ -115,13 +119,18 @@ class Assessor:
         to.model_id, to.model_uuid = fields["model_id"], None if self.overrides.columns else fields["model_uuid"]
         return to
 
-    def _warnings(self, with_own_columns: Task | None) -> Iterable[str]:
+    def _check_call(self, with_own_columns: Task | None) -> Iterator[Notice]:
         if self.overrides.tune_on is not None and self.overrides.threshold is not None:
-            yield f"`tune_on` is not used, since the threshold {self.bench.threshold} is given."
+            yield TUNING_UNUSED.notice(f"`tune_on` is not used, since the threshold {self.bench.threshold} is given.")
         entries = self.bench.spec.metrics
-        further = dict.fromkeys(name for entry in entries.values() for name in outputs_read_by(entry.metric))
-        if further and with_own_columns and not with_own_columns.stand_in(entries):
-            yield f"The model's further outputs are still read from {listing(further)}, as the spec says."
+        further = {key: outputs_read_by(entry.metric) for key, entry in entries.items()}
+        columns = dict.fromkeys(name for names in further.values() for name in names)
+        if columns and with_own_columns and not with_own_columns.stand_in(entries):
+            yield OUTPUTS_OF_ANOTHER_MODEL.notice(
+                f"The model's further outputs are still read from {listing(columns)}, as the spec says, and those may "
+                "be another model's. Name all of this model's columns in a spec.",
+                metrics=[key for key, names in further.items() if names],
+            )
 
 
 def assess(
@@ -135,10 +144,10 @@ def assess(
     task: Task | None = None,
     chosen: str | None = None,
     features: Sequence[str] | None = None,
-    warnings: Sequence[str] = (),
+    notices: Sequence[Notice] = (),
 ) -> Result:
     """Measure, compare and judge, without logging."""
-    return _assessed(spec, data, model, baseline, labels, overrides, task, chosen, features, warnings)[0]
+    return _assessed(spec, data, model, baseline, labels, overrides, task, chosen, features, notices)[0]
 
 
 def assess_and_log(
@@ -177,11 +186,10 @@ def assess_and_log(
 
 
 def judged(
-    candidate: Result, baseline: baselines.BaselineFinder, bench: baselines.Bench | None, paired: bool
-) -> tuple[Result, baselines.LocatedResult]:
+    candidate: Result, baseline: baselines.BaselineFinder, bench: Bench | None, paired: bool
+) -> tuple[Result, LocatedResult]:
     found = baseline(candidate, bench)
-    result = gates.judge(candidate, found.result, found.name, paired)
-    return beside_constant_decisions(result, found.decisions).with_comparison_warnings(found.warnings), found
+    return gates.judge(candidate, found.result, found.name, paired, found.notices), found
 
 
 def announced(result: Result) -> Result:
@@ -200,15 +208,11 @@ def _assessed(
     task: Task | None = None,
     chosen: str | None = None,
     features: Sequence[str] | None = None,
-    warnings: Sequence[str] = (),
+    notices: Sequence[Notice] = (),
 ) -> tuple[Result, Assessor, LoadedModel | None]:
     spec = load_spec(spec)
     outputs = overrides.outputs(spec)
     names = [name for role in outputs.values() for name in names_in(role)]
     assessor = Assessor.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
     loaded = None if model is None else loaded_model(model, data)
-    return assessor.with_idle_gates(announced(assessor.assess(outputs, loaded, chosen, warnings))), assessor, loaded
-
-
-def _warned(result: Result, warnings: Sequence[str]) -> Result:
-    return result.model_copy(update={"warnings": [*warnings, *result.warnings]}) if warnings else result
+    return announced(assessor.assess(outputs, loaded, chosen, notices)), assessor, loaded

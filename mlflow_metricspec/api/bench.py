@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from ..analysis.notices import TUNED_ON_TEST_IDS, TUNED_ON_TEST_ROWS
 from ..analysis.tuning import tuned
 from ..core.arrow import is_instance
 from ..core.batch import find_column, is_spark, names_of
 from ..core.errors import DataError, SpecError
-from ..core.metric import outputs_read_by
+from ..core.metric import at_operating_threshold, outputs_read_by
+from ..core.notices import Notice
 from ..core.result import Result
 from ..core.spec_parts import OUTPUT_ROLES
 from ..discovery.contenders import Evaluated
@@ -20,7 +22,7 @@ from ..engine.cuts import Edges
 from ..engine.every_threshold import at_every_threshold
 from ..engine.measure import measure, measure_constant_decisions
 from ..engine.overlap import share_rows
-from ..engine.passes import profile_targets
+from ..engine.passes import model_outputs, profile_targets
 from ..spec import Spec
 from ..spec.model import over_all_rows
 from ..spec.overrides import Overrides
@@ -37,19 +39,31 @@ class Entrant:
     table: Any
     task: Task
     is_model: bool = False
-    warnings: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
     used: Mapping[str, Any] = field(default_factory=dict)
-    """Where its threshold came from, if not from the spec."""
+    """Where its threshold came from, if not from the spec; and the digests of a logged model's inputs."""
 
     def result(self, spec: Spec, edges: Edges | None = None) -> Result:
         result = measure(spec, self.table, self.task, edges=edges)
         columns = result.used["columns"]
         if self.is_model:
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
-        warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
-        return result.model_copy(
-            update={"used": {**result.used, "columns": columns, **self.used}, "warnings": warnings}
-        )
+        used = {**result.used, "columns": columns, **self.used}
+        return result.model_copy(update={"used": used, "notices": []}).with_notices([*self.notices, *result.notices])
+
+    def roles_for(self, column: str, spec: Spec) -> dict[str, str | None]:
+        """Return the output roles of a rival's column: its scores if this one has scores, and else its predictions."""
+        names = names_of(self.table)
+        has_scores = self.task.decoder(self.task.target_in(names), names, spec.metrics).scored
+        return dict.fromkeys(self.task.columns.output_roles()) | {"score" if has_scores else "prediction": column}
+
+    def with_peer(self, peer: Task, spec: Spec) -> Entrant:
+        """Return it so that `missing: drop` also leaves out the rows that lack an output of the `peer`."""
+        if spec.missing != "drop":
+            return self
+        own, theirs = (model_outputs(spec, task, names_of(self.table)) for task in (self.task, peer))
+        others = {name: usage for name, usage in theirs.items() if name not in own} if own else {}
+        return replace(self, task=self.task.model_copy(update={"peer_outputs": others}))
 
 
 @dataclass(frozen=True)
@@ -88,18 +102,29 @@ class DataBench:
 
     def candidate(self, outputs: Mapping[str, Any], model: LoadedModel | None, chosen: str | None = None) -> Entrant:
         """At the first of: the call's threshold, the one that is tuned, its version's tag, and the spec's."""
-        tagged, warnings = None, list[str]()
-        if model and self.threshold is None:
-            tagged, warnings = tagged_threshold(model.version, self.spec.definition, tuning=self.tuning is not None)
-        entrant = self.entered(outputs, model, tagged, chosen)
-        used = entrant.used if self.threshold is None else {**entrant.used, "threshold_from": "call"}
-        return replace(entrant, warnings=[*warnings, *entrant.warnings], used=used)
+        threshold, doubts = self.threshold, list[Notice]()
+        if model and threshold is None:
+            threshold, doubts = tagged_threshold(model.version, self.spec.definition, tuning=self.tuning is not None)
+        entrant = self.entered(outputs, model, threshold, chosen)
+        used = dict(entrant.used) | ({} if self.threshold is None else {"threshold_from": "call"})
+        if model and is_instance(model.model, "mlflow.pyfunc", "PyFuncModel"):  # which may be a later call's champion
+            used["inputs"] = self.digest_inputs(entrant.table.inputs)
+        return replace(entrant, notices=[*doubts, *entrant.notices], used=used)
+
+    def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
+        """Return a digest for each of these columns that the table has. On Spark, each is None."""
+        if is_spark(self.table):
+            return {name: None for name in inputs if find_column(name, names_of(self.table))}
+        from ..models.input_digests import digest_inputs
+
+        return digest_inputs(self.table, inputs, self.task.columns.id)
 
     def entered(
-        self, outputs: Mapping[str, Any], model: LoadedModel | None, tagged: float | None, chosen: str | None = None
+        self, outputs: Mapping[str, Any], model: LoadedModel | None, threshold: float | None, chosen: str | None = None
     ) -> Entrant:
+        """`threshold` overrules the spec's."""
         task = self.task.with_columns(**outputs)
-        if (threshold := self.threshold if tagged is None else tagged) is not None:
+        if threshold is not None:
             return replace(self._scored(task.at_threshold(threshold), model, chosen), used={"threshold": threshold})
         if (rule := task.threshold_rule) is None:
             return self._scored(task, model, chosen)
@@ -119,14 +144,19 @@ class DataBench:
         spec = over_all_rows(self.spec, rule.metrics())
         with _in_tune_on():
             found = tuned(rule, spec.metrics, at_every_threshold(spec, trial.table, theirs))
-        warnings = [*entrant.warnings, *(f"In `tune_on`: {warning}" for warning in found.warnings)]
+        doubts = [*entrant.notices, *found.notices]
         if share_rows(spec, (entrant.table, ours), (trial.table, theirs)):
-            warnings.append(
+            message = (
                 "`tune_on` holds rows that are also evaluated. A threshold does best on the rows that it was picked "
-                "on, so these values are too good. Tune on other rows."
+                "on, so its values would be too good. Tune on other rows."
             )
+            if ours.columns.id and theirs.columns.id:
+                raise TUNED_ON_TEST_IDS.error(f"By their ids in column {ours.columns.id!r}, {message}")
+            if labelled := at_operating_threshold(self.spec.metrics):
+                message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
+                doubts.append(TUNED_ON_TEST_ROWS.notice(message, metrics=labelled))
         used = {"threshold": found.threshold, "tuning": found.record}
-        return replace(entrant, task=entrant.task.at_threshold(found.threshold), warnings=warnings, used=used)
+        return replace(entrant, task=entrant.task.at_threshold(found.threshold), notices=doubts, used=used)
 
     def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> Entrant:
         if loaded is None:
@@ -143,7 +173,7 @@ class DataBench:
         reader = task.output_reader(spec.metrics, chosen, lambda: profile_targets(plain, table, task))
         packaged = model if isinstance(model, Packaged) else Packaged(model)
         scored, reading = with_model(table, packaged, spec, task, reader, self.features, self.other_outputs)
-        return Entrant(scored, reading, is_model=True, warnings=reader.warnings)
+        return Entrant(scored, reading, is_model=True, notices=reader.notices)
 
 
 @dataclass(frozen=True)
@@ -164,11 +194,14 @@ class BaselineBench:
     def measure(self, model: Any, threshold: float | None) -> Result:
         return self._result(self.bench.entered({}, loaded_model(model, self.bench.table), threshold), self.bench.spec)
 
-    def column(self, name: str) -> Result:
-        task, names = self.candidate.task, names_of(self.candidate.table)
-        has_scores = task.decoder(task.target_in(names), names, self.bench.spec.metrics).scored
-        outputs = dict.fromkeys(task.columns.output_roles()) | {"score" if has_scores else "prediction": name}
-        return self._without_further_outputs(self.bench.entered(outputs, None, None))
+    def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
+        return self.bench.digest_inputs(inputs)
+
+    def column(self, name: str, threshold: float | None) -> Result:
+        entrant = self.bench.entered(self.candidate.roles_for(name, self.bench.spec), None, threshold)
+        if self.candidate.task.peer_outputs:
+            entrant = replace(entrant, table=self.candidate.table).with_peer(self.candidate.task, self.bench.spec)
+        return self._without_further_outputs(entrant)
 
     def of_task(self, name: str) -> Result:
         return self._without_further_outputs(Entrant(self.candidate.table, self.candidate.task.as_baseline(name)))

@@ -49,7 +49,6 @@ class Contest:
                 raise
         for warning in warnings_of(self.results):
             logger.warning("%s", warning)
-        self.results = {name: self._assessor.with_idle_gates(result) for name, result in self.results.items()}
 
     def log(self, experiment: str | None) -> list[Any]:
         """A new run for each."""

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrow import to_arrow
 from ..core.batch import find_column
 from ..core.errors import DataError, SpecError
+from ..core.notices import NOTICE_KINDS
 from ..engine.measure import measure
 from ..engine.passes import profile_targets
 from ..sources import open_source
@@ -61,10 +62,14 @@ class Scorer:
         task = task.model_copy(update=reader.settings(list(outputs)))
         result = measure(spec, open_source(table | outputs, ()), task)
         [value] = result.values
-        undefined = [f"{value.metric} is undefined, as {value.reason}, so the score is NaN."] * (value.value is None)
-        for warning in (*reader.warnings, *result.warnings, *undefined):
-            _warn_once(warning)
-        return math.nan if value.value is None else result.metric_info[value.metric].merit(value.value)
+        notices = [*reader.notices, *result.notices]
+        # A search has no gate to withhold, so a value that may flatter its model must not compete.
+        flattering = [notice for notice in notices if NOTICE_KINDS[notice.code].flatters]
+        for notice in notices:
+            _warn_once(f"{notice.message} So the score is NaN." if notice in flattering else notice.message)
+        if value.value is None:
+            _warn_once(f"{value.metric} is undefined, as {value.reason}, so the score is NaN.")
+        return math.nan if value.value is None or flattering else result.metric_info[value.metric].merit(value.value)
 
     def _table(self, inputs: Any, targets: Any, weights: Any) -> tuple[dict[str, Any], Task]:
         """Rows pair by position, as everywhere in scikit-learn."""

@@ -72,12 +72,22 @@ def _grid(found: Audit) -> list[list[str]]:
             entry.run_name or "",
             _value(entry),
             entry.verdict or "",
-            entry.reason or ("best" if entry.rank == 1 else _TIE[entry.tied_with_best]),
+            _standing(entry, found),
             "/".join(filter(None, [entry.run_id, entry.prefix])),
         ]
         for entry in found.runs
     ]
     return [["rank", "run", found.metric, "verdict", "standing", "id"], *rows]
+
+
+def _standing(entry: AuditEntry, found: Audit) -> str:
+    if entry.reason:
+        return entry.reason
+    if entry.doubts:
+        return f"{'best, but ' * (entry.rank == 1)}doubted: {' '.join(entry.doubts)}"
+    if entry.rank != 1 and entry.tied_with_best is None and found.runs[0].doubts:
+        return "unknown, as the best is doubted"
+    return "best" if entry.rank == 1 else _TIE[entry.tied_with_best]
 
 
 def _value(entry: AuditEntry) -> str:

@@ -44,6 +44,8 @@ class Setting:
     """Of the spec's slices, with None for those that are not periods."""
     has_gaps: bool = False
     """Whether a gate sets a slice's values against each other."""
+    score_sign: int = 1
+    """-1 under `score_kind: negative`. Statistics then see the scores negated, and `threshold` is the spec's own."""
 
 
 class Artifact(SpecPart):
@@ -53,6 +55,8 @@ class Artifact(SpecPart):
     tasks: ClassVar[tuple[str, ...]]
     by_default: ClassVar[bool] = False
     """Whether a spec without `artifacts` gets it, when the data has what its statistics read."""
+    labels_are_optional: ClassVar[bool] = False
+    """Whether it reads predicted labels, but is also drawn where `chart` finds no 'prediction' among the outputs."""
 
     @abstractmethod
     def statistics(self, setting: Setting) -> Sequence[Statistic]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -68,6 +69,11 @@ def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
     return place(int(rows[index]))
 
 
+def without_index(place: str) -> str:
+    """Return 'row 7' of 'row 7 (index 106)'. A frame's index may hold ids, which are not stored."""
+    return re.sub(r"(?<=\d) \(index .*?\)(?=( \(the \w+\))?$)", "", place)
+
+
 def place_in_piece(starts: Sequence[int], places: Sequence[Callable[[int], str]], row: int) -> str:
     """Of a row in batches that were joined."""
     piece = min(bisect_right(starts, row), len(places)) - 1
@@ -118,9 +124,9 @@ def find_column(name: str, names: Sequence[str]) -> str | None:
     return matches[0] if matches else None
 
 
-def require_column(name: str, names: Sequence[str], role: str) -> str:
+def require_column(name: str, names: Sequence[str], role: str, error: type[DataError] = DataError) -> str:
     if (found := find_column(name, names)) is None:
-        raise DataError(
+        raise error(
             f"The data has no column {name!r} for {role}.{suggestion(name, names)} "
             f"Its columns are {listing(names, 30)}."
         )

@@ -11,6 +11,9 @@ _ACRONYM = 5  # letters, at most
 class MetricSpecError(Exception):
     """An expected failure. Its message names the cause and the place."""
 
+    code: str | None = None
+    """That of its kind in docs/notices.md, if it refuses input that has two readings."""
+
 
 class SpecError(MetricSpecError):
     """The spec cannot be read, or is not valid."""
@@ -18,6 +21,10 @@ class SpecError(MetricSpecError):
 
 class DataError(MetricSpecError):
     """The data, the model's output or a saved result cannot be used as it is."""
+
+
+class MissingInputError(DataError):
+    """The data lacks a column that a model takes."""
 
 
 class ComparisonError(MetricSpecError):

@@ -35,6 +35,8 @@ class Metric(SpecPart):
     """If `better` is "zero": the parameter whose value stands in for 0."""
     meaning_above_best: ClassVar[str] = ""
     """If `better` is "zero": what a value above that means."""
+    interval_parameters: ClassVar[tuple[str, ...]] = ()
+    """The parameters that cannot change its value, so that results which differ in them still compare."""
 
     @abstractmethod
     def statistics(self) -> Sequence[Statistic]:
@@ -102,6 +104,11 @@ class MetricEntry:
 
 
 Entries = Mapping[str, MetricEntry]
+
+
+def at_operating_threshold(entries: Entries) -> list[str]:
+    """Return the keys of the metrics that read predicted labels, and have no threshold of their own."""
+    return [key for key, entry in entries.items() if entry.threshold is None and "prediction" in entry.metric.reads()]
 
 
 def first_directed(directions: Mapping[str, str]) -> str:

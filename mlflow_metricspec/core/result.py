@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, model_validator
 
 from .disk import write_together
 from .errors import DataError
 from .findings import Finding, SearchRecord
 from .labels import slice_key
+from .notices import EARLIER_WARNING, Notice
 from .packing import abridged, unpack
 from .periods import Period
 from .rows import Floats
@@ -97,7 +98,7 @@ class Across(Stored):
 
 
 class GateResult(_OfSlice, Extended):
-    later = ("across",)
+    later = ("across", "withheld_by")
 
     metric: str
     rule: Rule
@@ -110,6 +111,8 @@ class GateResult(_OfSlice, Extended):
     verdict: Verdict
     reason: str
     across: Across | None = None
+    withheld_by: list[str] = []
+    """The codes of the notices that keep it from passing."""
 
     @property
     def subject(self) -> str:
@@ -187,7 +190,7 @@ class BaselineInfo(Extended):
     only: dict[str, float | None] = {}
     """Metrics that the baseline has and the candidate lacks."""
     warnings: list[str] = []
-    """Those of the result's warnings that come from this comparison."""
+    """In a result of a release without notices: those of its warnings that came from this comparison."""
     charts: dict[str, Chart] = {}
     folds: dict[str, list[float | None]] = {}
     """Each metric over all the rows of each fold."""
@@ -257,7 +260,7 @@ class FormerIds(Stored):
 
 
 class Result(Extended):
-    """An evaluation. `metrics`, `verdict`, `threshold`, `warnings`, `run_id` and the methods are public."""
+    """An evaluation. `metrics`, `verdict`, `threshold`, `notices`, `warnings`, `run_id` and the methods are public."""
 
     later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search")
 
@@ -267,7 +270,7 @@ class Result(Extended):
     values: list[Value]
     gates: list[GateResult] = []
     verdict: Verdict | None = None
-    warnings: list[str] = []
+    notices: list[Notice] = []
     threshold: float | None = None
     """The operating threshold; None when predicted labels came with the data, or the task is not binary."""
     metric_info: dict[str, MetricInfo]
@@ -289,6 +292,26 @@ class Result(Extended):
     search: SearchRecord | None = None
     title: str | None = Field(default=None, exclude=True)
     """What a page of several runs calls this one. It is not stored."""
+    predates_notices: bool = Field(default=False, exclude=True)
+    """Whether it was stored with `warnings` alone. It is then written back that way."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_warnings_as_notices(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "notices" in stored or not isinstance(stored.get("warnings"), list):
+            return stored
+        baseline = stored.get("baseline")
+        of_comparison = baseline.get("warnings") or () if isinstance(baseline, dict) else ()
+        notices = [
+            {"code": EARLIER_WARNING.code, "effect": "note", "message": text, "from_judging": text in of_comparison}
+            for text in stored["warnings"]
+        ]
+        return stored | {"notices": notices, "predates_notices": True}
+
+    @property
+    def warnings(self) -> list[str]:
+        """The message of each notice."""
+        return [notice.message for notice in self.notices]
 
     @property
     def level(self) -> float | None:
@@ -319,11 +342,15 @@ class Result(Extended):
         """A key of the spec, as it applied to this evaluation."""
         return self.used.get(key, self.spec.definition.get(key))
 
-    def with_comparison_warnings(self, warnings: Sequence[str]) -> Result:
-        """As the baseline's own, so that they go when the result is judged against another."""
-        assert self.baseline is not None
-        baseline = self.baseline.model_copy(update={"warnings": [*warnings, *self.baseline.warnings]})
-        return self.model_copy(update={"baseline": baseline, "warnings": [*warnings, *self.warnings]})
+    def with_notices(self, notices: Iterable[Notice]) -> Result:
+        """Return a copy with those of these notices that it lacks. One that withholds and names no metric gets all."""
+        merged = list(self.notices)
+        for notice in notices:
+            if notice.withholds and not notice.metrics:
+                notice = notice.with_fields(metrics=list(self.metric_info))
+            if notice not in merged:
+                merged.append(notice)
+        return self if merged == self.notices else self.model_copy(update={"notices": merged})
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -345,8 +372,14 @@ class Result(Extended):
         unset = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}  # by the first release
         fields = self.model_dump(mode="json", exclude={"gates": unset})
         head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
+        body = {}
+        for name, field in fields.items():
+            if name == "notices":
+                body["warnings"] = self.warnings
+            if name != "notices" or not self.predates_notices:
+                body[name] = field
         is_abridged = self.resamples is not None and self.resamples.unabridged is not None
-        return {"format": FORMAT if is_abridged else 1, **head, "metrics": self.metrics, **fields}
+        return {"format": FORMAT if is_abridged else 1, **head, "metrics": self.metrics, **body}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `load_result`, `compare` and `--baseline` read."""

@@ -37,7 +37,7 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         if first["type"] == "literal_error":
             raise DataError(f"{origin} has {quoted(first['input'])} at {place}. {NOT_KNOWN_HERE}") from error
         raise DataError(f"{origin} is damaged at {place}: {first['msg']}.") from error
-    if unknown := sorted(stored.keys() - {"format", "metrics", *Result.model_fields}):
+    if unknown := sorted(stored.keys() - {"format", "metrics", "warnings", *Result.model_fields}):
         _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown), NOT_KNOWN_HERE)
     if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
         raise DataError(f"{origin} is damaged: its resamples do not match its values.")

@@ -48,6 +48,8 @@ class Rows:
     """A hash of each row's id, in a scan that asks for it."""
     detail: Any = None
     """A `RowDetail`, for the task's own statistics."""
+    score_sign: int = 1
+    """-1 under `score_kind: negative`: the scores here are then the column's negated, so that higher is positive."""
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -77,7 +79,8 @@ class Rows:
         """The same rows, predicted positive where the score reaches the threshold."""
         if threshold is None:
             return self
-        return replace(self, prediction=self.given_score >= in_type_of(self.given_score.dtype, threshold))
+        lowest = in_type_of(self.given_score.dtype, self.score_sign * threshold)
+        return replace(self, prediction=self.given_score >= lowest)
 
     def take(self, index: Array | slice) -> Rows:
         def part(values: Any) -> Any:
@@ -97,6 +100,7 @@ class Rows:
             None if identify is None else lambda chosen: identify(np.arange(len(self))[index][chosen]),
             part(self.keys),
             None if self.detail is None else self.detail.take(_positions(index, len(self))),
+            self.score_sign,
         )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from . import limits
 from .errors import SpecError, quoted
+from .notices import NoticeKind
 
 Keys = tuple[Any, ...]
 
@@ -88,6 +89,7 @@ class Problems:
         self.count = 0
         self._found: dict[str, tuple[str, int]] = {}
         self._nodes = 0
+        self._code: str | None = None
 
     def add(self, node: Node, message: str) -> None:
         self.count += 1
@@ -110,7 +112,14 @@ class Problems:
 
     def raise_if_any(self) -> None:
         if self._found:
-            raise SpecError(self._message())
+            error = SpecError(self._message())
+            error.code = self._code
+            raise error
+
+    def refuse(self, node: Node, kind: NoticeKind, message: str) -> None:
+        """Add a problem that has a code. The error carries the first such code."""
+        self.add(node, message)
+        self._code = self._code or kind.code
 
     def admit(self, node: Node) -> Node:
         """Hold a value that has just been read to the limits, and to what JSON can store."""

@@ -1,9 +1,11 @@
 """The base of all that a spec states, and the roles of the data's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from .batch import find_column, require_column
 
 # Not `Field`, through which pydantic 2.10 leaks one field's default to the next.
 Text = Annotated[str, StringConstraints(min_length=1)]
@@ -29,6 +31,17 @@ class Columns(SpecPart):
 
     def names(self) -> list[str]:
         return [name for _, role in self for name in names_in(role)]
+
+    def declined(self) -> list[str]:
+        """Return the roles that the spec sets to null, so that a column of the same name does not take them."""
+        found_by_name = ["cutoff", *(["repeat"] if self.fold else [])]
+        return [role for role in found_by_name if role in self.model_fields_set and getattr(self, role) is None]
+
+    def named_or_implied(self, role: str, names: Sequence[str]) -> str | None:
+        """Return the column among `names` that the spec gives this role, or else one that is called as the role."""
+        if stated := getattr(self, role):
+            return require_column(stated, names, f"the {role} (`columns.{role}`)")
+        return None if role in self.declined() else find_column(role, names)
 
     def targets(self) -> list[str]:
         return names_in(self.target)

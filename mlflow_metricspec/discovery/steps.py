@@ -24,6 +24,7 @@ from .contenders import Contender, Evaluated, side_by_side
 from .features import FEWEST_ROWS, Feature, Unsearchable, feature_of
 from .holdout import Holdout, HoldoutScan, Proposal
 from .influence import row_losses, weights_of
+from .notices import SEARCH_LIMITED
 from .sample import SampleScan, SearchSample
 from .search import propose
 
@@ -33,7 +34,7 @@ _LOWEST_LEVEL = 0.95
 def with_findings(
     spec: Spec, candidate: Evaluated, baseline: Evaluated | None, outputs: Collection[str], unjoined: Sequence[str]
 ) -> Result:
-    """The candidate's result. A search that cannot be made is only a warning.
+    """The candidate's result. A search that cannot be made gets only a note.
 
     `outputs` are the columns of models, and `unjoined` those that were left in the table of labels.
     """
@@ -51,7 +52,7 @@ def with_findings(
             found, more = _searched(spec, spec.discover, key, evaluated, outputs)
     except DataError as error:
         found, more = {"discovered": []}, [f"`discover` made no search: {error}"]
-    return result.model_copy(update={**found, "warnings": [*result.warnings, *warnings, *more]})
+    return result.model_copy(update=found).with_notices(map(SEARCH_LIMITED.notice, [*warnings, *more]))
 
 
 def _searched(
@@ -59,7 +60,8 @@ def _searched(
 ) -> tuple[dict[str, Any], list[str]]:
     if key in evaluated[0].result.counts:
         raise DataError(f"{key} is a count, which grows with a slice's size. Name a mean or a rate as its `metric`.")
-    intervals, metric = _intervals(spec), spec.metrics[key].metric
+    has_repeats = "repeat" in evaluated[0].result.used["columns"]
+    intervals, metric = _intervals(spec, has_repeats), spec.metrics[key].metric
     table, contenders = side_by_side(spec := spec.model_copy(update={"intervals": intervals}), key, evaluated)
     taken = [*spec.column_names(sliced=False), *outputs, *contenders[0].reader.wanted]
     columns, skipped = _columns(stated, evaluated[0].table, taken, contenders[0].reader.decoder)
@@ -92,12 +94,12 @@ def _searched(
     return {"discovered": test.findings(stated.top), "search": record}, [f"`discover` skipped {named}."] * bool(named)
 
 
-def _intervals(spec: Spec) -> Intervals:
+def _intervals(spec: Spec, has_repeats: bool) -> Intervals:
     """The copies of a row in a repeated cross-validation are one cluster."""
     stated = spec.intervals or Intervals()
-    if spec.columns.repeat and not (stated.cluster or spec.columns.id):
+    if has_repeats and not (stated.cluster or spec.columns.id):
         raise DataError("the repeats hold each row several times. Name `columns.id`, so that they count once.")
-    cluster = stated.cluster or (spec.columns.id if spec.columns.repeat else None)
+    cluster = stated.cluster or (spec.columns.id if has_repeats else None)
     return stated.model_copy(update={"level": max(stated.level, _LOWEST_LEVEL), "cluster": cluster})
 
 

@@ -42,10 +42,18 @@ class Binding:
     """The columns that the companion can supply, to its own spelling of each."""
     only_there: Collection[str] = ()
     """Those of them that the data lacks."""
+    peer_outputs: Mapping[str, Usage] = field(default_factory=dict)
+    """As in `Task`."""
+    ids_may_repeat: bool = False
 
     def required(self, decoder: Decoder) -> dict[str, Usage]:
         """The columns in which no value may be missing."""
         return _by_column([*decoder.required(), *self._required()])
+
+    def output_usages(self, decoder: Decoder) -> dict[str, Usage]:
+        """Return those of the `required` columns that are the model's."""
+        further = {one.column: one.usage for one in self.amounts if not (one.of_data or one.allows_missing)}
+        return decoder.output_usages() | further
 
     @property
     def fold_slicer(self) -> FoldSlicer | None:
@@ -62,7 +70,8 @@ class Binding:
 
     def wanted(self, decoder: Decoder) -> dict[str, Usage]:
         """Of the data."""
-        every = _by_column([*decoder.required(), *decoder.optional(), *self.own_columns().items(), *self.further])
+        of_engine = [*self.own_columns().items(), *self.further, *self.peer_outputs.items()]
+        every = _by_column([*decoder.required(), *decoder.optional(), *of_engine])
         return {name: usage for name, usage in every.items() if name not in (*decoder.derived, *self.only_there)}
 
     def wanted_of_companion(self, bundling: Bundling) -> dict[str, Usage]:
@@ -103,14 +112,18 @@ def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) ->
         return None if name is None else require_column(name, [*names, *only_there], role)
 
     stated = spec.intervals.cluster if spec.intervals else None
+    id_column = decoder.id or optional(columns.id, "the id")
+    is_clustered_by_id = id_column and task.stated_cluster and find_column(task.stated_cluster, [id_column])
     return Binding(
         weight=optional(columns.weight, "the weight"),
-        id=decoder.id or optional(columns.id, "the id"),
+        id=id_column,
         cluster=optional(stated or task.cluster, "`intervals.cluster`"),
         fold=optional(columns.fold, "the fold (`columns.fold`)"),
-        repeat=optional(columns.repeat, "the repeat (`columns.repeat`)"),
+        repeat=columns.named_or_implied("repeat", [*names, *only_there]) if columns.fold else None,
         of_companion=supplied,
         only_there=only_there,
+        peer_outputs=task.peer_outputs,
+        ids_may_repeat=decoder.ids_may_repeat or bool(is_clustered_by_id),
     )
 
 

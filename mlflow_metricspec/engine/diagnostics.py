@@ -1,4 +1,4 @@
-"""The warnings of an evaluation: what a reader must know before trusting its numbers."""
+"""The notices on an evaluation's rows, slices and values."""
 
 import math
 from collections import Counter
@@ -7,8 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..core.errors import listing
+from ..core.notices import Notice
+from ..core.result import id_of_slice
 from ..spec.model import Spec, cluster_in
 from ..tasks.decoder import Conclusion
+from ..tasks.notices import ABSENT_CLASS
+from . import notices
 from .groups import Measured
 from .profile import FOLD_BITS, Profile
 
@@ -20,40 +24,71 @@ _SKEWED, _SKEWED_ROWS = 0.25, 15
 
 
 def diagnose(
-    spec: Spec, id_column: str | None, profile: Profile, measured: Sequence[Measured], concluded: Conclusion
-) -> list[str]:
-    found = [*_of_rows(profile, id_column), *concluded.warnings, *_of_slices(spec, measured), *_of_values(measured)]
-    return found if spec.intervals is None else [*found, *_of_intervals(spec, measured)]
+    spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: Conclusion, class_shares: Sequence[float]
+) -> list[Notice]:
+    """Return the notices of one evaluation. `measured` holds all rows and then each slice."""
+    return [
+        *_check_folds(profile),
+        *check_dropped_rows(profile),
+        *counted_notices(profile),
+        *concluded.notices,
+        *_check_classes(spec, concluded, class_shares),
+        *_check_slice_sizes(spec, measured),
+        *_check_slice_spellings(spec, measured),
+        *_check_values(measured),
+        *(_check_intervals(spec, measured) if spec.intervals else ()),
+    ]
 
 
-def _of_rows(profile: Profile, id_column: str | None) -> Iterator[str]:
-    if repeats := len(profile.ids.repeated()) << profile.ids.halvings:
-        count = f"{'About ' * bool(profile.ids.halvings)}{repeats:,} of {profile.rows:,} rows"
-        yield (
-            f"{count} repeat an earlier id in column {id_column!r}, and each of them counts. If a join made "
-            "duplicates, remove them. If such rows belong together, name the column as `intervals.cluster`."
-        )
-    if len(placed := np.unique(profile.clusters.keys)) > len(np.unique(placed >> FOLD_BITS)):
-        yield (
+def _check_folds(profile: Profile) -> Iterator[Notice]:
+    placed = np.unique(profile.clusters.keys)
+    if len(placed) > len(np.unique(placed >> FOLD_BITS)):
+        yield notices.CLUSTER_IN_SEVERAL_FOLDS.notice(
             "Rows of one cluster lie in different folds, so a model was trained on the clusters that it is tested on. "
             "Values may be too good, and intervals too narrow. Split by cluster, as GroupKFold does."
         )
-    yield from of_dropped_rows(profile)
-    yield from of_notes(profile)
 
 
-def of_notes(profile: Profile) -> Iterator[str]:
-    for sentence, cases in sorted(profile.notes.items()):
-        yield sentence.format(count=f"{cases.count:,}", examples=cases.examples)
+def counted_notices(profile: Profile) -> list[Notice]:
+    """Return a notice for each kind of odd query or series that the decoder has counted."""
+    ordered = sorted(profile.notes.items(), key=lambda pair: pair[0].template)
+    return [pending.of(cases) for pending, cases in ordered]
 
 
-def of_dropped_rows(profile: Profile) -> Iterator[str]:
-    if profile.dropped:
-        columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing.items())
-        yield f"Left out {profile.dropped:,} of {profile.rows + profile.dropped:,} rows for a missing value: {columns}."
+def check_dropped_rows(profile: Profile) -> Iterator[Notice]:
+    """Yield a notice if `missing: drop` left rows out. It withholds if a model's own gaps are why."""
+    if not profile.dropped:
+        return
+    columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing.items())
+    left_out = (
+        f"Left out {profile.dropped:,} of {profile.rows + profile.dropped:,} rows for a missing value: {columns}."
+    )
+    if not profile.without_output:
+        yield notices.ROWS_LEFT_OUT.notice(left_out)
+        return
+    yield notices.MISSING_OUTPUTS.notice(
+        f"{left_out} In {profile.without_output:,} of them only a model's output is missing, and a model looks better "
+        "without its hard rows. Fill in what is served for those rows or, for a rating, state `missing_as`."
+    )
 
 
-def _of_slices(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
+def _check_classes(spec: Spec, concluded: Conclusion, class_shares: Sequence[float]) -> Iterator[Notice]:
+    absent = [concluded.classes[index] for index in concluded.expected_classes if not class_shares[index]]
+    if not absent:
+        return
+    if concluded.positive_label is None:
+        cause, remedy = f"the class {listing(absent, 5)}", "Add such rows, or take it out of the spec's classes."
+    else:
+        side = "negative" if class_shares[1] else "positive"
+        cause, remedy = f"the {side} label {absent[0]!r}", "Evaluate on data with both classes."
+    # A metric of one class that is there does not need the others.
+    touched = [key for key, entry in spec.metrics.items() if entry.class_ is None]
+    if touched:
+        message = f"No row has {cause} as its target, so the data cannot show how the model treats it. {remedy}"
+        yield ABSENT_CLASS.notice(message, metrics=touched)
+
+
+def _check_slice_sizes(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
     slices = [group.info for group in measured[1:]]
     if small := [one for one in slices if one.undersized]:
         names = list(dict.fromkeys(str(one.slice_name) for one in small))
@@ -61,17 +96,46 @@ def _of_slices(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
         fewer = f"fewer than {min(needed):,} rows" if len(needed) == 1 else "fewer rows than their `min_rows`"
         ids = [name for name in names if sizes[name] > max(measured[0].info.rows / 3, 10)]
         hint = f" Is {'it' if len(names) == 1 else repr(ids[0])} an id?" if ids else ""
-        yield (
+        yield notices.SMALL_SLICES.notice(
             f"{len(small):,} of {sum(sizes[name] for name in names):,} values of the slice{'s' * (len(names) > 1)} "
             f"{listing(names, 3)} have {fewer}, too few to judge: {listing((one.where for one in small), 5)}.{hint}"
         )
-    folded: dict[str, str] = {}
-    if twins := [one.where for one in slices if folded.setdefault(one.where.casefold(), one.where) != one.where]:
-        first, more = folded[twins[0].casefold()], f" So are {len(twins) - 1:,} more." * (len(twins) > 1)
-        yield f"The slices {first!r} and {twins[0]!r} differ only in case, and are kept apart.{more}"
 
 
-def _of_values(measured: Sequence[Measured]) -> Iterator[str]:
+def _check_slice_spellings(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
+    by_folded_name: dict[str, list[Measured]] = {}
+    for group in measured[1:]:
+        by_folded_name.setdefault(f"{group.info.slice_name} {group.info.where.casefold()}", []).append(group)
+    families = [[group.info for group in family] for family in by_folded_name.values() if len(family) > 1]
+    if families:
+        first, second, *_ = families[0]
+        further = sum(map(len, families)) - len(families) - 1
+        yield notices.SLICES_DIFFER_IN_CASE.notice(
+            f"The slices {first.where!r} and {second.where!r} differ only in case, and are kept apart."
+            + (f" So are {further:,} more." if further else "")
+        )
+    for family in families:
+        for gate in spec.gates:
+            if not gate.values or gate.slice_name != family[0].slice_name:
+                continue
+            named = [info for info in family if any(_names(value, info.slice) for value in gate.values)]
+            if 0 < len(named) < len(family):
+                unnamed = next(info for info in family if info not in named)
+                yield notices.TWIN_OF_GATED_SLICE.notice(
+                    f"A gate names {named[0].where!r}, and so passes over the rows of {unnamed.where!r}. "
+                    "Spell them alike in the data, or name both under the gate's `values`.",
+                    metrics=[gate.metric],
+                    slice=named[0].slice,
+                )
+
+
+def _names(value: str | dict[str, str | None] | None, where: dict[str, str | None]) -> bool:
+    """Whether an entry of a gate's `values` names this slice."""
+    stated = value if isinstance(value, dict) else dict.fromkeys(where, value)
+    return id_of_slice(None, stated) == id_of_slice(None, where)
+
+
+def _check_values(measured: Sequence[Measured]) -> Iterator[Notice]:
     having: dict[str, list[str]] = {}
     for key in measured[0].gaps:
         if gaps := measured[0].gaps[key]:
@@ -80,22 +144,33 @@ def _of_values(measured: Sequence[Measured]) -> Iterator[str]:
         elif sliced := [group for group in measured if group.gaps[key]]:
             more = f", and the like in {len(sliced) - 1} more slices" * (len(sliced) > 1)
             having.setdefault(f"{sliced[0].gaps[key][0]} where {sliced[0].info.where}{more}", []).append(key)
-    yield from (f"{', '.join(keys)}: for lack of targets or predictions, {what}." for what, keys in having.items())
+    for what, keys in having.items():
+        message = f"{', '.join(keys)}: for lack of targets or predictions, {what}."
+        yield notices.CLASS_WITHOUT_VALUE.notice(message, metrics=keys)
     bounds: dict[str, float] = {}
     for value in (value for group in measured for value in group.values):
         if value.error_bound:
             bounds[value.metric] = max(value.error_bound, bounds.get(value.metric, 0))
     if bounds:
         each = ", ".join(f"{key} by at most {bound:.2g}" for key, bound in bounds.items())
-        yield f"There are too many values to rank exactly, so they were binned. That moves {each}."
+        message = f"There are too many values to rank exactly, so they were binned. That moves {each}."
+        yield notices.BINNED_RANKS.notice(message, metrics=list(bounds))
 
 
-def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
-    assert spec.intervals is not None
+def _check_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
     pieces = "clusters" if cluster_in(spec) and not spec.columns.fold else "rows"
     by_cause: dict[str, list[str]] = {}
-    long_tailed: dict[str, None] = {}
     for group in (group for group in measured if not group.info.undersized):
+        rows_in_repeat = group.info.rows // group.repeats
+        if skewed := [key for key, skew in group.skews.items() if _is_long_tailed(skew, rows_in_repeat)]:
+            where = f"where {group.info.where}" if group.info.slice else "over all rows"
+            yield notices.NARROW_INTERVAL.notice(
+                f"Intervals may be too narrow {where}: a few extreme rows decide {listing(skewed, len(skewed))}. "
+                "Evaluate on more rows, or gate on a metric that such rows move less.",
+                metrics=skewed,
+                slice=group.info.slice,
+                end="high",
+            )
         # A slice may lack a class by its nature. All rows may only by chance.
         class_rows = group.named.extent.class_rows / group.repeats
         rare = any(rows < _FEW_OF_A_CLASS for rows in class_rows if rows or not group.info.slice)
@@ -106,18 +181,13 @@ def _of_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[str]:
             cause = f"a class has fewer than {_FEW_OF_A_CLASS} rows"
         elif worth < _UNEVEN and any(0 < rows * worth < _FEW_UNITS for rows in class_rows):
             cause = f"the weights are so uneven that a class is worth fewer than {_FEW_UNITS} rows"
-        elif skewed := [
-            key for key, skew in group.skews.items() if _is_long_tailed(skew, group.info.rows // group.repeats)
-        ]:
-            cause, long_tailed = "a few extreme rows decide {}", long_tailed | dict.fromkeys(skewed)
         else:
             continue
         by_cause.setdefault(cause, []).append(group.info.where)
     for cause, places in by_cause.items():
         slices = [place for place in places if place]
-        where = ["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices)
-        named = cause.format(listing(long_tailed, len(long_tailed)))
-        yield f"Intervals may be too narrow {' and '.join(where)}: {named}."
+        where = " and ".join(["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices))
+        yield notices.FEW_ROWS.notice(f"Intervals may be too narrow {where}: {cause}.")
 
 
 def _is_long_tailed(skew: float, rows: int) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError
 from ..core.metric import Metric
+from ..core.notices import Notice
 from ..core.progress import Heartbeat
 from ..core.rows import Array, Floats, Rows, read_only
 from ..core.statistic import ClassContrast, ScanResult, Statistic, Summary, Undefined
@@ -23,7 +24,7 @@ from ..spec.model import Spec
 from ..statistics.charting import both_ways, totals_at_each_edge
 from ..statistics.sums import Additive
 from ..tasks.base import Task
-from .diagnostics import of_dropped_rows
+from .diagnostics import check_dropped_rows
 from .executors import executor_of
 from .passes import reader_for, run_scan
 from .scan import ALL_ROWS, Job, Scan
@@ -37,7 +38,9 @@ class EveryThreshold:
     """By metric: the value at each score, and last with no row flagged. NaN where it is undefined."""
     rows: int
     fingerprint: str
-    warnings: list[str]
+    notices: list[Notice]
+    score_sign: int
+    """-1 if the `scores` are the column's negated."""
 
 
 def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
@@ -59,8 +62,8 @@ def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
             found = sweeper.values(key, entry.metric)
         values[key] = np.where(np.isfinite(found), found, np.nan)
     fingerprint = sha256(repr(state.profile.stored_digests()).encode()).hexdigest()[:16]
-    said = [*of_dropped_rows(state.profile), *concluded.warnings]
-    return EveryThreshold(scores, values, len(rows), fingerprint, said)
+    notices = [*check_dropped_rows(state.profile), *concluded.notices]
+    return EveryThreshold(scores, values, len(rows), fingerprint, notices, reader.decoder.score_sign)
 
 
 @dataclass

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..core import hashing, limits
 from ..core.artifact import Setting
-from ..core.batch import find_column, is_spark
+from ..core.batch import is_spark
 from ..core.errors import DataError, listing
-from ..core.metric import ideal_of
+from ..core.metric import MetricEntry, ideal_of
 from ..core.result import Chart, CrossValidation, DataInfo, Fold, FormerIds, MetricInfo, Resamples, Result, SpecInfo
 from ..core.statistic import ScanResult, Undefined
 from ..core.threads import WORKERS, in_parallel, serial_products
@@ -19,6 +19,8 @@ from ..plugins import registry
 from ..spec.model import Spec, definition_of, task_in
 from ..tasks.base import Task
 from ..tasks.decoder import Conclusion
+from ..tasks.notices import THRESHOLD_NEEDED
+from . import notices
 from .bundling import CHANGED
 from .counts import counts_among
 from .cuts import Edges, with_cuts
@@ -34,6 +36,7 @@ from .scan import ALL_ROWS, GroupKey, Job, Scan, State
 from .slicing import Texts
 
 _WORTH_THREADS = 100_000  # rows
+_USUAL_FOLDS = 10
 
 
 def measure(
@@ -57,10 +60,11 @@ def measure(
     if edges:
         result = result.model_copy(update={"used": {**result.used, "bins": edges}})
     if spec.intervals and is_spark(data) and reader.binding.id is None:
-        result.warnings.append(
+        message = (
             "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
             "pairs only with one on the very same partitions."
         )
+        result = result.with_notices([notices.UNPAIRED_SPARK_ROWS.notice(message)])
     if not profile.respelled or constant:
         return result
     no_charts = spec.model_copy(update={"artifacts": {}})
@@ -97,11 +101,16 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     plan = Plan.of(spec, setting, decoder)
     reader = replace(reader, keyed=any(need.statistic.keyed for need in plan.needs))
     state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
-    folds = _checked_folds(table, reader, state)
+    _check_ids(table, reader, state.profile)
+    folds = _checked_folds(reader, state)
     concluded = decoder.conclude(state.profile.of_task, spec.metrics)
+    if not concluded.has_labels and spec.artifacts is not None:
+        _refuse_charts_of_labels(plan)
     threads = WORKERS if state.profile.rows > _WORTH_THREADS else 1
     in_parallel(lambda one: one.sorted, sorted(state.distributions(), key=lambda one: -one.held), threads)
     outputs = frozenset((*setting.outputs, "probability")) if concluded.has_probabilities else setting.outputs
+    outputs = outputs if concluded.has_labels else outputs - {"prediction"}
+    setting = replace(setting, threshold=setting.threshold if concluded.has_labels else None)
     setting = replace(setting, outputs=outputs, classes=concluded.classes, class_order=concluded.class_order)
     with np.errstate(all="ignore"):
         found = _scan_results(table, reader, plan, state)
@@ -116,17 +125,14 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     threads = 1 if plain else min(threads, len(groups))
     with serial_products(reader.resampled and threads > 1):
         measured = in_parallel(measured_in, groups, threads)
-    warnings = diagnose(spec, reader.binding.id, state.profile, measured, concluded)
-    empty = [key for key in spec.artifacts or () if key not in charts]
-    warnings += [f"The data gives nothing to show in the artifact {key!r}." for key in empty]
-    if folds and not reader.binding.repeat and (unused := find_column("repeat", table.names)):
-        warnings.append(
-            f"If column {unused!r} holds the repeats of the cross-validation, name it as `columns.repeat`. "
-            "Folds that pool several repeats give intervals that are too narrow."
-        )
-    result = _result(spec, reader, state.profile, concluded, measured, charts, warnings)
     shares = plan.class_shares(state.groups[ALL_ROWS].summaries)
+    result = _result(spec, reader, state.profile, concluded, measured, charts)
     result = result.model_copy(update={"class_shares": shares, "counts": counts_among(plan, found[ALL_ROWS])})
+    result = result.with_notices(diagnose(spec, state.profile, measured, concluded, shares)).with_notices(
+        notices.EMPTY_CHART.notice(f"The data gives nothing to show in the artifact {key!r}.")
+        for key in spec.artifacts or ()
+        if key not in charts
+    )
     if folds:
         stored = CrossValidation(
             level=spec.intervals.level if spec.intervals else None,
@@ -138,14 +144,26 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     return result, state.profile
 
 
-def _checked_folds(table: Executor, reader: Reader, state: State) -> dict[Texts, Fold]:
-    """Empty without `columns.fold`."""
-    if reader.binding.fold_slicer is None:
-        return {}
-    if len(twice := state.profile.ids.repeated()):
+def _check_ids(table: Executor, reader: Reader, profile: Profile) -> None:
+    """Refuse an id that is in two rows. The scan kept only hashes, so another one finds the row to name."""
+    if len(twice := profile.ids.repeated()):
         table.run(Scan(replace(reader.unsliced(), repeated_key=int(twice[0])), {}))
         raise DataError(CHANGED)
-    return folds_of(reader.binding.fold_slicer, state)
+
+
+def _checked_folds(reader: Reader, state: State) -> dict[Texts, Fold]:
+    """Empty without `columns.fold`."""
+    binding = reader.binding
+    if binding.fold_slicer is None:
+        return {}
+    folds = folds_of(binding.fold_slicer, state)
+    if len(folds) > _USUAL_FOLDS and binding.id is None and binding.repeat is None:
+        raise notices.FOLDS_OR_REPEATS.error(
+            f"Column {binding.fold!r} has {len(folds):,} folds, which may be one cross-validation, or several repeats "
+            "that are numbered through. Repeats that count as folds give intervals that are far too narrow. Name "
+            "`columns.id` to show that each row is held out once, or name the repeats as `columns.repeat`."
+        )
+    return folds
 
 
 def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> dict[GroupKey, list[ScanResult]]:
@@ -178,11 +196,26 @@ def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[s
 
     charts = {}
     for drawing in plan.drawings:
+        if drawing.needs_labels and "prediction" not in setting.outputs:
+            continue
         with drawing.blame, suppress(Undefined):
             views = [view(need) if isinstance(need, int) else list(map(view, need)) for need in drawing.needs]
             if (chart := drawing.artifact.chart(setting, *views)) is not None:
                 charts[drawing.key] = registry.marked(chart, type(drawing.artifact))
     return charts
+
+
+def _refuse_charts_of_labels(plan: Plan) -> None:
+    if needy := [drawing.key for drawing in plan.drawings if drawing.needs_labels]:
+        raise THRESHOLD_NEEDED.error(
+            f"The artifact {listing(needy)} needs predicted labels, and the scores are no probabilities, so the "
+            "default threshold of 0.5 does not fit them. State `threshold` in the spec."
+        )
+
+
+def _what_is_measured(entry: MetricEntry) -> dict[str, Any]:
+    parameters = definition_of(entry).items()
+    return {name: value for name, value in parameters if name not in entry.metric.interval_parameters}
 
 
 def _result(
@@ -192,7 +225,6 @@ def _result(
     concluded: Conclusion,
     measured: Sequence[Measured],
     charts: dict[str, Chart],
-    warnings: list[str],
 ) -> Result:
     decoder, rows = reader.decoder, reader.binding
     columns = {"target": decoder.target, **decoder.outputs(), "weight": rows.weight, "id": not decoder.id and rows.id}
@@ -223,11 +255,10 @@ def _result(
             slices=[group.info for group in measured],
         ),
         values=[value for group in measured for value in group.values],
-        warnings=warnings,
-        threshold=decoder.threshold,
+        threshold=decoder.threshold if concluded.has_labels else None,
         metric_info={
             key: MetricInfo(
-                definition=definition_of(entry) | decoder.implied_parameters(entry),
+                definition=_what_is_measured(entry) | decoder.implied_parameters(entry),
                 better=entry.metric.better,
                 resampled=bool(rows.fold) or all(statistic.resampled for statistic in entry.metric.statistics()),
                 plugin=plugins[type(entry.metric)].name,

@@ -1,16 +1,18 @@
 """Binds a spec to a table, and makes the passes over it that need no plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ..core.batch import Usage
 from ..core.errors import DataError, listing
 from ..core.statistic import ScanResult, Statistic
 from ..spec.model import Spec, task_in
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from .binding import bind_rows, with_amounts_and_slices
-from .diagnostics import of_notes
+from .diagnostics import counted_notices
 from .executors import Executor, executor_of
 from .reader import Reader
 from .resampling import Extent, ExtentTally
@@ -55,6 +57,13 @@ def reader_for(spec: Spec, task: Task, table: Executor, constant: bool = False) 
     return replace(reader, decoder=decoder, bucketed=spec.intervals is not None)
 
 
+def model_outputs(spec: Spec, task: Task, names: Sequence[str]) -> dict[str, Usage]:
+    """Return the columns that the task reads as one model's outputs, in a table with these `names`."""
+    decoder = task.decoder(task.target_in(names), names, spec.metrics)
+    binding = with_amounts_and_slices(bind_rows(spec, task, decoder, names), spec, task, decoder, names)
+    return binding.output_usages(decoder)
+
+
 def _prescan(table: Executor, reader: Reader, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
     tallies = [ExtentTally(0), *(one.tally(decoder.contrast) for one in statistics)]
     plain = replace(reader.unsliced(), decoder=decoder, profiling=False)
@@ -70,6 +79,6 @@ def run_scan(table: Executor, scan: Scan) -> State:
     if not (profile := state.profile).rows:
         left_out = {"have a missing value": profile.dropped, "have weight 0": profile.weightless}
         reasons = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
-        reasons = reasons or " ".join(of_notes(profile)).rstrip(".")
+        reasons = reasons or " ".join(notice.message for notice in counted_notices(profile)).rstrip(".")
         raise DataError(f"No rows are left to evaluate: {reasons}." if reasons else "The data has no rows.")
     return state

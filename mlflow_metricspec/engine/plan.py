@@ -44,6 +44,7 @@ class Drawing:
     artifact: Artifact
     needs: Sequence[int | list[int]]
     blame: Blame
+    needs_labels: bool
 
 
 @dataclass
@@ -114,7 +115,8 @@ class Plan:
             else self._need(one, decoder.contrast, None, blame)
             for one in statistics
         ]
-        self.drawings.append(Drawing(key, artifact, needs, blame))
+        reads_labels = any("prediction" in one.reads for one in statistics)
+        self.drawings.append(Drawing(key, artifact, needs, blame, reads_labels and not artifact.labels_are_optional))
 
     def _need(self, statistic: Statistic, contrast: ClassContrast, threshold: float | None, blame: Blame) -> int:
         need = Need(statistic, contrast, threshold if "prediction" in statistic.reads else None)
@@ -138,6 +140,7 @@ def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
         folded=reader.binding.fold is not None,
         periods=frozenset(one.period for one in spec.slices.values()),
         has_gaps=any(gate.across for gate in spec.gates),
+        score_sign=reader.decoder.score_sign,
     )
 
 

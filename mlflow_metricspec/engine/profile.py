@@ -12,7 +12,7 @@ import numpy as np
 from ..core import limits
 from ..core.hashing import MODULUS, Words
 from ..core.statistic import Summary, merge_by_key
-from ..tasks.cases import Cases
+from ..tasks.cases import Cases, CountedNotice
 
 FOLD_BITS = np.uint64(12)
 
@@ -54,6 +54,8 @@ class IdSample(Summary):
 class Profile:
     rows: int = 0
     dropped: int = 0
+    without_output: int = 0
+    """Those of the dropped rows in which only a model's output is missing."""
     weightless: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     """Dropped rows by column."""
@@ -66,7 +68,7 @@ class Profile:
     """Whether the first release hashed some id or cluster otherwise."""
     of_task: Summary | None = None
     """What the task's decoder has recorded."""
-    notes: dict[str, Cases] = field(default_factory=dict)
+    notes: dict[CountedNotice, Cases] = field(default_factory=dict)
     """As in `Gathered`."""
     varying: set[str] = field(default_factory=set)
     """The columns that were only looked at, and have several values in a bundle that became one row."""
@@ -74,6 +76,7 @@ class Profile:
     def merge(self, other: Profile) -> None:
         self.rows += other.rows
         self.dropped += other.dropped
+        self.without_output += other.without_output
         self.weightless += other.weightless
         self.respelled |= other.respelled
         self.ids.merge(other.ids)

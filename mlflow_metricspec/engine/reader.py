@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
+import pyarrow as pa
 
 from ..core import hashing
 from ..core.batch import Batch, Usage
@@ -20,6 +21,7 @@ from ..tasks.cases import names_at
 from ..tasks.decoder import Decoded, Decoder
 from .binding import Amount, Binding
 from .bundle_columns import with_bundle_columns
+from .notices import REPEATED_IDS
 from .profile import FOLD_BITS, IdSample, Profile
 
 _OR_A_VALUE = " If it is a failure, let `mean` and `quantile` count it as one with `missing_as`."
@@ -49,7 +51,7 @@ class Reader:
     keyed: bool = False
     """Whether the rows of the main scan carry their `keys`."""
     repeated_key: int | None = None
-    """One that a cross-validation has twice in a repeat. The scan then serves to name its row."""
+    """The hash of an id that is in two rows (of one repeat). The scan then serves to name such a row."""
 
     @cached_property
     def wanted(self) -> dict[str, Usage]:
@@ -72,7 +74,7 @@ class Reader:
         if bundling and (second := batch.companion) is not None:
             place = partial(_place_in, bundling.companion_name, second.place)
             batch = replace(batch, companion=replace(second, place=place))
-        gathered = self.decoder.gather(batch)
+        gathered = self.decoder.gather(self._with_peers_gaps(batch))
         part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
         if bundling and bundling.one_row:
             batch, profile.varying = with_bundle_columns(gathered, batch, self.binding, bundling)
@@ -87,8 +89,23 @@ class Reader:
             profile = Profile(weightless=profile.weightless, notes=profile.notes, varying=profile.varying)
             return self._read(self._without_missing(part, profile), profile)
 
+    def _with_peers_gaps(self, batch: Batch) -> Batch:
+        """Blank one of the model's outputs wherever its peer lacks one, so that both lose the same rows."""
+        if not self.binding.peer_outputs or not len(batch):
+            return batch
+        cells, gaps = BatchCells(batch).cells, np.zeros(len(batch), bool)
+        for name, usage in self.binding.peer_outputs.items():
+            missing = _missing(cells[name], usage)
+            gaps |= False if missing is None else missing
+        if not gaps.any():
+            return batch
+        name = next(iter(self.binding.output_usages(self.decoder)))
+        blanked = batch.columns[name].take(pa.array(np.arange(len(batch)), mask=gaps))
+        return replace(batch, columns={**batch.columns, name: blanked})
+
     def _without_missing(self, part: BatchCells, profile: Profile) -> BatchCells:
-        dropped = np.zeros(len(part), bool)
+        dropped, for_the_data = np.zeros((2, len(part)), bool)
+        outputs = self.binding.output_usages(self.decoder)
         for name, kind in self.binding.required(self.decoder).items():
             cells = part.cells[name]
             missing = _missing(cells, kind)
@@ -103,7 +120,9 @@ class Reader:
                 )
             profile.missing[name] = int(missing.sum())
             dropped |= missing
-        profile.dropped = int(dropped.sum())
+            if name not in outputs:
+                for_the_data |= missing
+        profile.dropped, profile.without_output = int(dropped.sum()), int((dropped & ~for_the_data).sum())
         return part.where(~dropped)
 
     def _read(self, part: BatchCells, profile: Profile) -> Checked:
@@ -131,8 +150,14 @@ class Reader:
         if self.profiling:
             if binding.fold is not None:
                 self._profile_folds(part, profile, seeds, cluster)
-            elif keys is not None and binding.id not in (None, binding.cluster) and not self.decoder.ids_may_repeat:
+            elif keys is not None and binding.id is not None and not binding.ids_may_repeat:
                 profile.ids = IdSample([keys])
+                self._refuse_repeated_id(
+                    cells[binding.id],
+                    keys,
+                    "and so does another row. If a join made duplicates, remove them, since each would count. If such "
+                    "rows belong together, name that column as `intervals.cluster`.",
+                )
             profile.digests.update(dict(self._digests(rows, seeds, keys, decoded, cluster)))
             rows = replace(rows, keys=keys) if self.keyed else rows
         return Checked(profile, rows.at_threshold(self.decoder.threshold), cells, keys if self.profiling else None)
@@ -150,13 +175,17 @@ class Reader:
         if binding.id is None or binding.id == binding.cluster:
             return
         profile.ids = IdSample([keys := hashing.mix(seeds + repeat)])
+        self._refuse_repeated_id(
+            part.cells[binding.id],
+            keys,
+            f"and so does another row{' of the same repeat' * bool(binding.repeat)}. A cross-validation holds "
+            "each row out once in each repeat. Remove the duplicates"
+            + ("." if binding.repeat else ", or name the column of the repeats as `columns.repeat`."),
+        )
+
+    def _refuse_repeated_id(self, ids: Cells, keys: Words, why: str) -> None:
         if self.repeated_key is not None and (twice := keys == np.uint64(self.repeated_key)).any():
-            raise part.cells[binding.id].fault(
-                twice.argmax(),
-                f"and so does another row{' of the same repeat' * bool(binding.repeat)}. A cross-validation holds "
-                "each row out once in each repeat. Remove the duplicates"
-                + ("." if binding.repeat else ", or name the column of the repeats as `columns.repeat`."),
-            )
+            raise REPEATED_IDS.error(str(ids.fault(twice.argmax(), why)))
 
     def _seeds(self, cells: Cells, profile: Profile) -> Words:
         seeds, former = cells.both_seeds()

@@ -16,6 +16,7 @@ from ..core.rows import Array
 from ..core.scores import softmax
 from ..tasks.model_output import OutputReader
 from .input_types import InputType
+from .notices import EARLY_STOPPING
 from .outputs import ClassScores, dense
 from .training import is_statsmodels, steps_of, takes_documents, with_intercept
 
@@ -52,7 +53,7 @@ def caller_of(model: Any, reader: OutputReader, named: bool) -> Callable[[pd.Dat
 def plain_caller_of(model: Any, reader: OutputReader) -> Callable[[Any], Any]:
     """For an input in the model's own form."""
     if is_instance(model, "xgboost", "Booster"):
-        reader.warnings += _early_stopping(model)
+        _note_early_stopping(model, reader)
         return partial(_xgboost, model, _xgboost_objective(model), reader)
     if is_instance(model, "lightgbm", "Booster"):
         return partial(_lightgbm, model, model.dump_model(num_iteration=1).get("objective", "custom"), reader)
@@ -125,12 +126,14 @@ def _documents(frame: pd.DataFrame) -> Any:
     return frame.iloc[:, 0].fillna("")
 
 
-def _early_stopping(booster: Any) -> list[str]:
+def _note_early_stopping(booster: Any, reader: OutputReader) -> None:
     best, rounds = int(booster.attr("best_iteration") or -1) + 1, booster.num_boosted_rounds()
-    return [
-        f"The booster was best after {best:,} rounds by early stopping, but is scored with all its trees, of "
-        f"{rounds:,} rounds, as its own `predict` does. To score the best, evaluate and log `booster[:{best}]`."
-    ] * (0 < best < rounds)
+    if 0 < best < rounds:
+        message = (
+            f"The booster was best after {best:,} rounds by early stopping, but is scored with all its trees, of "
+            f"{rounds:,} rounds, as its own `predict` does. To score the best, evaluate and log `booster[:{best}]`."
+        )
+        reader.add_notice(EARLY_STOPPING.notice(message))
 
 
 def _xgboost_objective(booster: Any) -> str:

@@ -1,8 +1,9 @@
 """Gives a model's inputs the types on which it was trained, whatever the source made of them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from ..core.batch import AsText, Batch
 from ..core.errors import DataError, listing, quoted
 from ..core.labels import respelled, slice_key, spelling
+from .notices import UNKNOWN_CATEGORIES
 
 _KINDS = {"string": "text", "integer": "number", "floating": "number", "datetime64": "datetime"}
 _TRUTH = {spell(str(value)): value for value in (True, False) for spell in (str, str.lower, str.upper)}
@@ -93,24 +95,47 @@ class InputType:
         return pd.Series([*found, missing], dtype=object).take(codes).set_axis(texts.index)
 
 
-def doubt(kind: InputType | None, values: Any, batch: Batch, given: int) -> str | None:
-    """A warning on an input as the model gets it. `given` counts the cells that the data did not leave empty."""
+@dataclass
+class CategoryCheck:
+    """Counts, over all batches, how many of each input's values are among the model's categories."""
+
+    types: Mapping[str, InputType]
+    _given: Counter[str] = field(default_factory=Counter)
+    _known: Counter[str] = field(default_factory=Counter)
+
+    def count(self, given: Any, conformed: Any) -> None:
+        """Add one batch: its DataFrame as the data gave it, and as the model gets it."""
+        for place, name in enumerate(map(str, conformed.columns)):
+            if name in self.types and (categories := self.types[name].categories):
+                self._given[name] += int(given.iloc[:, place].count())
+                self._known[name] += int(conformed.iloc[:, place].isin(categories).sum())
+
+    def refuse_unknown(self) -> None:
+        for name, given in self._given.items():
+            if self._known[name] < given / 2:
+                raise UNKNOWN_CATEGORIES.error(
+                    f"Most values in column {name!r} ({given - self._known[name]:,} of {given:,}) are none of the "
+                    f"model's categories: {listing(self.types[name].categories, 5)}. Spell them as in training."
+                )
+
+
+def doubt(kind: InputType | None, values: Any, batch: Batch) -> str | None:
+    """Return why a file's column, as the model gets it, may not be what it was trained on; None if nothing shows."""
     name, held = str(values.name), pd.api.types.infer_dtype(values)
     known = kind.categories if kind else ()
-    if known and values.isin(known).sum() < given / 2:
-        return f"Most values in column {name!r} are none of the model's categories: {listing(known, 5)}."
     if not batch.untyped:
         return None
-    remedy = "If it was trained on {}, pass a Parquet file or a table."
+    remedy = "It may have been trained on {}, so pass a Parquet file or a table."
     is_ambiguous = len({*map(_key, known)}) < len(known) if known else held == "string"
     if name in batch.trimmed and is_ambiguous:
         return f"The model gets column {name!r} without the spaces around its cells. {remedy.format('those')}"
     if kind and kind.kind == "code" and held == "boolean":
         return f"The model gets column {name!r} as true and false. {remedy.format('their text')}"
     texts: Any = values.dropna().drop_duplicates() if kind is None and held == "string" else ()
-    if len(texts) and texts.str.fullmatch("[0-9]+").all() and len(padded := texts[texts.str.match("0[0-9]")]):
-        code = padded.iloc[0]
-        return f"Column {name!r} holds codes such as {code!r}, which the model gets as text. {remedy.format('numbers')}"
+    if len(texts) and texts.str.fullmatch("[0-9]+").all() and texts.str.match("0[0-9]").any():
+        return (
+            f"Column {name!r} holds codes with a leading zero, which the model gets as text. {remedy.format('numbers')}"
+        )
     return None
 
 

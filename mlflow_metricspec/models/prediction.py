@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.batch import Batch, Source, column_key, find_column, require_column
-from ..core.errors import DataError, MetricSpecError, listing
+from ..core.errors import DataError, MetricSpecError, MissingInputError, listing
 from ..core.progress import with_progress
 from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.model_output import ModelOutput, OutputReader
 from .estimators import Packaged, caller_of, plain_caller_of
-from .input_types import doubt
+from .input_types import CategoryCheck, doubt
+from .notices import INPUT_MAY_DIFFER
 from .outputs import read_output
 from .row_order import in_input_order
 from .store import ScoredSource, StoredOutputs
@@ -39,6 +40,7 @@ def with_model(
     own = input_names(model.estimator, source.names)
     predictor = replace(model, model=caller_of(model.model, reader, named=own is not None), inputs=own or model.inputs)
     reserved = [*spec.column_names(), *task.columns.names(), *other_outputs, *filter(None, [reader.chosen])]
+    reserved += ["repeat"] if task.columns.fold and "repeat" not in task.columns.declined() else []
     if not is_fitted_on_a_matrix(model.estimator):  # a retriever needs the query, and a forecaster the time
         reserved = [name for name in reserved if name not in task.key_columns()]
     inputs = _inputs(predictor, features, source.names, reserved)
@@ -49,27 +51,27 @@ def with_model(
         )
     types = _types(model, predictor.inputs, inputs)
     asked = {name: types[name].texts if name in types else None for name in inputs}
-    outputs = StoredOutputs(source.in_memory)
+    outputs, categories = StoredOutputs(source.in_memory), CategoryCheck(types)
     withheld = [] if predictor.inputs else [name for name in source.names if name not in (*inputs, *targets)]
     size = max(1, min(BATCH_ROWS, BATCH_CELLS // len(inputs)))
     for batch in with_progress(source.batches({[*targets, *inputs][0]: "key"}, size, asked), source, "Predicting"):
         if len(batch):
             assert batch.features is not None
             frame = _conformed(batch.features, types, batch.untyped)
-            if not outputs.rows:
-                columns = zip(frame.items(), batch.features.count(), strict=True)
-                doubts = (doubt(types.get(str(name)), values, batch, given) for (name, values), given in columns)
-                reader.warnings += filter(None, doubts)
+            categories.count(batch.features, frame)
+            for name, values in frame.items() if not outputs.rows else ():
+                if message := doubt(types.get(str(name)), values, batch):
+                    reader.add_notice(INPUT_MAY_DIFFER.notice(message))
             output = read_output(_predict(predictor, batch, frame, withheld), batch.features.index, reader.wants_lists)
             output = in_input_order(output, frame, task.key_columns())
             further = _further_outputs(output, spec)
             outputs.append(reader.read(output) | further)
     if not outputs.rows:
         raise DataError("The data has no rows.")
+    categories.refuse_unknown()
     names = [name for name in source.names if not find_column(name, outputs.names)]
-    return ScoredSource(source, outputs, [*names, *outputs.names]), task.model_copy(
-        update=reader.settings(outputs.names)
-    )
+    scored = ScoredSource(source, outputs, [*names, *outputs.names], inputs)
+    return scored, task.model_copy(update=reader.settings(outputs.names))
 
 
 def outputs_of(model: Any, inputs: Any, index: Any, spec: Spec, reader: OutputReader) -> dict[str, Any]:
@@ -113,13 +115,15 @@ def _inputs(
 ) -> list[str]:
     if asked := predictor.inputs or features:
         present = [name for name in asked if name not in predictor.optional or find_column(name, names)]
-        return [require_column(name, names, "the model's input") for name in present]
+        return [require_column(name, names, "the model's input", MissingInputError) for name in present]
     # An exact match leaves a feature alone whose name differs from a reserved one only in case.
     exact = set(reserved).intersection(names)
     loose = {column_key(name) for name in reserved if name not in exact}
     if inputs := [name for name in names if name not in exact and column_key(name) not in loose]:
         return inputs
-    raise DataError(f"No column is left for the model: {listing(names)} all have a role in the spec. {_HOW_TO_ASK}")
+    raise MissingInputError(
+        f"No column is left for the model: {listing(names)} all have a role in the spec. {_HOW_TO_ASK}"
+    )
 
 
 _HOW_TO_ASK = (

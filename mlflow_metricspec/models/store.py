@@ -64,6 +64,8 @@ class ScoredSource:
     source: Source
     outputs: StoredOutputs
     names: Sequence[str]
+    inputs: Sequence[str] = ()
+    """The columns that the model was given."""
 
     @property
     def rows(self) -> int:

@@ -32,6 +32,8 @@ def board_sentence(board: Leaderboard) -> str:
     lead = f"{board.best} has the best {board.by}"
     if sum(entry.rank is not None for entry in board.entries) == 1:
         return f"{board.best} alone has a value of {board.by}."
+    if doubt := board.entries[0].reason:
+        return f"{lead}, but that value is doubted. {doubt}"
     if board.tied is None:
         return f"{lead}. There are no intervals to tell whether that is noise."
     if not (others := list(map(str, board.tied[1:]))):
@@ -51,7 +53,7 @@ def board_table(board: Leaderboard) -> Table:
             Cell(entry.standing, tone=_TONES.get(entry.standing, "")),
             *[Cell(entry.verdict or NOTHING, tone=entry.verdict or "")] * gated,
         ]
-        has_cause = entry.reason and (board.tied or entry.value is None)
+        has_cause = entry.reason and entry.standing != "best" and (board.tied or entry.value is None)
         rows.append(Row(str(entry.name), cells, [str(entry.reason)] if has_cause else []))
     behind = f"further from {board.ideal:g}" if board.better == "zero" else "minus the best"
     headings = [Cell(board.by, level), Cell(behind, level), Cell("standing"), *[Cell("gates")] * gated]

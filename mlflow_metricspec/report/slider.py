@@ -34,8 +34,9 @@ def slider(result: Result) -> Slider | None:
         texts[f"{cell}-share"] = [percent(own / (own + rest)) if own + rest else "–" for own, rest in pairs]
     metrics = [(name, f"metric-{index}") for index, name in enumerate(columns)]
     texts |= {key: [number(value) for value in table[columns[name]]] for name, key in metrics}
-    operating = 0.5 if result.threshold is None else result.threshold
-    start = int(np.argmin(np.abs(np.array(table["threshold"]) - operating)))
+    thresholds = np.array(table["threshold"])
+    middle = 0.5 if thresholds[0] >= 0 and thresholds[-1] <= 1.01 else thresholds[len(thresholds) // 2]
+    start = int(np.argmin(np.abs(thresholds - (middle if result.threshold is None else result.threshold))))
     return Slider(result.data.classes, start, metrics, texts)
 
 

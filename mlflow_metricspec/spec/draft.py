@@ -11,8 +11,7 @@ from ..tasks.base import Task
 from . import entries
 from .discover import check_discover
 from .fingerprint import task_from
-from .gates import check_gate, read_gate
-from .idle_gates import idle_gates
+from .gates import check_gate, check_rules, lone_bound, one_sided_advice, read_gate
 from .model import Spec, key_types
 from .validation import INVALID, validate
 
@@ -104,6 +103,9 @@ class Draft:
         for made, node in self._gate_nodes.values():
             if made is not INVALID:
                 check_gate(made, node, self.parts.get("metrics", {}), self.parts.get("slices", {}), self._problems)
+                if entry := self.parts.get("metrics", {}).get(made.metric):
+                    has_folds = "columns" in self.parts and self.parts["columns"].fold is not None
+                    check_rules(made, node, entry.metric, has_folds, self._problems)
         if discover := self.parts.get("discover"):
             check_discover(discover, root, self.parts.get("metrics", {}), self._problems)
 
@@ -113,6 +115,11 @@ class Draft:
             message = unknown(what, name.value, known)
             self._problems.add(name, f"{message} A gate uses a key of this spec's `{what}s`.")
 
-    def warn_of_idle_gates(self) -> None:
-        for gate, rule, warning in idle_gates(self.parts["gates"], self.parts["metrics"]):
-            _log.warning("%s: %s", self._gate_nodes[repr(gate)][1].value[rule].place, warning)
+    def warn_of_one_sided_gates(self) -> None:
+        """Say so, with its place, where a metric that is best at 0 is bounded on one side alone."""
+        gates = self.parts["gates"]
+        for gate in gates:
+            metric, rule = self.parts["metrics"][gate.metric].metric, lone_bound(gate, gates)
+            if rule and metric.better == "zero" and metric.bounds[0] < 0:
+                place = self._gate_nodes[repr(gate)][1].value[rule].place
+                _log.warning("%s: %s", place, one_sided_advice(gate.metric, rule, getattr(gate, rule)))

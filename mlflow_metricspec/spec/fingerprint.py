@@ -49,7 +49,7 @@ def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
         found["missing"] = parts["missing"]
     if not parts.get("paired", True):
         found["paired"] = False
-    if (intervals := parts.get("intervals")) is not None:
+    if (intervals := parts.get("intervals")) is not None and intervals.is_stated:
         found["intervals"] = _stated(intervals)
     if (discover := parts.get("discover")) is not None:
         found["discover"] = _stated(discover) | ({"columns": set(discover.columns)} if discover.columns else {})

@@ -10,7 +10,7 @@ from ..core.spec_nodes import Problems
 from .draft import Draft
 from .inheritance import merge, read_layers
 from .locks import check_locks, has_locks
-from .model import Spec
+from .model import ImpliedIntervals, Spec
 
 
 def load_spec(spec: Spec | str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
@@ -37,5 +37,7 @@ def load_spec(spec: Spec | str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         check_locks(before, layers[depth], after, problems)
         after = before
     problems.raise_if_any()
-    draft.warn_of_idle_gates()
+    draft.warn_of_one_sided_gates()
+    if "intervals" not in draft.parts and any(gate.judge == "interval" for gate in draft.parts["gates"]):
+        draft.parts["intervals"] = ImpliedIntervals()
     return Spec(**draft.parts)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Union, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Union, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
@@ -57,6 +57,14 @@ class Intervals(SpecPart):
     resamples: int = Field(default=1000, ge=100, le=limits.RESAMPLES)
     seed: int = Field(default=0, ge=0, lt=2**63)
     cluster: Text | None = None
+
+    is_stated: ClassVar[bool] = True
+
+
+class ImpliedIntervals(Intervals):
+    """The defaults, which a spec gets for its gates. They are no part of its definition or its fingerprint."""
+
+    is_stated = False
 
 
 class Gate(SpecPart):
@@ -121,7 +129,9 @@ class Spec(SpecPart):
     slices: dict[str, Slice] = _key(
         {}, "Groups of rows to measure. The key names the slice, and the column unless `columns` does."
     )
-    intervals: Intervals | None = _key(None, "Bootstrap intervals. Off when absent or null; {} takes the defaults.")
+    intervals: Intervals | None = _key(
+        None, "Bootstrap intervals; {} takes the defaults. Without the key, they are on only if a gate needs them."
+    )
     baseline: Text | None = _key(
         None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME, `constant` or `naive`."
     )
@@ -147,6 +157,9 @@ class Spec(SpecPart):
             exclude={"metrics", "artifacts", "columns", *(self.model_extra or ())}, exclude_none=True
         )
         whole |= task_in(self).model_dump(exclude_none=True)
+        whole["columns"] |= dict.fromkeys(self.columns.declined())
+        if self.intervals and not self.intervals.is_stated:
+            del whole["intervals"]
         whole["metrics"] = {key: definition_of(entry) | _class_as_typed(entry) for key, entry in self.metrics.items()}
         whole["paired"] = None if self.paired else False  # so that an earlier release still reads the others
         whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
@@ -244,7 +257,10 @@ def cluster_in(spec: Spec) -> str | None:
 
 
 def task_in(spec: Spec) -> Task:
-    return task_from(dict(spec))
+    task = task_from(dict(spec))
+    if spec.intervals and spec.intervals.cluster:
+        return task.model_copy(update={"stated_cluster": spec.intervals.cluster})
+    return task
 
 
 def definition_of(entry: MetricEntry) -> dict[str, Any]:

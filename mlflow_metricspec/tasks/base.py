@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from ..core.artifact import EVERY_TASK, Artifact
-from ..core.batch import require_column
+from ..core.batch import Usage, require_column
 from ..core.metric import Entries, Metric, MetricEntry
+from ..core.notices import Notice
 from ..core.result import Result
 from ..core.rows import Array
 from ..core.spec_nodes import Node, Problems
@@ -52,6 +53,10 @@ class Task(SpecPart):
     columns: Columns = Columns()
     companion: Any = Field(default=None, exclude=True)
     """A second table, which is read bundle by bundle beside the data."""
+    stated_cluster: str | None = Field(default=None, exclude=True)
+    """The spec's `intervals.cluster`. If it names the id, ids may repeat, also in a scan without intervals."""
+    peer_outputs: Mapping[str, Usage] = Field(default={}, exclude=True)
+    """The columns of the model that this one is compared with. `missing: drop` leaves out their gaps too."""
 
     @classmethod
     def accepts(cls, item: type[Metric] | type[Artifact]) -> bool:
@@ -141,9 +146,14 @@ class Task(SpecPart):
 
     def with_predictions(
         self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
-    ) -> tuple[Self, list[str]]:
-        """For `mlflow.models.evaluate(predictions=name)` on a pandas table. Also returns warnings."""
+    ) -> tuple[Self, list[Notice]]:
+        """For `mlflow.models.evaluate(predictions=name)` on a pandas table. Also returns notices on that."""
         return self.with_columns(prediction=name), []
+
+    @classmethod
+    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+        """Yield the doubts that a result's values show by themselves, without its data."""
+        return iter(())
 
     @classmethod
     def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:

@@ -12,9 +12,11 @@ from ..core.columns import BatchCells
 from ..core.errors import DataError
 from ..core.hashing import Words
 from ..core.metric import Entries, Metric, MetricEntry, outputs_read_by
+from ..core.notices import Notice
 from ..core.rows import Array, Floats, Rows
+from ..core.spec_parts import names_in
 from ..core.statistic import ClassContrast, Statistic, Summary
-from .cases import Cases
+from .cases import Cases, CountedNotice
 from .expansion import Expansion
 
 
@@ -44,8 +46,7 @@ class Bundling:
 
 class Gathered(NamedTuple):
     batch: Batch
-    notes: Mapping[str, Cases] = {}
-    """By their warning, a sentence with a place for `count` and `examples`."""
+    notes: Mapping[CountedNotice, Cases] = {}
     bundles: Array | None = None
     """With `Bundling.one_row`: the bundle that each row stands for."""
 
@@ -63,7 +64,11 @@ class Conclusion:
     class_order: Sequence[int] = ()
     positive_label: str | None = None
     has_probabilities: bool = False
-    warnings: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
+    expected_classes: Sequence[int] = ()
+    """Indexes of the classes that the spec counts on. If one has no row, no pass can be given."""
+    has_labels: bool = True
+    """False where no threshold fits the scores, so that the predicted labels mean nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +87,9 @@ class Decoder(ABC):
     bundling: Bundling | None = None
     derived: Collection[str] = ()
     """The columns that `gather` adds."""
+
+    score_sign: int = 1
+    """-1 if a lower score is the better or the positive one. Its `Rows` then hold the scores negated."""
 
     score_syntax: ClassVar[str] = "COLUMN"
     ids_may_repeat: ClassVar[bool] = False
@@ -113,6 +121,13 @@ class Decoder(ABC):
     def outputs(self) -> dict[str, Any]:
         """The model's columns that it evaluates, by role."""
         return {"prediction": self.prediction}
+
+    def output_usages(self) -> dict[str, Usage]:
+        """Return those of the `required` columns that are the model's."""
+        named = {
+            name for role in self.outputs().values() for name in (role if isinstance(role, list) else names_in(role))
+        }
+        return {name: usage for name, usage in self.required() if name and name in named}
 
     def prepared(self, prescan: Prescan) -> Self:
         """With whatever must be known of the table before the main scan."""

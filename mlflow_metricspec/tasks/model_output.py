@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..core.batch import find_column
 from ..core.errors import DataError, listing
+from ..core.notices import Notice
 from ..core.spec_parts import Columns
 
 PREDICTION = "the model's prediction"
@@ -61,7 +62,7 @@ class OutputReader:
     wants_labels: bool = True
     wants_lists: bool = False
     """Whether a matrix is one column with a list in each cell, as for several labels or a ranking."""
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     takes_any_score: ClassVar[bool] = False
     """Whether a score need only order the rows."""
@@ -70,6 +71,11 @@ class OutputReader:
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
         """The columns to keep, under names that no table has."""
         return {PREDICTION: output.prediction(self.columns, self.chosen)[1]}
+
+    def add_notice(self, notice: Notice) -> None:
+        """Keep it once, however many batches give it."""
+        if notice not in self.notices:
+            self.notices.append(notice)
 
     def check_classes(self, classes: Sequence[Any]) -> None:
         """Those of a classifier that is asked for its labels alone."""

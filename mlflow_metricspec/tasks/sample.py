@@ -123,6 +123,11 @@ class SampleColumn:
         """Each label's key, to its spelling, in order."""
         return {canonical(text): text for text in sorted(self.counts, key=natural_order)}
 
+    @cached_property
+    def distinct(self) -> int:
+        """How many different values it has."""
+        return len(set(self.keys))
+
     def fits(self, target: SampleColumn) -> bool:
         """Whether each of its labels is one of the target's."""
         return bool(self.labels) and self.labels.keys() <= target.labels.keys()

@@ -21,6 +21,8 @@ SCORE_WORDS = {"score", "scores", "probability", "probabilities", "proba", "prob
 TRUTH_WORDS = {"target", "true", "truth", "actual", "observed", "obs", "gold"}
 ID_WORDS = {"id", "uuid", "key"}
 OUTPUT_WORDS = PREDICTION_WORDS | SCORE_WORDS
+_ENTITY_WORDS = {"user", "customer", "patient", "subject", "account", "session", "household", "speaker", "device"}
+_FEWEST_CLUSTERS = 13  # a column with fewer values is proposed as a slice
 _MOST_NUMBERED_CLASSES = 20
 
 
@@ -41,6 +43,8 @@ class StarterSpec(ABC):
     """By metric."""
     weight: SampleColumn | None = None
     id: SampleColumn | None = None
+    cluster: SampleColumn | None = None
+    """A column that is named like an id, and whose values repeat."""
     fold: SampleColumn | None = None
     repeat: SampleColumn | None = None
     slices: list[SampleColumn] = field(default_factory=list)
@@ -65,6 +69,15 @@ class StarterSpec(ABC):
 
     def may_slice_by(self, column: SampleColumn) -> bool:
         return True
+
+    def cluster_among(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
+        """Return the id-like column whose values repeat most, yet are many enough to resample, or None."""
+        named = named_with(columns, ID_WORDS)
+        named += [one for one in columns if one not in named and _ENTITY_WORDS.issuperset(one.words)]
+        repeating = [one for one in named if not (one.has_blanks or one.has_fractions or one.is_unique_in(self.repeat))]
+        return min(
+            (one for one in repeating if one.distinct >= _FEWEST_CLUSTERS), key=lambda one: one.distinct, default=None
+        )
 
 
 @dataclass

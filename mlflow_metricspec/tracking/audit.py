@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from ..analysis.comparability import changed_parameters, other_data, other_definitions
+from ..analysis.inherited_notices import recheck
 from ..analysis.leaderboard import Leaderboard, overall
+from ..analysis.withholding import doubts_on
 from ..core.errors import DataError
 from ..core.progress import Heartbeat
 from ..core.result import RESULT_FILE, Result, Verdict
@@ -41,6 +43,8 @@ class AuditEntry:
     """Whether it cannot be told from the best; None for the best itself, and without a paired interval."""
     verdict: Verdict | None = None
     """As logged, against the baseline of that day."""
+    doubts: list[str] = field(default_factory=list)
+    """What would withhold a pass on the metric today, whichever release logged it."""
 
 
 @dataclass(frozen=True)
@@ -132,31 +136,32 @@ def _download(client: Any, one: tags.Evaluation) -> Result:
 def _read(client: Any, metric: str, entry: AuditEntry, one: tags.Evaluation) -> Result | None:
     """Fill the entry in, and give the result if it has a value to rank."""
     try:
-        result = _download(client, one)
+        result = recheck(_download(client, one))
     except DataError as error:
         entry.status, entry.reason = "unreadable", str(error)
         return None
     value = next(value for value in result.values if value.metric == metric and value.slice_name is None)
     entry.value, entry.low, entry.high, entry.verdict = value.value, value.low, value.high, result.verdict
+    entry.doubts = [notice.message for notice in doubts_on(result, metric)]
     if value.value is None:
         entry.status, entry.reason = "undefined", f"{metric} is undefined: {value.reason}"
         return None
     return overall(result, metric)  # the runs' other metrics may differ, and thousands may be held at once
 
 
-def _rank(field: list[tuple[AuditEntry, Result]], metric: str) -> None:
-    if not field:
+def _rank(ranked: list[tuple[AuditEntry, Result]], metric: str) -> None:
+    if not ranked:
         return
-    named = {str(at): pair for at, pair in enumerate(_largest_comparable(field))}
+    named = {str(at): pair for at, pair in enumerate(_largest_comparable(ranked))}
     for placing in Leaderboard.of_comparable({name: result for name, (_, result) in named.items()}, metric).entries:
         entry = named[placing.name][0]
         entry.rank, entry.tied_with_best = placing.rank, {"tied": True, "worse": False}.get(placing.standing)
 
 
-def _largest_comparable(field: list[tuple[AuditEntry, Result]]) -> list[tuple[AuditEntry, Result]]:
+def _largest_comparable(ranked: list[tuple[AuditEntry, Result]]) -> list[tuple[AuditEntry, Result]]:
     """Equal fingerprints leave room for other slice values or costs. Such runs count as on other data."""
     groups: list[list[tuple[AuditEntry, Result]]] = []
-    for pair in field:
+    for pair in ranked:
         if group := next((group for group in groups if not _objection(pair[1], group)), None):
             group.append(pair)
         else:

@@ -47,24 +47,24 @@ def load(model: str | os.PathLike[str]) -> LoadedModel:
         return LoadedModel(_pyfunc(version.uri), version)
 
 
-def version_of(model: Any) -> tuple[ModelVersion | None, list[str]]:
-    """The tagged version of a pyfunc that MLflow has loaded, since it keeps the URI to itself; and warnings."""
+def version_of(model: Any) -> tuple[ModelVersion | None, str | None]:
+    """The tagged version of a pyfunc that MLflow has loaded, since it keeps the URI to itself; and any doubt."""
     metadata = getattr(model, "metadata", None)
     if not re.fullmatch(r"[\w-]+", run_id := getattr(metadata, "run_id", None) or ""):
-        return None, []
+        return None, None
     with suppress(TrackingError), connect("find the model's version") as client:  # not every registry can search
         found = client.search_model_versions(f"run_id = '{run_id}'")
         versions = [ModelVersion(f"models:/{one.name}/{one.version}", one.tags) for one in found]
         if any(tag in one.tags for one in versions for tag in THRESHOLD_TAGS):
             versions = [one for one in versions if Model.load(one.uri).model_uuid == model.metadata.model_uuid]
             if len({one.threshold for one in versions}) <= 1:
-                return next(iter(versions), None), []
-            return None, [
+                return next(iter(versions), None), None
+            return None, (
                 f"The model is registered as {listing(one.uri for one in versions)}, with different threshold tags, "
                 "and MLflow does not tell which was named. So no tag is used. To use one, pass that version's URI to "
                 "mlflow_metricspec.evaluate."
-            ]
-    return None, []
+            )
+    return None, None
 
 
 def unpacked_pyfunc(model: Any) -> Packaged:

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..analysis.comparison import operating_point
-from ..core.errors import ComparisonError, quoted
+from ..core.errors import ComparisonError, PluginError, SpecError, quoted
+from ..core.metric import at_operating_threshold
+from ..core.notices import Notice
+from ..core.result import RELATIVE_RULES, Result
 from ..plugins import registry
+from ..spec import load_spec
+from ..spec.model import stored_gates
+from .notices import BASELINE_THRESHOLD_UNKNOWN, TAG_OVERRULED
 from .tags import THRESHOLD
 
 logger = logging.getLogger("mlflow_metricspec")
@@ -48,7 +54,7 @@ class LoadedModel:
 class TaggedThreshold(NamedTuple):
     overruling: float | None
     """None where the spec's threshold applies."""
-    warnings: list[str]
+    notices: list[Notice]
 
 
 def tagged_threshold(version: ModelVersion | None, spec: Mapping[str, Any], tuning: bool = False) -> TaggedThreshold:
@@ -59,9 +65,42 @@ def tagged_threshold(version: ModelVersion | None, spec: Mapping[str, Any], tuni
         return TaggedThreshold(None, [])
     though = f"{version.uri} is tagged with {operating_point(tagged)}, but is judged at"
     if tuning:
-        return TaggedThreshold(None, [f"{though} the one that the spec's rule picks on `tune_on`."])
+        return TaggedThreshold(
+            None, [TAG_OVERRULED.notice(f"{though} the one that the spec's rule picks on `tune_on`.")]
+        )
     if "threshold" in spec.get("locked", ()):
         applied = "the default" if stated is None else operating_point(stated)
-        return TaggedThreshold(None, [f"{though} {applied}, which is locked."])
+        return TaggedThreshold(None, [TAG_OVERRULED.notice(f"{though} {applied}, which is locked.")])
     logger.info("%s is judged at %s, as its tag says.", version.uri, operating_point(tagged))
     return TaggedThreshold(tagged, [])
+
+
+def baseline_threshold(candidate: Result, name: str, version: ModelVersion | None) -> TaggedThreshold:
+    """Return the threshold of a baseline that is measured beside this candidate: its version's tag, or the spec's.
+
+    A call's threshold is the candidate's. The baseline shares it only for want of another, and no pass rests on that.
+    """
+    stated = candidate.spec.definition
+    tagged = tagged_threshold(version, stated, tuning="tuning" in candidate.used)
+    if tagged.overruling is not None or candidate.used.get("threshold_from") != "call":
+        return tagged
+    if isinstance(stated.get("threshold"), int | float):
+        return TaggedThreshold(float(stated["threshold"]), tagged.notices)
+    labelled = _gated_at_threshold(candidate)
+    where = f"the tag {THRESHOLD} on its model version, or in " if version else ""
+    message = (
+        f"The call's threshold is the candidate's, and the baseline {name} has none of its own, so it may do better "
+        f"than it does at {operating_point(candidate.threshold)}. State its threshold in {where}the spec's `threshold`."
+    )
+    doubt = BASELINE_THRESHOLD_UNKNOWN.notice(message, metrics=labelled, rules=list(RELATIVE_RULES))
+    return TaggedThreshold(candidate.threshold, [*tagged.notices, *([doubt] if labelled else [])])
+
+
+def _gated_at_threshold(result: Result) -> list[str]:
+    """Return the metrics that a relative gate judges, and that the operating threshold moves."""
+    gated = {gate.metric for gate in stored_gates(result) if any(rule in RELATIVE_RULES for rule, _ in gate.rules())}
+    try:
+        moved = at_operating_threshold(load_spec(result.spec.definition).metrics)
+    except (SpecError, PluginError):  # a plugin of a stored spec is not installed, so any metric may be
+        moved = list(result.metric_info)
+    return [key for key in moved if key in gated]

@@ -67,6 +67,7 @@ def _by_names(sample: Sample, task: str, kind: type[NamedStarter], named: dict[s
         raise DataError(f"--{min(unused)} has no part in this {task} spec. Leave it out.")
     free = [one for one in guesses.free if not one.holds_lists and guesses.may_slice_by(one)]
     guesses.weight = _weight(free)
+    guesses.cluster = guesses.cluster_among(free)
     guesses.slices = _slices(guesses, free, sample.rows)
     return guesses
 
@@ -118,6 +119,7 @@ def _others(guesses: Starter, free: list[SampleColumn], rows: int) -> None:
         guesses.repeat = guesses.fold and _numbering(free, {"repeat", "repetition", "rep"}, rows)
     free = [column for column in free if column not in (guesses.fold, guesses.repeat)]
     guesses.id = first_of(named_with(free, ID_WORDS), lambda one: one.is_unique_in(guesses.repeat))
+    guesses.cluster = guesses.cluster_among([column for column in free if column is not guesses.id])
     guesses.slices = _slices(guesses, free, rows)
 
 
@@ -130,7 +132,7 @@ def _slices(guesses: StarterSpec, free: list[SampleColumn], rows: int) -> list[S
     slices = [
         column
         for column in free
-        if column not in (guesses.weight, guesses.id, *outputs)
+        if column not in (guesses.weight, guesses.id, guesses.cluster, *outputs)
         and 2 <= len(column.labels) <= min(_MOST_SLICE_VALUES, rows // 2)
         and not column.has_fractions
     ]

@@ -23,12 +23,7 @@ def starter(guesses: StarterSpec, sample: Sample, file: str) -> str:
         _missing(guesses),
         ["# `metricspec list` shows every metric and its parameters.", "metrics:", *_metrics(guesses)],
         _slices(guesses),
-        [
-            "# Intervals, from the spread over the folds."
-            if guesses.fold
-            else "# Bootstrap intervals. If rows belong together, as a customer's do, add `cluster: COLUMN`.",
-            "intervals: {level: 0.95}",
-        ],
+        _intervals(guesses),
         [
             f"# What a model must meet. A baseline is `{guesses.baseline}`, a run id, or models:/NAME@ALIAS.",
             f"# baseline: {guesses.baseline}",
@@ -99,6 +94,20 @@ def _missing(guesses: StarterSpec) -> Iterator[str]:
     gaps += [one for one in numeric if not one.holds_lists and one.numbers is not None and np.isnan(one.numbers).any()]
     if gaps:
         yield _noted("missing: drop", f"guessed: {quoted(gaps[0].name)} has gaps; such rows are left out")
+
+
+def _intervals(guesses: StarterSpec) -> Iterator[str]:
+    if guesses.fold:
+        yield "# Intervals, from the spread over the folds."
+    elif guesses.cluster:
+        yield "# Bootstrap intervals. The rows of one cluster are resampled together."
+    else:
+        yield "# Bootstrap intervals. If rows belong together, as a customer's do, add `cluster: COLUMN`."
+    if not guesses.cluster:
+        yield "intervals: {level: 0.95}"
+        return
+    yield from ("intervals:", "  level: 0.95")
+    yield _noted(f"  cluster: {inline(guesses.cluster.name)}", "guessed: it is named like an id, and its values repeat")
 
 
 def _slices(guesses: StarterSpec) -> Iterator[str]:

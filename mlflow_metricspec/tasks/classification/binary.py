@@ -12,6 +12,7 @@ from ...core.batch import find_column, require_column
 from ...core.errors import DataError
 from ...core.labels import Label, canonical, spelling
 from ...core.metric import Entries, Metric, MetricEntry
+from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems, wrong_type
 from ..decoder import Decoder
@@ -21,6 +22,7 @@ from ..threshold_rule import ThresholdRule
 from .binary_decoder import BinaryDecoder
 from .classes import Classes, are_signs
 from .model_classes import are_scores
+from .notices import LABELS_OVERRULED
 from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import BinaryStarter
 from .stated_labels import check_labels
@@ -60,6 +62,9 @@ class Binary(Classification):
             problems.add(root.value["classes"], f"must list two classes, not {len(self.classes)}.")
         elif self.classes and not root.at("positive_label") and not are_signs(map(canonical, self.classes)):
             problems.add(root.value["classes"], "state which of these is the `positive_label`.")
+        if self.score_kind == "negative" and (key := probability_need(entries)):
+            message = f"{key} needs the probability of the positive class, which `negative` scores are not."
+            problems.add(root.value["score_kind"], f"{message} If they are the other class's, give 1 minus each.")
         if self.threshold_rule:
             self.threshold_rule.check(root, entries, problems)
         chosen = [] if self.positive_label is None else [root.value["positive_label"]]
@@ -109,6 +114,7 @@ class Binary(Classification):
             classes=self._classes(),
             needs_probabilities=probability_need(entries),
             stated_threshold=self.threshold,
+            score_sign=-1 if self.score_kind == "negative" else 1,
         )
         if self.threshold is not None and not scores and not super()._score_need(entries):
             raise decoder.no_scores("`threshold`")
@@ -116,7 +122,9 @@ class Binary(Classification):
 
     def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
         classes = self._classes().having_seen(targets().labels)
-        thresholds = bool(self.threshold or any(entry.threshold for entry in entries.values()))
+        labelled = {key: entry for key, entry in entries.items() if "prediction" in entry.metric.reads()}
+        applied = {key: self.threshold if one.threshold is None else one.threshold for key, one in labelled.items()}
+        thresholds = {key: number for key, number in applied.items() if isinstance(number, int | float)}
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds)
         return ClassOutputReader(
             self.columns, chosen, classes, needs, self.score_kind, wants_labels=self.threshold is None
@@ -124,7 +132,7 @@ class Binary(Classification):
 
     def with_predictions(
         self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
-    ) -> tuple[Self, list[str]]:
+    ) -> tuple[Self, list[Notice]]:
         is_score = isinstance(stated := self.columns.score or "score", str) and bool(find_column(stated, [name]))
         is_score |= is_list_type((values := to_arrow(table[name], name)).type)
         if not is_score and is_fractional(values) and self.columns.target in table:
@@ -137,10 +145,11 @@ class Binary(Classification):
         task, _ = super().with_predictions(name, table, entries, targets)
         if self.threshold is None or self.score_kind == "confidence" or not (score := task.columns.score):
             return task, []
-        return task, [
+        message = (
             f"The labels in predictions={name!r} are not used: the spec's threshold turns the column "
             f"{score!r} into labels."
-        ]
+        )
+        return task, [LABELS_OVERRULED.notice(message)]
 
     @classmethod
     def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:

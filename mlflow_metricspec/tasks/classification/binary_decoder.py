@@ -1,6 +1,6 @@
 """Reads a binary task's rows: each label as True for the positive class, and that class's score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,11 +11,14 @@ from ...core.batch import Usage
 from ...core.columns import BatchCells, Coded, text_of
 from ...core.errors import DataError
 from ...core.metric import Entries
+from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import BINARY, ClassContrast
 from ...statistics.means import Mean, target
 from ..decoder import Conclusion, Prescan
+from ..score_checks import refuse_default_threshold
 from .decoder import LabelDecoder, LabelProfile
+from .notices import TWO_LOGITS
 from .score_check import ScoreCheck, are_free_logits, from_confidence
 
 
@@ -42,27 +45,30 @@ class BinaryDecoder(LabelDecoder):
     def as_constant(self, prescan: Prescan) -> Self:
         """Its score is the share of positives."""
         share = prescan(self, Mean(target))[1][0]
-        return replace(self._thresholded(), constant=np.clip(share, 0, 1))
+        return replace(self._thresholded(), constant=np.clip(share, 0, 1), score_sign=1)
 
     def constant_decisions(self) -> dict[str, Self]:
         scores = {"flagging every row": 1.0, "flagging no row": 0.0}
-        return {name: replace(self, constant=np.array(score), threshold=0.5) for name, score in scores.items()}
+        plain = replace(self, threshold=0.5, stated_threshold=0.5, score_sign=1)
+        return {name: replace(plain, constant=np.array(score)) for name, score in scores.items()}
 
     def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
         classes, positive = self.classes.settled(profile.labels), self.classes.positive
-        warnings = list(self._score_warnings(profile))
-        if profile.check.by_target:
-            warnings += profile.check.judge(self.scores[0], positive, self.score_kind)
-        labelled = any(one.threshold is None and "prediction" in one.metric.reads() for one in entries.values())
-        if labelled and self.threshold != self.stated_threshold and not profile.has_probabilities:
-            warnings.append(
-                f"Scores run from {profile.lowest_score:g} to {profile.highest_score:g}, so the default threshold "
-                "of 0.5 may be wrong for them. State `threshold` in the spec, or `score_kind: logit`."
-            )
-        if all(self.classes.key(one.spelling) != positive for one in profile.labels.in_order()):
-            warnings.append(f"No row has the positive label {classes[1]!r}.")
+        notices = [*self._check_logits(profile, entries), *self._check_scores(profile, entries)]
+        has_labels = self.threshold == self.stated_threshold or profile.has_probabilities
+        if not has_labels:
+            refuse_default_threshold(entries, profile.lowest_score, profile.highest_score)
         order = [1, 0] if next(iter(self.classes.listed), None) == positive else [0, 1]
-        return Conclusion(classes, order, positive, profile.has_probabilities, warnings)
+        are_probabilities = profile.has_probabilities and self.score_sign > 0
+        return Conclusion(classes, order, positive, are_probabilities, notices, [1, 0], has_labels)
+
+    def _check_scores(self, profile: LabelProfile, entries: Entries) -> Iterator[Notice]:
+        if not profile.check.by_target:
+            return
+        notice = profile.check.judge(self.scores[0], self.classes.positive, self.score_kind)
+        of_scores = [key for key, entry in entries.items() if entry.needs_scores() or self.threshold is not None]
+        if notice and of_scores:
+            yield notice.with_fields(metrics=of_scores)
 
     def _thresholded(self) -> Self:
         return replace(self, threshold=0.5 if self.stated_threshold is None else self.stated_threshold)
@@ -76,17 +82,20 @@ class BinaryDecoder(LabelDecoder):
     def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
         if scores.ndim == 2:
             if self.score_kind is None and are_free_logits(*scores.T):
-                raise part.cells[self.scores[0]].fault(
+                fault = part.cells[self.scores[0]].fault(
                     0,
                     "and the two scores of a row do not determine each other. If they are logits, state "
                     "`score_kind: logit`. To rank by the positive class's alone, state `score_kind: positive`.",
                 )
+                raise TWO_LOGITS.error(str(fault))
             scores = scores[:, self._position(profile)]
         elif self.score_kind == "confidence" and self.constant is None:
             scores = from_confidence(scores, rows.prediction)
+        if self.score_sign < 0:
+            scores = 0.0 - scores  # which leaves no -0.0
         if profile is not None and self.score_kind != "positive":
             profile.check = ScoreCheck.of(scores, rows.target, self._predicted(rows, part))
-        return replace(rows, given_score=read_only(scores))
+        return replace(rows, given_score=read_only(scores), score_sign=self.score_sign)
 
     def _position(self, profile: LabelProfile | None) -> int:
         """Of the positive class in a list of two scores."""

@@ -11,6 +11,7 @@ from ...core import limits
 from ...core.errors import DataError, listing, suggestion
 from ...core.hashing import label_word
 from ...core.labels import canonical, is_list, natural_order
+from ..score_checks import refuse_shifted_labels
 from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 
 _Found = TypeVar("_Found")
@@ -197,25 +198,19 @@ class Classes:
                 f"the data holds {listing(sighting.spelling for sighting in seen.values())}. {hint}"
             )
 
-    def check_common(self, sightings: Sightings) -> list[str]:
-        """Refuses predictions that are spelled in other codes than the targets, and warns where they may be."""
+    def check_common(self, sightings: Sightings) -> None:
+        """Refuse predictions that are spelled in other codes than the targets."""
         targets, predicted = (dict(zip(self.keys(side), side.values(), strict=True)) for side in sightings.sides)
         if self.vouched or not predicted:
-            return []
-        is_shifted = False
-        if len(targets) == len(predicted) and targets.keys() ^ predicted.keys() == {"0", str(len(targets))}:
-            is_shifted = targets.keys() | predicted.keys() == set(map(str, range(len(targets) + 1)))
-        if not is_shifted and not targets.keys().isdisjoint(predicted):
-            return []
-        both = (
-            f"The targets are {listing(sorted(targets, key=natural_order))}, and the predictions are "
-            f"{listing(sorted(predicted, key=natural_order))}."
-        )
-        remedy = "Spell them alike or, if all of these are classes, list them under `classes`."
+            return
         if targets.keys().isdisjoint(predicted):
             _refuse_soft_targets(targets)
-            raise DataError(f"{both} They have no label in common, so every row would count as wrong. {remedy}")
-        return [f"{both} One side may count from 0 and the other from 1. {remedy}"]
+            raise DataError(
+                f"The targets are {listing(sorted(targets, key=natural_order))}, and the predictions are "
+                f"{listing(sorted(predicted, key=natural_order))}. They have no label in common, so every row would "
+                "count as wrong. Spell them alike or, if all of these are classes, list them under `classes`."
+            )
+        refuse_shifted_labels(targets, predicted)
 
     def not_labels(self, column: str) -> DataError:
         task, most = ("binary", "two") if self.binary else ("multiclass", f"up to {self.most:,}")

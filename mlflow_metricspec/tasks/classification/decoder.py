@@ -11,10 +11,13 @@ import numpy as np
 
 from ...core.batch import Usage
 from ...core.columns import BatchCells, Cells, Coded, MissingCell, text_of
+from ...core.metric import Entries
+from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.scores import scores_in, softmax
 from ...core.statistic import Summary
 from ..decoder import Decoded, Decoder
+from ..score_checks import check_saturation, probabilities_called_logits
 from .classes import Classes
 from .score_check import ROUNDING, ScoreCheck, ScoreKind
 from .sightings import LabelColumn, Sightings
@@ -30,13 +33,16 @@ class LabelProfile(Summary):
     list_width: int = 0
     """How many scores each cell holds, if the cells are lists."""
     counts: Counter[str] = field(default_factory=Counter)
-    """The rows with each oddity that deserves a warning."""
+    """The rows with each oddity that is doubted."""
+    label_and_highest: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """Where the scores are lists: the rows for each pair of predicted class and place of the highest score."""
 
     def merge(self, other: Self) -> None:
         self.labels.merge(other.labels)
         self.rows += other.rows
         self.check.merge(other.check)
         self.counts.update(other.counts)
+        self.label_and_highest.update(other.label_and_highest)
         self.lowest_score = min(self.lowest_score, other.lowest_score)
         self.highest_score = max(self.highest_score, other.highest_score)
         self.list_width = self.list_width or other.list_width
@@ -88,6 +94,8 @@ class LabelDecoder(Decoder):
             rows = self._with_constant(rows.target, self.constant, part)
         elif scores is not None:
             rows = self._with_scores(rows, scores, part, profile if profiling else None)
+            if profiling and self.score_kind == "logit":
+                profile.counts.update(_count_saturated(rows))
         return Decoded(rows, lambda: coded.in_turn(self.classes.words(texts), np.uint64), profile)
 
     def _with_constant(self, target: Array, constant: Array, part: BatchCells) -> Rows:
@@ -97,11 +105,11 @@ class LabelDecoder(Decoder):
     def check_so_far(self, profile: LabelProfile) -> None:
         self.classes.check_so_far(profile.labels)
 
-    def _score_warnings(self, profile: LabelProfile) -> Iterator[str]:
-        if self.score_kind == "logit" and profile.counts["between 0 and 1"] == profile.counts["logits"] > 0:
-            yield "The spec says `score_kind: logit`, but every score lies between 0 and 1. Are they probabilities?"
-        if (rows := profile.counts["saturated"]) > 1:
-            yield f"In {rows:,} rows the logit is so large that the probability is 1, so these rows tie in any ranking."
+    def _check_logits(self, profile: LabelProfile, entries: Entries) -> Iterator[Notice]:
+        counts = profile.counts
+        if counts["between 0 and 1"] == counts["logits"] > 0:
+            raise probabilities_called_logits()
+        return check_saturation(entries, counts["rightly certain"], counts["wrongly certain"])
 
     def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Coded, list[str]]:
         """With the spelling of each code that occurs."""
@@ -129,7 +137,6 @@ class LabelDecoder(Decoder):
             return scores
         profile.counts.update({"logits": 1, "between 0 and 1": profile.has_probabilities})
         scores = softmax(scores)
-        profile.counts["saturated"] = int(np.count_nonzero(scores == 1))
         profile.lowest_score, profile.highest_score = 0, 1
         return scores
 
@@ -158,3 +165,10 @@ class LabelDecoder(Decoder):
                 )
         profile.lowest_score, profile.highest_score = min(profile.lowest_score, low), max(profile.highest_score, high)
         return scores
+
+
+def _count_saturated(rows: Rows) -> dict[str, int]:
+    """Count the scores that are exactly 1, by whether they are those of the row's own class."""
+    certain = rows.given_score == 1
+    right = np.count_nonzero(certain & rows.target if certain.ndim == 1 else certain[np.arange(len(rows)), rows.target])
+    return {"rightly certain": int(right), "wrongly certain": int(np.count_nonzero(certain) - right)}

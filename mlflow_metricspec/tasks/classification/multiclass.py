@@ -100,7 +100,7 @@ class Multiclass(Classification):
         )
 
     def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
-        needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds=False)
+        needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds={})
         classes = self._classes().having_seen(targets().labels)
         are_few = len(classes.known) <= limits.SCORED_CLASSES
         if needs.scores and not are_few:

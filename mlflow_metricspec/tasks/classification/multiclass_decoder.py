@@ -1,5 +1,6 @@
 """Reads a multiclass task's rows: each label as the index of its class, and a score for each class."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -12,14 +13,18 @@ from ...core.columns import BatchCells, Coded
 from ...core.errors import DataError, listing, suggestion
 from ...core.labels import natural_order
 from ...core.metric import Entries, Metric, MetricEntry
+from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import ClassContrast
 from ...statistics.counts import Support
 from ..decoder import Conclusion, Prescan
 from ..expansion import Expansion
+from . import notices
 from .averaging import ClassAverage
 from .decoder import LabelDecoder, LabelProfile
 from .label_average import ClassMean, OverClasses
+
+_HALF_PRECISION = 0.01  # probabilities in bfloat16 may miss a sum of 1 by this much
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,32 +95,45 @@ class MulticlassDecoder(LabelDecoder):
 
     def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
         classes = self.classes.settled(profile.labels)
-        warnings = [*self.classes.check_common(profile.labels), *self._score_warnings(profile)]
-        if (rows := profile.counts["not highest"]) > profile.counts["listed"] / 10:
-            warnings.append(
-                f"In {rows:,} rows the predicted label does not have the highest score in {self.scores[0]!r}. "
-                f"Are its lists in the order {listing(classes)}? State their order in `classes`."
-            )
-        if rows := profile.counts["unnormalized"]:
-            warnings.append(f"In {rows:,} rows the class probabilities do not sum to 1. They are used as they are.")
+        self.classes.check_common(profile.labels)
+        is_listed = self.classes.origin == "spec" and self.classes.vouched
+        doubts = [*self._check_logits(profile, entries), *self._check_lists(profile, classes, is_listed)]
         if len(classes) > limits.SCORED_CLASSES and not self.classes.vouched:
-            warnings += self._doubts_of_many(profile)
+            doubts += self._doubts_of_many(profile)
         ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
-        if ordered and self.classes.origin != "spec" and len(classes) > 2 and any(natural_order(c)[0] for c in classes):
-            warnings.append(
-                f"{listing(ordered)} takes the classes in the order {listing(classes)}. State their order in `classes`."
+        if ordered and not is_listed and len(classes) > 2 and any(natural_order(name)[0] for name in classes):
+            raise notices.CLASS_ORDER_NEEDED.error(
+                f"{listing(ordered)} weighs each mistake by the order of the classes, and the words "
+                f"{listing(classes)} do not tell theirs. List them in their order under `classes`."
             )
-        return Conclusion(classes, range(len(classes)), None, profile.has_probabilities, warnings)
+        every = range(len(classes))
+        return Conclusion(classes, every, None, profile.has_probabilities, doubts, every if is_listed else ())
 
-    def _doubts_of_many(self, profile: LabelProfile) -> Iterator[str]:
+    def _check_lists(self, profile: LabelProfile, classes: Sequence[str], is_listed: bool) -> Iterator[Notice]:
+        """Refuse lists of scores that the predicted labels contradict, unless `classes` gives their best order."""
+        pairs = profile.label_and_highest
+        others = sum(rows for (label, highest), rows in pairs.items() if label != highest)
+        if others <= pairs.total() / 10:
+            return
+        # With the commonest pair last, each label keeps the place that is most often its highest.
+        usual = dict(pair for pair, _ in reversed(pairs.most_common()))
+        fits = sum(pairs[pair] for pair in usual.items()) >= 0.9 * pairs.total()
+        finding = f"In {others:,} rows the predicted label does not have the highest score in {self.scores[0]!r}."
+        if not is_listed or (fits and len(set(usual.values())) == len(usual)):
+            raise notices.SCORES_IN_OTHER_ORDER.error(
+                f"{finding} Its lists were read in the order {listing(classes)}. State their order in `classes`."
+            )
+        yield notices.LABELS_NOT_HIGHEST.notice(f"{finding} The labels and the scores are used as they are.")
+
+    def _doubts_of_many(self, profile: LabelProfile) -> Iterator[Notice]:
         actual, predicted = map(len, profile.labels.sides)
         if actual > profile.rows / 2:
-            yield (
+            yield notices.MANY_CLASSES.notice(
                 f"There are {actual:,} classes in {profile.rows:,} rows. If column {self.target!r} holds a "
                 "quantity, use `task: regression`."
             )
         if predicted > 2 * actual:
-            yield (
+            yield notices.MANY_PREDICTED_LABELS.notice(
                 f"Column {self.prediction!r} holds {predicted:,} different labels, and the targets only {actual:,}. "
                 "Does it hold ids or scores? If these are all classes, list them under `classes`."
             )
@@ -136,10 +154,32 @@ class MulticlassDecoder(LabelDecoder):
                 "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
                 "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
             )
-        if profile is not None and self.needs_probabilities:
-            profile.counts["unnormalized"] = int((np.abs(scores.sum(axis=1) - 1) > 0.005 * scores.shape[1]).sum())
+        if profile is not None and self.needs_probabilities and (row := _first_unnormalized(scores)) is not None:
+            raise notices.UNNORMALIZED_SCORES.error(
+                f"The class scores in {part.place(row)} sum to {scores[row].sum():.4g}, and the metric "
+                f"{self.needs_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
+                "`score_kind: logit`. If each is its class's against the rest, divide them by their sum."
+            )
         if profile is not None and profile.list_width and self.prediction is not None:
-            own = scores[np.arange(len(rows)), rows.prediction]
-            profile.counts.update({"listed": len(rows), "not highest": int((own < scores.max(axis=1)).sum())})
+            profile.label_and_highest = _count_pairs(rows.prediction, scores)
         labels = rows.prediction if len(rows.prediction) else read_only(scores.argmax(axis=1).astype(np.int32))
         return Rows(rows.target, labels, read_only(scores))
+
+
+def _first_unnormalized(scores: Array) -> int | None:
+    """Return the first row whose sum is further from 1 than the rounding of its scores explains."""
+    misses = np.abs(scores.sum(axis=1, dtype=np.float64) - 1)
+    rows = np.flatnonzero(misses > _HALF_PRECISION)
+    allowed = np.zeros(len(rows))
+    for decimals in (4, 3, 2):
+        is_rounded = (np.abs(scores[rows] - scores[rows].round(decimals)) < 1e-7).all(axis=1)
+        allowed[is_rounded] = scores.shape[1] * 0.5 * 10.0**-decimals + 1e-6
+    return next(iter(rows[misses[rows] > allowed].tolist()), None)
+
+
+def _count_pairs(labels: Array, scores: Array) -> Counter[tuple[int, int]]:
+    """Count the rows for each predicted class and place of the highest score. A tie goes to the predicted class."""
+    is_highest = scores[np.arange(len(labels)), labels] == scores.max(axis=1)
+    classes = scores.shape[1]
+    counts = np.bincount(labels * classes + np.where(is_highest, labels, scores.argmax(axis=1)))
+    return Counter({divmod(cell, classes): int(counts[cell]) for cell in np.flatnonzero(counts).tolist()})

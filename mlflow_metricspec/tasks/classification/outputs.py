@@ -1,6 +1,6 @@
 """A model's outputs as the prediction and score columns of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
 from ..model_output import PREDICTION, ModelOutput, OutputReader
+from . import notices
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, check_unscored, distinct_labels
 from .output_roles import ByClass, roles_in
@@ -26,7 +27,8 @@ class ScoreNeeds(NamedTuple):
 
     scores: str | None
     probabilities: str | None
-    thresholds: bool
+    thresholds: Mapping[str, float]
+    """The stated threshold of each metric that has one."""
 
 
 @dataclass
@@ -56,8 +58,8 @@ class ClassOutputReader(OutputReader):
                 bound[SCORE] = self._of_positive(*found.by_class[0])
             elif found.by_class:
                 bound |= self._by_class(found.by_class)
-            if found.by_class and self.score_kind == "confidence":  # a class's name says whose score it is
-                self.score_kind = None
+            if found.by_class and self.score_kind in ("confidence", "negative"):
+                self._drop_score_kind(None)
         if EITHER in bound:
             self._either_is_score |= are_scores(bound[EITHER], self.classes)
             self._either_is_fractional &= is_fractional(bound[EITHER])
@@ -91,10 +93,11 @@ class ClassOutputReader(OutputReader):
             # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
             certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
             if certain and classes.positive == "1" and self.needs.scores:
-                self._warn("The model returns only 0.0 and 1.0, which were read as scores.")
+                message = "The model returns only 0.0 and 1.0, which were read as scores."
+                self.add_notice(notices.ZEROS_AND_ONES.notice(message))
                 return True
             return False
-        if classes.positive == "1":
+        if classes.positive == "1" or self.score_kind == "negative":
             return True
         if classes.known <= {"-1", "0", "1"}:
             raise DataError(
@@ -102,10 +105,11 @@ class ClassOutputReader(OutputReader):
                 f"class 1, and the positive label is {classes.positive}. Return a DataFrame whose column is "
                 "named after its class, or 'score' if it is the positive class's."
             )
-        self._warn(
+        message = (
             f"The model returns one score without naming its class. It was read as the score of the positive "
             f"class, {quoted(classes.positive)}. Name the column after its class to make sure."
         )
+        self.add_notice(notices.UNNAMED_SCORE.notice(message))
         return True
 
     def _from_classifier(self, output: ModelOutput, classes: Sequence[Any]) -> dict[str, pa.Array]:
@@ -113,15 +117,20 @@ class ClassOutputReader(OutputReader):
         if output.labels is None and labels == ["0", "1"] and self.classes.known <= {"-1", "1"}:
             labels[0] = "-1"  # LightGBM trains on -1 and +1 as they are
         are_logits = output.margins and self.score_kind == "logit"
-        if not are_logits:  # it names the class of each score, so there is nothing to check or to convert
-            self.score_kind = "positive" if self.classes.binary else None
+        like_probabilities = [key for key, threshold in self.needs.thresholds.items() if 0 < threshold < 1]
+        if output.margins and like_probabilities and self.score_kind is None:
+            message = (
+                "The model has no probabilities, so a threshold between 0 and 1 applies to its decision_function. "
+                "If that is meant, state `score_kind: positive`. If not, calibrate it, as with CalibratedClassifierCV."
+            )
+            self.add_notice(notices.THRESHOLD_ON_MARGINS.notice(message, metrics=like_probabilities))
+        if not are_logits:
+            self._drop_score_kind("positive" if self.classes.binary else None)
         if output.margins and self.needs.probabilities and not are_logits:
             raise DataError(
                 f"{self.needs.probabilities} needs probabilities, and the model has only a decision_function. "
                 "Calibrate it, for example with CalibratedClassifierCV."
             )
-        if output.margins and self.needs.thresholds and not are_logits:
-            self._warn("The model has no probabilities, so thresholds apply to its decision_function.")
         bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.margins)
         return bound if output.labels is None else bound | {PREDICTION: output.labels}
 
@@ -132,15 +141,16 @@ class ClassOutputReader(OutputReader):
         if unseen := check_scored(by_class, self.classes):
             if margins or are_logits:
                 raise DataError(f"The model's decision_function has no score for the class {listing(unseen)}.")
-            self._warn(f"The model does not know the class {listing(unseen)}, whose score counts as 0.")
+            message = f"The model does not know the class {listing(unseen)}, whose score counts as 0."
+            self.add_notice(notices.UNKNOWN_CLASS.notice(message))
             first = scores[0][1]
             by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
         if self.classes.binary:
             score = by_class.pop(self.classes.positive)
             if self.score_kind is None and by_class and are_free_logits(*map(np.asarray, (score, *by_class.values()))):
-                self._warn(
-                    "The model's two scores are not probabilities, and the positive class's alone is used. "
-                    "If they are logits, state `score_kind: logit`."
+                raise notices.TWO_LOGITS.error(
+                    "The model's two scores are no probabilities, and do not determine each other. If they are logits, "
+                    "state `score_kind: logit`. To rank by the positive class's alone, state `score_kind: positive`."
                 )
             # The softmax of two logits is the sigmoid of their difference.
             return {SCORE: pc.subtract(score, *by_class.values()) if are_logits and not margins else score}
@@ -159,9 +169,14 @@ class ClassOutputReader(OutputReader):
             )
         return pc.subtract(pa.scalar(1).cast(scores.type), scores)
 
-    def _warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
+    def _drop_score_kind(self, kind: ScoreKind | None) -> None:
+        """The model names the class of each score, so the spec's `score_kind` is not about this model."""
+        if self.score_kind == "negative" and self.needs.thresholds:
+            raise DataError(
+                "The spec's threshold is for scores that fall with the positive class (`score_kind: negative`), and "
+                "this model scores each class by name. Evaluate it under a spec of its own, and compare the results."
+            )
+        self.score_kind = kind
 
 
 def _score_of(label: str) -> str:

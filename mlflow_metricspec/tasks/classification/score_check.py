@@ -8,11 +8,14 @@ from typing import Literal, Self
 import numpy as np
 
 from ...core.errors import DataError, quoted
+from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.statistic import Summary, merge_by_key
 from ...statistics.sample import EvenSample
+from ..notices import BELOW_CHANCE
+from .notices import LABELS_IGNORE_SCORES, LOOKS_LIKE_CONFIDENCE
 
-ScoreKind = Literal["positive", "confidence", "logit"]
+ScoreKind = Literal["positive", "negative", "confidence", "logit"]
 ROUNDING = 1e-4  # fastText writes a confidence of 1.00001
 
 
@@ -79,8 +82,8 @@ class ScoreCheck(Summary):
         """Whether the AUC is clearly under 0.5."""
         return _auc_is_low(self.by_target[True], self.by_target[False], errors=1.96)
 
-    def judge(self, column: str, positive: str, kind: ScoreKind | None) -> list[str]:
-        """Refuses a score that the predicted labels contradict. Where they cannot tell, returns warnings."""
+    def judge(self, column: str, positive: str, kind: ScoreKind | None) -> Notice | None:
+        """Refuse a score that the predicted labels contradict. Where they cannot tell, return any doubt."""
         vouch = "If a higher score does mean the positive class, state `score_kind: positive`."
         if kind == "confidence" and (self.is_confidence() or self.is_inverted(positive)):
             raise DataError(
@@ -93,29 +96,40 @@ class ScoreCheck(Summary):
                 "predicts, and not of the positive class. If it is, state `score_kind: confidence` in the spec, and "
                 f"name labels that are spelled as the targets under `columns.prediction`. {vouch}"
             )
+        if kind == "negative" and self.is_inverted(positive):
+            raise DataError(
+                f"The spec says `score_kind: negative`, but {column!r} is higher where {quoted(positive)} is "
+                "predicted. Remove `score_kind`, or check `positive_label`."
+            )
         if self.is_inverted(positive):
             raise DataError(
                 f"Beside the predicted labels, {column!r} looks like the score of the negative class: it is lower "
-                f"where {quoted(positive)} is predicted. Use the score of {quoted(positive)}, or check "
+                f"where {quoted(positive)} is predicted. If that is meant, state `score_kind: negative`; if not, check "
                 f"`positive_label`. If it is the confidence in each label, state `score_kind: confidence`. {vouch}"
             )
         remedy = "For a confidence, name `columns.prediction` and state `score_kind: confidence`."
         scores = np.concatenate([sample.values for sample in self.by_target.values()])
         if len(self.by_prediction) == 2 and len(scores) >= 30 and self.agreement() < 0.75:
-            return [
+            return LABELS_IGNORE_SCORES.notice(
                 f"The predicted labels hardly follow {column!r}. Is it the score of the positive class, and not "
                 f"that of the predicted label on some other scale? {vouch}"
-            ]
+            )
         if kind == "confidence" or self._has_labels(positive):
-            return []
+            return None
+        if self.ranks_backwards() and kind == "negative":
+            return BELOW_CHANCE.notice(
+                f"Under `score_kind: negative`, the AUC of {column!r} is clearly under 0.5. If a higher score means "
+                "the positive class, remove `score_kind`. Check `positive_label` too."
+            )
         if self.ranks_backwards():
-            return [
-                f"The AUC of {column!r} is clearly under 0.5. Is it the score of the negative class, or the "
-                f"confidence in the predicted label? Check `positive_label`. {remedy} {vouch}"
-            ]
+            return BELOW_CHANCE.notice(
+                f"The AUC of {column!r} is clearly under 0.5. If a lower score means the positive class, state "
+                f"`score_kind: negative`, or check `positive_label`. {remedy} {vouch}"
+            )
         if len(scores) >= 30 and 0.5 <= scores.min() < 0.55 and scores.min() < scores.max() <= 1 and kind is None:
-            return [f"The scores in {column!r} start at 0.5, as a confidence in each label does. {remedy} {vouch}"]
-        return []
+            message = f"The scores in {column!r} start at 0.5, as a confidence in each label does. {remedy} {vouch}"
+            return LOOKS_LIKE_CONFIDENCE.notice(message)
+        return None
 
     def _has_labels(self, positive: str) -> bool:
         return len(self.by_prediction) == 2 and positive in self.by_prediction
@@ -130,7 +144,13 @@ def _auc(first: EvenSample, second: EvenSample) -> float:
 def _auc_is_low(first: EvenSample, second: EvenSample, errors: float) -> bool:
     """Whether the first outscores the second in under 45% of pairs, and so many standard errors less than half."""
     m, n = len(first.values), len(second.values)
-    return m * n > 0 and _auc(first, second) < 0.5 - max(0.05, errors * math.sqrt((m + n + 1) / (12 * m * n)))
+    return m * n > 0 and is_below_chance(_auc(first, second), m, n, errors)
+
+
+def is_below_chance(auc: float, positives: float, negatives: float, errors: float = 1.96) -> bool:
+    """Whether an AUC on so many rows is under 0.45, and so many standard errors (Mann and Whitney's) under 0.5."""
+    standard_error = math.sqrt((positives + negatives + 1) / (12 * positives * negatives))
+    return auc < 0.5 - max(0.05, errors * standard_error)
 
 
 def from_confidence(confidence: Array, predicted_positive: Array) -> Array:

@@ -10,6 +10,7 @@ from ...core import limits
 from ...core.batch import find_column, require_column
 from ...core.labels import Label, spelling
 from ...core.metric import Entries
+from ...core.notices import Notice
 from ...core.result import Result
 from ...core.rows import Array, Floats
 from ..base import Task, metrics_in
@@ -18,6 +19,7 @@ from .charts import CHARTS
 from .charts.heights import curve_heights
 from .score_check import ScoreKind
 from .sightings import spelled
+from .stored_checks import check_stored_values
 
 
 class Classification(Task):
@@ -32,8 +34,8 @@ class Classification(Task):
     )
     score_kind: ScoreKind | None = Field(
         default=None,
-        description="What the scores are: `logit`, the `confidence` in the predicted label, or, unchecked, "
-        "the `positive` class's. Default: the positive class's, checked against the predicted labels.",
+        description="What the scores are: `logit`; the `confidence` in the predicted label; `negative`, if a lower "
+        "one means the positive class or a better place; or `positive`, unchecked, if a higher one does.",
     )
     unquoted: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Labels as they were typed, where YAML read them as another number: '01'."""
@@ -49,9 +51,13 @@ class Classification(Task):
     def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
         return curve_heights(result)
 
+    @classmethod
+    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+        return check_stored_values(result)
+
     def with_predictions(
         self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
-    ) -> tuple[Self, list[str]]:
+    ) -> tuple[Self, list[Notice]]:
         """The labels' column, with the spec's score columns if they are needed or at hand."""
         others = [str(other) for other in table.columns if other != name]
         at_hand = all(find_column(one, others) for one in self._score_names())

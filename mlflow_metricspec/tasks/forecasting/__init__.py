@@ -35,7 +35,7 @@ class ForecastColumns(Columns):
     series: Text = "series"
     time: Text = "time"
     cutoff: Text | None = None
-    """For backtests: the last time that a forecast's model had seen."""
+    """For backtests: the last time that a forecast's model had seen. By default a column called `cutoff`, if any."""
     quantiles: dict[str, Text] | None = None
     """From each level to its column."""
 
@@ -78,7 +78,8 @@ class Forecasting(Regression):
         return found
 
     def key_columns(self) -> list[str]:
-        return [self.columns.series, self.columns.time, *filter(None, [self.columns.cutoff])]
+        cutoff = [] if "cutoff" in self.columns.declined() else [self.columns.cutoff or "cutoff"]
+        return [self.columns.series, self.columns.time, *cutoff]
 
     @property
     def cluster(self) -> str:
@@ -94,7 +95,7 @@ class Forecasting(Regression):
 
     def target_decoder(self, target: str, names: Sequence[str]) -> ForecastDecoder:
         columns, history = self._series_columns(names, target), None
-        cutoff = self.columns.cutoff and require_column(self.columns.cutoff, names, "the cutoff (`columns.cutoff`)")
+        cutoff = self.columns.named_or_implied("cutoff", names)
         bundling = Bundling(columns.series, "series")
         if self.companion is not None:
             try:
@@ -112,7 +113,7 @@ class Forecasting(Regression):
             columns=replace(columns, cutoff=cutoff),
             history=history,
             season=self.season,
-            unused_cutoff=None if cutoff else find_column("cutoff", names),
+            has_implied_cutoff=cutoff is not None and self.columns.cutoff is None,
         )
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:

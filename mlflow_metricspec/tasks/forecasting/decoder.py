@@ -11,29 +11,39 @@ import pyarrow as pa
 
 from ...core.batch import Batch, Usage
 from ...core.columns import BatchCells
+from ...core.errors import DataError
 from ...core.hashing import Words, number_words
-from ...core.metric import Entries, Metric, MetricEntry
+from ...core.metric import Metric, MetricEntry
 from ...core.rows import Array, Floats, read_only
-from ..cases import Cases, names_at
-from ..decoder import Conclusion, Decoded, Gathered
+from ..cases import Cases, CountedNotice, names_at
+from ..decoder import Decoded, Gathered
 from ..regression.decoder import NumberDecoder
+from . import notices
 from .forecasts import ForecastRows
 from .gathering import OrderedRows, SeriesColumns, gathered
 from .metrics import OfQuantiles, Scaled
 
 ROW_ID, HORIZON = "the series and the time", "horizon"
 
-_STALE = "The history ends more than one step before some forecasts begin: {count} in all, as in the series {examples}."
-_SKIPPED = (
-    "`zeros: skip` leaves out the forecasts whose history is constant or too short: "
-    "{count} in all, as in the series {examples}."
+_STALE = CountedNotice(
+    notices.STALE_HISTORY, "The history ends more than one step before some forecasts begin: {cases}."
 )
-_NO_HISTORY = "The history has nothing before some forecasts: {count} in all, as in the series {examples}."
-_LONGER_STEPS = (
-    "Some forecasts seem to have longer steps than others, so their horizons may be too low. A history would settle "
-    "that: {count} in all, as in the series {examples}."
+_STALE_NAIVE = CountedNotice(
+    notices.STALE_NAIVE,
+    "It repeats old values, since the history ends more than one step before some forecasts begin: {cases}. "
+    "Pass the history up to each forecast. If the model saw no more either, say so in a column `cutoff`.",
 )
-_CROSSED = "In some rows a quantile is above that of a higher level: {count} in all, as in the series {examples}."
+_SKIPPED = CountedNotice(
+    notices.SKIPPED_FORECASTS, "`zeros: skip` leaves out the forecasts whose history is constant or too short: {cases}."
+)
+_NO_HISTORY = CountedNotice(notices.NO_HISTORY, "The history has nothing before some forecasts: {cases}.")
+_LONGER_STEPS = CountedNotice(
+    notices.UNCERTAIN_HORIZONS,
+    "Some forecasts seem to have longer steps than others, so their horizons may be too low: {cases}. "
+    "Pass a history, or add a column `horizon`.",
+    sliced_by=HORIZON,
+)
+_CROSSED = CountedNotice(notices.CROSSED_QUANTILES, "In some rows a quantile is above that of a higher level: {cases}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +57,8 @@ class ForecastDecoder(NumberDecoder):
     """Those of the spec, which a model without quantiles is compared under too."""
     is_naive: bool = False
     skips_zeros: bool = False
-    unused_cutoff: str | None = None
+    has_implied_cutoff: bool = False
+    """Whether the cutoffs are a column that the spec does not name."""
 
     ids_may_repeat = True  # gathering refuses them, and names the series
 
@@ -71,7 +82,13 @@ class ForecastDecoder(NumberDecoder):
     def gather(self, batch: Batch) -> Gathered:
         if not len(batch):
             return Gathered(batch)
-        rows, detail = gathered(batch, self.columns, self.history, self.season)
+        try:
+            rows, detail = gathered(batch, self.columns, self.history, self.season)
+        except DataError as error:
+            if self.has_implied_cutoff and "cutoff" in str(error).casefold():
+                advice = "holds no cutoffs of a backtest, state `columns: {cutoff: null}`"
+                error.args = (f"{error} If column {self.columns.cutoff!r} {advice}.",)
+            raise
         added = {ROW_ID: rows.ids(), HORIZON: pa.array(detail.horizon)}
         columns = {**rows.batch.columns, **{name: added[name] for name in self.derived}}
         return Gathered(replace(rows.batch, columns=columns, detail=detail), self._notes(rows, detail))
@@ -97,20 +114,13 @@ class ForecastDecoder(NumberDecoder):
         takes_all = isinstance(entry.metric, OfQuantiles) and not entry.metric.levels()
         return implied | ({"levels": list(self.stated_levels)} if takes_all else {})
 
-    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
-        warning = (
-            f"If column {self.unused_cutoff!r} holds the cutoffs of a backtest, name it as `columns.cutoff`. "
-            "Without it, a series' rows are one forecast."
-        )
-        return Conclusion(warnings=[warning] * bool(self.unused_cutoff))
-
-    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[str, Cases]:
+    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[CountedNotice, Cases]:
         pasts, keys = detail.pasts, rows.cells[self.columns.series]
         quantiles = [rows.cells[name].numbers() for name in self.quantiles.values()]
         odd = {
-            _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
+            _STALE_NAIVE if self.is_naive else _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
             _NO_HISTORY: (pasts.series, (pasts.ends == pasts.starts) & bool(self.history)),
-            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail)),
+            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail) & (HORIZON in self.derived)),
             _SKIPPED: (pasts.series, ~(pasts.scale > 0) & self.skips_zeros),
             _CROSSED: (keys, np.any([low > high for low, high in pairwise(quantiles)], axis=0)),
         }

@@ -1,12 +1,12 @@
 """Puts the rows of some whole series in order, and gives each its horizon and its history."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.batch import Batch
+from ...core.batch import Batch, place_among
 from ...core.bundles import bounds_of, owners
 from ...core.columns import BatchCells, Cells
 from ...core.errors import quoted
@@ -107,7 +107,9 @@ def gathered(
     steps = counted(Timeline(rows.times, bounds, series, cutoffs, history.times, history.bounds, ends))
     if len(steps.gaps):
         raise history.gap(steps.gaps)
-    keys, cut = (name and Cells(name, cells[name].array.take(firsts), str) for name in (columns.series, columns.cutoff))
+    place = partial(place_among, cells[columns.series].place, firsts)
+    names = columns.series, columns.cutoff
+    keys, cut = (name and Cells(name, cells[name].array.take(firsts), place) for name in names)
     lead, scales = steps.lead - steps.horizon[firsts] + 1, history.seasonal_changes(season, series, ends)
     pasts = Pasts(keys, cut or None, history.values, history.bounds[series], ends, lead, *scales)  # type: ignore[arg-type]
     return rows, ForecastRows(owners(bounds), steps.horizon, pasts)

@@ -58,10 +58,7 @@ class ScaledMean(Additive):
         cases: Cases = found.summary.unscaled
         if cases.count and not (self.skips_zeros and found.summary.total()[1]):
             advice = "" if self.skips_zeros else " (`zeros: skip` leaves such forecasts out)"
-            more = f", of {cases.count:,} forecasts in all" * (cases.count > len(set(cases.names)))
-            raise Undefined(
-                f"the history is constant, too short or absent for the series {cases.examples}{more}{advice}"
-            )
+            raise Undefined(f"the history of some forecasts is constant, too short or absent: {cases}{advice}")
         return finite(super().estimate(found))
 
     def skew(self, found: ScanResult, draws: Draws) -> float:

@@ -1,6 +1,7 @@
 """What `metricspec init` proposes for forecasts."""
 
 import re
+from collections.abc import Sequence
 
 from ..sample import SampleColumn
 from ..starter import PREDICTION_WORDS, TRUTH_WORDS, NamedStarter
@@ -48,6 +49,10 @@ class ForecastingStarter(NamedStarter):
         if lowest := min((level for level in levels if level < 0.5 and level_key(1 - level) in levels), default=None):
             self.metrics.append("coverage")
             self.parameters["coverage"] = {"level": level_key(1 - 2 * lowest)}
+
+    def cluster_among(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
+        """The series is the cluster."""
+        return None
 
 
 def _level(column: SampleColumn) -> float | None:

@@ -14,6 +14,7 @@ from ...core.batch import find_column, require_column
 from ...core.errors import DataError, listing
 from ...core.labels import Label, spelling
 from ...core.metric import Entries, Metric, MetricEntry
+from ...core.notices import Notice
 from ...core.result import Result
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
@@ -21,6 +22,7 @@ from ...core.spec_parts import Columns, Text, names_in
 from ...statistics.counts import Outcomes
 from ..base import Task
 from ..classification.charts.heights import curve_heights
+from ..classification.stored_checks import check_stored_values
 from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn
@@ -110,7 +112,9 @@ class Multilabel(Task):
         return "" if "target" in self._by_label() else super().target_in(names)
 
     def target_decoder(self, target: str, names: Sequence[str]) -> LabelSetDecoder:
-        return LabelSetDecoder(target=target, truth=target or self._layout("target", names), labels=self._labels())
+        truth, labels = target or self._layout("target", names), self._labels()
+        is_listed = bool(self.classes or isinstance(self.columns.target, dict))
+        return LabelSetDecoder(target=target, truth=truth, labels=labels, are_listed=is_listed)
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
         task = self
@@ -137,11 +141,15 @@ class Multilabel(Task):
 
     def with_predictions(
         self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
-    ) -> tuple[Self, list[str]]:
+    ) -> tuple[Self, list[Notice]]:
         values = to_arrow(table[name], name)
         if is_list_type(values.type) and is_fractional(pa.array([], values.type.value_type)):
             return self.with_columns(prediction=None, score=name), []
         return self.with_columns(prediction=name), []
+
+    @classmethod
+    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+        return check_stored_values(result)
 
     @classmethod
     def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:

@@ -1,7 +1,7 @@
 """Reads a multilabel task's rows: for each row and label, whether the row has it, and perhaps a score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -23,9 +23,16 @@ from ..classification.label_average import ClassMean, OverClasses
 from ..classification.label_metrics import Accuracy
 from ..decoder import Conclusion, Decoded, Decoder, Prescan
 from ..expansion import Expansion
+from ..score_checks import (
+    check_saturation,
+    probabilities_called_logits,
+    refuse_default_threshold,
+    refuse_shifted_labels,
+)
 from .averaging import LabelAverage, RowAverage
 from .label_sets import AMBIGUOUS, SIGNS, LabelLists, Layout, SeenLabels, label_matrix, too_many
 from .metrics import ExactMatch, HammingLoss
+from .notices import LABELS_DIFFER_IN_CASE
 
 
 class _Prevalence(Support):
@@ -38,11 +45,17 @@ class LabelSetProfile(Summary):
     seen: SeenLabels = field(default_factory=SeenLabels)
     lowest_score: float = math.inf
     highest_score: float = -math.inf
+    """As the data gives them, which may be as logits."""
+    rightly_certain: int = 0
+    """How many logits have a probability of exactly 1, among the labels that their rows have."""
+    wrongly_certain: int = 0
 
     def merge(self, other: Self) -> None:
         self.seen.merge(other.seen)
         self.lowest_score = min(self.lowest_score, other.lowest_score)
         self.highest_score = max(self.highest_score, other.highest_score)
+        self.rightly_certain += other.rightly_certain
+        self.wrongly_certain += other.wrongly_certain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +65,8 @@ class LabelSetDecoder(Decoder):
     scores: Layout | None = None
     labels: Sequence[str] = ()
     """Empty until a scan has found them, if the spec names none."""
+    are_listed: bool = False
+    """Whether the spec names them."""
     are_logits: bool = False
     stated_threshold: float | None = None
 
@@ -94,6 +109,9 @@ class LabelSetDecoder(Decoder):
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
             scores = np.full((len(part), len(self.labels)), self.constant, order="F")
+        elif scores is not None and self.are_logits and profiling:
+            profile.rightly_certain = int(np.count_nonzero((scores == 1) & rows.target))
+            profile.wrongly_certain = int(np.count_nonzero(scores == 1)) - profile.rightly_certain
         rows = rows if scores is None else replace(rows, given_score=read_only(scores))
         return Decoded(rows, lambda: self._words(rows.target), profile)
 
@@ -138,21 +156,28 @@ class LabelSetDecoder(Decoder):
         return {"the number of `classes`": len(self.labels)} if isinstance(entry.metric, HammingLoss) else {}
 
     def conclude(self, profile: LabelSetProfile, entries: Entries) -> Conclusion:
-        are_probabilities = 0 <= profile.lowest_score <= profile.highest_score <= 1
-        warnings = list(self._warnings(profile, are_probabilities, entries))
-        return Conclusion(self.labels, range(len(self.labels)), None, are_probabilities, warnings)
+        lowest, highest = profile.lowest_score, profile.highest_score
+        is_in_unit = 0 <= lowest <= highest <= 1
+        if self.are_logits and is_in_unit and self.constant is None:
+            raise probabilities_called_logits()
+        are_probabilities = is_in_unit or (self.are_logits and self.scored)
+        has_labels = self.threshold == self.stated_threshold or are_probabilities
+        if not has_labels:
+            refuse_default_threshold(entries, lowest, highest)
+        notices = [*check_saturation(entries, profile.rightly_certain, profile.wrongly_certain)]
+        self._check_case()
+        every = range(len(self.labels))
+        expected = every if self.are_listed else ()
+        return Conclusion(self.labels, every, None, are_probabilities, notices, expected, has_labels)
 
-    def _warnings(self, profile: LabelSetProfile, are_probabilities: bool, entries: Entries) -> Iterator[str]:
-        labelled = any(one.threshold is None and "prediction" in one.metric.reads() for one in entries.values())
-        if labelled and self.threshold != self.stated_threshold and not are_probabilities:
-            yield (
-                f"Scores run from {profile.lowest_score:g} to {profile.highest_score:g}, so the default threshold "
-                "of 0.5 may be wrong for them. State `threshold` in the spec, or `score_kind: logit`."
-            )
+    def _check_case(self) -> None:
         folded: dict[str, str] = {}
-        if twins := [label for label in self.labels if folded.setdefault(label.casefold(), label) != label]:
-            first = folded[twins[0].casefold()]
-            yield f"The labels {first!r} and {twins[0]!r} differ only in case, and are kept apart."
+        twins = [label for label in self.labels if folded.setdefault(label.casefold(), label) != label]
+        if twins and not self.are_listed:
+            raise LABELS_DIFFER_IN_CASE.error(
+                f"The labels {folded[twins[0].casefold()]!r} and {twins[0]!r} differ only in case. Spell them alike "
+                "or, if they are two labels, list both under `classes`."
+            )
 
     def _thresholded(self) -> Self:
         return replace(self, threshold=0.5 if self.stated_threshold is None else self.stated_threshold)
@@ -181,6 +206,7 @@ class LabelSetDecoder(Decoder):
                 f"predicted {listing(sorted(seen.predicted), 5)}. Spell them alike or, if they are right, list all "
                 "under `classes`."
             )
+        refuse_shifted_labels(seen.names, seen.predicted)
         return sorted(names, key=natural_order)
 
     def _scores(self, part: BatchCells, profile: LabelSetProfile) -> Array:
@@ -202,10 +228,10 @@ class LabelSetDecoder(Decoder):
             if is_listed and self.labels and scores.shape[1] != len(self.labels):
                 raise cells.fault(0, f"which is {scores.shape[1]} scores for {len(self.labels)} labels.")
         scores = found[0] if is_listed else np.stack(found).T
-        if self.are_logits:
-            scores = softmax(scores.T.ravel()).reshape(scores.T.shape).T  # the sigmoid of each
         profile.seen.widths = {scores.shape[1]}
         profile.lowest_score, profile.highest_score = float(scores.min()), float(scores.max())
+        if self.are_logits:
+            return softmax(scores.T.ravel()).reshape(scores.T.shape).T  # the sigmoid of each
         return scores
 
     def _words(self, targets: Array) -> Words:

@@ -11,6 +11,7 @@ from ...core.arrow import is_list_type, is_text, to_arrow
 from ...core.batch import find_column, names_of, require_column
 from ...core.errors import DataError
 from ...core.metric import Entries
+from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
 from ...core.spec_parts import Columns, Text
@@ -21,6 +22,7 @@ from ..sample import SampleColumn
 from . import metrics
 from .charts import AtK, PerQuery
 from .decoder import Judgements, QueryDecoder, Ties
+from .direction import ScoreDirection, require_direction
 from .outputs import RankingReader
 from .starter import RankingStarter
 
@@ -42,6 +44,7 @@ class RankingTask(Task):
     row_nouns = ("query", "queries")
     default_outputs = {"score": "score"}
     gate_locks = ("relevant_from", "ties")
+    output_keys = ("score_kind",)
     companion_argument = "labels"
 
     columns: RankingColumns = RankingColumns()
@@ -49,6 +52,9 @@ class RankingTask(Task):
     ties: Ties = Field(
         default="average",
         description="Ranking: tied scores count by the `average` over their orders, or in `trec`'s order of the ids.",
+    )
+    score_kind: ScoreDirection | None = Field(
+        default=None, description="Whether the highest score is the best (`positive`), or the lowest (`negative`)."
     )
 
     def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
@@ -88,15 +94,18 @@ class RankingTask(Task):
         scores = require_column(str(score), names, "the score (`columns.score`, or `columns.prediction` for lists)")
         if scores == target:
             raise DataError(f"Column {target!r} is named as both the target and the score.")
+        require_direction(scores, self.score_kind)
         item = require_column(self.columns.item, names, "the item (`columns.item`)")
-        return replace(self._decoder(target, names, item), item=item, score=scores)
+        return replace(self._decoder(target, names, item), item=item, score=scores, score_kind=self.score_kind)
 
     def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
-        return RankingReader(self.columns, chosen, wants_scores=True, wants_labels=False, wants_lists=True)
+        return RankingReader(
+            self.columns, chosen, self.score_kind, wants_scores=True, wants_labels=False, wants_lists=True
+        )
 
     def with_predictions(
         self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
-    ) -> tuple[Self, list[str]]:
+    ) -> tuple[Self, list[Notice]]:
         is_listed = is_list_type(kind := to_arrow(table[name], name).type) or is_text(kind)
         return self.with_columns(prediction=name if is_listed else None, score=None if is_listed else name), []
 

@@ -1,6 +1,6 @@
 """Reads a ranking: the rows or the lists of each query become one row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -11,36 +11,58 @@ import pyarrow as pa
 from ...core.arrow import is_fractional
 from ...core.batch import Batch, Usage, place_among
 from ...core.columns import BatchCells, MissingCell
+from ...core.errors import listing
 from ...core.metric import Entries, MetricEntry
+from ...core.notices import Notice
 from ...core.rows import Array, Floats, Rows, read_only
 from ...core.statistic import Summary
-from ..cases import Cases
+from ..cases import Cases, CountedNotice
 from ..decoder import Conclusion, Decoded, Decoder, Gathered, Prescan
-from ..sample import words
+from ..notices import BELOW_CHANCE
+from . import notices
+from .direction import ScoreDirection
 from .items import Incomplete, Items
+from .metrics import AtDepth
 from .ordering import ranked
 from .queries import NEVER, RankedQueries
 
 Ties = Literal["average", "trec"]
 
-_NOTHING_RELEVANT = "Queries without a relevant item score 0: {count} in all, such as {examples}."
-_UNJUDGED = "Queries without a judgement in the labels are left out: {count} in all, such as {examples}."
-_NO_RESULTS = "Judged queries without a result score 0: {count} in all, such as {examples}."
+_NOTHING_RELEVANT = CountedNotice(
+    notices.QUERIES_WITHOUT_RELEVANT_ITEM, "Queries without a relevant item score 0: {cases}."
+)
+_UNJUDGED = CountedNotice(notices.UNJUDGED_QUERIES, "Queries without a judgement in the labels are left out: {cases}.")
+_NO_RESULTS = CountedNotice(notices.QUERIES_WITHOUT_RESULT, "Judged queries without a result score 0: {cases}.")
 
 
 @dataclass
-class _Found(Summary):
-    """How many items have a grade above 0, and how many of those were returned."""
-
+class _QueryProfile(Summary):
     graded: int
+    """How many items have a grade above 0."""
     returned: int
+    """How many of those were returned."""
+    longest: int
+    """The most items that a query returned."""
+    lateness: Floats
+    """Of the queries' `lateness`: the count, the sum and the sum of squares."""
 
     @classmethod
     def of(cls, queries: RankedQueries) -> Self:
-        return cls(len(queries.above), int(np.count_nonzero(queries.above < NEVER)))
+        lateness = queries.lateness()
+        moments = np.array([len(lateness), lateness.sum(), lateness @ lateness])
+        returned = int(np.count_nonzero(queries.above < NEVER))
+        return cls(len(queries.above), returned, int(queries.returned.max(initial=0)), moments)
 
     def merge(self, other: Self) -> None:
-        self.graded, self.returned = self.graded + other.graded, self.returned + other.returned
+        self.graded += other.graded
+        self.returned += other.returned
+        self.longest = max(self.longest, other.longest)
+        self.lateness = self.lateness + other.lateness
+
+    def ranks_backwards(self) -> bool:
+        """Whether graded items lie in the lower half of their rankings, by 5% and by three standard errors."""
+        count, total, squares = self.lateness
+        return bool(count and total > max(0.05 * count, 3 * np.sqrt(squares)))
 
 
 @dataclass(frozen=True)
@@ -65,6 +87,7 @@ class QueryDecoder(Decoder):
     score: str | None = None
     relevant_from: float = 1
     ties: Ties = "average"
+    score_kind: ScoreDirection | None = None
 
     @property
     def scored(self) -> bool:
@@ -92,7 +115,7 @@ class QueryDecoder(Decoder):
             _NO_RESULTS: (judged, np.diff(returned.row_bounds) == 0),
             _NOTHING_RELEVANT: (judged, is_judged & (queries.relevant == 0)),
         }
-        notes = {sentence: _cases(batch, *pair) for sentence, pair in odd.items() if pair[1].any()}
+        notes = {notice: _cases(*pair) for notice, pair in odd.items() if pair[1].any()}
         renamed = self.judgements.names_beside_the_data() if self.derived else {}
         gaps = returned.gaps | {renamed.get(name, name): one for name, one in judged.gaps.items()}
         return Gathered(self._one_row_each(batch, queries, gaps, kept := np.flatnonzero(is_judged)), notes, kept)
@@ -102,7 +125,8 @@ class QueryDecoder(Decoder):
             raise MissingCell
         queries: Any = part.batch.detail
         queries = queries if part.kept is None else queries.take(part.kept)
-        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy, _Found.of(queries))
+        profile = _QueryProfile.of(queries) if profiling else None
+        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy, profile)
 
     def as_constant(self, prescan: Prescan) -> Self:
         """It returns the same items in a random order."""
@@ -111,15 +135,41 @@ class QueryDecoder(Decoder):
     def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         return {"relevant_from": self.relevant_from, "ties": self.ties}
 
-    def conclude(self, profile: _Found, entries: Entries) -> Conclusion:
-        warnings = []
-        if self.score and words(self.score)[-1:] in (["rank"], ["position"]):
-            warnings.append(
-                f"The highest value of {self.score!r} is ranked first. If 1 is the best, negate the column."
+    def conclude(self, profile: _QueryProfile, entries: Entries) -> Conclusion:
+        return Conclusion(notices=[*self._check_order(profile), *self._check_judgements(profile, entries)])
+
+    def _check_order(self, profile: _QueryProfile) -> Iterator[Notice]:
+        if self.score and self.score_kind != "positive" and profile.ranks_backwards():
+            best, other = (
+                ("lowest", "remove `score_kind`") if self.score_kind else ("highest", "`score_kind: negative`")
             )
+            yield BELOW_CHANCE.notice(
+                f"With the {best} {self.score!r} first, relevant items are ranked clearly lower than by chance. "
+                f"If that is the wrong way round, {'' if self.score_kind else 'state '}{other}. "
+                "If the highest score is the best, `score_kind: positive` vouches for it."
+            )
+
+    def _check_judgements(self, profile: _QueryProfile, entries: Entries) -> Iterator[Notice]:
         if profile.graded and not profile.returned:
-            warnings.append(f"None of the {profile.graded:,} graded items was returned. Are their ids spelled alike?")
-        return Conclusion(warnings=warnings)
+            yield notices.NO_GRADED_ITEM_RETURNED.notice(
+                f"None of the {profile.graded:,} graded items was returned. Spell their ids alike on both sides."
+            )
+        if self.derived or not self.judgements.item:  # the judgements then name items that were not returned too
+            return
+        inflated = [
+            key
+            for key, entry in entries.items()
+            if isinstance(entry.metric, AtDepth)
+            and entry.metric.counts_missed_items
+            and profile.longest <= (entry.metric.k or 0)
+        ]
+        if inflated:
+            yield notices.ONLY_RETURNED_ITEMS_JUDGED.notice(
+                f"No query has more than {profile.longest:,} rows, so the table looks like a top k. Relevant items "
+                f"that were not returned are then unknown, which makes {listing(inflated)} too good. Pass all the "
+                "judgements as labels= (--labels). If this table holds them all, pass it there too.",
+                metrics=inflated,
+            )
 
     def _returned(self, batch: Batch) -> tuple[Items | None, Floats | None]:
         if self.prediction:
@@ -134,7 +184,8 @@ class QueryDecoder(Decoder):
         if not (self.item and self.score and self.id):
             return None, None
         items = Items.of_rows(batch, self.id, self.item)
-        return items, items.numbers(BatchCells(batch).cells[self.score], are_scores=True)
+        scores = items.numbers(BatchCells(batch).cells[self.score], are_scores=True)
+        return items, 0.0 - scores if self.score_kind == "negative" else scores
 
     def _judged(self, batch: Batch, returned: Items | None) -> tuple[Items, Floats]:
         table, key, (target, item) = batch, self.id, (self.judgements.target, self.judgements.item)
@@ -160,6 +211,6 @@ class QueryDecoder(Decoder):
         return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}, detail=detail)
 
 
-def _cases(batch: Batch, items: Items, which: Array) -> Cases:
-    rows = items.row_bounds[np.flatnonzero(which)]
-    return Cases.at(items.keys, rows) if items.keys else Cases(len(rows), [batch.place(row) for row in rows[:3]])
+def _cases(items: Items, queries: Array) -> Cases:
+    """`queries` marks them. Each is known by its first row in the table of the `items`."""
+    return Cases.at(items.rows, items.row_bounds[np.flatnonzero(queries)])

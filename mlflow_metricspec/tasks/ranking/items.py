@@ -41,6 +41,8 @@ class Items:
     """Mixed."""
     keys: Cells | None
     """The query of each row of the table."""
+    rows: Cells
+    """Any column of that table, for the places of its rows."""
     row_bounds: Array
     gaps: dict[str, Incomplete] = field(default_factory=dict)
 
@@ -50,7 +52,7 @@ class Items:
         cells = BatchCells(batch).cells
         seeds, missing = _seeds(cells[item])
         gaps = {} if missing is None else {item: Incomplete.of(missing, batch.bounds, cells[item].place)}
-        return cls(cells[item], batch.bounds, seeds, cells[key], batch.bounds, gaps).each_once()
+        return cls(cells[item], batch.bounds, seeds, cells[key], cells[item], batch.bounds, gaps).each_once()
 
     @classmethod
     def of_lists(cls, batch: Batch, key: str | None, column: str) -> Self:
@@ -61,9 +63,8 @@ class Items:
             why = f"as does another row, but {column!r} holds one list for a query."
             raise cells[key].fault(rows[twice[0]] + 1, why)
         gaps = {column: Incomplete.of(lists.missing, rows, cells[column].place)} if lists.missing.any() else {}
-        return cls(
-            lists.items, lists.bounds[rows], _seeds(lists.items)[0], cells[key] if key else None, rows, gaps
-        ).each_once()
+        keys, seeds = cells[key] if key else None, _seeds(lists.items)[0]
+        return cls(lists.items, lists.bounds[rows], seeds, keys, cells[column], rows, gaps).each_once()
 
     @cached_property
     def query(self) -> Array:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -43,6 +43,8 @@ class ByQuery:
 class AtDepth(MeanOverQueries):
     bounds = (0.0, 1.0)
     k: int | None = Field(None, ge=1, le=DEEPEST, description="how many places count; all if it is left out")
+    counts_missed_items: ClassVar[bool] = False
+    """Whether relevant items that were not returned lower it, so that it needs all of a query's judgements."""
 
     def statistics(self) -> Sequence[Statistic]:
         return [Share(ByQuery(self))]
@@ -59,6 +61,7 @@ class NDCG(AtDepth):
     """
 
     name = "ndcg"
+    counts_missed_items = True
     undefined = "a gain is too large for float64"
     gain: Literal["linear", "exponential"] = Field("linear", description="the grade, or 2^grade − 1")
 
@@ -81,6 +84,7 @@ class MeanAveragePrecision(AtDepth):
     """
 
     name = "mean_average_precision"
+    counts_missed_items = True
 
     def by_query(self, queries: RankedQueries) -> Floats:
         places = queries.hits(k := queries.depth(self.k))
@@ -127,6 +131,7 @@ class RecallAtK(_AtStatedDepth):
     """
 
     name = "recall_at_k"
+    counts_missed_items = True
 
     def by_query(self, queries: RankedQueries) -> Floats:
         return _share(_hits(queries, self.k), queries.relevant)

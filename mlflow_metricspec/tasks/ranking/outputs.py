@@ -10,26 +10,34 @@ import pyarrow as pa
 from ...core.arrow import is_list_type, is_text
 from ...core.errors import DataError, listing
 from ..model_output import PREDICTION, ModelOutput, OutputReader
+from .direction import ScoreDirection, require_direction
 
 _SCORE = "the model's score"
 
 
 @dataclass
 class RankingReader(OutputReader):
+    score_kind: ScoreDirection | None
+    """The spec's, until the outputs show that it does not apply to them."""
+
     takes_any_score = True
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
         if output.classes is not None:
+            self.score_kind = None if self.score_kind == "negative" else self.score_kind  # a higher grade is better
             return {_SCORE: pa.array(_expected_grade(output))}
         named = None if self.chosen else output.find(self.columns.score, "score")  # type: ignore[arg-type]
-        column = (named or output.prediction(self.columns, self.chosen))[1]
-        return {PREDICTION if is_list_type(column.type) or is_text(column.type) else _SCORE: column}
+        name, column = named or output.prediction(self.columns, self.chosen)
+        if is_list_type(column.type) or is_text(column.type):
+            return {PREDICTION: column}
+        require_direction(name or "", self.score_kind)
+        return {_SCORE: column}
 
     def settings(self, names: Sequence[str]) -> dict[str, Any]:
         roles = {
             role: name if name in names else None for role, name in (("prediction", PREDICTION), ("score", _SCORE))
         }
-        return {"columns": self.columns.model_copy(update=roles)}
+        return {"columns": self.columns.model_copy(update=roles), "score_kind": self.score_kind}
 
 
 def _expected_grade(output: ModelOutput) -> Any:

@@ -94,6 +94,18 @@ class RankedQueries:
         """How many relevant items each query has, returned or not."""
         return np.diff(bounds_of(self.grade >= self.relevant_from)[self.bounds]).astype(np.float64)
 
+    def lateness(self) -> Floats:
+        """Return, for each query that returned a relevant item among others, how far down those lie on average.
+
+        It runs from -0.5 at the top to 0.5 at the bottom, and a random order has a mean of 0.
+        """
+        query = self._graded.query
+        items = np.flatnonzero((self.above < NEVER) & (self.grade >= self.relevant_from) & (self.returned[query] > 1))
+        query = query[items]
+        depths = (self.above[items] + (self.tied[items] - 1) / 2) / (self.returned[query] - 1) - 0.5
+        counts = np.bincount(query)
+        return np.asarray(np.bincount(query, depths)[counts > 0] / counts[counts > 0])
+
     def graded(self, k: int) -> GradedPlaces:
         return self._top("graded", self._graded, k)
 

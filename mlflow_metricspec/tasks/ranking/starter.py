@@ -2,6 +2,7 @@
 
 from ..sample import SampleColumn
 from ..starter import PREDICTION_WORDS, SCORE_WORDS, TRUTH_WORDS, NamedStarter
+from .direction import is_named_like_a_rank
 
 _QUERY = {"query", "qid", "topic", "question"}, {"user", "session", "request", "search"}
 _ITEM = {"item", "doc", "docid", "docno", "document", "passage", "product"}, {"movie", "article", "sku", "url", "did"}
@@ -23,7 +24,10 @@ class RankingStarter(NamedStarter):
             )
             self.find("query", *_QUERY, among=[one for one in self.free if not one.holds_lists])
             return
-        self.find("score", SCORE_WORDS, PREDICTION_WORDS, {"similarity"}, among=self._numbers())
+        tiers = SCORE_WORDS, PREDICTION_WORDS, {"similarity"}, {"distance", "dist"}, {"rank", "position"}
+        score = self.find("score", *tiers, among=self._numbers())
+        if score and is_named_like_a_rank(score.name):
+            self.keys["score_kind"], self.why["score_kind"] = "negative", f"the lowest {score.name!r} is the best"
         if not self.find("target", _GRADE, {"label", "y", "rating", "clicked", "click"}, among=self._numbers()):
             self.comments = ["No column looks like a grade. Pass the judgements with --labels, or name `target`."]
         self.require("query", *_QUERY)

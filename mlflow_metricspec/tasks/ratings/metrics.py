@@ -1,16 +1,18 @@
 """Metrics of a column in which each row's output was already rated, or measured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...core.metric import Better, Metric
 from ...core.rows import Floats, Rows
 from ...core.spec_parts import Text
 from ...core.statistic import Statistic
+from .notices import RATING_OUTSIDE_SCALE
 from .statistics import RatingMean, RatingQuantile
 
 
@@ -18,9 +20,17 @@ from .statistics import RatingMean, RatingQuantile
 class Rating:
     column: str
     missing_as: float | None
+    scale: tuple[float, float] | None
 
     def __call__(self, rows: Rows) -> Floats:
         values = rows.amounts[self.column]
+        if self.scale and (outside := (values < self.scale[0]) | (values > self.scale[1])).any():
+            row = np.flatnonzero(outside)[:1]
+            place = f" for {rows.identify(row)[0]}" if rows.identify else ""
+            raise RATING_OUTSIDE_SCALE.error(
+                f"Column {self.column!r} holds {values[row[0]]:g}{place}, outside its `scale` of {self.scale[0]:g} to "
+                f"{self.scale[1]:g}. If it marks a failure, leave the cell empty and state `missing_as`."
+            )
         return values if self.missing_as is None else np.where(np.isnan(values), self.missing_as, values)
 
     def reading(self) -> dict[str, Any]:
@@ -33,6 +43,21 @@ class OfRating(Metric):
     column: Text = Field(description="the column: numbers, true/false, yes/no or pass/fail")
     direction: Better = Field("neither", alias="better", description="which way is better")
     missing_as: float | None = Field(None, description="what a missing rating counts as; by default it is an error")
+    scale: tuple[float, float] | None = Field(None, description="the lowest and the highest rating, as in [1, 5]")
+    interval_parameters = ("scale",)
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        lowest, highest = self.bounds
+        if lowest >= highest:
+            raise ValueError("`scale` is the lowest rating and then the highest, as in [1, 5]")
+        if self.missing_as is not None and not lowest <= self.missing_as <= highest:
+            raise ValueError(f"`missing_as` must lie within the `scale`, from {lowest:g} to {highest:g}")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:  # type: ignore[override]
+        return self.scale or (-math.inf, math.inf)
 
     @property
     def better(self) -> Better:  # type: ignore[override]
@@ -40,7 +65,7 @@ class OfRating(Metric):
 
     @property
     def rating(self) -> Rating:
-        return Rating(self.column, self.missing_as)
+        return Rating(self.column, self.missing_as, self.scale)
 
     def formula(self, value: Floats) -> Floats:
         return value
@@ -52,7 +77,7 @@ class MeanRating(OfRating):
     name = "mean"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [RatingMean(self.rating, **self.rating.reading())]
+        return [RatingMean(self.rating, self.scale, **self.rating.reading())]
 
 
 class QuantileOfRating(OfRating):
@@ -65,4 +90,4 @@ class QuantileOfRating(OfRating):
     q: float = Field(0.5, gt=0, lt=1, description="the share; 0.5 is the median")
 
     def statistics(self) -> Sequence[Statistic]:
-        return [RatingQuantile(self.rating, self.q, **self.rating.reading())]
+        return [RatingQuantile(self.rating, self.q, self.scale, **self.rating.reading())]

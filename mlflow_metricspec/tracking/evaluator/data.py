@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...core.batch import find_column, is_spark
 from ...core.errors import SpecError
-from ...core.result import Result
+from ...core.notices import Notice
 from ...engine.passes import profile_targets
 from ...sources import open_source
 from ...spec import Spec
@@ -30,8 +30,8 @@ def table_of(dataset: Any, call: Call, spec: Spec) -> pd.DataFrame:
     return table.assign(**{name: values for name, values in parts.items() if values is not None})
 
 
-def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[str]]:
-    """The spec's columns, overruled by the call's `targets` and `predictions`; and warnings on that."""
+def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[Notice]]:
+    """The spec's columns, overruled by the call's `targets` and `predictions`; and notices on that."""
     given, stated = dataset.targets_name, spec.columns.target
     if given and "columns" in spec.locked and given != find_column(str(stated), [str(name) for name in table.columns]):
         raise SpecError(
@@ -51,18 +51,13 @@ def sample_warning(dataset: Any, call: Call) -> str | None:
     if not call.visible:
         return (
             f"MLflow {mlflow.__version__} does not show its call to this release, so these {rows:,} rows may be only "
-            "the first of a Spark table, and no gate is decided on them. Upgrade mlflow-metricspec, or call "
+            "the first of a Spark table, and no gate passes on them. Upgrade mlflow-metricspec, or call "
             "mlflow_metricspec.evaluate(spec, table)."
         )
     if not is_spark(call.table) or call.table.limit(rows + 1).count() <= rows:
         return None
     return (
         f"These are only the first {rows:,} rows of the Spark table, since MLflow cuts it before any "
-        "evaluator sees it. They are not a random sample, and no gate is decided on them. "
+        "evaluator sees it. They are not a random sample, and no gate passes on them. "
         "To evaluate the whole table, call mlflow_metricspec.evaluate(spec, table)."
     )
-
-
-def as_inconclusive(result: Result, reason: str) -> Result:
-    gates = [gate.model_copy(update={"verdict": "inconclusive", "reason": reason}) for gate in result.gates]
-    return result.model_copy(update={"gates": gates, "verdict": "inconclusive" if gates else None})

@@ -9,10 +9,11 @@ from mlflow.models.evaluation import EvaluationResult
 from ...analysis import gates
 from ...core.disk import on_disk
 from ...core.errors import GateError, SpecError
+from ...core.metric import at_operating_threshold
 from ...core.result import Result
 from ...spec import Spec, load_spec
 from ...spec.model import task_in
-from .. import compat
+from .. import compat, notices
 from ..delivery import deliver, model_fields
 from ..destination import Destination
 from ..entries import headline_metrics
@@ -23,7 +24,7 @@ from ..versions import LoadedModel
 from . import other_evaluators
 from .artifacts import artifacts_in
 from .config import read_config
-from .data import as_inconclusive, sample_warning, table_of, task_for
+from .data import sample_warning, table_of, task_for
 
 logger = logging.getLogger("mlflow_metricspec")
 
@@ -52,11 +53,13 @@ def evaluate(
     if config.columns is not None and (name := dataset.predictions_name) is not None:
         raise SpecError(f"Both predictions={name!r} and 'columns' in evaluator_config name the outputs. Remove one.")
     table = table_of(dataset, call, spec)
-    task, warnings = task_for(dataset, table, spec)
-    sample = sample_warning(dataset, call)
+    task, doubts = task_for(dataset, table, spec)
+    if sample := sample_warning(dataset, call):
+        doubts.append(notices.FIRST_SPARK_ROWS.notice(sample))
     features = None if call.feature_names is None else list(call.feature_names)
-    version, of_version = version_of(model) if task.has_threshold() else (None, [])
-    warnings += of_version
+    version, ambiguity = version_of(model) if task.has_threshold() else (None, None)
+    if ambiguity and config.threshold is None and (labelled := at_operating_threshold(spec.metrics)):
+        doubts.append(notices.AMBIGUOUS_VERSION.notice(ambiguity, metrics=labelled))
     result = assess(
         spec,
         table,
@@ -66,15 +69,13 @@ def evaluate(
         overrides=config.overrides,
         task=task,
         features=features,
-        warnings=[sample, *warnings] if sample else warnings,
+        notices=doubts,
     )
-    if sample:
-        result = as_inconclusive(result, sample)
 
-    prefix, notice = other_evaluators.free_prefix(result, config.prefix, run_id, others, model, arguments)
-    if notice:
-        logger.warning("%s", notice)
-        result = result.model_copy(update={"warnings": [*result.warnings, notice]})
+    prefix, clash = other_evaluators.free_prefix(result, config.prefix, run_id, others, model, arguments)
+    if clash:
+        logger.warning("%s", clash)
+        result = result.with_notices([notices.OTHER_PREFIX.notice(clash)])
     artifacts = {}
     if config.step is None:
         # A later look-up of this model's evaluation must find only what the model gives when called as logged.

@@ -15,7 +15,7 @@ from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Counts, Outcomes
-from .grid import GridOption, ThresholdGrid
+from .grid import GridOption, ThresholdGrid, signed
 from .per_class import CurveChart, Curves, Merit, area, curve, outcome_columns, per_class, stacked
 from .sweep import Sweep
 
@@ -25,11 +25,12 @@ class Roc(CurveChart):
 
     name = "roc"
     tasks = ("binary", "multiclass", "multilabel")
+    labels_are_optional = True
     thresholds: GridOption | None = Field(None, description="start, stop and step; a list; or quantiles")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         sweep = self._sweep(setting)
-        ours = [Scores(), Outcomes(), Swept(Outcomes(), ThresholdGrid(self.thresholds))]
+        ours = [Scores(), Outcomes(), Swept(Outcomes(), ThresholdGrid(self.thresholds, setting.score_sign))]
         return [*ours, *(sweep.statistics() if sweep else ())]
 
     def chart(
@@ -45,12 +46,13 @@ class Roc(CurveChart):
         for label, (split, at, (thresholds, counts)) in per_class(setting, views):
             rates = {"tpr": cells(counts.tp / counts.positives), "fpr": cells(counts.fp / counts.negatives)}
             precision = cells(counts.tp / (counts.tp + counts.fp))
-            tables[label] = {"threshold": cells(thresholds), **outcome_columns(counts), **rates}
-            tables[label]["precision"] = precision
+            table = {"threshold": cells(signed(thresholds, setting.score_sign)), **outcome_columns(counts), **rates}
+            table["precision"] = precision
+            tables[label] = {name: column[:: setting.score_sign] for name, column in table.items()}
             if len(split.positives) and len(split.negatives):
                 path = split.counts(np.append(np.inf, _outline(split, len(splits))))
                 x, y = path.fp / split.negatives.total, path.tp / split.positives.total
-                point = cells(np.array([at.fp / at.negatives, at.tp / at.positives]))
+                point = _operating_point(setting, at.fp / at.negatives, at.tp / at.positives)
                 curves.append(curve(label, x, y, operating=point))
         details: dict[str, Any] = {"curves": curves}
         if sweep := self._sweep(setting):
@@ -73,7 +75,7 @@ class Roc(CurveChart):
         """For the page's slider, unless the `thresholds` chart is there to feed it."""
         if setting.task != "binary" or "thresholds" in setting.artifacts:
             return None
-        return Sweep(setting.metrics, self.thresholds, setting.threshold)
+        return Sweep(setting.metrics, self.thresholds, setting.threshold, setting.score_sign)
 
 
 class PrecisionRecall(CurveChart):
@@ -81,6 +83,7 @@ class PrecisionRecall(CurveChart):
 
     name = "precision_recall"
     tasks = ("binary", "multiclass", "multilabel")
+    labels_are_optional = True
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [Scores(), Outcomes()]
@@ -94,12 +97,12 @@ class PrecisionRecall(CurveChart):
             path = split.counts(thresholds)
             recall, precision = path.tp / split.positives.total, path.tp / (path.tp + path.fp)
             tables[label] = {
-                "threshold": cells(thresholds),
+                "threshold": cells(signed(thresholds, setting.score_sign)),
                 "precision": cells(precision),
                 "recall": cells(recall),
             }
             more = {
-                "operating": cells(np.array([at.tp / at.positives, at.tp / (at.tp + at.fp)])),
+                "operating": _operating_point(setting, at.tp / at.positives, at.tp / (at.tp + at.fp)),
                 "prevalence": float(at.positives / at.total),
             }
             curves.append(curve(label, np.append(0, recall), np.append(precision[0], precision), **more))
@@ -121,6 +124,10 @@ class PrecisionRecall(CurveChart):
         axes.set(xlim=UNIT, ylim=np.multiply(UNIT, reach if reach < 0.5 else 1))
         name_axes(axes, "Recall", "Precision")
         finish(figure, "Precision and recall", curves.subject + _measured(result, "average_precision"))
+
+
+def _operating_point(setting: Setting, x: Floats, y: Floats) -> list[Any]:
+    return cells(np.array([x, y])) if "prediction" in setting.outputs else [None, None]
 
 
 def _outline(split: Split, classes: int) -> Floats:

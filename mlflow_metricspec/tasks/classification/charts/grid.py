@@ -62,17 +62,24 @@ class ThresholdGrid:
     """The spec's thresholds, or else hundredths for probabilities and percentiles otherwise."""
 
     option: Steps | Quantiles | tuple[float, ...] | None
+    score_sign: int = 1
+    """As in `Setting`. The thresholds that it gives are for the scores as the statistics see them."""
 
     def __call__(self, split: Split) -> Floats:
         if isinstance(self.option, Steps):
-            return _steps(self.option.start, self.option.stop, self.option.step)
+            return np.sort(signed(_steps(self.option.start, self.option.stop, self.option.step), self.score_sign))
         if isinstance(self.option, tuple):
-            return np.unique(self.option)
+            return np.unique(signed(np.array(self.option), self.score_sign))
         low, high = split.range
         if self.option is None and low >= 0 and high <= 1:
             return hundredths()
         parts = self.option.quantiles if self.option else 100
         return np.unique(split.quantiles(np.arange(parts + 1) / parts)).astype(np.float64)
+
+
+def signed(scores: Any, score_sign: int) -> Any:
+    """Turn scores or thresholds from the column's scale into that of the statistics, or back."""
+    return scores if score_sign > 0 else 0.0 - scores
 
 
 def hundredths() -> Floats:

@@ -12,6 +12,7 @@ from ....core.result import Chart, Result
 from ....core.statistic import Statistic
 from ....statistics.charting import Scores, Split
 from .calibration import split_into
+from .grid import signed
 from .per_class import per_class, stacked
 
 _LEVELS = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
@@ -53,6 +54,8 @@ class ScoreDistribution(Artifact):
         if logarithmic:
             edges = np.append(0, np.geomspace(10 ** np.floor(np.log10(bulk_low)), high, self.bins))
         positives, negatives = split_into(split, edges[:-1])
+        if setting.score_sign < 0:
+            edges, positives, negatives = signed(edges, -1)[::-1], positives[::-1], negatives[::-1]
         table = {"from": cells(edges[:-1]), "to": cells(edges[1:])}
         table |= {"negatives": weights(negatives), "positives": weights(positives)}
         return Chart(table=table, details={"classes": list(setting.classes), "logarithmic": logarithmic})

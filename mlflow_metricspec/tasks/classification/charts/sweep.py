@@ -15,7 +15,7 @@ from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Outcomes
 from ....statistics.sums import Additive
 from ..label_metrics import F1, Cost, Precision, Recall
-from .grid import GridOption, ThresholdGrid
+from .grid import GridOption, ThresholdGrid, signed
 from .per_class import OUTCOMES
 from .stops import best_threshold, following, shortest_threshold
 
@@ -29,6 +29,7 @@ class _Tried:
     option: GridOption | None
     operating: tuple[float, ...]
     starred: tuple[Metric, ...]
+    score_sign: int
     _known: dict[int, Floats] = field(default_factory=dict, compare=False)
 
     def __call__(self, split: Split) -> Floats:
@@ -38,7 +39,8 @@ class _Tried:
         return self._known[scores]
 
     def _of(self, split: Split) -> Floats:
-        more = [ThresholdGrid(self.option)(split)] if self.option else [self._best(split, one) for one in self.starred]
+        grid = ThresholdGrid(self.option, self.score_sign)
+        more = [grid(split)] if self.option else [self._best(split, one) for one in self.starred]
         if split.range[1] == 1 and not self.option:
             more.append(np.array([1.01]))  # flagging no row may be best
         return np.unique(np.concatenate([following(split), self.operating, *more]))
@@ -57,14 +59,16 @@ class Sweep:
     metrics: Mapping[str, Metric]
     option: GridOption | None
     operating: float | None
+    score_sign: int
 
     @property
     def _operating(self) -> tuple[float, ...]:
-        return () if self.operating is None else (self.operating,)
+        return () if self.operating is None else (signed(self.operating, self.score_sign),)
 
     def statistics(self) -> list[Statistic]:
         needed: list[Any] = [one for metric in self._sweepable().values() for one in metric.statistics()]
-        tried = _Tried(self.option, self._operating, (*self._plain_f1().values(), *self._starred().values()))
+        starred = (*self._plain_f1().values(), *self._starred().values())
+        tried = _Tried(self.option, self._operating, starred, self.score_sign)
         return [Scores(), *(Swept(statistic, tried) for statistic in (Outcomes(), *needed))]
 
     def chart(self, views: Sequence[Any]) -> Chart:
@@ -80,19 +84,26 @@ class Sweep:
         details: dict[str, Any] = {"columns": columns}
         for key, kind in (("f_scores", F1), ("costs", Cost)):
             details[key] = [name for name, metric in starred.items() if isinstance(metric, kind)]
+        if self.score_sign < 0:
+            details["flags_low_scores"] = True
         followed = np.isin(thresholds, np.append(following(split), self._operating))
         if self.option:
-            grid = np.union1d(ThresholdGrid(self.option)(split), self._operating)
+            grid = np.union1d(ThresholdGrid(self.option, self.score_sign)(split), self._operating)
             stated, within = np.isin(thresholds, grid), (thresholds > grid[0]) & (thresholds < grid[-1])
             drawn = {name: table[name] for name in ("threshold", "tp", "fp", "precision", "recall", *starred)}
-            return Chart(
-                table=_rows(table, stated), details=details | {"lines": _rows(drawn, stated | (followed & within))}
-            )
+            lines = self._rows(drawn, stated | (followed & within))
+            return Chart(table=self._rows(table, stated), details=details | {"lines": lines})
         for name, metric in starred.items():
             merits = np.nan_to_num(merit(metric.better, table[name]), nan=-np.inf)
             if merits[best := merits.argmax()] > merits[followed].max():
                 followed[best], table["threshold"][best] = True, shortest_threshold(split, thresholds[best])
-        return Chart(table=_rows(table, followed), details=details | {"has_the_best": True})
+        return Chart(table=self._rows(table, followed), details=details | {"has_the_best": True})
+
+    def _rows(self, table: Mapping[str, Floats], kept: Any) -> ChartTable:
+        """Return the `kept` rows, by rising threshold on the column's own scale."""
+        table = {**table, "threshold": signed(table["threshold"], self.score_sign)}
+        rows = np.flatnonzero(kept)[:: self.score_sign]
+        return {name: (weights if name in OUTCOMES else cells)(column[rows]) for name, column in table.items()}
 
     def _counted(self, swept: Sequence[Any]) -> tuple[dict[str, Floats], dict[str, str]]:
         # By position: a statistic that holds a lambda is not equal to the one that the next call gives.
@@ -121,10 +132,6 @@ class Sweep:
             for name, metric in self.metrics.items()
             if "prediction" in metric.reads() and all(isinstance(one, Additive) for one in metric.statistics())
         }
-
-
-def _rows(table: Mapping[str, Floats], kept: Any) -> ChartTable:
-    return {name: (weights if name in OUTCOMES else cells)(column[kept]) for name, column in table.items()}
 
 
 def _values(metric: Metric, views: list[Any]) -> Floats | None:

@@ -42,6 +42,7 @@ class Thresholds(Artifact):
     name = "thresholds"
     tasks = ("binary",)
     by_default = True
+    labels_are_optional = True
     thresholds: GridOption | None = Field(
         None, description="as for `roc`; by default its grid if it states one, or else they follow the scores"
     )
@@ -55,6 +56,7 @@ class Thresholds(Artifact):
     def draw(self, figure: Figure, result: Result) -> None:
         chart = result.charts[self.name]
         table, costs, lines = chart.table, chart.details["costs"], chart.details.get("lines", chart.table)
+        flags_low = "flags_low_scores" in chart.details
         heights = [3, 2] if costs else [1]
         layout = {"height_ratios": heights, "hspace": 0.1}
         panels = figure.subplots(len(heights), sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
@@ -72,8 +74,8 @@ class Thresholds(Artifact):
                 best = -1 - (np.nanargmin if name in costs else np.nanargmax)(values[::-1])  # the highest of equals
                 stars.append((axes, table["threshold"][best], values[best], colour))
                 text = f"{names[name]}, best at {exactly(table['threshold'][best])}"
-            # A threshold flags the same rows as the next score above it.
-            look = {"drawstyle": "steps-pre", "linewidth": 1.8 if name in names else 1.3}
+            # A threshold flags the same rows as the next score that it reaches.
+            look = {"drawstyle": "steps-post" if flags_low else "steps-pre", "linewidth": 1.8 if name in names else 1.3}
             axes.plot(lines["threshold"], np.array(lines[name], float), color=colour, label=text, **look)
             if dotted:
                 axes.plot(table["threshold"], values, "o", color=colour, markersize=3)
@@ -85,11 +87,14 @@ class Thresholds(Artifact):
             axes.axvline(result.threshold, color=INK, linewidth=1.2, linestyle="--", label=operating)
         panels[0].set_ylim(UNIT)
         panels[0].set_ylabel("Value")
-        scale = _spread_out(panels[-1], lines, [*(at for _, at, *_ in stars), result.threshold or 0])
+        marked = [*(at for _, at, *_ in stars), result.threshold or 0]
+        scale = "" if flags_low else _spread_out(panels[-1], lines, marked)
         for axes, at, value, colour in stars:  # a stretched axis has no 0
             x = np.clip(at, *axes.get_xlim()) if scale else at
             axes.plot([x], [value], marker="*", markersize=15, color=colour, **POINT)
-        panels[-1].set_xlabel(f"Threshold{scale}: positive when the score reaches it")
+        panels[-1].set_xlabel(
+            f"Threshold{scale}: positive when the score {'is at or below' if flags_low else 'reaches'} it"
+        )
         which = f"of the grid's thresholds{', which are the dots' * dotted}"
         which = "threshold" if chart.details.get("has_the_best") else which
         subtitle = f"A star marks the best {which}. It was picked on this data, so expect less on new data."
@@ -98,7 +103,7 @@ class Thresholds(Artifact):
     def _sweep(self, setting: Setting) -> Sweep:
         roc = setting.artifacts.get("roc")
         option = self.thresholds or (roc.thresholds if isinstance(roc, Roc) else None)
-        return Sweep(setting.metrics, option, setting.threshold)
+        return Sweep(setting.metrics, option, setting.threshold, setting.score_sign)
 
 
 def _spread_out(axes: Axes, lines: ChartTable, marked: list[float]) -> str:

@@ -1,0 +1,71 @@
+"""The notices that a stored result, and a baseline, bring to a new verdict."""
+
+import re
+from collections.abc import Iterator
+
+from ..core.notices import EARLIER_WARNING, Notice
+from ..core.result import RELATIVE_RULES, Result
+from ..plugins import registry
+from ..tasks.notices import BELOW_CHANCE
+from . import notices
+
+# Parts of the warnings that releases without notices stored, for what is now an error or withholds a pass.
+_DOUBTFUL = re.compile(
+    "repeat an earlier id|lie in different folds|holds the repeats of|holds the cutoffs of|may be wrong for them"
+    "|every score lies between 0 and 1|clearly under 0.5|hardly follow|start at 0.5, as a confidence"
+    "|No row has the positive label|may count from 0|does not have the highest score|do not sum to 1"
+    "|takes the classes in the order|two scores are not probabilities|Does it hold ids or scores"
+    "|none of the model's categories|The model gets column|which the model gets as text|different threshold tags"
+    "|is ranked first|graded items was returned|`tune_on` holds rows|further outputs are still read"
+    "|the first .* (rows of the|of a) Spark table|only the first of a Spark table"
+)
+_DROPPED = re.compile(r"Left out .* rows for a missing value: (.*)\.")
+_OF_THE_DATA = ("target", "weight", "id", "fold", "repeat")
+
+
+def recheck(result: Result) -> Result:
+    """Return a result of a release without notices with those that its warnings and its values call for."""
+    if not result.predates_notices:
+        return result
+    kept = [
+        notices.EARLIER_DOUBT.notice(f"{notice.message} Evaluate it again with this release.")
+        if _is_doubtful(notice, result)
+        else notice
+        for notice in result.notices
+    ]
+    bare = result.model_copy(update={"notices": [], "predates_notices": False})
+    return bare.with_notices([*kept, *_doubts_in_values(result)])
+
+
+def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Iterator[Notice]:
+    """Yield the baseline's own notices as the candidate's. Those that withhold do so for its relative gates."""
+    baseline = recheck(baseline)
+    own = [notice for notice in baseline.notices if not notice.from_judging]
+    codes = {notice.code for notice in own}
+    for notice in [*own, *(doubt for doubt in _doubts_in_values(baseline) if doubt.code not in codes)]:
+        is_shared = any((notice.code, notice.message) == (one.code, one.message) for one in candidate.notices)
+        metrics = [key for key in notice.metrics or baseline.metric_info if key in candidate.metric_info]
+        if is_shared or not metrics:
+            continue
+        notice = notice.with_fields(message=f"The baseline {name}: {notice.message}")
+        if not notice.withholds:
+            yield notice
+            continue
+        code = notices.BASELINE_BELOW_CHANCE.code if notice.code == BELOW_CHANCE.code else notice.code
+        # A candidate passes wrongly where its baseline is truly better than it seems, which is the other end.
+        end = {"low": "high", "high": "low", None: None}[notice.end]
+        yield notice.with_fields(code=code, metrics=metrics, rules=list(RELATIVE_RULES), end=end)
+
+
+def _doubts_in_values(result: Result) -> Iterator[Notice]:
+    return registry.task_of(result).doubts_in(result)
+
+
+def _is_doubtful(notice: Notice, result: Result) -> bool:
+    if notice.code != EARLIER_WARNING.code or notice.from_judging or notice.message.startswith("In `tune_on`"):
+        return False
+    if dropped := _DROPPED.fullmatch(notice.message):
+        columns = result.spec.definition.get("columns", {}) | result.used.get("columns", {})
+        of_the_data = {str(columns.get(role, role)).casefold() for role in _OF_THE_DATA}
+        return not {name.casefold() for name in re.findall("in '([^']*)'", dropped[1])} <= of_the_data
+    return bool(_DOUBTFUL.search(notice.message))

@@ -1,0 +1,94 @@
+"""The doubts about a comparison, a gate or a tuned threshold."""
+
+from ..core.notices import NoticeKind
+
+TUNED_ON_TEST_IDS = NoticeKind(
+    "tuned_on_test_ids", "error", "`tune_on` shares ids with the data.", "Tune on other rows."
+)
+TUNED_ON_TEST_ROWS = NoticeKind(
+    "tuned_on_test_rows",
+    "withholds",
+    "Without ids, `tune_on` shares more scores with the data than chance gives.",
+    "Tune on other rows. If they are, `columns.id` shows it.",
+)
+BASELINE_BELOW_CHANCE = NoticeKind(
+    "baseline_below_chance",
+    "withholds",
+    "A baseline's AUC is clearly under 0.5, or it ranks clearly worse than chance. It touches relative gates.",
+    "Evaluate the baseline with `score_kind: negative` or `positive`.",
+)
+OTHER_PLUGIN_VERSION = NoticeKind(
+    "other_plugin_version",
+    "withholds",
+    "The baseline was measured by another version of a plugin. It touches relative gates on that plugin's metrics.",
+    "Evaluate the baseline again.",
+)
+OTHER_CONSTANT_WINS = NoticeKind(
+    "other_constant_wins",
+    "withholds",
+    "The baseline is `constant`, and the opposite constant decision beats the candidate.",
+    "Tune the threshold, or improve the model.",
+)
+ONE_SIDED_BOUND = NoticeKind(
+    "one_sided_bound",
+    "withholds",
+    "A metric that is best at 0 has one bound, and may lie further than that from 0 on the other side.",
+    "`within`, or both `at_least` and `at_most`",
+)
+ONE_OR_ONE_PERCENT = NoticeKind(
+    "one_or_one_percent",
+    "withholds",
+    "A bound of 1 lets every model pass, since the metric runs from 0 to 1, and a bound of 1% would not be met.",
+    "Write 1% as 0.01.",
+)
+NO_STORED_INTERVAL = NoticeKind(
+    "no_stored_interval",
+    "withholds",
+    "A stored result is judged again, and lacks the interval that a gate needs.",
+    "Evaluate it again.",
+)
+EARLIER_DOUBT = NoticeKind(
+    "earlier_doubt",
+    "withholds",
+    "An earlier release stored a result with a warning of what is now an error, or withholds a pass.",
+    "Evaluate it again.",
+)
+METRIC_ON_ONE_SIDE = NoticeKind(
+    "metric_on_one_side", "note", "Only one of two results has a metric.", "A relative gate on it is inconclusive."
+)
+BASELINE_WITHOUT_INTERVALS = NoticeKind(
+    "baseline_without_intervals",
+    "note",
+    "The baseline was evaluated without intervals.",
+    "A relative gate is inconclusive, unless it says `judge: point`.",
+)
+OTHER_THRESHOLD = NoticeKind(
+    "other_threshold",
+    "note",
+    "The candidate and the baseline have different thresholds.",
+    "Each is judged at its own, as it would be deployed.",
+)
+CLASS_SHARES_MOVED = NoticeKind(
+    "class_shares_moved",
+    "note",
+    "Under `paired: false`, the share of a class has moved, or an earlier release did not store it.",
+    "The spec asks whether the metric has moved between two tables, and the verdict says just that.",
+)
+OTHER_BIN_EDGES = NoticeKind(
+    "other_bin_edges",
+    "note",
+    "The quantile bins of a slice have other edges in the baseline.",
+    "A relative gate on such a bin is inconclusive.",
+)
+FLAGGING_NOTHING_WINS = NoticeKind(
+    "flagging_nothing_wins",
+    "note",
+    "On `tune_on`, flagging no row beats every threshold.",
+    "The test rows are still judged at the threshold that is reported.",
+)
+IN_TUNE_ON = NoticeKind(
+    "in_tune_on",
+    "note",
+    "Something is doubted about the table `tune_on`.",
+    "It can only spoil the choice of threshold, which is then judged on other rows.",
+)

@@ -1,0 +1,90 @@
+"""How a notice keeps a gate from passing, and the doubts that only a judged gate shows."""
+
+from collections.abc import Iterator, Sequence
+
+from ..core.notices import Notice
+from ..core.result import ABSOLUTE_RULES, RELATIVE_RULES, GateResult, MetricInfo, Result, Rule, id_of_slice
+from ..plugins import registry
+from ..spec.gates import lone_bound, one_sided_advice
+from ..spec.model import Gate
+from . import notices
+
+_MEANT_AS_PERCENT: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
+
+
+def withhold(gate: GateResult, result: Result, on_interval: bool) -> GateResult:
+    """Return the gate as inconclusive if a notice of the result touches it, with its message. A `fail` stands."""
+    doubts = [
+        notice
+        for notice in result.notices
+        if notice.withholds and (on_interval or notice.end is None) and _touches(notice, gate, result)
+    ]
+    if gate.verdict == "fail" or not doubts:
+        return gate
+    lead = "But the pass is withheld." if gate.verdict == "pass" else "Besides, a pass would be withheld."
+    reason = " ".join([gate.reason, lead, *dict.fromkeys(notice.message for notice in doubts)])
+    codes = list(dict.fromkeys(notice.code for notice in doubts))
+    return gate.model_copy(update={"verdict": "inconclusive", "reason": reason, "withheld_by": codes})
+
+
+def doubts_on(result: Result, metric: str) -> list[Notice]:
+    """Return the notices that would withhold a pass on this metric over all rows, whatever the gate."""
+    return [
+        notice
+        for notice in result.notices
+        if notice.withholds
+        and metric in notice.metrics
+        and not (notice.slice or notice.sliced_by or notice.from_judging)
+    ]
+
+
+def _touches(notice: Notice, gate: GateResult, result: Result) -> bool:
+    if gate.metric not in notice.metrics or (notice.rules and gate.rule not in notice.rules):
+        return False
+    if notice.end and notice.end not in _ends_needed(gate, result.metric_info[gate.metric].better):
+        return False
+    slices = gate.across.groups if gate.across else [gate.slice]
+    if notice.sliced_by and not any(notice.sliced_by in where for where in slices):
+        return False
+    is_everywhere = not notice.slice and not notice.end  # each slice's interval has its own notice
+    return is_everywhere or id_of_slice(None, notice.slice) in [id_of_slice(None, where) for where in slices]
+
+
+def _ends_needed(gate: GateResult, better: str) -> tuple[str, ...]:
+    """Return the ends of the value's own interval on which this gate's pass rests."""
+    if gate.rule in RELATIVE_RULES:
+        return {"higher": ("low",), "lower": ("high",)}.get(better, ("low", "high"))
+    return {"at_least": ("low",), "at_most": ("high",)}.get(gate.rule, ("low", "high"))
+
+
+def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], result: Result) -> Iterator[Notice]:
+    """Yield a notice for each way in which a gate's pass may not be what its author meant."""
+    if judged.verdict != "pass" or judged.bound is None:
+        return
+    assert judged.low is not None and judged.high is not None
+    info, bound = result.metric_info[judged.metric], judged.bound
+    scope = {"metrics": [judged.metric], "rules": [judged.rule], "slice": judged.slice, "from_judging": True}
+    is_lone = lone_bound(stated, all_stated) == judged.rule
+    is_magnitude = bound > 0 if judged.rule == "at_most" else bound < 0
+    if is_lone and is_magnitude and info.better == "zero" and not info.ideal:
+        if max(-judged.low, judged.high) > abs(bound):
+            yield notices.ONE_SIDED_BOUND.notice(one_sided_advice(judged.metric, judged.rule, bound), **scope)
+    elif judged.rule in _MEANT_AS_PERCENT and getattr(stated, judged.rule) == 1 and _is_a_share(info):
+        worst = -judged.low if judged.rule == "no_worse_than" and info.better == "higher" else judged.high
+        if worst > 0.01 and (is_lone or judged.rule != "at_most"):
+            message = (
+                f"{judged.metric} lies between 0 and 1, so `{judged.rule}: 1` passes every model. For 1%, write 0.01."
+            )
+            yield notices.ONE_OR_ONE_PERCENT.notice(message, **scope)
+    needs_interval = stated.judge == "interval"
+    if needs_interval and (result.level is None if info.resampled else judged.rule not in ABSOLUTE_RULES):
+        message = (
+            f"{judged.metric} was stored without an interval, so its value cannot be told from luck. "
+            "Evaluate the model again, or state `judge: point`."
+        )
+        yield notices.NO_STORED_INTERVAL.notice(message, **scope | {"slice": {}})
+
+
+def _is_a_share(info: MetricInfo) -> bool:
+    """Whether the metric runs from 0 to 1, as far as its class tells."""
+    return getattr(registry.metrics().get(info.definition["metric"]), "bounds", None) == (0, 1)

@@ -1,0 +1,37 @@
+"""The doubts that a classification's values show by themselves, so that they hold for any stored result."""
+
+from collections.abc import Iterator
+
+from ...core.errors import listing
+from ...core.notices import Notice
+from ...core.result import Result
+from ..notices import ABSENT_CLASS, BELOW_CHANCE
+from .charts.per_class import area
+from .score_check import is_below_chance
+
+
+def check_stored_values(result: Result) -> Iterator[Notice]:
+    """Yield a notice if the AUC is clearly under 0.5, and one if a class that the spec counts on has no row."""
+    shares, stated = result.class_shares, result.spec.definition
+    is_binary = result.data.positive_label is not None
+    absent = [name for name, share in zip(result.data.classes, shares, strict=False) if not share]
+    if absent and (is_binary or stated.get("classes")):
+        yield ABSENT_CLASS.notice(f"No row has the class {listing(absent, 5)} as its target. Add such rows.")
+    if stated.get("score_kind") == "positive" or absent or (auc := _overall_auc(result)) is None:
+        return
+    rows, rarest = result.data.rows / result.repeats, min(shares, default=0.5)
+    if is_below_chance(auc, rows * rarest, rows * (1 - rarest)):
+        remedy = "If its lower scores mean the positive class, evaluate it with `score_kind: negative`. If it is "
+        remedy += "truly that bad, evaluate it with `score_kind: positive`."
+        of_classes = "Are its scores those of other classes? Check `classes` and `columns.score`."
+        yield BELOW_CHANCE.notice(f"Its AUC is {auc:.3g}, clearly under 0.5. {remedy if is_binary else of_classes}")
+
+
+def _overall_auc(result: Result) -> float | None:
+    """Return it from a metric over all classes, or else from a binary task's ROC chart. None if there is neither."""
+    for key, value in result.metrics.items():
+        definition = result.metric_info[key].definition
+        if value is not None and definition["metric"] in ("roc_auc", "gini") and "class" not in definition:
+            return value if definition["metric"] == "roc_auc" else (value + 1) / 2
+    curves = result.charts["roc"].details["curves"] if "roc" in result.charts else []
+    return area(curves[0]) if curves and result.data.positive_label is not None else None

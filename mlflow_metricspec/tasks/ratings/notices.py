@@ -1,0 +1,10 @@
+"""The doubts about ratings."""
+
+from ...core.notices import NoticeKind
+
+RATING_OUTSIDE_SCALE = NoticeKind(
+    "rating_outside_scale",
+    "error",
+    "A rating lies outside its `scale`.",
+    "Leave a failed rating empty and state `missing_as`, or state the `scale` that holds it.",
+)
