@@ -57,7 +57,7 @@ def entry(cls: type[Metric]) -> Iterator[str]:
     tasks = ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls))
     yield f"- Tasks: {tasks}{'; takes `average` or `class`' if is_per_class(cls) else ''}"
     better = f"nearer its `{cls.best_at_parameter}`" if cls.best_at_parameter else BETTER.get(cls.better, "as stated")
-    yield f"- Better: {better}{value_range(*cls.bounds)}"
+    yield f"- Better: {better}{value_range(cls)}"
     if cls.undefined:
         yield f"- Undefined when {cls.undefined}"
     if parameters := describe(cls):
@@ -71,7 +71,10 @@ def is_per_class(cls: type[Metric]) -> bool:
     return "multiclass" in cls.tasks and "ratings" not in cls.tasks and cls.model_construct().per_class()
 
 
-def value_range(low: float, high: float) -> str:
+def value_range(cls: type[Metric]) -> str:
+    if "scale" in cls.model_fields and isinstance(cls.bounds, property):
+        return "; within its `scale`, if it has one"
+    low, high = cls.bounds
     if math.isinf(high):
         return "" if math.isinf(low) else f"; never below {low:g}"
     return f"; never above {high:g}" if math.isinf(low) else f"; from {low:g} to {high:g}"
