@@ -11,7 +11,8 @@
 # (Chouldechova, 2017). Equal selection rates then conflict with either. Gate on the harm that matters for your
 # decision, and read the other gaps.
 #
-# The data needs `target`, and either `prediction` or `score`. A score is cut at 0.5 unless you state a `threshold`.
+# The data needs `target`, and either `prediction` or `score`. A probability is cut at 0.5 unless you state a
+# `threshold`, and any other score needs one.
 name: fairness
 description: Decisions and errors of a binary classifier, to compare between groups
 task: binary

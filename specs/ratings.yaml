@@ -8,7 +8,8 @@
 #   gates:
 #     - {metric: rating, no_worse_than: 0.02}
 #
-# As it is, the data needs the column `rating`: numbers, true/false, yes/no or pass/fail.
+# As it is, the data needs the column `rating`: numbers, true/false, yes/no or pass/fail. For grades, state their
+# range beside the column, as in `scale: [1, 5]`.
 name: ratings
 description: The mean rating, with a 95% interval
 task: ratings
