@@ -19,6 +19,7 @@ import mlflow_metricspec as ms
 
 SPEC = Path(__file__).with_suffix(".yaml")
 NAME = "churn"
+MODEL_PATH = {"artifact_path" if mlflow.__version__.startswith("2.") else "name": "model"}  # renamed in MLflow 3
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 CHALLENGERS = {
     "first": ["tenure", "calls"],
@@ -49,8 +50,7 @@ def release(challenger):
     client = mlflow.MlflowClient()
     with mlflow.start_run(run_name=challenger):
         model = train(CHALLENGERS[challenger])
-        # MLflow 3 prefers name="model", which MLflow 2 lacks.
-        logged = mlflow.sklearn.log_model(model, "model", pip_requirements=["scikit-learn"])
+        logged = mlflow.sklearn.log_model(model, pip_requirements=["scikit-learn"], **MODEL_PATH)
         version = mlflow.register_model(logged.model_uri, NAME).version
         # The first release has no champion to beat, so it must beat the constant model.
         has_champion = "champion" in client.get_registered_model(NAME).aliases
