@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import cli
+from outcomes import message_of
 from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
@@ -129,9 +130,10 @@ def test_a_relative_gates_value_is_the_difference():
 
 
 @pytest.mark.parametrize("rule", [{"at_most": 1000}, {"at_least": -1000}])
-def test_one_bound_on_a_metric_that_is_best_at_0_is_warned_about_once(tmp_path, rule):
+def test_one_bound_on_a_metric_that_is_best_at_0_is_logged_once(tmp_path, caplog, rule):
     stated = spec({"metric": "bias", **rule})
-    assert ["within: 1000" in warning for warning in ms.compute(stated, DATA).warnings] == [True]
+    result = ms.compute(stated, DATA)
+    assert (result.verdict, result.notices, caplog.text.count("within: 1000")) == ("pass", [], 1)
     DATA.to_csv(tmp_path / "data.csv")
     path = write(tmp_path, json.dumps(stated))
     assert cli("check", path).stderr.count("within: 1000") == 1
@@ -139,11 +141,13 @@ def test_one_bound_on_a_metric_that_is_best_at_0_is_warned_about_once(tmp_path, 
     assert (done.stdout + done.stderr).count("within: 1000") == 1
 
 
-def test_two_bounds_on_it_are_not():
+def test_two_bounds_on_it_are_not(caplog):
     both = [{"metric": "bias", "at_most": 5}, {"metric": "bias", "at_least": -3}]
-    assert not ms.compute(spec(*both), DATA).warnings
-    assert not ms.compute(spec(both[0] | both[1]), DATA).warnings
-    assert ms.compute(spec(both[0], both[1] | {"each": "plan"}), DATA).warnings
+    ms.load_spec(spec(*both))
+    ms.load_spec(spec(both[0] | both[1]))
+    assert not caplog.text
+    ms.load_spec(spec(both[0], both[1] | {"each": "plan"}))
+    assert "within: 5" in caplog.text and "within: 3" in caplog.text
 
 
 @pytest.mark.parametrize(("clusters", "verdict"), [(5, "inconclusive"), (9, "inconclusive"), (10, "pass")])
@@ -172,16 +176,16 @@ COSTLY = {
 
 
 @pytest.mark.parametrize("form", ["scores", "labels"])
-def test_a_pass_against_constant_says_that_flagging_everyone_is_cheaper(form):
+def test_a_pass_against_constant_is_withheld_if_flagging_everyone_is_cheaper(form):
     data = flagged(200, 20)
     data = data if form == "scores" else {"target": data["target"], "prediction": data["score"] > 0.5}
     result = ms.compute(COSTLY, data, baseline="constant")
     remark = "flagging every row does better than the model, at 17.5 against 20.5"
-    assert result.verdict == "pass"
+    assert [gate.verdict for gate in result.gates] == ["inconclusive", "pass", "pass"]
     assert [remark in gate.reason for gate in result.gates] == [True, False, False]
-    assert [warning for warning in result.warnings if "flagging" in warning] == [
-        f"cost: {remark}. The baseline `constant` makes the other decision."
-    ]
+    assert message_of(result, "other_constant_wins") == (
+        f"cost: {remark}. The baseline `constant` makes the other decision. Tune the threshold, or improve the model."
+    )
     assert "flagging" not in str(ms.compare(result, result).to_dict())
 
 

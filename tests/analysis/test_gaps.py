@@ -3,11 +3,13 @@
 import csv
 import io
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from fairlearn import metrics as fair
+from outcomes import refused
 from scipy import stats
 from sklearn import metrics as sk
 from spec_helpers import refusal
@@ -65,7 +67,8 @@ def test_values_agree_with_fairlearn(metric, function, weighted):
     gates = [gate | {"metric": metric} | base for gate in (GAP, RATIO) for base in ({}, {"reference": "c"})]
     ours, by_group = ms.compute(spec_with(*gates, columns={"weight": "w"}), data), theirs.by_group
     others, base = by_group.drop("c"), by_group["c"]
-    expected = [theirs.difference(), (others - base).abs().max(), theirs.ratio(), others.min() / base]
+    expected = [theirs.difference(), (others - base).abs().max(), theirs.ratio()]
+    expected.append(min(others.min() / base, base / others.max()))
     assert [gate.value for gate in ours.gates] == pytest.approx(expected, rel=1e-12)
     assert all(gate.low <= gate.value <= gate.high for gate in ours.gates)
 
@@ -78,8 +81,9 @@ def test_the_bound_for_all_pairs_is_the_studentized_ranges(groups):
 
 def test_two_groups_have_the_textbook_interval_of_a_ratio():
     gate = gate_on(flagged(a=(2000, 0.3), b=(3000, 0.4)), RATIO | {"reference": "b"}, intervals={"resamples": 10_000})
-    expected = confint_proportions_2indep(600, 2000, 1200, 3000, compare="ratio", method="score")
-    assert (gate.low, gate.high) == pytest.approx(expected, abs=0.008)
+    textbook = partial(confint_proportions_2indep, 600, 2000, 1200, 3000, compare="ratio", method="score")
+    # Either group may be the lower, so the high end allows for two comparisons.
+    assert (gate.low, gate.high) == pytest.approx((textbook()[0], textbook(alpha=0.025)[1]), abs=0.008)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +153,7 @@ def test_a_fail_names_the_groups_that_show_it():
         ({"a": (99, 0.5), "b": (99, 0.5)}, GAP | {"reference": "A"}, "the reference race = A, the data has no such"),
         ({"a": (9, 0.5), "b": (99, 0.5), "c": (99, 0)}, GAP | {"reference": "a"}, "for the reference race = a, the"),
         ({"a": (99, 0), "b": (99, 0)}, RATIO, "it is 0 in every group"),
-        ({"a": (99, 0), "b": (99, 0.5)}, RATIO | {"reference": "a"}, "it is 0 in the reference"),
+        ({"a": (99, 0), "b": (99, 0)}, RATIO | {"reference": "a"}, "it is 0 in every group"),
     ],
 )
 def test_what_cannot_be_judged_is_inconclusive_and_still_drawn(groups, gate, cause):
@@ -175,16 +179,19 @@ def test_a_negative_value_has_no_ratio():
     assert "it is negative where race = b" in ms.compute(spec, data).gates[0].reason
 
 
-def test_a_reference_that_may_be_zero_leaves_the_ratio_without_a_high_end(tmp_path):
-    result = ms.compute(spec_with(RATIO | {"reference": "a"}), flagged(a=(100, 0.01), b=(100, 0.5)))
-    assert (result.gates[0].value, result.gates[0].high) == (pytest.approx(50), None)
+@pytest.mark.parametrize("share", [0, 0.01, 0.25])
+def test_a_ratio_is_the_lower_over_the_higher_whichever_is_the_reference(share, tmp_path):
+    gates = [RATIO | {"reference": "a"}, RATIO | {"reference": "b"}]
+    result = ms.compute(spec_with(*gates), flagged(a=(400, share), b=(400, 0.5)))
+    first, second = ((gate.verdict, gate.value, gate.low, gate.high) for gate in result.gates)
+    assert first == second and first[:2] == ("fail", pytest.approx(share / 0.5))
     result.save(tmp_path / "result.json")
     assert ms.load_result(tmp_path / "result.json").gates == result.gates
 
 
 @pytest.mark.parametrize("way", [{"intervals": None}, {}])
 def test_a_point_on_the_bound_meets_it(way):
-    judge = {} if way else {"judge": "point"}
+    judge = {"judge": "point"}
     gates = (GAP | {"gap_at_most": 0.1} | judge, RATIO | judge, RATIO | {"ratio_at_least": 0.8001} | judge)
     result = ms.compute(spec_with(*gates, **way), flagged(a=(100, 0.5), b=(100, 0.4)))
     assert [gate.verdict for gate in result.gates] == ["pass", "pass", "fail"]
@@ -228,14 +235,15 @@ def test_a_gate_that_means_nothing_is_refused(gate, message):
     assert message in refusal(spec_with(gate))
 
 
-def test_a_gap_that_no_rate_can_exceed_is_warned_of():
-    result = ms.compute(spec_with(GAP | {"gap_at_most": 5}), flagged(a=(99, 0.5), b=(99, 0.5)))
-    assert "no gap is above 5" in result.warnings[0]
+def test_a_gap_that_no_rate_can_exceed_is_refused():
+    with refused("bound_out_of_range", "For 5%, write 0.05"):
+        ms.load_spec(spec_with(GAP | {"gap_at_most": 5}))
 
 
-def test_a_ratio_that_overlooks_the_worse_groups_is_warned_of():
-    gate = RATIO | {"metric": "false_positive_rate", "reference": "a"}
-    assert "any group that is higher" in ms.compute(spec_with(gate), flagged(a=(99, 0.5), b=(99, 1))).warnings[0]
+def test_a_group_far_above_the_reference_fails_the_ratio():
+    stated = RATIO | {"metric": "false_positive_rate", "reference": "a"}
+    gate = gate_on(flagged(a=(400, 0.5), b=(400, 1), c=(400, 0.45)), stated)
+    assert (gate.verdict, gate.value) == ("fail", 0.5)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -90,8 +90,7 @@ def test_an_inconclusive_gate_estimates_the_rows_that_would_settle_it():
     gate = {"metric": "mae", "at_most": mae.value + (mae.high - mae.value) / 2.01}
     assert "about 17,000 rows instead of 4,000" in ms.compute(spec(gate), OLD).gates[0].reason
     assert ms.compute(spec(gate | {"judge": "point"}), OLD).verdict == "pass"
-    bare = ms.compute(spec(gate, intervals=None), OLD)
-    assert bare.verdict == "pass" and "point" in bare.gates[0].reason
+    assert ms.compute(spec(gate, intervals=None), OLD).gates == ms.compute(spec(gate), OLD).gates
 
 
 def test_a_model_that_wins_overall_fails_in_the_one_slice_where_it_loses():
@@ -124,7 +123,7 @@ def test_a_perfect_score_needs_enough_rows(rows, verdict):
         "intervals": {},
         "gates": [{"metric": "recall", "at_least": 0.9}],
     }
-    assert ms.compute(stated, {"target": [1] * rows, "prediction": [1] * rows}).verdict == verdict
+    assert ms.compute(stated, {"target": [0, 1] * rows, "prediction": [0, 1] * rows}).verdict == verdict
 
 
 def test_what_cannot_be_judged_is_inconclusive():
@@ -134,7 +133,7 @@ def test_what_cannot_be_judged_is_inconclusive():
         "no baseline": ms.compute(spec(relative), OLD),
         "no resamples": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(intervals=None), OLD)),
         "not in the baseline": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(metrics=["r2"]), OLD)),
-        "undefined": ms.compute(spec({"metric": "r2", "at_most": 100}), OLD.assign(target=1)),
+        "undefined": ms.compute(spec({"metric": "r2", "at_least": 0}), OLD.assign(target=1)),
         "too few rows": ms.compute(small, OLD),
     }
     for words, result in cases.items():

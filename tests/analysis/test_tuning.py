@@ -10,6 +10,7 @@ from commands import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from isolation import isolated
+from outcomes import codes, refused
 from sklearn.metrics import f1_score
 from spec_helpers import refusal, write
 
@@ -152,17 +153,17 @@ def test_when_no_threshold_meets_the_constraints_the_nearest_is_named():
     assert "Flagging no row gives a better cost than any threshold among the scores: 0.5 against 0.75" in warnings[0]
 
 
-@pytest.mark.parametrize("ids", [False, True])
 @pytest.mark.parametrize("digits", [3, 16])
-def test_rows_that_are_also_evaluated_are_warned_of(ids, digits):
-    def warns(data, tuning):
-        spec = {**SPEC, "columns": {"id": "id"} if ids else {}}
-        return any("also evaluated" in one for one in ms.compute(spec, data, tune_on=tuning).warnings)
-
+def test_rows_that_are_also_evaluated_are_refused_by_their_ids_and_suspected_by_their_scores(digits):
+    with_ids = SPEC | {"columns": {"id": "id"}}
     first, second = (customers(seed, 300, digits).assign(id=range(300)) for seed in (7, 8))
-    assert warns(first, first[::-1]) and warns(first[:150], first) and warns(first, first[:150])
-    assert warns(first[:200], first[50:])
-    assert not warns(first, second) and not warns(first[:150], first[150:])
+    for data, tuning in [(first, first[::-1]), (first[:150], first), (first, first[:150]), (first[:200], first[50:])]:
+        assert "tuned_on_test_rows" in codes(ms.compute(SPEC, data, tune_on=tuning))
+        with refused("tuned_on_test_ids"):
+            ms.compute(with_ids, data, tune_on=tuning)
+    for data, tuning in [(first, second), (first[:150], first[150:])]:
+        for spec in (SPEC, with_ids):
+            assert "tuned_on_test_rows" not in codes(ms.compute(spec, data, tune_on=tuning))
 
 
 @pytest.mark.parametrize("digits", [1, 2, 3, 4])

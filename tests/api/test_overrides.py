@@ -37,7 +37,8 @@ def test_the_specs_other_output_is_never_mixed_in():
 
 def test_a_column_baseline_equals_its_own_evaluation(tmp_path):
     result = ms.compute(SPEC, TABLE, baseline="column:xgb", threshold=0.6)
-    apart = ms.compute(SPEC, TABLE, baseline=ms.compute(SPEC, ALONE, threshold=0.6), threshold=0.6)
+    apart = ms.compute(SPEC, TABLE, baseline=ms.compute(SPEC, ALONE), threshold=0.6)
+    assert (result.threshold, result.baseline.threshold) == (0.6, SPEC["threshold"])
     assert (result.values, result.baseline.name) == (apart.values, "column:xgb")
     spec = write(tmp_path, "task: regression\nmetrics: [mae]\nbaseline: column:naive")
     assert ms.compute(spec, AMOUNTS).values[0].baseline == 2

@@ -55,8 +55,8 @@ def regression(target, prediction):
     return lambda: ms.compute(REGRESSION, {"target": target, "prediction": prediction})
 
 
-def binary(target, score):
-    return lambda: ms.compute(BINARY, {"target": target, "score": score})
+def binary(target, score, **keys):
+    return lambda: ms.compute(BINARY | keys, {"target": target, "score": score})
 
 
 CASES = {
@@ -67,7 +67,7 @@ CASES = {
     "30 classes": thirty_classes,
     "one class": binary([0, 0, 0], [0.1, 0.2, 0.7]),
     "one score": binary([0, 1, 1], [0.0, 0.0, 0.0]),
-    "huge scores": binary([0, 1, 0, 1], [-3e9, 2e9, 1e8, 5e9]),
+    "huge scores": binary([0, 1, 0, 1], [-3e9, 2e9, 1e8, 5e9], threshold=0.5),
     "rare event": binary(np.arange(500) % 100 == 99, np.geomspace(1e-3, 1, 500) ** 6),
     "one row": regression([3.0], [3.0]),
     "far from zero": regression(1e6 + np.arange(30) / 100, 1e6 + np.arange(30) / 99),
@@ -88,12 +88,12 @@ def test_every_chart_is_legible(case):
     ("task", "data", "expected"),
     [
         ("binary", {"prediction": [0, 0]}, "confusion_matrix"),
-        ("binary", {"score": [-2, 3]}, "roc confusion_matrix precision_recall lift score_distribution thresholds"),
+        ("binary", {"score": [-2, 3]}, "roc precision_recall lift score_distribution thresholds"),
         ("regression", {"prediction": [0, 0]}, "predicted_vs_actual residuals"),
     ],
 )
 def test_by_default_a_result_has_the_charts_that_its_columns_allow(task, data, expected):
-    spec = {"task": task, "metrics": ["mae" if task == "regression" else "f1"]}
+    spec = {"task": task, "metrics": ["mae" if task == "regression" else "roc_auc" if "score" in data else "f1"]}
     assert list(ms.compute(spec, {"target": [0, 1], **data}).charts) == expected.split()
 
 

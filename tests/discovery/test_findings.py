@@ -8,6 +8,7 @@ import pytest
 import yaml
 from commands import cli
 from isolation import isolated
+from outcomes import codes
 from sklearn import metrics as sk
 from spec_helpers import refusal
 
@@ -206,12 +207,13 @@ def test_a_model_is_set_against_a_column_of_its_outputs_name(tmp_path):
 
 
 @pytest.mark.parametrize("column", ["prediction", "old"])
-def test_a_baseline_with_other_dropped_rows_is_not_searched(column):
+def test_a_column_baseline_loses_the_same_rows_and_is_searched(column):
     table = planted().eval("old = prediction")
     table.loc[::7, column] = np.nan
     result = ms.compute(SPEC | {"missing": "drop"}, table, baseline="column:old", paired=False)
     assert [one.against for one in result.discovered] == ["rest"]
-    assert "does not search against the baseline" in result.warnings[-1]
+    assert (result.baseline.other_rows, set(result.search.detectable)) == (None, {"rest", "baseline"})
+    assert "search_limited" not in codes(result)
 
 
 def test_the_labels_columns_are_searched_when_they_are_named():

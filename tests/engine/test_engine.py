@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from outcomes import refused
 from sklearn import metrics as sk
 
 import mlflow_metricspec as ms
@@ -129,8 +130,9 @@ def test_dropped_rows_are_counted_and_weightless_rows_are_ignored():
     assert "2 of 4 rows" in result.warnings[0]
 
 
-def test_raw_scores_at_the_default_threshold_get_a_warning():
-    assert "State `threshold`" in ms.compute(BINARY, table([0, 1], score=[-3.0, 2.0])).warnings[0]
+def test_raw_scores_at_the_default_threshold_are_refused():
+    with refused("threshold_needed", "state `threshold`"):
+        ms.compute(BINARY, table([0, 1], score=[-3.0, 2.0]))
 
 
 def test_slices_equal_filters_across_batches():

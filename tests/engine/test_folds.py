@@ -211,12 +211,17 @@ def test_folds_may_be_numbered_through_and_labels_may_come_apart():
     assert ms.compute(SPEC, table.drop(columns="target"), labels=table[:300][["id", "target"]]).values == expected
 
 
-def test_what_would_narrow_the_interval_is_warned_of():
+def test_a_cluster_in_several_folds_is_doubted():
     table = out_of_fold().assign(home=lambda t: t["id"] // 2)
     clustered = {**SPEC, "intervals": {"cluster": "home"}}
     assert "Split by cluster" in ms.compute(clustered, table).warnings[0]
     assert ms.compute(clustered, table.assign(fold=(table["home"] + table["repeat"]) % 5)).warnings == []
-    assert "name it as `columns.repeat`" in ms.compute({**SPEC, "columns": {"fold": "fold"}}, table).warnings[0]
+
+
+def test_a_column_called_repeat_is_used_beside_a_named_fold():
+    implied, named = ({**SPEC, "columns": {"fold": "fold", **more}} for more in ({}, {"repeat": "repeat"}))
+    result = ms.compute(implied, out_of_fold())
+    assert (result.repeats, result.values) == (3, ms.compute(named, out_of_fold()).values)
 
 
 def test_init_proposes_the_folds_and_run_shows_each(tmp_path):

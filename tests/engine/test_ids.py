@@ -1,7 +1,6 @@
-"""A value is the same id or slice from every source, and repeated ids are pointed out."""
+"""A value is the same id or slice from every source, and repeated ids are refused."""
 
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
+from outcomes import refused
 from spec_helpers import python
 
 import mlflow_metricspec as ms
@@ -70,22 +70,19 @@ def test_minus_zero_is_the_slice_zero(tmp_path):
     assert [(one.where, one.rows) for one in result.values[1:]] == [("change = 0", 3)]
 
 
-def repeats(table, **more):
-    return [warning for warning in ms.compute(SPEC | more, table).warnings if "repeat" in warning]
-
-
-def test_repeated_ids_are_warned_about_once(monkeypatch):
+def test_repeated_ids_are_refused_unless_they_are_the_cluster(monkeypatch):
     monkeypatch.setattr(Scan, "batch_rows", 7)
     table = TABLE.assign(id=np.arange(ROWS) % 197, part=np.arange(ROWS) % 2)
-    (warning,) = repeats(table, slices=["part"], baseline="constant")
-    assert warning.startswith("3 of 200 rows repeat an earlier id in column 'id'")
-    assert repeats(table, intervals={"cluster": "id"}) == repeats(table[:197]) == []
+    with refused("repeated_ids", "Column 'id' holds [012] in row [123]"):
+        ms.compute(SPEC | {"slices": ["part"], "baseline": "constant"}, table)
+    assert ms.compute(SPEC | {"intervals": {"cluster": "id"}}, table, baseline="constant").data.rows == ROWS
+    assert ms.compute(SPEC, table[:197]).data.rows == 197
 
 
-def test_past_the_limit_the_repeats_are_estimated(monkeypatch):
+def test_past_the_limit_a_sample_of_the_ids_shows_the_repeats(monkeypatch):
     monkeypatch.setattr(limits, "CHECKED_IDS", 5000)
     monkeypatch.setattr(Scan, "batch_rows", 3000)
-    (warning,) = repeats(
-        {"id": np.arange(40_000) % 30_000, "target": np.arange(40_000), "prediction": np.zeros(40_000)}
-    )
-    assert int(re.match(r"About ([0-9,]+)", warning)[1].replace(",", "")) == pytest.approx(10_000, rel=0.15)
+    with refused("repeated_ids"):
+        ms.compute(
+            SPEC, {"id": np.arange(40_000) % 30_000, "target": np.arange(40_000), "prediction": np.zeros(40_000)}
+        )

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from isolation import isolated
 from mlflow import MlflowClient
+from outcomes import codes, refused
 from sklearn import metrics as sk
 from task_cases import TASKS, case
 
@@ -228,7 +229,15 @@ def test_a_confidence_and_repeated_ids_are_noticed_across_partitions(spark):
     spec = {"task": "binary", "columns": {"id": "id"}, "metrics": ["roc_auc"], "artifacts": []}
     with pytest.raises(ms.DataError, match="score_kind: confidence"):
         ms.compute(spec, frame)
-    assert "1 of 100 rows repeat" in ms.compute(spec | {"score_kind": "confidence"}, frame).warnings[0]
+    with refused("repeated_ids"):
+        ms.compute(spec | {"score_kind": "confidence"}, frame)
+
+
+def test_rows_without_an_id_get_a_note_and_still_pass(spark):
+    frame = spark.createDataFrame([(at % 2, at % 2) for at in range(400)], "target int, prediction int")
+    gates = [{"metric": "accuracy", "at_least": 0.9}]
+    result = ms.compute({"task": "binary", "metrics": ["accuracy"], "gates": gates, "artifacts": []}, frame)
+    assert (result.verdict, codes(result)) == ("pass", ["spark_rows_without_id"])
 
 
 def test_folds_a_tuned_threshold_and_a_column_baseline_equal_the_local_ones(spark, table):

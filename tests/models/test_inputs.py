@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from boosters import lightgbm, xgboost
 from evaluations import log_model, store_in
 from mlflow.models import infer_signature
+from outcomes import message_of, refused
 from scipy.special import expit
 from sklearn import metrics as sk
 from sklearn.compose import ColumnTransformer
@@ -221,11 +222,11 @@ def test_what_catboost_may_have_seen_otherwise_is_warned_about(tmp_path):
     assert "without the spaces" in ms.compute(SPEC, as_csv(features, tmp_path), model=model).warnings[0]
 
 
-def test_inputs_that_may_not_be_the_models_are_warned_about(tmp_path):
-    (unknown,) = ms.compute(SPEC, coded("words").assign(target=Y), model=encoding().fit(coded(), Y)).warnings
-    assert "none of the model's categories: '01', '02'" in unknown
-    (padded,) = ms.compute(SPEC, as_csv(coded(), tmp_path), model=lambda frame: expit(frame["x"].to_numpy())).warnings
-    assert "which the model gets as text" in padded
+def test_inputs_that_may_not_be_the_models_are_refused_or_doubted(tmp_path):
+    with refused("unknown_categories", "none of the model's categories: '01', '02'"):
+        ms.compute(SPEC, coded("words").assign(target=Y), model=encoding().fit(coded(), Y))
+    padded = ms.compute(SPEC, as_csv(coded(), tmp_path), model=lambda frame: expit(frame["x"].to_numpy()))
+    assert "which the model gets as text" in message_of(padded, "input_may_differ")
 
 
 def test_statsmodels_fitted_on_an_array_gets_the_columns_in_order():

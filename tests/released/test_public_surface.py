@@ -44,6 +44,7 @@ CLASSES = {
     "Artifact",
     "Board",
     "Chart",
+    "Notice",
     "Confusion",
     "Counts",
     "Curve",
@@ -98,12 +99,13 @@ def test_signatures(name):
 
 
 def test_a_result_has_the_documented_keys():
-    spec = {"task": "regression", "metrics": ["mae"], "gates": [{"metric": "mae", "at_most": 2}], "artifacts": []}
+    gates = [{"metric": "mae", "at_most": 2, "judge": "point"}]
+    spec = {"task": "regression", "metrics": ["mae"], "gates": gates, "artifacts": []}
     result = ms.compute(spec, {"target": [1, 2], "prediction": [2, 3]})
     assert (result.metrics, result.verdict, result.run_id) == ({"mae": 1}, "pass", None)
     stored = result.to_dict()
     for found, documented in [
-        (stored, "format run_id spec data metrics values gates verdict warnings"),
+        (stored, "format run_id spec data metrics values gates verdict warnings notices"),
         (stored["spec"], "name fingerprint definition"),
         (stored["data"], "rows dropped fingerprint"),
         (stored["values"][0], "metric slice_name slice rows value low high reason baseline delta delta_low delta_high"),

@@ -1,6 +1,6 @@
 """What the first release stored opens, pairs and logs again. No fixture here may ever change.
 
-The fixtures are the output of `store.py FOLDER --portable`. `.ci/run released` installs that release, stores anew,
+The fixtures are from `store.py FOLDER --portable`. `.ci/run released` installs each release in turn, stores anew,
 and names its folder in METRICSPEC_RELEASED.
 """
 

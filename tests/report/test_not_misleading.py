@@ -71,7 +71,7 @@ def test_the_best_of_all_thresholds_is_among_the_stops_and_hardly_any_stop_is_id
 
 @pytest.mark.parametrize(("score", "best"), [([1, 1, 0.6, 0.2], "1.01"), ([2, 9, 5, 3], "3")])
 def test_the_best_may_flag_nothing_and_of_equals_the_highest_is_named(score, best):
-    spec = {"task": "binary", "metrics": {"cost": {"false_positive": 100, "false_negative": 1}}}
+    spec = {"task": "binary", "metrics": {"cost": {"false_positive": 100, "false_negative": 1}}, "threshold": 0.5}
     figure = ms.compute(spec, {"target": [0, 1, 1, int(best == "3")], "score": score}).figures()["thresholds"]
     assert f"cost, best at {best}" in legend(figure)
 

@@ -71,7 +71,8 @@ def test_the_page_is_one_small_file_in_the_readers_order(folder):
     html = (folder / "metricspec.html").read_text("utf-8")
     assert len(html.encode()) < 1_000_000
     assert re.findall(r'(?:src|href)="([^,"]*)', html) == ["data:image/png;base64"] * len(challenger().charts)
-    warned = without_pictures(challenger().model_copy(update={"warnings": ["Mind the gap."]}))
+    note = ms.Notice(code="gap", effect="note", message="Mind the gap.")
+    warned = without_pictures(challenger().with_notices([note]))
     assert warned.ids == ["verdict", "metrics", "slices", "charts", "threshold", "warnings", "spec"]
     assert "Mind the gap." in warned.texts
 

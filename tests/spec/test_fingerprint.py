@@ -73,8 +73,8 @@ def test_every_change_of_meaning_changes_it():
         {"metrics": {"f1": {"metric": "mcc"}, "mcc": {"metric": "f1"}}},
         *({"slices": {"a": one}} for one in (None, {"bins": [1]}, {"min_rows": 0}, {"columns": ["b"]})),
         *({"intervals": one} for one in ({}, {"seed": 1}, {"cluster": "a"})),
-        *(gates(rule) for rule in ({"better_by": 2}, {"better_by": "2%"}, {"no_worse_than": 2})),
-        gates({"better_by": 2, "judge": "point"}),
+        *(gates(rule) for rule in ({"better_by": 1}, {"better_by": "1%"}, {"no_worse_than": 1})),
+        gates({"better_by": 1, "judge": "point"}),
         *({"artifacts": one} for one in ([], ["roc"], {"roc": {"thresholds": {}}})),
     ]
     assert len({fingerprint(**change) for change in changes}) == len(changes)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from outcomes import refused
 from spec_helpers import FORMAT_1, ROOT, refusal, write
 
 import mlflow_metricspec as ms
@@ -244,10 +245,10 @@ def test_anchors_and_merge_keys_serve(tmp_path):
     ]
 
 
-def test_a_gate_that_every_model_passes_is_pointed_out(caplog):
+def test_a_gate_that_every_model_passes_is_refused():
     gates = [{"metric": "false_positive_rate", "at_most": 5}]
-    ms.load_spec({"task": "binary", "metrics": ["false_positive_rate"], "gates": gates})
-    assert "gates[0].at_most: false_positive_rate lies between 0 and 1" in caplog.text
+    with refused("bound_out_of_range", r"gates\[0\].at_most: false_positive_rate lies between 0 and 1"):
+        ms.load_spec({"task": "binary", "metrics": ["false_positive_rate"], "gates": gates})
 
 
 @pytest.mark.parametrize(

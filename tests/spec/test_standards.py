@@ -70,7 +70,7 @@ def test_naming_another_metric_leaves_the_old_parameters_behind(tmp_path):
         (GATED, "intervals: {level: 0.5}"),
         (GATED, "intervals: {seed: 1}"),
         (GATED, "intervals: null"),
-        (GATED.replace("    intervals: {level: 0.99}\n", ""), "intervals: {}"),
+        (GATED.replace("    intervals: {level: 0.99}\n", ""), "intervals: {level: 0.8}"),
         (GATED, "missing: drop"),
         (GATED, "baseline: weak.json"),
         (GATED, "baseline: null"),

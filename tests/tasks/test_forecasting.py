@@ -200,7 +200,7 @@ def test_a_history_that_ends_early_is_warned_of_and_keeps_its_season():
     assert "ends more than one step before" in found.warnings[0]
 
 
-def test_a_series_without_a_scale_is_named_or_skipped():
+def test_a_series_without_a_scale_is_counted_or_skipped():
     table, history = walks([6, 1, 6, 6])
     history = history[history["series"] != "s3"].assign(
         target=lambda one: one["target"].where(one["series"] != "s2", 7)
@@ -210,9 +210,9 @@ def test_a_series_without_a_scale_is_named_or_skipped():
         "slices": {"series": {"min_rows": 0}},
     }
     found = ms.compute(spec, table, history=history)
-    assert "constant, too short or absent for the series 's1', 's2', 's3'" in found.values[0].reason
+    assert "constant, too short or absent: 3 in all, in row 4; row 7; row 10" in found.values[0].reason
     assert found.metrics["rest"] == found.values[2].value is not None
-    assert "nothing before some forecasts: 1 in all, as in the series 's3'" in found.warnings[0]
+    assert "nothing before some forecasts: 1 in all, in row 10" in found.warnings[0]
     assert "3 in all" in found.warnings[1]
 
 
@@ -358,7 +358,7 @@ def test_without_a_history_integers_count_from_the_cutoff_and_odd_dates_are_warn
     assert [one.rows for one in ms.compute(spec, table).values] == [3, 1, 2]
     dated = table.assign(**{name: pd.to_datetime(table[name], unit="D") for name in ("time", "cutoff")})
     assert "longer steps than others" in ms.compute(spec, dated).warnings[0]
-    assert "name it as `columns.cutoff`" in ms.compute(spec | {"columns": {}}, table).warnings[0]
+    assert ms.compute(spec | {"columns": {}}, table).values == ms.compute(spec, table).values
 
 
 def test_the_search_finds_a_weak_horizon():

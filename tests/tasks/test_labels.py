@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from outcomes import refused
 from sklearn.linear_model import LogisticRegression
 
 import mlflow_metricspec as ms
@@ -23,8 +24,9 @@ def test_targets_and_predictions_with_no_label_in_common_are_refused():
     assert compute(*codes, classes=[*codes[0], *codes[1]]).metrics == {"accuracy": 0}
 
 
-def test_codes_that_are_off_by_one_are_warned_about():
-    assert "count from 0" in compute([1, 2, 3], [0, 1, 2]).warnings[0]
+def test_codes_that_are_off_by_one_are_refused():
+    with refused("shifted_labels", "count from 0"):
+        compute([1, 2, 3], [0, 1, 2])
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from commands import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from outcomes import message_of
 from sklearn import metrics as sk
 from sklearn.datasets import make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -90,7 +91,8 @@ def test_a_label_that_all_rows_or_none_have_is_left_out_of_an_auc():
     target[:, 0], target[:, 1] = True, False
     found = ms.compute(PLAIN | {"metrics": ["roc_auc"], "classes": list(NAMES)}, {"target": target, "score": scores})
     assert found.metrics["roc_auc"] == pytest.approx(sk.roc_auc_score(target[:, 2:], scores[:, 2:]))
-    assert "'art' is left out of the average" in found.warnings[0]
+    assert "'art' is left out of the average" in message_of(found, "class_without_value")
+    assert "No row has the class 'b, c'" in message_of(found, "absent_class")
 
 
 @pytest.mark.parametrize(

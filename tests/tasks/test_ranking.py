@@ -13,6 +13,7 @@ from commands import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from isolation import isolated
+from outcomes import message_of, refused
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from spec_helpers import refusal, write
 
@@ -185,9 +186,9 @@ def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
         ("kind = q", 1, 0),
     ]
     assert found.warnings == [
-        "Judged queries without a result score 0: 1 in all, such as 'c'.",
-        "Queries without a judgement in the labels are left out: 2 in all, such as 'x', 'y'.",
-        "Queries without a relevant item score 0: 1 in all, such as 'b'.",
+        "Judged queries without a result score 0: 1 in all, in row 3 (the labels).",
+        "Queries without a judgement in the labels are left out: 2 in all, in row 3; row 4.",
+        "Queries without a relevant item score 0: 1 in all, in row 2 (the labels).",
     ]
     halves = ms.compute(PLAIN | {"slices": {"w": {"bins": {"quantiles": 2}}}}, run, labels=labels)
     assert [one.rows for one in halves.values[::2]] == [3, 2, 1]
@@ -266,13 +267,14 @@ def test_a_query_without_results_is_never_dropped_for_a_weight_that_only_the_res
         ms.compute(PLAIN, TWO, labels=labels | {"query": ["p", "p"]})
 
 
-def test_ids_that_never_meet_are_warned_of():
-    assert "spelled alike" in ms.compute(PLAIN, {"target": [["d7"]], "prediction": [[7]]}).warnings[0]
+def test_ids_that_never_meet_are_doubted():
+    result = ms.compute(PLAIN, {"target": [["d7"]], "prediction": [[7]]})
+    assert "Spell their ids alike" in message_of(result, "no_graded_item_returned")
 
 
-def test_a_column_of_ranks_is_warned_of():
-    found = ms.compute(PLAIN | {"columns": {"score": "bm25_rank"}}, TWO | {"bm25_rank": [1, 2, 1, 2]})
-    assert "negate the column" in found.warnings[0]
+def test_a_column_of_ranks_is_refused():
+    with refused("score_named_like_a_rank", "score_kind: negative"):
+        ms.compute(PLAIN | {"columns": {"score": "bm25_rank"}}, TWO | {"bm25_rank": [1, 2, 1, 2]})
 
 
 def test_the_constant_baseline_is_a_random_order():
@@ -343,12 +345,10 @@ def test_a_booster_that_ranks_gives_its_own_scores():
 def test_rank_and_the_search_work_on_queries(tmp_path):
     table = search(1500, noise=0.3).assign(steady=search(1500, noise=0.5)["score"], length=lambda one: one["item"] * 3)
     table.loc[table["kind"] == "tail", "score"] = search(1500, noise=5)["score"]
-    table.to_parquet(tmp_path / "data.parquet")
-    board = json.loads(
-        cli(
-            "rank", "builtin:ranking", tmp_path / "data.parquet", "score", "steady", "--no-log", "--format", "json"
-        ).stdout
-    )
+    table[["query", "item", "target"]].to_parquet(tmp_path / "data.parquet")
+    table.drop(columns="target").to_parquet(tmp_path / "run.parquet")
+    options = ["--labels", tmp_path / "data.parquet", "--no-log", "--format", "json"]
+    board = json.loads(cli("rank", "builtin:ranking", tmp_path / "run.parquet", "score", "steady", *options).stdout)
     assert board["tied"] == ["steady"]
     found = ms.compute(
         PLAIN | {"discover": {}},

@@ -160,7 +160,7 @@ def test_a_latency_belongs_to_the_model_in_other_tasks_too():
         "task": "regression",
         "metrics": {"mae": None, "slow": {"metric": "quantile", "column": "ms", "better": "lower"}},
     }
-    spec["gates"] = [{"metric": "slow", "better_by": 1}]
+    spec["gates"] = [{"metric": "slow", "better_by": 1, "judge": "point"}]
     table = {"target": [1, 2, 3], "prediction": [1, 2, 4]}
     assert (
         ms.compute(spec, table | {"ms": [1, 2, 3]}, baseline=ms.compute(spec, table | {"ms": [4, 5, 6]})).verdict

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from outcomes import message_of, refused
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
@@ -124,8 +125,9 @@ def test_logits(compute):
         compute(BINARY, score=LOGIT)
     result = compute(BINARY | {"score_kind": "logit", "threshold": 0.3}, score=LOGIT)
     assert (result.metrics, result.warnings) == (right(expit(LOGIT), expit(LOGIT) >= 0.3), [])
-    assert "between 0 and 1" in compute(BINARY | {"score_kind": "logit"}, score=P).warnings[0]
-    assert "tie" in compute(BINARY | {"score_kind": "logit"}, score=LOGIT * 1000).warnings[0]
+    with refused("logits_or_probabilities", "between 0 and 1"):
+        compute(BINARY | {"score_kind": "logit"}, score=P)
+    assert "tie" in message_of(compute(BINARY | {"score_kind": "logit"}, score=LOGIT * 1000), "saturated_logits")
 
 
 def test_logits_for_each_class():
@@ -292,12 +294,14 @@ def test_two_logits_are_not_read_as_one_score():
     spec, two = BINARY | {"metrics": ["roc_auc"]}, np.column_stack([LOGITS[:, 0], LOGITS[:, 0] + LOGIT])
     with pytest.raises(ms.DataError, match="score_kind: logit"):
         ms.compute(spec, {"target": Y, "score": two})
-    assert "score_kind: logit" in ms.compute(spec, {"target": Y, "x": P}, model=lambda _: two).warnings[0]
+    with refused("two_logits", "score_kind: logit"):
+        ms.compute(spec, {"target": Y, "x": P}, model=lambda _: two)
     assert ms.compute(spec, {"target": Y, "score": np.column_stack([-LOGIT, LOGIT])}).warnings == []
 
 
-def test_lists_that_contradict_the_predicted_labels_are_warned_about():
+def test_lists_that_contradict_the_predicted_labels_are_refused():
     spec = MULTICLASS | {"columns": {"prediction": "prediction", "score": "score"}}
     data = {"target": CLASS, "prediction": SHARES.argmax(axis=1), "score": SHARES}
     assert ms.compute(spec, data).warnings == []
-    assert "in the order '0', '2', '1'" in ms.compute(spec | {"classes": [0, 2, 1]}, data).warnings[0]
+    with refused("scores_in_other_order", "in the order '0', '2', '1'"):
+        ms.compute(spec | {"classes": [0, 2, 1]}, data)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import cli
 from evaluations import files_of, log_model
+from outcomes import message_of
 from sklearn.linear_model import LogisticRegression
 from spec_helpers import write
 from tracked import SPEC, new_store, scores
@@ -127,7 +128,7 @@ def test_a_champion_is_tuned_by_the_same_rule_and_a_later_baseline_keeps_its_thr
     assert (retuned.baseline.run_id, retuned.baseline.threshold != champion.threshold) == (None, True)
     later = ms.compare(retuned, uri)
     assert later.baseline.threshold == ms.compare(retuned, champion.run_id).baseline.threshold == champion.threshold
-    assert "tuned on another table" in later.warnings[0]
+    assert "tuned on another table" in message_of(later, "champion_at_other_threshold")
     assert against_it(threshold=0.25).baseline.threshold == 0.25
 
     client.set_model_version_tag("churn", "1", "metricspec.threshold", "0.8")

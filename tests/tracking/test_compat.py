@@ -15,7 +15,8 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import compat
 from mlflow_metricspec.tracking.connection import timeouts
 
-SPEC = {"task": "regression", "metrics": ["mae"], "gates": [{"metric": "mae", "at_most": 2}], "artifacts": []}
+GATE = {"metric": "mae", "at_most": 2, "judge": "point"}
+SPEC = {"task": "regression", "metrics": ["mae"], "gates": [GATE], "artifacts": []}
 DATA = pd.DataFrame({"target": [1.0, 2.0], "prediction": [2.0, 3.0]})
 
 

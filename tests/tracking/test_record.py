@@ -122,4 +122,5 @@ def test_a_run_records_the_columns_that_it_used(client):
     assert result.to_dict()["used"] == {"columns": columns}
     assert json.loads(client.get_run(result.run_id).data.tags["metricspec.columns"]) == columns
     assert "target column other" in cli("compare", result.run_id, result.run_id).stdout
-    assert directly(SPEC).to_dict()["used"] == {"columns": {"target": "target"}}
+    used = directly(SPEC).to_dict()["used"]
+    assert (used.pop("inputs").keys(), used) == ({"x"}, {"columns": {"target": "target"}})

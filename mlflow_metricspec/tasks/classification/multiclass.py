@@ -114,7 +114,8 @@ class Multiclass(Classification):
     def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         (labels, scores), names = example_scores(random, rows, 3), np.array(["a", "b", "c"])
         table = {"target": names[labels], "prediction": names[scores.argmax(axis=1)]}
-        task = cls(columns=Columns(prediction="prediction", score={name: name for name in "abc"}))
+        columns = Columns(prediction="prediction", score={name: name for name in "abc"})
+        task = cls(columns=columns, classes=("a", "b", "c"))
         return task, table | dict(zip("abc", scores.T, strict=True))
 
     def _classes(self) -> Classes:
