@@ -23,7 +23,7 @@ from .binary_decoder import BinaryDecoder
 from .classes import Classes, are_signs
 from .model_classes import are_scores
 from .notices import LABELS_OVERRULED
-from .outputs import ClassOutputReader, ScoreNeeds
+from .outputs import ClassOutputReader, ScoreNeeds, are_points
 from .starter import BinaryStarter
 from .stated_labels import check_labels
 from .task import Classification, example_scores, probability_need
@@ -135,6 +135,7 @@ class Binary(Classification):
     ) -> tuple[Self, list[Notice]]:
         is_score = isinstance(stated := self.columns.score or "score", str) and bool(find_column(stated, [name]))
         is_score |= is_list_type((values := to_arrow(table[name], name)).type)
+        is_score |= are_points(values, self.score_kind)
         if not is_score and is_fractional(values) and self.columns.target in table:
             is_score = are_scores(values, self._classes().having_seen(targets().labels))
         if is_score:

@@ -21,6 +21,8 @@ from .decoder import LabelDecoder, LabelProfile
 from .notices import TWO_LOGITS
 from .score_check import ScoreCheck, are_free_logits, from_confidence
 
+_PAST_ANY_SCORE = 1e12
+
 
 @dataclass(frozen=True, kw_only=True)
 class BinaryDecoder(LabelDecoder):
@@ -43,9 +45,11 @@ class BinaryDecoder(LabelDecoder):
         return decoder
 
     def as_constant(self, prescan: Prescan) -> Self:
-        """Its score is the share of positives."""
-        share = prescan(self, Mean(target))[1][0]
-        return replace(self._thresholded(), constant=np.clip(share, 0, 1), score_sign=1)
+        """Its score is the share of positives. A falling score is no share, so it then picks the commoner class."""
+        share = np.clip(prescan(self, Mean(target))[1][0], 0, 1)
+        if self.score_sign < 0:
+            return replace(self._thresholded(), constant=np.where(share >= 0.5, -_PAST_ANY_SCORE, _PAST_ANY_SCORE))
+        return replace(self._thresholded(), constant=share)
 
     def constant_decisions(self) -> dict[str, Self]:
         scores = {"flagging every row": 1.0, "flagging no row": 0.0}

@@ -62,6 +62,7 @@ class ClassOutputReader(OutputReader):
                 self._drop_score_kind(None)
         if EITHER in bound:
             self._either_is_score |= are_scores(bound[EITHER], self.classes)
+            self._either_is_score |= self.classes.binary and are_points(bound[EITHER], self.score_kind)
             self._either_is_fractional &= is_fractional(bound[EITHER])
         labels = bound.get(PREDICTION, None if self._either_is_score else bound.get(EITHER))
         if labels is not None:
@@ -92,7 +93,7 @@ class ClassOutputReader(OutputReader):
         if not self._either_is_score:
             # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
             certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
-            if certain and classes.positive == "1" and self.needs.scores:
+            if certain and classes.positive == "1" and self.needs.scores and self.score_kind != "negative":
                 message = "The model returns only 0.0 and 1.0, which were read as scores."
                 self.add_notice(notices.ZEROS_AND_ONES.notice(message))
                 return True
@@ -177,6 +178,12 @@ class ClassOutputReader(OutputReader):
                 "this model scores each class by name. Evaluate it under a spec of its own, and compare the results."
             )
         self.score_kind = kind
+
+
+def are_points(values: pa.Array, score_kind: ScoreKind | None) -> bool:
+    """Whether a binary model's output is the score that `score_kind` speaks of, even if it holds whole numbers."""
+    is_numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    return score_kind is not None and is_numeric and pc.count_distinct(values).as_py() > 2
 
 
 def _score_of(label: str) -> str:

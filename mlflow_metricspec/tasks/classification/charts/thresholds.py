@@ -71,7 +71,8 @@ class Thresholds(Artifact):
         ):
             values, text = np.array(table[name], float), name
             if name in names and not np.isnan(values).all():
-                best = -1 - (np.nanargmin if name in costs else np.nanargmax)(values[::-1])  # the highest of equals
+                equals = np.flatnonzero(values == (np.nanmin if name in costs else np.nanmax)(values))
+                best = equals[0 if flags_low else -1]  # which flags the fewest rows, as tuning picks it
                 stars.append((axes, table["threshold"][best], values[best], colour))
                 text = f"{names[name]}, best at {exactly(table['threshold'][best])}"
             # A threshold flags the same rows as the next score that it reaches.
