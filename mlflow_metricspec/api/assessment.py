@@ -89,7 +89,7 @@ class Assessor:
         if self.baseline_column and spec.missing == "drop":
             with suppress(DataError):  # which the baseline's own evaluation names
                 peer = entrant.task.with_columns(**entrant.roles_for(self.baseline_column, spec))
-                entrant = entrant.with_peer(peer, spec)
+                entrant = entrant.with_peer(spec, peer, spec)
         paired, rivals = self.overrides.pairs(spec), BaselineBench(self.bench, entrant)
         result = entrant.result(spec, None if paired else self._edges_of_baseline())
         result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]

@@ -57,11 +57,10 @@ class Entrant:
         has_scores = self.task.decoder(self.task.target_in(names), names, spec.metrics).scored
         return dict.fromkeys(self.task.columns.output_roles()) | {"score" if has_scores else "prediction": column}
 
-    def with_peer(self, peer: Task, spec: Spec) -> Entrant:
+    def with_peer(self, spec: Spec, peer: Task, peers_spec: Spec) -> Entrant:
         """Return it so that `missing: drop` also leaves out the rows that lack an output of the `peer`."""
-        if spec.missing != "drop":
-            return self
-        own, theirs = (model_outputs(spec, task, names_of(self.table)) for task in (self.task, peer))
+        names = names_of(self.table)
+        own, theirs = model_outputs(spec, self.task, names), model_outputs(peers_spec, peer, names)
         others = {name: usage for name, usage in theirs.items() if name not in own} if own else {}
         return replace(self, task=self.task.model_copy(update={"peer_outputs": others}))
 
@@ -117,7 +116,13 @@ class DataBench:
             return {name: None for name in inputs if find_column(name, names_of(self.table))}
         from ..models.input_digests import digest_inputs
 
-        return digest_inputs(self.table, inputs, self.task.columns.id)
+        task, columns = self.task, self.task.columns
+        is_clustered_by_id = columns.id and task.stated_cluster and find_column(task.stated_cluster, [columns.id])
+        if not (is_clustered_by_id or columns.fold or task.key_columns()):
+            return digest_inputs(self.table, inputs, columns.id)
+        # Such rows pair in any order, yet no one column tells them apart.
+        anchors = [*filter(None, [columns.id, columns.fold]), *task.key_columns(), *columns.targets()]
+        return digest_inputs(self.table, inputs, None, anchors)
 
     def entered(
         self, outputs: Mapping[str, Any], model: LoadedModel | None, threshold: float | None, chosen: str | None = None
@@ -199,22 +204,23 @@ class BaselineBench:
 
     def column(self, name: str, threshold: float | None) -> Result:
         entrant = self.bench.entered(self.candidate.roles_for(name, self.bench.spec), None, threshold)
-        if self.candidate.task.peer_outputs:
-            entrant = replace(entrant, table=self.candidate.table).with_peer(self.candidate.task, self.bench.spec)
-        return self._without_further_outputs(entrant)
+        return self._result_on_the_same_rows(entrant)
 
     def of_task(self, name: str) -> Result:
-        return self._without_further_outputs(Entrant(self.candidate.table, self.candidate.task.as_baseline(name)))
+        return self._result_on_the_same_rows(Entrant(self.candidate.table, self.candidate.task.as_baseline(name)))
 
-    def _without_further_outputs(self, entrant: Entrant) -> Result:
-        """Those in the table are the candidate's."""
+    def _result_on_the_same_rows(self, entrant: Entrant) -> Result:
+        """Measure it without the rows that the candidate loses, or the metrics of the candidate's further outputs."""
         entries = self.bench.spec.metrics
         own = {
             key: one
             for key, one in entries.items()
             if entrant.task.stand_in(entries) or not outputs_read_by(one.metric)
         }
-        return self._result(entrant, self.bench.spec.model_copy(update={"metrics": own}))
+        spec = self.bench.spec.model_copy(update={"metrics": own})
+        if spec.missing == "drop":
+            entrant = replace(entrant, table=self.candidate.table).with_peer(spec, self.candidate.task, self.bench.spec)
+        return self._result(entrant, spec)
 
     def _result(self, entrant: Entrant, spec: Spec) -> Result:
         self.measured.append(Evaluated(entrant.table, entrant.task, entrant.result(spec)))

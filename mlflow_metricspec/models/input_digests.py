@@ -15,21 +15,28 @@ from ..core.columns import BatchCells, MissingCell
 _BATCH_CELLS = 2_000_000
 
 
-def digest_inputs(source: Source, inputs: Sequence[str], id_column: str | None) -> dict[str, str]:
+def digest_inputs(
+    source: Source, inputs: Sequence[str], id_column: str | None, anchors: Sequence[str] = ()
+) -> dict[str, str]:
     """Return a digest for each of the `inputs` that the table has. It ties each value to its row's id or position.
 
+    Each value is also tied to its row's `anchors`: the columns that tell rows apart where no unique id does.
     Equal digests mean equal inputs. The reverse may fail, as after an upgrade of pandas, which costs only time.
     """
     columns = {name: column for name in inputs if (column := find_column(name, source.names))}
     if not columns:
         return {}
     id_column = id_column and find_column(id_column, source.names)
-    totals, size = dict.fromkeys(columns, 0), max(_BATCH_CELLS // len(columns), 1)
-    for batch in source.batches({id_column or next(iter(columns.values())): "key"}, size, list(columns.values())):
+    anchors = list(filter(None, (find_column(name, source.names) for name in anchors)))
+    read = list(dict.fromkeys([*columns.values(), *anchors]))
+    totals, size = dict.fromkeys(columns, 0), max(_BATCH_CELLS // len(read), 1)
+    for batch in source.batches({id_column or read[0]: "key"}, size, read):
         assert batch.features is not None
         seeds = _row_seeds(BatchCells(batch), id_column)
-        for place, name in enumerate(columns):
-            totals[name] += hashing.digest(seeds, _hash_values(batch.features.iloc[:, place]))
+        for anchor in anchors:
+            seeds = hashing.mix(seeds + _hash_values(batch.features.iloc[:, read.index(anchor)]))
+        for name, column in columns.items():
+            totals[name] += hashing.digest(seeds, _hash_values(batch.features.iloc[:, read.index(column)]))
     return {name: f"{total % hashing.MODULUS:016x}" for name, total in totals.items()}
 
 

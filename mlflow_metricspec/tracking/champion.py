@@ -70,9 +70,9 @@ class Champion:
             except (DataError, ComparisonError, SpecError) as error:
                 if stored is None or match is None:
                     raise
-                lacks_inputs = match == "not held" or bench is None or isinstance(error, MissingInputError)
                 if match != "same":
-                    doubts.append(self._doubt_inputs(stored, [found for found, _ in usable], lacks_inputs))
+                    unchecked = self._explain_unchecked(bench, match, error)
+                    doubts.append(self._doubt_inputs(stored, [located for located, _ in usable], unchecked))
         elif "discover" in candidate.spec.definition:
             # The search takes the model's outputs, which no run holds. The verdict still rests on the stored values.
             with suppress(DataError, ComparisonError, SpecError):
@@ -84,14 +84,23 @@ class Champion:
         logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, stored.name)
         return replace(stored, name=self.name, notices=doubts)
 
-    def _doubt_inputs(self, stored: LocatedResult, usable: Sequence[LocatedResult], lacks_inputs: bool) -> Notice:
+    def _explain_unchecked(self, bench: Bench | None, match: InputMatch, error: Exception) -> str | None:
+        """Return why nothing at hand holds the model's inputs, or None if the data may hold them."""
+        if bench is None:
+            return (
+                "A finished evaluation holds no data, so that model's inputs could not be checked. "
+                f"To check them, evaluate the candidate with --baseline {self.uri}."
+            )
+        if match == "not held" or isinstance(error, MissingInputError):
+            return "The data does not hold that model's inputs, so they could not be checked."
+        return None
+
+    def _doubt_inputs(self, stored: LocatedResult, usable: Sequence[LocatedResult], unchecked: str | None) -> Notice:
         reused = f"The baseline {self.uri} is read from the run {stored.name}"
         remedy = "Name the run that you mean as the baseline, or evaluate on data on which the model runs."
         rival = next((other for other in usable if _disagree(stored.result, other.result)), None)
-        if lacks_inputs and rival is None:
-            return notices.BASELINE_REUSED.notice(
-                f"{reused}. The data does not hold that model's inputs, so they could not be checked."
-            )
+        if unchecked and rival is None:
+            return notices.BASELINE_REUSED.notice(f"{reused}. {unchecked}")
         cause = "since it cannot be run here, and that run may have had other inputs"
         cause = f"but the run {rival.name} gave it other values on the same rows" if rival else cause
         return notices.BASELINE_INPUTS_UNKNOWN.notice(f"{reused}, {cause}. {remedy}", rules=list(RELATIVE_RULES))
@@ -166,7 +175,10 @@ def _match_inputs(stored: Mapping[str, str], held: Mapping[str, str | None]) -> 
 def _disagree(first: Result, second: Result) -> bool:
     """Whether two evaluations of one model, on the same rows and at the same threshold, differ in a value."""
     pairs = [(value, second.metrics.get(key)) for key, value in first.metrics.items()]
-    differ = any(ours and theirs and not math.isclose(ours, theirs, rel_tol=1e-9) for ours, theirs in pairs)
+    differ = any(
+        ours is not None and theirs is not None and not math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12)
+        for ours, theirs in pairs
+    )
     return differ and first.threshold == second.threshold
 
 
