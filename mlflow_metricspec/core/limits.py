@@ -12,6 +12,7 @@ LISTED_CONFUSIONS = 10_000  # in the confusion chart of more classes than that
 PAIRED_CLASSES = 500  # for a metric that is measured anew for each pair
 SLICE_VALUES = 1_000  # in one slice
 FOLDS = 1_000  # over all the repeats
+USUAL_FOLDS = 10  # past it, they may be repeats that are numbered through
 SLICED_FOLDS = 50_000  # folds times slice values
 SEARCHED_COLUMNS = 1_000
 SEARCHED_ROWS = 200_000  # held for `discover` to propose slices, which other rows then confirm

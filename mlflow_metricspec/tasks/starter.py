@@ -47,6 +47,8 @@ class StarterSpec(ABC):
     """A column that is named like an id, and whose values repeat."""
     fold: SampleColumn | None = None
     repeat: SampleColumn | None = None
+    declines_repeat: bool = False
+    """Whether a column is called `repeat`, and yet does not number the repeats of the folds."""
     slices: list[SampleColumn] = field(default_factory=list)
 
     baseline: ClassVar[str] = "constant"

@@ -1,6 +1,7 @@
 """Which column plays which part, judged by names first and by values second."""
 
-from ...core.batch import require_column
+from ...core import limits
+from ...core.batch import find_column, require_column
 from ...core.errors import DataError
 from ...plugins import registry
 from ...tasks.sample import Sample, SampleColumn
@@ -121,6 +122,20 @@ def _others(guesses: Starter, free: list[SampleColumn], rows: int) -> None:
     guesses.id = first_of(named_with(free, ID_WORDS), lambda one: one.is_unique_in(guesses.repeat))
     guesses.cluster = guesses.cluster_among([column for column in free if column is not guesses.id])
     guesses.slices = _slices(guesses, free, rows)
+    if guesses.fold and not guesses.repeat:
+        _settle_repeats(guesses, guesses.fold)
+
+
+def _settle_repeats(guesses: Starter, fold: SampleColumn) -> None:
+    """Where no column numbers the repeats, propose the folds only if they can be read in one way."""
+    if len(fold.labels) > limits.USUAL_FOLDS and not guesses.id:
+        guesses.fold = None
+        guesses.comments += [
+            f"Column {fold.name!r} has {len(fold.labels)} folds, which may be repeats that are numbered through.",
+            "To use it, name it as `columns.fold`, with `columns.repeat` or with an `id` that is held out once.",
+        ]
+    else:
+        guesses.declines_repeat = find_column("repeat", list(fold.sample.columns)) is not None
 
 
 def _weight(free: list[SampleColumn]) -> SampleColumn | None:

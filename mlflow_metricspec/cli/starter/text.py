@@ -74,6 +74,8 @@ def _columns(guesses: StarterSpec) -> Iterator[str]:
         yield _noted(f"  fold: {inline(guesses.fold.name)}", "guessed: by its name; values are means over the folds")
     if guesses.repeat:
         yield _noted(f"  repeat: {inline(guesses.repeat.name)}", "guessed: by its name")
+    elif guesses.declines_repeat:
+        yield _noted("  repeat: null", "guessed: the column of that name does not number the repeats")
 
 
 def _metrics(guesses: StarterSpec) -> Iterator[str]:

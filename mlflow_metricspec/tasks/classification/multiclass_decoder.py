@@ -154,7 +154,7 @@ class MulticlassDecoder(LabelDecoder):
                 "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
                 "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
             )
-        if profile is not None and self.needs_probabilities and (row := _first_unnormalized(scores)) is not None:
+        if profile is not None and self.needs_probabilities and (row := find_unnormalized_row(scores)) is not None:
             raise notices.UNNORMALIZED_SCORES.error(
                 f"The class scores in {part.place(row)} sum to {scores[row].sum():.4g}, and the metric "
                 f"{self.needs_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
@@ -166,7 +166,7 @@ class MulticlassDecoder(LabelDecoder):
         return Rows(rows.target, labels, read_only(scores))
 
 
-def _first_unnormalized(scores: Array) -> int | None:
+def find_unnormalized_row(scores: Array) -> int | None:
     """Return the first row whose sum is further from 1 than the rounding of its scores explains."""
     misses = np.abs(scores.sum(axis=1, dtype=np.float64) - 1)
     rows = np.flatnonzero(misses > _HALF_PRECISION)

@@ -20,6 +20,7 @@ from ..starter import (
     the_only,
 )
 from .classes import are_signs
+from .multiclass_decoder import find_unnormalized_row
 from .score_check import ScoreCheck, are_free_logits
 
 _POSITIVE = ("yes", "y", "pos", "positive", "t")
@@ -44,7 +45,10 @@ class BinaryStarter(Starter):
             self.why["score"] = "by its name and values; it must rise with the positive class"
         if isinstance(self.score, SampleColumn) and not self.score.holds_lists:
             self._check_score(self.score, positive)
-        probabilities = _are_probabilities(self.scores)
+        elif isinstance(self.score, SampleColumn) and _are_two_logits(self.score):
+            self.keys["score_kind"] = "logit"
+            self.why["score_kind"] = "the two scores are no probabilities, and do not determine each other"
+        probabilities = _are_probabilities(self.scores) or self.keys.get("score_kind") == "logit"
         decides = bool(self.prediction or probabilities or not self.scores)
         self.metrics = ["roc_auc", "average_precision"] * bool(self.scores) + ["log_loss"] * probabilities
         self.metrics += ["f1", "precision", "recall", "accuracy"] * decides
@@ -156,7 +160,7 @@ class MulticlassStarter(Starter):
                 self.score = {label: some[0] for label, some in fractions.items()}
             self.why["score"] = "each is named after a class" if self.score else "it holds a score for each class"
             self.score = self.score or _list_of_scores(self.target)
-        of_scores = ["roc_auc"] * bool(self.scores) + ["log_loss"] * _are_probabilities(self.scores)
+        of_scores = ["roc_auc"] * bool(self.scores) + ["log_loss"] * _are_class_probabilities(self.scores)
         self.metrics = ["accuracy", "balanced_accuracy", "f1", *of_scores]
 
 
@@ -167,6 +171,18 @@ def _likeliest(scores: list[SampleColumn]) -> list[SampleColumn]:
 
 def _are_probabilities(scores: list[SampleColumn]) -> bool:
     return bool(scores) and all(one.is_probability for one in scores)
+
+
+def _are_class_probabilities(scores: list[SampleColumn]) -> bool:
+    """Whether each row's scores also sum to 1, which those of each class against the rest do not."""
+    if not _are_probabilities(scores):
+        return False
+    columns = [np.asarray(column.vectors if column.holds_lists else column.numbers) for column in scores]
+    return find_unnormalized_row(np.column_stack(columns)) is None
+
+
+def _are_two_logits(lists: SampleColumn) -> bool:
+    return lists.vectors is not None and lists.vectors.shape[1] == 2 and are_free_logits(*lists.vectors.T)
 
 
 def _is_a_quantity(prediction: SampleColumn | None) -> bool:

@@ -25,6 +25,17 @@ class MultilabelStarter(NamedStarter):
         self.parameters["micro_f1"] = {"metric": "f1", "average": "micro"}
         if isinstance(self.found.get("score"), SampleColumn):
             self.comments = [f"{'classes: [a, b, c]':<28}  # the labels, in the order of the scores"]
+        if "prediction" not in self.found and not self._scores_are_probabilities():
+            self.metrics = ["average_precision", "roc_auc"]
+            self.comments += [
+                "The scores are not probabilities. To add precision, recall and the like, state a `threshold`,",
+                "or `score_kind: logit` if they are logits.",
+            ]
+
+    def _scores_are_probabilities(self) -> bool:
+        """True without any scores too."""
+        scores = self.found.get("score", {})
+        return all(column.is_probability for column in (scores.values() if isinstance(scores, dict) else [scores]))
 
     def _take(self, role: str, *tiers: set[str]) -> bool:
         """A column of lists, or else a column for each label, named like `score_sport`."""

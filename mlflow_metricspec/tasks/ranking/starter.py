@@ -1,5 +1,7 @@
 """What `metricspec init` proposes for a ranking."""
 
+from collections import Counter
+
 from ..sample import SampleColumn
 from ..starter import PREDICTION_WORDS, SCORE_WORDS, TRUTH_WORDS, NamedStarter
 from .direction import is_named_like_a_rank
@@ -7,12 +9,13 @@ from .direction import is_named_like_a_rank
 _QUERY = {"query", "qid", "topic", "question"}, {"user", "session", "request", "search"}
 _ITEM = {"item", "doc", "docid", "docno", "document", "passage", "product"}, {"movie", "article", "sku", "url", "did"}
 _GRADE = TRUTH_WORDS | {"relevance", "relevant", "rel", "grade", "judgement", "judgment", "expected"}
+_DEPTH = 10
 
 
 class RankingStarter(NamedStarter):
     def complete(self) -> None:
         self.metrics = ["ndcg", "mean_average_precision", "mrr", "precision_at_k", "recall_at_k"]
-        self.parameters = {name: {"k": 10} for name in ("ndcg", "precision_at_k", "recall_at_k")}
+        self.parameters = {name: {"k": _DEPTH} for name in ("ndcg", "precision_at_k", "recall_at_k")}
         lists = [one for one in self.free if one.holds_lists]
         if lists or any(one.holds_lists for one in self.stated.values()):
             self.require("target", _GRADE, {"label", "labels"}, among=lists)
@@ -30,8 +33,13 @@ class RankingStarter(NamedStarter):
             self.keys["score_kind"], self.why["score_kind"] = "negative", f"the lowest {score.name!r} is the best"
         if not self.find("target", _GRADE, {"label", "y", "rating", "clicked", "click"}, among=self._numbers()):
             self.comments = ["No column looks like a grade. Pass the judgements with --labels, or name `target`."]
-        self.require("query", *_QUERY)
+        query = self.require("query", *_QUERY)
         self.require("item", *_ITEM)
+        if "target" in self.found and max(Counter(query.keys).values()) <= _DEPTH:
+            self.comments = [
+                f"No query has more than {_DEPTH} rows, as in a top k. A gate on NDCG or recall then needs all the",
+                "judgements: pass them with --labels, which may be this same file.",
+            ]
 
     def may_slice_by(self, column: SampleColumn) -> bool:
         query = self.found.get("query")
