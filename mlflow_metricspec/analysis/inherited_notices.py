@@ -18,6 +18,12 @@ _DOUBTFUL = re.compile(
     "|none of the model's categories|The model gets column|which the model gets as text|different threshold tags"
     "|is ranked first|graded items was returned|`tune_on` holds rows|further outputs are still read"
     "|the first .* (rows of the|of a) Spark table|only the first of a Spark table"
+    "|the logit is so large|thresholds apply to its decision_function|^The labels .* differ only in case"
+)
+_UNCERTAIN_HORIZONS = "Some forecasts seem to have longer steps"
+# Where such a warning quotes queries, series or cells, which a new result must not store.
+_EXAMPLES = re.compile(
+    r"(?<= in all), (such as|as in the series) .*(?=\.$)|(?<=holds codes) such as '[0-9]+'", re.DOTALL
 )
 _DROPPED = re.compile(r"Left out .* rows for a missing value: (.*)\.")
 _OF_THE_DATA = ("target", "weight", "id", "fold", "repeat")
@@ -27,19 +33,14 @@ def recheck(result: Result) -> Result:
     """Return a result of a release without notices with those that its warnings and its values call for."""
     if not result.predates_notices:
         return result
-    kept = [
-        notices.EARLIER_DOUBT.notice(f"{notice.message} Evaluate it again with this release.")
-        if _is_doubtful(notice, result)
-        else notice
-        for notice in result.notices
-    ]
+    kept = [_recheck_warning(notice, result) for notice in result.notices]
     bare = result.model_copy(update={"notices": [], "predates_notices": False})
     return bare.with_notices([*kept, *_doubts_in_values(result)])
 
 
 def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Iterator[Notice]:
     """Yield the baseline's own notices as the candidate's. Those that withhold do so for its relative gates."""
-    baseline = recheck(baseline)
+    baseline, title = recheck(baseline), "The baseline" if name == "baseline" else f"The baseline {name}"
     own = [notice for notice in baseline.notices if not notice.from_judging]
     codes = {notice.code for notice in own}
     for notice in [*own, *(doubt for doubt in _doubts_in_values(baseline) if doubt.code not in codes)]:
@@ -47,7 +48,7 @@ def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Itera
         metrics = [key for key in notice.metrics or baseline.metric_info if key in candidate.metric_info]
         if is_shared or not metrics:
             continue
-        notice = notice.with_fields(message=f"The baseline {name}: {notice.message}")
+        notice = notice.with_fields(message=f"{title}: {notice.message}")
         if not notice.withholds:
             yield notice
             continue
@@ -55,6 +56,15 @@ def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Itera
         # A candidate passes wrongly where its baseline is truly better than it seems, which is the other end.
         end = {"low": "high", "high": "low", None: None}[notice.end]
         yield notice.with_fields(code=code, metrics=metrics, rules=list(RELATIVE_RULES), end=end)
+
+
+def _recheck_warning(warning: Notice, result: Result) -> Notice:
+    """Return an earlier release's warning without its examples, and with the effect that it has today."""
+    message = _EXAMPLES.sub("", warning.message)
+    sliced_by = "horizon" if message.startswith(_UNCERTAIN_HORIZONS) else None
+    if sliced_by or _is_doubtful(warning, result):
+        return notices.EARLIER_DOUBT.notice(f"{message} Evaluate it again with this release.", sliced_by=sliced_by)
+    return warning.with_fields(message=message)
 
 
 def _doubts_in_values(result: Result) -> Iterator[Notice]:

@@ -1,8 +1,9 @@
-"""Stores what a user of the first release would have: python store.py FOLDER, with that release installed.
+"""Stores what a user of an earlier release would have: python store.py FOLDER, with that release installed.
 
-test_released.py opens the folder with today's code. It uses the public interface alone.
+The tests beside it open the folder with today's code. It uses the public interface alone.
 """
 
+import inspect
 import json
 import os
 import shutil
@@ -80,6 +81,82 @@ def store_spellings():
         ms.compute("spellings.yaml", name).save(f"{name}.json")
 
 
+def sigmoid(logits):
+    return (1 / (1 + np.exp(-logits))).round(4)
+
+
+def store_doubted():
+    """Results on the same rows that were stored with a mere warning, or none, and that no longer support a pass."""
+    random, rows = np.random.default_rng(1), 400
+    target = random.integers(0, 2, rows)
+    weak, fair, strong = (sigmoid(skill * (target - 0.5) + random.normal(size=rows)) for skill in (0.4, 1.2, 2.5))
+    table = pd.DataFrame({"id": range(rows), "target": target, "score": fair})
+    bare = {"task": "binary", "metrics": ["roc_auc"], "columns": {"id": "id"}, "missing": "drop", "artifacts": []}
+    bare["gates"] = [{"metric": "roc_auc", "better_by": 0}]
+    spec = bare | {"intervals": {"resamples": 100}}
+    evaluations = {
+        "weak": (spec, table.assign(score=weak)),
+        "fair": (spec, table),
+        "inverted": (spec, table.assign(score=1 - strong)),
+        "no_intervals": (bare, table),
+        "missing_outputs": (spec, table.assign(score=np.where(table["id"] % 5, strong, np.nan))),
+        "missing_targets": (spec, table.assign(target=np.where(table["id"] % 5, target, np.nan), score=strong)),
+        "repeated_ids": (spec, table.assign(id=table["id"] % 390)),
+    }
+    Path("doubted").mkdir()
+    table.to_csv("doubted/data.csv", index=False)
+    Path("doubted/spec.yaml").write_text(json.dumps(spec))
+    for name, (stated, data) in evaluations.items():
+        ms.compute(stated, data).save(f"doubted/{name}.json")
+
+
+def later_evaluations():
+    """Return a spec, its data and its further tables, for each thing that came after the first release."""
+    random, binary = np.random.default_rng(2), tables()["binary"]
+    churn = {"task": "binary", "positive_label": "churn", "metrics": ["f1", "roc_auc"], "columns": {"id": "id"}}
+    tags = random.random((ROWS, 2)) < 0.4
+    scores = sigmoid(2 * tags - 1 + random.normal(size=tags.shape))
+    tagged = {"a": tags[:, 0] * 1, "b": tags[:, 1] * 1, "p_a": scores[:, 0], "p_b": scores[:, 1]}
+    by_label = {"target": {"a": "a", "b": "b"}, "score": {"a": "p_a", "b": "p_b"}}
+    judged = pd.DataFrame({"query": np.repeat(range(40), 6), "item": np.tile(range(6), 40)})
+    judged["target"] = random.integers(0, 3, len(judged))
+    run = judged.assign(score=(judged["target"] + random.normal(size=len(judged))).round(3)).drop(columns="target")
+    walks = pd.DataFrame({"series": np.repeat(range(30), 10), "time": np.tile(range(10), 30)})
+    walks["target"] = (50 + random.normal(size=(30, 10)).cumsum(axis=1)).ravel().round(2)
+    forecasts = walks[walks["time"] >= 7].assign(prediction=lambda table: table["target"].round())
+    stars = {"stars": {"metric": "mean", "column": "stars", "better": "higher"}}
+    stars["median"] = {"metric": "quantile", "column": "stars"}
+    repeats = [binary.assign(repeat=repeat, fold=random.permutation(ROWS) % 4) for repeat in range(2)]
+    gap = {"slices": ["region"], "gates": [{"metric": "f1", "across": "region", "gap_at_most": 0.5}]}
+    tuning = binary.assign(id=binary["id"] + "b", score=(binary["score"] * 0.9).round(6) + 0.00001)
+    return {
+        "multilabel": ({"task": "multilabel", "metrics": ["f1", "roc_auc"], "columns": by_label}, tagged, {}),
+        "ranking": ({"task": "ranking", "metrics": {"ndcg": {"k": 3}, "mrr": None}}, run, {"labels": judged}),
+        "forecasting": ({"task": "forecasting", "metrics": ["mase"]}, forecasts, {"history": walks[walks["time"] < 7]}),
+        "ratings": (
+            {"task": "ratings", "metrics": stars, "columns": {"id": "id"}},
+            {"id": range(ROWS), "stars": random.integers(1, 6, ROWS)},
+            {},
+        ),
+        "folds": (churn | {"columns": {"id": "id", "fold": "fold", "repeat": "repeat"}}, pd.concat(repeats), {}),
+        "gap": (churn | gap, binary, {}),
+        "tuned": (churn | {"threshold": {"best": "f1"}}, binary, {"tune_on": tuning}),
+        "discover": (churn | {"discover": {}}, binary, {}),
+    }
+
+
+def store_later():
+    """A folder for each, in which a further table is named after its argument."""
+    for name, (spec, data, further) in later_evaluations().items():
+        folder = Path("later", name)
+        folder.mkdir(parents=True)
+        (folder / "spec.yaml").write_text(json.dumps(spec | {"intervals": {"resamples": 100}}))
+        for argument, table in {"data": data, **further}.items():
+            pd.DataFrame(table).to_csv(folder / f"{argument}.csv", index=False)
+        files = {file.stem: file for file in folder.glob("*.csv")}
+        ms.compute(folder / "spec.yaml", **files).save(folder / "result.json")
+
+
 def store_runs():
     mlflow.set_tracking_uri("sqlite:///mlflow.db")
     mlflow.set_experiment("released")
@@ -118,6 +195,9 @@ if __name__ == "__main__":
     os.chdir(sys.argv[1])
     store_results()
     store_spellings()
+    store_doubted()
+    if "history" in inspect.signature(ms.compute).parameters:  # which the first release lacks
+        store_later()
     store_runs()
     if "--portable" in sys.argv:
         export_runs()
