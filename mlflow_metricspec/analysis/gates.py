@@ -38,7 +38,10 @@ def judge(
         for rule in gate.rules()
         for outcome in (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule).judged()
     ]
-    result = result.with_notices(notice.with_fields(from_judging=True) for notice in notices)
+    # A model that is its own baseline has said the same of itself.
+    result = result.with_notices(
+        notice.with_fields(from_judging=True) for notice in notices if notice not in result.notices
+    )
     result = result.with_notices(
         [doubt for gate, outcome in judged for doubt in check_gate(outcome, gate, stated, result)]
     )
@@ -81,4 +84,6 @@ def verdict_sentence(result: Result) -> str:
     deciding = [gate for gate in gates_worst_first(result) if gate.verdict == result.verdict]
     one, many = ("fails", "fail") if result.verdict == "fail" else ("is inconclusive", "are inconclusive")
     count = f"{len(deciding)} of {len(result.gates)} gates" if len(result.gates) > 1 else "The gate"
-    return f"{count} {one if len(deciding) == 1 else many}: {deciding[0].reason}"
+    # No number of rows settles a withheld gate, so its remedy comes first.
+    shown = next((gate for gate in deciding if gate.withheld_by), deciding[0])
+    return f"{count} {one if len(deciding) == 1 else many}: {shown.reason}"

@@ -115,6 +115,11 @@ class Draft:
             message = unknown(what, name.value, known)
             self._problems.add(name, f"{message} A gate uses a key of this spec's `{what}s`.")
 
+    @property
+    def needs_intervals(self) -> bool:
+        """Whether a gate is judged on its interval."""
+        return any(gate.judge == "interval" for gate in self.parts.get("gates", ()))
+
     def warn_of_one_sided_gates(self) -> None:
         """Say so, with its place, where a metric that is best at 0 is bounded on one side alone."""
         gates = self.parts["gates"]

@@ -38,6 +38,6 @@ def load_spec(spec: Spec | str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
         after = before
     problems.raise_if_any()
     draft.warn_of_one_sided_gates()
-    if "intervals" not in draft.parts and any(gate.judge == "interval" for gate in draft.parts["gates"]):
+    if "intervals" not in draft.parts and draft.needs_intervals:
         draft.parts["intervals"] = ImpliedIntervals()
     return Spec(**draft.parts)

@@ -57,7 +57,8 @@ def locks_of(draft: Draft) -> Iterator[tuple[Keys, str]]:
 
 
 def _meaning(draft: Draft) -> dict[str, Any]:
-    return {**meaning(draft.parts), "baseline": draft.parts.get("baseline")}
+    implied: dict[str, Any] = {"intervals": {}} if draft.needs_intervals else {}
+    return {**implied, **meaning(draft.parts), "baseline": draft.parts.get("baseline")}
 
 
 def _failed(draft: Draft, keys: Keys) -> bool:
