@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..core.notices import Notice
-from ..core.result import ABSOLUTE_RULES, RELATIVE_RULES, GateResult, MetricInfo, Result, Rule, id_of_slice
+from ..core.result import ABSOLUTE_RULES, RELATIVE_RULES, GateResult, Result, Rule, id_of_slice
 from ..plugins import registry
 from ..spec.gates import lone_bound, one_sided_advice
 from ..spec.model import Gate
@@ -69,7 +69,7 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
     if is_lone and is_magnitude and info.better == "zero" and not info.ideal:
         if max(-judged.low, judged.high) > abs(bound):
             yield notices.ONE_SIDED_BOUND.notice(one_sided_advice(judged.metric, judged.rule, bound), **scope)
-    elif judged.rule in _MEANT_AS_PERCENT and getattr(stated, judged.rule) == 1 and _is_a_share(info):
+    elif judged.rule in _MEANT_AS_PERCENT and getattr(stated, judged.rule) == 1 and _is_a_share(judged.metric, result):
         worst = -judged.low if judged.rule == "no_worse_than" and info.better == "higher" else judged.high
         if worst > 0.01 and (is_lone or judged.rule != "at_most"):
             message = (
@@ -85,6 +85,8 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
         yield notices.NO_STORED_INTERVAL.notice(message, **scope | {"slice": {}})
 
 
-def _is_a_share(info: MetricInfo) -> bool:
-    """Whether the metric runs from 0 to 1, as far as its class tells."""
-    return getattr(registry.metrics().get(info.definition["metric"]), "bounds", None) == (0, 1)
+def _is_a_share(metric: str, result: Result) -> bool:
+    """Whether the metric runs from 0 to 1, as far as its class or its `scale` tells."""
+    stated = result.spec.definition["metrics"][metric]
+    bounds = getattr(registry.metrics().get(stated["metric"]), "bounds", None)
+    return (0, 1) in (bounds, tuple(stated.get("scale") or ()))

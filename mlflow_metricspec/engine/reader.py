@@ -74,7 +74,8 @@ class Reader:
         if bundling and (second := batch.companion) is not None:
             place = partial(_place_in, bundling.companion_name, second.place)
             batch = replace(batch, companion=replace(second, place=place))
-        gathered = self.decoder.gather(self._with_peers_gaps(batch))
+        gaps = self._output_gaps(batch)
+        gathered = self.decoder.gather(self._with_gaps(batch, gaps))
         part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
         if bundling and bundling.one_row:
             batch, profile.varying = with_bundle_columns(gathered, batch, self.binding, bundling)
@@ -87,21 +88,29 @@ class Reader:
             return self._read(part, profile)
         except MissingCell:
             profile = Profile(weightless=profile.weightless, notes=profile.notes, varying=profile.varying)
-            return self._read(self._without_missing(part, profile), profile)
+            part = self._without_missing(part, profile)
+            if gaps:  # so that both sides name the columns that have the gaps, and in the same words
+                for name in self.binding.output_usages(self.decoder):
+                    del profile.missing[name]
+                profile.missing.update({name: int(gaps[name].sum()) for name in sorted(gaps)})
+            return self._read(part, profile)
 
-    def _with_peers_gaps(self, batch: Batch) -> Batch:
-        """Blank one of the model's outputs wherever its peer lacks one, so that both lose the same rows."""
+    def _output_gaps(self, batch: Batch) -> dict[str, Array]:
+        """Return the rows that each output of the model or of its peer lacks. Empty if it has no peer."""
         if not self.binding.peer_outputs or not len(batch):
-            return batch
-        cells, gaps = BatchCells(batch).cells, np.zeros(len(batch), bool)
-        for name, usage in self.binding.peer_outputs.items():
-            missing = _missing(cells[name], usage)
-            gaps |= False if missing is None else missing
-        if not gaps.any():
+            return {}
+        cells = BatchCells(batch).cells
+        usages = {**self.binding.output_usages(self.decoder), **self.binding.peer_outputs}
+        gaps = {name: _missing(cells[name], usage) for name, usage in usages.items()}
+        return {name: rows for name, rows in gaps.items() if rows is not None and rows.any()}
+
+    def _with_gaps(self, batch: Batch, gaps: Mapping[str, Array]) -> Batch:
+        """Blank one of the model's outputs in all of these rows, so that it loses the same ones as its peer."""
+        if not gaps:
             return batch
         name = next(iter(self.binding.output_usages(self.decoder)))
-        blanked = batch.columns[name].take(pa.array(np.arange(len(batch)), mask=gaps))
-        return replace(batch, columns={**batch.columns, name: blanked})
+        rows = pa.array(np.arange(len(batch)), mask=np.any([*gaps.values()], axis=0))
+        return replace(batch, columns={**batch.columns, name: batch.columns[name].take(rows)})
 
     def _without_missing(self, part: BatchCells, profile: Profile) -> BatchCells:
         dropped, for_the_data = np.zeros((2, len(part)), bool)
