@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..core.errors import listing
-from ..core.intervals import normal_bound
 from ..core.notices import Notice
 from ..core.result import HOLDS_ROWS, RELATIVE_RULES, BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..inference.distributions import normal_bound
+from ..inference.estimate import Estimate
+from ..inference.paired import difference_of_magnitudes, paired_difference
+from ..inference.stored import estimate_of, have_same_outputs, is_clustered, too_few_clusters, with_guessed_row_effect
+from ..inference.unpaired import unpaired_difference, with_pooled_noise
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from . import notices
 from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
 from .inherited_notices import notices_of_baseline
-from .measurement import Measurement, difference, fold_difference, is_clustered, measurement_of, too_few_clusters
-from .separate_rows import unpaired_difference, with_pooled_noise
 from .shifts import check_shifts
 
 NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED, _COUNT, _BARE, _THIN = (
@@ -88,35 +90,49 @@ class Pairing:
         slices = self.baseline.data.slices
         return {one.slice_id for one in slices if one.undersized or too_few_clusters(self.baseline, one)}
 
-    def delta(self, index: int, of_magnitudes: bool = False) -> Measurement | None:
+    @cached_property
+    def _baseline_slices(self) -> dict[object, SliceInfo]:
+        return {info.slice_id: info for info in self.baseline.data.slices}
+
+    @cached_property
+    def _same_outputs(self) -> bool:
+        return self.same_rows and have_same_outputs(self.candidate, self.baseline)
+
+    def delta(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
+        """Return the candidate's value minus the baseline's; None if there is no such difference.
+
+        With `of_magnitudes`, it is that of their distances from the metric's best value.
+        """
         other = None if self.obstacle(index) else self.counterpart(index)
-        ours, theirs = (
-            measurement_of(self.candidate, index),
-            None if other is None else measurement_of(self.baseline, other),
-        )
+        ours = estimate_of(self.candidate, index, self.slices)
+        theirs = None if other is None else estimate_of(self.baseline, other, self._baseline_slices)
         if ours is None or theirs is None or other is None:
             return None
-        if of_magnitudes and (ideal := self.candidate.metric_info[self.candidate.values[index].metric].ideal):
-            ours, theirs = ours.minus(ideal), theirs.minus(ideal)
-        level, where = self.candidate.level or 0.0, self.slices[self.candidate.values[index].slice_id]
-        if self.same_rows and self.candidate.cross_validation:
-            return fold_difference(ours, theirs, level, of_magnitudes)
+        value, subtract = self.candidate.values[index], self._subtraction(ours, theirs)
         if not self.same_rows:
-            rows = where.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
+            rows = value.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
             ours, theirs = with_pooled_noise([ours, self._at_our_level(theirs)], rows)
-        if of_magnitudes:
-            ours, theirs = ours.magnitude(), theirs.magnitude()
-        if self.same_rows:
-            return difference(ours, theirs, level, where)
-        # Rows that have only a position in common are unrelated.
-        related = all("id" in one.data.digests or is_clustered(one) for one in (self.candidate, self.baseline))
-        return unpaired_difference(ours, theirs, level, related)
+        elif not (self.candidate.interval_basis or self.baseline.interval_basis):
+            ours = with_guessed_row_effect(ours)
+        if not of_magnitudes:
+            return subtract(ours, theirs)
+        ideal = self.candidate.metric_info[value.metric].ideal
+        return difference_of_magnitudes(ours.shifted(-ideal), theirs.shifted(-ideal), subtract)
 
-    def _at_our_level(self, theirs: Measurement) -> Measurement:
+    def _subtraction(self, ours: Estimate, theirs: Estimate) -> Callable[[Estimate, Estimate], Estimate]:
+        if not self.same_rows:
+            # Rows that have only a position in common are unrelated.
+            related = all("id" in side.data.digests or is_clustered(side) for side in (self.candidate, self.baseline))
+            return partial(unpaired_difference, related=related)
+        # The same scores at two thresholds give labels that may differ on other rows.
+        is_relabelled = (ours.is_discrete or theirs.is_discrete) and self.candidate.threshold != self.baseline.threshold
+        return partial(paired_difference, same_outputs=self._same_outputs and not is_relabelled)
+
+    def _at_our_level(self, theirs: Estimate) -> Estimate:
         if theirs.low is None or not (self.candidate.level and self.baseline.level):
             return theirs
         low, high = theirs.widened(normal_bound(self.candidate.level) / normal_bound(self.baseline.level))
-        return replace(theirs, low=low, high=high)
+        return replace(theirs, low=low, high=high, level=self.candidate.level)
 
 
 def without_baseline(result: Result) -> Result:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..core.result import Rule, Verdict
-from .measurement import Span
+from ..inference.estimate import Span
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,15 @@ class Demand:
     def allows(self, number: float) -> bool:
         return self.lowest - self.slack <= number <= self.highest + self.slack
 
+    def holds(self, span: Span) -> bool:
+        return self.allows(span.low) and self.allows(span.high)
+
     def rules_out(self, span: Span) -> bool:
         return span.high < self.lowest - self.slack or span.low > self.highest + self.slack
 
     def verdict(self, own: Span, joint: Span) -> Verdict:
         """All slices must pass, so each does on its own interval. One failure is enough, so it takes the joint one."""
-        if self.allows(own.low) and self.allows(own.high):
+        if self.holds(own):
             return "pass"
         return "fail" if self.rules_out(joint) else "inconclusive"
 

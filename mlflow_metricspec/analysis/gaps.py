@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.intervals import normal_bound, sidak_bound
 from ..core.result import Across, GateResult, Value, Where, described, id_of_slice
 from ..core.rows import Array, Floats
+from ..inference.distributions import all_pairs_bound, normal_bound, sidak_bound
+from ..inference.estimate import Estimate, Span
+from ..inference.stored import is_clustered
+from ..inference.unpaired import SeparateValues, with_pooled_noise
 from .demand import Demand
 from .figures import figure
 from .gated_slices import as_slice, gated_slices
-from .measurement import Measurement, Span, is_clustered
 from .rule_judge import RuleJudge, undecided
-from .separate_rows import SeparateValues, all_pairs_bound, with_pooled_noise
 
 Pair = tuple[int, int]
 
@@ -31,7 +32,7 @@ class GapJudge(RuleJudge):
     def judged(self) -> Iterator[GateResult]:
         indexes, unjudged = gated_slices(self.result, self.gate)
         slices = {one.slice_id: one for one in self.result.data.slices}
-        groups, measured = list[Value](), list[Measurement]()
+        groups, measured = list[Value](), list[Estimate]()
         for index in indexes:
             value = self.result.values[index]
             if isinstance(one := self._measured(index, slices[value.slice_id]), str):
@@ -54,7 +55,16 @@ class GapJudge(RuleJudge):
         if self.gate.metric not in self.result.counts:
             measured = with_pooled_noise(measured, [one.rows for one in groups])
         at = [one.slice_id for one in groups].index(id_of_slice(self.gate.across, reference)) if reference else None
-        yield self._judged(blank, groups, self._disparity(measured, at), unjudged)
+        judged = self._judged(blank, groups, self._disparity(measured, at), unjudged)
+        judged = judged.model_copy(
+            update={"reason": judged.reason + self._for_dates([slices[one.slice_id] for one in groups])}
+        )
+        if not any(estimate.long_tails for estimate in measured):
+            yield judged
+            return
+        assert blank.bound is not None
+        cautious = self._disparity([estimate.allowing_for_tails() for estimate in measured], at)
+        yield self._marked(judged, Demand.on_value(self.rule, blank.bound).holds(cautious.span))
 
     def _obstacle(
         self, groups: Sequence[Value], unjudged: Sequence[tuple[Where, str]], reference: Where | None
@@ -74,7 +84,7 @@ class GapJudge(RuleJudge):
             return "it is 0 in every group, so the ratio is undefined"
         return None
 
-    def _disparity(self, measured: Sequence[Measurement], reference: int | None) -> _Disparity:
+    def _disparity(self, measured: Sequence[Estimate], reference: int | None) -> _Disparity:
         level, count = None if self.why_no_interval else self.result.level, len(measured)
         values = SeparateValues.of(measured, level, related=is_clustered(self.result))
         pairs = ~np.eye(count, dtype=bool) & (reference is None or np.arange(count) == reference)

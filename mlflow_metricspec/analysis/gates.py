@@ -42,10 +42,9 @@ def judge(
     result = result.with_notices(
         notice.with_fields(from_judging=True) for notice in notices if notice not in result.notices
     )
-    result = result.with_notices(
-        [doubt for gate, outcome in judged for doubt in check_gate(outcome, gate, stated, result)]
-    )
-    gates = [withhold(outcome, result, on_interval=gate.judge == "interval") for gate, outcome in judged]
+    doubts = [list(check_gate(outcome, gate, stated, result)) for gate, outcome in judged]
+    gates = [withhold(outcome, result, own) for (_, outcome), own in zip(judged, doubts, strict=True)]
+    result = result.with_notices(doubt for own in doubts for doubt in own)
     return result.model_copy(update={"gates": gates, "verdict": worst(gate.verdict for gate in gates)})
 
 

@@ -53,9 +53,7 @@ def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Itera
             yield notice
             continue
         code = notices.BASELINE_BELOW_CHANCE.code if notice.code == BELOW_CHANCE.code else notice.code
-        # A candidate passes wrongly where its baseline is truly better than it seems, which is the other end.
-        end = {"low": "high", "high": "low", None: None}[notice.end]
-        yield notice.with_fields(code=code, metrics=metrics, rules=list(RELATIVE_RULES), end=end)
+        yield notice.with_fields(code=code, metrics=metrics, rules=list(RELATIVE_RULES))
 
 
 def _recheck_warning(warning: Notice, result: Result) -> Notice:

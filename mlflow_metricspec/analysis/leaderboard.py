@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from ..core.errors import ComparisonError, listing, suggestion
 from ..core.metric import first_directed
 from ..core.result import FormerIds, Resamples, Result, Verdict
+from ..inference.simultaneous import simultaneous_factor
+from ..inference.stored import FEWEST_CLUSTERS, too_few_clusters
 from .comparability import have_other_draws, require_comparable
 from .comparison import Pairing
 from .inherited_notices import recheck
-from .measurement import FEWEST_CLUSTERS, simultaneous_factor, too_few_clusters
 from .withholding import doubts_on
 
 if TYPE_CHECKING:
@@ -121,6 +122,7 @@ def overall(result: Result, metric: str) -> Result:
         "metric_info": {metric: result.metric_info[metric]},
         "resamples": narrowed(result.resamples),
         "former": result.former and FormerIds(data=result.former.data, resamples=narrowed(result.former.resamples)),
+        "interval_basis": result.interval_basis and result.interval_basis.of_value(index),
         "cross_validation": folds
         and folds.model_copy(update={"values": [folds.values[index]], "biases": [folds.biases[index]]}),
     }
@@ -135,7 +137,7 @@ def _placing(name: str, result: Result, rank: int | None) -> Placing:
 
 def _doubt(result: Result) -> str | None:
     """Return why its one value cannot be trusted, if a notice says so."""
-    doubts = [notice for notice in doubts_on(result, result.values[0].metric) if notice.end is None]
+    doubts = doubts_on(result, result.values[0].metric)
     return " ".join(notice.message for notice in doubts) or None
 
 
@@ -144,7 +146,7 @@ def _behind(best: Result, others: Sequence[Placing], results: Mapping[str, Resul
     rivals = (results[one.name] for one in others)
     leads = [None if have_other_draws(best, one) else Pairing.of(best, one).delta(0, by_magnitude) for one in rivals]
     # The best was picked from several, so the bounds must hold for all the differences at once.
-    factor, placed = simultaneous_factor(best, leads), []
+    factor, placed = simultaneous_factor([lead for lead in leads if lead]), []
     for one, lead in zip(others, leads, strict=True):
         one = replace(one, delta=0.0 - lead.point if lead else None)
         if too_few_clusters(best, best.data.slices[0]):

@@ -29,6 +29,12 @@ OTHER_CONSTANT_WINS = NoticeKind(
     "The baseline is `constant`, and the opposite constant decision beats the candidate.",
     "Tune the threshold, or improve the model.",
 )
+NARROW_INTERVAL = NoticeKind(
+    "narrow_interval",
+    "withholds",
+    "A few extreme rows decide a value, and the gate's bound on their side is within 8 times the interval's reach.",
+    "Evaluate on more rows, or gate on a metric that they move less, such as `mae`.",
+)
 ONE_SIDED_BOUND = NoticeKind(
     "one_sided_bound",
     "withholds",

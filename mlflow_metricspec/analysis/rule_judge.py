@@ -1,16 +1,21 @@
 """Judges one rule of a gate, over all rows or in each slice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ..charts.wording import counted
 from ..core.result import RELATIVE_RULES, GateResult, Result, Rule, SliceInfo, Value, Verdict, Where
+from ..inference.dates import ENOUGH_DATES
+from ..inference.estimate import Estimate, Span
+from ..inference.simultaneous import simultaneous_factor
+from ..inference.stored import FEWEST_CLUSTERS, estimate_of, too_few_clusters
 from ..spec.model import Gate
 from .comparison import Pairing
 from .demand import Demand
 from .figures import figure, rows_to_settle
 from .gated_slices import gated_slices
-from .measurement import FEWEST_CLUSTERS, Measurement, Span, measurement_of, simultaneous_factor, too_few_clusters
+from .notices import NARROW_INTERVAL
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,14 @@ class RuleJudge:
         slices = {one.slice_id: one for one in self.result.data.slices}
         values = [self.result.values[index] for index in indexes]
         found = [self._measured(at, slices[value.slice_id]) for at, value in zip(indexes, values, strict=True)]
-        factor = simultaneous_factor(self.result, [one for one in found if isinstance(one, Measurement)])
+        factor = simultaneous_factor([one for one in found if isinstance(one, Estimate)])
         for value, one in zip(values, found, strict=True):
             blank = self._blank(value.slice, value.baseline)
-            yield undecided(blank, one) if isinstance(one, str) else self._weighed(blank, value, one, factor)
+            yield (
+                undecided(blank, one)
+                if isinstance(one, str)
+                else self._weighed(blank, value, one, factor, slices[value.slice_id])
+            )
         for where, cause in lacking:
             yield undecided(self._blank(where, None), cause)
 
@@ -73,12 +82,12 @@ class RuleJudge:
             return self.stated
         return None if baseline is None else float(Decimal(self.stated.rstrip("% ")) / 100) * abs(baseline)
 
-    def _measured(self, index: int, where: SliceInfo) -> Measurement | str:
+    def _measured(self, index: int, where: SliceInfo) -> Estimate | str:
         """The number to judge, or why there is none."""
         value = self.result.values[index]
         if where.undersized:
             return f"the slice has {value.note}"
-        if (one := measurement_of(self.result, index)) is None:
+        if (one := estimate_of(self.result, index, {where.slice_id: where})) is None:
             return f"it is undefined, as {value.reason}"
         if self.relative:
             if self.pairing is None:
@@ -86,7 +95,7 @@ class RuleJudge:
             if (one := self.pairing.delta(index, self.better == "zero")) is None:
                 return f"it is {self.pairing.obstacle(index)}"
         if self.why_no_interval:
-            return Measurement(one.point, error_bound=one.error_bound)
+            return Estimate(one.point, error_bound=one.error_bound)
         if too_few_clusters(self.result, where):
             return f"the data is worth {where.units} independent clusters, and a verdict needs {FEWEST_CLUSTERS}"
         if one.low is not None:
@@ -95,7 +104,7 @@ class RuleJudge:
             return "the baseline was evaluated without `intervals`, so it stored no resamples"
         return f"it has {value.note}" if value.low is None else "too few rows bear on the difference for an interval"
 
-    def _weighed(self, blank: GateResult, value: Value, one: Measurement, factor: float) -> GateResult:
+    def _weighed(self, blank: GateResult, value: Value, one: Estimate, factor: float, where: SliceInfo) -> GateResult:
         assert blank.bound is not None and value.value is not None
         if self.relative:
             demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
@@ -112,7 +121,23 @@ class RuleJudge:
             overshoot = demand.overshoot(one.point, own, joint)
             reason += f"; {rows_to_settle(value.rows // self.result.repeats, overshoot, unpaired)}"
         numbers = {"value": one.point, "low": shown.low, "high": shown.high}
-        return blank.model_copy(update={**numbers, "verdict": verdict, "reason": f"{reason}."})
+        judged = blank.model_copy(
+            update={**numbers, "verdict": verdict, "reason": f"{reason}.{self._for_dates([where])}"}
+        )
+        return self._marked(judged, demand.holds(one.allowing_for_tails().widened(1)))
+
+    def _for_dates(self, slices: Sequence[SliceInfo]) -> str:
+        """Return a sentence if these slices of a forecast have too few dates to show what their series share."""
+        dates = min(where.dates for where in slices)
+        if self.why_no_interval or not 0 < dates < ENOUGH_DATES:
+            return ""
+        return f" With {counted(dates, 'date')}, too few to tell how dates vary, the verdict holds for these dates."
+
+    @staticmethod
+    def _marked(judged: GateResult, holds_with_tails: bool) -> GateResult:
+        """Mark a pass that rests on an end which a long tail leaves too near, so that it is withheld."""
+        is_narrow = judged.verdict == "pass" and not holds_with_tails
+        return judged.model_copy(update={"withheld_by": [NARROW_INTERVAL.code]}) if is_narrow else judged
 
     def _outcome(self, verdict: Verdict, bound: float, span: Span, demand: Demand, jointly: bool = False) -> str:
         outcome, asked = {"pass": "meets", "fail": "misses"}.get(verdict), self._asked(bound)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ..charts.wording import percent
 from ..core.errors import listing
-from ..core.intervals import sidak_bound
 from ..core.labels import canonical
 from ..core.notices import Notice
 from ..core.result import Result
+from ..inference.distributions import sidak_bound
 from .notices import CLASS_SHARES_MOVED, OTHER_BIN_EDGES
 
 _QUIET = 0.99  # the share of comparisons without a shift that get no note

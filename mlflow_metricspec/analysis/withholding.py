@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..core.notices import Notice
-from ..core.result import ABSOLUTE_RULES, RELATIVE_RULES, GateResult, Result, Rule, id_of_slice
+from ..core.result import ABSOLUTE_RULES, GateResult, Result, Rule, id_of_slice
 from ..plugins import registry
 from ..spec.gates import lone_bound, one_sided_advice
 from ..spec.model import Gate
@@ -12,13 +12,12 @@ from . import notices
 _MEANT_AS_PERCENT: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
 
 
-def withhold(gate: GateResult, result: Result, on_interval: bool) -> GateResult:
-    """Return the gate as inconclusive if a notice of the result touches it, with its message. A `fail` stands."""
-    doubts = [
-        notice
-        for notice in result.notices
-        if notice.withholds and (on_interval or notice.end is None) and _touches(notice, gate, result)
-    ]
+def withhold(gate: GateResult, result: Result, own_doubts: Sequence[Notice]) -> GateResult:
+    """Return the gate as inconclusive, with the messages of its `own_doubts` and of the result's that touch it.
+
+    A `fail` stands.
+    """
+    doubts = [*(notice for notice in result.notices if notice.withholds and _touches(notice, gate)), *own_doubts]
     if gate.verdict == "fail" or not doubts:
         return gate
     lead = "But the pass is withheld." if gate.verdict == "pass" else "Besides, a pass would be withheld."
@@ -38,23 +37,13 @@ def doubts_on(result: Result, metric: str) -> list[Notice]:
     ]
 
 
-def _touches(notice: Notice, gate: GateResult, result: Result) -> bool:
+def _touches(notice: Notice, gate: GateResult) -> bool:
     if gate.metric not in notice.metrics or (notice.rules and gate.rule not in notice.rules):
-        return False
-    if notice.end and notice.end not in _ends_needed(gate, result.metric_info[gate.metric].better):
         return False
     slices = gate.across.groups if gate.across else [gate.slice]
     if notice.sliced_by and not any(notice.sliced_by in where for where in slices):
         return False
-    is_everywhere = not notice.slice and not notice.end  # each slice's interval has its own notice
-    return is_everywhere or id_of_slice(None, notice.slice) in [id_of_slice(None, where) for where in slices]
-
-
-def _ends_needed(gate: GateResult, better: str) -> tuple[str, ...]:
-    """Return the ends of the value's own interval on which this gate's pass rests."""
-    if gate.rule in RELATIVE_RULES:
-        return {"higher": ("low",), "lower": ("high",)}.get(better, ("low", "high"))
-    return {"at_least": ("low",), "at_most": ("high",)}.get(gate.rule, ("low", "high"))
+    return not notice.slice or id_of_slice(None, notice.slice) in [id_of_slice(None, where) for where in slices]
 
 
 def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], result: Result) -> Iterator[Notice]:
@@ -63,7 +52,13 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
         return
     assert judged.low is not None and judged.high is not None
     info, bound = result.metric_info[judged.metric], judged.bound
-    scope = {"metrics": [judged.metric], "rules": [judged.rule], "slice": judged.slice, "from_judging": True}
+    scope = {"metrics": [judged.metric], "rules": [judged.rule], "from_judging": True}
+    if notices.NARROW_INTERVAL.code in judged.withheld_by:
+        yield notices.NARROW_INTERVAL.notice(
+            f"A few extreme rows decide {judged.metric}, and other data may hold larger ones, which no interval can "
+            "show. Evaluate on more rows, or gate on a metric that such rows move less.",
+            **scope,
+        )
     is_lone = lone_bound(stated, all_stated) == judged.rule
     is_magnitude = bound > 0 if judged.rule == "at_most" else bound < 0
     if is_lone and is_magnitude and info.better == "zero" and not info.ideal:
@@ -82,7 +77,7 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
             f"{judged.metric} was stored without an interval, so its value cannot be told from luck. "
             "Evaluate the model again, or state `judge: point`."
         )
-        yield notices.NO_STORED_INTERVAL.notice(message, **scope | {"slice": {}})
+        yield notices.NO_STORED_INTERVAL.notice(message, **scope)
 
 
 def _is_a_share(metric: str, result: Result) -> bool:

@@ -29,6 +29,8 @@ class Metric(SpecPart):
     """The reason given when the formula yields NaN."""
     raised_by_noise: ClassVar[bool] = False
     """Whether it is too high on few rows, as a maximum is. Resamples show that, but folds do not."""
+    is_auc: ClassVar[bool] = False
+    """Whether it is the AUC of its `Ranking`, stretched over its `bounds`. Its noise on few rows is then known."""
     is_count: ClassVar[bool] = False
     """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
     best_at_parameter: ClassVar[str | None] = None
@@ -72,11 +74,6 @@ class Metric(SpecPart):
 
 def ideal_of(metric: Metric) -> float:
     return float(getattr(metric, metric.best_at_parameter)) if metric.best_at_parameter else 0.0
-
-
-def rounding_near(metric: Metric, value: float) -> float:
-    """How far rounding alone may move this value. Between two bounds, a 0 comes from terms that cancel."""
-    return 1e-12 * max(abs(value), float(math.isfinite(sum(metric.bounds))))
 
 
 def outputs_read_by(metric: Metric) -> list[str]:

@@ -15,7 +15,7 @@ Effect = Literal["withholds", "note"]
 class Notice(Extended):
     """One doubt, as a result stores it. Its message gives counts and row numbers, and never an id or a query."""
 
-    later = ("rules", "end", "sliced_by", "from_judging")
+    later = ("rules", "sliced_by", "from_judging")
 
     code: str
     effect: Effect
@@ -27,8 +27,6 @@ class Notice(Extended):
     """The one slice that it touches. Empty if it touches all rows and every slice."""
     rules: list[str] = []
     """If stated, it touches only the gates with these rules."""
-    end: Literal["low", "high"] | None = None
-    """If stated, it touches only the gates whose pass rests on this end of the value's interval."""
     sliced_by: str | None = None
     """If stated, it touches only the gates on slices of this column."""
     from_judging: bool = False

@@ -37,6 +37,7 @@ Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than", "g
 ABSOLUTE_RULES: tuple[Rule, ...] = ("at_least", "at_most", "within")
 RELATIVE_RULES: tuple[Rule, ...] = ("better_by", "no_worse_than")
 ACROSS_RULES: tuple[Rule, ...] = ("gap_at_most", "ratio_at_least")
+End = Literal["low", "high"]
 Where = dict[str, str | None]
 """One slice: column to value, None where that is missing."""
 SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
@@ -121,12 +122,16 @@ class GateResult(_OfSlice, Extended):
         return f"{self.metric} where {self.where}" if self.slice else self.metric
 
 
-class SliceInfo(_OfSlice):
+class SliceInfo(_OfSlice, Extended):
+    later = ("dates",)
+
     rows: int
     units: int
     """The effective sample size, in rows or clusters; 0 without intervals."""
     undersized: bool
     digest: str
+    dates: int = 0
+    """For forecasts with intervals: how many dates it has, up to `DATE_BUCKETS`."""
 
 
 class SpecInfo(Stored):
@@ -218,7 +223,7 @@ class CrossValidation(Stored):
     values: list[list[float | None]]
     """For each of the result's `values`: that in each fold, or None where it is undefined or has no rows."""
     biases: list[float]
-    """For each of them too: by how much the few rows of a fold raise it. Its interval reaches that much lower."""
+    """For each of them too: by how much the few rows of a fold raise it, or lower it. Its interval allows for that."""
 
     @property
     def repeats(self) -> int:
@@ -252,6 +257,31 @@ class Resamples(Extended):
         return [*texts[:full], *(text and abridged(text) for text in texts[full:])]
 
 
+class IntervalBasis(Stored):
+    """What differences and gates need of the values' intervals, beside their resamples or folds.
+
+    Each field is that of `inference.Estimate`, for each of the result's `values` or by their indexes.
+    """
+
+    row_effects: list[float]
+    discrete: list[str]
+    """The keys of the metrics."""
+    long_tails: dict[int, list[End]]
+    date_effects: dict[int, str]
+    """As `packing` writes them."""
+    outputs: str | None
+    """A digest of the model's scores or real-valued predictions; None for predicted labels and ratings."""
+
+    def of_value(self, index: int) -> IntervalBasis:
+        """Return that of a result whose only value is this one."""
+        kept = {
+            "row_effects": [self.row_effects[index]],
+            "long_tails": {0: self.long_tails[index]} if index in self.long_tails else {},
+            "date_effects": {0: self.date_effects[index]} if index in self.date_effects else {},
+        }
+        return self.model_copy(update=kept)
+
+
 class FormerIds(Stored):
     """The same evaluation with ids hashed as the first release did, by which it pairs with that release's results."""
 
@@ -262,7 +292,7 @@ class FormerIds(Stored):
 class Result(Extended):
     """An evaluation. `metrics`, `verdict`, `threshold`, `notices`, `warnings`, `run_id` and the methods are public."""
 
-    later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search")
+    later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search", "interval_basis")
 
     run_id: str | None = None
     spec: SpecInfo
@@ -290,6 +320,7 @@ class Result(Extended):
     discovered: list[Finding] | None = None
     """Worst first. None if the spec has no `discover`."""
     search: SearchRecord | None = None
+    interval_basis: IntervalBasis | None = None
     title: str | None = Field(default=None, exclude=True)
     """What a page of several runs calls this one. It is not stored."""
     predates_notices: bool = Field(default=False, exclude=True)

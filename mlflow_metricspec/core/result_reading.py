@@ -41,6 +41,8 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown), NOT_KNOWN_HERE)
     if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
         raise DataError(f"{origin} is damaged: its resamples do not match its values.")
+    if result.interval_basis and len(result.interval_basis.row_effects) != len(result.values):
+        raise DataError(f"{origin} is damaged: its `interval_basis` does not match its values.")
     if (stored := result.cross_validation) and (
         [len(one) for one in stored.values] != [len(stored.folds)] * len(result.values)
         or len(stored.biases) != len(result.values)

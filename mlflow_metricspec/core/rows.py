@@ -50,6 +50,8 @@ class Rows:
     """A `RowDetail`, for the task's own statistics."""
     score_sign: int = 1
     """-1 under `score_kind: negative`: the scores here are then the column's negated, so that higher is positive."""
+    dates: Array | None = None
+    """For forecasts with intervals: the instant that each row is of."""
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -101,6 +103,7 @@ class Rows:
             part(self.keys),
             None if self.detail is None else self.detail.take(_positions(index, len(self))),
             self.score_sign,
+            part(self.dates),
         )
 
 

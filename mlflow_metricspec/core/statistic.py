@@ -72,6 +72,8 @@ class ScanResult:
     summary: Any
     follow_up: Any = None
     follow_up_summary: Any = None
+    bucket_weights: Any = None
+    """The slice's weight in each bucket."""
 
 
 class BucketTable(Protocol):
@@ -100,11 +102,20 @@ class Draws(Protocol):
     def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         """Each resample's sums, or only those of these cells, rescaled to the slice's own weight."""
 
-    def skew(self, by_bucket: Floats) -> float:
-        """The skewness of a sum over resamples: near 0 when many buckets share it, and 1 when one decides it."""
+    @property
+    def level(self) -> float:
+        """Of the intervals."""
 
-    def studentized(self, by_bucket: Floats) -> Floats:
-        """The two ends of the bootstrap-t interval of a sum."""
+    @property
+    def units(self) -> int:
+        """The slice's effective sample size, in rows or clusters."""
+
+    @property
+    def is_clustered(self) -> bool: ...
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's effective number of its rows, if they were independent."""
 
 
 class Statistic(ABC):
@@ -115,8 +126,10 @@ class Statistic(ABC):
     resampled: ClassVar[bool] = True
     in_memory_only: ClassVar[bool] = False
     """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
-    always_needs_boundaries: ClassVar[bool] = False
-    """Whether its interval holds its `boundary_views` also where the resamples do not pile up."""
+    is_discrete: ClassVar[bool] = False
+    """Whether it counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
+    has_long_tails: ClassVar[bool] = True
+    """If it has an `influence`: whether a row may lie so far beyond the others that no interval allows for it."""
     keyed: ClassVar[bool] = False
     """Whether it reads `Rows.keys`."""
     reads: tuple[Reads, ...] = ("prediction",)
@@ -149,20 +162,20 @@ class Statistic(ABC):
         """The view with a leading axis of resamples."""
         raise Undefined("resampling cannot measure its noise")
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
-        """The views that would result from adding rows of this weight to an outcome that is rare or absent.
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
+        """Return the views that would result from adding rows of this weight, all with one extreme outcome.
 
         No resample of a model without mistakes holds a mistake, so these give its interval a width.
-        Undefined means that there can be no interval.
+        Empty if nothing bounds a row's outcome. Undefined means that there can be no interval.
         """
         return ()
 
-    def skew(self, found: ScanResult, draws: Draws) -> float:
-        """The skewness of its resamples, which is high when a few extreme rows decide it."""
-        return 0.0
+    def influence(self, found: ScanResult) -> Floats | None:
+        """Return each bucket's part of the view's sampling error, if the view is a mean without bounds."""
+        return None
 
-    def studentized_views(self, found: ScanResult, draws: Draws) -> Sequence[Any]:
-        """The views at the ends of its bootstrap-t interval, which follows a long tail further than resamples do."""
+    def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Any]:
+        """Return the views at the two ends of its interval, if it has a better method than its resamples give."""
         return ()
 
     def limits(self, found: ScanResult) -> Sequence[Any]:

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from ..analysis.measurement import FEWEST_CLUSTERS, Measurement, difference
-from ..analysis.separate_rows import unpaired_difference, with_pooled_noise
 from ..core.findings import Against, Finding
-from ..core.intervals import normal_bound, sidak_bound
 from ..core.metric import Metric
 from ..core.result import merit
+from ..inference.distributions import normal_bound, sidak_bound
+from ..inference.estimate import Estimate
+from ..inference.paired import paired_difference
+from ..inference.stored import FEWEST_CLUSTERS
+from ..inference.unpaired import unpaired_difference, with_pooled_noise
 from .features import FEWEST_ROWS
 from .holdout import Holdout, Proposal, Region
 
@@ -66,7 +68,7 @@ class Confirmation:
                     where={one.column: one.stored() for one in conditions},
                     rows=self.holdout.rows_inside(at),
                     value=ours.point,
-                    other=theirs.measurement.point,
+                    other=theirs.estimate.point,
                     delta_low=low,
                     delta_high=high,
                 ),
@@ -77,24 +79,24 @@ class Confirmation:
         """For bounds that hold for all the proposals at once."""
         return sidak_bound(self.level, len(self.proposals)) / normal_bound(self.level)
 
-    def _is_worse(self, delta: Measurement | None) -> bool:
+    def _is_worse(self, delta: Estimate | None) -> bool:
         if delta is None or delta.low is None:
             return False
         return all(merit(self.metric.better, end) < 0 for end in delta.widened(self._factor))
 
-    def _own(self, at: int | None, against: Against, region: Region) -> Measurement | None:
+    def _own(self, at: int | None, against: Against, region: Region) -> Estimate | None:
         """The candidate's value in the region or, against the baseline, its paired difference from that."""
         if (ours := self.holdout.value(at, region, 0)) is None or against == "rest":
-            return ours and ours.measurement
+            return ours and ours.estimate
         theirs = self.holdout.value(at, region, 1)
-        return theirs and difference(ours.measurement, theirs.measurement, self.level, ours.info)
+        return theirs and paired_difference(ours.estimate, theirs.estimate)
 
-    def _lead(self, against: Against, *places: tuple[int, Region]) -> Measurement | None:
+    def _lead(self, against: Against, *places: tuple[int, Region]) -> Estimate | None:
         first, second = (self._own(at, against, region) for at, region in places)
         if first is None or second is None:
             return None
         first, second = with_pooled_noise([first, second], [self.holdout.rows(*place) for place in places])
-        return unpaired_difference(first, second, self.level, self.clustered)
+        return unpaired_difference(first, second, self.clustered)
 
     def share(self, searched: int) -> float:
         """Larger than usual where such a slice would have too few rows or clusters to be tested."""
@@ -110,4 +112,4 @@ class Confirmation:
         error = (own.high - own.low) / (2 * normal_bound(self.level)) * math.sqrt(max(whole.info.rows / searched, 1))
         size = _DETECTABLE * error / math.sqrt(share * (1 - share))
         worst = self.metric.bounds[self.metric.better == "lower"]
-        return size if size < abs(worst - whole.measurement.point) else None
+        return size if size < abs(worst - whole.estimate.point) else None

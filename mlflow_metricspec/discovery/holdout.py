@@ -6,15 +6,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..analysis.measurement import FEWEST_CLUSTERS, Measurement
 from ..core.batch import Batch
 from ..core.columns import Cells
 from ..core.findings import Against
-from ..core.packing import unpack
 from ..core.result import SliceInfo
 from ..core.rows import Array
 from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
+from ..inference.estimate import Estimate
+from ..inference.stored import FEWEST_CLUSTERS
 from ..spec.model import Spec
 from .conditions import Condition, rows_meeting
 from .contenders import Contender, JointScan
@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
 
 
 class HeldOutValue(NamedTuple):
-    measurement: Measurement
+    estimate: Estimate
     info: SliceInfo
 
 
@@ -97,10 +97,10 @@ class Holdout:
             return None
         plan, classes = self.contenders[side].plan, self.contenders[side].classes
         measured = measure_group(self.spec, plan, classes, NamedGroup(key, {}, group, 0), plan.found(group.summaries))
-        [value], [packed] = measured.values, measured.deviations
-        if value.value is None or packed is None or measured.units < FEWEST_CLUSTERS:
+        [estimate] = measured.estimates
+        if estimate is None or estimate.low is None or measured.units < FEWEST_CLUSTERS:
             return None
-        return HeldOutValue(Measurement(value.value, value.low, value.high, unpack(packed)), measured.info)
+        return HeldOutValue(estimate, measured.info)
 
 
 def _key(at: int | None, region: Region, side: int | None) -> GroupKey:

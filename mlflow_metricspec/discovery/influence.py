@@ -14,7 +14,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Floats, Rows
-from ..engine.groups import estimates
+from ..engine.groups import evaluate_metrics
 from ..engine.scan import merged, summaries_of
 from .contenders import Contender
 
@@ -28,7 +28,7 @@ def row_losses(contender: Contender, pieces: Sequence[Rows], better: str) -> Flo
     summaries: list[Any] = reduce(merged, pooled)
     found, weight = plan.found(summaries), summaries[0].weight
     nudges: Any = _Nudges(summaries[1:])
-    [estimate] = estimates(plan, contender.classes, found, nudges).values()
+    [estimate] = evaluate_metrics(plan, contender.classes, found, nudges).values()
     if estimate.resamples is None:
         raise DataError(f"in the half of the rows that is searched, {estimate.reason or estimate.no_interval}.")
     slopes = nudges.slopes(estimate.resamples)

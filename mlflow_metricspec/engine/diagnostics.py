@@ -1,6 +1,5 @@
 """The notices on an evaluation's rows, slices and values."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -9,18 +8,12 @@ import numpy as np
 from ..core.errors import listing
 from ..core.notices import Notice
 from ..core.result import id_of_slice
-from ..spec.model import Spec, cluster_in
+from ..spec.model import Spec
 from ..tasks.decoder import Conclusion
 from ..tasks.notices import ABSENT_CLASS
 from . import notices
 from .groups import Measured
 from .profile import FOLD_BITS, Profile
-
-# Below these, and above the skew, 95% intervals cover less than about 93%; docs/intervals.md has the figures.
-_FEW_UNITS = 100
-_FEW_OF_A_CLASS = 30
-_UNEVEN = 0.25
-_SKEWED, _SKEWED_ROWS = 0.25, 15
 
 
 def diagnose(
@@ -36,7 +29,7 @@ def diagnose(
         *_check_slice_sizes(spec, measured),
         *_check_slice_spellings(spec, measured),
         *_check_values(measured),
-        *(_check_intervals(spec, measured) if spec.intervals else ()),
+        *_check_tails(measured),
     ]
 
 
@@ -157,39 +150,17 @@ def _check_values(measured: Sequence[Measured]) -> Iterator[Notice]:
         yield notices.BINNED_RANKS.notice(message, metrics=list(bounds))
 
 
-def _check_intervals(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
-    pieces = "clusters" if cluster_in(spec) and not spec.columns.fold else "rows"
-    by_cause: dict[str, list[str]] = {}
+def _check_tails(measured: Sequence[Measured]) -> Iterator[Notice]:
+    metrics: dict[str, None] = {}
+    places: dict[str, None] = {}
     for group in (group for group in measured if not group.info.undersized):
-        rows_in_repeat = group.info.rows // group.repeats
-        if skewed := [key for key, skew in group.skews.items() if _is_long_tailed(skew, rows_in_repeat)]:
-            where = f"where {group.info.where}" if group.info.slice else "over all rows"
-            yield notices.NARROW_INTERVAL.notice(
-                f"Intervals may be too narrow {where}: a few extreme rows decide {listing(skewed, len(skewed))}. "
-                "Evaluate on more rows, or gate on a metric that such rows move less.",
-                metrics=skewed,
-                slice=group.info.slice,
-                end="high",
-            )
-        # A slice may lack a class by its nature. All rows may only by chance.
-        class_rows = group.named.extent.class_rows / group.repeats
-        rare = any(rows < _FEW_OF_A_CLASS for rows in class_rows if rows or not group.info.slice)
-        worth = group.named.extent.weight / group.named.extent.unit_weight(False) / group.info.rows  # of one row
-        if group.info.units < _FEW_UNITS:
-            cause = f"the data is worth fewer than {_FEW_UNITS} independent {pieces}"
-        elif rare:
-            cause = f"a class has fewer than {_FEW_OF_A_CLASS} rows"
-        elif worth < _UNEVEN and any(0 < rows * worth < _FEW_UNITS for rows in class_rows):
-            cause = f"the weights are so uneven that a class is worth fewer than {_FEW_UNITS} rows"
-        else:
-            continue
-        by_cause.setdefault(cause, []).append(group.info.where)
-    for cause, places in by_cause.items():
+        for value, estimate in zip(group.values, group.estimates, strict=True):
+            if estimate and estimate.long_tails:
+                metrics[value.metric] = places[value.where] = None
+    if metrics:
         slices = [place for place in places if place]
         where = " and ".join(["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices))
-        yield notices.FEW_ROWS.notice(f"Intervals may be too narrow {where}: {cause}.")
-
-
-def _is_long_tailed(skew: float, rows: int) -> bool:
-    """With very skewed rows it takes less, since a sample that lacks the extreme ones understates the skew."""
-    return skew > _SKEWED or (skew > _SKEWED / 2 and skew * math.sqrt(rows) > _SKEWED_ROWS)
+        yield notices.LONG_TAIL.notice(
+            f"Intervals may be too narrow {where}: a few extreme rows decide {listing(metrics, len(metrics))}.",
+            metrics=list(metrics),
+        )

@@ -7,23 +7,24 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import DataError, listing
-from ..core.folds import corrected_reach
-from ..core.intervals import normal_bound
-from ..core.metric import rounding_near
+from ..core.metric import Metric
 from ..core.result import Fold
 from ..core.statistic import ScanResult
+from ..inference.estimate import Estimate
+from ..inference.single import from_folds
 from ..spec.model import Spec
-from ..tasks.expansion import Estimate
-from .groups import Measured, NamedGroup, estimates, within_bounds
+from ..tasks.expansion import FormulaValue
+from .evidence import Sampling
+from .groups import Measured, NamedGroup, evaluate_metrics, within_bounds
 from .plan import Plan
-from .resampling import SliceDraws
 from .scan import GroupKey, State
 from .slicing import FoldSlicer, Texts
+
+_FEW_IN_A_FOLD = 5  # rows of a class
 
 
 def folds_of(slicer: FoldSlicer, state: State) -> dict[Texts, Fold]:
@@ -63,69 +64,55 @@ class FoldAverager:
         return len({fold.repeat for fold in self.folds.values()})
 
     def measure(self, named: NamedGroup) -> Measured:
-        units = round(named.extent.weight / named.extent.unit_weight(False) / self.repeats)
-        measured = Measured(named, units if self.spec.intervals else 0, self.repeats)
+        """Return each metric's mean over the folds of one slice, with its interval if the spec has any."""
+        stated, unit_weight = self.spec.intervals, named.extent.unit_weight(False) * self.repeats
+        measured = Measured(named, round(named.extent.weight / unit_weight) if stated else 0, self.repeats)
+        sampling = Sampling(stated.level, unit_weight, max(named.group.rows // self.repeats, 1)) if stated else None
         with np.errstate(all="ignore"):
             present = [fold for fold in self.folds if named.key.in_fold(fold) in self.found]
-            by_fold = {fold: self._estimates(named, fold) for fold in present}
-            pooled = estimates(self.plan, self.classes, self.found[named.key])
-            for key, entry in self.spec.metrics.items():
-                parts = {fold: found[key] for fold, found in by_fold.items()}
-                defined = {fold: one.value for fold, one in parts.items() if not one.reason}
-                values = [within_bounds(entry.metric, defined[one]) if one in defined else None for one in self.folds]
-                gaps = [f"{note} of {self.folds[fold].name}" for fold, one in parts.items() for note in one.notes]
-                bias = self._bias(list(defined.values()), pooled[key]) if entry.metric.raised_by_noise else 0.0
-                measured.add(key, self._numbers(named, key, parts, values, bias), gaps)
-                measured.by_fold.append(values)
-                measured.biases.append(bias)
-            if self.spec.intervals:
-                measured.skews = self._skews(named, self.spec.intervals.level)
+            by_fold = {
+                fold: evaluate_metrics(self.plan, self.classes, self.found[named.key.in_fold(fold)]) for fold in present
+            }
+            pooled = evaluate_metrics(self.plan, self.classes, self.found[named.key], None, sampling)
+            for key in self.spec.metrics:
+                self._add(measured, key, {fold: values[key] for fold, values in by_fold.items()}, pooled[key])
         return measured
 
-    def _skews(self, named: NamedGroup, level: float) -> dict[str, float]:
-        """Over the rows of all folds. It takes no draws."""
-        found, draws, skews = self.found[named.key], SliceDraws.of(0, 0, named.extent, level), dict[str, float]()
-        for call in (call for calls in self.plan.calls.values() for call in calls):
-            own = (self.plan.needs[index].statistic.skew(found[index], draws) for index in call.needs)
-            skews[call.key] = max(skews.get(call.key, 0.0), *own, 0.0)
-        return skews
-
-    def _bias(self, values: Sequence[float], pooled: Estimate) -> float:
-        """Of the folds' mean. It shrinks with the root of the rows, so their pooled value shows how large it is."""
-        if pooled.reason or (root := math.sqrt(len(values) / self.repeats)) <= 1:
-            return 0.0
-        return max(statistics.mean(values) - pooled.value, 0.0) * root / (root - 1)
-
-    def _estimates(self, named: NamedGroup, fold: Texts, boundary_rows: float = 0.0) -> dict[str, Estimate]:
-        key = named.key.in_fold(fold)
-        weight = boundary_rows * replace(named, group=self.state.groups[key]).extent.unit_weight(False)
-        return estimates(self.plan, self.classes, self.found[key], None, weight)
-
-    def _numbers(
-        self, named: NamedGroup, key: str, parts: Mapping[Texts, Estimate], values: Sequence[float | None], bias: float
-    ) -> dict[str, Any]:
+    def _add(self, measured: Measured, key: str, parts: Mapping[Texts, FormulaValue], pooled: FormulaValue) -> None:
+        metric = self.spec.metrics[key].metric
+        defined = {fold: within_bounds(metric, part.value) for fold, part in parts.items() if not part.reason}
+        gaps = [f"{note} of {self.folds[fold].name}" for fold, part in parts.items() for note in part.notes]
+        measured.by_fold.append([defined.get(fold) for fold in self.folds])
         # Leaving such folds out would flatter a model that fails in them.
-        if undefined := [fold for fold, one in parts.items() if one.reason]:
+        if undefined := [fold for fold in parts if fold not in defined]:
             more = f" and {len(undefined) - 1:,} more" * (len(undefined) > 1)
-            return {"value": None, "reason": f"{parts[undefined[0]].reason}, in {self.folds[undefined[0]].name}{more}"}
-        metric, by_fold = self.spec.metrics[key].metric, np.array(values, np.float64).reshape(self.repeats, -1)
-        value = within_bounds(metric, statistics.mean(one for one in values if one is not None))
-        bounds = [one.error_bound for one in parts.values() if one.error_bound is not None]
-        numbers: dict[str, Any] = {"value": value, "error_bound": sum(bounds) / len(parts) if bounds else None}
+            measured.add_undefined(key, f"{parts[undefined[0]].reason}, in {self.folds[undefined[0]].name}{more}", gaps)
+            return
+        bounds = [part.error_bound for part in parts.values() if part.error_bound is not None]
+        estimate = Estimate(
+            within_bounds(metric, statistics.mean(defined.values())),
+            error_bound=sum(bounds) / len(parts),
+            fold_bias=self._bias(metric, list(defined.values()), pooled, measured),
+        )
+        note = None
         if len(parts) < len(self.folds):
-            numbers["note"] = f"the mean of the {len(parts):,} of {len(self.folds):,} folds that have such rows"
-        if self.spec.intervals is None:
-            return numbers
-        if (reach := corrected_reach(by_fold, self.spec.intervals.level)) is None or not math.isfinite(value + reach):
-            return numbers | {"note": "no interval: too few folds have such rows"}
-        differ = reach > rounding_near(metric, value)
-        ends = [value - reach, value + reach] if differ else self._ends_of_equal_folds(named, key, [*parts])
-        binned = numbers["error_bound"] or 0.0
-        low, high = max(min(ends, default=value) - bias - binned, metric.bounds[0]), max(ends, default=value) + binned
-        return numbers | {"low": min(low, value), "high": max(min(high, metric.bounds[1]), value)}
+            note = f"the mean of the {len(parts):,} of {len(self.folds):,} folds that have such rows"
+        if self.spec.intervals:
+            by_fold = np.array(measured.by_fold[-1], np.float64).reshape(self.repeats, -1)
+            estimate = replace(estimate, level=self.spec.intervals.level, units=measured.units, by_fold=by_fold)
+            estimate = estimate if pooled.no_interval else from_folds(estimate, pooled.evidence, metric.bounds)
+            if estimate.low is None:
+                note = f"no interval: {pooled.no_interval or 'too few folds have such rows'}"
+        measured.add(key, estimate, gaps, note, is_binned=bool(bounds))
 
-    def _ends_of_equal_folds(self, named: NamedGroup, key: str, folds: list[Texts]) -> Sequence[float]:
-        """Folds without a mistake agree, which does not rule one out. So a repeat gains Wilson's z² rows."""
-        assert self.spec.intervals is not None
-        rows = normal_bound(self.spec.intervals.level) ** 2 * self.repeats / len(folds)
-        return self._estimates(named, folds[0], rows)[key].boundary_values
+    def _bias(self, metric: Metric, values: Sequence[float], pooled: FormulaValue, measured: Measured) -> float:
+        """Return how far the few rows of a fold move the folds' mean. The value of their pooled rows shows it."""
+        folds = len(values) / self.repeats
+        if pooled.reason or folds <= 1:
+            return 0.0
+        shift = statistics.mean(values) - pooled.value
+        if metric.raised_by_noise:  # that bias shrinks with the root of the rows
+            return max(shift, 0.0) / (1 - 1 / math.sqrt(folds))
+        class_rows = measured.named.extent.class_rows / len(values)
+        has_rare_class = ((class_rows > 0) & (class_rows < _FEW_IN_A_FOLD)).any()
+        return shift / (1 - 1 / folds) if has_rare_class and not metric.is_count else 0.0  # Quenouille's estimate

@@ -1,22 +1,23 @@
 """The values of one slice, as a result holds them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..core import intervals
 from ..core.errors import DataError
-from ..core.metric import Metric, MetricEntry
-from ..core.packing import pack
+from ..core.metric import Metric
 from ..core.result import SliceInfo, Value
-from ..core.rows import Floats
 from ..core.statistic import ClassContrast, ScanResult
+from ..inference.estimate import Estimate
+from ..inference.single import from_resamples
 from ..plugins.errors import Blame
 from ..spec.model import Spec, cluster_in
-from ..tasks.expansion import Estimate, Expansion, SliceAccess
+from ..tasks.expansion import Expansion, FormulaValue, SliceAccess
+from .dates import DateJackknife
+from .evidence import Sampling
 from .plan import FormulaCall, Plan
 from .profile import stored
 from .resampling import Extent, SliceDraws
@@ -53,13 +54,13 @@ class Measured:
     units: int
     repeats: int = 1
     """How many times the group holds each row."""
+    dates: int = 0
     values: list[Value] = field(default_factory=list)
-    deviations: list[str | None] = field(default_factory=list)
+    estimates: list[Estimate | None] = field(default_factory=list)
+    """For each of the `values`; None where it is undefined."""
     by_fold: list[list[float | None]] = field(default_factory=list)
-    biases: list[float] = field(default_factory=list)
     gaps: dict[str, Sequence[str]] = field(default_factory=dict)
     """By metric: what became of classes without a value in its average."""
-    skews: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def info(self) -> SliceInfo:
@@ -71,15 +72,23 @@ class Measured:
             units=self.units,
             undersized=group.rows // self.repeats < self.named.min_rows,
             digest=stored(group.digest),
+            dates=self.dates,
         )
 
-    def add(self, metric: str, numbers: dict[str, Any], gaps: Sequence[str]) -> None:
+    def add(self, metric: str, estimate: Estimate, gaps: Sequence[str], note: str | None, is_binned: bool) -> None:
+        numbers = {"value": estimate.point, "low": estimate.low, "high": estimate.high, "note": note}
+        self._add(metric, numbers | {"error_bound": estimate.error_bound if is_binned else None}, estimate, gaps)
+
+    def add_undefined(self, metric: str, reason: str, gaps: Sequence[str]) -> None:
+        self._add(metric, {"value": None, "reason": reason}, None, gaps)
+
+    def _add(self, metric: str, fields: dict[str, Any], estimate: Estimate | None, gaps: Sequence[str]) -> None:
         info = self.info
         if info.undersized:
             rows = f"{info.rows // self.repeats:,} of the {self.named.min_rows:,} needed"
-            numbers = numbers | {"note": f"too few rows to judge ({rows})"}
-        where: dict[str, Any] = {"slice_name": info.slice_name, "slice": info.slice, "rows": info.rows}
-        self.values.append(Value(metric=metric, **where, **numbers))
+            fields = fields | {"note": f"too few rows to judge ({rows})"}
+        self.values.append(Value(metric=metric, slice_name=info.slice_name, slice=info.slice, rows=info.rows, **fields))
+        self.estimates.append(estimate)
         self.gaps[metric] = gaps
 
 
@@ -98,54 +107,70 @@ def ordered_groups(spec: Spec, slicers: Sequence[Slicer], state: State) -> list[
 
 
 def measure_group(
-    spec: Spec, plan: Plan, classes: Sequence[str], named: NamedGroup, found: Sequence[ScanResult]
+    spec: Spec,
+    plan: Plan,
+    classes: Sequence[str],
+    named: NamedGroup,
+    found: Sequence[ScanResult],
+    by_date: tuple[Group, Sequence[ScanResult]] | None = None,
 ) -> Measured:
-    extent = named.extent
-    draws, boundary_weight, units = None, 0.0, 0
-    if (stated := spec.intervals) is not None:
-        clustered = cluster_in(spec) is not None
-        draws = SliceDraws.of(stated.seed, stated.resamples, extent, stated.level)
-        units = extent.units(clustered)
-        # Adding z² rows to the absent outcome gives Wilson's bound for a proportion of 0 or 1.
-        boundary_weight = intervals.normal_bound(stated.level) ** 2 * extent.unit_weight(clustered)
-    measured = Measured(named, units)
+    """Return the values of one slice, with their intervals if the spec has any.
+
+    `by_date` is the same slice of a forecast, with dates as its buckets.
+    """
+    extent, stated = named.extent, spec.intervals
+    draws = sampling = None
+    if stated is not None:
+        draws = SliceDraws.of(stated.seed, stated.resamples, extent, stated.level, cluster_in(spec) is not None)
+        sampling = Sampling(stated.level, extent.unit_weight(draws.is_clustered), named.group.rows)
+    measured, date_effects = Measured(named, draws.units if draws else 0), {}
     with np.errstate(all="ignore"):
-        for key, estimate in estimates(plan, classes, found, draws, boundary_weight).items():
-            numbers, deviations = _numbers(spec, spec.metrics[key], estimate, units)
-            measured.add(key, numbers, estimate.notes)
-            measured.deviations.append(None if deviations is None else pack(deviations))
-            if deviations is not None:
-                measured.skews[key] = estimate.skew
+        if by_date:
+            jackknife = DateJackknife(replace(named, group=by_date[0]).extent)
+            measured.dates = len(jackknife.cells)
+            date_effects = jackknife.measure(partial(evaluate_metrics, plan, classes, by_date[1]))
+        for key, value in evaluate_metrics(plan, classes, found, draws, sampling).items():
+            metric = spec.metrics[key].metric
+            if value.reason:
+                measured.add_undefined(key, value.reason, value.notes)
+                continue
+            estimate = Estimate(within_bounds(metric, value.value), error_bound=value.error_bound or 0.0)
+            if stated and value.resamples is not None:
+                deviations = value.resamples[1:] - value.resamples[0]
+                deviations[np.abs(deviations) <= 1e-13 * abs(estimate.point)] = 0
+                estimate = replace(estimate, level=stated.level, seed=stated.seed, units=measured.units)
+                estimate = replace(estimate, deviations=deviations, date_effects=date_effects.get(key))
+                estimate = from_resamples(estimate, value.evidence, metric.bounds)
+            cause = value.no_interval or "too few rows or clusters bear on this value"
+            note = f"no interval: {cause}" if stated and estimate.low is None else None
+            measured.add(key, estimate, value.notes, note, is_binned=value.error_bound is not None)
     return measured
 
 
-def estimates(
+def evaluate_metrics(
     plan: Plan,
     classes: Sequence[str],
     found: Sequence[ScanResult],
     draws: SliceDraws | None = None,
-    boundary_weight: float = 0.0,
-) -> dict[str, Estimate]:
-    """Of each metric, in the spec's order."""
-    parts: dict[tuple[str, ClassContrast], Estimate] = {}
+    sampling: Sampling | None = None,
+) -> dict[str, FormulaValue]:
+    """Return the value of each metric, in the spec's order. `draws` and `sampling` are as in `SliceViews`."""
+    parts: dict[tuple[str, ClassContrast], FormulaValue] = {}
     first: dict[str, FormulaCall] = {}
-    views_of = partial(SliceViews, plan.needs, found, draws, boundary_weight)
+    views_of = partial(SliceViews, plan.needs, found, draws, sampling)
     for contrast, calls in plan.calls.items():
-        parts |= zip(((call.key, contrast) for call in calls), views_of().estimates(calls), strict=True)
+        parts |= zip(((call.key, contrast) for call in calls), views_of().evaluate(calls), strict=True)
         first = {call.key: call for call in calls} | first
 
-    def combined(key: str, expansion: Expansion) -> Estimate:
+    def combine(key: str, expansion: Expansion) -> FormulaValue:
         own = [parts[key, contrast] for contrast in expansion.contrasts]
-        views, level = views_of(), draws.level if draws else None
-        within = SliceAccess(
-            classes, boundary_weight, level, lambda: views.of(first[key]), lambda *one: views.of_class(first[key], *one)
-        )
+        within = SliceAccess(classes, sampling.pseudo_weight if sampling else 0.0, lambda: views_of().of(first[key]))
         with first[key].blame if own else Blame():
             return expansion.combine(own, within)
 
     return {
-        key: Estimate(reason=one) if isinstance(one, str) else combined(key, one)
-        for key, one in plan.expansions.items()
+        key: FormulaValue(reason=expansion) if isinstance(expansion, str) else combine(key, expansion)
+        for key, expansion in plan.expansions.items()
     }
 
 
@@ -153,24 +178,3 @@ def within_bounds(metric: Metric, value: float) -> float:
     """Rounding can carry a perfect score just past its bound."""
     lowest, highest = metric.bounds
     return min(max(value + 0.0, lowest), highest) if lowest - 1e-12 < value < highest + 1e-12 else value + 0.0
-
-
-def _numbers(spec: Spec, entry: MetricEntry, estimate: Estimate, units: int) -> tuple[dict[str, Any], Floats | None]:
-    if estimate.reason is not None:
-        return {"value": None, "reason": estimate.reason}, None
-    lowest, highest = sorted(estimate.limits) or entry.metric.bounds
-    value = within_bounds(entry.metric, estimate.value)
-    numbers: dict[str, Any] = {"value": value, "error_bound": estimate.error_bound}
-    if spec.intervals is None:
-        return numbers, None
-    if estimate.resamples is None:
-        return numbers | {"note": f"no interval: {estimate.no_interval}"}, None
-    deviations = estimate.resamples[1:] - estimate.resamples[0]
-    deviations[np.abs(deviations) <= 1e-13 * abs(value)] = 0
-    reach = intervals.reach(deviations, spec.intervals.level, units)
-    if reach is None or not np.isfinite(value + sum(reach)):
-        return numbers | {"note": "no interval: too few rows or clusters bear on this value"}, None
-    binned = estimate.error_bound or 0.0
-    low = max(min(value - reach[0], *estimate.boundary_values, value) - binned, lowest)
-    high = min(max(value + reach[1], *estimate.boundary_values, value) + binned, highest)
-    return numbers | {"low": min(low, value), "high": max(high, value)}, deviations

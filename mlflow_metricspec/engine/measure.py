@@ -12,9 +12,12 @@ from ..core.artifact import Setting
 from ..core.batch import is_spark
 from ..core.errors import DataError, listing
 from ..core.metric import MetricEntry, ideal_of
+from ..core.packing import pack
 from ..core.result import Chart, CrossValidation, DataInfo, Fold, FormerIds, MetricInfo, Resamples, Result, SpecInfo
 from ..core.statistic import ScanResult, Undefined
 from ..core.threads import WORKERS, in_parallel, serial_products
+from ..inference.estimate import Estimate
+from ..inference.stored import basis_of
 from ..plugins import registry
 from ..spec.model import Spec, definition_of, task_in
 from ..tasks.base import Task
@@ -24,13 +27,14 @@ from . import notices
 from .bundling import CHANGED
 from .counts import counts_among
 from .cuts import Edges, with_cuts
+from .dates import BY_DATE
 from .diagnostics import diagnose
 from .executors import Executor, executor_of
 from .folds import FoldAverager, folds_of
 from .groups import Measured, NamedGroup, measure_group, ordered_groups
 from .passes import reader_for, run_scan
 from .plan import Plan, setting_of
-from .profile import Profile
+from .profile import Profile, stored
 from .reader import Reader
 from .scan import ALL_ROWS, GroupKey, Job, Scan, State
 from .slicing import Texts
@@ -99,7 +103,7 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     decoder = reader.decoder
     setting = setting_of(spec, task, reader)
     plan = Plan.of(spec, setting, decoder)
-    reader = replace(reader, keyed=any(need.statistic.keyed for need in plan.needs))
+    reader = replace(reader, keyed=any(need.statistic.keyed for need in plan.needs), by_date=reader.resampled)
     state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
     _check_ids(table, reader, state.profile)
     folds = _checked_folds(reader, state)
@@ -119,7 +123,9 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     def measured_in(group: NamedGroup) -> Measured:
         if folds:
             return FoldAverager(spec, plan, concluded.classes, folds, state, found).measure(group)
-        return measure_group(spec, plan, concluded.classes, group, found[group.key])
+        dated = group.key.in_fold(BY_DATE)
+        by_date = (state.groups[dated], found[dated]) if dated in found else None
+        return measure_group(spec, plan, concluded.classes, group, found[group.key], by_date)
 
     groups = ordered_groups(spec, reader.binding.slicers, state)
     threads = 1 if plain else min(threads, len(groups))
@@ -134,13 +140,13 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
         if key not in charts
     )
     if folds:
-        stored = CrossValidation(
+        cross_validation = CrossValidation(
             level=spec.intervals.level if spec.intervals else None,
             folds=list(folds.values()),
             values=[one for group in measured for one in group.by_fold],
-            biases=[one for group in measured for one in group.biases],
+            biases=[estimate.fold_bias if estimate else 0.0 for group in measured for estimate in group.estimates],
         )
-        result = result.model_copy(update={"cross_validation": stored})
+        result = result.model_copy(update={"cross_validation": cross_validation})
     return result, state.profile
 
 
@@ -179,7 +185,7 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
         return found
     sliced = any(some for key, some in jobs.items() if key != ALL_ROWS)
     resampled = any(index < plan.metric_needs for some in jobs.values() for index in some)
-    reader = replace(reader if sliced else reader.unsliced(), profiling=False, bucketed=resampled)
+    reader = replace(reader if sliced else reader.unsliced(), profiling=False, bucketed=resampled, by_date=resampled)
     again = table.run(Scan(reader, {key: list(some.values()) for key, some in jobs.items()}))
     for key, some in jobs.items():
         if some and (key not in again.groups or again.groups[key].rows != state.groups[key].rows):
@@ -213,6 +219,12 @@ def _refuse_charts_of_labels(plan: Plan) -> None:
         )
 
 
+def _pack_deviations(estimate: Estimate | None) -> str | None:
+    return (
+        None if estimate is None or estimate.low is None or estimate.deviations is None else pack(estimate.deviations)
+    )
+
+
 def _what_is_measured(entry: MetricEntry) -> dict[str, Any]:
     parameters = definition_of(entry).items()
     return {name: value for name, value in parameters if name not in entry.metric.interval_parameters}
@@ -231,9 +243,11 @@ def _result(
     columns |= {"fold": rows.fold, "repeat": rows.repeat}
     used = [*(entry.metric for entry in spec.metrics.values()), *(spec.artifacts or {}).values()]
     plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
-    resamples = None
+    values = [value for group in measured for value in group.values]
+    estimates = [estimate for group in measured for estimate in group.estimates]
+    outputs, resamples = stored(profile.outputs) if profile.outputs else None, None
     if spec.intervals and reader.resampled:
-        deviations = [one for group in measured for one in group.deviations]
+        deviations = [_pack_deviations(estimate) for estimate in estimates]
         is_large = len(measured) > 1 and len(deviations) * spec.intervals.resamples > limits.FULL_RESAMPLES
         resamples = Resamples(
             version=hashing.VERSION,
@@ -254,7 +268,7 @@ def _result(
             positive_label=concluded.positive_label,
             slices=[group.info for group in measured],
         ),
-        values=[value for group in measured for value in group.values],
+        values=values,
         threshold=decoder.threshold if concluded.has_labels else None,
         metric_info={
             key: MetricInfo(
@@ -270,5 +284,6 @@ def _result(
         plugins={plugin.name: plugin.version for plugin in plugins.values()},
         charts=charts,
         resamples=resamples,
+        interval_basis=basis_of(values, estimates, outputs) if spec.intervals else None,
         used={"columns": {role: name for role, name in columns.items() if name}},
     )

@@ -33,17 +33,11 @@ TWIN_OF_GATED_SLICE = NoticeKind(
     "A gate names a slice's value, and the data also has that value in another letter case.",
     "Spell them alike, or name both in the gate's `values`.",
 )
-NARROW_INTERVAL = NoticeKind(
-    "narrow_interval",
-    "withholds",
-    "A few extreme rows decide a value, so that its interval may be too narrow on their side.",
-    "Evaluate on more rows, or gate on a metric that they move less, such as `mae`.",
-)
-FEW_ROWS = NoticeKind(
-    "few_rows",
+LONG_TAIL = NoticeKind(
+    "long_tail",
     "note",
-    "The data or a class has few rows, or very uneven weights.",
-    "The intervals are widened for that.",
+    "A few extreme rows decide a value, so its interval may be too narrow on their side.",
+    "The value is exact, and `narrow_interval` withholds any pass that rests on that side.",
 )
 ROWS_LEFT_OUT = NoticeKind(
     "rows_left_out",

@@ -83,7 +83,11 @@ class Plan:
     def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
         """From a group's summaries, for each need of the metrics."""
         pairs = zip(self.needs if with_charts else self.needs[: self.metric_needs], self.job_of_need, strict=False)
-        return [ScanResult(need.contrast, summaries[0].weight, summaries[job]) for need, job in pairs]
+        extent = summaries[0]
+        return [
+            ScanResult(need.contrast, extent.weight, summaries[job], bucket_weights=extent.weights)
+            for need, job in pairs
+        ]
 
     def class_shares(self, summaries: Sequence[Any]) -> list[float]:
         """From the summaries over all rows."""

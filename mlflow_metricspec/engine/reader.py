@@ -44,6 +44,8 @@ class Reader:
     decoder: Decoder
     drop_missing: bool
     bucketed: bool = False
+    by_date: bool = False
+    """Whether a forecast's rows are also bucketed by their dates."""
     profiling: bool = True
     """Only the main scan takes the data's fingerprint."""
     former_ids: bool = False
@@ -156,6 +158,7 @@ class Reader:
         buckets = hashing.BUCKETS if self.bucketed else 1
         identify = rows.identify or partial(self._identify, part)
         rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, buckets=buckets, identify=identify)
+        rows = rows if self.by_date or rows.dates is None else replace(rows, dates=None)
         if self.profiling:
             if binding.fold is not None:
                 self._profile_folds(part, profile, seeds, cluster)

@@ -23,11 +23,15 @@ class Extent(Summary):
     squared_weight: float
     class_rows: Array
     """How many targets each class has; counted only for intervals."""
+    dates: Floats | None = None
+    """Where the buckets are dates: the sum of each one's instants, by weight, which gives their order."""
 
     def merge(self, other: Self) -> None:
         self.weights = self.weights + other.weights
         self.squared_weight += other.squared_weight
         self.class_rows = self.class_rows + other.class_rows
+        if self.dates is not None and other.dates is not None:
+            self.dates = self.dates + other.dates
 
     @cached_property
     def weight(self) -> float:
@@ -54,7 +58,11 @@ class ExtentTally:
         by_class = Sums.of_classes(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
         if rows.bucket is None:
             return Extent(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, by_class)
-        return Extent(np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64), squared, by_class)
+        weights = np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64)
+        if rows.dates is None:
+            return Extent(weights, squared, by_class)
+        dates = np.bincount(rows.bucket, rows.dates if weight is None else rows.dates * weight, rows.buckets)
+        return Extent(weights, squared, by_class, np.asarray(dates, np.float64))
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,7 @@ class SliceDraws:
     precise_counts: Floats
     extent: Extent
     level: float
+    is_clustered: bool = False
     _totals: dict[int, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -89,13 +98,22 @@ class SliceDraws:
         self._precise_counts = self.precise_counts if whole else self._counts.astype(np.float64)
         # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
         with np.errstate(divide="ignore"):
-            self._scale = self.extent.weight / self._drawn(self.extent.weights[:, None])
+            self._scale = self.extent.weight / self.sum_buckets(self.extent.weights[:, None])
 
     @classmethod
-    def of(cls, seed: int, resamples: int, extent: Extent, level: float) -> "SliceDraws":
-        return cls(hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), extent, level)
+    def of(cls, seed: int, resamples: int, extent: Extent, level: float, is_clustered: bool) -> "SliceDraws":
+        return cls(hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), extent, level, is_clustered)
 
-    def _drawn(self, table: Array) -> Array:
+    @cached_property
+    def units(self) -> int:
+        return self.extent.units(self.is_clustered)
+
+    @property
+    def effective_rows(self) -> float:
+        return self.extent.weight / self.extent.unit_weight(False)
+
+    def sum_buckets(self, table: Array) -> Array:
+        """Return each resample's sums of a table that has a row for each bucket, without rescaling."""
         drawn: Array = (self._counts if table.dtype == np.float32 else self._precise_counts) @ table[self._filled]
         return drawn
 
@@ -116,32 +134,7 @@ class SliceDraws:
         # Whole numbers that stay below 2²⁴ add up exactly in float32, which is twice as fast.
         are_counts = sums.whole and sums.total().max() * _MOST_DRAWS < 2**24
         for span, table in sums.parts(np.float32 if are_counts else np.float64, cells):
-            np.multiply(self._drawn(table), self._scale, out=totals[:, span])
+            np.multiply(self.sum_buckets(table), self._scale, out=totals[:, span])
         if reuse and cells is None:
             self._totals[id(sums)] = totals
         return totals
-
-    def skew(self, by_bucket: Floats) -> float:
-        excess, scale = self._excess(by_bucket)
-        squares = np.square(excess)
-        return float(abs(squares @ excess) / squares.sum() ** 1.5) if scale else 0.0
-
-    def studentized(self, by_bucket: Floats) -> Floats:
-        excess, scale = self._excess(by_bucket)
-        share = self.extent.weights / self.extent.weight
-        terms = np.stack([excess, share, excess * excess, excess * share, share * share], axis=1)
-        drawn, size, squares, products, sizes = self._drawn(terms).T
-        shift = drawn / size
-        t = drawn / np.sqrt(squares - 2 * shift * products + shift * shift * sizes)
-        ends = np.nanquantile(t[1:], [(1 - self.level) / 2, (1 + self.level) / 2])
-        reach = -ends * np.sqrt(squares[0])
-        # No resample holds a row beyond the most extreme, so one more such is allowed for.
-        extreme = excess[np.abs(excess).argmax()]
-        return np.asarray(by_bucket.sum() + (reach + extreme * (reach * extreme > 0)) * scale)
-
-    def _excess(self, by_bucket: Floats) -> tuple[Floats, float]:
-        """What each bucket has over its share of the sum, in multiples of the largest such; and that, or else 0."""
-        expected = self.extent.weights * (by_bucket.sum() / self.extent.weight)
-        excess = by_bucket - expected
-        largest = float(np.abs(excess).max())
-        return (excess / largest, largest) if largest > 1e-9 * np.abs(expected).max() else (excess, 0.0)

@@ -17,6 +17,8 @@ from ..core.threads import in_parallel
 from ..plugins.errors import Blame
 from ..statistics.distribution import Distribution
 from ..statistics.sample import MOST_SAMPLED
+from .dates import BY_DATE, bucket_by_date
+from .output_digest import digest_outputs
 from .profile import Profile
 from .reader import Reader
 from .slicing import Texts, key_of
@@ -26,7 +28,7 @@ class GroupKey(NamedTuple):
     slice_name: str | None = None
     values: Texts = ()
     fold: Texts = ()
-    """Empty for the rows of all folds together."""
+    """Empty for the rows of all folds together. `BY_DATE` for the same rows in other buckets."""
 
     def in_fold(self, fold: Texts) -> "GroupKey":
         return GroupKey(self.slice_name, self.values, fold)
@@ -122,9 +124,13 @@ class Scan:
             state = State(checked.profile)
             if (rows := checked.rows) is None:
                 return state
+            if self.reader.profiling and self.reader.bucketed:
+                state.profile.outputs = digest_outputs(batch, self.reader)
             binding = self.reader.binding
             slicings = [_Slicing(slicer.name, *slicer.assign(checked.cells)) for slicer in binding.slicers]
             state.groups.update(self._groups(rows, checked.keys, slicings, ()))
+            if rows.dates is not None:
+                state.groups.update(self._groups(bucket_by_date(rows), None, slicings, BY_DATE))
             if binding.fold_slicer:
                 codes, folds = binding.fold_slicer.assign(checked.cells)
                 self._check_sizes([*state.groups, *(GroupKey(fold=key_of(fold)) for fold in folds)])

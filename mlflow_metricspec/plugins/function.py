@@ -1,6 +1,7 @@
 """A plain function of the rows, such as a scikit-learn metric, as a metric."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -98,6 +99,25 @@ class _AllRows(Statistic):
             one.astype(np.float64 if one.dtype.kind == "f" else np.int64) for one in (rows.target, output)
         )
         return _Kept([(target, output, rows.weight, rows.bucket)], len(rows))
+
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        return "prediction" in self.reads
+
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[_RowSample]:
+        """For a classification: with further rows of its first or last class, which are all right or all wrong."""
+        target, output, weights, _ = found.summary.columns
+        if not found.contrast.classes or target.ndim > 1 or output.ndim > 1:
+            return ()
+        # The function may take no weights, so whole rows are added. One row out of order is enough for a score.
+        count = math.ceil(weight) if self.is_discrete and weights is None else 1
+        added_weights = None if weights is None else np.full(1, weight)
+        labels = (0, found.contrast.classes - 1)
+        outputs = labels if self.is_discrete else (output.min(), output.max())
+        pieces = [
+            (np.full(count, label), np.full(count, given), added_weights, None) for label in labels for given in outputs
+        ]
+        return [_RowSample(_Kept([(target, output, weights, None), piece], len(target))) for piece in pieces]
 
     def estimate(self, found: ScanResult) -> _RowSample:
         return _RowSample(found.summary)

@@ -126,6 +126,8 @@ class Confusion(Additive):
     A binary task has the negative class first.
     """
 
+    is_discrete = True
+
     def tally(self, contrast: ClassContrast) -> Tally:
         if contrast.classes > limits.MATRIX_CLASSES:
             raise DataError(
@@ -142,7 +144,7 @@ class Confusion(Additive):
             raise Undefined(f"a whole confusion matrix is resampled for up to {_RESAMPLED_MATRIX} classes")
         return super().resample(found, draws)
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
         matrix = self.estimate(found)
         hits = np.eye(len(matrix))
         return [matrix + weight * cells / max(cells.sum(), 1) for cells in (hits, np.triu(1 - hits), np.tril(1 - hits))]
@@ -151,6 +153,8 @@ class Confusion(Additive):
 @dataclass(frozen=True)
 class ClassCounts(Additive):
     """The matrix's diagonal and margins, as `Margins`. Unlike the matrix, they stay small with many classes."""
+
+    is_discrete = True
 
     def tally(self, contrast: ClassContrast) -> Tally:
         if contrast.overlapping:
@@ -171,14 +175,18 @@ class ClassCounts(Additive):
             np.einsum("...ii->...i", matrix), np.einsum("...ij->...j", wrong), np.einsum("...ij->...i", wrong)
         )
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Margins]:
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Margins]:
         seen: Margins = self.estimate(found)
-        # Mistakes weigh most in the rarest class, and go to the commonest other one.
+        # Mistakes weigh most in the rarest class, and are confusions with the commonest other one.
         order = np.argsort(np.where(seen.actual > 0, seen.actual, np.inf), kind="stable")
         rarest = order[0]
         commonest = order[1:][seen.actual[order[1:]].argmax()] if len(order) > 1 else rarest
         rare, common = (weight * (np.arange(len(order)) == index) for index in (rarest, commonest))
-        return [replace(seen, tp=seen.tp + rare), replace(seen, fn=seen.fn + rare, fp=seen.fp + common)]
+        misses, false_alarms = (
+            replace(seen, fn=seen.fn + actual, fp=seen.fp + predicted)
+            for actual, predicted in ((rare, common), (common, rare))
+        )
+        return [replace(seen, tp=seen.tp + rare), misses, false_alarms]
 
 
 @dataclass(frozen=True)
@@ -189,6 +197,7 @@ class Outcomes(Additive):
     """
 
     per_class = True
+    is_discrete = True
 
     def tally(self, contrast: ClassContrast) -> Tally:
         return ClassCounts().tally(contrast)
@@ -212,7 +221,7 @@ class Outcomes(Additive):
         tp, fn, fp = draws.total(found.summary, cells=range(chosen, 3 * classes, classes)).T
         return _counts(tp, fp, fn, found.weight)
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Counts]:
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Counts]:
         return each_raised(self.estimate(found), weight)
 
 
@@ -224,7 +233,7 @@ class OutcomesByClass(ClassCounts):
         margins = super().view(totals, found)
         return _counts(margins.tp, margins.fp, margins.fn, found.weight)
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
         """None, since each class has its own."""
         return ()
 

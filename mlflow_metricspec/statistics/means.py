@@ -46,19 +46,51 @@ class Mean(OfTerm, Additive):
     def estimate(self, found: ScanResult) -> Floats:
         return finite(super().estimate(found))
 
-    def skew(self, found: ScanResult, draws: Draws) -> float:
-        return draws.skew(found.summary.table()[:, 0])
+    def influence(self, found: ScanResult) -> Floats | None:
+        return influence_on_ratio(found.summary.table()[:, 0], found.bucket_weights)
 
-    def studentized_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
-        return [self.view(end, found) for end in draws.studentized(found.summary.table()[:, 0])[:, None]]
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+        """A classification's term whose sums are all whole, such as a plugin's 0/1 loss, counts mistakes."""
+        sums = found.summary.table()
+        return with_rows_at((0, 1), found, weight) if found.contrast.classes and not (sums % 1).any() else ()
 
 
 class Share(Mean):
-    """The mean of a term that is 0 or 1."""
+    """The mean of a term from 0 to 1."""
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
-        hits = found.summary.total()[0]
-        return [hits / (found.weight + weight), (hits + weight) / (found.weight + weight)]
+    is_discrete = True
+
+    def influence(self, found: ScanResult) -> None:
+        return None
+
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+        return with_rows_at((0, 1), found, weight)
+
+
+@dataclass(frozen=True)
+class MeanLoss(Mean):
+    """The mean of a loss of probabilities. Its tail is short, but a sample may lack any mistake."""
+
+    mistake: float = 1.0
+    """The term of a plain mistake, where that of a sure hit is 0."""
+
+    has_long_tails = False
+
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+        return with_rows_at((0, self.mistake), found, weight)
+
+
+def with_rows_at(terms: Sequence[float], found: ScanResult, weight: float) -> list[Floats]:
+    """Return a mean after rows of this weight are added, for each of the `terms` that they might all have."""
+    return [(found.summary.total()[0] + weight * term) / (found.weight + weight) for term in terms]
+
+
+def influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
+    """Return each bucket's part of the error of Σ sums / Σ weights. What is only rounding is 0."""
+    expected = weights * (sums.sum() / weights.sum())
+    excess = sums - expected
+    is_real = np.abs(excess).max() > 1e-9 * np.abs(expected).max()
+    return np.asarray(excess / weights.sum() if is_real else np.zeros(len(sums)))
 
 
 @dataclass(frozen=True)
@@ -75,6 +107,11 @@ class BinnedMeans(OfTerm, Additive):
 
     def view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals / found.weight
+
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+        """With rows whose term is 1 or -1, in the first bin."""
+        totals, first = found.summary.total(), np.arange(self.bins) == 0
+        return [(totals + sign * weight * first) / (found.weight + weight) for sign in (1, -1)]
 
 
 @dataclass
@@ -120,8 +157,8 @@ class Variance(OfTerm):
         by_bucket = found.summary.powers.T
         return self._variance(draws.total(Sums(len(by_bucket), 3, by_bucket.ravel()), reuse=False).T)
 
-    def skew(self, found: ScanResult, draws: Draws) -> float:
-        return draws.skew(found.summary.powers[2])
+    def influence(self, found: ScanResult) -> Floats:
+        return influence_on_ratio(found.summary.powers[2], found.summary.powers[0])
 
     @staticmethod
     def _variance(powers: Floats) -> Floats:

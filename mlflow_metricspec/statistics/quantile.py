@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.rows import Array, Floats, Rows
-from ..core.statistic import Draws, ScanResult
+from ..core.statistic import Draws, ScanResult, Undefined
+from ..inference.distributions import normal_bound, order_statistic_ranks
+from ..inference.resamples import FEWEST_UNITS, standard_error, student_reach
 from .distribution import Distribution, Sorted
 from .means import OfTerm, finite
 from .sorting import CellFinder
@@ -59,6 +62,32 @@ class Quantile(OfTerm):
         beyond = (reached[each, cell] - wanted) / weights[each, cell]
         quantiles: Floats = highs[cell] - beyond * (highs[cell] - lows[cell])
         return quantiles
+
+    def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
+        """Two order statistics, at the effective sample size that the resamples show (Woodruff, 1952)."""
+        values: Sorted = found.summary.sorted
+        rows = max(round(self._effective_rows(found, draws)), 1)
+        low_rank, high_rank = order_statistic_ranks(rows, self.level, draws.level)
+        low, high = values.index_at((np.array([low_rank, high_rank]).clip(1, rows) - 0.5) / rows)
+        lowest, highest = self.limits(found) or (None, None)
+        ends = [values.values[low] if low_rank >= 1 else lowest, values.tops[high] if high_rank <= rows else highest]
+        if None in ends:
+            raise Undefined("too few rows lie beyond this quantile to bound it")
+        return [np.asarray(end, np.float64) for end in ends]
+
+    def _effective_rows(self, found: ScanResult, draws: Draws) -> float:
+        """Return how many independent rows would give the share below the quantile the noise that it has."""
+        if not draws.is_clustered or draws.units < FEWEST_UNITS:
+            return draws.effective_rows
+        reached = draws.total(found.follow_up_summary, reuse=False).cumsum(axis=-1)
+        shares = reached / reached[:, -1:]
+        inner = np.flatnonzero((shares[0] > 0) & (shares[0] < 1 - 1e-12))
+        if not len(inner):
+            return draws.units
+        nearest = shares[:, inner[np.abs(shares[0, inner] - self.level).argmin()]]
+        reach = student_reach(standard_error(nearest[1:] - nearest[0], draws.units), draws.units, draws.level)
+        shown = nearest[0] * (1 - nearest[0]) * (normal_bound(draws.level) / reach) ** 2 if reach else math.inf
+        return float(min(shown, draws.effective_rows))
 
 
 @dataclass(frozen=True)

@@ -132,10 +132,12 @@ class Ranking(Statistic):
         joined = (positives.values != positives.tops)[run_starts(positives.values)]
         return [best, worst, replace(worst, tp=worst.tp - worst.step_tp * joined)]
 
-    def boundary_views(self, found: ScanResult, weight: float) -> Sequence[Curve]:
-        seen = self.estimate(found)
+    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Curve]:
+        """With positives ranked last, positives ranked first, and negatives ranked first."""
+        seen = self.estimate(found) if found.follow_up is None else _cell_curve(found, found.follow_up_summary.total())
         if not len(seen.tp):
             return ()
+        joined = seen._joined
         last = Curve(
             np.append(weight, seen.step_tp),
             np.append(0, seen.step_fp),
@@ -143,6 +145,7 @@ class Ranking(Statistic):
             np.append(seen.negatives, seen.fp),
             seen.positives + weight,
             seen.negatives,
+            None if joined is None else np.append(False, joined),
         )
         first = Curve(
             np.append(seen.step_tp, weight),
@@ -151,6 +154,7 @@ class Ranking(Statistic):
             np.append(seen.fp, 0),
             seen.positives + weight,
             seen.negatives,
+            None if joined is None else np.append(joined, False),
         )
         return [last, first, replace(seen, fp=seen.fp + weight, negatives=seen.negatives + weight)]
 
@@ -161,15 +165,19 @@ class Ranking(Statistic):
         return _ScoreCellTally(found.contrast, CellFinder(np.unique(edges)))
 
     def resample(self, found: ScanResult, draws: Draws) -> Curve:
-        edges = found.follow_up.finder.edges
-        # No score lies below the first edge, so the first cell is empty.
-        totals = draws.total(found.follow_up_summary, reuse=False)
-        step_fp, step_tp = totals[:, 1 : len(edges) + 1], totals[:, len(edges) + 2 :]
-        tp, fp = np.empty((2, *step_tp.shape))  # in rising order in memory, which makes the formulas faster
-        for step, reached in ((step_tp, tp), (step_fp, fp)):
-            np.cumsum(step[:, ::-1], axis=-1, out=reached[:, ::-1])
-        joined = np.append(edges[1:], np.inf) > np.nextafter(edges, np.inf)
-        return Curve(step_tp, step_fp, tp, fp, tp[:, 0], fp[:, 0], joined)
+        return _cell_curve(found, draws.total(found.follow_up_summary, reuse=False))
+
+
+def _cell_curve(found: ScanResult, totals: Floats) -> Curve:
+    """Return the curve whose steps are the cells of the second scan. `totals` holds their weights on its last axis."""
+    edges = found.follow_up.finder.edges
+    # No score lies below the first edge, so the first cell is empty.
+    step_fp, step_tp = totals[..., 1 : len(edges) + 1], totals[..., len(edges) + 2 :]
+    tp, fp = np.empty((2, *step_tp.shape))  # in rising order in memory, which makes the formulas faster
+    for step, reached in ((step_tp, tp), (step_fp, fp)):
+        np.cumsum(step[..., ::-1], axis=-1, out=reached[..., ::-1])
+    joined = np.append(edges[1:], np.inf) > np.nextafter(edges, np.inf)
+    return Curve(step_tp, step_fp, tp, fp, tp[..., 0], fp[..., 0], joined)
 
 
 @dataclass(frozen=True)

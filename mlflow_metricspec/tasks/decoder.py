@@ -129,6 +129,11 @@ class Decoder(ABC):
         }
         return {name: usage for name, usage in self.required() if name and name in named}
 
+    def real_outputs(self) -> dict[str, Usage]:
+        """Return the columns of scores or real-valued predictions that it evaluates."""
+        usages = self.output_usages().items() if self.constant is None else ()
+        return {name: usage for name, usage in usages if usage in ("number", "score")}
+
     def prepared(self, prescan: Prescan) -> Self:
         """With whatever must be known of the table before the main scan."""
         return self

@@ -1,37 +1,36 @@
 """How one entry of `metrics` becomes calls of its formula, and how their values become one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..core.metric import Metric
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, Statistic
+from ..inference.single import Evidence
 
 NOT_FINITE = "the formula gives no finite number for these rows"
 ONE_FOR_EACH = "its formula must give one value for each resample: reduce over the last axis only"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FormulaValue:
+    """What a metric's formula gave in one slice, from which `inference` makes an interval."""
+
     value: float = np.nan
     reason: str | None = None
     """Why the value is undefined."""
     resamples: Floats | None = None
     """The first is the value of the data itself, on the coarser cells that resamples use."""
     no_interval: str | None = None
-    boundary_values: Sequence[float] = ()
-    """Values that the interval must hold, from `Statistic.boundary_views`."""
-    limits: Sequence[float] = ()
-    """Values that it must lie between, from `Statistic.limits`."""
+    """Why it can have none."""
+    evidence: Evidence = field(default_factory=Evidence)
     error_bound: float | None = None
     weighing: Any = None
     """The view of `Expansion.weigh_by`; None when the formula could not be called."""
     resampled_weighing: Any = None
     notes: Sequence[str] = ()
-    skew: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,10 @@ class SliceAccess:
     """What an expansion can learn of the slice beyond its parts."""
 
     classes: Sequence[str]
-    boundary_weight: float
-    level: float | None
-    """Of the intervals, if they come from resamples."""
+    pseudo_weight: float
+    """Of the rows that `Statistic.pseudo_views` adds. 0 where no interval needs them."""
     views: Callable[[], list[Any]]
     """Those that the first part's formula was given."""
-    estimate: Callable[[Metric, ClassContrast], Estimate]
-    """Of a metric for one class, from the same summaries as the first part's."""
 
 
 @dataclass(frozen=True)
@@ -55,5 +51,5 @@ class Expansion:
     weigh_by: Statistic | None = None
     """What `combine` needs beside the values."""
 
-    def combine(self, parts: Sequence[Estimate], within: SliceAccess) -> Estimate:
+    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
         return parts[0]

@@ -1,5 +1,6 @@
 """The macro or weighted average of a metric of scores over the classes, or over each pair of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -10,8 +11,10 @@ import numpy as np
 from ...core.metric import Metric
 from ...core.rows import Floats
 from ...core.statistic import ClassContrast
+from ...inference.proportions import PseudoRows
+from ...inference.single import Evidence
 from ...statistics.counts import Outcomes, Support
-from ..expansion import Estimate, Expansion, SliceAccess
+from ..expansion import Expansion, FormulaValue, SliceAccess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,32 +34,27 @@ class ClassAverage(Expansion):
         """Whether the metric reads predicted labels, for which a class that is only predicted counts too."""
         return isinstance(self.weigh_by, Outcomes)
 
-    def combine(self, parts: Sequence[Estimate], within: SliceAccess) -> Estimate:
+    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
         if failed := next((part for part in parts if part.weighing is None), None):
             return failed
         if not parts:
-            return Estimate(reason=self.metric.undefined)
+            return FormulaValue(reason=self.metric.undefined)
         values = np.array([part.value for part in parts])
-        value, weights, filled = self._mean(values, [part.weighing for part in parts])
+        value, weights, _ = self._mean(values, [part.weighing for part in parts])
         gaps = [at for at in np.flatnonzero(np.isnan(values)).tolist() if weights[at] > 0 or not self._counted]
         if not np.isfinite(value):
-            return Estimate(reason=parts[gaps[0] if gaps else 0].reason)
+            return FormulaValue(reason=parts[gaps[0] if gaps else 0].reason)
         fate = f"counts as {self._worst:g} in" if self._counted else "is left out of"
         notes = [] if self.metric.pairwise() else [f"class {within.classes[at]!r} {fate} the average" for at in gaps]
         bounds = [w * part.error_bound for w, part in zip(weights, parts, strict=True) if part.error_bound is not None]
-        boundary = [
-            float(value + weight * (other - own))
-            for weight, own, part in zip(weights, filled, parts, strict=True)
-            for other in part.boundary_values
-        ]
         binned = float(sum(bounds)) if bounds else None
-        estimate = Estimate(float(value), error_bound=binned, notes=notes, boundary_values=boundary)
+        estimate = FormulaValue(float(value), error_bound=binned, notes=notes, evidence=_mean_evidence(parts, weights))
         if any(part.resamples is None for part in parts):
             return replace(estimate, no_interval=parts[0].no_interval)
         resamples = np.array([part.resamples for part in parts])
         resamples = self._mean(resamples, [part.resampled_weighing for part in parts])[0]
         resamples[np.isinf(resamples)] = np.nan
-        return replace(estimate, resamples=resamples, skew=max(part.skew for part in parts))
+        return replace(estimate, resamples=resamples)
 
     @property
     def _worst(self) -> float:
@@ -79,6 +77,18 @@ class ClassAverage(Expansion):
             sides = view[..., [at for at in (contrast.positive, contrast.negative) if at is not None]]
             support, present = sides.sum(axis=-1), (sides > 0).all(axis=-1)
         return present * support if self.weighted else present
+
+
+def _mean_evidence(parts: Sequence[FormulaValue], shares: Floats) -> Evidence:
+    """Return that of a mean over classes with these shares. The pseudo-rows all go to the class that they move most."""
+    weighed = [(share, part.evidence) for share, part in zip(shares.tolist(), parts, strict=True) if share]
+    moves = [np.multiply(evidence.pseudo, share) for share, evidence in weighed if evidence.pseudo]
+    return Evidence(
+        pseudo=PseudoRows(*np.max(moves, axis=0).tolist()) if moves else None,
+        is_discrete=any(evidence.is_discrete for _, evidence in weighed),
+        least_error=math.hypot(*(share * evidence.least_error for share, evidence in weighed)),
+        long_tails=frozenset(end for _, evidence in weighed for end in evidence.long_tails),
+    )
 
 
 class AverageOf(Metric):

@@ -1,17 +1,17 @@
 """The macro or weighted average of a metric of predicted labels, with all classes in one call of the formula."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...core import intervals
 from ...core.metric import MetricEntry
 from ...core.rows import Floats
 from ...core.statistic import Statistic
+from ...inference.proportions import PseudoRows
 from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
-from ..expansion import ONE_FOR_EACH, Estimate, Expansion, SliceAccess
+from ..expansion import ONE_FOR_EACH, Expansion, FormulaValue, SliceAccess
 from . import label_metrics
 from .averaging import AverageOf, worst_value
 
@@ -73,7 +73,7 @@ class OverClasses(Expansion):
 
     mean: ClassMean
 
-    def combine(self, parts: Sequence[Estimate], within: SliceAccess) -> Estimate:
+    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
         [whole] = parts
         if whole.reason:
             return whole
@@ -82,31 +82,14 @@ class OverClasses(Expansion):
         gaps = np.flatnonzero(~np.isfinite(values) & (weights > 0)).tolist()
         fate = f"counts as {worst_value(self.mean.of):g} in the average"
         whole = replace(whole, notes=[f"class {within.classes[at]!r} {fate}" for at in gaps])
-        if not within.boundary_weight:
+        if not within.pseudo_weight:
             return whole
-        ends = self._ends(whole, within, self.mean.filled(values, weights), weights / weights.sum())
-        return replace(whole, boundary_values=[*whole.boundary_values, *ends])
-
-    def _ends(self, whole: Estimate, within: SliceAccess, values: Floats, shares: Floats) -> Iterator[float]:
-        """The furthest that the boundary values of one class move the mean, down and up.
-
-        A class has them only if its own resamples pile up. So the classes are resampled alone, the furthest first,
-        and only those that would reach beyond the mean's resamples.
-        """
-        views = within.views()
-        raised = (_with_counts(views, one) for one in each_raised(_counts_in(views), within.boundary_weight))
-        moves = shares * (np.array([self.mean.by_class(one) for one in raised]) - values)
-        moves[~np.isfinite(moves)] = 0
-        reach: tuple[float, float] | None = (0.0, 0.0)
-        if whole.resamples is not None and within.level:
-            # A small sample's interval is only wider.
-            reach = intervals.reach(whole.resamples[1:] - whole.resamples[0], within.level, units=10**9)
-        for sign, covered in zip((-1, 1), reach or (), strict=False):
-            furthest = (sign * moves).max(axis=0)
-            for at in np.argsort(-furthest)[: np.count_nonzero(furthest > covered)].tolist():
-                if within.estimate(self.mean.of, replace(self.contrasts[0], positive=at)).boundary_values:
-                    yield float(whole.value + sign * furthest[at])
-                    break
+        # The pseudo-rows all go to the one outcome of the one class that they move most.
+        raised = (_with_counts(views, counts) for counts in each_raised(_counts_in(views), within.pseudo_weight))
+        moved = np.array([self.mean.by_class(views) for views in raised])
+        moves = np.nan_to_num(weights / weights.sum() * (moved - self.mean.filled(values, weights)), posinf=0, neginf=0)
+        pseudo = PseudoRows(max(-float(moves.min()), 0.0), max(float(moves.max()), 0.0))
+        return replace(whole, evidence=replace(whole.evidence, pseudo=pseudo, is_discrete=True))
 
 
 def _counts_in(views: Sequence[Any]) -> Counts:

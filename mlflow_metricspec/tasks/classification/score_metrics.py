@@ -10,7 +10,7 @@ from pydantic import Field
 from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows, in_type_of
 from ...core.statistic import Statistic
-from ...statistics.means import BinnedMeans, Mean, Share
+from ...statistics.means import BinnedMeans, MeanLoss, Share
 from ...statistics.ranking import Curve, Ranking
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -44,6 +44,7 @@ class RocAuc(_OfRanking):
     """
 
     name = "roc_auc"
+    is_auc = True
     undefined = _ONE_CLASS
     multi_class: Literal["ovr", "ovo"] = Field("ovr", description="each class against the rest, or each other")
 
@@ -58,6 +59,7 @@ class Gini(_OfRanking):
     """2 × `roc_auc` − 1."""
 
     name = "gini"
+    is_auc = True
     bounds = (-1.0, 1.0)
     undefined = _ONE_CLASS
 
@@ -167,7 +169,7 @@ class LogLoss(_OfProbabilities):
     bounds = (0.0, math.inf)
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_log_probability, reads=("probability",))]
+        return [MeanLoss(_log_probability, mistake=-1.0, reads=("probability",))]
 
     def formula(self, mean: Floats) -> Floats:
         return -mean
@@ -180,7 +182,7 @@ class Brier(_OfProbabilities):
     bounds = (0.0, 2.0)
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_squared_miss, reads=("probability",))]
+        return [MeanLoss(_squared_miss, reads=("probability",))]
 
     def formula(self, mean: Floats) -> Floats:
         return mean

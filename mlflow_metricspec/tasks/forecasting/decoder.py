@@ -76,6 +76,9 @@ class ForecastDecoder(NumberDecoder):
     def required(self) -> list[tuple[str | None, Usage]]:
         return [*super().required(), *((name, "number") for name in self.quantiles.values())]
 
+    def real_outputs(self) -> dict[str, Usage]:
+        return {} if self.is_naive else super().real_outputs()
+
     def optional(self) -> list[tuple[str | None, Usage]]:
         return [(name, "key") for name in (self.columns.series, self.columns.time, self.columns.cutoff)]
 
@@ -102,6 +105,7 @@ class ForecastDecoder(NumberDecoder):
             prediction, quantiles = detail.seasonal_naive(self.season, list(quantiles))
         detail = replace(detail, quantiles={} if self.constant is not None else quantiles)
         rows = replace(rows, prediction=read_only(prediction), detail=detail, identify=partial(self._identify, part))
+        rows = replace(rows, dates=detail.dates)
         return Decoded(rows, target_words, None, {"history": partial(_scale_words, detail)} if self.history else {})
 
     def lacks(self, metric: Metric) -> str | None:

@@ -37,12 +37,20 @@ class ForecastRows:
     forecast: Array
     """An index into the `pasts`. The rows of one forecast lie together, in the order of their times."""
     horizon: Array
+    dates: Array
+    """The instant that each row is of."""
     pasts: Pasts
     quantiles: Mapping[float, Floats] = field(default_factory=dict)
 
     def take(self, index: Array) -> Self:
         quantiles = {level: values[index] for level, values in self.quantiles.items()}
-        return replace(self, forecast=self.forecast[index], horizon=self.horizon[index], quantiles=quantiles)
+        return replace(
+            self,
+            forecast=self.forecast[index],
+            horizon=self.horizon[index],
+            dates=self.dates[index],
+            quantiles=quantiles,
+        )
 
     @cached_property
     def firsts(self) -> Array:

@@ -112,7 +112,7 @@ def gathered(
     keys, cut = (name and Cells(name, cells[name].array.take(firsts), place) for name in names)
     lead, scales = steps.lead - steps.horizon[firsts] + 1, history.seasonal_changes(season, series, ends)
     pasts = Pasts(keys, cut or None, history.values, history.bounds[series], ends, lead, *scales)  # type: ignore[arg-type]
-    return rows, ForecastRows(owners(bounds), steps.horizon, pasts)
+    return rows, ForecastRows(owners(bounds), steps.horizon, rows.times.instants, pasts)
 
 
 def _read(batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None) -> tuple[OrderedRows, History]:

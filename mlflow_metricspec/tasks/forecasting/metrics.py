@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows
-from ...core.statistic import Draws, ScanResult, Statistic
+from ...core.statistic import Statistic
 from ...statistics.means import Mean, Share, absolute_error
 from ..regression.metrics import absolute_target, pinball, squared_error
 from .scaled import ScaledMean
@@ -76,13 +76,6 @@ def _mean_pinball(rows: Rows) -> Floats:
     return np.asarray(sum(pinball(rows.target - values, level) for level, values in quantiles.items()) / len(quantiles))
 
 
-class _MeanSize(Mean):
-    """The divisor of a ratio. Unlike one mean, a ratio is not studentized, so half the skew is worth a warning."""
-
-    def skew(self, found: ScanResult, draws: Draws) -> float:
-        return 2 * super().skew(found, draws)
-
-
 class WQL(OfQuantiles):
     """Weighted quantile loss: the mean over the quantiles of 2 Σ pinball loss / Σ|y|, pooled over all rows.
 
@@ -93,7 +86,7 @@ class WQL(OfQuantiles):
     undefined = "every target is 0"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_mean_pinball, reads=()), _MeanSize(absolute_target, reads=())]
+        return [Mean(_mean_pinball, reads=()), Mean(absolute_target, reads=())]
 
     def formula(self, loss: Floats, targets: Floats) -> Floats:  # type: ignore[override]
         return 2 * loss / np.where(targets > 0, targets, np.nan)

@@ -1,14 +1,13 @@
 """The mean over forecasts of a loss that each forecast's own history scales."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from ...core.rows import Floats, Reads, Rows, Term
-from ...core.statistic import Draws, ScanResult, Undefined
-from ...statistics.means import finite
+from ...core.statistic import ScanResult, Undefined
+from ...statistics.means import finite, influence_on_ratio
 from ...statistics.sums import Additive, Sums
 from ..cases import Cases
 from .forecasts import ForecastRows
@@ -36,17 +35,25 @@ class ScaledMean(Additive):
 
     def by_forecast(self, rows: Rows) -> Floats:
         """NaN where the history gives no scale."""
+        return self._scaled(rows, mean_by_forecast(rows, self.loss(rows)))
+
+    def _scaled(self, rows: Rows, mean_losses: Floats) -> Floats:
         detail: ForecastRows = rows.detail
         scale = (detail.pasts.squared_scale if self.is_squared else detail.pasts.scale)[detail.forecast[detail.firsts]]
-        ratio = mean_by_forecast(rows, self.loss(rows)) / np.where(scale > 0, scale, np.nan)
+        ratio = mean_losses / np.where(scale > 0, scale, np.nan)
         return np.sqrt(ratio) if self.is_squared else ratio
 
     def summarize(self, rows: Rows) -> ScaledSums:
         detail: ForecastRows = rows.detail
-        values, each = self.by_forecast(rows), 1 / detail.sizes
+        losses = self.loss(rows)
+        mean_losses = mean_by_forecast(rows, losses)
+        values = self._scaled(rows, mean_losses)
         unscaled = np.isnan(values)
         # Spread over its rows, a forecast's value follows them into any buckets.
-        terms = (np.repeat(np.where(unscaled, 0, one), detail.sizes) for one in (values * each, each))
+        terms = [np.repeat(np.where(unscaled, 0, part / detail.sizes), detail.sizes) for part in (values, 1)]
+        if rows.bucket is not None:  # each row takes its own part, so that a bad date shows
+            relative = np.nan_to_num(losses / np.repeat(mean_losses, detail.sizes), nan=1.0)
+            terms[0] *= (1 + relative) / 2 if self.is_squared else relative
         table = np.stack([Sums.of_values(rows, one).table()[:, 0] for one in terms], axis=1)
         cases = Cases.at(detail.pasts.series, detail.forecast[detail.firsts[unscaled]])
         return ScaledSums(len(table), 2, table.ravel(), unscaled=cases)
@@ -61,17 +68,8 @@ class ScaledMean(Additive):
             raise Undefined(f"the history of some forecasts is constant, too short or absent: {cases}{advice}")
         return finite(super().estimate(found))
 
-    def skew(self, found: ScanResult, draws: Draws) -> float:
-        return draws.skew(self._excess(found))
-
-    def studentized_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
-        return list(self.estimate(found) + draws.studentized(self._excess(found)) / found.summary.total()[1])
-
-    def _excess(self, found: ScanResult) -> Floats:
-        """What each bucket has over its share."""
-        (sums, weights), (whole, weight) = found.summary.table().T, found.summary.total()
-        excess = sums - weights * whole / weight
-        return np.where(np.abs(excess) > 1e-9 * np.abs(sums), excess, 0.0)
+    def influence(self, found: ScanResult) -> Floats:
+        return influence_on_ratio(*found.summary.table().T)
 
 
 def mean_by_forecast(rows: Rows, values: Floats) -> Floats:

@@ -7,15 +7,15 @@ by Zou and Donner's method of variance estimates recovery. docs/fairness.md has 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
-from ..core.intervals import normal_bound, spread
 from ..core.rows import Floats
-from .measurement import Measurement
+from .distributions import normal_bound
+from .estimate import OTHER_END, Estimate
+from .paired import bare_difference
+from .resamples import spread
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SeparateValues:
     """Of all those, so that their squares stay in range."""
 
     @classmethod
-    def of(cls, values: Sequence[Measurement], level: float | None, related: bool) -> Self:
+    def of(cls, values: Sequence[Estimate], level: float | None, related: bool) -> Self:
         """They are `related` if a row or cluster may lie in several. Without a level, only binning errors count."""
         numbers = np.array([(one.point, *one.widened(1)) for one in values])
         unit = math.ldexp(1, math.frexp(np.abs(numbers).max())[1] - 1)  # a power of two divides exactly
@@ -67,12 +67,13 @@ class SeparateValues:
             return np.where(first > 0, first / (mixed + np.sqrt(np.maximum(mixed**2 - first * second, 0))), 0.0)
 
 
-def with_pooled_noise(values: Sequence[Measurement], rows: Sequence[float]) -> list[Measurement]:
+def with_pooled_noise(values: Sequence[Estimate], rows: Sequence[float]) -> list[Estimate]:
     """Each with at least the noise per row that they have on average, which all have if they are truly equal.
 
-    A small group that happens to lack the rare bad rows looks better than the others, and surer too.
+    A small group that happens to lack the rare bad rows looks better than the others, and surer too. A score interval
+    already allows for rows that its data lacks.
     """
-    if any(one.low is None for one in values):
+    if any(one.low is None for one in values) or all(one.is_discrete for one in values):
         return list(values)
     sizes = np.array(rows, np.float64)[:, None]
     reaches = np.abs([np.subtract(one.widened(1), one.point) for one in values])
@@ -84,27 +85,20 @@ def with_pooled_noise(values: Sequence[Measurement], rows: Sequence[float]) -> l
     ]
 
 
-def unpaired_difference(ours: Measurement, theirs: Measurement, level: float | None, related: bool) -> Measurement:
-    point, binned = ours.point - theirs.point, ours.error_bound + theirs.error_bound
-    point = 0.0 if abs(point) <= 1e-12 * max(abs(ours.point), abs(theirs.point)) else point
+def unpaired_difference(ours: Estimate, theirs: Estimate, related: bool) -> Estimate:
+    """Return ours minus theirs. They are `related` if a row or cluster may lie in both."""
+    bare = bare_difference(ours, theirs)
     if ours.low is None or theirs.low is None:
-        return Measurement(point, error_bound=binned)
-    reach = SeparateValues.of([ours, theirs], level, related).reach_below()
+        return bare
+    reach = SeparateValues.of([ours, theirs], ours.level, related).reach_below()
     deviations = ours.deviations
     if deviations is not None and theirs.deviations is not None:
         deviations = deviations - theirs.deviations
-    return Measurement(point, point - float(reach[0, 1]), point + float(reach[1, 0]), deviations, binned, ours.by_fold)
-
-
-@cache
-def all_pairs_bound(groups: int, level: float) -> float:
-    """The standard errors within which all the differences between groups lie at once: Tukey and Kramer's bound."""
-    step = 0.01
-    lowest = np.arange(-8, 16, step)
-    reached = np.array([NormalDist().cdf(one) for one in lowest])
-    density = np.exp(-(lowest**2) / 2) / np.sqrt(2 * np.pi)
-    ranges = np.arange(0, 12, 0.02)
-    held = [
-        groups * step * density @ (np.interp(lowest + one, lowest, reached) - reached) ** (groups - 1) for one in ranges
-    ]
-    return float(np.interp(level, held, ranges) / np.sqrt(2))
+    return replace(
+        bare,
+        low=bare.point - float(reach[0, 1]),
+        high=bare.point + float(reach[1, 0]),
+        deviations=deviations,
+        by_fold=ours.by_fold,
+        long_tails=ours.long_tails | {OTHER_END[end] for end in theirs.long_tails},
+    )

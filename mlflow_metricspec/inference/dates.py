@@ -1,0 +1,54 @@
+"""The noise that forecasts share on a date: Cameron, Gelbach and Miller's (2011) two-way cluster variance.
+
+Resampling series gives V(series). This adds V(date) − V(date × group of series), from the jackknife over those cells.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.rows import Floats
+from .distributions import f_bound, student_bound
+
+SERIES_GROUPS = 4
+DATE_BUCKETS = 251  # a prime, so that so many equal steps in a row fall into different buckets
+ENOUGH_DATES = 10
+"""With fewer, a shared shock can go unseen, so a verdict holds only for the dates at hand."""
+FEWEST_DATES = 6
+_TREND_TERMS = 3
+_SHOWN = 0.8
+
+
+def with_date_shocks(
+    reach: tuple[float, float], error: float, date_effects: Floats | None, units: int, level: float
+) -> tuple[float, float]:
+    """Return the reach below and above, widened for any shock that the series share on a date.
+
+    `error` is the standard error from resampling the `units` series.
+    """
+    if date_effects is None or not (shock := _shock_error(date_effects)):
+        return reach
+    total = math.hypot(error, shock)
+    # Satterthwaite's degrees of freedom.
+    freedom = 1 / ((error / total) ** 4 / (units - 1) + (shock / total) ** 4 / (len(date_effects) - _TREND_TERMS))
+    both, alone = student_bound(level, freedom), student_bound(level, units - 1) * error / total
+    added = total * math.sqrt(max(both**2 - alone**2, 0.0))
+    return math.hypot(reach[0], added), math.hypot(reach[1], added)
+
+
+def _shock_error(date_effects: Floats) -> float:
+    """Return the standard error that the shocks add; 0 unless the dates differ more than the groups within them."""
+    dates, scale = len(date_effects), float(np.abs(date_effects).max(initial=0.0))
+    if dates < FEWEST_DATES or not 0 < scale < math.inf:
+        return 0.0
+    # Errors grow with the horizon in every test alike, so a smooth trend over the dates is no noise.
+    trend = np.linalg.qr(np.vander(np.linspace(-1, 1, dates), _TREND_TERMS))[0]
+    residuals = date_effects / scale - trend @ (trend.T @ (date_effects / scale))
+    by_date = residuals.sum(axis=1)
+    between = float(by_date @ by_date)
+    within = float(np.square(residuals - by_date[:, None] / SERIES_GROUPS).sum()) * SERIES_GROUPS / (SERIES_GROUPS - 1)
+    freedom = dates - _TREND_TERMS
+    # Without this test (Menzel, 2021), the estimate's own noise would cost power where nothing is shared.
+    if between <= max(within, 1e-12) * f_bound(_SHOWN, freedom, freedom * (SERIES_GROUPS - 1)):
+        return 0.0
+    return scale * math.sqrt((between - within) * dates / freedom)

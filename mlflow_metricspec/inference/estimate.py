@@ -1,0 +1,102 @@
+"""A number with its interval, and with what a difference from another needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..core.result import End
+from ..core.rows import Floats
+
+TAIL_FACTOR = 8
+"""How many times as far as its interval reaches a value with a long tail may be from the truth, by the study."""
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """It has `deviations` if its interval comes from resamples, and `by_fold` if that comes from folds."""
+
+    point: float
+    low: float | None = None
+    high: float | None = None
+    level: float = 0.0
+    error_bound: float = 0.0
+    """How far binning may have moved the point. The interval includes it."""
+    units: int = 0
+    """The effective sample size, in rows or clusters."""
+    deviations: Floats | None = None
+    """Each resample's value minus the point, with NaN where it is undefined."""
+    seed: int = 0
+    """Of the draws behind those."""
+    rounding: float = 0.0
+    """How far storing may have moved each deviation."""
+    by_fold: Floats | None = None
+    """A row for each repeat, with NaN where a fold has no such rows."""
+    fold_bias: float = 0.0
+    """By how much the few rows of a fold raise the point."""
+    row_effect: float = 0.0
+    """The most that one row can move the point, if the metric bounds that; else 0."""
+    is_discrete: bool = False
+    """Whether it counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
+    long_tails: frozenset[End] = frozenset()
+    """The ends that may lie too near, since a few extreme rows decide the value."""
+    date_effects: Floats | None = None
+    """For forecasts: what each date (row) adds to the point in each group of series (column)."""
+
+    def widened(self, factor: float) -> Span:
+        """Return the interval with each end `factor` times as far. Without one, the point and its binning error."""
+        if self.low is None or self.high is None:
+            return Span(self.point - self.error_bound, self.point + self.error_bound)
+        if factor == 1:
+            return Span(self.low, self.high)
+        return Span(self.point - (self.point - self.low) * factor, self.point + (self.high - self.point) * factor)
+
+    def allowing_for_tails(self) -> Estimate:
+        """Return it with each end that has a long tail as far out as the truth may be."""
+        if self.low is None or not self.long_tails:
+            return self
+        far = self.widened(TAIL_FACTOR)
+        low, high = (
+            far.low if "low" in self.long_tails else self.low,
+            far.high if "high" in self.long_tails else self.high,
+        )
+        return replace(self, low=low, high=high)
+
+    def shifted(self, amount: float) -> Estimate:
+        """Return the estimate of the value plus `amount`."""
+        return replace(
+            self,
+            point=self.point + amount,
+            low=None if self.low is None else self.low + amount,
+            high=None if self.high is None else self.high + amount,
+            by_fold=None if self.by_fold is None else self.by_fold + amount,
+        )
+
+    def negated(self) -> Estimate:
+        """Return the estimate of minus the value."""
+        return replace(
+            self,
+            point=-self.point,
+            low=None if self.high is None else -self.high,
+            high=None if self.low is None else -self.low,
+            deviations=None if self.deviations is None else -self.deviations,
+            by_fold=None if self.by_fold is None else -self.by_fold,
+            fold_bias=-self.fold_bias,
+            long_tails=frozenset(OTHER_END[end] for end in self.long_tails),
+            date_effects=None if self.date_effects is None else -self.date_effects,
+        )
+
+    def with_reach(self, below: float, above: float, limits: tuple[float, float] | None = None) -> Estimate:
+        """Return it with an interval that reaches so far, and by its binning error further, but not past `limits`."""
+        low, high = self.point - below - self.error_bound, self.point + above + self.error_bound
+        if limits:
+            low, high = max(low, limits[0]), min(high, limits[1])
+        return replace(self, low=min(low, self.point), high=max(high, self.point))
+
+
+OTHER_END: dict[End, End] = {"low": "high", "high": "low"}

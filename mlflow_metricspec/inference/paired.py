@@ -1,0 +1,138 @@
+"""The difference of two models' values on the same rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.result import End
+from ..core.rows import Floats
+from . import resamples
+from .dates import with_date_shocks
+from .distributions import normal_bound, sidak_bound
+from .estimate import OTHER_END, Estimate
+from .single import corrected_t_reach
+
+_ENOUGH_UNITS = 30  # for two models that never differ by any real number to count as equal
+_MANY_ROW_EFFECTS = 10  # with a standard error of so many, two pseudo-disagreements change nothing
+
+
+def bare_difference(ours: Estimate, theirs: Estimate) -> Estimate:
+    """Return ours minus theirs, without an interval."""
+    point = ours.point - theirs.point
+    return Estimate(
+        0.0 if abs(point) <= _rounding(ours, theirs) else point,
+        level=ours.level,
+        error_bound=ours.error_bound + theirs.error_bound,
+        units=ours.units,
+        seed=ours.seed,
+    )
+
+
+def paired_difference(ours: Estimate, theirs: Estimate, same_outputs: bool = False) -> Estimate:
+    """Return ours minus theirs. Both have the same resamples or folds, so the noise that they share cancels.
+
+    With `same_outputs`, the two models are known to give identical real numbers, and so would agree on other rows too.
+    """
+    bare = bare_difference(ours, theirs)
+    if ours.low is None or theirs.low is None:
+        return bare
+    row_effect = 0.0 if same_outputs else max(ours.row_effect, theirs.row_effect)
+    bare = replace(bare, row_effect=row_effect, is_discrete=ours.is_discrete or theirs.is_discrete)
+    return (_from_resamples if ours.by_fold is None else _from_folds)(bare, ours, theirs)
+
+
+def difference_of_magnitudes(
+    ours: Estimate, theirs: Estimate, subtract: Callable[[Estimate, Estimate], Estimate]
+) -> Estimate:
+    """Return |ours| − |theirs|, where `subtract` gives the difference of two estimates.
+
+    Either value may truly have either sign, and |a| − |b| is the highest over s of the lowest over t of sa − tb.
+    So its bounds follow from those four differences (Berger's intersection-union rule).
+    """
+    sides = [[estimate, estimate.negated()][:: -1 if estimate.point < 0 else 1] for estimate in (ours, theirs)]
+    seen = subtract(sides[0][0], sides[1][0])
+    if seen.low is None or seen.low == seen.high:
+        return seen
+    # Where a sign is in doubt, either choice of it could decide, so each gets half of the error rate.
+    strict = sidak_bound(seen.level, 2) / normal_bound(seen.level)
+    factors = [strict if span.low < 0 < span.high else 1.0 for span in (ours.widened(2), theirs.widened(2))]
+    differences = [[subtract(first, second) for second in sides[1]] for first in sides[0]]
+    low = max(min(difference.widened(factors[0]).low for difference in row) for row in differences)
+    high = max(min(difference.widened(factors[1]).high for difference in row) for row in differences)
+    return replace(seen, low=min(low, seen.point), high=max(high, seen.point))
+
+
+def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
+    assert ours.deviations is not None and theirs.deviations is not None
+    deviations, stored = _subtract_resamples(bare, ours, theirs), ours.rounding + theirs.rounding
+    if not resamples.are_enough(deviations, bare.units):
+        return bare
+    error, level = resamples.standard_error(deviations, bare.units), bare.level
+    if not (error or bare.row_effect) and bare.units < _ENOUGH_UNITS:
+        return bare
+    floor = 0.0 if bare.point == 0 else 1.5 * stored  # resamples that were rounded alike cannot show a smaller noise
+    if error < _MANY_ROW_EFFECTS * bare.row_effect:
+        disagreements = resamples.deciding_rows(deviations, bare.seed)
+        # Wilson's bound for models that never differ, which gives way as the rows show how they do.
+        floor = max(floor, normal_bound(level) ** 2 * bare.row_effect / disagreements)
+        if bare.is_discrete:  # Bonett and Price (2012) add one disagreement each way
+            error = math.hypot(error, math.sqrt(2) * min(bare.row_effect, error / math.sqrt(disagreements)))
+    reach = resamples.student_reach(error, bare.units, level) + np.array(resamples.skew_terms(deviations, level))
+    reach += resamples.bias_terms(_own_bias(ours.deviations, deviations), -_own_bias(theirs.deviations, deviations))
+    date_effects = _subtract_date_effects(ours, theirs) if error else None
+    below, above = with_date_shocks(tuple(np.maximum(reach, floor).tolist()), error, date_effects, bare.units, level)
+    long_tails = _long_tails(ours, theirs, resamples.skewness(deviations))
+    return replace(bare, deviations=deviations, long_tails=long_tails).with_reach(below, above)
+
+
+def _from_folds(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
+    assert ours.by_fold is not None and theirs.by_fold is not None
+    by_fold = ours.by_fold - theirs.by_fold
+    by_fold[np.abs(by_fold) <= _rounding(ours, theirs)] = 0
+    reach = corrected_t_reach(by_fold, bare.level) or 0.0
+    if bare.is_discrete or not reach:
+        reach = max(reach, normal_bound(bare.level) ** 2 * bare.row_effect)
+    if not reach and not bare.point:
+        return replace(bare, by_fold=by_fold).with_reach(0.0, 0.0)
+    biases = ours.fold_bias, -theirs.fold_bias
+    below, above = (reach + sum(max(sign * bias, 0.0) for bias in biases) for sign in (1, -1))
+    long_tails = _long_tails(ours, theirs, resamples.skewness(by_fold.ravel()))
+    return replace(bare, by_fold=by_fold, long_tails=long_tails).with_reach(below, above)
+
+
+def _rounding(ours: Estimate, theirs: Estimate) -> float:
+    """The order of the rows alone moves a sum by less."""
+    return 1e-12 * max(abs(ours.point), abs(theirs.point))
+
+
+def _subtract_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Floats:
+    assert ours.deviations is not None and theirs.deviations is not None
+    deviations = ours.deviations - theirs.deviations
+    in_float32 = 3e-7 * np.abs(ours.deviations) + _rounding(ours, theirs)
+    deviations[np.abs(deviations) <= in_float32] = 0
+    if bare.point == 0 and not (np.abs(deviations) > 1.001 * (ours.rounding + theirs.rounding)).any():
+        deviations *= 0  # as far as the stored resamples tell, the two never differ
+    return deviations
+
+
+def _subtract_date_effects(ours: Estimate, theirs: Estimate) -> Floats | None:
+    if ours.date_effects is not None and theirs.date_effects is not None:
+        return ours.date_effects - theirs.date_effects
+    # An earlier release stored none. Its shocks may be as large as the other's, and unrelated to them.
+    known = theirs.date_effects if ours.date_effects is None else ours.date_effects
+    return None if known is None else math.sqrt(2) * known
+
+
+def _own_bias(own: Floats, differences: Floats) -> float:
+    """Return the part of a model's bias that it does not share. Noise that two models share biases both alike."""
+    bias = resamples.clear_bias(own)
+    return bias and bias * min(resamples.spread(differences) / resamples.spread(own), 1.0)
+
+
+def _long_tails(ours: Estimate, theirs: Estimate, skewness: float) -> frozenset[End]:
+    """Return the ends toward either model's tail, unless the difference is clearly skewed the other way."""
+    ends = ours.long_tails | {OTHER_END[end] for end in theirs.long_tails}
+    short_side = "low" if skewness > 0 else "high"
+    return frozenset(end for end in ends if end != short_side or abs(skewness) <= resamples.CLEAR_SKEW)

@@ -1,0 +1,92 @@
+"""The interval of one value, from its resamples or from its folds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.result import End
+from ..core.rows import Floats
+from . import resamples
+from .dates import with_date_shocks
+from .distributions import student_bound
+from .estimate import Estimate
+from .proportions import PseudoRows, mid_p_reach, wilson_reach
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a metric's statistics tell of its noise, beyond its resamples or folds."""
+
+    pseudo: PseudoRows | None = None
+    """None if nothing bounds how far a row can move it."""
+    is_discrete: bool = False
+    """As in `Estimate`."""
+    least_error: float = 0.0
+    """A floor for its standard error."""
+    ends: Sequence[float] = ()
+    """Those of an interval by the statistic's own method: bootstrap-t for a mean, order statistics for a quantile."""
+    limits: tuple[float, float] | None = None
+    """The values that it can take, if the data shows a narrower range than the metric's own."""
+    long_tails: frozenset[End] = frozenset()
+
+
+def from_resamples(bare: Estimate, evidence: Evidence, limits: tuple[float, float]) -> Estimate:
+    """Return `bare`, which has its deviations, with an interval within `limits`; as it is if the rows are too few."""
+    deviations, level, point = bare.deviations, bare.level, bare.point
+    if deviations is None or not resamples.are_enough(deviations, bare.units):
+        return bare
+    limits = evidence.limits or limits
+    error = max(resamples.standard_error(deviations, bare.units), evidence.least_error)
+    wald = resamples.student_reach(error, bare.units, level)
+    if evidence.ends:
+        reach = np.array([point - min(evidence.ends), max(evidence.ends) - point])
+    else:
+        is_share = evidence.pseudo is not None and math.isfinite(limits[1] - limits[0])
+        reach = np.array(mid_p_reach(point, wald, limits, level) if is_share else (wald, wald))
+        skewed = np.array(resamples.skew_terms(deviations, level))
+        reach = np.maximum(reach, np.where(skewed > 0, wald + skewed, 0.0))
+    if evidence.pseudo is not None:
+        reach = np.maximum(reach, wilson_reach(wald, evidence.pseudo, limits[1] - limits[0]))
+    if not evidence.ends:
+        reach += resamples.bias_terms(resamples.clear_bias(deviations))
+    below, above = with_date_shocks((reach[0], reach[1]), error, bare.date_effects, bare.units, level)
+    if not math.isfinite(point + below + above):
+        return bare
+    return _with_evidence(bare, evidence).with_reach(float(below), float(above), limits)
+
+
+def from_folds(bare: Estimate, evidence: Evidence, limits: tuple[float, float]) -> Estimate:
+    """Return `bare`, which has its folds, with an interval within `limits`; as it is if the folds are too few.
+
+    `evidence` is that of the folds' pooled rows.
+    """
+    assert bare.by_fold is not None
+    reach = corrected_t_reach(bare.by_fold, bare.level)
+    if reach is None or not math.isfinite(bare.point + reach):
+        return bare
+    # Folds without a mistake agree, which does not rule one out.
+    pseudo = evidence.pseudo or PseudoRows()
+    below, above = max(reach, pseudo.down) + max(bare.fold_bias, 0.0), max(reach, pseudo.up) - min(bare.fold_bias, 0.0)
+    return _with_evidence(bare, evidence).with_reach(below, above, evidence.limits or limits)
+
+
+def corrected_t_reach(by_fold: Floats, level: float) -> float | None:
+    """Return half the width of Nadeau and Bengio's (2003) corrected t interval; None if a repeat has a single value.
+
+    `by_fold` has a row for each repeat, with NaN for a fold that lacks the slice.
+    """
+    present = ~np.isnan(by_fold)
+    folds = min(count for count in present.sum(axis=1).tolist() if count)
+    if folds < 2:
+        return None
+    values = by_fold[present]
+    error = resamples.standard_error(values - values[0], len(values))
+    # Folds share most of their training rows, so the second term does not shrink with more repeats.
+    return student_bound(level, len(values) - 1) * error * math.sqrt(1 / len(values) + 1 / (folds - 1))
+
+
+def _with_evidence(bare: Estimate, evidence: Evidence) -> Estimate:
+    row_effect = evidence.pseudo.row_effect(bare.level) if evidence.pseudo else 0.0
+    return replace(bare, row_effect=row_effect, is_discrete=evidence.is_discrete, long_tails=evidence.long_tails)
