@@ -1,4 +1,4 @@
-"""How often each metric's 95% interval holds the truth. It writes coverage.csv, which the tests hold to the promise.
+"""How often a gate passes whose truth is just on the wrong side. It writes coverage.csv.
 
 Usage: python benchmarks/coverage_study.py [--metrics NAME...] [--worlds TEXT...]
 
@@ -21,14 +21,19 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the trials already use every core
 
 import numpy as np
 from printing import row
-from worlds import Classification, Forecasting, Multilabel, Ranking, Ratings, Regression, World, evaluated
+from worlds import Classification, DatedForecasting, Forecasting, Multilabel, Ranking, Ratings, Regression, World, evaluated
 
+from mlflow_metricspec.analysis.comparison import Pairing
+from mlflow_metricspec.inference.estimate import Estimate
+from mlflow_metricspec.inference.stored import estimate_of, too_few_clusters
 from mlflow_metricspec.plugins import registry
 
 TABLE = Path(__file__).with_name("coverage.csv")
-LEAST_HELD, LEAST_WARNED = 0.93, 0.9
+MOST_FALSE_PASSES = 0.05
+SETTLED = 0.045
+"""A cell goes on for another round while any of its shares is above this."""
 ROUND, MOST_TRIALS = 400, 4000
-SIZES = (200, 2000, 20_000)
+SIZES, MOST_ROWS = (50, 200, 2000), 50_000
 THREE = (0.4, 0.3, 0.3)
 WORLDS = {
     "normal errors": Regression(),
@@ -39,6 +44,7 @@ WORLDS = {
     "30% positive": Classification(),
     "1% positive": Classification((0.99, 0.01)),
     "binary, calibrated": Classification(model="calibrated"),
+    "binary, nearly perfect": Classification(separation=2.4),
     "binary, pure noise": Classification(model="pure noise"),
     "binary, skewed weights": Classification(weighted=True),
     "binary, clusters of 10": Classification(clustered=True),
@@ -64,9 +70,11 @@ WORLDS = {
     "series of one size": Forecasting(),
     "series of log-normal sizes": Forecasting("log-normal"),
     "series, skewed weights": Forecasting(weighted=True),
+    "series with a shock on each date": DatedForecasting(),
     "70% pass": Ratings((0.3,)),
     "98% pass": Ratings((0.02,)),
     "ratings from 0 to 4": Ratings((0.02, 0.07, 0.3, 0.88)),
+    "ratings of 5, or rarely 1": Ratings((0.05,), scale=(1, 5)),
     "log-normal latency": Ratings(),
     "70% pass, 5 samples of each question": Ratings((0.3,), samples=5),
 }
@@ -86,16 +94,21 @@ PARAMETERS = {
 
 
 class Cell(NamedTuple):
+    """One metric in one world. Each count is of the trials in which that gate would wrongly pass."""
+
     world: str
     rows: int
     metric: str
     trials: int
-    """Those that gave an interval."""
-    held: int
-    warned: int
+    at_least: int
+    at_most: int
+    paired_at_least: int
+    """The same for the difference from a second model, as `better_by` and `no_worse_than` judge it."""
+    paired_at_most: int
 
-    def meets(self, least_held: float = LEAST_HELD) -> bool:
-        return self.held >= least_held * self.trials or self.warned >= LEAST_WARNED * self.trials
+    @property
+    def worst(self) -> float:
+        return max(self[4:]) / self.trials
 
 
 def metrics_of(world: World) -> dict[str, Any]:
@@ -107,38 +120,58 @@ def metrics_of(world: World) -> dict[str, Any]:
     return {name: stated[name] for name in stated if all(one.resampled for one in entries[name].metric.statistics())}
 
 
-def trials(world: World, rows: int, metrics: Any, truth: Any, seeds: range) -> Iterator[tuple[str, str]]:
-    """A metric and "trials", "held" or "warned", each time that it applies."""
+def misses(estimate: Estimate | None, truth: float) -> Iterator[str]:
+    """Yield the rule that would pass with its bound just past the truth, if there is one."""
+    if estimate is None or estimate.low is None:
+        return
+    low, high = estimate.allowing_for_tails().widened(1)
+    rounding = 1e-9 * abs(truth) + 1e-12
+    if low > truth + rounding:
+        yield "at_least"
+    if high < truth - rounding:
+        yield "at_most"
+
+
+def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: range) -> Iterator[tuple[str, str]]:
+    """Yield a metric and a field of `Cell` each time that it counts. `truths` are the model's and its rival's."""
     spec = world.spec(metrics)
     for seed in seeds:
-        table = world.draw(np.random.default_rng([seed, rows]), rows, rated=True)
-        result = evaluated(spec, table)
-        narrow = " ".join(warning for warning in result.warnings if "too narrow" in warning)
-        for value in result.values:
-            if value.low is None:
+        rng = np.random.default_rng([seed, rows])
+        table = world.draw(rng, rows, rated=True)
+        result, rival = evaluated(spec, table), evaluated(spec, table | world.rival(rng, table))
+        pairing = Pairing.of(result, rival)
+        withheld = {key for notice in result.notices if notice.withholds for key in notice.metrics}
+        for index, key in enumerate(result.metrics):
+            yield key, "trials"
+            if key in withheld or too_few_clusters(result, result.data.slices[0]):
                 continue
-            true, is_count = truth[value.metric]
-            true *= (table["weight"].sum() if world.weighted else rows) / world.folds if is_count else 1
-            yield value.metric, "trials"
-            if value.low - 1e-9 * abs(true) - 1e-12 <= true <= value.high + 1e-9 * abs(true) + 1e-12:
-                yield value.metric, "held"
-            if narrow and ("extreme rows" not in narrow or repr(value.metric) in narrow):
-                yield value.metric, "warned"
+            (truth, is_count), (rival_truth, _) = (side[key] for side in truths)
+            size = (table["weight"].sum() if world.weighted else rows) / world.folds if is_count else 1
+            yield from ((key, rule) for rule in misses(estimate_of(result, index, pairing.slices), truth * size))
+            yield from ((key, f"paired_{rule}") for rule in misses(pairing.delta(index), (truth - rival_truth) * size))
+
+
+def truths_in(world: World, metrics: Any, rows: int | None = None) -> list[Any]:
+    return [world.truth(metrics, rows, of_rival) for of_rival in (False, True)]
 
 
 def study(chosen: Sequence[str] | None, name: str) -> list[Cell]:
     world, cells = WORLDS[name], []
-    metrics = {key: one for key, one in metrics_of(world).items() if not chosen or key in chosen}
-    truth = world.truth(metrics) if metrics else {}
-    for rows in SIZES:
+    metrics = {key: stated for key, stated in metrics_of(world).items() if not chosen or key in chosen}
+    truths = truths_in(world, metrics) if metrics else []
+    for rows in sizes_in(world):
         counts: Counter[tuple[str, str]] = Counter()
-        found, doubtful = {}, metrics
+        latest, doubtful = {}, metrics
         for start in range(0, MOST_TRIALS, ROUND):
-            counts.update(trials(world, rows, doubtful, truth, range(start, start + ROUND)) if doubtful else ())
-            found = {key: Cell(name, rows, key, *(counts[key, one] for one in Cell._fields[3:])) for key in metrics}
-            doubtful = {key: metrics[key] for key, cell in found.items() if not cell.meets(LEAST_HELD + 0.005)}
-        cells += found.values()
+            counts.update(false_passes(world, rows, doubtful, truths, range(start, start + ROUND)) if doubtful else ())
+            latest = {key: Cell(name, rows, key, *(counts[key, count] for count in Cell._fields[3:])) for key in metrics}
+            doubtful = {key: metrics[key] for key, cell in latest.items() if cell.worst > SETTLED}
+        cells += latest.values()
     return cells
+
+
+def sizes_in(world: World) -> list[int]:
+    return [rows for rows in SIZES if rows * world.rows_in_unit <= MOST_ROWS]
 
 
 def stored() -> list[Cell]:
@@ -148,16 +181,12 @@ def stored() -> list[Cell]:
 
 
 def summarize(cells: Sequence[Cell]) -> None:
-    row("Lowest and median coverage over the metrics", *(f"{rows:,} rows" for rows in SIZES), header=True)
+    row("Highest and median share of false passes", *(f"{rows:,} rows" for rows in SIZES), header=True)
     for name in WORLDS:
         texts = []
         for rows in SIZES:
-            some = [cell for cell in cells if (cell.world, cell.rows) == (name, rows) and cell.trials]
-            shares = [cell.held / cell.trials for cell in some] or [np.nan]
-            mark = " (warned)" if min(shares) < LEAST_HELD else ""
-            texts.append(
-                f"{min(shares):.0%}{mark if all(map(Cell.meets, some)) else ' MISSED'}, {np.median(shares):.0%}"
-            )
+            shares = [cell.worst for cell in cells if (cell.world, cell.rows) == (name, rows)]
+            texts.append(f"{max(shares):.1%}, {np.median(shares):.1%}" if shares else "")
         row(name, *texts)
 
 

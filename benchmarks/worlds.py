@@ -42,6 +42,10 @@ class World(ABC):
     @abstractmethod
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table: ...
 
+    @abstractmethod
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        """Return the outputs of a second model on the same rows: the first one's, with noise of its own."""
+
     def population(self, rows: int) -> Table:
         return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows * self.rows_in_unit)}
 
@@ -69,13 +73,14 @@ class World(ABC):
         keys = {"task": self.task, "metrics": metrics, "columns": columns, "intervals": intervals, "artifacts": []}
         return ms.load_spec(keys | more)
 
-    def truth(self, metrics: Any, rows: int | None = None) -> dict[str, tuple[float, bool]]:
+    def truth(self, metrics: Any, rows: int | None = None, of_rival: bool = False) -> dict[str, tuple[float, bool]]:
         """Each metric's value on a population of `rows`, and whether that is a count for each unit of weight."""
         plain = replace(self, folds=1).spec(metrics).definition
         spec = {**plain, "intervals": None, "columns": {**plain.get("columns", {}), "weight": "weight"}}
         table = self.population(rows or self.population_size)
         table["weight"] /= table["weight"].sum() / self.rows_in_unit
         table.setdefault("rating", np.random.default_rng(0).lognormal(0, 0.5, len(table["weight"])))
+        table |= self.rival(np.random.default_rng(1), table) if of_rival else {}
         once, twice = (evaluated(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
         return {key: (value, twice[key] != value) for key, value in once.items() if value is not None}
 
@@ -101,6 +106,10 @@ class Regression(World):
             return {"target": 1000 + 2 * error, "prediction": prediction}
         error = rng.standard_t(3, rows) if self.errors == "t(3)" else error
         return {"target": prediction + error, "prediction": prediction}
+
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        own = noise(rng, len(table["target"])) / 4
+        return {"prediction": table["prediction"] * np.exp(own) if self.errors == "log-normal" else table["prediction"] + own}
 
 
 @dataclass(frozen=True)
@@ -132,6 +141,10 @@ class Classification(World):
         chances = np.broadcast_to(self.shares, chances.shape) if self.model == "pure noise" else chances
         table = self._table(np.tile(np.arange(classes), len(scores)), scores.repeat(classes, axis=0))
         return table | {"weight": chances.flatten()}
+
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        odds = table["score"] * np.exp(noise(rng, table["score"].shape) / 2)
+        return {"score": odds / (odds + 1 - table["score"] if self.task == "binary" else odds.sum(axis=1, keepdims=True))}
 
     def _drawn(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> tuple[np.ndarray, ...]:
         shape = rows, len(self.shares)
@@ -181,6 +194,10 @@ class Multilabel(World):
         odds = shares / (1 - shares) * np.exp(1.5 * (noise(rng, shape, cluster) + 1.5 * target) - 1.5**2 / 2)
         return {"target": target, "score": odds / (1 + odds)}
 
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        odds = table["score"] * np.exp(noise(rng, table["score"].shape) / 2)
+        return {"score": odds / (odds + 1 - table["score"])}
+
     def spec(self, metrics: Any, **more: Any) -> ms.Spec:
         return super().spec(metrics, classes=list(range(len(self.shares))), threshold=0.3, **more)
 
@@ -201,6 +218,9 @@ class Ranking(World):
         query, item = np.indices(shape)
         table = {"query": query, "item": item, "target": grade, "score": np.round(fit + noise(rng, shape), 1)}
         return {name: column.ravel() for name, column in table.items()}
+
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        return {"score": np.round(table["score"] + noise(rng, len(table["score"])) / 2, 1)}
 
 
 @dataclass(frozen=True)
@@ -225,6 +245,37 @@ class Forecasting(World):
         history = {name: column[:, :16].ravel() for name, column in known.items()}
         return {name: column.ravel() for name, column in table.items()} | {"history": history}
 
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        shift = (table["high"] - table["low"]) * noise(rng, len(table["low"])) / 12
+        return {name: table[name] + shift for name in ("prediction", "low", "high")}
+
+
+@dataclass(frozen=True)
+class DatedForecasting(Forecasting):
+    """Series about 1,000 with 14 dates ahead, whose errors share a part of their variance on each date."""
+
+    shared: float = 0.3
+    rows_in_unit = 14
+    population_size = 200_000
+
+    def population(self, rows: int) -> Table:
+        """Over all dates, a shared shock is noise like any other."""
+        return World.population(replace(self, shared=0.0), rows)
+
+    def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
+        """Not for metrics whose value on 14 dates has another mean than over all dates, however many series there are."""
+        return None if metric.name in ("rmsse", "r2", "explained_variance") else {}
+
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        shocks = noise(rng, (1, 14))
+        errors = math.sqrt(self.shared) * shocks + math.sqrt(1 - self.shared) * noise(rng, (rows, 14))
+        series, time = np.indices((rows, 30))
+        known = {"series": series, "time": time, "target": 1000 + np.hstack([noise(rng, (rows, 16)), errors])}
+        outputs = {name: np.full((rows, 14), 1000 + at) for name, at in (("prediction", 0), ("low", -1.8), ("high", 1.8))}
+        table = {name: column[:, 16:] for name, column in known.items()} | outputs
+        history = {name: column[:, :16].ravel() for name, column in known.items()}
+        return {name: column.ravel() for name, column in table.items()} | {"history": history}
+
 
 @dataclass(frozen=True)
 class Ratings(World):
@@ -234,7 +285,12 @@ class Ratings(World):
     """The share of the rows below each."""
     samples: int = 1
     """Of each question. They share half of their variance."""
+    scale: tuple[int, int] | None = None
+    """Stated in the spec. The ratings are then spread evenly over it."""
     task = "ratings"
+
+    def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
+        return {"scale": list(self.scale)} if self.scale else {}
 
     def columns(self) -> dict[str, Any]:
         return {"id": "question"}
@@ -243,4 +299,12 @@ class Ratings(World):
         question = np.arange(rows) // self.samples
         quality = noise(rng, rows, question if self.samples > 1 else cluster)
         edges = [NormalDist().inv_cdf(share) for share in self.steps]
-        return {"question": question, "rating": np.searchsorted(edges, quality) if edges else np.exp(quality)}
+        rating = np.searchsorted(edges, quality) if edges else np.exp(quality)
+        if self.scale:
+            rating = np.linspace(*self.scale, len(edges) + 1)[rating]
+        return {"question": question, "rating": rating}
+
+    def rival(self, rng: np.random.Generator, table: Table) -> Table:
+        """It gets the lower of two ratings in a tenth of the rows."""
+        other = self.rows(rng, len(table["rating"]), None)["rating"]
+        return {"rating": np.where(rng.random(len(other)) < 0.1, np.minimum(other, table["rating"]), table["rating"])}
