@@ -21,7 +21,17 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the trials already use every core
 
 import numpy as np
 from printing import row
-from worlds import Classification, DatedForecasting, Forecasting, Multilabel, Ranking, Ratings, Regression, World, evaluated
+from worlds import (
+    Classification,
+    DatedForecasting,
+    Forecasting,
+    Multilabel,
+    Ranking,
+    Ratings,
+    Regression,
+    World,
+    evaluated,
+)
 
 from mlflow_metricspec.analysis.comparison import Pairing
 from mlflow_metricspec.inference.estimate import Estimate
@@ -30,10 +40,10 @@ from mlflow_metricspec.plugins import registry
 
 TABLE = Path(__file__).with_name("coverage.csv")
 MOST_FALSE_PASSES = 0.05
-SETTLED = 0.045
+SETTLED = 0.044
 """A cell goes on for another round while any of its shares is above this."""
-ROUND, MOST_TRIALS = 400, 4000
-SIZES, MOST_ROWS = (50, 200, 2000), 50_000
+ROUND, MOST_TRIALS = 300, 3600
+SIZES = (50, 200, 2000)
 THREE = (0.4, 0.3, 0.3)
 WORLDS = {
     "normal errors": Regression(),
@@ -164,14 +174,18 @@ def study(chosen: Sequence[str] | None, name: str) -> list[Cell]:
         latest, doubtful = {}, metrics
         for start in range(0, MOST_TRIALS, ROUND):
             counts.update(false_passes(world, rows, doubtful, truths, range(start, start + ROUND)) if doubtful else ())
-            latest = {key: Cell(name, rows, key, *(counts[key, count] for count in Cell._fields[3:])) for key in metrics}
+            latest = {
+                key: Cell(name, rows, key, *(counts[key, count] for count in Cell._fields[3:])) for key in metrics
+            }
             doubtful = {key: metrics[key] for key, cell in latest.items() if cell.worst > SETTLED}
         cells += latest.values()
     return cells
 
 
 def sizes_in(world: World) -> list[int]:
-    return [rows for rows in SIZES if rows * world.rows_in_unit <= MOST_ROWS]
+    """With weights, clusters or folds, the smallest size is worth too few rows for any verdict."""
+    is_plain = not (world.weighted or world.clustered or world.folds > 1)
+    return list(SIZES if is_plain else SIZES[1:])
 
 
 def stored() -> list[Cell]:

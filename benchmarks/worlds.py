@@ -109,7 +109,11 @@ class Regression(World):
 
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
         own = noise(rng, len(table["target"])) / 4
-        return {"prediction": table["prediction"] * np.exp(own) if self.errors == "log-normal" else table["prediction"] + own}
+        return {
+            "prediction": table["prediction"] * np.exp(own)
+            if self.errors == "log-normal"
+            else table["prediction"] + own
+        }
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,9 @@ class Classification(World):
 
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
         odds = table["score"] * np.exp(noise(rng, table["score"].shape) / 2)
-        return {"score": odds / (odds + 1 - table["score"] if self.task == "binary" else odds.sum(axis=1, keepdims=True))}
+        return {
+            "score": odds / (odds + 1 - table["score"] if self.task == "binary" else odds.sum(axis=1, keepdims=True))
+        }
 
     def _drawn(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> tuple[np.ndarray, ...]:
         shape = rows, len(self.shares)
@@ -263,7 +269,7 @@ class DatedForecasting(Forecasting):
         return World.population(replace(self, shared=0.0), rows)
 
     def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
-        """Not for metrics whose value on 14 dates has another mean than over all dates, however many series there are."""
+        """Not for metrics whose mean over 14 dates at a time differs from their value over all dates."""
         return None if metric.name in ("rmsse", "r2", "explained_variance") else {}
 
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
@@ -271,7 +277,9 @@ class DatedForecasting(Forecasting):
         errors = math.sqrt(self.shared) * shocks + math.sqrt(1 - self.shared) * noise(rng, (rows, 14))
         series, time = np.indices((rows, 30))
         known = {"series": series, "time": time, "target": 1000 + np.hstack([noise(rng, (rows, 16)), errors])}
-        outputs = {name: np.full((rows, 14), 1000 + at) for name, at in (("prediction", 0), ("low", -1.8), ("high", 1.8))}
+        outputs = {
+            name: np.full((rows, 14), 1000 + at) for name, at in (("prediction", 0), ("low", -1.8), ("high", 1.8))
+        }
         table = {name: column[:, 16:] for name, column in known.items()} | outputs
         history = {name: column[:, :16].ravel() for name, column in known.items()}
         return {name: column.ravel() for name, column in table.items()} | {"history": history}

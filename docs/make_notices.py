@@ -85,7 +85,7 @@ made again, such as that for an AUC under 0.5. The verdict that was logged with 
 ## Every code
 
 | Code | Outcome | Situation | The way through or, for a note, why it is harmless |
-| --- | --- | --- | --- |"""  # noqa: E501 (a row of a table is one line)
+| --- | --- | --- | --- |"""
 
 
 def page() -> str:

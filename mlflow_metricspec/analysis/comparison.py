@@ -95,8 +95,8 @@ class Pairing:
         return {info.slice_id: info for info in self.baseline.data.slices}
 
     @cached_property
-    def _same_outputs(self) -> bool:
-        return self.same_rows and have_same_outputs(self.candidate, self.baseline)
+    def _of_same_outputs(self) -> set[str]:
+        return {key for key in self.candidate.metric_info if have_same_outputs(self.candidate, self.baseline, key)}
 
     def delta(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
         """Return the candidate's value minus the baseline's; None if there is no such difference.
@@ -108,7 +108,8 @@ class Pairing:
         theirs = None if other is None else estimate_of(self.baseline, other, self._baseline_slices)
         if ours is None or theirs is None or other is None:
             return None
-        value, subtract = self.candidate.values[index], self._subtraction(ours, theirs)
+        value = self.candidate.values[index]
+        subtract = self._subtraction(value.metric, ours, theirs)
         if not self.same_rows:
             rows = value.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
             ours, theirs = with_pooled_noise([ours, self._at_our_level(theirs)], rows)
@@ -119,14 +120,14 @@ class Pairing:
         ideal = self.candidate.metric_info[value.metric].ideal
         return difference_of_magnitudes(ours.shifted(-ideal), theirs.shifted(-ideal), subtract)
 
-    def _subtraction(self, ours: Estimate, theirs: Estimate) -> Callable[[Estimate, Estimate], Estimate]:
+    def _subtraction(self, metric: str, ours: Estimate, theirs: Estimate) -> Callable[[Estimate, Estimate], Estimate]:
         if not self.same_rows:
             # Rows that have only a position in common are unrelated.
             related = all("id" in side.data.digests or is_clustered(side) for side in (self.candidate, self.baseline))
             return partial(unpaired_difference, related=related)
         # The same scores at two thresholds give labels that may differ on other rows.
         is_relabelled = (ours.is_discrete or theirs.is_discrete) and self.candidate.threshold != self.baseline.threshold
-        return partial(paired_difference, same_outputs=self._same_outputs and not is_relabelled)
+        return partial(paired_difference, same_outputs=metric in self._of_same_outputs and not is_relabelled)
 
     def _at_our_level(self, theirs: Estimate) -> Estimate:
         if theirs.low is None or not (self.candidate.level and self.baseline.level):

@@ -56,9 +56,7 @@ class GapJudge(RuleJudge):
             measured = with_pooled_noise(measured, [one.rows for one in groups])
         at = [one.slice_id for one in groups].index(id_of_slice(self.gate.across, reference)) if reference else None
         judged = self._judged(blank, groups, self._disparity(measured, at), unjudged)
-        judged = judged.model_copy(
-            update={"reason": judged.reason + self._for_dates([slices[one.slice_id] for one in groups])}
-        )
+        judged = judged.model_copy(update={"reason": judged.reason + self._for_dates(measured)})
         if not any(estimate.long_tails for estimate in measured):
             yield judged
             return

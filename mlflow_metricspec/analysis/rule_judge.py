@@ -57,11 +57,7 @@ class RuleJudge:
         factor = simultaneous_factor([one for one in found if isinstance(one, Estimate)])
         for value, one in zip(values, found, strict=True):
             blank = self._blank(value.slice, value.baseline)
-            yield (
-                undecided(blank, one)
-                if isinstance(one, str)
-                else self._weighed(blank, value, one, factor, slices[value.slice_id])
-            )
+            yield (undecided(blank, one) if isinstance(one, str) else self._weighed(blank, value, one, factor))
         for where, cause in lacking:
             yield undecided(self._blank(where, None), cause)
 
@@ -104,7 +100,7 @@ class RuleJudge:
             return "the baseline was evaluated without `intervals`, so it stored no resamples"
         return f"it has {value.note}" if value.low is None else "too few rows bear on the difference for an interval"
 
-    def _weighed(self, blank: GateResult, value: Value, one: Estimate, factor: float, where: SliceInfo) -> GateResult:
+    def _weighed(self, blank: GateResult, value: Value, one: Estimate, factor: float) -> GateResult:
         assert blank.bound is not None and value.value is not None
         if self.relative:
             demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
@@ -122,14 +118,14 @@ class RuleJudge:
             reason += f"; {rows_to_settle(value.rows // self.result.repeats, overshoot, unpaired)}"
         numbers = {"value": one.point, "low": shown.low, "high": shown.high}
         judged = blank.model_copy(
-            update={**numbers, "verdict": verdict, "reason": f"{reason}.{self._for_dates([where])}"}
+            update={**numbers, "verdict": verdict, "reason": f"{reason}.{self._for_dates([one])}"}
         )
         return self._marked(judged, demand.holds(one.allowing_for_tails().widened(1)))
 
-    def _for_dates(self, slices: Sequence[SliceInfo]) -> str:
-        """Return a sentence if these slices of a forecast have too few dates to show what their series share."""
-        dates = min(where.dates for where in slices)
-        if self.why_no_interval or not 0 < dates < ENOUGH_DATES:
+    def _for_dates(self, estimates: Sequence[Estimate]) -> str:
+        """Return a sentence if these values of a forecast have too few dates to show what its series share."""
+        dates = min(estimate.dates for estimate in estimates)
+        if not 0 < dates < ENOUGH_DATES:
             return ""
         return f" With {counted(dates, 'date')}, too few to tell how dates vary, the verdict holds for these dates."
 

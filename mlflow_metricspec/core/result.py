@@ -122,16 +122,12 @@ class GateResult(_OfSlice, Extended):
         return f"{self.metric} where {self.where}" if self.slice else self.metric
 
 
-class SliceInfo(_OfSlice, Extended):
-    later = ("dates",)
-
+class SliceInfo(_OfSlice):
     rows: int
     units: int
     """The effective sample size, in rows or clusters; 0 without intervals."""
     undersized: bool
     digest: str
-    dates: int = 0
-    """For forecasts with intervals: how many dates it has, up to `DATE_BUCKETS`."""
 
 
 class SpecInfo(Stored):
@@ -265,21 +261,20 @@ class IntervalBasis(Stored):
 
     row_effects: list[float]
     discrete: list[str]
-    """The keys of the metrics."""
+    quantiles: list[str]
+    """Both hold the keys of metrics."""
     long_tails: dict[int, list[End]]
     date_effects: dict[int, str]
     """As `packing` writes them."""
-    outputs: str | None
-    """A digest of the model's scores or real-valued predictions; None for predicted labels and ratings."""
+    dates: dict[int, int]
+    outputs: dict[str, str]
+    """For each metric that comes from scores or other real numbers, not from labels or ratings: a digest of those."""
 
     def of_value(self, index: int) -> IntervalBasis:
         """Return that of a result whose only value is this one."""
-        kept = {
-            "row_effects": [self.row_effects[index]],
-            "long_tails": {0: self.long_tails[index]} if index in self.long_tails else {},
-            "date_effects": {0: self.date_effects[index]} if index in self.date_effects else {},
-        }
-        return self.model_copy(update=kept)
+        by_index = {name: getattr(self, name) for name in ("long_tails", "date_effects", "dates")}
+        kept = {name: {0: entries[index]} if index in entries else {} for name, entries in by_index.items()}
+        return self.model_copy(update={"row_effects": [self.row_effects[index]], **kept})
 
 
 class FormerIds(Stored):

@@ -128,6 +128,7 @@ class Statistic(ABC):
     """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
     is_discrete: ClassVar[bool] = False
     """Whether it counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
+    is_quantile: ClassVar[bool] = False
     has_long_tails: ClassVar[bool] = True
     """If it has an `influence`: whether a row may lie so far beyond the others that no interval allows for it."""
     keyed: ClassVar[bool] = False

@@ -11,7 +11,7 @@ from ..core.result import End
 from ..core.rows import Floats
 from ..core.statistic import ScanResult, Statistic
 from ..inference.distributions import normal_bound
-from ..inference.means import is_long_tailed, mean_reach, skewness_of_mean
+from ..inference.means import long_tail_signs, mean_reach
 from ..inference.proportions import PseudoRows, newcombe_auc
 from ..inference.resamples import FEWEST_UNITS
 from ..inference.single import Evidence
@@ -55,6 +55,9 @@ class EvidenceFinder:
         return Evidence(
             pseudo=pseudo,
             is_discrete=pseudo is not None and any(statistic.is_discrete for statistic, _ in self.statistics),
+            is_quantile=any(statistic.is_quantile for statistic, _ in self.statistics),
+            is_auc=self.metric.is_auc,
+            raised_by_noise=self.metric.raised_by_noise,
             least_error=least_error,
             ends=self._ends(influences[0], draws) if draws and not others else (),
             limits=(limits[0], limits[1]) if limits else None,
@@ -87,8 +90,8 @@ class EvidenceFinder:
         [(statistic, found)] = self.statistics
         views = statistic.interval_views(found, draws)
         if influence is not None and draws.units >= FEWEST_UNITS:
-            shares = found.bucket_weights / found.weight
-            below, above = mean_reach(influence, shares, draws.sum_buckets, draws.units, draws.level)
+            shares, unit_share = found.bucket_weights / found.weight, self.sampling.unit_weight / found.weight
+            below, above = mean_reach(influence, shares, unit_share, draws.sum_buckets, draws.units, draws.level)
             views = [self.views[0] - below, self.views[0] + above]
         ends = [self._formula(0, view) for view in views]
         # Past the formula's domain, such as a negative mean of squares, lies the end of the metric's range.
@@ -102,7 +105,7 @@ class EvidenceFinder:
         for place, (influence, (statistic, _)) in enumerate(zip(influences, self.statistics, strict=True)):
             if influence is None or not statistic.has_long_tails:
                 continue
-            if is_long_tailed(skewness := skewness_of_mean(influence), self.sampling.rows):
-                further = self.views[place] + np.sign(skewness) * np.abs(influence).max()
+            for sign in long_tail_signs(influence, self.sampling.rows):
+                further = self.views[place] + sign * np.abs(influence).max()
                 ends.add("high" if self._formula(place, further) > self._formula(place, self.views[place]) else "low")
         return frozenset(ends)

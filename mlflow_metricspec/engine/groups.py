@@ -11,7 +11,7 @@ from ..core.errors import DataError
 from ..core.metric import Metric
 from ..core.result import SliceInfo, Value
 from ..core.statistic import ClassContrast, ScanResult
-from ..inference.estimate import Estimate
+from ..inference.estimate import WORSE_SIGN, Estimate
 from ..inference.single import from_resamples
 from ..plugins.errors import Blame
 from ..spec.model import Spec, cluster_in
@@ -54,7 +54,6 @@ class Measured:
     units: int
     repeats: int = 1
     """How many times the group holds each row."""
-    dates: int = 0
     values: list[Value] = field(default_factory=list)
     estimates: list[Estimate | None] = field(default_factory=list)
     """For each of the `values`; None where it is undefined."""
@@ -72,7 +71,6 @@ class Measured:
             units=self.units,
             undersized=group.rows // self.repeats < self.named.min_rows,
             digest=stored(group.digest),
-            dates=self.dates,
         )
 
     def add(self, metric: str, estimate: Estimate, gaps: Sequence[str], note: str | None, is_binned: bool) -> None:
@@ -123,11 +121,11 @@ def measure_group(
     if stated is not None:
         draws = SliceDraws.of(stated.seed, stated.resamples, extent, stated.level, cluster_in(spec) is not None)
         sampling = Sampling(stated.level, extent.unit_weight(draws.is_clustered), named.group.rows)
-    measured, date_effects = Measured(named, draws.units if draws else 0), {}
+    measured, dates, date_effects = Measured(named, draws.units if draws else 0), 0, {}
     with np.errstate(all="ignore"):
         if by_date:
             jackknife = DateJackknife(replace(named, group=by_date[0]).extent)
-            measured.dates = len(jackknife.cells)
+            dates = len(jackknife.cells)
             date_effects = jackknife.measure(partial(evaluate_metrics, plan, classes, by_date[1]))
         for key, value in evaluate_metrics(plan, classes, found, draws, sampling).items():
             metric = spec.metrics[key].metric
@@ -139,7 +137,13 @@ def measure_group(
                 deviations = value.resamples[1:] - value.resamples[0]
                 deviations[np.abs(deviations) <= 1e-13 * abs(estimate.point)] = 0
                 estimate = replace(estimate, level=stated.level, seed=stated.seed, units=measured.units)
-                estimate = replace(estimate, deviations=deviations, date_effects=date_effects.get(key))
+                estimate = replace(
+                    estimate,
+                    deviations=deviations,
+                    dates=dates,
+                    date_effects=date_effects.get(key),
+                    worse_sign=WORSE_SIGN[metric.better],
+                )
                 estimate = from_resamples(estimate, value.evidence, metric.bounds)
             cause = value.no_interval or "too few rows or clusters bear on this value"
             note = f"no interval: {cause}" if stated and estimate.low is None else None

@@ -32,15 +32,15 @@ from .diagnostics import diagnose
 from .executors import Executor, executor_of
 from .folds import FoldAverager, folds_of
 from .groups import Measured, NamedGroup, measure_group, ordered_groups
+from .output_digest import digests_by_metric
 from .passes import reader_for, run_scan
 from .plan import Plan, setting_of
-from .profile import Profile, stored
+from .profile import Profile
 from .reader import Reader
 from .scan import ALL_ROWS, GroupKey, Job, Scan, State
 from .slicing import Texts
 
 _WORTH_THREADS = 100_000  # rows
-_USUAL_FOLDS = 10
 
 
 def measure(
@@ -163,7 +163,7 @@ def _checked_folds(reader: Reader, state: State) -> dict[Texts, Fold]:
     if binding.fold_slicer is None:
         return {}
     folds = folds_of(binding.fold_slicer, state)
-    if len(folds) > _USUAL_FOLDS and binding.id is None and binding.repeat is None:
+    if len(folds) > limits.USUAL_FOLDS and binding.id is None and binding.repeat is None:
         raise notices.FOLDS_OR_REPEATS.error(
             f"Column {binding.fold!r} has {len(folds):,} folds, which may be one cross-validation, or several repeats "
             "that are numbered through. Repeats that count as folds give intervals that are far too narrow. Name "
@@ -245,7 +245,7 @@ def _result(
     plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
     values = [value for group in measured for value in group.values]
     estimates = [estimate for group in measured for estimate in group.estimates]
-    outputs, resamples = stored(profile.outputs) if profile.outputs else None, None
+    outputs, resamples = digests_by_metric(profile.outputs, spec.metrics), None
     if spec.intervals and reader.resampled:
         deviations = [_pack_deviations(estimate) for estimate in estimates]
         is_large = len(measured) > 1 and len(deviations) * spec.intervals.resamples > limits.FULL_RESAMPLES

@@ -1,26 +1,52 @@
-"""A digest of a model's real numbers, by which two results are known to come from identical outputs."""
+"""Digests of a model's real numbers, by which two results are known to come from identical outputs."""
+
+from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..core.batch import Batch
 from ..core.columns import BatchCells
+from ..core.metric import Entries, outputs_read_by
+from ..core.rows import Array
 from ..core.scores import scores_in
+from .profile import stored
 from .reader import Reader
 
+_MAIN = ""  # the key of the scores or predictions. A further output goes by its name.
 
-def digest_outputs(batch: Batch, reader: Reader) -> int:
-    """Return the sum of the bits of the batch's scores or real-valued predictions.
 
-    It is 0 for predicted labels, and if a metric reads ratings, since those may agree by chance. The sum ignores which
-    row has which number, so it counts only beside resamples that agree too.
+def digest_outputs(batch: Batch, reader: Reader) -> Counter[str]:
+    """Return the sum of the bits of each real-valued output in the batch; 0 for labels and ratings.
+
+    The sum ignores which row has which number, so it counts only beside resamples that agree too.
     """
-    if any(not amount.of_data for amount in reader.binding.amounts):
-        return 0
-    cells, total = BatchCells(batch).cells, 0
+    cells, digests = BatchCells(batch).cells, Counter[str]()
     for name, usage in reader.decoder.real_outputs().items():
-        # In float32, to which a file may have rounded them.
-        numbers = np.asarray(scores_in(cells[name]) if usage == "score" else cells[name].numbers(), np.float32)
         # Whole scores may be labels or ranks, whose sums are equal for many models.
-        counted = True if usage == "number" else np.rint(numbers) != numbers
-        total += int((numbers.view(np.uint32) * counted).sum(dtype=np.uint64))
-    return total
+        digests[_MAIN] += _sum_bits(scores_in(cells[name]), 1) if usage == "score" else _sum_bits(cells[name].numbers())
+    for amount in reader.binding.amounts:
+        if not amount.of_data and amount.column in cells:  # ratings are seldom finer than twentieths
+            digests[amount.name] = _sum_bits(cells[amount.column].with_rating_words().numbers(), 20)
+    return digests
+
+
+def digests_by_metric(digests: Mapping[str, int], entries: Entries) -> dict[str, str]:
+    """Return a digest of all the outputs that each metric reads, for the metrics whose outputs are all real-valued."""
+    by_metric = {}
+    for key, entry in entries.items():
+        further = outputs_read_by(entry.metric)
+        parts = [digests.get(name, 0) for name in (*further, *([_MAIN] if entry.metric.reads() or not further else []))]
+        if all(parts):
+            by_metric[key] = stored(sum(parts))
+    return by_metric
+
+
+def _sum_bits(numbers: Array, steps_in_one: int | None = None) -> int:
+    """Leave out the numbers that lie on such a step. They count in float32, to which a file may have rounded them."""
+    numbers = np.asarray(numbers, np.float32)
+    bits = numbers.view(np.uint32)
+    if steps_in_one:
+        steps = numbers * np.float32(steps_in_one)
+        bits = bits * (np.abs(steps - np.rint(steps)) > 1e-5)
+    return int(bits.sum(dtype=np.uint64))

@@ -16,27 +16,35 @@ ENOUGH_DATES = 10
 """With fewer, a shared shock can go unseen, so a verdict holds only for the dates at hand."""
 FEWEST_DATES = 6
 _TREND_TERMS = 3
-_SHOWN = 0.8
+_SHOWN = 0.85  # the level of the test for a shock
+_SKEW_OF_A_SQUARE = math.sqrt(8)  # of a normal number
 
 
 def with_date_shocks(
-    reach: tuple[float, float], error: float, date_effects: Floats | None, units: int, level: float
+    reach: tuple[float, float], error: float, date_effects: Floats | None, lean: float, units: int, level: float
 ) -> tuple[float, float]:
     """Return the reach below and above, widened for any shock that the series share on a date.
 
-    `error` is the standard error from resampling the `units` series.
+    `error` is the standard error from resampling the `units` series. `lean` is 1 if any shock raises the value, as
+    it does a loss, -1 if any lowers it, and 0 if a shock may go either way.
     """
-    if date_effects is None or not (shock := _shock_error(date_effects)):
+    if date_effects is None or not (shock := shock_error(date_effects)):
         return reach
     total = math.hypot(error, shock)
     # Satterthwaite's degrees of freedom.
     freedom = 1 / ((error / total) ** 4 / (units - 1) + (shock / total) ** 4 / (len(date_effects) - _TREND_TERMS))
     both, alone = student_bound(level, freedom), student_bound(level, units - 1) * error / total
     added = total * math.sqrt(max(both**2 - alone**2, 0.0))
-    return math.hypot(reach[0], added), math.hypot(reach[1], added)
+    # A loss grows with the square of a shock, and a few dates mostly lack the large ones. So that side reaches as
+    # far as the ABC interval (DiCiccio and Efron, 1992) does for such a skew.
+    acceleration = (
+        abs(lean) * _SKEW_OF_A_SQUARE / math.sqrt(len(date_effects) - _TREND_TERMS) * (shock / total) ** 3 / 6
+    )
+    skewed = total * ((both + acceleration) / (1 - min(acceleration * (both + acceleration), 0.5)) ** 2 - both)
+    return math.hypot(reach[0], added) + skewed * (lean < 0), math.hypot(reach[1], added) + skewed * (lean > 0)
 
 
-def _shock_error(date_effects: Floats) -> float:
+def shock_error(date_effects: Floats) -> float:
     """Return the standard error that the shocks add; 0 unless the dates differ more than the groups within them."""
     dates, scale = len(date_effects), float(np.abs(date_effects).max(initial=0.0))
     if dates < FEWEST_DATES or not 0 < scale < math.inf:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..core.result import End
 from ..core.rows import Floats
 
-TAIL_FACTOR = 8
-"""How many times as far as its interval reaches a value with a long tail may be from the truth, by the study."""
+TAIL_FACTOR, PAIRED_TAIL_FACTOR = 8, 3
+"""How many times as far as its interval reaches the truth may lie toward a long tail, by the coverage study."""
 
 
 class Span(NamedTuple):
@@ -43,10 +43,17 @@ class Estimate:
     """The most that one row can move the point, if the metric bounds that; else 0."""
     is_discrete: bool = False
     """Whether it counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
+    is_quantile: bool = False
+    """Whether it moves in steps from one row's value to the next, which resamples follow only roughly."""
     long_tails: frozenset[End] = frozenset()
     """The ends that may lie too near, since a few extreme rows decide the value."""
+    tail_factor: float = TAIL_FACTOR
+    dates: int = 0
+    """For forecasts: how many dates it rests on, up to `DATE_BUCKETS`."""
     date_effects: Floats | None = None
     """For forecasts: what each date (row) adds to the point in each group of series (column)."""
+    worse_sign: int = 0
+    """1 if a higher value is worse, -1 if a lower one is, and else 0. A shock moves a loss that way."""
 
     def widened(self, factor: float) -> Span:
         """Return the interval with each end `factor` times as far. Without one, the point and its binning error."""
@@ -60,7 +67,7 @@ class Estimate:
         """Return it with each end that has a long tail as far out as the truth may be."""
         if self.low is None or not self.long_tails:
             return self
-        far = self.widened(TAIL_FACTOR)
+        far = self.widened(self.tail_factor)
         low, high = (
             far.low if "low" in self.long_tails else self.low,
             far.high if "high" in self.long_tails else self.high,
@@ -87,6 +94,7 @@ class Estimate:
             deviations=None if self.deviations is None else -self.deviations,
             by_fold=None if self.by_fold is None else -self.by_fold,
             fold_bias=-self.fold_bias,
+            worse_sign=-self.worse_sign,
             long_tails=frozenset(OTHER_END[end] for end in self.long_tails),
             date_effects=None if self.date_effects is None else -self.date_effects,
         )
@@ -100,3 +108,5 @@ class Estimate:
 
 
 OTHER_END: dict[End, End] = {"low": "high", "high": "low"}
+WORSE_SIGN = {"lower": 1, "higher": -1, "zero": 0, "neither": 0}
+"""By a metric's `better`."""

@@ -9,6 +9,7 @@ from ..core.rows import Floats
 from .resamples import student_reach
 
 _SYMMETRIC = 0.1  # the skewness up to which Student's interval holds
+_UNEVEN = 2  # rows for each one that they are worth
 _MOST_ERRORS = 8  # where one row is nearly all of the noise, resamples without it have a t of any size
 
 
@@ -21,36 +22,55 @@ def skewness_of_mean(influence: Floats) -> float:
     return float(squares @ scaled / squares.sum() ** 1.5)
 
 
-def is_long_tailed(skewness: float, rows: int) -> bool:
-    """Whether a sample this skewed may lack still larger rows, which no interval can allow for.
+def long_tail_signs(influence: Floats, rows: int) -> list[int]:
+    """Return -1, 1 or both, for each side on which the sample may lack rows that are larger than any interval allows.
 
-    Samples that lack them look less skewed than their source, so the limit falls more slowly than 1/√rows.
+    Lyapunov's ratio Σ|L|³ / (Σ L²)^1.5 bounds how far a mean is from normal. Samples that lack the largest rows have
+    a lower one than their source, so its limit falls more slowly than 1/√rows.
     """
-    return abs(skewness) > 1.1 / math.pow(rows, 0.25)
+    if not (largest := float(np.abs(influence).max())):
+        return []
+    scaled = influence / largest
+    cubes = scaled * scaled * scaled
+    sides = {-1: -float(cubes[cubes < 0].sum()), 1: float(cubes[cubes > 0].sum())}
+    if sum(sides.values()) <= 1.15 / rows**0.25 * float(scaled @ scaled) ** 1.5:
+        return []
+    return [sign for sign, part in sides.items() if part > sum(sides.values()) / 10]
 
 
 def mean_reach(
-    influence: Floats, shares: Floats, resample: Callable[[Floats], Floats], units: int, level: float
+    influence: Floats, shares: Floats, unit_share: float, resample: Callable[[Floats], Floats], units: int, level: float
 ) -> tuple[float, float]:
     """Return how far the interval reaches below and above: Student's or, for a skewed mean, the bootstrap-t interval.
 
-    `influence` and `shares` hold each bucket's part of the mean's error and of the weight. `resample` takes a table
-    with a row for each bucket, and returns its sums in the data and then in each resample.
+    `influence` and `shares` hold each bucket's part of the mean's error and of the weight, and `unit_share` is a
+    typical row's or cluster's. `resample` takes a table with a row for each bucket, and returns its sums in the data
+    and then in each resample.
     """
     if not (largest := float(np.abs(influence).max())):
         return 0.0, 0.0
-    scaled, skewness = influence / largest, skewness_of_mean(influence)
+    scaled = influence / largest
     error = math.sqrt(scaled @ scaled)
     student = student_reach(error * math.sqrt(units / (units - 1)), units, level)
-    if abs(skewness) <= _SYMMETRIC:
-        return student * largest, student * largest
-    terms = np.stack([scaled, shares, scaled * scaled, scaled * shares, shares * shares], axis=1)
+    reach = np.array([student, student])
+    if abs(skewness := skewness_of_mean(scaled)) > _SYMMETRIC:
+        long_side = int(skewness > 0)
+        reach = _bootstrap_t(scaled, shares, resample, level) * error
+        # No resample holds a row beyond the most extreme, so the long side allows for one more like it.
+        reach[long_side] = max(reach[long_side], student) + np.abs(scaled).max()
+    terms = scaled[shares > 0] / shares[shares > 0]
+    if len(terms) * unit_share > _UNEVEN and abs(skewness := skewness_of_mean(terms - terms.mean())) > _SYMMETRIC / 2:
+        # The few heavy rows decide, and may all lack the extreme terms that the light rows show.
+        long_side = int(skewness > 0)
+        reach[long_side] = max(reach[long_side], student + np.abs(terms).max() * unit_share)
+    return float(reach[0] * largest), float(reach[1] * largest)
+
+
+def _bootstrap_t(influence: Floats, shares: Floats, resample: Callable[[Floats], Floats], level: float) -> Floats:
+    """Return the standard errors by which that interval reaches below and above (Efron and Tibshirani, 1993)."""
+    terms = np.stack([influence, shares, influence * influence, influence * shares, shares * shares], axis=1)
     total, size, squares, products, sizes = resample(terms)[1:].T
     shift = total / size
     t = total / np.sqrt(np.maximum(squares - 2 * shift * products + shift * shift * sizes, 1e-300))
-    lowest, highest = np.nanquantile(t.clip(-_MOST_ERRORS, _MOST_ERRORS), [(1 - level) / 2, (1 + level) / 2])
-    below, above = max(highest * error, 0.0), max(-lowest * error, 0.0)
-    # No resample holds a row beyond the most extreme, so the long side allows for one more like it.
-    if skewness < 0:
-        return (max(below, student) - scaled.min()) * largest, above * largest
-    return below * largest, (max(above, student) + scaled.max()) * largest
+    lowest, highest = np.quantile(t[size > 0].clip(-_MOST_ERRORS, _MOST_ERRORS), [(1 - level) / 2, (1 + level) / 2])
+    return np.maximum([highest, -lowest], 0.0)

@@ -9,12 +9,13 @@ import numpy as np
 from ..core.result import End
 from ..core.rows import Floats
 from . import resamples
-from .dates import with_date_shocks
+from .dates import shock_error, with_date_shocks
 from .distributions import normal_bound, sidak_bound
-from .estimate import OTHER_END, Estimate
+from .estimate import OTHER_END, PAIRED_TAIL_FACTOR, Estimate
 from .single import corrected_t_reach
 
 _ENOUGH_UNITS = 30  # for two models that never differ by any real number to count as equal
+_MOST_CORRELATION = 0.8  # of two quantiles, whose resamples may agree just because they stay on one step
 _MANY_ROW_EFFECTS = 10  # with a standard error of so many, two pseudo-disagreements change nothing
 
 
@@ -27,6 +28,7 @@ def bare_difference(ours: Estimate, theirs: Estimate) -> Estimate:
         error_bound=ours.error_bound + theirs.error_bound,
         units=ours.units,
         seed=ours.seed,
+        dates=ours.dates or theirs.dates,
     )
 
 
@@ -39,7 +41,13 @@ def paired_difference(ours: Estimate, theirs: Estimate, same_outputs: bool = Fal
     if ours.low is None or theirs.low is None:
         return bare
     row_effect = 0.0 if same_outputs else max(ours.row_effect, theirs.row_effect)
-    bare = replace(bare, row_effect=row_effect, is_discrete=ours.is_discrete or theirs.is_discrete)
+    bare = replace(
+        bare,
+        row_effect=row_effect,
+        is_discrete=ours.is_discrete or theirs.is_discrete,
+        is_quantile=(ours.is_quantile or theirs.is_quantile) and not same_outputs,
+        tail_factor=PAIRED_TAIL_FACTOR,
+    )
     return (_from_resamples if ours.by_fold is None else _from_folds)(bare, ours, theirs)
 
 
@@ -70,7 +78,7 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
     if not resamples.are_enough(deviations, bare.units):
         return bare
     error, level = resamples.standard_error(deviations, bare.units), bare.level
-    if not (error or bare.row_effect) and bare.units < _ENOUGH_UNITS:
+    if not (error or bare.row_effect or bare.is_quantile) and bare.units < _ENOUGH_UNITS:
         return bare
     floor = 0.0 if bare.point == 0 else 1.5 * stored  # resamples that were rounded alike cannot show a smaller noise
     if error < _MANY_ROW_EFFECTS * bare.row_effect:
@@ -81,9 +89,10 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
             error = math.hypot(error, math.sqrt(2) * min(bare.row_effect, error / math.sqrt(disagreements)))
     reach = resamples.student_reach(error, bare.units, level) + np.array(resamples.skew_terms(deviations, level))
     reach += resamples.bias_terms(_own_bias(ours.deviations, deviations), -_own_bias(theirs.deviations, deviations))
-    date_effects = _subtract_date_effects(ours, theirs) if error else None
-    below, above = with_date_shocks(tuple(np.maximum(reach, floor).tolist()), error, date_effects, bare.units, level)
-    long_tails = _long_tails(ours, theirs, resamples.skewness(deviations))
+    reach = np.maximum(reach, _quantile_reach(ours, theirs) if bare.is_quantile else floor)
+    date_effects, lean = _subtract_date_effects(ours, theirs) if error else (None, 0.0)
+    below, above = with_date_shocks(tuple(reach.tolist()), error, date_effects, lean, bare.units, level)
+    long_tails = _long_tails(ours, theirs, ours.deviations, theirs.deviations)
     return replace(bare, deviations=deviations, long_tails=long_tails).with_reach(below, above)
 
 
@@ -98,7 +107,7 @@ def _from_folds(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
         return replace(bare, by_fold=by_fold).with_reach(0.0, 0.0)
     biases = ours.fold_bias, -theirs.fold_bias
     below, above = (reach + sum(max(sign * bias, 0.0) for bias in biases) for sign in (1, -1))
-    long_tails = _long_tails(ours, theirs, resamples.skewness(by_fold.ravel()))
+    long_tails = _long_tails(ours, theirs, ours.by_fold.ravel(), theirs.by_fold.ravel())
     return replace(bare, by_fold=by_fold, long_tails=long_tails).with_reach(below, above)
 
 
@@ -117,12 +126,24 @@ def _subtract_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Flo
     return deviations
 
 
-def _subtract_date_effects(ours: Estimate, theirs: Estimate) -> Floats | None:
-    if ours.date_effects is not None and theirs.date_effects is not None:
-        return ours.date_effects - theirs.date_effects
-    # An earlier release stored none. Its shocks may be as large as the other's, and unrelated to them.
-    known = theirs.date_effects if ours.date_effects is None else ours.date_effects
-    return None if known is None else math.sqrt(2) * known
+def _quantile_reach(ours: Estimate, theirs: Estimate) -> Floats:
+    """Return the reach below and above from the two quantiles' own intervals, by Zou and Donner's method."""
+    assert ours.deviations is not None and theirs.deviations is not None
+    correlation = min(resamples.correlation(ours.deviations, theirs.deviations), _MOST_CORRELATION)
+    first, second = (np.abs(np.subtract(side.widened(1), side.point)) for side in (ours, theirs))
+    return np.asarray(np.hypot(first - correlation * second[::-1], math.sqrt(1 - correlation**2) * second[::-1]))
+
+
+def _subtract_date_effects(ours: Estimate, theirs: Estimate) -> tuple[Floats | None, float]:
+    """Also return which way a shock leans: toward the model that it hits harder."""
+    if ours.date_effects is None or theirs.date_effects is None:
+        # An earlier release stored none. Its shocks may be as large as the other's, and unrelated to them.
+        known = theirs.date_effects if ours.date_effects is None else ours.date_effects
+        return None if known is None else math.sqrt(2) * known, 0.0
+    first, second = shock_error(ours.date_effects), shock_error(theirs.date_effects)
+    both = math.hypot(first, second) or 1.0
+    lean = ours.worse_sign * (first / both) ** 3 - theirs.worse_sign * (second / both) ** 3
+    return ours.date_effects - theirs.date_effects, lean
 
 
 def _own_bias(own: Floats, differences: Floats) -> float:
@@ -131,8 +152,8 @@ def _own_bias(own: Floats, differences: Floats) -> float:
     return bias and bias * min(resamples.spread(differences) / resamples.spread(own), 1.0)
 
 
-def _long_tails(ours: Estimate, theirs: Estimate, skewness: float) -> frozenset[End]:
-    """Return the ends toward either model's tail, unless the difference is clearly skewed the other way."""
-    ends = ours.long_tails | {OTHER_END[end] for end in theirs.long_tails}
-    short_side = "low" if skewness > 0 else "high"
-    return frozenset(end for end in ends if end != short_side or abs(skewness) <= resamples.CLEAR_SKEW)
+def _long_tails(ours: Estimate, theirs: Estimate, our_draws: Floats, their_draws: Floats) -> frozenset[End]:
+    """Return the ends toward each model's tail, unless the other model has twice its noise, and so decides alone."""
+    our_noise, their_noise = resamples.spread(our_draws), resamples.spread(their_draws)
+    ends = set(ours.long_tails if their_noise < 2 * our_noise else ())
+    return frozenset(ends | {OTHER_END[end] for end in theirs.long_tails if our_noise < 2 * their_noise})

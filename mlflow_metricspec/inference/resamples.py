@@ -11,7 +11,7 @@ from .distributions import normal_bound, student_bound
 FEWEST_UNITS = 4
 _MOST_UNDEFINED = 0.1  # the share of resamples that may lack a value
 # The chance of 1,000 draws alone seldom reaches these. The bias is in standard deviations.
-_CLEAR_BIAS, CLEAR_SKEW = 0.1, 0.2
+_CLEAR_BIAS, _CLEAR_SKEW = 0.1, 0.2
 # A resample has twice the noise variance of the data, so it shows only √2 − 1 of a bias that grows with the noise,
 # and less just when the estimate's own noise is large. The coverage study needs this many times what it shows.
 _BIAS_ALLOWANCE = 5
@@ -39,6 +39,12 @@ def skewness(deviations: Floats) -> float:
     return float(np.mean(standard * standard * standard))
 
 
+def correlation(first: Floats, second: Floats) -> float:
+    """Return that of two values' resamples; 0 if either never varies."""
+    products = _standardize(first, keep_undefined=True) * _standardize(second, keep_undefined=True)
+    return float(np.clip(products.mean(), -1, 1))
+
+
 def clear_bias(deviations: Floats) -> float:
     """Return how far noise pushes the resamples one way, as it does a maximum; 0 if it does not clearly."""
     mean = float(np.nanmean(deviations))
@@ -56,7 +62,7 @@ def skew_terms(deviations: Floats, level: float) -> tuple[float, float]:
     The short side is not shortened, since a few lucky rows skew the resamples too.
     """
     skew = skewness(deviations)
-    term = spread(deviations) * max(abs(skew) - CLEAR_SKEW, 0.0) * (2 * normal_bound(level) ** 2 + 1) / 6
+    term = spread(deviations) * max(abs(skew) - _CLEAR_SKEW, 0.0) * (2 * normal_bound(level) ** 2 + 1) / 6
     return (term, 0.0) if skew < 0 else (0.0, term)
 
 

@@ -14,6 +14,8 @@ from .distributions import student_bound
 from .estimate import Estimate
 from .proportions import PseudoRows, mid_p_reach, wilson_reach
 
+_FEW_MISRANKED = 2.7  # a standard error of so many row effects is that of about seven rows
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -22,7 +24,11 @@ class Evidence:
     pseudo: PseudoRows | None = None
     """None if nothing bounds how far a row can move it."""
     is_discrete: bool = False
-    """As in `Estimate`."""
+    is_quantile: bool = False
+    """Both as in `Estimate`."""
+    is_auc: bool = False
+    raised_by_noise: bool = False
+    """Both as in `Metric`."""
     least_error: float = 0.0
     """A floor for its standard error."""
     ends: Sequence[float] = ()
@@ -43,15 +49,20 @@ def from_resamples(bare: Estimate, evidence: Evidence, limits: tuple[float, floa
     if evidence.ends:
         reach = np.array([point - min(evidence.ends), max(evidence.ends) - point])
     else:
-        is_share = evidence.pseudo is not None and math.isfinite(limits[1] - limits[0])
-        reach = np.array(mid_p_reach(point, wald, limits, level) if is_share else (wald, wald))
+        reach = np.full(2, wald)
+        if (evidence.is_discrete or evidence.is_auc) and math.isfinite(limits[1] - limits[0]):
+            reach = np.array(mid_p_reach(point, wald, limits, level))
+        if evidence.is_auc and evidence.pseudo and error > _FEW_MISRANKED * evidence.pseudo.row_effect(level):
+            reach = np.zeros(2)  # Newcombe's interval, below, then needs no correction
         skewed = np.array(resamples.skew_terms(deviations, level))
         reach = np.maximum(reach, np.where(skewed > 0, wald + skewed, 0.0))
     if evidence.pseudo is not None:
         reach = np.maximum(reach, wilson_reach(wald, evidence.pseudo, limits[1] - limits[0]))
     if not evidence.ends:
         reach += resamples.bias_terms(resamples.clear_bias(deviations))
-    below, above = with_date_shocks((reach[0], reach[1]), error, bare.date_effects, bare.units, level)
+    if evidence.raised_by_noise and evidence.pseudo:  # the resamples of a handful of rows cannot show their bias
+        reach[0] += max(evidence.pseudo)
+    below, above = with_date_shocks((reach[0], reach[1]), error, bare.date_effects, bare.worse_sign, bare.units, level)
     if not math.isfinite(point + below + above):
         return bare
     return _with_evidence(bare, evidence).with_reach(float(below), float(above), limits)
@@ -89,4 +100,10 @@ def corrected_t_reach(by_fold: Floats, level: float) -> float | None:
 
 def _with_evidence(bare: Estimate, evidence: Evidence) -> Estimate:
     row_effect = evidence.pseudo.row_effect(bare.level) if evidence.pseudo else 0.0
-    return replace(bare, row_effect=row_effect, is_discrete=evidence.is_discrete, long_tails=evidence.long_tails)
+    return replace(
+        bare,
+        row_effect=row_effect,
+        is_discrete=evidence.is_discrete,
+        is_quantile=evidence.is_quantile,
+        long_tails=evidence.long_tails,
+    )

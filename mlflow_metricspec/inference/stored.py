@@ -8,13 +8,13 @@ from ..core.packing import pack, rounding_of, unpack
 from ..core.result import End, IntervalBasis, Result, SliceInfo, Value
 from .dates import SERIES_GROUPS
 from .distributions import normal_bound
-from .estimate import Estimate
+from .estimate import WORSE_SIGN, Estimate
 from .resamples import skewness
 
 FEWEST_CLUSTERS = 10
 
 
-def basis_of(values: Sequence[Value], estimates: Sequence[Estimate | None], outputs: str | None) -> IntervalBasis:
+def basis_of(values: Sequence[Value], estimates: Sequence[Estimate | None], outputs: dict[str, str]) -> IntervalBasis:
     """Return what a result stores of the estimate of each of its values. `outputs` is as in `IntervalBasis`."""
     known = {index: estimate for index, estimate in enumerate(estimates) if estimate and estimate.low is not None}
     return IntervalBasis(
@@ -22,12 +22,16 @@ def basis_of(values: Sequence[Value], estimates: Sequence[Estimate | None], outp
             float(f"{known[index].row_effect:.6g}") if index in known else 0.0 for index in range(len(values))
         ],
         discrete=list(dict.fromkeys(values[index].metric for index, estimate in known.items() if estimate.is_discrete)),
+        quantiles=list(
+            dict.fromkeys(values[index].metric for index, estimate in known.items() if estimate.is_quantile)
+        ),
         long_tails={index: sorted(estimate.long_tails) for index, estimate in known.items() if estimate.long_tails},
         date_effects={
             index: pack(estimate.date_effects.ravel())
             for index, estimate in known.items()
             if estimate.date_effects is not None
         },
+        dates={index: estimate.dates for index, estimate in known.items() if estimate.dates},
         outputs=outputs,
     )
 
@@ -56,6 +60,9 @@ def estimate_of(result: Result, index: int, slices: Mapping[object, SliceInfo]) 
         estimate,
         row_effect=basis.row_effects[index],
         is_discrete=value.metric in basis.discrete,
+        is_quantile=value.metric in basis.quantiles,
+        dates=basis.dates.get(index, 0),
+        worse_sign=WORSE_SIGN[result.metric_info[value.metric].better],
         long_tails=frozenset(basis.long_tails.get(index, ())),
         date_effects=None if dated is None else unpack(dated).reshape(-1, SERIES_GROUPS),
     )
@@ -78,20 +85,20 @@ def with_guessed_row_effect(estimate: Estimate) -> Estimate:
     return replace(estimate, row_effect=reach / normal_bound(estimate.level) ** 2) if estimate.level else estimate
 
 
-def have_same_outputs(candidate: Result, baseline: Result) -> bool:
-    """Whether two results on the same rows are known to come from identical scores or real-valued predictions."""
+def have_same_outputs(candidate: Result, baseline: Result, metric: str) -> bool:
+    """Whether, on the same rows, a metric of both is known to come from identical scores or other real numbers."""
     ours, theirs = candidate.interval_basis, baseline.interval_basis
     if ours and theirs:
-        return ours.outputs is not None and ours.outputs == theirs.outputs
+        return metric in ours.outputs and ours.outputs[metric] == theirs.outputs.get(metric)
     # An earlier release stored no digest. But different real numbers would hardly give an equal value of them.
     shared = [key for key, value in candidate.metrics.items() if None not in (value, baseline.metrics.get(key))]
     if not all(math.isclose(candidate.metrics[key] or 0, baseline.metrics[key] or 0, rel_tol=1e-9) for key in shared):
         return False
-    if not candidate.data.classes:
-        return "target" in candidate.data.digests
     basis = ours or theirs
+    if not candidate.data.classes:
+        return metric in basis.outputs if basis else "target" in candidate.data.digests
     has_same_curve = "roc" in candidate.charts and candidate.charts["roc"] == baseline.charts.get("roc")
-    return has_same_curve or bool(basis and basis.outputs and set(shared) - set(basis.discrete))
+    return has_same_curve or bool(basis and metric in basis.outputs and set(shared) - set(basis.discrete))
 
 
 def too_few_clusters(result: Result, where: SliceInfo) -> bool:

@@ -28,6 +28,8 @@ class Quantile(OfTerm):
 
     level: float = 0.5
 
+    is_quantile = True
+
     def summarize(self, rows: Rows) -> Distribution:
         weights = None if rows.weight is None else rows.weight.copy()
         return Distribution([(np.array(self.values(rows), np.float64), weights)])

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import cli
-from mlflow_metricspec.core.folds import student_bound
 from scipy import stats
 from sklearn.metrics import f1_score, mean_absolute_error, roc_auc_score
 from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
+from mlflow_metricspec.inference.distributions import student_bound
 
 COLUMNS = {"id": "id", "fold": "fold", "repeat": "repeat"}
 SPEC = {"task": "binary", "columns": COLUMNS, "metrics": ["roc_auc", "f1"], "intervals": {}, "artifacts": []}

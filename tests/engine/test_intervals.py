@@ -7,7 +7,6 @@ from scipy import stats
 from task_cases import REQUIRED
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.core import intervals
 from mlflow_metricspec.plugins import registry
 
 

@@ -80,12 +80,14 @@ class ClassAverage(Expansion):
 
 
 def _mean_evidence(parts: Sequence[FormulaValue], shares: Floats) -> Evidence:
-    """Return that of a mean over classes with these shares. The pseudo-rows all go to the class that they move most."""
+    """Return that of a mean over classes with these shares. Their noise adds up in squares."""
     weighed = [(share, part.evidence) for share, part in zip(shares.tolist(), parts, strict=True) if share]
     moves = [np.multiply(evidence.pseudo, share) for share, evidence in weighed if evidence.pseudo]
     return Evidence(
-        pseudo=PseudoRows(*np.max(moves, axis=0).tolist()) if moves else None,
+        pseudo=PseudoRows(*np.linalg.norm(moves, axis=0).tolist()) if moves else None,
         is_discrete=any(evidence.is_discrete for _, evidence in weighed),
+        is_auc=all(evidence.is_auc for _, evidence in weighed),
+        raised_by_noise=any(evidence.raised_by_noise for _, evidence in weighed),
         least_error=math.hypot(*(share * evidence.least_error for share, evidence in weighed)),
         long_tails=frozenset(end for _, evidence in weighed for end in evidence.long_tails),
     )

@@ -1,5 +1,6 @@
 """The macro or weighted average of a metric of predicted labels, with all classes in one call of the formula."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.metric import MetricEntry
+from ...core.result import End
 from ...core.rows import Floats
 from ...core.statistic import Statistic
 from ...inference.proportions import PseudoRows
@@ -14,6 +16,8 @@ from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
 from ..expansion import ONE_FOR_EACH, Expansion, FormulaValue, SliceAccess
 from . import label_metrics
 from .averaging import AverageOf, worst_value
+
+_FEW_OF_A_CLASS = 3  # times the pseudo-rows, so about a dozen rows
 
 
 class ClassMean(AverageOf):
@@ -84,12 +88,16 @@ class OverClasses(Expansion):
         whole = replace(whole, notes=[f"class {within.classes[at]!r} {fate}" for at in gaps])
         if not within.pseudo_weight:
             return whole
-        # The pseudo-rows all go to the one outcome of the one class that they move most.
         raised = (_with_counts(views, counts) for counts in each_raised(_counts_in(views), within.pseudo_weight))
         moved = np.array([self.mean.by_class(views) for views in raised])
         moves = np.nan_to_num(weights / weights.sum() * (moved - self.mean.filled(values, weights)), posinf=0, neginf=0)
-        pseudo = PseudoRows(max(-float(moves.min()), 0.0), max(float(moves.max()), 0.0))
-        return replace(whole, evidence=replace(whole.evidence, pseudo=pseudo, is_discrete=True))
+        # In each class the pseudo-rows take the outcome that moves it most, and the classes add up in squares.
+        pseudo = PseudoRows(*(float(np.linalg.norm((sign * moves).max(axis=0).clip(0))) for sign in (-1, 1)))
+        # A ratio to a rare class's share, such as a lift, has no limit but that share, which few rows hardly show.
+        is_unbounded = math.isinf(self.mean.bounds[1]) and not self.mean.is_count
+        has_rare_class = (_counts_in(views).positives[weights > 0] < _FEW_OF_A_CLASS * within.pseudo_weight).any()
+        long_tails: frozenset[End] = frozenset(["high"] if is_unbounded and has_rare_class else [])
+        return replace(whole, evidence=replace(whole.evidence, pseudo=pseudo, is_discrete=True, long_tails=long_tails))
 
 
 def _counts_in(views: Sequence[Any]) -> Counts:
