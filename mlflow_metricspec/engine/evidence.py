@@ -1,5 +1,6 @@
 """What a metric's statistics tell of its noise in one slice, beyond its resamples or folds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -74,7 +75,7 @@ class EvidenceFinder:
             for place, (statistic, found) in enumerate(self.statistics)
             for view in statistic.pseudo_views(found, self.sampling.pseudo_weight)
         ]
-        moves = [move for move in moves if np.isfinite(move)]
+        moves = [move for move in moves if math.isfinite(move)]
         return PseudoRows(max(0.0, -min(moves)), max(0.0, *moves)) if moves else None
 
     def _model_auc(self, value: float) -> tuple[PseudoRows, float]:
@@ -95,10 +96,10 @@ class EvidenceFinder:
             views = [self.views[0] - below, self.views[0] + above]
         ends = [self._formula(0, view) for view in views]
         # Past the formula's domain, such as a negative mean of squares, lies the end of the metric's range.
-        if len(ends) == 2 and np.isnan(ends).sum() == 1:
+        if sum(map(math.isnan, ends)) == 1:
             other = float(np.nanmax(ends))
             ends = [other, self.metric.bounds[other < self._formula(0, self.views[0])]]
-        return ends if np.isfinite(ends).all() else []
+        return ends if all(map(math.isfinite, ends)) else []
 
     def _long_tails(self, influences: Sequence[Floats | None]) -> frozenset[End]:
         ends: set[End] = set()

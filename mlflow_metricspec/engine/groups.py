@@ -136,9 +136,11 @@ def measure_group(
             if stated and value.resamples is not None:
                 deviations = value.resamples[1:] - value.resamples[0]
                 deviations[np.abs(deviations) <= 1e-13 * abs(estimate.point)] = 0
-                estimate = replace(estimate, level=stated.level, seed=stated.seed, units=measured.units)
                 estimate = replace(
                     estimate,
+                    level=stated.level,
+                    seed=stated.seed,
+                    units=measured.units,
                     deviations=deviations,
                     dates=dates,
                     date_effects=date_effects.get(key),

@@ -7,12 +7,14 @@ import numpy as np
 
 from ..core.batch import Batch
 from ..core.columns import BatchCells
+from ..core.hashing import MODULUS
 from ..core.metric import Entries, outputs_read_by
 from ..core.rows import Array
 from ..core.scores import scores_in
 from .profile import stored
 from .reader import Reader
 
+_LOOKED_AT = 1000
 _MAIN = ""  # the key of the scores or predictions. A further output goes by its name.
 
 
@@ -37,16 +39,16 @@ def digests_by_metric(digests: Mapping[str, int], entries: Entries) -> dict[str,
     for key, entry in entries.items():
         further = outputs_read_by(entry.metric)
         parts = [digests.get(name, 0) for name in (*further, *([_MAIN] if entry.metric.reads() or not further else []))]
-        if all(parts):
+        if all(part % MODULUS for part in parts):
             by_metric[key] = stored(sum(parts))
     return by_metric
 
 
 def _sum_bits(numbers: Array, steps_in_one: int | None = None) -> int:
-    """Leave out the numbers that lie on such a step. They count in float32, to which a file may have rounded them."""
-    numbers = np.asarray(numbers, np.float32)
-    bits = numbers.view(np.uint32)
+    """It is 0 if the numbers seem to lie on such steps. A false 0 only widens an interval, so a look will do."""
+    numbers = np.asarray(numbers, np.float64)
     if steps_in_one:
-        steps = numbers * np.float32(steps_in_one)
-        bits = bits * (np.abs(steps - np.rint(steps)) > 1e-5)
-    return int(bits.sum(dtype=np.uint64))
+        steps = numbers[:: len(numbers) // _LOOKED_AT + 1] * steps_in_one
+        if not (np.abs(steps - np.rint(steps)) > 1e-5).any():
+            return 0
+    return int(numbers.view(np.uint64).sum())

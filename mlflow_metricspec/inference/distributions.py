@@ -1,7 +1,7 @@
 """Critical values and exact bounds. SciPy is imported where it is used, since that takes a moment."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -14,6 +14,7 @@ def normal_bound(level: float) -> float:
     return float(ndtri(0.5 + level / 2))
 
 
+@lru_cache(maxsize=4096)
 def student_bound(level: float, freedom: float) -> float:
     """Return the t that holds `level` of Student's distribution between -t and t."""
     from scipy.special import stdtrit

@@ -31,11 +31,12 @@ def long_tail_signs(influence: Floats, rows: int) -> list[int]:
     if not (largest := float(np.abs(influence).max())):
         return []
     scaled = influence / largest
-    cubes = scaled * scaled * scaled
-    sides = {-1: -float(cubes[cubes < 0].sum()), 1: float(cubes[cubes > 0].sum())}
-    if sum(sides.values()) <= 1.15 / rows**0.25 * float(scaled @ scaled) ** 1.5:
+    squares = scaled * scaled
+    cubes = float(squares @ np.abs(scaled))
+    if cubes <= 1.15 / rows**0.25 * float(squares.sum()) ** 1.5:
         return []
-    return [sign for sign, part in sides.items() if part > sum(sides.values()) / 10]
+    share_above = (1 + float(squares @ scaled) / cubes) / 2
+    return [sign for sign, share in ((-1, 1 - share_above), (1, share_above)) if share > 0.1]
 
 
 def mean_reach(
@@ -58,11 +59,12 @@ def mean_reach(
         reach = _bootstrap_t(scaled, shares, resample, level) * error
         # No resample holds a row beyond the most extreme, so the long side allows for one more like it.
         reach[long_side] = max(reach[long_side], student) + np.abs(scaled).max()
-    terms = scaled[shares > 0] / shares[shares > 0]
-    if len(terms) * unit_share > _UNEVEN and abs(skewness := skewness_of_mean(terms - terms.mean())) > _SYMMETRIC / 2:
+    if np.count_nonzero(shares) * unit_share > _UNEVEN:
         # The few heavy rows decide, and may all lack the extreme terms that the light rows show.
-        long_side = int(skewness > 0)
-        reach[long_side] = max(reach[long_side], student + np.abs(terms).max() * unit_share)
+        terms = scaled[shares > 0] / shares[shares > 0]
+        if abs(skewness := skewness_of_mean(terms - terms.mean())) > _SYMMETRIC / 2:
+            long_side = int(skewness > 0)
+            reach[long_side] = max(reach[long_side], student + np.abs(terms).max() * unit_share)
     return float(reach[0] * largest), float(reach[1] * largest)
 
 

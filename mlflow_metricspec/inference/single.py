@@ -13,6 +13,7 @@ from .dates import with_date_shocks
 from .distributions import student_bound
 from .estimate import Estimate
 from .proportions import PseudoRows, mid_p_reach, wilson_reach
+from .resamples import Moments
 
 _FEW_MISRANKED = 2.7  # a standard error of so many row effects is that of about seven rows
 
@@ -44,28 +45,36 @@ def from_resamples(bare: Estimate, evidence: Evidence, limits: tuple[float, floa
     if deviations is None or not resamples.are_enough(deviations, bare.units):
         return bare
     limits = evidence.limits or limits
-    error = max(resamples.standard_error(deviations, bare.units), evidence.least_error)
+    moments = Moments.of(deviations)
+    error = max(moments.standard_error(bare.units), evidence.least_error)
     wald = resamples.student_reach(error, bare.units, level)
     if evidence.ends:
-        reach = np.array([point - min(evidence.ends), max(evidence.ends) - point])
+        below, above = point - min(evidence.ends), max(evidence.ends) - point
     else:
-        reach = np.full(2, wald)
-        if (evidence.is_discrete or evidence.is_auc) and math.isfinite(limits[1] - limits[0]):
-            reach = np.array(mid_p_reach(point, wald, limits, level))
-        if evidence.is_auc and evidence.pseudo and error > _FEW_MISRANKED * evidence.pseudo.row_effect(level):
-            reach = np.zeros(2)  # Newcombe's interval, below, then needs no correction
-        skewed = np.array(resamples.skew_terms(deviations, level))
-        reach = np.maximum(reach, np.where(skewed > 0, wald + skewed, 0.0))
+        below, above = _plain_reach(point, error, wald, evidence, limits, level)
+        skew_below, skew_above = moments.skew_terms(level)
+        below, above = max(below, skew_below and wald + skew_below), max(above, skew_above and wald + skew_above)
     if evidence.pseudo is not None:
-        reach = np.maximum(reach, wilson_reach(wald, evidence.pseudo, limits[1] - limits[0]))
+        below, above = map(max, (below, above), wilson_reach(wald, evidence.pseudo, limits[1] - limits[0]))
     if not evidence.ends:
-        reach += resamples.bias_terms(resamples.clear_bias(deviations))
+        bias_below, bias_above = resamples.bias_terms(moments.clear_bias)
+        below, above = below + bias_below, above + bias_above
     if evidence.raised_by_noise and evidence.pseudo:  # the resamples of a handful of rows cannot show their bias
-        reach[0] += max(evidence.pseudo)
-    below, above = with_date_shocks((reach[0], reach[1]), error, bare.date_effects, bare.worse_sign, bare.units, level)
+        below += max(evidence.pseudo)
+    below, above = with_date_shocks((below, above), error, bare.date_effects, bare.worse_sign, bare.units, level)
     if not math.isfinite(point + below + above):
         return bare
     return _with_evidence(bare, evidence).with_reach(float(below), float(above), limits)
+
+
+def _plain_reach(
+    point: float, error: float, wald: float, evidence: Evidence, limits: tuple[float, float], level: float
+) -> tuple[float, float]:
+    """Return the least reach below and above: the mid-p interval's for what is like a proportion, and else Wald's."""
+    if evidence.is_auc and evidence.pseudo and error > _FEW_MISRANKED * evidence.pseudo.row_effect(level):
+        return 0.0, 0.0  # Newcombe's interval then needs no correction
+    is_like_a_proportion = (evidence.is_discrete or evidence.is_auc) and math.isfinite(limits[1] - limits[0])
+    return mid_p_reach(point, wald, limits, level) if is_like_a_proportion else (wald, wald)
 
 
 def from_folds(bare: Estimate, evidence: Evidence, limits: tuple[float, float]) -> Estimate:
@@ -93,7 +102,7 @@ def corrected_t_reach(by_fold: Floats, level: float) -> float | None:
     if folds < 2:
         return None
     values = by_fold[present]
-    error = resamples.standard_error(values - values[0], len(values))
+    error = Moments.of(values - values[0]).standard_error(len(values))
     # Folds share most of their training rows, so the second term does not shrink with more repeats.
     return student_bound(level, len(values) - 1) * error * math.sqrt(1 / len(values) + 1 / (folds - 1))
 
