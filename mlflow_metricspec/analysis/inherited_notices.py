@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ..core.notices import EARLIER_WARNING, Notice
+from ..core.notices import EARLIER_WARNING, NOTICE_KINDS, Notice
 from ..core.result import RELATIVE_RULES, Result
 from ..plugins import registry
-from ..tasks.notices import BELOW_CHANCE
 from . import notices
 
 # Parts of the warnings that releases without notices stored, for what is now an error or withholds a pass.
@@ -49,11 +48,12 @@ def notices_of_baseline(baseline: Result, candidate: Result, name: str) -> Itera
         if is_shared or not metrics:
             continue
         notice = notice.with_fields(message=f"{title}: {notice.message}")
-        if not notice.withholds:
-            yield notice
-            continue
-        code = notices.BASELINE_BELOW_CHANCE.code if notice.code == BELOW_CHANCE.code else notice.code
-        yield notice.with_fields(code=code, metrics=metrics, rules=list(RELATIVE_RULES))
+        kind = NOTICE_KINDS.get(notice.code)  # a later release may have stored a code that is not known here
+        code = kind.baseline_code if kind else None
+        if notice.withholds or code:
+            scope = {"metrics": metrics, "rules": list(RELATIVE_RULES)}
+            notice = notice.with_fields(code=code or notice.code, effect="withholds", **scope)
+        yield notice
 
 
 def _recheck_warning(warning: Notice, result: Result) -> Notice:

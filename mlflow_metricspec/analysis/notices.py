@@ -14,8 +14,26 @@ TUNED_ON_TEST_ROWS = NoticeKind(
 BASELINE_BELOW_CHANCE = NoticeKind(
     "baseline_below_chance",
     "withholds",
-    "A baseline's AUC is clearly under 0.5, or it ranks clearly worse than chance. It touches relative gates.",
+    "A baseline's AUC is clearly under 0.5, or its labels or its ranking are clearly worse than chance. It touches relative gates.",
     "Evaluate the baseline with `score_kind: negative` or `positive`.",
+)
+BASELINE_WITHOUT_SCORES = NoticeKind(
+    "baseline_without_scores",
+    "withholds",
+    "A baseline's scores are all 0 or 1, and the candidate's are not. It touches relative gates on metrics of scores.",
+    "Give the baseline's real scores, or gate on a metric of predicted labels.",
+)
+BASELINE_LACKS_QUERIES = NoticeKind(
+    "baseline_lacks_queries",
+    "withholds",
+    "A ranking's baseline has no result for some judged queries, so it may have been run on fewer.",
+    "Run it on all of them, or take them out of the labels.",
+)
+CLASS_SHARES_DECIDE = NoticeKind(
+    "class_shares_decide",
+    "withholds",
+    "Under `paired: false`, the share of a class has moved. It touches relative gates on metrics that move with it.",
+    "Gate on a metric that does not, such as `recall`, `specificity` or `roc_auc`, or use the same rows.",
 )
 OTHER_PLUGIN_VERSION = NoticeKind(
     "other_plugin_version",
@@ -41,11 +59,11 @@ ONE_SIDED_BOUND = NoticeKind(
     "A metric that is best at 0 has one bound, and may lie further than that from 0 on the other side.",
     "`within`, or both `at_least` and `at_most`",
 )
-ONE_OR_ONE_PERCENT = NoticeKind(
-    "one_or_one_percent",
+FRACTION_OR_PERCENT = NoticeKind(
+    "fraction_or_percent",
     "withholds",
-    "A bound of 1 lets every model pass, since the metric runs from 0 to 1, and a bound of 1% would not be met.",
-    "Write 1% as 0.01.",
+    "The metric is a fraction, such as a rate or `mape`, and its bound of 1 or more would not be met as a percentage.",
+    "Write 5% as 0.05. If the large bound is meant, state `at_least: 0` beside it.",
 )
 NO_STORED_INTERVAL = NoticeKind(
     "no_stored_interval",
@@ -77,8 +95,8 @@ OTHER_THRESHOLD = NoticeKind(
 CLASS_SHARES_MOVED = NoticeKind(
     "class_shares_moved",
     "note",
-    "Under `paired: false`, the share of a class has moved, or an earlier release did not store it.",
-    "The spec asks whether the metric has moved between two tables, and the verdict says just that.",
+    "Under `paired: false`, the share of a class has moved, and no metric of the spec moves with it.",
+    "Each of those metrics is measured within one class, or between two.",
 )
 OTHER_BIN_EDGES = NoticeKind(
     "other_bin_edges",

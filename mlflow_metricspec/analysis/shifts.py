@@ -7,30 +7,43 @@ from ..charts.wording import percent
 from ..core.errors import listing
 from ..core.labels import canonical
 from ..core.notices import Notice
-from ..core.result import Result
+from ..core.result import RELATIVE_RULES, MetricInfo, Result
 from ..inference.distributions import sidak_bound
-from .notices import CLASS_SHARES_MOVED, OTHER_BIN_EDGES
+from ..plugins import registry
+from .notices import CLASS_SHARES_DECIDE, CLASS_SHARES_MOVED, OTHER_BIN_EDGES
 
 _QUIET = 0.99  # the share of comparisons without a shift that get no note
 _LEAST_CHANGE = 0.02  # of the smaller share, however many rows show it
 
 
 def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
-    """Yield a note for each thing that differs between the two tables."""
-    yield from map(CLASS_SHARES_MOVED.notice, _of_classes(candidate, baseline))
+    """Yield a notice for each thing that differs between the two tables."""
+    for finding in _of_classes(candidate, baseline):
+        moved = [key for key, info in candidate.metric_info.items() if not _ignores_class_shares(info)]
+        advice = f"That moves {listing(moved, 5)}, even if the model is as good as before. Gate on a metric that it "
+        advice += "does not move, such as `recall` or `roc_auc`, or evaluate both on the same rows."
+        if moved:
+            yield CLASS_SHARES_DECIDE.notice(f"{finding} {advice}", metrics=moved, rules=list(RELATIVE_RULES))
+        else:
+            yield CLASS_SHARES_MOVED.notice(finding)
     ours, theirs = (one.used.get("bins", {}) for one in (candidate, baseline))
-    if moved := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
+    if rebinned := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
         yield OTHER_BIN_EDGES.notice(
-            f"The quantiles of {listing(moved)} have other edges in the baseline, so only equal bins are compared. "
+            f"The quantiles of {listing(rebinned)} have other edges in the baseline, so only equal bins are compared. "
             "An evaluation with as many quantiles takes over its baseline's edges."
         )
+
+
+def _ignores_class_shares(info: MetricInfo) -> bool:
+    kind = registry.metrics().get(info.definition["metric"])
+    return bool(kind and kind.ignores_class_shares) and info.definition.get("average") in (None, "macro")
 
 
 def _of_classes(candidate: Result, baseline: Result) -> Iterator[str]:
     if not candidate.data.classes:
         return
     if not (candidate.class_shares and baseline.class_shares):
-        yield "An earlier release did not store the shares of the classes, so check yourself whether they have moved."
+        yield "An earlier release did not store the shares of the classes, so they may have moved."
         return
     ours, theirs = _shares(candidate), _shares(baseline)
     names = list(ours | theirs)
@@ -47,7 +60,7 @@ def _of_classes(candidate: Result, baseline: Result) -> Iterator[str]:
     if standard_errors(name := max(names, key=standard_errors)) > bound:
         yield (
             f"The share of {name} is {percent(ours.get(name, 0))}, and was {percent(theirs.get(name, 0))} for the "
-            "baseline. Precision, accuracy and losses move with it, even if the model is as good as before."
+            "baseline."
         )
 
 

@@ -64,13 +64,15 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
     if is_lone and is_magnitude and info.better == "zero" and not info.ideal:
         if max(-judged.low, judged.high) > abs(bound):
             yield notices.ONE_SIDED_BOUND.notice(one_sided_advice(judged.metric, judged.rule, bound), **scope)
-    elif judged.rule in _MEANT_AS_PERCENT and getattr(stated, judged.rule) == 1 and _is_a_share(judged.metric, result):
+    elif judged.rule in _MEANT_AS_PERCENT and (is_lone or judged.rule != "at_most"):
         worst = -judged.low if judged.rule == "no_worse_than" and info.better == "higher" else judged.high
-        if worst > 0.01 and (is_lone or judged.rule != "at_most"):
-            message = (
-                f"{judged.metric} lies between 0 and 1, so `{judged.rule}: 1` passes every model. For 1%, write 0.01."
+        is_number = not isinstance(getattr(stated, judged.rule), str)
+        if is_number and bound >= 1 and worst > bound / 100 and _is_a_fraction(judged.metric, result):
+            yield notices.FRACTION_OR_PERCENT.notice(
+                f"{judged.metric} is a fraction, so `{judged.rule}: {bound:g}` means {bound:.0%}. "
+                f"For {bound:g}%, write {bound / 100:g}.",
+                **scope,
             )
-            yield notices.ONE_OR_ONE_PERCENT.notice(message, **scope)
     needs_interval = stated.judge == "interval"
     if needs_interval and (result.level is None if info.resampled else judged.rule not in ABSOLUTE_RULES):
         message = (
@@ -80,8 +82,8 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
         yield notices.NO_STORED_INTERVAL.notice(message, **scope)
 
 
-def _is_a_share(metric: str, result: Result) -> bool:
-    """Whether the metric runs from 0 to 1, as far as its class or its `scale` tells."""
+def _is_a_fraction(metric: str, result: Result) -> bool:
+    """Whether people quote the metric as a percentage, as far as its class or its `scale` tells."""
     stated = result.spec.definition["metrics"][metric]
-    bounds = getattr(registry.metrics().get(stated["metric"]), "bounds", None)
-    return (0, 1) in (bounds, tuple(stated.get("scale") or ()))
+    kind = registry.metrics().get(stated["metric"])
+    return bool(kind and (kind.is_fraction or kind.bounds == (0, 1))) or stated.get("scale") == [0, 1]

@@ -31,6 +31,10 @@ class Metric(SpecPart):
     """Whether it is too high on few rows, as a maximum is. Resamples show that, but folds do not."""
     is_auc: ClassVar[bool] = False
     """Whether it is the AUC of its `Ranking`, stretched over its `bounds`. Its noise on few rows is then known."""
+    is_fraction: ClassVar[bool] = False
+    """Whether people quote it as a percentage, though it may pass 1. A metric from 0 to 1 need not say so."""
+    ignores_class_shares: ClassVar[bool] = False
+    """Whether it stays the same when a class becomes commoner, as a recall does and a precision does not."""
     is_count: ClassVar[bool] = False
     """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
     best_at_parameter: ClassVar[str | None] = None
@@ -106,6 +110,13 @@ Entries = Mapping[str, MetricEntry]
 def at_operating_threshold(entries: Entries) -> list[str]:
     """Return the keys of the metrics that read predicted labels, and have no threshold of their own."""
     return [key for key, entry in entries.items() if entry.threshold is None and "prediction" in entry.metric.reads()]
+
+
+def thresholds_by_metric(entries: Entries, operating: float | None) -> dict[str, float]:
+    """Return the threshold of each metric of predicted labels that has one: its own, or else the `operating` one."""
+    labelled = {key: entry for key, entry in entries.items() if "prediction" in entry.metric.reads()}
+    applied = {key: operating if entry.threshold is None else entry.threshold for key, entry in labelled.items()}
+    return {key: threshold for key, threshold in applied.items() if threshold is not None}
 
 
 def first_directed(directions: Mapping[str, str]) -> str:

@@ -52,6 +52,8 @@ class NoticeKind:
     """For that table too: the way through or, for a note, why it cannot hide a wrong result."""
     flatters: bool = False
     """Whether the value may be better than the model deserves, so that no search may choose a model by it."""
+    baseline_code: str | None = None
+    """That of the notice which it becomes where only the baseline has it. That one withholds relative gates."""
 
     def __post_init__(self) -> None:
         if NOTICE_KINDS.setdefault(self.code, self) != self:

@@ -159,6 +159,9 @@ class Statistic(ABC):
     @abstractmethod
     def estimate(self, found: ScanResult) -> Any: ...
 
+    def check(self, found: ScanResult) -> None:  # noqa: B027
+        """Refuse what only all the rows together show to be misread. `found` is that of the whole table."""
+
     def resample(self, found: ScanResult, draws: Draws) -> Any:
         """The view with a leading axis of resamples."""
         raise Undefined("resampling cannot measure its noise")

@@ -118,6 +118,8 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     setting = replace(setting, outputs=outputs, classes=concluded.classes, class_order=concluded.class_order)
     with np.errstate(all="ignore"):
         found = _scan_results(table, reader, plan, state)
+        for need, whole in zip(plan.needs, found[ALL_ROWS], strict=True):
+            need.statistic.check(whole)
         charts = _charts(plan, found[ALL_ROWS], setting)
 
     def measured_in(group: NamedGroup) -> Measured:

@@ -25,6 +25,7 @@ BELOW_CHANCE = NoticeKind(
     "withholds",
     "The scores order the rows, or a query's items, clearly worse than chance does.",
     "`score_kind: negative` if a lower score is better, or else `score_kind: positive`",
+    baseline_code="baseline_below_chance",
 )
 SATURATED_LOGITS = NoticeKind(
     "saturated_logits",

@@ -11,7 +11,7 @@ from ...core.arrow import is_fractional, is_list_type, to_arrow
 from ...core.batch import find_column, require_column
 from ...core.errors import DataError
 from ...core.labels import Label, canonical, spelling
-from ...core.metric import Entries, Metric, MetricEntry
+from ...core.metric import Entries, Metric, MetricEntry, thresholds_by_metric
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems, wrong_type
@@ -122,9 +122,9 @@ class Binary(Classification):
 
     def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
         classes = self._classes().having_seen(targets().labels)
-        labelled = {key: entry for key, entry in entries.items() if "prediction" in entry.metric.reads()}
-        applied = {key: self.threshold if one.threshold is None else one.threshold for key, one in labelled.items()}
-        thresholds = {key: number for key, number in applied.items() if isinstance(number, int | float)}
+        thresholds = thresholds_by_metric(
+            entries, None if isinstance(self.threshold, ThresholdRule) else self.threshold
+        )
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds)
         return ClassOutputReader(
             self.columns, chosen, classes, needs, self.score_kind, wants_labels=self.threshold is None

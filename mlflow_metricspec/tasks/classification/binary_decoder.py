@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...core.batch import Usage
 from ...core.columns import BatchCells, Coded, text_of
 from ...core.errors import DataError
-from ...core.metric import Entries
+from ...core.metric import Entries, thresholds_by_metric
 from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import BINARY, ClassContrast
@@ -18,10 +18,11 @@ from ...statistics.means import Mean, target
 from ..decoder import Conclusion, Prescan
 from ..score_checks import refuse_default_threshold
 from .decoder import LabelDecoder, LabelProfile
-from .notices import TWO_LOGITS
+from .notices import THRESHOLD_ON_PERCENTAGES, TWO_LOGITS, ZEROS_AND_ONES
 from .score_check import ScoreCheck, are_free_logits, from_confidence
 
 _PAST_ANY_SCORE = 1e12
+_ENOUGH_TO_TELL = 30  # rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,7 @@ class BinaryDecoder(LabelDecoder):
     def conclude(self, profile: LabelProfile, entries: Entries) -> Conclusion:
         classes, positive = self.classes.settled(profile.labels), self.classes.positive
         notices = [*self._check_logits(profile, entries), *self._check_scores(profile, entries)]
+        notices += self._check_scale(profile, entries) if self.scores and self.constant is None else ()
         has_labels = self.threshold == self.stated_threshold or profile.has_probabilities
         if not has_labels:
             refuse_default_threshold(entries, profile.lowest_score, profile.highest_score)
@@ -73,6 +75,21 @@ class BinaryDecoder(LabelDecoder):
         of_scores = [key for key, entry in entries.items() if entry.needs_scores() or self.threshold is not None]
         if notice and of_scores:
             yield notice.with_fields(metrics=of_scores)
+
+    def _check_scale(self, profile: LabelProfile, entries: Entries) -> Iterator[Notice]:
+        """Yield a notice if the scores are labels, or are percentages under a threshold for probabilities."""
+        of_scores = [key for key, entry in entries.items() if entry.metric.reads() - {"prediction"}]
+        if of_scores and profile.counts["zeros and ones"] == profile.rows >= _ENOUGH_TO_TELL:
+            message = "Every score is 0 or 1, as predicted labels are. Real scores would rank the rows better."
+            yield ZEROS_AND_ONES.notice(message, metrics=of_scores)
+        thresholds = thresholds_by_metric(entries, self.stated_threshold)
+        small = [key for key, threshold in thresholds.items() if 0 < threshold < 1]
+        if small and self.score_kind is None and profile.lowest_score >= 0 and 10 < profile.highest_score <= 100:
+            yield THRESHOLD_ON_PERCENTAGES.notice(
+                f"The scores run up to {profile.highest_score:g}, as percentages do, and the threshold is "
+                f"{thresholds[small[0]]:g}. State it on their scale or, if it is meant, state `score_kind: positive`.",
+                metrics=small,
+            )
 
     def _thresholded(self) -> Self:
         return replace(self, threshold=0.5 if self.stated_threshold is None else self.stated_threshold)
@@ -95,6 +112,8 @@ class BinaryDecoder(LabelDecoder):
             scores = scores[:, self._position(profile)]
         elif self.score_kind == "confidence" and self.constant is None:
             scores = from_confidence(scores, rows.prediction)
+        if profile is not None and scores[0] in (0, 1):
+            profile.counts["zeros and ones"] = int(np.count_nonzero((scores == 0) | (scores == 1)))
         if self.score_sign < 0:
             scores = 0.0 - scores  # which leaves no -0.0
         if profile is not None and self.score_kind != "positive":

@@ -56,6 +56,7 @@ class BalancedAccuracy(_OfClasses):
     """
 
     name = "balanced_accuracy"
+    ignores_class_shares = True
     undefined = "the targets hold only one class"
 
     def formula(self, classes: Margins) -> Floats:
@@ -84,6 +85,7 @@ class Recall(_OfOutcomes):
     """
 
     name = "recall"
+    ignores_class_shares = True
     undefined = "no target is positive"
 
     def formula(self, counts: Counts) -> Floats:
@@ -154,6 +156,7 @@ class Specificity(_OfOutcomes):
     """The share of negatives that are cleared: TN / (TN + FP)."""
 
     name = "specificity"
+    ignores_class_shares = True
     undefined = "no target is negative"
 
     def formula(self, counts: Counts) -> Floats:
@@ -174,6 +177,7 @@ class FalsePositiveRate(_OfOutcomes):
     """The share of negatives that are flagged: FP / (TN + FP)."""
 
     name = "false_positive_rate"
+    ignores_class_shares = True
     better = "lower"
     undefined = "no target is negative"
 
@@ -185,6 +189,7 @@ class FalseNegativeRate(_OfOutcomes):
     """The share of positives that are missed: FN / (TP + FN)."""
 
     name = "false_negative_rate"
+    ignores_class_shares = True
     better = "lower"
     undefined = "no target is positive"
 

@@ -42,6 +42,13 @@ THRESHOLD_ON_MARGINS = NoticeKind(
     "The threshold lies between 0 and 1, and the model has a `decision_function` but no probabilities.",
     "Calibrate the model, or state `score_kind: positive`.",
 )
+THRESHOLD_ON_PERCENTAGES = NoticeKind(
+    "threshold_on_percentages",
+    "withholds",
+    "The threshold lies between 0 and 1, and the scores look like percentages.",
+    "State the threshold on the scores' own scale, or state `score_kind: positive`.",
+    flatters=True,
+)
 MANY_PREDICTED_LABELS = NoticeKind(
     "many_predicted_labels",
     "withholds",
@@ -63,8 +70,9 @@ LABELS_NOT_HIGHEST = NoticeKind(
 ZEROS_AND_ONES = NoticeKind(
     "zeros_and_ones",
     "note",
-    "A model returns only 0.0 and 1.0, which are read as scores.",
-    "As labels they would mean the same.",
+    "A metric needs scores, and the scores are all 0 or 1.",
+    "Labels make poor scores, so no value is too good. For a baseline, it is `baseline_without_scores`.",
+    baseline_code="baseline_without_scores",
 )
 UNNAMED_SCORE = NoticeKind(
     "unnamed_score",

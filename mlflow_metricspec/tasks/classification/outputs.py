@@ -93,11 +93,7 @@ class ClassOutputReader(OutputReader):
         if not self._either_is_score:
             # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
             certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
-            if certain and classes.positive == "1" and self.needs.scores and self.score_kind != "negative":
-                message = "The model returns only 0.0 and 1.0, which were read as scores."
-                self.add_notice(notices.ZEROS_AND_ONES.notice(message))
-                return True
-            return False
+            return bool(certain and classes.positive == "1" and self.needs.scores)
         if classes.positive == "1" or self.score_kind == "negative":
             return True
         if classes.known <= {"-1", "0", "1"}:

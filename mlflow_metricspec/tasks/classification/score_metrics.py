@@ -44,6 +44,7 @@ class RocAuc(_OfRanking):
     """
 
     name = "roc_auc"
+    ignores_class_shares = True
     is_auc = True
     undefined = _ONE_CLASS
     multi_class: Literal["ovr", "ovo"] = Field("ovr", description="each class against the rest, or each other")
@@ -59,6 +60,7 @@ class Gini(_OfRanking):
     """2 × `roc_auc` − 1."""
 
     name = "gini"
+    ignores_class_shares = True
     is_auc = True
     bounds = (-1.0, 1.0)
     undefined = _ONE_CLASS
@@ -86,6 +88,7 @@ class KS(_OfRanking):
     """The Kolmogorov-Smirnov distance between the two classes' scores: the largest |TPR − FPR|."""
 
     name = "ks"
+    ignores_class_shares = True
     raised_by_noise = True
     undefined = _ONE_CLASS
 
@@ -117,6 +120,7 @@ class RecallAtFpr(_OfRanking):
     """The highest recall at any threshold whose false positive rate is at most `fpr`. It is not interpolated."""
 
     name = "recall_at_fpr"
+    ignores_class_shares = True
     undefined = _ONE_CLASS
     fpr: float = Field(0.01, ge=0, le=1, description="the highest false positive rate allowed")
 

@@ -1,6 +1,9 @@
 """The doubts that a classification's values show by themselves, so that they hold for any stored result."""
 
+import math
 from collections.abc import Iterator
+
+import numpy as np
 
 from ...core.errors import listing
 from ...core.notices import Notice
@@ -11,20 +14,42 @@ from .score_check import is_below_chance
 
 
 def check_stored_values(result: Result) -> Iterator[Notice]:
-    """Yield a notice if the AUC is clearly under 0.5, and one if a class that the spec counts on has no row."""
+    """Yield a notice if the model is clearly worse than chance, and one if a class that the spec counts on has no row."""
     shares, stated = result.class_shares, result.spec.definition
     is_binary = result.data.positive_label is not None
     absent = [name for name, share in zip(result.data.classes, shares, strict=False) if not share]
     if absent and (is_binary or stated.get("classes")):
         yield ABSENT_CLASS.notice(f"No row has the class {listing(absent, 5)} as its target. Add such rows.")
-    if stated.get("score_kind") == "positive" or absent or (auc := _overall_auc(result)) is None:
+    if stated.get("score_kind") == "positive" or absent:
         return
-    rows, rarest = result.data.rows / result.repeats, min(shares, default=0.5)
-    if is_below_chance(auc, rows * rarest, rows * (1 - rarest)):
+    rows, rarest, auc = result.data.rows / result.repeats, min(shares, default=0.5), _overall_auc(result)
+    if auc is None:
+        yield from _check_labels(result, rows)
+    elif is_below_chance(auc, rows * rarest, rows * (1 - rarest)):
         remedy = "If its lower scores mean the positive class, evaluate it with `score_kind: negative`. If it is "
         remedy += "truly that bad, evaluate it with `score_kind: positive`."
         of_classes = "Are its scores those of other classes? Check `classes` and `columns.score`."
         yield BELOW_CHANCE.notice(f"Its AUC is {auc:.3g}, clearly under 0.5. {remedy if is_binary else of_classes}")
+
+
+def _check_labels(result: Result, rows: float) -> Iterator[Notice]:
+    """Yield a notice if the predicted labels are right clearly less often than they would be on shuffled rows."""
+    chart = result.charts.get("confusion_matrix")
+    accuracies = [key for key, info in result.metric_info.items() if info.definition["metric"] == "accuracy"]
+    if chart and "margins" not in chart.details:
+        counts, actual, predicted = (np.array(chart.table[name]) for name in ("count", "actual", "predicted"))
+        cells = counts / counts.sum()
+        accuracy = cells[actual == predicted].sum()
+        chance = sum(cells[actual == name].sum() * cells[predicted == name].sum() for name in set(actual.tolist()))
+    elif accuracies and math.isclose(sum(result.class_shares), 1, abs_tol=1e-4):
+        accuracy, chance = result.metrics[accuracies[0]] or 0.0, min(result.class_shares)  # the least that chance gives
+    else:
+        return
+    if accuracy < chance - max(chance / 10, 3 * math.sqrt(chance * (1 - chance) / rows)):
+        yield BELOW_CHANCE.notice(
+            f"Its labels are right in {accuracy:.1%} of the rows, clearly fewer than by chance. Check that they are "
+            "coded as the targets are. If it is truly that bad, compare with the baseline `constant` instead."
+        )
 
 
 def _overall_auc(result: Result) -> float | None:

@@ -83,6 +83,7 @@ class WQL(OfQuantiles):
     """
 
     name = "wql"
+    is_fraction = True
     undefined = "every target is 0"
 
     def statistics(self) -> Sequence[Statistic]:

@@ -32,7 +32,10 @@ _NOTHING_RELEVANT = CountedNotice(
     notices.QUERIES_WITHOUT_RELEVANT_ITEM, "Queries without a relevant item score 0: {cases}."
 )
 _UNJUDGED = CountedNotice(notices.UNJUDGED_QUERIES, "Queries without a judgement in the labels are left out: {cases}.")
-_NO_RESULTS = CountedNotice(notices.QUERIES_WITHOUT_RESULT, "Judged queries without a result score 0: {cases}.")
+_NO_RESULTS = CountedNotice(
+    notices.QUERIES_WITHOUT_RESULT,
+    "Judged queries without a result score 0: {cases}. If the model was not run on them, take them out of the labels.",
+)
 
 
 @dataclass
@@ -156,14 +159,14 @@ class QueryDecoder(Decoder):
             )
         if self.derived or not self.judgements.item:  # the judgements then name items that were not returned too
             return
-        inflated = [
-            key
+        depths = {
+            key: entry.metric.k
             for key, entry in entries.items()
-            if isinstance(entry.metric, AtDepth)
-            and entry.metric.counts_missed_items
-            and profile.longest <= (entry.metric.k or 0)
-        ]
-        if inflated:
+            if isinstance(entry.metric, AtDepth) and entry.metric.counts_missed_items
+        }
+        # A metric without a k does not tell how long a top is, but it is just as inflated.
+        inflated = [key for key, k in depths.items() if k is None or profile.longest <= k]
+        if any(depths[key] for key in inflated):
             yield notices.ONLY_RETURNED_ITEMS_JUDGED.notice(
                 f"No query has more than {profile.longest:,} rows, so the table looks like a top k. Relevant items "
                 f"that were not returned are then unknown, which makes {listing(inflated)} too good. Pass all the "

@@ -30,5 +30,9 @@ UNJUDGED_QUERIES = NoticeKind(
     "The labels alone decide which queries count, so no model can drop one.",
 )
 QUERIES_WITHOUT_RESULT = NoticeKind(
-    "queries_without_result", "note", "Some judged queries have no result.", "They score 0, which is the worst."
+    "queries_without_result",
+    "note",
+    "Some judged queries have no result.",
+    "They score 0, which is the worst. For a baseline, it is `baseline_lacks_queries`.",
+    baseline_code="baseline_lacks_queries",
 )

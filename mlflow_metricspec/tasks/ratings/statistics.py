@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from ...core.rows import Floats, Rows
 from ...core.statistic import Draws, ScanResult, Undefined
@@ -11,6 +11,7 @@ from ...statistics.distribution import Sorted
 from ...statistics.means import Mean, with_rows_at
 from ...statistics.quantile import Quantile
 from ...statistics.sums import Sums
+from .notices import MINUS_ONE_RATING
 
 _ALL_EQUAL = "all ratings are equal, which does not show how far others could lie, so state their `scale`"
 
@@ -20,11 +21,14 @@ class RangedSums(Sums):
     lowest: float = math.inf
     highest: float = -math.inf
     is_binary: bool = True
+    has_other_negatives: bool = False
+    """Whether a value is below 0 and is not -1."""
 
     def merge(self, other: Self) -> None:
         super().merge(other)
         self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
         self.is_binary &= other.is_binary
+        self.has_other_negatives |= other.has_other_negatives
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,14 @@ class RatingMean(Mean):
     def summarize(self, rows: Rows) -> RangedSums:
         values = self.values(rows)
         sums, is_binary = Sums.of_values(rows, values), bool(((values == 0) | (values == 1)).all())
-        return RangedSums(sums.buckets, 1, sums.dense, lowest=values.min(), highest=values.max(), is_binary=is_binary)
+        seen = RangedSums(sums.buckets, 1, sums.dense, lowest=values.min(), highest=values.max(), is_binary=is_binary)
+        seen.has_other_negatives = seen.lowest < 0 and bool(((values < 0) & (values != -1)).any())
+        return seen
+
+    def check(self, found: ScanResult) -> None:
+        seen: RangedSums = found.summary
+        if self.scale is None and seen.lowest == -1 and not seen.has_other_negatives:
+            _refuse_minus_one(self.term, seen.highest)
 
     def influence(self, found: ScanResult) -> Floats | None:
         return None if self.limits(found) else super().influence(found)
@@ -59,6 +70,11 @@ class RatingMean(Mean):
 class RatingQuantile(Quantile):
     scale: tuple[float, float] | None = None
 
+    def check(self, found: ScanResult) -> None:
+        values: Sorted = found.summary.sorted
+        if self.scale is None and values.values[0] == -1 and not (values.values[values.values < 0] != -1).any():
+            _refuse_minus_one(self.term, values.tops[-1])
+
     def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
         values: Sorted = found.summary.sorted
         if self.scale is None and values.values[0] == values.tops[-1] and values.values[0] not in (0, 1):
@@ -67,3 +83,12 @@ class RatingQuantile(Quantile):
 
     def limits(self, found: ScanResult) -> Sequence[float]:
         return self.scale or ()
+
+
+def _refuse_minus_one(rating: Any, highest: float) -> None:
+    """For a column whose only negative value is -1. Beside grades above 1, that is how judges mark a failure."""
+    if highest > 1 and rating.missing_as != -1:
+        raise MINUS_ONE_RATING.error(
+            f"Column {rating.column!r} holds grades up to {highest:g}, and -1 as its only negative value. If -1 marks a "
+            "failed rating, leave those cells empty and state `missing_as`. If it is a grade, state the `scale`."
+        )

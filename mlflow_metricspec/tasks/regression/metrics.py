@@ -240,6 +240,7 @@ class MAPE(_Error):
     """
 
     name = "mape"
+    is_fraction = True
     undefined = "a target is 0 (with `zeros: skip`, every target is)"
     zeros: Literal["undefined", "skip"] = Field("undefined", description="what to do with rows whose target is 0")
 
@@ -265,6 +266,7 @@ class SMAPE(_Error):
     """Symmetric MAPE, from 0 to 2: mean |e| / ((|y| + |z|)/2), where 0/0 counts as 0."""
 
     name = "smape"
+    is_fraction = True
     bounds = (0.0, 2.0)
 
     def statistics(self) -> Sequence[Statistic]:
@@ -278,6 +280,7 @@ class WAPE(_Error):
     """Weighted absolute percentage error, as a fraction: Σ|e| / Σ|y|."""
 
     name = "wape"
+    is_fraction = True
     undefined = "every target is 0"
 
     def statistics(self) -> Sequence[Statistic]:
