@@ -162,7 +162,7 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
 
 
 def truths_in(world: World, metrics: Any, rows: int | None = None) -> list[Any]:
-    return [world.truth(metrics, rows, of_rival) for of_rival in (False, True)]
+    return [world.truth(metrics, rows, degraded) for degraded in (0, 1)]
 
 
 def study(chosen: Sequence[str] | None, name: str) -> list[Cell]:

@@ -1,6 +1,6 @@
 """How often gates err, by seeded simulation. docs/intervals.md reports it.
 
-Usage: python benchmarks/simulation.py [--trials N] [gates] [biased] [delong]
+Usage: python benchmarks/simulation.py [--trials N] [gates] [biased]
 """
 
 import argparse
@@ -123,31 +123,8 @@ def biased(trials: int) -> None:
         row(title, f"{rows:,}", f"`{metric} {rule}: {bound}`", *(f"{share:.1%}" for share in shares))
 
 
-def delong_error(target: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    """The standard error of a difference of two AUCs (DeLong, DeLong and Clarke-Pearson, 1988), without ties."""
-    variance = 0.0
-    for side in (target, ~target):
-        placed = [np.searchsorted(np.sort(score[~side]), score[side]) / (~side).sum() for score in (first, second)]
-        variance += np.var(placed[0] - placed[1], ddof=1) / side.sum()
-    return math.sqrt(variance)
-
-
-def error_ratio(rows: int, seed: int) -> float:
-    candidate, baseline = tables = two_models("binary", rows, seed)
-    value = judged(spec_for("binary", ["roc_auc"]), tables)["values"][0]
-    ours = (value["delta_high"] - value["delta_low"]) / (2 * 1.959964)
-    return ours / delong_error(candidate["target"], candidate["score"], baseline["score"])
-
-
-def delong(trials: int) -> None:
-    row("Paired AUC standard error, over DeLong's", "mean", "5th to 95th percentile", header=True)
-    for rows in (500, 3000, 100_000):
-        ratios = simulate(partial(error_ratio, rows), trials // 10)
-        row(f"{rows:,} rows", f"{ratios.mean():.3f}", "{:.2f} to {:.2f}".format(*np.quantile(ratios, [0.05, 0.95])))
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (gates, biased, delong)}
+    studies = {study.__name__: study for study in (gates, biased)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
     parser.add_argument("--trials", type=int, default=2000)

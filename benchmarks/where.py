@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noise] [planted]
 
-docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes 90 minutes of processor time.
+docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes an hour of processor time.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from simulation import simulate, spec_for  # first, since it sets the number of 
 import numpy as np
 from coverage_study import WORLDS, metrics_of
 from printing import row
-from worlds import Classification, Table, World
+from worlds import Classification, Table, evaluated
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.spec.discover import obstacle_to_search
@@ -26,15 +26,19 @@ CHOSEN = {
     **{name: WORLDS[name] for name in ("30% positive", "binary, skewed weights", "binary, clusters of 10")},
     "5% positive": Classification((0.95, 0.05)),
     **{name: WORLDS[name] for name in ("classes of 85, 12 and 3%", "5 folds, normal errors")},
+    **{name: WORLDS[name] for name in ("five labels of 3 to 40%", "queries, 20% relevant", "series of one size")},
+    **{name: WORLDS[name] for name in ("series with a shock on each date", "70% pass", "log-normal latency")},
 }
-GROUPS = {"2 groups": [300] * 2, "5, of 100 to 2,000 rows": [2000, 600, 200, 100, 100], "20 groups": [300] * 20}
-SIZES = ((300, 5000), (2000, 2000))
+GROUPS = {"2 groups of 300": [300] * 2, "5, of 100 to 1,000": [1000, 400, 200, 100, 100]}
+DEGRADED = 8
+"""How many times the outputs of a worse group are given more noise."""
+SIZES = (200, 1500)
 
 
 @cache
 def metrics_in(name: str, fits: Any) -> dict[str, Any]:
     world = CHOSEN[name]
-    stated = {key: one for key, one in metrics_of(world).items() if "column" not in one}
+    stated = {key: one for key, one in metrics_of(world).items() if world.task == "ratings" or "column" not in one}
     entries = world.spec(stated).metrics
     return {key: stated[key] for key, entry in entries.items() if fits(entry.metric)}
 
@@ -44,88 +48,92 @@ def is_rate(metric: ms.Metric) -> bool:
     return not metric.is_count and metric.better != "neither"
 
 
-def lowest(shares: np.ndarray, names: list[str], worst: Any = np.nanargmin) -> str:
-    at = worst(shares)
-    return f"{shares[at]:.1%} ({names[at]}), {np.nanmedian(shares):.1%}"
+def highest(shares: np.ndarray, names: list[str]) -> str:
+    return f"{shares.max():.1%} ({names[np.argmax(shares)]}), {np.median(shares):.1%}"
 
 
 @cache
-def gap_spec(name: str) -> ms.Spec:
+def gap_specs(name: str) -> tuple[ms.Spec, ms.Spec]:
+    """One whose gates equal groups just meet, and one whose gates are just missed if the last group is degraded."""
     world, metrics = CHOSEN[name], dict(metrics_in(name, is_rate))
-    metrics["selection_rate"] = {"class": 1} if world.task == "multiclass" else {}
-    if world.task == "regression":
-        del metrics["selection_rate"]
-    rules = [rule | base for rule in ({"gap_at_most": 0}, {"ratio_at_least": 1}) for base in ({}, {"reference": 0})]
-    gates = [{"metric": key, "across": "group", **rule} for key in metrics for rule in rules]
-    return world.spec(metrics, slices=["group"], gates=gates)
+    if world.task in ("binary", "multiclass"):
+        metrics["selection_rate"] = {"class": 1} if world.task == "multiclass" else {}
+    usual, worse = (world.truth(metrics, world.population_size // 4, degraded) for degraded in (0, DEGRADED))
+    met, missed = [], []
+    for key in metrics:
+        (low, _), (high, _) = sorted([usual[key], worse[key]])
+        gate = {"metric": key, "across": "group"}
+        met += [gate | {"gap_at_most": 0}, gate | {"ratio_at_least": 1, "reference": 0}]
+        if high - low > 0.01 * abs(high):  # a smaller gap is not known well enough
+            missed.append(gate | {"gap_at_most": high - low})
+            missed += [gate | {"ratio_at_least": low / high, "reference": 0}] if low > 0 else []
+    return world.spec(metrics, slices=["group"], gates=met), world.spec(metrics, slices=["group"], gates=missed)
 
 
-def gap_is_held(name: str, sizes: list[int], seed: int) -> list[float]:
-    """For each gate. NaN where it gives no interval."""
-    rng = np.random.default_rng([seed, len(sizes)])
-    table, group = CHOSEN[name].draw(rng, sum(sizes)), rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+def wrong_gap_verdicts(name: str, sizes: list[int], seed: int) -> list[bool]:
+    """Whether each gate of the first spec fails, and then whether each of the second passes."""
+    world, rng = CHOSEN[name], np.random.default_rng([seed, len(sizes)])
+    table = world.draw(rng, sum(sizes))
+    group = rng.permutation(np.repeat(np.arange(len(sizes)), sizes)).repeat(world.rows_in_unit)
     if (cluster := table.get("cluster")) is not None:  # half of them lie in one group, and the others across all
         group = np.where(cluster % 2, group[cluster], group)
-    gates = ms.compute(gap_spec(name), table | {"group": group}).gates
-    return [np.nan if one.value is None else one.verdict != "fail" for one in gates]
+    table["group"], is_last = group, group == len(sizes) - 1
+    degraded = world.degrade(rng, table, DEGRADED)
+    unequal = table | {key: np.where(is_last, degraded[key].T, table[key].T).T for key in world.rival(rng, table)}
+    met, missed = (evaluated(*pair).gates for pair in zip(gap_specs(name), (table, unequal), strict=True))
+    return [gate.verdict == "fail" for gate in met] + [gate.verdict == "pass" for gate in missed]
 
 
 def gaps(trials: int) -> None:
-    row("Lowest and median coverage over the metrics", *GROUPS, header=True)
+    headings = (f"{verdict}, {title}" for title in GROUPS for verdict in ("false fails", "false passes"))
+    row("Highest and median share over the metrics", *headings, header=True)
     for name in CHOSEN:
-        names = [gate.metric for gate in gap_spec(name).gates]
-        held = (simulate(partial(gap_is_held, name, sizes), trials) for sizes in GROUPS.values())
-        row(name, *(lowest(shares_of(one), names) for one in held))
+        met, missed = ([gate.metric for gate in spec.gates] for spec in gap_specs(name))
+        cells = []
+        for sizes in GROUPS.values():
+            shares = simulate(partial(wrong_gap_verdicts, name, sizes), trials).mean(axis=0)
+            cells += [highest(shares[: len(met)], met), highest(shares[len(met) :], missed)]
+        row(name, *cells)
 
 
-def true_gap(rows: int, highest: float, seed: int) -> list[bool]:
-    """Four groups are flagged at 0.3, and one at `highest`."""
+def true_gap(rows: int, top: float, seed: int) -> list[bool]:
+    """Four groups are flagged at 0.3, and one at `top`."""
     rng, group = np.random.default_rng([seed, rows]), np.arange(5 * rows) % 5
-    table = {"group": group, "target": group % 2, "prediction": rng.random(5 * rows) < np.where(group, 0.3, highest)}
+    table = {"group": group, "target": group % 2, "prediction": rng.random(5 * rows) < np.where(group, 0.3, top)}
     rules = ({"gap_at_most": 0.05}, {"ratio_at_least": 0.8})
     gates = [{"metric": "selection_rate", "across": "group", **rule} for rule in rules]
     gap, ratio = ms.compute(
         spec_for("binary", ["selection_rate"], threshold=None, slices=["group"], gates=gates), table
     ).gates
-    held = gap.low <= highest - 0.3 <= gap.high and ratio.low <= 0.3 / highest <= ratio.high
+    held = gap.low <= top - 0.3 <= gap.high and ratio.low <= 0.3 / top <= ratio.high
     return [held, gap.verdict == "pass", gap.verdict == "fail"]
 
 
 def verdicts(trials: int) -> None:
     row("Five groups, `gap_at_most: 0.05`", "rows in each", "both intervals hold", "passes", "fails", header=True)
-    for rows, highest in ((1000, 0.3), (5000, 0.3), (5000, 0.35), (1000, 0.4), (5000, 0.4)):
-        shares = simulate(partial(true_gap, rows, highest), trials).mean(axis=0)
-        row(f"a true gap of {highest - 0.3:.2g}", f"{rows:,}", *(f"{share:.1%}" for share in shares))
-
-
-def shares_of(outcomes: np.ndarray) -> np.ndarray:
-    """Of the columns that have an outcome in most trials."""
-    counts = np.isfinite(outcomes).sum(axis=0)
-    return np.where(counts > len(outcomes) / 2, np.nansum(outcomes, axis=0) / np.maximum(counts, 1), np.nan)
+    for rows, top in ((1000, 0.3), (5000, 0.3), (5000, 0.35), (1000, 0.4), (5000, 0.4)):
+        shares = simulate(partial(true_gap, rows, top), trials).mean(axis=0)
+        row(f"a true gap of {top - 0.3:.2g}", f"{rows:,}", *(f"{share:.1%}" for share in shares))
 
 
 @cache
 def unpaired_spec(name: str) -> ms.Spec:
     metrics = metrics_in(name, is_rate)
-    return CHOSEN[name].spec(metrics, paired=False, gates=[{"metric": key, "no_worse_than": 0} for key in metrics])
+    return CHOSEN[name].spec(metrics, paired=False, gates=[{"metric": key, "better_by": 0} for key in metrics])
 
 
-def false_alarms(name: str, sizes: tuple[int, int], seed: int) -> list[bool]:
-    """For each metric, with either table as the baseline."""
-    rng = np.random.default_rng([seed, *sizes])
-    first, second = (ms.compute(unpaired_spec(name), CHOSEN[name].draw(rng, rows)) for rows in sizes)
-    return [gate.verdict == "fail" for pair in ((first, second), (second, first)) for gate in ms.compare(*pair).gates]
+def wrong_unpaired_verdicts(name: str, seed: int) -> list[bool]:
+    """For the small table against the large one: whether each gate passes, and then whether each fails."""
+    rng = np.random.default_rng([seed, *SIZES])
+    gates = ms.compare(*(evaluated(unpaired_spec(name), CHOSEN[name].draw(rng, rows)) for rows in SIZES)).gates
+    return [gate.verdict == verdict for verdict in ("pass", "fail") for gate in gates]
 
 
 def unpaired(trials: int) -> None:
-    headings = (f"{ours:,} and {theirs:,} rows" for ours, theirs in SIZES)
-    row("Highest and median share of false alarms", *headings, header=True)
+    row("Highest and median share over the metrics", "passes", "fails", header=True)
     for name in CHOSEN:
-        names, cells = [gate.metric for gate in unpaired_spec(name).gates], []
-        for sizes in SIZES:
-            either = simulate(partial(false_alarms, name, sizes), trials).mean(axis=0).reshape(2, -1)
-            cells.append(lowest(either.mean(axis=0) if sizes[0] == sizes[1] else either.max(axis=0), names, np.argmax))
-        row(name, *cells)
+        shares = simulate(partial(wrong_unpaired_verdicts, name), trials).mean(axis=0).reshape(2, -1)
+        row(name, *(highest(of_verdict, [gate.metric for gate in unpaired_spec(name).gates]) for of_verdict in shares))
 
 
 def features(rng: np.random.Generator, rows: int, cluster: np.ndarray | None = None) -> Table:
@@ -141,30 +149,23 @@ def is_searchable(metric: ms.Metric) -> bool:
 
 
 def reports_noise(name: str, rows: int, seed: int) -> bool:
-    """The metrics take turns. The baseline makes the same errors, on other rows."""
+    """The metrics take turns. The two models are equally good, and each has noise of its own."""
     world, rng, metrics = CHOSEN[name], np.random.default_rng([seed, rows]), metrics_in(name, is_searchable)
     table, key = world.draw(rng, rows), list(metrics)[seed % len(metrics)]
-    table |= features(rng, rows, table.get("cluster")) | {"old": rival(world, table, rng)}
-    return bool(ms.compute(world.spec({key: metrics[key]}, discover={}), table, baseline="column:old").discovered)
-
-
-def rival(world: World, table: Table, rng: np.random.Generator) -> np.ndarray:
-    if world.task == "regression":
-        return table["target"] * rng.permutation(table["prediction"] / table["target"])
-    old = table["score"].copy()
-    for label in np.unique(table["target"]):
-        old[table["target"] == label] = rng.permutation(old[table["target"] == label])
-    return old
+    table |= {
+        column: values.repeat(world.rows_in_unit)
+        for column, values in features(rng, rows, table.get("cluster")).items()
+    }
+    old, *_ = world.rival(rng, table).values()
+    spec = world.spec({key: metrics[key]}, discover={})
+    return bool(evaluated(spec, table | world.rival(rng, table) | {"old": old}, "column:old").discovered)
 
 
 def noise(trials: int) -> None:
-    sizes = (300, 2000, 20_000)
-    row("Evaluations of noise that report anything", *(f"{rows:,} rows" for rows in sizes), "highest", header=True)
+    sizes = (300, 3000)
+    row("Evaluations of noise that report anything", *(f"{rows:,} rows" for rows in sizes), header=True)
     for name in CHOSEN:
-        reports = np.array([simulate(partial(reports_noise, name, rows), trials) for rows in sizes])
-        names = list(metrics_in(name, is_searchable))
-        shares = [reports[:, at :: len(names)].mean() for at in range(len(names))]
-        row(name, *(f"{one:.1%}" for one in reports.mean(axis=1)), f"{max(shares):.1%} ({names[np.argmax(shares)]})")
+        row(name, *(f"{simulate(partial(reports_noise, name, rows), trials).mean():.1%}" for rows in sizes))
 
 
 def weak_crossing(rng: np.random.Generator, rows: int, metric: str, times: float) -> tuple[Table, np.ndarray]:

@@ -46,6 +46,12 @@ class World(ABC):
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
         """Return the outputs of a second model on the same rows: the first one's, with noise of its own."""
 
+    def degrade(self, rng: np.random.Generator, table: Table, times: int) -> Table:
+        """Return the table with the outputs of the rival's rival, and so on."""
+        for _ in range(times):
+            table = table | self.rival(rng, table)
+        return table
+
     def population(self, rows: int) -> Table:
         return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows * self.rows_in_unit)}
 
@@ -73,21 +79,22 @@ class World(ABC):
         keys = {"task": self.task, "metrics": metrics, "columns": columns, "intervals": intervals, "artifacts": []}
         return ms.load_spec(keys | more)
 
-    def truth(self, metrics: Any, rows: int | None = None, of_rival: bool = False) -> dict[str, tuple[float, bool]]:
+    def truth(self, metrics: Any, rows: int | None = None, degraded: int = 0) -> dict[str, tuple[float, bool]]:
         """Each metric's value on a population of `rows`, and whether that is a count for each unit of weight."""
         plain = replace(self, folds=1).spec(metrics).definition
         spec = {**plain, "intervals": None, "columns": {**plain.get("columns", {}), "weight": "weight"}}
         table = self.population(rows or self.population_size)
         table["weight"] /= table["weight"].sum() / self.rows_in_unit
         table.setdefault("rating", np.random.default_rng(0).lognormal(0, 0.5, len(table["weight"])))
-        table |= self.rival(np.random.default_rng(1), table) if of_rival else {}
+        table = self.degrade(np.random.default_rng(1), table, degraded)
         once, twice = (evaluated(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
         return {key: (value, twice[key] != value) for key, value in once.items() if value is not None}
 
 
-def evaluated(spec: Any, table: Table) -> ms.Result:
+def evaluated(spec: Any, table: Table, baseline: str | None = None) -> ms.Result:
     """A history travels among the columns."""
-    return ms.compute(spec, {name: table[name] for name in table.keys() - {"history"}}, history=table.get("history"))
+    columns = {name: column for name, column in table.items() if name != "history"}
+    return ms.compute(spec, columns, history=table.get("history"), baseline=baseline)
 
 
 @dataclass(frozen=True)

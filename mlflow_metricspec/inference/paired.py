@@ -85,8 +85,10 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
     floor = 0.0 if bare.point == 0 else 1.5 * stored  # resamples that were rounded alike cannot show a smaller noise
     if error < _MANY_ROW_EFFECTS * bare.row_effect:
         disagreements = resamples.deciding_rows(deviations, bare.seed)
-        # Wilson's bound for models that never differ, which gives way as the rows show how they do.
-        floor = max(floor, normal_bound(level) ** 2 * bare.row_effect / disagreements)
+        # Wilson's bound for models that never differ, which gives way as the rows show how they do. Many light
+        # disagreements, as in a common class, say nothing of the heavy ones in a rare class.
+        shown = min(disagreements, max((error / bare.row_effect) ** 2, 1.0)) if bare.is_discrete else disagreements
+        floor = max(floor, normal_bound(level) ** 2 * bare.row_effect / shown)
         if bare.is_discrete:  # Bonett and Price (2012) add one disagreement each way
             error = math.hypot(error, math.sqrt(2) * min(bare.row_effect, error / math.sqrt(disagreements)))
     reach = resamples.student_reach(error, bare.units, level) + np.array(moments.skew_terms(level))
