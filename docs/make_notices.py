@@ -1,4 +1,5 @@
 """Writes docs/notices.md from the kinds of notice: python docs/make_notices.py"""
+# ruff: noqa: E501  (a row of a Markdown table cannot be wrapped)
 
 from importlib import import_module
 from pathlib import Path
@@ -52,7 +53,7 @@ the codes that keep it from passing, and is absent if there are none. In `metric
 | `message` | The cause and the remedy. It gives counts and row numbers, and never an id or a query. |
 | `metrics` | The metrics that it touches. A note may leave this empty. |
 | `slice` | The one slice that it touches. If it is empty, the notice is about the data as a whole. |
-| `rules`, `end`, `sliced_by` | If present, it touches only some gates: those with these rules, those whose pass rests on this end of the interval, or those on slices of this column. |
+| `rules`, `sliced_by` | If present, it touches only some gates: those with these rules, or those on slices of this column. |
 | `from_judging` | If present, it came from the gates or the baseline. It goes when the result is judged again. |
 
 An error has its code as `error.code`. That is `None` for a plain mistake that is not in the table, such as a missing column.
@@ -80,7 +81,7 @@ made again, such as that for an AUC under 0.5. The verdict that was logged with 
 | --- | --- |
 | [`rank`](choosing.md#the-board) | A doubted model keeps its rank, but is `unknown` where it would be `worse`. If the best is doubted, the board says so and calls no model `worse`. |
 | [`audit`](cli.md#audit) | The same, and each run lists the messages as its `doubts`. |
-| [The scorer](choosing.md#settings) | It is logged once. The score is NaN if the value may be better than the model deserves, so that no search picks that model. That holds for FLATTERING. |
+| [The scorer](choosing.md#settings) | It is logged once. The score is NaN if the value may be better than the model deserves, so that no search picks that model. Those codes are FLATTERING. |
 
 ## Every code
 
@@ -90,7 +91,7 @@ made again, such as that for an AUC under 0.5. The verdict that was logged with 
 
 def page() -> str:
     kinds = sorted(every_kind(), key=lambda kind: (OUTCOMES.index(kind.effect), kind.code))
-    flattering = " and ".join(f"`{kind.code}`" for kind in kinds if kind.flatters)
+    flattering = ", ".join(f"`{kind.code}`" for kind in kinds if kind.flatters)
     rows = (f"| `{kind.code}` | {kind.effect} | {kind.situation} | {kind.advice} |" for kind in kinds)
     return "\n".join([INTRODUCTION.replace("FLATTERING", flattering), *rows]) + "\n"
 

@@ -14,7 +14,7 @@ TUNED_ON_TEST_ROWS = NoticeKind(
 BASELINE_BELOW_CHANCE = NoticeKind(
     "baseline_below_chance",
     "withholds",
-    "A baseline's AUC is clearly under 0.5, or its labels or its ranking are clearly worse than chance. It touches relative gates.",
+    "A baseline's AUC, labels or ranking are clearly worse than chance. It touches relative gates.",
     "Evaluate the baseline with `score_kind: negative` or `positive`.",
 )
 BASELINE_WITHOUT_SCORES = NoticeKind(

@@ -1,7 +1,4 @@
-"""Digests of a model's real numbers, by which two results are known to come from identical outputs."""
-
-from collections import Counter
-from collections.abc import Mapping
+"""A digest of a model's real numbers, by which two results are known to come from identical outputs."""
 
 import numpy as np
 
@@ -15,40 +12,28 @@ from .profile import stored
 from .reader import Reader
 
 _LOOKED_AT = 1000
-_MAIN = ""  # the key of the scores or predictions. A further output goes by its name.
 
 
-def digest_outputs(batch: Batch, reader: Reader) -> Counter[str]:
-    """Return the sum of the bits of each real-valued output in the batch; 0 for labels and ratings.
+def digest_outputs(batch: Batch, reader: Reader) -> int:
+    """Return the sum of the bits of the batch's scores or real-valued predictions; 0 for labels.
 
     The sum ignores which row has which number, so it counts only beside resamples that agree too.
     """
-    cells, digests = BatchCells(batch).cells, Counter[str]()
+    cells, digest = BatchCells(batch).cells, 0
     for name, usage in reader.decoder.real_outputs().items():
-        # Whole scores may be labels or ranks, whose sums are equal for many models.
-        digests[_MAIN] += _sum_bits(scores_in(cells[name]), 1) if usage == "score" else _sum_bits(cells[name].numbers())
-    for amount in reader.binding.amounts:
-        if not amount.of_data and amount.column in cells:  # ratings are seldom finer than twentieths
-            digests[amount.name] = _sum_bits(cells[amount.column].with_rating_words().numbers(), 20)
-    return digests
+        numbers = np.asarray(scores_in(cells[name]) if usage == "score" else cells[name].numbers(), np.float64)
+        if usage != "score" or not _seem_whole(numbers):
+            digest += int(numbers.view(np.uint64).sum())
+    return digest
 
 
-def digests_by_metric(digests: Mapping[str, int], entries: Entries) -> dict[str, str]:
-    """Return a digest of all the outputs that each metric reads, for the metrics whose outputs are all real-valued."""
-    by_metric = {}
-    for key, entry in entries.items():
-        further = outputs_read_by(entry.metric)
-        parts = [digests.get(name, 0) for name in (*further, *([_MAIN] if entry.metric.reads() or not further else []))]
-        if all(part % MODULUS for part in parts):
-            by_metric[key] = stored(sum(parts))
-    return by_metric
+def digests_by_metric(digest: int, entries: Entries) -> dict[str, str]:
+    """Return the digest for each metric that reads those outputs alone, and no further column such as a rating."""
+    covered = [key for key, entry in entries.items() if not outputs_read_by(entry.metric)]
+    return dict.fromkeys(covered, stored(digest)) if digest % MODULUS else {}
 
 
-def _sum_bits(numbers: Array, steps_in_one: int | None = None) -> int:
-    """It is 0 if the numbers seem to lie on such steps. A false 0 only widens an interval, so a look will do."""
-    numbers = np.asarray(numbers, np.float64)
-    if steps_in_one:
-        steps = numbers[:: len(numbers) // _LOOKED_AT + 1] * steps_in_one
-        if not (np.abs(steps - np.rint(steps)) > 1e-5).any():
-            return 0
-    return int(numbers.view(np.uint64).sum())
+def _seem_whole(scores: Array) -> bool:
+    """Whole scores may be labels or ranks, whose sums many models share. A wrong yes only widens an interval."""
+    sample = scores[:: len(scores) // _LOOKED_AT + 1]
+    return not (np.abs(sample - np.rint(sample)) > 1e-5).any()

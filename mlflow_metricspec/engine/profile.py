@@ -60,8 +60,8 @@ class Profile:
     missing: Counter[str] = field(default_factory=Counter)
     """Dropped rows by column."""
     digests: Counter[str] = field(default_factory=Counter)
-    outputs: Counter[str] = field(default_factory=Counter)
-    """With intervals: those of `digest_outputs`."""
+    outputs: int = 0
+    """With intervals: that of `digest_outputs`."""
     ids: IdSample = field(default_factory=IdSample)
     """Within their repeat, in a cross-validation."""
     clusters: IdSample = field(default_factory=IdSample)
@@ -80,7 +80,7 @@ class Profile:
         self.dropped += other.dropped
         self.without_output += other.without_output
         self.weightless += other.weightless
-        self.outputs.update(other.outputs)
+        self.outputs += other.outputs
         self.respelled |= other.respelled
         self.ids.merge(other.ids)
         self.clusters.merge(other.clusters)

@@ -34,7 +34,6 @@ from mlflow_metricspec.plugins import registry
 for module in (ROOT / "mlflow_metricspec").rglob("notices.py"):
     import_module(".".join(module.relative_to(ROOT).with_suffix("").parts))
 
-BEING_REPLACED = {"narrow_interval", "few_rows"}
 IN_THE_SPARK_TESTS = {"spark_rows_without_id"}
 CASES = {}
 
@@ -160,6 +159,13 @@ def rating_outside_scale(lab, through):
 
 
 @case
+def minus_one_rating(lab, through):
+    metric = {"mean": {"column": "stars", "better": "higher", **only_if(through, scale=[-1, 5])}}
+    data = {"id": ROW, "stars": np.where(ROW % 50, 4 + ROW % 2, -1)}
+    return lab("ratings", metric, {"at_least": 4}, data, columns={"id": "id"})
+
+
+@case
 def two_logits(lab, through):
     data = {"target": Y, "score": np.column_stack([NOISE[1], NOISE[1] + LOGIT])}
     return lab("binary", "roc_auc", HALF, data, **only_if(through, score_kind="logit"))
@@ -279,6 +285,12 @@ def threshold_on_margins(lab, through):
 
 
 @case
+def threshold_on_percentages(lab, through):
+    data = SCORED.assign(score=np.round(100 * GOOD) * (ROW % 5 > 0))
+    return lab("binary", "recall", HALF, data, threshold=50 if through else 0.5)
+
+
+@case
 def many_predicted_labels(lab, through):
     rows = np.arange(3000)
     data = {"target": rows % 3, "prediction": np.where(rows < 1100, rows + 3, rows % 3)}
@@ -364,6 +376,32 @@ def baseline_below_chance(lab, through):
 
 
 @case
+def baseline_without_scores(lab, through):
+    data = SCORED.assign(old=WEAK if through else (GOOD > 0.5) * 1.0)
+    return lab("binary", "roc_auc", BETTER, data, {"baseline": "column:old"})
+
+
+@case
+def baseline_lacks_queries(lab, through):
+    call, weak = {"labels": RANKED.drop(columns="score")}, RANKED.assign(score=NOISE[1]).drop(columns="target")
+    baseline = lab("ranking", "mrr", HALF, weak if through else weak[60:], call)
+    return lab("ranking", "mrr", BETTER, RANKED.drop(columns="target"), call | {"baseline": baseline})
+
+
+@case
+def class_shares_decide(lab, through):
+    metric = "recall" if through else "precision"
+    baseline = lab("binary", metric, HALF, SCORED.assign(score=WEAK)[(Y == 0) | (ROW % 3 == 0)])
+    return lab("binary", metric, BETTER, SCORED, {"baseline": baseline}, paired=False)
+
+
+@case
+def narrow_interval(lab, through):
+    data = AMOUNTS.assign(prediction=AMOUNTS["prediction"] + 9 * (ROW == 0))
+    return lab("regression", "mae" if through else "rmse", {"at_most": 1.5}, data)
+
+
+@case
 def other_plugin_version(lab, through):
     class Miss(ms.RowLoss):
         name, tasks = "miss", ("regression",)
@@ -395,7 +433,7 @@ def one_sided_bound(lab, through):
 
 
 @case
-def one_or_one_percent(lab, through):
+def fraction_or_percent(lab, through):
     data = LABELLED.assign(prediction=Y) if through else LABELLED
     return lab("binary", "false_positive_rate", {"at_most": 0.01 if through else 1}, pd.concat([data] * 3))
 
@@ -512,6 +550,11 @@ def search_limited(lab):
 @case
 def rows_left_out(lab):
     return lab("binary", "accuracy", HALF, LABELLED.assign(target=np.where(ROW % 7, Y, np.nan)), missing="drop")
+
+
+@case
+def long_tail(lab):
+    return lab("regression", "rmse", {"at_most": 9}, AMOUNTS.assign(prediction=AMOUNTS["prediction"] + 9 * (ROW == 0)))
 
 
 @case
@@ -637,7 +680,7 @@ def codes_that(*effects):
 
 
 def test_every_code_has_a_case():
-    assert set(NOTICE_KINDS) - BEING_REPLACED - IN_THE_SPARK_TESTS == set(CASES)
+    assert set(NOTICE_KINDS) - IN_THE_SPARK_TESTS == set(CASES)
     spark_tests = (ROOT / "tests" / "engine" / "test_spark.py").read_text("utf-8")
     assert all(code in spark_tests for code in IN_THE_SPARK_TESTS)
 

@@ -100,7 +100,27 @@ def test_a_scale_that_makes_no_sense_is_refused(parameters):
 
 def test_a_bound_of_1_on_a_scale_from_0_to_1_is_doubted_as_for_any_share():
     spec = stars(gate={"at_most": 1}, scale=[0, 1], better="lower")
-    assert ms.compute(spec, RATED.assign(stars=ROW % 2)).gates[0].withheld_by == ["one_or_one_percent"]
+    assert ms.compute(spec, RATED.assign(stars=ROW % 2)).gates[0].withheld_by == ["fraction_or_percent"]
+
+
+@pytest.mark.parametrize(("bound", "withheld_by"), [(5, ["fraction_or_percent"]), (0.5, []), (50, [])])
+def test_a_relative_error_of_20_percent_does_not_pass_a_bound_of_5(bound, withheld_by):
+    spec = {"task": "regression", "metrics": ["mape"], "gates": [{"metric": "mape", "at_most": bound}]}
+    [gate] = ms.compute(spec, {"target": 10 + 0 * ROW, "prediction": 11 + ROW % 3}).gates
+    assert (gate.verdict, gate.withheld_by) == ("inconclusive" if withheld_by else "pass", withheld_by)
+
+
+def test_a_baseline_whose_labels_are_flipped_flatters_no_candidate():
+    spec = {"task": "binary", "metrics": ["accuracy"], "gates": [{"metric": "accuracy", "better_by": 0}]}
+    table = {"target": ROW % 2, "prediction": (ROW % 2) ^ (ROW % 3 == 0), "old": (ROW % 2) ^ (ROW % 7 > 0)}
+    assert ms.compute(spec, table, baseline="column:old").gates[0].withheld_by == ["baseline_below_chance"]
+
+
+def test_a_top_of_returned_items_also_inflates_a_metric_without_a_k():
+    table = {"query": ROW // 6, "item": ROW % 6, "target": (ROW % 6 < 2) * (ROW // 6 % 5 > 0), "score": -ROW % 6}
+    spec = {"task": "ranking", "metrics": [{"recall_at_k": {"k": 6}}, "ndcg"]}
+    result = ms.compute(spec | {"gates": [{"metric": "ndcg", "at_least": 0.1}]}, table)
+    assert result.gates[0].withheld_by == ["only_returned_items_judged"]
 
 
 FORECASTS = ERRORS.assign(series=ROW // 4, time=ROW % 4, cutoff="none")

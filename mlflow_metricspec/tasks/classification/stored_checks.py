@@ -14,7 +14,7 @@ from .score_check import is_below_chance
 
 
 def check_stored_values(result: Result) -> Iterator[Notice]:
-    """Yield a notice if the model is clearly worse than chance, and one if a class that the spec counts on has no row."""
+    """Yield a notice if the model is clearly worse than chance, and one if a class that the spec names has no row."""
     shares, stated = result.class_shares, result.spec.definition
     is_binary = result.data.positive_label is not None
     absent = [name for name, share in zip(result.data.classes, shares, strict=False) if not share]

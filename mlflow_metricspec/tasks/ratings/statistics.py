@@ -89,6 +89,6 @@ def _refuse_minus_one(rating: Any, highest: float) -> None:
     """For a column whose only negative value is -1. Beside grades above 1, that is how judges mark a failure."""
     if highest > 1 and rating.missing_as != -1:
         raise MINUS_ONE_RATING.error(
-            f"Column {rating.column!r} holds grades up to {highest:g}, and -1 as its only negative value. If -1 marks a "
-            "failed rating, leave those cells empty and state `missing_as`. If it is a grade, state the `scale`."
+            f"Column {rating.column!r} holds grades up to {highest:g}, and -1 as its only negative value. If -1 marks "
+            "a failed rating, leave those cells empty and state `missing_as`. If it is a grade, state the `scale`."
         )

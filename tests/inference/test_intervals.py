@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from outcomes import codes
+from scipy import optimize, stats
 from task_cases import REQUIRED
 
 import mlflow_metricspec as ms
@@ -29,12 +30,6 @@ def test_a_mean_gets_students_interval(rows, level):
     found = ms.compute(spec("regression", "mae", intervals={"level": level}), errors(values)).values[0]
     low, high = stats.ttest_1samp(values, 0).confidence_interval(level)
     assert (found.low, found.high) == pytest.approx((low, high), abs=0.07 * (high - low))
-
-
-@pytest.mark.parametrize("units", [4, 10, 100])
-def test_the_small_sample_factor_is_students(units):
-    expected = stats.t.ppf(0.975, units - 1) / stats.norm.ppf(0.975) * np.sqrt(units / (units - 1))
-    assert intervals.small_sample_factor(0.95, units) == pytest.approx(expected, rel=0.01)
 
 
 def test_a_count_varies_as_a_binomial_does():
@@ -77,8 +72,8 @@ def test_the_scale_of_weights_does_not_matter():
 
 
 def test_intervals_follow_the_seed_and_the_ids_but_not_the_order():
-    data = pd.DataFrame(errors(np.random.default_rng(0).normal(size=500), id=np.arange(500)))
-    stated = spec("regression", "mae", columns={"id": "id"})
+    data = pd.DataFrame(errors(np.random.default_rng(0).normal(size=500), id=np.arange(500))).assign(prediction=1)
+    stated = spec("regression", "wape", columns={"id": "id"})
     first = ms.compute(stated, data).values[0]
     assert ms.compute(stated, data[::-1]).values[0].low == pytest.approx(first.low, rel=1e-12)
     assert ms.compute(stated | {"intervals": {"seed": 1}}, data).values[0].low != pytest.approx(first.low, rel=1e-6)
@@ -112,20 +107,32 @@ def test_three_rows_get_no_interval():
     assert "too few" in found.note
 
 
-def test_poor_coverage_is_warned_of():
-    rng = np.random.default_rng(0)
+def test_only_a_long_tail_is_noted():
+    rng, stated = np.random.default_rng(0), spec("regression", "mae", "rmse")
+    assert codes(ms.compute(stated, errors(rng.normal(size=50)))) == []
+    assert codes(ms.compute(spec("binary", "roc_auc"), {"target": np.arange(200) < 9, "score": rng.random(200)})) == []
+    [notice] = ms.compute(stated, errors(np.append(rng.normal(size=2000), 12))).notices
+    assert (notice.code, notice.metrics) == ("long_tail", ["rmse"])
 
-    def warnings(stated, data):
-        return " ".join(ms.compute(stated, data).warnings)
 
-    regression = spec("regression", "mae", "rmse")
-    assert warnings(regression, errors(rng.normal(size=2000))) == ""
-    assert "fewer than 100 independent rows" in warnings(regression, errors(rng.normal(size=50)))
-    assert "extreme rows decide 'rmse'." in warnings(regression, errors(np.append(rng.normal(size=2000), 10)))
-    rare = {"target": np.arange(2000) < 20, "score": rng.random(2000)}
-    assert "a class has fewer than 30 rows" in warnings(spec("binary", "roc_auc"), rare)
-    weighted = rare | {"target": np.arange(2000) % 9 == 0, "w": np.where(np.arange(2000) % 10, 1, 50)}
-    assert "a class is worth fewer than 100 rows" in warnings(
-        spec("binary", "roc_auc", columns={"weight": "w"}), weighted
-    )
-    assert "a class has fewer than 30 rows" in warnings(spec("binary", "ece"), rare | {"target": np.zeros(2000, int)})
+def test_45_right_of_50_gets_wilsons_interval_and_not_a_stretched_one():
+    data = {"target": np.arange(50) % 2, "prediction": (np.arange(50) % 2) ^ (np.arange(50) < 5)}
+    found = ms.compute(spec("binary", "accuracy"), data).values[0]
+    wilson = stats.binomtest(45, 50).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(tuple(wilson), abs=0.01)
+
+
+def test_a_perfect_ranking_gets_newcombes_bound():
+    def excess(auc):
+        variance = auc * (1 - auc) * (1 + 99 * ((1 - auc) / (2 - auc) + auc / (1 + auc))) / (18 * 182)
+        return (1 - auc) ** 2 - stats.norm.ppf(0.975) ** 2 * variance
+
+    found = ms.compute(spec("binary", "roc_auc"), {"target": np.arange(200) >= 182, "score": np.arange(200)}).values[0]
+    assert (found.low, found.high) == pytest.approx((optimize.brentq(excess, 0.5, 0.999), 1), abs=0.005)
+
+
+def test_a_quantile_of_stars_stays_among_the_stars_near_it():
+    data = {"id": np.arange(1000), "stars": np.repeat([1, 2, 3, 4, 5], [50, 100, 300, 450, 100])}
+    metric = {"quantile": {"column": "stars", "q": 0.9, "better": "higher"}}
+    found = ms.compute(spec("ratings", metric, columns={"id": "id"}), data).values[0]
+    assert (found.low, found.high) == (4, 5)
