@@ -12,7 +12,7 @@ from . import resamples
 from .dates import shock_error, with_date_shocks
 from .distributions import normal_bound, sidak_bound
 from .estimate import OTHER_END, PAIRED_TAIL_FACTOR, Estimate
-from .resamples import Moments
+from .resamples import Shape
 from .single import corrected_t_reach
 
 _ENOUGH_UNITS = 30  # for two models that never differ by any real number to count as equal
@@ -78,8 +78,8 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
     deviations, stored = _subtract_resamples(bare, ours, theirs), ours.rounding + theirs.rounding
     if not resamples.are_enough(deviations, bare.units):
         return bare
-    moments, our_moments, their_moments = map(Moments.of, (deviations, ours.deviations, theirs.deviations))
-    error, level = moments.standard_error(bare.units), bare.level
+    shape, our_shape, their_shape = map(Shape.of, (deviations, ours.deviations, theirs.deviations))
+    error, level = shape.standard_error(bare.units), bare.level
     if not (error or bare.row_effect or bare.is_quantile) and bare.units < _ENOUGH_UNITS:
         return bare
     floor = 0.0 if bare.point == 0 else 1.5 * stored  # resamples that were rounded alike cannot show a smaller noise
@@ -91,12 +91,12 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
         floor = max(floor, normal_bound(level) ** 2 * bare.row_effect / shown)
         if bare.is_discrete:  # Bonett and Price (2012) add one disagreement each way
             error = math.hypot(error, math.sqrt(2) * min(bare.row_effect, error / math.sqrt(disagreements)))
-    reach = resamples.student_reach(error, bare.units, level) + np.array(moments.skew_terms(level))
-    reach += resamples.bias_terms(_own_bias(our_moments, moments), -_own_bias(their_moments, moments))
+    reach = resamples.student_reach(error, bare.units, level) + np.array(shape.skew_terms(level))
+    reach += resamples.bias_terms(_own_bias(our_shape, shape), -_own_bias(their_shape, shape))
     reach = np.maximum(reach, _quantile_reach(ours, theirs) if bare.is_quantile else floor)
     date_effects, lean = _subtract_date_effects(ours, theirs) if error else (None, 0.0)
     below, above = with_date_shocks(tuple(reach.tolist()), error, date_effects, lean, bare.units, level)
-    long_tails = _long_tails(ours, theirs, our_moments.spread, their_moments.spread)
+    long_tails = _long_tails(ours, theirs, our_shape.spread, their_shape.spread)
     return replace(bare, deviations=deviations, long_tails=long_tails).with_reach(below, above)
 
 
@@ -111,7 +111,7 @@ def _from_folds(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
         return replace(bare, by_fold=by_fold).with_reach(0.0, 0.0)
     biases = ours.fold_bias, -theirs.fold_bias
     below, above = (reach + sum(max(sign * bias, 0.0) for bias in biases) for sign in (1, -1))
-    long_tails = _long_tails(ours, theirs, Moments.of(ours.by_fold).spread, Moments.of(theirs.by_fold).spread)
+    long_tails = _long_tails(ours, theirs, Shape.of(ours.by_fold).spread, Shape.of(theirs.by_fold).spread)
     return replace(bare, by_fold=by_fold, long_tails=long_tails).with_reach(below, above)
 
 
@@ -150,7 +150,7 @@ def _subtract_date_effects(ours: Estimate, theirs: Estimate) -> tuple[Floats | N
     return ours.date_effects - theirs.date_effects, lean
 
 
-def _own_bias(own: Moments, difference: Moments) -> float:
+def _own_bias(own: Shape, difference: Shape) -> float:
     """Return the part of a model's bias that it does not share. Noise that two models share biases both alike."""
     return own.clear_bias * difference.spread / own.spread if difference.spread < own.spread else own.clear_bias
 

@@ -18,8 +18,8 @@ _CLEAR_BIAS, _CLEAR_SKEW = 0.1, 0.2
 _BIAS_ALLOWANCE = 5
 
 
-class Moments(NamedTuple):
-    """Those of a value's deviations, where they are defined."""
+class Shape(NamedTuple):
+    """The first three moments of a value's deviations, where they are defined."""
 
     mean: float
     spread: float
@@ -27,7 +27,7 @@ class Moments(NamedTuple):
     skewness: float
 
     @classmethod
-    def of(cls, deviations: Floats) -> "Moments":
+    def of(cls, deviations: Floats) -> "Shape":
         """At any magnitude, without overflow."""
         defined = deviations[~np.isnan(deviations)]
         if not (scale := float(np.abs(defined).max(initial=0.0))):
@@ -93,5 +93,5 @@ def deciding_rows(deviations: Floats, seed: int) -> float:
 
 def standardize(deviations: Floats) -> Floats:
     """Return them with mean 0 and variance 1, and with 0 where they are undefined; all 0 if they never vary."""
-    mean, spread, _ = Moments.of(deviations)
+    mean, spread, _ = Shape.of(deviations)
     return np.nan_to_num((deviations - mean) / spread) if spread else np.zeros(len(deviations))

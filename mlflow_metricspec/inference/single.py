@@ -13,7 +13,7 @@ from .dates import with_date_shocks
 from .distributions import student_bound
 from .estimate import Estimate
 from .proportions import PseudoRows, mid_p_reach, wilson_reach
-from .resamples import Moments
+from .resamples import Shape
 
 _FEW_MISRANKED = 2.7  # a standard error of so many row effects is that of about seven rows
 
@@ -45,19 +45,19 @@ def from_resamples(bare: Estimate, evidence: Evidence, limits: tuple[float, floa
     if deviations is None or not resamples.are_enough(deviations, bare.units):
         return bare
     limits = evidence.limits or limits
-    moments = Moments.of(deviations)
-    error = max(moments.standard_error(bare.units), evidence.least_error)
+    shape = Shape.of(deviations)
+    error = max(shape.standard_error(bare.units), evidence.least_error)
     wald = resamples.student_reach(error, bare.units, level)
     if evidence.ends:
         below, above = point - min(evidence.ends), max(evidence.ends) - point
     else:
         below, above = _plain_reach(point, error, wald, evidence, limits, level)
-        skew_below, skew_above = moments.skew_terms(level)
+        skew_below, skew_above = shape.skew_terms(level)
         below, above = max(below, skew_below and wald + skew_below), max(above, skew_above and wald + skew_above)
     if evidence.pseudo is not None:
         below, above = map(max, (below, above), wilson_reach(wald, evidence.pseudo, limits[1] - limits[0]))
     if not evidence.ends:
-        bias_below, bias_above = resamples.bias_terms(moments.clear_bias)
+        bias_below, bias_above = resamples.bias_terms(shape.clear_bias)
         below, above = below + bias_below, above + bias_above
     if evidence.raised_by_noise and evidence.pseudo:  # the resamples of a handful of rows cannot show their bias
         below += max(evidence.pseudo)
@@ -102,7 +102,7 @@ def corrected_t_reach(by_fold: Floats, level: float) -> float | None:
     if folds < 2:
         return None
     values = by_fold[present]
-    error = Moments.of(values - values[0]).standard_error(len(values))
+    error = Shape.of(values - values[0]).standard_error(len(values))
     # Folds share most of their training rows, so the second term does not shrink with more repeats.
     return student_bound(level, len(values) - 1) * error * math.sqrt(1 / len(values) + 1 / (folds - 1))
 

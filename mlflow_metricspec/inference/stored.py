@@ -9,7 +9,7 @@ from ..core.result import End, IntervalBasis, Result, SliceInfo, Value
 from .dates import SERIES_GROUPS
 from .distributions import normal_bound
 from .estimate import WORSE_SIGN, Estimate
-from .resamples import Moments
+from .resamples import Shape
 
 FEWEST_CLUSTERS = 10
 
@@ -73,7 +73,7 @@ def _without_basis(estimate: Estimate, result: Result, value: Value) -> Estimate
     assert estimate.low is not None and estimate.high is not None
     ends: set[End] = set()
     if any("extreme rows decide" in warning and repr(value.metric) in warning for warning in result.warnings):
-        skew = 0.0 if estimate.deviations is None else Moments.of(estimate.deviations).skewness
+        skew = 0.0 if estimate.deviations is None else Shape.of(estimate.deviations).skewness
         ends = {"low", "high"} if not skew else {"high" if skew > 0 else "low"}
     return replace(estimate, long_tails=frozenset(ends))
 

@@ -15,7 +15,7 @@ from ..core.rows import Floats
 from .distributions import normal_bound
 from .estimate import OTHER_END, Estimate
 from .paired import bare_difference
-from .resamples import Moments, standardize
+from .resamples import Shape, standardize
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SeparateValues:
         shared = np.zeros((len(values), len(values)))
         drawn = [np.nan_to_num(one.deviations) / unit for one in values if one.deviations is not None]
         if related and len(drawn) == len(values):
-            spreads = np.array([Moments.of(deviations).spread for deviations in drawn])
+            spreads = np.array([Shape.of(deviations).spread for deviations in drawn])
             standard = np.array([standardize(deviations) for deviations in drawn])
             # What an interval reaches clearly beyond its resamples, as for a rare outcome, is its own.
             noise = [np.minimum(reach, 1.25 * normal_bound(level) * spreads) for reach in (below, above)]

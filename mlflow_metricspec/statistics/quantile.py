@@ -11,7 +11,7 @@ import numpy as np
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import Draws, ScanResult, Undefined
 from ..inference.distributions import normal_bound, order_statistic_ranks
-from ..inference.resamples import FEWEST_UNITS, Moments, student_reach
+from ..inference.resamples import FEWEST_UNITS, Shape, student_reach
 from .distribution import Distribution, Sorted
 from .means import OfTerm, finite
 from .sorting import CellFinder
@@ -87,9 +87,7 @@ class Quantile(OfTerm):
         if not len(inner):
             return draws.units
         nearest = shares[:, inner[np.abs(shares[0, inner] - self.level).argmin()]]
-        reach = student_reach(
-            Moments.of(nearest[1:] - nearest[0]).standard_error(draws.units), draws.units, draws.level
-        )
+        reach = student_reach(Shape.of(nearest[1:] - nearest[0]).standard_error(draws.units), draws.units, draws.level)
         shown = nearest[0] * (1 - nearest[0]) * (normal_bound(draws.level) / reach) ** 2 if reach else math.inf
         return float(min(shown, draws.effective_rows))
 

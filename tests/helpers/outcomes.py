@@ -1,10 +1,11 @@
-"""The codes of a result's notices, and of a refusal."""
+"""What tests ask of an outcome: the codes of its notices or its refusal, and whether it pairs."""
 
 from contextlib import contextmanager
 
 import pytest
 
 import mlflow_metricspec as ms
+from mlflow_metricspec.core.packing import unpack
 
 
 def codes(result):
@@ -23,3 +24,12 @@ def refused(code, match=None):
     with pytest.raises(ms.MetricSpecError, match=match) as caught:
         yield
     assert caught.value.code == code, caught.value
+
+
+def assert_never_differ(result, stored):
+    """Check that two results pair row by row: no value differs, and neither does any of their resamples."""
+    assert {value.delta for value in result.values} == {0}
+    for ours, theirs in zip(result.resamples.deviations, stored.resamples.deviations, strict=True):
+        assert (ours is None) == (theirs is None)
+        if ours:
+            assert unpack(ours) == pytest.approx(unpack(theirs), rel=1e-5, abs=1e-9, nan_ok=True)

@@ -297,7 +297,7 @@ def test_hard_labels_are_not_scores():
     certain = (P > 0.5).astype(float)
     result = compute(BINARY, TWO, lambda _: certain)
     assert result.metrics == expected(TWO, certain)
-    assert any("only 0.0 and 1.0" in warning for warning in result.warnings)
+    assert "zeros_and_ones" in [notice.code for notice in result.notices]
 
 
 def test_float32_scores_meet_the_threshold_as_float32():

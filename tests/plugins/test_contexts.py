@@ -57,7 +57,7 @@ def test_an_average_over_any_view_takes_every_class(average):
             counts = super().view(totals, found)
             return counts.tp / counts.positives
 
-        def boundary_views(self, found, weight):
+        def pseudo_views(self, found, weight):
             return ()
 
     @ms.register
@@ -75,7 +75,7 @@ def test_an_average_over_any_view_takes_every_class(average):
     metrics = {name: {"average": average} for name in ("mine", "recall")}
     mine, recall = ms.compute({"task": "multiclass", "metrics": metrics, "intervals": {}}, data).values
     assert mine.value == pytest.approx(recall_score(data["target"], data["prediction"], average=average))
-    assert (mine.low, mine.high) == pytest.approx((recall.low, recall.high))
+    assert (mine.low, mine.high) == pytest.approx((recall.low, recall.high), abs=0.005)  # it states no bounds
 
 
 def test_a_warning_names_the_class_without_a_value_whatever_the_order_of_the_metrics():

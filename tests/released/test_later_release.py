@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from commands import cli
-from outcomes import codes
+from outcomes import assert_never_differ, codes
 from tracked import new_store
 
 import mlflow_metricspec as ms
@@ -38,8 +38,12 @@ def test_a_result_opens_whole_and_pairs(name):
     result = ms.compute(folder / "spec.yaml", **{file.stem: file for file in folder.glob("*.csv")}, baseline=earlier)
     assert (result.spec.fingerprint, result.threshold) == (earlier.spec.fingerprint, earlier.threshold)
     assert (result.data, result.metric_info) == (earlier.data, earlier.metric_info)
+    if earlier.resamples:
+        assert_never_differ(result, earlier)
     for compared in (result, ms.compare(earlier, result)):
-        assert {(value.delta, value.delta_low, value.delta_high) for value in compared.values} == {(0, 0, 0)}
+        assert {value.delta for value in compared.values} == {0}
+        # Ratings that never differ still get a bound.
+        assert name == "ratings" or {(value.delta_low, value.delta_high) for value in compared.values} == {(0, 0)}
         assert "earlier_doubt" not in codes(compared)
 
 

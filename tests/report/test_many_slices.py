@@ -33,7 +33,7 @@ def test_hundreds_of_slices_take_a_page_and_one_warning_of_each_kind(capsys):
     print_table(result)
     lines = capsys.readouterr().out.splitlines()
     assert len(result.data.slices) > 300 and len(lines) < 120
-    assert len(result.warnings) == 3
+    assert [notice.code for notice in result.notices] == ["small_slices", "long_tail"]
     assert not any("too few rows" in line for line in lines)
 
 

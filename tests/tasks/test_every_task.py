@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from commands import cli
 from isolation import isolated
+from outcomes import assert_never_differ
 from pydantic import Field
 from spec_helpers import refusal
 from task_cases import TASKS, case
@@ -92,8 +93,7 @@ def test_a_stored_result_pairs(kind, tmp_path):
     one = case(kind)
     one.compute().save(tmp_path / "old.json")
     result = one.compute(one.table.iloc[::-1], baseline=tmp_path / "old.json")
-    resampled = [value for value in result.values if result.metric_info[value.metric].resampled]
-    assert {(value.delta, value.delta_low, value.delta_high) for value in resampled} == {(0, 0, 0)}
+    assert_never_differ(result, ms.load_result(tmp_path / "old.json"))
     drawn = {name for name, chart in registry.artifacts().items() if chart.by_default and kind.is_named_by(chart)}
     assert drawn - {"folds", "gaps", "trend"} >= set(result.figures()) > {"slices"}
 

@@ -8,7 +8,7 @@ import pytest
 from commands import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from outcomes import message_of
+from outcomes import assert_never_differ, message_of
 from sklearn import metrics as sk
 from sklearn.datasets import make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -127,8 +127,8 @@ def test_every_layout_pairs_with_lists(form, tmp_path):
     else:
         data, labels = wide(x=scores).assign(id=range(60)), wide(x=target).assign(id=range(60))[::-1]
         keys = {"columns": {"id": "id", "target": by_label("x"), "score": by_label("x")}}
-    found = ms.compute(spec | keys, data, labels=labels, baseline=ms.compute(spec, lists))
-    assert {(one.delta, one.delta_low, one.delta_high) for one in found.values} == {(0, 0, 0)}
+    stored = ms.compute(spec, lists)
+    assert_never_differ(ms.compute(spec | keys, data, labels=labels, baseline=stored), stored)
 
 
 X, Y = make_multilabel_classification(200, 6, n_classes=4, random_state=0)

@@ -13,7 +13,7 @@ from commands import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from isolation import isolated
-from outcomes import message_of, refused
+from outcomes import assert_never_differ, message_of, refused
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from spec_helpers import refusal, write
 
@@ -150,8 +150,8 @@ def test_lists_give_the_numbers_of_rows_and_pair_with_them(form, tmp_path):
     elif form != "table":
         labels = table.drop(columns="score") if form == "judgements" else lists[["query", "target"]]
         lists = lists.drop(columns="target")
-    found = ms.compute(spec, path if path.exists() else lists, labels=labels, baseline=ms.compute(spec, table))
-    assert {(one.delta, one.delta_low, one.delta_high) for one in found.values} == {(0, 0, 0)}
+    stored = ms.compute(spec, table)
+    assert_never_differ(ms.compute(spec, path if path.exists() else lists, labels=labels, baseline=stored), stored)
 
 
 def test_systems_that_return_other_items_pair_on_the_same_judgements():
@@ -186,7 +186,8 @@ def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
         ("kind = q", 1, 0),
     ]
     assert found.warnings == [
-        "Judged queries without a result score 0: 1 in all, in row 3 (the labels).",
+        "Judged queries without a result score 0: 1 in all, in row 3 (the labels). "
+        "If the model was not run on them, take them out of the labels.",
         "Queries without a judgement in the labels are left out: 2 in all, in row 3; row 4.",
         "Queries without a relevant item score 0: 1 in all, in row 2 (the labels).",
     ]

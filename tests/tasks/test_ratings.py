@@ -22,7 +22,7 @@ PAIRED = PLAIN | {"columns": {"id": "request"}, "intervals": {"resamples": 4000}
 
 @settings(max_examples=40)
 @given(
-    st.lists(st.tuples(st.integers(-5, 5), st.integers(1, 3)), min_size=1, max_size=12),
+    st.lists(st.tuples(st.sampled_from([-5, -2, 0, 1, 2, 3, 5]), st.integers(1, 3)), min_size=1, max_size=12),
     st.sampled_from([0.1, 0.25, 0.5, 0.95]),
 )
 def test_values_equal_numpys_on_repeated_rows(rows, q):

@@ -93,7 +93,7 @@ class ClassOutputReader(OutputReader):
         if not self._either_is_score:
             # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
             certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
-            return bool(certain and classes.positive == "1" and self.needs.scores)
+            return bool(certain and classes.positive == "1" and self.needs.scores and self.score_kind != "negative")
         if classes.positive == "1" or self.score_kind == "negative":
             return True
         if classes.known <= {"-1", "0", "1"}:
