@@ -9,7 +9,7 @@ import numpy as np
 from ..core.result import End
 from ..core.rows import Floats
 from . import resamples
-from .dates import shock_error, with_date_shocks
+from .dates import Shock, shock_of_difference, with_date_shocks
 from .distributions import normal_bound, sidak_bound
 from .estimate import OTHER_END, PAIRED_TAIL_FACTOR, Estimate
 from .resamples import Shape
@@ -94,8 +94,8 @@ def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimat
     reach = resamples.student_reach(error, bare.units, level) + np.array(shape.skew_terms(level))
     reach += resamples.bias_terms(_own_bias(our_shape, shape), -_own_bias(their_shape, shape))
     reach = np.maximum(reach, _quantile_reach(ours, theirs) if bare.is_quantile else floor)
-    date_effects, lean = _subtract_date_effects(ours, theirs) if error else (None, 0.0)
-    below, above = with_date_shocks(tuple(reach.tolist()), error, date_effects, lean, bare.units, level)
+    shock = shock_of_difference(ours, theirs) if error else Shock()
+    below, above = with_date_shocks(tuple(reach.tolist()), error, shock, bare.units, level)
     long_tails = _long_tails(ours, theirs, our_shape.spread, their_shape.spread)
     return replace(bare, deviations=deviations, long_tails=long_tails).with_reach(below, above)
 
@@ -136,18 +136,6 @@ def _quantile_reach(ours: Estimate, theirs: Estimate) -> Floats:
     correlation = min(resamples.correlation(ours.deviations, theirs.deviations), _MOST_CORRELATION)
     first, second = (np.abs(np.subtract(side.widened(1), side.point)) for side in (ours, theirs))
     return np.asarray(np.hypot(first - correlation * second[::-1], math.sqrt(1 - correlation**2) * second[::-1]))
-
-
-def _subtract_date_effects(ours: Estimate, theirs: Estimate) -> tuple[Floats | None, float]:
-    """Also return which way a shock leans: toward the model that it hits harder."""
-    if ours.date_effects is None or theirs.date_effects is None:
-        # An earlier release stored none. Its shocks may be as large as the other's, and unrelated to them.
-        known = theirs.date_effects if ours.date_effects is None else ours.date_effects
-        return None if known is None else math.sqrt(2) * known, 0.0
-    first, second = shock_error(ours.date_effects), shock_error(theirs.date_effects)
-    both = math.hypot(first, second) or 1.0
-    lean = ours.worse_sign * (first / both) ** 3 - theirs.worse_sign * (second / both) ** 3
-    return ours.date_effects - theirs.date_effects, lean
 
 
 def _own_bias(own: Shape, difference: Shape) -> float:

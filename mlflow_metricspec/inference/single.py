@@ -9,7 +9,7 @@ import numpy as np
 from ..core.result import End
 from ..core.rows import Floats
 from . import resamples
-from .dates import with_date_shocks
+from .dates import Shock, with_date_shocks
 from .distributions import student_bound
 from .estimate import Estimate
 from .proportions import PseudoRows, mid_p_reach, wilson_reach
@@ -61,10 +61,16 @@ def from_resamples(bare: Estimate, evidence: Evidence, limits: tuple[float, floa
         below, above = below + bias_below, above + bias_above
     if evidence.raised_by_noise and evidence.pseudo:  # the resamples of a handful of rows cannot show their bias
         below += max(evidence.pseudo)
-    below, above = with_date_shocks((below, above), error, bare.date_effects, bare.worse_sign, bare.units, level)
+    shock = Shock.of(bare.date_effects, bare.worse_sign or _toward_middle(point, limits))
+    below, above = with_date_shocks((below, above), error, shock, bare.units, level)
     if not math.isfinite(point + below + above):
         return bare
     return _with_evidence(bare, evidence).with_reach(float(below), float(above), limits)
+
+
+def _toward_middle(point: float, limits: tuple[float, float]) -> float:
+    """Return the side on which a share, such as a coverage, has room to be moved far; 0 without limits."""
+    return math.copysign(1, sum(limits) / 2 - point) if math.isfinite(sum(limits)) else 0.0
 
 
 def _plain_reach(
