@@ -133,7 +133,7 @@ class Ranking(Statistic):
         return [best, worst, replace(worst, tp=worst.tp - worst.step_tp * joined)]
 
     def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Curve]:
-        """With positives ranked last, positives ranked first, and negatives ranked first."""
+        """With positives ranked last, positives ranked first, and negatives that score as the positives do."""
         seen = self.estimate(found) if found.follow_up is None else _cell_curve(found, found.follow_up_summary.total())
         if not len(seen.tp):
             return ()
@@ -156,7 +156,14 @@ class Ranking(Statistic):
             seen.negatives,
             None if joined is None else np.append(joined, False),
         )
-        return [last, first, replace(seen, fp=seen.fp + weight, negatives=seen.negatives + weight)]
+        share = weight / seen.positives if seen.positives else 0.0
+        mixed_in = replace(
+            seen,
+            step_fp=seen.step_fp + share * seen.step_tp,
+            fp=seen.fp + share * seen.tp,
+            negatives=seen.negatives + weight,
+        )
+        return [last, first, mixed_in]
 
     def follow_up(self, found: ScanResult, resampling: bool) -> _ScoreCellTally | None:
         if not resampling:
