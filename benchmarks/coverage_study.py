@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/coverage_study.py [--metrics NAME...] [--worlds TEXT...]
 
-Everything takes about an hour of processor time. With options, the rest of the file stays as it is.
+Everything takes about 80 minutes of processor time. With options, the rest of the file stays as it is.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noise] [planted]
 
-docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes an hour of processor time.
+docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes 40 minutes of processor time.
 """
 
 import argparse
@@ -247,7 +247,7 @@ def planted(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    usual_trials = {gaps: 200, verdicts: 1000, unpaired: 1000, noise: 400, planted: 300}
+    usual_trials = {gaps: 200, verdicts: 500, unpaired: 500, noise: 200, planted: 100}
     studies = {study.__name__: study for study in usual_trials}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))

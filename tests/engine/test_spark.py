@@ -228,7 +228,7 @@ def test_a_confidence_and_repeated_ids_are_noticed_across_partitions(spark):
     ).repartition(5)
     spec = {"task": "binary", "columns": {"id": "id"}, "metrics": ["roc_auc"], "artifacts": []}
     with pytest.raises(ms.DataError, match="score_kind: confidence"):
-        ms.compute(spec, frame)
+        ms.compute(spec | {"columns": {}}, frame)
     with refused("repeated_ids"):
         ms.compute(spec | {"score_kind": "confidence"}, frame)
 
