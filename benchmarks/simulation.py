@@ -127,7 +127,7 @@ if __name__ == "__main__":
     studies = {study.__name__: study for study in (gates, biased)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=2000)
     options = parser.parse_args()
     for name in options.studies:
         studies[name](options.trials)

@@ -29,7 +29,7 @@ CHOSEN = {
     **{name: WORLDS[name] for name in ("five labels of 3 to 40%", "queries, 20% relevant", "series of one size")},
     **{name: WORLDS[name] for name in ("series with a shock on each date", "70% pass", "log-normal latency")},
 }
-GROUPS = {"2 groups of 300": [300] * 2, "5, of 100 to 1,000": [1000, 400, 200, 100, 100]}
+GROUPS = (600, 100, 200)
 DEGRADED = 8
 """How many times the outputs of a worse group are given more noise."""
 SIZES = (200, 1500)
@@ -70,14 +70,14 @@ def gap_specs(name: str) -> tuple[ms.Spec, ms.Spec]:
     return world.spec(metrics, slices=["group"], gates=met), world.spec(metrics, slices=["group"], gates=missed)
 
 
-def wrong_gap_verdicts(name: str, sizes: list[int], seed: int) -> list[bool]:
+def wrong_gap_verdicts(name: str, seed: int) -> list[bool]:
     """Whether each gate of the first spec fails, and then whether each of the second passes."""
-    world, rng = CHOSEN[name], np.random.default_rng([seed, len(sizes)])
-    table = world.draw(rng, sum(sizes))
-    group = rng.permutation(np.repeat(np.arange(len(sizes)), sizes)).repeat(world.rows_in_unit)
+    world, rng = CHOSEN[name], np.random.default_rng([seed, *GROUPS])
+    table = world.draw(rng, sum(GROUPS))
+    group = rng.permutation(np.repeat(np.arange(len(GROUPS)), GROUPS)).repeat(world.rows_in_unit)
     if (cluster := table.get("cluster")) is not None:  # half of them lie in one group, and the others across all
         group = np.where(cluster % 2, group[cluster], group)
-    table["group"], is_last = group, group == len(sizes) - 1
+    table["group"], is_last = group, group == len(GROUPS) - 1
     degraded = world.degrade(rng, table, DEGRADED)
     unequal = table | {key: np.where(is_last, degraded[key].T, table[key].T).T for key in world.rival(rng, table)}
     met, missed = (evaluated(*pair).gates for pair in zip(gap_specs(name), (table, unequal), strict=True))
@@ -85,15 +85,11 @@ def wrong_gap_verdicts(name: str, sizes: list[int], seed: int) -> list[bool]:
 
 
 def gaps(trials: int) -> None:
-    headings = (f"{verdict}, {title}" for title in GROUPS for verdict in ("false fails", "false passes"))
-    row("Highest and median share over the metrics", *headings, header=True)
+    row("Highest and median share over the metrics", "false fails", "false passes", header=True)
     for name in CHOSEN:
         met, missed = ([gate.metric for gate in spec.gates] for spec in gap_specs(name))
-        cells = []
-        for sizes in GROUPS.values():
-            shares = simulate(partial(wrong_gap_verdicts, name, sizes), trials).mean(axis=0)
-            cells += [highest(shares[: len(met)], met), highest(shares[len(met) :], missed)]
-        row(name, *cells)
+        shares = simulate(partial(wrong_gap_verdicts, name), trials).mean(axis=0)
+        row(name, highest(shares[: len(met)], met), highest(shares[len(met) :], missed))
 
 
 def true_gap(rows: int, top: float, seed: int) -> list[bool]:
