@@ -243,7 +243,7 @@ def planted(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    usual_trials = {gaps: 200, verdicts: 500, unpaired: 500, noise: 200, planted: 100}
+    usual_trials = {gaps: 200, verdicts: 1000, unpaired: 500, noise: 200, planted: 300}
     studies = {study.__name__: study for study in usual_trials}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
