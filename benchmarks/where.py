@@ -148,12 +148,10 @@ def reports_noise(name: str, rows: int, seed: int) -> bool:
     """The metrics take turns. The two models are equally good, and each has noise of its own."""
     world, rng, metrics = CHOSEN[name], np.random.default_rng([seed, rows]), metrics_in(name, is_searchable)
     table, key = world.draw(rng, rows), list(metrics)[seed % len(metrics)]
-    table |= {
-        column: values.repeat(world.rows_in_unit)
-        for column, values in features(rng, rows, table.get("cluster")).items()
-    }
+    unrelated = features(rng, rows, table.get("cluster"))
+    table |= {column: values.repeat(world.rows_in_unit) for column, values in unrelated.items()}
     old, *_ = world.rival(rng, table).values()
-    spec = world.spec({key: metrics[key]}, discover={})
+    spec = world.spec({key: metrics[key]}, discover={"columns": list(unrelated)})  # a forecast's horizon is no noise
     return bool(evaluated(spec, table | world.rival(rng, table) | {"old": old}, "column:old").discovered)
 
 
