@@ -3,12 +3,11 @@
 Usage: python benchmarks/choosing.py [--trials N] [boards] [folds]
 """
 
-import argparse
 import math
 from functools import partial
 from typing import Any
 
-from simulation import simulate, spec_for  # first, since it sets the number of threads
+from simulation import run_studies, simulate, spec_for  # first, since it sets the number of threads
 
 # isort: split
 import numpy as np
@@ -93,10 +92,4 @@ def folds(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (boards, folds)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int, default=1000)
-    options = parser.parse_args()
-    for name in options.studies:
-        studies[name](options.trials)
+    run_studies(__doc__, dict.fromkeys((boards, folds), 1000))

@@ -3,13 +3,12 @@
 Usage: python benchmarks/edges.py [--trials N] [passes] [widths] [order] [power]
 """
 
-import argparse
 import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from simulation import simulate  # first, since it sets the number of threads
+from simulation import run_studies, simulate  # first, since it sets the number of threads
 
 # isort: split
 import numpy as np
@@ -282,10 +281,4 @@ def power(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (passes, widths, order, power)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int, default=2000)
-    options = parser.parse_args()
-    for name in options.studies:
-        studies[name](options.trials)
+    run_studies(__doc__, dict.fromkeys((passes, widths, order, power), 2000))

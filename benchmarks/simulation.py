@@ -29,6 +29,17 @@ def simulate(trial: Callable[[int], Any], trials: int) -> np.ndarray:
         return np.array(list(pool.map(trial, range(trials), chunksize=50)), float)
 
 
+def run_studies(description: str | None, usual_trials: dict[Callable[[int], None], int]) -> None:
+    """Run the studies that the command line names, or else all, each with `--trials` or its usual number."""
+    studies = {study.__name__: study for study in usual_trials}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
+    parser.add_argument("--trials", type=int)
+    options = parser.parse_args()
+    for name in options.studies:
+        studies[name](options.trials or usual_trials[studies[name]])
+
+
 def spec_for(task: str, metrics: list[str], **more: Any) -> ms.Spec:
     threshold = {"threshold": THRESHOLD} if task == "binary" else {}
     return ms.load_spec({"task": task, "metrics": metrics, "intervals": {}, "artifacts": [], **threshold, **more})
@@ -124,10 +135,4 @@ def biased(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (gates, biased)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int, default=2000)
-    options = parser.parse_args()
-    for name in options.studies:
-        studies[name](options.trials)
+    run_studies(__doc__, dict.fromkeys((gates, biased), 2000))

@@ -5,12 +5,11 @@ Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noi
 docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes 40 minutes of processor time.
 """
 
-import argparse
 import math
 from functools import cache, partial
 from typing import Any
 
-from simulation import simulate, spec_for  # first, since it sets the number of threads
+from simulation import run_studies, simulate, spec_for  # first, since it sets the number of threads
 
 # isort: split
 import numpy as np
@@ -241,11 +240,4 @@ def planted(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    usual_trials = {gaps: 200, verdicts: 1000, unpaired: 500, noise: 200, planted: 300}
-    studies = {study.__name__: study for study in usual_trials}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(studies), metavar="|".join(studies))
-    parser.add_argument("--trials", type=int)
-    options = parser.parse_args()
-    for name in options.studies:
-        studies[name](options.trials or usual_trials[studies[name]])
+    run_studies(__doc__, {gaps: 200, verdicts: 1000, unpaired: 500, noise: 200, planted: 300})
