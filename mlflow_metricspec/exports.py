@@ -6,8 +6,8 @@ from .api import evaluate as evaluate
 from .api import load_result as load_result
 from .api import rank as rank
 from .api import scorer as scorer
-from .core.artifact import Artifact as Artifact
-from .core.artifact import Setting as Setting
+from .charts.artifact import Artifact as Artifact
+from .charts.artifact import Setting as Setting
 from .core.errors import ComparisonError as ComparisonError
 from .core.errors import DataError as DataError
 from .core.errors import GateError as GateError
@@ -17,13 +17,13 @@ from .core.errors import SpecError as SpecError
 from .core.errors import TrackingError as TrackingError
 from .core.metric import Metric as Metric
 from .core.notices import Notice as Notice
-from .core.result import Chart as Chart
-from .core.result import Result as Result
 from .core.rows import Rows as Rows
 from .plugins.function import from_function as from_function
 from .plugins.hookspecs import hookimpl as hookimpl
 from .plugins.registry import register as register
 from .report.notebook import Board as Board
+from .result.model import Chart as Chart
+from .result.model import Result as Result
 from .sources import DataFile as DataFile
 from .spec import Spec as Spec
 from .spec import load_spec as load_spec

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from .core.metric import Metric
-from .core.result import Result
 from .core.rows import Array
+from .core.rules import Slice
 from .core.spec_nodes import Problems
 from .engine.executors import LocalExecutor
 from .engine.measure import measure
 from .engine.scan import Scan, State
 from .plugins import registry
+from .result.model import Result
 from .sources import open_source
-from .spec.model import Intervals, Slice, Spec, task_in
+from .spec.model import Intervals, Spec, task_in
 from .tasks.base import Task
 
 __all__ = ["check_metric"]

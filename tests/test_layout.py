@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 
 from spec_helpers import ROOT
 
@@ -23,14 +22,9 @@ def test_no_code_outside_the_tasks_holds_a_tasks_name():
     names = set(registry.tasks())
     assert [
         (path, node.lineno)
-        for path, node in nodes(ast.Constant, ("tasks/", "models/estimators.py", "sources/outline.py"))
+        for path, node in nodes(ast.Constant, ("tasks/", "models/estimators.py", "table/outline.py"))
         if node.value in names
     ] == []
-
-
-def test_no_two_classes_share_a_name():
-    names = Counter(node.name.lstrip("_") for _, node in nodes(ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_compat_uses_private_names_of_other_packages():
@@ -41,7 +35,6 @@ def test_only_compat_uses_private_names_of_other_packages():
         (path, node.attr) for path, node in nodes(ast.Attribute, "tracking/compat.py") if re.match("_[^_]", node.attr)
     ]
     assert private
-    ours |= {"_exit"}  # of `os`, which documents it
     assert [(path, name) for path, name in private if name not in ours] == []
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.errors import ComparisonError, listing
 from ..core.labels import respelled
-from ..core.result import Result, SliceInfo
+from ..result.model import Result, SliceInfo
 
 
 def require_comparable(candidate: Result, baseline: Result, paired: bool = True, advice: str = "") -> None:
@@ -19,23 +19,12 @@ def require_comparable(candidate: Result, baseline: Result, paired: bool = True,
 
 def other_data(candidate: Result, baseline: Result) -> list[str]:
     """How their rows, slices or costs differ."""
-    candidate, baseline = on_the_same_ids(candidate, baseline)
     found = [*_other_tasks(candidate, baseline), *_other_rows(candidate, baseline)]
     return found or list(_other_slices(candidate, baseline))
 
 
 def have_other_draws(candidate: Result, baseline: Result) -> bool:
     return any(_other_draws(candidate, baseline))
-
-
-def on_the_same_ids(candidate: Result, baseline: Result) -> tuple[Result, Result]:
-    """Beside a result of the first release, the other takes the hashes and resamples of its former ids."""
-
-    def beside(ours: Result, theirs: Result) -> Result:
-        fits = ours.former and ours.former.data.fingerprint == theirs.data.fingerprint
-        return ours.model_copy(update=dict(ours.former)) if ours.former and fits else ours
-
-    return beside(candidate, baseline), beside(baseline, candidate)
 
 
 def paired_slices(candidate: Result, baseline: Result, same_rows: bool = True) -> Iterator[tuple[SliceInfo, SliceInfo]]:
@@ -64,14 +53,10 @@ def paired_slices(candidate: Result, baseline: Result, same_rows: bool = True) -
 
 def _other_tasks(candidate: Result, baseline: Result) -> Iterator[str]:
     ours, theirs = candidate.data, baseline.data
-    if _task(candidate) != _task(baseline):
-        yield f"The task is {_task(candidate)}, and the baseline's is {_task(baseline)}."
+    if candidate.spec.task != baseline.spec.task:
+        yield f"The task is {candidate.spec.task}, and the baseline's is {baseline.spec.task}."
     elif ours.positive_label != theirs.positive_label:
         yield f"The positive label is {ours.positive_label!r}, and the baseline's is {theirs.positive_label!r}."
-
-
-def _task(result: Result) -> Any:
-    return result.spec.definition.get("task")
 
 
 def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
@@ -80,7 +65,7 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
     def differs(part: str) -> bool:
         return ours.digests.get(part) != theirs.digests.get(part)
 
-    if _task(candidate) != _task(baseline):
+    if candidate.spec.task != baseline.spec.task:
         return
     dropped = ""
     if ours.dropped or theirs.dropped:
@@ -94,7 +79,7 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
     elif not ours.digests.keys() & {"id", "target"}:
         yield "Rows without a target can be told apart only by their ids. Name that column as `columns.id` in both."
     elif differs("id"):
-        yield f"The data holds other rows: their ids differ.{dropped}"
+        yield f"The data holds other rows: their ids differ.{dropped}{_advise_on_old_hashes(candidate, baseline)}"
     elif differs("target") and "id" in ours.digests:
         yield "The data has the same ids, but other targets."
     elif differs("target"):
@@ -105,12 +90,23 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
         if differs("fold"):
             yield "The rows are in other folds. Split both with the same seed, and number the folds alike."
         if differs("cluster"):
-            yield "The data has other clusters (`intervals.cluster`)."
+            yield f"The data has other clusters (`intervals.cluster`).{_advise_on_old_hashes(candidate, baseline)}"
         for part in sorted(ours.digests.keys() & theirs.digests.keys()):
             if part.startswith("column ") and differs(part):
                 yield f"The data has other amounts in {part}."
             elif part.startswith("table ") and differs(part):
                 yield f"The data has another {part.removeprefix('table ')}."
+
+
+def _advise_on_old_hashes(candidate: Result, baseline: Result) -> str:
+    """Return a sentence to append if one side is of the first release, which hashed some ids in another way."""
+    if candidate.is_of_first_release == baseline.is_of_first_release:
+        return ""
+    side = "candidate" if candidate.is_of_first_release else "baseline"
+    return (
+        f" If they are times or periods, the rows may be the same, since the release that stored the {side} hashed "
+        "those in another way. Evaluate it again with this release."
+    )
 
 
 def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
@@ -126,11 +122,14 @@ def changed_parameters(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> li
 
 def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
     for key, info in candidate.metric_info.items():
-        ours, theirs = info.definition, baseline.metric_info.get(key, info).definition
+        other = baseline.metric_info.get(key, info)
+        ours, theirs = info.definition, other.definition
         changes = [
             f"{name} is {ours.get(name)!r}, and the baseline's is {theirs.get(name)!r}"
             for name in changed_parameters(ours, theirs)
         ]
+        if info.name == other.name and info.is_built_in != other.is_built_in:
+            changes.append(f"it comes from {info.plugin!r}, and the baseline's from {other.plugin!r}")
         if changes:
             yield f"The metric {key!r} has another definition: {'; '.join(changes)}."
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 from ..core.errors import listing
 from ..core.notices import Notice
-from ..core.result import HOLDS_ROWS, RELATIVE_RULES, BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..core.rules import RELATIVE_RULES, ThresholdRule
 from ..inference.distributions import normal_bound
 from ..inference.estimate import Estimate
 from ..inference.paired import difference_of_magnitudes, paired_difference
@@ -18,8 +18,9 @@ from ..inference.stored import estimate_of, have_same_outputs, is_clustered, too
 from ..inference.unpaired import unpaired_difference, with_pooled_noise
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
+from ..result.model import HOLDS_ROWS, BaselineInfo, Result, SliceId, SliceInfo, Value
 from . import notices
-from .comparability import on_the_same_ids, other_data, paired_slices, require_comparable
+from .comparability import other_data, paired_slices, require_comparable
 from .inherited_notices import notices_of_baseline
 from .shifts import check_shifts
 
@@ -53,8 +54,7 @@ class Pairing:
         # Unpaired, a model would be compared without the rows on which it gave no output.
         has_dropped_rows = candidate.data.dropped or baseline.data.dropped
         require_comparable(candidate, baseline, paired, "" if has_dropped_rows else _TO_UNPAIR)
-        if same_rows := paired or not other_data(candidate, baseline):
-            candidate, baseline = on_the_same_ids(candidate, baseline)
+        same_rows = paired or not other_data(candidate, baseline)
         slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
         ours = {theirs.slice_id: one.slice_id for one, theirs in paired_slices(candidate, baseline, same_rows)}
         indexes: dict[object, int] = {(v.metric, ours.get(v.slice_id)): at for at, v in enumerate(baseline.values)}
@@ -81,8 +81,8 @@ class Pairing:
     @cached_property
     def _counts(self) -> set[str]:
         """The first release marked none, so each metric's class is asked too."""
-        named = {name for name, kind in registry.metrics().items() if kind.is_count}
-        declared = (key for key, info in self.candidate.metric_info.items() if info.definition["metric"] in named)
+        classes = {key: registry.class_of_metric(info) for key, info in self.candidate.metric_info.items()}
+        declared = (key for key, metric_class in classes.items() if metric_class and metric_class.is_count)
         return {*self.candidate.counts, *self.baseline.counts, *declared}
 
     @cached_property
@@ -166,7 +166,7 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         charts={
             key: chart.model_copy(update={"table": {}}) if chart.details.get(HOLDS_ROWS) else chart
             for key, chart in baseline.charts.items()
-            if key in candidate.charts and key != "errors"
+            if key in candidate.charts and key != "errors" and _have_one_maker(candidate, baseline, key)
         },
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
     )
@@ -178,6 +178,10 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
     ]
     compared = candidate.model_copy(update={"values": values, "baseline": info})
     return compared.with_notices(doubt.with_fields(from_judging=True) for doubt in doubts)
+
+
+def _have_one_maker(candidate: Result, baseline: Result, chart: str) -> bool:
+    return (candidate.built_in_chart(chart) is None) == (baseline.built_in_chart(chart) is None)
 
 
 def _paired(pairing: Pairing, index: int) -> Value:
@@ -192,9 +196,9 @@ def _paired(pairing: Pairing, index: int) -> Value:
     )
 
 
-def operating_point(threshold: float | Mapping[str, Any] | None) -> str:
-    if isinstance(threshold, Mapping):
-        return f"the threshold that is best for {threshold['best']}"
+def operating_point(threshold: float | ThresholdRule | None) -> str:
+    if isinstance(threshold, ThresholdRule):
+        return f"the threshold that is best for {threshold.best}"
     return "its own predicted labels" if threshold is None else f"the threshold {threshold:.15g}"
 
 

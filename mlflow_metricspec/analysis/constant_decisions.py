@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from ..core.notices import Notice
-from ..core.result import RELATIVE_RULES, Result
-from ..spec.model import stored_gates
-from .figures import figure
+from ..core.rules import RELATIVE_RULES
+from ..result.model import Result
+from .formatting import figure
 from .notices import OTHER_CONSTANT_WINS
 
 
@@ -14,7 +14,7 @@ def check_constant_decisions(candidate: Result, constant: Result, decisions: Map
 
     `decisions` holds the values of each, under a name such as 'flagging every row'.
     """
-    gated = {(gate.metric, gate.each) for gate in stored_gates(candidate) if not gate.across}
+    gated = {(gate.metric, gate.each) for gate in candidate.spec.gates if not gate.across}
     ours, baselines = ({(one.metric, one.slice_id): one.value for one in side.values} for side in (candidate, constant))
     for name, decided in decisions.items():
         for other in decided.values:

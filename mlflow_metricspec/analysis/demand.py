@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from ..core.result import Rule, Verdict
+from ..core.rules import Rule
 from ..inference.estimate import Span
+from ..result.model import Verdict
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.result import Across, GateResult, Value, Where, described, id_of_slice
 from ..core.rows import Array, Floats
 from ..inference.distributions import all_pairs_bound, normal_bound, sidak_bound
 from ..inference.estimate import Estimate, Span
 from ..inference.stored import is_clustered
 from ..inference.unpaired import SeparateValues, with_pooled_noise
+from ..result.model import Across, GateResult, Value, Where, described, id_of_slice
 from .demand import Demand
-from .figures import figure
+from .formatting import figure
 from .gated_slices import as_slice, gated_slices
 from .rule_judge import RuleJudge, undecided
 
@@ -40,7 +40,7 @@ class GapJudge(RuleJudge):
             else:
                 groups.append(value)
                 measured.append(one)
-        columns = self.result.spec.definition["slices"][self.gate.across]["columns"]
+        columns = self.result.spec.slices[str(self.gate.across)].columns
         reference = None if self.gate.reference is None else as_slice(self.gate.reference, columns)
         across = Across(
             groups=[one.slice for one in groups],

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.errors import listing
-from ..core.result import Result, Where, id_of_slice
-from ..spec.model import Gate
+from ..core.rules import Gate
+from ..result.model import Result, Where, id_of_slice
 
 
 class GatedSlices(NamedTuple):

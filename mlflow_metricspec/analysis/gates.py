@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 
 from ..core.notices import Notice
-from ..core.result import RELATIVE_RULES, GateResult, Result, Verdict
-from ..spec.model import stored_gates
+from ..core.rules import RELATIVE_RULES
+from ..result.model import FORMAT, GateResult, Result, Verdict
 from .comparison import Pairing, with_baseline, without_baseline
 from .demand import Demand
 from .gaps import GapJudge
@@ -30,7 +30,7 @@ def judge(
     result = without_baseline(recheck(candidate))
     if baseline is not None:
         result = with_baseline(result, baseline, name, paired)
-    stated = stored_gates(result)
+    stated = result.spec.gates
     pairing = Pairing.of(result, baseline, paired) if baseline is not None and stated else None
     judged = [
         (gate, outcome)
@@ -45,7 +45,7 @@ def judge(
     doubts = [list(check_gate(outcome, gate, stated, result)) for gate, outcome in judged]
     gates = [withhold(outcome, result, own) for (_, outcome), own in zip(judged, doubts, strict=True)]
     result = result.with_notices(doubt for own in doubts for doubt in own)
-    return result.model_copy(update={"gates": gates, "verdict": worst(gate.verdict for gate in gates)})
+    return result.with_fields(format=FORMAT, gates=gates, verdict=worst(gate.verdict for gate in gates))
 
 
 def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ..core.notices import EARLIER_WARNING, NOTICE_KINDS, Notice
-from ..core.result import RELATIVE_RULES, Result
+from ..core.rules import RELATIVE_RULES
 from ..plugins import registry
+from ..result.model import Result
 from . import notices
 
 # Parts of the warnings that releases without notices stored, for what is now an error or withholds a pass.
@@ -73,7 +74,7 @@ def _is_doubtful(notice: Notice, result: Result) -> bool:
     if notice.code != EARLIER_WARNING.code or notice.from_judging or notice.message.startswith("In `tune_on`"):
         return False
     if dropped := _DROPPED.fullmatch(notice.message):
-        columns = result.spec.definition.get("columns", {}) | result.used.get("columns", {})
+        columns = result.spec.columns | result.used.columns
         of_the_data = {str(columns.get(role, role)).casefold() for role in _OF_THE_DATA}
         return not {name.casefold() for name in re.findall("in '([^']*)'", dropped[1])} <= of_the_data
     return bool(_DOUBTFUL.search(notice.message))

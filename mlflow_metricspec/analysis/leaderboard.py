@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..core.errors import ComparisonError, listing, suggestion
 from ..core.metric import first_directed
-from ..core.result import FormerIds, Resamples, Result, Verdict
 from ..inference.simultaneous import simultaneous_factor
 from ..inference.stored import FEWEST_CLUSTERS, too_few_clusters
+from ..result.model import Resamples, Result, Verdict
 from .comparability import have_other_draws, require_comparable
 from .comparison import Pairing
 from .inherited_notices import recheck
@@ -121,7 +121,7 @@ def overall(result: Result, metric: str) -> Result:
         "values": [result.values[index]],
         "metric_info": {metric: result.metric_info[metric]},
         "resamples": narrowed(result.resamples),
-        "former": result.former and FormerIds(data=result.former.data, resamples=narrowed(result.former.resamples)),
+        "former": None,
         "interval_basis": result.interval_basis and result.interval_basis.of_value(index),
         "cross_validation": folds
         and folds.model_copy(update={"values": [folds.values[index]], "biases": [folds.biases[index]]}),

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ..charts.wording import counted
-from ..core.result import RELATIVE_RULES, GateResult, Result, Rule, SliceInfo, Value, Verdict, Where
+from ..core.rules import RELATIVE_RULES, Gate, Rule
 from ..inference.dates import ENOUGH_DATES
 from ..inference.estimate import Estimate, Span
 from ..inference.simultaneous import simultaneous_factor
 from ..inference.stored import FEWEST_CLUSTERS, estimate_of, too_few_clusters
-from ..spec.model import Gate
+from ..result.model import GateResult, Result, SliceInfo, Value, Verdict, Where
 from .comparison import Pairing
 from .demand import Demand
-from .figures import figure, rows_to_settle
+from .formatting import figure, rows_to_settle
 from .gated_slices import gated_slices
 from .notices import NARROW_INTERVAL
 

@@ -7,9 +7,10 @@ from ..charts.wording import percent
 from ..core.errors import listing
 from ..core.labels import canonical
 from ..core.notices import Notice
-from ..core.result import RELATIVE_RULES, MetricInfo, Result
+from ..core.rules import RELATIVE_RULES
 from ..inference.distributions import sidak_bound
 from ..plugins import registry
+from ..result.model import MetricInfo, Result
 from .notices import CLASS_SHARES_DECIDE, CLASS_SHARES_MOVED, OTHER_BIN_EDGES
 
 _QUIET = 0.99  # the share of comparisons without a shift that get no note
@@ -26,7 +27,7 @@ def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
             yield CLASS_SHARES_DECIDE.notice(f"{finding} {advice}", metrics=moved, rules=list(RELATIVE_RULES))
         else:
             yield CLASS_SHARES_MOVED.notice(finding)
-    ours, theirs = (one.used.get("bins", {}) for one in (candidate, baseline))
+    ours, theirs = (one.used.bins for one in (candidate, baseline))
     if rebinned := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
         yield OTHER_BIN_EDGES.notice(
             f"The quantiles of {listing(rebinned)} have other edges in the baseline, so only equal bins are compared. "
@@ -35,7 +36,7 @@ def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
 
 
 def _ignores_class_shares(info: MetricInfo) -> bool:
-    kind = registry.metrics().get(info.definition["metric"])
+    kind = registry.class_of_metric(info)
     return bool(kind and kind.ignores_class_shares) and info.definition.get("average") in (None, "macro")
 
 

@@ -1,27 +1,27 @@
 """Which threshold a spec's rule picks."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..core.decimals import shortest_decimal
 from ..core.errors import DataError
 from ..core.metric import Entries
 from ..core.notices import Notice
-from ..core.result import merit
 from ..core.rows import Floats
+from ..core.rules import ThresholdRule
 from ..engine.every_threshold import EveryThreshold
-from ..tasks.threshold_rule import ThresholdRule
+from ..result.model import merit
+from ..result.settings import TuningRecord
+from ..statistics.decimals import shortest_decimal
 from .demand import Demand
-from .figures import figure
+from .formatting import figure
 from .notices import FLAGGING_NOTHING_WINS, IN_TUNE_ON
 
 
 @dataclass(frozen=True)
 class Tuned:
     threshold: float
-    record: dict[str, Any]
+    record: TuningRecord
     """What a result keeps of the table that it was tuned on."""
     notices: list[Notice]
 
@@ -43,7 +43,7 @@ def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned
         )
         notices.append(FLAGGING_NOTHING_WINS.notice(message))
     metrics = {key: float(values[at]) for key, values in swept.values.items()}
-    record = {"rows": swept.rows, "fingerprint": swept.fingerprint, "metrics": metrics}
+    record = TuningRecord(rows=swept.rows, fingerprint=swept.fingerprint, metrics=metrics)
     return Tuned(_threshold_at(swept, at), record, notices)
 
 

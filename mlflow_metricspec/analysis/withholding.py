@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ..core.notices import Notice
-from ..core.result import ABSOLUTE_RULES, GateResult, Result, Rule, id_of_slice
+from ..core.rules import ABSOLUTE_RULES, Gate, Rule
 from ..plugins import registry
+from ..result.model import GateResult, Result, id_of_slice
 from ..spec.gates import lone_bound, one_sided_advice
-from ..spec.model import Gate
 from . import notices
 
 _MEANT_AS_PERCENT: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
@@ -84,6 +84,6 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
 
 def _is_a_fraction(metric: str, result: Result) -> bool:
     """Whether people quote the metric as a percentage, as far as its class or its `scale` tells."""
-    stated = result.spec.definition["metrics"][metric]
-    kind = registry.metrics().get(stated["metric"])
+    stated = result.spec.metric_entry(metric)
+    kind = registry.class_of_metric(result.metric_info[metric])
     return bool(kind and (kind.is_fraction or kind.bounds == (0, 1))) or stated.get("scale") == [0, 1]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import DataError, quoted
-from ..core.result import Result
 from ..plugins import registry
 from ..report.notebook import Board
+from ..result.model import Result
 from ..spec import load_spec
 from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
@@ -86,8 +86,8 @@ def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = 
     on other rows. Nothing is written.
     """
     result = load_result(candidate)
-    located = baselines.locate(baseline, registry.tasks().get(result.spec.definition["task"]))
-    return announced(judged(result, located, None, is_paired(result.spec.definition, paired))[0])
+    located = baselines.locate(baseline, registry.tasks().get(result.spec.task))
+    return announced(judged(result, located, None, is_paired(result.spec, paired))[0])
 
 
 def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None = None) -> Board:

@@ -12,21 +12,20 @@ from ..analysis import gates
 from ..core.errors import DataError, listing, quoted
 from ..core.metric import outputs_read_by
 from ..core.notices import Notice
-from ..core.result import Result
-from ..core.spec_parts import names_in
 from ..discovery.contenders import Evaluated
 from ..discovery.steps import with_findings
 from ..engine.cuts import Edges
+from ..result.model import Result
 from ..sources import DataFile, outline_of
-from ..sources.joined import JoinedSource
 from ..spec import Spec, load_spec
 from ..spec.model import over_all_rows, task_in
 from ..spec.overrides import Overrides
+from ..table.join import JoinedSource
+from ..table.roles import names_in
 from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baselines import Reference
 from ..tracking.destination import Destination
-from ..tracking.head_start import drawn_aside
 from ..tracking.keys import check_prefix
 from ..tracking.located import Bench, LocatedResult
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
@@ -103,9 +102,9 @@ class Assessor:
         """Those of its quantiles, so that both tables are cut into the same bins."""
         if not isinstance(self.baseline, baselines.Finished):
             return {}
-        ours, stored = self.bench.spec.definition.get("slices", {}), self.baseline.found.result
-        theirs, edges = stored.spec.definition.get("slices", {}), stored.used.get("bins", {})
-        return {name: edges[name] for name in ours.keys() & edges if ours[name].get("bins") == theirs[name]["bins"]}
+        ours, stored = self.bench.spec.slices, self.baseline.found.result
+        edges = stored.used.bins
+        return {name: edges[name] for name in ours.keys() & edges if ours[name].bins == stored.spec.slices[name].bins}
 
     def described(self, to: Destination, result: Result, model: LoadedModel | None) -> Destination:
         """With the dataset and the model."""
@@ -162,12 +161,8 @@ def assess_and_log(
     run_name: str | None,
     prefix: str | None,
     output: Path | None = None,
-    may_fork: bool = False,
 ) -> tuple[Result, Any]:
-    """The result and its MLflow run, which is None for a step. `output` also gets the run's files.
-
-    Only the command, whose process is its own, `may_fork`.
-    """
+    """The result and its MLflow run, which is None for a step. `output` also gets the run's files."""
     check_prefix(prefix)
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quoted(experiment)}.")
@@ -179,10 +174,9 @@ def assess_and_log(
         return log_step(result, run_id, prefix, overrides.step), None
     result, assessor, loaded = _assessed(spec, data, model, baseline, labels, overrides)
     to = Destination(experiment=experiment, run_name=None if run_name is None else str(run_name), prefix=prefix)
-    drawn = drawn_aside(result, to) if may_fork else dict
     from ..tracking.delivery import deliver
 
-    return deliver(result, assessor.described(to, result, loaded), output=output, drawn=drawn)
+    return deliver(result, assessor.described(to, result, loaded), output=output)
 
 
 def judged(

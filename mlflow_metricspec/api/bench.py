@@ -10,24 +10,25 @@ from typing import Any, Self
 
 from ..analysis.notices import TUNED_ON_TEST_IDS, TUNED_ON_TEST_ROWS
 from ..analysis.tuning import tuned
-from ..core.arrow import is_instance
-from ..core.batch import find_column, is_spark, names_of
 from ..core.errors import DataError, SpecError
 from ..core.metric import at_operating_threshold, outputs_read_by
 from ..core.notices import Notice
-from ..core.result import Result
-from ..core.spec_parts import OUTPUT_ROLES
+from ..core.rules import ThresholdRule
 from ..discovery.contenders import Evaluated
 from ..engine.cuts import Edges
 from ..engine.every_threshold import at_every_threshold
 from ..engine.measure import measure, measure_constant_decisions
 from ..engine.overlap import share_rows
 from ..engine.passes import model_outputs, profile_targets
+from ..result.model import Result
+from ..result.settings import UsedSettings
 from ..spec import Spec
 from ..spec.model import over_all_rows
 from ..spec.overrides import Overrides
+from ..table.arrow import is_instance
+from ..table.batch import find_column, is_spark, names_of
+from ..table.roles import OUTPUT_ROLES
 from ..tasks.base import Task
-from ..tasks.threshold_rule import ThresholdRule
 from ..tracking.versions import LoadedModel, tagged_threshold
 from .tables import opened
 
@@ -40,15 +41,15 @@ class Entrant:
     task: Task
     is_model: bool = False
     notices: Sequence[Notice] = ()
-    used: Mapping[str, Any] = field(default_factory=dict)
+    used: UsedSettings = field(default_factory=UsedSettings)
     """Where its threshold came from, if not from the spec; and the digests of a logged model's inputs."""
 
     def result(self, spec: Spec, edges: Edges | None = None) -> Result:
         result = measure(spec, self.table, self.task, edges=edges)
-        columns = result.used["columns"]
+        columns = result.used.columns
         if self.is_model:
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
-        used = {**result.used, "columns": columns, **self.used}
+        used = self.used.with_fields(columns=columns, bins=result.used.bins)
         return result.model_copy(update={"used": used, "notices": []}).with_notices([*self.notices, *result.notices])
 
     def roles_for(self, column: str, spec: Spec) -> dict[str, str | None]:
@@ -103,11 +104,11 @@ class DataBench:
         """At the first of: the call's threshold, the one that is tuned, its version's tag, and the spec's."""
         threshold, doubts = self.threshold, list[Notice]()
         if model and threshold is None:
-            threshold, doubts = tagged_threshold(model.version, self.spec.definition, tuning=self.tuning is not None)
+            threshold, doubts = tagged_threshold(model.version, self.spec, tuning=self.tuning is not None)
         entrant = self.entered(outputs, model, threshold, chosen)
-        used = dict(entrant.used) | ({} if self.threshold is None else {"threshold_from": "call"})
+        used = entrant.used if self.threshold is None else entrant.used.with_fields(threshold_from="call")
         if model and is_instance(model.model, "mlflow.pyfunc", "PyFuncModel"):  # which may be a later call's champion
-            used["inputs"] = self.digest_inputs(entrant.table.inputs)
+            used = used.with_fields(inputs=dict(self.digest_inputs(entrant.table.inputs)))
         return replace(entrant, notices=[*doubts, *entrant.notices], used=used)
 
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
@@ -130,7 +131,8 @@ class DataBench:
         """`threshold` overrules the spec's."""
         task = self.task.with_columns(**outputs)
         if threshold is not None:
-            return replace(self._scored(task.at_threshold(threshold), model, chosen), used={"threshold": threshold})
+            entrant = self._scored(task.at_threshold(threshold), model, chosen)
+            return replace(entrant, used=UsedSettings(threshold=threshold))
         if (rule := task.threshold_rule) is None:
             return self._scored(task, model, chosen)
         if self.tuning is None:
@@ -160,7 +162,7 @@ class DataBench:
             if labelled := at_operating_threshold(self.spec.metrics):
                 message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
                 doubts.append(TUNED_ON_TEST_ROWS.notice(message, metrics=labelled))
-        used = {"threshold": found.threshold, "tuning": found.record}
+        used = UsedSettings(threshold=found.threshold, tuning=found.record)
         return replace(entrant, task=entrant.task.at_threshold(found.threshold), notices=doubts, used=used)
 
     def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> Entrant:

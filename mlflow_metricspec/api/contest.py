@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.batch import find_column, require_column
 from ..core.errors import DataError, MetricSpecError, listing
-from ..core.result import Result
 from ..report.board import warnings_of
+from ..result.model import Result
 from ..spec import Spec
 from ..spec.overrides import Overrides
+from ..table.batch import find_column, require_column
 from ..tasks.sample import Sample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrow import to_arrow
-from ..core.batch import find_column
 from ..core.errors import DataError, SpecError
 from ..core.notices import NOTICE_KINDS
 from ..engine.measure import measure
@@ -18,6 +16,8 @@ from ..sources import open_source
 from ..spec import Spec
 from ..spec.model import metric_key, over_all_rows, task_in
 from ..spec.overrides import Overrides
+from ..table.arrow import to_arrow
+from ..table.batch import find_column
 from ..tasks.base import Task
 
 logger = logging.getLogger("mlflow_metricspec")

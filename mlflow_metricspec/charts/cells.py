@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.result import Value
 from ..core.rows import Array, Floats
+from ..result.model import Value
 from .worst_first import slice_label
 
 ChartTable = dict[str, list[Any]]

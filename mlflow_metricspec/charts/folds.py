@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.artifact import EVERY_TASK, Overlay, Setting
-from ..core.result import BaselineInfo, Chart, Result
 from ..core.statistic import Statistic
+from ..result.model import BaselineInfo, Chart, Result
+from .artifact import EVERY_TASK, Overlay, Setting
 from .style import (
     COLOURS,
     INK,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.artifact import EVERY_TASK, Artifact, Setting
-from ..core.result import Chart, GateResult, Result, Value, id_of_slice
 from ..core.statistic import Statistic
+from ..result.model import Chart, GateResult, Result, Value, id_of_slice
+from .artifact import EVERY_TASK, Artifact, Setting
 from .style import (
     BLUE,
     GREEN,

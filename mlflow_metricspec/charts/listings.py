@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from ..core.artifact import Listing
-from ..core.result import Result
+from ..result.model import Result
+from .artifact import Listing
 from .cells import ChartTable
 from .wording import number
 
@@ -15,7 +15,7 @@ def first_rows(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]
 
 
 def size_heading(result: Result) -> str:
-    weighted = "weight" in result.used.get("columns", result.spec.definition.get("columns", {}))
+    weighted = "weight" in (result.used.columns or result.spec.columns)
     return "weight" if weighted else "rows"
 
 

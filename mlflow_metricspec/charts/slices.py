@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ..core.artifact import EVERY_TASK, Artifact, Setting
-from ..core.result import Chart, Result, Value
 from ..core.statistic import Statistic
+from ..result.model import Chart, Result, Value
+from .artifact import EVERY_TASK, Artifact, Setting
 from .cells import table_of
 from .style import (
     BLUE,

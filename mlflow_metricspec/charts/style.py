@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.result import BaselineInfo, Result
+from ..result.model import BaselineInfo, Result
 from .wording import shortened_apart, width
 
 if TYPE_CHECKING:

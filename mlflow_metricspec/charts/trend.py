@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.artifact import EVERY_TASK, Artifact, Setting
 from ..core.periods import Period, day_at, ordinal, period_name
-from ..core.result import Chart, Result, Value
 from ..core.rows import Floats
 from ..core.statistic import Statistic
+from ..result.model import Chart, Result, Value
+from .artifact import EVERY_TASK, Artifact, Setting
 from .cells import table_of
 from .style import BLUE, GUIDE, MUTED, RED, Axes, Figure, baseline_label, finish, group_digits, label, stacked
 from .worst_first import by_slice, direction_of, leading, slice_label, undersized

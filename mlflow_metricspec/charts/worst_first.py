@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.result import MetricInfo, Result, SliceId, Value
+from ..result.model import MetricInfo, Result, SliceId, Value
 
 DIRECTIONS = {
     "higher": "higher is better",

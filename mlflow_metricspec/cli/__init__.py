@@ -1,11 +1,7 @@
 """The `metricspec` command: finds a subcommand, runs it, and turns its outcome into an exit status."""
 
-import atexit
-import gc
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -55,25 +51,13 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
         # Left to itself, click exits with 1 for many faults, and 1 is the status of a failed gate.
-        with terminal(), _little_collecting():
+        with terminal():
             try:
                 status = super().main(*args, **{**options, "standalone_mode": False})
                 sys.stdout.flush()
             except (Exception, KeyboardInterrupt) as error:
                 status = _report(error)
         sys.exit(status or 0)
-
-
-@contextmanager
-def _little_collecting() -> Iterator[None]:
-    """Walking over MLflow's modules for garbage, as they load and again at exit, takes a quarter of a small run."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], 10_000))
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _report(error: BaseException) -> int:

@@ -7,7 +7,7 @@ import click
 from rich.cells import cell_len
 
 from ..charts.wording import number, visible
-from ..engine.passes import data_fingerprints
+from ..engine.passes import fingerprint_data
 from ..report.text import markdown_text
 from ..sources import DataFile, open_source
 from ..spec import load_spec
@@ -30,8 +30,8 @@ def command(spec: str, experiment: str, by: str | None, data: DataFile | None, s
     """Rank the runs of an experiment that were evaluated under SPEC, and say why the others are not."""
 
     standard = load_spec(spec)
-    fingerprints = data_fingerprints(standard, open_source(data, standard.column_names())) if data else []
-    found = audit(standard, experiment, by, fingerprints)
+    fingerprint = fingerprint_data(standard, open_source(data, standard.column_names())) if data else None
+    found = audit(standard, experiment, by, fingerprint)
     if style == "json":
         click.echo(json.dumps(asdict(found), indent=1, allow_nan=False))
     else:

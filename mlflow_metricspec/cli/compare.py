@@ -10,11 +10,11 @@ import click
 from ..analysis.leaderboard import Leaderboard
 from ..api.assessment import judged as judge
 from ..core.errors import ComparisonError
-from ..core.result import Result, to_json
 from ..report.page import comparison_page
 from ..report.summary import markdown
 from ..report.tables import worst_verdict
 from ..report.terminal import print_board, print_table
+from ..result.model import Result, to_json
 from ..spec.overrides import is_paired
 from ..tracking import baselines
 from . import exit_status
@@ -53,7 +53,7 @@ def command(
     for reference in references:
         baseline = baselines.locate(reference)
         try:
-            result, found = judge(ours.result, baseline, None, is_paired(ours.result.spec.definition, paired))
+            result, found = judge(ours.result, baseline, None, is_paired(ours.result.spec, paired))
         except ComparisonError as error:
             raise ComparisonError(f"{candidate} against {reference}: {error}") from None
         judged.append(result)

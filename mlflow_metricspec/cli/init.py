@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from ..core.batch import Source
 from ..core.errors import MetricSpecError
 from ..engine.measure import measure
 from ..plugins import registry
 from ..sources import DataFile, open_source
 from ..spec import load_spec
+from ..table.batch import Source
 from ..tasks.sample import Sample
 from .options import data_options
 from .starter.guesses import guess

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from ..core.artifact import Artifact
+from ..charts.artifact import Artifact
 from ..core.errors import PluginError
 from ..core.metric import Metric
 from ..plugins import registry

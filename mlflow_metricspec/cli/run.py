@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from ..api.assessment import assess, assess_and_log
-from ..core.result import to_json
 from ..report.summary import markdown
 from ..report.terminal import print_table
+from ..result.model import to_json
 from ..sources import DataFile
 from ..spec.overrides import Overrides
 from ..tracking.destination import Destination
@@ -109,9 +109,7 @@ def command(
             if output:
                 write_output(result, drawn_or_kept(result, Destination()), output, Destination())
         else:
-            result, run = assess_and_log(
-                spec, data, overrides=overrides, output=output, may_fork=True, **call, **destination
-            )
+            result, run = assess_and_log(spec, data, overrides=overrides, output=output, **call, **destination)
     if style == "table":
         print_table(result)
     else:

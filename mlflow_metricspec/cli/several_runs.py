@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from ..core.disk import write_together
 from ..core.errors import DataError
-from ..core.result import RESULT_FILE
 from ..report.files import PAGE_FILE
+from ..result.disk import write_together
+from ..result.model import RESULT_FILE
 
 PAGE = "metricspec-comparison.html"
 

@@ -36,9 +36,6 @@ class Notice(Extended):
     def withholds(self) -> bool:
         return self.effect == "withholds"
 
-    def with_fields(self, **fields: Any) -> "Notice":
-        return self.model_copy(update=fields)
-
 
 @dataclass(frozen=True)
 class NoticeKind:

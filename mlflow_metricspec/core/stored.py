@@ -1,12 +1,16 @@
 """The base classes of all that a result stores."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def with_fields(self, **fields: Any) -> Self:
+        """Return a copy in which these fields have other values."""
+        return self.model_copy(update=fields)
 
 
 class Extended(Stored):

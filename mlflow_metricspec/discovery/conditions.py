@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrow import is_text
-from ..core.columns import Cells
-from ..core.findings import Ends
 from ..core.labels import respelled, slice_key, spelling
 from ..core.rows import Array, in_type_of
+from ..result.findings import Ends
+from ..table.arrow import is_text
+from ..table.cells import Cells
 
 NUMBER = r"^[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # and not a code, such as 01
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from ..core.findings import Against, Finding
 from ..core.metric import Metric
-from ..core.result import merit
 from ..inference.distributions import normal_bound, sidak_bound
 from ..inference.estimate import Estimate
 from ..inference.paired import paired_difference
 from ..inference.stored import FEWEST_CLUSTERS
 from ..inference.unpaired import unpaired_difference, with_pooled_noise
+from ..result.findings import Against, Finding
+from ..result.model import merit
 from .features import FEWEST_ROWS
 from .holdout import Holdout, Proposal, Region
 

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..core.batch import Batch, Source, Usage
-from ..core.result import Result
 from ..core.rows import Rows
 from ..engine.executors import Executor, executor_of
 from ..engine.passes import reader_for
@@ -15,7 +13,9 @@ from ..engine.plan import Plan, setting_of
 from ..engine.reader import Checked, Reader
 from ..engine.scan import Scan
 from ..models.store import ScoredSource, StoredOutputs
+from ..result.model import Result
 from ..spec.model import Spec, over_all_rows
+from ..table.batch import Batch, Source, Usage
 from ..tasks.base import Task
 
 _COPIED_ROWS = 2**18

@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrow import is_fractional, is_text
-from ..core.columns import Cells
-from ..core.dates import holds_days
 from ..core.errors import DataError
 from ..core.labels import MISSING
 from ..core.rows import Array, Floats
 from ..engine.edges import bin_codes, roundest
 from ..engine.slicing import Slicer, plainest
+from ..table.arrow import is_fractional, is_text
+from ..table.cells import Cells
+from ..table.dates import holds_days
 from .conditions import NUMBER, Condition, HasNumber, HasText, InRange, numbers_in
 
 FEWEST_ROWS = 20  # of a slice and of its rest, in each half

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..core.batch import Batch
-from ..core.columns import Cells
-from ..core.findings import Against
-from ..core.result import SliceInfo
 from ..core.rows import Array
 from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
 from ..inference.estimate import Estimate
 from ..inference.stored import FEWEST_CLUSTERS
+from ..result.findings import Against
+from ..result.model import SliceInfo
 from ..spec.model import Spec
+from ..table.batch import Batch
+from ..table.cells import Cells
 from .conditions import Condition, rows_meeting
 from .contenders import Contender, JointScan
 from .features import FEWEST_ROWS

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import limits
-from ..core.arrow import contiguous, is_text
-from ..core.batch import Batch
-from ..core.columns import Cells
-from ..core.hashing import MODULUS, Words, mix
 from ..core.rows import Array, Rows
 from ..core.statistic import Summary
 from ..engine.scan import ALL_ROWS, Group, State
+from ..table.arrow import is_text
+from ..table.batch import Batch
+from ..table.cells import Cells
+from ..table.hashing import MODULUS, Words, mix
+from ..table.rebatching import concat_columns
 from .contenders import JointScan
 from .features import LONGEST_TEXT
 
@@ -58,8 +59,7 @@ class SearchSample(Summary):
         return sum(len(piece.keys) for piece in self.pieces)
 
     def cells(self, name: str) -> Cells:
-        parts = [piece.columns.select([name]) for piece in self.pieces]
-        return Cells(name, contiguous(pa.concat_tables(parts, promote_options="permissive")[name]), str)
+        return Cells(name, concat_columns(name, [piece.columns[name] for piece in self.pieces]), str)
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import limits
-from ..core.batch import column_key, names_of, require_column
 from ..core.errors import DataError, listing
-from ..core.findings import Against, SearchRecord
-from ..core.result import Result
 from ..engine.passes import run_scan
 from ..engine.scan import ALL_ROWS
+from ..result.findings import Against, SearchRecord
+from ..result.model import Result
 from ..sources import outline_of
-from ..sources.outline import PLAIN_TYPES
 from ..spec.discover import searched_metric
 from ..spec.model import Discover, Intervals, Spec, cluster_in, over_all_rows
+from ..table.batch import column_key, names_of, require_column
+from ..table.outline import PLAIN_TYPES
 from ..tasks.decoder import Decoder
 from .confirmation import Confirmation
 from .contenders import Contender, Evaluated, side_by_side
@@ -60,7 +60,7 @@ def _searched(
 ) -> tuple[dict[str, Any], list[str]]:
     if key in evaluated[0].result.counts:
         raise DataError(f"{key} is a count, which grows with a slice's size. Name a mean or a rate as its `metric`.")
-    has_repeats = "repeat" in evaluated[0].result.used["columns"]
+    has_repeats = "repeat" in evaluated[0].result.used.columns
     intervals, metric = _intervals(spec, has_repeats), spec.metrics[key].metric
     table, contenders = side_by_side(spec := spec.model_copy(update={"intervals": intervals}), key, evaluated)
     taken = [*spec.column_names(sliced=False), *outputs, *contenders[0].reader.wanted]

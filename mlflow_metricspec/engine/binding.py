@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..core.batch import Usage, find_column, names_of, require_column
 from ..spec.model import Spec
+from ..table.batch import Usage, find_column, names_of, require_column
 from ..tasks.base import Task
 from ..tasks.decoder import Bundling, Decoder
 from .slicing import FoldSlicer, Slicer

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..core.batch import Batch, place_among
-from ..core.bundles import changes, owner_of
-from ..core.columns import BatchCells, Cells
 from ..core.errors import DataError, quoted
-from ..core.labels import canonical, respelled
 from ..core.rows import Array
+from ..table.batch import Batch, place_among
+from ..table.cells import BatchCells, Cells
+from ..table.join import disagreement, first_disagreement
+from ..table.row_groups import changes, owner_of
 from ..tasks.cases import names_at
 from ..tasks.decoder import Bundling, Gathered
 from .binding import Binding
@@ -83,7 +82,7 @@ def _single(
     if second and name in binding.of_companion:
         cells = second.single(binding.of_companion[name])
         if name in data.batch.columns and name != bundling.key:
-            _require_equal(data.single(name), cells, second.first(second.key), bundling.noun)
+            _require_equal(data, name, cells, second.first(second.key))
         return cells
     if second and name in binding.required_columns() and len(absent := data.absent()):
         [key] = names_at(second.first(second.key), absent[:1])
@@ -94,11 +93,9 @@ def _single(
     return data.single(name)
 
 
-def _require_equal(ours: Cells, theirs: Cells, keys: Cells, noun: str) -> None:
-    if len(ours.array):
-        first, second = (one.texts(lambda text: canonical(respelled(text))) for one in (ours, theirs))
-        if (row := pc.index(pc.not_equal(first, second), True).as_py()) >= 0:
-            raise DataError(
-                f"Both the data and the labels have a column {ours.name!r}, and they differ for the {noun} "
-                f"{quoted(names_at(keys, [row])[0])}. Remove the one that is not meant."
-            )
+def _require_equal(data: _BundledTable, name: str, in_labels: Cells, keys: Cells) -> None:
+    """Refuse a bundle whose value in the data's column `name` is not the one in the labels."""
+    has_rows = np.setdiff1d(np.arange(len(data.chosen)), data.absent())
+    ours, theirs = (replace(cells, array=cells.array.take(has_rows)) for cells in (data.single(name), in_labels))
+    if (row := first_disagreement(ours, theirs)) is not None:
+        raise disagreement(name, names_at(keys, [has_rows[row]])[0], data.noun)

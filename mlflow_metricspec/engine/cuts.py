@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.batch import Batch, Usage
-from ..core.columns import Cells
-from ..core.dates import DateEvidence
+from ..core.rules import QuantileBins, Slice
 from ..core.statistic import Summary
-from ..spec.model import QuantileBins, Slice, Spec
+from ..spec.model import Spec
 from ..statistics.distribution import Distribution
+from ..table.batch import Batch, Usage
+from ..table.cells import Cells
+from ..table.dates import DateEvidence
 from .edges import quantile_edges
 from .executors import Executor
 from .passes import run_scan

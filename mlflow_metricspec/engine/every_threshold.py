@@ -16,13 +16,13 @@ from ..core import limits
 from ..core.errors import DataError
 from ..core.metric import Metric
 from ..core.notices import Notice
-from ..core.progress import Heartbeat
 from ..core.rows import Array, Floats, Rows, read_only
 from ..core.statistic import ClassContrast, ScanResult, Statistic, Summary, Undefined
 from ..plugins import registry
 from ..spec.model import Spec
 from ..statistics.charting import both_ways, totals_at_each_edge
 from ..statistics.sums import Additive
+from ..table.progress import Heartbeat
 from ..tasks.base import Task
 from .diagnostics import check_dropped_rows
 from .executors import executor_of

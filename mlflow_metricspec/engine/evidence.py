@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..core.metric import Metric
-from ..core.result import End
 from ..core.rows import Floats
 from ..core.statistic import ScanResult, Statistic
 from ..inference.distributions import normal_bound
@@ -16,6 +15,7 @@ from ..inference.means import long_tail_signs, mean_reach
 from ..inference.proportions import PseudoRows, newcombe_auc
 from ..inference.resamples import FEWEST_UNITS
 from ..inference.single import Evidence
+from ..result.model import End
 from .resampling import SliceDraws
 
 

@@ -6,15 +6,13 @@ from functools import reduce
 from itertools import islice
 from typing import Any, Protocol
 
-import numpy as np
-
 from ..core import limits
-from ..core.batch import Batch, Source, is_spark
 from ..core.errors import DataError
-from ..core.progress import with_progress
 from ..core.threads import in_order
+from ..table.batch import Batch, Source, is_spark
+from ..table.grouping import Arrangement, KeyRuns, arrangements, bundled
+from ..table.progress import with_progress
 from ..tasks.decoder import Bundling
-from .bundling import Arrangement, KeyRuns, arrangements, bundled
 from .reader import Reader
 from .scan import Scan, State
 
@@ -48,8 +46,6 @@ class LocalExecutor:
         return self.source.names
 
     def run(self, scan: Scan) -> State:
-        # Freeing a block this large raises glibc's mmap threshold, so the batches' arrays reuse memory.
-        np.empty(30 * 2**20, np.uint8)
         batches = iter(with_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
         if not self.source.in_memory:
             scan = replace(scan, exact_values=limits.EXACT_VALUES)

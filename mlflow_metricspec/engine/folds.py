@@ -12,10 +12,10 @@ import numpy as np
 
 from ..core.errors import DataError, listing
 from ..core.metric import Metric
-from ..core.result import Fold
 from ..core.statistic import ScanResult
 from ..inference.estimate import Estimate
 from ..inference.single import from_folds
+from ..result.model import Fold
 from ..spec.model import Spec
 from ..tasks.expansion import FormulaValue
 from .evidence import Sampling

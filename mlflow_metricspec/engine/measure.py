@@ -1,30 +1,33 @@
 """The scans that a spec takes, and the result that they give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core import hashing, limits
-from ..core.artifact import Setting
-from ..core.batch import is_spark
+from ..charts.artifact import Artifact, Setting
+from ..core import limits
 from ..core.errors import DataError, listing
-from ..core.metric import MetricEntry, ideal_of
-from ..core.packing import pack
-from ..core.result import Chart, CrossValidation, DataInfo, Fold, FormerIds, MetricInfo, Resamples, Result, SpecInfo
+from ..core.metric import Metric, MetricEntry, ideal_of
+from ..core.notices import Notice
 from ..core.statistic import ScanResult, Undefined
 from ..core.threads import WORKERS, in_parallel, serial_products
 from ..inference.estimate import Estimate
 from ..inference.stored import basis_of
 from ..plugins import registry
+from ..result.model import Chart, CrossValidation, DataInfo, Fold, MetricInfo, Resamples, Result
+from ..result.packing import pack
+from ..result.settings import SpecInfo, UsedSettings
 from ..spec.model import Spec, definition_of, task_in
+from ..table import hashing
+from ..table.batch import is_spark
+from ..table.grouping import CHANGED
 from ..tasks.base import Task
 from ..tasks.decoder import Conclusion
 from ..tasks.notices import THRESHOLD_NEEDED
 from . import notices
-from .bundling import CHANGED
 from .counts import counts_among
 from .cuts import Edges, with_cuts
 from .dates import BY_DATE
@@ -60,20 +63,16 @@ def measure(
             "Write it as a RowLoss or a Metric."
         )
     reader, edges = with_cuts(reader_for(spec, task, table, constant), spec, table, edges or {})
-    result, profile = _measured(spec, task, table, reader, plain=bool(plain))
+    result = _measured(spec, task, table, reader, plain=bool(plain))
     if edges:
-        result = result.model_copy(update={"used": {**result.used, "bins": edges}})
+        result = result.model_copy(update={"used": result.used.with_fields(bins=edges)})
     if spec.intervals and is_spark(data) and reader.binding.id is None:
         message = (
             "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
             "pairs only with one on the very same partitions."
         )
         result = result.with_notices([notices.UNPAIRED_SPARK_ROWS.notice(message)])
-    if not profile.respelled or constant:
-        return result
-    no_charts = spec.model_copy(update={"artifacts": {}})
-    former = _measured(no_charts, task, table, replace(reader, former_ids=True), plain=bool(plain))[0]
-    return result.model_copy(update={"former": FormerIds(data=former.data, resamples=former.resamples)})
+    return result
 
 
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
@@ -93,13 +92,13 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
     found = {}
     for name, decoder in reader.decoder.constant_decisions().items():
-        result = _measured(lean, task, table, replace(reader, decoder=decoder), plain=True)[0]
+        result = _measured(lean, task, table, replace(reader, decoder=decoder), plain=True)
         values = [one for one in result.values if one.value != perfect[one.metric]]
         found[name] = result.model_copy(update={"values": values})
     return found
 
 
-def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> tuple[Result, Profile]:
+def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> Result:
     decoder = reader.decoder
     setting = setting_of(spec, task, reader)
     plan = Plan.of(spec, setting, decoder)
@@ -141,6 +140,7 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
         for key in spec.artifacts or ()
         if key not in charts
     )
+    result = result.with_notices(_note_replaced_built_ins(spec, plan))
     if folds:
         cross_validation = CrossValidation(
             level=spec.intervals.level if spec.intervals else None,
@@ -149,7 +149,19 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
             biases=[estimate.fold_bias if estimate else 0.0 for group in measured for estimate in group.estimates],
         )
         result = result.model_copy(update={"cross_validation": cross_validation})
-    return result, state.profile
+    return result
+
+
+def _note_replaced_built_ins(spec: Spec, plan: Plan) -> Iterator[Notice]:
+    """Yield a note for each metric or chart of a plugin that is used in place of a built-in one of the same name."""
+    in_use: list[Metric | Artifact] = [entry.metric for entry in spec.metrics.values()]
+    in_use += [drawing.artifact for drawing in plan.drawings]
+    for used in in_use:
+        if registry.replaces_built_in(type(used)):
+            kind = "metric" if isinstance(used, Metric) else "chart"
+            plugin = registry.plugin_of(type(used))
+            message = f"The {kind} {used.name!r} of the plugin {plugin.name!r} is used, not the built-in one."
+            yield notices.PLUGIN_REPLACES_BUILT_IN.notice(message)
 
 
 def _check_ids(table: Executor, reader: Reader, profile: Profile) -> None:
@@ -209,7 +221,7 @@ def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[s
         with drawing.blame, suppress(Undefined):
             views = [view(need) if isinstance(need, int) else list(map(view, need)) for need in drawing.needs]
             if (chart := drawing.artifact.chart(setting, *views)) is not None:
-                charts[drawing.key] = registry.marked(chart, type(drawing.artifact))
+                charts[drawing.key] = registry.mark_origin(chart, type(drawing.artifact))
     return charts
 
 
@@ -287,5 +299,5 @@ def _result(
         charts=charts,
         resamples=resamples,
         interval_basis=basis_of(values, estimates, outputs) if spec.intervals else None,
-        used={"columns": {role: name for role, name in columns.items() if name}},
+        used=UsedSettings(columns={role: name for role, name in columns.items() if name}),
     )

@@ -70,3 +70,9 @@ UNPAIRED_SPARK_ROWS = NoticeKind(
     "Rows on Spark have no `columns.id`.",
     "A comparison with rows in other partitions is refused.",
 )
+PLUGIN_REPLACES_BUILT_IN = NoticeKind(
+    "plugin_replaces_built_in",
+    "note",
+    "A plugin's metric or chart has the name of a built-in one, and is used in its place.",
+    "The result names the plugin, and is never compared with a result of the built-in metric.",
+)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..core.batch import Batch
-from ..core.columns import BatchCells
-from ..core.hashing import MODULUS
 from ..core.metric import Entries, outputs_read_by
 from ..core.rows import Array
-from ..core.scores import scores_in
+from ..table.batch import Batch
+from ..table.cells import BatchCells
+from ..table.hashing import MODULUS
+from ..table.scores import scores_in
 from .profile import stored
 from .reader import Reader
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.hashing import Words, mix, number_words
 from ..core.rows import Rows
 from ..spec.model import Spec
+from ..table.hashing import Words, mix, number_words
 from ..tasks.base import Task
 from .executors import executor_of
 from .passes import reader_for, run_scan

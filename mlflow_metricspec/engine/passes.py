@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..core.batch import Usage
 from ..core.errors import DataError, listing
 from ..core.statistic import ScanResult, Statistic
 from ..spec.model import Spec, task_in
+from ..table.batch import Usage
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from .binding import bind_rows, with_amounts_and_slices
@@ -26,15 +26,12 @@ def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
     return _prescan(table, reader, reader.decoder)[0]
 
 
-def data_fingerprints(spec: Spec, data: Any) -> list[str]:
-    """That of a result on this data, unless it drops rows for a missing prediction; then any former one."""
+def fingerprint_data(spec: Spec, data: Any) -> str:
+    """Return the data fingerprint that a result on this table has, unless it drops rows for a missing prediction."""
     table = executor_of(data)
     reader = _target_reader(spec, task_in(spec), table)
     reader = replace(reader, decoder=reader.decoder.prepared(partial(_prescan, table, reader)))
-    profiles = [run_scan(table, Scan(reader, {ALL_ROWS: []})).profile]
-    if profiles[0].respelled:
-        profiles.append(run_scan(table, Scan(replace(reader, former_ids=True), {ALL_ROWS: []})).profile)
-    return [profile.fingerprint() for profile in profiles]
+    return run_scan(table, Scan(reader, {ALL_ROWS: []})).profile.fingerprint()
 
 
 def _target_reader(spec: Spec, task: Task, table: Executor) -> Reader:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..core.artifact import Artifact, Setting
+from ..charts.artifact import Artifact, Setting
 from ..core.metric import Metric, MetricEntry
 from ..core.statistic import ClassContrast, ScanResult, Statistic
 from ..plugins import registry

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from ..core import limits
-from ..core.hashing import MODULUS, Words
 from ..core.statistic import Summary, merge_by_key
+from ..table.hashing import MODULUS, Words
 from ..tasks.cases import Cases, CountedNotice
 
 FOLD_BITS = np.uint64(12)
@@ -66,8 +66,6 @@ class Profile:
     """Within their repeat, in a cross-validation."""
     clusters: IdSample = field(default_factory=IdSample)
     """In a cross-validation: each cluster within its repeat, with its fold in the lowest `FOLD_BITS`."""
-    respelled: bool = False
-    """Whether the first release hashed some id or cluster otherwise."""
     of_task: Summary | None = None
     """What the task's decoder has recorded."""
     notes: dict[CountedNotice, Cases] = field(default_factory=dict)
@@ -81,7 +79,6 @@ class Profile:
         self.without_output += other.without_output
         self.weightless += other.weightless
         self.outputs += other.outputs
-        self.respelled |= other.respelled
         self.ids.merge(other.ids)
         self.clusters.merge(other.clusters)
         self.missing.update(other.missing)

@@ -9,14 +9,14 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from ..core import hashing
-from ..core.batch import Batch, Usage
-from ..core.columns import BatchCells, Cells, MissingCell
 from ..core.errors import DataError
-from ..core.hashing import Words
-from ..core.lists import lists_in
 from ..core.rows import Array, Floats, Rows, read_only
-from ..core.scores import scores_in
+from ..table import hashing
+from ..table.batch import Batch, Usage
+from ..table.cells import BatchCells, Cells, MissingCell
+from ..table.hashing import Words
+from ..table.lists import lists_in
+from ..table.scores import scores_in
 from ..tasks.cases import names_at
 from ..tasks.decoder import Decoded, Decoder
 from .binding import Amount, Binding
@@ -48,8 +48,6 @@ class Reader:
     """Whether a forecast's rows are also bucketed by their dates."""
     profiling: bool = True
     """Only the main scan takes the data's fingerprint."""
-    former_ids: bool = False
-    """Whether ids and clusters are hashed as the first release did."""
     keyed: bool = False
     """Whether the rows of the main scan carry their `keys`."""
     repeated_key: int | None = None
@@ -142,13 +140,13 @@ class Reader:
         binding, cells = self.binding, part.cells
         weight = None if binding.weight is None else self._weight(cells[binding.weight])
         amounts = {amount.name: _amounts(cells[amount.column], amount) for amount in binding.amounts}
-        cluster = None if binding.cluster is None else hashing.mix(self._seeds(cells[binding.cluster], profile))
+        cluster = None if binding.cluster is None else hashing.mix(cells[binding.cluster].seeds())
         decoded = self.decoder.decode(part, self.profiling)
         rows, profile.of_task = decoded.rows, decoded.profile
         profile.rows = len(part)
         keys = bucket = None
         if self.profiling or self.bucketed:
-            seeds = part.position_seeds() if binding.id is None else self._seeds(cells[binding.id], profile)
+            seeds = part.position_seeds() if binding.id is None else cells[binding.id].seeds()
             if binding.slicers or self.bucketed or self.keyed or binding.id is not None:
                 keys = hashing.mix(seeds.copy())
             if keys is not None and self.bucketed:
@@ -198,11 +196,6 @@ class Reader:
     def _refuse_repeated_id(self, ids: Cells, keys: Words, why: str) -> None:
         if self.repeated_key is not None and (twice := keys == np.uint64(self.repeated_key)).any():
             raise REPEATED_IDS.error(str(ids.fault(twice.argmax(), why)))
-
-    def _seeds(self, cells: Cells, profile: Profile) -> Words:
-        seeds, former = cells.both_seeds()
-        profile.respelled |= former is not None
-        return former if former is not None and self.former_ids else seeds
 
     def _digests(
         self, rows: Rows, seeds: Words, keys: Words | None, decoded: Decoded, cluster: Words | None

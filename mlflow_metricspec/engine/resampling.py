@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from ..core import hashing
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import BucketTable, Summary
 from ..statistics.sums import Sums
+from ..table import hashing
 
 _MOST_DRAWS = 20  # of one bucket in one resample; the chance of more is below 1e-20
 _BLOCK_NUMBERS = 2**23  # in a view of several resamples

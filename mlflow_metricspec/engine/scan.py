@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import limits
-from ..core.batch import Batch
 from ..core.errors import DataError
 from ..core.rows import Array, Rows
 from ..core.statistic import Summary, Tally
@@ -17,6 +16,7 @@ from ..core.threads import in_parallel
 from ..plugins.errors import Blame
 from ..statistics.distribution import Distribution
 from ..statistics.sample import MOST_SAMPLED
+from ..table.batch import Batch
 from .dates import BY_DATE, bucket_by_date
 from .output_digest import digest_outputs
 from .profile import Profile

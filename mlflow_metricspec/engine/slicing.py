@@ -8,13 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from ..core import limits
-from ..core.batch import Usage
-from ..core.columns import Cells, text_of
-from ..core.dates import DateOrder, coded_periods
 from ..core.errors import DataError
 from ..core.labels import natural_order, respelled, slice_key, spelling
 from ..core.periods import Period
 from ..core.rows import Array
+from ..table.batch import Usage
+from ..table.cells import Cells, text_of
+from ..table.dates import DateOrder, coded_periods
 from .edges import bin_codes
 
 Texts = tuple[str | None, ...]

@@ -12,9 +12,10 @@ import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from ..core import limits
-from ..core.batch import Batch, spark_name
 from ..core.errors import DataError, MetricSpecError, PluginError
 from ..plugins import registry
+from ..table.batch import Batch, spark_name
+from ..table.rebatching import rebatch
 from .scan import Scan, State
 from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
 from .spark_shares import StateShare, TooLarge, most_bytes, put_together, shipped
@@ -92,7 +93,9 @@ def _summarize(
 ) -> Iterator[pa.RecordBatch]:
     scan: Scan = pickle.loads(sent)
     bundling = scan.reader.decoder.bundling
-    batches = bundled_batches(records, scan, bundling) if bundling else _batches(scan, records)
+    batches = (
+        bundled_batches(records, scan, bundling) if bundling else rebatch(_batches(scan, records), scan.batch_rows)
+    )
     yield from _in_pieces(_fold(scan, (share.of(scan.summarize(batch)) for batch in batches)), most, False)
 
 
@@ -134,18 +137,9 @@ def _in_pieces(outcome: _Outcome, most: float, is_last: bool) -> Iterator[pa.Rec
 
 
 def _batches(scan: Scan, records: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
-    """Spark's batches are small, so several make one of ours."""
+    """Yield each of Spark's record batches as a `Batch` of the columns that the scan reads."""
     partition, before = TaskContext.get().partitionId(), 0
-    while True:
-        gathered, rows = [], 0
-        for record in records:
-            gathered.append(record)
-            if (rows := rows + len(record)) >= scan.batch_rows:
-                break
-        if not rows:
-            return
-        columns = {
-            name: pa.concat_arrays([one.column(at) for one in gathered]) for at, name in enumerate(scan.reader.wanted)
-        }
+    for record in records:
+        columns = dict(zip(scan.reader.wanted, record.columns, strict=True))
         yield Batch(columns, partition * _PARTITION_ROWS + before, partial(place_on_spark, partition, before))
-        before += rows
+        before += len(record)

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrow import contiguous, unpacked
-from ..core.batch import Batch, Usage, spark_id, spark_name
-from ..core.bundles import changes
-from ..core.columns import Cells
 from ..core.rows import Array
+from ..table.arrow import contiguous, unpacked
+from ..table.batch import Batch, Usage, spark_id, spark_name
+from ..table.cells import Cells
+from ..table.grouping import KeyRuns, arrangements, bundled
+from ..table.row_groups import changes
 from ..tasks.decoder import Bundling
-from .bundling import KeyRuns, arrangements, bundled
 from .reader import Reader
 from .scan import Scan
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..core.result import End
 from ..core.rows import Floats
+from ..result.model import End
 
 TAIL_FACTOR, PAIRED_TAIL_FACTOR = 8, 3
 """How many times as far as its interval reaches the truth may lie toward a long tail, by the coverage study."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.result import End
 from ..core.rows import Floats
+from ..result.model import End
 from . import resamples
 from .dates import Shock, shock_of_difference, with_date_shocks
 from .distributions import normal_bound, sidak_bound

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core import hashing
 from ..core.rows import Floats
+from ..table import hashing
 from .distributions import normal_bound, student_bound
 
 FEWEST_UNITS = 4

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.result import End
 from ..core.rows import Floats
+from ..result.model import End
 from . import resamples
 from .dates import Shock, with_date_shocks
 from .distributions import student_bound

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..core.packing import pack, rounding_of, unpack
-from ..core.result import End, IntervalBasis, Result, SliceInfo, Value
+from ..result.model import IS_BUILT_IN, Chart, End, IntervalBasis, Result, SliceInfo, Value
+from ..result.packing import pack, rounding_of, unpack
 from .dates import SERIES_GROUPS
 from .distributions import normal_bound
 from .estimate import WORSE_SIGN, Estimate
@@ -97,8 +97,14 @@ def have_same_outputs(candidate: Result, baseline: Result, metric: str) -> bool:
     basis = ours or theirs
     if not candidate.data.classes:
         return metric in basis.outputs if basis else "target" in candidate.data.digests
-    has_same_curve = "roc" in candidate.charts and candidate.charts["roc"] == baseline.charts.get("roc")
+    curve, other_curve = candidate.built_in_chart("roc"), baseline.built_in_chart("roc")
+    has_same_curve = bool(curve and other_curve and _without_mark(curve) == _without_mark(other_curve))
     return has_same_curve or bool(basis and metric in basis.outputs and set(shared) - set(basis.discrete))
+
+
+def _without_mark(chart: Chart) -> Chart:
+    """Earlier releases did not mark a built-in ROC chart as one."""
+    return chart.with_fields(details={key: value for key, value in chart.details.items() if key != IS_BUILT_IN})
 
 
 def too_few_clusters(result: Result, where: SliceInfo) -> bool:

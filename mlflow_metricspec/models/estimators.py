@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.arrow import is_instance
 from ..core.errors import DataError, listing
 from ..core.rows import Array
-from ..core.scores import softmax
+from ..table.arrow import is_instance
+from ..table.scores import probabilities_from_logits
 from ..tasks.model_output import OutputReader
 from .input_types import InputType
 from .notices import EARLY_STOPPING
@@ -87,7 +87,7 @@ def _classify(model: Any, reader: OutputReader, features: Any) -> Any:
     if getattr(steps_of(model)[-1], "objective", None) == "binary:logitraw" and not hasattr(
         model, "calibrated_classifiers_"
     ):
-        scores = _numbered(softmax(scores[:, 1])).scores  # XGBoost returns 1 − logit and the logit
+        scores = _numbered(probabilities_from_logits(scores[:, 1])).scores  # XGBoost returns 1 − logit and the logit
     if margins and scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
     # The model's labels need not follow from its scores: it may have a tuned threshold of its own.
@@ -150,9 +150,9 @@ def _xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataF
     if objective in ("binary:logistic", "reg:logistic", "multi:softprob"):
         return _numbered(predict())
     if objective == "binary:logitraw":
-        return _numbered(softmax(predict()))
+        return _numbered(probabilities_from_logits(predict()))
     if objective == "multi:softmax":
-        return _numbered(softmax(predict(output_margin=True)))
+        return _numbered(probabilities_from_logits(predict(output_margin=True)))
     raise _not_a_classifier(objective)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core import hashing
-from ..core.batch import Source, find_column
-from ..core.columns import BatchCells, MissingCell
+from ..table import hashing
+from ..table.batch import Source, find_column
+from ..table.cells import BatchCells, MissingCell
 
 _BATCH_CELLS = 2_000_000
 

@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ..core.batch import AsText, Batch
-from ..core.errors import DataError, listing, quoted
+from ..core.errors import DataError, listing
 from ..core.labels import respelled, slice_key, spelling
+from ..table.batch import AsText, Batch
+from ..table.times import parse_iso_times
 from .notices import UNKNOWN_CATEGORIES
 
 _KINDS = {"string": "text", "integer": "number", "floating": "number", "datetime64": "datetime"}
@@ -66,7 +67,7 @@ class InputType:
         if self.kind == "number":
             values = self._numbers(values, held)
         elif self.kind == "datetime" and held in ("string", "empty"):
-            values = _datetimes(values, name)
+            values = parse_iso_times(values, name)
         elif untyped and held in ("string", "empty") and self.categories:
             values = self._named(values)
         elif untyped and held == "string" and self.kind == "code" and values.isin(_TRUTH).all():
@@ -141,15 +142,3 @@ def doubt(kind: InputType | None, values: Any, batch: Batch) -> str | None:
 
 def _key(value: object) -> str:
     return slice_key(respelled(spelling(value)))
-
-
-def _datetimes(values: Any, name: str) -> Any:
-    try:
-        return pd.to_datetime(values, format="ISO8601")
-    except (ValueError, TypeError):
-        wrong = values[values.notna() & pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True).isna()]
-        found = f"holds {quoted(wrong.iloc[0])}" if len(wrong) else "mixes time zones"
-        raise DataError(
-            f"The model takes a date or time in column {name!r}, which {found}. "
-            "Write each as 2026-01-31 or 2026-01-31 14:30:00, which read only one way."
-        ) from None

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..core.arrow import contiguous, to_arrow
 from ..core.errors import DataError
 from ..core.rows import Array
+from ..table.arrow import contiguous, to_arrow
 from ..tasks.model_output import ModelOutput
 
 Frame = TypeVar("Frame", pd.DataFrame, pd.Series)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..core.batch import Batch, Source, column_key, find_column, require_column
 from ..core.errors import DataError, MetricSpecError, MissingInputError, listing
-from ..core.progress import with_progress
 from ..spec.model import Spec
+from ..table.batch import Batch, Source, column_key, find_column, require_column
+from ..table.progress import with_progress
 from ..tasks.base import Task
 from ..tasks.model_output import ModelOutput, OutputReader
 from .estimators import Packaged, caller_of, plain_caller_of

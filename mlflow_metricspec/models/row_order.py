@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrow import contiguous, to_arrow
-from ..core.batch import find_column
-from ..core.columns import Cells, MissingCell
 from ..core.errors import DataError, listing
-from ..core.hashing import mix
+from ..table.arrow import contiguous, to_arrow
+from ..table.batch import find_column
+from ..table.cells import Cells, MissingCell
+from ..table.hashing import mix
 from ..tasks.model_output import ModelOutput
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from ..core.arrow import contiguous
-from ..core.batch import Batch, Features, Outline, Source, Usage
 from ..core.errors import DataError, listing
+from ..table.arrow import contiguous
+from ..table.batch import Batch, Features, Outline, Source, Usage
+from ..table.rebatching import BatchStream
 
 
 class StoredOutputs:
@@ -84,21 +85,12 @@ class ScoredSource:
         if not ours:
             yield from self.source.batches(theirs, size, features)
             return
-        pieces = (piece.select(ours) for piece in self.outputs)
-        held: list[pa.Table] = []
+        outputs = BatchStream(Batch({name: contiguous(piece[name]) for name in ours}, 0, str) for piece in self.outputs)
         for batch in self.source.batches(theirs or {self.source.names[0]: "key"}, size, features):
-            while sum(piece.num_rows for piece in held) < len(batch):
-                if (piece := next(pieces, None)) is None:
-                    raise DataError("The data grew after the model had read it.")
-                held.append(piece)
-            table = _joined(held)
-            held = [table.slice(len(batch))] if table.num_rows > len(batch) else []
-            columns = {name: contiguous(table[name].slice(0, len(batch))) for name in ours}
-            yield replace(batch, columns={**batch.columns, **columns})
-
-
-def _joined(pieces: list[pa.Table]) -> pa.Table:
-    try:
-        return pa.concat_tables(pieces, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise DataError(f"The model's outputs changed their type between batches: {error}") from error
+            try:
+                predicted = outputs.take(len(batch))
+            except DataError as error:
+                raise DataError(f"The model's outputs changed their type between batches: {error}") from error
+            if predicted is None:
+                raise DataError("The data grew after the model had read it.")
+            yield replace(batch, columns={**batch.columns, **predicted.columns})

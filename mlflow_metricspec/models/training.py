@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.arrow import is_instance
+from ..table.arrow import is_instance
 from .input_types import InputType
 
 Types = dict[str, InputType]

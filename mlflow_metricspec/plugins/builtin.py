@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..charts.artifact import Artifact
 from ..charts.folds import Folds
 from ..charts.gaps import Gaps
 from ..charts.slices import Slices
 from ..charts.trend import Trend
-from ..core.artifact import Artifact
 from ..core.metric import Metric
 from ..tasks.base import Task
 from ..tasks.classification.binary import Binary
@@ -21,18 +21,6 @@ from .hookspecs import hookimpl
 
 _TASKS = (Regression, Binary, Multiclass, Multilabel, RankingTask, Forecasting, Ratings)
 _PACKAGE = Path(__file__).parents[1]
-FIRST_NAMES = {
-    "metric": """
-        mae mse rmse r2 explained_variance huber log_cosh msle rmsle mape smape wape bias median_absolute_error
-        max_error pinball tweedie_deviance accuracy balanced_accuracy precision recall f1 f_alpha lift specificity npv
-        false_positive_rate false_negative_rate jaccard true_positives false_positives false_negatives true_negatives
-        mcc kappa cost roc_auc gini average_precision ks recall_at_precision recall_at_fpr log_loss brier ece
-        top_k_accuracy""",
-    "artifact": """
-        predicted_vs_actual residuals errors roc confusion_matrix precision_recall calibration lift score_distribution
-        thresholds slices""",
-}
-"""The first release's, which no plugin can have. Never add to them: a later name may be a plugin's already."""
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from os import PathLike
 
 import pluggy
 
-from ..core.artifact import Artifact
+from ..charts.artifact import Artifact
 from ..core.metric import Metric
 from ..tasks.base import Task
 

@@ -15,10 +15,10 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from .. import __version__
-from ..core.artifact import Artifact
+from ..charts.artifact import Artifact
 from ..core.errors import DataError, PluginError
 from ..core.metric import Metric
-from ..core.result import Chart, Result
+from ..result.model import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo, Result
 from ..tasks.base import Task
 from . import builtin
 from .errors import Blame
@@ -42,8 +42,9 @@ class Plugin:
         return f"{self.name} ({self.origin})"
 
 
-BUILT_IN = Plugin("mlflow-metricspec", __version__, "built in")
-_BUILT_IN_MARK = "metricspec.built_in"
+BUILT_IN = Plugin(BUILT_IN_PLUGIN, __version__, "built in")
+_REPLACEABLE = ("metric", "artifact")
+"""The kinds in which a plugin wins over a built-in of the same name, so that a new built-in breaks no plugin."""
 
 
 @dataclass
@@ -51,6 +52,8 @@ class _Catalogue:
     claims: dict[tuple[OfferKind, str], dict[Plugin, Any]] = field(default_factory=dict)
     owners: dict[object, Plugin] = field(default_factory=dict)
     """Keeps replaced classes too, since a loaded spec may still hold one."""
+    built_ins: dict[tuple[OfferKind, str], Any] = field(default_factory=dict)
+    """Keeps those that a plugin has replaced, since a stored result may come from one."""
     broken: list[str] = field(default_factory=list)
     tasks: dict[str, type[Task]] = field(default_factory=dict)
     """Kept apart from `claims`, since every evaluation asks for them several times."""
@@ -59,8 +62,10 @@ class _Catalogue:
         for kind, name, item in offers:
             claims = self.claims.setdefault((kind, name), {})
             if item not in claims.values():
-                if _is_later(kind, name) and claims.pop(BUILT_IN, None):
-                    _log.warning("The %s %r of the plugin %s is used, not the built-in one.", kind, name, plugin)
+                if plugin == BUILT_IN:
+                    self.built_ins[kind, name] = item
+                elif kind in _REPLACEABLE:
+                    claims.pop(BUILT_IN, None)
                 claims[plugin] = item
                 self.owners[item] = plugin
                 if kind == "task":
@@ -76,7 +81,7 @@ def tasks() -> dict[str, type[Task]]:
 
 
 def task_of(result: Result) -> type[Task]:
-    return task_named(result.spec.definition["task"])
+    return task_named(result.spec.task)
 
 
 def task_named(name: str) -> type[Task]:
@@ -109,8 +114,28 @@ def plugin_of(item: type[Metric] | type[Artifact] | Path) -> Plugin:
     return _loaded().owners.get(item) or _loose(item)
 
 
-def is_built_in(item: type[Metric] | type[Artifact] | None) -> bool:
-    return item is not None and plugin_of(item) == BUILT_IN
+def replaces_built_in(item: type[Metric] | type[Artifact]) -> bool:
+    """Whether this is a plugin's metric or chart that has a built-in one's name."""
+    kind: OfferKind = "metric" if issubclass(item, Metric) else "artifact"
+    return (kind, item.name) in _loaded().built_ins and plugin_of(item) != BUILT_IN
+
+
+def class_of_metric(info: MetricInfo) -> type[Metric] | None:
+    """Return the class that measured a result's metric, or None if its plugin is not installed."""
+    return _class_of("metric", info.name, info.is_built_in)  # type: ignore[no-any-return]
+
+
+def class_of_chart(result: Result, name: str) -> type[Artifact] | None:
+    """Return the class that can draw one of a result's charts, or None if its plugin is not installed."""
+    return _class_of("artifact", name, result.built_in_chart(name) is not None)  # type: ignore[no-any-return]
+
+
+def _class_of(kind: OfferKind, name: str, is_built_in: bool) -> Any:
+    built_in = _loaded().built_ins.get((kind, name))
+    if is_built_in:
+        return built_in
+    installed = _uncontested(kind).get(name)
+    return None if installed is built_in else installed
 
 
 def blame(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> Blame:
@@ -119,18 +144,14 @@ def blame(item: type[Metric] | type[Artifact], what: str, failure: str = "failed
     return Blame(None if plugin == BUILT_IN else f"{what} of the plugin {plugin} {failure}")
 
 
-def marked(chart: Chart, maker: type[Artifact]) -> Chart:
-    """A later built-in marks its chart, since a plugin of the same name may be installed where that is drawn."""
-    is_ours = _is_later("artifact", maker.name) and plugin_of(maker) == BUILT_IN
-    return chart.model_copy(update={"details": {**chart.details, _BUILT_IN_MARK: True}}) if is_ours else chart
+def mark_origin(chart: Chart, maker: type[Artifact]) -> Chart:
+    """Return the chart with a mark of whether it is the built-in one, if a built-in chart has its name.
 
-
-def maker_of(name: str, chart: Chart) -> type[Artifact] | None:
-    """The class that can draw a stored chart, if it is installed."""
-    if chart.details.get(_BUILT_IN_MARK):
-        return next((one for one in builtin.metricspec_artifacts() if one.name == name), None)
-    kind = artifacts().get(name)
-    return None if kind and _is_later("artifact", name) and plugin_of(kind) == BUILT_IN else kind
+    Other plugins may be installed where it is drawn.
+    """
+    if ("artifact", maker.name) not in _loaded().built_ins:
+        return chart
+    return chart.with_fields(details={**chart.details, IS_BUILT_IN: plugin_of(maker) == BUILT_IN})
 
 
 def broken() -> list[str]:
@@ -164,7 +185,7 @@ def register(plugin: _Registered) -> _Registered:
             offers = _distinct(offers_of_module(plugin, tasks())) if is_module else [offer_of_class(plugin, tasks())]
         for kind, name, item in offers:
             claims = state.claims.get((kind, name), {})
-            yielding = (owner, BUILT_IN) if _is_later(kind, name) else (owner,)
+            yielding = (owner, BUILT_IN) if kind in _REPLACEABLE else (owner,)
             rivals = [other for other in claims if other not in yielding and claims[other] != item]
             if rivals:
                 raise PluginError(_clash(kind, name, [*rivals, owner]))
@@ -220,11 +241,6 @@ def _discover(state: _Catalogue) -> None:
             state.broken.append(str(error))
     for message in (*state.broken, *clashes()):
         _log.warning("%s", message)
-
-
-def _is_later(kind: OfferKind, name: str) -> bool:
-    """Whether a built-in of this name gives way to a plugin."""
-    return kind in builtin.FIRST_NAMES and name not in builtin.FIRST_NAMES[kind].split()
 
 
 def _loading(plugin: Plugin) -> Blame:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import pluggy
 from pydantic import PydanticUserError
 
-from ..core.artifact import EVERY_TASK, Artifact
+from ..charts.artifact import EVERY_TASK, Artifact
 from ..core.errors import PluginError, listing, quoted
 from ..core.metric import RESERVED_PARAMETERS, Better, Metric
 from . import hookspecs

@@ -19,7 +19,7 @@ from ..charts.style import (
 )
 from ..charts.wording import number
 from ..charts.worst_first import direction_in_words, direction_of
-from ..core.result import Result, Value
+from ..result.model import Result, Value
 from .tables import NOTHING, Cell, Row, Table, interval, level_heading, side_by_side
 
 _TONES = {"best": "better", "worse": "worse"}

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..analysis.leaderboard import Leaderboard
+from ..charts.artifact import Artifact, Listed, Listing, Overlay
 from ..charts.style import Figure
-from ..core.artifact import Artifact, Listed, Listing, Overlay
 from ..core.errors import listing
-from ..core.result import Result
 from ..plugins import registry
 from ..plugins.errors import Blame
+from ..result.model import Result
 from .board import draw_board
 
 logger = logging.getLogger("mlflow_metricspec")
@@ -89,9 +89,9 @@ def _warn_of(unreadable: Sequence[str]) -> None:
 
 
 def _artifact(result: Result, name: str) -> Artifact | None:
-    if (kind := registry.maker_of(name, result.charts[name])) is None:
+    if (kind := registry.class_of_chart(result, name)) is None:
         return None
-    return kind.model_validate((result.spec.definition.get("artifacts") or {}).get(name) or {})
+    return kind.model_validate(result.spec.chart_options(name))
 
 
 def _blame(name: str) -> Blame:

@@ -11,10 +11,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from ..core.disk import Files, write_together
 from ..core.errors import MetricSpecError
-from ..core.result import RESULT_FILE, Result, to_json
-from ..core.result_reading import read_result
+from ..result.disk import Files, write_together
+from ..result.model import RESULT_FILE, Result, to_json
+from ..result.reading import read_result
 from ..spec import to_yaml
 from .drawing import pictures, table
 from .page import page

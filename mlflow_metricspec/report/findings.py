@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ..charts.wording import counted, number, percent
 from ..charts.worst_first import direction_of
-from ..core.findings import Finding, SearchRecord
-from ..core.result import Result
+from ..result.findings import Finding, SearchRecord
+from ..result.model import Result
 from ..spec.fingerprint import plain
 from ..spec.writing import inline
 from .tables import Cell, Row, Table, interval, level_heading
@@ -76,7 +76,8 @@ def _skipped(search: SearchRecord) -> Iterator[str]:
 
 def _slices(result: Result, search: SearchRecord, findings: list[Finding]) -> dict[str, Any]:
     """One for each finding, under a name that is free, unless the spec already has it."""
-    stated, slices = result.spec.definition.get("slices", {}), dict[str, Any]()
+    stated = {name: plain(keys.model_dump(exclude_none=True)) for name, keys in result.spec.slices.items()}
+    slices: dict[str, Any] = {}
     for finding in findings:
         bins: dict[str, Any] = {}
         for column, allowed in finding.where.items():

@@ -12,7 +12,7 @@ from ..analysis.comparison import with_baseline
 from ..analysis.gates import gates_worst_first, verdict_sentence
 from ..analysis.leaderboard import Leaderboard
 from ..charts.wording import counted, visible
-from ..core.result import Result
+from ..result.model import Result
 from ..spec import to_yaml
 from . import tables
 from .board import board_sentence, board_table, tables_of_runs, warnings_of

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..charts.wording import counted
 from ..charts.worst_first import by_slice, direction_of, furthest, leading, order_of, slice_label, the_few, undersized
-from ..core.result import Result, SliceId, Value
+from ..result.model import Result, SliceId, Value
 from .tables import Cell, Row, Table, cells_of, headings_of, remarks_on, row_nouns
 
 _FEW = 3  # rows of a table, however many tables there are

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..charts.wording import exactly, number, percent
-from ..core.result import Chart, Result
+from ..result.model import Chart, Result
 
 _OUTCOMES = ("tn", "fp", "fn", "tp")
 
@@ -41,7 +41,8 @@ def slider(result: Result) -> Slider | None:
 
 
 def _sweep(result: Result) -> Chart | None:
-    if "thresholds" in result.charts:
-        return result.charts["thresholds"]
-    stored = result.charts["roc"].details.get("sweep") if "roc" in result.charts else None
+    if chart := result.built_in_chart("thresholds"):
+        return chart
+    roc = result.built_in_chart("roc")
+    stored = roc.details.get("sweep") if roc else None
     return Chart(**stored) if stored else None

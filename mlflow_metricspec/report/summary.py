@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..analysis.leaderboard import Leaderboard
-from ..core.result import Result
+from ..result.model import Result
 from . import tables
 from .board import board_sentence, board_table, tables_of_runs, warnings_of
 from .findings import findings_report

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
+from ..charts.artifact import Listing
 from ..charts.wording import counted, number
 from ..charts.worst_first import change, direction_of
-from ..core.artifact import Listing
-from ..core.batch import find_column
-from ..core.result import GateResult, Result, Value, Verdict, described
-from ..core.spec_parts import OUTPUT_ROLES
 from ..plugins import registry
+from ..result.model import GateResult, Result, Value, Verdict, described
+from ..table.batch import find_column
+from ..table.roles import OUTPUT_ROLES
 from ..tasks.base import Task
 
 NOTHING = "–"
@@ -60,7 +60,7 @@ class Table:
 def facts(result: Result, of_model: bool = True) -> list[str]:
     """What was measured, in a few words each. Without `of_model`, only what other models on the data share."""
     data = result.data
-    said = [result.spec.definition["task"], f"{data.rows:,} {row_nouns(result)[data.rows != 1]}"]
+    said = [result.spec.task, f"{data.rows:,} {row_nouns(result)[data.rows != 1]}"]
     if data.dropped:
         said.append(f"{data.dropped:,} dropped")
     if data.positive_label is not None:
@@ -70,18 +70,18 @@ def facts(result: Result, of_model: bool = True) -> list[str]:
         said.append(f"means over {each:,} folds" + f" × {stored.repeats:,} repeats" * (stored.repeats > 1))
     if of_model and result.threshold is not None:
         said.append(f"threshold {result.threshold}")
-        if rule := result.threshold_rule:
-            said[-1] += f" (tuned for {rule['best']} on {counted(result.used['tuning']['rows'], 'row')})"
-    stated = result.spec.definition.get("columns", {})
-    for role, name in result.used.get("columns", {}).items():
-        is_shown = isinstance(name, str) and (of_model or role not in OUTPUT_ROLES)
-        if is_shown and not find_column(str(stated.get(role, role)), [name]):
+        if result.threshold_rule and result.used.tuning:
+            said[-1] += f" (tuned for {result.threshold_rule.best} on {counted(result.used.tuning.rows, 'row')})"
+    stated = result.spec.columns
+    for role, name in result.used.columns.items():
+        is_shown = of_model or role not in OUTPUT_ROLES
+        if is_shown and isinstance(name, str) and not find_column(str(stated.get(role, role)), [name]):
             said.append(f"{role} column {name}")
     return said
 
 
 def row_nouns(result: Result) -> tuple[str, str]:
-    return registry.tasks().get(result.spec.definition["task"], Task).row_nouns
+    return registry.tasks().get(result.spec.task, Task).row_nouns
 
 
 def baseline_line(result: Result) -> str:

@@ -8,7 +8,7 @@ from rich.text import Text
 from ..analysis.gates import verdict_sentence
 from ..analysis.leaderboard import Leaderboard
 from ..charts.wording import visible
-from ..core.result import Result
+from ..result.model import Result
 from . import tables
 from .board import board_sentence, board_table
 from .findings import findings_report

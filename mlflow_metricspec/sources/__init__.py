@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any, cast
 
-from ..core.batch import Outline, Source, is_spark
 from ..core.errors import DataError
-from ..core.spec_parts import Columns
+from ..table.batch import Outline, Source, is_spark
+from ..table.roles import Columns
 from .options import DataFile
 
 __all__ = ["DataFile", "open_beside", "open_data", "open_source", "outline_of"]
@@ -39,10 +39,10 @@ def open_data(
         return table, {}
     labels = open_beside(table, labels, "labels", expected)
     if is_spark(table):
-        from .spark_join import joined_on_spark
+        from ..table.spark_join import joined_on_spark
 
         return joined_on_spark(table, labels, columns, expected, outputs)
-    from .joined import JoinedSource
+    from ..table.join import JoinedSource
 
     joined = JoinedSource(table, labels, columns, expected, outputs)
     return joined, joined.targets
@@ -61,7 +61,7 @@ def open_beside(table: Any, second: Any, name: str, expected: Sequence[str]) -> 
 
 def outline_of(table: Any, data_fingerprint: str) -> Outline:
     """Of what `open_data` gave. The fingerprint covers every id and target, where the outline may sample."""
-    from .outline import digest_of, of_spark
+    from ..table.outline import digest_of, of_spark
 
     outline = of_spark(table) if is_spark(table) else table.outline()
     return Outline(outline.types, digest_of([data_fingerprint, outline.digest]))

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from ..core.batch import Source
 from ..core.errors import DataError, suggestion
+from ..table.batch import Source
 from .formats import refuse_other_formats
 from .options import DataFile, refuse_options
 from .parquet import MAGIC, ParquetSource

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.arrow import contiguous, is_text, unpacked
-from ..core.batch import Batch, Features, Outline, Usage, column_key, place_in_piece, text_features
 from ..core.errors import DataError
-from .outline import digest_of_files, type_name
+from ..table.arrow import is_text, unpacked
+from ..table.batch import Batch, Features, Outline, Usage, column_key, text_features
+from ..table.outline import digest_of_files, type_name
+from ..table.rebatching import rebatch
 from .parquet_folder import ParquetPart, folder_parts
 from .tables import position
 
@@ -25,17 +26,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAGIC = b"PAR1"
-_JOINED_BYTES = 2**27
 _WORTH_THREADS = 50_000  # rows
 
 
 class _Piece(NamedTuple):
     """Rows of one file."""
 
-    table: pa.RecordBatch
-    place: Callable[[int], str]
+    batch: Batch
     layout: int
-    """Equal for neighbouring files whose columns have the same types, in Arrow and in pandas."""
+    """The first of the neighbouring files whose columns have the same types as this one's, in Arrow and in pandas."""
 
 
 class ParquetSource:
@@ -77,13 +76,13 @@ class ParquetSource:
         # Labels are few, and a dictionary spares decoding each row's text.
         coded = [name for name, kind in wanted.items() if kind == "label" and name not in features]
         start = 0
-        for pieces in _gathered(self._pieces([*wanted, *features], size, coded), size):
-            table = _joined([piece.table for piece in pieces])
-            starts = [0, *accumulate(len(piece.table) for piece in pieces)]
-            columns = {name: unpacked(table[name]) for name in wanted}
-            inputs = _frame(table, list(features), dtypes) if features else None
-            yield Batch(columns, start, partial(place_in_piece, starts, [piece.place for piece in pieces]), inputs)
-            start += len(table)
+        for layout, pieces in groupby(self._pieces([*wanted, *features], size, coded), lambda piece: piece.layout):
+            schema = self._layouts[layout][1]
+            for batch in rebatch((piece.batch for piece in pieces), size):
+                columns = {name: unpacked(batch.columns[name]) for name in wanted}
+                inputs = _frame(batch, schema, list(features), dtypes) if features else None
+                yield Batch(columns, start, batch.place, inputs)
+                start += len(batch)
 
     def outline(self) -> Outline:
         with _opened(self._parts[0]) as file:
@@ -109,10 +108,10 @@ class ParquetSource:
                 # A few row groups at a time, or Arrow keeps what it has read of the earlier ones.
                 for groups in _group_runs(file.metadata, size):
                     for table in file.iter_batches(size, groups, stored, use_threads=rows > _WORTH_THREADS):
-                        for name in implied:
-                            table = _with_column(table, name, self._implied(name, part, row, len(table)))
+                        columns = {name: table[name] for name in stored}
+                        columns |= {name: self._implied(name, part, row, len(table)) for name in implied}
                         if len(table):
-                            yield _Piece(table, partial(_place, part.title, row), layout)
+                            yield _Piece(Batch(columns, row, partial(_place, part.title, row)), layout)
                         row += len(table)
 
     def _implied(self, name: str, part: ParquetPart, row: int, count: int) -> pa.Array:
@@ -129,11 +128,12 @@ class ParquetSource:
         dtypes: dict[str, Any] = {}
         categories: dict[str, dict[Any, None]] = {}
         unsure = [name for name, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_dictionary(kind)]
-        for table, _, _ in self._pieces(unsure, size) if unsure else ():
-            for name in unsure:
-                if pa.types.is_dictionary(table[name].type):
-                    categories.setdefault(name, {}).update(dict.fromkeys(table[name].dictionary.to_pylist()))
-                elif table[name].null_count and _frame(table[:1], [name], {})[name].dtype.name.islower():
+        for batch, layout in self._pieces(unsure, size) if unsure else ():
+            schema = self._layouts[layout][1]
+            for name, column in batch.columns.items():
+                if pa.types.is_dictionary(column.type):
+                    categories.setdefault(name, {}).update(dict.fromkeys(column.dictionary.to_pylist()))
+                elif column.null_count and _frame(batch.slice(0, 1), schema, [name], {})[name].dtype.name.islower():
                     dtypes[name] = "float64"
         for name, values in categories.items():
             dtypes[name] = pd.CategoricalDtype(list(values), ordered=getattr(types[name], "ordered", False))
@@ -145,42 +145,6 @@ class ParquetSource:
         return dtypes
 
 
-def _gathered(pieces: Iterator[_Piece], size: int) -> Iterator[list[_Piece]]:
-    """Small neighbours make one batch, since each batch has a cost for every slice, however few its rows."""
-    run: list[_Piece] = []
-    rows = held = 0
-    for piece in pieces:
-        if run and (piece.layout != run[0].layout or rows + len(piece.table) > size):
-            yield run
-            run, rows, held = [], 0, 0
-        run.append(piece)
-        rows, held = rows + len(piece.table), held + piece.table.get_total_buffer_size()
-        if rows == size or held > _JOINED_BYTES:
-            yield run
-            run, rows, held = [], 0, 0
-    if run:
-        yield run
-
-
-def _joined(tables: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
-    if len(tables) == 1:
-        return tables[0]
-    table = pa.Table.from_batches(tables)
-    # Together, the files may have more categories than a narrow code can count.
-    columns = [
-        contiguous(column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered)))
-        if pa.types.is_dictionary(kind := column.type)
-        else contiguous(column)
-        for column in table.columns
-    ]
-    return pa.RecordBatch.from_arrays(columns, table.column_names, metadata=table.schema.metadata)
-
-
-def _with_column(table: pa.RecordBatch, name: str, column: pa.Array) -> pa.RecordBatch:
-    """Arrow 15 has no `append_column`."""
-    return pa.RecordBatch.from_arrays([*table.columns, column], schema=table.schema.append(pa.field(name, column.type)))
-
-
 def _know_pandas_types(schema: pa.Schema) -> None:
     """pandas tells Arrow of its periods and intervals only when it first converts one. Until then they are integers."""
     if any((field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas.") for field in schema):
@@ -189,13 +153,13 @@ def _know_pandas_types(schema: pa.Schema) -> None:
         pa.array(pd.period_range("2000", periods=1, freq="D").array)
 
 
-def _frame(table: pa.RecordBatch, names: Sequence[str], dtypes: Mapping[str, Any]) -> pd.DataFrame:
+def _frame(batch: Batch, schema: pa.Schema, names: Sequence[str], dtypes: Mapping[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
     # The stored pandas metadata restores nullable types, but must not turn columns into an index.
-    metadata = table.schema.pandas_metadata
+    metadata = schema.pandas_metadata
     stored = metadata and {"pandas": json.dumps(metadata | {"index_columns": []})}
-    frame: pd.DataFrame = table.select(names).replace_schema_metadata(stored).to_pandas()
+    frame: pd.DataFrame = pa.table([batch.columns[name] for name in names], names, metadata=stored).to_pandas()
     for at, name in enumerate(names):
         if (dtype := dtypes.get(name)) is None:
             continue

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..core.arrow import contiguous, is_instance, to_arrow
-from ..core.batch import Batch, Features, Outline, Usage, column_key
-from ..core.columns import Cells
 from ..core.errors import DataError, quoted
 from ..core.labels import canonical
-from .outline import of_columns
+from ..table.arrow import contiguous, is_instance, to_arrow
+from ..table.batch import Batch, Features, Outline, Usage, column_key
+from ..table.cells import Cells
+from ..table.outline import of_columns
 
 if TYPE_CHECKING:
     import pandas as pd

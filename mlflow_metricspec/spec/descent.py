@@ -6,9 +6,9 @@ from typing import Any
 from ..core.errors import listing
 from ..core.spec_nodes import Problems, from_python
 from .draft import Draft
-from .fingerprint import meaning, plain
+from .fingerprint import plain
 from .locks import locks_of, meaning_at
-from .model import Spec, spec_keys
+from .model import Spec, meaning, spec_keys
 from .writing import inline
 
 

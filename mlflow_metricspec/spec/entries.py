@@ -8,10 +8,10 @@ from typing import Any, Literal
 from ..core import limits
 from ..core.errors import quoted, suggestion, unknown
 from ..core.metric import RESERVED_PARAMETERS, MetricEntry
+from ..core.rules import Binning, QuantileBins, Slice
 from ..core.spec_nodes import Node, Problems, wrong_type
 from ..plugins import registry
 from ..tasks.base import Task
-from .model import Binning, QuantileBins, Slice
 from .validation import INVALID, validate
 
 # What MLflow takes on every platform, less the slash with which we group keys.

@@ -13,17 +13,21 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ..core.metric import MetricEntry
+from ..core.rules import Gate
 from ..plugins import registry
 from ..tasks.base import Task
 
 
-def fingerprint(parts: Mapping[str, Any]) -> str:
-    found, defaults = meaning(parts), registry.tasks()[parts["task"]].default_outputs
-    columns = found.pop("columns", {})
+def fingerprint(meaning: Mapping[str, Any]) -> str:
+    """Return the hash of a spec's `meaning`, as 32 hexadecimal digits."""
+    hashed = dict(meaning)
+    columns, defaults = hashed.pop("columns", {}), registry.tasks()[meaning["task"]].default_outputs
     # The outputs' usual names are defaults only together, since naming one stops the search for the other.
     if defaults.items() <= columns.items() and columns.keys() & {"prediction", "score"} <= defaults.keys():
         columns = {role: name for role, name in columns.items() if role not in defaults}
-    return hashlib.sha256(_text(found | ({"columns": columns} if columns else {})).encode()).hexdigest()[:32]
+    if columns:
+        hashed["columns"] = columns
+    return hashlib.sha256(_text(hashed).encode()).hexdigest()[:32]
 
 
 def task_from(parts: Mapping[str, Any]) -> Task:
@@ -32,30 +36,27 @@ def task_from(parts: Mapping[str, Any]) -> Task:
     return kind.model_construct(**{key: parts[key] for key in kind.model_fields if key in parts})
 
 
-def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """From a Spec's fields, any of which may be absent."""
-    found = {
-        "locked": sorted(parts.get("locked", ())),
-        "task": parts.get("task"),
-        **(task_from(parts).meaning() if "task" in parts else {}),
-        "metrics": {key: _metric(entry) for key, entry in parts.get("metrics", {}).items()},
-        "slices": {
-            key: {**_stated(one), "columns": sorted(one.columns)} for key, one in parts.get("slices", {}).items()
-        },
-        "gates": {_text(rule) for gate in parts.get("gates", ()) for rule in _rules(gate)},
-    }
-    found = {key: value for key, value in found.items() if value or value == 0}
-    if parts.get("missing", "error") != "error":
-        found["missing"] = parts["missing"]
-    if not parts.get("paired", True):
-        found["paired"] = False
-    if (intervals := parts.get("intervals")) is not None and intervals.is_stated:
-        found["intervals"] = _stated(intervals)
-    if (discover := parts.get("discover")) is not None:
-        found["discover"] = _stated(discover) | ({"columns": set(discover.columns)} if discover.columns else {})
-    if (artifacts := parts.get("artifacts")) is not None:
-        found["artifacts"] = {name: _stated(options) for name, options in artifacts.items()}
-    return dict(plain(found))
+def meaning_of_key(key: str, value: Any) -> Any:
+    """Return the value of one of a spec's keys without its defaults, and without any order that does not matter.
+
+    A new key needs a case here only if it can say the same thing in two ways.
+    """
+    match key:
+        case "locked":
+            return sorted(value)
+        case "metrics":
+            return {name: _metric(entry) for name, entry in value.items()}
+        case "slices":
+            return {name: _stated(entry) | {"columns": sorted(entry.columns)} for name, entry in value.items()}
+        case "artifacts":
+            return {name: _stated(options) for name, options in value.items()}
+        case "gates":
+            return {_text(rule) for gate in value for rule in _rules(gate)}
+        case "discover" if value.columns:
+            return _stated(value) | {"columns": set(value.columns)}
+        case "intervals" if not value.is_stated:
+            return None
+    return _stated(value) if isinstance(value, BaseModel) else value
 
 
 def plain(value: Any) -> Any:
@@ -86,7 +87,7 @@ def _metric(entry: MetricEntry) -> dict[str, Any]:
     return {"metric": entry.metric.name, **_stated(entry.metric), **reserved}
 
 
-def _rules(gate: Any) -> list[dict[str, Any]]:
+def _rules(gate: Gate) -> list[dict[str, Any]]:
     """A gate with two rules means the same as two gates."""
     rules = dict(gate.rules())
     rest = {key: value for key, value in _stated(gate).items() if key not in rules}

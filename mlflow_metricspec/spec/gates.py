@@ -7,9 +7,8 @@ from typing import Any
 from ..core.errors import listing
 from ..core.labels import respelled, spelling
 from ..core.metric import Entries, Metric, ideal_of
-from ..core.result import ABSOLUTE_RULES, ACROSS_RULES, RELATIVE_RULES, Rule
+from ..core.rules import ABSOLUTE_RULES, ACROSS_RULES, RELATIVE_RULES, RULES, Gate, Rule, Slice
 from ..core.spec_nodes import Node, Problems, wrong_type
-from .model import RULES, Gate, Slice
 from .notices import BOUND_OUT_OF_RANGE, NO_INTERVAL_TO_COMPARE
 from .validation import INVALID, validate
 

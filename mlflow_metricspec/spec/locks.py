@@ -6,8 +6,7 @@ from typing import Any
 from ..core.spec_nodes import Keys, Node, Problems
 from ..tasks.threshold_rule import metric_nodes
 from .draft import Draft
-from .fingerprint import meaning
-from .model import NAMED, lockable_keys
+from .model import NAMED, lockable_keys, meaning
 
 
 def has_locks(root: Node) -> bool:

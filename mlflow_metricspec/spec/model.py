@@ -1,49 +1,30 @@
 """A spec after merging and checking: what the engine reads."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Union, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Union
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
+from ..charts.artifact import Artifact
 from ..core import limits
-from ..core.artifact import Artifact
-from ..core.errors import DataError, SpecError, listing, quoted, suggestion
+from ..core.errors import SpecError, listing, quoted, suggestion
 from ..core.metric import Metric, MetricEntry, first_directed
-from ..core.periods import Period
-from ..core.result import NOT_KNOWN_HERE, Result, Rule
-from ..core.spec_parts import Columns, SpecPart, Text
+from ..core.rules import Gate, Slice, ThresholdRule
+from ..core.spec_parts import SpecPart, Text
 from ..plugins import registry
+from ..table.roles import Columns
 from ..tasks.base import Task
-from .fingerprint import fingerprint, plain, task_from
+from .fingerprint import fingerprint, meaning_of_key, plain, task_from
 
 VERSION = 1
-RULES: tuple[Rule, ...] = get_args(Rule)
 NOT_INHERITED = ("version", "name", "description", "extends")
+NOT_FINGERPRINTED = (*NOT_INHERITED, "baseline")
+"""The keys that do not change what a spec measures or demands. Every other key enters its fingerprint."""
 NAMED = ("metrics", "slices", "artifacts")
 """Mappings that may also be written as lists."""
-
-
-class QuantileBins(SpecPart):
-    quantiles: int = Field(ge=2, le=100)
-    """How many bins of about equally many rows."""
-
-
-Binning = tuple[float, ...] | QuantileBins
-"""Increasing edges, or how to find them in the data."""
-
-
-class Slice(SpecPart):
-    columns: tuple[Text, ...] = Field(min_length=1)
-    bins: Binning | dict[str, Binning] | None = None
-    """A crossing states them by column."""
-    period: Period | None = None
-    min_rows: int = Field(default=30, ge=0)
-
-    def binned(self) -> dict[str, Binning]:
-        return self.bins if isinstance(self.bins, dict) else {} if self.bins is None else {self.columns[0]: self.bins}
 
 
 class Discover(SpecPart):
@@ -65,41 +46,6 @@ class ImpliedIntervals(Intervals):
     """The defaults, which a spec gets for its gates. They are no part of its definition or its fingerprint."""
 
     is_stated = False
-
-
-class Gate(SpecPart):
-    """It refers to no plugin, so a stored result's gates can be judged anywhere."""
-
-    metric: str
-    each: str | None = None
-    across: str | None = None
-    values: tuple[str | dict[str, str | None] | None, ...] | None = Field(default=None, min_length=1)
-    """The slice's values that are judged, all of which the data must have. For a crossing, column to value."""
-    reference: str | dict[str, str | None] | None = None
-    at_least: float | None = None
-    at_most: float | None = None
-    within: float | None = Field(default=None, ge=0)
-    better_by: float | str | None = None
-    no_worse_than: float | str | None = None
-    gap_at_most: float | None = Field(default=None, ge=0)
-    ratio_at_least: float | None = Field(default=None, gt=0)
-    judge: Literal["interval", "point"] = "interval"
-
-    @property
-    def slice_name(self) -> str | None:
-        return self.each or self.across
-
-    def rules(self) -> list[tuple[Rule, float | str]]:
-        """Each stated rule with its bound: a number, or text such as '2%'."""
-        return [(name, bound) for name in RULES if (bound := getattr(self, name)) is not None]
-
-
-def stored_gates(result: Result) -> list[Gate]:
-    try:
-        return [Gate.model_validate(gate) for gate in result.spec.definition.get("gates") or ()]
-    except ValidationError as error:
-        key = ".".join(map(str, error.errors()[0]["loc"][:1]))
-        raise DataError(f"A gate of the stored spec {result.spec.name!r} has {key!r}. {NOT_KNOWN_HERE}") from error
 
 
 def _key(default: Any, description: str, **options: Any) -> Any:
@@ -142,7 +88,10 @@ class Spec(SpecPart):
         None, "The charts to draw. Default: every chart that the task and columns allow."
     )
 
-    if not TYPE_CHECKING:
+    if TYPE_CHECKING:
+        threshold: float | ThresholdRule | None = None
+        """A task's key, declared here since code outside the tasks reads it."""
+    else:
 
         def __getattr__(self, name: str) -> Any:
             """A task's key that the spec does not state has its default."""
@@ -161,7 +110,7 @@ class Spec(SpecPart):
         if self.intervals and not self.intervals.is_stated:
             del whole["intervals"]
         whole["metrics"] = {key: definition_of(entry) | _class_as_typed(entry) for key, entry in self.metrics.items()}
-        whole["paired"] = None if self.paired else False  # so that an earlier release still reads the others
+        whole["paired"] = None if self.paired else False  # a gate would lock the key once it is stated
         whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
         if self.artifacts is not None:
             whole["artifacts"] = {name: _written(options) for name, options in self.artifacts.items()}
@@ -170,7 +119,7 @@ class Spec(SpecPart):
     @property
     def fingerprint(self) -> str:
         """Equal for specs that mean the same, whatever their name, description and baseline."""
-        return fingerprint(dict(self))
+        return fingerprint(meaning(dict(self)))
 
     def column_names(self, sliced: bool = True) -> list[str]:
         """Every column that the spec gives a role or, if `sliced`, slices by. None is a model's feature by default."""
@@ -186,6 +135,21 @@ class Spec(SpecPart):
     def expected_columns(self) -> list[str]:
         """Those, and any that `discover` names."""
         return [*self.column_names(), *((self.discover and self.discover.columns) or ())]
+
+
+def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a spec means, as JSON data: each key that differs from its default, in one spelling.
+
+    `parts` holds the fields of a `Spec`, any of which may be absent.
+    """
+    meanings = {
+        key: meaning_of_key(key, parts[key])
+        for key, field in Spec.model_fields.items()
+        if key in parts and key not in (*NOT_FINGERPRINTED, "columns") and parts[key] != field.default
+    }
+    if "task" in parts:  # the task knows its own keys, and which columns are its defaults
+        meanings |= {key: value for key, value in task_from(parts).meaning().items() if value or value == 0}
+    return dict(plain({key: value for key, value in meanings.items() if value is not None}))
 
 
 def metric_key(spec: Spec, key: str | None, purpose: str) -> str:

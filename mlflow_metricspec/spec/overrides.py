@@ -10,7 +10,8 @@ import numpy as np
 
 from ..core.errors import SpecError, listing, quoted
 from ..core.spec_nodes import Problems, from_python
-from ..core.spec_parts import Columns
+from ..result.settings import SpecInfo
+from ..table.roles import Columns
 from .draft import Draft
 from .model import Spec, task_in
 
@@ -48,11 +49,11 @@ class Overrides:
             raise SpecError(f"A threshold was given, but a {spec.task} task has none.")
         if not (_is_number(threshold, Real) and math.isfinite(threshold)):
             raise SpecError(f"`threshold` is a finite number here, not {quoted(threshold)}.")
-        if "threshold" in spec.locked and threshold != spec.definition.get("threshold"):
+        if "threshold" in spec.locked and threshold != spec.threshold:
             raise SpecError(f"The threshold {threshold} cannot be used: the spec {spec.name!r} locks `threshold`.")
 
     def pairs(self, spec: Spec) -> bool:
-        return is_paired(dict(spec), self.paired)
+        return is_paired(spec, self.paired)
 
     def outputs(self, spec: Spec) -> dict[str, Any]:
         """Every role, if `columns` names any: the spec's other outputs would be another model's."""
@@ -76,14 +77,13 @@ class Overrides:
         return outputs
 
 
-def is_paired(definition: Mapping[str, Any], asked: bool | None) -> bool:
+def is_paired(spec: Spec | SpecInfo, asked: bool | None) -> bool:
     """Whether the baseline must be on the same rows: as the call asks, or else as the spec says."""
-    stated = bool(definition.get("paired", True))
     if not isinstance(asked, bool | None):
         raise SpecError(f"`paired` is True or False, not {quoted(asked)}.")
-    if stated and asked is False and "paired" in definition.get("locked", ()):
-        raise SpecError(f"The baseline must be on the same rows: the spec {definition['name']!r} locks `paired`.")
-    return stated if asked is None else asked
+    if spec.paired and asked is False and "paired" in spec.locked:
+        raise SpecError(f"The baseline must be on the same rows: the spec {spec.name!r} locks `paired`.")
+    return spec.paired if asked is None else asked
 
 
 def _is_number(value: object, kind: type) -> bool:

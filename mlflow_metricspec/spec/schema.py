@@ -7,10 +7,10 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
 from ..core.metric import RESERVED_PARAMETERS, Metric
+from ..core.rules import RULES, Gate, Slice, ThresholdRule
 from ..plugins import registry
-from ..tasks.threshold_rule import ThresholdRule
 from .gates import PERCENTAGE
-from .model import RULES, VERSION, Gate, Intervals, Slice, key_types, spec_keys
+from .model import VERSION, Intervals, key_types, spec_keys
 
 Schema = dict[str, Any]
 

@@ -7,19 +7,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from ..core.artifact import EVERY_TASK, Artifact
-from ..core.batch import Usage, require_column
+from ..charts.artifact import EVERY_TASK, Artifact
 from ..core.metric import Entries, Metric, MetricEntry
 from ..core.notices import Notice
-from ..core.result import Result
 from ..core.rows import Array
+from ..core.rules import ThresholdRule
 from ..core.spec_nodes import Node, Problems
-from ..core.spec_parts import Columns, SpecPart
+from ..core.spec_parts import SpecPart
+from ..result.model import Result
+from ..table.batch import Usage, require_column
+from ..table.roles import Columns
 from .decoder import Decoder
 from .model_output import OutputReader
 from .sample import SampleColumn
 from .starter import StarterSpec
-from .threshold_rule import ThresholdRule
 
 
 class Task(SpecPart):

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..core.batch import without_index
-from ..core.columns import Cells, text_of
 from ..core.notices import Notice, NoticeKind
 from ..core.rows import Array
 from ..core.statistic import Summary
+from ..table.batch import without_index
+from ..table.cells import Cells, text_of
 
 _NAMED = 3
 

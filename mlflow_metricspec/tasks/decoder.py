@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from ..core.batch import Batch, Usage
-from ..core.columns import BatchCells
 from ..core.errors import DataError
-from ..core.hashing import Words
 from ..core.metric import Entries, Metric, MetricEntry, outputs_read_by
 from ..core.notices import Notice
 from ..core.rows import Array, Floats, Rows
-from ..core.spec_parts import names_in
 from ..core.statistic import ClassContrast, Statistic, Summary
+from ..table.batch import Batch, Usage
+from ..table.cells import BatchCells
+from ..table.hashing import Words
+from ..table.roles import names_in
 from .cases import Cases, CountedNotice
 from .expansion import Expansion
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ..core.batch import find_column
 from ..core.errors import DataError, listing
 from ..core.notices import Notice
-from ..core.spec_parts import Columns
+from ..table.batch import find_column
+from ..table.roles import Columns
 
 PREDICTION = "the model's prediction"
 

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import limits
-from ..core.batch import Batch, Source, Usage
-from ..core.columns import Cells, text_of
 from ..core.errors import DataError
-from ..core.hashing import mix
 from ..core.labels import canonical, is_list, natural_order
 from ..core.rows import Array, Floats
-from ..core.scores import scores_in
+from ..table.batch import Batch, Source, Usage
+from ..table.cells import Cells, text_of
+from ..table.hashing import mix
+from ..table.scores import scores_in
 
 _CELLS = 10_000_000
 _BATCH = 50_000

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import DataError, listing
-from ..core.spec_parts import OUTPUT_ROLES
+from ..table.roles import OUTPUT_ROLES
 from .sample import SampleColumn, correlation
 
 PREDICTION_WORDS = {

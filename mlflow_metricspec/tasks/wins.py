@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from ..charts.artifact import Artifact, Setting
 from ..charts.cells import cells
 from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish, group_digits, labels, stacked
-from ..core.artifact import Artifact, Setting
-from ..core.hashing import Words
 from ..core.metric import Metric
-from ..core.packing import pack, unpack
-from ..core.result import HOLDS_ROWS, Chart, Result, merit
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
+from ..result.model import HOLDS_ROWS, Chart, Result, merit
+from ..result.packing import pack, unpack
 from ..statistics.means import Mean
+from ..table.hashing import Words
 
 _MOST_UNITS = 10_000
 _MOST_METRICS = 4

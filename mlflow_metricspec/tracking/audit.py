@@ -11,11 +11,12 @@ from ..analysis.inherited_notices import recheck
 from ..analysis.leaderboard import Leaderboard, overall
 from ..analysis.withholding import doubts_on
 from ..core.errors import DataError
-from ..core.progress import Heartbeat
-from ..core.result import RESULT_FILE, Result, Verdict
+from ..result.model import RESULT_FILE, Result, Verdict
+from ..result.settings import SpecInfo
 from ..spec import Spec
 from ..spec.descent import departures
 from ..spec.model import metric_key
+from ..table.progress import Heartbeat
 from . import compat, tags
 from .connection import connect
 from .reading import download, runs_of_experiment
@@ -57,28 +58,24 @@ class Audit:
     runs: list[AuditEntry]
 
 
-def audit(spec: Spec, experiment: str, by: str | None = None, data: Sequence[str] = ()) -> Audit:
-    """`data` holds a table's fingerprints. By default it is what most runs of the spec used; on a tie, the newest."""
+def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
+    """`data_fingerprint` is by default the one that most runs of the spec have; on a tie, the newest."""
     metric = metric_key(spec, by or None, "rank by")
     fingerprint = spec.fingerprint
     with connect(f"read the experiment {experiment!r}") as client:
         runs = list(runs_of_experiment(client, experiment))
         held = [one for run in runs for one in tags.evaluations_in(run)]
-        # A run of the first release may know the same table by its former fingerprint.
-        renamed = {one.tag(tags.FORMER_FINGERPRINT): one.tag(tags.DATA_FINGERPRINT) for one in held}
-        renamed |= dict.fromkeys(data, next(iter(data), None))
-        renamed.pop(None, None)
-
-        def data_of(one: tags.Evaluation) -> str | None:
-            return renamed.get(own := one.tag(tags.DATA_FINGERPRINT), own)
-
         objections = _objections(client, spec, metric, held)
         entries = [_entry(one, objections) for one in held]
-        if (data_fingerprint := next(iter(data), None)) is None:
-            counts = Counter(data_of(one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked")
+        if data_fingerprint is None:
+            counts = Counter(
+                one.tag(tags.DATA_FINGERPRINT)
+                for entry, one in zip(entries, held, strict=True)
+                if entry.status == "ranked"
+            )
             data_fingerprint = max(counts, key=counts.__getitem__, default=None)
         for entry, one in zip(entries, held, strict=True):
-            if entry.status == "ranked" and data_of(one) != data_fingerprint:
+            if entry.status == "ranked" and one.tag(tags.DATA_FINGERPRINT) != data_fingerprint:
                 entry.status, entry.reason = "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})"
         wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
         results, progress = [], Heartbeat()
@@ -102,14 +99,14 @@ def _objections(client: Any, spec: Spec, metric: str, held: Sequence[tags.Evalua
     for one in held:
         if one.complete and (fingerprint := one.tag(tags.SPEC_FINGERPRINT)) not in found:
             with suppress(DataError):
-                stored = _download(client, one).spec.definition
-                found[fingerprint] = departures(spec, stored) or _redefined(spec, stored, metric)
+                stored = _download(client, one).spec
+                found[fingerprint] = departures(spec, stored.definition) or _redefined(spec, stored, metric)
     return found
 
 
-def _redefined(spec: Spec, stored: Mapping[str, Any], metric: str) -> list[str]:
+def _redefined(spec: Spec, stored: SpecInfo, metric: str) -> list[str]:
     """A child may change a metric that is not locked, but its values then measure something else."""
-    ours, theirs = spec.definition["metrics"][metric], stored["metrics"][metric]
+    ours, theirs = spec.definition["metrics"][metric], stored.metric_entry(metric)
     changes = [f"{key} is {theirs.get(key)!r}" for key in changed_parameters(ours, theirs)]
     return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
 
@@ -174,7 +171,5 @@ def _largest_comparable(ranked: list[tuple[AuditEntry, Result]]) -> list[tuple[A
 
 
 def _objection(one: Result, group: list[tuple[AuditEntry, Result]]) -> str | None:
-    # A result with former ids pairs with two kinds of result that do not pair with each other.
-    kinds = {other.data.fingerprint: other for _, other in reversed(group)}
-    reasons = ([*other_data(one, other), *other_definitions(one, other)] for other in kinds.values())
-    return " ".join(next(filter(None, reasons), ())) or None
+    first = group[0][1]
+    return " ".join([*other_data(one, first), *other_definitions(one, first)]) or None

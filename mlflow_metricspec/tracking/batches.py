@@ -10,7 +10,7 @@ from mlflow import MlflowException
 from mlflow.entities import Metric, Param
 
 from ..core.errors import listing
-from ..core.result import RESULT_FILE, Result
+from ..result.model import RESULT_FILE, Result
 from . import entries, inputs
 from .compat import backend
 from .connection import cause_of, is_over_a_limit, is_refusal

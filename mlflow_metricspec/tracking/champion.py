@@ -13,11 +13,10 @@ from ..analysis.comparability import require_comparable
 from ..analysis.comparison import Pairing, operating_point
 from ..core.errors import ComparisonError, DataError, MissingInputError, SpecError
 from ..core.notices import Notice
-from ..core.result import RELATIVE_RULES, Result
-from ..core.spec_parts import OUTPUT_ROLES
+from ..core.rules import RELATIVE_RULES, ThresholdRule
 from ..plugins import registry
-from ..plugins.registry import BUILT_IN
-from ..spec.model import stored_gates
+from ..result.model import Result
+from ..table.roles import OUTPUT_ROLES
 from . import notices, tags
 from .connection import connect
 from .located import Bench, LocatedResult
@@ -57,7 +56,7 @@ class Champion:
         Only if the model cannot be run does another stored one serve, with a notice that says so.
         """
         overruling, doubts = baseline_threshold(candidate, self.uri, self.model.version)
-        threshold = candidate.spec.definition.get("threshold") if overruling is None else overruling
+        threshold = candidate.spec.threshold if overruling is None else overruling
         with connect(f"find an evaluation of {self.uri}") as client:
             logged = evaluations_of(client, self.model)
             usable = _usable(client, logged, candidate, threshold, bench)
@@ -73,7 +72,7 @@ class Champion:
                 if match != "same":
                     unchecked = self._explain_unchecked(bench, match, error)
                     doubts.append(self._doubt_inputs(stored, [located for located, _ in usable], unchecked))
-        elif "discover" in candidate.spec.definition:
+        elif candidate.spec.searches_weak_slices:
             # The search takes the model's outputs, which no run holds. The verdict still rests on the stored values.
             with suppress(DataError, ComparisonError, SpecError):
                 self._measure(bench, overruling)
@@ -107,7 +106,7 @@ class Champion:
 
     def _note_other_thresholds(self, logged: Sequence[tags.Evaluation], threshold: Any) -> Iterator[Notice]:
         other = next((one for one in logged if one.threshold != threshold), None)
-        if other and not isinstance(threshold, Mapping) and self.model.version.threshold is None:
+        if other and not isinstance(threshold, ThresholdRule) and self.model.version.threshold is None:
             yield notices.CHAMPION_AT_OTHER_THRESHOLD.notice(
                 f"The baseline {self.uri} is judged at {operating_point(threshold)}, but "
                 f"the run {other.reference} evaluated it at {operating_point(other.threshold)}. To judge it as "
@@ -136,12 +135,11 @@ def _usable(
 
     `threshold` is a number, None, or the spec's rule.
     """
-    is_rule = isinstance(threshold, Mapping)
-    fingerprints = {one.data.fingerprint for one in (candidate, candidate.former) if one}
+    is_rule = isinstance(threshold, ThresholdRule)
     digests: dict[tuple[str, ...], Mapping[str, str | None]] = {}
     usable: list[tuple[LocatedResult, InputMatch]] = []
     for evaluation in logged:
-        if evaluation.tag(tags.DATA_FINGERPRINT) not in fingerprints or not (
+        if evaluation.tag(tags.DATA_FINGERPRINT) != candidate.data.fingerprint or not (
             is_rule or evaluation.threshold == threshold
         ):
             continue
@@ -152,11 +150,11 @@ def _usable(
             continue
         if (is_rule and stored.threshold_rule != threshold) or not _made_alike(stored, candidate):
             continue
-        inputs = tuple(stored.used.get("inputs", ()))
+        inputs = tuple(stored.used.inputs or ())
         if inputs not in digests:
             # A finished candidate has no data, but it knows the digests of its own inputs.
-            digests[inputs] = bench.digest_inputs(inputs) if bench else candidate.used.get("inputs", {})
-        match = _match_inputs(stored.used.get("inputs", {}), digests[inputs])
+            digests[inputs] = bench.digest_inputs(inputs) if bench else candidate.used.inputs or {}
+        match = _match_inputs(stored.used.inputs or {}, digests[inputs])
         if match != "different" and _serves_gates(stored, candidate):
             usable.append((LocatedResult(stored, evaluation.reference, evaluation.run), match))
             if match == "same" and _covers(stored, candidate):
@@ -164,7 +162,7 @@ def _usable(
     return usable
 
 
-def _match_inputs(stored: Mapping[str, str], held: Mapping[str, str | None]) -> InputMatch:
+def _match_inputs(stored: Mapping[str, str | None], held: Mapping[str, str | None]) -> InputMatch:
     if any(held.get(name) not in (None, digest) for name, digest in stored.items()):
         return "different"
     if stored.keys() - held.keys():
@@ -186,14 +184,13 @@ def _made_alike(stored: Result, candidate: Result) -> bool:
     """Whether the model's outputs were read in the same way, by the same plugins' code."""
 
     def reading(result: Result) -> list[object]:
-        columns = result.spec.definition.get("columns", {})
         keys = registry.task_of(candidate).output_keys
-        return [*map(columns.get, OUTPUT_ROLES), *map(result.spec.definition.get, keys)]
+        return [*map(result.spec.columns.get, OUTPUT_ROLES), *map(result.spec.task_key, keys)]
 
     return reading(stored) == reading(candidate) and all(
         stored.plugins.get(info.plugin) == candidate.plugins.get(info.plugin)
         for key, info in candidate.metric_info.items()
-        if key in stored.metric_info and info.plugin != BUILT_IN.name
+        if key in stored.metric_info and not info.is_built_in
     )
 
 
@@ -203,12 +200,12 @@ def _covers(stored: Result, candidate: Result) -> bool:
 
 
 def _tuned_on_the_same_rows(stored: Result, candidate: Result) -> bool:
-    ours, theirs = (one.used.get("tuning", {}).get("fingerprint") for one in (candidate, stored))
+    ours, theirs = (one.used.tuning and one.used.tuning.fingerprint for one in (candidate, stored))
     return ours in (None, theirs)
 
 
 def _serves_gates(stored: Result, candidate: Result) -> bool:
-    gates = [gate for gate in stored_gates(candidate) if any(rule in RELATIVE_RULES for rule, _ in gate.rules())]
+    gates = [gate for gate in candidate.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.rules())]
     needed = {(gate.metric, gate.each) for gate in gates}
     return _has(stored, candidate, needed, any(gate.judge == "interval" for gate in gates))
 

@@ -12,9 +12,9 @@ import mlflow
 
 from ..core.errors import MetricSpecError, TrackingError
 from . import compat
-from .patience import answered, last_status
 from .secrets import public, redacted_logs, redactor
 from .stores import open_store
+from .timeouts import answered, last_status
 
 # Seconds for each try, and retries. Left to itself, MLflow gives a dead server 247 seconds.
 _FIRST_CALL = (9, 1)  # 18 s of the 30 that are promised, which leaves time to start up and to draw

@@ -9,12 +9,11 @@ from typing import Any
 
 import mlflow
 
-from ..core.disk import write_together
 from ..core.errors import TrackingError
-from ..core.result import RESULT_FILE, Result, to_json
+from ..result.disk import write_together
+from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags, writing
 from .destination import NOTE_FILE, Destination
-from .head_start import Drawn
 from .keys import FALLBACK_PREFIX, check_prefix
 from .names import require_room
 from .rescue import drawn_or_kept, keep, whereabouts, write_output
@@ -35,7 +34,6 @@ def deliver(
     *,
     files: dict[str, bytes] | None = None,
     output: Path | None = None,
-    drawn: Drawn = dict,
 ) -> tuple[Result, Any]:
     """Log into the given run, the active one or a new one. Gives the result with its run id, and the run.
 
@@ -45,7 +43,7 @@ def deliver(
     _use_active_run(to)
     files = {} if files is None else files
     # First, since a chart that cannot be drawn must leave no run behind.
-    files |= drawn() or drawn_or_kept(result, to, _named(to))
+    files |= drawn_or_kept(result, to, _named(to))
     if output:
         write_output(result, files, output, to)
     try:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from ..core.errors import DataError
-from ..core.result import Result
+from ..result.model import Result
 from .tags import digest
 
 NOTE_FILE = "metricspec-unlogged.json"

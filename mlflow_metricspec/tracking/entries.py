@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from ..core.periods import ordinal
-from ..core.result import Result, SliceInfo, Value, described
 from ..plugins import registry
+from ..result.model import Result, SliceInfo, Value, described
 from .keys import metric_keys, part, prefixed
 
 _PARAM_LENGTH = 6000

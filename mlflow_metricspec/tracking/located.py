@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..core.notices import Notice
-from ..core.result import Result
+from ..result.model import Result
 
 
 class Bench(Protocol):

@@ -16,10 +16,10 @@ from ..models.input_types import InputType
 from . import compat, tags
 from .connection import connect, guarded, is_missing
 from .links import is_gitlab
-from .patience import blaming_the_wait
 from .reading import experiments, find_run, search_runs
 from .secrets import redactor
 from .stores import NoStoreError
+from .timeouts import blaming_the_wait
 from .versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
 
 _IN_A_STORE = ("models:/", "runs:/")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import DataError, listing
-from ..core.result import Result
 from ..report.files import file_names
+from ..result.model import Result
 from . import entries
 from .connection import connect
 from .keys import prefixed

@@ -10,15 +10,15 @@ from mlflow import MlflowException
 from mlflow.entities import Run, RunData, RunTag
 
 from ..core.errors import ComparisonError, DataError, listing, suggestion
-from ..core.progress import Heartbeat
-from ..core.result import RESULT_FILE, Result
-from ..core.result_reading import read_result
+from ..result.model import RESULT_FILE, Result
+from ..result.reading import read_result
+from ..table.progress import Heartbeat
 from . import compat
 from .connection import connect, is_missing, is_refusal
 from .keys import prefixed
-from .patience import last_status
 from .stores import is_remote
 from .tags import Evaluation, evaluations_in
+from .timeouts import last_status
 
 PAGE, _KEYS_PER_PAGE = 50, 20_000  # at most
 

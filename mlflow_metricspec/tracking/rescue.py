@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.disk import Files, write_together, write_where_there_is_room
 from ..core.errors import DataError, MetricSpecError
-from ..core.result import RESULT_FILE, Result, to_json
 from ..report.files import rendered, replace_report
+from ..result.disk import Files, write_together, write_where_there_is_room
+from ..result.model import RESULT_FILE, Result, to_json
 from .destination import NOTE_FILE, Destination
 
 UNLOGGED = "metricspec-unlogged"

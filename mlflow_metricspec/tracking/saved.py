@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..core.result import Result
-from ..core.result_reading import read_result
 from ..report.files import file_names, rendered
+from ..result.model import Result
+from ..result.reading import read_result
 from . import tags, writing
 from .destination import Destination, kept_destination
 from .keys import check_prefix, prefixed

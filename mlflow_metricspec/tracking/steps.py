@@ -6,7 +6,7 @@ import mlflow
 from mlflow.entities import Metric, RunTag
 
 from ..core.errors import DataError, TrackingError
-from ..core.result import Result
+from ..result.model import Result
 from . import entries, tags
 from .batches import now
 from .compat import backend

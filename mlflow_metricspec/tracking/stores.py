@@ -14,7 +14,7 @@ from filelock import FileLock
 from ..core.errors import ComparisonError
 from . import compat
 from .links import how_to_open_ui
-from .patience import within
+from .timeouts import within
 
 logger = logging.getLogger("mlflow_metricspec")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
-from ..core.result import Result, to_json
 from ..report.text import markdown_text
+from ..result.model import Result, to_json
 from .keys import FALLBACK_PREFIX, prefixed
 
 STATUS = "metricspec.status"
@@ -18,7 +18,6 @@ RUN_MODELS = "metricspec.models"  # one key for all of a run's evaluations, sinc
 SPEC = "metricspec.spec"
 SPEC_FINGERPRINT = "metricspec.spec_fingerprint"
 DATA_FINGERPRINT = "metricspec.data_fingerprint"
-FORMER_FINGERPRINT = "metricspec.former_data_fingerprint"
 VERDICT = "metricspec.verdict"
 WORST_VERDICT = "metricspec.worst_verdict"
 BASELINE = "metricspec.baseline"
@@ -86,16 +85,15 @@ def describing_tags(
 
     `report` is the page's address in the UI.
     """
-    columns = json.dumps(result.used.get("columns"), ensure_ascii=False)
+    columns = json.dumps(result.used.columns, ensure_ascii=False)
     known = {
         SPEC: result.spec.name,
         SPEC_FINGERPRINT: result.spec.fingerprint,
         DATA_FINGERPRINT: result.data.fingerprint,
-        FORMER_FINGERPRINT: result.former and result.former.data.fingerprint,
         VERDICT: result.verdict,
         BASELINE: result.baseline.name if result.baseline else None,
-        THRESHOLD: result.setting("threshold"),
-        COLUMNS: columns if result.used and len(columns) <= _TAG_LENGTH else None,
+        THRESHOLD: result.stated_threshold,
+        COLUMNS: columns if result.used.columns and len(columns) <= _TAG_LENGTH else None,
         MODEL: model_uuid,
     }
     own = {name: str(value)[:_TAG_LENGTH] for name, value in known.items() if value is not None}

@@ -10,10 +10,12 @@ from ..analysis.comparison import operating_point
 from ..core.errors import ComparisonError, PluginError, SpecError, quoted
 from ..core.metric import at_operating_threshold
 from ..core.notices import Notice
-from ..core.result import RELATIVE_RULES, Result
+from ..core.rules import RELATIVE_RULES
 from ..plugins import registry
+from ..result.model import Result
+from ..result.settings import SpecInfo
 from ..spec import load_spec
-from ..spec.model import stored_gates
+from ..spec.model import Spec
 from .notices import BASELINE_THRESHOLD_UNKNOWN, TAG_OVERRULED
 from .tags import THRESHOLD
 
@@ -57,18 +59,18 @@ class TaggedThreshold(NamedTuple):
     notices: list[Notice]
 
 
-def tagged_threshold(version: ModelVersion | None, spec: Mapping[str, Any], tuning: bool = False) -> TaggedThreshold:
+def tagged_threshold(version: ModelVersion | None, spec: Spec | SpecInfo, tuning: bool = False) -> TaggedThreshold:
     """One rule for candidate and baseline: the tag overrules the spec, unless a lock holds that or it is tuned."""
-    if version is None or not registry.task_named(spec["task"]).has_threshold():
+    if version is None or not registry.task_named(spec.task).has_threshold():
         return TaggedThreshold(None, [])
-    if (tagged := version.threshold) in (None, stated := spec.get("threshold")):
+    if (tagged := version.threshold) in (None, stated := spec.threshold):
         return TaggedThreshold(None, [])
     though = f"{version.uri} is tagged with {operating_point(tagged)}, but is judged at"
     if tuning:
         return TaggedThreshold(
             None, [TAG_OVERRULED.notice(f"{though} the one that the spec's rule picks on `tune_on`.")]
         )
-    if "threshold" in spec.get("locked", ()):
+    if "threshold" in spec.locked:
         applied = "the default" if stated is None else operating_point(stated)
         return TaggedThreshold(None, [TAG_OVERRULED.notice(f"{though} {applied}, which is locked.")])
     logger.info("%s is judged at %s, as its tag says.", version.uri, operating_point(tagged))
@@ -80,12 +82,11 @@ def baseline_threshold(candidate: Result, name: str, version: ModelVersion | Non
 
     A call's threshold is the candidate's. The baseline shares it only for want of another, and no pass rests on that.
     """
-    stated = candidate.spec.definition
-    tagged = tagged_threshold(version, stated, tuning="tuning" in candidate.used)
-    if tagged.overruling is not None or candidate.used.get("threshold_from") != "call":
+    tagged = tagged_threshold(version, candidate.spec, tuning=candidate.used.tuning is not None)
+    if tagged.overruling is not None or candidate.used.threshold_from != "call":
         return tagged
-    if isinstance(stated.get("threshold"), int | float):
-        return TaggedThreshold(float(stated["threshold"]), tagged.notices)
+    if isinstance(candidate.spec.threshold, int | float):
+        return TaggedThreshold(float(candidate.spec.threshold), tagged.notices)
     labelled = _gated_at_threshold(candidate)
     where = f"the tag {THRESHOLD} on its model version, or in " if version else ""
     message = (
@@ -98,7 +99,7 @@ def baseline_threshold(candidate: Result, name: str, version: ModelVersion | Non
 
 def _gated_at_threshold(result: Result) -> list[str]:
     """Return the metrics that a relative gate judges, and that the operating threshold moves."""
-    gated = {gate.metric for gate in stored_gates(result) if any(rule in RELATIVE_RULES for rule, _ in gate.rules())}
+    gated = {gate.metric for gate in result.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.rules())}
     try:
         moved = at_operating_threshold(load_spec(result.spec.definition).metrics)
     except (SpecError, PluginError):  # a plugin of a stored spec is not installed, so any metric may be

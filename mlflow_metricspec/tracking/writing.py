@@ -7,10 +7,10 @@ from typing import Any
 import mlflow
 from mlflow.entities import RunStatus, RunTag
 
-from ..core.disk import Files, on_disk
 from ..core.errors import TrackingError
-from ..core.result import RESULT_FILE, Result, to_json
 from ..report.files import PAGE_FILE
+from ..result.disk import Files, on_disk
+from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
 from .batches import log_numbers, now
 from .compat import backend

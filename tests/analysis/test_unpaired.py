@@ -147,7 +147,7 @@ def test_quantiles_take_over_the_baselines_edges():
     spec = ERRORS | {"slices": {"income": {"bins": {"quantiles": 4}}}, "paired": False}
     then, richer = ms.compute(spec, week(1)), week(2).eval("income = income + 0.1")
     now = ms.compute(spec, richer, baseline=then)
-    assert now.used["bins"] == then.used["bins"]
+    assert now.used.bins == then.used.bins
     assert all(value.delta is not None for value in now.values)
     later = ms.compare(ms.compute(spec, richer), then)
     assert [value.delta is None for value in later.values] == [False, *[True] * 4]

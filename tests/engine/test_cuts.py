@@ -156,7 +156,7 @@ def test_quantiles_are_of_the_rows_that_count_in_any_batches(monkeypatch):
     spec = spec_of(bins={"quantiles": 4}) | {"columns": {"weight": "w"}}
     monkeypatch.setattr(Scan, "batch_rows", 37)
     result = ms.compute(spec, table, baseline="constant")
-    assert result.used["bins"] == {"x": {"x": [250, 300, 350]}}
+    assert result.used.bins == {"x": {"x": [250, 300, 350]}}
     assert all(value.delta is not None for value in result.values)
 
 

@@ -588,6 +588,19 @@ def empty_chart(lab):
 
 
 @case
+def plugin_replaces_built_in(lab):
+    class HalvedError(ms.RowLoss):
+        name, tasks = "mae", ("regression",)
+
+        def loss(self, target, prediction):
+            return np.abs(target - prediction) / 2
+
+    with isolated():
+        ms.register(HalvedError)
+        return lab("regression", "mae", SMALL, AMOUNTS)
+
+
+@case
 def early_stopping(lab):
     xgboost = pytest.importorskip("xgboost")
     booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, xgboost.DMatrix(FEATURES[["x"]], Y), 4)

@@ -15,6 +15,7 @@ from spec_helpers import ROOT, refusal, write
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
+from mlflow_metricspec.report.files import write_files
 
 DATA = {"target": [1.0, 2.0], "prediction": [3.0, 2.0]}
 CLASS = """
@@ -101,9 +102,9 @@ def test_a_broken_plugin_is_named_and_stops_only_specs_that_need_it(install, cap
 
 
 def test_a_name_that_two_plugins_claim_is_an_error_naming_both(install):
-    with install(first=source(), second=source(), third=source("mae")):
+    with install(first=source(), second=source(), third=source("mae"), fourth=source("mae")):
         assert list(ms.load_spec(using("rmse")).metrics) == ["rmse"]
-        for name, both in (("power", ("first", "second")), ("mae", ("mlflow-metricspec", "third"))):
+        for name, both in (("power", ("first", "second")), ("mae", ("third", "fourth"))):
             with pytest.raises(ms.PluginError) as caught:
                 ms.load_spec(using(name))
             assert all(plugin in str(caught.value) for plugin in both)
@@ -117,10 +118,22 @@ def test_registering_what_is_installed_changes_nothing(install):
         assert ms.compute(using("power"), DATA).plugins == {"sound": "3.1"}
 
 
-def test_register_refuses_a_taken_name_and_leaves_its_owner():
-    with pytest.raises(ms.PluginError, match=r"'mae' is claimed by mlflow-metricspec .* \S*test_plugins\.Mine"):
-        ms.register(loss(name="mae"))
-    assert ms.compute(using("mae"), DATA).metrics == {"mae": 1}
+def test_a_plugins_metric_wins_over_a_built_in_with_a_note_and_the_two_never_compare():
+    built_in = ms.compute(using("mae"), DATA)
+    ms.register(loss(name="mae"))
+    replaced = ms.compute(using("mae"), DATA)
+    assert (built_in.metrics, built_in.notices, replaced.metrics) == ({"mae": 1}, [], {"mae": -1})
+    assert [(notice.code, notice.effect) for notice in replaced.notices] == [("plugin_replaces_built_in", "note")]
+    for pair in ((built_in, replaced), (replaced, built_in)):
+        with pytest.raises(ms.ComparisonError, match=r"'mae' has another definition: it comes from"):
+            ms.compare(*pair)
+
+
+def test_register_refuses_a_name_that_another_plugin_has_and_leaves_its_owner(install):
+    with install(sound=source()):
+        with pytest.raises(ms.PluginError, match=r"'power' is claimed by sound .* \S*test_plugins\.Mine"):
+            ms.register(loss(name="power"))
+        assert ms.compute(using("power"), DATA).metrics == {"power": 4}
 
 
 def test_a_redefined_class_replaces_the_earlier_one():
@@ -203,9 +216,10 @@ def test_the_example_package_works_once_installed(tmp_path):
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
-def test_a_plugins_name_wins_over_a_later_built_in_and_each_chart_is_drawn_by_its_maker(caplog):
+@pytest.mark.parametrize("chart_name", ["folds", "roc", "confusion_matrix", "thresholds"])
+def test_a_plugins_chart_wins_over_a_built_in_and_each_is_drawn_by_its_maker(chart_name, tmp_path):
     class Pleats(ms.Artifact):
-        name, tasks = "folds", ("regression",)
+        name, tasks = chart_name, ("binary",)
 
         def statistics(self, setting):
             return []
@@ -216,12 +230,14 @@ def test_a_plugins_name_wins_over_a_later_built_in_and_each_chart_is_drawn_by_it
         def draw(self, figure, result):
             figure.suptitle("Pleats")
 
-    spec = {"task": "regression", "metrics": ["mae"], "columns": {"fold": "fold"}, "artifacts": ["folds"]}
-    table = {"target": [1, 2], "prediction": [2, 2], "fold": [0, 1]}
-    ours = ms.compute(spec, table)
+    spec = {"task": "binary", "metrics": ["f1"], "columns": {"fold": "fold"}, "artifacts": [chart_name]}
+    table = {"target": [0, 1, 0, 1], "score": [0.2, 0.8, 0.6, 0.7], "fold": [0, 0, 1, 1]}
+    built_in = ms.compute(spec, table)
     with isolated():
         ms.register(Pleats)
-        theirs = ms.compute(spec, table)
-        assert [len(one.figures()["folds"].axes) for one in (ours, theirs)] == [1, 0]
-    assert "is used, not the built-in one" in caplog.text
-    assert (theirs.charts["folds"].table, theirs.figures()) == ({"pleats": [1]}, {})
+        replaced = ms.compute(spec, table, baseline=built_in)
+        assert [bool(result.figures()[chart_name].axes) for result in (built_in, replaced)] == [True, False]
+        assert ms.compare(built_in, replaced).baseline.charts == replaced.baseline.charts == {}
+        assert "metricspec.html" in {path.name for path in write_files(replaced, tmp_path)}
+    assert "is used, not the built-in one" in " ".join(replaced.warnings)
+    assert (replaced.charts[chart_name].table, replaced.figures()) == ({"pleats": [1]}, {})

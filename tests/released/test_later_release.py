@@ -1,6 +1,6 @@
 """What 910f906 stored opens and pairs, and its warnings count as notices. No fixture here may ever change.
 
-The fixtures are the folders `doubted` and `later` of `store.py FOLDER`. The first release stores only the former.
+The fixtures are the folders `doubted` and `later` of `store.py FOLDER`. The first release stores only `doubted`.
 """
 
 import json
@@ -13,6 +13,7 @@ from outcomes import assert_never_differ, codes
 from tracked import new_store
 
 import mlflow_metricspec as ms
+from mlflow_metricspec.result.model import to_json
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "910f906"
 STORED = Path(os.environ.get("METRICSPEC_RELEASED") or FIXTURES)
@@ -45,6 +46,16 @@ def test_a_result_opens_whole_and_pairs(name):
         # Ratings that never differ still get a bound.
         assert name == "ratings" or {(value.delta_low, value.delta_high) for value in compared.values} == {(0, 0)}
         assert "earlier_doubt" not in codes(compared)
+
+
+def test_a_result_with_two_sets_of_hashes_opens_whole_and_pairs():
+    """For times as ids, that release also stored the hashes of the first one, under `former`."""
+    path, first_release = FIXTURES / "hours.csv.json", FIXTURES.parent / "54f36fe"
+    earlier = ms.load_result(path)
+    assert earlier.former and earlier.to_dict() == json.loads(path.read_text("utf-8"))
+    assert to_json(earlier) == path.read_text("utf-8")
+    result = ms.compute(first_release / "spellings.yaml", first_release / "hours.csv", baseline=earlier)
+    assert (result.values[0].delta_low, result.values[0].delta_high) == (0, 0)
 
 
 def test_a_sound_result_still_supports_a_pass():

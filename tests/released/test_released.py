@@ -69,9 +69,16 @@ def test_the_constant_baseline_is_the_same_model(task):
 
 
 @pytest.mark.parametrize("name", ["hours.csv", "hours.parquet", "periods.parquet"])
-def test_a_result_with_dates_as_ids_and_slices_pairs(name):
+def test_a_result_with_times_as_ids_opens_whole_and_pairs_or_asks_to_be_evaluated_again(name):
+    """The first release hashed a time in a text file, and a pandas Period, in another way than a typed time."""
     stored, result = ms.load_result(STORED / f"{name}.json"), ms.compute(STORED / "spellings.yaml", STORED / name)
-    for compared in (ms.compare(result, stored), ms.compare(stored, result)):
+    assert stored.to_dict() == json.loads((STORED / f"{name}.json").read_text("utf-8"))
+    for pair, side in (((result, stored), "baseline"), ((stored, result), "candidate")):
+        if stored.is_of_first_release and name != "hours.parquet":
+            with pytest.raises(ms.ComparisonError, match=f"the release that stored the {side} .* Evaluate it again"):
+                ms.compare(*pair)
+            continue
+        compared = ms.compare(*pair)
         values = [value for value in compared.values if value.slice.get("zero") in (None, "1") and value.rows > 30]
         assert len(values) == 7
         assert differences(compared.model_copy(update={"values": values})) == {(0, 0, 0)}
@@ -112,10 +119,6 @@ def test_a_saved_evaluation_result_loads():
     assert len(loaded.artifacts["errors.csv"].content) == 20
 
 
-def test_a_result_under_the_former_spelling_is_audited_beside_a_new_one(tmp_path):
-    with new_store(tmp_path):
-        cli("log", STORED / "hours.csv.json", "--experiment", "both")
-        ms.evaluate(STORED / "spellings.yaml", STORED / "hours.csv", experiment="both")
-        for data in ((), ("--data", STORED / "hours.csv")):
-            audited = cli("audit", STORED / "spellings.yaml", "--experiment", "both", "--format", "json", *data)
-            assert [run["status"] for run in json.loads(audited.stdout)["runs"]] == ["ranked"] * 2
+def test_a_result_that_is_judged_again_has_the_newest_format():
+    stored = ms.load_result(STORED / "binary.json")
+    assert [result.to_dict()["format"] for result in (stored, ms.compare(stored, stored), today("binary"))] == [1, 2, 2]

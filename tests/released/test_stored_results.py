@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.core import hashing
 from mlflow_metricspec.report.files import write_files
+from mlflow_metricspec.table import hashing
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format1"
 

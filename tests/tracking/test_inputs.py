@@ -13,7 +13,8 @@ from stand_ins import in_front_of, refusal
 from tracked import HAS_LOGGED_MODELS, SPEC, new_store, scores, using
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.sources import open_source, outline
+from mlflow_metricspec.sources import open_source
+from mlflow_metricspec.table import outline
 
 with_logged_models = pytest.mark.skipif(not HAS_LOGGED_MODELS, reason="MLflow 2 has no logged models")
 

@@ -1,9 +1,9 @@
 """Which column plays which part, judged by names first and by values second."""
 
 from ...core import limits
-from ...core.batch import find_column, require_column
 from ...core.errors import DataError
 from ...plugins import registry
+from ...table.batch import find_column, require_column
 from ...tasks.sample import Sample, SampleColumn
 from ...tasks.starter import (
     ID_WORDS,

@@ -6,8 +6,8 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.batch import AsText
 from ...core.labels import MISSING
+from ...table.batch import AsText
 from .grid import Block, matches, without
 from .numbers import Numbers, number_pattern
 

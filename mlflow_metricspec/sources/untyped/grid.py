@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.labels import spelling
-from ...core.scores import dense_vector, is_vector
+from ...table.scores import dense_vector, is_vector
 
 BLOCK_ROWS = 65_536
 TAIL_ROWS = 50

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
-from ...core.batch import column_key
 from ...core.errors import DataError
+from ...table.batch import column_key
 from .grid import SPACES, Record
 
 HEAD_ROWS = 100

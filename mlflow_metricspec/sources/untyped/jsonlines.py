@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from ...core.batch import column_key
 from ...core.errors import DataError, quoted
+from ...table.batch import column_key
 from .grid import BLOCK_ROWS, SPACES, Block, Record, typed_block
 from .text import TextFile
 

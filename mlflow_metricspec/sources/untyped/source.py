@@ -1,34 +1,34 @@
 """A grid of cells as a source: each column is read as its use requires."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.batch import Batch, Features, Outline, Usage, text_features
-from ...core.columns import rating_digits
 from ...core.errors import DataError, quoted
 from ...core.labels import MISSING, canonical
-from ...core.scores import EXACT_INTEGERS, refuse_rounded
+from ...table.batch import Batch, Features, Outline, Usage, text_features
+from ...table.cells import rating_digits
+from ...table.outline import digest_of_files
+from ...table.rebatching import rebatch
+from ...table.scores import EXACT_INTEGERS, refuse_rounded
 from ..options import DataFile, option
-from ..outline import digest_of_files
 from .features import FeatureType, feature_columns, feature_types
 from .grid import Block, CellGrid, first, matches, without
 from .numbers import Numbers, holds, number_pattern, with_point
 from .totals import Subtotals, Totals
 
-_BATCH_BYTES = 64_000_000  # a wide table gives fewer rows than were asked for
 _NUMERIC_LABEL = f"{number_pattern('.')}|{number_pattern(',')}|(?i:true|false)"
 _TYPE_NAMES = {"integer": "long", "number": "double", "truth": "boolean", "text": "string"}
 
-_Piece = tuple[pa.RecordBatch, pa.RecordBatch, Callable[[int], int]]
+# One column may be read both for the evaluation and as a model's input, in two types. These prefixes keep them apart.
+_CELLS, _INPUT = "cells:", "input:"
 
 
 class CellSource:
@@ -43,20 +43,12 @@ class CellSource:
         self._trimmed: set[str] = set()
 
     def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
-        start, rows, held_bytes = 0, 0, 0
-        held: list[_Piece] = []
-        for columns, inputs, line in self._pieces(wanted, features):
-            at, length = 0, max(len(columns), len(inputs))
-            while at < length:
-                if rows == size or held_bytes > _BATCH_BYTES:
-                    yield self._batch(held, start)
-                    start, rows, held_bytes, held = start + rows, 0, 0, []
-                count = min(size - rows, length - at)
-                held.append((columns.slice(at, count), inputs.slice(at, count), _shifted(line, at)))
-                held_bytes += held[-1][0].nbytes + held[-1][1].nbytes
-                rows, at = rows + count, at + count
-        if held:
-            yield self._batch(held, start)
+        for batch in rebatch(self._pieces(wanted, features), size):
+            columns = {name: batch.columns[_CELLS + name] for name in wanted}
+            inputs = (
+                pa.table({name: batch.columns[_INPUT + name] for name in features}).to_pandas() if features else None
+            )
+            yield Batch(columns, batch.start, batch.place, inputs, untyped=True, trimmed=frozenset(self._trimmed))
 
     def outline(self) -> Outline:
         """The types are those of the first rows."""
@@ -68,24 +60,10 @@ class CellSource:
         types = {name: _TYPE_NAMES.get(guessed.get(name, ""), "any") for name in self.names}
         return Outline(types, digest_of_files([self._path], self._file.sheet))
 
-    def _batch(self, pieces: Sequence[_Piece], start: int) -> Batch:
-        columns, inputs, lines = zip(*pieces, strict=True)
-        starts = [0, *accumulate(max(len(piece[0]), len(piece[1])) for piece in pieces)]
+    def _place(self, line_of_row: Callable[[int], int], row: int) -> str:
+        return self._grid.place(line_of_row(int(row)))
 
-        def place(row: int) -> str:
-            piece = bisect_right(starts, row) - 1
-            return self._grid.place(lines[piece](int(row) - starts[piece]))
-
-        return Batch(
-            {name: pa.concat_arrays([part[name] for part in columns]) for name in columns[0].column_names},
-            start,
-            place,
-            pa.Table.from_batches(inputs).to_pandas() if inputs[0].num_columns else None,
-            untyped=True,
-            trimmed=frozenset(self._trimmed),
-        )
-
-    def _pieces(self, wanted: Mapping[str, Usage], features: Features) -> Iterator[_Piece]:
+    def _pieces(self, wanted: Mapping[str, Usage], features: Features) -> Iterator[Batch]:
         texts = text_features(features)
         guessed = self._types_of(tuple(name for name in features if name not in texts))
         types: dict[str, FeatureType] = {name: guessed.get(name, "text") for name in features}
@@ -95,7 +73,7 @@ class CellSource:
         numbers = self._numbers([*numeric, *(name for name, kind in types.items() if kind == "number")])
         totals, subtotals, skipped = Totals(), Subtotals(), self._file.skip_footer
         blocks = self._blocks(list(dict.fromkeys([*wanted, *features])))
-        block = next(blocks, None)
+        block, start = next(blocks, None), 0
         while block:
             following = next(blocks, None)
             if not following and skipped != 0:  # so that "Total" in a column of numbers is called what it is
@@ -119,11 +97,12 @@ class CellSource:
             if not following and skipped != 0:
                 totals.check(self._grid, wanted, skipped or 0)
                 subtotals.check(self._grid, skipped or 0)
-            yield (
-                pa.RecordBatch.from_pydict(columns),
-                pa.RecordBatch.from_pydict(feature_columns(block, types, numbers, texts)),
-                block.line,
-            )
+            inputs = feature_columns(block, types, numbers, texts)
+            both = {_CELLS + name: cells for name, cells in columns.items()}
+            both |= {_INPUT + name: cells for name, cells in inputs.items()}
+            piece = Batch(both, start, partial(self._place, block.line))
+            yield piece
+            start += len(piece)
             block = following
 
     def _holds_lists(self, name: str) -> bool:
@@ -220,7 +199,3 @@ class CellSource:
             "among labels that are otherwise numbers or true and false. If it is a missing value, pass "
             f"{option('na', block.text[name][row].as_py())}. If it is a class, pass {option('na', '')}.",
         )
-
-
-def _shifted(line: Callable[[int], int], by: int) -> Callable[[int], int]:
-    return lambda row: line(row + by)

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.batch import Usage
 from ...core.errors import DataError, quoted
+from ...table.batch import Usage
 from ..options import option
 from .grid import CellGrid
 

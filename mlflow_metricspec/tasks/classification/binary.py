@@ -7,18 +7,19 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from ...core.arrow import is_fractional, is_list_type, to_arrow
-from ...core.batch import find_column, require_column
 from ...core.errors import DataError
 from ...core.labels import Label, canonical, spelling
 from ...core.metric import Entries, Metric, MetricEntry, thresholds_by_metric
 from ...core.notices import Notice
 from ...core.rows import Array
+from ...core.rules import ThresholdRule
 from ...core.spec_nodes import Node, Problems, wrong_type
+from ...table.arrow import is_fractional, is_list_type, to_arrow
+from ...table.batch import find_column, require_column
 from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn
-from ..threshold_rule import ThresholdRule
+from ..threshold_rule import check_threshold_rule
 from .binary_decoder import BinaryDecoder
 from .classes import Classes, are_signs
 from .model_classes import are_scores
@@ -66,7 +67,7 @@ class Binary(Classification):
             message = f"{key} needs the probability of the positive class, which `negative` scores are not."
             problems.add(root.value["score_kind"], f"{message} If they are the other class's, give 1 minus each.")
         if self.threshold_rule:
-            self.threshold_rule.check(root, entries, problems)
+            check_threshold_rule(self.threshold_rule, root, entries, problems)
         chosen = [] if self.positive_label is None else [root.value["positive_label"]]
         return {"unquoted": check_labels(root.value["classes"].items if self.classes else [], [], chosen, problems)}
 

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from ...core.batch import Usage
-from ...core.columns import BatchCells, Coded, text_of
 from ...core.errors import DataError
 from ...core.metric import Entries, thresholds_by_metric
 from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import BINARY, ClassContrast
 from ...statistics.means import Mean, target
+from ...table.batch import Usage
+from ...table.cells import BatchCells, Coded, text_of
 from ..decoder import Conclusion, Prescan
 from ..score_checks import refuse_default_threshold
 from .decoder import LabelDecoder, LabelProfile

@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 
 from ...core import limits
 from ...core.errors import DataError, listing, suggestion
-from ...core.hashing import label_word
 from ...core.labels import canonical, is_list, natural_order
+from ...table.hashing import label_word
 from ..score_checks import refuse_shifted_labels
 from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 

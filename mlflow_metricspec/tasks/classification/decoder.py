@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.batch import Usage
-from ...core.columns import BatchCells, Cells, Coded, MissingCell, text_of
 from ...core.metric import Entries
 from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
-from ...core.scores import scores_in, softmax
 from ...core.statistic import Summary
+from ...table.batch import Usage
+from ...table.cells import BatchCells, Cells, Coded, MissingCell, text_of
+from ...table.scores import probabilities_from_logits, scores_in
 from ..decoder import Decoded, Decoder
 from ..score_checks import check_saturation, probabilities_called_logits
 from .classes import Classes
@@ -136,7 +136,7 @@ class LabelDecoder(Decoder):
         if self.score_kind != "logit":
             return scores
         profile.counts.update({"logits": 1, "between 0 and 1": profile.has_probabilities})
-        scores = softmax(scores)
+        scores = probabilities_from_logits(scores)
         profile.lowest_score, profile.highest_score = 0, 1
         return scores
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import limits
-from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
 from ...core.labels import canonical, natural_order, spelling
+from ...table.arrow import is_fractional
 from .classes import Classes
 
 NAME_THE_CLASSES = (

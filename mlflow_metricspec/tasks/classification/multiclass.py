@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from ...core import limits
-from ...core.batch import require_column
 from ...core.errors import DataError
 from ...core.labels import canonical, spelling
 from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Columns
+from ...table.batch import require_column
+from ...table.roles import Columns
 from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn

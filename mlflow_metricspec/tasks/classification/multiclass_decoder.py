@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from ...core import limits
-from ...core.columns import BatchCells, Coded
 from ...core.errors import DataError, listing, suggestion
 from ...core.labels import natural_order
 from ...core.metric import Entries, Metric, MetricEntry
@@ -17,6 +16,7 @@ from ...core.notices import Notice
 from ...core.rows import Array, Rows, read_only
 from ...core.statistic import ClassContrast
 from ...statistics.counts import Support
+from ...table.cells import BatchCells, Coded
 from ..decoder import Conclusion, Prescan
 from ..expansion import Expansion
 from . import notices

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
-from ...core.spec_parts import Columns
+from ...table.arrow import is_fractional
+from ...table.roles import Columns
 from ..model_output import ModelOutput
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_positions, are_scores, names_the_negative

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrow import is_fractional
 from ...core.errors import DataError, listing, quoted
+from ...table.arrow import is_fractional
 from ..model_output import PREDICTION, ModelOutput, OutputReader
 from . import notices
 from .classes import Classes

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.errors import listing
 from ...core.notices import Notice
-from ...core.result import Result
+from ...result.model import Result
 from ..notices import ABSENT_CLASS, BELOW_CHANCE
 from .charts.per_class import area
 from .score_check import is_below_chance
@@ -15,12 +15,12 @@ from .score_check import is_below_chance
 
 def check_stored_values(result: Result) -> Iterator[Notice]:
     """Yield a notice if the model is clearly worse than chance, and one if a class that the spec names has no row."""
-    shares, stated = result.class_shares, result.spec.definition
+    shares = result.class_shares
     is_binary = result.data.positive_label is not None
     absent = [name for name, share in zip(result.data.classes, shares, strict=False) if not share]
-    if absent and (is_binary or stated.get("classes")):
+    if absent and (is_binary or result.spec.task_key("classes")):
         yield ABSENT_CLASS.notice(f"No row has the class {listing(absent, 5)} as its target. Add such rows.")
-    if stated.get("score_kind") == "positive" or absent:
+    if result.spec.task_key("score_kind") == "positive" or absent:
         return
     rows, rarest, auc = result.data.rows / result.repeats, min(shares, default=0.5), _overall_auc(result)
     if auc is None:
@@ -34,8 +34,8 @@ def check_stored_values(result: Result) -> Iterator[Notice]:
 
 def _check_labels(result: Result, rows: float) -> Iterator[Notice]:
     """Yield a notice if the predicted labels are right clearly less often than they would be on shuffled rows."""
-    chart = result.charts.get("confusion_matrix")
-    accuracies = [key for key, info in result.metric_info.items() if info.definition["metric"] == "accuracy"]
+    chart = result.built_in_chart("confusion_matrix")
+    accuracies = [key for key, info in result.metric_info.items() if info.is_built_in and info.name == "accuracy"]
     if chart and "margins" not in chart.details:
         counts, actual, predicted = (np.array(chart.table[name]) for name in ("count", "actual", "predicted"))
         cells = counts / counts.sum()
@@ -55,8 +55,14 @@ def _check_labels(result: Result, rows: float) -> Iterator[Notice]:
 def _overall_auc(result: Result) -> float | None:
     """Return it from a metric over all classes, or else from a binary task's ROC chart. None if there is neither."""
     for key, value in result.metrics.items():
-        definition = result.metric_info[key].definition
-        if value is not None and definition["metric"] in ("roc_auc", "gini") and "class" not in definition:
-            return value if definition["metric"] == "roc_auc" else (value + 1) / 2
-    curves = result.charts["roc"].details["curves"] if "roc" in result.charts else []
+        info = result.metric_info[key]
+        if (
+            value is not None
+            and info.is_built_in
+            and info.name in ("roc_auc", "gini")
+            and "class" not in info.definition
+        ):
+            return value if info.name == "roc_auc" else (value + 1) / 2
+    roc = result.built_in_chart("roc")
+    curves = roc.details["curves"] if roc else []
     return area(curves[0]) if curves and result.data.positive_label is not None else None

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from ...core.batch import Usage, find_column, names_of, require_column
 from ...core.errors import DataError, listing
 from ...core.metric import Entries, Metric
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Columns, Text
+from ...core.spec_parts import Text
+from ...table.batch import Usage, find_column, names_of, require_column
+from ...table.roles import Columns
 from ..base import metrics_in
 from ..decoder import Bundling, Decoder
 from ..model_output import OutputReader

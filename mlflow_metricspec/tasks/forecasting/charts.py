@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...charts.artifact import Overlay, Setting
 from ...charts.cells import cells, weights
 from ...charts.style import (
     BLUE,
@@ -21,10 +22,9 @@ from ...charts.style import (
     run_labels,
     stacked,
 )
-from ...core.artifact import Overlay, Setting
-from ...core.result import BaselineInfo, Chart, Result
 from ...core.rows import Floats, Reads, Rows
 from ...core.statistic import ScanResult, Statistic, Summary
+from ...result.model import BaselineInfo, Chart, Result
 from .metrics import level_key
 
 _MOST_STEPS = 1000

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...core.batch import Batch, Usage
-from ...core.columns import BatchCells
 from ...core.errors import DataError
-from ...core.hashing import Words, number_words
 from ...core.metric import Metric, MetricEntry
 from ...core.rows import Array, Floats, read_only
+from ...table.batch import Batch, Usage
+from ...table.cells import BatchCells
+from ...table.hashing import Words, number_words
 from ..cases import Cases, CountedNotice, names_at
 from ..decoder import Decoded, Gathered
 from ..regression.decoder import NumberDecoder

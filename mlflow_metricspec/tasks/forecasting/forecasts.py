@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from ...core.columns import Cells
 from ...core.errors import DataError, quoted
 from ...core.rows import Array, Floats
 from ...statistics.distribution import run_starts
+from ...table.cells import Cells
 from ..cases import names_at
 
 

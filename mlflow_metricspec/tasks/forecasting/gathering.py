@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from ...core.batch import Batch, place_among
-from ...core.bundles import bounds_of, owners
-from ...core.columns import BatchCells, Cells
 from ...core.errors import quoted
-from ...core.hashing import integer_seeds, mix
 from ...core.rows import Array
-from ...core.times import Times, times_in
+from ...table.batch import Batch, place_among
+from ...table.cells import BatchCells, Cells
+from ...table.hashing import integer_seeds, mix
+from ...table.row_groups import bounds_of, owners
+from ...table.times import Times, times_in
 from ..cases import names_at
 from .forecasts import ForecastRows, Pasts
 from .history import NO_TIME, History

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from ...core.bundles import bounds_of, owner_of, owners
-from ...core.columns import Cells
 from ...core.errors import DataError, quoted
 from ...core.rows import Array, Floats
-from ...core.times import Times
+from ...table.cells import Cells
+from ...table.row_groups import bounds_of, owner_of, owners
+from ...table.times import Times
 from ..cases import names_at
 
 NO_TIME = np.iinfo(np.int64).min

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.bundles import owner_of
 from ...core.rows import Array
-from ...core.times import DAY, Times
+from ...table.row_groups import owner_of
+from ...table.times import DAY, Times
 
 Calendar = Callable[[Times], Array]
 """Gives each time a whole number."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from ...charts.artifact import Artifact, Setting
 from ...charts.style import BLUE, GUIDE, INK, MUTED, SKY, Axes, Figure, finish, group_digits, labels, stacked
 from ...charts.wording import number
-from ...core.artifact import Artifact, Setting
-from ...core.result import HOLDS_ROWS, Chart, Result
 from ...core.rows import Rows
 from ...core.statistic import ScanResult, Statistic, Summary
+from ...result.model import HOLDS_ROWS, Chart, Result
 from ...statistics.means import absolute_error
 from ..cases import names_at
 from .forecasts import ForecastRows

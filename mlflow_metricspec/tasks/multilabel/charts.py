@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from ...charts.artifact import Listed, Listing, Setting
 from ...charts.listings import weakest_first
 from ...charts.style import (
     BLUE,
@@ -20,9 +21,8 @@ from ...charts.style import (
     name_rows,
     room_for,
 )
-from ...core.artifact import Listed, Listing, Setting
-from ...core.result import Chart, Result
 from ...core.statistic import Statistic
+from ...result.model import Chart, Result
 from ...statistics.counts import ClassCounts, Margins
 from ..classification.charts.class_table import class_table
 

@@ -8,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from ...core import limits
-from ...core.batch import Usage
-from ...core.columns import BatchCells
 from ...core.errors import DataError, listing, suggestion
-from ...core.hashing import Words, label_word
 from ...core.labels import natural_order, spelling
 from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array, Floats, Rows, read_only
-from ...core.scores import scores_in, softmax
-from ...core.spec_parts import names_in
 from ...core.statistic import ClassContrast, ScanResult, Summary
 from ...statistics.counts import Support
+from ...table.batch import Usage
+from ...table.cells import BatchCells
+from ...table.hashing import Words, label_word
+from ...table.roles import names_in
+from ...table.scores import probabilities_from_logits, scores_in
 from ..classification.label_average import ClassMean, OverClasses
 from ..classification.label_metrics import Accuracy
 from ..decoder import Conclusion, Decoded, Decoder, Prescan
@@ -231,7 +231,7 @@ class LabelSetDecoder(Decoder):
         profile.seen.widths = {scores.shape[1]}
         profile.lowest_score, profile.highest_score = float(scores.min()), float(scores.max())
         if self.are_logits:
-            return softmax(scores.T.ravel()).reshape(scores.T.shape).T  # the sigmoid of each
+            return probabilities_from_logits(scores.T.ravel()).reshape(scores.T.shape).T  # the sigmoid of each
         return scores
 
     def _words(self, targets: Array) -> Words:

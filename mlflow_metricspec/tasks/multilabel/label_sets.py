@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from ...core import limits
-from ...core.bundles import owner_of, owners
-from ...core.columns import BatchCells, Cells, Coded, MissingCell, text_of
 from ...core.errors import DataError, listing, suggestion
 from ...core.labels import canonical
-from ...core.lists import lists_in
 from ...core.rows import Array
 from ...core.statistic import Summary
+from ...table.cells import BatchCells, Cells, Coded, MissingCell, text_of
+from ...table.lists import lists_in
+from ...table.row_groups import owner_of, owners
 
 Layout = str | Mapping[str, str]
 """A column of lists, or each label's own column."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...core.arrow import is_fractional, is_list_type
 from ...core.errors import DataError, listing
+from ...table.arrow import is_fractional, is_list_type
 from ..model_output import ModelOutput, OutputReader
 from .label_sets import Layout
 

@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from ...core.arrow import is_list_type, is_text, to_arrow
-from ...core.batch import find_column, names_of, require_column
 from ...core.errors import DataError
 from ...core.metric import Entries
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Columns, Text
+from ...core.spec_parts import Text
+from ...table.arrow import is_list_type, is_text, to_arrow
+from ...table.batch import find_column, names_of, require_column
+from ...table.roles import Columns
 from ..base import Task, metrics_in, refuse_functions
 from ..decoder import Bundling, Decoder
 from ..model_output import OutputReader

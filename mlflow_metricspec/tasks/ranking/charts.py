@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...charts.artifact import Overlay, Setting
 from ...charts.cells import cells
 from ...charts.style import COLOURS, MUTED, UNIT, Figure, baseline_label, finish, labels, name_axes
-from ...core.artifact import Overlay, Setting
-from ...core.result import BaselineInfo, Chart, Result
 from ...core.rows import Floats
 from ...core.statistic import Statistic
+from ...result.model import BaselineInfo, Chart, Result
 from ..wins import UnitChart
 from .metrics import AtDepth
 

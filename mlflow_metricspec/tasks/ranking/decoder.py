@@ -8,14 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrow import is_fractional
-from ...core.batch import Batch, Usage, place_among
-from ...core.columns import BatchCells, MissingCell
 from ...core.errors import listing
 from ...core.metric import Entries, MetricEntry
 from ...core.notices import Notice
 from ...core.rows import Array, Floats, Rows, read_only
 from ...core.statistic import Summary
+from ...table.arrow import is_fractional
+from ...table.batch import Batch, Usage, place_among
+from ...table.cells import BatchCells, MissingCell
 from ..cases import Cases, CountedNotice
 from ..decoder import Conclusion, Decoded, Decoder, Gathered, Prescan
 from ..notices import BELOW_CHANCE

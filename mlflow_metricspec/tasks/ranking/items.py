@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ...core.batch import Batch, place_among
-from ...core.bundles import owner_of, owners
-from ...core.columns import BatchCells, Cells, MissingCell
 from ...core.errors import quoted
-from ...core.hashing import Words, integer_seeds, mix, position_seeds
-from ...core.lists import lists_in
 from ...core.rows import Array, Floats
-from ...core.scores import scores_in
+from ...table.batch import Batch, place_among
+from ...table.cells import BatchCells, Cells, MissingCell
+from ...table.hashing import Words, integer_seeds, mix, position_seeds
+from ...table.lists import lists_in
+from ...table.row_groups import owner_of, owners
+from ...table.scores import scores_in
 from ..cases import names_at
 
 

@@ -8,11 +8,11 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from ...core.bundles import bounds_of, owners, ranges
 from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows
 from ...core.statistic import Statistic
 from ...statistics.means import Share
+from ...table.row_groups import bounds_of, owners, ranges
 from .queries import GradedPlaces, Places, RankedQueries, RelevantPlaces
 
 DEEPEST = 10**9

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrow import is_text
-from ...core.bundles import bounds_of, stable_order
-from ...core.columns import Cells
-from ...core.hashing import mix, number_words
 from ...core.rows import Array, Floats
+from ...table.arrow import is_text
+from ...table.cells import Cells
+from ...table.hashing import mix, number_words
+from ...table.row_groups import bounds_of, stable_order
 from .items import Items
 from .queries import NEVER, RankedQueries
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrow import is_list_type, is_text
 from ...core.errors import DataError, listing
+from ...table.arrow import is_list_type, is_text
 from ..model_output import PREDICTION, ModelOutput, OutputReader
 from .direction import ScoreDirection, require_direction
 

@@ -8,9 +8,9 @@ from typing import Self, TypeVar, cast
 
 import numpy as np
 
-from ...core.bundles import bounds_of, owners, ranges
-from ...core.hashing import Words
 from ...core.rows import Array, Floats
+from ...table.hashing import Words
+from ...table.row_groups import bounds_of, owners, ranges
 
 NEVER = 2**40
 """The number of items above one that was not returned."""

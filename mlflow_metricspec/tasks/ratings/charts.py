@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ...charts.artifact import Artifact, Setting
 from ...charts.cells import cells
 from ...charts.style import BLUE, RED, Axes, Figure, finish, group_digits, labels, run_labels, stacked
 from ...charts.wording import number
-from ...core.artifact import Artifact, Setting
-from ...core.result import Chart, Result
 from ...core.rows import Floats
 from ...core.statistic import ScanResult, Statistic
+from ...result.model import Chart, Result
 from ...statistics.distribution import Sorted, run_starts
 from ...statistics.quantile import Quantile
 from ..wins import UnitChart

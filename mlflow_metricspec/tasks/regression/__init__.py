@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...core.artifact import Artifact
-from ...core.batch import require_column
+from ...charts.artifact import Artifact
 from ...core.metric import Entries
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
+from ...table.batch import require_column
 from ..base import Task, metrics_in
 from ..decoder import Decoder
 from ..model_output import OutputReader

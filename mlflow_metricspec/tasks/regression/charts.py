@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from ...charts.artifact import Artifact, Listed, Listing, Setting
 from ...charts.cells import cells, weights
 from ...charts.listings import first_rows
 from ...charts.style import (
@@ -26,10 +27,9 @@ from ...charts.style import (
     room_for,
 )
 from ...charts.wording import number, percent
-from ...core.artifact import Artifact, Listed, Listing, Setting
-from ...core.result import Chart, Result
 from ...core.rows import Floats
 from ...core.statistic import Statistic
+from ...result.model import Chart, Result
 from ...statistics.density import Density, DensityGrid
 from ...statistics.means import Mean, error, prediction, target
 from ...statistics.worst import Worst, WorstRows

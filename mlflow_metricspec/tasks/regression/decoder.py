@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ...core.batch import Usage
-from ...core.columns import BatchCells
 from ...core.rows import Rows, read_only
 from ...statistics.means import Mean, target
+from ...table.batch import Usage
+from ...table.cells import BatchCells
 from ..decoder import Decoded, Decoder, Prescan
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from mlflow.models.evaluation import list_evaluators
 
 from ...core.errors import SpecError, listing, quoted, suggestion
-from ...core.result import Result
+from ...result.model import Result
 from ...spec import Spec
 from ...spec.overrides import Overrides
 from ..compat import NAME

@@ -5,13 +5,13 @@ from typing import Any
 import mlflow
 import pandas as pd
 
-from ...core.batch import find_column, is_spark
 from ...core.errors import SpecError
 from ...core.notices import Notice
 from ...engine.passes import profile_targets
 from ...sources import open_source
 from ...spec import Spec
 from ...spec.model import task_in
+from ...table.batch import find_column, is_spark
 from ...tasks.base import Task
 from ..compat import Call
 

@@ -7,10 +7,10 @@ from typing import Any
 from mlflow.models.evaluation import EvaluationResult
 
 from ...analysis import gates
-from ...core.disk import on_disk
 from ...core.errors import GateError, SpecError
 from ...core.metric import at_operating_threshold
-from ...core.result import Result
+from ...result.disk import on_disk
+from ...result.model import Result
 from ...spec import Spec, load_spec
 from ...spec.model import task_in
 from .. import compat, notices

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...core.errors import SpecError, listing
-from ...core.result import RESULT_FILE, Result
+from ...result.model import RESULT_FILE, Result
 from ..compat import NAME, Call
 from ..keys import FALLBACK_PREFIX, prefixed
 from ..names import Names, names_in, names_of

@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from ....charts.artifact import Setting
 from ....charts.cells import cells, weights
 from ....charts.style import GUIDE, UNIT, Figure, finish, name_axes
-from ....core.artifact import Setting
-from ....core.result import BaselineInfo, Chart, Result
 from ....core.rows import Floats
 from ....core.statistic import Statistic
+from ....result.model import BaselineInfo, Chart, Result
 from ....statistics.charting import Scores, Split
 from .per_class import CurveChart, Curves, Merit, StoredCurve, curve, per_class, stacked
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from ....charts.artifact import Listed, Listing, Setting
 from ....charts.cells import cells, weights
 from ....charts.listings import first_rows, size_heading, weakest_first
 from ....charts.style import (
@@ -23,10 +24,9 @@ from ....charts.style import (
 )
 from ....charts.wording import number, percent
 from ....core import limits
-from ....core.artifact import Listed, Listing, Setting
-from ....core.result import Chart, Result
 from ....core.rows import Array, Floats
 from ....core.statistic import Statistic
+from ....result.model import Chart, Result
 from ....statistics.counts import Margins
 from ....statistics.pairs import LabelPairs, Pairs
 from .class_table import class_table

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from ....charts.artifact import Setting
 from ....charts.cells import cells
 from ....charts.style import BLUE, GUIDE, INK, POINT, UNIT, Axes, Figure, finish, name_axes
 from ....charts.wording import number, percent, shorten
-from ....core.artifact import Setting
-from ....core.result import BaselineInfo, Chart, Result
 from ....core.rows import Floats
 from ....core.statistic import Statistic
+from ....result.model import BaselineInfo, Chart, Result
 from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Counts, Outcomes
 from .grid import GridOption, ThresholdGrid, signed
@@ -146,6 +146,7 @@ def _mark_operating(axes: Axes, curves: Curves, result: Result) -> None:
 def _measured(result: Result, metric: str) -> str:
     """The spec's own value of the curve's area, which is exact where the thinned curve's is not."""
     for name, value in result.metrics.items():
-        if result.metric_info[name].definition["metric"] == metric and value is not None:
+        info = result.metric_info[name]
+        if info.is_built_in and info.name == metric and value is not None:
             return f" {shorten(name, 30)} = {number(value)}."
     return ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....core.result import Result
+from ....result.model import Result
 from ..sightings import codes_stated, label_key
 
 _MOST_CLASSES = 20
@@ -14,7 +14,8 @@ _PERCENT = np.arange(101) / 100
 def curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
     codes = codes_stated(result.data.classes)
     for name, sample in (("roc", _roc_heights), ("precision_recall", _precision_heights)):
-        lines = result.charts[name].details.get("curves", []) if name in result.charts else []
+        chart = result.built_in_chart(name)
+        lines = chart.details.get("curves", []) if chart else []
         for line in lines if len(lines) <= _MOST_CLASSES else []:
             if points := [point for point in zip(line["x"], line["y"], strict=True) if None not in point]:
                 yield name, None if result.data.positive_label else label_key(line["label"], codes), sample(points)

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from ....charts.artifact import Overlay, Setting
 from ....charts.cells import ChartTable, cells, weights
 from ....charts.style import COLOURS, FAINT, MUTED, Axes, label, labels, run_labels
-from ....core.artifact import Overlay, Setting
-from ....core.result import BaselineInfo, Result
 from ....core.rows import Floats
+from ....result.model import BaselineInfo, Result
 from ....statistics.counts import Counts
 
 _View = TypeVar("_View")
@@ -65,7 +65,7 @@ class Curves:
     """A chart's stored curves. With more classes than colours, the weakest get the colours."""
 
     def __init__(self, name: str, result: Result, baselines: Sequence[BaselineInfo], merit: Merit) -> None:
-        self.binary = result.spec.definition["task"] == "binary"
+        self.binary = result.spec.task == "binary"
         self.all: list[StoredCurve] = result.charts[name].details["curves"]
         weakest = {curve["label"] for curve in sorted(self.all, key=merit.of)[: len(COLOURS)]}
         self.coloured = list(zip((one for one in self.all if one["label"] in weakest), COLOURS, strict=False))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from ....charts.artifact import Artifact, Setting
 from ....charts.cells import ChartTable, cells, weights
 from ....charts.style import BLUE, INK, ORANGE, WIDTH, Figure, finish, labels, name_axes, name_rows, room_for
-from ....core.artifact import Artifact, Setting
-from ....core.result import Chart, Result
 from ....core.statistic import Statistic
+from ....result.model import Chart, Result
 from ....statistics.charting import Scores, Split
 from .calibration import split_into
 from .grid import signed
@@ -34,7 +34,7 @@ class ScoreDistribution(Artifact):
         return self._histogram(setting, splits[0]) if setting.task == "binary" else _quantiles(setting, splits)
 
     def draw(self, figure: Figure, result: Result) -> None:
-        if result.spec.definition["task"] == "binary":
+        if result.spec.task == "binary":
             _draw_histogram(figure, result.charts[self.name], result.threshold)
         else:
             _draw_quantiles(figure, result.charts[self.name])

@@ -8,9 +8,9 @@ import numpy as np
 
 from ....charts.cells import ChartTable, cells, weights
 from ....core.metric import Metric
-from ....core.result import Chart, merit
 from ....core.rows import Floats
 from ....core.statistic import Statistic
+from ....result.model import Chart, merit
 from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Outcomes
 from ....statistics.sums import Additive

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from ....charts.artifact import Artifact, Setting
 from ....charts.cells import ChartTable
 from ....charts.style import (
     BLUE,
@@ -25,9 +26,8 @@ from ....charts.style import (
     labels,
 )
 from ....charts.wording import exactly
-from ....core.artifact import Artifact, Setting
-from ....core.result import Chart, Result
 from ....core.statistic import Statistic
+from ....result.model import Chart, Result
 from .curves import Roc
 from .grid import GridOption
 from .sweep import Sweep

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from .metric import Metric
-from .result import BaselineInfo, Chart, Result
-from .rows import Reads
-from .spec_parts import SpecPart
-from .statistic import Statistic
+from ..core.metric import Metric
+from ..core.rows import Reads
+from ..core.spec_parts import SpecPart
+from ..core.statistic import Statistic
+from ..result.model import BaselineInfo, Chart, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

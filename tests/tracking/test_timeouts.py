@@ -16,8 +16,9 @@ from stand_ins import Reply, in_front_of
 from tracked import SPEC, scores, using
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.core import progress
-from mlflow_metricspec.tracking import patience, reading
+from mlflow_metricspec.table import progress
+from mlflow_metricspec.tracking import reading
+from mlflow_metricspec.tracking import timeouts as patience
 
 pytestmark = pytest.mark.xdist_group("server")
 

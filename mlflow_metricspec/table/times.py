@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import DataError, quoted
+from ..core.rows import Array
 from .arrow import is_text
-from .columns import Cells
+from .cells import Cells
 from .dates import DateEvidence, DateOrder, day_and_clock
-from .errors import DataError
-from .rows import Array
 
 DAY = 86_400_000_000
 
@@ -96,3 +96,21 @@ def _written(cells: Cells, order: DateOrder) -> Times:
         for some in (moments, [one.tz_localize(None) for one in moments])
     )
     return Times("dates" if moments[0].tz is None else "times with a time zone", instants, clocks)
+
+
+def parse_iso_times(values: Any, name: str) -> Any:
+    """Return a pandas column of text as datetimes, for a model that takes a time in the column `name`.
+
+    A model's inputs arrive batch by batch, and one batch cannot settle which number is the day. So they must be ISO.
+    """
+    import pandas as pd
+
+    try:
+        return pd.to_datetime(values, format="ISO8601")
+    except (ValueError, TypeError):
+        wrong = values[values.notna() & pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True).isna()]
+        found = f"holds {quoted(wrong.iloc[0])}" if len(wrong) else "mixes time zones"
+        raise DataError(
+            f"The model takes a date or time in column {name!r}, which {found}. "
+            "Write each as 2026-01-31 or 2026-01-31 14:30:00, which read only one way."
+        ) from None

@@ -5,9 +5,9 @@ from typing import Any
 
 from pyspark.sql import functions as sql
 
-from ..core.batch import find_column, require_column, spark_id, spark_name
-from ..core.spec_parts import Columns
-from .joined import EXAMPLE_IDS, disagreement, label_columns, mismatch
+from .batch import find_column, require_column, spark_id, spark_name
+from .join import EXAMPLE_IDS, disagreement, label_columns, mismatch
+from .roles import Columns
 
 
 def joined_on_spark(

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.labels import MISSING
+from ..core.rows import Array
 from .arrow import is_list_type, is_text
-from .bundles import bounds_of, owner_of
-from .columns import Cells, text_of
-from .labels import MISSING
-from .rows import Array
+from .cells import Cells, text_of
+from .row_groups import bounds_of, owner_of
 
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?|True|False|None""")
 _PRINTED = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM.pattern})(?:[,\s]+|(?=[\])}}])))*[\])}}]|set\(\)")

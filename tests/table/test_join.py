@@ -106,3 +106,19 @@ def test_the_commands_take_labels(tmp_path):
     assert "fits the" in cli("check", spec, "--data", data, *options).stdout
     assert "--labels-option" in cli("run", spec, data, "--no-log", *options[:2]).stderr
     assert cli("run", spec, data, *options[:3], "colour=red").exit_code == 2
+
+
+@pytest.mark.parametrize("lacking", ["data", "labels"])
+@pytest.mark.parametrize("task", ["regression", "ranking"])
+def test_a_slice_value_that_only_one_table_has_is_refused_in_every_join(task, lacking):
+    tables = {
+        "data": {"key": [1, 2], "item": [7, 7], "score": [0.5, 0.5], "prediction": [1, 1], "region": ["east", "west"]},
+        "labels": {"key": [1, 2], "item": [7, 7], "target": [1, 1], "region": ["east", "west"]},
+    }
+    tables[lacking]["region"][1] = None
+    spec = {
+        "regression": {"metrics": ["mae"], "columns": {"id": "key"}},
+        "ranking": {"metrics": ["mrr"], "columns": {"query": "key", "score": "score"}},
+    }[task]
+    with pytest.raises(ms.DataError, match=r"column 'region', and they differ for the (id|query) '2'"):
+        ms.compute({"task": task, "slices": ["region"], **spec}, **tables)

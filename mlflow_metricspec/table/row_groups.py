@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .columns import Cells
+from ..core.rows import Array
+from .cells import Cells
 from .hashing import Words
-from .rows import Array
 
 
 def bounds_of(sizes: Array) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import DataError
+from ..core.rows import Array, Floats
 from .arrow import is_list_type, is_text
-from .columns import Cells
-from .errors import DataError
-from .rows import Array, Floats
+from .cells import Cells
 
 EXACT_INTEGERS = 2**53
 _LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
@@ -88,12 +88,9 @@ def _matrix(cells: Cells, lists: pa.Array) -> Array:
     return matrix
 
 
-def softmax(logits: Array) -> Floats:
-    """Along the last axis. Of a lone logit, the sigmoid."""
+def probabilities_from_logits(logits: Array) -> Floats:
+    """Return the softmax of each row of a matrix, or the sigmoid of each number of a single column."""
+    from scipy.special import expit, softmax
+
     logits = logits.astype(np.float64)
-    if logits.ndim == 1:
-        odds = np.exp(-np.abs(logits))
-        return np.asarray(np.where(logits < 0, odds, 1) / (1 + odds))
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    probabilities: Floats = powers / powers.sum(axis=1, keepdims=True)
-    return probabilities
+    return np.asarray(expit(logits) if logits.ndim == 1 else softmax(logits, axis=1))

@@ -4,7 +4,7 @@ import base64
 
 import numpy as np
 
-from .rows import Floats
+from ..core.rows import Floats
 
 _BRIEF = ":"  # no letter of base64
 _BITS = 9

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrow import contiguous
-from ..core.batch import Batch, Features, Outline, Source, Usage, column_key, find_column, require_column
-from ..core.columns import BatchCells, text_of
 from ..core.errors import DataError, listing, quoted
 from ..core.labels import canonical, respelled
 from ..core.rows import Array
-from ..core.spec_parts import Columns
+from .batch import Batch, Features, Outline, Source, Usage, column_key, find_column, require_column
+from .cells import BatchCells, Cells, text_of
 from .outline import digest_of
+from .rebatching import concat_columns
+from .roles import Columns
 
 _ROWS = 1_000_000
 EXAMPLE_IDS = 3
@@ -55,9 +55,24 @@ def mismatch(problems: Mapping[str, tuple[int, Sequence[object]]], id_column: st
     return DataError(message) if found else None
 
 
-def disagreement(name: str, example: object) -> DataError:
+def first_disagreement(in_data: Cells, in_labels: Cells) -> int | None:
+    """Return the first row in which two columns differ, or None. A missing value differs from any other.
+
+    Values compare as labels do, so `7`, `7.0` and `"7"` agree.
+    """
+    if not len(in_data.array):
+        return None
+    ours, theirs = (
+        cells.texts(lambda text: canonical(respelled(text))).fill_null("") for cells in (in_data, in_labels)
+    )
+    row: int = pc.index(pc.equal(ours, theirs), False).as_py()
+    return row if row >= 0 else None
+
+
+def disagreement(name: str, key: object, noun: str = "id") -> DataError:
+    """Return the error for a column `name` that the data and the labels both have, and that differs for this key."""
     return DataError(
-        f"Both the data and the labels have a column {name!r}, and they differ for the id {quoted(example)}. "
+        f"Both the data and the labels have a column {name!r}, and they differ for the {noun} {quoted(key)}. "
         "Remove the one that is not meant."
     )
 
@@ -128,20 +143,16 @@ class JoinedSource:
         for batch in self._data.batches({ours: "key", self._id: "key"}, _ROWS):
             cells = BatchCells(batch).cells
             labels = self._column(theirs, "key").take(self._order[batch.start : batch.start + len(batch)])
-            first, second = (
-                replace(cells[ours], array=array).texts(lambda text: canonical(respelled(text))).fill_null("")
-                for array in (cells[ours].array, labels)
-            )
-            if (row := pc.index(pc.equal(first, second), False).as_py()) >= 0:
+            if (row := first_disagreement(cells[ours], replace(cells[ours], array=labels))) is not None:
                 raise disagreement(ours, cells[self._id].texts(str)[row].as_py())
 
 
 def _whole(source: Source, name: str, usage: Usage) -> pa.Array:
-    pieces = [pa.table({name: BatchCells(batch).cells[name].plain()}) for batch in source.batches({name: usage}, _ROWS)]
+    pieces = [BatchCells(batch).cells[name].plain() for batch in source.batches({name: usage}, _ROWS)]
     try:
-        return contiguous(pa.concat_tables(pieces, promote_options="permissive")[name])
-    except pa.ArrowException as error:
-        raise DataError(f"Column {name!r} of the labels has several types: {error}") from error
+        return concat_columns(name, pieces)
+    except DataError as error:
+        raise DataError(f"In the labels: {error}") from error
 
 
 def _ids(source: Source, name: str, table: str) -> tuple[pa.Array, list[tuple[int, Callable[[int], str]]]]:

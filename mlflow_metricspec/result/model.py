@@ -11,32 +11,38 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field, field_serializer, model_validator
 
+from ..core.errors import DataError
+from ..core.labels import slice_key
+from ..core.notices import EARLIER_WARNING, Notice
+from ..core.periods import Period
+from ..core.rows import Floats
+from ..core.rules import Rule, ThresholdRule
+from ..core.stored import Extended, Stored
 from .disk import write_together
-from .errors import DataError
 from .findings import Finding, SearchRecord
-from .labels import slice_key
-from .notices import EARLIER_WARNING, Notice
 from .packing import abridged, unpack
-from .periods import Period
-from .rows import Floats
-from .stored import Extended, Stored
+from .settings import SpecInfo, UsedSettings
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 FORMAT = 2
-"""The newest. A result that format 1 can hold is written in that, so that earlier releases open it."""
+"""The format of every result that this release makes. It reads all earlier ones too."""
 HOLDS_ROWS = "metricspec.holds_rows"
 """Among a chart's details, if its table holds rows of the data."""
 RESULT_FILE = "metricspec.json"
-NOT_KNOWN_HERE = "This release does not know that: upgrade mlflow-metricspec."
+BUILT_IN_PLUGIN = "mlflow-metricspec"
+"""The plugin's name that a result gives for a built-in metric."""
+IS_BUILT_IN = "metricspec.built_in"
+"""Among the details of a chart that has a built-in chart's name: whether it is that one, or a plugin's."""
+# Releases in which no plugin could have these names stored them without that mark.
+_STORED_UNMARKED = (
+    *("predicted_vs_actual", "residuals", "errors", "slices"),
+    *("roc", "confusion_matrix", "precision_recall", "calibration", "lift", "score_distribution", "thresholds"),
+)
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than", "gap_at_most", "ratio_at_least"]
-ABSOLUTE_RULES: tuple[Rule, ...] = ("at_least", "at_most", "within")
-RELATIVE_RULES: tuple[Rule, ...] = ("better_by", "no_worse_than")
-ACROSS_RULES: tuple[Rule, ...] = ("gap_at_most", "ratio_at_least")
 End = Literal["low", "high"]
 Where = dict[str, str | None]
 """One slice: column to value, None where that is missing."""
@@ -130,12 +136,6 @@ class SliceInfo(_OfSlice):
     digest: str
 
 
-class SpecInfo(Stored):
-    name: str
-    fingerprint: str
-    definition: dict[str, Any]
-
-
 class DataInfo(Stored):
     rows: int
     dropped: int
@@ -162,6 +162,16 @@ class MetricInfo(Extended):
     ideal: float = 0.0
     """If `better` is "zero": the value that stands in for 0."""
     meaning_above_best: str = ""
+
+    @property
+    def name(self) -> str:
+        """The name under which the metric is registered, such as `f_alpha` for the entry `f2`."""
+        return str(self.definition["metric"])
+
+    @property
+    def is_built_in(self) -> bool:
+        """False for a plugin's metric, even if that has a built-in metric's name."""
+        return self.plugin == BUILT_IN_PLUGIN
 
     def merit(self, value: float) -> float:
         return float(merit(self.better, value - self.ideal))
@@ -241,7 +251,7 @@ class Resamples(Extended):
     deviations: list[str | None]
     """For each of `values`: resample minus value, as `packing` writes it."""
     unabridged: int | None = None
-    """If set, only so many of the first are stored in full. That makes it format 2."""
+    """If set, only so many of the first are stored in full."""
 
     def of(self, index: int) -> Floats | None:
         """The deviations of `values[index]`, with NaN where a resample is undefined."""
@@ -277,18 +287,13 @@ class IntervalBasis(Stored):
         return self.model_copy(update={"row_effects": [self.row_effects[index]], **kept})
 
 
-class FormerIds(Stored):
-    """The same evaluation with ids hashed as the first release did, by which it pairs with that release's results."""
-
-    data: DataInfo
-    resamples: Resamples | None
-
-
 class Result(Extended):
     """An evaluation. `metrics`, `verdict`, `threshold`, `notices`, `warnings`, `run_id` and the methods are public."""
 
     later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search", "interval_basis")
 
+    format: int = FORMAT
+    """A result that was read from a file keeps its format, so that it is saved again unchanged."""
     run_id: str | None = None
     spec: SpecInfo
     data: DataInfo
@@ -304,9 +309,9 @@ class Result(Extended):
     baseline: BaselineInfo | None = None
     charts: dict[str, Chart] = {}
     resamples: Resamples | None = None
-    former: FormerIds | None = None
-    used: dict[str, Any] = {}
-    """The `columns` that were really read, and any key of the spec that the call or the model overruled."""
+    former: dict[str, Any] | None = None
+    """Further hashes that one release stored. Nothing reads them, and they are saved again unchanged."""
+    used: UsedSettings = UsedSettings()
     cross_validation: CrossValidation | None = None
     class_shares: list[float] = []
     """Of the targets' weight, for each of the data's `classes`."""
@@ -351,9 +356,10 @@ class Result(Extended):
         return self.cross_validation.repeats if self.cross_validation else 1
 
     @property
-    def threshold_rule(self) -> dict[str, Any] | None:
-        """The spec's, if it picked the threshold."""
-        return self.spec.definition["threshold"] if "tuning" in self.used else None
+    def threshold_rule(self) -> ThresholdRule | None:
+        """The spec's rule, if that picked the threshold."""
+        stated = self.spec.threshold
+        return stated if self.used.tuning and isinstance(stated, ThresholdRule) else None
 
     def by_fold(self) -> dict[str, list[float | None]]:
         """Each metric over all the rows of each fold, in their order. Empty without `columns.fold`."""
@@ -361,12 +367,25 @@ class Result(Extended):
         return {value.metric: list(folds) for value, folds in pairs if value.slice_name is None}
 
     def period_of(self, slice_name: str | None) -> Period | None:
-        stated = self.spec.definition.get("slices", {}).get(slice_name, {})
-        return stated.get("period")  # type: ignore[no-any-return]
+        """Return the period, such as "week", by which this slice cuts its dates; None for any other slice."""
+        stated = self.spec.slices.get(slice_name or "")
+        return stated.period if stated else None
 
-    def setting(self, key: str) -> Any:
-        """A key of the spec, as it applied to this evaluation."""
-        return self.used.get(key, self.spec.definition.get(key))
+    @property
+    def stated_threshold(self) -> float | None:
+        """The threshold that the call, the model's tag, the spec's rule or the spec gave; None if none of them did."""
+        stated = self.spec.threshold if self.used.threshold is None else self.used.threshold
+        return None if isinstance(stated, ThresholdRule) else stated
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Whether the first release stored it, which is the only one that did not record the columns that it read."""
+        return not self.used.columns
+
+    def built_in_chart(self, name: str) -> Chart | None:
+        """Return the built-in chart of this name; None if the result lacks it, or has a plugin's in its place."""
+        chart = self.charts.get(name)
+        return chart if chart and chart.details.get(IS_BUILT_IN, name in _STORED_UNMARKED) else None
 
     def with_notices(self, notices: Iterable[Notice]) -> Result:
         """Return a copy with those of these notices that it lacks. One that withholds and names no metric gets all."""
@@ -397,15 +416,14 @@ class Result(Extended):
         """The whole result as strict JSON data."""
         unset = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}  # by the first release
         fields = self.model_dump(mode="json", exclude={"gates": unset})
-        head = {name: fields.pop(name) for name in ("run_id", "spec", "data")}
+        head = {name: fields.pop(name) for name in ("format", "run_id", "spec", "data")}
         body = {}
         for name, field in fields.items():
             if name == "notices":
                 body["warnings"] = self.warnings
             if name != "notices" or not self.predates_notices:
                 body[name] = field
-        is_abridged = self.resamples is not None and self.resamples.unabridged is not None
-        return {"format": FORMAT if is_abridged else 1, **head, "metrics": self.metrics, **body}
+        return {**head, "metrics": self.metrics, **body}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `load_result`, `compare` and `--baseline` read."""

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..core import hashing
-from ..core.arrow import contiguous, is_text, to_arrow
-from ..core.batch import Outline
 from ..core.errors import DataError
+from . import hashing
+from .arrow import contiguous, is_text, to_arrow
+from .batch import Outline
 
 _CELLS = 1_000_000
 _NESTED_CELLS = 100  # of each column of lists or bytes, which may hold whole images

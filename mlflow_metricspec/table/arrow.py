@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .errors import DataError
-from .labels import spelling
+from ..core.errors import DataError
+from ..core.labels import spelling
 
 
 def is_instance(value: object, library: str, *classes: str) -> bool:

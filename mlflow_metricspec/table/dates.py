@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple, Self, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import DataError, quoted
+from ..core.labels import MISSING
+from ..core.periods import Period, first_day, period_name
+from ..core.statistic import Summary
 from .arrow import is_text
-from .columns import Cells, Coded, text_of
-from .errors import DataError, quoted
-from .labels import MISSING
-from .periods import Period, first_day, period_name
-from .statistic import Summary
+from .cells import Cells, Coded, text_of
 
 DateOrder = Literal["day first", "month first", "year first"]
 

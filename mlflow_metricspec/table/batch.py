@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from .errors import DataError, listing, suggestion
-from .rows import Array, RowDetail
+from ..core.errors import DataError, listing, suggestion
+from ..core.rows import Array, RowDetail
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +63,28 @@ class Batch:
             places={name: partial(place_among, place, rows) for name, place in self.places.items()},
         )
 
+    def slice(self, start: int, end: int) -> Batch:
+        """Return the columns and places of the rows from `start` up to `end`, without a copy."""
+        columns = {name: array[start:end] for name, array in self.columns.items()}
+        places = {name: _shift_place(place, start) for name, place in self.places.items()}
+        return Batch(columns, self.start + start, _shift_place(self.place, start), places=places)
+
+
+@dataclass(frozen=True)
+class _ShiftedPlace:
+    place: Callable[[int], str]
+    offset: int
+
+    def __call__(self, row: int) -> str:
+        return self.place(row + self.offset)
+
+
+def _shift_place(place: Callable[[int], str], offset: int) -> Callable[[int], str]:
+    # The offsets add up, so that a batch which is cut again and again builds no chain of calls.
+    if isinstance(place, _ShiftedPlace):
+        return _ShiftedPlace(place.place, place.offset + offset)
+    return _ShiftedPlace(place, offset)
+
 
 def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
     return place(int(rows[index]))
@@ -72,12 +93,6 @@ def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
 def without_index(place: str) -> str:
     """Return 'row 7' of 'row 7 (index 106)'. A frame's index may hold ids, which are not stored."""
     return re.sub(r"(?<=\d) \(index .*?\)(?=( \(the \w+\))?$)", "", place)
-
-
-def place_in_piece(starts: Sequence[int], places: Sequence[Callable[[int], str]], row: int) -> str:
-    """Of a row in batches that were joined."""
-    piece = min(bisect_right(starts, row), len(places)) - 1
-    return places[piece](int(row) - starts[piece])
 
 
 class Outline(NamedTuple):

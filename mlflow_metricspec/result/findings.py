@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from .labels import spelling
-from .stored import Stored
+from ..core.labels import spelling
+from ..core.stored import Stored
 
 Against = Literal["rest", "baseline"]
 Ends = dict[Literal["from", "to"], float | None]

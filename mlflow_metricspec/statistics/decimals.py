@@ -4,7 +4,7 @@ from decimal import ROUND_FLOOR, Decimal, localcontext
 
 import numpy as np
 
-from .rows import Array, Floats, in_type_of
+from ..core.rows import Array, Floats, in_type_of
 
 
 def shortest_decimal(scores: Array, at: int) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .rows import Array, Floats, read_only
+from ..core.rows import Array, Floats, read_only
 
 VERSION = 1
 BUCKETS = 1024

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import DataError, quoted
+from ..core.labels import MAY_BE_RESPELLED, MISSING, RATING_WORDS, is_list, record_text, respelled, spelling
+from ..core.rows import Array, Floats, read_only
 from .arrow import contiguous, is_period, is_text, is_text_view, to_arrow
 from .batch import Batch, place_among
-from .errors import DataError, quoted
 from .hashing import Words, integer_seeds, position_seeds, text_seeds
-from .labels import MAY_BE_RESPELLED, MISSING, RATING_WORDS, is_list, record_text, respelled, spelling
-from .rows import Array, Floats, read_only
 
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
 _NARROW = 2048  # integers this close together serve as their own codes
@@ -139,35 +139,28 @@ class Cells:
 
     def seeds(self) -> Words:
         """By value: 7, 7.0 and "7" are one id, so that a CSV file pairs with a Parquet file."""
-        return self.both_seeds()[0]
-
-    def both_seeds(self) -> tuple[Words, Words | None]:
-        """Also those of the first release where they differ, since it took each spelling of a time for another id."""
         array = self.plain()
         if is_text(array.type) and (plain := _plain_text_seeds(array)) is not None and not is_period(self.array.type):
-            return plain, None
+            return plain
         if (self.array.null_count or not pa.types.is_integer(self.array.type)) and self.missing() is not None:
             raise MissingCell
         if pa.types.is_nested(array.type):
-            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string())), None
+            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string()))
         if pa.types.is_integer(array.type):
             integers = array.to_numpy()
             if max(-int(integers.min()), int(integers.max())) < 10**18:
-                return integer_seeds(integers), None
+                return integer_seeds(integers)
             array = array.cast(pa.string())
         elif pa.types.is_floating(array.type):
             numbers = array.to_numpy().astype(np.float64)
             if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < 1e18:
-                return integer_seeds(numbers.astype(np.int64)), None
+                return integer_seeds(numbers.astype(np.int64))
         texts = pc.utf8_trim_whitespace(array) if is_text(array.type) else None
         if texts is None or not pc.all(pc.string_is_ascii(texts)).as_py():
             texts = replace(self, array=array).texts(str)
-        seeds = former = _text_seeds(texts)
         if is_text(array.type) and pc.any(pc.match_substring_regex(texts, MAY_BE_RESPELLED)).as_py():
-            seeds = _text_seeds(replace(self, array=texts).texts(respelled))
-        if is_period(self.array.type):
-            former = integer_seeds(self.array.storage.to_numpy())
-        return seeds, None if former is seeds or np.array_equal(seeds, former) else former
+            texts = replace(self, array=texts).texts(respelled)
+        return _text_seeds(texts)
 
     def texts(self, spell: Callable[[str], str]) -> pa.Array:
         """Each cell's text after `spell`; null where it is missing."""

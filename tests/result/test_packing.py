@@ -8,7 +8,7 @@ import pytest
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.core.packing import abridged, pack, rounding_of, unpack
+from mlflow_metricspec.result.packing import abridged, pack, rounding_of, unpack
 from mlflow_metricspec.tracking.tags import digest
 
 SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["shop"], "intervals": {}}
@@ -42,7 +42,7 @@ def scored(change):
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    """A model's result as it is in memory, in format 1 and in format 2."""
+    """A model's result as it is in memory, stored in full and stored abridged."""
 
     def three_ways(change):
         ms.compute(SPEC, scored(change)).save(tmp_path / "full.json")
@@ -57,7 +57,7 @@ def stored(tmp_path, monkeypatch):
 def test_a_large_result_keeps_its_values_and_its_digest(stored, tmp_path):
     result, full, brief = stored(0)
     files = [json.loads((tmp_path / name).read_text()) for name in ("full.json", "brief.json")]
-    assert [one["format"] for one in files] == [1, 2]
+    assert [one["format"] for one in files] == [2, 2]
     assert "unabridged" not in files[0]["resamples"]
     sizes = [len(one["resamples"]["deviations"][-1]) for one in files]
     assert sizes[0] > 3.5 * sizes[1]

@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.core.columns import Cells, _text_seeds
-from mlflow_metricspec.engine.bundling import KeyRuns, arrangements, bundled
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.engine.spark_bundles import _whole_bundles
 from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.sources.parquet import ParquetSource
+from mlflow_metricspec.table.cells import Cells, _text_seeds
+from mlflow_metricspec.table.grouping import KeyRuns, arrangements, bundled
 
 KEYS = st.lists(st.integers(0, 6), max_size=25)
 

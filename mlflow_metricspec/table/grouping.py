@@ -4,23 +4,23 @@ A first look at the keys finds where each bundle's rows lie. A table that has th
 held in memory.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from ..core.arrow import contiguous
-from ..core.batch import Batch, place_in_piece
-from ..core.bundles import bounds_of, changes, ranges, repeated_seeds, stable_order
-from ..core.columns import BatchCells, MissingCell
 from ..core.errors import DataError
-from ..core.hashing import Words
 from ..core.rows import Array
 from ..core.threads import in_order
+from .batch import Batch
+from .cells import BatchCells, MissingCell
+from .hashing import Words
+from .rebatching import BatchStream, concat_batches
+from .row_groups import bounds_of, changes, ranges, repeated_seeds, stable_order
 
 CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
 
@@ -98,63 +98,16 @@ def bundled(
 def _stretches(batches: Iterable[Batch], names: Iterable[str], arranged: Arrangement, cuts: Array) -> Iterator[Batch]:
     empty = Batch(dict.fromkeys(names, pa.nulls(0)), 0, str)
     if arranged.order is not None:
-        if len(whole := concatenated(list(batches))) != len(arranged.order):
+        if len(whole := concat_batches(list(batches))) != len(arranged.order):
             raise DataError(CHANGED)
         yield from (whole.take(arranged.order[start:end]) for start, end in pairwise(cuts))
         return
-    coming, left = iter(batches), empty
+    stream, last = BatchStream(batches), empty
     for rows in np.diff(cuts).tolist():
-        pieces: list[Batch] = []
-        while rows > len(left):
-            pieces, rows = [*pieces, left], rows - len(left)
-            if (following := next(coming, None)) is None:
-                raise DataError(CHANGED)
-            left = following
-        yield concatenated([*filter(len, pieces), part_of(left, 0, rows)])
-        left = part_of(left, rows, len(left))
-    if len(left) or any(map(len, coming)):
+        batch = stream.take(rows) if rows else last.slice(0, 0)
+        if batch is None:
+            raise DataError(CHANGED)
+        yield batch
+        last = batch
+    if stream.take(1) is not None:
         raise DataError(CHANGED)
-
-
-def part_of(batch: Batch, start: int, end: int) -> Batch:
-    # The row is counted from the first cut, so that a batch which is cut again and again keeps a flat place.
-    def moved(place: Callable[[int], str]) -> Callable[[int], str]:
-        return _Moved(place.place, place.by + start) if isinstance(place, _Moved) else _Moved(place, start)
-
-    columns = {name: array[start:end] for name, array in batch.columns.items()}
-    places = {name: moved(place) for name, place in batch.places.items()}
-    return Batch(columns, batch.start + start, moved(batch.place), places=places)
-
-
-@dataclass(frozen=True)
-class _Moved:
-    place: Callable[[int], str]
-    by: int
-
-    def __call__(self, row: int) -> str:
-        return self.place(row + self.by)
-
-
-def concatenated(batches: Sequence[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    starts, first = [0, *accumulate(map(len, batches))], batches[0]
-    places: Mapping[str, Callable[[int], str]] = {
-        name: partial(place_in_piece, starts, [one.places[name] for one in batches]) for name in first.places
-    }
-    columns = {name: _column(name, batches) for name in first.columns}
-    return Batch(columns, first.start, partial(place_in_piece, starts, [one.place for one in batches]), places=places)
-
-
-def _column(name: str, batches: Sequence[Batch]) -> pa.Array:
-    arrays = [batch.columns[name] for batch in batches]
-    if len({array.type for array in arrays}) > 1:
-        arrays = [BatchCells(batch).cells[name].plain() for batch in batches]
-    if sum(array.nbytes for array in arrays) >= 2**31 and pa.types.is_string(arrays[0].type):
-        arrays = [array.cast(pa.large_string()) for array in arrays]
-    try:
-        return contiguous(
-            pa.concat_tables([pa.table({name: one}) for one in arrays], promote_options="permissive")[name]
-        )
-    except pa.ArrowException as error:
-        raise DataError(f"Column {name!r} has several types: {error}") from error

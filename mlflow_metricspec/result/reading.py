@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from .errors import DataError, listing, quoted
-from .result import FORMAT, NOT_KNOWN_HERE, RESULT_FILE, Resamples, Result
+from ..core.errors import DataError, listing, quoted
+from .model import FORMAT, RESULT_FILE, Resamples, Result
+from .settings import NOT_KNOWN_HERE
 
 _log = logging.getLogger(__name__)
 
@@ -37,9 +38,9 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         if first["type"] == "literal_error":
             raise DataError(f"{origin} has {quoted(first['input'])} at {place}. {NOT_KNOWN_HERE}") from error
         raise DataError(f"{origin} is damaged at {place}: {first['msg']}.") from error
-    if unknown := sorted(stored.keys() - {"format", "metrics", "warnings", *Result.model_fields}):
+    if unknown := sorted(stored.keys() - {"metrics", "warnings", *Result.model_fields}):
         _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown), NOT_KNOWN_HERE)
-    if not all(_are_whole(one.resamples, len(result.values)) for one in (result, result.former) if one):
+    if not _are_whole(result.resamples, len(result.values)):
         raise DataError(f"{origin} is damaged: its resamples do not match its values.")
     if result.interval_basis and len(result.interval_basis.row_effects) != len(result.values):
         raise DataError(f"{origin} is damaged: its `interval_basis` does not match its values.")
