@@ -44,6 +44,11 @@ def test_every_key_is_in_the_reference():
     assert [key for key in keys if f"`{key}`" not in rows] == []
 
 
+def test_the_scorecard_example_runs():
+    [example] = [code for code in code_blocks("docs/data.md", "python") if '"score_kind": "negative"' in code]
+    exec(example, {})
+
+
 def test_the_example_message_is_real(tmp_path, monkeypatch):
     write(tmp_path, "task: regression\nmetrics:\n  rmes:\n  huber: {detla: 2}", "prices.yaml")
     monkeypatch.chdir(tmp_path)
