@@ -13,7 +13,7 @@ from spec_helpers import ROOT, code_blocks
 
 import mlflow_metricspec as ms
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
 
 
 def prose(page):
@@ -32,6 +32,11 @@ def test_the_three_ways_log_the_same_passing_evaluation(tmp_path):
         results = [ms.load_result(run.info.run_id) for run in runs]
     assert [result.verdict for result in results] == ["pass"] * 3
     assert results[0].values == results[1].values == results[2].values
+
+
+def test_the_table_lists_every_page():
+    table = prose(ROOT / "README.md").partition("## Manual")[2]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in table] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
