@@ -1,4 +1,4 @@
-"""How often a board or a cross-validation misleads, by seeded simulation. docs/intervals.md reports it.
+"""How often a board or a cross-validation misleads, by seeded simulation. docs/error-rates.md reports it.
 
 Usage: python benchmarks/choosing.py [--trials N] [boards] [folds]
 """

@@ -1,4 +1,4 @@
-"""Gates on few rows, rare outcomes and shared shocks, and our widths beside the textbook's. For docs/intervals.md.
+"""Gates on few rows, rare outcomes and shared shocks, and our widths beside the textbook's. For docs/error-rates.md.
 
 Usage: python benchmarks/edges.py [--trials N] [passes] [widths] [order] [power]
 """

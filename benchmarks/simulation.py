@@ -1,4 +1,4 @@
-"""How often gates err, by seeded simulation. docs/intervals.md reports it.
+"""How often gates err, by seeded simulation. docs/error-rates.md reports it.
 
 Usage: python benchmarks/simulation.py [--trials N] [gates] [biased]
 """

@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/where.py [--trials N] [gaps] [verdicts] [unpaired] [noise] [planted]
 
-docs/fairness.md, docs/over-time.md and docs/weak-slices.md report it. Everything takes 40 minutes of processor time.
+docs/error-rates.md reports it. Everything takes 40 minutes of processor time.
 """
 
 import math

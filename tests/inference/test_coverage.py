@@ -30,7 +30,7 @@ def test_every_metric_has_been_measured_in_every_world_and_the_manual_names_each
         for rows in study.sizes_in(world)
     ]
     assert sorted(wanted) == sorted(cell[:3] for cell in cells), "Run: python benchmarks/coverage_study.py"
-    manual = (ROOT / "docs" / "intervals.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "error-rates.md").read_text("utf-8")
     for cell in cells:
         if cell.worst > study.MOST_FALSE_PASSES:
             assert f"| {cell.world} | {cell.rows:,} | `{cell.metric}` | {cell.worst:.1%} |" in manual
