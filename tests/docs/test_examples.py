@@ -41,6 +41,13 @@ def results_of(experiment):
     return [ms.load_result(run.info.run_id) for run in runs]
 
 
+def assert_page_shows_real_output(page, printed):
+    """Check the page's `text` block against what an example printed. A line on the page may end early, in "..."."""
+    [shown] = code_blocks(page, "text")
+    for line in shown.splitlines():
+        assert line.removesuffix("...") in printed
+
+
 def test_the_demo_logs_two_runs_and_prints_their_comparison(folder):
     done = subprocess.run([sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -137,17 +144,19 @@ def test_over_time(run):
     assert [result.verdict for result in results_of("over-time")] == ["inconclusive", "pass", "fail"]
 
 
-def test_ranking(run):
+def test_ranking(run, capsys):
     gates = run("ranking.py")["result"].gates
     assert {gate.where: gate.verdict for gate in gates} == {
         "": "pass",
         "length = long": "pass",
         "length = short": "fail",
     }
+    assert_page_shows_real_output("docs/ranking.md", capsys.readouterr().out)
 
 
-def test_forecasting(run):
+def test_forecasting(run, capsys):
     assert [gate.verdict for gate in run("forecasting.py")["result"].gates] == ["pass", "pass", "fail"]
+    assert_page_shows_real_output("docs/forecasting.md", capsys.readouterr().out)
 
 
 def test_multilabel(run):
@@ -169,7 +178,7 @@ def test_ratings(folder):
 
 
 @pytest.mark.parametrize("name", ["ranking", "forecasting"])
-def test_the_plugin_on_a_tasks_page_runs(name):
+def test_the_custom_metric_on_a_task_page_runs(name):
     with isolated():
         exec(code_blocks(f"docs/{name}.md", "python")[-1], names := {})
         assert names["result"].plugins.keys() - {"mlflow-metricspec"}
@@ -178,5 +187,5 @@ def test_the_plugin_on_a_tasks_page_runs(name):
 @pytest.mark.parametrize(
     "name", ["fairness", "weak_slices", "over_time", "ranking", "forecasting", "multilabel", "ratings"]
 )
-def test_a_jobs_page_shows_its_examples_spec(name):
+def test_the_first_yaml_block_of_a_page_is_the_spec_of_its_example(name):
     assert code_blocks(f"docs/{name.replace('_', '-')}.md", "yaml")[0] == (EXAMPLES / f"{name}.yaml").read_text("utf-8")
