@@ -10,8 +10,8 @@ from mlflow_metricspec import Metric
 from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.spec.parameters import describe
 
-PAGE = Path(__file__).with_name("metrics.md")
-HEADINGS = {
+OUTPUT_PATH = Path(__file__).with_name("metrics.md")
+HEADING_BY_MODULE = {
     "regression.metrics": "Regression",
     "classification.label_metrics": "From predicted labels",
     "classification.score_metrics": "From scores",
@@ -20,58 +20,74 @@ HEADINGS = {
     "forecasting.metrics": "Forecasting",
     "ratings.metrics": "Ratings",
 }
-BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "neither": "neither direction"}
+DIRECTION_TEXT = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "neither": "neither direction"}
 INTRODUCTION = """\
 <!-- Generated from the metric classes by `python docs/make_metrics.py`. Edit their docstrings instead. -->
 
 # Metrics
 
-y is the target, z the prediction, e = y − z, and p the probability of the positive class.
-TP, FP, FN and TN are weighted counts. A forecast's scale is the mean |y[t] − y[t − season]| of its history.
-A ranking's metrics are means over the queries. Every metric honours weights, and rates are fractions.
+These are the built-in metrics that a spec can list under `metrics`. [The spec](spec.md#metrics) explains the shared
+parameters `threshold`, `average` and `class`. To add a metric of your own, write a [plugin](plugins.md).
 
-An undefined value is `None` with a reason. It is not logged as an MLflow metric and passes no gate.
-[The spec](spec.md#metrics) explains `threshold`, `average` and `class`, and
-[plugins](plugins.md) add metrics.
+Every metric uses the row weights, if there are any. Rates are fractions, so 80% is 0.8. A ranking metric is a mean
+over the queries.
+
+A metric can be *undefined*, as precision is when no row is predicted positive. Its value is then `None`, with a
+reason. An undefined value is not logged to MLflow, and passes no [gate](gates.md).
+
+| In the formulas | Meaning |
+| --- | --- |
+| y, z | The target and the prediction |
+| e | The error, y − z |
+| p | The predicted probability of the positive class |
+| TP, FP, FN, TN | The weighted counts of true and false positives and negatives |
+| A forecast's scale | The mean absolute value of y[t] − y[t − season] over the history of its series |
 """
 
 
 def page() -> str:
+    """Return the Markdown of the whole page."""
     built_in = [cls for cls in registry.metrics().values() if registry.plugin_of(cls) == registry.BUILT_IN]
-    groups = {
-        HEADINGS[module]: list(classes)
+    classes_by_heading = {
+        HEADING_BY_MODULE[module]: list(classes)
         for module, classes in groupby(built_in, lambda cls: cls.__module__.partition(".tasks.")[2])
     }
     lines = [INTRODUCTION]
-    for heading, classes in groups.items():
+    for heading, classes in classes_by_heading.items():
         lines.append(f"- **{heading}:** " + ", ".join(f"[{cls.name}](#{cls.name})" for cls in classes))
-    for heading, classes in groups.items():
+    for heading, classes in classes_by_heading.items():
         lines += ["", f"## {heading}"]
         for cls in classes:
-            lines += entry(cls)
+            lines += metric_section(cls)
     return "\n".join(lines) + "\n"
 
 
-def entry(cls: type[Metric]) -> Iterator[str]:
+def metric_section(cls: type[Metric]) -> Iterator[str]:
+    """Yield the lines that describe one metric."""
     yield from ("", f"### {cls.name}", "", inspect.cleandoc(cls.__doc__ or ""), "")
     tasks = ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls))
-    yield f"- Tasks: {tasks}{'; takes `average` or `class`' if is_per_class(cls) else ''}"
-    better = f"nearer its `{cls.best_at_parameter}`" if cls.best_at_parameter else BETTER.get(cls.better, "as stated")
-    yield f"- Better: {better}{value_range(cls)}"
+    yield f"- Tasks: {tasks}{'; takes `average` or `class`' if takes_average(cls) else ''}"
+    yield f"- Better: {direction_text(cls)}{range_text(cls)}"
     if cls.undefined:
         yield f"- Undefined when {cls.undefined}"
     if parameters := describe(cls):
         yield from ("", "| Parameter | Meaning | Values | Default |", "| --- | --- | --- | --- |")
         for name, values, default, description in parameters:
-            shown = {None: "required", "null": "none"}.get(default, default)
-            yield f"| `{name}` | {description} | {values} | {shown} |"
+            default_text = {None: "required", "null": "none"}.get(default, default)
+            yield f"| `{name}` | {description} | {values} | {default_text} |"
 
 
-def is_per_class(cls: type[Metric]) -> bool:
+def takes_average(cls: type[Metric]) -> bool:
     return "multiclass" in cls.tasks and "ratings" not in cls.tasks and cls.model_construct().per_class()
 
 
-def value_range(cls: type[Metric]) -> str:
+def direction_text(cls: type[Metric]) -> str:
+    if cls.best_at_parameter:
+        return f"nearer its `{cls.best_at_parameter}`"
+    return DIRECTION_TEXT.get(cls.better, "as its parameter `better` says")
+
+
+def range_text(cls: type[Metric]) -> str:
     if "scale" in cls.model_fields and isinstance(cls.bounds, property):
         return "; within its `scale`, if it has one"
     low, high = cls.bounds
@@ -81,4 +97,4 @@ def value_range(cls: type[Metric]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")
+    OUTPUT_PATH.write_text(page(), "utf-8")
