@@ -23,7 +23,7 @@ class MetricSpecEvaluator(ModelEvaluator):  # type: ignore[misc]
         )
 
     def evaluate(self, **arguments: Any) -> Any:
-        from .api.assessment import assess
+        from .api.evaluation import assess
         from .tracking.evaluator.evaluation import evaluate
 
         return evaluate(assess, **arguments)

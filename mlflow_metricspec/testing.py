@@ -52,12 +52,12 @@ def _check(metric: Metric, kind: type[Task]) -> None:
     by_unit |= {name: random.uniform(1, 9, _ROWS) for name in further}
     data |= {name: column[unit] for name, column in by_unit.items()}
     entries = {metric.name: kind.entry(metric, {}, Problems())}
-    keys = {name: one for name, one in settings if name != "companion"}
+    keys = {name: one for name, one in settings if name != "auxiliary"}
     spec = Spec.model_construct(task=task, **keys, metrics=entries, artifacts={})
 
     def result(tables: Sequence[Table], **changes: Any) -> Result:
         stated, (table, *second) = spec.model_copy(update=changes), (open_source(one, ()) for one in tables)
-        return measure(stated, table, task_in(stated).model_copy(update={"companion": next(iter(second), None)}))
+        return measure(stated, table, task_in(stated).model_copy(update={"auxiliary": next(iter(second), None)}))
 
     def value(tables: Sequence[Table], **changes: Any) -> float | None:
         return result(tables, **changes).metrics[metric.name]
@@ -69,7 +69,7 @@ def _check(metric: Metric, kind: type[Task]) -> None:
         if first is None or second is None or not math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12):
             raise AssertionError(f"{metric.name} ({task}) breaks the promise that {promise}: {first} against {second}")
 
-    tables = [data] if settings.companion is None else [data, settings.companion]
+    tables = [data] if settings.auxiliary is None else [data, settings.auxiliary]
     if (plain := (whole := result(tables)).metrics[metric.name]) is None:
         raise AssertionError(f"{metric.name} ({task}) is undefined on ordinary data: {whole.values[0].reason}")
     require("row order does not matter", plain, value(chosen(random.permutation(_ROWS))))
@@ -78,11 +78,11 @@ def _check(metric: Metric, kind: type[Task]) -> None:
         ("its state survives serialising", True),
     ):
         table, *second = (open_source(one, ()) for one in tables)
-        pieces = _InPieces(LocalExecutor(table, companion := next(iter(second), None)), serialised)
+        pieces = _InPieces(LocalExecutor(table, auxiliary := next(iter(second), None)), serialised)
         require(
             promise,
             plain,
-            measure(spec, pieces, settings.model_copy(update={"companion": companion})).metrics[metric.name],
+            measure(spec, pieces, settings.model_copy(update={"auxiliary": auxiliary})).metrics[metric.name],
         )
     if all(statistic.weighted for statistic in metric.statistics()):
         weighted = value(tables, columns=spec.columns.model_copy(update={"weight": "weight"}))
@@ -103,7 +103,7 @@ def _check(metric: Metric, kind: type[Task]) -> None:
 
 
 def _units(table: Table, key: str | None, units: Array) -> Table:
-    """These rows or, with a `key`, these bundles, each under a key of its own."""
+    """These rows or, with a `key`, these row groups, each under a key of its own."""
     if key is None:
         return {name: column[units] for name, column in table.items()}
     renamed, rows = np.nonzero(units[:, None] == table[key])

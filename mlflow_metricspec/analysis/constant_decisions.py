@@ -19,12 +19,14 @@ def check_constant_decisions(candidate: Result, constant: Result, decisions: Map
     for name, decided in decisions.items():
         for other in decided.values:
             own, baseline = ours[other.metric, other.slice_id], baselines[other.metric, other.slice_id]
-            merit = candidate.metric_info[other.metric].merit
+            signed_score = candidate.metric_info[other.metric].signed_score
             if (other.metric, other.slice_name) not in gated or own is None or other.value is None:
                 continue
             # The gate itself weighs the decision that the baseline makes.
-            beats_baseline = baseline is None or merit(other.value) - merit(baseline) > 1e-9 * abs(baseline)
-            if beats_baseline and merit(other.value) > merit(own):
+            beats_baseline = baseline is None or signed_score(other.value) - signed_score(baseline) > 1e-9 * abs(
+                baseline
+            )
+            if beats_baseline and signed_score(other.value) > signed_score(own):
                 subject = f"{other.metric} where {other.where}" if other.slice else other.metric
                 yield OTHER_CONSTANT_WINS.notice(
                     f"{subject}: {name} does better than the model, at {figure(other.value, own)} against "

@@ -11,7 +11,7 @@ from ..inference.estimate import Estimate, Span
 from ..inference.stored import is_clustered
 from ..inference.unpaired import SeparateValues, with_pooled_noise
 from ..result.model import Across, GateResult, Value, Where, described, id_of_slice
-from .demand import Demand
+from .acceptance import AcceptanceRegion
 from .formatting import figure
 from .gated_slices import as_slice, gated_slices
 from .rule_judge import RuleJudge, undecided
@@ -62,7 +62,7 @@ class GapJudge(RuleJudge):
             return
         assert blank.bound is not None
         cautious = self._disparity([estimate.allowing_for_tails() for estimate in measured], at)
-        yield self._marked(judged, Demand.on_value(self.rule, blank.bound).holds(cautious.span))
+        yield self._marked(judged, AcceptanceRegion.on_value(self.rule, blank.bound).holds(cautious.span))
 
     def _obstacle(
         self, groups: Sequence[Value], unjudged: Sequence[tuple[Where, str]], reference: Where | None
@@ -104,7 +104,7 @@ class GapJudge(RuleJudge):
             return link.join(f"{groups[at].where} ({figure(groups[at].value or 0)})" for at in pair)
 
         assert blank.bound is not None
-        demand, size = Demand.on_value(self.rule, blank.bound), figure(found.point, blank.bound)
+        demand, size = AcceptanceRegion.on_value(self.rule, blank.bound), figure(found.point, blank.bound)
         verdict = demand.verdict(found.span, found.span)
         if self.rule == "gap_at_most":
             finding = f"differs by {size} between {named(found.widest)}"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
 from ..result.model import FORMAT, GateResult, Result, Verdict
+from .acceptance import AcceptanceRegion
 from .comparison import Pairing, with_baseline, without_baseline
-from .demand import Demand
 from .gaps import GapJudge
 from .inherited_notices import recheck
 from .rule_judge import RuleJudge
@@ -69,9 +69,11 @@ def _shortfall(result: Result, gate: GateResult) -> float:
     if gate.value is None or gate.bound is None:
         return -math.inf
     if gate.rule in RELATIVE_RULES:
-        demand = Demand.on_difference(gate.rule, gate.bound, result.metric_info[gate.metric].better == "higher", 0)
+        demand = AcceptanceRegion.on_difference(
+            gate.rule, gate.bound, result.metric_info[gate.metric].better == "higher", 0
+        )
     else:
-        demand = Demand.on_value(gate.rule, gate.bound)
+        demand = AcceptanceRegion.on_value(gate.rule, gate.bound)
     return max(demand.lowest - gate.value, gate.value - demand.highest)
 
 

@@ -70,15 +70,18 @@ class Leaderboard:
     def of_comparable(cls, results: Mapping[str, Result], metric: str) -> Self:
         narrow = {name: overall(recheck(result), metric) for name, result in results.items()}
         info = next(iter(narrow.values())).metric_info[metric]
-        merits = {name: info.merit(v) for name, one in narrow.items() if (v := one.values[0].value) is not None}
-        if not merits:
+        signed_scores = {
+            name: info.signed_score(v) for name, one in narrow.items() if (v := one.values[0].value) is not None
+        }
+        if not signed_scores:
             reason = next(iter(narrow.values())).values[0].reason
             raise ComparisonError(f"Nothing can be ranked: {metric} is undefined for every model, as {reason}.")
-        order, ranks = sorted(merits, key=lambda name: -merits[name]), dict[float, int]()
+        order, ranks = sorted(signed_scores, key=lambda name: -signed_scores[name]), dict[float, int]()
         best, *others = (
-            _placing(name, narrow[name], ranks.setdefault(merits[name], place)) for place, name in enumerate(order, 1)
+            _placing(name, narrow[name], ranks.setdefault(signed_scores[name], place))
+            for place, name in enumerate(order, 1)
         )
-        undefined = [_placing(name, result, None) for name, result in narrow.items() if name not in merits]
+        undefined = [_placing(name, result, None) for name, result in narrow.items() if name not in signed_scores]
         best = replace(best, standing="best", reason=_doubt(narrow[best.name]))
         entries = [best, *_behind(narrow[best.name], others, narrow), *undefined]
         return cls(metric, info.better, narrow[best.name].level, entries, info.ideal)

@@ -11,8 +11,8 @@ from ..inference.estimate import Estimate, Span
 from ..inference.simultaneous import simultaneous_factor
 from ..inference.stored import FEWEST_CLUSTERS, estimate_of, too_few_clusters
 from ..result.model import GateResult, Result, SliceInfo, Value, Verdict, Where
+from .acceptance import AcceptanceRegion
 from .comparison import Pairing
-from .demand import Demand
 from .formatting import figure, rows_to_settle
 from .gated_slices import gated_slices
 from .notices import NARROW_INTERVAL
@@ -103,9 +103,9 @@ class RuleJudge:
     def _weighed(self, blank: GateResult, value: Value, one: Estimate, factor: float) -> GateResult:
         assert blank.bound is not None and value.value is not None
         if self.relative:
-            demand = Demand.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
+            demand = AcceptanceRegion.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
         else:
-            demand = Demand.on_value(self.rule, blank.bound, self.ideal)
+            demand = AcceptanceRegion.on_value(self.rule, blank.bound, self.ideal)
         own, joint = one.widened(1), one.widened(factor)
         verdict = demand.verdict(own, joint)
         jointly = factor > 1 and demand.rules_out(own)
@@ -135,7 +135,9 @@ class RuleJudge:
         is_narrow = judged.verdict == "pass" and not holds_with_tails
         return judged.model_copy(update={"withheld_by": [NARROW_INTERVAL.code]}) if is_narrow else judged
 
-    def _outcome(self, verdict: Verdict, bound: float, span: Span, demand: Demand, jointly: bool = False) -> str:
+    def _outcome(
+        self, verdict: Verdict, bound: float, span: Span, demand: AcceptanceRegion, jointly: bool = False
+    ) -> str:
         outcome, asked = {"pass": "meets", "fail": "misses"}.get(verdict), self._asked(bound)
         if self.why_no_interval:
             outcome = outcome or "is too near, for its binning error, to"
@@ -147,7 +149,7 @@ class RuleJudge:
             else f"and the {interval} may or may not meet {asked}"
         )
 
-    def _finding(self, point: float, demand: Demand) -> str:
+    def _finding(self, point: float, demand: AcceptanceRegion) -> str:
         if not self.relative:
             return f"is {figure(point, demand.nearest_bound(point))}"
         if point == 0:
@@ -160,7 +162,7 @@ class RuleJudge:
         amount += f" of {self.ideal:g}" * (self.rule == "within" and self.ideal != 0)
         return f'"{self.rule.replace("_", " ")} {amount}"'
 
-    def _interval(self, span: Span, demand: Demand, jointly: bool) -> str:
+    def _interval(self, span: Span, demand: AcceptanceRegion, jointly: bool) -> str:
         assert self.result.level is not None
         low, high = ("+" * (self.relative and end > 0) + figure(end, demand.nearest_bound(end)) for end in span)
         return f"{self.result.level * 100:g}% interval{' for all slices at once' * jointly} ({low} to {high})"

@@ -10,10 +10,10 @@ from ..core.notices import Notice
 from ..core.rows import Floats
 from ..core.rules import ThresholdRule
 from ..engine.every_threshold import EveryThreshold
-from ..result.model import merit
+from ..result.model import signed_score
 from ..result.settings import TuningRecord
 from ..statistics.decimals import shortest_decimal
-from .demand import Demand
+from .acceptance import AcceptanceRegion
 from .formatting import figure
 from .notices import FLAGGING_NOTHING_WINS, IN_TUNE_ON
 
@@ -27,15 +27,15 @@ class Tuned:
 
 
 def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned:
-    merits = merit(entries[rule.best].metric.better, swept.values[rule.best])
-    shortfalls = np.where(np.isnan(merits), np.nan, _shortfalls(rule, swept))
+    signed_scores = signed_score(entries[rule.best].metric.better, swept.values[rule.best])
+    shortfalls = np.where(np.isnan(signed_scores), np.nan, _shortfalls(rule, swept))
     if np.isnan(shortfalls[:-1]).all():
         raise DataError(f"At every threshold, {' or '.join(rule.metrics())} is undefined.")
     if not (allowed := np.flatnonzero(shortfalls[:-1] == 0)).size:
         raise DataError(_unmet(rule, swept, _last_near_the_top(-shortfalls[:-1])))
-    at = int(allowed[_last_near_the_top(merits[allowed])])
+    at = int(allowed[_last_near_the_top(signed_scores[allowed])])
     notices = [IN_TUNE_ON.notice(f"In `tune_on`: {notice.message}") for notice in swept.notices]
-    if shortfalls[-1] == 0 and _last_near_the_top(merits[[-1, at]]) == 0:
+    if shortfalls[-1] == 0 and _last_near_the_top(signed_scores[[-1, at]]) == 0:
         ours, theirs = swept.values[rule.best][[at, -1]]
         message = (
             f"In `tune_on`: Flagging no row gives a better {rule.best} than any threshold among the scores: "
@@ -56,16 +56,16 @@ def _shortfalls(rule: ThresholdRule, swept: EveryThreshold) -> Floats:
     """How far each threshold is from the constraint that it misses most, as a share of that bound."""
     worst = np.zeros(len(swept.scores) + 1)
     for metric, name, bound in rule.bounds():
-        demand, values = Demand.on_value(name, bound), swept.values[metric]
+        demand, values = AcceptanceRegion.on_value(name, bound), swept.values[metric]
         missed = np.maximum(demand.lowest - values, values - demand.highest)
         worst = np.maximum(worst, np.where(missed <= demand.slack, 0, missed / (abs(bound) or 1)))
     return worst
 
 
-def _last_near_the_top(merits: Floats) -> int:
+def _last_near_the_top(signed_scores: Floats) -> int:
     """Equally good thresholds differ by the rounding of their sums."""
-    top = np.nanmax(merits)
-    return int(np.flatnonzero(merits >= top - 1e-12 * abs(top) - 1e-15 * np.nanmax(np.abs(merits)))[-1])
+    top = np.nanmax(signed_scores)
+    return int(np.flatnonzero(signed_scores >= top - 1e-12 * abs(top) - 1e-15 * np.nanmax(np.abs(signed_scores)))[-1])
 
 
 def _unmet(rule: ThresholdRule, swept: EveryThreshold, nearest: int) -> str:

@@ -11,7 +11,7 @@ from ..spec import load_spec
 from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
 from ..tracking.baselines import Reference
-from .assessment import SpecLike, announced, assess, assess_and_log, judged
+from .evaluation import SpecLike, announced, assess, assess_and_log, judged
 from .scoring import Scorer
 
 

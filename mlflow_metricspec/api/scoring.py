@@ -35,9 +35,9 @@ class Scorer:
     def of(cls, spec: Spec, metric: str | None, threshold: float | None) -> "Scorer":
         (overrides := Overrides(threshold=threshold)).check(spec)
         entry, task = spec.metrics[key := metric_key(spec, metric, "score by")], task_in(spec)
-        if task.needs_companion(entry.metric):
+        if task.needs_auxiliary(entry.metric):
             raise SpecError(
-                f"{key} needs the {task.companion_argument}, which a scorer is not given. Score by another metric."
+                f"{key} needs the {task.auxiliary_argument}, which a scorer is not given. Score by another metric."
             )
         if threshold is not None:
             task = task.at_threshold(overrides.plain_threshold)
@@ -69,7 +69,11 @@ class Scorer:
             _warn_once(f"{notice.message} So the score is NaN." if notice in flattering else notice.message)
         if value.value is None:
             _warn_once(f"{value.metric} is undefined, as {value.reason}, so the score is NaN.")
-        return math.nan if value.value is None or flattering else result.metric_info[value.metric].merit(value.value)
+        return (
+            math.nan
+            if value.value is None or flattering
+            else result.metric_info[value.metric].signed_score(value.value)
+        )
 
     def _table(self, inputs: Any, targets: Any, weights: Any) -> tuple[dict[str, Any], Task]:
         """Rows pair by position, as everywhere in scikit-learn."""

@@ -11,10 +11,10 @@ from ..tasks.base import Task
 def opened(
     spec: Spec, task: Task, data: Any, labels: Any, history: Any, other_outputs: Sequence[str] = ()
 ) -> tuple[Any, Task]:
-    """The data with any labels joined to it, and the task that reads it, with its companion."""
+    """The data with any labels joined to it, and the task that reads it, with its auxiliary table."""
     expected, given = [*spec.expected_columns(), *other_outputs], {"labels": labels, "history": history}
-    companion = given.pop(task.companion_argument or "", None)
+    auxiliary = given.pop(task.auxiliary_argument or "", None)
     table, targets = open_data(data, given.get("labels"), task.output_columns(), expected, other_outputs)
-    if companion is not None:
-        companion = open_beside(table, companion, str(task.companion_argument), expected)
-    return table, task.model_copy(update={"columns": task.columns.with_targets(targets), "companion": companion})
+    if auxiliary is not None:
+        auxiliary = open_beside(table, auxiliary, str(task.auxiliary_argument), expected)
+    return table, task.model_copy(update={"columns": task.columns.with_targets(targets), "auxiliary": auxiliary})

@@ -111,7 +111,7 @@ def _ordered(values: list[Value], metric: MetricInfo, small: set[SliceId]) -> li
         if value.value is None:
             return is_small, 2, 0.0
         if value.delta is None or value.baseline is None or metric.better in ("neither", "zero"):
-            return is_small, 1, metric.merit(value.value)
-        return is_small, 0, metric.merit(value.value) - metric.merit(value.baseline)
+            return is_small, 1, metric.signed_score(value.value)
+        return is_small, 0, metric.signed_score(value.value) - metric.signed_score(value.baseline)
 
     return sorted(values, key=rank)

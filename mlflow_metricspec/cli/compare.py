@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ..analysis.leaderboard import Leaderboard
-from ..api.assessment import judged as judge
+from ..api.evaluation import judged as judge
 from ..core.errors import ComparisonError
 from ..report.page import comparison_page
 from ..report.summary import markdown

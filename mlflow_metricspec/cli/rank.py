@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ..analysis.leaderboard import Leaderboard
-from ..api.contest import Contest
+from ..api.model_selection import ModelSelection
 from ..report.page import ranking_page
 from ..report.summary import board_markdown
 from ..report.terminal import print_board
@@ -78,7 +78,7 @@ def command(
         standard = load_spec(spec)
         metric = metric_key(standard, by, "rank by")
         overrides = Overrides(threshold=threshold, tune_on=tune_on, history=history)
-        contest = Contest(standard, data, models, baseline, labels, overrides)
+        contest = ModelSelection(standard, data, models, baseline, labels, overrides)
         contest.assess()
         Leaderboard.of(contest.results, metric)  # so that nothing is logged of models that cannot be ranked
         runs = [] if no_log else contest.log(experiment)

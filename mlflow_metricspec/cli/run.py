@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..api.assessment import assess, assess_and_log
+from ..api.evaluation import assess, assess_and_log
 from ..report.summary import markdown
 from ..report.terminal import print_table
 from ..result.model import to_json

@@ -54,10 +54,10 @@ class Several(Summary):
             yield from part.distributions()
 
 
-class Tally(Protocol):
-    """Turns rows into a summary. It is hashable, and statistics with equal tallies share one summary.
+class Aggregator(Protocol):
+    """Turns rows into a summary. It is hashable, and statistics with equal aggregators share one summary.
 
-    One that can spare a second scan by a look at the first rows also has `laid_out_by(rows)`, which gives a tally.
+    One that can spare a second scan by a look at the first rows also has `laid_out_by(rows)`, which gives an aggregator.
     """
 
     def summarize(self, rows: Rows) -> Summary: ...
@@ -148,12 +148,12 @@ class Statistic(ABC):
         """How many numbers its view takes for each resample, if that grows with the classes."""
         return 1
 
-    def tally(self, contrast: ClassContrast) -> Tally:
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
         """By default it is its own, and has a method `summarize`."""
         return self  # type: ignore[return-value]
 
-    def follow_up(self, found: ScanResult, resampling: bool) -> Tally | None:
-        """A tally for a second scan, when it can be laid out only after the first."""
+    def follow_up(self, found: ScanResult, resampling: bool) -> Aggregator | None:
+        """An aggregator for a second scan, when it can be laid out only after the first."""
         return None
 
     @abstractmethod

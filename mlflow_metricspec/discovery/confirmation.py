@@ -12,7 +12,7 @@ from ..inference.paired import paired_difference
 from ..inference.stored import FEWEST_CLUSTERS
 from ..inference.unpaired import unpaired_difference, with_pooled_noise
 from ..result.findings import Against, Finding
-from ..result.model import merit
+from ..result.model import signed_score
 from .features import FEWEST_ROWS
 from .holdout import Holdout, Proposal, Region
 
@@ -38,7 +38,7 @@ class Confirmation:
         return sorted(list(filter(None, chain(*turns)))[:most], key=self._loss, reverse=True)
 
     def _loss(self, finding: Finding) -> float:
-        return float(merit(self.metric.better, finding.other - finding.value))
+        return float(signed_score(self.metric.better, finding.other - finding.value))
 
     def _adds_to(self, at: int, other: int) -> bool:
         """A crossing must be worse than the other rows of a simpler finding that holds it."""
@@ -82,7 +82,7 @@ class Confirmation:
     def _is_worse(self, delta: Estimate | None) -> bool:
         if delta is None or delta.low is None:
             return False
-        return all(merit(self.metric.better, end) < 0 for end in delta.widened(self._factor))
+        return all(signed_score(self.metric.better, end) < 0 for end in delta.widened(self._factor))
 
     def _own(self, at: int | None, against: Against, region: Region) -> Estimate | None:
         """The candidate's value in the region or, against the baseline, its paired difference from that."""

@@ -41,7 +41,7 @@ class Contender:
     def of(cls, spec: Spec, key: str, evaluated: Evaluated) -> Self:
         # With all its metrics, the reader drops the rows that the evaluation did.
         own = spec.model_copy(update={"metrics": {name: spec.metrics[name] for name in evaluated.result.metric_info}})
-        reader = reader_for(own, evaluated.task, executor_of(evaluated.table, evaluated.task.companion)).looking_at(())
+        reader = reader_for(own, evaluated.task, executor_of(evaluated.table, evaluated.task.auxiliary)).looking_at(())
         lean = over_all_rows(spec, [key]).model_copy(update={"intervals": spec.intervals})
         plan = Plan.of(lean, setting_of(lean, evaluated.task, reader), reader.decoder)
         return cls(reader, plan, evaluated.result.data.classes)
@@ -53,13 +53,13 @@ class Contender:
 def side_by_side(spec: Spec, key: str, evaluated: Sequence[Evaluated]) -> tuple[Executor, list[Contender]]:
     """One table with the outputs of both. Two models that were run give theirs the same names."""
     contenders, tables = [Contender.of(spec, key, one) for one in evaluated], [one.table for one in evaluated]
-    companion = evaluated[0].task.companion
+    auxiliary = evaluated[0].task.auxiliary
     if tables[-1] is tables[0]:
-        return executor_of(tables[0], companion), contenders
+        return executor_of(tables[0], auxiliary), contenders
     ours, theirs = contenders
     aliases = {name: f"{name} of the baseline" for name in theirs.reader.wanted}
     table = _with_copies(tables[0], tables[1], theirs.reader.wanted, aliases)
-    return executor_of(table, companion), [ours, replace(theirs, aliases=aliases)]
+    return executor_of(table, auxiliary), [ours, replace(theirs, aliases=aliases)]
 
 
 def _with_copies(ours: Source, theirs: Source, wanted: Mapping[str, Usage], aliases: Mapping[str, str]) -> Source:

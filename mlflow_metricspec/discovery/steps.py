@@ -68,8 +68,10 @@ def _searched(
     sampled = run_scan(table, SampleScan.over(contenders, columns, columns=columns))
     [sample] = sampled.groups[ALL_ROWS].summaries
     assert isinstance(sample, SearchSample)
-    if bundling := contenders[0].reader.decoder.bundling:
-        skipped |= {name: f"several values in a {bundling.noun}" for name in columns if name in sampled.profile.varying}
+    if row_grouping := contenders[0].reader.decoder.row_grouping:
+        skipped |= {
+            name: f"several values in a {row_grouping.noun}" for name in columns if name in sampled.profile.varying
+        }
         columns = [name for name in columns if name not in skipped]
     features = _features(sample, columns, skipped) if len(sample) >= 2 * FEWEST_ROWS else {}
     searches: list[Against] = ["rest", "baseline"]

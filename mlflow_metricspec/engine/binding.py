@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..spec.model import Spec
 from ..table.batch import Usage, find_column, names_of, require_column
 from ..tasks.base import Task
-from ..tasks.decoder import Bundling, Decoder
+from ..tasks.decoder import Decoder, RowGrouping
 from .slicing import FoldSlicer, Slicer
 
 
@@ -38,8 +38,8 @@ class Binding:
     slicers: Sequence[Slicer] = ()
     further: Sequence[tuple[str, Usage]] = ()
     """Columns that a scan looks at for a purpose of its own."""
-    of_companion: Mapping[str, str] = field(default_factory=dict)
-    """The columns that the companion can supply, to its own spelling of each."""
+    of_auxiliary: Mapping[str, str] = field(default_factory=dict)
+    """The columns that the auxiliary table can supply, to its own spelling of each."""
     only_there: Collection[str] = ()
     """Those of them that the data lacks."""
     peer_outputs: Mapping[str, Usage] = field(default_factory=dict)
@@ -74,11 +74,11 @@ class Binding:
         every = _by_column([*decoder.required(), *decoder.optional(), *of_engine])
         return {name: usage for name, usage in every.items() if name not in (*decoder.derived, *self.only_there)}
 
-    def wanted_of_companion(self, bundling: Bundling) -> dict[str, Usage]:
+    def wanted_of_auxiliary(self, row_grouping: RowGrouping) -> dict[str, Usage]:
         supplied = [
-            (self.of_companion.get(name), usage) for name, usage in (*self.own_columns().items(), *self.further)
+            (self.of_auxiliary.get(name), usage) for name, usage in (*self.own_columns().items(), *self.further)
         ]
-        return _by_column([(bundling.companion_key, "key"), *bundling.companion_columns.items(), *supplied])
+        return _by_column([(row_grouping.auxiliary_key, "key"), *row_grouping.auxiliary_columns.items(), *supplied])
 
     def _required(self) -> list[tuple[str | None, Usage]]:
         keys: list[tuple[str | None, Usage]] = [
@@ -103,9 +103,9 @@ def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, Usage]:
 def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
     """Only the columns that say which data this is."""
     supplied: dict[str, str] = {}
-    if task.companion is not None and decoder.bundling and decoder.bundling.one_row:
+    if task.auxiliary is not None and decoder.row_grouping and decoder.row_grouping.one_row:
         supplied = {find_column(name, names) or name: name for name in _named(spec, task)}
-        supplied[decoder.bundling.key] = str(decoder.bundling.companion_key)
+        supplied[decoder.row_grouping.key] = str(decoder.row_grouping.auxiliary_key)
     columns, only_there = task.columns, [name for name in supplied if name not in names]
 
     def optional(name: str | None, role: str) -> str | None:
@@ -120,7 +120,7 @@ def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) ->
         cluster=optional(stated or task.cluster, "`intervals.cluster`"),
         fold=optional(columns.fold, "the fold (`columns.fold`)"),
         repeat=columns.named_or_implied("repeat", [*names, *only_there]) if columns.fold else None,
-        of_companion=supplied,
+        of_auxiliary=supplied,
         only_there=only_there,
         peer_outputs=task.peer_outputs,
         ids_may_repeat=decoder.ids_may_repeat or bool(is_clustered_by_id),
@@ -128,9 +128,9 @@ def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) ->
 
 
 def _named(spec: Spec, task: Task) -> set[str]:
-    """The companion's columns that the spec names for the data's side, other than the target."""
+    """The auxiliary table's columns that the spec names for the data's side, other than the target."""
     others = {*task.output_columns().outputs(), *task.columns.targets()}
-    found = (find_column(name, names_of(task.companion)) for name in spec.column_names() if name not in others)
+    found = (find_column(name, names_of(task.auxiliary)) for name in spec.column_names() if name not in others)
     return set(filter(None, found))
 
 

@@ -15,7 +15,9 @@ _GROWTH = 1.2  # at twice the rows; a smoothed rate moves less
 def counts_among(plan: Plan, found: Sequence[ScanResult]) -> list[str]:
     calls = {call.key: call for calls in plan.calls.values() for call in calls}  # one class shows it
     return [
-        key for key, call in calls.items() if call.metric.is_count or (call.blame.what and _grows(call, plan, found))
+        key
+        for key, call in calls.items()
+        if call.metric.is_count or (call.error_context.what and _grows(call, plan, found))
     ]
 
 
@@ -30,5 +32,5 @@ def _grows(call: FormulaCall, plan: Plan, found: Sequence[ScanResult]) -> bool:
         )
         return abs(float(call.metric.formula(*views)))
 
-    with call.blame, np.errstate(all="ignore"):
+    with call.error_context, np.errstate(all="ignore"):
         return value(2) > _GROWTH * value(1)

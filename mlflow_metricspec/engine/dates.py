@@ -8,7 +8,7 @@ import numpy as np
 from ..core.rows import Array, Floats, Rows
 from ..inference.dates import DATE_BUCKETS, FEWEST_DATES, SERIES_GROUPS
 from ..tasks.expansion import FormulaValue
-from .resampling import Extent, SliceDraws
+from .resampling import SampleSize, SliceDraws
 
 BY_DATE = ("by date",)
 """As the `fold` of a group whose buckets are dates. Forecasts have no folds."""
@@ -22,16 +22,16 @@ def bucket_by_date(rows: Rows) -> Rows:
 
 @dataclass(frozen=True)
 class DateJackknife:
-    extent: Extent
+    sample_size: SampleSize
     """Of one slice, with dates as its buckets."""
 
     @property
     def cells(self) -> Array:
         """The buckets of each date that has rows, in the order of the dates."""
-        assert self.extent.dates is not None
+        assert self.sample_size.dates is not None
         buckets = np.arange(DATE_BUCKETS * SERIES_GROUPS).reshape(DATE_BUCKETS, SERIES_GROUPS)
-        buckets = buckets[self.extent.weights[buckets].any(axis=1)]
-        instants = self.extent.dates[buckets].sum(axis=1) / self.extent.weights[buckets].sum(axis=1)
+        buckets = buckets[self.sample_size.weights[buckets].any(axis=1)]
+        instants = self.sample_size.dates[buckets].sum(axis=1) / self.sample_size.weights[buckets].sum(axis=1)
         return np.asarray(buckets[np.argsort(instants)])
 
     def measure(self, evaluate: Callable[[SliceDraws], Mapping[str, FormulaValue]]) -> dict[str, Floats]:
@@ -39,9 +39,9 @@ class DateJackknife:
         cells = self.cells
         if len(cells) < FEWEST_DATES:
             return {}
-        counts = np.ones((cells.size + 1, len(self.extent.weights)))
+        counts = np.ones((cells.size + 1, len(self.sample_size.weights)))
         counts[np.arange(cells.size) + 1, cells.ravel()] = 0
-        values = evaluate(SliceDraws(counts.astype(np.float32), counts, self.extent, level=0.0))
+        values = evaluate(SliceDraws(counts.astype(np.float32), counts, self.sample_size, level=0.0))
         return {
             key: np.nan_to_num(value.resamples[0] - value.resamples[1:]).reshape(cells.shape)
             for key, value in values.items()

@@ -47,7 +47,7 @@ def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
     """Of all the spec's metrics, over all rows."""
     table = executor_of(data)
     reader = reader_for(spec, task, table)
-    state = run_scan(table, Scan(reader, {ALL_ROWS: [Job(_HoldingTally())]}))
+    state = run_scan(table, Scan(reader, {ALL_ROWS: [Job(_HoldingAggregator())]}))
     concluded = reader.decoder.conclude(state.profile.of_task, spec.metrics)
     [held] = state.groups[ALL_ROWS].summaries
     assert isinstance(held, _HeldRows)
@@ -58,7 +58,7 @@ def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
     sweeper = _Sweeper(rows, scores, ranks + 1, reader.decoder.contrast)
     values = {}
     for key, entry in spec.metrics.items():
-        with registry.blame(type(entry.metric), f"The metric {key!r}"), np.errstate(all="ignore"):
+        with registry.error_context(type(entry.metric), f"The metric {key!r}"), np.errstate(all="ignore"):
             found = sweeper.values(key, entry.metric)
         values[key] = np.where(np.isfinite(found), found, np.nan)
     fingerprint = sha256(repr(state.profile.stored_digests()).encode()).hexdigest()[:16]
@@ -90,7 +90,7 @@ class _HeldRows(Summary):
 
 
 @dataclass(frozen=True)
-class _HoldingTally:
+class _HoldingAggregator:
     def summarize(self, rows: Rows) -> _HeldRows:
         return _HeldRows([replace(rows, identify=None)], len(rows))
 
@@ -127,16 +127,16 @@ class _Sweeper:
 
     def _views(self, statistic: Statistic) -> Callable[[Any], Any]:
         """The statistic's view at an index of the thresholds. That of sums also takes many at once."""
-        rows, tally = self.rows, statistic.tally(self.contrast)
+        rows, aggregator = self.rows, statistic.aggregator(self.contrast)
         found = ScanResult(self.contrast, float(len(rows) if rows.weight is None else rows.weight.sum()), None)
         if isinstance(statistic, Additive):
-            if tally not in self._totals:
+            if aggregator not in self._totals:
                 by_score = replace(rows, bucket=self.reached, buckets=len(self.scores) + 2)
-                self._totals[tally] = totals_at_each_edge(both_ways(tally, by_score))
-            return lambda index: statistic.view(self._totals[tally][index], found)
+                self._totals[aggregator] = totals_at_each_edge(both_ways(aggregator, by_score))
+            return lambda index: statistic.view(self._totals[aggregator][index], found)
 
         def view(index: int) -> Any:
-            summary = tally.summarize(replace(rows, prediction=self.reached > index))
+            summary = aggregator.summarize(replace(rows, prediction=self.reached > index))
             return statistic.estimate(replace(found, summary=summary))
 
         once = cache(view)

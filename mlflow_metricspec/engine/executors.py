@@ -10,9 +10,9 @@ from ..core import limits
 from ..core.errors import DataError
 from ..core.threads import in_order
 from ..table.batch import Batch, Source, is_spark
-from ..table.grouping import Arrangement, KeyRuns, arrangements, bundled
+from ..table.grouping import Arrangement, KeyRuns, arrangements, batch_row_groups
 from ..table.progress import with_progress
-from ..tasks.decoder import Bundling
+from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan, State
 
@@ -26,19 +26,19 @@ class Executor(Protocol):
     def run(self, scan: Scan) -> State: ...
 
 
-def executor_of(data: Any, companion: Any = None) -> Executor:
-    """`data` is a `Source`, a Spark DataFrame, or already an `Executor`. `companion` is the task's."""
+def executor_of(data: Any, auxiliary: Any = None) -> Executor:
+    """`data` is a `Source`, a Spark DataFrame, or already an `Executor`. `auxiliary` is the task's."""
     if is_spark(data):
         from .spark import SparkExecutor
 
-        return SparkExecutor(data, companion)
-    return data if hasattr(data, "run") else LocalExecutor(data, companion)
+        return SparkExecutor(data, auxiliary)
+    return data if hasattr(data, "run") else LocalExecutor(data, auxiliary)
 
 
 @dataclass(frozen=True)
 class LocalExecutor:
     source: Source
-    companion: Source | None = None
+    auxiliary: Source | None = None
     _arranged: dict[tuple[str, str | None], list[Arrangement]] = field(default_factory=dict)
 
     @property
@@ -55,19 +55,19 @@ class LocalExecutor:
 
     def batches(self, reader: Reader, size: int) -> Iterable[Batch]:
         batches = self.source.batches(reader.wanted, size)
-        if (bundling := reader.decoder.bundling) is None:
+        if (row_grouping := reader.decoder.row_grouping) is None:
             return batches
         tables = [(batches, reader.wanted)]
-        if self.companion and bundling.companion_key:
-            wanted = reader.binding.wanted_of_companion(bundling)
-            tables.append((self.companion.batches(wanted, size), wanted))
-        return bundled(tables, self._arrangements(bundling), size)
+        if self.auxiliary and row_grouping.auxiliary_key:
+            wanted = reader.binding.wanted_of_auxiliary(row_grouping)
+            tables.append((self.auxiliary.batches(wanted, size), wanted))
+        return batch_row_groups(tables, self._arrangements(row_grouping), size)
 
-    def _arrangements(self, bundling: Bundling) -> list[Arrangement]:
-        if (keys := (bundling.key, bundling.companion_key)) not in self._arranged:
+    def _arrangements(self, row_grouping: RowGrouping) -> list[Arrangement]:
+        if (keys := (row_grouping.key, row_grouping.auxiliary_key)) not in self._arranged:
             runs = [
-                KeyRuns.of(table.batches({key: "key"}, _KEY_ROWS), key, bundling.noun)
-                for table, key in zip((self.source, self.companion), keys, strict=True)
+                KeyRuns.of(table.batches({key: "key"}, _KEY_ROWS), key, row_grouping.noun)
+                for table, key in zip((self.source, self.auxiliary), keys, strict=True)
                 if table and key
             ]
             if not len(runs[0].seeds):

@@ -65,8 +65,8 @@ class FoldAverager:
 
     def measure(self, named: NamedGroup) -> Measured:
         """Return each metric's mean over the folds of one slice, with its interval if the spec has any."""
-        stated, unit_weight = self.spec.intervals, named.extent.unit_weight(False) * self.repeats
-        measured = Measured(named, round(named.extent.weight / unit_weight) if stated else 0, self.repeats)
+        stated, unit_weight = self.spec.intervals, named.sample_size.unit_weight(False) * self.repeats
+        measured = Measured(named, round(named.sample_size.weight / unit_weight) if stated else 0, self.repeats)
         sampling = Sampling(stated.level, unit_weight, max(named.group.rows // self.repeats, 1)) if stated else None
         with np.errstate(all="ignore"):
             present = [fold for fold in self.folds if named.key.in_fold(fold) in self.found]
@@ -113,6 +113,6 @@ class FoldAverager:
         shift = statistics.mean(values) - pooled.value
         if metric.raised_by_noise:  # that bias shrinks with the root of the rows
             return max(shift, 0.0) / (1 - 1 / math.sqrt(folds))
-        class_rows = measured.named.extent.class_rows / len(values)
+        class_rows = measured.named.sample_size.class_rows / len(values)
         has_rare_class = ((class_rows > 0) & (class_rows < _FEW_IN_A_FOLD)).any()
         return shift / (1 - 1 / folds) if has_rare_class and not metric.is_count else 0.0  # Quenouille's estimate

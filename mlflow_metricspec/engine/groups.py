@@ -12,7 +12,7 @@ from ..core.metric import Metric
 from ..core.statistic import ClassContrast, ScanResult
 from ..inference.estimate import WORSE_SIGN, Estimate
 from ..inference.single import from_resamples
-from ..plugins.errors import Blame
+from ..plugins.errors import PluginErrorContext
 from ..result.model import SliceInfo, Value
 from ..spec.model import Spec, cluster_in
 from ..tasks.expansion import Expansion, FormulaValue, SliceAccess
@@ -20,7 +20,7 @@ from .dates import DateJackknife
 from .evidence import Sampling
 from .plan import FormulaCall, Plan
 from .profile import stored
-from .resampling import Extent, SliceDraws
+from .resampling import SampleSize, SliceDraws
 from .scan import ALL_ROWS, Group, GroupKey, State
 from .slicing import Slicer, plainest
 from .values import SliceViews
@@ -36,16 +36,16 @@ class NamedGroup:
     min_rows: int
 
     @property
-    def extent(self) -> Extent:
-        extent = self.group.summaries[0]
-        assert isinstance(extent, Extent)
-        if extent.weight < _LIGHTEST:
+    def sample_size(self) -> SampleSize:
+        sample_size = self.group.summaries[0]
+        assert isinstance(sample_size, SampleSize)
+        if sample_size.weight < _LIGHTEST:
             place = ", ".join(f"{column} = {text}" for column, text in self.slice.items())
             raise DataError(
-                f"The weights{place and f' where {place}'} add up to {extent.weight:.3g}, which is too small to "
+                f"The weights{place and f' where {place}'} add up to {sample_size.weight:.3g}, which is too small to "
                 "compute with. Multiply every weight by one constant."
             )
-        return extent
+        return sample_size
 
 
 @dataclass
@@ -116,15 +116,15 @@ def measure_group(
 
     `by_date` is the same slice of a forecast, with dates as its buckets.
     """
-    extent, stated = named.extent, spec.intervals
+    sample_size, stated = named.sample_size, spec.intervals
     draws = sampling = None
     if stated is not None:
-        draws = SliceDraws.of(stated.seed, stated.resamples, extent, stated.level, cluster_in(spec) is not None)
-        sampling = Sampling(stated.level, extent.unit_weight(draws.is_clustered), named.group.rows)
+        draws = SliceDraws.of(stated.seed, stated.resamples, sample_size, stated.level, cluster_in(spec) is not None)
+        sampling = Sampling(stated.level, sample_size.unit_weight(draws.is_clustered), named.group.rows)
     measured, dates, date_effects = Measured(named, draws.units if draws else 0), 0, {}
     with np.errstate(all="ignore"):
         if by_date:
-            jackknife = DateJackknife(replace(named, group=by_date[0]).extent)
+            jackknife = DateJackknife(replace(named, group=by_date[0]).sample_size)
             dates = len(jackknife.cells)
             date_effects = jackknife.measure(partial(evaluate_metrics, plan, classes, by_date[1]))
         for key, value in evaluate_metrics(plan, classes, found, draws, sampling).items():
@@ -171,7 +171,7 @@ def evaluate_metrics(
     def combine(key: str, expansion: Expansion) -> FormulaValue:
         own = [parts[key, contrast] for contrast in expansion.contrasts]
         within = SliceAccess(classes, sampling.pseudo_weight if sampling else 0.0, lambda: views_of().of(first[key]))
-        with first[key].blame if own else Blame():
+        with first[key].error_context if own else PluginErrorContext():
             return expansion.combine(own, within)
 
     return {

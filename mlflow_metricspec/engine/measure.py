@@ -55,7 +55,7 @@ def measure(
     the data's predictions. `edges` stand in for the data's own quantiles.
     """
     task = task or task_in(spec)
-    table = executor_of(data, task.companion)
+    table = executor_of(data, task.auxiliary)
     plain = [key for key, entry in spec.metrics.items() if any(s.in_memory_only for s in entry.metric.statistics())]
     if plain and is_spark(data):
         raise DataError(
@@ -80,7 +80,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     gated = {one.metric: replace(spec.metrics[one.metric], threshold=None) for one in spec.gates if not one.across}
     directed = {key: entry for key, entry in gated.items() if entry.metric.better != "neither"}
     metrics = {key: entry for key, entry in directed.items() if entry.metric.reads() == {"prediction"}}
-    table = executor_of(data, task.companion)
+    table = executor_of(data, task.auxiliary)
     if not metrics or not task.target_decoder(task.target_in(table.names), table.names).constant_decisions():
         return {}
     reader = replace(reader_for(spec, task, table), bucketed=False)
@@ -193,8 +193,10 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
     for key, group in state.groups.items():
         found[key], jobs[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS), {}
         for index, (need, seen) in enumerate(zip(plan.needs, found[key], strict=False)):
-            if (tally := need.statistic.follow_up(seen, reader.resampled and index < plan.metric_needs)) is not None:
-                jobs[key][index] = Job(tally, need.threshold, plan.jobs[plan.job_of_need[index]].blame)
+            if (
+                aggregator := need.statistic.follow_up(seen, reader.resampled and index < plan.metric_needs)
+            ) is not None:
+                jobs[key][index] = Job(aggregator, need.threshold, plan.jobs[plan.job_of_need[index]].error_context)
     if not any(jobs.values()):
         return found
     sliced = any(some for key, some in jobs.items() if key != ALL_ROWS)
@@ -206,7 +208,7 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
             raise DataError(CHANGED)
         for at, (index, job) in enumerate(some.items()):
             summary = again.groups[key].summaries[at]
-            found[key][index] = replace(found[key][index], follow_up=job.tally, follow_up_summary=summary)
+            found[key][index] = replace(found[key][index], follow_up=job.aggregator, follow_up_summary=summary)
     return found
 
 
@@ -218,7 +220,7 @@ def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[s
     for drawing in plan.drawings:
         if drawing.needs_labels and "prediction" not in setting.outputs:
             continue
-        with drawing.blame, suppress(Undefined):
+        with drawing.error_context, suppress(Undefined):
             views = [view(need) if isinstance(need, int) else list(map(view, need)) for need in drawing.needs]
             if (chart := drawing.artifact.chart(setting, *views)) is not None:
                 charts[drawing.key] = registry.mark_origin(chart, type(drawing.artifact))

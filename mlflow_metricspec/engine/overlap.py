@@ -44,13 +44,13 @@ def _excess(ours: Words, theirs: Words) -> float:
 def _marks(spec: Spec, data: Any, task: Task, by_id: bool) -> IdSample:
     table = executor_of(data)
     reader = replace(reader_for(spec, task, table), keyed=by_id)
-    [marks] = run_scan(table, Scan(reader, {ALL_ROWS: [Job(_MarkTally())]})).groups[ALL_ROWS].summaries
+    [marks] = run_scan(table, Scan(reader, {ALL_ROWS: [Job(_MarkAggregator())]})).groups[ALL_ROWS].summaries
     assert isinstance(marks, IdSample)
     return marks
 
 
 @dataclass(frozen=True)
-class _MarkTally:
+class _MarkAggregator:
     """A hash for each row, with its target in the lowest bit."""
 
     def summarize(self, rows: Rows) -> IdSample:

@@ -15,13 +15,13 @@ from .binding import bind_rows, with_amounts_and_slices
 from .diagnostics import counted_notices
 from .executors import Executor, executor_of
 from .reader import Reader
-from .resampling import Extent, ExtentTally
+from .resampling import SampleSize, SampleSizeAggregator
 from .scan import ALL_ROWS, Job, Scan, State
 
 
 def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
     """What the task's decoder learns of the targets alone."""
-    table = executor_of(data, task.companion)
+    table = executor_of(data, task.auxiliary)
     reader = _target_reader(spec, task, table)
     return _prescan(table, reader, reader.decoder)[0]
 
@@ -62,12 +62,12 @@ def model_outputs(spec: Spec, task: Task, names: Sequence[str]) -> dict[str, Usa
 
 
 def _prescan(table: Executor, reader: Reader, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
-    tallies = [ExtentTally(0), *(one.tally(decoder.contrast) for one in statistics)]
+    aggregators = [SampleSizeAggregator(0), *(one.aggregator(decoder.contrast) for one in statistics)]
     plain = replace(reader.unsliced(), decoder=decoder, profiling=False)
-    state = run_scan(table, Scan(plain, {ALL_ROWS: [Job(tally) for tally in tallies]}))
-    extent, *summaries = state.groups[ALL_ROWS].summaries
-    assert isinstance(extent, Extent)
-    found = (ScanResult(decoder.contrast, extent.weight, summary) for summary in summaries)
+    state = run_scan(table, Scan(plain, {ALL_ROWS: [Job(aggregator) for aggregator in aggregators]}))
+    sample_size, *summaries = state.groups[ALL_ROWS].summaries
+    assert isinstance(sample_size, SampleSize)
+    found = (ScanResult(decoder.contrast, sample_size.weight, summary) for summary in summaries)
     return state.profile.of_task, [one.estimate(next(found)) for one in statistics]
 
 

@@ -1,4 +1,4 @@
-"""What to gather for a spec: each metric's statistics for each class, with equal tallies gathered once."""
+"""What to gather for a spec: each metric's statistics for each class, with equal aggregators gathered once."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from ..charts.artifact import Artifact, Setting
 from ..core.metric import Metric, MetricEntry
 from ..core.statistic import ClassContrast, ScanResult, Statistic
 from ..plugins import registry
-from ..plugins.errors import Blame
+from ..plugins.errors import PluginErrorContext
 from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from ..tasks.expansion import Expansion
 from .reader import Reader
-from .resampling import ClassWeightTally, ExtentTally
+from .resampling import ClassWeightAggregator, SampleSizeAggregator
 from .scan import Job
 
 
@@ -35,7 +35,7 @@ class FormulaCall:
     needs: Sequence[int]
     """Indexes into `Plan.needs`."""
     weigh_by: int | None
-    blame: Blame
+    error_context: PluginErrorContext
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Drawing:
     key: str
     artifact: Artifact
     needs: Sequence[int | list[int]]
-    blame: Blame
+    error_context: PluginErrorContext
     needs_labels: bool
 
 
@@ -64,7 +64,7 @@ class Plan:
 
     @classmethod
     def of(cls, spec: Spec, setting: Setting, decoder: Decoder) -> Plan:
-        plan = cls(jobs=[Job(ExtentTally(decoder.contrast.classes if spec.intervals else 0))])
+        plan = cls(jobs=[Job(SampleSizeAggregator(decoder.contrast.classes if spec.intervals else 0))])
         for key, entry in spec.metrics.items():
             plan._add_metric(key, entry, decoder)
         plan.metric_needs, plan.metric_jobs = len(plan.needs), len(plan.jobs)
@@ -77,21 +77,21 @@ class Plan:
             elif spec.artifacts is not None:
                 raise decoder.no_scores(f"the artifact {key!r}")
         if decoder.contrast.classes:
-            plan.jobs.append(Job(ClassWeightTally(decoder.contrast.classes)))
+            plan.jobs.append(Job(ClassWeightAggregator(decoder.contrast.classes)))
         return plan
 
     def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
         """From a group's summaries, for each need of the metrics."""
         pairs = zip(self.needs if with_charts else self.needs[: self.metric_needs], self.job_of_need, strict=False)
-        extent = summaries[0]
+        sample_size = summaries[0]
         return [
-            ScanResult(need.contrast, extent.weight, summaries[job], bucket_weights=extent.weights)
+            ScanResult(need.contrast, sample_size.weight, summaries[job], bucket_weights=sample_size.weights)
             for need, job in pairs
         ]
 
     def class_shares(self, summaries: Sequence[Any]) -> list[float]:
         """From the summaries over all rows."""
-        if not isinstance(self.jobs[-1].tally, ClassWeightTally):
+        if not isinstance(self.jobs[-1].aggregator, ClassWeightAggregator):
             return []
         return [float(f"{share:.6g}") for share in summaries[-1].total() / summaries[0].weight]
 
@@ -100,32 +100,41 @@ class Plan:
             self.expansions[key] = reason
             return
         metric = decoder.measured_as(entry)
-        blame, statistics = registry.blame(type(entry.metric), f"The metric {key!r}"), metric.statistics()
+        error_context, statistics = (
+            registry.error_context(type(entry.metric), f"The metric {key!r}"),
+            metric.statistics(),
+        )
 
         def need(statistic: Statistic, contrast: ClassContrast) -> int:
-            return self._need(statistic, contrast if statistic.per_class else decoder.contrast, entry.threshold, blame)
+            return self._need(
+                statistic, contrast if statistic.per_class else decoder.contrast, entry.threshold, error_context
+            )
 
         expansion = self.expansions[key] = decoder.expand(key, entry)
         for contrast in expansion.contrasts:
             needs = [need(one, contrast) for one in statistics]
             weigh_by = None if expansion.weigh_by is None else need(expansion.weigh_by, contrast)
-            self.calls.setdefault(contrast, []).append(FormulaCall(key, metric, needs, weigh_by, blame))
+            self.calls.setdefault(contrast, []).append(FormulaCall(key, metric, needs, weigh_by, error_context))
 
     def _add_drawing(self, key: str, artifact: Artifact, statistics: Sequence[Statistic], decoder: Decoder) -> None:
-        blame = registry.blame(type(artifact), f"The artifact {key!r}")
+        error_context = registry.error_context(type(artifact), f"The artifact {key!r}")
         needs = [
-            [self._need(one, contrast, None, blame) for contrast in decoder.each_class()]
+            [self._need(one, contrast, None, error_context) for contrast in decoder.each_class()]
             if one.per_class
-            else self._need(one, decoder.contrast, None, blame)
+            else self._need(one, decoder.contrast, None, error_context)
             for one in statistics
         ]
         reads_labels = any("prediction" in one.reads for one in statistics)
-        self.drawings.append(Drawing(key, artifact, needs, blame, reads_labels and not artifact.labels_are_optional))
+        self.drawings.append(
+            Drawing(key, artifact, needs, error_context, reads_labels and not artifact.labels_are_optional)
+        )
 
-    def _need(self, statistic: Statistic, contrast: ClassContrast, threshold: float | None, blame: Blame) -> int:
+    def _need(
+        self, statistic: Statistic, contrast: ClassContrast, threshold: float | None, error_context: PluginErrorContext
+    ) -> int:
         need = Need(statistic, contrast, threshold if "prediction" in statistic.reads else None)
         if (index := self._index.setdefault(need, len(self.needs))) == len(self.needs):
-            job = Job(statistic.tally(contrast), need.threshold, blame)
+            job = Job(statistic.aggregator(contrast), need.threshold, error_context)
             if (at := self._index.setdefault(job, len(self.jobs))) == len(self.jobs):
                 self.jobs.append(job)
             self.needs.append(need)

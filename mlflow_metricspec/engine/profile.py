@@ -71,7 +71,7 @@ class Profile:
     notes: dict[CountedNotice, Cases] = field(default_factory=dict)
     """As in `Gathered`."""
     varying: set[str] = field(default_factory=set)
-    """The columns that were only looked at, and have several values in a bundle that became one row."""
+    """The columns that were only looked at, and have several values in a row group that became one row."""
 
     def merge(self, other: Profile) -> None:
         self.rows += other.rows

@@ -20,9 +20,9 @@ from ..table.scores import scores_in
 from ..tasks.cases import names_at
 from ..tasks.decoder import Decoded, Decoder
 from .binding import Amount, Binding
-from .bundle_columns import with_bundle_columns
 from .notices import REPEATED_IDS
 from .profile import FOLD_BITS, IdSample, Profile
+from .row_group_columns import with_row_group_columns
 
 _OR_A_VALUE = " If it is a failure, let `mean` and `quantile` count it as one with `missing_as`."
 
@@ -70,15 +70,15 @@ class Reader:
         return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
 
     def read(self, batch: Batch) -> Checked:
-        bundling = self.decoder.bundling
-        if bundling and (second := batch.companion) is not None:
-            place = partial(_place_in, bundling.companion_name, second.place)
-            batch = replace(batch, companion=replace(second, place=place))
+        row_grouping = self.decoder.row_grouping
+        if row_grouping and (second := batch.auxiliary) is not None:
+            place = partial(_place_in, row_grouping.auxiliary_name, second.place)
+            batch = replace(batch, auxiliary=replace(second, place=place))
         gaps = self._output_gaps(batch)
         gathered = self.decoder.gather(self._with_gaps(batch, gaps))
         part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
-        if bundling and bundling.one_row:
-            batch, profile.varying = with_bundle_columns(gathered, batch, self.binding, bundling)
+        if row_grouping and row_grouping.one_row:
+            batch, profile.varying = with_row_group_columns(gathered, batch, self.binding, row_grouping)
             part = BatchCells(batch)
         if not len(part):
             return Checked(profile)
@@ -203,7 +203,7 @@ class Reader:
         """One for each column on the data's side."""
         if decoded.target_words:
             yield "target", hashing.digest(seeds, decoded.target_words())
-        for table, words in decoded.companion_words.items():
+        for table, words in decoded.auxiliary_words.items():
             yield f"table {table}", hashing.digest(seeds, words())
         if self.binding.id is not None and keys is not None:
             yield "id", int(keys.sum())

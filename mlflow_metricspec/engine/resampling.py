@@ -17,7 +17,7 @@ _BLOCK_NUMBERS = 2**23  # in a view of several resamples
 
 
 @dataclass
-class Extent(Summary):
+class SampleSize(Summary):
     weights: Floats
     """By bucket."""
     squared_weight: float
@@ -49,24 +49,24 @@ class Extent(Summary):
 
 
 @dataclass(frozen=True)
-class ExtentTally:
+class SampleSizeAggregator:
     classes: int
 
-    def summarize(self, rows: Rows) -> Extent:
+    def summarize(self, rows: Rows) -> SampleSize:
         weight = rows.weight
         squared = len(rows) if weight is None else float(np.einsum("i,i", weight, weight))
         by_class = Sums.of_classes(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
         if rows.bucket is None:
-            return Extent(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, by_class)
+            return SampleSize(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, by_class)
         weights = np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64)
         if rows.dates is None:
-            return Extent(weights, squared, by_class)
+            return SampleSize(weights, squared, by_class)
         dates = np.bincount(rows.bucket, rows.dates if weight is None else rows.dates * weight, rows.buckets)
-        return Extent(weights, squared, by_class, np.asarray(dates, np.float64))
+        return SampleSize(weights, squared, by_class, np.asarray(dates, np.float64))
 
 
 @dataclass(frozen=True)
-class ClassWeightTally:
+class ClassWeightAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
@@ -85,32 +85,34 @@ class SliceDraws:
     counts: Array
     """In float32, and `precise_counts` in float64."""
     precise_counts: Floats
-    extent: Extent
+    sample_size: SampleSize
     level: float
     is_clustered: bool = False
     _totals: dict[int, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        filled = np.flatnonzero(self.extent.weights)
-        self._filled: Array | slice = filled if len(filled) < len(self.extent.weights) / 2 else slice(None)
+        filled = np.flatnonzero(self.sample_size.weights)
+        self._filled: Array | slice = filled if len(filled) < len(self.sample_size.weights) / 2 else slice(None)
         self._counts = self.counts[:, self._filled]
         whole = isinstance(self._filled, slice)
         self._precise_counts = self.precise_counts if whole else self._counts.astype(np.float64)
         # A resample's size varies by chance. Left unscaled, that would widen every count's interval.
         with np.errstate(divide="ignore"):
-            self._scale = self.extent.weight / self.sum_buckets(self.extent.weights[:, None])
+            self._scale = self.sample_size.weight / self.sum_buckets(self.sample_size.weights[:, None])
 
     @classmethod
-    def of(cls, seed: int, resamples: int, extent: Extent, level: float, is_clustered: bool) -> "SliceDraws":
-        return cls(hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), extent, level, is_clustered)
+    def of(cls, seed: int, resamples: int, sample_size: SampleSize, level: float, is_clustered: bool) -> "SliceDraws":
+        return cls(
+            hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), sample_size, level, is_clustered
+        )
 
     @cached_property
     def units(self) -> int:
-        return self.extent.units(self.is_clustered)
+        return self.sample_size.units(self.is_clustered)
 
     @property
     def effective_rows(self) -> float:
-        return self.extent.weight / self.extent.unit_weight(False)
+        return self.sample_size.weight / self.sample_size.unit_weight(False)
 
     def sum_buckets(self, table: Array) -> Array:
         """Return each resample's sums of a table that has a row for each bucket, without rescaling."""
@@ -124,7 +126,10 @@ class SliceDraws:
         else:
             for start in range(0, len(self.counts), size):
                 yield SliceDraws(
-                    self.counts[part := slice(start, start + size)], self.precise_counts[part], self.extent, self.level
+                    self.counts[part := slice(start, start + size)],
+                    self.precise_counts[part],
+                    self.sample_size,
+                    self.level,
                 )
 
     def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:

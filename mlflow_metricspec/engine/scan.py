@@ -11,9 +11,9 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Rows
-from ..core.statistic import Summary, Tally
+from ..core.statistic import Aggregator, Summary
 from ..core.threads import in_parallel
-from ..plugins.errors import Blame
+from ..plugins.errors import PluginErrorContext
 from ..statistics.distribution import Distribution
 from ..statistics.sample import MOST_SAMPLED
 from ..table.batch import Batch
@@ -49,9 +49,9 @@ class _Slicing(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    tally: Tally
+    aggregator: Aggregator
     threshold: float | None = None
-    blame: Blame = field(default=Blame(), compare=False)
+    error_context: PluginErrorContext = field(default=PluginErrorContext(), compare=False)
 
 
 @dataclass
@@ -104,7 +104,7 @@ class Scan:
         if (
             len(first) <= MOST_SAMPLED
             or first.bounds is not None
-            or not any(hasattr(job.tally, "laid_out_by") for job in jobs)
+            or not any(hasattr(job.aggregator, "laid_out_by") for job in jobs)
         ):
             return self
         # A fault in these rows is left to the scan, which names the first.
@@ -112,7 +112,9 @@ class Scan:
             reader = replace(self.reader, profiling=False, bucketed=False)
             if rows := reader.read(first.take(np.linspace(0, len(first) - 1, MOST_SAMPLED).astype(np.intp))).rows:
                 laid_out = [
-                    replace(job, tally=job.tally.laid_out_by(rows)) if hasattr(job.tally, "laid_out_by") else job
+                    replace(job, aggregator=job.aggregator.laid_out_by(rows))
+                    if hasattr(job.aggregator, "laid_out_by")
+                    else job
                     for job in jobs
                 ]
                 return replace(self, jobs={**self.jobs, ALL_ROWS: laid_out})
@@ -206,14 +208,14 @@ def _partition(codes: Array, count: int) -> tuple[Array, list[tuple[int, slice]]
 
 def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
     whole: list[Summary] = []
-    size = _BLOCK if rows.detail is None else max(len(rows), 1)  # a bundle's rows stay together
+    size = _BLOCK if rows.detail is None else max(len(rows), 1)  # a row group's rows stay together
     for start in range(0, len(rows) if jobs else 0, size):
         block = rows if len(rows) <= size else rows.take(slice(start, start + size))
         labelled = {threshold: block.at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
         summaries = []
         for job in jobs:
-            with job.blame:
-                summaries.append(job.tally.summarize(labelled[job.threshold]))
+            with job.error_context:
+                summaries.append(job.aggregator.summarize(labelled[job.threshold]))
         whole = merged(whole, summaries) if whole else summaries
     return whole
 

@@ -17,7 +17,7 @@ from ..plugins import registry
 from ..table.batch import Batch, spark_name
 from ..table.rebatching import rebatch
 from .scan import Scan, State
-from .spark_bundles import bundled_batches, bundled_frame, place_on_spark
+from .spark_row_groups import grouped_batches, grouped_frame, place_on_spark
 from .spark_shares import StateShare, TooLarge, most_bytes, put_together, shipped
 
 _TASKS = 200
@@ -32,7 +32,7 @@ _Outcome = State | MetricSpecError | TooLarge
 @dataclass(frozen=True)
 class SparkExecutor:
     frame: Any
-    companion: Any = None
+    auxiliary: Any = None
 
     @property
     def names(self) -> Sequence[str]:
@@ -40,8 +40,8 @@ class SparkExecutor:
 
     def run(self, scan: Scan) -> State:
         scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        if bundling := scan.reader.decoder.bundling:
-            wanted = bundled_frame(self.frame, self.companion, scan.reader, bundling)
+        if row_grouping := scan.reader.decoder.row_grouping:
+            wanted = grouped_frame(self.frame, self.auxiliary, scan.reader, row_grouping)
         else:
             wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
             # mapInArrow cannot take a name with a dot in it.
@@ -92,9 +92,11 @@ def _summarize(
     sent: bytes, share: StateShare, most: float, records: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     scan: Scan = pickle.loads(sent)
-    bundling = scan.reader.decoder.bundling
+    row_grouping = scan.reader.decoder.row_grouping
     batches = (
-        bundled_batches(records, scan, bundling) if bundling else rebatch(_batches(scan, records), scan.batch_rows)
+        grouped_batches(records, scan, row_grouping)
+        if row_grouping
+        else rebatch(_batches(scan, records), scan.batch_rows)
     )
     yield from _in_pieces(_fold(scan, (share.of(scan.summarize(batch)) for batch in batches)), most, False)
 

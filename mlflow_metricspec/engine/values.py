@@ -52,7 +52,7 @@ class SliceViews:
         return [self._view(index) for index in call.needs]
 
     def _point(self, call: FormulaCall) -> FormulaValue:
-        with call.blame:
+        with call.error_context:
             try:
                 views = self.of(call)
                 value = float(call.metric.formula(*views))
@@ -69,7 +69,7 @@ class SliceViews:
         for block in draws.blocks(max(widths, default=1)):
             view = cache(lambda index: self.needs[index].statistic.resample(self.found[index], block))  # noqa: B023
             for call, own in zip(calls, drawn, strict=True):
-                with call.blame:
+                with call.error_context:
                     try:
                         own.pieces.append(np.array(call.metric.formula(*map(view, call.needs)), np.float64))
                         if own.pieces[-1].shape != (len(block.counts),):
@@ -105,7 +105,7 @@ class SliceViews:
         if value.reason or value.no_interval:
             return value
         finder = EvidenceFinder(call.metric, self._statistics(call), self.of(call), sampling)
-        with call.blame:
+        with call.error_context:
             try:
                 on_cells = value.value if value.resamples is None else float(value.resamples[0])
                 return replace(value, evidence=finder.find(on_cells, self.draws))

@@ -7,7 +7,7 @@ from ..core.statistic import Undefined
 
 
 @dataclass(frozen=True)
-class Blame:
+class PluginErrorContext:
     """A context in which a failure becomes a PluginError that starts with `what`. None blames nobody."""
 
     what: str | None = None

@@ -21,7 +21,7 @@ from ..core.metric import Metric
 from ..result.model import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo, Result
 from ..tasks.base import Task
 from . import builtin
-from .errors import Blame
+from .errors import PluginErrorContext
 from .hookspecs import GROUP
 from .validation import Offer, OfferKind, offer_of_class, offers_of_module
 
@@ -138,10 +138,10 @@ def _class_of(kind: OfferKind, name: str, is_built_in: bool) -> Any:
     return None if installed is built_in else installed
 
 
-def blame(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> Blame:
+def error_context(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> PluginErrorContext:
     """The context in which to run this class's code. `what` starts the message."""
     plugin = plugin_of(item)
-    return Blame(None if plugin == BUILT_IN else f"{what} of the plugin {plugin} {failure}")
+    return PluginErrorContext(None if plugin == BUILT_IN else f"{what} of the plugin {plugin} {failure}")
 
 
 def mark_origin(chart: Chart, maker: type[Artifact]) -> Chart:
@@ -243,8 +243,8 @@ def _discover(state: _Catalogue) -> None:
         _log.warning("%s", message)
 
 
-def _loading(plugin: Plugin) -> Blame:
-    return Blame(f"The plugin {plugin} cannot be loaded", everything=True)
+def _loading(plugin: Plugin) -> PluginErrorContext:
+    return PluginErrorContext(f"The plugin {plugin} cannot be loaded", everything=True)
 
 
 def _distinct(offers: Iterable[Offer]) -> list[Offer]:

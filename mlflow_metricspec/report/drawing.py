@@ -10,7 +10,7 @@ from ..charts.artifact import Artifact, Listed, Listing, Overlay
 from ..charts.style import Figure
 from ..core.errors import listing
 from ..plugins import registry
-from ..plugins.errors import Blame
+from ..plugins.errors import PluginErrorContext
 from ..result.model import Result
 from .board import draw_board
 
@@ -28,7 +28,7 @@ def pictures(judged: Sequence[Result], run: str | None = None) -> dict[str, byte
 
     drawn = {}
     for name, figure in _figures(judged, run):
-        with _blame(name):
+        with _error_context(name):
             drawn[name] = png(figure)
     return drawn
 
@@ -46,7 +46,7 @@ def board_picture(board: Leaderboard) -> bytes:
 
 
 def table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
-    with _blame(name):
+    with _error_context(name):
         artifact = _artifact(result, name)
         return artifact.table(result) if artifact else result.charts[name].table
 
@@ -65,7 +65,7 @@ def _figures(judged: Sequence[Result], run: str | None = None) -> Iterator[tuple
     fonts, lacking = fonts_for(json.dumps(text, ensure_ascii=False, default=str))
     unreadable: list[str] = []
     for name in result.charts:
-        with styled(fonts), _blame(name):
+        with styled(fonts), _error_context(name):
             if (artifact := _artifact(result, name)) is None:
                 continue
             figure = StyledFigure(layout="constrained", label=result.title or "")
@@ -94,6 +94,6 @@ def _artifact(result: Result, name: str) -> Artifact | None:
     return kind.model_validate(result.spec.chart_options(name))
 
 
-def _blame(name: str) -> Blame:
+def _error_context(name: str) -> PluginErrorContext:
     kind = registry.artifacts().get(name)
-    return registry.blame(kind, f"The chart {name!r}", "cannot be drawn") if kind else Blame()
+    return registry.error_context(kind, f"The chart {name!r}", "cannot be drawn") if kind else PluginErrorContext()

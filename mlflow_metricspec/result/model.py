@@ -173,11 +173,11 @@ class MetricInfo(Extended):
         """False for a plugin's metric, even if that has a built-in metric's name."""
         return self.plugin == BUILT_IN_PLUGIN
 
-    def merit(self, value: float) -> float:
-        return float(merit(self.better, value - self.ideal))
+    def signed_score(self, value: float) -> float:
+        return float(signed_score(self.better, value - self.ideal))
 
 
-def merit(better: str, values: Any) -> Any:
+def signed_score(better: str, values: Any) -> Any:
     """Higher for a better value, whatever the metric's direction. Without one, the value itself."""
     return -values if better == "lower" else -abs(values) if better == "zero" else values
 

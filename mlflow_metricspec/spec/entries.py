@@ -34,7 +34,7 @@ def metric_entry(key: str, node: Node, task: type[Task] | None, problems: Proble
             "Use up to 250 letters, digits, underscores, dashes, points and inner spaces.",
         )
     own = node.holding({name: item for name, item in node.entries.items() if name not in RESERVED_PARAMETERS})
-    with registry.blame(cls, f"{node.place}: {cls.name}"):
+    with registry.error_context(cls, f"{node.place}: {cls.name}"):
         metric = validate(cls, own, problems, also_valid=RESERVED_PARAMETERS)
         if metric is not INVALID:
             metric.statistics()  # so that a fault in them is found before any data is read
@@ -57,7 +57,7 @@ def other_tasks(what: str, task: type[Task], fits: Callable[[type[Task]], bool],
 def artifact(key: str, node: Node, task: type[Task] | None, problems: Problems) -> Any:
     if not _is_settings(node, problems) or not (cls := _find("artifact", key, node, task, problems)):
         return INVALID
-    with registry.blame(cls, f"{node.place}: {cls.name}"):
+    with registry.error_context(cls, f"{node.place}: {cls.name}"):
         return validate(cls, node.holding(node.entries), problems)
 
 

@@ -41,7 +41,7 @@ class Overrides:
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
                 "rule. In a binary spec, state `threshold: {best: METRIC}`."
             )
-        if self.history is not None and task.companion_argument != "history":
+        if self.history is not None and task.auxiliary_argument != "history":
             raise SpecError(f"`history` holds the past of series that are forecast, and the task is {spec.task}.")
         if threshold is None:
             return

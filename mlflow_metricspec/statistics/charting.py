@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core.rows import Floats, Reads, Rows, in_type_of
-from ..core.statistic import BINARY, ClassContrast, ScanResult, Several, Statistic, Tally
-from .counts import Counts, MatrixTally
+from ..core.statistic import BINARY, Aggregator, ClassContrast, ScanResult, Several, Statistic
+from .counts import Counts, MatrixAggregator
 from .distribution import Sorted
-from .ranking import ScoreTally, contrasted, sides
+from .ranking import ScoreAggregator, contrasted, sides
 from .sorting import CellFinder
 from .sums import Additive
 
@@ -84,8 +84,8 @@ class Scores(Statistic):
     per_class = True
     reads: tuple[Reads, ...] = ("score",)
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return ScoreTally(contrast)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return ScoreAggregator(contrast)
 
     def estimate(self, found: ScanResult) -> Split:
         return Split(*sides(found))
@@ -104,15 +104,15 @@ class Swept(Statistic):
     reads: tuple[Reads, ...] = ("score",)
     per_class = True
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return ScoreTally(contrast)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return ScoreAggregator(contrast)
 
-    def follow_up(self, found: ScanResult, resampling: bool) -> _SweepTally | None:
-        split, inner = Split(*sides(found)), self.statistic.tally(BINARY)
-        if isinstance(inner, MatrixTally) and split.positives.exact and split.negatives.exact:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _SweepAggregator | None:
+        split, inner = Split(*sides(found)), self.statistic.aggregator(BINARY)
+        if isinstance(inner, MatrixAggregator) and split.positives.exact and split.negatives.exact:
             return None
         edges = in_type_of(split.positives.values.dtype, self.grid(split))
-        return _SweepTally(found.contrast, inner, CellFinder(edges))
+        return _SweepAggregator(found.contrast, inner, CellFinder(edges))
 
     def estimate(self, found: ScanResult) -> tuple[Floats, Any]:
         split = Split(*sides(found))
@@ -126,9 +126,9 @@ class Swept(Statistic):
 
 
 @dataclass(frozen=True)
-class _SweepTally:
+class _SweepAggregator:
     contrast: ClassContrast
-    inner: Tally
+    inner: Aggregator
     finder: CellFinder
 
     def summarize(self, rows: Rows) -> Several:
@@ -137,9 +137,9 @@ class _SweepTally:
         return both_ways(self.inner, rows)
 
 
-def both_ways(tally: Tally, rows: Rows) -> Several:
+def both_ways(aggregator: Aggregator, rows: Rows) -> Several:
     """As if every row were predicted negative, then positive. A row's bucket is how many edges its score reaches."""
-    return Several([tally.summarize(replace(rows, prediction=np.full(len(rows), side))) for side in (False, True)])
+    return Several([aggregator.summarize(replace(rows, prediction=np.full(len(rows), side))) for side in (False, True)])
 
 
 def totals_at_each_edge(summaries: Several) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Floats, Reads, Rows
-from ..core.statistic import BINARY, ClassContrast, Draws, ScanResult, Tally, Undefined
+from ..core.statistic import BINARY, Aggregator, ClassContrast, Draws, ScanResult, Undefined
 from .sums import Additive, Sums
 
 _SMALL_MATRIX = 8  # up to this many classes, the whole matrix is as cheap as its margins
@@ -56,7 +56,7 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class _TargetTally:
+class _TargetAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
@@ -69,15 +69,15 @@ class Support(Additive):
 
     reads: tuple[Reads, ...] = ()
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return _TargetTally(contrast.classes)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return _TargetAggregator(contrast.classes)
 
     def view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals
 
 
 @dataclass(frozen=True)
-class MatrixTally:
+class MatrixAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
@@ -91,7 +91,7 @@ class MatrixTally:
 
 
 @dataclass(frozen=True)
-class _MarginTally:
+class _MarginAggregator:
     """Three cells for each class: its hits, its misses, and the rows wrongly given to it."""
 
     classes: int
@@ -108,8 +108,8 @@ class _MarginTally:
 
 
 @dataclass(frozen=True)
-class _OverlapTally:
-    """The cells of `_MarginTally`, where a row may be in several classes."""
+class _OverlapAggregator:
+    """The cells of `_MarginAggregator`, where a row may be in several classes."""
 
     classes: int
 
@@ -128,13 +128,13 @@ class Confusion(Additive):
 
     is_discrete = True
 
-    def tally(self, contrast: ClassContrast) -> Tally:
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
         if contrast.classes > limits.MATRIX_CLASSES:
             raise DataError(
                 f"A plugin asks for the whole confusion matrix, which is made for up to {limits.MATRIX_CLASSES:,} "
                 f"classes, and there are {contrast.classes:,}. `Outcomes` has no such limit."
             )
-        return MatrixTally(contrast.classes)
+        return MatrixAggregator(contrast.classes)
 
     def view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals.reshape(*totals.shape[:-1], found.contrast.classes, found.contrast.classes)
@@ -156,10 +156,14 @@ class ClassCounts(Additive):
 
     is_discrete = True
 
-    def tally(self, contrast: ClassContrast) -> Tally:
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
         if contrast.overlapping:
-            return _OverlapTally(contrast.classes)
-        return MatrixTally(contrast.classes) if contrast.classes <= _SMALL_MATRIX else _MarginTally(contrast.classes)
+            return _OverlapAggregator(contrast.classes)
+        return (
+            MatrixAggregator(contrast.classes)
+            if contrast.classes <= _SMALL_MATRIX
+            else _MarginAggregator(contrast.classes)
+        )
 
     def width(self, found: ScanResult) -> int:
         return 3 * found.contrast.classes
@@ -199,8 +203,8 @@ class Outcomes(Additive):
     per_class = True
     is_discrete = True
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return ClassCounts().tally(contrast)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return ClassCounts().aggregator(contrast)
 
     def width(self, found: ScanResult) -> int:
         return 3 * found.contrast.classes if found.contrast.positive is None else 1

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..core.rows import Array, Floats, Rows
-from ..core.statistic import ClassContrast, ScanResult, Statistic, Summary, Tally
-from .counts import MatrixTally
+from ..core.statistic import Aggregator, ClassContrast, ScanResult, Statistic, Summary
+from .counts import MatrixAggregator
 from .distribution import EXACT, Sorted, sorted_together
 
 _DENSE = 256  # up to this many classes, the whole matrix is the cheaper
@@ -34,7 +34,7 @@ class _FilledCells(Summary):
 
 
 @dataclass(frozen=True)
-class _PairTally:
+class _PairAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> _FilledCells:
@@ -47,8 +47,8 @@ class _PairTally:
 class Pairs(Statistic):
     """`LabelPairs`: those that occur, by actual and then by predicted class."""
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return (MatrixTally if contrast.classes <= _DENSE else _PairTally)(contrast.classes)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return (MatrixAggregator if contrast.classes <= _DENSE else _PairAggregator)(contrast.classes)
 
     def estimate(self, found: ScanResult) -> LabelPairs:
         if found.contrast.classes <= _DENSE:

@@ -45,12 +45,12 @@ class Quantile(OfTerm):
         pair = values.index_at(np.array([self.level - _ROUNDING, self.level + _ROUNDING]))
         return np.asarray(np.sum(values.values[pair] / 2)), np.asarray(np.sum(values.tops[pair] / 2))
 
-    def follow_up(self, found: ScanResult, resampling: bool) -> _QuantileCellTally | None:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _QuantileCellAggregator | None:
         if not resampling:
             return None
         values: Sorted = found.summary.sorted
         levels = np.concatenate([self.level * (1 - _OFFSETS), self.level + (1 - self.level) * _OFFSETS])
-        return _QuantileCellTally(self, CellFinder(np.unique(values.cell_edges(levels))))
+        return _QuantileCellAggregator(self, CellFinder(np.unique(values.cell_edges(levels))))
 
     def resample(self, found: ScanResult, draws: Draws) -> Floats:
         values: Sorted = found.summary.sorted
@@ -93,7 +93,7 @@ class Quantile(OfTerm):
 
 
 @dataclass(frozen=True)
-class _QuantileCellTally:
+class _QuantileCellAggregator:
     quantile: Quantile
     finder: CellFinder
 

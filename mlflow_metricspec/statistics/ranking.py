@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.rows import Array, Floats, Reads, Rows
-from ..core.statistic import ClassContrast, Draws, ScanResult, Several, Statistic, Tally
+from ..core.statistic import Aggregator, ClassContrast, Draws, ScanResult, Several, Statistic
 from ..core.threads import in_parallel
 from .distribution import EXACT, Distribution, Sorted, run_starts
 from .sorting import CellFinder, positions_in
@@ -81,7 +81,7 @@ def _sorted_classes(rows: Rows) -> Array:
 
 
 @dataclass(frozen=True)
-class ScoreTally:
+class ScoreAggregator:
     """The scores of the positive rows, and those of the negative rows."""
 
     contrast: ClassContrast
@@ -112,8 +112,8 @@ class Ranking(Statistic):
     reads: tuple[Reads, ...] = ("score",)
     pairwise: bool = False
 
-    def tally(self, contrast: ClassContrast) -> Tally:
-        return ScoreTally(contrast)
+    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return ScoreAggregator(contrast)
 
     def estimate(self, found: ScanResult) -> Curve:
         positives, negatives = sides(found)
@@ -165,11 +165,11 @@ class Ranking(Statistic):
         )
         return [last, first, mixed_in]
 
-    def follow_up(self, found: ScanResult, resampling: bool) -> _ScoreCellTally | None:
+    def follow_up(self, found: ScanResult, resampling: bool) -> _ScoreCellAggregator | None:
         if not resampling:
             return None
         edges = np.concatenate([side.cell_edges(_LEVELS) for side in sides(found)])
-        return _ScoreCellTally(found.contrast, CellFinder(np.unique(edges)))
+        return _ScoreCellAggregator(found.contrast, CellFinder(np.unique(edges)))
 
     def resample(self, found: ScanResult, draws: Draws) -> Curve:
         return _cell_curve(found, draws.total(found.follow_up_summary, reuse=False))
@@ -188,7 +188,7 @@ def _cell_curve(found: ScanResult, totals: Floats) -> Curve:
 
 
 @dataclass(frozen=True)
-class _ScoreCellTally:
+class _ScoreCellAggregator:
     contrast: ClassContrast
     finder: CellFinder
 

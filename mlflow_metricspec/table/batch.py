@@ -45,9 +45,9 @@ class Batch:
     places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
     """In place of `place`, for the columns that come from another table."""
     bounds: Array | None = None
-    """If it holds whole bundles: the row at which each starts, and then the end. A bundle may have no row here."""
-    companion: Batch | None = None
-    """The rows of the same bundles in a second table."""
+    """If it holds whole row groups: the row at which each starts, and then the end. A row group may have no row here."""
+    auxiliary: Batch | None = None
+    """The rows of the same row groups in a second table."""
     detail: RowDetail | None = None
     """What a decoder has gathered for each row."""
 

@@ -1,6 +1,6 @@
-"""The grouping stage: batches of whole bundles, from a table and its companion in any order.
+"""The grouping stage: batches of whole row groups, from a table and its auxiliary table in any order.
 
-A first look at the keys finds where each bundle's rows lie. A table that has them together streams, and any other is
+A first look at the keys finds where each row group's rows lie. A table that has them together streams, and any other is
 held in memory.
 """
 
@@ -51,15 +51,15 @@ class KeyRuns(NamedTuple):
 
 @dataclass(frozen=True)
 class Arrangement:
-    """How one table's rows make the bundles."""
+    """How one table's rows make the row groups."""
 
     bounds: Array
     order: Array | None
-    """The rows, bundle by bundle; None if they already lie so."""
+    """The rows, row group by row group; None if they already lie so."""
 
 
 def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
-    """Bundles come in the first table's order. One that it lacks follows its neighbour in the companion."""
+    """Row groups come in the first table's order. One that it lacks follows its neighbour in the auxiliary table."""
     coded = pa.array(np.concatenate([one.seeds for one in tables])).dictionary_encode()
     own, *others = np.split(coded.indices.to_numpy(), [len(tables[0].seeds)])[: len(tables)]
     known, follows = int(own.max(initial=-1)) + 1, np.arange(len(coded.dictionary)) + 1
@@ -72,27 +72,27 @@ def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
     ]
 
 
-def _arranged(bundles: Array, sizes: Array, count: int) -> Arrangement:
-    bounds = bounds_of(np.bincount(bundles, sizes, count).astype(np.int64))
-    if (bundles[1:] >= bundles[:-1]).all():
+def _arranged(row_groups: Array, sizes: Array, count: int) -> Arrangement:
+    bounds = bounds_of(np.bincount(row_groups, sizes, count).astype(np.int64))
+    if (row_groups[1:] >= row_groups[:-1]).all():
         return Arrangement(bounds, None)
-    order = stable_order(bundles)
+    order = stable_order(row_groups)
     return Arrangement(bounds, ranges(bounds_of(sizes)[order], sizes[order]))
 
 
-def bundled(
+def batch_row_groups(
     tables: Sequence[tuple[Iterable[Batch], Iterable[str]]], arranged: Sequence[Arrangement], size: int
 ) -> Iterator[Batch]:
-    """Batches of about `size` rows, from the batches and the column names of the data and of any companion."""
+    """Batches of about `size` rows, from the batches and the column names of the data and of any auxiliary table."""
     together = np.sum([one.bounds for one in arranged], axis=0)
     cuts = np.unique(np.append(together.searchsorted(np.arange(0, together[-1], size)), len(together) - 1))
     streams = [_stretches(*table, one, one.bounds[cuts]) for table, one in zip(tables, arranged, strict=True)]
     for (first, last), *batches in zip(pairwise(cuts.tolist()), *streams, strict=True):
-        data, *companion = (
+        data, *auxiliary = (
             replace(batch, bounds=one.bounds[first : last + 1] - one.bounds[first])
             for batch, one in zip(batches, arranged, strict=True)
         )
-        yield replace(data, companion=next(iter(companion), None))
+        yield replace(data, auxiliary=next(iter(auxiliary), None))
 
 
 def _stretches(batches: Iterable[Batch], names: Iterable[str], arranged: Arrangement, cuts: Array) -> Iterator[Batch]:

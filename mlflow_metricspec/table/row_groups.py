@@ -1,4 +1,4 @@
-"""Bundles: the rows of one query or one series, which lie together. `bounds` holds each one's start, and the end."""
+"""Row groups: the rows of one query or one series, which lie together. `bounds` holds each one's start, and the end."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ def bounds_of(sizes: Array) -> Array:
 
 
 def owners(bounds: Array) -> Array:
-    """The bundle of each row."""
+    """The row group of each row."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 

@@ -46,14 +46,14 @@ class Task(SpecPart):
     """The keys that change how a model's outputs are read."""
     builds_on: ClassVar[str | None] = None
     """The task whose metrics and charts it takes too."""
-    companion_argument: ClassVar[str | None] = None
-    """The call's argument that gives the `companion`. For any other task, `labels` are joined row by row."""
+    auxiliary_argument: ClassVar[str | None] = None
+    """The call's argument that gives the `auxiliary`. For any other task, `labels` are joined row by row."""
     own_baselines: ClassVar[Collection[str]] = ()
     """The names that `as_baseline` takes."""
 
     columns: Columns = Columns()
-    companion: Any = Field(default=None, exclude=True)
-    """A second table, which is read bundle by bundle beside the data."""
+    auxiliary: Any = Field(default=None, exclude=True)
+    """A second table, which is read row group by row group beside the data."""
     stated_cluster: str | None = Field(default=None, exclude=True)
     """The spec's `intervals.cluster`. If it names the id, ids may repeat, also in a scan without intervals."""
     peer_outputs: Mapping[str, Usage] = Field(default={}, exclude=True)
@@ -89,7 +89,7 @@ class Task(SpecPart):
         return self.model_copy(update={"columns": self.columns.model_copy(update=roles)})
 
     def key_columns(self) -> list[str]:
-        """Those that say what a row is about. The first holds the bundles together, if the task has any."""
+        """Those that say what a row is about. The first holds the row groups together, if the task has any."""
         return []
 
     @property
@@ -101,7 +101,7 @@ class Task(SpecPart):
         """The column that is read in place of the further output which the metrics name, if any is."""
         return None
 
-    def needs_companion(self, metric: Metric) -> bool:
+    def needs_auxiliary(self, metric: Metric) -> bool:
         return False
 
     def as_baseline(self, name: str) -> Self:
@@ -166,7 +166,7 @@ class Task(SpecPart):
     def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         """Ordinary data with ties, on which every metric is defined, and the settings that read it.
 
-        It has `rows` rows, or as many bundles whose keys count from 0. Any companion is a mapping of columns too.
+        It has `rows` rows, or as many row groups whose keys count from 0. Any auxiliary table is a mapping of columns too.
         """
 
 

@@ -26,29 +26,29 @@ class Decoded(NamedTuple):
     target_words: Callable[[], Words | Floats] | None
     """A word or a number for each target, for the data's fingerprint."""
     profile: Summary | None = None
-    companion_words: Mapping[str, Callable[[], Words]] = {}
-    """The same for what each row takes from the companion, by that table's name."""
+    auxiliary_words: Mapping[str, Callable[[], Words]] = {}
+    """The same for what each row takes from the auxiliary table, by that table's name."""
 
 
 @dataclass(frozen=True)
-class Bundling:
-    """Rows that share a key reach the decoder in one batch, with the rows that the task's companion has for it."""
+class RowGrouping:
+    """Rows that share a key reach the decoder in one batch, with the rows that the task's auxiliary table has for it."""
 
     key: str
     noun: str
-    """What a bundle is called."""
+    """What a row group is called."""
     one_row: bool = False
-    """Whether a bundle becomes one row. A weight or a slice then has one value in it, and may be the companion's."""
-    companion_name: str = ""
-    companion_key: str | None = None
-    companion_columns: Mapping[str, Usage] = field(default_factory=dict)
+    """Whether a row group becomes one row. A weight or a slice then has one value in it, and may be the auxiliary table's."""
+    auxiliary_name: str = ""
+    auxiliary_key: str | None = None
+    auxiliary_columns: Mapping[str, Usage] = field(default_factory=dict)
 
 
 class Gathered(NamedTuple):
     batch: Batch
     notes: Mapping[CountedNotice, Cases] = {}
-    bundles: Array | None = None
-    """With `Bundling.one_row`: the bundle that each row stands for."""
+    row_groups: Array | None = None
+    """With `RowGrouping.one_row`: the row group that each row stands for."""
 
 
 class Prescan(Protocol):
@@ -84,7 +84,7 @@ class Decoder(ABC):
     """The constant baseline's output, which stands in for the model's."""
     id: str | None = None
     """Stands in for `columns.id`."""
-    bundling: Bundling | None = None
+    row_grouping: RowGrouping | None = None
     derived: Collection[str] = ()
     """The columns that `gather` adds."""
 

@@ -13,7 +13,7 @@ from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish,
 from ..core.metric import Metric
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
-from ..result.model import HOLDS_ROWS, Chart, Result, merit
+from ..result.model import HOLDS_ROWS, Chart, Result, signed_score
 from ..result.packing import pack, unpack
 from ..statistics.means import Mean
 from ..table.hashing import Words
@@ -124,7 +124,7 @@ class UnitChart(Artifact):
             ours, gains = unpack(packed), None
             if key in theirs and key in result.metric_info and result.metric_info[key].better in ("higher", "lower"):
                 before = unpack(theirs[key])
-                gains = merit(result.metric_info[key].better, ours - before)
+                gains = signed_score(result.metric_info[key].better, ours - before)
                 gains[np.isclose(ours, before, rtol=3e-7, atol=0)] = 0  # they are stored as float32
             found[key] = ours, gains
         return found

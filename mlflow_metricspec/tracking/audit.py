@@ -93,7 +93,9 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: 
     return Audit(experiment, spec.name, fingerprint, data_fingerprint, metric, entries)
 
 
-def _objections(client: Any, spec: Spec, metric: str, held: Sequence[tags.Evaluation]) -> dict[str | None, list[str]]:
+def _objections(
+    client: Any, spec: Spec, metric: str, held: Sequence[tags.LoggedEvaluation]
+) -> dict[str | None, list[str]]:
     """By fingerprint: why runs of that spec do not count. One readable run of each tells."""
     found: dict[str | None, list[str]] = {spec.fingerprint: []}
     for one in held:
@@ -111,7 +113,7 @@ def _redefined(spec: Spec, stored: SpecInfo, metric: str) -> list[str]:
     return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
 
 
-def _entry(one: tags.Evaluation, objections: Mapping[str | None, list[str]]) -> AuditEntry:
+def _entry(one: tags.LoggedEvaluation, objections: Mapping[str | None, list[str]]) -> AuditEntry:
     who = (one.run_id, one.run.info.run_name, one.prefix)
     if not one.complete:
         return AuditEntry(*who, "incomplete", "half-logged")
@@ -123,14 +125,14 @@ def _entry(one: tags.Evaluation, objections: Mapping[str | None, list[str]]) -> 
     return AuditEntry(*who, "ranked")
 
 
-def _download(client: Any, one: tags.Evaluation) -> Result:
+def _download(client: Any, one: tags.LoggedEvaluation) -> Result:
     result = download(client, one)
     if result.spec.fingerprint != one.tag(tags.SPEC_FINGERPRINT):
         raise DataError(f"its {RESULT_FILE} is not the one that its tags describe")
     return result
 
 
-def _read(client: Any, metric: str, entry: AuditEntry, one: tags.Evaluation) -> Result | None:
+def _read(client: Any, metric: str, entry: AuditEntry, one: tags.LoggedEvaluation) -> Result | None:
     """Fill the entry in, and give the result if it has a value to rank."""
     try:
         result = recheck(_download(client, one))

@@ -104,7 +104,7 @@ class Champion:
         cause = f"but the run {rival.name} gave it other values on the same rows" if rival else cause
         return notices.BASELINE_INPUTS_UNKNOWN.notice(f"{reused}, {cause}. {remedy}", rules=list(RELATIVE_RULES))
 
-    def _note_other_thresholds(self, logged: Sequence[tags.Evaluation], threshold: Any) -> Iterator[Notice]:
+    def _note_other_thresholds(self, logged: Sequence[tags.LoggedEvaluation], threshold: Any) -> Iterator[Notice]:
         other = next((one for one in logged if one.threshold != threshold), None)
         if other and not isinstance(threshold, ThresholdRule) and self.model.version.threshold is None:
             yield notices.CHAMPION_AT_OTHER_THRESHOLD.notice(
@@ -129,7 +129,7 @@ class Champion:
 
 
 def _usable(
-    client: Any, logged: Sequence[tags.Evaluation], candidate: Result, threshold: Any, bench: Bench | None
+    client: Any, logged: Sequence[tags.LoggedEvaluation], candidate: Result, threshold: Any, bench: Bench | None
 ) -> list[tuple[LocatedResult, InputMatch]]:
     """Return the evaluations that could serve the gates, newest first, up to the first that leaves no doubt.
 

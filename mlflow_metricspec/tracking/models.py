@@ -86,7 +86,7 @@ def find_model(uri: str) -> StoredModel | None:
     return None
 
 
-def evaluations_of(client: Any, model: StoredModel) -> list[tags.Evaluation]:
+def evaluations_of(client: Any, model: StoredModel) -> list[tags.LoggedEvaluation]:
     """The model's whole evaluations in any experiment, newest first."""
     if not re.fullmatch(r"[\w-]+", model.uuid or ""):
         return []

@@ -12,7 +12,7 @@ from ..result.model import Result
 from . import entries
 from .connection import connect
 from .keys import prefixed
-from .tags import STEPPED, Evaluation, evaluations_in
+from .tags import STEPPED, LoggedEvaluation, evaluations_in
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def names_in(run_id: str, result: Result, prefix: str | None) -> Names:
 
 def stepped_keys(run: Any, result: Result, prefix: str | None) -> set[str]:
     """Those of the result's metrics that calls with a step have logged in the run, under the same definition."""
-    marks = (Evaluation(run, prefix).tag(STEPPED) or "").split()
+    marks = (LoggedEvaluation(run, prefix).tag(STEPPED) or "").split()
     return {key for key, mark in entries.step_marks(result, prefix).items() if mark in marks}
 
 

@@ -17,7 +17,7 @@ from . import compat
 from .connection import connect, is_missing, is_refusal
 from .keys import prefixed
 from .stores import is_remote
-from .tags import Evaluation, evaluations_in
+from .tags import LoggedEvaluation, evaluations_in
 from .timeouts import last_status
 
 PAGE, _KEYS_PER_PAGE = 50, 20_000  # at most
@@ -57,7 +57,7 @@ def is_run_name(name: str) -> bool:
             raise
 
 
-def download(client: Any, evaluation: Evaluation) -> Result:
+def download(client: Any, evaluation: LoggedEvaluation) -> Result:
     origin = f"{RESULT_FILE} of the run {evaluation.reference}"
     path = prefixed(evaluation.prefix, RESULT_FILE)
     with tempfile.TemporaryDirectory() as folder:

@@ -31,7 +31,7 @@ def log_step(result: Result, run_id: str, prefix: str | None, step: int) -> Resu
         with connect(f"log step {step}") as client:
             run = client.get_run(run_id)
             require_room_for_step(run, result, prefix)
-            held = set((tags.Evaluation(run, prefix).tag(tags.STEPPED) or "").split())
+            held = set((tags.LoggedEvaluation(run, prefix).tag(tags.STEPPED) or "").split())
             # The mark goes first: a metric without one would count as somebody else's.
             if new := set(entries.step_marks(result, prefix).values()) - held:
                 mark = RunTag(prefixed(prefix, tags.STEPPED), " ".join(sorted(held | new)))

@@ -31,7 +31,7 @@ _TAG_LENGTH, _NOTE_LENGTH = 1000, 5000  # Azure ML's limits
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class LoggedEvaluation:
     """One evaluation in a run, as far as its tags tell."""
 
     run: Any
@@ -58,9 +58,9 @@ class Evaluation:
         return f"{self.run_id}/{self.prefix}" if self.prefix else self.run_id
 
 
-def evaluations_in(run: Any) -> list[Evaluation]:
+def evaluations_in(run: Any) -> list[LoggedEvaluation]:
     places = (key.rpartition("/") for key in sorted(run.data.tags))
-    return [Evaluation(run, prefix or None) for prefix, _, name in places if name == DIGEST]
+    return [LoggedEvaluation(run, prefix or None) for prefix, _, name in places if name == DIGEST]
 
 
 def digest(result: Result) -> str:
@@ -68,7 +68,7 @@ def digest(result: Result) -> str:
     return hashlib.sha256(to_json(result.model_copy(update={"run_id": None})).encode()).hexdigest()[:32]
 
 
-def evaluations_with(result: Result, run: Any) -> dict[str | None, Evaluation]:
+def evaluations_with(result: Result, run: Any) -> dict[str | None, LoggedEvaluation]:
     """Where in the run this very result is, whole or not, by prefix."""
     wanted = digest(result)
     return {one.prefix: one for one in evaluations_in(run) if one.tag(DIGEST) == wanted}

@@ -59,7 +59,7 @@ def create_run(client: Any, result: Result, to: Destination) -> Any:
 
 def write(client: Any, run: Any, result: Result, to: Destination, files: dict[str, bytes]) -> None:
     """Add what the run lacks of the result, and then the mark that it is whole. `files` gains the run's id."""
-    held = tags.Evaluation(run, to.prefix)
+    held = tags.LoggedEvaluation(run, to.prefix)
     files[RESULT_FILE] = to_json(result.model_copy(update={"run_id": run.info.run_id})).encode()
     if not held.tag(tags.DIGEST):
         _set_tags(client, run, tags.opening_tags(result, to.prefix))
@@ -67,7 +67,7 @@ def write(client: Any, run: Any, result: Result, to: Destination, files: dict[st
         log_numbers(client, run, result, to)
         _log_files(client, held, files)
         if to.prefix:  # another process may have logged into the run meanwhile
-            held = tags.Evaluation(client.get_run(held.run_id), to.prefix)
+            held = tags.LoggedEvaluation(client.get_run(held.run_id), to.prefix)
         report = report_link(run, prefixed(to.prefix, PAGE_FILE))
         describing = tags.describing_tags(result, to.prefix, to.model_uuid, held.run.data.tags, report)
         if is_gitlab():  # where a first `pass` could never give way to a later `fail`
@@ -77,7 +77,7 @@ def write(client: Any, run: Any, result: Result, to: Destination, files: dict[st
         _end(client, run.info.run_id, "FINISHED")
 
 
-def _log_files(client: Any, held: tags.Evaluation, files: Files) -> None:
+def _log_files(client: Any, held: tags.LoggedEvaluation, files: Files) -> None:
     """Not those that an earlier try uploaded, since Azure ML refuses a file twice. It lists no sizes."""
     tried = held.tag(tags.DIGEST) and held.run.data.metrics
     sizes = {item.path: item.file_size for item in listed(client, held.run_id, held.prefix)} if tried else {}
@@ -90,7 +90,7 @@ def _log_files(client: Any, held: tags.Evaluation, files: Files) -> None:
         client.log_artifacts(held.run_id, str(folder), held.prefix)
 
 
-def _close(client: Any, held: tags.Evaluation, describing: Mapping[str, str]) -> None:
+def _close(client: Any, held: tags.LoggedEvaluation, describing: Mapping[str, str]) -> None:
     """GitLab writes a tag only once. So no tag that marks an evaluation changes, and those that do are extras."""
     present = held.run.data.tags
     if changed := {key: text for key, text in describing.items() if present.get(key, text) != text}:
@@ -103,7 +103,7 @@ def _close(client: Any, held: tags.Evaluation, describing: Mapping[str, str]) ->
     # A store applies a batch in order, or as a whole.
     _set_tags(client, held.run, {**new, prefixed(held.prefix, tags.STATUS): tags.COMPLETE})
     # The first release began with another status.
-    if held.tag(tags.STATUS) and not tags.Evaluation(client.get_run(held.run_id), held.prefix).complete:
+    if held.tag(tags.STATUS) and not tags.LoggedEvaluation(client.get_run(held.run_id), held.prefix).complete:
         raise TrackingError(
             f"The run {held.run_id} is tagged as incomplete, and this store cannot change a tag. "
             "Delete the run, and log the result again."

@@ -47,5 +47,5 @@ def case(kind, rows=600):
         "slices": ["part"],
         "intervals": {"resamples": 100},
     }
-    history = None if task.companion is None else pd.DataFrame(task.companion)
+    history = None if task.auxiliary is None else pd.DataFrame(task.auxiliary)
     return Case(spec, table, history, [*keys, *task.columns.targets(), "id", "w", "part"])

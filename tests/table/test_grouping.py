@@ -1,4 +1,4 @@
-"""The grouping stage: whole bundles from tables in any order, and a stream from sorted ones."""
+"""The grouping stage: whole row groups from tables in any order, and a stream from sorted ones."""
 
 import weakref
 
@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.engine.spark_bundles import _whole_bundles
+from mlflow_metricspec.engine.spark_row_groups import _whole_row_groups
 from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.sources.parquet import ParquetSource
 from mlflow_metricspec.table.cells import Cells, _text_seeds
-from mlflow_metricspec.table.grouping import KeyRuns, arrangements, bundled
+from mlflow_metricspec.table.grouping import KeyRuns, arrangements, batch_row_groups
 
 KEYS = st.lists(st.integers(0, 6), max_size=25)
 
@@ -32,8 +32,8 @@ def test_each_row_arrives_once_with_its_whole_bundle_and_its_place(ours, theirs,
     arranged = arrangements([KeyRuns.of(one.batches(wanted, 4), "key", "query") for one in tables])
     assert not ordered or [one.order for one in arranged] == [None, None]
     found = []
-    for batch in bundled([(one.batches(wanted, 3), wanted) for one in tables], arranged, size):
-        sides = [(one, one.columns["row"].to_pylist()) for one in (batch, batch.companion)]
+    for batch in batch_row_groups([(one.batches(wanted, 3), wanted) for one in tables], arranged, size):
+        sides = [(one, one.columns["row"].to_pylist()) for one in (batch, batch.auxiliary)]
         assert all(one.place(at) == f"row {row + 1}" for one, rows in sides for at, row in enumerate(rows))
         found += [
             [rows[one.bounds[at] : one.bounds[at + 1]] for one, rows in sides] for at in range(len(batch.bounds) - 1)
@@ -44,8 +44,8 @@ def test_each_row_arrives_once_with_its_whole_bundle_and_its_place(ours, theirs,
 
 @given(KEYS, st.integers(1, 5), st.integers(1, 9))
 def test_sparks_records_are_cut_between_bundles(keys, record_rows, size):
-    records = pa.table({"bundle": pa.array(sorted(keys), pa.int64())}).to_batches(record_rows)
-    pieces = [table["bundle"].to_pylist() for table in _whole_bundles(iter(records), size)]
+    records = pa.table({"row_group": pa.array(sorted(keys), pa.int64())}).to_batches(record_rows)
+    pieces = [table["row_group"].to_pylist() for table in _whole_row_groups(iter(records), size)]
     assert [key for piece in pieces for key in piece] == sorted(keys)
     assert sum(len(set(piece)) for piece in pieces) == len(set(keys))
 
@@ -78,7 +78,11 @@ def test_a_table_that_changes_between_readings_is_refused():
     wanted, runs = {"key": "key"}, KeyRuns(np.array([1, 2], np.uint64), np.array([2, 2]))
     for rows in (3, 5):
         with pytest.raises(ms.DataError, match="changed between two readings"):
-            list(bundled([(open_source({"key": range(rows)}, ()).batches(wanted, 2), wanted)], arrangements([runs]), 2))
+            list(
+                batch_row_groups(
+                    [(open_source({"key": range(rows)}, ()).batches(wanted, 2), wanted)], arrangements([runs]), 2
+                )
+            )
 
 
 @given(

@@ -17,7 +17,7 @@ from task_cases import TASKS, case
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.plugins.errors import Blame
+from mlflow_metricspec.plugins.errors import PluginErrorContext
 from mlflow_metricspec.tasks.decoder import Decoded
 from mlflow_metricspec.tasks.regression import Regression
 from mlflow_metricspec.tasks.regression.decoder import NumberDecoder
@@ -61,7 +61,9 @@ def test_batching_does_not_matter(kind, shuffled, monkeypatch):
 @every_task
 def test_every_built_in_count_says_that_it_is_one(kind, monkeypatch):
     stated = case(kind).compute().counts
-    monkeypatch.setattr(registry, "blame", lambda *_: Blame("as for a plugin, whose formula is tried"))
+    monkeypatch.setattr(
+        registry, "error_context", lambda *_: PluginErrorContext("as for a plugin, whose formula is tried")
+    )
     assert case(kind).compute().counts == stated
 
 

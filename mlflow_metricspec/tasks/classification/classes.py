@@ -12,7 +12,7 @@ from ...core.errors import DataError, listing, suggestion
 from ...core.labels import canonical, is_list, natural_order
 from ...table.hashing import label_word
 from ..score_checks import refuse_shifted_labels
-from .sightings import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
+from .observed_labels import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 
 _Found = TypeVar("_Found")
 _FEW = 64

@@ -19,8 +19,8 @@ from ...table.scores import probabilities_from_logits, scores_in
 from ..decoder import Decoded, Decoder
 from ..score_checks import check_saturation, probabilities_called_logits
 from .classes import Classes
+from .observed_labels import LabelColumn, Sightings
 from .score_check import ROUNDING, ScoreCheck, ScoreKind
-from .sightings import LabelColumn, Sightings
 
 
 @dataclass

@@ -21,8 +21,8 @@ from ..sample import SampleColumn
 from .classes import Classes
 from .label_metrics import SelectionRate
 from .multiclass_decoder import MulticlassDecoder
+from .observed_labels import codes_stated
 from .outputs import ClassOutputReader, ScoreNeeds
-from .sightings import codes_stated
 from .starter import MulticlassStarter
 from .stated_labels import check_labels, scored_classes
 from .task import Classification, example_scores, probability_need

@@ -7,7 +7,7 @@ from ...core import limits
 from ...core.errors import listing, quoted, unknown
 from ...core.labels import spelling
 from ...core.spec_nodes import Node, Problems
-from .sightings import codes_stated, label_key, spelled
+from .observed_labels import codes_stated, label_key, spelled
 
 
 def check_labels(classes: list[Node], scored: list[Node], chosen: list[Node], problems: Problems) -> frozenset[str]:

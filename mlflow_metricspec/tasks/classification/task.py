@@ -17,8 +17,8 @@ from ..base import Task, metrics_in
 from . import label_metrics, score_metrics
 from .charts import CHARTS
 from .charts.heights import curve_heights
+from .observed_labels import spelled
 from .score_check import ScoreKind
-from .sightings import spelled
 from .stored_checks import check_stored_values
 
 

@@ -16,7 +16,7 @@ from ...core.spec_parts import Text
 from ...table.batch import Usage, find_column, names_of, require_column
 from ...table.roles import Columns
 from ..base import metrics_in
-from ..decoder import Bundling, Decoder
+from ..decoder import Decoder, RowGrouping
 from ..model_output import OutputReader
 from ..regression import Regression
 from . import metrics
@@ -48,7 +48,7 @@ class Forecasting(Regression):
     starter = ForecastingStarter
     builds_on = Regression.name
     gate_locks = ("season",)
-    companion_argument = "history"
+    auxiliary_argument = "history"
     own_baselines = ("naive",)
 
     columns: ForecastColumns = ForecastColumns()
@@ -86,30 +86,32 @@ class Forecasting(Regression):
     def cluster(self) -> str:
         return self.columns.series
 
-    def needs_companion(self, metric: Metric) -> bool:
+    def needs_auxiliary(self, metric: Metric) -> bool:
         return isinstance(metric, Scaled)
 
     def as_baseline(self, name: str) -> Self:
-        if self.companion is None:
+        if self.auxiliary is None:
             raise DataError(f"The baseline `{name}` repeats the last season of each series' history. {_HOW}")
         return self.model_copy(update={"is_naive": True})
 
     def target_decoder(self, target: str, names: Sequence[str]) -> ForecastDecoder:
         columns, history = self._series_columns(names, target), None
         cutoff = self.columns.named_or_implied("cutoff", names)
-        bundling = Bundling(columns.series, "series")
-        if self.companion is not None:
+        row_grouping = RowGrouping(columns.series, "series")
+        if self.auxiliary is not None:
             try:
-                history = self._series_columns(theirs := names_of(self.companion), self._past_target(theirs))
+                history = self._series_columns(theirs := names_of(self.auxiliary), self._past_target(theirs))
             except DataError as error:
                 raise DataError(f"In the history: {error}") from None
             read: dict[str, Usage] = {history.time: "key", history.target: "number"}
-            bundling = replace(bundling, companion_name="history", companion_key=history.series, companion_columns=read)
+            row_grouping = replace(
+                row_grouping, auxiliary_name="history", auxiliary_key=history.series, auxiliary_columns=read
+            )
         derived = [ROW_ID] if find_column(HORIZON, names) else [ROW_ID, HORIZON]
         return ForecastDecoder(
             target=target,
             id=ROW_ID,
-            bundling=bundling,
+            row_grouping=row_grouping,
             derived=derived,
             columns=replace(columns, cutoff=cutoff),
             history=history,
@@ -119,7 +121,7 @@ class Forecasting(Regression):
 
     def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
         scaled = {key: entry.metric for key, entry in entries.items() if isinstance(entry.metric, Scaled)}
-        if scaled and self.companion is None:
+        if scaled and self.auxiliary is None:
             raise DataError(f"The history of each series is needed to scale {listing(scaled)}. {_HOW}")
         quantiles = {q: require_column(name, names, f"the quantile {q}") for q, name in self._levels().items()}
         needy = [key for key, entry in entries.items() if isinstance(entry.metric, OfQuantiles)]
@@ -152,7 +154,7 @@ class Forecasting(Regression):
         point = table["target"] * random.lognormal(0, 0.3, 3 * rows)
         columns = ForecastColumns(quantiles={"0.025": "low", "0.975": "high"})
         outputs = {"prediction": point, "low": point * 0.7, "high": point * 1.4}
-        return cls(columns=columns, season=2, companion=steps(0, 8)), table | outputs
+        return cls(columns=columns, season=2, auxiliary=steps(0, 8)), table | outputs
 
     def _levels(self) -> dict[float, str]:
         levels: dict[float, str] = {}

@@ -119,8 +119,8 @@ def _read(batch: Batch, columns: SeriesColumns, of_history: SeriesColumns | None
     assert batch.bounds is not None
     cells, bounds = BatchCells(batch).cells, bounds_of(np.zeros(len(batch.bounds) - 1, np.int64))
     keys = written = targets = Cells("", pa.array([], pa.int64()), str)
-    if of_history and batch.companion is not None and batch.companion.bounds is not None:
-        past, bounds = BatchCells(batch.companion).cells, batch.companion.bounds
+    if of_history and batch.auxiliary is not None and batch.auxiliary.bounds is not None:
+        past, bounds = BatchCells(batch.auxiliary).cells, batch.auxiliary.bounds
         keys, written, targets = (past[name] for name in (of_history.series, of_history.time, of_history.target))
     times, past_times, *cutoffs = times_in(
         [cells[columns.time], written, *(cells[name] for name in [columns.cutoff] if name)]

@@ -17,7 +17,7 @@ from ...table.arrow import is_list_type, is_text, to_arrow
 from ...table.batch import find_column, names_of, require_column
 from ...table.roles import Columns
 from ..base import Task, metrics_in, refuse_functions
-from ..decoder import Bundling, Decoder
+from ..decoder import Decoder, RowGrouping
 from ..model_output import OutputReader
 from ..sample import SampleColumn
 from . import metrics
@@ -46,7 +46,7 @@ class RankingTask(Task):
     default_outputs = {"score": "score"}
     gate_locks = ("relevant_from", "ties")
     output_keys = ("score_kind",)
-    companion_argument = "labels"
+    auxiliary_argument = "labels"
 
     columns: RankingColumns = RankingColumns()
     relevant_from: float = Field(default=1, gt=0, description="Ranking: the lowest grade that counts as relevant.")
@@ -76,7 +76,7 @@ class RankingTask(Task):
         return "prediction" if column.holds_lists else "score"
 
     def target_in(self, names: Sequence[str]) -> str:
-        return super().target_in(names) if self.companion is None else ""
+        return super().target_in(names) if self.auxiliary is None else ""
 
     def target_decoder(self, target: str, names: Sequence[str]) -> QueryDecoder:
         has_items = not self.columns.prediction and find_column(self.columns.item, names)
@@ -121,7 +121,7 @@ class RankingTask(Task):
     def _decoder(self, target: str, names: Sequence[str], item: str | None) -> QueryDecoder:
         """`item` is None where a row is a whole query."""
         key = self.columns.query if item else self.columns.id or self.columns.query
-        is_needed = item or self.companion is not None or key != "query"
+        is_needed = item or self.auxiliary is not None or key != "query"
         found = require_column(key, names, "the query (`columns.query`)") if is_needed else find_column(key, names)
         settings: dict[str, Any] = {
             "target": target,
@@ -129,15 +129,15 @@ class RankingTask(Task):
             "relevant_from": self.relevant_from,
             "ties": self.ties,
         }
-        if self.companion is None:
-            bundling = Bundling(str(found), "query", one_row=True) if item else None
-            return QueryDecoder(judgements=Judgements(target, item), bundling=bundling, **settings)
-        theirs = names_of(self.companion)
+        if self.auxiliary is None:
+            row_grouping = RowGrouping(str(found), "query", one_row=True) if item else None
+            return QueryDecoder(judgements=Judgements(target, item), row_grouping=row_grouping, **settings)
+        theirs = names_of(self.auxiliary)
         try:
             second = require_column(key, theirs, "the query (`columns.query`)")
             judgements = Judgements(Task.target_in(self, theirs), find_column(self.columns.item, theirs))
         except DataError as error:
             raise DataError(f"In the labels: {error}") from None
-        bundling = Bundling(str(found), "query", True, "labels", second, judgements.usages())
+        row_grouping = RowGrouping(str(found), "query", True, "labels", second, judgements.usages())
         derived = list(judgements.names_beside_the_data().values())
-        return QueryDecoder(judgements=judgements, bundling=bundling, derived=derived, **settings)
+        return QueryDecoder(judgements=judgements, row_grouping=row_grouping, derived=derived, **settings)

@@ -192,8 +192,8 @@ class QueryDecoder(Decoder):
 
     def _judged(self, batch: Batch, returned: Items | None) -> tuple[Items, Floats]:
         table, key, (target, item) = batch, self.id, (self.judgements.target, self.judgements.item)
-        if batch.companion is not None and self.bundling:
-            table, key, returned = batch.companion, self.bundling.companion_key, None
+        if batch.auxiliary is not None and self.row_grouping:
+            table, key, returned = batch.auxiliary, self.row_grouping.auxiliary_key, None
         if not (item and key):
             items = Items.of_lists(table, key, target)
             return items, np.ones(len(items.seeds))
@@ -209,7 +209,7 @@ class QueryDecoder(Decoder):
                 marks[gaps[name].queries], places[name] = np.nan, partial(place_among, gaps[name].place, kept)
             columns[name] = pa.array(marks[kept])
         detail = queries if len(kept) == len(queries) else queries.take(kept)
-        if self.bundling:
+        if self.row_grouping:
             return Batch(columns, batch.start, str, places=places, detail=detail)
         return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}, detail=detail)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....result.model import Result
-from ..sightings import codes_stated, label_key
+from ..observed_labels import codes_stated, label_key
 
 _MOST_CLASSES = 20
 _PERCENT = np.arange(101) / 100

@@ -41,8 +41,8 @@ class LiftAndGain(CurveChart):
         gain, lift = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
         # The area under the gain falls with a class's size, so it serves only for results that stored no AUC.
         has_auc = "auc" in result.charts[self.name].details["curves"][0]
-        merit = Merit(lambda one: float(one["auc"]), "lowest AUC") if has_auc else Merit(area, "least area")
-        curves = Curves(self.name, result, baselines, merit)
+        signed_score = Merit(lambda one: float(one["auc"]), "lowest AUC") if has_auc else Merit(area, "least area")
+        curves = Curves(self.name, result, baselines, signed_score)
         curves.plot(gain)
         curves.plot(lift, "lift")
         gain.plot([0, 1], [0, 1], label="Picking at random", **GUIDE)

@@ -64,16 +64,16 @@ class CurveChart(Overlay):
 class Curves:
     """A chart's stored curves. With more classes than colours, the weakest get the colours."""
 
-    def __init__(self, name: str, result: Result, baselines: Sequence[BaselineInfo], merit: Merit) -> None:
+    def __init__(self, name: str, result: Result, baselines: Sequence[BaselineInfo], signed_score: Merit) -> None:
         self.binary = result.spec.task == "binary"
         self.all: list[StoredCurve] = result.charts[name].details["curves"]
-        weakest = {curve["label"] for curve in sorted(self.all, key=merit.of)[: len(COLOURS)]}
+        weakest = {curve["label"] for curve in sorted(self.all, key=signed_score.of)[: len(COLOURS)]}
         self.coloured = list(zip((one for one in self.all if one["label"] in weakest), COLOURS, strict=False))
         self._grey = [curve for curve in self.all if curve["label"] not in weakest]
         baselines = [one for one in baselines if name in one.charts]
         self._name, *names = run_labels(result, baselines)
         self._baselines = list(zip(names, (one.charts[name].details["curves"] for one in baselines), strict=True))
-        self._weakness = merit.weakness
+        self._weakness = signed_score.weakness
 
     @property
     def with_baselines(self) -> list[StoredCurve]:

@@ -36,7 +36,7 @@ def following(split: Split) -> Floats:
     return np.unique(np.concatenate(stops))
 
 
-def best_threshold(split: Split, merit: Callable[[Counts], Floats]) -> float | None:
+def best_threshold(split: Split, signed_score: Callable[[Counts], Floats]) -> float | None:
     """For a merit that each false alarm lowers, so that it peaks at a positive's score.
 
     Stretches of those scores are split, for as long as one could win with its most hits and fewest false alarms.
@@ -48,12 +48,12 @@ def best_threshold(split: Split, merit: Callable[[Counts], Floats]) -> float | N
         length = -(-length // _PARTS)
         starts = np.unique(np.minimum(starts[:, None] + length * np.arange(_PARTS), len(scores) - 1))
         counts = split.counts(scores[starts])
-        merits = np.nan_to_num(merit(counts), nan=-np.inf)
+        signed_scores = np.nan_to_num(signed_score(counts), nan=-np.inf)
         if length == 1:
-            return shortest_threshold(split, scores[starts[len(starts) - 1 - merits[::-1].argmax()]])
+            return shortest_threshold(split, scores[starts[len(starts) - 1 - signed_scores[::-1].argmax()]])
         fewest = split.negatives.at_least(scores.take(starts + length, mode="clip"))
-        hopes = merit(Counts(counts.tp, fewest, counts.fn, split.negatives.total - fewest))
-        starts = starts[np.fmax(hopes, merits) >= merits.max()]
+        hopes = signed_score(Counts(counts.tp, fewest, counts.fn, split.negatives.total - fewest))
+        starts = starts[np.fmax(hopes, signed_scores) >= signed_scores.max()]
 
 
 def shortest_threshold(split: Split, threshold: Array | float) -> float:

@@ -10,7 +10,7 @@ from ....charts.cells import ChartTable, cells, weights
 from ....core.metric import Metric
 from ....core.rows import Floats
 from ....core.statistic import Statistic
-from ....result.model import Chart, merit
+from ....result.model import Chart, signed_score
 from ....statistics.charting import Scores, Split, Swept
 from ....statistics.counts import Outcomes
 from ....statistics.sums import Additive
@@ -50,7 +50,7 @@ class _Tried:
         if list(metric.statistics()) != [Outcomes()]:
             scores = split.positives.values
             return scores[:: len(scores) // _MOST_TRIED + 1].astype(np.float64)
-        best = best_threshold(split, lambda counts: merit(metric.better, metric.formula(counts)))
+        best = best_threshold(split, lambda counts: signed_score(metric.better, metric.formula(counts)))
         return np.array([] if best is None else [best])
 
 
@@ -94,8 +94,8 @@ class Sweep:
             lines = self._rows(drawn, stated | (followed & within))
             return Chart(table=self._rows(table, stated), details=details | {"lines": lines})
         for name, metric in starred.items():
-            merits = np.nan_to_num(merit(metric.better, table[name]), nan=-np.inf)
-            if merits[best := merits.argmax()] > merits[followed].max():
+            signed_scores = np.nan_to_num(signed_score(metric.better, table[name]), nan=-np.inf)
+            if signed_scores[best := signed_scores.argmax()] > signed_scores[followed].max():
                 followed[best], table["threshold"][best] = True, shortest_threshold(split, thresholds[best])
         return Chart(table=self._rows(table, followed), details=details | {"has_the_best": True})
 

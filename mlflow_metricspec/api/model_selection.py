@@ -18,22 +18,22 @@ from ..tasks.sample import Sample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination
 from ..tracking.versions import LoadedModel
-from .assessment import Assessor
-from .bench import loaded_model
+from .context import loaded_model
+from .evaluation import Evaluation
 
 logger = logging.getLogger("mlflow_metricspec")
 
 _URI = re.compile(r"[A-Za-z][\w+.-]+:/")
 
 
-class Contest:
+class ModelSelection:
     def __init__(
         self, spec: Spec, data: Any, models: Sequence[str], baseline: str | None, labels: Any, overrides: Overrides
     ) -> None:
         if twice := [name for name, count in Counter(models).items() if count > 1]:
             raise DataError(f"Each model is ranked once, but {listing(twice)} is named again.")
         columns = [column_in(name) or name for name in models if not _URI.match(name)]
-        self._assessor = Assessor.of(spec, data, baseline, labels, overrides, outputs=columns)
+        self._evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=columns)
         self._outputs = {name: self._outputs_of(name) for name in models}
         self._models: dict[str, LoadedModel] = {}
         self.results: dict[str, Result] = {}
@@ -43,7 +43,7 @@ class Contest:
             try:
                 if not outputs:
                     self._models[name] = loaded_model(name, None)
-                self.results[name] = self._assessor.assess(outputs, self._models.get(name))
+                self.results[name] = self._evaluation.assess(outputs, self._models.get(name))
             except MetricSpecError as error:
                 error.args = (f"{name}: {error}",)
                 raise
@@ -57,14 +57,14 @@ class Contest:
         pending = []
         for name, result in self.results.items():
             to = Destination(experiment=experiment, run_name=name, own_run=True)
-            pending.append((result, self._assessor.described(to, result, self._models.get(name))))
+            pending.append((result, self._evaluation.described(to, result, self._models.get(name))))
         results, runs = zip(*deliver_each(pending), strict=True)
         self.results = dict(zip(self.results, results, strict=True))
         return list(runs)
 
     def _outputs_of(self, name: str) -> dict[str, Any]:
         """The column by its role, or nothing for a model."""
-        bench = self._assessor.bench
+        bench = self._evaluation.bench
         is_folder = os.path.exists(Path(name, "MLmodel"))  # noqa: PTH110 (Path.exists raises for a long name)
         if is_folder and find_column(name, bench.table.names):
             raise DataError(f"{name!r} is both a column and a model's folder. Write {COLUMN}{name} or ./{name}.")

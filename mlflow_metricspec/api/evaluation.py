@@ -30,7 +30,7 @@ from ..tracking.keys import check_prefix
 from ..tracking.located import Bench, LocatedResult
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
 from ..tracking.versions import LoadedModel
-from .bench import BaselineBench, DataBench, loaded_model
+from .context import BaselineRunner, EvaluationContext, loaded_model
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -38,10 +38,10 @@ logger = logging.getLogger("mlflow_metricspec")
 
 
 @dataclass(frozen=True)
-class Assessor:
+class Evaluation:
     """Evaluates candidates under one spec, on one table and against one baseline."""
 
-    bench: DataBench
+    bench: EvaluationContext
     baseline: baselines.BaselineFinder | None
     overrides: Overrides
     source: str
@@ -61,12 +61,12 @@ class Assessor:
         outputs: Sequence[str] = (),
         task: Task | None = None,
         features: Sequence[str] | None = None,
-    ) -> "Assessor":
+    ) -> "Evaluation":
         """`outputs` are the candidates' columns, `task` overrules the spec's, and `features` are a model's inputs."""
         overrides.check(spec)
         reference = spec.baseline if baseline is None else baseline
         outputs = [*outputs, *filter(None, [baselines.column_in(reference)])]
-        bench = DataBench.open(spec, task or task_in(spec), data, labels, overrides, outputs, features)
+        bench = EvaluationContext.open(spec, task or task_in(spec), data, labels, overrides, outputs, features)
         located = None if reference is None or overrides.step is not None else baselines.locate(reference, bench.task)
         path = data.path if isinstance(data, DataFile) else data
         source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
@@ -80,21 +80,21 @@ class Assessor:
         notices: Sequence[Notice] = (),
     ) -> Result:
         """`chosen` names the model's output to evaluate. `notices` are the caller's own, kept with the result."""
-        spec, entrant = self.bench.spec, self.bench.candidate(outputs, model, chosen)
-        of_call = self._check_call(entrant.task if outputs and model is None else None)
-        entrant = replace(entrant, notices=[*notices, *of_call, *entrant.notices])
+        spec, predictions = self.bench.spec, self.bench.candidate(outputs, model, chosen)
+        of_call = self._check_call(predictions.task if outputs and model is None else None)
+        predictions = replace(predictions, notices=[*notices, *of_call, *predictions.notices])
         if self.overrides.step is not None:
-            return entrant.result(over_all_rows(spec, spec.metrics))
+            return predictions.result(over_all_rows(spec, spec.metrics))
         if self.baseline_column and spec.missing == "drop":
             with suppress(DataError):  # which the baseline's own evaluation names
-                peer = entrant.task.with_columns(**entrant.roles_for(self.baseline_column, spec))
-                entrant = entrant.with_peer(spec, peer, spec)
-        paired, rivals = self.overrides.pairs(spec), BaselineBench(self.bench, entrant)
-        result = entrant.result(spec, None if paired else self._edges_of_baseline())
+                peer = predictions.task.with_columns(**predictions.roles_for(self.baseline_column, spec))
+                predictions = predictions.with_peer(spec, peer, spec)
+        paired, rivals = self.overrides.pairs(spec), BaselineRunner(self.bench, predictions)
+        result = predictions.result(spec, None if paired else self._edges_of_baseline())
         result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
         if spec.discover is None:
             return result
-        candidate, baseline = Evaluated(entrant.table, entrant.task, result), next(iter(rivals.measured), None)
+        candidate, baseline = Evaluated(predictions.table, predictions.task, result), next(iter(rivals.measured), None)
         unjoined = self.bench.table.unjoined if isinstance(self.bench.table, JoinedSource) else ()
         return with_findings(spec, candidate, baseline, self.bench.other_outputs, unjoined)
 
@@ -172,11 +172,11 @@ def assess_and_log(
         run_id = run_for_steps()
         result = _assessed(spec, data, model, baseline, labels, overrides)[0]
         return log_step(result, run_id, prefix, overrides.step), None
-    result, assessor, loaded = _assessed(spec, data, model, baseline, labels, overrides)
+    result, evaluation, loaded = _assessed(spec, data, model, baseline, labels, overrides)
     to = Destination(experiment=experiment, run_name=None if run_name is None else str(run_name), prefix=prefix)
     from ..tracking.delivery import deliver
 
-    return deliver(result, assessor.described(to, result, loaded), output=output)
+    return deliver(result, evaluation.described(to, result, loaded), output=output)
 
 
 def judged(
@@ -203,10 +203,10 @@ def _assessed(
     chosen: str | None = None,
     features: Sequence[str] | None = None,
     notices: Sequence[Notice] = (),
-) -> tuple[Result, Assessor, LoadedModel | None]:
+) -> tuple[Result, Evaluation, LoadedModel | None]:
     spec = load_spec(spec)
     outputs = overrides.outputs(spec)
     names = [name for role in outputs.values() for name in names_in(role)]
-    assessor = Assessor.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
+    evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
     loaded = None if model is None else loaded_model(model, data)
-    return announced(assessor.assess(outputs, loaded, chosen, notices)), assessor, loaded
+    return announced(evaluation.assess(outputs, loaded, chosen, notices)), evaluation, loaded

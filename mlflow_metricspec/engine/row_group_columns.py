@@ -1,4 +1,4 @@
-"""Where a bundle becomes one row: the one value that it has in a column such as the weight or a slice."""
+"""Where a row group becomes one row: the one value that it has in a column such as the weight or a slice."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,30 +13,32 @@ from ..table.cells import BatchCells, Cells
 from ..table.join import disagreement, first_disagreement
 from ..table.row_groups import changes, owner_of
 from ..tasks.cases import names_at
-from ..tasks.decoder import Bundling, Gathered
+from ..tasks.decoder import Gathered, RowGrouping
 from .binding import Binding
 
 
-def with_bundle_columns(
-    gathered: Gathered, whole: Batch, binding: Binding, bundling: Bundling
+def with_row_group_columns(
+    gathered: Gathered, whole: Batch, binding: Binding, row_grouping: RowGrouping
 ) -> tuple[Batch, set[str]]:
-    """Also returns those of the columns that are only looked at which have several values in a bundle."""
-    assert gathered.bundles is not None
-    data = _BundledTable(whole, bundling.key, bundling.noun, gathered.bundles)
-    second = None if whole.companion is None else replace(data, batch=whole.companion, key=str(bundling.companion_key))
-    found = {name: _single(name, data, second, binding, bundling) for name in binding.own_columns()}
+    """Also returns those of the columns that are only looked at which have several values in a row group."""
+    assert gathered.row_groups is not None
+    data = _GroupedTable(whole, row_grouping.key, row_grouping.noun, gathered.row_groups)
+    second = (
+        None if whole.auxiliary is None else replace(data, batch=whole.auxiliary, key=str(row_grouping.auxiliary_key))
+    )
+    found = {name: _single(name, data, second, binding, row_grouping) for name in binding.own_columns()}
     looked_at = dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys()
     found |= {name: data.first(name) for name in looked_at & whole.columns.keys()}
     varying = {name for name in looked_at & whole.columns.keys() if data.first_change(name) is not None}
     if second:
-        found |= {name: second.first(binding.of_companion[name]) for name in looked_at & binding.of_companion.keys()}
+        found |= {name: second.first(binding.of_auxiliary[name]) for name in looked_at & binding.of_auxiliary.keys()}
     batch = gathered.batch
     columns, places = {name: one.array for name, one in found.items()}, {n: one.place for n, one in found.items()}
     return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}), varying
 
 
 @dataclass(frozen=True)
-class _BundledTable:
+class _GroupedTable:
     batch: Batch
     key: str
     noun: str
@@ -48,7 +50,7 @@ class _BundledTable:
         return self.batch.bounds
 
     def absent(self) -> Array:
-        """Those of the chosen bundles that have no row here."""
+        """Those of the chosen row groups that have no row here."""
         return np.flatnonzero(np.diff(self._bounds)[self.chosen] == 0)
 
     def first(self, name: str) -> Cells:
@@ -58,7 +60,7 @@ class _BundledTable:
         return Cells(name, taken, partial(place_among, cells.place, rows))
 
     def first_change(self, name: str) -> int | None:
-        """The first row that differs from the one above it in its bundle."""
+        """The first row that differs from the one above it in its row group."""
         rows = changes(BatchCells(self.batch).cells[name])
         within = rows[self._bounds[owner_of(self._bounds, rows)] != rows]
         return int(within[0]) if len(within) else None
@@ -76,25 +78,25 @@ class _BundledTable:
 
 
 def _single(
-    name: str, data: _BundledTable, second: _BundledTable | None, binding: Binding, bundling: Bundling
+    name: str, data: _GroupedTable, second: _GroupedTable | None, binding: Binding, row_grouping: RowGrouping
 ) -> Cells:
-    """The companion's, if it has the column, since it has every bundle."""
-    if second and name in binding.of_companion:
-        cells = second.single(binding.of_companion[name])
-        if name in data.batch.columns and name != bundling.key:
+    """The auxiliary table's, if it has the column, since it has every row group."""
+    if second and name in binding.of_auxiliary:
+        cells = second.single(binding.of_auxiliary[name])
+        if name in data.batch.columns and name != row_grouping.key:
             _require_equal(data, name, cells, second.first(second.key))
         return cells
     if second and name in binding.required_columns() and len(absent := data.absent()):
         [key] = names_at(second.first(second.key), absent[:1])
         raise DataError(
-            f"The {bundling.noun} {quoted(key)} is only in the {bundling.companion_name}, and so has no value in "
+            f"The {row_grouping.noun} {quoted(key)} is only in the {row_grouping.auxiliary_name}, and so has no value in "
             f"column {name!r}. It still counts, so put that column there."
         )
     return data.single(name)
 
 
-def _require_equal(data: _BundledTable, name: str, in_labels: Cells, keys: Cells) -> None:
-    """Refuse a bundle whose value in the data's column `name` is not the one in the labels."""
+def _require_equal(data: _GroupedTable, name: str, in_labels: Cells, keys: Cells) -> None:
+    """Refuse a row group whose value in the data's column `name` is not the one in the labels."""
     has_rows = np.setdiff1d(np.arange(len(data.chosen)), data.absent())
     ours, theirs = (replace(cells, array=cells.array.take(has_rows)) for cells in (data.single(name), in_labels))
     if (row := first_disagreement(ours, theirs)) is not None:

@@ -10,7 +10,7 @@ from ..result.model import Verdict
 
 
 @dataclass(frozen=True)
-class Demand:
+class AcceptanceRegion:
     """The range in which the value, or its difference from the baseline's, must lie."""
 
     lowest: float

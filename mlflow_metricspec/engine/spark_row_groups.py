@@ -1,4 +1,4 @@
-"""The grouping stage on Spark. The data and its companion are stacked, and one shuffle brings each bundle together."""
+"""The grouping stage on Spark. The data and its auxiliary table are stacked, and one shuffle brings each row group together."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial, reduce
@@ -12,49 +12,51 @@ from ..core.rows import Array
 from ..table.arrow import contiguous, unpacked
 from ..table.batch import Batch, Usage, spark_id, spark_name
 from ..table.cells import Cells
-from ..table.grouping import KeyRuns, arrangements, bundled
+from ..table.grouping import KeyRuns, arrangements, batch_row_groups
 from ..table.row_groups import changes
-from ..tasks.decoder import Bundling
+from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan
 
 _OFFSET_BITS = 33  # of monotonically_increasing_id, below the partition
 
 
-def bundled_frame(frame: Any, companion: Any, reader: Reader, bundling: Bundling) -> Any:
+def grouped_frame(frame: Any, auxiliary: Any, reader: Reader, row_grouping: RowGrouping) -> Any:
     parts = [
         table.selectExpr(
-            f"{spark_id(key)} as bundle",
+            f"{spark_id(key)} as row_group",
             f"{side} as side",
             "monotonically_increasing_id() as place",
             *(f"{spark_name(name)} as column{side}_{at}" for at, name in enumerate(wanted)),
         )
-        for side, (table, (key, wanted)) in enumerate(zip((frame, companion), _sides(reader, bundling), strict=False))
+        for side, (table, (key, wanted)) in enumerate(
+            zip((frame, auxiliary), _sides(reader, row_grouping), strict=False)
+        )
     ]
     stacked = reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), parts)
-    return stacked.repartition("bundle").sortWithinPartitions("bundle", "place")
+    return stacked.repartition("row_group").sortWithinPartitions("row_group", "place")
 
 
-def bundled_batches(records: Iterator[pa.RecordBatch], scan: Scan, bundling: Bundling) -> Iterator[Batch]:
-    for table in _whole_bundles(records, scan.batch_rows):
-        sides = _sides(scan.reader, bundling)
+def grouped_batches(records: Iterator[pa.RecordBatch], scan: Scan, row_grouping: RowGrouping) -> Iterator[Batch]:
+    for table in _whole_row_groups(records, scan.batch_rows):
+        sides = _sides(scan.reader, row_grouping)
         batches = [_side_of(table, side, wanted) for side, (_, wanted) in enumerate(sides)]
-        runs = [KeyRuns.of([one], key, bundling.noun) for one, (key, _) in zip(batches, sides, strict=True)]
-        yield from bundled([([one], one.columns) for one in batches], arrangements(runs), scan.batch_rows)
+        runs = [KeyRuns.of([one], key, row_grouping.noun) for one, (key, _) in zip(batches, sides, strict=True)]
+        yield from batch_row_groups([([one], one.columns) for one in batches], arrangements(runs), scan.batch_rows)
 
 
-def _sides(reader: Reader, bundling: Bundling) -> list[tuple[str, Mapping[str, Usage]]]:
-    """The key and the columns of the data, and of any companion."""
-    second = [(key, reader.binding.wanted_of_companion(bundling))] if (key := bundling.companion_key) else []
-    return [(bundling.key, reader.wanted), *second]
+def _sides(reader: Reader, row_grouping: RowGrouping) -> list[tuple[str, Mapping[str, Usage]]]:
+    """The key and the columns of the data, and of any auxiliary table."""
+    second = [(key, reader.binding.wanted_of_auxiliary(row_grouping))] if (key := row_grouping.auxiliary_key) else []
+    return [(row_grouping.key, reader.wanted), *second]
 
 
-def _whole_bundles(records: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
-    """The last bundle of some records may go on in the next."""
+def _whole_row_groups(records: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """The last row group of some records may go on in the next."""
     held: list[pa.RecordBatch] = []
     for record in records:
         is_full = sum(map(len, held)) + len(record) >= size
-        if is_full and len(starts := changes(Cells("", record["bundle"], str))):
+        if is_full and len(starts := changes(Cells("", record["row_group"], str))):
             yield pa.Table.from_batches([*held, record[: starts[-1]]])
             held, record = [], record[starts[-1] :]
         held.append(record)

@@ -34,7 +34,7 @@ from .tables import opened
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelPredictions:
     """One model's outputs in a table, and the task that reads them."""
 
     table: Any
@@ -58,7 +58,7 @@ class Entrant:
         has_scores = self.task.decoder(self.task.target_in(names), names, spec.metrics).scored
         return dict.fromkeys(self.task.columns.output_roles()) | {"score" if has_scores else "prediction": column}
 
-    def with_peer(self, spec: Spec, peer: Task, peers_spec: Spec) -> Entrant:
+    def with_peer(self, spec: Spec, peer: Task, peers_spec: Spec) -> ModelPredictions:
         """Return it so that `missing: drop` also leaves out the rows that lack an output of the `peer`."""
         names = names_of(self.table)
         own, theirs = model_outputs(spec, self.task, names), model_outputs(peers_spec, peer, names)
@@ -67,7 +67,7 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class DataBench:
+class EvaluationContext:
     spec: Spec
     table: Any
     task: Task
@@ -76,7 +76,7 @@ class DataBench:
     """The columns of other models, which are no features."""
     threshold: float | None = None
     """The call's."""
-    tuning: DataBench | None = None
+    tuning: EvaluationContext | None = None
 
     @classmethod
     def open(
@@ -100,16 +100,18 @@ class DataBench:
         pooled = task.with_columns(id=ids, fold=None, repeat=None)
         return replace(bench, tuning=replace(bench, table=table, task=pooled))
 
-    def candidate(self, outputs: Mapping[str, Any], model: LoadedModel | None, chosen: str | None = None) -> Entrant:
+    def candidate(
+        self, outputs: Mapping[str, Any], model: LoadedModel | None, chosen: str | None = None
+    ) -> ModelPredictions:
         """At the first of: the call's threshold, the one that is tuned, its version's tag, and the spec's."""
         threshold, doubts = self.threshold, list[Notice]()
         if model and threshold is None:
             threshold, doubts = tagged_threshold(model.version, self.spec, tuning=self.tuning is not None)
-        entrant = self.entered(outputs, model, threshold, chosen)
-        used = entrant.used if self.threshold is None else entrant.used.with_fields(threshold_from="call")
+        predictions = self.entered(outputs, model, threshold, chosen)
+        used = predictions.used if self.threshold is None else predictions.used.with_fields(threshold_from="call")
         if model and is_instance(model.model, "mlflow.pyfunc", "PyFuncModel"):  # which may be a later call's champion
-            used = used.with_fields(inputs=dict(self.digest_inputs(entrant.table.inputs)))
-        return replace(entrant, notices=[*doubts, *entrant.notices], used=used)
+            used = used.with_fields(inputs=dict(self.digest_inputs(predictions.table.inputs)))
+        return replace(predictions, notices=[*doubts, *predictions.notices], used=used)
 
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
         """Return a digest for each of these columns that the table has. On Spark, each is None."""
@@ -127,12 +129,12 @@ class DataBench:
 
     def entered(
         self, outputs: Mapping[str, Any], model: LoadedModel | None, threshold: float | None, chosen: str | None = None
-    ) -> Entrant:
+    ) -> ModelPredictions:
         """`threshold` overrules the spec's."""
         task = self.task.with_columns(**outputs)
         if threshold is not None:
-            entrant = self._scored(task.at_threshold(threshold), model, chosen)
-            return replace(entrant, used=UsedSettings(threshold=threshold))
+            predictions = self._scored(task.at_threshold(threshold), model, chosen)
+            return replace(predictions, used=UsedSettings(threshold=threshold))
         if (rule := task.threshold_rule) is None:
             return self._scored(task, model, chosen)
         if self.tuning is None:
@@ -140,19 +142,19 @@ class DataBench:
                 f"The spec {self.spec.name!r} picks its threshold by a rule, which needs other rows than those that "
                 "are evaluated. Pass them as tune_on= (--tune-on), or pass a number as threshold= (--threshold)."
             )
-        entrant = self._scored(task, model, chosen)
+        predictions = self._scored(task, model, chosen)
         with _in_tune_on():
             trial = self.tuning._scored(self.tuning.task.with_columns(**outputs), model, chosen)
-        return self._tuned(entrant, trial, rule)
+        return self._tuned(predictions, trial, rule)
 
-    def _tuned(self, entrant: Entrant, trial: Entrant, rule: ThresholdRule) -> Entrant:
+    def _tuned(self, predictions: ModelPredictions, trial: ModelPredictions, rule: ThresholdRule) -> ModelPredictions:
         # Any threshold serves to read the scores.
-        ours, theirs = (one.task.with_columns(fold=None, repeat=None).at_threshold(0.5) for one in (entrant, trial))
+        ours, theirs = (one.task.with_columns(fold=None, repeat=None).at_threshold(0.5) for one in (predictions, trial))
         spec = over_all_rows(self.spec, rule.metrics())
         with _in_tune_on():
             found = tuned(rule, spec.metrics, at_every_threshold(spec, trial.table, theirs))
-        doubts = [*entrant.notices, *found.notices]
-        if share_rows(spec, (entrant.table, ours), (trial.table, theirs)):
+        doubts = [*predictions.notices, *found.notices]
+        if share_rows(spec, (predictions.table, ours), (trial.table, theirs)):
             message = (
                 "`tune_on` holds rows that are also evaluated. A threshold does best on the rows that it was picked "
                 "on, so its values would be too good. Tune on other rows."
@@ -163,11 +165,11 @@ class DataBench:
                 message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
                 doubts.append(TUNED_ON_TEST_ROWS.notice(message, metrics=labelled))
         used = UsedSettings(threshold=found.threshold, tuning=found.record)
-        return replace(entrant, task=entrant.task.at_threshold(found.threshold), notices=doubts, used=used)
+        return replace(predictions, task=predictions.task.at_threshold(found.threshold), notices=doubts, used=used)
 
-    def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> Entrant:
+    def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> ModelPredictions:
         if loaded is None:
-            return Entrant(self.table, task)
+            return ModelPredictions(self.table, task)
         from ..models.estimators import Packaged
         from ..models.prediction import with_model
 
@@ -180,15 +182,15 @@ class DataBench:
         reader = task.output_reader(spec.metrics, chosen, lambda: profile_targets(plain, table, task))
         packaged = model if isinstance(model, Packaged) else Packaged(model)
         scored, reading = with_model(table, packaged, spec, task, reader, self.features, self.other_outputs)
-        return Entrant(scored, reading, is_model=True, notices=reader.notices)
+        return ModelPredictions(scored, reading, is_model=True, notices=reader.notices)
 
 
 @dataclass(frozen=True)
-class BaselineBench:
+class BaselineRunner:
     """The ways to measure a baseline beside one candidate."""
 
-    bench: DataBench
-    candidate: Entrant
+    bench: EvaluationContext
+    candidate: ModelPredictions
     measured: list[Evaluated] = field(default_factory=list)
     """The model or column, once it has been."""
 
@@ -205,27 +207,31 @@ class BaselineBench:
         return self.bench.digest_inputs(inputs)
 
     def column(self, name: str, threshold: float | None) -> Result:
-        entrant = self.bench.entered(self.candidate.roles_for(name, self.bench.spec), None, threshold)
-        return self._result_on_the_same_rows(entrant)
+        predictions = self.bench.entered(self.candidate.roles_for(name, self.bench.spec), None, threshold)
+        return self._result_on_the_same_rows(predictions)
 
     def of_task(self, name: str) -> Result:
-        return self._result_on_the_same_rows(Entrant(self.candidate.table, self.candidate.task.as_baseline(name)))
+        return self._result_on_the_same_rows(
+            ModelPredictions(self.candidate.table, self.candidate.task.as_baseline(name))
+        )
 
-    def _result_on_the_same_rows(self, entrant: Entrant) -> Result:
+    def _result_on_the_same_rows(self, predictions: ModelPredictions) -> Result:
         """Measure it without the rows that the candidate loses, or the metrics of the candidate's further outputs."""
         entries = self.bench.spec.metrics
         own = {
             key: one
             for key, one in entries.items()
-            if entrant.task.stand_in(entries) or not outputs_read_by(one.metric)
+            if predictions.task.stand_in(entries) or not outputs_read_by(one.metric)
         }
         spec = self.bench.spec.model_copy(update={"metrics": own})
         if spec.missing == "drop":
-            entrant = replace(entrant, table=self.candidate.table).with_peer(spec, self.candidate.task, self.bench.spec)
-        return self._result(entrant, spec)
+            predictions = replace(predictions, table=self.candidate.table).with_peer(
+                spec, self.candidate.task, self.bench.spec
+            )
+        return self._result(predictions, spec)
 
-    def _result(self, entrant: Entrant, spec: Spec) -> Result:
-        self.measured.append(Evaluated(entrant.table, entrant.task, entrant.result(spec)))
+    def _result(self, predictions: ModelPredictions, spec: Spec) -> Result:
+        self.measured.append(Evaluated(predictions.table, predictions.task, predictions.result(spec)))
         return self.measured[-1].result
 
 
