@@ -107,10 +107,10 @@ def gates_in_brief(result: Result, most: int) -> tuple[list[GateResult], str]:
         seen[rule := (gate.metric, gate.slice_name, gate.rule)] += 1
         is_crowded = len(result.gates) > most and bool(gate.slice) and seen[rule] > _MOST_OF_A_RULE
         (hidden if is_crowded or len(shown) == most else shown).append(gate)
-    return shown, f"Not shown: {aggregator(hidden)}." if hidden else ""
+    return shown, f"Not shown: {count_verdicts(hidden)}." if hidden else ""
 
 
-def aggregator(gates: Sequence[GateResult]) -> str:
+def count_verdicts(gates: Sequence[GateResult]) -> str:
     verdicts = [gate.verdict for gate in gates]
     return ", ".join(f"{verdicts.count(one):,} {one}" for one in WORST_FIRST if one in verdicts)
 
@@ -119,7 +119,7 @@ def gate_count(result: Result) -> str:
     """For where the reasons follow at once."""
     if result.verdict == "pass":
         return verdict_sentence(result)
-    return f"{counted(len(result.gates), 'gate')}: {aggregator(result.gates)}."
+    return f"{counted(len(result.gates), 'gate')}: {count_verdicts(result.gates)}."
 
 
 def gate_title(result: Result, gate: GateResult) -> str:
