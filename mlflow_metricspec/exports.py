@@ -1,4 +1,4 @@
-"""The public names of the package."""
+"""The public names of the package, which `import mlflow_metricspec as ms` offers as `ms.NAME`."""
 
 from .api import compare as compare
 from .api import compute as compute
@@ -22,8 +22,8 @@ from .plugins.function import from_function as from_function
 from .plugins.hookspecs import hookimpl as hookimpl
 from .plugins.registry import register as register
 from .report.notebook import Board as Board
-from .result.model import Chart as Chart
 from .result.model import Result as Result
+from .result.records import Chart as Chart
 from .sources import DataFile as DataFile
 from .spec import Spec as Spec
 from .spec import load_spec as load_spec

@@ -1,1 +1,1 @@
-"""What every layer shares: rows, labels, the result, the base classes, errors and limits."""
+"""The lowest layer, which every other one imports: base classes, rows, labels, notices, errors and limits."""

@@ -1,18 +1,23 @@
-"""The expected failures, and the phrases that their messages share."""
+"""The errors that the package raises on purpose, and helpers that word their messages."""
 
 import re
 from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
-_ACRONYM = 5  # letters, at most
+_MAX_LISTED_CHOICES = 50
+_MAX_COMPARED_CHARACTERS = 100
+_MAX_ACRONYM_LENGTH = 5
+# Similarities are difflib's ratios, from 0 (nothing in common) to 1 (equal).
+_MIN_NAME_SIMILARITY = 0.6
+_MIN_METRIC_SIMILARITY = 0.8
 
 
 class MetricSpecError(Exception):
-    """An expected failure. Its message names the cause and the place."""
+    """The base class of every expected failure. The message names the cause and where it lies."""
 
     code: str | None = None
-    """That of its kind in docs/notices.md, if it refuses input that has two readings."""
+    """The error's code in docs/notices.md, if it refuses input that could be read in two ways."""
 
 
 class SpecError(MetricSpecError):
@@ -40,7 +45,7 @@ class TrackingError(MetricSpecError):
 
 
 class GateError(MetricSpecError):
-    """The verdict is not `pass`. `result` holds the whole evaluation."""
+    """The verdict of the gates is not `pass`. The attribute `result` holds the whole evaluation."""
 
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
@@ -48,42 +53,71 @@ class GateError(MetricSpecError):
 
 
 def quoted(value: object, width: int = 60) -> str:
-    """A user's value for a message: cut short, with control characters escaped."""
+    """Return a user's value for a message: its `repr`, which escapes control characters, cut short if it is long."""
     text = repr(value)
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
+    """Return the first few values for a message, as in "'a', 'b' and 3 more"."""
     items = list(values)
-    shown = ", ".join(quoted(item) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def suggestion(name: object, valid: Iterable[str], what: str = "") -> str:
-    """' Did you mean …?' with the nearest valid name, or nothing when none is near."""
-    typed = str(name).casefold()[:100]
-    by_folded = {one.casefold(): one for one in valid if what != "metric" or _is_misspelled(one.casefold(), typed)}
-    transposed = [one for one in by_folded if sorted(one) == sorted(typed)]
-    nearest = get_close_matches(
-        typed, transposed or by_folded, n=1, cutoff=0 if what == "metric" or transposed else 0.6
-    )
-    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-
-
-def _is_misspelled(metric: str, typed: str) -> bool:
-    """Stricter than for other names, since one more letter or word makes another metric: `mase`, `recall_at_k`."""
-    metric, typed = (re.sub(r"[\W_]score$|[\W_]", "", name) for name in (metric, typed))
-    if sorted(metric) == sorted(typed):
-        return True
-    if abs(len(metric) - len(typed)) > 1:
-        return False
-    if len(metric) > _ACRONYM:
-        return SequenceMatcher(None, metric, typed).ratio() >= 0.8
-    return len(typed) > _ACRONYM and set(metric) == set(typed)
+    text = ", ".join(quoted(item) for item in items[:most])
+    return text if len(items) <= most else f"{text} and {len(items) - most:,} more"
 
 
 def unknown(what: str, name: object, valid: Collection[str]) -> str:
-    """'unknown metric …', with the nearest valid name or else all of them."""
-    others = f" Choose from {listing(valid, 50)}." if valid else f" There is no {what} to choose from here."
-    hint = " Put a space after the colon." if what == "key" and ":" in str(name) else ""
-    return f"unknown {what} {quoted(name)}.{hint or suggestion(name, valid, what) or others}"
+    """Return a message such as "unknown metric 'recal'. Did you mean 'recall'?".
+
+    If no valid name is close, the message lists the valid names instead.
+
+    Args:
+        category: The kind of thing that was named, such as "metric", "column" or "key".
+        name: The name that the user gave.
+        valid_names: The names that would have been accepted.
+    """
+    message = f"unknown {what} {quoted(name)}."
+    if what == "key" and ":" in str(name):  # YAML reads `{alpha:2}` as the single key "alpha:2"
+        return f"{message} Put a space after the colon."
+    if not valid:
+        return f"{message} There is no {what} to choose from here."
+    hint = suggestion(name, valid, what) or f" Choose from {listing(valid, _MAX_LISTED_CHOICES)}."
+    return message + hint
+
+
+def suggestion(name: object, valid: Iterable[str], what: str = "") -> str:
+    """Return " Did you mean …?" with the valid name that is closest to `name`, or "" if none is close.
+
+    Letter case is ignored. If `category` is "metric", only a likely typo counts as close.
+    """
+    typed_name = str(name).casefold()[:_MAX_COMPARED_CHARACTERS]
+    is_metric = what == "metric"
+    if is_metric:
+        valid = [metric for metric in valid if _is_typo_of_metric(typed_name, metric.casefold())]
+    names_by_folded = {valid_name.casefold(): valid_name for valid_name in valid}
+    anagrams = [folded for folded in names_by_folded if sorted(folded) == sorted(typed_name)]
+    # Likely typos and anagrams are already known to be close enough, and need only be ranked.
+    cutoff = 0 if is_metric or anagrams else _MIN_NAME_SIMILARITY
+    closest = get_close_matches(typed_name, anagrams or names_by_folded, n=1, cutoff=cutoff)
+    return f" Did you mean {names_by_folded[closest[0]]!r}?" if closest else ""
+
+
+def _is_typo_of_metric(typed_name: str, metric_name: str) -> bool:
+    """Return whether the typed name is likely to be a misspelling of the metric's.
+
+    The test is strict, since one more letter or word makes another metric: `mase` is no typo of `mae`, nor
+    `recall_at_k` of `recall`.
+    """
+    typed_name = _strip_separators_and_score_suffix(typed_name)
+    metric_name = _strip_separators_and_score_suffix(metric_name)
+    if sorted(metric_name) == sorted(typed_name):
+        return True
+    if abs(len(metric_name) - len(typed_name)) > 1:
+        return False
+    if len(metric_name) > _MAX_ACRONYM_LENGTH:
+        return SequenceMatcher(None, metric_name, typed_name).ratio() >= _MIN_METRIC_SIMILARITY
+    # A short name with a doubled letter is a typo only if it is then too long to be another acronym.
+    return len(typed_name) > _MAX_ACRONYM_LENGTH and set(metric_name) == set(typed_name)
+
+
+def _strip_separators_and_score_suffix(name: str) -> str:
+    return re.sub(r"[\W_]score$|[\W_]", "", name)

@@ -1,27 +1,38 @@
-"""Every limit on input. docs/limits.md states them, and a test holds the two together."""
+"""The limits on the size of a spec and of the data, which protect memory and time.
 
+Each constant is a maximum. docs/limits.md says what happens beyond it, and a test keeps that page in step with this
+file.
+"""
+
+# The spec
 SPEC_BYTES = 1_000_000
-SPEC_NESTING = 20
-SPEC_NODES = 100_000  # counted with aliases expanded
-EXTENDS_DEPTH = 20
-GRID_POINTS = 10_001
-CLASSES = 50_000
-SCORED_CLASSES = 1_000  # where each row has a score for each class, or the task is multilabel
-MATRIX_CLASSES = 1_000  # for what takes a number for each pair of classes
-LISTED_CONFUSIONS = 10_000  # in the confusion chart of more classes than that
-PAIRED_CLASSES = 500  # for a metric that is measured anew for each pair
-SLICE_VALUES = 1_000  # in one slice
-FOLDS = 1_000  # over all the repeats
-USUAL_FOLDS = 10  # past it, they may be repeats that are numbered through
-SLICED_FOLDS = 50_000  # folds times slice values
-SEARCHED_COLUMNS = 1_000
-SEARCHED_ROWS = 200_000  # held for `discover` to propose slices, which other rows then confirm
+SPEC_NESTING = 20  # levels of lists and mappings
+SPEC_NODES = 100_000  # values, counted with YAML aliases expanded
+EXTENDS_DEPTH = 20  # specs in a chain of `extends`
+GRID_POINTS = 10_001  # points in a chart's grid of thresholds
 RESAMPLES = 10_000
-FULL_RESAMPLES = 1_000_000  # values times resamples, up to which a result stores those of its slices in full
-TIED_ORDERS = 1_000  # of one query, over which a plugin's ranking metric is averaged
-FUNCTION_ROWS = 10_000_000  # a plain function needs the rows themselves
-TUNING_ROWS = 10_000_000
-TUNING_CALLS = 400_000_000  # rows times distinct scores, for a metric that is worked out anew at each threshold
-EXACT_VALUES = 16_000_000  # scores or errors held for ranks and medians when data streams
-CHECKED_IDS = 2_000_000  # searched for repeats; past it, a random share of the ids is
-LINE_CHARACTERS = 16_000_000  # in one line or cell of a text file
+
+# Classes
+CLASSES = 50_000
+SCORED_CLASSES = 1_000  # classes, if each row has a score for each class or the task is multilabel
+MATRIX_CLASSES = 1_000  # classes, for anything that holds a number for each pair of them, such as a confusion matrix
+LISTED_CONFUSIONS = 10_000  # pairs of classes that the confusion chart lists when there are more than MATRIX_CLASSES
+PAIRED_CLASSES = 500  # classes, for a metric that is computed anew for each pair of them
+
+# Slices and folds
+SLICE_VALUES = 1_000  # distinct values in one entry of `slices`
+FOLDS = 1_000  # folds of a cross-validation, over all its repeats
+USUAL_FOLDS = 10  # folds without an id or repeat column; more could be several repeats, numbered consecutively
+SLICED_FOLDS = 50_000  # folds times slice values
+FULL_RESAMPLES = 1_000_000  # metric values times resamples, for a result to store its slices' resamples unabridged
+
+# Rows and columns
+SEARCHED_COLUMNS = 1_000  # columns in which `discover` looks for weak slices
+SEARCHED_ROWS = 200_000  # rows that `discover` holds to propose slices, which other rows then confirm
+TIED_ORDERS = 1_000  # orderings of one query's tied items, over which a plugin's ranking metric is averaged
+FUNCTION_ROWS = 10_000_000  # rows for a `from_function` metric, which needs them all in memory
+TUNING_ROWS = 10_000_000  # rows of the table on which a threshold is tuned
+TUNING_CALLS = 400_000_000  # rows times distinct scores, for a metric that is computed anew at each threshold
+EXACT_VALUES = 16_000_000  # scores or errors that are held for exact ranks and medians when the data is streamed
+CHECKED_IDS = 2_000_000  # ids that are checked for duplicates; of more, a random subset is checked
+LINE_CHARACTERS = 16_000_000  # characters in one line or cell of a text file

@@ -1,4 +1,9 @@
-"""The base classes of every metric, built in or not."""
+"""The base class of every metric, built in or from a plugin, and a metric's entry in a spec.
+
+A metric never sees the table. It asks for *statistics*, such as confusion counts or the mean of a loss, and the engine
+gathers those in a pass over the rows. The metric's formula then turns them into the value. Weights, slices, intervals
+and streaming thus work for every metric, without any code of its own.
+"""
 
 import math
 from abc import abstractmethod
@@ -6,53 +11,63 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from .base_models import SpecPart
 from .labels import Label, canonical
 from .rows import Reads
-from .spec_parts import SpecPart
 from .statistic import Statistic
 
 Better = Literal["higher", "lower", "zero", "neither"]
+"""Which values of a metric are better. "zero" means closer to the ideal value, which is usually 0."""
 Average = Literal["macro", "micro", "weighted", "samples"]
+"""How a metric is averaged over classes, as in scikit-learn."""
 RESERVED_PARAMETERS: dict[str, Any] = {"metric": str, "threshold": float, "average": Average, "class": Label}
-"""The keys of a spec's entry that are not the metric's own, with their types."""
+"""The keys of a metric's entry in a spec that are not parameters of the metric itself, with their types."""
 
 
 class Metric(SpecPart):
-    """A formula over shared statistics. Its fields are its parameters and its docstring is its reference entry."""
+    """The base class of a metric: a formula over statistics that it shares with other metrics.
+
+    A subclass sets `name`, `tasks` and `better`, and implements `statistics` and `formula`. Its pydantic fields are the
+    metric's parameters in a spec, and its docstring is shown to users. docs/plugins.md has examples.
+    """
 
     name: ClassVar[str]
+    """The metric's name in a spec."""
     tasks: ClassVar[tuple[str, ...]]
+    """The names of the tasks that it supports."""
     better: ClassVar[Better]
+    """The direction in which gates and leaderboards count a value as better."""
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    """The values it can take. An interval never reaches outside them."""
+    """The lowest and the highest possible value. An interval never reaches outside them."""
     undefined: ClassVar[str] = ""
-    """The reason given when the formula yields NaN."""
+    """The reason to report when the formula gives NaN."""
     raised_by_noise: ClassVar[bool] = False
-    """Whether it is too high on few rows, as a maximum is. Resamples show that, but folds do not."""
+    """Whether the value is biased upwards on few rows, as a maximum is. Resamples show that bias, but folds do not."""
     is_auc: ClassVar[bool] = False
-    """Whether it is the AUC of its `Ranking`, stretched over its `bounds`. Its noise on few rows is then known."""
+    """Whether the value is the AUC of its `Ranking`, rescaled to `bounds`. Its noise on few rows is then known."""
     is_fraction: ClassVar[bool] = False
-    """Whether people quote it as a percentage, though it may pass 1. A metric from 0 to 1 need not say so."""
+    """Whether people quote the value as a percentage, though it may exceed 1. `bounds` of 0 to 1 imply this."""
     ignores_class_shares: ClassVar[bool] = False
-    """Whether it stays the same when a class becomes commoner, as a recall does and a precision does not."""
+    """Whether the value stays the same when a class becomes more common, as recall does and precision does not."""
     is_count: ClassVar[bool] = False
-    """Whether it grows with the number of rows, so that tables of two sizes cannot be compared by it."""
+    """Whether the value grows with the number of rows, so that it cannot be compared between tables of two sizes."""
     best_at_parameter: ClassVar[str | None] = None
-    """If `better` is "zero": the parameter whose value stands in for 0."""
+    """If `better` is "zero" but the ideal value is not 0: the name of the parameter that holds the ideal value."""
     meaning_above_best: ClassVar[str] = ""
-    """If `better` is "zero": what a value above that means."""
+    """If `better` is "zero": what a value above the ideal means, such as "predictions are too high"."""
     interval_parameters: ClassVar[tuple[str, ...]] = ()
-    """The parameters that cannot change its value, so that results which differ in them still compare."""
+    """The parameters that affect only the interval. Results that differ in these can still be compared."""
 
     @abstractmethod
     def statistics(self) -> Sequence[Statistic]:
-        """What the formula needs from the data. Equal statistics are gathered once for all metrics."""
+        """Return the statistics that the formula needs. Equal statistics are gathered once for all metrics."""
 
     @abstractmethod
     def formula(self, *views: Any, **_: Any) -> Any:
-        """The value, from one argument per statistic.
+        """Return the metric's value, from one argument (a *view*) for each of its statistics.
 
-        The arguments hold numbers, or arrays with a leading axis of resamples: reduce over the last axis only.
+        A view holds numbers for the value itself, and arrays with a leading axis of resamples for the bootstrap. So
+        reduce over the last axis only.
         """
 
     def __hash__(self) -> int:
@@ -60,65 +75,83 @@ class Metric(SpecPart):
         return hash((type(self), repr(self)))
 
     def reads(self) -> frozenset[Reads]:
-        """Which of the model's outputs it needs."""
+        """Return the kinds of model output that the metric needs: predictions, scores or probabilities."""
         return frozenset(output for statistic in self.statistics() for output in statistic.reads)
 
     def per_class(self) -> bool:
-        """Whether it sets one class against the rest, and so takes `average` or `class` in a multiclass task."""
+        """Return whether it sets one class against the rest, and so takes `average` or `class` in a multiclass task."""
         return any(statistic.per_class for statistic in self.statistics())
 
     def pairwise(self) -> bool:
-        """Whether it sets each class against each other class."""
+        """Return whether it sets each class against each other class (one-vs-one)."""
         return any(statistic.pairwise for statistic in self.statistics())
 
     def needs_class_order(self) -> bool:
-        """Whether its value depends on the order of the classes."""
+        """Return whether its value depends on the order of the classes."""
         return False
 
 
 def ideal_of(metric: Metric) -> float:
+    """Return the best value of a metric whose `better` is "zero": 0, unless one of its parameters holds another."""
     return float(getattr(metric, metric.best_at_parameter)) if metric.best_at_parameter else 0.0
 
 
 def outputs_read_by(metric: Metric) -> list[str]:
-    """The model's further columns that it names."""
+    """Return the model's columns that the metric reads besides predictions and scores, such as a quantile."""
     return [name for statistic in metric.statistics() for name in statistic.outputs]
 
 
 @dataclass(frozen=True)
 class MetricEntry:
-    """One entry of a spec's `metrics`."""
+    """One entry of a spec's `metrics`: a metric with its parameters, and how it is applied."""
 
     metric: Metric
     threshold: float | None = None
+    """The entry's own decision threshold, which it uses in place of the evaluation's."""
     average: Average | None = None
     class_: Label | None = None
+    """The single class to measure, in place of an average."""
 
     def needs_scores(self) -> bool:
+        """Return whether the entry needs the model's scores, and not only its predictions."""
         return self.threshold is not None or bool(self.metric.reads() - {"prediction"})
 
     def reserved(self) -> dict[str, Any]:
-        """Those of `threshold`, `average` and `class` that apply."""
+        """Return the values of `threshold`, `average` and `class` by name, without those that are not set."""
         label = None if self.class_ is None else canonical(self.class_)
         values = {"threshold": self.threshold, "average": self.average, "class": label}
         return {name: value for name, value in values.items() if value is not None}
 
 
 Entries = Mapping[str, MetricEntry]
+"""A spec's `metrics`. Each key is the name under which the result reports that entry."""
 
 
 def at_operating_threshold(entries: Entries) -> list[str]:
-    """Return the keys of the metrics that read predicted labels, and have no threshold of their own."""
+    """Return the keys of the metrics that read predicted labels and have no threshold of their own.
+
+    These use the *operating* threshold, which is that of the evaluation as a whole.
+    """
     return [key for key, entry in entries.items() if entry.threshold is None and "prediction" in entry.metric.reads()]
 
 
 def thresholds_by_metric(entries: Entries, operating: float | None) -> dict[str, float]:
-    """Return the threshold of each metric of predicted labels that has one: its own, or else the `operating` one."""
-    labelled = {key: entry for key, entry in entries.items() if "prediction" in entry.metric.reads()}
-    applied = {key: operating if entry.threshold is None else entry.threshold for key, entry in labelled.items()}
-    return {key: threshold for key, threshold in applied.items() if threshold is not None}
+    """Return the threshold of each metric that reads predicted labels: its own, or else the operating threshold.
+
+    A metric that has neither is left out.
+    """
+    thresholds = {}
+    for key, entry in entries.items():
+        threshold = operating if entry.threshold is None else entry.threshold
+        if "prediction" in entry.metric.reads() and threshold is not None:
+            thresholds[key] = threshold
+    return thresholds
 
 
 def first_directed(directions: Mapping[str, str]) -> str:
-    """The first metric that has a better direction or, if none has, the first."""
-    return min(directions, key=lambda key: directions[key] == "neither")
+    """Return the key of the first metric that has a better direction, or of the very first if none has.
+
+    `directions` maps each metric's key to its `better`.
+    """
+    directed_keys = [key for key, better in directions.items() if better != "neither"]
+    return directed_keys[0] if directed_keys else next(iter(directions))

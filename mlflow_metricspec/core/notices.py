@@ -1,56 +1,69 @@
-"""What is doubted about an evaluation. Each doubt is an error, withholds a pass, or is a mere note.
+"""Notices, which tell the user that something about an evaluation may make its numbers misleading.
 
-A package lists its doubts in its own `notices.py`. docs/notices.md is generated from those lists.
+Each situation that deserves a notice is a `NoticeKind`, with a code and one of three effects. An *error* stops the
+evaluation. A notice that *withholds* turns a gate's pass into "inconclusive". A *note* only informs.
+
+Each package declares its kinds in its own `notices.py`, and docs/notices.md is generated from those declarations.
 """
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .base_models import ExtensibleRecord
 from .errors import DataError
-from .stored import Extended
 
 Effect = Literal["withholds", "note"]
+"""The effect of a notice that a result stores. An error is raised instead, so it is never stored."""
 
 
-class Notice(Extended):
-    """One doubt, as a result stores it. Its message gives counts and row numbers, and never an id or a query."""
+class Notice(ExtensibleRecord):
+    """A warning about an evaluation, as its result stores it. It may keep gates from passing."""
 
-    later = ("rules", "sliced_by", "from_judging")
+    omitted_if_default = ("rules", "sliced_by", "from_judging")
 
     code: str
+    """The code of the notice's kind, as docs/notices.md lists it."""
     effect: Effect
     message: str
-    """The cause and, if it withholds a pass, the remedy."""
+    """The cause and, if a pass is withheld, the remedy. It gives counts and row numbers, but never an id or a query."""
     metrics: list[str] = []
-    """The metrics that it touches. A note may leave this empty."""
+    """The keys of the metrics that the notice applies to. A note may leave this empty."""
     slice: dict[str, str | None] = {}
-    """The one slice that it touches. Empty if it touches all rows and every slice."""
+    """The one slice that the notice applies to, as column to value. Empty if it applies to all rows and every slice."""
     rules: list[str] = []
-    """If stated, it touches only the gates with these rules."""
+    """If not empty, the notice applies only to gates with these rules, such as `better_by`."""
     sliced_by: str | None = None
-    """If stated, it touches only the gates on slices of this column."""
+    """If set, the notice applies only to gates on slices of this column."""
     from_judging: bool = False
-    """Whether it arose from the gates or the baseline, and so goes when the result is judged again."""
+    """Whether the notice arose from the gates or the baseline, and so is dropped when the result is judged again."""
 
     @property
     def withholds(self) -> bool:
+        """Whether the notice keeps the gates that it applies to from passing."""
         return self.effect == "withholds"
+
+
+NOTICE_KINDS: dict[str, "NoticeKind"] = {}
+"""Every kind of notice that has been declared so far, by its code."""
 
 
 @dataclass(frozen=True)
 class NoticeKind:
-    """A situation that is doubted, and its outcome. Making one enters it in `NOTICE_KINDS`."""
+    """A situation that deserves a notice, and the effect that it has. Creating one registers it in `NOTICE_KINDS`."""
 
     code: str
     effect: Effect | Literal["error"]
     situation: str
-    """For the manual's table."""
+    """When the notice arises, for the table in docs/notices.md."""
     advice: str
-    """For that table too: the way through or, for a note, why it cannot hide a wrong result."""
+    """What the user can do, for the same table. For a note, why it cannot hide a wrong result."""
     flatters: bool = False
     """Whether the value may be better than the model deserves, so that no search may choose a model by it."""
     baseline_code: str | None = None
-    """That of the notice which it becomes where only the baseline has it. That one withholds relative gates."""
+    """The code of the notice that the candidate gets if only its baseline has this one.
+
+    That notice withholds the pass of gates which compare with the baseline.
+    """
 
     def __post_init__(self) -> None:
         if NOTICE_KINDS.setdefault(self.code, self) != self:
@@ -62,19 +75,17 @@ class NoticeKind:
         return Notice(code=self.code, effect=self.effect, message=message, **scope)
 
     def error(self, message: str) -> DataError:
-        """Return the error to raise, which carries this kind's `code`."""
+        """Return an error with this kind's `code`, for the caller to raise."""
         assert self.effect == "error", self.code
         error = DataError(message)
         error.code = self.code
         return error
 
 
-NOTICE_KINDS: dict[str, NoticeKind] = {}
-"""By code."""
-
 EARLIER_WARNING = NoticeKind(
-    "earlier_warning",
-    "note",
-    "A result was stored with a warning, by a release that had no notices.",
-    "It is checked again before the result is judged or ranked, and becomes `earlier_doubt` if it bears on a verdict.",
+    code="earlier_warning",
+    effect="note",
+    situation="A stored result has a warning from an earlier release, which had no notices.",
+    advice="The warning is checked again before the result is judged or ranked. It becomes `earlier_doubt` if it could "
+    "affect a verdict.",
 )

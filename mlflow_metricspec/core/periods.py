@@ -1,42 +1,55 @@
-"""Days, weeks, months, quarters and years: their names, and their places in time."""
+"""Calendar periods, by which a slice can group dates.
+
+A period has a *name*, which is its slice value: "2026-01-30", "2026-W05", "2026-01", "2026-Q1" or "2026". It also has
+an *ordinal*, an integer that grows by one from each period to the next, and so places it on a time axis.
+"""
 
 from datetime import date
 from typing import Literal
 
 Period = Literal["day", "week", "month", "quarter", "year"]
 
-_DAYS = {"day": 1, "week": 7}
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_DAYS_PER_PERIOD = {"day": 1, "week": 7}
+_MONTHS_PER_PERIOD = {"month": 1, "quarter": 3, "year": 12}
+_ISO_DATE_PREFIX_LENGTH = {"day": len("YYYY-MM-DD"), "month": len("YYYY-MM"), "year": len("YYYY")}
 
 
 def period_name(day: date, period: Period) -> str:
-    """Names sort in time order. Weeks are ISO 8601's: they begin on Monday, and belong to their Thursday's year."""
+    """Return the name of the period that contains this day. Names sort in time order.
+
+    Weeks follow ISO 8601: they begin on Monday, and belong to the year of their Thursday.
+    """
     if period == "week":
         year, week, _ = day.isocalendar()
         return f"{year:04}-W{week:02}"
     if period == "quarter":
-        return f"{day.year:04}-Q{(day.month + 2) // 3}"
-    return day.isoformat()[: {"day": 10, "month": 7, "year": 4}[period]]
+        quarter = (day.month + 2) // 3
+        return f"{day.year:04}-Q{quarter}"
+    return day.isoformat()[: _ISO_DATE_PREFIX_LENGTH[period]]
 
 
 def first_day(name: str, period: Period) -> date:
-    if period in _DAYS:
-        return date.fromisoformat(name)
-    year, _, part = name.partition("-")
-    return date(int(year), (int(part.lstrip("Q") or 1) - 1) * _MONTHS[period] + 1, 1)
+    """Return the first day of the period with this name."""
+    if period in _DAYS_PER_PERIOD:
+        return date.fromisoformat(name)  # which reads a week's name as its Monday
+    year, _, month_or_quarter = name.partition("-")
+    number_in_year = int(month_or_quarter.lstrip("Q") or 1)
+    first_month = (number_in_year - 1) * _MONTHS_PER_PERIOD[period] + 1
+    return date(int(year), first_month, 1)
 
 
 def ordinal(name: str, period: Period) -> int:
-    """Higher by one for the next period."""
+    """Return the ordinal of the period with this name."""
     day = first_day(name, period)
-    if period in _MONTHS:
-        return (12 * day.year + day.month - 1) // _MONTHS[period]
-    return (day.toordinal() - 1) // _DAYS[period]
+    if period in _DAYS_PER_PERIOD:
+        return (day.toordinal() - 1) // _DAYS_PER_PERIOD[period]  # Python's day 1 is a Monday
+    months_since_year_zero = 12 * day.year + day.month - 1
+    return months_since_year_zero // _MONTHS_PER_PERIOD[period]
 
 
-def day_at(place: int, period: Period) -> date:
-    """The first day of the period with this ordinal."""
-    if period in _DAYS:
-        return date.fromordinal(place * _DAYS[period] + 1)
-    year, month = divmod(place * _MONTHS[period], 12)
-    return date(year, month + 1, 1)
+def day_at(period_ordinal: int, period: Period) -> date:
+    """Return the first day of the period with this ordinal."""
+    if period in _DAYS_PER_PERIOD:
+        return date.fromordinal(period_ordinal * _DAYS_PER_PERIOD[period] + 1)
+    year, month_index = divmod(period_ordinal * _MONTHS_PER_PERIOD[period], 12)
+    return date(year, month_index + 1, 1)

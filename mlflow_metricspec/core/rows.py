@@ -1,4 +1,4 @@
-"""Checked rows, which are all that a statistic sees of the data."""
+"""`Rows`: a batch of the data as checked NumPy arrays, which is all that a metric's statistics ever see of it."""
 
 from __future__ import annotations
 
@@ -9,63 +9,71 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Reads = Literal["prediction", "score", "probability"]
 Floats = NDArray[np.float64]
 Array = NDArray[Any]
+Reads = Literal["prediction", "score", "probability"]
+"""A kind of model output that a statistic may need. A probability is a score that must lie between 0 and 1."""
 Term = Callable[["Rows"], Array]
-"""One number for each row."""
+"""A function that gives one number for each row, such as its squared error."""
 
 _ABSENT: Array = np.empty(0)
 
 
 class RowDetail(Protocol):
-    """What a task knows of each row beyond its target and prediction."""
+    """What a task knows about each row besides its target and prediction, such as a forecast's horizon."""
 
-    def take(self, index: Array) -> Self: ...
+    def take(self, index: Array) -> Self:
+        """Return the details of the rows at these positions."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Finite values, with positive weights.
+    """A batch of rows, as arrays whose first axis is the row. Values are finite, and weights are positive.
 
-    A binary label is True for the positive class. A multiclass label is the index of its class.
-    In a multilabel task, a row has a truth value for each class.
+    A binary label is True for the positive class. A multiclass label is the index of its class. In a multilabel task,
+    each row has a boolean for each class. An output that the model did not give is an empty array.
     """
 
     target: Array
     prediction: Array = field(default_factory=lambda: _ABSENT)
     given_score: Array = field(default_factory=lambda: _ABSENT)
-    """In the column's own float type, in which it meets a threshold. Multiclass: one column for each class."""
+    """The scores in their column's own float type, in which they are compared with a threshold.
+
+    With several classes, there is a column for each class. The property `score` has the same numbers as float64.
+    """
     weight: Floats | None = None
+    """None if every row has the weight 1."""
     amounts: Mapping[str, Floats] = field(default_factory=dict)
-    """The further numeric columns that statistics name, of the data or of the model."""
+    """The extra numeric columns that statistics ask for, by name: the data's (a cost) or the model's (a quantile)."""
     bucket: Array | None = None
-    """The resampling bucket of each row, below `buckets`."""
+    """Each row's bucket: the group, chosen by a hash of its id, in which the bootstrap draws it. None if not needed."""
     buckets: int = 1
+    """The number of buckets, so that each row's `bucket` is below it."""
     identify: Callable[[Array], list[str]] | None = None
-    """Ids, or else places, of the rows at these indexes."""
+    """A function that names the rows at the given positions: by their ids, or else by locations such as "row 7"."""
     keys: Array | None = None
-    """A hash of each row's id, in a scan that asks for it."""
+    """A hash of each row's id, if a statistic asks for it."""
     detail: Any = None
     """A `RowDetail`, for the task's own statistics."""
     score_sign: int = 1
-    """-1 under `score_kind: negative`: the scores here are then the column's negated, so that higher is positive."""
+    """-1 under `score_kind: negative`. The scores here are then negated, so that a higher one still means positive."""
     dates: Array | None = None
-    """For forecasts with intervals: the instant that each row is of."""
-    _shared: dict[object, Any] = field(default_factory=dict, init=False)
+    """The instant that each row forecasts. Set only for forecasts that get intervals."""
+    _term_cache: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.target)
 
     def shared(self, term: Term) -> Array:
-        """A per-row term, worked out once for all the statistics that use it."""
-        if term not in self._shared:
-            self._shared[term] = read_only(term(self))
-        values: Array = self._shared[term]
+        """Return `term(self)` as a read-only array, which is computed once for all the statistics that use it."""
+        if term not in self._term_cache:
+            self._term_cache[term] = read_only(term(self))
+        values: Array = self._term_cache[term]
         return values
 
     @property
     def score(self) -> Floats:
+        """The scores as float64."""
         return self.shared(_score)
 
     @property
@@ -75,53 +83,69 @@ class Rows:
 
     @property
     def absolute_error(self) -> Floats:
+        """The absolute value of `error`."""
         return self.shared(_absolute_error)
 
     def at_threshold(self, threshold: float | None) -> Rows:
-        """The same rows, predicted positive where the score reaches the threshold."""
+        """Return these rows, predicted positive where the score is at least the threshold; unchanged for None.
+
+        The threshold is on the scale of the score column, so it is negated if the scores were.
+        """
         if threshold is None:
             return self
-        lowest = in_type_of(self.given_score.dtype, self.score_sign * threshold)
-        return replace(self, prediction=self.given_score >= lowest)
+        lowest_positive_score = in_type_of(self.given_score.dtype, self.score_sign * threshold)
+        return replace(self, prediction=self.given_score >= lowest_positive_score)
 
     def take(self, index: Array | slice) -> Rows:
-        def part(values: Any) -> Any:
-            if values is None or not len(values):
-                return values
-            return read_only(values[index] if isinstance(index, slice) else values.take(index, axis=0))
+        """Return the rows at these positions."""
 
-        identify = self.identify
+        def take_from(column: Any) -> Any:
+            if column is None or not len(column):
+                return column
+            return read_only(column[index] if isinstance(index, slice) else column.take(index, axis=0))
+
+        def identify_taken(positions: Array) -> list[str]:
+            assert self.identify is not None
+            original_positions = np.arange(len(self))[index]
+            return self.identify(original_positions[positions])
+
         return Rows(
-            part(self.target),
-            part(self.prediction),
-            part(self.given_score),
-            part(self.weight),
-            {name: part(values) for name, values in self.amounts.items()},
-            part(self.bucket),
-            self.buckets,
-            None if identify is None else lambda chosen: identify(np.arange(len(self))[index][chosen]),
-            part(self.keys),
-            None if self.detail is None else self.detail.take(_positions(index, len(self))),
-            self.score_sign,
-            part(self.dates),
+            target=take_from(self.target),
+            prediction=take_from(self.prediction),
+            given_score=take_from(self.given_score),
+            weight=take_from(self.weight),
+            amounts={name: take_from(column) for name, column in self.amounts.items()},
+            bucket=take_from(self.bucket),
+            buckets=self.buckets,
+            identify=None if self.identify is None else identify_taken,
+            keys=take_from(self.keys),
+            detail=None if self.detail is None else self.detail.take(_to_positions(index, len(self))),
+            score_sign=self.score_sign,
+            dates=take_from(self.dates),
         )
 
 
-def _positions(index: Array | slice, length: int) -> Array:
-    return np.arange(*index.indices(length)) if isinstance(index, slice) else index
-
-
 def in_type_of(dtype: np.dtype[Any], thresholds: float | Floats) -> Array:
-    """Thresholds as scores of this type meet them, so that a float32 0.7 reaches 0.7."""
+    """Return thresholds or bin edges in the float type of the values that they will be compared with.
+
+    As float64, a float32 score of 0.7 is 0.699999988, and would miss the threshold 0.7.
+    """
     with np.errstate(over="ignore"):
         return np.asarray(thresholds, dtype)
 
 
 def read_only(values: Array) -> Array:
-    """A view that keeps a plugin from changing the user's data, or another metric's."""
+    """Return a read-only view of the array, so that a plugin cannot change the user's data or another metric's."""
     view = np.asarray(values).view()
     view.flags.writeable = False
     return view
+
+
+def _to_positions(index: Array | slice, length: int) -> Array:
+    return np.arange(*index.indices(length)) if isinstance(index, slice) else index
+
+
+# The terms behind the properties of `Rows`. They are module-level functions because the cache is keyed by the function.
 
 
 def _score(rows: Rows) -> Floats:

@@ -1,4 +1,8 @@
-"""A spec as it was written: plain data in which every value knows its place."""
+"""A spec as it was written, before it is validated, and the list of what is wrong with it.
+
+The spec is a tree of `SpecNode`s, in which every value remembers its file, line and keys. The checks add what they find
+to a `SpecProblems`, so that a single error can list every problem with its location.
+"""
 
 from __future__ import annotations
 
@@ -13,34 +17,42 @@ from .errors import SpecError, quoted
 from .notices import NoticeKind
 
 Keys = tuple[Any, ...]
+"""The keys that lead from the root of a spec to a value. A position in a list is a one-item list: ("gates", [0])."""
 
-_MOST_PROBLEMS = 200
+_MAX_PROBLEMS = 200
+_MAX_SHOWN_CHARACTERS = 60
+_MAX_INTEGER_BITS = 1000  # a float64 overflows at 1,024 bits
+_EXACT_FLOAT_LIMIT = 2**53  # below it, a float64 holds every integer exactly
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """One value in a spec, and where it was written."""
+
     value: Any
     """A scalar, a list of nodes, or a dict of nodes."""
     keys: Keys = ()
-    """The path from the root. A position in a list is a one-item list."""
     file: str | None = None
     line: int | None = None
     typed: str | None = None
-    """An unquoted scalar's own spelling."""
+    """The text of an unquoted YAML scalar, exactly as it was written: "1.10" where `value` is 1.1."""
     typed_key: str | None = None
-    """The same of the key that leads here."""
+    """The text of the key that leads to this value, exactly as it was written, if that key was unquoted."""
     reported: bool = False
-    """The reader has said what is wrong with it, so later checks need not."""
+    """Whether a problem with this value has been reported, so that later checks add no more."""
 
     @property
     def entries(self) -> dict[Any, Node]:
+        """The child nodes of a mapping, by key. Empty for any other value."""
         return self.value if isinstance(self.value, dict) else {}
 
     @property
     def items(self) -> list[Node]:
+        """The child nodes of a list. Empty for any other value."""
         return self.value if isinstance(self.value, list) else []
 
     def at(self, *keys: Any) -> Node | None:
+        """Return the node that these keys lead to through nested mappings, or None if there is none."""
         node = self
         for key in keys:
             if key not in node.entries:
@@ -49,10 +61,11 @@ class Node:
         return node
 
     def holding(self, value: Any) -> Node:
-        """Another value in the same place."""
-        return Node(value, self.keys, self.file, self.line, None, self.typed_key, self.reported)
+        """Return a node with another value and the same location."""
+        return Node(value, self.keys, self.file, self.line, typed_key=self.typed_key, reported=self.reported)
 
     def plain(self) -> Any:
+        """Return the value as ordinary dicts, lists and scalars."""
         if isinstance(self.value, dict):
             return {key: node.plain() for key, node in self.value.items()}
         if isinstance(self.value, list):
@@ -61,114 +74,128 @@ class Node:
 
     @property
     def shown(self) -> str:
-        """The value, for a message."""
-        if isinstance(self.value, dict | list):
-            return "a mapping" if isinstance(self.value, dict) else "a list"
+        """The value as a message describes it, such as "a list", "the text 'abc'" or "0.5"."""
+        if isinstance(self.value, dict):
+            return "a mapping"
+        if isinstance(self.value, list):
+            return "a list"
         if isinstance(self.value, str):
             return f"the text {quoted(self.value)}"
-        return "empty" if self.value is None else (self.typed or repr(self.value))[:60]
+        if self.value is None:
+            return "empty"
+        text = self.typed or repr(self.value)
+        return text[:_MAX_SHOWN_CHARACTERS]
 
     @property
     def place(self) -> str:
-        """'churn.yaml, line 3, metrics.huber.delta'; only the last of these for a dict."""
-        path = "".join(map(_step, self.keys)).removeprefix(".")
+        """Where the value is: "churn.yaml, line 3, metrics.huber.delta". A spec given as a dict has only the keys."""
+        path = "".join(_format_path_step(key) for key in self.keys).removeprefix(".")
         line = f"line {self.line}" if self.line else None
-        return ", ".join(filter(None, (self.file, line, path)))
-
-
-def _step(key: object) -> str:
-    if isinstance(key, list):
-        return str(key)
-    return f".{key}" if str(key).isprintable() and 0 < len(str(key)) < 60 else f".{quoted(key)}"
+        return ", ".join(part for part in (self.file, line, path) if part)
 
 
 class Problems:
-    """Gathers what is wrong, so that one error lists it all."""
+    """Collects what is wrong with a spec, so that one `SpecError` can list it all."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._found: dict[str, tuple[str, int]] = {}
-        self._nodes = 0
-        self._code: str | None = None
+        """How often `add` was called, even for a node that was already reported. A check failed if this has grown."""
+        self._file_and_line_by_message: dict[str, tuple[str, int]] = {}
+        self._node_count = 0
+        self._first_code: str | None = None
 
     def add(self, node: Node, message: str) -> None:
+        """Add a problem with this node. The message starts in lower case, since it follows the node's location.
+
+        Raises SpecError at once if there are too many problems to go on.
+        """
         self.count += 1
         if not node.reported:
-            text = f"{place}: {message}" if (place := node.place) else message[0].upper() + message[1:]
-            self._found[text] = (node.file or "", node.line or 0)
-        if len(self._found) >= _MOST_PROBLEMS:
-            raise SpecError(f"{self._message()}\nStopped after the first {_MOST_PROBLEMS}.")
+            location = node.place
+            text = f"{location}: {message}" if location else message[0].upper() + message[1:]
+            self._file_and_line_by_message[text] = (node.file or "", node.line or 0)
+        if len(self._file_and_line_by_message) >= _MAX_PROBLEMS:
+            raise SpecError(f"{self._format_messages()}\nStopped after the first {_MAX_PROBLEMS}.")
 
     def reject(self, node: Node, message: str) -> Node:
-        """Add a problem, and report no further one for this value."""
+        """Add a problem, and mark the node so that no further one is reported for it. Return the node."""
         self.add(node, message)
         node.reported = True
         return node
 
-    def stop(self, node: Node, message: str) -> NoReturn:
-        """A problem after which reading on is pointless."""
+    def refuse(self, node: Node, kind: NoticeKind, message: str) -> None:
+        """Add a problem that has a code in docs/notices.md. The error carries the first such code."""
         self.add(node, message)
-        raise SpecError(self._message()) from None
+        self._first_code = self._first_code or kind.code
+
+    def stop(self, node: Node, message: str) -> NoReturn:
+        """Add a problem after which reading on is pointless, and raise SpecError with all the problems so far."""
+        self.add(node, message)
+        raise SpecError(self._format_messages()) from None
 
     def raise_if_any(self) -> None:
-        if self._found:
-            error = SpecError(self._message())
-            error.code = self._code
+        """Raise a SpecError that lists the problems in the order of their files and lines, if there are any."""
+        if self._file_and_line_by_message:
+            error = SpecError(self._format_messages())
+            error.code = self._first_code
             raise error
 
-    def refuse(self, node: Node, kind: NoticeKind, message: str) -> None:
-        """Add a problem that has a code. The error carries the first such code."""
-        self.add(node, message)
-        self._code = self._code or kind.code
-
     def admit(self, node: Node) -> Node:
-        """Hold a value that has just been read to the limits, and to what JSON can store."""
-        self._nodes += 1
-        if self._nodes > limits.SPEC_NODES:
+        """Check a node that has just been read against the limits on a spec's size, and against what JSON can store.
+
+        Return the same node. A value that cannot be stored is rejected and replaced, and a whole float becomes an int.
+        """
+        self._node_count += 1
+        if self._node_count > limits.SPEC_NODES:
             self.stop(node, f"the spec has more than {limits.SPEC_NODES:,} values, with aliases expanded.")
         if len(node.keys) > limits.SPEC_NESTING:
             self.stop(node, f"the spec is nested more than {limits.SPEC_NESTING} levels deep.")
         value = node.value
         if isinstance(value, float):
             if not math.isfinite(value):
-                shown, node.value = node.shown, None
-                return self.reject(node, f"a number must be finite, not {shown}.")
-            if value.is_integer() and abs(value) < 2**53:
+                message = f"a number must be finite, not {node.shown}."
+                node.value = None
+                return self.reject(node, message)
+            if value.is_integer() and abs(value) < _EXACT_FLOAT_LIMIT:
                 node.value = int(value)  # so that 1e3 serves as a count
-        elif isinstance(value, int) and value.bit_length() > 1000:
+        elif isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
             node.value = None
             return self.reject(node, "the number is too large.")
-        elif isinstance(value, str) and any("\ud800" <= c <= "\udfff" for c in value if not value.isascii()):
+        elif isinstance(value, str) and _has_surrogates(value):
             node.value = value.encode(errors="replace").decode()
             return self.reject(node, f"{quoted(value)} is not valid Unicode.")
         return node
 
-    def _message(self) -> str:
-        lines = sorted(self._found, key=self._found.__getitem__)
-        if len(lines) == 1:
-            return lines[0]
-        return "\n  ".join([f"The spec has {len(lines)} problems:", *lines])
+    def _format_messages(self) -> str:
+        positions = self._file_and_line_by_message
+        messages = sorted(positions, key=lambda message: positions[message])
+        if len(messages) == 1:
+            return messages[0]
+        return "\n  ".join([f"The spec has {len(messages)} problems:", *messages])
 
 
-def from_python(value: Any, problems: Problems, keys: Keys = ()) -> Node:
-    """A spec given as a dict. NumPy values and paths count as the plain data they stand for."""
+def from_python(value: Any, problems: Problems, key_path: Keys = ()) -> Node:
+    """Return the tree of nodes for a spec that was given as a dict, or for the part of it at `key_path`.
+
+    NumPy values and paths count as the plain data that they stand for. Any other object is added to `problems`.
+    """
     if hasattr(value, "tolist") and not isinstance(value, type):
         value = value.tolist()
     if isinstance(value, PathLike):
         value = fspath(value)
-    node = problems.admit(Node(value, keys))
+    node = problems.admit(Node(value, key_path))
     if value is None or isinstance(value, str | int | float):
         return node
     if isinstance(value, Mapping):
         node.value = {}
-        for written, item in value.items():
-            key = from_python(written, problems, keys)
-            if isinstance(key.value, dict | list):
-                problems.add(key, f"a key must be a name, not {key.shown}.")
-            elif not key.reported:
-                node.value[key.value] = from_python(item, problems, (*keys, key.value))
+        for key, item in value.items():
+            key_node = from_python(key, problems, key_path)
+            if isinstance(key_node.value, dict | list):
+                problems.add(key_node, f"a key must be a name, not {key_node.shown}.")
+            elif not key_node.reported:
+                node.value[key_node.value] = from_python(item, problems, (*key_path, key_node.value))
     elif isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
-        node.value = [from_python(item, problems, (*keys, [index])) for index, item in enumerate(value)]
+        node.value = [from_python(item, problems, (*key_path, [index])) for index, item in enumerate(value)]
     else:
         node.value = None
         advice = " Pass a class to ms.register, and use its name here." if isinstance(value, type) else ""
@@ -177,10 +204,30 @@ def from_python(value: Any, problems: Problems, keys: Keys = ()) -> Node:
 
 
 def wrong_type(node: Node, *expected: str) -> str:
-    kinds = [kind for kind in dict.fromkeys(expected) if kind != "a whole number" or "a number" not in expected]
+    """Return a message such as "must be a number or a list, not the text 'abc'.", with a hint for common slips.
+
+    Each of `expected` is a phrase for an allowed type, such as "a number" or "text".
+    """
+    allowed_types = list(dict.fromkeys(expected))
+    if "a number" in allowed_types and "a whole number" in allowed_types:
+        allowed_types.remove("a whole number")
     hint = ""
-    if "text" in kinds and isinstance(node.value, int | float):
+    if "text" in allowed_types and isinstance(node.value, int | float):
         hint = " Put it in quotes."
-    elif "a number" in kinds and isinstance(node.value, str):
+    elif "a number" in allowed_types and isinstance(node.value, str):
         hint = " Write a number without quotes, a unit or a percent sign, and with a point for decimals."
-    return f"must be {' or '.join(kinds)}, not {node.shown}.{hint}"
+    return f"must be {' or '.join(allowed_types)}, not {node.shown}.{hint}"
+
+
+def _format_path_step(key: object) -> str:
+    """Return "[0]" for a position in a list, and ".name" for a key. An empty, long or unprintable key is quoted."""
+    text = str(key)
+    if isinstance(key, list):
+        return text
+    is_readable = text.isprintable() and 0 < len(text) < _MAX_SHOWN_CHARACTERS
+    return f".{text}" if is_readable else f".{quoted(key)}"
+
+
+def _has_surrogates(text: str) -> bool:
+    """Return whether the text holds a surrogate code point, which UTF-8 cannot encode."""
+    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)

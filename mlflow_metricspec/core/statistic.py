@@ -1,4 +1,16 @@
-"""The protocol between a statistic and the engine."""
+"""The interface between the engine and a *statistic*, which is what a metric or a chart asks of the rows.
+
+A statistic, such as the confusion counts, goes from the rows to a metric's formula in four steps:
+
+1. It names an `Aggregator`, which reduces each batch of rows to a `Summary`.
+2. The engine merges the summaries of all batches, in a pass over the rows that is called a *scan*.
+3. The statistic receives the merged summary in a `ScanResult`.
+4. From that it makes a *view*, which is the argument of the formula: `estimate` makes the view for the metric's value,
+   and `resample` the view for all bootstrap resamples at once.
+
+The bootstrap never reads the rows again. They are divided into 1,024 *buckets* by a hash of their id, summaries keep
+their sums by bucket (`BucketTable`), and each resample draws buckets with replacement (`Draws`).
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,189 +21,232 @@ from .rows import Array, Floats, Reads, Rows
 
 
 class Undefined(Exception):
-    """A statistic has no value here. The message is the reason."""
+    """Raised when a statistic has no value, or no interval, on these rows. The message is the reason to report."""
 
 
 @dataclass(frozen=True)
 class ClassContrast:
-    """Which classes a statistic sets against each other."""
+    """Which classes a statistic sets against each other, such as class 2 against the rest. Classes are indexes."""
 
     classes: int = 0
+    """The number of classes, which is 0 in a task without any."""
     positive: int | None = None
-    """For a per-class statistic, None pools every class's one-against-the-rest problem."""
+    """The class that counts as positive. With None, a per-class statistic pools every class's one-vs-rest problem."""
     negative: int | None = None
-    """None for all the other classes."""
+    """The class that counts as negative, or None for all the other classes."""
     _: KW_ONLY
     overlapping: bool = False
-    """Whether a row may be in any number of the classes."""
+    """Whether a row may be in any number of the classes, as in a multilabel task."""
 
 
-BINARY = ClassContrast(2, positive=1)
+BINARY = ClassContrast(classes=2, positive=1)
 
 
 class Summary(ABC):
-    """The sums or values that are kept of some rows."""
+    """The sums or values that are kept of some rows. The summaries of two sets of rows merge into that of both."""
 
     @abstractmethod
     def merge(self, other: Self) -> None:
-        """Add the summary of other rows. `other` is not used afterwards."""
+        """Add the summary of other rows to this one, in place. The caller does not use `other` afterwards."""
 
     def distributions(self) -> Iterator[Any]:
-        """Each `Distribution` in it. They grow with the rows, and can be binned to save memory."""
+        """Yield each `Distribution` (a store of the rows' own values) that the summary holds.
+
+        These grow with the number of rows, so the engine may bin them to save memory.
+        """
         return iter(())
 
 
 @dataclass
 class Several(Summary):
+    """A list of summaries that merge part by part."""
+
     parts: list[Any]
 
     def merge(self, other: Self) -> None:
-        for mine, theirs in zip(self.parts, other.parts, strict=True):
-            mine.merge(theirs)
+        for part, other_part in zip(self.parts, other.parts, strict=True):
+            part.merge(other_part)
 
     def distributions(self) -> Iterator[Any]:
         for part in self.parts:
             yield from part.distributions()
 
 
-class Aggregator(Protocol):
-    """Turns rows into a summary. It is hashable, and statistics with equal aggregators share one summary.
+def merge_by_key(summaries: dict[Any, Any], other_summaries: Mapping[Any, Summary]) -> None:
+    """Merge each of `other_summaries` into the entry of `summaries` with the same key, or add it if there is none."""
+    for key, summary in other_summaries.items():
+        if summaries.setdefault(key, summary) is not summary:
+            summaries[key].merge(summary)
 
-    One that can spare a second scan by a look at the first rows also has `laid_out_by(rows)`, which gives an aggregator.
+
+class Aggregator(Protocol):
+    """Reduces rows to a summary. It is hashable, and statistics with equal aggregators share one summary.
+
+    An aggregator may also have a method `laid_out_by(first_rows)`, which returns the aggregator to use in its place. It
+    can then choose its grid from the first batch, which may spare a second scan.
     """
 
-    def summarize(self, rows: Rows) -> Summary: ...
+    def summarize(self, rows: Rows) -> Summary:
+        """Return the summary of one batch of rows."""
 
 
 @dataclass(frozen=True)
 class ScanResult:
-    """What the scans found for one statistic, in one slice."""
+    """What the scans gathered for one statistic, over all rows or in one slice."""
 
     contrast: ClassContrast
     weight: float
+    """The total weight of the rows, which is their number if they have no weights."""
     summary: Any
+    """The merged summary from the statistic's aggregator."""
     follow_up: Any = None
+    """The aggregator of the second scan, if the statistic asked for one."""
     follow_up_summary: Any = None
+    """The merged summary from the second scan."""
     bucket_weights: Any = None
-    """The slice's weight in each bucket."""
+    """The total weight of the rows in each bucket."""
 
 
 class BucketTable(Protocol):
-    """Sums, with one row for each bucket."""
+    """A table of sums with a row for each bucket, and a column for each *cell* (one quantity that is summed)."""
 
     @property
-    def cells(self) -> int: ...
+    def cells(self) -> int:
+        """The number of cells."""
 
     @property
     def whole(self) -> bool:
-        """Whether they count rows."""
+        """Whether the sums are counts of rows, and so whole numbers."""
 
-    def total(self) -> Floats: ...
+    def total(self) -> Floats:
+        """Return each cell's sum over all buckets."""
 
-    def parts(self, kind: Any, cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
-        """Its columns, or only these, a few at a time."""
+    def parts(self, dtype: Any, cells: Sequence[int] | None, /) -> Iterator[tuple[slice, Array]]:
+        """Yield the columns of these cells, or of all cells for None, in blocks of a few columns.
+
+        Each block comes as its position among the chosen columns, and an array of shape (buckets, columns).
+        """
 
 
 class Draws(Protocol):
-    """The resamples of one slice. The first takes every bucket once."""
+    """The bootstrap resamples of one slice. The first takes every bucket once, and so equals the data itself."""
 
     @property
     def counts(self) -> Array:
-        """How often each resample takes each bucket."""
+        """How often each resample draws each bucket, with shape (resamples, buckets)."""
 
     def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
-        """Each resample's sums, or only those of these cells, rescaled to the slice's own weight."""
+        """Return each cell's sum in each resample, with shape (resamples, cells).
+
+        Every resample is rescaled to the slice's own total weight.
+
+        Args:
+            sums: The sums by bucket.
+            reuse: Whether to keep the answer for later calls with the same table.
+            cells: The only cells to sum, or None for all.
+        """
 
     @property
     def level(self) -> float:
-        """Of the intervals."""
+        """The confidence level of the intervals, such as 0.95."""
 
     @property
     def units(self) -> int:
         """The slice's effective sample size, in rows or clusters."""
 
     @property
-    def is_clustered(self) -> bool: ...
+    def is_clustered(self) -> bool:
+        """Whether the rows of a cluster, such as a customer, are drawn together."""
 
     @property
     def effective_rows(self) -> float:
-        """Kish's effective number of its rows, if they were independent."""
+        """Kish's effective number of the slice's rows, (Σw)² / Σw², as if they were independent."""
 
 
 class Statistic(ABC):
-    """Something that a metric or chart needs from the data. It is hashable. A formula receives its view."""
+    """Something that a metric or a chart needs from the rows. It is hashable, so that equal ones are gathered once.
+
+    A subclass must implement `estimate`, and either `make_aggregator` or a method `summarize` of its own. For bootstrap
+    intervals it also implements `resample`. The methods after that are optional, and improve the intervals.
+    """
 
     per_class: ClassVar[bool] = False
-    """Whether it sets one class against the rest, so that the engine averages over classes."""
+    """Whether it sets one class against the rest, so that the engine averages the metric over classes."""
     resampled: ClassVar[bool] = True
+    """Whether the bootstrap can measure its noise. It cannot for a maximum."""
     in_memory_only: ClassVar[bool] = False
     """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
     is_discrete: ClassVar[bool] = False
-    """Whether it counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
+    """Whether it counts outcomes, such as correct labels or ratings, on which two models often agree exactly."""
     is_quantile: ClassVar[bool] = False
+    """Whether it moves in steps from one row's value to the next, which resamples follow only roughly."""
     has_long_tails: ClassVar[bool] = True
-    """If it has an `influence`: whether a row may lie so far beyond the others that no interval allows for it."""
+    """Whether a row may lie so far beyond the others that no interval allows for it. Used with `compute_influence`."""
     keyed: ClassVar[bool] = False
-    """Whether it reads `Rows.keys`."""
+    """Whether it reads `Rows.id_hashes`."""
     reads: tuple[Reads, ...] = ("prediction",)
+    """The kinds of model output that it needs."""
     weighted: bool = True
+    """Whether it takes the rows' weights into account."""
     columns: tuple[str, ...] = ()
-    """Numeric columns of the data for `Rows.amounts`. Two results are compared only if these are equal."""
+    """The data's numeric columns that it needs in `Rows.amounts`. Two results compare only if these are equal."""
     outputs: tuple[str, ...] = ()
-    """The same for columns that the model gave, which may differ between the two."""
+    """The model's numeric columns that it needs in `Rows.amounts`. These may differ between two results."""
     allows_missing: bool = False
-    """Whether it takes a missing value in those as NaN, where the row would be refused or dropped."""
+    """Whether a missing value in `columns` or `outputs` arrives as NaN. Otherwise its row is refused or dropped."""
     pairwise: bool = False
-    """Whether a class meets each other class in turn, rather than all the rest."""
-
-    def width(self, found: ScanResult) -> int:
-        """How many numbers its view takes for each resample, if that grows with the classes."""
-        return 1
+    """Whether a class is set against each other class in turn (one-vs-one), rather than against all the rest."""
 
     def aggregator(self, contrast: ClassContrast) -> Aggregator:
-        """By default it is its own, and has a method `summarize`."""
+        """Return the aggregator that summarizes the rows for this statistic. By default, it is the statistic itself."""
         return self  # type: ignore[return-value]
 
-    def follow_up(self, found: ScanResult, resampling: bool) -> Aggregator | None:
-        """An aggregator for a second scan, when it can be laid out only after the first."""
+    def follow_up(self, scan_result: ScanResult, resampling: bool) -> Aggregator | None:
+        """Return an aggregator for a second scan, or None if the first is enough.
+
+        It serves a summary whose layout, such as its bins, is known only after the first scan. `resampling` says
+        whether `resample` will be called.
+        """
         return None
 
+    def check(self, scan_result: ScanResult) -> None:  # noqa: B027
+        """Raise an error if the scan of the whole table shows that the data was misread, as no single batch could."""
+
     @abstractmethod
-    def estimate(self, found: ScanResult) -> Any: ...
+    def estimate(self, scan_result: ScanResult) -> Any:
+        """Return the view from which the formula computes the point estimate. Raises Undefined if there is none."""
 
-    def check(self, found: ScanResult) -> None:  # noqa: B027
-        """Refuse what only all the rows together show to be misread. `found` is that of the whole table."""
-
-    def resample(self, found: ScanResult, draws: Draws) -> Any:
-        """The view with a leading axis of resamples."""
+    def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
+        """Return the view with a leading axis of resamples. Raises Undefined if it cannot be resampled."""
         raise Undefined("resampling cannot measure its noise")
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Any]:
-        """Return the views that would result from adding rows of this weight, all with one extreme outcome.
+    def width(self, scan_result: ScanResult) -> int:
+        """Return how many numbers the view holds for each resample, if that grows with the number of classes.
 
-        No resample of a model without mistakes holds a mistake, so these give its interval a width.
-        Empty if nothing bounds a row's outcome. Undefined means that there can be no interval.
+        The engine resamples a wide view in several blocks, to save memory.
+        """
+        return 1
+
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Any]:
+        """Return a view for each extreme outcome, as if rows with that outcome and this total weight were added.
+
+        If a model makes no mistake, then no resample holds one either. These imagined rows give its interval a width.
+        The list is empty if nothing bounds a row's outcome. Raises Undefined if there can be no interval.
         """
         return ()
 
-    def influence(self, found: ScanResult) -> Floats | None:
-        """Return each bucket's part of the view's sampling error, if the view is a mean without bounds."""
+    def influence(self, scan_result: ScanResult) -> Floats | None:
+        """Return each bucket's contribution to the view's sampling error if the view is an unbounded mean, or None."""
         return None
 
-    def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Any]:
-        """Return the views at the two ends of its interval, if it has a better method than its resamples give."""
+    def interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Any]:
+        """Return the views at the two ends of its interval, if the statistic has a better method than the bootstrap."""
         return ()
 
-    def limits(self, found: ScanResult) -> Sequence[Any]:
-        """The lowest and the highest view that the scale of the data allows, if the data shows a scale."""
+    def limits(self, scan_result: ScanResult) -> Sequence[Any]:
+        """Return the lowest and the highest view that the data's scale allows (1 and 5 stars), if that is known."""
         return ()
 
-    def extremes(self, found: ScanResult) -> Sequence[Any]:
-        """If the values were binned: the best and the worst view that the bins allow."""
+    def extremes(self, scan_result: ScanResult) -> Sequence[Any]:
+        """Return the best and the worst view that the bins allow, if the values were binned to save memory."""
         return ()
-
-
-def merge_by_key(ours: dict[Any, Any], theirs: Mapping[Any, Summary]) -> None:
-    for key, summary in theirs.items():
-        if ours.setdefault(key, summary) is not summary:
-            ours[key].merge(summary)

@@ -1,4 +1,4 @@
-"""Work on several cores. NumPy and Arrow release the interpreter's lock, so threads are enough."""
+"""Runs work on several cores. NumPy and Arrow release the global interpreter lock, so threads are enough."""
 
 import os
 import threading
@@ -11,54 +11,60 @@ from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = min(_CORES, 8)
-_POOL = "metricspec-scan"
-_LIMITING = threading.Lock()
+"""The largest number of threads that work at once."""
+_SHARED_POOL_NAME = "metricspec-scan"
+_BLAS_LIMIT_LOCK = threading.Lock()
 
 
-def in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Like `map`, with only a few items in memory at a time. A lone item starts no thread."""
+def in_order(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    """Yield `function(item)` for each item, in order, while a shared pool of threads works a few items ahead.
+
+    Only those few items are in memory at a time. A single item is handled on the calling thread.
+    """
     items = iter(items)
-    head = list(islice(items, 2))
-    if len(head) < 2 or WORKERS < 2 or threading.current_thread().name.startswith(_POOL):  # it would wait for itself
-        yield from map(work, chain(head, items))
+    first_items = list(islice(items, 2))
+    # A thread of the pool must not submit work to it, or the pool could wait for itself.
+    is_in_pool = threading.current_thread().name.startswith(_SHARED_POOL_NAME)
+    if len(first_items) < 2 or WORKERS < 2 or is_in_pool:
+        yield from map(function, chain(first_items, items))
         return
-    pool = _lasting_pool(os.getpid())
-    running: deque[Future[Outcome]] = deque(pool.submit(work, head.pop(0)) for _ in range(2))
+    pool = _get_shared_pool(os.getpid())
+    pending: deque[Future[Output]] = deque()
+    while first_items:  # emptied, so that the list does not keep them in memory
+        pending.append(pool.submit(function, first_items.pop(0)))
     try:
         for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > WORKERS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            pending.append(pool.submit(function, item))
+            if len(pending) > WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
-        wait([one for one in running if not one.cancel()])
+        # After an error or an early stop, cancel what has not started, and wait for the rest.
+        wait([future for future in pending if not future.cancel()])
 
 
-@cache
-def _lasting_pool(process: int) -> ThreadPoolExecutor:
-    """New threads share one core for some milliseconds, which is all that a million rows take.
-
-    A forked process has none of its parent's threads, and so gets a pool of its own.
-    """
-    return ThreadPoolExecutor(WORKERS, _POOL)
-
-
-def in_parallel(work: Callable[[Item], Outcome], items: list[Item], most: int = WORKERS) -> list[Outcome]:
-    if len(items) < 2 or min(most, WORKERS) < 2:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(min(most, WORKERS)) as pool:
-        return list(pool.map(work, items))
+def in_parallel(function: Callable[[Item], Output], items: list[Item], most: int = WORKERS) -> list[Output]:
+    """Return `function(item)` for each item, in order, computed on up to `max_threads` new threads."""
+    thread_count = min(most, WORKERS)
+    if len(items) < 2 or thread_count < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(thread_count) as pool:
+        return list(pool.map(function, items))
 
 
 @contextmanager
 def serial_products(wanted: bool) -> Iterator[None]:
-    """Keeps each matrix product on its caller's thread. Beside ours, BLAS's own threads double the time."""
-    if not wanted or not _LIMITING.acquire(blocking=False):  # a second limit would restore the first
+    """Keep each matrix product on the thread that calls it, within this context and if `enabled`.
+
+    When BLAS starts threads of its own beside ours, the work takes twice as long.
+    """
+    # Only one limit is set at a time. An overlapping one would restore the first limit on exit, not the user's setting.
+    if not wanted or not _BLAS_LIMIT_LOCK.acquire(blocking=False):
         yield
         return
     try:
@@ -67,4 +73,14 @@ def serial_products(wanted: bool) -> Iterator[None]:
         with threadpool_limits(1, "blas"):
             yield
     finally:
-        _LIMITING.release()
+        _BLAS_LIMIT_LOCK.release()
+
+
+@cache
+def _get_shared_pool(process_id: int) -> ThreadPoolExecutor:
+    """Return the pool that lasts as long as this process.
+
+    It is kept because new threads share one core for their first milliseconds, which is all that a million rows take.
+    The cache is keyed by `process_id` because a forked process has none of its parent's threads.
+    """
+    return ThreadPoolExecutor(WORKERS, thread_name_prefix=_SHARED_POOL_NAME)

@@ -1,4 +1,4 @@
-"""Writing files so that a full disk destroys nothing."""
+"""Writes files in such a way that a full disk destroys nothing that was there before."""
 
 import shutil
 import tempfile
@@ -8,38 +8,52 @@ from pathlib import Path
 from uuid import uuid4
 
 Files = Mapping[str, bytes]
-"""Contents by file name."""
+"""The content of each file, by its name."""
 
 
 def write_together(folder: Path, files: Files) -> None:
-    """All or none: each is written beside its place, and renamed once all are on disk."""
+    """Write all the files into the folder or, if one of them cannot be written, none. Raises OSError in that case.
+
+    Each is first written under a temporary name beside its destination, and renamed once all are on disk.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    drafts: dict[Path, Path] = {}
+    destination_by_draft: dict[Path, Path] = {}
     try:
         for name, content in files.items():
-            if (place := folder / name).exists() and not place.is_file():  # such as /dev/stdout
-                place.write_bytes(content)
+            path = folder / name
+            if path.exists() and not path.is_file():  # such as /dev/stdout, which a rename must not replace
+                path.write_bytes(content)
                 continue
-            draft = place.resolve().with_name(f".metricspec-{uuid4().hex}")
-            drafts[draft] = place.resolve()
+            destination = path.resolve()
+            draft = destination.with_name(f".metricspec-{uuid4().hex}")
+            destination_by_draft[draft] = destination
             draft.write_bytes(content)
-            if place.exists():
-                shutil.copymode(place, draft)
-        for draft, place in drafts.items():
-            draft.replace(place)
+            if path.exists():
+                shutil.copymode(path, draft)
+        for draft, destination in destination_by_draft.items():
+            draft.replace(destination)
     finally:
-        for draft in drafts:
+        for draft in destination_by_draft:
             draft.unlink(missing_ok=True)
 
 
 def write_where_there_is_room(files: Files, prefix: str, preferred: Path | None = None) -> Path:
-    """A new folder with these files, in `preferred` or else on another disk. Raises OSError if all are full."""
+    """Write the files into a new folder on the first disk that has room, and return that folder.
+
+    Args:
+        files: The files to write.
+        prefix: The start of the new folder's name.
+        preferred_parent: Where to try first, before the temporary folder, the home folder and others.
+
+    Raises:
+        OSError: The first failure, if no place could take the files.
+    """
     failures = []
-    for home in _homes(preferred):
+    for parent in _iter_parent_folders(preferred):
         folder = None
         try:
-            home.mkdir(exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix=prefix, dir=home)).absolute()
+            parent.mkdir(exist_ok=True)
+            folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
             write_together(folder, files)
             return folder
         except OSError as error:
@@ -51,7 +65,7 @@ def write_where_there_is_room(files: Files, prefix: str, preferred: Path | None 
 
 @contextmanager
 def on_disk(files: Files) -> Iterator[Path]:
-    """A temporary folder with these files."""
+    """Write the files into a temporary folder, which is the value of the context and is deleted at its end."""
     folder = write_where_there_is_room(files, "metricspec-")
     try:
         yield folder
@@ -59,11 +73,12 @@ def on_disk(files: Files) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _homes(preferred: Path | None) -> Iterator[Path]:
-    if preferred:
-        yield preferred
-    with suppress(OSError):
+def _iter_parent_folders(preferred_parent: Path | None) -> Iterator[Path]:
+    """Yield the places to try for a new folder, which may lie on different disks."""
+    if preferred_parent:
+        yield preferred_parent
+    with suppress(OSError):  # no temporary folder is usable
         yield Path(tempfile.gettempdir())
-    with suppress(RuntimeError):
+    with suppress(RuntimeError):  # the user has no home folder
         yield Path.home()
     yield from filter(Path.is_dir, [Path("/var/tmp"), Path("/dev/shm")])

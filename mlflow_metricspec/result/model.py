@@ -1,466 +1,384 @@
-"""The outcome of an evaluation, and the format in which it is stored."""
+"""`Result`, the outcome of an evaluation, and the file metricspec.json in which it is stored.
+
+A result holds everything that gates, comparisons and reports need, so none of them reads the data or the model again.
+Results of every earlier release must still open, and must be written back unchanged.
+"""
 
 from __future__ import annotations
 
 import json
+import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from ..core.errors import DataError
-from ..core.labels import slice_key
+from ..core.base_models import ExtensibleRecord
+from ..core.errors import DataError, listing, quoted
 from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
-from ..core.rows import Floats
-from ..core.rules import Rule, ThresholdRule
-from ..core.stored import Extended, Stored
+from ..core.rules import ThresholdRule
 from .disk import write_together
-from .findings import Finding, SearchRecord
-from .packing import abridged, unpack
-from .settings import SpecInfo, UsedSettings
+from .records import BUILT_IN_PLUGIN as BUILT_IN_PLUGIN
+from .records import HOLDS_ROWS as HOLDS_ROWS
+from .records import IS_BUILT_IN as IS_BUILT_IN
+from .records import Across as Across
+from .records import BaselineInfo as BaselineInfo
+from .records import Chart as Chart
+from .records import DataInfo as DataInfo
+from .records import Finding, SearchRecord
+from .records import GateResult as GateResult
+from .records import MetricInfo as MetricInfo
+from .records import SliceId as SliceId
+from .records import SliceInfo as SliceInfo
+from .records import Value as Value
+from .records import Verdict as Verdict
+from .records import Where as Where
+from .records import described as described
+from .records import id_of_slice as id_of_slice
+from .records import signed_score as signed_score
+from .resamples import CrossValidation as CrossValidation
+from .resamples import End as End
+from .resamples import Fold as Fold
+from .resamples import IntervalBasis as IntervalBasis
+from .resamples import Resamples as Resamples
+from .settings import UPGRADE_ADVICE, SpecInfo, UsedSettings
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 FORMAT = 2
-"""The format of every result that this release makes. It reads all earlier ones too."""
-HOLDS_ROWS = "metricspec.holds_rows"
-"""Among a chart's details, if its table holds rows of the data."""
+"""The format number of every result that this release makes. It reads all earlier formats too."""
 RESULT_FILE = "metricspec.json"
-BUILT_IN_PLUGIN = "mlflow-metricspec"
-"""The plugin's name that a result gives for a built-in metric."""
-IS_BUILT_IN = "metricspec.built_in"
-"""Among the details of a chart that has a built-in chart's name: whether it is that one, or a plugin's."""
-# Releases in which no plugin could have these names stored them without that mark.
-_STORED_UNMARKED = (
-    *("predicted_vs_actual", "residuals", "errors", "slices"),
-    *("roc", "confusion_matrix", "precision_recall", "calibration", "lift", "score_distribution", "thresholds"),
+
+# Earlier releases stored these built-in charts without marking them as built in, since no plugin could take the names.
+_UNMARKED_BUILT_IN_CHARTS = (
+    "predicted_vs_actual",
+    "residuals",
+    "errors",
+    "slices",
+    "roc",
+    "confusion_matrix",
+    "precision_recall",
+    "calibration",
+    "lift",
+    "score_distribution",
+    "thresholds",
 )
 
-Verdict = Literal["pass", "fail", "inconclusive"]
-End = Literal["low", "high"]
-Where = dict[str, str | None]
-"""One slice: column to value, None where that is missing."""
-SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
+_log = logging.getLogger(__name__)
 
 
-def id_of_slice(name: str | None, where: Mapping[str, str | None]) -> SliceId:
-    """Equal for the same slice in any result."""
-    return name, tuple((column, text and slice_key(text)) for column, text in sorted(where.items()))
+class Result(ExtensibleRecord):
+    """The outcome of an evaluation: the metrics' values, the gates' verdicts, notices and charts.
 
-
-def described(where: Where) -> str:
-    """A slice for a reader: 'region = west'."""
-    return ", ".join(f"{name} = {'(missing)' if text is None else text}" for name, text in where.items())
-
-
-class _OfSlice(Stored):
-    slice_name: str | None = None
-    slice: Where = {}
-    """Empty over all rows."""
-
-    @property
-    def slice_id(self) -> SliceId:
-        return id_of_slice(self.slice_name, self.slice)
-
-    @property
-    def where(self) -> str:
-        return described(self.slice)
-
-
-class Value(_OfSlice):
-    """One metric over all rows or in one slice."""
-
-    metric: str
-    rows: int
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    reason: str | None = None
-    """Why the value is undefined."""
-    baseline: float | None = None
-    delta: float | None = None
-    delta_low: float | None = None
-    delta_high: float | None = None
-    error_bound: float | None = None
-    """Set when ranks were binned: the exact value is at most this far away."""
-    note: str | None = None
-    """A caveat, such as a small slice or a missing interval."""
-
-
-class Across(Stored):
-    """The groups that a gate on a gap or a ratio sets against each other."""
-
-    groups: list[Where]
-    left_out: list[Where]
-    """Those that cannot be judged, or that the gate names and the data lacks."""
-    reference: Where | None
-    chosen: bool
-    """Whether the gate names its groups."""
-
-
-class GateResult(_OfSlice, Extended):
-    later = ("across", "withheld_by")
-
-    metric: str
-    rule: Rule
-    bound: float | None
-    """In the metric's units, so a percentage is resolved; None if that takes a baseline which is not there."""
-    value: float | None = None
-    """The point that `low` and `high` surround."""
-    low: float | None = None
-    high: float | None = None
-    verdict: Verdict
-    reason: str
-    across: Across | None = None
-    withheld_by: list[str] = []
-    """The codes of the notices that keep it from passing."""
-
-    @property
-    def subject(self) -> str:
-        if self.across:
-            return f"{self.metric} across {self.slice_name}"
-        return f"{self.metric} where {self.where}" if self.slice else self.metric
-
-
-class SliceInfo(_OfSlice):
-    rows: int
-    units: int
-    """The effective sample size, in rows or clusters; 0 without intervals."""
-    undersized: bool
-    digest: str
-
-
-class DataInfo(Stored):
-    rows: int
-    dropped: int
-    fingerprint: str
-    digests: dict[str, str]
-    """The fingerprint's parts, which tell what differs between two tables."""
-    classes: list[str] = []
-    positive_label: str | None = None
-    slices: list[SliceInfo]
-    """All rows first, then each slice."""
-
-
-class MetricInfo(Extended):
-    """Enough of a metric to compare and show its values without its plugin."""
-
-    later = ("ideal", "meaning_above_best")
-
-    definition: dict[str, Any]
-    """`metric` and every parameter, defaults included."""
-    better: Literal["higher", "lower", "zero", "neither"]
-    resampled: bool
-    """False for a metric such as the maximum, which has no bootstrap interval."""
-    plugin: str
-    ideal: float = 0.0
-    """If `better` is "zero": the value that stands in for 0."""
-    meaning_above_best: str = ""
-
-    @property
-    def name(self) -> str:
-        """The name under which the metric is registered, such as `f_alpha` for the entry `f2`."""
-        return str(self.definition["metric"])
-
-    @property
-    def is_built_in(self) -> bool:
-        """False for a plugin's metric, even if that has a built-in metric's name."""
-        return self.plugin == BUILT_IN_PLUGIN
-
-    def signed_score(self, value: float) -> float:
-        return float(signed_score(self.better, value - self.ideal))
-
-
-def signed_score(better: str, values: Any) -> Any:
-    """Higher for a better value, whatever the metric's direction. Without one, the value itself."""
-    return -values if better == "lower" else -abs(values) if better == "zero" else values
-
-
-class Chart(Stored):
-    """The numbers behind one picture. Cells are numbers, text or None, never NaN."""
-
-    table: dict[str, list[Any]]
-    """Column name to cells; written as the chart's CSV file."""
-    details: dict[str, Any] = {}
-    """Whatever else the picture needs."""
-
-
-class BaselineInfo(Extended):
-    later = ("folds", "other_rows")
-
-    name: str
-    """The reference as the user gave it: a run id, a model URI, a file name or `constant`."""
-    run_id: str | None = None
-    threshold: float | None = None
-    only: dict[str, float | None] = {}
-    """Metrics that the baseline has and the candidate lacks."""
-    warnings: list[str] = []
-    """In a result of a release without notices: those of its warnings that came from this comparison."""
-    charts: dict[str, Chart] = {}
-    folds: dict[str, list[float | None]] = {}
-    """Each metric over all the rows of each fold."""
-    other_rows: int | None = None
-    """How many it was evaluated on, if those are not the candidate's."""
-
-
-class Fold(Stored):
-    """One test set of a cross-validation."""
-
-    fold: str
-    repeat: str | None = None
-    rows: int
-
-    @property
-    def name(self) -> str:
-        return f"fold {self.fold}" if self.repeat is None else f"repeat {self.repeat}, fold {self.fold}"
-
-
-class CrossValidation(Stored):
-    level: float | None
-    """Of the intervals, if there are any."""
-    folds: list[Fold]
-    """Repeat by repeat. Each has equally many."""
-    values: list[list[float | None]]
-    """For each of the result's `values`: that in each fold, or None where it is undefined or has no rows."""
-    biases: list[float]
-    """For each of them too: by how much the few rows of a fold raise it, or lower it. Its interval allows for that."""
-
-    @property
-    def repeats(self) -> int:
-        return len({fold.repeat for fold in self.folds})
-
-    def of(self, index: int) -> Floats:
-        """With a row for each repeat, and NaN for None."""
-        return np.array(self.values[index], np.float64).reshape(self.repeats, -1)
-
-
-class Resamples(Extended):
-    later = ("unabridged",)
-
-    version: int
-    """Of the hashes and draws. Results pair only within one version."""
-    level: float
-    count: int
-    seed: int
-    deviations: list[str | None]
-    """For each of `values`: resample minus value, as `packing` writes it."""
-    unabridged: int | None = None
-    """If set, only so many of the first are stored in full."""
-
-    def of(self, index: int) -> Floats | None:
-        """The deviations of `values[index]`, with NaN where a resample is undefined."""
-        return None if (text := self.deviations[index]) is None else unpack(text)
-
-    @field_serializer("deviations")
-    def _as_stored(self, texts: list[str | None]) -> list[str | None]:
-        full = len(texts) if self.unabridged is None else self.unabridged
-        return [*texts[:full], *(text and abridged(text) for text in texts[full:])]
-
-
-class IntervalBasis(Stored):
-    """What differences and gates need of the values' intervals, beside their resamples or folds.
-
-    Each field is that of `inference.Estimate`, for each of the result's `values` or by their indexes.
+    The public attributes are `metrics`, `verdict`, `threshold`, `notices`, `warnings` and `run_id`. The public methods
+    are `to_frame`, `to_dict`, `save`, `by_fold` and `figures`.
     """
 
-    row_effects: list[float]
-    discrete: list[str]
-    quantiles: list[str]
-    """Both hold the keys of metrics."""
-    long_tails: dict[int, list[End]]
-    date_effects: dict[int, str]
-    """As `packing` writes them."""
-    dates: dict[int, int]
-    outputs: dict[str, str]
-    """For each metric that comes from scores or other real numbers, not from labels or ratings: a digest of those."""
-
-    def of_value(self, index: int) -> IntervalBasis:
-        """Return that of a result whose only value is this one."""
-        by_index = {name: getattr(self, name) for name in ("long_tails", "date_effects", "dates")}
-        kept = {name: {0: entries[index]} if index in entries else {} for name, entries in by_index.items()}
-        return self.model_copy(update={"row_effects": [self.row_effects[index]], **kept})
-
-
-class Result(Extended):
-    """An evaluation. `metrics`, `verdict`, `threshold`, `notices`, `warnings`, `run_id` and the methods are public."""
-
-    later = ("former", "used", "cross_validation", "class_shares", "counts", "discovered", "search", "interval_basis")
+    omitted_if_default = (
+        "former",
+        "used",
+        "cross_validation",
+        "class_shares",
+        "counts",
+        "discovered",
+        "search",
+        "interval_basis",
+    )
 
     format: int = FORMAT
-    """A result that was read from a file keeps its format, so that it is saved again unchanged."""
+    """The version of the stored format. A result that was read from a file keeps the file's."""
     run_id: str | None = None
+    """The MLflow run that the result was logged to."""
     spec: SpecInfo
     data: DataInfo
     values: list[Value]
+    """Every metric over all rows, and then in each slice."""
     gates: list[GateResult] = []
     verdict: Verdict | None = None
+    """The worst verdict of the gates, or None if the spec has no gates."""
     notices: list[Notice] = []
+    """Warnings about the evaluation, some of which keep gates from passing."""
     threshold: float | None = None
-    """The operating threshold; None when predicted labels came with the data, or the task is not binary."""
+    """The decision threshold. None if predicted labels came with the data, or the task has no threshold."""
     metric_info: dict[str, MetricInfo]
+    """The definition and direction of each metric, by its key in the spec."""
     plugins: dict[str, str | None]
-    """Name to version, for each plugin that the spec uses."""
+    """The version of each plugin that the spec uses, by name."""
     baseline: BaselineInfo | None = None
     charts: dict[str, Chart] = {}
     resamples: Resamples | None = None
     former: dict[str, Any] | None = None
-    """Further hashes that one release stored. Nothing reads them, and they are saved again unchanged."""
+    """A second set of hashes that one earlier release stored. Nothing reads it, and it is saved again unchanged."""
     used: UsedSettings = UsedSettings()
     cross_validation: CrossValidation | None = None
     class_shares: list[float] = []
-    """Of the targets' weight, for each of the data's `classes`."""
+    """Each class's share of the targets' total weight, in the order of `data.classes`."""
     counts: list[str] = []
-    """The metrics that grow with the number of rows."""
+    """The keys of the metrics whose values grow with the number of rows."""
     discovered: list[Finding] | None = None
-    """Worst first. None if the spec has no `discover`."""
+    """The weak slices that were found, worst first. None if the spec has no `discover`."""
     search: SearchRecord | None = None
+    """What the search for weak slices covered."""
     interval_basis: IntervalBasis | None = None
     title: str | None = Field(default=None, exclude=True)
-    """What a page of several runs calls this one. It is not stored."""
+    """The name of this result on a page that shows several runs. It is not stored."""
     predates_notices: bool = Field(default=False, exclude=True)
-    """Whether it was stored with `warnings` alone. It is then written back that way."""
+    """Whether the result was stored with `warnings` and without `notices`. It is then written back that way."""
 
     @model_validator(mode="before")
     @classmethod
     def _read_warnings_as_notices(cls, stored: Any) -> Any:
+        """Turn each warning of a result that was stored before there were notices into a note."""
         if not isinstance(stored, dict) or "notices" in stored or not isinstance(stored.get("warnings"), list):
             return stored
         baseline = stored.get("baseline")
-        of_comparison = baseline.get("warnings") or () if isinstance(baseline, dict) else ()
+        comparison_warnings: Any = ()
+        if isinstance(baseline, dict):
+            comparison_warnings = baseline.get("warnings") or ()
         notices = [
-            {"code": EARLIER_WARNING.code, "effect": "note", "message": text, "from_judging": text in of_comparison}
-            for text in stored["warnings"]
+            {
+                "code": EARLIER_WARNING.code,
+                "effect": "note",
+                "message": warning,
+                "from_judging": warning in comparison_warnings,
+            }
+            for warning in stored["warnings"]
         ]
         return stored | {"notices": notices, "predates_notices": True}
+
+    # The public interface
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The value of each metric over all rows, or None where it is undefined."""
+        return {value.metric: value.value for value in self.values if value.slice_name is None}
 
     @property
     def warnings(self) -> list[str]:
         """The message of each notice."""
         return [notice.message for notice in self.notices]
 
-    @property
-    def level(self) -> float | None:
-        """Of the intervals; None without any."""
-        method = self.cross_validation or self.resamples
-        return method.level if method else None
-
-    @property
-    def repeats(self) -> int:
-        """How many times the table holds each row."""
-        return self.cross_validation.repeats if self.cross_validation else 1
-
-    @property
-    def threshold_rule(self) -> ThresholdRule | None:
-        """The spec's rule, if that picked the threshold."""
-        stated = self.spec.threshold
-        return stated if self.used.tuning and isinstance(stated, ThresholdRule) else None
-
     def by_fold(self) -> dict[str, list[float | None]]:
-        """Each metric over all the rows of each fold, in their order. Empty without `columns.fold`."""
-        pairs = zip(self.values, self.cross_validation.values, strict=True) if self.cross_validation else ()
-        return {value.metric: list(folds) for value, folds in pairs if value.slice_name is None}
-
-    def period_of(self, slice_name: str | None) -> Period | None:
-        """Return the period, such as "week", by which this slice cuts its dates; None for any other slice."""
-        stated = self.spec.slices.get(slice_name or "")
-        return stated.period if stated else None
-
-    @property
-    def stated_threshold(self) -> float | None:
-        """The threshold that the call, the model's tag, the spec's rule or the spec gave; None if none of them did."""
-        stated = self.spec.threshold if self.used.threshold is None else self.used.threshold
-        return None if isinstance(stated, ThresholdRule) else stated
-
-    @property
-    def is_of_first_release(self) -> bool:
-        """Whether the first release stored it, which is the only one that did not record the columns that it read."""
-        return not self.used.columns
-
-    def built_in_chart(self, name: str) -> Chart | None:
-        """Return the built-in chart of this name; None if the result lacks it, or has a plugin's in its place."""
-        chart = self.charts.get(name)
-        return chart if chart and chart.details.get(IS_BUILT_IN, name in _STORED_UNMARKED) else None
-
-    def with_notices(self, notices: Iterable[Notice]) -> Result:
-        """Return a copy with those of these notices that it lacks. One that withholds and names no metric gets all."""
-        merged = list(self.notices)
-        for notice in notices:
-            if notice.withholds and not notice.metrics:
-                notice = notice.with_fields(metrics=list(self.metric_info))
-            if notice not in merged:
-                merged.append(notice)
-        return self if merged == self.notices else self.model_copy(update={"notices": merged})
-
-    @property
-    def metrics(self) -> dict[str, float | None]:
-        """Each metric over all rows; None where it is undefined."""
-        return {value.metric: value.value for value in self.values if value.slice_name is None}
+        """Return each metric's value in each fold of a cross-validation, in order. Empty without `columns.fold`."""
+        if not self.cross_validation:
+            return {}
+        return {
+            value.metric: list(fold_values)
+            for value, fold_values in zip(self.values, self.cross_validation.values, strict=True)
+            if value.slice_name is None
+        }
 
     def to_frame(self) -> pd.DataFrame:
-        """The long table of values: one row for each metric and slice."""
+        """Return a table with a row for each metric and slice: its value, interval and difference from the baseline."""
         import pandas as pd
 
         columns = ["metric", *(name for name in Value.model_fields if name != "metric")]
         frame = pd.DataFrame([value.model_dump() for value in self.values], columns=columns)
-        return frame.astype(
-            {name: float for name, field in Value.model_fields.items() if field.annotation == float | None}
-        )
+        # A column that holds only None would otherwise have the dtype object.
+        float_columns = [name for name, field in Value.model_fields.items() if field.annotation == float | None]
+        return frame.astype(dict.fromkeys(float_columns, float))
 
     def to_dict(self) -> dict[str, Any]:
-        """The whole result as strict JSON data."""
-        unset = {at: {"value"} - gate.model_fields_set for at, gate in enumerate(self.gates)}  # by the first release
-        fields = self.model_dump(mode="json", exclude={"gates": unset})
-        head = {name: fields.pop(name) for name in ("format", "run_id", "spec", "data")}
-        body = {}
-        for name, field in fields.items():
+        """Return the whole result as JSON data without NaN, in the format of metricspec.json.
+
+        Besides the result's fields, it holds `metrics` and `warnings` for the convenience of whoever reads the file.
+        """
+        # The first release stored no `value` for a gate, so a gate that was read without one is written without one.
+        excluded_gate_fields = {index: {"value"} - gate.model_fields_set for index, gate in enumerate(self.gates)}
+        fields = self.model_dump(mode="json", exclude={"gates": excluded_gate_fields})
+
+        # The order of the keys is part of the format, since a logged result is recognized by a hash of its JSON.
+        stored = {name: fields.pop(name) for name in ("format", "run_id", "spec", "data")}
+        stored["metrics"] = self.metrics
+        for name, content in fields.items():
             if name == "notices":
-                body["warnings"] = self.warnings
-            if name != "notices" or not self.predates_notices:
-                body[name] = field
-        return {**head, "metrics": self.metrics, **body}
+                stored["warnings"] = self.warnings
+            stored[name] = content
+        if self.predates_notices:
+            del stored["notices"]
+        return stored
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, which `load_result`, `compare` and `--baseline` read."""
+        """Write the result to a JSON file, which `load_result`, `compare` and `--baseline` can read.
+
+        Raises DataError if the file cannot be written.
+        """
         try:
             write_together(Path(path).parent, {Path(path).name: to_json(self).encode()})
         except OSError as error:
             raise DataError(f"Cannot save the result to {path}: {error.strerror}.") from error
 
     def figures(self) -> dict[str, Figure]:
-        """Each chart as a matplotlib figure, by name."""
-        return _notebook().figures(self)  # type: ignore[no-any-return]
+        """Return each chart as a matplotlib figure, by name."""
+        return _import_notebook().figures(self)  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
-        return _notebook().notebook_table(self)  # type: ignore[no-any-return]
+        return _import_notebook().notebook_table(self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"Result(spec={self.spec.name!r}, verdict={self.verdict!r}, metrics={self.metrics})"
 
     __str__ = __repr__
 
+    # For use within the package
 
-def _notebook() -> Any:
-    """The one import from a higher layer: a notebook asks the Result itself to be shown."""
-    from ..report import notebook
+    @property
+    def level(self) -> float | None:
+        """The confidence level of the intervals, or None if the result has no intervals."""
+        interval_source = self.cross_validation or self.resamples
+        return interval_source.level if interval_source else None
 
-    return notebook
+    @property
+    def repeats(self) -> int:
+        """How many times the table holds each row: once for each repeat of a cross-validation, or else once."""
+        return self.cross_validation.repeats if self.cross_validation else 1
+
+    @property
+    def threshold_rule(self) -> ThresholdRule | None:
+        """The spec's rule for picking a threshold, if that rule did pick this result's."""
+        threshold = self.spec.threshold
+        return threshold if self.used.tuning and isinstance(threshold, ThresholdRule) else None
+
+    @property
+    def stated_threshold(self) -> float | None:
+        """The threshold that the call, the model's tag, the spec's rule or the spec gave; None if none of them did."""
+        threshold = self.spec.threshold if self.used.threshold is None else self.used.threshold
+        return None if isinstance(threshold, ThresholdRule) else threshold
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Whether the first release stored this result. It is the only one that did not record the columns it read."""
+        return not self.used.columns
+
+    def period_of(self, slice_name: str | None) -> Period | None:
+        """Return the period, such as "week", by which this slice groups its dates; None for any other slice."""
+        slice_entry = self.spec.slices.get(slice_name or "")
+        return slice_entry.period if slice_entry else None
+
+    def built_in_chart(self, name: str) -> Chart | None:
+        """Return the built-in chart of this name; None if the result lacks it, or has a plugin's in its place."""
+        chart = self.charts.get(name)
+        if chart is None:
+            return None
+        is_built_in = chart.details.get(IS_BUILT_IN, name in _UNMARKED_BUILT_IN_CHARTS)
+        return chart if is_built_in else None
+
+    def with_notices(self, notices: Iterable[Notice]) -> Result:
+        """Return the result with these notices added, except for those that it already has.
+
+        A notice that withholds a pass and names no metric is made to name all of them.
+        """
+        merged = list(self.notices)
+        for notice in notices:
+            if notice.withholds and not notice.metrics:
+                notice = notice.with_fields(metrics=list(self.metric_info))
+            if notice not in merged:
+                merged.append(notice)
+        return self if merged == self.notices else self.with_fields(notices=merged)
 
 
 def to_json(result: Result) -> str:
-    """One top-level key to a line and one value or gate to a line: readable, and a fifth of the indented size."""
+    """Return the text of metricspec.json.
 
-    def compact(data: object) -> str:
-        return json.dumps(data, allow_nan=False)
+    Each top-level key gets one line, and so does each item of a top-level list, such as a value or a gate. That is
+    readable, and a fifth of the size of fully indented JSON.
+    """
+    entries = []
+    for key, content in result.to_dict().items():
+        if isinstance(content, list) and content:
+            item_lines = ",\n  ".join(json.dumps(item, allow_nan=False) for item in content)
+            entries.append(f' "{key}": [\n  {item_lines}\n ]')
+        else:
+            entries.append(f' "{key}": {json.dumps(content, allow_nan=False)}')
+    return "{\n" + ",\n".join(entries) + "\n}\n"
 
-    def entry(key: str, data: object) -> str:
-        if isinstance(data, list) and data:
-            return f' "{key}": [\n  ' + ",\n  ".join(map(compact, data)) + "\n ]"
-        return f' "{key}": {compact(data)}'
 
-    return "{\n" + ",\n".join(entry(key, data) for key, data in result.to_dict().items()) + "\n}\n"
+def read_result(path: Path, origin: str | None = None) -> Result:
+    """Open a saved result.
+
+    Args:
+        path: The result's file, or an `--output` folder that holds it.
+        origin: What messages call the result. By default, its path.
+
+    Raises:
+        DataError: The file cannot be read, is damaged, or needs a later release.
+    """
+    origin = origin or str(path)
+    stored = _read_json(path, origin)
+    _check_format_number(stored, origin)
+    try:
+        result = Result.model_validate(stored)
+    except ValidationError as error:
+        first_error = error.errors()[0]
+        location = ".".join(str(key) for key in first_error["loc"])
+        if first_error["type"] == "literal_error":  # an unknown choice, such as a later release's rule for a gate
+            raise DataError(f"{origin} has {quoted(first_error['input'])} at {location}. {UPGRADE_ADVICE}") from error
+        raise DataError(f"{origin} is damaged at {location}: {first_error['msg']}.") from error
+
+    unknown_keys = sorted(stored.keys() - {"metrics", "warnings", *Result.model_fields})
+    if unknown_keys:
+        _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown_keys), UPGRADE_ADVICE)
+
+    value_count = len(result.values)
+    if result.resamples and not _has_complete_resamples(result.resamples, value_count):
+        raise DataError(f"{origin} is damaged: its resamples do not match its values.")
+    if result.interval_basis and len(result.interval_basis.row_effects) != value_count:
+        raise DataError(f"{origin} is damaged: its `interval_basis` does not match its values.")
+    if result.cross_validation and not _has_complete_folds(result.cross_validation, value_count):
+        raise DataError(f"{origin} is damaged: its folds do not match its values.")
+    return result
+
+
+def _read_json(path: Path, origin: str) -> Any:
+    try:
+        file = path / RESULT_FILE if path.is_dir() else path
+        return json.loads(file.read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read the saved result {origin}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{origin} is not a saved result: it is not whole JSON ({error}).") from error
+
+
+def _check_format_number(stored: Any, origin: str) -> None:
+    format_number = stored.get("format") if isinstance(stored, dict) else None
+    if not isinstance(format_number, int):
+        raise DataError(f"{origin} is not a saved result: it has no 'format' number.")
+    if format_number > FORMAT:
+        raise DataError(
+            f"{origin} has result format {format_number}, and this release reads up to format {FORMAT}. "
+            "Upgrade mlflow-metricspec."
+        )
+
+
+def _has_complete_resamples(resamples: Resamples, value_count: int) -> bool:
+    """Return whether every value has either no resamples, or the stated number of them."""
+    try:
+        deviations_by_value = [resamples.of(index) for index in range(len(resamples.deviations))]
+    except ValueError:  # the packed text is damaged
+        return False
+    if len(deviations_by_value) != value_count:
+        return False
+    return all(deviations is None or len(deviations) == resamples.count for deviations in deviations_by_value)
+
+
+def _has_complete_folds(cross_validation: CrossValidation, value_count: int) -> bool:
+    """Return whether every value has a bias and an entry for each fold, and the repeats can share the folds equally."""
+    fold_count = len(cross_validation.folds)
+    return (
+        len(cross_validation.values) == value_count
+        and all(len(fold_values) == fold_count for fold_values in cross_validation.values)
+        and len(cross_validation.biases) == value_count
+        and fold_count % max(cross_validation.repeats, 1) == 0
+    )
+
+
+def _import_notebook() -> Any:
+    """Return `report.notebook`, the only import from a higher layer: a notebook asks the result to show itself."""
+    from ..report import notebook
+
+    return notebook
