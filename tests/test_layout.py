@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.md that the import contracts cannot hold."""
+"""Checks the rules of docs/architecture.md that the import contracts in pyproject.toml cannot express."""
 
 import ast
 import re
@@ -8,36 +8,39 @@ from spec_helpers import ROOT
 from mlflow_metricspec.plugins import registry
 
 PACKAGE = ROOT / "mlflow_metricspec"
-TREES = {path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
+SYNTAX_TREES = {path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
 
 
-def nodes(kind, leave_out=()):
-    for path, tree in TREES.items():
-        if not path.as_posix().startswith(leave_out):
-            yield from ((path, node) for node in ast.walk(tree) if isinstance(node, kind))
+def find_nodes(node_class, excluded_paths=()):
+    """Yield (path, node) for each syntax node of this class in the package, outside the excluded files and folders."""
+    for path, tree in SYNTAX_TREES.items():
+        if not path.as_posix().startswith(excluded_paths):
+            yield from ((path, node) for node in ast.walk(tree) if isinstance(node, node_class))
 
 
-def test_no_code_outside_the_tasks_holds_a_tasks_name():
-    """LightGBM has objectives of the same names, and MLflow a type of column."""
-    names = set(registry.tasks())
+def test_no_code_outside_the_tasks_folder_names_a_task():
+    """Two files are exempt, since LightGBM has objectives with the same names as tasks, and MLflow a column type."""
+    task_names = set(registry.tasks())
     assert [
         (path, node.lineno)
-        for path, node in nodes(ast.Constant, ("tasks/", "models/estimators.py", "table/outline.py"))
-        if node.value in names
+        for path, node in find_nodes(ast.Constant, ("tasks/", "models/estimators.py", "table/outline.py"))
+        if node.value in task_names
     ] == []
 
 
 def test_only_compat_uses_private_names_of_other_packages():
-    ours = {node.attr for _, node in nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)}
-    ours |= {node.name for _, node in nodes(ast.FunctionDef, "tracking/compat.py")}
-    ours |= {node.id for _, node in nodes(ast.Name) if isinstance(node.ctx, ast.Store)}
-    private = [
-        (path, node.attr) for path, node in nodes(ast.Attribute, "tracking/compat.py") if re.match("_[^_]", node.attr)
+    defined_names = {node.attr for _, node in find_nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)}
+    defined_names |= {node.name for _, node in find_nodes(ast.FunctionDef, "tracking/compat.py")}
+    defined_names |= {node.id for _, node in find_nodes(ast.Name) if isinstance(node.ctx, ast.Store)}
+    private_uses = [
+        (path, node.attr)
+        for path, node in find_nodes(ast.Attribute, "tracking/compat.py")
+        if re.match("_[^_]", node.attr)
     ]
-    assert private
-    assert [(path, name) for path, name in private if name not in ours] == []
+    assert private_uses
+    assert [(path, name) for path, name in private_uses if name not in defined_names] == []
 
 
-def test_the_tests_mirror_the_packages():
-    packages = {path.parts[0] for path in TREES if len(path.parts) > 1} - {"evaluating"}
+def test_every_package_has_a_folder_of_tests():
+    packages = {path.parts[0] for path in SYNTAX_TREES if len(path.parts) > 1} - {"evaluating"}
     assert {name for name in packages if not any((ROOT / "tests" / name).glob("test_*.py"))} == set()

@@ -1,6 +1,7 @@
-"""What 910f906 stored opens and pairs, and its warnings count as notices. No fixture here may ever change.
+"""The results that release 910f906 stored still open and pair with new ones, and their warnings count as notices.
 
-The fixtures are the folders `doubted` and `later` of `store.py FOLDER`. The first release stores only `doubted`.
+No fixture here may ever change. They are two of the folders that `store.py FOLDER` makes. `later` has a result for each
+feature that the first release lacked. `doubted` has results on the same rows, some of which would get a notice today.
 """
 
 import json
@@ -19,19 +20,19 @@ FIXTURES = Path(__file__).parents[1] / "fixtures" / "910f906"
 STORED = Path(os.environ.get("METRICSPEC_RELEASED") or FIXTURES)
 LATER = STORED / "later" if (STORED / "later").exists() else FIXTURES / "later"
 DOUBTED = STORED / "doubted"
-NAMES = ("multilabel", "ranking", "forecasting", "ratings", "folds", "gap", "tuned", "discover")
+LATER_FEATURES = ("multilabel", "ranking", "forecasting", "ratings", "folds", "gap", "tuned", "discover")
 
 
-def stored(name):
+def load_stored(name):
     return ms.load_result(DOUBTED / f"{name}.json")
 
 
-def today(**options):
+def compute_today(**options):
     return ms.compute(DOUBTED / "spec.yaml", DOUBTED / "data.csv", **options)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_result_opens_whole_and_pairs(name):
+@pytest.mark.parametrize("name", LATER_FEATURES)
+def test_a_result_of_each_later_feature_opens_unchanged_and_pairs_with_a_new_one(name):
     folder = LATER / name
     earlier = ms.load_result(folder / "result.json")
     assert earlier.to_dict() == json.loads((folder / "result.json").read_text("utf-8"))
@@ -48,9 +49,10 @@ def test_a_result_opens_whole_and_pairs(name):
         assert "earlier_doubt" not in codes(compared)
 
 
-def test_a_result_with_two_sets_of_hashes_opens_whole_and_pairs():
-    """For times as ids, that release also stored the hashes of the first one, under `former`."""
-    path, first_release = FIXTURES / "hours.csv.json", FIXTURES.parent / "54f36fe"
+def test_a_result_with_two_sets_of_hashes_opens_unchanged_and_pairs_with_a_new_one():
+    """For times as ids, release 910f906 also stored the first release's hashes, under `former`."""
+    path = FIXTURES / "hours.csv.json"
+    first_release = FIXTURES.parent / "54f36fe"
     earlier = ms.load_result(path)
     assert earlier.former and earlier.to_dict() == json.loads(path.read_text("utf-8"))
     assert to_json(earlier) == path.read_text("utf-8")
@@ -58,25 +60,28 @@ def test_a_result_with_two_sets_of_hashes_opens_whole_and_pairs():
     assert (result.values[0].delta_low, result.values[0].delta_high) == (0, 0)
 
 
-def test_a_sound_result_still_supports_a_pass():
-    for result in (today(baseline=stored("weak")), ms.compare(stored("fair"), stored("weak"))):
+def test_a_stored_baseline_without_flaws_still_allows_a_pass():
+    for result in (compute_today(baseline=load_stored("weak")), ms.compare(load_stored("fair"), load_stored("weak"))):
         assert (result.verdict, result.notices) == ("pass", [])
 
 
-def test_an_inverted_baseline_withholds_the_pass():
-    for result in (today(baseline=stored("inverted")), ms.compare(stored("fair"), stored("inverted"))):
+def test_a_stored_baseline_with_inverted_scores_withholds_the_pass():
+    for result in (
+        compute_today(baseline=load_stored("inverted")),
+        ms.compare(load_stored("fair"), load_stored("inverted")),
+    ):
         [gate] = result.gates
         assert gate.low > 0 and gate.verdict == "inconclusive"
         assert "baseline_below_chance" in gate.withheld_by and "score_kind: negative" in gate.reason
 
 
-def test_an_inverted_candidate_still_fails():
-    result = ms.compare(stored("inverted"), today())
+def test_a_stored_candidate_with_inverted_scores_still_fails():
+    result = ms.compare(load_stored("inverted"), compute_today())
     assert result.verdict == "fail" and "below_chance" in codes(result)
 
 
-def test_a_candidate_without_intervals_is_not_passed_on_its_point():
-    [gate] = ms.compare(stored("no_intervals"), stored("weak")).gates
+def test_a_stored_candidate_without_intervals_does_not_pass_on_its_point_estimate():
+    [gate] = ms.compare(load_stored("no_intervals"), load_stored("weak")).gates
     assert (gate.verdict, gate.withheld_by) == ("inconclusive", ["no_stored_interval"])
 
 
@@ -84,10 +89,10 @@ def test_a_candidate_without_intervals_is_not_passed_on_its_point():
     ("name", "withheld_by"),
     [("missing_outputs", ["earlier_doubt"]), ("repeated_ids", ["earlier_doubt"]), ("missing_targets", [])],
 )
-def test_a_stored_warning_withholds_if_it_would_today(name, withheld_by):
-    if name == "repeated_ids" and not stored(name).warnings:
+def test_a_stored_warning_withholds_the_pass_if_its_cause_would_today(name, withheld_by):
+    if name == "repeated_ids" and not load_stored(name).warnings:
         pytest.skip("the first release did not look for repeated ids")
-    [gate] = ms.compare(stored(name), stored("weak"), paired=False).gates
+    [gate] = ms.compare(load_stored(name), load_stored("weak"), paired=False).gates
     assert (gate.verdict, gate.withheld_by) == ("inconclusive" if withheld_by else "pass", withheld_by)
 
 
@@ -104,29 +109,29 @@ def test_a_stored_warning_withholds_if_it_would_today(name, withheld_by):
     ],
 )
 def test_a_baselines_warning_is_inherited_with_todays_effect_and_without_its_examples(warning, effect, tmp_path):
-    (tmp_path / "old.json").write_text(json.dumps(stored("weak").to_dict() | {"warnings": [warning]}))
-    [notice] = today(baseline=ms.load_result(tmp_path / "old.json")).notices
+    (tmp_path / "old.json").write_text(json.dumps(load_stored("weak").to_dict() | {"warnings": [warning]}))
+    [notice] = compute_today(baseline=ms.load_result(tmp_path / "old.json")).notices
     assert notice.effect == effect and notice.message.startswith(f"The baseline: {warning[:20]}")
     assert "secret" not in notice.message and "01234" not in notice.message
 
 
 def test_a_comparison_is_saved_with_its_notices(tmp_path):
-    compared = ms.compare(stored("fair"), stored("inverted"))
+    compared = ms.compare(load_stored("fair"), load_stored("inverted"))
     compared.save(tmp_path / "compared.json")
     loaded = ms.load_result(tmp_path / "compared.json")
     assert (loaded.notices, loaded.gates) == (compared.notices, compared.gates)
-    again = ms.compare(loaded, stored("weak"))
+    again = ms.compare(loaded, load_stored("weak"))
     assert (again.verdict, again.notices) == ("pass", [])
 
 
 def test_rank_does_not_call_an_inverted_model_worse():
-    board = ms.rank({"today": today(), "weak": stored("weak"), "inverted": stored("inverted")})
+    board = ms.rank({"today": compute_today(), "weak": load_stored("weak"), "inverted": load_stored("inverted")})
     standings = {entry.name: entry.standing for entry in board.entries}
     assert standings == {"today": "best", "weak": "worse", "inverted": "unknown"}
     assert "score_kind: negative" in board.entries[-1].reason
 
 
-def test_audit_says_which_runs_are_doubted(tmp_path):
+def test_audit_marks_the_stored_runs_whose_notices_withhold_a_pass(tmp_path):
     with new_store(tmp_path):
         for name in ("fair", "weak", "inverted"):
             assert cli("log", DOUBTED / f"{name}.json", "--experiment", "old").exit_code == 0

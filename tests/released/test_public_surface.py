@@ -1,4 +1,7 @@
-"""What users' code and scripts rely on. Add to these lists freely; any other change breaks someone."""
+"""Pins the names, signatures and options that users' code and scripts rely on.
+
+Add to these lists freely. Any other change breaks someone.
+"""
 
 import inspect
 
@@ -10,7 +13,7 @@ from mlflow_metricspec import testing
 from mlflow_metricspec.cli import main
 from mlflow_metricspec.plugins import hookspecs
 
-CALLS = {
+SIGNATURES = {
     "load_spec": "(spec)",
     "compute": "(spec, data, model=None, baseline=None, *, columns=None, threshold=None, tune_on=None, labels=None, "
     "history=None, paired=None)",
@@ -61,41 +64,41 @@ CLASSES = {
     "Spec",
     "Variance",
 }
-READING = "--encoding --separator --decimal --na --sheet --skip-footer"
-TABLES = "--labels --labels-option --history --history-option"
-TUNING = "--threshold --tune-on --tune-on-option"
+READING_OPTIONS = "--encoding --separator --decimal --na --sheet --skip-footer"
+TABLE_OPTIONS = "--labels --labels-option --history --history-option"
+TUNING_OPTIONS = "--threshold --tune-on --tune-on-option"
 COMMANDS = {
     "run": "spec data --model --baseline --unpaired --experiment --run-name --prefix --tracking-uri --no-log --output "
-    f"--format --plugin {READING} {TABLES} --column {TUNING} --step",
+    f"--format --plugin {READING_OPTIONS} {TABLE_OPTIONS} --column {TUNING_OPTIONS} --step",
     "compare": "candidate references... --output --format --tracking-uri --plugin --by --unpaired",
     "rank": "spec data models... --by --baseline --experiment --tracking-uri --no-log --output --format --plugin "
-    f"{READING} {TABLES} {TUNING}",
-    "audit": f"spec --experiment --by --data --format --tracking-uri --plugin {READING}",
+    f"{READING_OPTIONS} {TABLE_OPTIONS} {TUNING_OPTIONS}",
+    "audit": f"spec --experiment --by --data --format --tracking-uri --plugin {READING_OPTIONS}",
     "log": "folder --experiment --run-name --tracking-uri --plugin",
-    "init": f"data --task --target --prediction --score {READING}",
-    "check": f"specs... --data --plugin {READING} {TABLES}",
+    "init": f"data --task --target --prediction --score {READING_OPTIONS}",
+    "check": f"specs... --data --plugin {READING_OPTIONS} {TABLE_OPTIONS}",
     "list": "--task --plugin",
     "schema": "--plugin",
 }
 
 
-def signature(function):
-    """Names, order, kinds and defaults, without the annotations."""
+def format_signature(function):
+    """Return the names, order, kinds and defaults of the function's parameters, without their annotations."""
     parameters = inspect.signature(function).parameters.values()
-    return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters]))
+    return str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters]))
 
 
-def test_the_package_exports_these_names_and_no_others():
-    assert set(ms.__all__) == {name for name in CALLS if "." not in name} | ERRORS | CLASSES | {"hookimpl"}
+def test_the_package_exports_the_listed_names_and_no_others():
+    assert set(ms.__all__) == {name for name in SIGNATURES if "." not in name} | ERRORS | CLASSES | {"hookimpl"}
     assert all(inspect.isclass(getattr(ms, name)) for name in CLASSES)
     assert all(issubclass(getattr(ms, name), ms.MetricSpecError) for name in ERRORS)
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_signatures(name):
-    owner, _, attribute = name.rpartition(".")
-    owner = {"": ms, "testing": testing}.get(owner) or getattr(ms, owner)
-    assert signature(getattr(owner, attribute)) == CALLS[name]
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_a_public_function_keeps_its_signature(name):
+    owner_name, _, attribute = name.rpartition(".")
+    owner = {"": ms, "testing": testing}.get(owner_name) or getattr(ms, owner_name)
+    assert format_signature(getattr(owner, attribute)) == SIGNATURES[name]
 
 
 def test_a_result_has_the_documented_keys():
@@ -104,26 +107,26 @@ def test_a_result_has_the_documented_keys():
     result = ms.compute(spec, {"target": [1, 2], "prediction": [2, 3]})
     assert (result.metrics, result.verdict, result.run_id) == ({"mae": 1}, "pass", None)
     stored = result.to_dict()
-    for found, documented in [
+    for record, documented_keys in [
         (stored, "format run_id spec data metrics values gates verdict warnings notices"),
         (stored["spec"], "name fingerprint definition"),
         (stored["data"], "rows dropped fingerprint"),
         (stored["values"][0], "metric slice_name slice rows value low high reason baseline delta delta_low delta_high"),
         (stored["gates"][0], "metric slice_name slice rule bound low high verdict reason"),
     ]:
-        assert set(documented.split()) <= set(found)
+        assert set(documented_keys.split()) <= set(record)
 
 
-def test_hooks():
+def test_the_plugin_hooks_and_their_entry_point_group_keep_their_names():
     hooks = {name for name in dir(hookspecs) if name.startswith("metricspec_")}
     assert hooks == {"metricspec_metrics", "metricspec_artifacts", "metricspec_specs"}
     assert hookspecs.GROUP == "mlflow_metricspec"
 
 
-def test_commands_and_their_options():
-    def spelled(parameter):
+def test_every_command_keeps_its_arguments_and_options():
+    def format_parameter(parameter):
         return " ".join(parameter.opts) + ("..." if parameter.nargs == -1 else "")
 
     context = click.Context(main)
-    found = {name: main.get_command(context, name).params for name in main.list_commands(context)}
-    assert {name: " ".join(map(spelled, parameters)) for name, parameters in found.items()} == COMMANDS
+    commands = {name: main.get_command(context, name).params for name in main.list_commands(context)}
+    assert {name: " ".join(map(format_parameter, parameters)) for name, parameters in commands.items()} == COMMANDS

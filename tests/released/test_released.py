@@ -1,7 +1,7 @@
-"""What the first release stored opens, pairs and logs again. No fixture here may ever change.
+"""The results and runs that the first release stored can still be opened, paired with new ones, and logged.
 
-The fixtures are from `store.py FOLDER --portable`. `.ci/run released` installs each release in turn, stores anew,
-and names its folder in METRICSPEC_RELEASED.
+No fixture here may ever change. They were made by `store.py FOLDER --portable`. `.ci/run released` installs each
+release in turn, stores the same things anew, and names their folder in METRICSPEC_RELEASED.
 """
 
 import json
@@ -20,56 +20,59 @@ STORED = Path(os.environ.get("METRICSPEC_RELEASED") or Path(__file__).parents[1]
 TASKS = ("regression", "binary", "multiclass")
 
 
-def differences(result):
-    """The same predictions differ by nothing in any resample only if every row is still in the same bucket."""
+def collect_differences(result):
+    """Return the distinct differences from the baseline, each with its interval.
+
+    For the same predictions, the interval is 0 to 0 only if every row is still in the same bootstrap bucket.
+    """
     return {(value.delta, value.delta_low, value.delta_high) for value in result.values}
 
 
-def today(task, **options):
+def compute_today(task, **options):
     return ms.compute(STORED / f"{task}.yaml", STORED / f"{task}.csv", **options)
 
 
 @pytest.fixture
-def runs(tmp_path):
-    """Run name to id, in the release's own store or else in a new one that holds the same."""
+def run_ids(tmp_path):
+    """Yield each run's id by its name, in the release's own MLflow store or else in a new one with the same runs."""
     if (STORED / "mlflow.db").exists():
         with using(f"sqlite:///{STORED / 'mlflow.db'}"):
-            found = mlflow.search_runs(experiment_names=["released"], output_format="list")
-            yield {run.info.run_name: run.info.run_id for run in found}
+            runs = mlflow.search_runs(experiment_names=["released"], output_format="list")
+            yield {run.info.run_name: run.info.run_id for run in runs}
         return
     with new_store(tmp_path) as client:
         mlflow.set_experiment("released")
-        found = {}
+        ids_by_name = {}
         for folder in (STORED / "runs").iterdir():
-            held = json.loads((folder / "run.json").read_text())
-            with mlflow.start_run(run_name=folder.name, tags=held["tags"]) as run:
-                mlflow.log_metrics(held["metrics"])
-                mlflow.log_params(held["params"])
+            run_data = json.loads((folder / "run.json").read_text())
+            with mlflow.start_run(run_name=folder.name, tags=run_data["tags"]) as run:
+                mlflow.log_metrics(run_data["metrics"])
+                mlflow.log_params(run_data["params"])
             client.log_artifacts(run.info.run_id, str(folder / "artifacts"))
-            found[folder.name] = run.info.run_id
-        yield found
+            ids_by_name[folder.name] = run.info.run_id
+        yield ids_by_name
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_result_opens_whole_and_pairs(task):
+def test_a_first_release_result_opens_unchanged_and_pairs_with_a_new_one(task):
     stored = ms.load_result(STORED / f"{task}.json")
     assert stored.to_dict() == json.loads((STORED / f"{task}.json").read_text("utf-8"))
     assert set(stored.figures()) == set(stored.charts)
-    result = today(task, baseline=stored)
+    result = compute_today(task, baseline=stored)
     assert result.spec.fingerprint == stored.spec.fingerprint
     assert (result.data, result.metric_info) == (stored.data, stored.metric_info)
-    assert differences(result) == differences(ms.compare(stored, result)) == {(0, 0, 0)}
+    assert collect_differences(result) == collect_differences(ms.compare(stored, result)) == {(0, 0, 0)}
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_the_constant_baseline_is_the_same_model(task):
+def test_the_constant_baseline_has_the_same_values_as_in_the_stored_result(task):
     stored = ms.load_result(STORED / f"{task}.json")
-    for ours, theirs in zip(today(task, baseline="constant").values, stored.values, strict=True):
-        assert ours.baseline == pytest.approx(theirs.baseline, rel=1e-12)
+    for value, stored_value in zip(compute_today(task, baseline="constant").values, stored.values, strict=True):
+        assert value.baseline == pytest.approx(stored_value.baseline, rel=1e-12)
 
 
 @pytest.mark.parametrize("name", ["hours.csv", "hours.parquet", "periods.parquet"])
-def test_a_result_with_times_as_ids_opens_whole_and_pairs_or_asks_to_be_evaluated_again(name):
+def test_a_result_with_times_as_ids_opens_unchanged_and_pairs_or_asks_to_be_evaluated_again(name):
     """The first release hashed a time in a text file, and a pandas Period, in another way than a typed time."""
     stored, result = ms.load_result(STORED / f"{name}.json"), ms.compute(STORED / "spellings.yaml", STORED / name)
     assert stored.to_dict() == json.loads((STORED / f"{name}.json").read_text("utf-8"))
@@ -81,44 +84,45 @@ def test_a_result_with_times_as_ids_opens_whole_and_pairs_or_asks_to_be_evaluate
         compared = ms.compare(*pair)
         values = [value for value in compared.values if value.slice.get("zero") in (None, "1") and value.rows > 30]
         assert len(values) == 7
-        assert differences(compared.model_copy(update={"values": values})) == {(0, 0, 0)}
+        assert collect_differences(compared.model_copy(update={"values": values})) == {(0, 0, 0)}
 
 
 @pytest.mark.parametrize("saved", ["output", *(f"{task}.json" for task in TASKS)])
-def test_a_folder_or_a_result_is_logged_once(saved, tmp_path):
+def test_logging_a_stored_folder_or_result_twice_makes_one_run(saved, tmp_path):
     with new_store(tmp_path):
         first, second = (cli("log", STORED / saved) for _ in range(2))
         assert (first.exit_code, first.stdout) == (0, second.stdout)
         assert ms.load_result(first.stdout.strip()).values == ms.load_result(STORED / saved).values
 
 
-def test_a_folder_holds_a_spec_that_loads_to_the_same_fingerprint():
+def test_the_spec_in_a_stored_output_folder_loads_to_the_same_fingerprint():
     assert (
         ms.load_spec(STORED / "output" / "metricspec.yaml").fingerprint
         == ms.load_result(STORED / "output").spec.fingerprint
     )
 
 
-def test_runs_pair_and_are_ranked(runs):
+def test_a_stored_run_serves_as_a_baseline_and_is_ranked_by_audit(run_ids):
     for task in TASKS:
-        assert differences(today(task, baseline=runs[task])) == {(0, 0, 0)}
+        assert collect_differences(compute_today(task, baseline=run_ids[task])) == {(0, 0, 0)}
         audited = cli("audit", STORED / f"{task}.yaml", "--experiment", "released", "--format", "json")
-        assert [run["run_id"] for run in json.loads(audited.stdout)["runs"] if run["rank"]] == [runs[task]]
+        assert [run["run_id"] for run in json.loads(audited.stdout)["runs"] if run["rank"]] == [run_ids[task]]
 
 
-def test_a_run_is_recognised_as_the_home_of_its_result(runs, tmp_path):
+def test_logging_the_result_of_a_stored_run_again_returns_that_run(run_ids, tmp_path):
     for task in TASKS:
-        ms.load_result(runs[task]).save(tmp_path / "again.json")
-        assert cli("log", tmp_path / "again.json").stdout.strip() == runs[task]
+        ms.load_result(run_ids[task]).save(tmp_path / "again.json")
+        assert cli("log", tmp_path / "again.json").stdout.strip() == run_ids[task]
 
 
-def test_a_saved_evaluation_result_loads():
+def test_a_saved_mlflow_evaluation_result_loads_with_its_metrics_and_artifacts():
     loaded = EvaluationResult.load(STORED / "evaluation_result")
-    assert loaded.metrics == pytest.approx(today("regression").metrics)
+    assert loaded.metrics == pytest.approx(compute_today("regression").metrics)
     assert "median_absolute_error" in loaded.artifacts["metricspec.html"].content
     assert len(loaded.artifacts["errors.csv"].content) == 20
 
 
 def test_a_result_that_is_judged_again_has_the_newest_format():
     stored = ms.load_result(STORED / "binary.json")
-    assert [result.to_dict()["format"] for result in (stored, ms.compare(stored, stored), today("binary"))] == [1, 2, 2]
+    results = (stored, ms.compare(stored, stored), compute_today("binary"))
+    assert [result.to_dict()["format"] for result in results] == [1, 2, 2]

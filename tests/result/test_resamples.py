@@ -1,6 +1,7 @@
-"""A large result stores its slices' resamples in fewer bits."""
+"""A large result stores its slices' resamples in an abridged form of 9 bits each, which barely changes comparisons."""
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.result.packing import abridged, pack, rounding_of, unpack
+from mlflow_metricspec.result.resamples import abridge_packed, pack, rounding_of, unpack
 from mlflow_metricspec.tracking.tags import digest
 
 SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["shop"], "intervals": {}}
@@ -16,74 +17,89 @@ SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["
 
 @pytest.mark.parametrize("count", [100, 101, 1000])
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
-def test_each_deviation_moves_by_at_most_its_rounding(count, scale):
+def test_abridging_moves_each_deviation_by_at_most_the_stated_rounding_error(count, scale):
     deviations = np.random.default_rng(0).normal(size=count) * scale
     deviations[[3, 4]] = np.nan, 0
-    found = unpack(text := abridged(pack(deviations)))
-    assert abridged(text) == text
-    assert np.isnan(found).nonzero()[0].tolist() == [3]
-    assert found[4] == 0
-    assert np.nanmax(np.abs(found - deviations)) <= 1.001 * rounding_of(text, found) < 0.01 * scale
+    text = abridge_packed(pack(deviations))
+    unpacked = unpack(text)
+    assert abridge_packed(text) == text
+    assert np.isnan(unpacked).nonzero()[0].tolist() == [3]
+    assert unpacked[4] == 0
+    assert np.nanmax(np.abs(unpacked - deviations)) <= 1.001 * rounding_of(text, unpacked) < 0.01 * scale
 
 
-def test_the_format_of_the_text():
+def test_the_abridged_text_has_a_fixed_format():
     text = ":AAAAAAAAAED/gFAAAA=="  # 2.0, and the codes 511, 1, 128 and 0
-    assert abridged(pack(np.array([2, -2, -256 / 255, np.nan]))) == text
+    assert abridge_packed(pack(np.array([2, -2, -256 / 255, np.nan]))) == text
     np.testing.assert_allclose(unpack(text), [2, -2, -256 / 255, np.nan])
 
 
-def scored(change):
+def make_predictions(noise_scale):
+    """Return a table that always has the same targets, with the scores of a model that has this much noise."""
     random = np.random.default_rng(0)
     logit = random.normal(-1, 1.5, 20_000)
-    target, noise = random.random(len(logit)) < 1 / (1 + np.exp(-logit)), random.normal(size=len(logit))
-    score = 1 / (1 + np.exp(-logit - change * noise))
+    target = random.random(len(logit)) < 1 / (1 + np.exp(-logit))
+    noise = random.normal(size=len(logit))
+    score = 1 / (1 + np.exp(-logit - noise_scale * noise))
     return pd.DataFrame({"target": target, "score": score, "shop": np.arange(len(logit)) % 40})
 
 
-@pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """A model's result as it is in memory, stored in full and stored abridged."""
+class ResultForms(NamedTuple):
+    in_memory: ms.Result
+    full: ms.Result
+    abridged: ms.Result
 
-    def three_ways(change):
-        ms.compute(SPEC, scored(change)).save(tmp_path / "full.json")
+
+@pytest.fixture
+def evaluate_and_store(tmp_path, monkeypatch):
+    """Return a function that gives a model's result as it is in memory, stored in full, and stored abridged."""
+
+    def evaluate(noise_scale):
+        ms.compute(SPEC, make_predictions(noise_scale)).save(tmp_path / "full.json")
         with monkeypatch.context() as patch:
             patch.setattr(limits, "FULL_RESAMPLES", 1000)
-            (result := ms.compute(SPEC, scored(change))).save(tmp_path / "brief.json")
-        return result, ms.load_result(tmp_path / "full.json"), ms.load_result(tmp_path / "brief.json")
+            result = ms.compute(SPEC, make_predictions(noise_scale))
+            result.save(tmp_path / "abridged.json")
+        return ResultForms(result, ms.load_result(tmp_path / "full.json"), ms.load_result(tmp_path / "abridged.json"))
 
-    return three_ways
+    return evaluate
 
 
-def test_a_large_result_keeps_its_values_and_its_digest(stored, tmp_path):
-    result, full, brief = stored(0)
-    files = [json.loads((tmp_path / name).read_text()) for name in ("full.json", "brief.json")]
-    assert [one["format"] for one in files] == [2, 2]
+def test_an_abridged_result_is_smaller_and_keeps_its_values_and_its_digest(evaluate_and_store, tmp_path):
+    in_memory, full, abridged = evaluate_and_store(0)
+    files = [json.loads((tmp_path / name).read_text()) for name in ("full.json", "abridged.json")]
+    assert [file["format"] for file in files] == [2, 2]
     assert "unabridged" not in files[0]["resamples"]
-    sizes = [len(one["resamples"]["deviations"][-1]) for one in files]
-    assert sizes[0] > 3.5 * sizes[1]
-    assert brief.values == full.values
-    assert digest(brief) == digest(result)
-    assert brief.resamples.deviations[:3] == full.resamples.deviations[:3]
+    full_size, abridged_size = [len(file["resamples"]["deviations"][-1]) for file in files]
+    assert full_size > 3.5 * abridged_size
+    assert abridged.values == full.values
+    assert digest(abridged) == digest(in_memory)
+    assert abridged.resamples.deviations[:3] == full.resamples.deviations[:3]
 
 
-@pytest.mark.parametrize(("change", "most"), [(0.5, 0.005), (0.1, 0.02)])
-def test_differences_keep_their_intervals(stored, change, most):
-    (_, *ours), (_, *theirs) = stored(change), stored(0)
-    exact = ms.compare(ours[0], theirs[0]).to_frame()
+@pytest.mark.parametrize(("noise_scale", "tolerance"), [(0.5, 0.005), (0.1, 0.02)])
+def test_abridging_barely_moves_the_interval_of_a_difference(evaluate_and_store, noise_scale, tolerance):
+    candidate, baseline = evaluate_and_store(noise_scale), evaluate_and_store(0)
+    exact = ms.compare(candidate.full, baseline.full).to_frame()
     width = exact["delta_high"] - exact["delta_low"]
-    for pair in ((ours[0], theirs[1]), (ours[1], theirs[0]), (ours[1], theirs[1])):
-        found = ms.compare(*pair).to_frame()
+    for pair in (
+        (candidate.full, baseline.abridged),
+        (candidate.abridged, baseline.full),
+        (candidate.abridged, baseline.abridged),
+    ):
+        rounded = ms.compare(*pair).to_frame()
         for end in ("delta_low", "delta_high"):
-            assert (found[end] - exact[end]).abs().le(most * width).mean() > 0.9
-            assert found[end][:3].tolist() == exact[end][:3].tolist()
+            assert (rounded[end] - exact[end]).abs().le(tolerance * width).mean() > 0.9
+            assert rounded[end][:3].tolist() == exact[end][:3].tolist()
 
 
-def test_a_model_equals_its_stored_self_and_a_near_one_gains_no_certainty(stored):
-    result, full, brief = stored(0)
-    for candidate in (result, full, brief):
-        assert not ms.compare(candidate, brief).to_frame()[["delta_low", "delta_high"]].to_numpy().any()
-    _, near_full, near_brief = stored(1e-4)
-    exact, found = ms.compare(near_full, full).to_frame(), ms.compare(near_brief, brief).to_frame()
-    losses = exact["metric"] == "log_loss"
-    assert (found["delta_low"] <= exact["delta_low"])[losses].all()
-    assert (found["delta_high"] >= exact["delta_high"])[losses].all()
+def test_a_model_equals_its_abridged_result_and_a_near_equal_model_gets_no_narrower_interval(evaluate_and_store):
+    model = evaluate_and_store(0)
+    for candidate in model:
+        assert not ms.compare(candidate, model.abridged).to_frame()[["delta_low", "delta_high"]].to_numpy().any()
+    near_model = evaluate_and_store(1e-4)
+    exact = ms.compare(near_model.full, model.full).to_frame()
+    rounded = ms.compare(near_model.abridged, model.abridged).to_frame()
+    is_log_loss = exact["metric"] == "log_loss"
+    assert (rounded["delta_low"] <= exact["delta_low"])[is_log_loss].all()
+    assert (rounded["delta_high"] >= exact["delta_high"])[is_log_loss].all()
