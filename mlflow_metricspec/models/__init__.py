@@ -1,1 +1,1 @@
-"""Calling a model on a table, and keeping what it returns."""
+"""Calls a model on a table, and keeps what it returns."""

@@ -1,4 +1,10 @@
-"""How each kind of model is called: scikit-learn's interface, a native booster or a function."""
+"""Turns each kind of model into a plain function from its input to its output.
+
+A model may have scikit-learn's interface, or be a native XGBoost or LightGBM booster, a statsmodels result or a
+function. The task says through its `OutputReader` whether it needs scores, labels or both, and that decides which of
+the model's methods are called. Where a model knows its classes, its scores come back as `ClassScores`, so that no
+score is taken for that of another class.
+"""
 
 from __future__ import annotations
 
@@ -15,109 +21,97 @@ from ..core.rows import Array
 from ..table.arrow import is_instance
 from ..table.scores import probabilities_from_logits
 from ..tasks.model_output import OutputReader
-from .input_types import InputType
+from .inputs import InputType
+from .introspection import add_intercept, is_statsmodels, is_text_pipeline, list_steps
 from .notices import EARLY_STOPPING
-from .outputs import ClassScores, dense
-from .training import is_statsmodels, steps_of, takes_documents, with_intercept
+from .outputs import ClassScores, to_dense
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_XGBOOST_PROBABILITY_OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob")
+_LIGHTGBM_PROBABILITY_OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova")
+
 
 @dataclass(frozen=True)
 class Packaged:
-    """A model, and what its signature says of its inputs."""
+    """A model, and what its MLflow signature says of its inputs."""
 
     model: Any
-    inputs: Sequence[str] | None = None
-    optional: Sequence[str] = ()
-    types: Mapping[str, InputType] = field(default_factory=dict)
+    """An estimator, one of its methods, or a function."""
+    input_names: Sequence[str] | None = None
+    """The input columns in order, or None if no signature names them."""
+    optional_inputs: Sequence[str] = ()
+    """The input columns that the data may lack."""
+    input_types: Mapping[str, InputType] = field(default_factory=dict)
 
     @property
     def estimator(self) -> Any:
-        """The model itself where it is given as one of its methods."""
-        return getattr(self.model, "__self__", self.model)
+        """The model itself, even if it was given as one of its methods, such as `model.predict`."""
+        return _unwrap_method(self.model)
 
 
-def caller_of(model: Any, reader: OutputReader, named: bool) -> Callable[[pd.DataFrame], Any]:
-    """For a table's columns. `named` says whether the model knows its columns by name."""
-    call, estimator = plain_caller_of(model, reader), getattr(model, "__self__", model)
-    if takes_documents(estimator):
-        return lambda frame: call(_documents(frame))
-    model = _without_predict_proba(model)
-    if not named and is_instance(model, "sklearn.base", "BaseEstimator") and hasattr(model, "n_features_in_"):
-        return lambda frame: call(frame.to_numpy())  # as it was fitted
-    return call
+def make_frame_predictor(model: Any, reader: OutputReader, has_input_names: bool) -> Callable[[pd.DataFrame], Any]:
+    """Return a function that calls the model on a DataFrame, converted to the form on which the model was fitted.
+
+    That form is a column of text for a text pipeline, and a NumPy array for a scikit-learn estimator that does not
+    know its inputs by name. `has_input_names` says whether it does.
+    """
+    predict = make_predictor(model, reader)
+    if is_text_pipeline(_unwrap_method(model)):
+        return lambda frame: predict(_extract_text_column(frame))
+    model = _unwrap_predict_proba(model)
+    if not has_input_names and is_instance(model, "sklearn.base", "BaseEstimator") and hasattr(model, "n_features_in_"):
+        return lambda frame: predict(frame.to_numpy())
+    return predict
 
 
-def plain_caller_of(model: Any, reader: OutputReader) -> Callable[[Any], Any]:
-    """For an input in the model's own form."""
+def make_predictor(model: Any, reader: OutputReader) -> Callable[[Any], Any]:
+    """Return a function that calls the model, for the outputs that the `reader` needs, on an input in its own form.
+
+    Raises a DataError if `model` is not a model.
+    """
     if is_instance(model, "xgboost", "Booster"):
         _note_early_stopping(model, reader)
-        return partial(_xgboost, model, _xgboost_objective(model), reader)
+        objective = str(json.loads(model.save_config())["learner"]["objective"]["name"])
+        return partial(_predict_with_xgboost, model, objective, reader)
     if is_instance(model, "lightgbm", "Booster"):
-        return partial(_lightgbm, model, model.dump_model(num_iteration=1).get("objective", "custom"), reader)
-    if is_statsmodels(estimator := getattr(model, "__self__", model)):
-        return lambda frame: estimator.predict(with_intercept(estimator, frame))
-    model = _without_predict_proba(model)
+        objective = model.dump_model(num_iteration=1).get("objective", "custom")
+        return partial(_predict_with_lightgbm, model, objective, reader)
+    estimator = _unwrap_method(model)
+    if is_statsmodels(estimator):
+        return lambda frame: estimator.predict(add_intercept(estimator, frame))
+
+    model = _unwrap_predict_proba(model)
     if reader.wants_scores and (hasattr(model, "classes_") or hasattr(model, "predict_proba")):
-        return partial(_classify_each if reader.has_several_targets else _classify, model, reader)
+        if reader.has_several_targets:
+            return partial(_classify_multilabel, model)
+        return partial(_classify, model, reader)
     if hasattr(model, "classes_"):
         reader.check_classes(model.classes_)
-    if not callable(call := getattr(model, "predict", model)):
+    predict: Callable[[Any], Any] = getattr(model, "predict", model)
+    if not callable(predict):
         raise DataError(
             f"A {type(model).__name__} is not a model. Give a model URI, a pyfunc, a fitted estimator "
             "or a function of a DataFrame."
         )
-    return call  # type: ignore[no-any-return]
+    return predict
 
 
-def _without_predict_proba(model: Any) -> Any:
-    """The classifier itself, where that method stands for it."""
-    return getattr(model, "__self__", model) if getattr(model, "__name__", None) == "predict_proba" else model
+def _unwrap_method(model: Any) -> Any:
+    """Return the object to which a method is bound. Anything else is returned as it is."""
+    return getattr(model, "__self__", model)
 
 
-def _classify(model: Any, reader: OutputReader, features: Any) -> Any:
-    margins = not hasattr(model, "predict_proba")
-    if margins and not _has_margin_per_class(model):
-        return model.predict(features)
-    scores = np.asarray(model.decision_function(features) if margins else model.predict_proba(features))
-    if not hasattr(model, "classes_"):
-        return scores
-    if getattr(steps_of(model)[-1], "objective", None) == "binary:logitraw" and not hasattr(
-        model, "calibrated_classifiers_"
-    ):
-        scores = _numbered(probabilities_from_logits(scores[:, 1])).scores  # XGBoost returns 1 − logit and the logit
-    if margins and scores.ndim == 1:
-        scores = np.column_stack([-scores, scores])
-    # The model's labels need not follow from its scores: it may have a tuned threshold of its own.
-    labels = model.predict(features) if reader.wants_labels else None
-    return ClassScores(model.classes_, scores, labels, margins)
+def _unwrap_predict_proba(model: Any) -> Any:
+    """Return the classifier if `model` is its `predict_proba` method, since only the classifier knows its classes."""
+    return _unwrap_method(model) if getattr(model, "__name__", None) == "predict_proba" else model
 
 
-def _classify_each(model: Any, reader: OutputReader, features: Any) -> Any:
-    """A classifier of several targets, each 0 or 1. Its probabilities are a matrix, or a pair for each target."""
-    outputs = {"prediction": dense(model.predict(features))}
-    if not hasattr(model, "predict_proba"):
-        return outputs | ({"score": model.decision_function(features)} if hasattr(model, "decision_function") else {})
-    if not isinstance(scores := model.predict_proba(features), list):
-        return outputs | {"score": dense(scores)}
-    if any(set(classes) - {0, 1} for classes in model.classes_):
-        raise DataError("The model's targets are not all 0 or 1. Evaluate each target as a task of its own.")
-    # A target that was never 1 in training has no such column.
-    columns = (each @ (np.asarray(classes) == 1) for each, classes in zip(scores, model.classes_, strict=True))
-    return outputs | {"score": np.column_stack(list(columns))}
+# Models with scikit-learn's interface
 
 
-def _has_margin_per_class(model: Any) -> bool:
-    """One against one has a column for each pair, and three classes make three pairs."""
-    fitted = getattr(model, "best_estimator_", model)
-    parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
-    pairs = any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items())
-    return hasattr(model, "decision_function") and not (pairs and len(model.classes_) > 2)
-
-
-def _documents(frame: pd.DataFrame) -> Any:
+def _extract_text_column(frame: pd.DataFrame) -> Any:
     if len(frame.columns) > 1:
         raise DataError(
             f"The model takes one column of text, and {listing(frame.columns)} have no role in the spec. "
@@ -126,57 +120,124 @@ def _documents(frame: pd.DataFrame) -> Any:
     return frame.iloc[:, 0].fillna("")
 
 
+def _classify(model: Any, reader: OutputReader, features: Any) -> Any:
+    """Return a classifier's probabilities, or else the margins of its `decision_function`, or else its labels."""
+    uses_margins = not hasattr(model, "predict_proba")
+    if uses_margins and not _has_margin_per_class(model):
+        return model.predict(features)
+    scores = np.asarray(model.decision_function(features) if uses_margins else model.predict_proba(features))
+    if not hasattr(model, "classes_"):
+        return scores
+    if _has_raw_logits(model):
+        scores = _to_class_scores(probabilities_from_logits(scores[:, 1])).scores
+    if uses_margins and scores.ndim == 1:  # the margin of the second of two classes
+        scores = np.column_stack([-scores, scores])
+    # The model's labels need not follow from its scores: it may have a tuned threshold of its own.
+    labels = model.predict(features) if reader.wants_labels else None
+    return ClassScores(model.classes_, scores, labels, uses_margins)
+
+
+def _has_raw_logits(model: Any) -> bool:
+    """Return whether `predict_proba` gives 1 − logit and the logit, as XGBoost's does under `binary:logitraw`."""
+    objective = getattr(list_steps(model)[-1], "objective", None)
+    return objective == "binary:logitraw" and not hasattr(model, "calibrated_classifiers_")
+
+
+def _has_margin_per_class(model: Any) -> bool:
+    """Return whether the model has a `decision_function` whose columns stand for classes.
+
+    A one-versus-one model has a column for each pair of classes. Counting the columns does not reveal that, since
+    three classes make three pairs.
+    """
+    fitted = getattr(model, "best_estimator_", model)
+    parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
+    is_one_versus_one = any(
+        name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items()
+    )
+    return hasattr(model, "decision_function") and not (is_one_versus_one and len(model.classes_) > 2)
+
+
+def _classify_multilabel(model: Any, features: Any) -> dict[str, Any]:
+    """Return the predictions, and any scores, of a classifier with several targets that are each 0 or 1."""
+    outputs = {"prediction": to_dense(model.predict(features))}
+    if hasattr(model, "predict_proba"):
+        outputs["score"] = _predict_multilabel_probabilities(model, features)
+    elif hasattr(model, "decision_function"):
+        outputs["score"] = model.decision_function(features)
+    return outputs
+
+
+def _predict_multilabel_probabilities(model: Any, features: Any) -> Array:
+    """Return a matrix with the probability of 1 for each row and target.
+
+    `predict_proba` gives either that matrix, or a list that has for each target a matrix with a column per class.
+    """
+    probabilities = model.predict_proba(features)
+    if not isinstance(probabilities, list):
+        return to_dense(probabilities)
+    if any(set(classes) - {0, 1} for classes in model.classes_):
+        raise DataError("The model's targets are not all 0 or 1. Evaluate each target as a task of its own.")
+    # The product picks the column of class 1. A target that was never 1 in training has no such column, and gets 0.
+    columns = [
+        matrix @ (np.asarray(classes) == 1) for matrix, classes in zip(probabilities, model.classes_, strict=True)
+    ]
+    return np.column_stack(columns)
+
+
+# Native boosters
+
+
 def _note_early_stopping(booster: Any, reader: OutputReader) -> None:
-    best, rounds = int(booster.attr("best_iteration") or -1) + 1, booster.num_boosted_rounds()
-    if 0 < best < rounds:
+    best_rounds = int(booster.attr("best_iteration") or -1) + 1  # 0 without early stopping
+    total_rounds = booster.num_boosted_rounds()
+    if 0 < best_rounds < total_rounds:
         message = (
-            f"The booster was best after {best:,} rounds by early stopping, but is scored with all its trees, of "
-            f"{rounds:,} rounds, as its own `predict` does. To score the best, evaluate and log `booster[:{best}]`."
+            f"The booster was best after {best_rounds:,} rounds by early stopping, but is scored with all its trees, "
+            f"of {total_rounds:,} rounds, as its own `predict` does. To score the best, evaluate and log "
+            f"`booster[:{best_rounds}]`."
         )
         reader.add_notice(EARLY_STOPPING.notice(message))
 
 
-def _xgboost_objective(booster: Any) -> str:
-    return str(json.loads(booster.save_config())["learner"]["objective"]["name"])
-
-
-def _xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataFrame) -> Any:
+def _predict_with_xgboost(booster: Any, objective: str, reader: OutputReader, frame: pd.DataFrame) -> Any:
     import xgboost  # type: ignore[import-not-found, unused-ignore]
 
     matrix = xgboost.DMatrix(frame, enable_categorical=True)
     predict = partial(booster.predict, matrix, validate_features=booster.feature_names is not None)
-    if not reader.wants_scores or objective == "binary:hinge" or _is_own_score(objective, reader):
+    if objective == "binary:hinge" or _is_plain_prediction_enough(objective, reader):  # hinge has only labels
         return predict()
-    if objective in ("binary:logistic", "reg:logistic", "multi:softprob"):
-        return _numbered(predict())
+    if objective in _XGBOOST_PROBABILITY_OBJECTIVES:
+        return _to_class_scores(predict())
     if objective == "binary:logitraw":
-        return _numbered(probabilities_from_logits(predict()))
+        return _to_class_scores(probabilities_from_logits(predict()))
     if objective == "multi:softmax":
-        return _numbered(probabilities_from_logits(predict(output_margin=True)))
-    raise _not_a_classifier(objective)
+        return _to_class_scores(probabilities_from_logits(predict(output_margin=True)))
+    raise _make_objective_error(objective)
 
 
-def _lightgbm(booster: Any, objective: str, reader: OutputReader, frame: pd.DataFrame) -> Any:
-    if not reader.wants_scores or _is_own_score(objective, reader):
+def _predict_with_lightgbm(booster: Any, objective: str, reader: OutputReader, frame: pd.DataFrame) -> Any:
+    if _is_plain_prediction_enough(objective, reader):
         return booster.predict(frame)
-    if objective.split()[0] in ("binary", "cross_entropy", "multiclass", "multiclassova"):
-        return _numbered(booster.predict(frame))
-    raise _not_a_classifier(objective)
+    if objective.split()[0] in _LIGHTGBM_PROBABILITY_OBJECTIVES:  # parameters follow, as in "binary sigmoid:1"
+        return _to_class_scores(booster.predict(frame))
+    raise _make_objective_error(objective)
 
 
-def _is_own_score(objective: str, reader: OutputReader) -> bool:
-    """Whether the booster's plain prediction is what the reader wants."""
-    return reader.has_several_targets or (reader.takes_any_score and not objective.startswith("multi"))
+def _is_plain_prediction_enough(objective: str, reader: OutputReader) -> bool:
+    """Return whether the reader can use what the booster's `predict` returns, with no class named for its columns."""
+    if not reader.wants_scores or reader.has_several_targets:
+        return True
+    return reader.takes_any_score and not objective.startswith("multi")
 
 
-def _numbered(probabilities: Array) -> ClassScores:
-    """A booster knows its classes as 0, 1, 2…, and of two it returns only the probability of class 1."""
+def _to_class_scores(probabilities: Array) -> ClassScores:
+    """Return a booster's probabilities with their classes, which it numbers from 0. For two, it gives only class 1."""
     if probabilities.ndim == 1:
         probabilities = np.column_stack([1 - probabilities, probabilities])
     return ClassScores(range(probabilities.shape[1]), probabilities)
 
 
-def _not_a_classifier(objective: str) -> DataError:
+def _make_objective_error(objective: str) -> DataError:
     return DataError(
         f"The booster's objective is {objective!r}, so its output is not known to be a class's probability. "
         "Wrap it in a function that returns a DataFrame with the positive class's score in the column "

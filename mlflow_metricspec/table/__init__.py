@@ -1,1 +1,1 @@
-"""Tables as batches of Arrow columns: reading their cells, and cutting, grouping and joining their rows."""
+"""Works on tables as batches of Arrow columns: reads their cells, and cuts, groups, joins and hashes their rows."""

@@ -1,106 +1,57 @@
-"""What a source of data hands to the engine: batches of Arrow columns, as yet unchecked."""
+"""Defines how a table is read, as a `Source` that yields `Batch`es of Arrow columns, and cuts and joins batches.
+
+The values in a batch are not checked yet. So that a later error can point at the right row, each batch carries a
+locator: a function from the index of a row in the batch to its location in the user's terms, such as "row 7" or
+"line 9 of data.csv". Whatever cuts, reorders or joins batches wraps their locators, so every row keeps its location.
+"""
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from ..core.errors import DataError, listing, suggestion
+from ..core.errors import DataError
 from ..core.rows import Array, RowDetail
+from .arrow import contiguous, decode_array
+from .columns import column_key as column_key
+from .columns import find_column as find_column
+from .columns import require_column as require_column
+from .columns import spark_id as spark_id
+from .columns import spark_name as spark_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Usage = Literal["number", "rating", "score", "label", "key", "list", "either"]
-"""How a column is used: in arithmetic; the same, with words such as yes and no; as a number or a list to rank by; as a
-class; as an id or slice value; as a list of those; or as whichever of numbers and slice values it turns out to hold."""
+Locator = Callable[[int], str]
+"""A function from the index of a row to its location, such as "row 7 (index 106)" or "line 9 of data.csv"."""
 
+Usage = Literal["number", "rating", "score", "label", "key", "list", "either"]
+"""What a column is read for. A file that stores no types, such as CSV, is parsed accordingly.
+
+- number: a number to calculate with.
+- rating: a number, or a word such as yes or no that stands for one.
+- score: a number to rank by, or a list of such numbers.
+- label: a class.
+- key: an id or a slice value.
+- list: a list of ids or labels.
+- either: numbers or slice values, whichever the column turns out to hold.
+"""
 
 AsText = Collection[str] | Literal["verbatim"]
-"""For an input that must stay text: the values that are not missing, though spelled like `NA`; or that none is."""
+"""The texts of a model's input that are real values even if they look missing, as `NA` does; "verbatim" for all."""
+
 Features = Sequence[str] | Mapping[str, AsText | None]
-"""A model's input columns."""
+"""The names of a model's input columns. In a mapping, each column whose value is not None must stay text."""
 
-
-@dataclass(frozen=True)
-class Batch:
-    columns: Mapping[str, pa.Array]
-    """Of one length and of any Arrow type. A missing value is null or NaN."""
-    start: int
-    """The number of rows before this batch."""
-    place: Callable[[int], str]
-    """Where a row of this batch is, in the user's terms: 'row 7 (index 106)', 'line 9 of data.csv'."""
-    features: pd.DataFrame | None = None
-    """The same rows as a model's input, when that was asked for."""
-    untyped: bool = False
-    """Whether the file stores no types, so that those of the `features` come from their text."""
-    trimmed: Collection[str] = ()
-    """The columns in which that text had outer spaces."""
-    places: Mapping[str, Callable[[int], str]] = field(default_factory=dict)
-    """In place of `place`, for the columns that come from another table."""
-    bounds: Array | None = None
-    """If it holds whole row groups: the row at which each starts, and then the end. A row group may have no row here."""
-    auxiliary: Batch | None = None
-    """The rows of the same row groups in a second table."""
-    detail: RowDetail | None = None
-    """What a decoder has gathered for each row."""
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def take(self, rows: Array) -> Batch:
-        """These rows' columns and places, and nothing else."""
-        return Batch(
-            {name: array.take(rows) for name, array in self.columns.items()},
-            self.start,
-            partial(place_among, self.place, rows),
-            places={name: partial(place_among, place, rows) for name, place in self.places.items()},
-        )
-
-    def slice(self, start: int, end: int) -> Batch:
-        """Return the columns and places of the rows from `start` up to `end`, without a copy."""
-        columns = {name: array[start:end] for name, array in self.columns.items()}
-        places = {name: _shift_place(place, start) for name, place in self.places.items()}
-        return Batch(columns, self.start + start, _shift_place(self.place, start), places=places)
-
-
-@dataclass(frozen=True)
-class _ShiftedPlace:
-    place: Callable[[int], str]
-    offset: int
-
-    def __call__(self, row: int) -> str:
-        return self.place(row + self.offset)
-
-
-def _shift_place(place: Callable[[int], str], offset: int) -> Callable[[int], str]:
-    # The offsets add up, so that a batch which is cut again and again builds no chain of calls.
-    if isinstance(place, _ShiftedPlace):
-        return _ShiftedPlace(place.place, place.offset + offset)
-    return _ShiftedPlace(place, offset)
-
-
-def place_among(place: Callable[[int], str], rows: Array, index: int) -> str:
-    return place(int(rows[index]))
-
-
-def without_index(place: str) -> str:
-    """Return 'row 7' of 'row 7 (index 106)'. A frame's index may hold ids, which are not stored."""
-    return re.sub(r"(?<=\d) \(index .*?\)(?=( \(the \w+\))?$)", "", place)
-
-
-class Outline(NamedTuple):
-    """A whole table in brief, with the columns that no spec reads."""
-
-    types: dict[str, str]
-    """By column, in the words of MLflow's schemas."""
-    digest: str
+_MAX_BATCH_BYTES = 2**26  # so a wide table gives batches of fewer rows than were asked for
+_MAX_STRING_BYTES = 2**31  # in one array of Arrow's plain string type
 
 
 class Source(Protocol):
@@ -112,63 +63,212 @@ class Source(Protocol):
 
     @property
     def rows(self) -> int | None:
-        """The number of rows, if it is known without reading them."""
+        """The number of rows, or None if it is not known without reading them."""
 
     @property
     def in_memory(self) -> bool:
-        """False when the table streams and so may be larger than memory."""
+        """Whether the table is held in memory. If not, it streams, and may be larger than memory."""
 
     def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
-        """Every row, in batches of about `size` rows. `wanted` and `features` hold entries of `names`."""
+        """Yield every row once, in batches.
 
-    def outline(self) -> Outline: ...
+        Args:
+            wanted: The columns for `Batch.columns`, spelled as in `names`, each with what it is read for.
+            size: About how many rows a batch should have.
+            features: The columns for `Batch.features`, spelled as in `names`.
+        """
 
-
-def text_features(features: Features) -> dict[str, AsText]:
-    known = features.items() if isinstance(features, Mapping) else ()
-    return {name: values for name, values in known if values is not None}
-
-
-def find_column(name: str, names: Sequence[str]) -> str | None:
-    """The column that matches exactly or, failing that, ignoring case and outer spaces."""
-    matches = [other for other in names if other == name] or [
-        other for other in names if column_key(other) == column_key(name)
-    ]
-    if len(matches) > 1:
-        raise DataError(f"The data has {len(matches)} columns that match {name!r}: {listing(matches)}. Rename one.")
-    return matches[0] if matches else None
+    def outline(self) -> Outline:
+        """Return the type of every column, and a digest of the table."""
 
 
-def require_column(name: str, names: Sequence[str], role: str, error: type[DataError] = DataError) -> str:
-    if (found := find_column(name, names)) is None:
-        raise error(
-            f"The data has no column {name!r} for {role}.{suggestion(name, names)} "
-            f"Its columns are {listing(names, 30)}."
-        )
-    return found
+class Outline(NamedTuple):
+    """A brief description of a whole table, including the columns that no spec reads, for MLflow's list of datasets."""
+
+    types: dict[str, str]
+    """The type of each column, as MLflow's schemas name it."""
+    digest: str
+    """A hash that tells this table from others. It may rest on a sample."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a table, as unchecked Arrow columns."""
+
+    columns: Mapping[str, pa.Array]
+    """The columns by name. They have one length and any Arrow type. A missing value is null or NaN."""
+    start: int
+    """The number of rows before this batch."""
+    place: Locator
+    """Returns the location of a row of this batch, for messages."""
+    features: pd.DataFrame | None = None
+    """The same rows as a model's input, if that was asked for."""
+    untyped: bool = False
+    """Whether the file stores no types, so that the types of the `features` were inferred from their text."""
+    trimmed: Collection[str] = ()
+    """The columns of such a file from whose cells outer spaces were removed."""
+    places: Mapping[str, Locator] = field(default_factory=dict)
+    """For each column that comes from another table, the locator to use instead of `locate`."""
+    bounds: Array | None = None
+    """Set if the batch holds whole row groups (all rows of a query or series): the row at which each group starts, and
+    then the end. A group may have no rows here, if only the auxiliary table has it."""
+    auxiliary: Batch | None = None
+    """The rows of the same row groups in the auxiliary table: a ranking's judgements or a forecast's history."""
+    detail: RowDetail | None = None
+    """What the task has worked out for each row from its row group."""
+
+    def __len__(self) -> int:
+        first_column = next(iter(self.columns.values()))
+        return len(first_column)
+
+    def take(self, rows: Array) -> Batch:
+        """Return a batch of the rows at these indexes. It has only their columns and locations."""
+        columns = {name: array.take(rows) for name, array in self.columns.items()}
+        locators = {name: partial(place_among, locate, rows) for name, locate in self.places.items()}
+        return Batch(columns, self.start, partial(place_among, self.place, rows), places=locators)
+
+    def slice(self, start: int, end: int) -> Batch:
+        """Return a batch of the rows from `start` up to `end`, without a copy. It has only columns and locations."""
+        columns = {name: array[start:end] for name, array in self.columns.items()}
+        locators = {name: _shift_locator(locate, start) for name, locate in self.places.items()}
+        return Batch(columns, self.start + start, _shift_locator(self.place, start), places=locators)
 
 
 def is_spark(data: object) -> bool:
-    """Whether this is a Spark DataFrame, without importing Spark."""
-    return any(
-        kind.__module__.startswith("pyspark.sql.") and kind.__name__ == "DataFrame" for kind in type(data).__mro__
-    )
-
-
-def spark_name(name: str) -> str:
-    """Quoted, so that Spark takes a dot or a backtick in it as part of the name."""
-    return "`{}`".format(name.replace("`", "``"))
-
-
-def spark_id(name: str) -> str:
-    """SQL for the column as text, in which 7, 7.0 and "7" are one id."""
-    return f"regexp_replace(trim(cast({spark_name(name)} as string)), '^(-?[0-9]+)[.]0+$', '$1')"
+    """Return whether the data is a Spark DataFrame, without importing Spark."""
+    return any(cls.__module__.startswith("pyspark.sql.") and cls.__name__ == "DataFrame" for cls in type(data).__mro__)
 
 
 def names_of(table: Any) -> Sequence[str]:
-    """Of a `Source` or a Spark DataFrame."""
+    """Return the column names of a `Source` or a Spark DataFrame."""
     return list(table.columns if is_spark(table) else table.names)
 
 
-def column_key(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+def text_features(features: Features) -> dict[str, AsText]:
+    """Return the input columns that must stay text, each with the texts that are not to be read as missing."""
+    if not isinstance(features, Mapping):
+        return {}
+    return {name: texts for name, texts in features.items() if texts is not None}
+
+
+# Cutting and joining batches
+
+
+def rebatch(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Yield the same rows in batches of at most `size` rows: large batches are cut, and small neighbours joined.
+
+    Each batch costs the engine some time for every slice, however few its rows, so small ones would be slow.
+    """
+    pending: list[Batch] = []
+    pending_rows = pending_bytes = 0
+    for batch in batches:
+        for start in range(0, len(batch), size):
+            piece = batch.slice(start, start + size)
+            if pending_rows + len(piece) > size:
+                yield concat_batches(pending)
+                pending = []
+                pending_rows = pending_bytes = 0
+            pending.append(piece)
+            pending_rows += len(piece)
+            pending_bytes += sum(column.nbytes for column in piece.columns.values())
+            if pending_rows == size or pending_bytes > _MAX_BATCH_BYTES:
+                yield concat_batches(pending)
+                pending = []
+                pending_rows = pending_bytes = 0
+    if pending:
+        yield concat_batches(pending)
+
+
+class BatchStream:
+    """Hands out the rows of some batches in runs of whatever length the caller needs next."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches = filter(len, batches)
+        self._leftover: Batch | None = None
+
+    def take(self, row_count: int) -> Batch | None:
+        """Return the next `row_count` rows, which must be at least one, as one batch; None if fewer are left."""
+        pieces = []
+        needed = row_count
+        while needed:
+            batch = self._leftover or next(self._batches, None)
+            if batch is None:
+                return None
+            piece = batch.slice(0, needed)
+            self._leftover = batch.slice(needed, len(batch)) if needed < len(batch) else None
+            pieces.append(piece)
+            needed -= len(piece)
+        return concat_batches(pieces)
+
+
+def concat_batches(batches: Sequence[Batch]) -> Batch:
+    """Return one batch with the columns and locations of these batches, which all have the same column names."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    starts = [0, *accumulate(map(len, batches))]
+    columns = {name: concat_columns(name, [batch.columns[name] for batch in batches]) for name in first.columns}
+    locate = partial(_locate_in_pieces, starts, [batch.place for batch in batches])
+    locators = {
+        name: partial(_locate_in_pieces, starts, [batch.places[name] for batch in batches]) for name in first.places
+    }
+    return Batch(columns, first.start, locate, places=locators)
+
+
+def concat_columns(name: str, pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
+    """Return the pieces of the column `name` as one array, of a type that holds them all.
+
+    Raises a DataError if there is no such type, as for numbers and text.
+    """
+    arrays = [contiguous(piece) for piece in pieces]
+    if len({array.type for array in arrays}) > 1:
+        arrays = [decode_array(array, name) for array in arrays]
+    first_type = arrays[0].type
+    if pa.types.is_dictionary(first_type):
+        # Together, the pieces may have more categories than a narrow code can count.
+        wide_type = pa.dictionary(pa.int32(), first_type.value_type, first_type.ordered)
+        arrays = [array.cast(wide_type) for array in arrays]
+    elif pa.types.is_string(first_type) and sum(array.nbytes for array in arrays) >= _MAX_STRING_BYTES:
+        arrays = [array.cast(pa.large_string()) for array in arrays]
+    try:
+        table = pa.concat_tables([pa.table({name: array}) for array in arrays], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise DataError(f"Column {name!r} has several types: {error}") from error
+    return contiguous(table[name])
+
+
+# Locations of rows
+
+
+def place_among(locate: Locator, rows: Array, index: int) -> str:
+    """Return the location of `rows[index]`. With its first two arguments bound, it is the locator of those rows."""
+    return locate(int(rows[index]))
+
+
+def without_index(location: str) -> str:
+    """Return "row 7" for "row 7 (index 106)". A DataFrame's index may hold ids, which must not be stored."""
+    return re.sub(r"(?<=\d) \(index .*?\)(?=( \(the \w+\))?$)", "", location)
+
+
+@dataclass(frozen=True)
+class _ShiftedLocator:
+    """The locator of the rows from `offset` on."""
+
+    original: Locator
+    offset: int
+
+    def __call__(self, row: int) -> str:
+        return self.original(row + self.offset)
+
+
+def _shift_locator(locate: Locator, offset: int) -> Locator:
+    # The offsets add up, so that a batch which is cut again and again builds no chain of calls.
+    if isinstance(locate, _ShiftedLocator):
+        return _ShiftedLocator(locate.original, locate.offset + offset)
+    return _ShiftedLocator(locate, offset)
+
+
+def _locate_in_pieces(starts: Sequence[int], locators: Sequence[Locator], row: int) -> str:
+    """Return the location of a row of joined batches, given the row at which each one starts, and its locator."""
+    piece = min(bisect_right(starts, row), len(locators)) - 1
+    return locators[piece](int(row) - starts[piece])

@@ -1,4 +1,10 @@
-"""The columns of one batch, read as numbers, as distinct values or as ids."""
+"""Reads the cells of one batch's columns as numbers, as distinct values or as ids.
+
+A column may have any Arrow type, and a value means the same in all of them: 7, 7.0 and "7" are one number and one id.
+A cell that cannot be read gives an error with its column, its value and its location ("row 7", "line 9 of data.csv").
+
+The hashes of ids are part of the stored format, since they pair the rows of a stored run with those of a new one.
+"""
 
 from __future__ import annotations
 
@@ -15,53 +21,50 @@ import pyarrow.compute as pc
 from ..core.errors import DataError, quoted
 from ..core.labels import MAY_BE_RESPELLED, MISSING, RATING_WORDS, is_list, record_text, respelled, spelling
 from ..core.rows import Array, Floats, read_only
-from .arrow import contiguous, is_period, is_text, is_text_view, to_arrow
-from .batch import Batch, place_among
+from .arrow import decode_array, is_period_type, is_text
+from .batch import Batch, Locator, place_among
 from .hashing import Words, integer_seeds, position_seeds, text_seeds
 
+_MAX_ID_DIGITS = 18  # an integer with more may not fit an int64, and is hashed as text
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
-_NARROW = 2048  # integers this close together serve as their own codes
+_MAX_SMALL_INTEGER = 2048  # integers up to this size serve as their own codes
+_FEW_CODES = 4  # up to this many, a search for each code is the quickest way to its first row
+_HEAD_ROWS_PER_CODE = 32
 
 
-@dataclass(frozen=True)
-class Coded:
-    codes: Array
-    """For each row, an index into `values`."""
-    values: list[Any]
-    first: dict[int, int]
-    """Each code that occurs, to the first row that has it."""
-
-    def looked_up(self, by_code: Mapping[int, int], dtype: type[np.integer[Any]]) -> Array:
-        table = np.zeros(len(self.values), dtype)
-        table[list(by_code)] = np.array(list(by_code.values()), dtype)
-        return table.take(self.codes)
-
-    def in_turn(self, numbers: Sequence[int], dtype: type[np.integer[Any]]) -> Array:
-        """The same from a number for each code in `first`."""
-        return self.looked_up(dict(zip(self.first, numbers, strict=True)), dtype)
+class MissingCell(Exception):
+    """A required cell is empty. Whoever catches this looks for the row, so a clean batch needs no such search."""
 
 
 @dataclass(frozen=True)
 class Cells:
+    """One column of a batch, with its name and the locations of its rows for messages."""
+
     name: str
     array: pa.Array
-    place: Callable[[int], str]
+    place: Locator
+    """Returns the location of a row. Pass `str` where no message will show one."""
 
-    def fault(self, row: int | np.integer[Any], why: str) -> DataError:
-        value = quoted(replace(self, array=self.array.slice(int(row), 1)).plain()[0].as_py())
-        return DataError(f"Column {self.name!r} holds {value} in {self.place(int(row))}, {why}")
+    def fault(self, row: int | np.integer[Any], reason: str) -> DataError:
+        """Return an error that reads "Column 'x' holds 'abc' in row 7, " and then the `reason`."""
+        cell = decode_array(self.array.slice(int(row), 1), self.name)[0]
+        return DataError(f"Column {self.name!r} holds {quoted(cell.as_py())} in {self.place(int(row))}, {reason}")
+
+    def plain(self) -> pa.Array:
+        """Return the values as an ordinary Arrow array: not dictionary-encoded, and with pandas periods as text."""
+        return decode_array(self.array, self.name)
 
     def missing(self) -> Array | None:
-        """Which rows hold null, NaN or blank text; None when none does."""
+        """Return a mask of the rows that hold null, NaN or blank text, or None if no row does."""
         array = self.array
         if pa.types.is_dictionary(array.type):
-            blank = replace(self, array=array.dictionary).missing()
-            if blank is None and not array.null_count:
+            missing_categories = replace(self, array=array.dictionary).missing()
+            if missing_categories is None and not array.null_count:
                 return None
             return replace(self, array=self.plain()).missing()
         if is_text(array.type):
-            blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self.plain())), 0).fill_null(True)
-            mask = blank.to_numpy(zero_copy_only=False)
+            is_blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self.plain())), 0)
+            mask = is_blank.fill_null(True).to_numpy(zero_copy_only=False)
         elif pa.types.is_floating(array.type):
             mask = np.isnan(array.to_numpy(zero_copy_only=False))
         else:
@@ -69,187 +72,198 @@ class Cells:
         return mask if mask.any() else None
 
     def numbers(self) -> Array:
-        """Floats in the column's own precision, or else float64. A missing value is NaN."""
+        """Return the cells as floats, with NaN for a missing value. Raises a DataError if one is not a number.
+
+        A column of floats keeps its precision, and any other becomes float64.
+        """
         array = self.plain()
-        kind = array.type
-        if pa.types.is_decimal(kind):
+        data_type = array.type
+        if pa.types.is_decimal(data_type):
             array = array.cast(pa.string())  # Arrow's direct cast can miss the nearest float
         if is_text(array.type):
-            array = self._parsed(pc.utf8_trim_whitespace(array))
-        elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
+            array = self._parse_floats(pc.utf8_trim_whitespace(array))
+        elif pa.types.is_integer(data_type) or pa.types.is_boolean(data_type) or pa.types.is_null(data_type):
             array = array.cast(pa.float64(), safe=False)
-        elif not pa.types.is_floating(kind):
-            raise self._no_number(int(np.argmax(array.is_valid().to_numpy(zero_copy_only=False))))
+        elif not pa.types.is_floating(data_type):
+            raise self._make_number_error(find_first_valid_row(array))
         numbers: Array = array.to_numpy(zero_copy_only=False)
         return numbers
 
-    def with_rating_words(self) -> Cells:
-        """With 1 for yes, pass and true, 0 for their opposites, and null for words such as N/A."""
-        return replace(self, array=rating_digits(array)) if is_text((array := self.plain()).type) else self
-
     def finite_numbers(self) -> Floats:
+        """Return the cells as a read-only float64 array, after the checks of `require_finite`."""
         numbers = np.asarray(self.numbers(), np.float64)
-        if not np.isfinite(numbers.sum()):
+        if not np.isfinite(numbers.sum()):  # one quick pass clears the usual column
             self.require_finite(numbers)
         return read_only(numbers)
 
     def require_finite(self, numbers: Array) -> None:
+        """Raise `MissingCellError` if this column's `numbers` hold NaN, and a DataError if they hold an infinity."""
         if np.isnan(numbers).any():
             raise MissingCell
-        if (infinite := np.isinf(numbers)).any():
-            raise self.fault(infinite.nonzero()[0][0], "which is infinite.")
+        is_infinite = np.isinf(numbers)
+        if is_infinite.any():
+            raise self.fault(is_infinite.nonzero()[0][0], "which is infinite.")
 
-    def _parsed(self, texts: pa.Array) -> pa.Array:
-        texts = pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+    def with_rating_words(self) -> Cells:
+        """Return the cells with 1 for yes, pass and true, 0 for their opposites, and null for words such as N/A."""
+        array = self.plain()
+        return replace(self, array=rating_digits(array)) if is_text(array.type) else self
+
+    def coded(self, max_values: int) -> Coded | None:
+        """Return the distinct values and a code for each row; or None, and quickly, if there are over `max_values`.
+
+        A missing value counts as a value. Raises a DataError if the cells are lists or records.
+        """
+        array = self.array
+        small_integers = _encode_small_integers(array)
+        if small_integers is not None:
+            codes, values = small_integers
+        else:
+            if pa.types.is_nested(array.type):
+                content = "a record" if pa.types.is_struct(array.type) else "a list"
+                reason = f"which is {content}, but a cell must hold a single value."
+                raise self.fault(find_first_valid_row(array), reason)
+            if not pa.types.is_dictionary(array.type) or array.null_count or len(array.dictionary) > max_values:
+                array = self.plain().dictionary_encode(null_encoding="encode")
+            if len(array.dictionary) > max_values:
+                return None
+            codes = array.indices.to_numpy()
+            values = _to_python_values(array.dictionary)
+        first_rows = _find_first_rows(codes, len(values))
+        return Coded(codes, values, first_rows) if len(first_rows) <= max_values else None
+
+    def texts(self, transform: Callable[[str], str]) -> pa.Array:
+        """Return `transform` of each cell's text, or null where it is missing. It is called once per distinct value."""
+        factorization = self.coded(len(self.array))
+        assert factorization is not None
+        distinct_texts = map(text_of, factorization.values)
+        transformed = [None if text is None else transform(text) for text in distinct_texts]
+        return pa.array(transformed, pa.string()).take(factorization.codes)
+
+    def seeds(self) -> Words:
+        """Return a 64-bit hash of each cell, read as an id. Raises `MissingCellError` if a cell is empty.
+
+        The hash depends on the value and not on its type: 7, 7.0 and "7" are one id, so that a CSV file pairs with a
+        Parquet file. A whole number of up to 18 digits is hashed as an integer, and anything else as its text.
+        """
+        array = self.plain()
+        if is_text(array.type) and not is_period_type(self.array.type):
+            hashes = _hash_simple_text_ids(array)
+            if hashes is not None:
+                return hashes
+        may_have_missing = self.array.null_count > 0 or not pa.types.is_integer(self.array.type)
+        if may_have_missing and self.missing() is not None:
+            raise MissingCell
+
+        if pa.types.is_nested(array.type):
+            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string()))
+        if pa.types.is_integer(array.type):
+            integers = array.to_numpy()
+            if max(-int(integers.min()), int(integers.max())) < 10**_MAX_ID_DIGITS:
+                return integer_seeds(integers)
+            array = array.cast(pa.string())
+        elif pa.types.is_floating(array.type):
+            numbers = array.to_numpy().astype(np.float64)
+            if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < float(10**_MAX_ID_DIGITS):
+                return integer_seeds(numbers.astype(np.int64))
+        return _hash_text_ids(self._spell_ids(array))
+
+    def _spell_ids(self, array: pa.Array) -> pa.Array:
+        """Return this column's values, given as a plain `array`, in the one spelling by which an id is hashed."""
+        if not is_text(array.type):
+            return replace(self, array=array).texts(str)
+        texts = pc.utf8_trim_whitespace(array)
+        if not pc.all(pc.string_is_ascii(texts)).as_py():  # only then is the slower Unicode normalization needed
+            texts = replace(self, array=array).texts(str)
+        if pc.any(pc.match_substring_regex(texts, MAY_BE_RESPELLED)).as_py():  # timestamps and -0
+            texts = replace(self, array=texts).texts(respelled)
+        return texts
+
+    def _parse_floats(self, texts: pa.Array) -> pa.Array:
+        texts = replace_empty_with_null(texts)
         try:
             return texts.cast(pa.float64())
         except pa.ArrowInvalid:
             low, high = 0, len(texts)
-        while high - low > 1:  # Arrow does not say which row it was
+        while high - low > 1:  # Arrow does not say which row it was, so bisect
             middle = (low + high) // 2
             try:
                 texts[low:middle].cast(pa.float64())
                 low = middle
             except pa.ArrowInvalid:
                 high = middle
-        raise self._no_number(low)
+        raise self._make_number_error(low)
 
-    def _no_number(self, row: int) -> DataError:
+    def _make_number_error(self, row: int) -> DataError:
         cell = self.array[row].as_py()
-        listed = isinstance(cell, list) or (isinstance(cell, str) and is_list(cell))
-        return self.fault(row, f"which is {'a list, and ' * listed}not a number.")
-
-    def coded(self, most: int) -> Coded | None:
-        """The distinct values; None, and quickly, if there are more than `most`."""
-        array = self.array
-        if (narrow := _narrow_integers(array)) is not None:
-            codes, values = narrow
-        else:
-            if pa.types.is_nested(array.type):
-                what = "a record" if pa.types.is_struct(array.type) else "a list"
-                row = np.argmax(array.is_valid().to_numpy(zero_copy_only=False))
-                raise self.fault(row, f"which is {what}, but a cell must hold a single value.")
-            if not pa.types.is_dictionary(array.type) or array.null_count or len(array.dictionary) > most:
-                array = self.plain().dictionary_encode(null_encoding="encode")
-            if len(array.dictionary) > most:
-                return None
-            codes, values = array.indices.to_numpy(), _python_values(array.dictionary)
-        first = _first_rows(codes, len(values))
-        return Coded(codes, values, first) if len(first) <= most else None
-
-    def seeds(self) -> Words:
-        """By value: 7, 7.0 and "7" are one id, so that a CSV file pairs with a Parquet file."""
-        array = self.plain()
-        if is_text(array.type) and (plain := _plain_text_seeds(array)) is not None and not is_period(self.array.type):
-            return plain
-        if (self.array.null_count or not pa.types.is_integer(self.array.type)) and self.missing() is not None:
-            raise MissingCell
-        if pa.types.is_nested(array.type):
-            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string()))
-        if pa.types.is_integer(array.type):
-            integers = array.to_numpy()
-            if max(-int(integers.min()), int(integers.max())) < 10**18:
-                return integer_seeds(integers)
-            array = array.cast(pa.string())
-        elif pa.types.is_floating(array.type):
-            numbers = array.to_numpy().astype(np.float64)
-            if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < 1e18:
-                return integer_seeds(numbers.astype(np.int64))
-        texts = pc.utf8_trim_whitespace(array) if is_text(array.type) else None
-        if texts is None or not pc.all(pc.string_is_ascii(texts)).as_py():
-            texts = replace(self, array=array).texts(str)
-        if is_text(array.type) and pc.any(pc.match_substring_regex(texts, MAY_BE_RESPELLED)).as_py():
-            texts = replace(self, array=texts).texts(respelled)
-        return _text_seeds(texts)
-
-    def texts(self, spell: Callable[[str], str]) -> pa.Array:
-        """Each cell's text after `spell`; null where it is missing."""
-        coded = self.coded(len(self.array))
-        assert coded is not None
-        return pa.array([text and spell(text) for text in map(text_of, coded.values)], pa.string()).take(coded.codes)
-
-    def plain(self) -> pa.Array:
-        if is_period(self.array.type):
-            return contiguous(to_arrow(self.array.to_pandas(), self.name))
-        array = self.array.dictionary_decode() if pa.types.is_dictionary(self.array.type) else self.array
-        return array.cast(pa.large_string()) if is_text_view(array.type) else array
+        if isinstance(cell, list) or (isinstance(cell, str) and is_list(cell)):
+            return self.fault(row, "which is a list, and not a number.")
+        return self.fault(row, "which is not a number.")
 
 
-class MissingCell(Exception):
-    """A required cell is empty. The reader then looks for which, so a clean batch needs no such search."""
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and an integer code for each row, as `pandas.factorize` gives them."""
+
+    codes: Array
+    """For each row, an index into `values`."""
+    values: list[Any]
+    """The value of each code. Some may occur in no row."""
+    first: dict[int, int]
+    """For each code that occurs, the first row that has it."""
+
+    def looked_up(self, number_by_code: Mapping[int, int], dtype: type[np.integer[Any]]) -> Array:
+        """Return, for each row, the number that its code maps to, or 0 if the mapping lacks the code."""
+        lookup = np.zeros(len(self.values), dtype)
+        lookup[list(number_by_code)] = np.array(list(number_by_code.values()), dtype)
+        return lookup.take(self.codes)
+
+    def in_turn(self, numbers: Sequence[int], dtype: type[np.integer[Any]]) -> Array:
+        """Return, for each row, the number of its code, given one number for each key of `first_rows`, in order."""
+        return self.looked_up(dict(zip(self.first, numbers, strict=True)), dtype)
 
 
 @dataclass(frozen=True)
 class BatchCells:
-    """The cells of a batch, without the rows that were left out."""
+    """All columns of a batch as `Cells`, without the rows that were left out, such as those with a weight of 0."""
 
     batch: Batch
     kept: Array | None = None
+    """The indexes in the batch of the rows that remain, or None if all do."""
 
     def __len__(self) -> int:
         return len(self.batch if self.kept is None else self.kept)
 
-    def row(self, index: int) -> int:
-        return index if self.kept is None else int(self.kept[index])
-
-    def place(self, index: int) -> str:
-        return self.batch.place(self.row(index))
-
     @cached_property
     def cells(self) -> dict[str, Cells]:
-        # No place may lead back to this object: a cycle would keep the batch in memory until a collection.
-        cells, kept = {}, self.kept
+        """The remaining rows of each column, by the column's name."""
+        # No locator may refer to this object: a cycle would keep the batch in memory until a garbage collection.
+        cells_by_name = {}
         for name, array in self.batch.columns.items():
-            place = self.batch.places.get(name, self.batch.place)
-            if kept is not None:
-                array, place = array.take(kept), partial(place_among, place, kept)
-            cells[name] = Cells(name, array, place)
-        return cells
+            locator = self.batch.places.get(name, self.batch.place)
+            if self.kept is not None:
+                array = array.take(self.kept)
+                locator = partial(place_among, locator, self.kept)
+            cells_by_name[name] = Cells(name, array, locator)
+        return cells_by_name
+
+    def place(self, index: int) -> str:
+        """Return the location of the row that has this index among the remaining rows."""
+        row = index if self.kept is None else int(self.kept[index])
+        return self.batch.place(row)
 
     def where(self, mask: Array) -> BatchCells:
+        """Return the rows for which `mask`, with one entry for each remaining row, is true."""
         return BatchCells(self.batch, np.flatnonzero(mask) if self.kept is None else self.kept[mask])
 
     def position_seeds(self) -> Words:
-        seeds = position_seeds(self.batch.start, len(self.batch))
-        return seeds if self.kept is None else seeds[self.kept]
-
-
-def _plain_text_seeds(texts: pa.Array) -> Words | None:
-    """The quick way, for ids that are all words or all integers, with nothing to trim or respell."""
-    texts = texts.cast(pa.large_string())
-    _, offset_buffer, data = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-    if texts.null_count or not len(texts) or (lengths := np.diff(offsets)).min() == 0:
-        return None
-    letters = np.frombuffer(data, np.uint8)
-    first, used = letters[offsets[:-1]], letters[offsets[0] : offsets[-1]]
-    if used.max() > ord("~") or letters[offsets[1:] - 1].min() <= ord(" "):
-        return None
-    if first.min() > ord("9"):
-        return text_seeds(texts)
-    are_digits = ord("0") <= used.min() and used.max() <= ord("9")
-    if are_digits and lengths.max() <= 18 and not ((first == ord("0")) & (lengths > 1)).any():
-        return integer_seeds(texts.cast(pa.int64()).to_numpy())
-    return None
-
-
-def _text_seeds(texts: pa.Array) -> Words:
-    integral = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
-    seeds = np.empty(len(texts), np.uint64) if integral.all() else text_seeds(texts)
-    if integral.any():
-        digits = pc.list_element(pc.split_pattern(texts.filter(pa.array(integral)), ".", max_splits=1), 0)
-        seeds[integral] = integer_seeds(digits.cast(pa.int64()).to_numpy())
-    return seeds
-
-
-def rating_digits(texts: pa.Array) -> pa.Array:
-    words = pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(RATING_WORDS, texts.type))
-    texts = pc.if_else(pc.match_substring_regex(texts, rf"^\s*{MISSING}\s*$"), None, texts)
-    return pc.coalesce(pa.array(RATING_WORDS.values(), texts.type).take(words), texts)
+        """Return a hash of each remaining row's position in the table, which stands in for an id if there is none."""
+        hashes = position_seeds(self.batch.start, len(self.batch))
+        return hashes if self.kept is None else hashes[self.kept]
 
 
 def text_of(value: object) -> str | None:
-    """A cell as text; None when it is missing."""
+    """Return a cell's Python value as text, or None if it is missing or blank."""
     if type(value) is int:
         return str(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -257,40 +271,108 @@ def text_of(value: object) -> str | None:
     return spelling(value) or None
 
 
-def _python_values(array: pa.Array) -> list[Any]:
+def rating_digits(texts: pa.Array) -> pa.Array:
+    """Return the texts with "1" for yes, pass and true, "0" for their opposites, and null for words such as N/A."""
+    word_indexes = pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(RATING_WORDS, texts.type))
+    digits = pa.array(RATING_WORDS.values(), texts.type).take(word_indexes)
+    is_missing = pc.match_substring_regex(texts, rf"^\s*{MISSING}\s*$")
+    return pc.coalesce(digits, pc.if_else(is_missing, None, texts))
+
+
+def replace_empty_with_null(texts: pa.Array) -> pa.Array:
+    """Return the texts with null for each one of length 0."""
+    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+
+
+def find_first_valid_row(array: pa.Array) -> int:
+    """Return the first row that is not null, as an example for a message; 0 if all are null."""
+    return int(np.argmax(array.is_valid().to_numpy(zero_copy_only=False)))
+
+
+def _hash_text_ids(texts: pa.Array) -> Words:
+    """Return a hash of each id: of its integer if it spells one, as "7" and "7.0" do, and otherwise of its text."""
+    is_integer = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
+    hashes = np.empty(len(texts), np.uint64) if is_integer.all() else text_seeds(texts)
+    if is_integer.any():
+        digits = pc.list_element(pc.split_pattern(texts.filter(pa.array(is_integer)), ".", max_splits=1), 0)
+        hashes[is_integer] = integer_seeds(digits.cast(pa.int64()).to_numpy())
+    return hashes
+
+
+def _hash_simple_text_ids(texts: pa.Array) -> Words | None:
+    """Return the same hashes as `_hash_text_ids`, but faster, or None if the ids are not simple enough.
+
+    They must be all words or all integers, in ASCII, with nothing to trim or respell. Their bytes show that.
+    """
+    texts = texts.cast(pa.large_string())
+    _, offset_buffer, data_buffer = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    if texts.null_count or not len(texts):
+        return None
+    lengths = np.diff(offsets)
+    if lengths.min() == 0:
+        return None
+    data = np.frombuffer(data_buffer, np.uint8)
+    all_bytes = data[offsets[0] : offsets[-1]]
+    first_bytes = data[offsets[:-1]]
+    if all_bytes.max() > ord("~"):  # not ASCII
+        return None
+    last_bytes = data[offsets[1:] - 1]
+    if last_bytes.min() <= ord(" "):  # a trailing space
+        return None
+    if first_bytes.min() > ord("9"):  # no id starts with a space, a sign or a digit
+        return text_seeds(texts)
+    if all_bytes.min() < ord("0") or all_bytes.max() > ord("9") or lengths.max() > _MAX_ID_DIGITS:
+        return None
+    has_leading_zero = (first_bytes == ord("0")) & (lengths > 1)
+    if has_leading_zero.any():
+        return None
+    return integer_seeds(texts.cast(pa.int64()).to_numpy())
+
+
+def _encode_small_integers(array: pa.Array) -> tuple[Array, list[Any]] | None:
+    """Return the codes and values of booleans or small whole numbers, or None for any other column.
+
+    These are the usual labels, and they need no hash table: a code is the value minus the lowest value.
+    """
+    if array.null_count:
+        return None
+    if pa.types.is_boolean(array.type):  # Arrow packs eight into a byte, and a slice may start within one
+        first_byte, skipped_bits = divmod(array.offset, 8)
+        packed = np.frombuffer(array.buffers()[1], np.uint8)[first_byte:]
+        bits = np.unpackbits(packed, count=skipped_bits + len(array), bitorder="little")
+        return bits[skipped_bits:], [False, True]
+    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
+        return None
+    numbers = array.to_numpy()
+    low, high = numbers.min().item(), numbers.max().item()
+    if not -_MAX_SMALL_INTEGER <= low <= high <= _MAX_SMALL_INTEGER:
+        return None
+    codes = numbers.astype(np.int16)
+    if numbers.dtype.kind == "f" and not np.array_equal(codes, numbers):
+        return None
+    if low:
+        codes = codes - np.int16(low)
+    return codes, list(range(int(low), int(high) + 1))
+
+
+def _to_python_values(array: pa.Array) -> list[Any]:
     if pa.types.is_float32(array.type):
         array = array.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149
     values: list[Any] = array.to_pylist()
     return values
 
 
-def _narrow_integers(array: pa.Array) -> tuple[Array, list[Any]] | None:
-    """Codes for the usual labels, 0 and 1 or small integers, without a hash table."""
-    if array.null_count:
-        return None
-    if pa.types.is_boolean(array.type):
-        bits = np.frombuffer(array.buffers()[1], np.uint8)[array.offset // 8 :]
-        skip = array.offset % 8
-        return np.unpackbits(bits, count=skip + len(array), bitorder="little")[skip:], [False, True]
-    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
-        return None
-    numbers = array.to_numpy()
-    low, high = numbers.min().item(), numbers.max().item()
-    if not -_NARROW <= low <= high <= _NARROW:
-        return None
-    codes = numbers.astype(np.int16)
-    if numbers.dtype.kind == "f" and not np.array_equal(codes, numbers):
-        return None
-    return (codes - np.int16(low) if low else codes), list(range(int(low), int(high) + 1))
-
-
-def _first_rows(codes: Array, count: int) -> dict[int, int]:
-    if count <= 4:
-        found = ((code, int(np.argmax(codes == code))) for code in range(count))
-        return {code: row for code, row in found if codes[row] == code}
-    for part in (codes[: 32 * count], codes):  # the first rows nearly always hold every value
-        first = np.full(count, len(codes))
-        np.minimum.at(first, part, np.arange(len(part)))
-        if first.max() < len(codes):
+def _find_first_rows(codes: Array, code_count: int) -> dict[int, int]:
+    """Return the first row of each code that occurs, in the order of the codes."""
+    if code_count <= _FEW_CODES:
+        rows = [int(np.argmax(codes == code)) for code in range(code_count)]
+        return {code: row for code, row in enumerate(rows) if codes[row] == code}
+    not_found = len(codes)
+    head = codes[: _HEAD_ROWS_PER_CODE * code_count]  # these nearly always hold every value
+    for searched in (head, codes):
+        first_rows = np.full(code_count, not_found)
+        np.minimum.at(first_rows, searched, np.arange(len(searched)))
+        if first_rows.max() < not_found:
             break
-    return {code: row for code, row in enumerate(first.tolist()) if row < len(codes)}
+    return {code: row for code, row in enumerate(first_rows.tolist()) if row < not_found}

@@ -1,155 +1,372 @@
-"""Cells as dates. Which number is the day is for the whole column to settle, or else it is an error."""
+"""Reads a column as dates, to slice by period, or as times, to order the rows of a series.
+
+A text such as 03/04/2026 can be read in several orders: day, month or year first. The whole column has to settle
+which, or else it is an error. So a column of text is read in two steps:
+
+1. `DateOrderEvidence` collects the texts whose date depends on the order, and infers the order that fits them all.
+2. `factorize_periods` or `read_times` takes each text's date in that order.
+
+Both steps get a text's date from `_parse_date`. Only ISO 8601 text, which needs no order, can bypass it: `read_times`
+leaves that to Arrow, which is faster, and `parse_iso_times` leaves it to pandas, which gives the type a model expects.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import DataError, quoted
 from ..core.labels import MISSING
 from ..core.periods import Period, first_day, period_name
+from ..core.rows import Array
 from ..core.statistic import Summary
 from .arrow import is_text
 from .cells import Cells, Coded, text_of
 
 DateOrder = Literal["day first", "month first", "year first"]
+TimeKind = Literal["integers", "dates", "times with a time zone"]
 
-_MOST_DATES = 100_000
-_CLOCK = (
+DAY = 86_400_000_000
+
+_MAX_DISTINCT_DATES = 100_000
+_TIME_OF_DAY = (  # at the end of a text, as in "…T14:30:00Z" or "…, 2:30 pm CET"
     r"(?i)(,?[T ] *\d\d?:\d\d(:\d\d)?|T\d{4}(\d\d)?)([.,]\d+)?"
     r" *([ap]m)? *(Z|UTC|[a-z]{2,3}T)?([+-]\d\d(:?\d\d)?)?$"
 )
-# With every separator turned into a space.
-_ONE_WAY = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
-_BY_ORDER: dict[DateOrder, tuple[str, ...]] = {
+_PERIOD_PATTERNS: dict[Period, str] = {"week": r"\d{4}-W\d\d", "quarter": r"\d{4}-?Q[1-4]", "year": r"[12]\d{3}"}
+
+# Formats for `strptime`, of a text in which every separator has been turned into a space.
+_UNAMBIGUOUS_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
+_MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
+_FORMATS_BY_ORDER: dict[DateOrder, tuple[str, ...]] = {
     "day first": ("%d %m %Y", "%d %m %y"),
     "month first": ("%m %d %Y", "%m %d %y"),
     "year first": ("%y %m %d",),
 }
-_MONTH = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
-_NAMED: dict[Period, str] = {"week": r"\d{4}-W\d\d", "quarter": r"\d{4}-?Q[1-4]", "year": r"[12]\d{3}"}
-_WITHIN = {"day": get_args(Period), "month": ("month", "quarter", "year"), "quarter": ("quarter", "year")}
+_ORDERS = tuple(_FORMATS_BY_ORDER)
+
+_ENCLOSING_PERIODS: dict[Period, tuple[Period, ...]] = {
+    "day": ("day", "week", "month", "quarter", "year"),
+    "week": ("week",),  # a week may straddle two months, quarters or years
+    "month": ("month", "quarter", "year"),
+    "quarter": ("quarter", "year"),
+    "year": ("year",),
+}
 
 
-class DateReading(NamedTuple):
-    days: Mapping[DateOrder, date]
-    """For each order that reads the text. A longer span has its first day."""
-    span: Period = "day"
-
-
-def coded_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Coded, dict[int, str | None]]:
-    """The distinct dates, and the name of each one's period."""
-    coded = _coded_dates(cells)
-    days = {code: _reading(cells, coded, code, period) for code in coded.first}
-    return coded, {code: one and period_name(one.days[order], period) for code, one in days.items()}
-
-
-def day_and_clock(text: str, order: DateOrder) -> tuple[date | None, str]:
-    """Of a text that `DateEvidence` has read. The clock is as it is written, and the day is None if it is missing."""
-    clock = found[0] if (found := re.search(_CLOCK, text)) else ""
-    return _read(text.removesuffix(clock).strip()).days.get(order), clock.lstrip(", Tt")
-
-
-def holds_days(cells: Cells) -> bool:
-    """Whether they have a date's type, or are text that spells out a day and its year."""
-    if not is_text(cells.array.type):
-        return bool(pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type))
-    texts = [text for text in map(text_of, _coded_dates(cells).values) if text and not re.fullmatch(MISSING, text)]
-    spelled_out = (re.search(r"\d{4}\W|\W\d{4}|/", text) and _read(text).days for text in texts)
-    return bool(texts) and all(spelled_out) and _read(texts[0]).span == "day"
+# Dates
 
 
 @dataclass
 class DateEvidence(Summary):
-    """The dates of a column whose reading depends on the order, each with a place where it stands."""
+    """The texts of a column whose date depends on the order. The evidence of several batches can be merged."""
 
-    places: dict[str, str]
+    locations: dict[str, str]
+    """For each such text, the location of a row that has it, such as "row 7"."""
 
     @classmethod
     def of(cls, cells: Cells, period: Period | None) -> Self:
-        """Each date must lie within one `period`."""
-        coded, places = _coded_dates(cells), {}
-        for code, row in sorted(coded.first.items(), key=lambda one: one[1]):
-            days = (one := _reading(cells, coded, code, period)) and one.days
-            if days and (len(days) < len(_BY_ORDER) or len(set(days.values())) > 1):
-                places[str(text_of(coded.values[code]))] = cells.place(row)
-        return cls(places)
+        """Collect the evidence in one batch.
+
+        Raises a DataError if a cell is not a date, or does not lie within one `period`, as a month does not in a week.
+        """
+        dates = _factorize_dates(cells)
+        locations = {}
+        for code in sorted(dates.first, key=lambda code: dates.first[code]):
+            parsed = _parse_cell(cells, dates, code, period)
+            if parsed is not None and parsed.depends_on_order:
+                locations[str(text_of(dates.values[code]))] = cells.place(dates.first[code])
+        return cls(locations)
 
     def merge(self, other: Self) -> None:
-        for text, place in other.places.items():
-            self.places.setdefault(text, place)
+        for text, location in other.locations.items():
+            self.locations.setdefault(text, location)
 
     def order(self, column: str, period: Period) -> DateOrder:
-        def shown(text: str) -> str:
-            return f"{quoted(text)} in {self.places[text]}"
+        """Return an order in which every text is a date.
 
-        readings = {text: _read(text).days for text in self.places}
-        orders, decisive = list(_BY_ORDER), ""
-        for text, days in readings.items():
-            if not (left := [order for order in orders if order in days]):
+        Raises a DataError about the `column` if there is no such order, or if there are several and they put some
+        text into different periods.
+        """
+        days_by_text = {text: _parse_date(text).day_by_order for text in self.locations}
+        possible_orders = list(_ORDERS)
+        decisive_text = ""  # the last one that ruled out an order
+        for text, day_by_order in days_by_text.items():
+            remaining_orders = [order for order in possible_orders if order in day_by_order]
+            if not remaining_orders:
                 raise DataError(
-                    f"Column {column!r} has dates in two orders: {shown(decisive)} has the {orders[0]}, and "
-                    f"{shown(text)} has the {next(iter(days))}. Write them all as year-month-day."
+                    f"Column {column!r} has dates in two orders: {self._describe(decisive_text)} has the "
+                    f"{possible_orders[0]}, and {self._describe(text)} has the {next(iter(day_by_order))}. "
+                    "Write them all as year-month-day."
                 )
-            orders, decisive = left, text if left != orders else decisive
-        for text, days in readings.items():
-            if len({period_name(days[order], period) for order in orders}) > 1:
-                ways = {days[order]: order for order in orders}
-                named = " or ".join(f"{day} ({order})" for day, order in ways.items())
+            if remaining_orders != possible_orders:
+                possible_orders = remaining_orders
+                decisive_text = text
+
+        for text, day_by_order in days_by_text.items():
+            possible_periods = {period_name(day_by_order[order], period) for order in possible_orders}
+            if len(possible_periods) > 1:
+                order_by_day = {day_by_order[order]: order for order in possible_orders}
+                readings = " or ".join(f"{day} ({order})" for day, order in order_by_day.items())
                 raise DataError(
-                    f"Column {column!r} holds {shown(text)}, which is ambiguous: it may be {named}, and no other "
-                    "date in the column settles that. Write the dates as year-month-day, or give them a date type."
+                    f"Column {column!r} holds {self._describe(text)}, which is ambiguous: it may be {readings}, and no "
+                    "other date in the column settles that. Write the dates as year-month-day, or give them a date "
+                    "type."
                 )
-        return orders[0]
+        return possible_orders[0]
+
+    def _describe(self, text: str) -> str:
+        return f"{quoted(text)} in {self.locations[text]}"
 
 
-def _coded_dates(cells: Cells) -> Coded:
-    """Without the time of day, so a date is that of the column's own time zone."""
+def coded_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Coded, dict[int, str | None]]:
+    """Return the column's distinct dates, and for each one's code the name of its period, such as "2026-Q1".
+
+    The name is None for a missing date. `order` must come from the `DateOrderEvidence` of the whole column.
+    """
+    dates = _factorize_dates(cells)
+    parsed_by_code = {code: _parse_cell(cells, dates, code, period) for code in dates.first}
+    names = {
+        code: None if parsed is None else period_name(parsed.day_by_order[order], period)
+        for code, parsed in parsed_by_code.items()
+    }
+    return dates, names
+
+
+def holds_days(cells: Cells) -> bool:
+    """Return whether the column has a date or timestamp type, or is text that spells out days with their year."""
+    if not is_text(cells.array.type):
+        return bool(pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type))
+    distinct_texts = map(text_of, _factorize_dates(cells).values)
+    texts = [text for text in distinct_texts if text and not re.fullmatch(MISSING, text)]
+    if not texts:
+        return False
+    for text in texts:
+        has_year_or_slash = re.search(r"\d{4}\W|\W\d{4}|/", text)  # which 20260131 and 1.2.10 have not
+        if not has_year_or_slash or not _parse_date(text).day_by_order:
+            return False
+    return _parse_date(texts[0]).span == "day"
+
+
+class _ParsedDate(NamedTuple):
+    """The dates that one text can stand for."""
+
+    day_by_order: Mapping[DateOrder, date]
+    """The day for each order in which the text is a date. It is empty if the text is no date at all."""
+    span: Period = "day"
+    """What the text names. For a span that is longer than a day, as in "2026-Q1", the days above are its first."""
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether some order cannot read the text, or two orders read it differently."""
+        return len(self.day_by_order) < len(_ORDERS) or len(set(self.day_by_order.values())) > 1
+
+
+def _factorize_dates(cells: Cells) -> Coded:
+    """Return the column's distinct values without their time of day. A date is that of the column's own time zone."""
     array = cells.plain()
     if pa.types.is_timestamp(array.type):
-        local = pc.local_timestamp(array) if array.type.tz else array
-        array = pa.array(local.to_numpy(zero_copy_only=False).astype("datetime64[D]"), pa.date32(), from_pandas=True)
+        local_times = pc.local_timestamp(array) if array.type.tz else array
+        days = local_times.to_numpy(zero_copy_only=False).astype("datetime64[D]")
+        array = pa.array(days, pa.date32(), from_pandas=True)
     elif is_text(array.type):
-        array = pc.replace_substring_regex(pc.utf8_trim_whitespace(array), _CLOCK, "")
-    if (coded := replace(cells, array=array).coded(_MOST_DATES)) is None:
-        raise DataError(f"Column {cells.name!r} has over {_MOST_DATES:,} values, so they are not dates.")
-    return coded
+        array = pc.replace_substring_regex(pc.utf8_trim_whitespace(array), _TIME_OF_DAY, "")
+    dates = replace(cells, array=array).coded(_MAX_DISTINCT_DATES)
+    if dates is None:
+        raise DataError(f"Column {cells.name!r} has over {_MAX_DISTINCT_DATES:,} values, so they are not dates.")
+    return dates
 
 
-def _reading(cells: Cells, coded: Coded, code: int, period: Period | None) -> DateReading | None:
-    """None for a missing date."""
-    text = text_of(coded.values[code])
+def _parse_cell(cells: Cells, dates: Coded, code: int, period: Period | None) -> _ParsedDate | None:
+    """Parse the value that has this code in `dates`, and check that it lies in one `period`; None if it is missing."""
+    text = text_of(dates.values[code])
     if text is None or re.fullmatch(f"{MISSING}|NaT", text):
         return None
-    if not (reading := _read(text)).days:
-        raise cells.fault(coded.first[code], "which is not a date. Write it like 2026-01-31, or give it a date type.")
-    if period and period not in _WITHIN.get(reading.span, [reading.span]):
-        raise cells.fault(coded.first[code], f"which is a {reading.span}, and does not lie in one {period}.")
-    return reading
+    parsed = _parse_date(text)
+    if not parsed.day_by_order:
+        raise cells.fault(dates.first[code], "which is not a date. Write it like 2026-01-31, or give it a date type.")
+    if period and period not in _ENCLOSING_PERIODS[parsed.span]:
+        raise cells.fault(dates.first[code], f"which is a {parsed.span}, and does not lie in one {period}.")
+    return parsed
 
 
 @lru_cache(maxsize=2**14)
-def _read(text: str) -> DateReading:
-    for span, pattern in _NAMED.items():
+def _parse_date(text: str) -> _ParsedDate:
+    """Parse a text that has no time of day, in every order."""
+    for span, pattern in _PERIOD_PATTERNS.items():
         if re.fullmatch(pattern, text):
             with suppress(ValueError):
-                return DateReading(dict.fromkeys(_BY_ORDER, first_day(re.sub("-?Q", "-Q", text), span)), span)
-    spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", re.sub(r"[-/.,\s]+", " ", text).strip())
-    if day := _parsed(spaced, _ONE_WAY):
-        return DateReading(dict.fromkeys(_BY_ORDER, day))
-    if "." not in text and (day := _parsed(spaced, _MONTH)):  # 2026.1 may have been 2026.10
-        return DateReading(dict.fromkeys(_BY_ORDER, day), "month")
-    return DateReading({order: day for order, forms in _BY_ORDER.items() if (day := _parsed(spaced, forms))})
+                start = first_day(re.sub("-?Q", "-Q", text), span)
+                return _ParsedDate(dict.fromkeys(_ORDERS, start), span)
+
+    spaced = re.sub(r"[-/.,\s]+", " ", text).strip()
+    spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", spaced)  # 20260131
+    day = _try_formats(spaced, _UNAMBIGUOUS_FORMATS)
+    if day is not None:
+        return _ParsedDate(dict.fromkeys(_ORDERS, day))
+    if "." not in text:  # 2026.1 may have been 2026.10 before it was read as a number
+        month_start = _try_formats(spaced, _MONTH_FORMATS)
+        if month_start is not None:
+            return _ParsedDate(dict.fromkeys(_ORDERS, month_start), "month")
+
+    attempts = {order: _try_formats(spaced, formats) for order, formats in _FORMATS_BY_ORDER.items()}
+    return _ParsedDate({order: day for order, day in attempts.items() if day is not None})
 
 
-def _parsed(text: str, forms: tuple[str, ...]) -> date | None:
-    for form in forms:
+def _try_formats(text: str, formats: tuple[str, ...]) -> date | None:
+    for date_format in formats:
         with suppress(ValueError):
-            return datetime.strptime(text, form).date()
+            return datetime.strptime(text, date_format).date()
     return None
+
+
+# Times
+
+
+@dataclass(frozen=True)
+class Times:
+    """A column of times, as integers that can be ordered and subtracted."""
+
+    kind: TimeKind
+    """What the column holds. "dates" includes times of day without a time zone."""
+    instants: Array
+    """The column's own integers, or else microseconds since 1970, in UTC if there is a time zone."""
+    clock: Array
+    """The same times as the local clocks show them. Without a time zone, these equal the `instants`."""
+
+    def take(self, rows: Array) -> Self:
+        """Return the times of the rows at these indexes."""
+        instants = self.instants[rows]
+        local_times = instants if self.clock is self.instants else self.clock[rows]
+        return type(self)(self.kind, instants, local_times)
+
+
+def times_in(columns: Sequence[Cells]) -> list[Times]:
+    """Read columns that lie on one time axis, such as a forecast's times and cutoffs, and return each one's times.
+
+    All the columns together settle which number of a date is the day. Raises a DataError if a cell is missing or is
+    not a time, or if the columns hold different kinds of times.
+    """
+    for cells in columns:
+        is_missing = cells.missing()
+        if is_missing is not None:
+            location = cells.place(int(is_missing.argmax()))
+            raise DataError(f"Column {cells.name!r} has no time in {location}. Fill it in.")
+
+    cast_times = [_cast_times(cells) for cells in columns]
+    text_columns = [cells for cells, times in zip(columns, cast_times, strict=True) if times is None]
+    if text_columns:
+        evidence = DateEvidence({})
+        for cells in text_columns:
+            evidence.merge(DateEvidence.of(cells, None))
+        order = evidence.order(text_columns[0].name, "day")
+    all_times = [
+        _parse_times(cells, order) if times is None else times for cells, times in zip(columns, cast_times, strict=True)
+    ]
+
+    for cells, times in zip(columns, all_times, strict=True):
+        if len(times.instants) and times.kind != all_times[0].kind:
+            contrast = f"column {columns[0].name!r} holds {all_times[0].kind} in {columns[0].place(0)}"
+            raise cells.fault(0, f"and so {times.kind}, but {contrast}. Write them alike.")
+    return all_times
+
+
+def parse_iso_times(values: Any, name: str) -> Any:
+    """Return a pandas column of text as datetimes, for a model that takes a time in the column `name`.
+
+    A model's inputs arrive batch by batch, and one batch cannot settle which number is the day. So the texts must be
+    ISO 8601, and any other raises a DataError.
+    """
+    import pandas as pd
+
+    try:
+        return pd.to_datetime(values, format="ISO8601")
+    except (ValueError, TypeError):
+        parsed = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+        unreadable = values[values.notna() & parsed.isna()]
+        problem = f"holds {quoted(unreadable.iloc[0])}" if len(unreadable) else "mixes time zones"
+        raise DataError(
+            f"The model takes a date or time in column {name!r}, which {problem}. "
+            "Write each as 2026-01-31 or 2026-01-31 14:30:00, which read only one way."
+        ) from None
+
+
+def _cast_times(cells: Cells) -> Times | None:
+    """Return the times of a column that needs no date order, or None for text other than integers and ISO dates."""
+    array = cells.plain()
+    if is_text(array.type):
+        array = _cast_text(array)
+        if array is None:
+            return None
+    if pa.types.is_date(array.type) or pa.types.is_timestamp(array.type):
+        zone = getattr(array.type, "tz", None)
+        array = array.cast(pa.timestamp("us", zone), safe=False)
+        instants = array.view(pa.int64()).to_numpy()
+        if zone:
+            local_times = pc.local_timestamp(array).view(pa.int64()).to_numpy()
+            return Times("times with a time zone", instants, local_times)
+        return Times("dates", instants, instants)
+    numbers = array.to_numpy() if pa.types.is_integer(array.type) else cells.numbers()
+    integers = numbers.astype(np.int64, copy=False)
+    if integers is not numbers:
+        is_changed = integers != numbers
+        if is_changed.any():
+            raise cells.fault(is_changed.argmax(), "but a time is a date or a whole number.")
+    return Times("integers", integers, integers)
+
+
+def _cast_text(texts: pa.Array) -> pa.Array | None:
+    """Return the texts as integers, or else as timestamps if all are ISO without a time zone, or else None."""
+    texts = pc.utf8_trim_whitespace(texts)
+    if len(texts) and "/" in texts[0].as_py():
+        texts = pc.replace_substring_regex(texts, r"/\d{4}-\d\d-\d\d$", "")  # pandas writes a week as "start/end"
+    are_integers = pc.all(pc.match_substring_regex(texts, r"^-?[0-9]{1,18}(\.0*)?$")).as_py() is not False
+    if are_integers:
+        texts = pc.replace_substring_regex(texts, r"\.0*$", "")
+    try:
+        return texts.cast(pa.int64() if are_integers else pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse_times(cells: Cells, order: DateOrder) -> Times:
+    """Return the times of a column of text whose dates are in this order. Each distinct text is parsed once."""
+    encoded = pc.utf8_trim_whitespace(cells.plain()).dictionary_encode()
+    timestamps: list[Any] = []
+    for code, text in enumerate(encoded.dictionary.to_pylist()):
+        timestamp = _parse_timestamp(text, order)
+        if timestamp is None:
+            raise cells.fault(pc.index(encoded.indices, code).as_py(), "which is not a time like 2026-01-31 14:00.")
+        if timestamps and (timestamp.tz is None) != (timestamps[0].tz is None):
+            raise cells.fault(pc.index(encoded.indices, code).as_py(), "but only some of its times have a time zone.")
+        timestamps.append(timestamp)
+    codes = encoded.indices.to_numpy()
+    instants = _to_microseconds(timestamps)[codes]
+    local_times = _to_microseconds([timestamp.tz_localize(None) for timestamp in timestamps])[codes]
+    return Times("dates" if timestamps[0].tz is None else "times with a time zone", instants, local_times)
+
+
+def _parse_timestamp(text: str, order: DateOrder) -> Any:
+    """Return the text as a pandas Timestamp, or None. `_parse_date` reads its date, and pandas its time of day."""
+    import pandas as pd
+
+    match = re.search(_TIME_OF_DAY, text)
+    time_of_day = match[0] if match else ""
+    day = _parse_date(text.removesuffix(time_of_day).strip()).day_by_order.get(order)
+    if day is None:
+        return None
+    try:
+        return pd.Timestamp(f"{day} {time_of_day.lstrip(', Tt')}")
+    except ValueError:
+        return None
+
+
+def _to_microseconds(timestamps: Sequence[Any]) -> Array:
+    return np.array([timestamp.to_datetime64() for timestamp in timestamps], "datetime64[us]").view(np.int64)

@@ -1,6 +1,13 @@
-"""A table of predictions with its targets from a second table, matched by id."""
+"""Joins a table of predictions or features (the data) to a second table that holds its targets (the labels).
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+Rows are matched by id, and both tables must hold the same ids. The labels supply the targets, and any other column
+that the spec reads and they have, such as a weight or a slice column. If the data has such another column too, the two
+must agree. A model's outputs never come from the labels.
+
+`JoinedSource` joins on this machine. `spark_join.py` applies the same rules on Spark, with the functions below.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,167 +19,258 @@ import pyarrow.compute as pc
 from ..core.errors import DataError, listing, quoted
 from ..core.labels import canonical, respelled
 from ..core.rows import Array
-from .batch import Batch, Features, Outline, Source, Usage, column_key, find_column, require_column
+from .batch import Batch, Features, Locator, Outline, Source, Usage, concat_columns
 from .cells import BatchCells, Cells, text_of
+from .columns import Columns, column_key, find_column, require_column
 from .outline import digest_of
-from .rebatching import concat_columns
-from .roles import Columns
 
-_ROWS = 1_000_000
-EXAMPLE_IDS = 3
+MAX_EXAMPLE_IDS = 3
+_BATCH_ROWS = 1_000_000
 
 
 class LabelColumns(NamedTuple):
+    """The columns that a join takes from the labels."""
+
     id: str
-    targets: dict[str, str]
-    """Each target that the spec names, to its name in the joined table."""
+    """The name of the id column in the labels."""
+    target_names: dict[str, str]
+    """From each target's name in the spec to its name in the joined table."""
     supplied: dict[str, str]
-    """Each column that the labels supply, by its name in the joined table."""
+    """From the name in the joined table to the name in the labels, for the targets and every other column taken."""
 
 
-def label_columns(
-    columns: Columns, expected: Sequence[str], outputs: Sequence[str], names: Sequence[str]
+class IdProblem(NamedTuple):
+    """The ids that break one rule of the join, for example by being repeated."""
+
+    id_count: int
+    examples: Sequence[object]
+
+
+class JoinedSource:
+    """A `Source` with the rows of the data, in their order, and with the columns of the labels added.
+
+    The data still streams. Only the labels' columns, and the matching row of the labels for each row of the data, are
+    held in memory.
+
+    Attributes:
+        target_names: From each target's name in the spec to its name in this table.
+        unused_label_columns: The columns that only the labels have, and that the join does not take.
+    """
+
+    def __init__(
+        self, data: Source, labels: Source, columns: Columns, expected: Sequence[str], outputs: Sequence[str]
+    ) -> None:
+        """Match the rows of the two tables. `choose_label_columns` describes the last three arguments.
+
+        Raises a DataError if the tables differ in their ids, or in a column other than a target that both have.
+        """
+        self._data = data
+        self._labels = labels
+        self.in_memory = data.in_memory
+        label_columns = choose_label_columns(columns, expected, outputs, labels.names)
+        self._label_id = label_columns.id
+        self._supplied = label_columns.supplied
+        self.targets = label_columns.target_names
+        self._data_id = require_column(columns.id or "", data.names, "the id")
+
+        supplied_names = list(self._supplied)
+        self.names = [name for name in data.names if not find_column(name, supplied_names)] + supplied_names
+        used_names = {column_key(name) for name in (*self._supplied.values(), *data.names, self._label_id)}
+        self.unjoined = [name for name in labels.names if column_key(name) not in used_names]
+
+        self._cached_columns: dict[tuple[str, Usage], pa.Array] = {}
+        label_ids, self._label_batches = _read_ids(labels, self._label_id, "labels")
+        self._label_rows = self._match_rows(label_ids, may_repeat=bool(columns.repeat))
+        self.rows = len(self._label_rows)
+
+        for name in supplied_names:
+            if name not in self.targets.values():
+                name_in_data = find_column(name, data.names)
+                if name_in_data:
+                    self._require_agreement(name_in_data, name)
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+        """Yield the data's batches, with the wanted columns of the labels added."""
+        only_in_labels = [
+            name for name in features if name in self._supplied and not find_column(name, self._data.names)
+        ]
+        if only_in_labels:
+            raise DataError(
+                f"The model's inputs must be in the data, but only the labels have {listing(only_in_labels)}."
+            )
+        from_labels = {name: usage for name, usage in wanted.items() if name in self._supplied}
+        from_data = {name: usage for name, usage in wanted.items() if name not in self._supplied}
+        # A batch needs at least one column to have a length.
+        for batch in self._data.batches(from_data or {self._data_id: "key"}, size, features):
+            label_rows = self._label_rows[batch.start : batch.start + len(batch)]
+            if len(label_rows) < len(batch):
+                raise DataError("The data grew after it was matched to the labels.")
+            added = {name: self._load_label_column(name, usage).take(label_rows) for name, usage in from_labels.items()}
+            locators = dict.fromkeys(added, partial(self._locate_in_labels, label_rows))
+            yield replace(batch, columns={**batch.columns, **added}, places=locators)
+
+    def outline(self) -> Outline:
+        """Return the column types of the joined table, and a digest of both tables."""
+        data_outline = self._data.outline()
+        label_outline = self._labels.outline()
+        added_types = {name: label_outline.types[name_in_labels] for name, name_in_labels in self._supplied.items()}
+        return Outline(data_outline.types | added_types, digest_of([data_outline.digest, label_outline.digest]))
+
+    def _match_rows(self, label_ids: pa.Array, may_repeat: bool) -> Array:
+        """Return the labels' row for each row of the data, whose ids `may_repeat` in a repeated cross-validation."""
+        data_ids, _ = _read_ids(self._data, self._data_id, "data")
+        label_rows = pc.index_in(data_ids, label_ids)
+        is_in_data = pc.is_in(label_ids, data_ids)
+        describe_in_data = partial(_describe_ids, self._data, self._data_id)
+        describe_in_labels = partial(_describe_ids, self._labels, self._label_id)
+        problems = {
+            "repeated in the data": IdProblem(0, []) if may_repeat else describe_in_data(_find_repeats(data_ids)),
+            "repeated in the labels": describe_in_labels(_find_repeats(label_ids)),
+            "in the data only": describe_in_data(pc.indices_nonzero(label_rows.is_null()).to_numpy()),
+            "in the labels only": describe_in_labels(pc.indices_nonzero(pc.invert(is_in_data)).to_numpy()),
+        }
+        refuse_mismatched_ids(problems, self._data_id)
+        return np.asarray(label_rows)
+
+    def _require_agreement(self, name_in_data: str, name_in_labels: str) -> None:
+        for batch in self._data.batches({name_in_data: "key", self._data_id: "key"}, _BATCH_ROWS):
+            cells = BatchCells(batch).cells
+            label_rows = self._label_rows[batch.start : batch.start + len(batch)]
+            in_data = cells[name_in_data]
+            in_labels = replace(in_data, array=self._load_label_column(name_in_labels, "key").take(label_rows))
+            row = first_disagreement(in_data, in_labels)
+            if row is not None:
+                raise disagreement(name_in_data, cells[self._data_id].texts(str)[row].as_py())
+
+    def _load_label_column(self, name: str, usage: Usage) -> pa.Array:
+        """Return a whole column of the labels, by its name in the joined table. It is read only once."""
+        if (name, usage) not in self._cached_columns:
+            self._cached_columns[name, usage] = _read_column(self._labels, self._supplied[name], usage)
+        return self._cached_columns[name, usage]
+
+    def _locate_in_labels(self, label_rows: Array, index: int) -> str:
+        row = int(label_rows[index])
+        start, locate = next((start, locate) for start, locate in reversed(self._label_batches) if start <= row)
+        return f"{locate(row - start)} (the labels)"
+
+
+def choose_label_columns(
+    columns: Columns, expected: Sequence[str], outputs: Sequence[str], label_names: Sequence[str]
 ) -> LabelColumns:
-    """A target is renamed if the predictions have its name, as a competition's submission and solution do."""
+    """Return the columns to take from the labels. Raises a DataError if the labels lack the id or a target.
+
+    A target that has the name of a model's output, as in a competition's solution and submission files, is renamed to
+    "NAME in the labels".
+
+    Args:
+        columns: The spec's column roles.
+        expected: The names of all columns that the evaluation will look for.
+        outputs: The names of the data's columns that hold a model's outputs.
+        label_names: The names of the labels' columns.
+    """
     if columns.id is None:
         raise DataError("Labels in another table are matched to the rows by id. Name that column as `columns.id`.")
     try:
-        id_column = require_column(columns.id, names, "the id")
-        targets = {name: require_column(name, names, "the target (`columns.target`)") for name in columns.targets()}
+        id_column = require_column(columns.id, label_names, "the id")
+        targets_in_labels = {
+            name: require_column(name, label_names, "the target (`columns.target`)") for name in columns.targets()
+        }
     except DataError as error:
         raise DataError(f"In the labels: {error}") from None
-    ours = set(map(column_key, outputs))
-    joined = {name: f"{one} in the labels" if column_key(one) in ours else one for name, one in targets.items()}
-    found = (find_column(name, names) for name in expected if column_key(name) not in ours)
-    shared = {name: name for name in found if name and name not in (id_column, *targets.values())}
-    return LabelColumns(id_column, joined, {joined[name]: one for name, one in targets.items()} | shared)
+
+    output_names = {column_key(name) for name in outputs}
+    target_names = {}
+    supplied = {}
+    for name_in_spec, name_in_labels in targets_in_labels.items():
+        clashes_with_output = column_key(name_in_labels) in output_names
+        joined_name = f"{name_in_labels} in the labels" if clashes_with_output else name_in_labels
+        target_names[name_in_spec] = joined_name
+        supplied[joined_name] = name_in_labels
+    for name in expected:
+        if column_key(name) in output_names:
+            continue
+        column = find_column(name, label_names)
+        if column and column != id_column and column not in targets_in_labels.values():
+            supplied[column] = column
+    return LabelColumns(id_column, target_names, supplied)
 
 
-def mismatch(problems: Mapping[str, tuple[int, Sequence[object]]], id_column: str) -> DataError | None:
-    """`problems` holds, for each kind of fault, how many ids have it and a few of them."""
-    found = [f"\n- {count:,} {kind}, such as {listing(ids)}" for kind, (count, ids) in problems.items() if count]
-    message = f"The data and the labels must hold the same ids in column {id_column!r}, each once:{''.join(found)}"
-    return DataError(message) if found else None
+def refuse_mismatched_ids(problems: Mapping[str, IdProblem], id_column: str) -> None:
+    """Raise a DataError that lists each of the problems that any id has. Their keys describe them in the message."""
+    lines = [
+        f"\n- {problem.id_count:,} {description}, such as {listing(problem.examples)}"
+        for description, problem in problems.items()
+        if problem.id_count
+    ]
+    if lines:
+        raise DataError(
+            f"The data and the labels must hold the same ids in column {id_column!r}, each once:{''.join(lines)}"
+        )
 
 
 def first_disagreement(in_data: Cells, in_labels: Cells) -> int | None:
-    """Return the first row in which two columns differ, or None. A missing value differs from any other.
+    """Return the first row in which two columns differ, or None. A missing value equals only another missing value.
 
-    Values compare as labels do, so `7`, `7.0` and `"7"` agree.
+    Values compare as class labels do, so `7`, `7.0` and `"7"` agree.
     """
     if not len(in_data.array):
         return None
-    ours, theirs = (
-        cells.texts(lambda text: canonical(respelled(text))).fill_null("") for cells in (in_data, in_labels)
-    )
-    row: int = pc.index(pc.equal(ours, theirs), False).as_py()
+    is_equal = pc.equal(_to_comparable_texts(in_data), _to_comparable_texts(in_labels))
+    row: int = pc.index(is_equal, False).as_py()
     return row if row >= 0 else None
 
 
 def disagreement(name: str, key: object, noun: str = "id") -> DataError:
-    """Return the error for a column `name` that the data and the labels both have, and that differs for this key."""
+    """Return the error for a column `name` in which the data and the labels differ for this `key`.
+
+    `noun` is what the message calls the key, such as "id" or "query".
+    """
     return DataError(
         f"Both the data and the labels have a column {name!r}, and they differ for the {noun} {quoted(key)}. "
         "Remove the one that is not meant."
     )
 
 
-class JoinedSource:
-    """The data streams as before. The labels' columns, and one number for each row, are held in memory."""
-
-    def __init__(
-        self, data: Source, labels: Source, columns: Columns, expected: Sequence[str], outputs: Sequence[str]
-    ) -> None:
-        self._data, self._labels, self.in_memory = data, labels, data.in_memory
-        self._label_id, self.targets, self._supplied = label_columns(columns, expected, outputs, labels.names)
-        self._id = require_column(columns.id or "", data.names, "the id")
-        shared = [name for name in self._supplied if name not in self.targets.values()]
-        self.names = [*(name for name in data.names if not find_column(name, list(self._supplied))), *self._supplied]
-        used = [*self._supplied.values(), *data.names, self._label_id]
-        self.unjoined = [name for name in labels.names if column_key(name) not in map(column_key, used)]
-        self._held: dict[tuple[str, Usage], pa.Array] = {}
-        label_ids, self._places = _ids(labels, self._label_id, "labels")
-        self._order = self._matched(_ids(data, self._id, "data")[0], label_ids, bool(columns.repeat))
-        self.rows = len(self._order)
-        for name in shared:
-            if twin := find_column(name, data.names):
-                self._require_equal(twin, name)
-
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
-        if inputs := [name for name in features if name in self._supplied and not find_column(name, self._data.names)]:
-            raise DataError(f"The model's inputs must be in the data, but only the labels have {listing(inputs)}.")
-        own = {name: usage for name, usage in wanted.items() if name not in self._supplied}
-        for batch in self._data.batches(own or {self._id: "key"}, size, features):
-            rows = self._order[batch.start : batch.start + len(batch)]
-            if len(rows) < len(batch):
-                raise DataError("The data grew after it was matched to the labels.")
-            added = {name: self._column(name, usage).take(rows) for name, usage in wanted.items() if name not in own}
-            places = dict.fromkeys(added, partial(self._place, rows))
-            yield replace(batch, columns={**batch.columns, **added}, places=places)
-
-    def outline(self) -> Outline:
-        data, labels = self._data.outline(), self._labels.outline()
-        supplied = {name: labels.types[theirs] for name, theirs in self._supplied.items()}
-        return Outline(data.types | supplied, digest_of([data.digest, labels.digest]))
-
-    def _column(self, name: str, usage: Usage) -> pa.Array:
-        if (name, usage) not in self._held:
-            self._held[name, usage] = _whole(self._labels, self._supplied[name], usage)
-        return self._held[name, usage]
-
-    def _place(self, rows: Array, index: int) -> str:
-        start, place = next(one for one in reversed(self._places) if one[0] <= rows[index])
-        return f"{place(int(rows[index]) - start)} (the labels)"
-
-    def _matched(self, ours: pa.Array, theirs: pa.Array, repeated: bool) -> Array:
-        """For each row of the data, its row among the labels. A `repeated` cross-validation has each id often."""
-        order = pc.index_in(ours, theirs)
-        in_data = partial(_examples, self._data, self._id)
-        in_labels = partial(_examples, self._labels, self._label_id)
-        problems = {
-            "repeated in the data": (0, []) if repeated else in_data(_repeats(ours)),
-            "repeated in the labels": in_labels(_repeats(theirs)),
-            "in the data only": in_data(pc.indices_nonzero(order.is_null()).to_numpy()),
-            "in the labels only": in_labels(pc.indices_nonzero(pc.invert(pc.is_in(theirs, ours))).to_numpy()),
-        }
-        if error := mismatch(problems, self._id):
-            raise error
-        return np.asarray(order)
-
-    def _require_equal(self, ours: str, theirs: str) -> None:
-        for batch in self._data.batches({ours: "key", self._id: "key"}, _ROWS):
-            cells = BatchCells(batch).cells
-            labels = self._column(theirs, "key").take(self._order[batch.start : batch.start + len(batch)])
-            if (row := first_disagreement(cells[ours], replace(cells[ours], array=labels))) is not None:
-                raise disagreement(ours, cells[self._id].texts(str)[row].as_py())
+def _to_comparable_texts(cells: Cells) -> pa.Array:
+    return cells.texts(lambda text: canonical(respelled(text))).fill_null("")
 
 
-def _whole(source: Source, name: str, usage: Usage) -> pa.Array:
-    pieces = [BatchCells(batch).cells[name].plain() for batch in source.batches({name: usage}, _ROWS)]
+def _read_column(source: Source, name: str, usage: Usage) -> pa.Array:
+    pieces = [BatchCells(batch).cells[name].plain() for batch in source.batches({name: usage}, _BATCH_ROWS)]
     try:
         return concat_columns(name, pieces)
     except DataError as error:
         raise DataError(f"In the labels: {error}") from error
 
 
-def _ids(source: Source, name: str, table: str) -> tuple[pa.Array, list[tuple[int, Callable[[int], str]]]]:
-    """Hashed by value, so that a CSV file's ids meet a Parquet file's; and each batch's start and places."""
-    seeds, places = [np.zeros(0, np.uint64)], []
-    for batch in source.batches({name: "key"}, _ROWS):
-        cells = BatchCells(batch).cells[name]
-        if (missing := cells.missing()) is not None:
-            raise DataError(f"Column {name!r} of the {table} has no id in {cells.place(int(missing.argmax()))}.")
-        seeds.append(cells.seeds())
-        places.append((batch.start, batch.place))
-    return pa.array(np.concatenate(seeds)), places
+def _read_ids(source: Source, name: str, table_name: str) -> tuple[pa.Array, list[tuple[int, Locator]]]:
+    """Return a hash of each id, and the first row and the locator of each batch, with which to locate a row later.
+
+    Ids are hashed by value and not by type, so that those of a CSV file match those of a Parquet file.
+    """
+    hashes = [np.zeros(0, np.uint64)]
+    batch_locators = []
+    for batch in source.batches({name: "key"}, _BATCH_ROWS):
+        ids = BatchCells(batch).cells[name]
+        is_missing = ids.missing()
+        if is_missing is not None:
+            raise DataError(f"Column {name!r} of the {table_name} has no id in {ids.place(int(is_missing.argmax()))}.")
+        hashes.append(ids.seeds())
+        batch_locators.append((batch.start, batch.place))
+    return pa.array(np.concatenate(hashes)), batch_locators
 
 
-def _repeats(ids: pa.Array) -> Array:
-    """The first row of each id that occurs again."""
-    ordered = np.sort(ids.to_numpy())
-    return np.sort(pc.index_in(np.unique(ordered[1:][ordered[1:] == ordered[:-1]]), ids).to_numpy())
+def _find_repeats(ids: pa.Array) -> Array:
+    """Return the first row of each id that occurs more than once, in ascending order."""
+    sorted_ids = np.sort(ids.to_numpy())
+    is_repeat = sorted_ids[1:] == sorted_ids[:-1]
+    repeated_ids = np.unique(sorted_ids[1:][is_repeat])
+    return np.sort(pc.index_in(repeated_ids, ids).to_numpy())
 
 
-def _examples(source: Source, name: str, rows: Array) -> tuple[int, list[object]]:
-    shown = _whole(source, name, "key").take(rows[:EXAMPLE_IDS]).to_pylist() if len(rows) else []
-    return len(rows), [text_of(value) for value in shown]
+def _describe_ids(source: Source, id_column: str, rows: Array) -> IdProblem:
+    """Return the number of these rows, and the ids of the first few. Only hashes were kept, so they are read again."""
+    if not len(rows):
+        return IdProblem(0, [])
+    examples = _read_column(source, id_column, "key").take(rows[:MAX_EXAMPLE_IDS])
+    return IdProblem(len(rows), [text_of(value) for value in examples.to_pylist()])

@@ -1,4 +1,7 @@
-"""A column whose cells are lists of ids or labels: in a list type, or as text."""
+"""Reads a column whose cells are lists of ids or labels, such as a query's ranked items or a row's set of labels.
+
+The column may have a list type, or hold each list as text: in JSON, or as Python or NumPy prints it.
+"""
 
 import ast
 import json
@@ -14,70 +17,113 @@ import pyarrow.compute as pc
 from ..core.labels import MISSING
 from ..core.rows import Array
 from .arrow import is_list_type, is_text
-from .cells import Cells, text_of
+from .cells import Cells, find_first_valid_row, text_of
 from .row_groups import bounds_of, owner_of
 
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?|True|False|None""")
-_PRINTED = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM.pattern})(?:[,\s]+|(?=[\])}}])))*[\])}}]|set\(\)")
-_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM.pattern})\)")
-_FRACTIONS = "but ids and labels have no fractions. Scores belong under `columns.score`, and a code is text."
-_HOW = 'Write it like ["a", "b"], and an empty one as [].'
+_SINGLE_QUOTED = r"'(?:[^'\\]|\\.)*'"
+_DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_NUMBER = r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?"
+_PRINTED_ITEM = re.compile(f"{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|{_NUMBER}|True|False|None")
+_OPENING_BRACKET = r"[\[({]"
+_CLOSING_BRACKET = r"[\])}]"
+_ITEM_END = rf"(?:[,\s]+|(?={_CLOSING_BRACKET}))"
+_PRINTED_LIST = re.compile(
+    rf"{_OPENING_BRACKET}\s*(?:(?:{_PRINTED_ITEM.pattern}){_ITEM_END})*{_CLOSING_BRACKET}|set\(\)"
+)
+"""A list, tuple, set or array, such as ['a', 'b'], {1, 2} or [1 2]."""
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_PRINTED_ITEM.pattern})\)")  # such as np.int64(7)
+
+_FRACTION_REASON = "but ids and labels have no fractions. Scores belong under `columns.score`, and a code is text."
+_LIST_ADVICE = 'Write it like ["a", "b"], and an empty one as [].'
 
 
-class Lists(NamedTuple):
+class ListColumn(NamedTuple):
+    """A column of lists, flattened. The list of row i is the `items` from `bounds[i]` up to `bounds[i + 1]`."""
+
     items: Cells
-    """Those of every row, one list after another. None is missing."""
+    """The items of all rows, one list after another. No item is missing."""
     bounds: Array
+    """The item at which each row's list starts, and then the end."""
     missing: Array
-    """Which rows have no list, not even an empty one."""
+    """A mask of the rows that have no list, not even an empty one."""
 
 
-def lists_in(cells: Cells) -> Lists:
+def lists_in(cells: Cells) -> ListColumn:
+    """Return the lists in a column.
+
+    Raises a DataError if a cell is not a list, or if an item is missing, is a list or record, or has a fraction.
+    """
     array = cells.plain()
     if is_text(array.type):
-        array = _parsed(cells, array)
-    elif cells.missing() is not None and np.all(cells.missing()):
+        array = _parse_lists(cells, array)
+    elif _is_all_missing(cells):  # such a column may have any type
         array = pa.nulls(len(array), pa.list_(pa.string()))
     if not len(array):
         array = pa.array([], pa.list_(pa.string()))
     if not is_list_type(array.type):
-        raise cells.fault(np.argmax(np.asarray(array.is_valid())), f"which is not a list. {_HOW}")
+        raise cells.fault(find_first_valid_row(array), f"which is not a list. {_LIST_ADVICE}")
+
     bounds = bounds_of(np.asarray(pc.list_value_length(array).fill_null(0)))
-    items = Cells(cells.name, array.flatten(), partial(_place_of_item, cells, bounds))
-    if pa.types.is_nested(items.array.type) and len(items.array):
-        raise cells.fault(int(owner_of(bounds, 0)), "but its items must be single values, such as ids.")
-    if len(items.array) and (blank := items.missing()) is not None:
-        raise cells.fault(int(owner_of(bounds, int(blank.argmax()))), "and one of its items is missing.")
-    if pa.types.is_floating(items.array.type) and (fractions := items.numbers() % 1 != 0).any():
-        raise cells.fault(int(owner_of(bounds, int(fractions.argmax()))), _FRACTIONS)
-    return Lists(items, bounds, np.asarray(array.is_null()))
+    items = Cells(cells.name, array.flatten(), partial(_locate_item, cells, bounds))
+    _check_items(cells, items, bounds)
+    return ListColumn(items, bounds, np.asarray(array.is_null()))
 
 
-def _place_of_item(cells: Cells, bounds: Array, index: int) -> str:
-    return f"the list in {cells.place(int(owner_of(bounds, index)))}"
+def _is_all_missing(cells: Cells) -> bool:
+    is_missing = cells.missing()
+    return is_missing is not None and bool(is_missing.all())
 
 
-def _parsed(cells: Cells, texts: pa.Array) -> pa.Array:
-    """Each item as text, since a list of ids may mix numbers and words."""
-    coded, lists = pc.utf8_trim_whitespace(texts).dictionary_encode(), list[list[bytes] | None]()
-    for code, text in enumerate(coded.dictionary.to_pylist()):
+def _check_items(cells: Cells, items: Cells, bounds: Array) -> None:
+    """Raise a DataError about the first of the `cells` whose list has an item that cannot be an id or a label."""
+    if not len(items.array):
+        return
+    if pa.types.is_nested(items.array.type):
+        raise cells.fault(_find_row(bounds, 0), "but its items must be single values, such as ids.")
+    is_missing = items.missing()
+    if is_missing is not None:
+        raise cells.fault(_find_row(bounds, int(is_missing.argmax())), "and one of its items is missing.")
+    if pa.types.is_floating(items.array.type):
+        has_fraction = items.numbers() % 1 != 0
+        if has_fraction.any():
+            raise cells.fault(_find_row(bounds, int(has_fraction.argmax())), _FRACTION_REASON)
+
+
+def _find_row(bounds: Array, item_index: int) -> int:
+    return int(owner_of(bounds, item_index))
+
+
+def _locate_item(cells: Cells, bounds: Array, item_index: int) -> str:
+    return f"the list in {cells.place(_find_row(bounds, item_index))}"
+
+
+def _parse_lists(cells: Cells, texts: pa.Array) -> pa.Array:
+    """Return a column of text as lists. The items stay text, since a list of ids may mix numbers and words."""
+    encoded = pc.utf8_trim_whitespace(texts).dictionary_encode()  # so that each distinct text is parsed once
+    lists: list[list[bytes] | None] = []
+    for code, text in enumerate(encoded.dictionary.to_pylist()):
         if not text or re.fullmatch(MISSING, text):
             lists.append(None)
-        elif (items := _items(text)) is not None:
-            if any(isinstance(item, float) and item % 1 > 0 for item in items):
-                raise cells.fault(pc.index(coded.indices, code).as_py(), _FRACTIONS)
-            lists.append([(text_of(item) or "").encode(errors="backslashreplace") for item in items])
-        else:
-            raise cells.fault(pc.index(coded.indices, code).as_py(), f"which is not a list of single values. {_HOW}")
-    return pa.array(lists, pa.list_(pa.large_string())).take(coded.indices)
+            continue
+        items = _parse_items(text)
+        if items is None:
+            row = pc.index(encoded.indices, code).as_py()
+            raise cells.fault(row, f"which is not a list of single values. {_LIST_ADVICE}")
+        if any(isinstance(item, float) and item % 1 > 0 for item in items):
+            row = pc.index(encoded.indices, code).as_py()
+            raise cells.fault(row, _FRACTION_REASON)
+        lists.append([(text_of(item) or "").encode(errors="backslashreplace") for item in items])
+    return pa.array(lists, pa.list_(pa.large_string())).take(encoded.indices)
 
 
-def _items(text: str) -> list[object] | None:
-    """From JSON, or as Python and NumPy print a list."""
+def _parse_items(text: str) -> list[object] | None:
+    """Return the items of a flat list in JSON, or as Python or NumPy prints it; None for any other text."""
     with suppress(ValueError, RecursionError):
-        items = json.loads(text)
-        return items if isinstance(items, list) and not any(isinstance(one, list | dict) for one in items) else None
+        value = json.loads(text)
+        is_flat_list = isinstance(value, list) and not any(isinstance(item, list | dict) for item in value)
+        return value if is_flat_list else None
     with suppress(ValueError, SyntaxError):
-        if _PRINTED.fullmatch(text := _NUMPY_SCALAR.sub(r"\1", text)):
-            return [ast.literal_eval(item) for item in _ITEM.findall(text)]
+        text = _NUMPY_SCALAR.sub(r"\1", text)
+        if _PRINTED_LIST.fullmatch(text):
+            return [ast.literal_eval(item) for item in _PRINTED_ITEM.findall(text)]
     return None

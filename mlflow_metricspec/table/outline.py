@@ -1,7 +1,11 @@
-"""What tells one table from another in MLflow's list of datasets. Large tables are sampled, so it takes no time."""
+"""Makes a table's outline: its column types, and a digest that tells it from others in MLflow's list of datasets.
+
+An outline covers all columns, including those that no spec reads. The digest of a large table rests on a sample, so
+that it takes hardly any time.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -11,14 +15,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.errors import DataError
-from . import hashing
 from .arrow import contiguous, is_text, to_arrow
 from .batch import Outline
+from .hashing import text_seeds
 
-_CELLS = 1_000_000
-_NESTED_CELLS = 100  # of each column of lists or bytes, which may hold whole images
-_BYTES, _STRETCHES = 32_000_000, 16
-_TYPES = {
+_CELLS = 1_000_000  # of a table in memory
+_MAX_NESTED_CELLS = 100  # of each column of lists or bytes, which may hold whole images
+_BYTES = 32_000_000  # of all of a table's files together
+_CHUNKS_PER_FILE = 16
+_MIN_CHUNK_BYTES = 256
+_DIGEST_LENGTH = 32
+
+_MLFLOW_TYPE_BY_TEST = {
     pa.types.is_boolean: "boolean",
     pa.types.is_integer: "long",
     pa.types.is_floating: "double",
@@ -28,68 +36,97 @@ _TYPES = {
     pa.types.is_binary: "binary",
     is_text: "string",
 }
-PLAIN_TYPES = set(_TYPES.values()) - {"binary"}
-_SPARK_TYPES = {
+_MLFLOW_TYPE_BY_SPARK_TYPE = {
     **dict.fromkeys(["tinyint", "smallint", "int", "bigint"], "long"),
     **dict.fromkeys(["float", "double", "decimal"], "double"),
     **dict.fromkeys(["date", "timestamp", "timestamp_ntz"], "datetime"),
     **{name: name for name in ("boolean", "string", "binary")},
 }
+PLAIN_TYPES = set(_MLFLOW_TYPE_BY_TEST.values()) - {"binary"}
+"""MLflow's names of the types whose cells hold one truth value, number, time or text."""
 
 
-def type_name(kind: pa.DataType) -> str:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return next((name for fits, name in _TYPES.items() if fits(kind)), "any")
+def of_columns(names: Sequence[str], row_count: int, get_column: Callable[[int], Any]) -> Outline:
+    """Return the outline of a table in memory, from evenly spaced rows if it is large.
 
-
-def digest_of(parts: Iterable[object]) -> str:
-    whole = sha256()
-    for part in parts:
-        whole.update(sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest())
-    return whole.hexdigest()[:32]
-
-
-def of_columns(names: Sequence[str], rows: int, column: Callable[[int], Any]) -> Outline:
-    step = max(math.ceil(rows * len(names) / _CELLS), 1)
-    types, parts = dict.fromkeys(names, "any"), []
-    for at, name in enumerate(names):
+    `get_column` returns the column at a position in `names`, in the form of any library that `to_arrow` takes.
+    """
+    step = max(math.ceil(row_count * len(names) / _CELLS), 1)
+    types = dict.fromkeys(names, "any")
+    contents = []
+    for position, name in enumerate(names):
         # Nothing has checked the columns that the spec does not use.
         with suppress(DataError, pa.ArrowException, TypeError):
-            values = column(at)
-            sample = contiguous(to_arrow(values if step == 1 else getattr(values, "iloc", values)[::step], name))
+            values = get_column(position)
+            if step > 1:
+                values = getattr(values, "iloc", values)[::step]
+            sample = contiguous(to_arrow(values, name))
             types[name] = type_name(sample.type)
-            parts.append(_contents(sample))
-    return Outline(types, digest_of([types, *parts]))
-
-
-def _contents(sample: pa.Array) -> object:
-    if type_name(sample.type) in ("any", "binary"):
-        return sample[:: len(sample) // _NESTED_CELLS + 1].to_pylist()
-    if pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type):
-        return np.asarray(sample.to_numpy(zero_copy_only=False)).tobytes()
-    texts = sample.dictionary_decode() if pa.types.is_dictionary(sample.type) else sample
-    return hashing.text_seeds(texts.cast(pa.large_string()).fill_null("")).tobytes()
-
-
-def digest_of_files(paths: Sequence[Path], *more: object) -> str:
-    """Past the limit, of stretches from the start to the end, where Parquet keeps each column's statistics."""
-    length = max(_BYTES // len(paths) // _STRETCHES, 256)
-
-    def stretches() -> Iterable[object]:
-        for path in paths:
-            yield (size := path.stat().st_size)
-            with path.open("rb") as file:
-                if size <= length * _STRETCHES:
-                    yield file.read()
-                    continue
-                for stretch in range(_STRETCHES):
-                    file.seek((size - length) * stretch // (_STRETCHES - 1))
-                    yield file.read(length)
-
-    return digest_of([*more, *stretches()])
+            contents.append(_extract_contents(sample))
+    return Outline(types, digest_of([types, *contents]))
 
 
 def of_spark(frame: Any) -> Outline:
-    """By its plan and files, since its values would take another scan."""
-    types = {name: _SPARK_TYPES.get(kind.partition("(")[0], "any") for name, kind in frame.dtypes}
+    """Return the outline of a Spark DataFrame. It digests the plan and the files, as the values would take a scan."""
+    types = {}
+    for name, spark_type in frame.dtypes:
+        base_type = spark_type.partition("(")[0]  # "decimal" for "decimal(10,2)"
+        types[name] = _MLFLOW_TYPE_BY_SPARK_TYPE.get(base_type, "any")
     return Outline(types, digest_of([types, frame.semanticHash(), sorted(frame.inputFiles())]))
+
+
+def type_name(data_type: pa.DataType) -> str:
+    """Return the name that MLflow's schemas have for an Arrow type, or "any" if they have none."""
+    if pa.types.is_dictionary(data_type):
+        data_type = data_type.value_type
+    for has_type, name in _MLFLOW_TYPE_BY_TEST.items():
+        if has_type(data_type):
+            return name
+    return "any"
+
+
+def digest_of(parts: Iterable[object]) -> str:
+    """Return 32 hexadecimal digits that depend on every part: on its bytes, or else on its `repr`."""
+    combined = sha256()
+    for part in parts:
+        part_bytes = part if isinstance(part, bytes) else ascii(part).encode()
+        combined.update(sha256(part_bytes).digest())
+    return combined.hexdigest()[:_DIGEST_LENGTH]
+
+
+def digest_of_files(paths: Sequence[Path], *extra_parts: object) -> str:
+    """Return a digest of the files' sizes and contents, and of any `extra_parts`, such as the name of a sheet.
+
+    A large file is sampled in evenly spaced chunks. The last is at its very end, where Parquet keeps each column's
+    statistics.
+    """
+    chunk_bytes = max(_BYTES // len(paths) // _CHUNKS_PER_FILE, _MIN_CHUNK_BYTES)
+    parts = list(extra_parts)
+    for path in paths:
+        file_bytes = path.stat().st_size
+        parts.append(file_bytes)
+        parts.extend(_sample_file(path, file_bytes, chunk_bytes))
+    return digest_of(parts)
+
+
+def _sample_file(path: Path, file_bytes: int, chunk_bytes: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        if file_bytes <= chunk_bytes * _CHUNKS_PER_FILE:
+            yield file.read()
+            return
+        for index in range(_CHUNKS_PER_FILE):
+            file.seek((file_bytes - chunk_bytes) * index // (_CHUNKS_PER_FILE - 1))
+            yield file.read(chunk_bytes)
+
+
+def _extract_contents(sample: pa.Array) -> object:
+    """Return the values of a column's sample in a form that `digest_parts` takes."""
+    if type_name(sample.type) in ("any", "binary"):
+        step = len(sample) // _MAX_NESTED_CELLS + 1
+        return sample[::step].to_pylist()
+    if pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type):
+        return np.asarray(sample.to_numpy(zero_copy_only=False)).tobytes()
+    if pa.types.is_dictionary(sample.type):
+        sample = sample.dictionary_decode()
+    texts = sample.cast(pa.large_string()).fill_null("")
+    return text_seeds(texts).tobytes()

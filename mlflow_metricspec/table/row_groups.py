@@ -1,45 +1,224 @@
-"""Row groups: the rows of one query or one series, which lie together. `bounds` holds each one's start, and the end."""
+"""Gathers a table's rows into batches of whole row groups, and has the array functions that work on such groups.
 
-from dataclasses import replace
+A row group is all rows that share a key: those of one query, or of one series. Once the groups lie one after another,
+an array of bounds describes them: the row at which each group starts, and then the end. The bounds [0, 2, 2, 5] stand
+for groups of 2, 0 and 3 rows.
+
+The groups may also have rows in an auxiliary table (a ranking's judgements or a forecast's history), and the rows of
+either table may come in any order. Gathering them takes three steps:
+
+1. `KeyRuns.from_batches` reads only the keys of each table.
+2. `lay_out_groups` puts the groups in one order for both tables, and finds where each table has their rows.
+3. `batch_row_groups` reads the tables again and yields the batches. A table whose rows are already in that order
+   streams, and any other is held in memory.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import DataError
 from ..core.rows import Array
-from .cells import Cells
+from ..core.threads import in_order
+from .batch import Batch, BatchStream, concat_batches
+from .cells import BatchCells, Cells, MissingCell
 from .hashing import Words
+
+CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
+
+
+# Gathering row groups
+
+
+class KeyRuns(NamedTuple):
+    """A table's key column, run-length encoded. A run is a stretch of neighbouring rows with the same key."""
+
+    seeds: Words
+    """The hash of each run's key. A key may have several runs."""
+    sizes: Array
+    """The number of rows in each run."""
+
+    @classmethod
+    def of(cls, batches: Iterable[Batch], key: str, noun: str) -> Self:
+        """Find the runs in the column `key` of a table's batches.
+
+        Raises a DataError if a key is missing. `noun` is what its message calls a group, such as "query".
+        """
+        no_runs = cls(np.zeros(0, np.uint64), np.zeros(0, np.int64))
+        runs_by_batch = [no_runs, *in_order(partial(cls._from_batch, key, noun), filter(len, batches))]
+        hashes, sizes = zip(*runs_by_batch, strict=True)
+        return cls(np.concatenate(hashes), np.concatenate(sizes))
+
+    @classmethod
+    def _from_batch(cls, key: str, noun: str, batch: Batch) -> Self:
+        keys = BatchCells(batch).cells[key]
+        run_starts = np.append(0, changes(keys))
+        try:
+            hashes = _hash_repeating_keys(replace(keys, array=keys.array.take(run_starts)))
+        except MissingCell:
+            location = keys.place(int(np.argmax(np.asarray(keys.missing()))))
+            raise DataError(f"Column {key!r} is empty in {location}, so that row has no {noun}. Fill it in.") from None
+        return cls(hashes, np.diff(run_starts, append=len(batch)))
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Where one table has the rows of each row group."""
+
+    bounds: Array
+    """The bounds of the groups, once the table's rows are in `row_order`."""
+    row_order: Array | None
+    """The indexes of the table's rows, group by group; None if the rows are already in that order."""
+
+
+def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
+    """Return the layout of each table, given the key runs of the data and then of any auxiliary table.
+
+    All layouts have the same groups in the same order, which is that of their first rows in the data. A group that
+    only the auxiliary table has comes after the groups that precede it there, so that sorted tables both stream.
+    """
+    # Keys get their codes in order of appearance, so the data's keys have the lowest.
+    encoded = pa.array(np.concatenate([runs.seeds for runs in tables])).dictionary_encode()
+    group_count = len(encoded.dictionary)
+    codes_by_table = np.split(encoded.indices.to_numpy(), [len(tables[0].seeds)])[: len(tables)]
+    data_group_count = int(codes_by_table[0].max(initial=-1)) + 1
+
+    # The data's groups have the sort keys 1, 2, 3… Any other gets the highest sort key among the data's groups above
+    # it in the auxiliary table, or 0, and so the stable sort puts it just after that group.
+    sort_keys = np.arange(group_count) + 1
+    for codes in codes_by_table[1:]:
+        is_extra = codes >= data_group_count
+        highest_above = np.maximum.accumulate(np.where(is_extra, 0, codes + 1))
+        sort_keys[codes[is_extra]] = highest_above[is_extra]
+    group_by_code = np.empty(group_count, np.int64)
+    group_by_code[stable_order(sort_keys)] = np.arange(group_count)
+
+    return [
+        _lay_out_table(group_by_code[codes], runs.sizes, group_count)
+        for codes, runs in zip(codes_by_table, tables, strict=True)
+    ]
+
+
+def batch_row_groups(
+    tables: Sequence[tuple[Iterable[Batch], Iterable[str]]], layouts: Sequence[Arrangement], size: int
+) -> Iterator[Batch]:
+    """Yield batches of whole row groups, with `Batch.group_bounds` set, and `Batch.auxiliary` if there are two tables.
+
+    Args:
+        tables: The batches and the column names of the data, and then of any auxiliary table.
+        layouts: The layout of each table, from `lay_out_groups`.
+        size: About how many rows a batch should have, in both tables together.
+
+    Raises:
+        DataError: If a table no longer has the number of rows that its layout was made for.
+    """
+    combined_bounds = np.sum([layout.bounds for layout in layouts], axis=0)
+    group_count = len(combined_bounds) - 1
+    first_groups = combined_bounds.searchsorted(np.arange(0, combined_bounds[-1], size))
+    group_cuts = np.unique(np.append(first_groups, group_count))
+    streams = [
+        _cut_table(batches, names, layout, layout.bounds[group_cuts])
+        for (batches, names), layout in zip(tables, layouts, strict=True)
+    ]
+    for (first_group, end_group), *pieces in zip(pairwise(group_cuts.tolist()), *streams, strict=True):
+        data, *auxiliary = (
+            replace(piece, bounds=layout.bounds[first_group : end_group + 1] - layout.bounds[first_group])
+            for piece, layout in zip(pieces, layouts, strict=True)
+        )
+        yield replace(data, auxiliary=auxiliary[0] if auxiliary else None)
+
+
+def _hash_repeating_keys(keys: Cells) -> Words:
+    """Return `keys.hash_ids()`, but faster if keys repeat, by hashing each distinct key once."""
+    if not len(keys.array):
+        return np.zeros(0, np.uint64)
+    array = keys.plain()
+    if pa.types.is_nested(array.type) or array.null_count:
+        return keys.seeds()
+    encoded = array.dictionary_encode()
+    distinct_hashes = replace(keys, array=encoded.dictionary).seeds()
+    return distinct_hashes.take(np.asarray(encoded.indices))
+
+
+def _lay_out_table(run_groups: Array, run_sizes: Array, group_count: int) -> Arrangement:
+    """Return a table's layout, given the group and the number of rows of each of its runs."""
+    group_sizes = np.bincount(run_groups, weights=run_sizes, minlength=group_count).astype(np.int64)
+    bounds = bounds_of(group_sizes)
+    if (run_groups[1:] >= run_groups[:-1]).all():
+        return Arrangement(bounds, None)
+    run_order = stable_order(run_groups)
+    run_starts = bounds_of(run_sizes)[run_order]
+    return Arrangement(bounds, ranges(run_starts, run_sizes[run_order]))
+
+
+def _cut_table(batches: Iterable[Batch], names: Iterable[str], layout: Arrangement, row_cuts: Array) -> Iterator[Batch]:
+    """Yield a table's rows in the layout's order, as one batch, which may be empty, between each two `row_cuts`."""
+    if layout.row_order is not None:
+        table = concat_batches(list(batches))
+        if len(table) != len(layout.row_order):
+            raise DataError(CHANGED)
+        for start, end in pairwise(row_cuts):
+            yield table.take(layout.row_order[start:end])
+        return
+
+    stream = BatchStream(batches)
+    previous = Batch(dict.fromkeys(names, pa.nulls(0)), 0, str)  # an empty batch takes its columns from this one
+    for row_count in np.diff(row_cuts).tolist():
+        batch = stream.take(row_count) if row_count else previous.slice(0, 0)
+        if batch is None:
+            raise DataError(CHANGED)
+        yield batch
+        previous = batch
+    if stream.take(1) is not None:
+        raise DataError(CHANGED)
+
+
+# Array functions
 
 
 def bounds_of(sizes: Array) -> Array:
+    """Return the bounds of groups with these sizes: [2, 0, 3] gives [0, 2, 2, 5]."""
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(sizes, dtype=np.int64)])
 
 
 def owners(bounds: Array) -> Array:
-    """The row group of each row."""
+    """Return the index of every row's group: the bounds [0, 2, 2, 5] give [0, 0, 2, 2, 2]."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
 def owner_of(bounds: Array, rows: Array | int) -> Array:
+    """Return the index of the group that holds each of these rows, or this one row."""
     return np.asarray(np.searchsorted(bounds, rows, side="right") - 1)
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
-    """The rows of these stretches, one stretch after another."""
+    """Return several ranges of integers end to end: the starts [7, 2] and the sizes [2, 3] give [7, 8, 2, 3, 4]."""
     bounds = bounds_of(sizes)
-    rows: Array = np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
-    return rows
+    integers: Array = np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+    return integers
 
 
 def stable_order(codes: Array) -> Array:
-    """A stable `argsort` of integers from 0 to 2³¹, and several times faster."""
-    packed = codes.astype(np.int64) << 32 | np.arange(len(codes))
+    """Return `np.argsort(codes, kind="stable")` for integers from 0 to 2³¹, several times faster.
+
+    Each code goes into the upper half of an int64 and its index into the lower half, so a plain sort orders both.
+    """
+    packed = (codes.astype(np.int64) << 32) | np.arange(len(codes))
     packed.sort()
     return packed & (2**32 - 1)
 
 
 def changes(cells: Cells) -> Array:
-    """The rows whose value is not that of the row above."""
+    """Return the indexes of the rows whose value differs from that of the row above.
+
+    Two missing values count as equal. Lists and records are not compared, and always count as different.
+    """
     array = cells.array.indices if pa.types.is_dictionary(cells.array.type) else cells.plain()
     if len(array) < 2 or pa.types.is_null(array.type):
         return np.zeros(0, np.int64)
@@ -47,16 +226,7 @@ def changes(cells: Cells) -> Array:
         return np.arange(1, len(array))
     differs = pc.not_equal(array[1:], array[:-1])
     if array.null_count or pa.types.is_floating(array.type):
-        absent = pc.is_null(array, nan_is_null=True)
-        differs = pc.and_not(differs.fill_null(True), pc.and_(absent[1:], absent[:-1]))
+        is_missing = pc.is_null(array, nan_is_null=True)
+        are_both_missing = pc.and_(is_missing[1:], is_missing[:-1])
+        differs = pc.and_not(differs.fill_null(True), are_both_missing)
     return np.asarray(pc.indices_nonzero(differs), np.int64) + 1
-
-
-def repeated_seeds(cells: Cells) -> Words:
-    """`Cells.seeds` of a column that has few distinct values."""
-    if not len(cells.array):
-        return np.zeros(0, np.uint64)
-    if pa.types.is_nested((array := cells.plain()).type) or array.null_count:
-        return cells.seeds()
-    coded = array.dictionary_encode()
-    return replace(cells, array=coded.dictionary).seeds().take(np.asarray(coded.indices))

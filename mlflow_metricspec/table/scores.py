@@ -1,4 +1,7 @@
-"""A column of scores: one number for each row, or one list with a number for each class."""
+"""Reads a column of scores: one number for each row, or one list with a number for each class.
+
+A list may be an Arrow list, a Spark ML vector, or text such as "[0.1, 0.9]".
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
@@ -11,81 +14,50 @@ import pyarrow.compute as pc
 from ..core.errors import DataError
 from ..core.rows import Array, Floats
 from .arrow import is_list_type, is_text
-from .cells import Cells
+from .cells import Cells, replace_empty_with_null
 
 EXACT_INTEGERS = 2**53
-_LONG_INTEGER = r"^[+-]?[0-9]{16,}$"
+"""A float64 holds every integer up to this one exactly."""
+
+_LONG_INTEGER = r"^[+-]?[0-9]{16,}$"  # 2⁵³ has 16 digits
+_SPARSE_VECTOR = 0  # the `type` field of a sparse Spark ML vector
 
 
 def scores_in(cells: Cells) -> Array:
-    """One dimension for numbers and two for lists, in the column's own float type. A missing value is NaN."""
+    """Return a column's scores: an array of shape (rows,) for numbers, or (rows, classes) for lists.
+
+    Floats keep their precision, and a missing value is NaN. Raises a DataError if a score is not a number, if the
+    lists differ in length, or if an integer is too long for a float64.
+    """
     array = cells.plain()
     if is_text(array.type):
         array = pc.utf8_trim_whitespace(array)
-        array = _split(cells, array) if pc.any(pc.starts_with(array, "[")).as_py() else array
-    elif pa.types.is_struct(array.type) and is_vector(one.name for one in array.type):
-        array = _dense(array)
+        if pc.any(pc.starts_with(array, "[")).as_py():
+            array = _split_text_lists(cells, array)
+    elif pa.types.is_struct(array.type) and is_vector(field.name for field in array.type):
+        array = _convert_spark_vectors(array)
     if is_list_type(array.type):
-        return _matrix(cells, array)
+        return _stack_lists(cells, array)
     numbers = cells.numbers()
     if not pa.types.is_floating(array.type) and (np.abs(numbers) >= EXACT_INTEGERS).any():
         refuse_rounded(pc.cast(array, pa.string()), cells.fault)
     return numbers
 
 
-def refuse_rounded(texts: pa.Array, fault: Callable[[int, str], DataError]) -> None:
-    """As floats, integers past 2⁵³ would tie with their neighbours."""
-    for row in pc.indices_nonzero(pc.match_substring_regex(texts, _LONG_INTEGER)).to_pylist():
-        if float(text := texts[row].as_py()) != Decimal(text):
-            raise fault(
+def refuse_rounded(texts: pa.Array, make_error: Callable[[int, str], DataError]) -> None:
+    """Raise `make_error(row, reason)` for the first text that is an integer which a float64 cannot hold exactly.
+
+    As a float, such a score would tie with its neighbours.
+    """
+    long_rows = pc.indices_nonzero(pc.match_substring_regex(texts, _LONG_INTEGER))
+    for row in long_rows.to_pylist():
+        text = texts[row].as_py()
+        if float(text) != Decimal(text):
+            raise make_error(
                 row,
                 "which has too many digits for a float64 (integers are exact up to 2^53), so it could tie with "
                 "other scores. Subtract a constant from the scores, or use their ranks.",
             )
-
-
-def _split(cells: Cells, texts: pa.Array) -> pa.Array:
-    """From `[0.1, 0.9]`, or `[0.1 0.9]` as NumPy prints it."""
-    texts = pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
-    if (row := pc.index(pc.match_substring_regex(texts, r"(?s)^\[.*\]$"), False).as_py()) >= 0:
-        raise cells.fault(row, "but other cells hold lists, such as [0.1, 0.9].")
-    return pc.split_pattern_regex(pc.utf8_trim(texts, "[] \n\t"), r"\s*,\s*|\s+")
-
-
-def is_vector(fields: Iterable[str]) -> bool:
-    """Whether a record with these fields is one of Spark ML's vectors. JSON leaves out those that are null."""
-    return set(fields) in ({"type", "values"}, {"type", "size", "indices", "values"})
-
-
-def dense_vector(vector: Mapping[str, Any]) -> Any:
-    """The numbers of one of Spark ML's vectors. Those of type 0 are sparse."""
-    if vector["type"] != 0 or "indices" not in vector:
-        return vector["values"]
-    stated = dict(zip(vector["indices"], vector["values"], strict=True))
-    return [stated.get(at, 0.0) for at in range(vector["size"])]
-
-
-def _dense(vectors: pa.StructArray) -> pa.Array:
-    if not pc.any(pc.equal(pc.struct_field(vectors, "type"), 0)).as_py():
-        return pc.struct_field(vectors, "values")
-    return pa.array([vector and dense_vector(vector) for vector in vectors.to_pylist()], pa.list_(pa.float64()))
-
-
-def _matrix(cells: Cells, lists: pa.Array) -> Array:
-    rows = np.flatnonzero(lists.is_valid().to_numpy(zero_copy_only=False))
-    if not len(rows):
-        return np.full(len(lists), np.nan)
-    lengths = pc.list_value_length(lists).drop_null().to_numpy()
-    if (width := int(lengths[0])) < 2:
-        raise cells.fault(rows[0], "but a list must hold one score for each class. Give a lone score as a number.")
-    if (other := np.flatnonzero(lengths != width)).size:
-        raise cells.fault(rows[other[0]], f"but the list in {cells.place(int(rows[0]))} has {width} scores.")
-    items = Cells(cells.name, lists.flatten(), lambda at: f"the list in {cells.place(int(rows[at // width]))}")
-    if (numbers := scores_in(items)).ndim > 1:
-        raise cells.fault(rows[0], "but a list of scores holds numbers, and not lists.")
-    matrix = np.full((len(lists), width), np.nan, numbers.dtype, order="F")
-    matrix[rows] = numbers.reshape(-1, width)
-    return matrix
 
 
 def probabilities_from_logits(logits: Array) -> Floats:
@@ -94,3 +66,60 @@ def probabilities_from_logits(logits: Array) -> Floats:
 
     logits = logits.astype(np.float64)
     return np.asarray(expit(logits) if logits.ndim == 1 else softmax(logits, axis=1))
+
+
+def is_vector(fields: Iterable[str]) -> bool:
+    """Return whether a record with these field names is a Spark ML vector. JSON leaves out the fields that are null."""
+    return set(fields) in ({"type", "values"}, {"type", "size", "indices", "values"})
+
+
+def dense_vector(vector: Mapping[str, Any]) -> Any:
+    """Return the numbers of a Spark ML vector, given as a record, with zeros in the gaps of a sparse one."""
+    if vector["type"] != _SPARSE_VECTOR or "indices" not in vector:
+        return vector["values"]
+    value_by_index = dict(zip(vector["indices"], vector["values"], strict=True))
+    return [value_by_index.get(index, 0.0) for index in range(vector["size"])]
+
+
+def _convert_spark_vectors(vectors: pa.StructArray) -> pa.Array:
+    """Return a column of Spark ML vectors as a column of lists."""
+    is_sparse = pc.equal(pc.struct_field(vectors, "type"), _SPARSE_VECTOR)
+    if not pc.any(is_sparse).as_py():
+        return pc.struct_field(vectors, "values")
+    lists = [None if vector is None else dense_vector(vector) for vector in vectors.to_pylist()]
+    return pa.array(lists, pa.list_(pa.float64()))
+
+
+def _split_text_lists(cells: Cells, texts: pa.Array) -> pa.Array:
+    """Return texts such as "[0.1, 0.9]", or "[0.1 0.9]" as NumPy prints it, as lists of texts."""
+    texts = replace_empty_with_null(texts)
+    is_bracketed = pc.match_substring_regex(texts, r"(?s)^\[.*\]$")
+    first_other_row = pc.index(is_bracketed, False).as_py()
+    if first_other_row >= 0:
+        raise cells.fault(first_other_row, "but other cells hold lists, such as [0.1, 0.9].")
+    return pc.split_pattern_regex(pc.utf8_trim(texts, "[] \n\t"), r"\s*,\s*|\s+")
+
+
+def _stack_lists(cells: Cells, lists: pa.Array) -> Array:
+    """Return the lists as the rows of a matrix, with NaN for a missing list; a column of NaN if all are missing."""
+    valid_rows = np.flatnonzero(lists.is_valid().to_numpy(zero_copy_only=False))
+    if not len(valid_rows):
+        return np.full(len(lists), np.nan)
+    first_row = int(valid_rows[0])
+    lengths = pc.list_value_length(lists).drop_null().to_numpy()
+    width = int(lengths[0])
+    if width < 2:
+        raise cells.fault(first_row, "but a list must hold one score for each class. Give a lone score as a number.")
+    uneven = np.flatnonzero(lengths != width)
+    if len(uneven):
+        raise cells.fault(valid_rows[uneven[0]], f"but the list in {cells.place(first_row)} has {width} scores.")
+
+    def locate_item(index: int) -> str:
+        return f"the list in {cells.place(int(valid_rows[index // width]))}"
+
+    numbers = scores_in(Cells(cells.name, lists.flatten(), locate_item))
+    if numbers.ndim > 1:
+        raise cells.fault(first_row, "but a list of scores holds numbers, and not lists.")
+    matrix = np.full((len(lists), width), np.nan, numbers.dtype, order="F")
+    matrix[valid_rows] = numbers.reshape(-1, width)
+    return matrix
