@@ -1,4 +1,4 @@
-"""What a model is given, how often, and how its rows come back."""
+"""A model gets the right columns and each row once, and the rows that it returns are matched to their targets."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.models import prediction as model_source
+from mlflow_metricspec.models import prediction
 from mlflow_metricspec.models.estimators import Packaged
 from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.spec.model import task_in
@@ -28,11 +28,11 @@ def data():
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(model_source, "BATCH_ROWS", 60)
+    monkeypatch.setattr(prediction, "MAX_BATCH_ROWS", 60)
 
 
-def mae(data, prediction):
-    return pytest.approx(np.abs(data["target"] - prediction).mean())
+def expected_mae(data, predicted):
+    return pytest.approx(np.abs(data["target"] - predicted).mean())
 
 
 def test_columns_with_a_role_never_reach_the_model(data):
@@ -44,28 +44,28 @@ def test_columns_with_a_role_never_reach_the_model(data):
         "slices": ["zone"],
         "intervals": {"cluster": "home"},
     }
-    given = []
+    given_columns = []
 
     def model(frame):
-        given.append(list(frame))
+        given_columns.append(list(frame))
         return frame["x"] > 0
 
     ms.compute(spec, data.assign(target=data["target"] > 0), model=model)
-    assert given == [["x", "z"]]
+    assert given_columns == [["x", "z"]]
 
 
 def test_a_model_gets_the_columns_that_it_asks_for_in_its_order(data):
     data = data.assign(size=np.arange(250) % 2, note="text")
     model = LinearRegression().fit(data[["size", "x"]], data["target"])
     result = ms.compute(SPEC | {"slices": ["size"]}, data.rename(columns={"x": "X"}), model=model)
-    assert result.metrics["mae"] == mae(data, model.predict(data[["size", "x"]]))
+    assert result.metrics["mae"] == expected_mae(data, model.predict(data[["size", "x"]]))
     with pytest.raises(ms.DataError, match="no column 'size' for the model's input"):
         ms.compute(SPEC, data.drop(columns="size"), model=model)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "make",
+    "make_model",
     [
         LinearRegression,
         lambda: make_pipeline(StandardScaler(), LinearRegression()),
@@ -74,11 +74,11 @@ def test_a_model_gets_the_columns_that_it_asks_for_in_its_order(data):
     ],
     ids=["plain", "pipeline", "xgboost", "lightgbm"],
 )
-def test_a_model_fitted_on_an_array_gets_an_array(data, make):
-    model = make()
+def test_a_model_fitted_on_an_array_gets_an_array(data, make_model):
+    model = make_model()
     model.fit(data[["x"]].to_numpy(), data["target"])
     result = ms.compute(SPEC, data, model=model)
-    assert result.metrics["mae"] == mae(data, model.predict(data[["x"]].to_numpy()))
+    assert result.metrics["mae"] == expected_mae(data, model.predict(data[["x"]].to_numpy()))
 
 
 @pytest.mark.parametrize("name", ["plan type", 7])
@@ -93,7 +93,7 @@ def test_boosters_take_categories_in_batches(data, small_batches, library, name)
     inputs = data[[name, "x"]]
     model.fit(inputs, data["target"])
     for form in (model, model.get_booster() if library == "xgboost" else model.booster_):
-        assert ms.compute(SPEC, data, model=form).metrics["mae"] == mae(data, model.predict(inputs))
+        assert ms.compute(SPEC, data, model=form).metrics["mae"] == expected_mae(data, model.predict(inputs))
 
 
 def test_a_model_that_takes_the_target_is_refused(data):
@@ -101,17 +101,17 @@ def test_a_model_that_takes_the_target_is_refused(data):
         ms.compute(SPEC, data, model=LinearRegression().fit(data, data["target"]))
 
 
-def test_stale_columns_are_not_mixed_with_the_models_outputs(data):
+def test_the_tables_own_prediction_and_score_columns_are_ignored_when_a_model_is_given(data):
     truth = data["target"] > 0
     data = data.assign(target=truth, prediction=~truth, score=1.0 - truth)
     spec = {"task": "binary", "metrics": ["accuracy"]}
-    right = pytest.approx(((data["x"] > 0) == truth).mean())
+    expected = pytest.approx(((data["x"] > 0) == truth).mean())
     for columns in ({}, {"prediction": "prediction", "score": "score"}):
         named = spec | {"columns": columns}
         scored = ms.compute(named, data, model=lambda frame: np.where(frame["x"] > 0, 0.9, 0.1))
         labelled = ms.compute(named, data, model=lambda frame: frame["x"] > 0)
-        assert scored.metrics["accuracy"] == right
-        assert labelled.metrics["accuracy"] == right
+        assert scored.metrics["accuracy"] == expected
+        assert labelled.metrics["accuracy"] == expected
         assert "roc" in scored.charts
         assert "roc" not in labelled.charts
 
@@ -130,18 +130,19 @@ def test_each_row_is_predicted_once_in_batches(data, tmp_path, small_batches, fo
 
     spec = {"task": "regression", "metrics": ["mae", "median_absolute_error"], "intervals": {}}
     result = ms.compute(spec, table, model=model, baseline="constant")
-    assert result.metrics["mae"] == mae(data, 2 * data["x"])
+    assert result.metrics["mae"] == expected_mae(data, 2 * data["x"])
     assert sum(sizes) == 250
     assert max(sizes) <= 60
 
 
 @pytest.mark.parametrize("in_memory", [True, False])
 @pytest.mark.parametrize("size", [1, 59, 60, 61, 1000])
-def test_kept_outputs_line_up_with_batches_of_any_size(data, small_batches, size, in_memory):
+def test_stored_outputs_line_up_with_batches_of_any_size(data, small_batches, size, in_memory):
     source = open_source(data, ())
     source.in_memory = in_memory
-    spec, model = ms.load_spec(SPEC), Packaged(lambda frame: -frame["x"])
-    scored, task = model_source.with_model(source, model, spec, task_in(spec), OutputReader(spec.columns, None), None)
+    spec = ms.load_spec(SPEC)
+    model = Packaged(lambda frame: -frame["x"])
+    scored, task = prediction.with_model(source, model, spec, task_in(spec), OutputReader(spec.columns, None), None)
     columns = task.columns
     batches = list(scored.batches({"x": "number", columns.prediction: "number"}, size))
     assert sum(map(len, batches)) == 250
@@ -149,7 +150,7 @@ def test_kept_outputs_line_up_with_batches_of_any_size(data, small_batches, size
         assert np.array_equal(batch.columns[columns.prediction], -batch.columns["x"].to_numpy())
 
 
-def test_labels_or_scores_is_decided_on_all_rows(small_batches):
+def test_an_output_counts_as_scores_even_if_its_first_batch_holds_only_zeros_and_ones(small_batches):
     score = np.r_[np.tile([0.0, 1.0], 30), np.tile([0.3, 0.6], 30)]
     data = {"x": score, "target": np.tile([0, 1], 60)}
     result = ms.compute({"task": "binary", "metrics": ["brier"]}, data, model=lambda frame: frame["x"])
@@ -168,10 +169,12 @@ def test_labels_or_scores_is_decided_on_all_rows(small_batches):
         lambda frame: pl.Series(2 * frame["x"].to_numpy()),
     ],
 )
-def test_returned_rows_find_their_targets(data, model, index):
-    if index:
-        data = data.sample(frac=1, random_state=0) if index == "shuffled" else data.rename(index="r{}".format)
-    assert ms.compute(SPEC, data, model=model).metrics["mae"] == mae(data, 2 * data["x"])
+def test_a_models_rows_are_matched_to_their_targets_in_any_order(data, model, index):
+    if index == "shuffled":
+        data = data.sample(frac=1, random_state=0)
+    elif index == "text":
+        data = data.rename(index="r{}".format)
+    assert ms.compute(SPEC, data, model=model).metrics["mae"] == expected_mae(data, 2 * data["x"])
 
 
 @pytest.mark.parametrize(
@@ -190,12 +193,12 @@ def test_returned_rows_find_their_targets(data, model, index):
         (LinearRegression(), "NotFittedError"),
     ],
 )
-def test_unusable_models_and_outputs(data, model, message):
+def test_an_unusable_model_or_output_is_refused_with_the_reason(data, model, message):
     with pytest.raises(ms.DataError, match=message):
         ms.compute(SPEC, data, model=model)
 
 
-def test_a_model_that_raises_names_the_rows_and_what_it_was_not_given(data, small_batches):
+def test_the_error_of_a_failing_model_names_the_rows_and_the_columns_that_it_was_not_given(data, small_batches):
     def model(frame):
         return frame["zone"] if 130 in frame.index else frame["x"]
 

@@ -19,25 +19,27 @@ COMMAND = [sys.executable, "-c", CODE]
 
 
 @pytest.fixture(params=["csv", "parquet"], autouse=True)
-def data(request, tmp_path, monkeypatch):
+def data_file(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TERM", "xterm")
-    getattr(pd.DataFrame({"target": range(1234), "x": range(1, 1235)}), f"to_{request.param}")("data", index=False)
+    table = pd.DataFrame({"target": range(1234), "x": range(1, 1235)})
+    write = getattr(table, f"to_{request.param}")
+    write("data", index=False)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_on_a_terminal():
+def test_a_terminal_shows_a_progress_bar_for_predicting_and_for_reading():
     screen, terminal = os.openpty()
     shown = b""
     with subprocess.Popen(COMMAND, stdout=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)
         with suppress(OSError):  # how Linux says that the other end is closed
-            while more := os.read(screen, 4096):
-                shown += more
+            while chunk := os.read(screen, 4096):
+                shown += chunk
         os.close(screen)
         assert process.stdout.read() == b"{'mae': 1.0}\n"
     assert set(re.findall(rb"(Predicting|Reading) [^\r\n]* 1,234 rows", shown)) == {b"Predicting", b"Reading"}
 
 
-def test_in_a_pipe():
+def test_no_progress_is_written_to_a_pipe():
     assert subprocess.run(COMMAND, capture_output=True, check=True).stderr == b""

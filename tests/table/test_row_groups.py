@@ -1,6 +1,7 @@
-"""The grouping stage: whole row groups from tables in any order, and a stream from sorted ones."""
+"""Batches hold whole row groups (all rows of a query or series) from tables in any order, and sorted files stream."""
 
 import weakref
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,85 +15,91 @@ from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.engine.spark_row_groups import _whole_row_groups
 from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.sources.parquet import ParquetSource
-from mlflow_metricspec.table.cells import Cells, _text_seeds
-from mlflow_metricspec.table.grouping import KeyRuns, arrangements, batch_row_groups
+from mlflow_metricspec.table.batch import Batch
+from mlflow_metricspec.table.cells import Cells, _hash_text_ids
+from mlflow_metricspec.table.row_groups import KeyRuns, arrangements, batch_row_groups
 
 KEYS = st.lists(st.integers(0, 6), max_size=25)
+TEXT_IDS = st.text("019a:Z-. ", min_size=1, max_size=20).filter(str.strip).filter(lambda text: "-0" not in text)
+
+
+def open_keyed_table(keys, key_type):
+    return open_source({"key": pa.array(map(key_type, keys)), "row": range(len(keys))}, ())
+
+
+def find_rows(keys, wanted_key):
+    return [row for row, key in enumerate(keys) if key == wanted_key]
+
+
+def split_into_groups(batch: Batch):
+    """Return the row numbers of each of the batch's groups, after checking that every row has kept its location."""
+    rows = batch.columns["row"].to_pylist()
+    assert all(batch.place(index) == f"row {row + 1}" for index, row in enumerate(rows))
+    return [rows[start:end] for start, end in pairwise(batch.bounds)]
 
 
 @settings(max_examples=200)
 @given(KEYS.filter(len), KEYS, st.booleans(), st.integers(1, 9))
-def test_each_row_arrives_once_with_its_whole_bundle_and_its_place(ours, theirs, ordered, size):
-    keys = [sorted(one) if ordered else one for one in (ours, theirs)]
-    tables = [
-        open_source({"key": pa.array(map(spell, one)), "row": range(len(one))}, ())
-        for one, spell in zip(keys, (int, str), strict=True)
-    ]
+def test_each_row_arrives_once_with_its_whole_row_group_and_its_location(data_keys, auxiliary_keys, are_sorted, size):
+    if are_sorted:
+        data_keys = sorted(data_keys)
+        auxiliary_keys = sorted(auxiliary_keys)
+    tables = [open_keyed_table(data_keys, int), open_keyed_table(auxiliary_keys, str)]
     wanted = {"key": "key", "row": "key"}
-    arranged = arrangements([KeyRuns.of(one.batches(wanted, 4), "key", "query") for one in tables])
-    assert not ordered or [one.order for one in arranged] == [None, None]
-    found = []
-    for batch in batch_row_groups([(one.batches(wanted, 3), wanted) for one in tables], arranged, size):
-        sides = [(one, one.columns["row"].to_pylist()) for one in (batch, batch.auxiliary)]
-        assert all(one.place(at) == f"row {row + 1}" for one, rows in sides for at, row in enumerate(rows))
-        found += [
-            [rows[one.bounds[at] : one.bounds[at + 1]] for one, rows in sides] for at in range(len(batch.bounds) - 1)
-        ]
-    expected = [[[row for row, other in enumerate(one) if other == key] for one in keys] for key in {*ours, *theirs}]
-    assert sorted(found) == sorted(expected)
+    layouts = arrangements([KeyRuns.of(table.batches(wanted, 4), "key", "query") for table in tables])
+    if are_sorted:
+        assert [layout.row_order for layout in layouts] == [None, None]
+    groups = []
+    for batch in batch_row_groups([(table.batches(wanted, 3), wanted) for table in tables], layouts, size):
+        groups += zip(split_into_groups(batch), split_into_groups(batch.auxiliary), strict=True)
+    expected = [(find_rows(data_keys, key), find_rows(auxiliary_keys, key)) for key in {*data_keys, *auxiliary_keys}]
+    assert sorted(groups) == sorted(expected)
 
 
 @given(KEYS, st.integers(1, 5), st.integers(1, 9))
-def test_sparks_records_are_cut_between_bundles(keys, record_rows, size):
+def test_sparks_record_batches_are_cut_only_between_row_groups(keys, record_rows, size):
     records = pa.table({"row_group": pa.array(sorted(keys), pa.int64())}).to_batches(record_rows)
     pieces = [table["row_group"].to_pylist() for table in _whole_row_groups(iter(records), size)]
     assert [key for piece in pieces for key in piece] == sorted(keys)
     assert sum(len(set(piece)) for piece in pieces) == len(set(keys))
 
 
-def test_sorted_files_stream(tmp_path, monkeypatch):
-    series, time = (one.ravel() for one in np.indices((400, 10)))
-    whole = pd.DataFrame({"series": series, "time": time, "target": np.sin(series + time), "prediction": 0.0})
-    whole[(time >= 8) & (series % 3 > 0)].to_parquet(tmp_path / "data.parquet", row_group_size=50)
-    whole[time < 8].to_parquet(tmp_path / "history.parquet", row_group_size=50)
-    whole[time < 8].sort_values("time").to_parquet(tmp_path / "by_time.parquet", row_group_size=50)
-    read, alive, held = ParquetSource.batches, weakref.WeakValueDictionary(), []
+def test_a_history_that_is_sorted_by_series_streams_and_any_other_is_held_in_memory(tmp_path, monkeypatch):
+    series, time = np.indices((400, 10)).reshape(2, -1)
+    table = pd.DataFrame({"series": series, "time": time, "target": np.sin(series + time), "prediction": 0.0})
+    table[(time >= 8) & (series % 3 > 0)].to_parquet(tmp_path / "data.parquet", row_group_size=50)
+    table[time < 8].to_parquet(tmp_path / "history.parquet", row_group_size=50)
+    table[time < 8].sort_values("time").to_parquet(tmp_path / "by_time.parquet", row_group_size=50)
+    read_batches = ParquetSource.batches
+    live_locators = weakref.WeakValueDictionary()
+    live_batch_counts = []
 
-    def watched(self, wanted, size, features=()):
-        for batch in read(self, wanted, 50, features):
-            alive[id(batch.place)] = batch.place  # whatever holds a batch's rows holds their places
-            held.append(len(alive))
+    def read_and_count_batches(self, wanted, size, features=()):
+        for batch in read_batches(self, wanted, 50, features):
+            live_locators[id(batch.place)] = batch.place  # whatever holds a batch's rows also holds its locator
+            live_batch_counts.append(len(live_locators))
             yield batch
 
-    monkeypatch.setattr(ParquetSource, "batches", watched)
+    monkeypatch.setattr(ParquetSource, "batches", read_and_count_batches)
     monkeypatch.setattr(Scan, "batch_rows", 50)
     monkeypatch.setattr("mlflow_metricspec.core.threads.WORKERS", 2)
     streamed = ms.compute("builtin:forecasting", tmp_path / "data.parquet", history=tmp_path / "history.parquet")
-    assert max(held) < 16
+    assert max(live_batch_counts) < 16
     unsorted = ms.compute("builtin:forecasting", tmp_path / "data.parquet", history=tmp_path / "by_time.parquet")
-    assert max(held) >= 64
+    assert max(live_batch_counts) >= 64
     pd.testing.assert_frame_equal(streamed.to_frame(), unsorted.to_frame())
 
 
 def test_a_table_that_changes_between_readings_is_refused():
-    wanted, runs = {"key": "key"}, KeyRuns(np.array([1, 2], np.uint64), np.array([2, 2]))
-    for rows in (3, 5):
+    wanted = {"key": "key"}
+    runs_of_four_rows = KeyRuns(np.array([1, 2], np.uint64), np.array([2, 2]))
+    for row_count in (3, 5):
+        batches = open_source({"key": range(row_count)}, ()).batches(wanted, 2)
         with pytest.raises(ms.DataError, match="changed between two readings"):
-            list(
-                batch_row_groups(
-                    [(open_source({"key": range(rows)}, ()).batches(wanted, 2), wanted)], arrangements([runs]), 2
-                )
-            )
+            list(batch_row_groups([(batches, wanted)], arrangements([runs_of_four_rows]), 2))
 
 
-@given(
-    st.lists(
-        st.text("019a:Z-. ", min_size=1, max_size=20).filter(str.strip).filter(lambda text: "-0" not in text),
-        min_size=1,
-        max_size=3,
-    )
-)
-def test_the_quick_hash_of_plain_ids_is_the_general_one(ids):
-    assert (
-        Cells("id", pa.array(ids), str).seeds().tolist() == _text_seeds(pa.array([one.strip() for one in ids])).tolist()
-    )
+@given(st.lists(TEXT_IDS, min_size=1, max_size=3))
+def test_the_shortcut_for_simple_text_ids_gives_the_same_hashes_as_the_general_way(ids):
+    expected = _hash_text_ids(pa.array([text.strip() for text in ids]))
+    assert Cells("id", pa.array(ids), str).seeds().tolist() == expected.tolist()
