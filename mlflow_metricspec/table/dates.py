@@ -149,7 +149,7 @@ def holds_days(cells: Cells) -> bool:
     if not texts:
         return False
     for text in texts:
-        has_year_or_slash = re.search(r"\d{4}\W|\W\d{4}|/", text)  # which 20260131 and 1.2.10 have not
+        has_year_or_slash = re.search(r"\d{4}\W|\W\d{4}|/", text)  # rules out 20260131 and 1.2.10
         if not has_year_or_slash or not _parse_date(text).day_by_order:
             return False
     return _parse_date(texts[0]).span == "day"

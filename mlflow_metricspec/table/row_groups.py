@@ -127,10 +127,11 @@ def batch_row_groups(
         for (batches, names), layout in zip(tables, layouts, strict=True)
     ]
     for (first_group, end_group), *pieces in zip(pairwise(group_cuts.tolist()), *streams, strict=True):
-        data, *auxiliary = (
-            replace(piece, bounds=layout.bounds[first_group : end_group + 1] - layout.bounds[first_group])
-            for piece, layout in zip(pieces, layouts, strict=True)
-        )
+        with_bounds = []
+        for piece, layout in zip(pieces, layouts, strict=True):
+            bounds_in_table = layout.bounds[first_group : end_group + 1]
+            with_bounds.append(replace(piece, bounds=bounds_in_table - bounds_in_table[0]))
+        data, *auxiliary = with_bounds
         yield replace(data, auxiliary=auxiliary[0] if auxiliary else None)
 
 
