@@ -1,4 +1,10 @@
-"""A plain function of the rows, such as a scikit-learn metric, as a metric."""
+"""Turns a plain function of the rows, such as a scikit-learn metric, into a metric class.
+
+Other metrics are formulas over statistics, which reduce the rows to small summaries such as sums. A plain function
+needs the rows themselves, so its statistic, `_AllRows`, keeps them all in memory. For an interval, the function is
+called once for each resample. The bootstrap draws buckets (groups of rows, by a hash of the id), so a resample holds
+each row as often as its bucket was drawn. These are the same resamples that every other metric gets.
+"""
 
 import inspect
 import math
@@ -7,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import create_model
@@ -18,7 +24,8 @@ from ..core.metric import RESERVED_PARAMETERS, Better, Metric
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
 
-_PLAIN = (bool, int, float, str, type(None))
+_ParameterValue = bool | int | float | str | None
+"""What a spec may give as a parameter of the function."""
 
 
 def from_function(
@@ -29,132 +36,192 @@ def from_function(
     name: str | None = None,
     reads: Reads = "prediction",
 ) -> type[Metric]:
-    """A metric class that calls `function(target, output, **parameters)`.
+    """Return a metric class that calls `function(target, output, **parameters)`. Pass it to `register` to use it.
 
-    `output` is what `reads` names. Labels arrive as integers: 1 for the positive class, or a class's index.
-    The function's keyword arguments become the metric's parameters, and `sample_weight` gets the weights.
+    Args:
+        function: Returns one number from two arrays. Labels arrive as integers: 1 for the positive class, or a class's
+            index. Its keyword arguments become the metric's parameters, and `sample_weight` gets the weights.
+        tasks: The names of the tasks that the metric suits, such as `["binary"]`.
+        better: Which values are better: "higher", "lower", "zero" or "neither".
+        name: The metric's name in a spec. By default it is the function's name.
+        reads: What the function gets as `output`: the "prediction", the "score" or the "probability".
+
+    Raises:
+        PluginError: The name is not an identifier, as that of a lambda is not.
     """
-    arguments = list(inspect.signature(function).parameters.values())[2:]
+    arguments = list(inspect.signature(function).parameters.values())[2:]  # after the target and the output
     name = name or getattr(function, "__name__", "")
     if not name.isidentifier():
         raise PluginError(f"from_function needs a `name` for {function!r}.")
-    fields: dict[str, Any] = {
-        one.name: (bool | int | float | str | None, ... if one.default is one.empty else one.default)
-        for one in arguments
-        if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
-        and one.name not in (*RESERVED_PARAMETERS, "sample_weight")
-        and not hasattr(_FunctionMetric, one.name)
-        and (one.default is one.empty or (isinstance(one.default, _PLAIN) and one.default == one.default))
-    }
-    summary = (inspect.getdoc(function) or name).split("\n\n")[0]
-    caller = inspect.stack(0)[1].frame.f_globals["__name__"]
-    kind = create_model(name, __base__=_FunctionMetric, __module__=caller, __doc__=summary, **fields)
-    kind.name, kind.tasks, kind.better = name, tuple(tasks), better
-    kind.wrapped = _Wrapped(function, reads, any(one.name == "sample_weight" for one in arguments))
-    return kind
+    fields: dict[str, Any] = {}
+    for argument in arguments:
+        if _is_metric_parameter(argument):
+            is_required = argument.default is argument.empty
+            fields[argument.name] = (_ParameterValue, ... if is_required else argument.default)
+    first_paragraph = (inspect.getdoc(function) or name).split("\n\n")[0]
+    # The class belongs to the caller's module, since the registry names a class's plugin after its module.
+    caller_module = inspect.stack(0)[1].frame.f_globals["__name__"]
+
+    metric_class = create_model(
+        name, __base__=_FunctionMetric, __module__=caller_module, __doc__=first_paragraph, **fields
+    )
+    metric_class.name = name
+    metric_class.tasks = tuple(tasks)
+    metric_class.better = better
+    takes_weights = any(argument.name == "sample_weight" for argument in arguments)
+    metric_class.wrapped = _WrappedFunction(function, reads, takes_weights)
+    return metric_class
+
+
+def _is_metric_parameter(argument: inspect.Parameter) -> bool:
+    """Return whether a spec can set this argument: by a keyword that is free, and with no default or a plain one."""
+    if argument.kind not in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY):
+        return False
+    if argument.name in (*RESERVED_PARAMETERS, "sample_weight") or hasattr(_FunctionMetric, argument.name):
+        return False
+    default = argument.default
+    is_nan = isinstance(default, float) and math.isnan(default)
+    return default is argument.empty or (isinstance(default, _ParameterValue) and not is_nan)
 
 
 @dataclass(frozen=True)
-class _Wrapped:
+class _WrappedFunction:
     function: Callable[..., float]
     reads: Reads
-    weighted: bool
+    takes_weights: bool
+
+
+class _RowArrays(NamedTuple):
+    """Some rows, as arrays with one item for each row."""
+
+    target: Array
+    output: Array
+    weight: Floats | None
+    bucket: Array | None
 
 
 @dataclass
-class _Kept(Summary):
-    pieces: list[tuple[Array, Array, Floats | None, Array | None]]
-    rows: int
+class _KeptRows(Summary):
+    """The summary of `_AllRows`: the rows themselves, in the pieces in which they were read."""
+
+    pieces: list[_RowArrays]
+    row_count: int
 
     def merge(self, other: Self) -> None:
         self.pieces += other.pieces
-        self.rows += other.rows
-        if self.rows > limits.FUNCTION_ROWS:
+        self.row_count += other.row_count
+        if self.row_count > limits.FUNCTION_ROWS:
             raise DataError(
                 f"A metric made by from_function needs every row in memory, and takes up to {limits.FUNCTION_ROWS:,}. "
                 "Write it as a RowLoss or a Metric, which have no such limit."
             )
 
     @cached_property
-    def columns(self) -> list[Any]:
-        return [None if parts[0] is None else np.concatenate(parts) for parts in zip(*self.pieces, strict=True)]
+    def concatenated(self) -> _RowArrays:
+        """All the pieces as one. It is cached, so it must not be read before the last merge."""
+        arrays: list[Any] = [
+            None if parts[0] is None else np.concatenate(parts) for parts in zip(*self.pieces, strict=True)
+        ]
+        return _RowArrays(*arrays)
 
 
 @dataclass(frozen=True)
-class _RowSample:
-    kept: _Kept
-    counts: Array | None = None
-    """For resamples: how often each takes each bucket."""
+class _RowsView:
+    """What the metric's formula receives: the rows, and which resamples to take of them."""
+
+    rows: _KeptRows
+    bucket_counts: Array | None = None
+    """How often each resample (axis 0) takes each bucket (axis 1). None asks for the value on the rows as they are."""
 
 
 @dataclass(frozen=True)
 class _AllRows(Statistic):
+    """The statistic that keeps every row's target and output."""
+
     reads: tuple[Reads, ...] = ("prediction",)
     weighted: bool = True
     in_memory_only = True
-
-    def summarize(self, rows: Rows) -> _Kept:
-        output = rows.prediction if "prediction" in self.reads else rows.score
-        target, output = (
-            one.astype(np.float64 if one.dtype.kind == "f" else np.int64) for one in (rows.target, output)
-        )
-        return _Kept([(target, output, rows.weight, rows.bucket)], len(rows))
 
     @property
     def is_discrete(self) -> bool:  # type: ignore[override]
         return "prediction" in self.reads
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[_RowSample]:
-        """For a classification: with further rows of its first or last class, which are all right or all wrong."""
-        target, output, weights, _ = found.summary.columns
-        if not found.contrast.classes or target.ndim > 1 or output.ndim > 1:
+    def summarize(self, rows: Rows) -> _KeptRows:
+        """Return a copy of one batch of rows."""
+        output = rows.prediction if "prediction" in self.reads else rows.score
+        piece = _RowArrays(_copy_as_64_bit(rows.target), _copy_as_64_bit(output), rows.weight, rows.bucket)
+        return _KeptRows([piece], len(rows))
+
+    def estimate(self, scan_result: ScanResult) -> _RowsView:
+        return _RowsView(scan_result.summary)
+
+    def resample(self, scan_result: ScanResult, draws: Draws) -> _RowsView:
+        return _RowsView(scan_result.summary, draws.counts)
+
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[_RowsView]:
+        """Return a classification's rows in four versions, each with imagined rows of about this total weight added.
+
+        The added rows are of the first or the last class, and are all right or all wrong. They give the interval a
+        width where no resample can, as for a model without mistakes. Other data gets no such views.
+        """
+        target, output, weights, _ = scan_result.summary.concatenated
+        class_count = scan_result.contrast.classes
+        if not class_count or target.ndim > 1 or output.ndim > 1:
             return ()
         # The function may take no weights, so whole rows are added. One row out of order is enough for a score.
-        count = math.ceil(weight) if self.is_discrete and weights is None else 1
+        added_count = math.ceil(weight) if self.is_discrete and weights is None else 1
         added_weights = None if weights is None else np.full(1, weight)
-        labels = (0, found.contrast.classes - 1)
-        outputs = labels if self.is_discrete else (output.min(), output.max())
-        pieces = [
-            (np.full(count, label), np.full(count, given), added_weights, None) for label in labels for given in outputs
-        ]
-        return [_RowSample(_Kept([(target, output, weights, None), piece], len(target))) for piece in pieces]
+        extreme_labels = (0, class_count - 1)
+        extreme_outputs = extreme_labels if self.is_discrete else (output.min(), output.max())
 
-    def estimate(self, found: ScanResult) -> _RowSample:
-        return _RowSample(found.summary)
+        real_rows = _RowArrays(target, output, weights, None)
+        views = []
+        for label in extreme_labels:
+            for extreme_output in extreme_outputs:
+                added_rows = _RowArrays(
+                    np.full(added_count, label), np.full(added_count, extreme_output), added_weights, None
+                )
+                views.append(_RowsView(_KeptRows([real_rows, added_rows], len(target))))
+        return views
 
-    def resample(self, found: ScanResult, draws: Draws) -> _RowSample:
-        return _RowSample(found.summary, draws.counts)
+
+def _copy_as_64_bit(values: Array) -> Array:
+    """Return floats as float64, and labels (booleans or class indexes) as int64."""
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
 
 
 class _FunctionMetric(Metric):
-    wrapped: ClassVar[_Wrapped]
+    """The base of the classes that `from_function` creates. Their fields are the function's keyword arguments."""
+
+    wrapped: ClassVar[_WrappedFunction]
     undefined = "the function gives no finite number for these rows"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [_AllRows((self.wrapped.reads,), self.wrapped.weighted)]
+        return [_AllRows((self.wrapped.reads,), self.wrapped.takes_weights)]
 
-    def formula(self, sample: _RowSample) -> Any:
-        target, output, weight, bucket = sample.kept.columns
-        if weight is not None and not self.wrapped.weighted:
+    def formula(self, view: _RowsView) -> Any:
+        """Return the function's value, or an array of its value on each resample, with NaN where it has none."""
+        rows = view.rows.concatenated
+        if rows.weight is not None and not self.wrapped.takes_weights:
             raise PluginError(f"The data has weights, but the function behind {self.name!r} takes no `sample_weight`.")
-        if sample.counts is None:
-            return self._call(target, output, weight, np.arange(len(target)))
-        values = np.full(len(sample.counts), np.nan)
-        # The estimate has already raised its warnings. This is safe only on one thread: see `in_memory_only`.
+        if view.bucket_counts is None:
+            return self._call_function(rows, np.arange(len(rows.target)))
+        values = np.full(len(view.bucket_counts), np.nan)
+        # The call on all rows has already raised the function's warnings. Changing the filters is safe only on one
+        # thread, which `in_memory_only` ensures.
         with warnings.catch_warnings(action="ignore"):
-            for index, counts in enumerate(sample.counts):
-                drawn = np.repeat(np.arange(len(target)), counts[bucket].astype(np.intp))
+            for resample, counts in enumerate(view.bucket_counts):
+                row_indexes = np.repeat(np.arange(len(rows.target)), counts[rows.bucket].astype(np.intp))
                 with suppress(Undefined):
-                    values[index] = self._call(target, output, weight, drawn) if len(drawn) else np.nan
+                    values[resample] = self._call_function(rows, row_indexes) if len(row_indexes) else np.nan
         return values
 
-    def _call(self, target: Array, output: Array, weight: Floats | None, chosen: Array) -> float:
-        parameters = dict(self) if weight is None else {**dict(self), "sample_weight": weight[chosen]}
+    def _call_function(self, rows: _RowArrays, row_indexes: Array) -> float:
+        parameters = dict(self)
+        if rows.weight is not None:
+            parameters["sample_weight"] = rows.weight[row_indexes]
         try:
-            value = self.wrapped.function(target[chosen], output[chosen], **parameters)
-        except (
-            ValueError,
-            ZeroDivisionError,
-        ) as error:  # how such functions say that a slice has only one class
+            value = self.wrapped.function(rows.target[row_indexes], rows.output[row_indexes], **parameters)
+        except (ValueError, ZeroDivisionError) as error:  # how such functions say that a slice has only one class
             raise Undefined(f"the function refuses these rows ({error})") from error
         return float(value)

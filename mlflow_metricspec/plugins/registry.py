@@ -1,4 +1,12 @@
-"""Which tasks, metrics, charts and specs exist, and which plugin each comes from."""
+"""Keeps the tasks, metrics, charts ("artifacts") and named specs of this process, and the plugin of each.
+
+On first use, the registry loads the built-ins and then every installed plugin, which it finds by entry points. More can
+be added by `register` or `--plugin`. Those are called loose plugins, since they need not be installed.
+
+A faulty plugin stops only the specs that need it: one that fails to load is skipped with a warning, and a name that two
+plugins claim is an error only where it is used. A plugin's metric or chart replaces a built-in one of the same name, so
+that a new built-in breaks no plugin.
+"""
 
 import hashlib
 import logging
@@ -16,14 +24,13 @@ from typing import Any, TypeVar
 
 from .. import __version__
 from ..charts.artifact import Artifact
-from ..core.errors import DataError, PluginError
+from ..core.errors import DataError, MetricSpecError, PluginError
 from ..core.metric import Metric
+from ..core.statistic import Undefined
 from ..result.model import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo, Result
 from ..tasks.base import Task
 from . import builtin
-from .errors import PluginErrorContext
-from .hookspecs import GROUP
-from .validation import Offer, OfferKind, offer_of_class, offers_of_module
+from .hookspecs import GROUP, Offer, OfferKind, collect_offers, make_class_offer
 
 _Registered = TypeVar("_Registered")
 _log = logging.getLogger(__name__)
@@ -31,183 +38,235 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plugin:
+    """A source of metrics, charts or specs: an installed package, a module, a single class, or the built-ins."""
+
     name: str
     version: str | None = field(compare=False)
     origin: str
-    """Where it was found, for messages."""
+    """Where it was found, such as a file or an entry point, for messages."""
     loose_module: str | None = None
-    """The module's name, when it came by `register` or `--plugin` and so may not be installed."""
+    """The name of its module, if it came by `register` or `--plugin` and so may not be installed."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.origin})"
 
 
 BUILT_IN = Plugin(BUILT_IN_PLUGIN, __version__, "built in")
-_REPLACEABLE = ("metric", "artifact")
-"""The kinds in which a plugin wins over a built-in of the same name, so that a new built-in breaks no plugin."""
+_REPLACEABLE_KINDS = ("metric", "artifact")
+"""The kinds in which a plugin's item replaces a built-in one of the same name."""
 
 
-@dataclass
-class _Catalogue:
-    claims: dict[tuple[OfferKind, str], dict[Plugin, Any]] = field(default_factory=dict)
-    owners: dict[object, Plugin] = field(default_factory=dict)
-    """Keeps replaced classes too, since a loaded spec may still hold one."""
-    built_ins: dict[tuple[OfferKind, str], Any] = field(default_factory=dict)
-    """Keeps those that a plugin has replaced, since a stored result may come from one."""
-    broken: list[str] = field(default_factory=list)
-    tasks: dict[str, type[Task]] = field(default_factory=dict)
-    """Kept apart from `claims`, since every evaluation asks for them several times."""
-
-    def add(self, plugin: Plugin, offers: Iterable[Offer]) -> None:
-        for kind, name, item in offers:
-            claims = self.claims.setdefault((kind, name), {})
-            if item not in claims.values():
-                if plugin == BUILT_IN:
-                    self.built_ins[kind, name] = item
-                elif kind in _REPLACEABLE:
-                    claims.pop(BUILT_IN, None)
-                claims[plugin] = item
-                self.owners[item] = plugin
-                if kind == "task":
-                    self.tasks = {**self.tasks, name: item}
-
-
-_state: _Catalogue | None = None
-_lock = threading.RLock()
+# Looking things up
 
 
 def tasks() -> dict[str, type[Task]]:
+    """Return the task classes by name."""
     return _loaded().tasks
 
 
-def task_of(result: Result) -> type[Task]:
-    return task_named(result.spec.task)
-
-
-def task_named(name: str) -> type[Task]:
-    if (task := find("task", name)) is None:
-        raise DataError(f"The result is of the task {name!r}, which this release lacks. Upgrade mlflow-metricspec.")
-    return task  # type: ignore[no-any-return]
-
-
 def metrics() -> dict[str, type[Metric]]:
-    return _uncontested("metric")
+    """Return the metric classes by name, without any name that several plugins claim."""
+    return _get_uncontested("metric")
 
 
 def artifacts() -> dict[str, type[Artifact]]:
-    return _uncontested("artifact")
+    """Return the chart classes by name, without any name that several plugins claim."""
+    return _get_uncontested("artifact")
 
 
 def specs() -> dict[str, Path]:
-    return _uncontested("spec")
+    """Return the spec files by a name such as `builtin:binary`, without any name that several plugins claim."""
+    return _get_uncontested("spec")
 
 
 def find(kind: OfferKind, name: str) -> Any:
-    """The class or path with this name, or None. A name that two plugins claim is an error."""
-    claims = _loaded().claims.get((kind, name), {})
-    if len(claims) > 1:
-        raise PluginError(_clash(kind, name, claims))
-    return next(iter(claims.values()), None)
+    """Return the class, or a spec's path, that has this name, or None. Raises a PluginError if two plugins claim it."""
+    item_by_plugin = _loaded().claims.get((kind, name), {})
+    if len(item_by_plugin) > 1:
+        raise PluginError(_describe_clash(kind, name, item_by_plugin))
+    return next(iter(item_by_plugin.values()), None)
 
 
 def plugin_of(item: type[Metric] | type[Artifact] | Path) -> Plugin:
+    """Return the plugin that provides a class or a spec. A class that was never registered is a plugin of its own."""
     return _loaded().owners.get(item) or _loose(item)
 
 
 def replaces_built_in(item: type[Metric] | type[Artifact]) -> bool:
-    """Whether this is a plugin's metric or chart that has a built-in one's name."""
+    """Return whether this is a plugin's metric or chart that has the name of a built-in one."""
     kind: OfferKind = "metric" if issubclass(item, Metric) else "artifact"
     return (kind, item.name) in _loaded().built_ins and plugin_of(item) != BUILT_IN
 
 
-def class_of_metric(info: MetricInfo) -> type[Metric] | None:
-    """Return the class that measured a result's metric, or None if its plugin is not installed."""
-    return _class_of("metric", info.name, info.is_built_in)  # type: ignore[no-any-return]
-
-
-def class_of_chart(result: Result, name: str) -> type[Artifact] | None:
-    """Return the class that can draw one of a result's charts, or None if its plugin is not installed."""
-    return _class_of("artifact", name, result.built_in_chart(name) is not None)  # type: ignore[no-any-return]
-
-
-def _class_of(kind: OfferKind, name: str, is_built_in: bool) -> Any:
-    built_in = _loaded().built_ins.get((kind, name))
-    if is_built_in:
-        return built_in
-    installed = _uncontested(kind).get(name)
-    return None if installed is built_in else installed
-
-
-def error_context(item: type[Metric] | type[Artifact], what: str, failure: str = "failed") -> PluginErrorContext:
-    """The context in which to run this class's code. `what` starts the message."""
-    plugin = plugin_of(item)
-    return PluginErrorContext(None if plugin == BUILT_IN else f"{what} of the plugin {plugin} {failure}")
-
-
-def mark_origin(chart: Chart, maker: type[Artifact]) -> Chart:
-    """Return the chart with a mark of whether it is the built-in one, if a built-in chart has its name.
-
-    Other plugins may be installed where it is drawn.
-    """
-    if ("artifact", maker.name) not in _loaded().built_ins:
-        return chart
-    return chart.with_fields(details={**chart.details, IS_BUILT_IN: plugin_of(maker) == BUILT_IN})
-
-
-def broken() -> list[str]:
-    """A sentence on each installed plugin that could not be loaded."""
+def describe_broken_plugins() -> list[str]:
+    """Return a sentence on each installed plugin that could not be loaded."""
     return list(_loaded().broken)
 
 
 def clashes() -> list[str]:
-    """A sentence on each name that several plugins claim."""
-    return [_clash(*key, claims) for key, claims in _loaded().claims.items() if len(claims) > 1]
+    """Return a sentence on each name that several plugins claim."""
+    return [
+        _describe_clash(kind, name, item_by_plugin)
+        for (kind, name), item_by_plugin in _loaded().claims.items()
+        if len(item_by_plugin) > 1
+    ]
 
 
 def loose_modules() -> list[ModuleType]:
-    """The modules that came by `--plugin` or `register`, which another process may be unable to import."""
-    names = {plugin.loose_module for plugin in _loaded().owners.values()}
-    ours = "mlflow_metricspec."
-    return [sys.modules[n] for n in sorted(filter(None, names)) if n in sys.modules and not n.startswith(ours)]
+    """Return the modules that came by `--plugin` or `register`, which a Spark executor may be unable to import."""
+    names = {plugin.loose_module for plugin in _loaded().owners.values() if plugin.loose_module}
+    return [
+        sys.modules[name] for name in sorted(names) if name in sys.modules and not name.startswith("mlflow_metricspec.")
+    ]
+
+
+def _get_uncontested(kind: OfferKind) -> dict[str, Any]:
+    """Return the items of this kind whose name exactly one plugin claims."""
+    return {
+        name: next(iter(item_by_plugin.values()))
+        for (claimed_kind, name), item_by_plugin in _loaded().claims.items()
+        if claimed_kind == kind and len(item_by_plugin) == 1
+    }
+
+
+def _describe_clash(kind: OfferKind, name: str, plugins: Iterable[Plugin]) -> str:
+    return f"The {kind} name {name!r} is claimed by {' and by '.join(map(str, plugins))}. Rename or remove one."
+
+
+# The classes behind a result, which may be opened where other plugins are installed than where it was made
+
+
+def task_of(result: Result) -> type[Task]:
+    """Return the class of a result's task. Raises a DataError if this release lacks it."""
+    return task_named(result.spec.task)
+
+
+def task_named(name: str) -> type[Task]:
+    """Return the task class of this name. Raises a DataError if there is none, as for a later release's result."""
+    task_class: type[Task] | None = find("task", name)
+    if task_class is None:
+        raise DataError(f"The result is of the task {name!r}, which this release lacks. Upgrade mlflow-metricspec.")
+    return task_class
+
+
+def class_of_metric(info: MetricInfo) -> type[Metric] | None:
+    """Return the class that measured a result's metric, or None if its plugin is not installed."""
+    return _find_class_by_origin("metric", info.name, info.is_built_in)  # type: ignore[no-any-return]
+
+
+def class_of_chart(result: Result, name: str) -> type[Artifact] | None:
+    """Return the class that can draw one of a result's charts, or None if its plugin is not installed."""
+    is_built_in = result.built_in_chart(name) is not None
+    return _find_class_by_origin("artifact", name, is_built_in)  # type: ignore[no-any-return]
+
+
+def mark_origin(chart: Chart, artifact_class: type[Artifact]) -> Chart:
+    """Return the chart with a mark of whether `artifact_class`, which made it, is built in.
+
+    The mark lets the right class draw the chart later. It is needed, and added, only if a built-in chart has this name.
+    """
+    if ("artifact", artifact_class.name) not in _loaded().built_ins:
+        return chart
+    return chart.with_fields(details={**chart.details, IS_BUILT_IN: plugin_of(artifact_class) == BUILT_IN})
+
+
+def _find_class_by_origin(kind: OfferKind, name: str, is_built_in: bool) -> Any:
+    """Return the built-in class of this name or a plugin's, as asked, and never the one in place of the other."""
+    built_in_class = _loaded().built_ins.get((kind, name))
+    if is_built_in:
+        return built_in_class
+    current_class = _get_uncontested(kind).get(name)
+    return None if current_class is built_in_class else current_class
+
+
+# Naming the plugin whose code failed
+
+
+@dataclass(frozen=True)
+class PluginErrorContext:
+    """A context manager that turns a failure in a plugin's code into a PluginError that names the plugin."""
+
+    what: str | None = None
+    """The start of the error's message. None is for built-in code, in which a failure stays the crash that it is."""
+    is_loading: bool = False
+    """Whether the plugin is being loaded. Then this package's own errors and `sys.exit` count as its failures too."""
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
+        if self.what and error is not None and self._is_plugin_failure(error):
+            cause = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+            raise PluginError(f"{self.what}: {cause}") from error
+
+    def _is_plugin_failure(self, error: BaseException) -> bool:
+        if self.is_loading:
+            return isinstance(error, Exception | SystemExit)
+        return isinstance(error, Exception) and not isinstance(error, MetricSpecError | Undefined | MemoryError)
+
+
+def error_context(item: type[Metric] | type[Artifact], subject: str, failure: str = "failed") -> PluginErrorContext:
+    """Return the context in which to run the code of a metric or chart class.
+
+    For a plugin's class, an error's message starts "{subject} of the plugin {plugin} {failure}", where `subject` is
+    something like "The metric 'f2'". For a built-in class, the context does nothing.
+    """
+    plugin = plugin_of(item)
+    return PluginErrorContext(None if plugin == BUILT_IN else f"{subject} of the plugin {plugin} {failure}")
+
+
+def _loading_context(plugin: Plugin) -> PluginErrorContext:
+    return PluginErrorContext(f"The plugin {plugin} cannot be loaded", is_loading=True)
+
+
+# Adding loose plugins
 
 
 def register(plugin: _Registered) -> _Registered:
     """Make a metric class, a chart class, or a module with hooks known to specs in this process.
 
-    It returns its argument, and so also serves as a class decorator. Registering a class again after
-    redefining it, as in a notebook, replaces the earlier one.
+    It returns its argument, and so also serves as a class decorator. Registering a class again after redefining it, as
+    in a notebook, replaces the earlier one. Raises a PluginError if a class is faulty, or another plugin has its name.
     """
     owner = _loose(plugin)
     with _lock:
-        state = _loaded()
-        with _loading(owner):
-            is_module = isinstance(plugin, ModuleType)
-            offers = _distinct(offers_of_module(plugin, tasks())) if is_module else [offer_of_class(plugin, tasks())]
+        catalogue = _loaded()
+        with _loading_context(owner):
+            if isinstance(plugin, ModuleType):
+                offers = _deduplicate_offers(collect_offers(plugin, tasks()))
+            else:
+                offers = [make_class_offer(plugin, tasks())]
+        # All names are checked before any is added, so that a refused plugin leaves nothing behind.
         for kind, name, item in offers:
-            claims = state.claims.get((kind, name), {})
-            yielding = (owner, BUILT_IN) if kind in _REPLACEABLE else (owner,)
-            rivals = [other for other in claims if other not in yielding and claims[other] != item]
+            item_by_plugin = catalogue.claims.get((kind, name), {})
+            replaceable = (owner, BUILT_IN) if kind in _REPLACEABLE_KINDS else (owner,)
+            rivals = [other for other in item_by_plugin if other not in replaceable and item_by_plugin[other] != item]
             if rivals:
-                raise PluginError(_clash(kind, name, [*rivals, owner]))
+                raise PluginError(_describe_clash(kind, name, [*rivals, owner]))
         for kind, name, _ in offers:
-            state.claims.get((kind, name), {}).pop(owner, None)
-        state.add(owner, offers)
+            catalogue.claims.get((kind, name), {}).pop(owner, None)  # what it registered earlier under this name
+        catalogue.add(owner, offers)
     return plugin
 
 
 def load_file(path: str | os.PathLike[str]) -> None:
-    """Run a Python file and register its hooks, as `--plugin` does."""
+    """Run a Python file and register its hooks, as `--plugin` does.
+
+    The file may also call `register` itself. Raises a PluginError if it fails, or offers nothing in either way.
+    """
     file = Path(path).resolve()
     # The file's own name could shadow an installed module, or another plugin file.
-    name = f"_metricspec_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-    loader = SourceFileLoader(name, str(file))
-    module = sys.modules[name] = module_from_spec(spec_from_loader(name, loader))  # type: ignore[arg-type]
+    module_name = f"_metricspec_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+    loader = SourceFileLoader(module_name, str(file))
+    module = module_from_spec(spec_from_loader(module_name, loader))  # type: ignore[arg-type]
+    sys.modules[module_name] = module
     module.__dict__["__plugin_name__"] = file.stem
-    known = len(_loaded().owners)
-    with _loading(_loose(module)):
+    earlier_item_count = len(_loaded().owners)
+    with _loading_context(_loose(module)):
         loader.exec_module(module)
-        has_hooks = any(offers_of_module(module, tasks()))
-    if not has_hooks and len(_loaded().owners) == known:
+        has_offers = any(collect_offers(module, tasks()))
+    has_called_register = len(_loaded().owners) != earlier_item_count
+    if not has_offers and not has_called_register:
         raise PluginError(
             f"The plugin {path} offers nothing. Return its classes from a function `metricspec_metrics` "
             "marked with @ms.hookimpl, or pass them to ms.register."
@@ -215,63 +274,97 @@ def load_file(path: str | os.PathLike[str]) -> None:
     register(module)
 
 
+def _loose(item: Any) -> Plugin:
+    """Return the `Plugin` for a module or class that no entry point brought. Its module gives the name and version."""
+    module = item if isinstance(item, ModuleType) else sys.modules.get(getattr(item, "__module__", ""))
+    attributes = vars(module) if module else {}
+    module_name = attributes.get("__name__")
+    name = attributes.get("__plugin_name__", module_name or "unnamed")
+    version = attributes.get("__version__")
+    if item is module:
+        origin = attributes.get("__file__") or f"module {name}"
+    else:
+        origin = f"class {name}.{getattr(item, '__qualname__', type(item).__name__)}"
+    return Plugin(name, None if version is None else str(version), origin, module_name)
+
+
+# The registry's state, and loading the installed plugins
+
+
+@dataclass
+class _Catalogue:
+    """Everything that is registered. An item is the class of a task, metric or chart, or the path of a spec."""
+
+    claims: dict[tuple[OfferKind, str], dict[Plugin, Any]] = field(default_factory=dict)
+    """For each kind and name, the item of each plugin that offers one. More than one is a clash."""
+    owners: dict[object, Plugin] = field(default_factory=dict)
+    """The plugin of each item. Replaced classes stay here, since a loaded spec may still hold one."""
+    built_ins: dict[tuple[OfferKind, str], Any] = field(default_factory=dict)
+    """The built-in items. Those that a plugin has replaced stay here, since a stored result may come from one."""
+    broken: list[str] = field(default_factory=list)
+    """The error message of each installed plugin that could not be loaded."""
+    tasks: dict[str, type[Task]] = field(default_factory=dict)
+    """The task classes by name. They are in `claims` too, but every evaluation asks for them several times."""
+
+    def add(self, plugin: Plugin, offers: Iterable[Offer]) -> None:
+        """Enter a plugin's offers. An item that is already there under the same name keeps its first owner."""
+        for kind, name, item in offers:
+            item_by_plugin = self.claims.setdefault((kind, name), {})
+            if item in item_by_plugin.values():
+                continue
+            if plugin == BUILT_IN:
+                self.built_ins[kind, name] = item
+            elif kind in _REPLACEABLE_KINDS:
+                item_by_plugin.pop(BUILT_IN, None)
+            item_by_plugin[plugin] = item
+            self.owners[item] = plugin
+            if kind == "task":
+                self.tasks = {**self.tasks, name: item}  # a new dict, since callers may hold the old one
+
+
+_state: _Catalogue | None = None
+"""The catalogue of this process, or None until it is first used."""
+_lock = threading.RLock()
+
+
 def _loaded() -> _Catalogue:
+    """Return the catalogue, after filling it if this is its first use."""
     global _state
     with _lock:
         if _state is None:
             # Set first, because a plugin may call `register` while it is imported.
             _state = _Catalogue()
             try:
-                _discover(_state)
+                _load_installed_plugins(_state)
             except BaseException:
                 _state = None
                 raise
         return _state
 
 
-def _discover(state: _Catalogue) -> None:
-    state.add(BUILT_IN, _distinct(offers_of_module(builtin, ())))
-    for point in entry_points(group=GROUP):
-        name, version = (point.dist.name, point.dist.version) if point.dist else (point.name, None)
-        plugin = Plugin(name, version, f"entry point {point.name} = {point.value}")
+def _load_installed_plugins(catalogue: _Catalogue) -> None:
+    catalogue.add(BUILT_IN, _deduplicate_offers(collect_offers(builtin, ())))
+    for entry_point in entry_points(group=GROUP):
+        distribution = entry_point.dist
+        plugin = Plugin(
+            name=distribution.name if distribution else entry_point.name,
+            version=distribution.version if distribution else None,
+            origin=f"entry point {entry_point.name} = {entry_point.value}",
+        )
         try:
-            with _loading(plugin):
-                state.add(plugin, _distinct(offers_of_module(point.load(), tasks())))
+            with _loading_context(plugin):
+                catalogue.add(plugin, _deduplicate_offers(collect_offers(entry_point.load(), tasks())))
         except PluginError as error:
-            state.broken.append(str(error))
-    for message in (*state.broken, *clashes()):
+            catalogue.broken.append(str(error))
+    for message in (*catalogue.broken, *clashes()):
         _log.warning("%s", message)
 
 
-def _loading(plugin: Plugin) -> PluginErrorContext:
-    return PluginErrorContext(f"The plugin {plugin} cannot be loaded", everything=True)
-
-
-def _distinct(offers: Iterable[Offer]) -> list[Offer]:
-    by_name: dict[tuple[OfferKind, str], Offer] = {}
+def _deduplicate_offers(offers: Iterable[Offer]) -> list[Offer]:
+    """Return one plugin's offers without repeats. Raises a PluginError if two different ones share a name."""
+    offer_by_name: dict[tuple[OfferKind, str], Offer] = {}
     for offer in offers:
-        if (first := by_name.setdefault(offer[:2], offer)) != offer:
+        first = offer_by_name.setdefault((offer.kind, offer.name), offer)
+        if first != offer:
             raise PluginError(f"both {first.item} and {offer.item} have the name {offer.name!r}.")
-    return list(by_name.values())
-
-
-def _loose(item: Any) -> Plugin:
-    module = item if isinstance(item, ModuleType) else sys.modules.get(getattr(item, "__module__", ""))
-    about = vars(module) if module else {}
-    module_name = about.get("__name__")
-    name = about.get("__plugin_name__", module_name or "unnamed")
-    version = about.get("__version__")
-    if item is module:
-        origin = about.get("__file__") or f"module {name}"
-    else:
-        origin = f"class {name}.{getattr(item, '__qualname__', type(item).__name__)}"
-    return Plugin(name, None if version is None else str(version), origin, module_name)
-
-
-def _uncontested(kind: OfferKind) -> dict[str, Any]:
-    claims = _loaded().claims
-    return {name: next(iter(found.values())) for (of, name), found in claims.items() if of == kind and len(found) == 1}
-
-
-def _clash(kind: OfferKind, name: str, plugins: Iterable[Plugin]) -> str:
-    return f"The {kind} name {name!r} is claimed by {' and by '.join(map(str, plugins))}. Rename or remove one."
+    return list(offer_by_name.values())

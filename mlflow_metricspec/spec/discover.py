@@ -1,4 +1,8 @@
-"""Which of a spec's metrics `discover` can search by."""
+"""Decides which metrics the search for weak slices can use, and checks a spec's `discover` key against its metrics.
+
+The search itself is in the package `discovery`. It compares many subsets of the rows, of all sizes, so it needs a
+metric that is made of sums over the rows and that does not depend on the size of a subset.
+"""
 
 from ..core.errors import listing, unknown
 from ..core.metric import Entries, Metric
@@ -8,23 +12,12 @@ from .model import Discover
 
 
 def searched_metric(discover: Discover, metrics: Entries) -> str:
+    """Return the key of the metric to search by: the one that `discover` names, or else the first that can serve."""
     return discover.metric or next(key for key, entry in metrics.items() if not obstacle_to_search(entry.metric))
 
 
-def check_discover(discover: Discover, root: Node, metrics: Entries, problems: Problems) -> None:
-    node, stated = root.value["discover"], (root.at("metrics") or root.holding(None)).entries
-    suited = [key for key, entry in metrics.items() if not obstacle_to_search(entry.metric)]
-    advice = f"Use {listing(suited)}." if suited else "Add a mean or a rate, such as mae, log_loss or accuracy."
-    if (key := discover.metric) is None:
-        if not suited and stated and stated.keys() == metrics.keys():
-            problems.add(node, f"none of the metrics can be searched by. {advice}")
-    elif key not in stated:
-        problems.add(node.value["metric"], f"{unknown('metric', key, stated)} It is a key of this spec's `metrics`.")
-    elif key in metrics and (obstacle := obstacle_to_search(metrics[key].metric)):
-        problems.add(node.value["metric"], f"{key} cannot be searched by, as {obstacle}. {advice}")
-
-
 def obstacle_to_search(metric: Metric) -> str | None:
+    """Return why the search cannot use this metric, as a clause for a message, or None if it can."""
     if metric.better not in ("higher", "lower"):
         return "it is not simply better when higher or when lower"
     if metric.is_count:
@@ -34,3 +27,29 @@ def obstacle_to_search(metric: Metric) -> str | None:
     if not all(isinstance(statistic, Additive) for statistic in metric.statistics()):
         return "it is not made of sums over the rows"
     return None
+
+
+def check_discover(discover: Discover, root: Node, metrics: Entries, problems: Problems) -> None:
+    """Add a problem unless `discover` has a metric to search by.
+
+    `root` is the whole spec as it was written, and `metrics` holds those of its metrics that are valid.
+    """
+    node = root.value["discover"]
+    metrics_node = root.at("metrics")
+    stated_metrics = metrics_node.entries if metrics_node else {}
+    searchable = [key for key, entry in metrics.items() if not obstacle_to_search(entry.metric)]
+    advice = f"Use {listing(searchable)}." if searchable else "Add a mean or a rate, such as mae, log_loss or accuracy."
+
+    key = discover.metric
+    if key is None:
+        # An invalid metric has its own problem, and may be searchable once it is mended.
+        are_all_valid = stated_metrics.keys() == metrics.keys()
+        if not searchable and stated_metrics and are_all_valid:
+            problems.add(node, f"none of the metrics can be searched by. {advice}")
+    elif key not in stated_metrics:
+        message = f"{unknown('metric', key, stated_metrics)} It is a key of this spec's `metrics`."
+        problems.add(node.value["metric"], message)
+    elif key in metrics:
+        obstacle = obstacle_to_search(metrics[key].metric)
+        if obstacle:
+            problems.add(node.value["metric"], f"{key} cannot be searched by, as {obstacle}. {advice}")

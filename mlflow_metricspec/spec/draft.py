@@ -1,130 +1,350 @@
-"""From merged nodes to the parts of a Spec. A faulty part is left out, and the rest is still checked."""
+"""Checks a merged spec, and builds the fields of a `Spec` from it.
+
+The spec arrives as a tree of `Node`s, which are values that remember their file and line. A fault is not raised, but
+added to a shared `Problems`. The faulty value is then left out and the rest is still checked, so that one error can
+list everything. A function that builds a value returns the marker `INVALID` if it cannot.
+"""
 
 import logging
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
-from ..core.errors import quoted, unknown
-from ..core.spec_nodes import Keys, Node, Problems
+from ..core import limits
+from ..core.errors import quoted, suggestion, unknown
+from ..core.metric import RESERVED_PARAMETERS, Entries, MetricEntry
+from ..core.rules import Binning, Gate, QuantileBins, Slice
+from ..core.spec_nodes import Keys, Node, Problems, wrong_type
 from ..plugins import registry
 from ..tasks.base import Task
-from . import entries
 from .discover import check_discover
-from .fingerprint import task_from
-from .gates import check_gate, check_rules, lone_bound, one_sided_advice, read_gate
-from .model import Spec, key_types
+from .gates import build_gate, check_gate_in_spec, check_gate_rules, lone_bound, one_sided_advice
+from .model import Spec, build_task_from_fields, key_types
 from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
 
-_BUILDERS: dict[str, Callable[..., Any]] = {
-    "metrics": entries.metric_entry,
-    "slices": entries.slice_,
-    "artifacts": entries.artifact,
-}
+_METRIC_KEY_PATTERN = re.compile(r"(?!\.\.|\.$| )[\w.\- ]{1,250}(?<! )")
+"""Matches the metric names that MLflow takes on every platform, except those with a slash, with which we group keys."""
 
 
-class Draft:
-    """Each part checked by itself. A spec that is only extended need be no more than this."""
+class _GateWithNode(NamedTuple):
+    gate: Gate
+    node: Node
 
-    def __init__(self, root: Node, problems: Problems, task: str | None = None) -> None:
-        self.root, self._problems = root, problems
-        self.parts: dict[str, Any] = {"task": task} if task else {}
-        self.failed: set[Keys] = set()
+
+class SpecDraft:
+    """The fields of a `Spec` that may still be faulty or incomplete.
+
+    Creating a draft checks each key by itself, which is all that is asked of a spec that is only extended.
+    `cross_check` then checks the keys against each other.
+
+    Args:
+        root: The merged spec.
+        problems: Receives the faults.
+        default_task: The name of the task to assume if the spec states none. A parent gets that of its child.
+    """
+
+    def __init__(self, root: Node, problems: Problems, default_task: str | None = None) -> None:
+        self.root = root
+        self.fields: dict[str, Any] = {"task": default_task} if default_task else {}
+        """The valid values, by key."""
+        self.invalid_paths: set[Keys] = set()
+        """The values that were left out, such as `("intervals",)` or `("metrics", "huber")`."""
+        self._problems = problems
+
         stated = {key: node for key, node in root.entries.items() if node.value is not None}
-        named = stated["task"].value if "task" in stated else task
-        for key, kind in key_types(named if isinstance(named, str) else None).items():
-            if key in stated:
-                check = self._columns if key == "columns" else validate
-                self._keep(self.parts, (key,), check(kind, stated[key], problems))
-        if self.task and ("columns",) not in self.failed:
-            self.parts.setdefault("columns", self.task.model_fields["columns"].default)
-        for key, build in _BUILDERS.items():
-            if key in stated:
-                self.parts[key] = {}
-                for name, node in stated[key].entries.items():
-                    self._keep(self.parts[key], (key, name), build(name, node, self.task, problems))
-        self._gates = stated["gates"].items if "gates" in stated else []
-        made = (read_gate(node, problems) for node in self._gates)
-        self._gate_nodes = {repr(gate): (gate, node) for gate, node in zip(made, self._gates, strict=True)}
-        self.parts["gates"] = tuple(gate for gate, _ in self._gate_nodes.values() if gate is not INVALID)
-        self.parts["locked"] = tuple(dict.fromkeys(self.parts.get("locked", ())))
+        self._build_typed_keys(stated, default_task)
+        self._build_named_entries(stated)
+        self._gate_nodes = stated["gates"].items if "gates" in stated else []
+        self._valid_gates = self._build_gates()
+        self.fields["gates"] = tuple(gate for gate, _ in self._valid_gates)
+        self.fields["locked"] = tuple(dict.fromkeys(self.fields.get("locked", ())))
 
     @property
-    def task(self) -> type[Task] | None:
-        return registry.find("task", self.parts.get("task", ""))  # type: ignore[no-any-return]
-
-    def _keep(self, parts: dict[str, Any], keys: Keys, made: Any) -> None:
-        if made is INVALID:
-            self.failed.add(keys)
-        else:
-            parts[keys[-1]] = made
-
-    @staticmethod
-    def _columns(kind: Any, node: Node, problems: Problems) -> Any:
-        columns = validate(kind, node, problems)
-        for role, keyed in node.entries.items() if columns is not INVALID else ():
-            if keyed.entries and (None in keyed.entries or len(getattr(columns, role)) < len(keyed.entries)):
-                problems.add(
-                    keyed, f"each key must be a {'level' if role == 'quantiles' else 'class'}, and a different one."
-                )
-                return INVALID
-        return columns
-
-    def _check_folds(self) -> None:
-        columns = self.parts.get("columns")
-        if columns and columns.repeat and not columns.fold:
-            self._problems.add(self.root.value["columns"].value["repeat"], "repeats have folds, so name `fold` too.")
-
-    def check_whole(self, complete: bool) -> None:
-        """Check the parts against each other. Unless `complete`, an unread ancestor may hold more."""
-        add, root = self._problems.add, self.root
-        if task := self.task:
-            for key in self.parts.keys() - Spec.model_fields.keys() - task.model_fields.keys():
-                add(root.value[key], entries.other_tasks(f"`{key}`", task, lambda one: key in one.model_fields))  # noqa: B023
-            self.parts |= task_from(self.parts).check(root, self.parts.get("metrics", {}), self._problems)
-        metrics = root.at("metrics") or root.holding(None)
-        folded: dict[str, str] = {}
-        for key, node in metrics.entries.items():
-            if (first := folded.setdefault(key.casefold(), key)) != key:
-                add(node, f"{quoted(key)} and {quoted(first)} differ only in case, which MLflow may ignore.")
-        if not complete:
-            return
-        self._check_folds()
-        if not self.task and ("task",) not in self.failed:
-            *others, last = registry.tasks()
-            add(root, f"`task` is required: {', '.join(others)} or {last}.")
-        if not metrics.entries:
-            add(metrics, "`metrics` must name at least one metric. `metricspec list` shows them.")
-        for gate in self._gates:
-            self._check_reference(gate.at("metric"), "metric", metrics)
-            for key in ("each", "across"):
-                self._check_reference(gate.at(key), "slice", root.at("slices"))
-        for made, node in self._gate_nodes.values():
-            if made is not INVALID:
-                check_gate(made, node, self.parts.get("metrics", {}), self.parts.get("slices", {}), self._problems)
-                if entry := self.parts.get("metrics", {}).get(made.metric):
-                    has_folds = "columns" in self.parts and self.parts["columns"].fold is not None
-                    check_rules(made, node, entry.metric, has_folds, self._problems)
-        if discover := self.parts.get("discover"):
-            check_discover(discover, root, self.parts.get("metrics", {}), self._problems)
-
-    def _check_reference(self, name: Node | None, what: str, among: Node | None) -> None:
-        known = among.entries if among else {}
-        if name and isinstance(name.value, str) and name.value not in known:
-            message = unknown(what, name.value, known)
-            self._problems.add(name, f"{message} A gate uses a key of this spec's `{what}s`.")
+    def task_class(self) -> type[Task] | None:
+        """The class of the spec's task, or None if the task is missing or invalid."""
+        return registry.find("task", self.fields.get("task", ""))  # type: ignore[no-any-return]
 
     @property
     def needs_intervals(self) -> bool:
-        """Whether a gate is judged on its interval."""
-        return any(gate.judge == "interval" for gate in self.parts.get("gates", ()))
+        """Whether any gate is judged on its interval."""
+        return any(gate.judge == "interval" for gate in self.fields.get("gates", ()))
+
+    @property
+    def _valid_metrics(self) -> Entries:
+        return self.fields.get("metrics", {})  # type: ignore[no-any-return]
+
+    def cross_check(self, is_complete: bool) -> None:
+        """Check the keys against each other.
+
+        `is_complete` is False if an ancestor could not be read. Nothing is then reported as missing, since that
+        ancestor may have it.
+        """
+        metrics_node = self.root.at("metrics") or self.root.holding(None)
+        self._check_task_keys()
+        self._check_case_of_metric_keys(metrics_node)
+        if not is_complete:
+            return
+        self._check_repeat_has_fold()
+        if not self.task_class and ("task",) not in self.invalid_paths:
+            self._problems.add(self.root, f"`task` is required: {_join_names(list(registry.tasks()), 'or')}.")
+        if not metrics_node.entries:
+            self._problems.add(metrics_node, "`metrics` must name at least one metric. `metricspec list` shows them.")
+        self._check_gates(metrics_node)
+        if "discover" in self.fields:
+            check_discover(self.fields["discover"], self.root, self._valid_metrics, self._problems)
 
     def warn_of_one_sided_gates(self) -> None:
-        """Say so, with its place, where a metric that is best at 0 is bounded on one side alone."""
-        gates = self.parts["gates"]
-        for gate in gates:
-            metric, rule = self.parts["metrics"][gate.metric].metric, lone_bound(gate, gates)
-            if rule and metric.better == "zero" and metric.bounds[0] < 0:
-                place = self._gate_nodes[repr(gate)][1].value[rule].place
-                _log.warning("%s: %s", place, one_sided_advice(gate.metric, rule, getattr(gate, rule)))
+        """Log a warning for each gate that bounds only one side of a metric which is best at 0, such as `bias`."""
+        for gate, node in self._valid_gates:
+            metric = self._valid_metrics[gate.metric].metric
+            rule = lone_bound(gate, self.fields["gates"])
+            can_be_negative = metric.bounds[0] < 0
+            if rule and metric.better == "zero" and can_be_negative:
+                advice = one_sided_advice(gate.metric, rule, getattr(gate, rule))
+                _log.warning("%s: %s", node.value[rule].place, advice)
+
+    def _build_typed_keys(self, stated: dict[str, Node], default_task: str | None) -> None:
+        """Build the keys that their type alone can check, which is most of them."""
+        task_name = stated["task"].value if "task" in stated else default_task
+        for key, key_type in key_types(task_name if isinstance(task_name, str) else None).items():
+            if key in stated:
+                build = _build_columns if key == "columns" else validate
+                self._store(self.fields, (key,), build(key_type, stated[key], self._problems))
+        if self.task_class and ("columns",) not in self.invalid_paths:
+            self.fields.setdefault("columns", self.task_class.model_fields["columns"].default)
+
+    def _build_named_entries(self, stated: dict[str, Node]) -> None:
+        builders = {"metrics": _build_metric_entry, "slices": _build_slice, "artifacts": _build_artifact}
+        for key, build in builders.items():
+            if key in stated:
+                self.fields[key] = {}
+                for name, node in stated[key].entries.items():
+                    self._store(self.fields[key], (key, name), build(name, node, self.task_class, self._problems))
+
+    def _build_gates(self) -> list[_GateWithNode]:
+        """Return the valid gates. One that is stated twice, as by a parent and its child, is kept once."""
+        gates_by_repr = {}
+        for node in self._gate_nodes:
+            gate = build_gate(node, self._problems)
+            if gate is not INVALID:
+                gates_by_repr[repr(gate)] = _GateWithNode(gate, node)
+        return list(gates_by_repr.values())
+
+    def _store(self, destination: dict[str, Any], path: Keys, value: Any) -> None:
+        """Put a value into `destination` under the last key of its path, or else record that it is invalid."""
+        if value is INVALID:
+            self.invalid_paths.add(path)
+        else:
+            destination[path[-1]] = value
+
+    def _check_task_keys(self) -> None:
+        """Refuse the keys that only other tasks take, and let the task check its own."""
+        task_class = self.task_class
+        if not task_class:
+            return
+        for key in self.fields.keys() - Spec.model_fields.keys() - task_class.model_fields.keys():
+            suited_tasks = [name for name, other in registry.tasks().items() if key in other.model_fields]
+            message = f"`{key}` is for {_join_names(suited_tasks, 'and')} tasks, and this one is {task_class.name}."
+            self._problems.add(self.root.value[key], message)
+        # The check returns values for those of the task's fields that are not keys.
+        self.fields |= build_task_from_fields(self.fields).check(self.root, self._valid_metrics, self._problems)
+
+    def _check_case_of_metric_keys(self, metrics_node: Node) -> None:
+        first_spellings: dict[str, str] = {}
+        for key, node in metrics_node.entries.items():
+            first = first_spellings.setdefault(key.casefold(), key)
+            if first != key:
+                message = f"{quoted(key)} and {quoted(first)} differ only in case, which MLflow may ignore."
+                self._problems.add(node, message)
+
+    def _check_repeat_has_fold(self) -> None:
+        columns = self.fields.get("columns")
+        if columns and columns.repeat and not columns.fold:
+            self._problems.add(self.root.value["columns"].value["repeat"], "repeats have folds, so name `fold` too.")
+
+    def _check_gates(self, metrics_node: Node) -> None:
+        for node in self._gate_nodes:
+            self._check_gate_reference(node.at("metric"), "metric", metrics_node)
+            for key in ("each", "across"):
+                self._check_gate_reference(node.at(key), "slice", self.root.at("slices"))
+        metrics = self._valid_metrics
+        has_folds = "columns" in self.fields and self.fields["columns"].fold is not None
+        for gate, node in self._valid_gates:
+            check_gate_in_spec(gate, node, metrics, self.fields.get("slices", {}), self._problems)
+            if gate.metric in metrics:
+                check_gate_rules(gate, node, metrics[gate.metric].metric, has_folds, self._problems)
+
+    def _check_gate_reference(self, name: Node | None, noun: Literal["metric", "slice"], section: Node | None) -> None:
+        """Add a problem if a gate names a metric or slice that is no key of `section`, the spec's mapping of those."""
+        known_names = section.entries if section else {}
+        if name and isinstance(name.value, str) and name.value not in known_names:
+            message = unknown(noun, name.value, known_names)
+            self._problems.add(name, f"{message} A gate uses a key of this spec's `{noun}s`.")
+
+
+def _build_columns(columns_class: Any, node: Node, problems: Problems) -> Any:
+    """Return the spec's `columns` as an instance of `columns_class`, or INVALID."""
+    columns = validate(columns_class, node, problems)
+    if columns is INVALID:
+        return INVALID
+    for role, role_node in node.entries.items():
+        if not role_node.entries:  # a single column, not a mapping such as `score: {cat: p_cat, dog: p_dog}`
+            continue
+        have_keys_collided = len(getattr(columns, role)) < len(role_node.entries)  # as 1 and "1" do
+        if None in role_node.entries or have_keys_collided:
+            noun = "level" if role == "quantiles" else "class"
+            problems.add(role_node, f"each key must be a {noun}, and a different one.")
+            return INVALID
+    return columns
+
+
+# One entry of `metrics`, `artifacts` or `slices`. `key` is its name, and `node` holds its settings.
+
+
+def _build_metric_entry(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+    """Return the `MetricEntry`, or INVALID.
+
+    The settings mix the metric's own parameters with the reserved ones: `metric`, `threshold`, `average` and `class`.
+    """
+    if not _check_is_settings(node, problems):
+        return INVALID
+    earlier_problem_count = problems.count
+    reserved_nodes = {
+        name: node.entries[name]
+        for name in RESERVED_PARAMETERS
+        if name in node.entries and node.entries[name].value is not None
+    }
+    reserved = {name: validate(RESERVED_PARAMETERS[name], item, problems) for name, item in reserved_nodes.items()}
+    metric_name = reserved.get("metric", key)
+    if metric_name is INVALID:
+        return INVALID
+    metric_class = _find_class("metric", metric_name, reserved_nodes.get("metric", node), task_class, problems)
+    if metric_class is None:
+        return INVALID
+    if not _METRIC_KEY_PATTERN.fullmatch(key):
+        problems.add(
+            node,
+            f"{quoted(key)} cannot name a metric in MLflow. "
+            "Use up to 250 letters, digits, underscores, dashes, points and inner spaces.",
+        )
+
+    parameters = node.holding({name: item for name, item in node.entries.items() if name not in RESERVED_PARAMETERS})
+    with registry.error_context(metric_class, f"{node.place}: {metric_class.name}"):
+        metric = validate(metric_class, parameters, problems, extra_keys=RESERVED_PARAMETERS)
+        if metric is INVALID:
+            return INVALID
+        metric.statistics()  # so that a fault in them is found before any data is read
+        if task_class and task_class.accepts(metric_class):
+            _check_reserved_parameters(reserved_nodes, task_class, problems)
+            valid_nodes = {
+                name: item
+                for name, item in reserved_nodes.items()
+                if name in task_class.entry_keys and reserved[name] is not INVALID
+            }
+            entry = task_class.entry(metric, valid_nodes, problems)
+        else:  # the task is not known, or `_find_class` has reported the mismatch
+            entry = MetricEntry(metric)
+    return INVALID if problems.count > earlier_problem_count else entry
+
+
+def _check_reserved_parameters(reserved_nodes: dict[str, Node], task_class: type[Task], problems: Problems) -> None:
+    """Refuse the reserved parameters that only other tasks take, such as `threshold` in a regression."""
+    for name in reserved_nodes.keys() - {"metric", *task_class.entry_keys}:
+        suited_tasks = [task_name for task_name, other in registry.tasks().items() if name in other.entry_keys]
+        message = f"`{name}` is for a {_join_names(suited_tasks, 'or')} task, and this one is {task_class.name}."
+        problems.add(reserved_nodes[name], message)
+
+
+def _build_artifact(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+    """Return the chart's `Artifact`, which holds its options, or INVALID."""
+    if not _check_is_settings(node, problems):
+        return INVALID
+    artifact_class = _find_class("artifact", key, node, task_class, problems)
+    if artifact_class is None:
+        return INVALID
+    with registry.error_context(artifact_class, f"{node.place}: {artifact_class.name}"):
+        return validate(artifact_class, node.holding(node.entries), problems)
+
+
+def _build_slice(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+    """Return the `Slice`, or INVALID. `task_class` is unused, and is there so that the three builders are alike."""
+    if not _check_is_settings(node, problems):
+        return INVALID
+    columns = node.at("columns") or node.holding(key)
+    if isinstance(columns.value, str):
+        columns = columns.holding([columns])
+    settings = {**node.entries, "columns": columns}
+
+    if "bins" in settings and len(columns.items) == 1:
+        column = columns.items[0].value
+        # For a single column, `bins: {age: [30]}` is `bins: [30]`. But `{quantiles: 4}` never names a column.
+        if list(settings["bins"].entries) == [column] and column != "quantiles":
+            settings["bins"] = settings["bins"].entries[column]
+        if validate(Binning | None, settings["bins"], problems) is INVALID:
+            return INVALID
+
+    slice_entry = validate(Slice, node.holding(settings), problems)
+    if slice_entry is INVALID:
+        return INVALID
+    if len(set(slice_entry.columns)) < len(slice_entry.columns):
+        problems.add(columns, "a column is listed twice.")
+    if slice_entry.period and (slice_entry.bins is not None or len(slice_entry.columns) > 1):
+        problems.add(settings["period"], "`period` cuts a single column of dates, without `bins`.")
+    if slice_entry.bins is not None:
+        _check_bins(slice_entry, settings["bins"], problems)
+    return slice_entry
+
+
+def _check_bins(slice_entry: Slice, node: Node, problems: Problems) -> None:
+    is_by_column = isinstance(slice_entry.bins, dict)
+    if len(slice_entry.columns) > 1 and not is_by_column:
+        example = f"{{{slice_entry.columns[-1]}: [30, 50]}}"
+        problems.add(node, f"`bins` cut a single column, and this slice has several. Say which, as in {example}.")
+    for column, binning in slice_entry.binned().items():
+        column_node = node.entries.get(column, node) if is_by_column else node
+        if column not in slice_entry.columns:
+            problems.add(column_node, unknown("column", column, slice_entry.columns))
+        elif isinstance(binning, QuantileBins):
+            continue
+        elif not binning or any(low >= high for low, high in pairwise(binning)):
+            problems.add(column_node, "`bins` must be one or more edges, each above the one before.")
+        elif len(binning) >= limits.SLICE_VALUES:
+            problems.add(column_node, f"a slice may have up to {limits.SLICE_VALUES:,} values.")
+
+
+def _check_is_settings(node: Node, problems: Problems) -> bool:
+    """Return whether the node is a mapping or empty, and add a problem if it is not."""
+    if node.value is None or isinstance(node.value, dict):
+        return True
+    problems.add(node, wrong_type(node, "a mapping of settings such as {name: value}", "empty"))
+    return False
+
+
+def _find_class(
+    kind: Literal["metric", "artifact"], name: str, node: Node, task_class: type[Task] | None, problems: Problems
+) -> Any:
+    """Return the registered class of this name, or None. Add a problem if there is none or it is for other tasks."""
+    named_class = registry.find(kind, name)
+    if named_class is None:
+        all_classes = registry.metrics() if kind == "metric" else registry.artifacts()
+        suited_names = [other for other in all_classes if not task_class or task_class.accepts(all_classes[other])]
+        # Offer the names that suit the task, unless only another task has one that is close to what was typed.
+        offered_names = suited_names
+        if not suggestion(name, suited_names, kind) and suggestion(name, all_classes, kind):
+            offered_names = list(all_classes)
+        problems.add(node, " ".join([unknown(kind, name, offered_names), *registry.describe_broken_plugins()]))
+    elif task_class and not task_class.accepts(named_class):
+        suited_tasks = [task_name for task_name, other in registry.tasks().items() if other.accepts(named_class)]
+        problems.add(
+            node, f"{name} is for {_join_names(suited_tasks, 'and')} tasks, and this one is {task_class.name}."
+        )
+    return named_class
+
+
+def _join_names(names: Sequence[str], conjunction: str) -> str:
+    """Return one or more names as in "a, b or c"."""
+    *leading, last = names
+    return f"{', '.join(leading)} {conjunction} {last}" if leading else last

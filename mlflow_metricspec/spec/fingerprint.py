@@ -1,7 +1,11 @@
-"""What a spec means, in one spelling, and the fingerprint of that.
+"""Computes a spec's fingerprint, the hash that shows whether two runs were evaluated under the same standard.
 
-Fingerprints are stored with runs for good. Whatever equals its default is left out, so that a later
-release can add an optional key or parameter. Any other change here changes them.
+What is hashed is the spec's canonical form: JSON data in which specs that mean the same are spelled the same. Defaults
+are left out, 2.0 is 2, and things whose order does not matter are sorted. `model.canonicalize_spec` assembles that form
+from `canonicalize_value`.
+
+Fingerprints are a stored format: runs keep them for good. Since whatever equals its default is left out, a later
+release can add an optional key or parameter. Any other change to what this module returns changes the fingerprints.
 """
 
 import hashlib
@@ -15,52 +19,54 @@ from pydantic_core import to_jsonable_python
 from ..core.metric import MetricEntry
 from ..core.rules import Gate
 from ..plugins import registry
-from ..tasks.base import Task
+
+_FINGERPRINT_DIGITS = 32
+_EXACT_INTEGER_LIMIT = 2**53
+"""A float holds every whole number below this exactly."""
 
 
-def fingerprint(meaning: Mapping[str, Any]) -> str:
-    """Return the hash of a spec's `meaning`, as 32 hexadecimal digits."""
-    hashed = dict(meaning)
-    columns, defaults = hashed.pop("columns", {}), registry.tasks()[meaning["task"]].default_outputs
+def compute_fingerprint(canonical_spec: Mapping[str, Any]) -> str:
+    """Return the SHA-256 hash of a spec's canonical form, cut to 32 hexadecimal digits."""
+    hashed = dict(canonical_spec)
+    columns = hashed.pop("columns", {})
+    default_outputs = registry.tasks()[canonical_spec["task"]].default_outputs
     # The outputs' usual names are defaults only together, since naming one stops the search for the other.
-    if defaults.items() <= columns.items() and columns.keys() & {"prediction", "score"} <= defaults.keys():
-        columns = {role: name for role, name in columns.items() if role not in defaults}
+    named_outputs = columns.keys() & {"prediction", "score"}
+    if default_outputs.items() <= columns.items() and named_outputs <= default_outputs.keys():
+        columns = {role: name for role, name in columns.items() if role not in default_outputs}
     if columns:
         hashed["columns"] = columns
-    return hashlib.sha256(_text(hashed).encode()).hexdigest()[:32]
+    return hashlib.sha256(_to_json_text(hashed).encode()).hexdigest()[:_FINGERPRINT_DIGITS]
 
 
-def task_from(parts: Mapping[str, Any]) -> Task:
-    """The task with its settings, from a Spec's fields."""
-    kind: type[Task] = registry.find("task", parts["task"])
-    return kind.model_construct(**{key: parts[key] for key in kind.model_fields if key in parts})
-
-
-def meaning_of_key(key: str, value: Any) -> Any:
+def canonicalize_value(key: str, value: Any) -> Any:
     """Return the value of one of a spec's keys without its defaults, and without any order that does not matter.
 
-    A new key needs a case here only if it can say the same thing in two ways.
+    None means that the key is left out. A new key needs a case here only if it can say the same thing in two ways.
     """
     match key:
         case "locked":
             return sorted(value)
         case "metrics":
-            return {name: _metric(entry) for name, entry in value.items()}
+            return {name: _canonicalize_metric(entry) for name, entry in value.items()}
         case "slices":
-            return {name: _stated(entry) | {"columns": sorted(entry.columns)} for name, entry in value.items()}
+            return {
+                name: _dump_without_defaults(entry) | {"columns": sorted(entry.columns)}
+                for name, entry in value.items()
+            }
         case "artifacts":
-            return {name: _stated(options) for name, options in value.items()}
+            return {name: _dump_without_defaults(chart) for name, chart in value.items()}
         case "gates":
-            return {_text(rule) for gate in value for rule in _rules(gate)}
+            return {_to_json_text(single_rule_gate) for gate in value for single_rule_gate in _split_gate(gate)}
         case "discover" if value.columns:
-            return _stated(value) | {"columns": set(value.columns)}
+            return _dump_without_defaults(value) | {"columns": set(value.columns)}
         case "intervals" if not value.is_stated:
             return None
-    return _stated(value) if isinstance(value, BaseModel) else value
+    return _dump_without_defaults(value) if isinstance(value, BaseModel) else value
 
 
 def plain(value: Any) -> Any:
-    """JSON data in which 2.0 is 2, and a set has one order."""
+    """Return the value as JSON data in which 2.0 is 2, every key is text, and a set is a sorted list."""
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, Mapping):
@@ -68,32 +74,36 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=_text)
+        return sorted(map(plain, value), key=_to_json_text)
     if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < 2**53 else float(value)
+        return int(value) if value.is_integer() and abs(value) < _EXACT_INTEGER_LIMIT else float(value)
     return to_jsonable_python(value)
 
 
-def _text(value: Any) -> str:
+def _to_json_text(value: Any) -> str:
     return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
 
 
-def _stated(model: BaseModel) -> dict[str, Any]:
+def _dump_without_defaults(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(by_alias=True, exclude_defaults=True, warnings=False)
 
 
-def _metric(entry: MetricEntry) -> dict[str, Any]:
-    reserved = {key: value for key, value in entry.reserved().items() if (key, value) != ("average", "macro")}
-    return {"metric": entry.metric.name, **_stated(entry.metric), **reserved}
+def _canonicalize_metric(entry: MetricEntry) -> dict[str, Any]:
+    reserved_parameters = entry.reserved()  # `threshold`, `average` and `class`
+    if reserved_parameters.get("average") == "macro":  # the default, which the task has filled in
+        del reserved_parameters["average"]
+    return {"metric": entry.metric.name, **_dump_without_defaults(entry.metric), **reserved_parameters}
 
 
-def _rules(gate: Gate) -> list[dict[str, Any]]:
-    """A gate with two rules means the same as two gates."""
-    rules = dict(gate.rules())
-    rest = {key: value for key, value in _stated(gate).items() if key not in rules}
+def _split_gate(gate: Gate) -> list[dict[str, Any]]:
+    """Return a gate for each of this gate's rules, since a gate with two rules means the same as two gates."""
+    bounds = dict(gate.rules())
+    settings = {key: value for key, value in _dump_without_defaults(gate).items() if key not in bounds}
     if gate.values:
-        rest["values"] = {_text(value) for value in gate.values}
-    return [
-        {**rest, rule: {"percent": float(bound[:-1])} if isinstance(bound, str) else bound}
-        for rule, bound in rules.items()
-    ]
+        settings["values"] = {_to_json_text(value) for value in gate.values}
+    return [{**settings, rule: _canonicalize_bound(bound)} for rule, bound in bounds.items()]
+
+
+def _canonicalize_bound(bound: float | str) -> float | dict[str, float]:
+    """Return a number as it is, and a percentage such as "2.0%" as `{"percent": 2.0}`."""
+    return {"percent": float(bound[:-1])} if isinstance(bound, str) else bound

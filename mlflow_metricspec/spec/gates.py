@@ -1,4 +1,12 @@
-"""One entry of `gates`: by itself, and then against the spec's metrics and slices."""
+"""Builds and checks the entries of a spec's `gates`. Judging them on a result happens elsewhere, in `analysis`.
+
+A gate is a condition that a metric must meet. It has one or more rules, each with a bound. Absolute rules (`at_least`,
+`at_most`, `within`) bound the value. Relative rules (`better_by`, `no_worse_than`) bound its difference from the
+baseline. `gap_at_most` and `ratio_at_least` bound how far the groups of a slice lie apart.
+
+Each check gets the gate's `Node`, which is the gate as it was written and knows its file and line, and adds what is
+wrong to `problems`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,38 +20,69 @@ from ..core.spec_nodes import Node, Problems, wrong_type
 from .notices import BOUND_OUT_OF_RANGE, NO_INTERVAL_TO_COMPARE
 from .validation import INVALID, validate
 
-PERCENTAGE = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)\s*%")
+PERCENTAGE_PATTERN = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)\s*%")
+"""Matches a margin such as `2.5%`. Its group is the number."""
 
 
-def read_gate(node: Node, problems: Problems) -> Any:
-    """INVALID after a problem with a type."""
-    before, typed = problems.count, dict(node.entries)
-    if (values := node.at("values")) and isinstance(values.value, list):
-        typed["values"] = _as_text(values)
-    if reference := node.at("reference"):
-        typed["reference"] = _as_text(reference)
-    made = validate(Gate, node.holding(typed) if typed else node, problems)
-    percentages = {}
-    for rule in RELATIVE_RULES:
-        if not (margin := node.at(rule)):
-            continue
-        if isinstance(margin.value, str) and (percentage := PERCENTAGE.fullmatch(margin.value.strip())):
-            percentages[rule] = f"{percentage[1]}%"
-        elif isinstance(margin.value, str) or (isinstance(margin.value, int | float) and margin.value < 0):
-            problems.add(margin, wrong_type(margin, "zero or more, as a number or a percentage such as 2%"))
-    if problems.count > before:
+# A gate by itself
+
+
+def build_gate(node: Node, problems: Problems) -> Any:
+    """Return the `Gate`, or INVALID if one of its values is unusable.
+
+    A gate whose keys only contradict each other adds a problem, but is still returned.
+    """
+    earlier_problem_count = problems.count
+    settings = dict(node.entries)
+    if "values" in settings and isinstance(settings["values"].value, list):
+        settings["values"] = _convert_to_text(settings["values"])
+    if "reference" in settings:
+        settings["reference"] = _convert_to_text(settings["reference"])
+    gate = validate(Gate, node.holding(settings) if settings else node, problems)
+    percentages = _read_percentage_margins(node, problems)
+    if problems.count > earlier_problem_count:
         return INVALID
-    if not made.rules():
+
+    if not gate.rules():
         problems.add(node, f"a gate needs a rule: one of {listing(RULES)}.")
-    if None not in (made.at_least, made.at_most) and made.at_least > made.at_most:
+    if gate.at_least is not None and gate.at_most is not None and gate.at_least > gate.at_most:
         problems.add(node, "`at_least` is above `at_most`, so nothing can pass.")
-    if values and made.values and not made.slice_name:
-        problems.add(values, "these are values of a slice, so name that as `each` or `across`.")
-    _check_across(made, node, problems)
-    return made.model_copy(update=percentages)
+    if gate.values and not gate.slice_name:
+        problems.add(node.value["values"], "these are values of a slice, so name that as `each` or `across`.")
+    _check_across(gate, node, problems)
+    return gate.model_copy(update=percentages)
+
+
+def _convert_to_text(node: Node) -> Node:
+    """Return slice values as the text that was typed, since the data's `01` and `1.10` are not its `1` and `1.1`."""
+    if isinstance(node.value, list):
+        return node.holding([_convert_to_text(item) for item in node.value])
+    if isinstance(node.value, dict):
+        return node.holding({column: _convert_to_text(item) for column, item in node.value.items()})
+    if node.value is None:
+        return node
+    return node.holding(respelled(spelling(node.typed or node.value)))
+
+
+def _read_percentage_margins(node: Node, problems: Problems) -> dict[str, str]:
+    """Check the margins of the relative rules, and return those that are percentages, by rule and without spaces."""
+    percentages: dict[str, str] = {}
+    for rule in RELATIVE_RULES:
+        margin = node.at(rule)
+        if margin is None:
+            continue
+        is_text = isinstance(margin.value, str)
+        is_negative = isinstance(margin.value, int | float) and margin.value < 0
+        match = PERCENTAGE_PATTERN.fullmatch(margin.value.strip()) if is_text else None
+        if match:
+            percentages[rule] = f"{match[1]}%"
+        elif is_text or is_negative:
+            problems.add(margin, wrong_type(margin, "zero or more, as a number or a percentage such as 2%"))
+    return percentages
 
 
 def _check_across(gate: Gate, node: Node, problems: Problems) -> None:
+    """Check the keys that compare the groups of a slice with each other: `across`, its rules and `reference`."""
     if gate.each and gate.across:
         problems.add(node, "state `each` or `across`, not both.")
         return
@@ -51,31 +90,53 @@ def _check_across(gate: Gate, node: Node, problems: Problems) -> None:
         if rule in ACROSS_RULES and not gate.across:
             problems.add(node.value[rule], "this sets a slice's values against each other, so name it as `across`.")
         elif gate.across and rule not in ACROSS_RULES:
-            message = f"`across` takes {' or '.join(f'`{one}`' for one in ACROSS_RULES)}. For this rule, write `each`."
-            problems.add(node.value[rule], message)
+            allowed_rules = " or ".join(f"`{name}`" for name in ACROSS_RULES)
+            problems.add(node.value[rule], f"`across` takes {allowed_rules}. For this rule, write `each`.")
     if gate.reference is not None and not gate.across:
         problems.add(node.value["reference"], "this is a value of a slice, so name that as `across`.")
-    if (gate.ratio_at_least or 0) > 1:
+    if gate.ratio_at_least is not None and gate.ratio_at_least > 1:
         message = "the lowest over the highest is at most 1, so 80% is 0.8."
         problems.refuse(node.value["ratio_at_least"], BOUND_OUT_OF_RANGE, message)
-    if gate.across and gate.values and len(set(map(repr, (*gate.values, *filter(None, [gate.reference]))))) < 2:
-        problems.add(node.value["values"], "a gap needs two groups or more.")
+    if gate.across and gate.values:
+        groups = [*gate.values, gate.reference] if gate.reference else gate.values
+        if len({repr(group) for group in groups}) < 2:  # by `repr`, since a group may be a dict
+            problems.add(node.value["values"], "a gap needs two groups or more.")
 
 
-def check_gate(gate: Gate, node: Node, metrics: Entries, slices: Mapping[str, Slice], problems: Problems) -> None:
+# A gate against the rest of the spec
+
+
+def check_gate_in_spec(
+    gate: Gate, node: Node, metrics: Entries, slices: Mapping[str, Slice], problems: Problems
+) -> None:
+    """Check that a relative rule's metric has a better direction, and that named groups fit the slice's columns.
+
+    `metrics` and `slices` are the spec's valid entries. A gate on any other is not checked against it.
+    """
     if gate.metric in metrics and metrics[gate.metric].metric.better == "neither":
-        for rule in (rule for rule, _ in gate.rules() if rule in RELATIVE_RULES):
-            problems.add(node.value[rule], f"{gate.metric} has no better direction. Use `at_least` and `at_most`.")
-    if not (sliced := slices.get(gate.slice_name or "")):
+        for rule, _ in gate.rules():
+            if rule in RELATIVE_RULES:
+                problems.add(node.value[rule], f"{gate.metric} has no better direction. Use `at_least` and `at_most`.")
+
+    slice_entry = slices.get(gate.slice_name or "")
+    if slice_entry is None:
         return
-    named = list(zip(gate.values, node.value["values"].items, strict=True)) if gate.values else []
-    for value, item in named if gate.reference is None else [*named, (gate.reference, node.value["reference"])]:
-        if not (value.keys() == set(sliced.columns) if isinstance(value, dict) else len(sliced.columns) == 1):
-            problems.add(item, f"must be a mapping with a value for each of {listing(sliced.columns)}.")
+    groups_and_nodes = list(zip(gate.values, node.value["values"].items, strict=True)) if gate.values else []
+    if gate.reference is not None:
+        groups_and_nodes.append((gate.reference, node.value["reference"]))
+    columns = slice_entry.columns
+    for group, group_node in groups_and_nodes:
+        covers_all_columns = (group.keys() == set(columns)) if isinstance(group, dict) else (len(columns) == 1)
+        if not covers_all_columns:
+            problems.add(group_node, f"must be a mapping with a value for each of {listing(columns)}.")
 
 
-def check_rules(gate: Gate, node: Node, metric: Metric, has_folds: bool, problems: Problems) -> None:
-    """Refuse each rule that gives every model the same verdict, or that would judge a difference by luck."""
+def check_gate_rules(gate: Gate, node: Node, metric: Metric, has_folds: bool, problems: Problems) -> None:
+    """Refuse each rule that gives every model the same verdict, or that would judge a difference by luck.
+
+    `has_folds` says whether the spec names a fold column. Folds give an interval even to a metric that the bootstrap
+    cannot resample.
+    """
     low, high = metric.bounds
     has_interval = has_folds or all(statistic.resampled for statistic in metric.statistics())
     for rule, bound in gate.rules():
@@ -86,8 +147,10 @@ def check_rules(gate: Gate, node: Node, metric: Metric, has_folds: bool, problem
                 f"{gate.metric} has no interval, so a difference in it cannot be told from luck. "
                 "To judge its value alone, add `judge: point` to the gate.",
             )
+        # A bound that is text is a percentage of the baseline's value, which the metric's range does not limit.
         if not isinstance(bound, str) and not _is_within_range(rule, bound, metric):
-            hint = f" For {bound:.12g}%, write {bound / 100:.12g}." if high <= 1 < bound <= 100 else ""
+            looks_like_percentage = high <= 1 < bound <= 100
+            hint = f" For {bound:.12g}%, write {bound / 100:.12g}." if looks_like_percentage else ""
             problems.refuse(
                 node.value[rule],
                 BOUND_OUT_OF_RANGE,
@@ -101,29 +164,32 @@ def _is_within_range(rule: Rule, bound: float, metric: Metric) -> bool:
     if rule in ("at_least", "at_most"):
         return low <= bound <= high
     if rule == "within":
-        return bound <= max(ideal_of(metric) - low, high - ideal_of(metric))
-    return rule == "ratio_at_least" or bound <= high - low
+        ideal = ideal_of(metric)
+        return bound <= max(ideal - low, high - ideal)
+    if rule == "ratio_at_least":  # `_check_across` has held it to 1, whatever the metric
+        return True
+    return bound <= high - low  # the other rules bound a difference between two values
+
+
+# One-sided bounds on a metric that is best at 0: `at_most: 500` on `bias` also passes a bias of −10,000
 
 
 def lone_bound(gate: Gate, gates: Sequence[Gate]) -> Rule | None:
-    """Return the gate's `at_least` or `at_most`, if none of the `gates` bounds the same values on their other side."""
-    alike = [other for other in gates if (other.metric, other.each) == (gate.metric, gate.each)]
-    stated = {rule for other in alike for rule, _ in other.rules() if rule in ABSOLUTE_RULES}
-    return next((rule for rule, _ in gate.rules() if stated == {rule} and rule != "within"), None)
+    """Return the gate's rule `at_least` or `at_most` if nothing bounds the same values on their other side, else None.
+
+    `gates` are all the gates of the spec, this one included.
+    """
+    gates_on_same_values = [other for other in gates if (other.metric, other.each) == (gate.metric, gate.each)]
+    absolute_rules = {rule for other in gates_on_same_values for rule, _ in other.rules() if rule in ABSOLUTE_RULES}
+    for rule, _ in gate.rules():
+        if absolute_rules == {rule} and rule != "within":
+            return rule
+    return None
 
 
 def one_sided_advice(metric: str, rule: Rule, bound: float) -> str:
-    """Return what to say of a lone bound on a metric that is best at 0."""
+    """Return the message for a one-sided bound on a metric that is best at 0. `metric` is its key in the spec."""
     return (
         f"{metric} is best at 0, and `{rule}: {bound:.12g}` passes any value on the other side, however far. "
         f"To bound both sides, write `within: {abs(bound):.12g}`, or state both `at_least` and `at_most`."
     )
-
-
-def _as_text(node: Node) -> Node:
-    """Slice values as they were typed, since the data's `01` and `1.10` are not its `1` and `1.1`."""
-    if isinstance(node.value, list):
-        return node.holding(list(map(_as_text, node.value)))
-    if isinstance(node.value, dict):
-        return node.holding({column: _as_text(item) for column, item in node.value.items()})
-    return node if node.value is None else node.holding(respelled(spelling(node.typed or node.value)))

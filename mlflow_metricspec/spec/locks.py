@@ -1,68 +1,199 @@
-"""What a spec may not change in the one that it extends."""
+"""Enforces what a spec may not change in the spec that it extends.
 
-from collections.abc import Iterator
-from typing import Any
+A parent locks values in two ways. It may list keys under `locked`. And each of its gates locks whatever decides that
+gate's verdict, such as its metric and the `intervals`, so that a child cannot weaken an inherited gate. Values are
+compared in their canonical form, the one that the fingerprint hashes, so stating a locked value again or writing out
+its default is no change.
 
-from ..core.spec_nodes import Keys, Node, Problems
+`check_locks` applies this while a child is loaded. `find_departures` applies it afterwards, for `metricspec audit`, to
+the merged spec that a run has stored.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..core.errors import listing
+from ..core.spec_nodes import Keys, Node, Problems, from_python
 from ..tasks.threshold_rule import metric_nodes
-from .draft import Draft
-from .model import NAMED, lockable_keys, meaning
+from .draft import SpecDraft
+from .fingerprint import plain
+from .model import (
+    KEYS_LOCKED_BY_GATES,
+    KEYS_LOCKED_BY_GATES_IF_STATED,
+    NAMED_ENTRY_KEYS,
+    Spec,
+    canonicalize_spec,
+    get_lockable_keys,
+    spec_keys,
+)
+from .yaml_format import inline
+
+
+class _Lock(NamedTuple):
+    path: Keys
+    """The locked value: a key, such as `("intervals",)`, or an entry under one, such as `("metrics", "recall")`."""
+    reason: str
+    """The words that follow "it is locked" in a message."""
+
+
+# Checking a child while it is loaded
 
 
 def has_locks(root: Node) -> bool:
-    return any(node.items for node in map(root.at, ("locked", "gates")) if node)
+    """Return whether the spec with this root lists anything under `locked` or `gates`."""
+    return bool(_get_items(root, "locked") or _get_items(root, "gates"))
 
 
-def check_locks(parent: Draft, child: Node, merged: Draft, problems: Problems) -> None:
-    """Compare meanings, so that stating a locked value again, or its default, is no change."""
-    before, after = _meaning(parent), _meaning(merged)
-    for keys, reason in dict(reversed(list(locks_of(parent)))).items():
-        stated = child.at(*keys)
-        if stated is None or _failed(merged, keys):
+def check_locks(parent: SpecDraft, child_root: Node, merged: SpecDraft, problems: Problems) -> None:
+    """Add a problem for each locked value that a child changes.
+
+    Args:
+        parent: The parent, merged with its own ancestors.
+        child_root: What the child itself states.
+        merged: The child, merged with the parent.
+        problems: Receives the changes, each at its place in the child.
+    """
+    canonical_parent = _canonicalize_for_locks(parent)
+    canonical_merged = _canonicalize_for_locks(merged)
+    # Reversed, so that a value with several locks keeps the reason of the first.
+    reason_by_path = dict(reversed(list(_find_locks(parent))))
+    for path, reason in reason_by_path.items():
+        child_node = child_root.at(*path)
+        if child_node is None or _is_invalid(merged, path):
             continue
-        if _failed(parent, keys) or meaning_at(before, keys) != meaning_at(after, keys):
-            origin = parent.root.at(*keys)
-            value = f"is at {origin.place}" if origin else "is the default"
-            problems.add(stated, f"cannot be changed: it is locked {reason}. The locked value {value}.")
+        # An invalid value has no canonical form. It counts as changed, or else it would be a way around the lock.
+        if _is_invalid(parent, path) or _get_value(canonical_parent, path) != _get_value(canonical_merged, path):
+            parent_node = parent.root.at(*path)
+            origin = f"is at {parent_node.place}" if parent_node else "is the default"
+            problems.add(child_node, f"cannot be changed: it is locked {reason}. The locked value {origin}.")
 
 
-def locks_of(draft: Draft) -> Iterator[tuple[Keys, str]]:
-    root = draft.root
-
-    def stated(*keys: Any) -> bool:
-        return (node := root.at(*keys)) is not None and node.value is not None
-
-    for lock in root.value["locked"].items if "locked" in root.value else ():
-        key, reason = lock.value, f"by {lock.place}"
-        if key in NAMED and stated(key):
-            yield from (((key, name), reason) for name in root.value[key].entries)
-        elif key == "columns":
-            roles = [role for role in (root.at(key) or root.holding(None)).entries if stated(key, role)]
-            yield from (((key, role), reason) for role in ("target", *roles))
-        elif key in lockable_keys() and key not in ("metrics", "slices", "gates"):
-            yield (key,), reason
-        for name in metric_nodes(root) if key == "threshold" else ():
-            yield ("metrics", name.value), f"along with the threshold that it decides, {reason}"
-        if key == "metrics" and stated("task"):
-            yield ("task",), f"along with the metrics, {reason}"
-    of_task = draft.task.gate_locks if draft.task else ()
-    for gate in root.value["gates"].items if "gates" in root.value else ():
-        reason = f"because the gate at {gate.place} rests on it"
-        for key, name in (("metrics", gate.at("metric")), ("slices", gate.at("each") or gate.at("across"))):
-            if name and isinstance(name.value, str) and root.at(key, name.value):
-                yield (key, name.value), reason
-        yield from (((key,), reason) for key in ("intervals", "missing"))
-        yield from (((key,), reason) for key in ("task", *of_task, "baseline", "paired") if stated(key))
-
-
-def _meaning(draft: Draft) -> dict[str, Any]:
+def _canonicalize_for_locks(draft: SpecDraft) -> dict[str, Any]:
+    """Return the canonical form, with what it omits but a lock covers: implied intervals and the baseline."""
     implied: dict[str, Any] = {"intervals": {}} if draft.needs_intervals else {}
-    return {**implied, **meaning(draft.parts), "baseline": draft.parts.get("baseline")}
+    return {**implied, **canonicalize_spec(draft.fields), "baseline": draft.fields.get("baseline")}
 
 
-def _failed(draft: Draft, keys: Keys) -> bool:
-    return keys in draft.failed or keys[:1] in draft.failed
+def _is_invalid(draft: SpecDraft, path: Keys) -> bool:
+    return path in draft.invalid_paths or path[:1] in draft.invalid_paths
 
 
-def meaning_at(whole: dict[str, Any], keys: Keys) -> Any:
-    return whole.get(keys[0]) if len(keys) == 1 else whole.get(keys[0], {}).get(keys[1])
+# Checking a stored spec against a standard
+
+
+def departures(standard: Spec, stored: Mapping[str, Any]) -> list[str]:
+    """Return the reasons why a stored spec cannot have come from extending `standard`, a team's shared spec.
+
+    `stored` is a `Spec.definition`, which is merged and so does not say what it extended. Each item is a clause such
+    as "it lacks 'mae' under `metrics`". An empty list means that it could be a child of the standard.
+    """
+    if stored.get("task") != standard.task:
+        return [f"its task is {stored.get('task')}"]
+    standard_draft = _build_lenient_draft(standard.definition)
+    stored_draft = _build_lenient_draft(stored)
+    return [*_describe_dropped(standard_draft, stored_draft, stored), *_describe_changed(standard_draft, stored_draft)]
+
+
+def _build_lenient_draft(definition: Mapping[str, Any]) -> SpecDraft:
+    """Return a draft and ignore its problems, since what a child adds may need a plugin that is not installed here."""
+    known_values = {key: value for key, value in definition.items() if key in spec_keys()}
+    return SpecDraft(from_python(known_values, Problems()), Problems())
+
+
+def _describe_dropped(standard: SpecDraft, stored: SpecDraft, stored_definition: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the standard's metrics, slices, locks and gates that the stored spec lacks. No child can remove any."""
+    for key in ("metrics", "slices", "locked"):
+        dropped = [name for name in standard.fields.get(key, ()) if name not in stored_definition.get(key, ())]
+        if dropped:
+            yield f"it lacks {listing(dropped)} under `{key}`"
+    # The canonical form has an item for each rule of each gate.
+    stored_rules = set(canonicalize_spec(stored.fields).get("gates", ()))
+    for gate in standard.fields["gates"]:
+        gate_rules = canonicalize_spec({"gates": [gate]})["gates"]
+        if not stored_rules.issuperset(gate_rules):
+            yield f"it lacks the gate {inline(plain(gate.model_dump(exclude_defaults=True)))}"
+
+
+def _describe_changed(standard: SpecDraft, stored: SpecDraft) -> Iterator[str]:
+    """Yield the values that the standard locks and that are different in the stored spec."""
+    canonical_standard = canonicalize_spec(standard.fields)
+    canonical_stored = canonicalize_spec(stored.fields)
+    # The baseline is exempt: a call may name any, and a file's path differs between machines.
+    locked_paths = dict.fromkeys(lock.path for lock in _find_locks(standard) if lock.path != ("baseline",))
+    for path in locked_paths:
+        stored_node = stored.root.at(*path)
+        if stored_node is None and path[0] in ("metrics", "slices"):
+            continue  # `_describe_dropped` reports it
+        if _get_value(canonical_standard, path) != _get_value(canonical_stored, path):
+            stored_text = _format_value(stored_node)
+            locked_text = _format_value(standard.root.at(*path))
+            yield f"its `{'.'.join(path)}` is {stored_text}, where the standard locks it as {locked_text}"
+
+
+def _format_value(node: Node | None) -> str:
+    return inline(node.plain()) if node else "not stated"
+
+
+# What a spec locks. This is read from its nodes, which may hold values of any type.
+
+
+def _find_locks(draft: SpecDraft) -> Iterator[_Lock]:
+    """Yield the spec's locks. A value may have several."""
+    for item in _get_items(draft.root, "locked"):
+        yield from _find_locks_of_key(draft.root, item.value, f"by {item.place}")
+    task_keys = draft.task_class.gate_locks if draft.task_class else ()
+    for gate_node in _get_items(draft.root, "gates"):
+        yield from _find_locks_of_gate(draft.root, gate_node, task_keys)
+
+
+def _find_locks_of_key(root: Node, key: Any, reason: str) -> Iterator[_Lock]:
+    """Yield the locks that follow from listing `key` under `locked`."""
+    if key in NAMED_ENTRY_KEYS and _is_stated(root, key):
+        # Each entry is locked by itself, so that a child can add others.
+        for name in root.value[key].entries:
+            yield _Lock((key, name), reason)
+    elif key == "columns":
+        columns = root.at("columns") or root.holding(None)
+        stated_roles = [role for role in columns.entries if _is_stated(columns, role)]
+        for role in ("target", *stated_roles):
+            yield _Lock(("columns", role), reason)
+    elif key in get_lockable_keys() and key not in ("metrics", "slices", "gates"):
+        yield _Lock((key,), reason)
+
+    if key == "threshold":
+        for metric_name in metric_nodes(root):  # the metrics that a threshold rule uses
+            yield _Lock(("metrics", metric_name.value), f"along with the threshold that it decides, {reason}")
+    if key == "metrics" and _is_stated(root, "task"):
+        yield _Lock(("task",), f"along with the metrics, {reason}")
+
+
+def _find_locks_of_gate(root: Node, gate_node: Node, task_keys: Collection[str]) -> Iterator[_Lock]:
+    """Yield the locks that follow from a gate. `task_keys` are the task's keys on which a gate's meaning rests."""
+    reason = f"because the gate at {gate_node.place} rests on it"
+    name_by_key = {"metrics": gate_node.at("metric"), "slices": gate_node.at("each") or gate_node.at("across")}
+    for key, name in name_by_key.items():
+        if name and isinstance(name.value, str) and root.at(key, name.value):
+            yield _Lock((key, name.value), reason)
+    for key in KEYS_LOCKED_BY_GATES:
+        yield _Lock((key,), reason)
+    for key in ("task", *task_keys, *KEYS_LOCKED_BY_GATES_IF_STATED):
+        if _is_stated(root, key):
+            yield _Lock((key,), reason)
+
+
+def _is_stated(mapping: Node, key: Any) -> bool:
+    node = mapping.at(key)
+    return node is not None and node.value is not None
+
+
+def _get_items(root: Node, key: str) -> list[Node]:
+    node = root.at(key)
+    return node.items if node else []
+
+
+def _get_value(canonical_spec: dict[str, Any], path: Keys) -> Any:
+    """Return the value at a lock's path in a canonical form, or None if it is absent, as a default is."""
+    if len(path) == 1:
+        return canonical_spec.get(path[0])
+    key, name = path
+    return canonical_spec.get(key, {}).get(name)

@@ -1,4 +1,14 @@
-"""A spec after merging and checking: what the engine reads."""
+"""Defines `Spec`, the merged and checked spec that the rest of the package reads, and with it the keys of a spec.
+
+To add a key, add a field to `Spec`, such as `note: str | None = _key(None, "What it does.")`, and read `spec.note`
+where it is needed. A key that only some tasks take is instead a field, with a description, of their `Task` class. The
+type check, inheritance, `locked`, the JSON Schema, the stored definition and the fingerprint all follow from the field,
+so no other file of `spec/` changes. A test asks for the key's row in docs/spec.md.
+
+The default must mean "as without this key". A key at its default is left out of the fingerprint (the hash that shows
+whether two runs used the same standard), so existing specs keep theirs. Prefer None, since any other default is written
+into every stored definition. The tuples below list the few keys that are treated specially.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -17,63 +27,89 @@ from ..core.spec_parts import SpecPart, Text
 from ..plugins import registry
 from ..table.roles import Columns
 from ..tasks.base import Task
-from .fingerprint import fingerprint, meaning_of_key, plain, task_from
+from .fingerprint import canonicalize_value, compute_fingerprint, plain
 
-VERSION = 1
-NOT_INHERITED = ("version", "name", "description", "extends")
-NOT_FINGERPRINTED = (*NOT_INHERITED, "baseline")
+SPEC_VERSION = 1
+"""The newest version of the spec format that this release reads."""
+UNINHERITED_KEYS = ("version", "name", "description", "extends")
+"""The keys that a spec does not inherit from the one that it extends."""
+UNFINGERPRINTED_KEYS = (*UNINHERITED_KEYS, "baseline")
 """The keys that do not change what a spec measures or demands. Every other key enters its fingerprint."""
-NAMED = ("metrics", "slices", "artifacts")
-"""Mappings that may also be written as lists."""
+NAMED_ENTRY_KEYS = ("metrics", "slices", "artifacts")
+"""The keys that map names to entries, and that may also be written as lists: `metrics: [mae, {huber: {delta: 2}}]`."""
+SWITCH_KEYS = ("intervals", "discover")
+"""The keys that `{}` turns on with their default settings, and that `null` turns off."""
+KEYS_LOCKED_BY_GATES = ("intervals", "missing")
+"""The keys that a spec cannot change if it inherits a gate, even from their defaults: they affect its verdict."""
+KEYS_LOCKED_BY_GATES_IF_STATED = ("baseline", "paired")
+"""The keys that a spec cannot change if it inherits a gate and its parent states them."""
 
 
 class Discover(SpecPart):
+    """The settings of the search for slices in which the model is weak."""
+
     metric: str | None = None
+    """The key of the metric to search by. None takes the first one that the search supports."""
     columns: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=limits.SEARCHED_COLUMNS)
+    """The columns to search. None takes every column that has no role."""
     top: int = Field(default=5, ge=1, le=20)
+    """How many findings to show at most."""
 
 
 class Intervals(SpecPart):
+    """The settings of the bootstrap confidence intervals."""
+
     level: float = Field(default=0.95, ge=0.5, lt=1)
     resamples: int = Field(default=1000, ge=100, le=limits.RESAMPLES)
     seed: int = Field(default=0, ge=0, lt=2**63)
     cluster: Text | None = None
+    """A column, such as a customer id. Rows with the same value in it are resampled together."""
 
     is_stated: ClassVar[bool] = True
+    """Whether the spec itself has the key `intervals`."""
 
 
 class ImpliedIntervals(Intervals):
-    """The defaults, which a spec gets for its gates. They are no part of its definition or its fingerprint."""
+    """The default intervals, which a spec without `intervals` gets when a gate needs them.
+
+    They are no part of the spec's definition or its fingerprint.
+    """
 
     is_stated = False
 
 
-def _key(default: Any, description: str, **options: Any) -> Any:
-    return Field(default, description=description, **options)
+def _key(default: Any, description: str) -> Any:
+    """Declare a spec key. Editors show its description. A default of `...` makes the key required."""
+    return Field(default, description=description)
 
 
 class Spec(SpecPart):
-    """Each field is a key of every spec, described as editors show it. The task's own keys are attributes too."""
+    """What to measure and what a model must meet, after merging and checking. `load_spec` returns one.
 
-    model_config = ConfigDict(extra="allow")
+    Each field is a key that every spec may have. The keys of the spec's task, such as `positive_label`, are
+    attributes too.
+    """
 
-    version: int = _key(VERSION, "The version of the spec format.")
-    name: Text = _key("spec", "The standard's name. Default: the file's stem.")
-    description: str | None = _key(None, "What the standard is for.")
+    model_config = ConfigDict(extra="allow")  # the extra fields hold the task's keys
+
+    version: int = _key(SPEC_VERSION, "The version of the spec format.")
+    name: Text = _key("spec", "The spec's name in runs and reports. Default: the file name without its extension.")
+    description: str | None = _key(None, "What the spec is for.")
+    # The loader has merged the parent in, so no loaded spec extends another.
     extends: None = _key(
-        None, "A spec to build on: a file relative to this one, builtin:NAME, or one that a plugin ships."
+        None, "A spec to inherit from: a file relative to this one, builtin:NAME, or one that a plugin ships."
     )
     locked: tuple[str, ...] = _key((), "Keys that a spec extending this one may add to, but never change.")
-    task: str = _key(..., "The kind of prediction.")
-    columns: Columns = _key(Columns(), "Which column of the data plays which part.")
+    task: str = _key(..., "The kind of prediction problem.")
+    columns: Columns = _key(Columns(), "Which column of the data has which role, such as the target.")
     missing: Literal["error", "drop"] = _key(
         "error", "Whether a row with a missing value is an error, or is left out and counted."
     )
     metrics: dict[str, MetricEntry] = _key(
-        {}, "What to measure. The key names the result, and the metric unless `metric` does."
+        {}, "What to measure. Each key names a reported value. It also selects the metric, unless `metric` does."
     )
     slices: dict[str, Slice] = _key(
-        {}, "Groups of rows to measure. The key names the slice, and the column unless `columns` does."
+        {}, "Groups of rows to measure. Each key names a slice. It also selects the column, unless `columns` does."
     )
     intervals: Intervals | None = _key(
         None, "Bootstrap intervals; {} takes the defaults. Without the key, they are on only if a gate needs them."
@@ -81,8 +117,10 @@ class Spec(SpecPart):
     baseline: Text | None = _key(
         None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME, `constant` or `naive`."
     )
-    paired: bool = _key(True, "Whether the baseline must be on the same rows. If not, it may be last month's run.")
-    gates: tuple[Gate, ...] = _key((), "What a model must meet to pass.")
+    paired: bool = _key(
+        True, "Whether the baseline must be evaluated on the same rows. If not, it may be last month's run."
+    )
+    gates: tuple[Gate, ...] = _key((), "The conditions that a model must meet to pass.")
     discover: Discover | None = _key(None, "Searches for weak slices. Off when absent or null; {} takes the defaults.")
     artifacts: dict[str, Artifact] | None = _key(
         None, "The charts to draw. Default: every chart that the task and columns allow."
@@ -90,70 +128,100 @@ class Spec(SpecPart):
 
     if TYPE_CHECKING:
         threshold: float | ThresholdRule | None = None
-        """A task's key, declared here since code outside the tasks reads it."""
+        """A key of some tasks. It is declared for the type checker, since code outside the tasks reads it."""
     else:
 
         def __getattr__(self, name: str) -> Any:
-            """A task's key that the spec does not state has its default."""
-            if name.startswith("_") or name in self.model_extra or name not in (keys := spec_keys(self.task)):
-                return super().__getattr__(name)
-            return keys[name].default
+            """Return the default of a task's key that this spec does not state."""
+            if not name.startswith("_") and name not in self.model_extra:
+                known_keys = spec_keys(self.task)
+                if name in known_keys:
+                    return known_keys[name].default
+            return super().__getattr__(name)
 
     @property
     def definition(self) -> dict[str, Any]:
         """The whole merged spec as JSON data, which `load_spec` reads back to the same fingerprint."""
-        whole = self.model_dump(
-            exclude={"metrics", "artifacts", "columns", *(self.model_extra or ())}, exclude_none=True
-        )
-        whole |= task_in(self).model_dump(exclude_none=True)
-        whole["columns"] |= dict.fromkeys(self.columns.declined())
+        task_keys = self.model_extra or ()
+        values = self.model_dump(exclude={"metrics", "artifacts", "columns", *task_keys}, exclude_none=True)
+        values |= task_in(self).model_dump(exclude_none=True)  # its keys and `columns`
+        values["columns"] |= dict.fromkeys(self.columns.declined())  # `cutoff: null` differs from no `cutoff`
         if self.intervals and not self.intervals.is_stated:
-            del whole["intervals"]
-        whole["metrics"] = {key: definition_of(entry) | _class_as_typed(entry) for key, entry in self.metrics.items()}
-        whole["paired"] = None if self.paired else False  # a gate would lock the key once it is stated
-        whole = {key: whole[key] for key in spec_keys() if whole.get(key) not in (None, (), {})}
-        if self.artifacts is not None:
-            whole["artifacts"] = {name: _written(options) for name, options in self.artifacts.items()}
-        return dict(plain(whole))
+            del values["intervals"]
+        values["metrics"] = {
+            key: definition_of(entry) | _keep_class_spelling(entry) for key, entry in self.metrics.items()
+        }
+        values["paired"] = None if self.paired else False  # a gate would lock the key once it is stated
+
+        definition = {key: values[key] for key in spec_keys() if values.get(key) not in (None, (), {})}
+        if self.artifacts is not None:  # kept even if empty, which means "draw no charts"
+            definition["artifacts"] = {name: _dump_parameters(chart) for name, chart in self.artifacts.items()}
+        return dict(plain(definition))
 
     @property
     def fingerprint(self) -> str:
-        """Equal for specs that mean the same, whatever their name, description and baseline."""
-        return fingerprint(meaning(dict(self)))
+        """A hash that is equal for specs that mean the same, whatever their name, description and baseline."""
+        return compute_fingerprint(canonicalize_spec(dict(self)))
 
     def column_names(self, sliced: bool = True) -> list[str]:
-        """Every column that the spec gives a role or, if `sliced`, slices by. None is a model's feature by default."""
-        names = [
-            *task_in(self).output_columns().names(),
-            self.intervals.cluster if self.intervals else None,
-            *(name for one in self.slices.values() for name in one.columns if sliced),
-        ]
+        """Return the names of the columns that have a role, define the clusters, or are named by a metric.
+
+        With `include_slices`, the columns of the slices count too. By default, a model is given none of these columns
+        as a feature.
+        """
+        names: list[str | None] = [*task_in(self).output_columns().names()]
+        if self.intervals:
+            names.append(self.intervals.cluster)
+        if sliced:
+            for slice_entry in self.slices.values():
+                names += slice_entry.columns
         for entry in self.metrics.values():
-            names += (name for one in entry.metric.statistics() for name in (*one.columns, *one.outputs))
-        return list(dict.fromkeys(filter(None, names)))
+            for statistic in entry.metric.statistics():
+                names += [*statistic.columns, *statistic.outputs]
+        return list(dict.fromkeys(name for name in names if name))
 
     def expected_columns(self) -> list[str]:
-        """Those, and any that `discover` names."""
-        return [*self.column_names(), *((self.discover and self.discover.columns) or ())]
+        """Return the `column_names`, followed by any columns that `discover` is told to search."""
+        names = self.column_names()
+        if self.discover and self.discover.columns:
+            names += self.discover.columns
+        return names
 
 
-def meaning(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what a spec means, as JSON data: each key that differs from its default, in one spelling.
+# Reading a loaded spec
 
-    `parts` holds the fields of a `Spec`, any of which may be absent.
-    """
-    meanings = {
-        key: meaning_of_key(key, parts[key])
-        for key, field in Spec.model_fields.items()
-        if key in parts and key not in (*NOT_FINGERPRINTED, "columns") and parts[key] != field.default
-    }
-    if "task" in parts:  # the task knows its own keys, and which columns are its defaults
-        meanings |= {key: value for key, value in task_from(parts).meaning().items() if value or value == 0}
-    return dict(plain({key: value for key, value in meanings.items() if value is not None}))
+
+def task_in(spec: Spec) -> Task:
+    """Return the spec's task, holding the spec's columns and its values for the task's keys."""
+    task = build_task_from_fields(dict(spec))
+    if spec.intervals and spec.intervals.cluster:
+        return task.model_copy(update={"stated_cluster": spec.intervals.cluster})
+    return task
+
+
+def build_task_from_fields(fields: Mapping[str, Any]) -> Task:
+    """Return the task that a `Spec` with these fields has. The values must already be checked."""
+    task_class: type[Task] = registry.find("task", fields["task"])
+    return task_class.model_construct(**{key: fields[key] for key in task_class.model_fields if key in fields})
+
+
+def cluster_in(spec: Spec) -> str | None:
+    """Return the column that says which rows are resampled together: `intervals.cluster`, or else the task's own."""
+    if spec.intervals and spec.intervals.cluster:
+        return spec.intervals.cluster
+    return task_in(spec).cluster
 
 
 def metric_key(spec: Spec, key: str | None, purpose: str) -> str:
-    """`key`, or by default the spec's first metric that has a better direction."""
+    """Return the key of the metric by which to order models.
+
+    Args:
+        key: The user's choice among the spec's `metrics`. None takes the first metric that has a better direction.
+        purpose: What the metric is for, such as "rank by", for error messages.
+
+    Raises:
+        SpecError: The spec lacks the metric, or the metric has no better direction.
+    """
     if key is not None and key not in spec.metrics:
         hint = suggestion(key, spec.metrics, "metric")
         raise SpecError(f"The spec has no metric {quoted(key)} to {purpose}.{hint} It has {listing(spec.metrics)}.")
@@ -164,80 +232,111 @@ def metric_key(spec: Spec, key: str | None, purpose: str) -> str:
 
 
 def over_all_rows(spec: Spec, keys: Iterable[str]) -> Spec:
-    """For these metrics' bare values: with no slices, intervals, charts or gates."""
+    """Return a copy of the spec that only measures the metrics under `keys`, over all rows.
+
+    It has no slices, intervals, charts, gates or search for weak slices.
+    """
     metrics = {key: spec.metrics[key] for key in keys}
-    bare: dict[str, Any] = {"slices": {}, "intervals": None, "artifacts": {}, "gates": (), "discover": None}
-    return spec.model_copy(update={"metrics": metrics, **bare})
+    turned_off: dict[str, Any] = {"slices": {}, "intervals": None, "artifacts": {}, "gates": (), "discover": None}
+    return spec.model_copy(update={"metrics": metrics, **turned_off})
 
 
-def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
-    """The keys of every task's specs, in the order in which they are written. Of two alike, `task` gives its own."""
-    return _keys_of(tuple(registry.tasks().values()), task)
+def canonicalize_spec(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a spec's canonical form: JSON data with each key that differs from its default, in one fixed spelling.
 
-
-@cache
-def _keys_of(tasks: tuple[type[Task], ...], task: str | None) -> dict[str, FieldInfo]:
-    own: dict[str, FieldInfo] = {}
-    for kind in tasks:
-        keys = {key: field for key, field in kind.model_fields.items() if field.description}
-        own = own | keys if kind.name == task else keys | own
-    shared = list(Spec.model_fields.items())
-    after_task = list(Spec.model_fields).index("task") + 1
-    return dict(shared[:after_task]) | own | dict(shared[after_task:]) | own
-
-
-def lockable_keys() -> list[str]:
-    return [key for key in spec_keys() if key not in (*NOT_INHERITED, "locked")]
-
-
-def key_types(task: str | None = None) -> dict[str, Any]:
-    """The type of each key that a type alone can check."""
-    return _types_of(tuple(registry.tasks().values()), task)
-
-
-@cache
-def _types_of(tasks: tuple[type[Task], ...], task: str | None) -> dict[str, Any]:
-    types = {key: field.rebuild_annotation() for key, field in _keys_of(tasks, task).items()}
-    types["task"] = Literal[tuple(kind.name for kind in tasks)]
-    types["columns"] = next((type(kind().columns) for kind in tasks if kind.name == task), None) or _any_columns(tasks)
-    types["locked"] = tuple[Literal[tuple(lockable_keys())], ...]  # type: ignore[misc]
-    return {key: kind for key, kind in types.items() if key not in ("version", "extends", "gates", *NAMED)}
-
-
-@cache
-def _any_columns(tasks: tuple[type[Task], ...]) -> type[Columns]:
-    """With the roles of every task."""
-    roles: dict[str, Any] = {}
-    for kind in tasks:
-        for role, one in type(kind().columns).model_fields.items():
-            known, default = roles.get(role, (one.rebuild_annotation(), one.default))
-            roles[role] = Union[known, one.rebuild_annotation()], default  # noqa: UP007
-    return create_model(Columns.__name__, __base__=Columns, **roles)
-
-
-def cluster_in(spec: Spec) -> str | None:
-    """The column whose rows are resampled together."""
-    return (spec.intervals and spec.intervals.cluster) or task_in(spec).cluster
-
-
-def task_in(spec: Spec) -> Task:
-    task = task_from(dict(spec))
-    if spec.intervals and spec.intervals.cluster:
-        return task.model_copy(update={"stated_cluster": spec.intervals.cluster})
-    return task
+    Specs that mean the same have equal canonical forms. The fingerprint hashes this form, and locks compare it.
+    `fields` holds the fields of a `Spec`, any of which may be absent.
+    """
+    canonical = {}
+    for key, field in Spec.model_fields.items():
+        if key in fields and key not in (*UNFINGERPRINTED_KEYS, "columns") and fields[key] != field.default:
+            canonical[key] = canonicalize_value(key, fields[key])
+    if "task" in fields:  # the task knows its own keys, and which columns are its defaults
+        task_values = build_task_from_fields(fields).meaning()
+        canonical |= {key: value for key, value in task_values.items() if value or value == 0}
+    return dict(plain({key: value for key, value in canonical.items() if value is not None}))
 
 
 def definition_of(entry: MetricEntry) -> dict[str, Any]:
-    """`metric` and every parameter, defaults included. Equal definitions measure the same thing."""
-    return {"metric": entry.metric.name, **_written(entry.metric), **plain(entry.reserved())}
+    """Return an entry of `metrics` as JSON data: the name of the `metric` and every parameter, defaults included.
+
+    Entries with equal definitions measure the same thing.
+    """
+    return {"metric": entry.metric.name, **_dump_parameters(entry.metric), **plain(entry.reserved())}
 
 
-def _written(settings: Metric | Artifact) -> dict[str, Any]:
-    """Every parameter, but for an infinite default, which JSON cannot hold."""
-    values = plain(settings.model_dump(by_alias=True, warnings=False))
+def _dump_parameters(metric_or_chart: Metric | Artifact) -> dict[str, Any]:
+    """Return every parameter as JSON data, except one with an infinite default, which JSON cannot hold."""
+    values = plain(metric_or_chart.model_dump(by_alias=True, warnings=False))
     return {name: value for name, value in values.items() if not isinstance(value, float) or math.isfinite(value)}
 
 
-def _class_as_typed(entry: MetricEntry) -> dict[str, str]:
-    """The data may show that `1.10` is another class than `1.1`."""
-    return {"class": entry.class_} if isinstance(entry.class_, str) and "." in entry.class_ else {}
+def _keep_class_spelling(entry: MetricEntry) -> dict[str, str]:
+    """Return the entry's `class` as written if it has a point: the data may show that `1.10` is not the class `1.1`."""
+    if isinstance(entry.class_, str) and "." in entry.class_:
+        return {"class": entry.class_}
+    return {}
+
+
+# The keys that a spec may have. The caches are keyed by the task classes, since the registry may gain some.
+
+
+def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
+    """Return the field of every key, of `Spec` and of all tasks, in the order in which a spec is written.
+
+    Where several tasks have a key of the same name, the field is that of the task named `task`, or else the first.
+    """
+    return _collect_keys(tuple(registry.tasks().values()), task)
+
+
+def get_lockable_keys() -> list[str]:
+    """Return the keys that `locked` may list."""
+    return [key for key in spec_keys() if key not in (*UNINHERITED_KEYS, "locked")]
+
+
+def key_types(task: str | None = None) -> dict[str, Any]:
+    """Return the type of each key that its type alone can check, in a spec of the task named `task`.
+
+    That leaves out `version`, `extends`, `gates`, `metrics`, `slices` and `artifacts`, which have checks of their own.
+    """
+    return _collect_key_types(tuple(registry.tasks().values()), task)
+
+
+@cache
+def _collect_keys(task_classes: tuple[type[Task], ...], task_name: str | None) -> dict[str, FieldInfo]:
+    task_keys: dict[str, FieldInfo] = {}
+    for task_class in task_classes:
+        # Only those fields of a task that have a description are spec keys.
+        class_keys = {key: field for key, field in task_class.model_fields.items() if field.description}
+        # Of two fields with one name, `|` keeps the one on its right.
+        task_keys = (task_keys | class_keys) if task_class.name == task_name else (class_keys | task_keys)
+    common_keys = list(Spec.model_fields.items())
+    after_task = list(Spec.model_fields).index("task") + 1
+    # The tasks' keys are placed after `task`, and their fields win over any of the same name in `Spec`.
+    return dict(common_keys[:after_task]) | task_keys | dict(common_keys[after_task:]) | task_keys
+
+
+@cache
+def _collect_key_types(task_classes: tuple[type[Task], ...], task_name: str | None) -> dict[str, Any]:
+    types = {key: field.rebuild_annotation() for key, field in _collect_keys(task_classes, task_name).items()}
+    class_by_name = {task_class.name: task_class for task_class in task_classes}
+    types["task"] = Literal[tuple(class_by_name)]
+    if task_name in class_by_name:
+        types["columns"] = type(class_by_name[task_name]().columns)
+    else:
+        types["columns"] = _create_columns_of_all_tasks(task_classes)
+    types["locked"] = tuple[Literal[tuple(get_lockable_keys())], ...]  # type: ignore[misc]
+    checked_elsewhere = ("version", "extends", "gates", *NAMED_ENTRY_KEYS)
+    return {key: key_type for key, key_type in types.items() if key not in checked_elsewhere}
+
+
+@cache
+def _create_columns_of_all_tasks(task_classes: tuple[type[Task], ...]) -> type[Columns]:
+    """Return a `Columns` class that takes the roles of every task, for a spec whose task is not known."""
+    roles: dict[str, Any] = {}
+    for task_class in task_classes:
+        for role, field in type(task_class().columns).model_fields.items():
+            role_type = field.rebuild_annotation()
+            earlier_type, default = roles.get(role, (role_type, field.default))
+            roles[role] = (Union[earlier_type, role_type], default)  # noqa: UP007
+    return create_model(Columns.__name__, __base__=Columns, **roles)

@@ -1,4 +1,7 @@
-"""What one call states beside the spec. None of it changes the spec's fingerprint."""
+"""Holds the settings that one call passes beside the spec, as in `ms.compute(..., threshold=0.2)`, and checks them.
+
+They override or complete the spec for one evaluation, unless the spec locks them. None changes the spec's fingerprint.
+"""
 
 import math
 from collections.abc import Mapping
@@ -12,30 +15,45 @@ from ..core.errors import SpecError, listing, quoted
 from ..core.spec_nodes import Problems, from_python
 from ..result.settings import SpecInfo
 from ..table.roles import Columns
-from .draft import Draft
+from .draft import SpecDraft
 from .model import Spec, task_in
+
+_STEP_LIMIT = 2**62
 
 
 @dataclass(frozen=True)
 class Overrides:
+    """The keywords of one call, as the user passed them. None means that one was not passed."""
+
     columns: Mapping[str, Any] | None = None
+    """The columns of the model's outputs, by role, such as `{"score": "xgb"}`."""
     threshold: float | None = None
+    """The decision threshold of the evaluated model."""
     tune_on: Any = None
+    """The validation table on which the spec's threshold rule picks a threshold."""
     step: int | None = None
+    """The step at which MLflow logs the metrics."""
     paired: bool | None = None
+    """Whether the baseline must be evaluated on the same rows."""
     history: Any = None
+    """A table with the past values of the series that are forecast."""
 
     @property
     def plain_threshold(self) -> float | None:
-        """A float32's 0.7 is 0.7."""
-        stated = self.threshold
-        return None if stated is None else float(str(stated) if isinstance(stated, np.floating) else stated)
+        """The threshold as a Python float. A float32's 0.7 gives 0.7, not 0.699999988."""
+        if self.threshold is None:
+            return None
+        return float(str(self.threshold) if isinstance(self.threshold, np.floating) else self.threshold)
 
     def check(self, spec: Spec) -> None:
-        task, threshold = task_in(spec), self.threshold
-        if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < 2**62):
+        """Raise a SpecError if a setting is malformed, does not suit the task, or breaks one of the spec's locks.
+
+        `columns` is checked by `resolve_output_columns` instead.
+        """
+        task = task_in(spec)
+        if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < _STEP_LIMIT):
             raise SpecError(f"`step` is a whole number from 0 up, not {quoted(self.step)}.")
-        self.pairs(spec)
+        self.pairs(spec)  # only for the errors that it raises
         if self.tune_on is not None and not task.threshold_rule:
             raise SpecError(
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
@@ -43,6 +61,8 @@ class Overrides:
             )
         if self.history is not None and task.auxiliary_argument != "history":
             raise SpecError(f"`history` holds the past of series that are forecast, and the task is {spec.task}.")
+
+        threshold = self.threshold
         if threshold is None:
             return
         if not task.has_threshold():
@@ -53,48 +73,59 @@ class Overrides:
             raise SpecError(f"The threshold {threshold} cannot be used: the spec {spec.name!r} locks `threshold`.")
 
     def pairs(self, spec: Spec) -> bool:
+        """Return whether the baseline must be on the same rows: as this call says, or else as the spec does."""
         return is_paired(spec, self.paired)
 
     def outputs(self, spec: Spec) -> dict[str, Any]:
-        """Every role, if `columns` names any: the spec's other outputs would be another model's."""
+        """Return the column of each of the model's output roles, or an empty dict if `columns` was not passed.
+
+        A role that `columns` leaves out maps to None, since the spec's column for it would hold another model's output.
+        Raises a SpecError if `columns` is malformed, names other roles, or breaks a lock.
+        """
         if self.columns is None:
             return {}
         if not isinstance(self.columns, Mapping) or not any(self.columns.values()):
             raise SpecError(f"`columns` is a mapping such as {{'score': 'xgb'}}, not {quoted(self.columns)}.")
-        roles = task_in(spec).columns.output_roles()
-        if others := [role for role in self.columns if role not in roles]:
+        output_roles = task_in(spec).columns.output_roles()
+        other_roles = [role for role in self.columns if role not in output_roles]
+        if other_roles:
             raise SpecError(
-                f"`columns` names the model's outputs, {listing(roles)}, and not {listing(others)}. "
+                f"`columns` names the model's outputs, {listing(output_roles)}, and not {listing(other_roles)}. "
                 "The other columns are the spec's to name."
             )
-        outputs = _checked(spec, self.columns).model_dump(include=set(roles))
-        for role in roles if "columns" in spec.locked else ():
-            if (stated := getattr(spec.columns, role)) not in (None, outputs[role]):
-                raise SpecError(
-                    f"{quoted(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "
-                    f"{quoted(stated)}."
-                )
-        return outputs
+        column_by_role = _validate_columns(spec, self.columns).model_dump(include=set(output_roles))
+        if "columns" in spec.locked:
+            for role in output_roles:
+                locked_column = getattr(spec.columns, role)
+                if locked_column not in (None, column_by_role[role]):
+                    raise SpecError(
+                        f"{quoted(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "
+                        f"{quoted(locked_column)}."
+                    )
+        return column_by_role
 
 
-def is_paired(spec: Spec | SpecInfo, asked: bool | None) -> bool:
-    """Whether the baseline must be on the same rows: as the call asks, or else as the spec says."""
-    if not isinstance(asked, bool | None):
-        raise SpecError(f"`paired` is True or False, not {quoted(asked)}.")
-    if spec.paired and asked is False and "paired" in spec.locked:
+def is_paired(spec: Spec | SpecInfo, requested: bool | None) -> bool:
+    """Return whether the baseline must be on the same rows: as `requested`, or if that is None, as the spec says.
+
+    `spec` may be the `SpecInfo` of a stored result. Raises a SpecError if the request is no bool, or breaks a lock.
+    """
+    if not isinstance(requested, bool | None):
+        raise SpecError(f"`paired` is True or False, not {quoted(requested)}.")
+    if spec.paired and requested is False and "paired" in spec.locked:
         raise SpecError(f"The baseline must be on the same rows: the spec {spec.name!r} locks `paired`.")
-    return spec.paired if asked is None else asked
+    return spec.paired if requested is None else requested
 
 
-def _is_number(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+def _is_number(value: object, number_type: type) -> bool:
+    return isinstance(value, number_type) and not isinstance(value, bool)
 
 
-def _checked(spec: Spec, outputs: Mapping[str, Any]) -> Columns:
-    """By the rules of the spec's own `columns`."""
+def _validate_columns(spec: Spec, column_by_role: Mapping[str, Any]) -> Columns:
+    """Check the columns as if the spec itself stated them, and return them as a `Columns`."""
     problems = Problems()
-    draft = Draft(from_python(spec.definition | {"columns": outputs}, problems), problems)
-    draft.check_whole(complete=True)
+    draft = SpecDraft(from_python(spec.definition | {"columns": column_by_role}, problems), problems)
+    draft.cross_check(is_complete=True)
     problems.raise_if_any()
-    columns: Columns = draft.parts["columns"]
+    columns: Columns = draft.fields["columns"]
     return columns
