@@ -1,4 +1,4 @@
-"""The three levels of plugin metric, and the checker for their authors."""
+"""Tests a plugin's metric written as a row loss, a formula or a plain function, and `check_metric` on each."""
 
 import numpy as np
 import pytest
@@ -10,13 +10,13 @@ from mlflow_metricspec.core import limits
 from mlflow_metricspec.result.packing import unpack
 from mlflow_metricspec.testing import check_metric
 
-random = np.random.default_rng(1)
-SCORE = random.random(400)
-DATA = {"target": (random.random(400) < SCORE).astype(int), "score": SCORE, "w": random.random(400)}
+RANDOM = np.random.default_rng(1)
+SCORE = RANDOM.random(400)
+DATA = {"target": (RANDOM.random(400) < SCORE).astype(int), "score": SCORE, "w": RANDOM.random(400)}
 
 
 @pytest.fixture(autouse=True)
-def own_registry():
+def isolated_registry():
     with isolated():
         yield
 
@@ -43,7 +43,7 @@ class Diagonal(Youden):
         return np.trace(matrix, axis1=-2, axis2=-1) / matrix.sum(axis=(-2, -1))
 
 
-def loss_metric(function):
+def make_loss_class(function):
     return type(
         "Loss",
         (ms.RowLoss,),
@@ -52,7 +52,8 @@ def loss_metric(function):
 
 
 def test_a_formula_gets_weights_thresholds_and_intervals_with_no_code_of_its_own():
-    ms.register(Youden), ms.register(Diagonal)
+    ms.register(Youden)
+    ms.register(Diagonal)
     metrics = ["youden", "diagonal", "balanced_accuracy", "accuracy"]
     spec = {
         "task": "binary",
@@ -61,8 +62,10 @@ def test_a_formula_gets_weights_thresholds_and_intervals_with_no_code_of_its_own
         "metrics": metrics,
         "intervals": {},
     }
-    youden, diagonal, balanced, accuracy = ((v.value, v.low, v.high) for v in ms.compute(spec, DATA).values)
-    assert youden == pytest.approx([2 * number - 1 for number in balanced], abs=0.005)  # it states no bounds
+    youden, diagonal, balanced, accuracy = (
+        (value.value, value.low, value.high) for value in ms.compute(spec, DATA).values
+    )
+    assert youden == pytest.approx([2 * number - 1 for number in balanced], abs=0.005)  # the plugin states no `bounds`
     assert diagonal == pytest.approx(accuracy, abs=0.005)
 
 
@@ -71,13 +74,13 @@ def test_a_plain_function_gets_parameters_weights_and_the_same_resamples():
     metrics = {"fbeta_score": {"beta": 2}, "f_alpha": {"alpha": 2}}
     spec = {"task": "binary", "columns": {"weight": "w"}, "metrics": metrics, "intervals": {"resamples": 100}}
     result = ms.compute(spec, DATA)
-    theirs, ours = ((v.value, v.low, v.high) for v in result.values)
+    wrapped, built_in = ((value.value, value.low, value.high) for value in result.values)
     assert unpack(result.resamples.deviations[0]) == pytest.approx(unpack(result.resamples.deviations[1]), abs=1e-7)
-    assert theirs[0] == pytest.approx(ours[0], rel=1e-9)
-    assert theirs == pytest.approx(ours, abs=0.005)  # it states no bounds
+    assert wrapped[0] == pytest.approx(built_in[0], rel=1e-9)
+    assert wrapped == pytest.approx(built_in, abs=0.005)  # the plugin states no `bounds`
 
 
-def test_a_function_without_sample_weight_never_ignores_weights():
+def test_a_function_without_sample_weight_is_refused_on_weighted_data():
     ms.register(
         ms.from_function(lambda y, p: np.mean(p - y), name="gap", tasks=["binary"], better="zero", reads="score")
     )
@@ -96,17 +99,17 @@ def test_a_function_is_refused_past_its_row_limit():
 
 
 @pytest.mark.parametrize(
-    ("function", "words"),
+    ("function", "expected_text"),
     [
         (lambda y, z: 1 / 0, "ZeroDivisionError"),
         (lambda y, z: np.mean(y - z), "one number for each"),
         (lambda y, z: np.subtract(y, z, out=y), "read-only"),
     ],
 )
-def test_a_faulty_loss_is_named_and_leaves_the_data_alone(function, words):
-    ms.register(loss_metric(function))
+def test_a_faulty_loss_is_named_and_leaves_the_data_alone(function, expected_text):
+    ms.register(make_loss_class(function))
     data = {"target": np.array([1.0, 2.0]), "prediction": np.array([3.0, 3.0])}
-    with pytest.raises(ms.PluginError, match=f"'loss'.*{words}"):
+    with pytest.raises(ms.PluginError, match=f"'loss'.*{expected_text}"):
         ms.compute({"task": "regression", "metrics": ["loss"]}, data)
     assert data["target"].tolist() == [1, 2]
 
@@ -117,19 +120,19 @@ def test_check_metric_accepts_sound_metrics():
 
 
 @pytest.mark.parametrize(
-    ("metric", "promise"),
+    ("metric", "expected_text"),
     [
-        (loss_metric(lambda y, z: np.cumsum(y - z)), "row order"),
-        (loss_metric(lambda y, z: np.abs(y - z) / y.mean()), "batching"),
-        (loss_metric(lambda y, z: np.log(y - z)), "undefined"),
+        (make_loss_class(lambda y, z: np.cumsum(y - z)), "row order"),
+        (make_loss_class(lambda y, z: np.abs(y - z) / y.mean()), "batching"),
+        (make_loss_class(lambda y, z: np.log(y - z)), "undefined"),
         (
             ms.from_function(lambda y, z, sample_weight=None: y.mean(), name="m", tasks=["regression"], better="lower"),
             "weights",
         ),
     ],
 )
-def test_check_metric_names_the_broken_promise(metric, promise):
-    with pytest.raises(AssertionError, match=promise):
+def test_check_metric_names_the_property_that_a_faulty_metric_lacks(metric, expected_text):
+    with pytest.raises(AssertionError, match=expected_text):
         check_metric(metric)
 
 

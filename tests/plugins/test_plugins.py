@@ -1,4 +1,4 @@
-"""How plugins arrive, and what happens when they are faulty."""
+"""Tests how plugins are found and registered, and what happens when they are faulty or claim the same name."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.report.files import write_files
 
 DATA = {"target": [1.0, 2.0], "prediction": [3.0, 2.0]}
-CLASS = """
+CLASS_SOURCE = """
     import mlflow_metricspec as ms
 
     class Power(ms.RowLoss):
@@ -27,22 +27,22 @@ CLASS = """
         def loss(self, target, prediction):
             return abs(target - prediction) ** {power}
 """
-HOOK = """
+HOOK_SOURCE = """
     @ms.hookimpl
     def metricspec_metrics():
         return [Power]
 """
 
 
-def source(name="power", power=3, end=HOOK):
-    return CLASS.format(name=name, power=power) + end
+def plugin_source(name="power", power=3, end=HOOK_SOURCE):
+    return CLASS_SOURCE.format(name=name, power=power) + end
 
 
-def using(*names):
+def spec_using(*names):
     return {"task": "regression", "metrics": list(names)}
 
 
-def loss(**attributes):
+def make_loss_class(**attributes):
     return type(
         "Mine",
         (ms.RowLoss,),
@@ -51,14 +51,14 @@ def loss(**attributes):
 
 
 @pytest.fixture(autouse=True)
-def own_registry():
+def isolated_registry():
     with isolated():
         yield
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Lays out distributions as an installer does, and has the registry scan again."""
+    """Yield a function that installs modules as distributions, and returns a context with a rescanned registry."""
     names = []
 
     def lay_out(**modules):
@@ -85,43 +85,45 @@ def install(tmp_path, monkeypatch):
         ("import not_installed", "No module named 'not_installed'"),
         ("def broken(:", "SyntaxError"),
         ("raise SystemExit(1)", "SystemExit"),
-        (source("wanted", end=HOOK.replace("[Power]", "[Power, 1 / 0]")), "ZeroDivisionError"),
-        (source("wanted", end=HOOK.replace("[Power]", "Power")), "must return a list"),
-        (source("wanted", end=HOOK.replace("_metrics", "_metric")), "unknown hook 'metricspec_metric'"),
-        (source("wanted", end=HOOK.replace("_metrics", "_specs")), "must return a mapping"),
+        (plugin_source("wanted", end=HOOK_SOURCE.replace("[Power]", "[Power, 1 / 0]")), "ZeroDivisionError"),
+        (plugin_source("wanted", end=HOOK_SOURCE.replace("[Power]", "Power")), "must return a list"),
+        (plugin_source("wanted", end=HOOK_SOURCE.replace("_metrics", "_metric")), "unknown hook 'metricspec_metric'"),
+        (plugin_source("wanted", end=HOOK_SOURCE.replace("_metrics", "_specs")), "must return a mapping"),
     ],
 )
 def test_a_broken_plugin_is_named_and_stops_only_specs_that_need_it(install, caplog, code, cause):
-    with install(sound=source(), faulty=code):
-        result = ms.compute(using("power", "mae"), DATA)
+    with install(sound=plugin_source(), faulty=code):
+        result = ms.compute(spec_using("power", "mae"), DATA)
         assert result.metrics == {"power": 4, "mae": 1}
         assert result.plugins == {"sound": "3.1", "mlflow-metricspec": ms.__version__}
         assert registry.loose_modules() == []
-        for message in (caplog.text, refusal(using("wanted"))):
+        for message in (caplog.text, refusal(spec_using("wanted"))):
             assert "The plugin faulty" in message and cause in message
 
 
 def test_a_name_that_two_plugins_claim_is_an_error_naming_both(install):
-    with install(first=source(), second=source(), third=source("mae"), fourth=source("mae")):
-        assert list(ms.load_spec(using("rmse")).metrics) == ["rmse"]
-        for name, both in (("power", ("first", "second")), ("mae", ("third", "fourth"))):
+    with install(
+        first=plugin_source(), second=plugin_source(), third=plugin_source("mae"), fourth=plugin_source("mae")
+    ):
+        assert list(ms.load_spec(spec_using("rmse")).metrics) == ["rmse"]
+        for name, claimants in (("power", ("first", "second")), ("mae", ("third", "fourth"))):
             with pytest.raises(ms.PluginError) as caught:
-                ms.load_spec(using(name))
-            assert all(plugin in str(caught.value) for plugin in both)
+                ms.load_spec(spec_using(name))
+            assert all(plugin in str(caught.value) for plugin in claimants)
 
 
-def test_registering_what_is_installed_changes_nothing(install):
-    with install(sound=source()):
+def test_registering_an_installed_plugin_again_changes_nothing(install):
+    with install(sound=plugin_source()):
         assert "power" in registry.metrics()
         ms.register(sys.modules["sound"].Power)
         ms.register(sys.modules["sound"])
-        assert ms.compute(using("power"), DATA).plugins == {"sound": "3.1"}
+        assert ms.compute(spec_using("power"), DATA).plugins == {"sound": "3.1"}
 
 
 def test_a_plugins_metric_wins_over_a_built_in_with_a_note_and_the_two_never_compare():
-    built_in = ms.compute(using("mae"), DATA)
-    ms.register(loss(name="mae"))
-    replaced = ms.compute(using("mae"), DATA)
+    built_in = ms.compute(spec_using("mae"), DATA)
+    ms.register(make_loss_class(name="mae"))
+    replaced = ms.compute(spec_using("mae"), DATA)
     assert (built_in.metrics, built_in.notices, replaced.metrics) == ({"mae": 1}, [], {"mae": -1})
     assert [(notice.code, notice.effect) for notice in replaced.notices] == [("plugin_replaces_built_in", "note")]
     for pair in ((built_in, replaced), (replaced, built_in)):
@@ -130,71 +132,71 @@ def test_a_plugins_metric_wins_over_a_built_in_with_a_note_and_the_two_never_com
 
 
 def test_register_refuses_a_name_that_another_plugin_has_and_leaves_its_owner(install):
-    with install(sound=source()):
+    with install(sound=plugin_source()):
         with pytest.raises(ms.PluginError, match=r"'power' is claimed by sound .* \S*test_plugins\.Mine"):
-            ms.register(loss(name="power"))
-        assert ms.compute(using("power"), DATA).metrics == {"power": 4}
+            ms.register(make_loss_class(name="power"))
+        assert ms.compute(spec_using("power"), DATA).metrics == {"power": 4}
 
 
 def test_a_redefined_class_replaces_the_earlier_one():
-    ms.register(loss())
-    earlier = ms.load_spec(using("mine"))
-    ms.register(loss(loss=lambda self, y, z: z - y))
-    assert [ms.compute(spec, DATA).metrics["mine"] for spec in (earlier, using("mine"))] == [-1, 1]
+    ms.register(make_loss_class())
+    earlier = ms.load_spec(spec_using("mine"))
+    ms.register(make_loss_class(loss=lambda self, y, z: z - y))
+    assert [ms.compute(spec, DATA).metrics["mine"] for spec in (earlier, spec_using("mine"))] == [-1, 1]
 
 
 def test_a_module_is_registered_with_its_version_and_specs(tmp_path):
     module = types.ModuleType("team")
     module.__version__ = "0.4"
-    module.metricspec_metrics = ms.hookimpl(lambda: [loss()])
-    module.metricspec_specs = ms.hookimpl(lambda: {"team:base": write(tmp_path, json.dumps(using("mine")))})
+    module.metricspec_metrics = ms.hookimpl(lambda: [make_loss_class()])
+    module.metricspec_specs = ms.hookimpl(lambda: {"team:base": write(tmp_path, json.dumps(spec_using("mine")))})
     ms.register(module)
     assert ms.compute({"extends": "team:base"}, DATA).plugins == {"team": "0.4"}
 
 
 @pytest.mark.parametrize(
-    ("plugin", "words"),
+    ("plugin", "expected_text"),
     [
-        (loss(name="two words"), "`name`"),
-        (loss(tasks="regression"), "`tasks`"),
-        (loss(tasks=("classification",)), "`tasks`"),
-        (loss(better="smaller"), "`better`"),
-        (loss(threshold=0.5, __annotations__={"threshold": float}), "reserved: 'threshold'"),
-        (loss(shape=abs, __annotations__={"shape": Callable}), "a spec cannot state"),
+        (make_loss_class(name="two words"), "`name`"),
+        (make_loss_class(tasks="regression"), "`tasks`"),
+        (make_loss_class(tasks=("classification",)), "`tasks`"),
+        (make_loss_class(better="smaller"), "`better`"),
+        (make_loss_class(threshold=0.5, __annotations__={"threshold": float}), "reserved: 'threshold'"),
+        (make_loss_class(shape=abs, __annotations__={"shape": Callable}), "a spec cannot state"),
         (ms.RowLoss, "must define 'loss'"),
-        (loss()(), "the class itself"),
+        (make_loss_class()(), "the class itself"),
         (len, "from_function"),
     ],
 )
-def test_a_faulty_class_is_refused(plugin, words):
-    with pytest.raises(ms.PluginError, match=words):
+def test_a_faulty_class_is_refused(plugin, expected_text):
+    with pytest.raises(ms.PluginError, match=expected_text):
         ms.register(plugin)
     assert "mine" not in registry.metrics()
 
 
 def test_a_fault_while_parameters_are_checked_names_the_plugin():
-    ms.register(loss(statistics=lambda self: 1 / 0))
+    ms.register(make_loss_class(statistics=lambda self: 1 / 0))
     with pytest.raises(ms.PluginError, match=r"mine of the plugin \S*test_plugins .* ZeroDivisionError"):
-        ms.load_spec(using("mine"))
+        ms.load_spec(spec_using("mine"))
 
 
-@pytest.mark.parametrize("end", [HOOK, "\n    ms.register(Power)"])
-def test_a_plugin_file(tmp_path, end):
-    file = write(tmp_path, source(end=end), "json.py")
+@pytest.mark.parametrize("end", [HOOK_SOURCE, "\n    ms.register(Power)"])
+def test_a_plugin_file_can_be_loaded_twice_shadows_no_module_and_clashes_with_another_file(tmp_path, end):
+    file = write(tmp_path, plugin_source(end=end), "json.py")
     registry.load_file(file)
     registry.load_file(file)
-    assert ms.compute(using("power"), DATA).metrics == {"power": 4}
+    assert ms.compute(spec_using("power"), DATA).metrics == {"power": 4}
     assert sys.modules["json"] is json
     assert [module.__file__ for module in registry.loose_modules()] == [str(file)]
-    spec = ms.load_spec(using("power"))
+    spec = ms.load_spec(spec_using("power"))
     assert pickle.loads(pickle.dumps(spec)) == spec
     with pytest.raises(ms.PluginError, match="claimed by"):
-        registry.load_file(write(tmp_path, source(power=4, end=end), "other/json.py"))
+        registry.load_file(write(tmp_path, plugin_source(power=4, end=end), "other/json.py"))
 
 
-def test_a_plugin_file_without_a_hook_is_told_so(tmp_path):
+def test_a_plugin_file_that_offers_nothing_is_refused(tmp_path):
     with pytest.raises(ms.PluginError, match="offers nothing"):
-        registry.load_file(write(tmp_path, source(end=""), "mine.py"))
+        registry.load_file(write(tmp_path, plugin_source(end=""), "mine.py"))
 
 
 def test_the_example_package_works_once_installed(tmp_path):
@@ -205,9 +207,9 @@ def test_the_example_package_works_once_installed(tmp_path):
     data = write(tmp_path, "target,prediction\n" + "".join(f"{n},{n - 1}\n" for n in range(100)), "data.csv")
     environment = {**os.environ, "PYTHONPATH": str(site)}
     options = ["--no-log", "--format", "json", "--output", tmp_path / "out"]
-    done = subprocess.run([*COMMAND, "run", spec, data, *options], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
+    process = subprocess.run([*COMMAND, "run", spec, data, *options], env=environment, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    result = json.loads(process.stdout)
     assert (result["verdict"], result["plugins"]["acme-metrics"]) == ("pass", "1.2.0")
     assert (result["metrics"]["stock_cost"], result["metrics"]["d2_pinball"]) == pytest.approx((4, 1 - 1 / 25))
     assert result["charts"]["stock_balance"]["table"]["units"] == [1, 0]

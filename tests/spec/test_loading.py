@@ -1,4 +1,4 @@
-"""What a spec may say, and the message when it says something else."""
+"""Tests that `load_spec` takes what a spec may say, and names the cause and the place of anything else."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def test_the_smallest_spec_takes_every_default(tmp_path):
     assert ms.load_spec(spec) is spec
 
 
-def test_every_key_arrives():
+def test_a_spec_with_every_key_loads_with_the_stated_values():
     spec = ms.load_spec(FORMAT_1)
     assert (spec.positive_label, spec.classes, spec.threshold) == ("churn", ("stay", "churn"), 0.1)
     assert definition_of(spec.metrics["f2"]) == {"metric": "f_alpha", "alpha": 2}
@@ -49,7 +49,7 @@ def test_every_problem_is_listed_with_its_file_line_and_nearest_name(tmp_path):
           - {metric: hubre, at_most: 1, each: aeg}
     """
     lines = refusal(write(tmp_path, child)).splitlines()[1:]
-    wanted = [
+    expected = [
         ("base.yaml, line 3", "'bins'"),
         ("spec.yaml, line 3", "'rmse'"),
         ("spec.yaml, line 5", "'delta'"),
@@ -57,17 +57,17 @@ def test_every_problem_is_listed_with_its_file_line_and_nearest_name(tmp_path):
         ("spec.yaml, line 8", "'huber'"),
         ("spec.yaml, line 8", "'age'"),
     ]
-    for line, (place, name) in zip(lines, wanted, strict=True):
+    for line, (place, name) in zip(lines, expected, strict=True):
         assert place in line and f"Did you mean {name}?" in line
 
 
-def test_a_dict_has_key_paths_for_places():
+def test_a_problem_in_a_dict_is_located_by_its_key_path():
     message = refusal({"task": "regression", "metrics": ["mae", {"huber": {"detla": 2}}], "gates": [{}]})
     assert "metrics[1].huber.detla: unknown key 'detla'. Did you mean 'delta'?" in message
     assert "gates[0]: 'metric' is required" in message
 
 
-def test_a_dict_may_hold_numpy_values_tuples_and_paths():
+def test_a_spec_given_as_a_dict_may_hold_numpy_values_tuples_and_paths():
     spec = {
         "task": "binary",
         "positive_label": np.str_("a"),
@@ -80,15 +80,16 @@ def test_a_dict_may_hold_numpy_values_tuples_and_paths():
     assert (loaded.classes, loaded.threshold, loaded.baseline) == (("a", "b"), 0.25, "old.json")
 
 
-REGRESSION, BINARY = "task: regression\nmetrics: [mae]\n", "task: binary\nmetrics: [f1]\n"
+REGRESSION = "task: regression\nmetrics: [mae]\n"
+BINARY = "task: binary\nmetrics: [f1]\n"
 MULTICLASS = "task: multiclass\nmetrics: [f1]\n"
 
 
-def metric(task, text):
+def spec_with_metrics(task, text):
     return f"task: {task}\nmetrics:\n  {text}"
 
 
-REFUSED = [
+FAULTY_SPECS_AND_MESSAGES = [
     ("", "mapping"),
     ("- mae", "this is a list"),
     ("metrics: [mae]", "`task` is required"),
@@ -103,38 +104,41 @@ REFUSED = [
     (REGRESSION + "name: {{ model }}", "templates"),
     (REGRESSION + "name: *nowhere", "alias 'nowhere'"),
     ("%YAML 1.1\n---\n" + REGRESSION, "YAML 1.2"),
-    (metric("regression", "huber: {delta: true}"), "must be a number, not true"),
-    (metric("regression", 'huber: {delta: "2"}'), "must be a number, not the text '2'"),
-    (metric("regression", "huber: {delta: .nan}"), "finite"),
-    (metric("regression", "huber: {delta: 1e999}"), "finite"),
-    (metric("regression", "huber: {delta: 0}"), "must be above 0, not 0"),
-    (metric("regression", "huber: {delta:2}"), "space after the colon"),
-    (metric("regression", "huber: 2"), "mapping of settings"),
-    (metric("regression", "- huber:\n    delta: 2"), "Indent them further"),
-    (metric("regression", "[mae, mae]"), "listed twice"),
-    (metric("regression", "roc_auc:"), "roc_auc is for binary, multiclass and multilabel tasks, and this one is regr"),
-    (metric("regression", "roc_acu:"), "Did you mean 'roc_auc'"),
-    (metric("regression", "mae: {threshold: 1}"), "for a binary or multilabel task"),
-    (metric("regression", "tweedie_deviance: {power: 0.5}"), "between 0 and 1"),
+    (spec_with_metrics("regression", "huber: {delta: true}"), "must be a number, not true"),
+    (spec_with_metrics("regression", 'huber: {delta: "2"}'), "must be a number, not the text '2'"),
+    (spec_with_metrics("regression", "huber: {delta: .nan}"), "finite"),
+    (spec_with_metrics("regression", "huber: {delta: 1e999}"), "finite"),
+    (spec_with_metrics("regression", "huber: {delta: 0}"), "must be above 0, not 0"),
+    (spec_with_metrics("regression", "huber: {delta:2}"), "space after the colon"),
+    (spec_with_metrics("regression", "huber: 2"), "mapping of settings"),
+    (spec_with_metrics("regression", "- huber:\n    delta: 2"), "Indent them further"),
+    (spec_with_metrics("regression", "[mae, mae]"), "listed twice"),
+    (
+        spec_with_metrics("regression", "roc_auc:"),
+        "roc_auc is for binary, multiclass and multilabel tasks, and this one is regr",
+    ),
+    (spec_with_metrics("regression", "roc_acu:"), "Did you mean 'roc_auc'"),
+    (spec_with_metrics("regression", "mae: {threshold: 1}"), "for a binary or multilabel task"),
+    (spec_with_metrics("regression", "tweedie_deviance: {power: 0.5}"), "between 0 and 1"),
     *(
-        (metric("regression", f'"{key}": {{metric: mae}}'), "in MLflow")
+        (spec_with_metrics("regression", f'"{key}": {{metric: mae}}'), "in MLflow")
         for key in ("a/b", "a@1", "a:b", "..", " a", "a" * 251)
     ),
-    (metric("regression", "mae:\n  MAE: {metric: mae}"), "differ only in case"),
-    (metric("binary", "f1: {treshold: 0.2}"), "Did you mean 'threshold'"),
-    (metric("binary", "roc_auc: {threshold: 0.2}"), "takes no threshold"),
-    (metric("binary", "lift: {top: 0.1, threshold: 0.2}"), "takes no threshold"),
-    (metric("binary", "f1: {average: macro}"), "for a multiclass or multilabel task"),
-    (metric("binary", "ece: {bins: 2.5}"), "whole number"),
-    (metric("binary", "cost: {false_negative: {colum: x}}"), "Did you mean 'column'"),
-    (metric("binary", "cost: {false_negative: value}"), "a number or a mapping"),
-    (metric("multiclass", "f1: {class: .nan}"), "finite"),
-    (metric("multiclass", "accuracy: {average: micro}"), "takes no `average`"),
-    (metric("multiclass", "f1: {average: micro, class: a}"), "not both"),
-    (metric("multiclass", "roc_auc: {multi_class: ovo, average: micro}"), "ovo"),
-    (metric("multiclass", "roc_auc: {multi_class: ovo, class: a}"), "ovo"),
-    (metric("multiclass", "f1: {class: cta}\nclasses: [cat, dog]"), "Did you mean 'cat'"),
-    (metric("multiclass", "f1: {class: c}\ncolumns: {score: {a: x, b: y}}"), "unknown class 'c'"),
+    (spec_with_metrics("regression", "mae:\n  MAE: {metric: mae}"), "differ only in case"),
+    (spec_with_metrics("binary", "f1: {treshold: 0.2}"), "Did you mean 'threshold'"),
+    (spec_with_metrics("binary", "roc_auc: {threshold: 0.2}"), "takes no threshold"),
+    (spec_with_metrics("binary", "lift: {top: 0.1, threshold: 0.2}"), "takes no threshold"),
+    (spec_with_metrics("binary", "f1: {average: macro}"), "for a multiclass or multilabel task"),
+    (spec_with_metrics("binary", "ece: {bins: 2.5}"), "whole number"),
+    (spec_with_metrics("binary", "cost: {false_negative: {colum: x}}"), "Did you mean 'column'"),
+    (spec_with_metrics("binary", "cost: {false_negative: value}"), "a number or a mapping"),
+    (spec_with_metrics("multiclass", "f1: {class: .nan}"), "finite"),
+    (spec_with_metrics("multiclass", "accuracy: {average: micro}"), "takes no `average`"),
+    (spec_with_metrics("multiclass", "f1: {average: micro, class: a}"), "not both"),
+    (spec_with_metrics("multiclass", "roc_auc: {multi_class: ovo, average: micro}"), "ovo"),
+    (spec_with_metrics("multiclass", "roc_auc: {multi_class: ovo, class: a}"), "ovo"),
+    (spec_with_metrics("multiclass", "f1: {class: cta}\nclasses: [cat, dog]"), "Did you mean 'cat'"),
+    (spec_with_metrics("multiclass", "f1: {class: c}\ncolumns: {score: {a: x, b: y}}"), "unknown class 'c'"),
     (REGRESSION + "positive_label: 1", "for binary tasks"),
     (MULTICLASS + "threshold: 0.5", "for binary and multilabel tasks"),
     (REGRESSION + "classes: [a, b]", "for binary, multiclass and multilabel tasks"),
@@ -175,14 +179,18 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("text", "words"), REFUSED, ids=[words for _, words in REFUSED])
-def test_a_fault_is_named(tmp_path, text, words):
+@pytest.mark.parametrize(
+    ("text", "expected_text"),
+    FAULTY_SPECS_AND_MESSAGES,
+    ids=[expected_text for _, expected_text in FAULTY_SPECS_AND_MESSAGES],
+)
+def test_a_faulty_spec_is_refused_with_the_cause_and_the_file(tmp_path, text, expected_text):
     message = refusal(write(tmp_path, text))
-    assert words in message and "spec.yaml" in message
+    assert expected_text in message and "spec.yaml" in message
 
 
 @pytest.mark.parametrize(
-    ("spec", "words"),
+    ("spec", "expected_text"),
     [
         (None, "not a NoneType"),
         ("nowhere.yaml", "No such file"),
@@ -194,8 +202,8 @@ def test_a_fault_is_named(tmp_path, text, words):
         ({"task": "regression", "metrics": {"huber": {"delta": float("nan")}}}, "finite"),
     ],
 )
-def test_what_is_no_spec_is_named(spec, words):
-    assert words in refusal(spec)
+def test_an_argument_that_is_not_a_spec_is_refused_with_the_cause(spec, expected_text):
+    assert expected_text in refusal(spec)
 
 
 @pytest.mark.parametrize(
@@ -218,12 +226,12 @@ def test_labels_are_read_as_yaml_1_2(tmp_path, typed, label, unquoted):
     assert (spec.positive_label, type(spec.positive_label), spec.unquoted) == (label, type(label), unquoted)
 
 
-def test_unquoted_spellings_come_from_every_place_that_holds_a_label(tmp_path):
-    text = metric("multiclass", "f1: {class: 001}\nclasses: [01, 2]\ncolumns: {score: {1: a, 02: b}}")
+def test_the_spellings_of_unquoted_labels_are_kept_from_every_key_that_holds_a_label(tmp_path):
+    text = spec_with_metrics("multiclass", "f1: {class: 001}\nclasses: [01, 2]\ncolumns: {score: {1: a, 02: b}}")
     assert ms.load_spec(write(tmp_path, text)).unquoted == {"001", "01", "02"}
 
 
-def test_average_is_set_only_where_it_applies():
+def test_average_defaults_to_macro_only_for_a_metric_that_is_averaged_over_classes():
     metrics = {"f1": None, "accuracy": None, "one": {"metric": "f1", "class": "a"}}
     spec = ms.load_spec({"task": "multiclass", "metrics": metrics})
     assert [entry.average for entry in spec.metrics.values()] == ["macro", None, None]
@@ -231,13 +239,13 @@ def test_average_is_set_only_where_it_applies():
 
 
 @pytest.mark.parametrize("grid", [[0.1, 0.5], {"quantiles": 10}, {"start": 0, "stop": 0.5, "step": 0.1}])
-def test_each_form_of_a_grid_loads(grid):
+def test_each_form_of_a_threshold_grid_loads(grid):
     spec = ms.load_spec({"task": "binary", "metrics": ["f1"], "artifacts": {"roc": {"thresholds": grid}}})
     assert spec.definition["artifacts"]["roc"]["thresholds"] == grid
 
 
-def test_anchors_and_merge_keys_serve(tmp_path):
-    text = metric("regression", "a: &a {metric: huber, delta: 2}\n  b: *a\n  c: {<<: *a, delta: 3e-1}")
+def test_yaml_anchors_and_merge_keys_are_resolved(tmp_path):
+    text = spec_with_metrics("regression", "a: &a {metric: huber, delta: 2}\n  b: *a\n  c: {<<: *a, delta: 3e-1}")
     assert [entry.metric.delta for entry in ms.load_spec(write(tmp_path, text)).metrics.values()] == [
         2,
         2,
@@ -259,7 +267,7 @@ def test_a_gate_that_every_model_passes_is_refused():
         ("multiclass", {"target": list("abca"), "prediction": list("abcb")}),
     ],
 )
-def test_a_built_in_standard_runs_as_it_is(task, data):
+def test_a_built_in_spec_runs_without_changes(task, data):
     spec = ms.load_spec(f"builtin:{task}")
     assert spec.intervals and spec.definition == ms.load_spec(ROOT / "specs" / f"{task}.yaml").definition
     assert None not in ms.compute(spec, data).metrics.values()
@@ -272,7 +280,7 @@ def test_a_built_in_standard_runs_as_it_is(task, data):
         *("mce", "f2", "pr_auc", "hinge_loss", "recall_at_k", "true_positive_rate", "false_discovery_rate", "ndcg"),
     ],
 )
-def test_a_real_metric_that_we_lack_is_not_taken_for_another(name):
+def test_the_name_of_a_real_but_unavailable_metric_is_not_taken_for_a_typo(name):
     for task in ("regression", "binary"):
         assert "Did you mean" not in refusal({"task": task, "metrics": [name]})
     gated = {"task": "regression", "metrics": ["mse", "rmse", "mape"], "gates": [{"metric": name, "at_most": 1}]}
@@ -283,5 +291,5 @@ def test_a_real_metric_that_we_lack_is_not_taken_for_another(name):
     ("typed", "meant"),
     [("RMSE", "rmse"), ("rsme", "rmse"), ("hubber", "huber"), ("r2_score", "r2"), ("pinbal", "pinball")],
 )
-def test_a_misspelled_metric_is_still_recognised(typed, meant):
+def test_a_misspelled_metric_gets_the_right_name_as_a_suggestion(typed, meant):
     assert f"Did you mean {meant!r}?" in refusal({"task": "regression", "metrics": [typed]})

@@ -1,4 +1,4 @@
-"""`extends` and `locked`."""
+"""Tests how a spec (the child) inherits from the one that it `extends` (the base), and what the base can lock."""
 
 import pytest
 from spec_helpers import refusal, write
@@ -24,14 +24,15 @@ GATED = BASE + "    gates:\n      - {metric: recall, each: region, at_least: 0.5
 LOCKED = BASE + "    locked: [metrics, threshold, columns, artifacts]\n"
 
 
-def child_of(folder, base, text):
+def write_child(folder, base, text):
+    """Write the base spec, and a child that extends it with `text`. Return the child's path."""
     write(folder, base, "base.yaml")
     return write(folder, f"extends: base.yaml\n{text}", "child.yaml")
 
 
 def test_mappings_merge_by_key_and_gates_are_appended(tmp_path):
     text = "metrics: [mcc, f2, {cost: {false_positive: 5}}]\ngates: [{metric: mcc, at_least: 0}]"
-    spec = ms.load_spec(child_of(tmp_path, GATED, text))
+    spec = ms.load_spec(write_child(tmp_path, GATED, text))
     assert list(spec.metrics) == ["f2", "recall", "cost", "mcc"]
     assert spec.metrics["f2"].metric.alpha == 2
     cost = definition_of(spec.metrics["cost"])
@@ -44,18 +45,18 @@ def test_mappings_merge_by_key_and_gates_are_appended(tmp_path):
     "text",
     ["gates: []", "gates: null", "metrics: {recall: null}", "metrics: null", "slices: []", "locked: []"],
 )
-def test_an_empty_value_drops_nothing(tmp_path, text):
-    child = child_of(tmp_path, GATED + "    locked: [threshold]", text)
+def test_an_empty_value_in_the_child_drops_nothing_inherited(tmp_path, text):
+    child = write_child(tmp_path, GATED + "    locked: [threshold]", text)
     assert ms.load_spec(child).fingerprint == ms.load_spec(tmp_path / "base.yaml").fingerprint
 
 
-def test_null_resets_what_is_not_locked(tmp_path):
-    spec = ms.load_spec(child_of(tmp_path, BASE, "intervals: null\nbaseline: null"))
+def test_null_in_the_child_resets_an_unlocked_key(tmp_path):
+    spec = ms.load_spec(write_child(tmp_path, BASE, "intervals: null\nbaseline: null"))
     assert (spec.intervals, spec.baseline) == (None, None)
 
 
-def test_naming_another_metric_leaves_the_old_parameters_behind(tmp_path):
-    spec = ms.load_spec(child_of(tmp_path, BASE, "metrics: {f2: {metric: mcc}}"))
+def test_naming_another_metric_under_an_inherited_key_drops_the_old_parameters(tmp_path):
+    spec = ms.load_spec(write_child(tmp_path, BASE, "metrics: {f2: {metric: mcc}}"))
     assert definition_of(spec.metrics["f2"]) == {"metric": "mcc"}
 
 
@@ -86,8 +87,8 @@ def test_naming_another_metric_leaves_the_old_parameters_behind(tmp_path):
         (LOCKED, "task: multiclass"),
     ],
 )
-def test_weakening_is_refused_with_both_places(tmp_path, base, text):
-    line = next(line for line in refusal(child_of(tmp_path, base, text)).splitlines() if "locked" in line)
+def test_a_child_that_breaks_a_lock_is_refused_with_the_line_in_both_files(tmp_path, base, text):
+    line = next(line for line in refusal(write_child(tmp_path, base, text)).splitlines() if "locked" in line)
     assert "child.yaml, line 2" in line and "base.yaml, line" in line
 
 
@@ -103,36 +104,36 @@ def test_weakening_is_refused_with_both_places(tmp_path, base, text):
         (LOCKED, "columns: {target: target, id: account}\nintervals: null"),
     ],
 )
-def test_adding_restating_and_changing_the_unlocked_are_allowed(tmp_path, base, text):
-    assert "recall" in ms.load_spec(child_of(tmp_path, base, text)).metrics
+def test_a_child_may_add_entries_restate_locked_values_and_change_unlocked_ones(tmp_path, base, text):
+    assert "recall" in ms.load_spec(write_child(tmp_path, base, text)).metrics
 
 
 @pytest.mark.parametrize("base", [GATED, LOCKED])
-def test_locks_reach_a_grandchild_and_a_dict(tmp_path, base):
-    child = child_of(tmp_path, base, "locked: []")
+def test_locks_apply_to_a_grandchild_that_is_given_as_a_dict(tmp_path, base):
+    child = write_child(tmp_path, base, "locked: []")
     message = refusal({"extends": child, "metrics": {"recall": {"threshold": 0.1}}})
     assert message.startswith("metrics.recall: cannot be changed") and "base.yaml, line" in message
 
 
 def test_a_lock_is_not_undone_by_way_of_an_invalid_value(tmp_path):
-    child = child_of(tmp_path, GATED, "intervals: {level: 7}")
+    child = write_child(tmp_path, GATED, "intervals: {level: 7}")
     assert "locked" in refusal({"extends": child, "intervals": None})
 
 
-def test_a_faulty_gate_under_a_lock_is_just_a_faulty_gate(tmp_path):
-    child = child_of(tmp_path, GATED, "gates: [{metric: f2, better_by: much}]")
+def test_a_faulty_gate_in_the_child_of_a_gated_base_is_reported_as_faulty(tmp_path):
+    child = write_child(tmp_path, GATED, "gates: [{metric: f2, better_by: much}]")
     assert "must be zero or more" in refusal(child)
 
 
-def test_a_base_need_not_be_whole(tmp_path):
+def test_a_base_without_task_or_metrics_can_be_extended_and_still_locks(tmp_path):
     base = "intervals: {level: 0.99}\ngates: [{metric: mae, each: site, at_most: 1}]"
-    rest = "task: regression\nmetrics: [mae]\nslices: [site]\n"
-    assert ms.load_spec(child_of(tmp_path, base, rest)).intervals.level == 0.99
-    assert "locked" in refusal(child_of(tmp_path, base, rest + "intervals: null"))
+    missing_keys = "task: regression\nmetrics: [mae]\nslices: [site]\n"
+    assert ms.load_spec(write_child(tmp_path, base, missing_keys)).intervals.level == 0.99
+    assert "locked" in refusal(write_child(tmp_path, base, missing_keys + "intervals: null"))
 
 
-def test_a_cycle_names_each_step(tmp_path):
-    message = refusal(child_of(tmp_path, "task: binary\nextends: ./child.yaml", ""))
+def test_specs_that_extend_each_other_are_refused_with_each_step(tmp_path):
+    message = refusal(write_child(tmp_path, "task: binary\nextends: ./child.yaml", ""))
     assert "cycle" in message and "child.yaml, line 1" in message and "base.yaml, line 2" in message
 
 

@@ -1,4 +1,4 @@
-"""A plugin's code works wherever the engine calls it, and gets types that its author can import."""
+"""Tests that a plugin's code works wherever the engine calls it, and gets types that its author can import."""
 
 import threading
 import warnings
@@ -16,7 +16,7 @@ BINARY = {"target": [1, 1, 0, 0, 0, 1], "score": [0.9, 0.8, 0.7, 0.6, 0.2, 0.1]}
 
 
 @pytest.fixture(autouse=True)
-def own_registry():
+def isolated_registry():
     with isolated():
         yield
 
@@ -31,19 +31,19 @@ class Mistakes(ms.Metric):
         return share
 
 
-def test_a_lambda_term_is_swept_over_the_thresholds():
+def test_a_metric_with_a_lambda_term_appears_in_the_threshold_chart():
     check_metric(ms.register(Mistakes))
     table = ms.compute({"task": "binary", "metrics": ["mistakes", "accuracy"]}, BINARY).charts["thresholds"].table
     assert table["mistakes"] == pytest.approx([1 - accuracy for accuracy in table["accuracy"]])
 
 
-def test_check_metric_draws_the_charts():
+def test_check_metric_finds_a_fault_that_only_the_threshold_chart_triggers():
     class Fussy(Mistakes):
         def statistics(self):
             return [ms.Mean(self.term)]
 
         def term(self, rows):
-            assert rows.prediction.any() or rows.buckets == 1, "no row is flagged"  # as only a sweep asks
+            assert rows.prediction.any() or rows.buckets == 1, "no row is flagged"  # only a threshold sweep gets here
             return rows.prediction
 
     with pytest.raises(AssertionError, match="no row is flagged"):
@@ -51,21 +51,21 @@ def test_check_metric_draws_the_charts():
 
 
 @pytest.mark.parametrize("average", ["macro", "weighted"])
-def test_an_average_over_any_view_takes_every_class(average):
-    class Found(ms.Outcomes):
-        def view(self, totals, found):
-            counts = super().view(totals, found)
+def test_a_metric_with_a_custom_statistic_is_averaged_over_every_class(average):
+    class RecallStatistic(ms.Outcomes):
+        def view(self, totals, scan_result):
+            counts = super().view(totals, scan_result)
             return counts.tp / counts.positives
 
-        def pseudo_views(self, found, weight):
+        def pseudo_views(self, scan_result, weight):
             return ()
 
     @ms.register
-    class Mine(ms.Metric):
+    class CustomRecall(ms.Metric):
         name, tasks, better = "mine", ("multiclass",), "higher"
 
         def statistics(self):
-            return [Found()]
+            return [RecallStatistic()]
 
         def formula(self, recall):
             return recall
@@ -73,9 +73,10 @@ def test_an_average_over_any_view_takes_every_class(average):
     target = RANDOM.choice(3, 300, p=[0.6, 0.3, 0.1])
     data = {"target": target, "prediction": np.where(RANDOM.random(300) < 0.5, target, 0)}
     metrics = {name: {"average": average} for name in ("mine", "recall")}
-    mine, recall = ms.compute({"task": "multiclass", "metrics": metrics, "intervals": {}}, data).values
-    assert mine.value == pytest.approx(recall_score(data["target"], data["prediction"], average=average))
-    assert (mine.low, mine.high) == pytest.approx((recall.low, recall.high), abs=0.005)  # it states no bounds
+    custom, recall = ms.compute({"task": "multiclass", "metrics": metrics, "intervals": {}}, data).values
+    assert custom.value == pytest.approx(recall_score(data["target"], data["prediction"], average=average))
+    # The intervals differ a little, since the plugin states no `bounds`.
+    assert (custom.low, custom.high) == pytest.approx((recall.low, recall.high), abs=0.005)
 
 
 def test_a_warning_names_the_class_without_a_value_whatever_the_order_of_the_metrics():
