@@ -1,4 +1,13 @@
-"""The difference of two models' values on the same rows."""
+"""The difference between two models' values on the same rows, with its confidence interval.
+
+Both models were measured on the same resamples or folds. Subtracting them resample by resample, or fold by fold,
+cancels the noise that they share. Most of the rules here are for models that seldom or never differ, whose resampled
+differences would give an interval that is too narrow.
+
+In formulas, Δ is candidate − baseline and SE its standard error. z and t are the normal and Student's critical values,
+and e, the *row effect*, is the most that one row can move a value. See "Paired differences" in
+docs/intervals-method.md.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,142 +17,239 @@ import numpy as np
 
 from ..core.rows import Floats
 from ..result.model import End
-from . import resamples
-from .dates import Shock, shock_of_difference, with_date_shocks
-from .distributions import normal_bound, sidak_bound
-from .estimate import OTHER_END, PAIRED_TAIL_FACTOR, Estimate
-from .resamples import Shape
-from .single import corrected_t_reach
+from .critical_values import normal_bound, sidak_bound
+from .date_shocks import Shock, widen_for_shock
+from .estimate import OPPOSITE_END, PAIRED_TAIL_FACTOR, Estimate, Margin
+from .resamples import (
+    Moments,
+    compute_bias_margin,
+    compute_t_margin,
+    correlate,
+    count_influential_rows,
+    has_enough_data,
+)
+from .single_value import compute_corrected_t_margin
 
-_ENOUGH_UNITS = 30  # for two models that never differ by any real number to count as equal
-_MOST_CORRELATION = 0.8  # of two quantiles, whose resamples may agree just because they stay on one step
-_MANY_ROW_EFFECTS = 10  # with a standard error of so many, two pseudo-disagreements change nothing
-
-
-def bare_difference(ours: Estimate, theirs: Estimate) -> Estimate:
-    """Return ours minus theirs, without an interval."""
-    point = ours.point - theirs.point
-    return Estimate(
-        0.0 if abs(point) <= _rounding(ours, theirs) else point,
-        level=ours.level,
-        error_bound=ours.error_bound + theirs.error_bound,
-        units=ours.units,
-        seed=ours.seed,
-        dates=ours.dates or theirs.dates,
-    )
+_MIN_UNITS_FOR_EQUALITY = 30  # on fewer rows or clusters, real numbers that never differ do not show equal models
+_MAX_QUANTILE_CORRELATION = 0.8  # two quantiles' resamples may agree just because both stay on one row's value
+_MANY_ROW_EFFECTS = 10  # with a standard error of so many row effects, two more disagreements change nothing
+_MARGIN_PER_STORAGE_ERROR = 1.5
+_SUM_ROUNDING = 1e-12  # the order of the rows alone moves a sum by a smaller share than this
+_FLOAT32_ROUNDING = 3e-7  # results store their deviations as float32
 
 
-def paired_difference(ours: Estimate, theirs: Estimate, same_outputs: bool = False) -> Estimate:
-    """Return ours minus theirs. Both have the same resamples or folds, so the noise that they share cancels.
+def paired_difference(candidate: Estimate, baseline: Estimate, same_outputs: bool = False) -> Estimate:
+    """Return the estimate of candidate − baseline. It has no interval if either has none, or the data is too little.
 
-    With `same_outputs`, the two models are known to give identical real numbers, and so would agree on other rows too.
+    Args:
+        candidate: The candidate's estimate.
+        baseline: The baseline's estimate, from the same resamples or folds.
+        same_outputs: Whether the two models are known to give identical real numbers, such as scores. They would then
+            agree on other rows too, so the interval need not allow for disagreements that the sample lacks.
     """
-    bare = bare_difference(ours, theirs)
-    if ours.low is None or theirs.low is None:
-        return bare
-    row_effect = 0.0 if same_outputs else max(ours.row_effect, theirs.row_effect)
-    bare = replace(
-        bare,
-        row_effect=row_effect,
-        is_discrete=ours.is_discrete or theirs.is_discrete,
-        is_quantile=(ours.is_quantile or theirs.is_quantile) and not same_outputs,
+    difference = subtract_points(candidate, baseline)
+    if candidate.low is None or baseline.low is None:
+        return difference
+    difference = replace(
+        difference,
+        row_effect=0.0 if same_outputs else max(candidate.row_effect, baseline.row_effect),
+        is_discrete=candidate.is_discrete or baseline.is_discrete,
+        is_quantile=(candidate.is_quantile or baseline.is_quantile) and not same_outputs,
         tail_factor=PAIRED_TAIL_FACTOR,
     )
-    return (_from_resamples if ours.by_fold is None else _from_folds)(bare, ours, theirs)
+    if candidate.by_fold is None:
+        return _add_interval_from_resamples(difference, candidate, baseline)
+    return _add_interval_from_folds(difference, candidate, baseline)
+
+
+def subtract_points(first: Estimate, second: Estimate) -> Estimate:
+    """Return first − second without an interval. A difference that is only floating-point rounding becomes 0."""
+    point = first.point - second.point
+    return Estimate(
+        0.0 if abs(point) <= _bound_rounding(first, second) else point,
+        level=first.level,
+        error_bound=first.error_bound + second.error_bound,
+        units=first.units,
+        seed=first.seed,
+        dates=first.dates or second.dates,
+    )
 
 
 def difference_of_magnitudes(
-    ours: Estimate, theirs: Estimate, subtract: Callable[[Estimate, Estimate], Estimate]
+    candidate: Estimate, baseline: Estimate, subtract: Callable[[Estimate, Estimate], Estimate]
 ) -> Estimate:
-    """Return |ours| − |theirs|, where `subtract` gives the difference of two estimates.
+    """Return the estimate of |candidate| − |baseline|, for a metric such as the bias, whose best value is 0.
 
-    Either value may truly have either sign, and |a| − |b| is the highest over s of the lowest over t of sa − tb.
-    So its bounds follow from those four differences (Berger's intersection-union rule).
+    Either true value may have either sign, and
+
+        |a| − |b| = max over r = ±1 of (min over s = ±1 of (r·a − s·b))
+
+    So each end of the interval is the same max-min of the ends of those four differences. This is Berger's (1982)
+    intersection-union rule. `subtract` gives the paired or unpaired difference of two estimates.
     """
-    sides = [[estimate, estimate.negated()][:: -1 if estimate.point < 0 else 1] for estimate in (ours, theirs)]
-    seen = subtract(sides[0][0], sides[1][0])
-    if seen.low is None or seen.low == seen.high:
-        return seen
-    # Where a sign is in doubt, either choice of it could decide, so each gets half of the error rate.
-    strict = sidak_bound(seen.level, 2) / normal_bound(seen.level)
-    factors = [strict if span.low < 0 < span.high else 1.0 for span in (ours.widened(2), theirs.widened(2))]
-    differences = [[subtract(first, second) for second in sides[1]] for first in sides[0]]
-    low = max(min(difference.widened(factors[0]).low for difference in row) for row in differences)
-    high = max(min(difference.widened(factors[1]).high for difference in row) for row in differences)
-    return replace(seen, low=min(low, seen.point), high=max(high, seen.point))
+    candidate_magnitude, candidate_negated = _list_both_signs(candidate)
+    baseline_magnitude, baseline_negated = _list_both_signs(baseline)
+    observed = subtract(candidate_magnitude, baseline_magnitude)
+    if observed.low is None or observed.low == observed.high:
+        return observed
+    differences = [  # a row for each r, and a column for each s
+        [subtract(signed_candidate, baseline_magnitude), subtract(signed_candidate, baseline_negated)]
+        for signed_candidate in (candidate_magnitude, candidate_negated)
+    ]
+    # If the candidate's sign is in doubt, either choice of it could decide the low end, so each choice gets half of the
+    # error rate. The same holds for the baseline's sign and the high end.
+    two_choices_factor = sidak_bound(observed.level, 2) / normal_bound(observed.level)
+    low_factor = two_choices_factor if _is_sign_in_doubt(candidate) else 1.0
+    high_factor = two_choices_factor if _is_sign_in_doubt(baseline) else 1.0
+    low = max(min(difference.widened(low_factor).low for difference in row) for row in differences)
+    high = max(min(difference.widened(high_factor).high for difference in row) for row in differences)
+    return replace(observed, low=min(low, observed.point), high=max(high, observed.point))
 
 
-def _from_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
-    assert ours.deviations is not None and theirs.deviations is not None
-    deviations, stored = _subtract_resamples(bare, ours, theirs), ours.rounding + theirs.rounding
-    if not resamples.are_enough(deviations, bare.units):
-        return bare
-    shape, our_shape, their_shape = map(Shape.of, (deviations, ours.deviations, theirs.deviations))
-    error, level = shape.standard_error(bare.units), bare.level
-    if not (error or bare.row_effect or bare.is_quantile) and bare.units < _ENOUGH_UNITS:
-        return bare
-    floor = 0.0 if bare.point == 0 else 1.5 * stored  # resamples that were rounded alike cannot show a smaller noise
-    if error < _MANY_ROW_EFFECTS * bare.row_effect:
-        disagreements = resamples.deciding_rows(deviations, bare.seed)
-        # Wilson's bound for models that never differ, which gives way as the rows show how they do. Many light
-        # disagreements, as in a common class, say nothing of the heavy ones in a rare class.
-        shown = min(disagreements, max((error / bare.row_effect) ** 2, 1.0)) if bare.is_discrete else disagreements
-        floor = max(floor, normal_bound(level) ** 2 * bare.row_effect / shown)
-        if bare.is_discrete:  # Bonett and Price (2012) add one disagreement each way
-            error = math.hypot(error, math.sqrt(2) * min(bare.row_effect, error / math.sqrt(disagreements)))
-    reach = resamples.student_reach(error, bare.units, level) + np.array(shape.skew_terms(level))
-    reach += resamples.bias_terms(_own_bias(our_shape, shape), -_own_bias(their_shape, shape))
-    reach = np.maximum(reach, _quantile_reach(ours, theirs) if bare.is_quantile else floor)
-    shock = shock_of_difference(ours, theirs) if error else Shock()
-    below, above = with_date_shocks(tuple(reach.tolist()), error, shock, bare.units, level)
-    long_tails = _long_tails(ours, theirs, our_shape.spread, their_shape.spread)
-    return replace(bare, deviations=deviations, long_tails=long_tails).with_reach(below, above)
+def _list_both_signs(estimate: Estimate) -> tuple[Estimate, Estimate]:
+    """Return the estimate and its negation, with the one whose point is not negative first."""
+    return (estimate.negate(), estimate) if estimate.point < 0 else (estimate, estimate.negate())
 
 
-def _from_folds(bare: Estimate, ours: Estimate, theirs: Estimate) -> Estimate:
-    assert ours.by_fold is not None and theirs.by_fold is not None
-    by_fold = ours.by_fold - theirs.by_fold
-    by_fold[np.abs(by_fold) <= _rounding(ours, theirs)] = 0
-    reach = corrected_t_reach(by_fold, bare.level) or 0.0
-    if bare.is_discrete or not reach:
-        reach = max(reach, normal_bound(bare.level) ** 2 * bare.row_effect)
-    if not reach and not bare.point:
-        return replace(bare, by_fold=by_fold).with_reach(0.0, 0.0)
-    biases = ours.fold_bias, -theirs.fold_bias
-    below, above = (reach + sum(max(sign * bias, 0.0) for bias in biases) for sign in (1, -1))
-    long_tails = _long_tails(ours, theirs, Shape.of(ours.by_fold).spread, Shape.of(theirs.by_fold).spread)
-    return replace(bare, by_fold=by_fold, long_tails=long_tails).with_reach(below, above)
+def _is_sign_in_doubt(estimate: Estimate) -> bool:
+    """Return whether 0 lies within an interval that is twice as wide as the estimate's."""
+    low, high = estimate.widened(2)
+    return low < 0 < high
 
 
-def _rounding(ours: Estimate, theirs: Estimate) -> float:
-    """The order of the rows alone moves a sum by less."""
-    return 1e-12 * max(abs(ours.point), abs(theirs.point))
+def _add_interval_from_resamples(difference: Estimate, candidate: Estimate, baseline: Estimate) -> Estimate:
+    """Return the difference with the interval Δ ± t·SE, where SE comes from the resampled differences.
+
+    The margin gains corrections for skew and bias, and is then raised to a floor, for what resamples cannot show.
+    For forecasts, it is finally widened for the errors that the series share by date.
+    """
+    assert candidate.deviations is not None and baseline.deviations is not None
+    level = difference.level
+    units = difference.units
+    deviations = _subtract_deviations(difference, candidate, baseline)
+    if not has_enough_data(deviations, units):
+        return difference
+    moments = Moments.from_deviations(deviations)
+    candidate_moments = Moments.from_deviations(candidate.deviations)
+    baseline_moments = Moments.from_deviations(baseline.deviations)
+    standard_error = moments.compute_standard_error(units)
+    would_have_no_width = not (standard_error or difference.row_effect or difference.is_quantile)
+    if would_have_no_width and units < _MIN_UNITS_FOR_EQUALITY:
+        return difference
+
+    # Resamples that were rounded alike, to be stored, cannot show a noise that is smaller than the rounding.
+    storage_error = candidate.storage_error + baseline.storage_error
+    min_margin = 0.0 if difference.point == 0 else _MARGIN_PER_STORAGE_ERROR * storage_error
+    if standard_error < _MANY_ROW_EFFECTS * difference.row_effect:
+        disagreements = count_influential_rows(deviations, difference.seed)
+        min_margin = max(min_margin, _bound_unseen_disagreements(difference, standard_error, disagreements))
+        if difference.is_discrete:
+            # Bonett and Price (2012) add one disagreement in each direction, here of the size of a typical one.
+            disagreement_size = min(difference.row_effect, standard_error / math.sqrt(disagreements))
+            standard_error = math.hypot(standard_error, math.sqrt(2) * disagreement_size)
+
+    # The array holds the margin below and the margin above.
+    margins = compute_t_margin(standard_error, units, level) + np.array(moments.compute_skew_margin(level))
+    candidate_bias = _estimate_unshared_bias(candidate_moments, moments)
+    baseline_bias = _estimate_unshared_bias(baseline_moments, moments)
+    margins += compute_bias_margin(candidate_bias, -baseline_bias)
+    floor = _combine_quantile_margins(candidate, baseline) if difference.is_quantile else min_margin
+    margin = Margin(*np.maximum(margins, floor).tolist())
+
+    shock = Shock.from_difference(candidate, baseline) if standard_error else Shock()
+    below, above = widen_for_shock(margin, standard_error, shock, units, level)
+    long_tails = _inherit_long_tails(candidate, baseline, candidate_moments.std, baseline_moments.std)
+    return replace(difference, deviations=deviations, long_tails=long_tails).with_margin(below, above)
 
 
-def _subtract_resamples(bare: Estimate, ours: Estimate, theirs: Estimate) -> Floats:
-    assert ours.deviations is not None and theirs.deviations is not None
-    deviations = ours.deviations - theirs.deviations
-    in_float32 = 3e-7 * np.abs(ours.deviations) + _rounding(ours, theirs)
-    deviations[np.abs(deviations) <= in_float32] = 0
-    if bare.point == 0 and not (np.abs(deviations) > 1.001 * (ours.rounding + theirs.rounding)).any():
-        deviations *= 0  # as far as the stored resamples tell, the two never differ
+def _add_interval_from_folds(difference: Estimate, candidate: Estimate, baseline: Estimate) -> Estimate:
+    """Return the difference with Nadeau and Bengio's corrected t interval, of the differences in each fold.
+
+    For labels, or if all folds show the same difference, the margin is at least z²·e, which is Wilson's bound for
+    models that never differ. Each model's `fold_bias` then extends one side.
+    """
+    assert candidate.by_fold is not None and baseline.by_fold is not None
+    by_fold = candidate.by_fold - baseline.by_fold
+    by_fold[np.abs(by_fold) <= _bound_rounding(candidate, baseline)] = 0
+    margin = compute_corrected_t_margin(by_fold, difference.level) or 0.0
+    if difference.is_discrete or not margin:
+        margin = max(margin, normal_bound(difference.level) ** 2 * difference.row_effect)
+    if not margin and not difference.point:
+        return replace(difference, by_fold=by_fold).with_margin(0.0, 0.0)
+    biases = (candidate.fold_bias, -baseline.fold_bias)
+    below = margin + sum(max(bias, 0.0) for bias in biases)
+    above = margin + sum(max(-bias, 0.0) for bias in biases)
+    candidate_std = Moments.from_deviations(candidate.by_fold).std
+    baseline_std = Moments.from_deviations(baseline.by_fold).std
+    long_tails = _inherit_long_tails(candidate, baseline, candidate_std, baseline_std)
+    return replace(difference, by_fold=by_fold, long_tails=long_tails).with_margin(below, above)
+
+
+def _bound_rounding(first: Estimate, second: Estimate) -> float:
+    """Return the largest difference between the two that floating-point rounding alone could explain."""
+    return _SUM_ROUNDING * max(abs(first.point), abs(second.point))
+
+
+def _subtract_deviations(difference: Estimate, candidate: Estimate, baseline: Estimate) -> Floats:
+    """Return the difference of the deviations, of shape (resamples,), with 0 where it is only rounding."""
+    assert candidate.deviations is not None and baseline.deviations is not None
+    deviations = candidate.deviations - baseline.deviations
+    rounding = _FLOAT32_ROUNDING * np.abs(candidate.deviations) + _bound_rounding(candidate, baseline)
+    deviations[np.abs(deviations) <= rounding] = 0
+    storage_error = candidate.storage_error + baseline.storage_error
+    if difference.point == 0 and not (np.abs(deviations) > 1.001 * storage_error).any():
+        # As far as the stored resamples tell, the two never differ. Multiplying keeps each NaN.
+        deviations *= 0
     return deviations
 
 
-def _quantile_reach(ours: Estimate, theirs: Estimate) -> Floats:
-    """Return the reach below and above from the two quantiles' own intervals, by Zou and Donner's method."""
-    assert ours.deviations is not None and theirs.deviations is not None
-    correlation = min(resamples.correlation(ours.deviations, theirs.deviations), _MOST_CORRELATION)
-    first, second = (np.abs(np.subtract(side.widened(1), side.point)) for side in (ours, theirs))
-    return np.asarray(np.hypot(first - correlation * second[::-1], math.sqrt(1 - correlation**2) * second[::-1]))
+def _bound_unseen_disagreements(difference: Estimate, standard_error: float, disagreements: float) -> float:
+    """Return z²·e / S, the least margin for two models that differ on only S effective rows.
+
+    With no disagreement S is 1, and this is Wilson's bound for 0 of n. It gives way as more rows show how the models
+    differ. For labels, S is at most (SE / e)², because many light disagreements, as in a common class, say nothing of
+    the heavy ones in a rare class.
+    """
+    if difference.is_discrete:
+        heavy_disagreements = max((standard_error / difference.row_effect) ** 2, 1.0)
+        disagreements = min(disagreements, heavy_disagreements)
+    return normal_bound(difference.level) ** 2 * difference.row_effect / disagreements
 
 
-def _own_bias(own: Shape, difference: Shape) -> float:
-    """Return the part of a model's bias that it does not share. Noise that two models share biases both alike."""
-    return own.clear_bias * difference.spread / own.spread if difference.spread < own.spread else own.clear_bias
+def _combine_quantile_margins(candidate: Estimate, baseline: Estimate) -> Floats:
+    """Return [below, above] for a difference of quantiles, from their own intervals, by Zou and Donner's (2008) method.
+
+    With c as the candidate's margin on one side, b as the baseline's on the other side, and ρ as the correlation of
+    their resamples, the margin is √(c² + b² − 2ρ·c·b). It is computed as √((c − ρ·b)² + (1 − ρ²) b²).
+    """
+    assert candidate.deviations is not None and baseline.deviations is not None
+    correlation = min(correlate(candidate.deviations, baseline.deviations), _MAX_QUANTILE_CORRELATION)
+    c = np.abs(np.subtract(candidate.widened(1), candidate.point))
+    b = np.abs(np.subtract(baseline.widened(1), baseline.point))[::-1]
+    return np.asarray(np.hypot(c - correlation * b, math.sqrt(1 - correlation**2) * b))
 
 
-def _long_tails(ours: Estimate, theirs: Estimate, our_noise: float, their_noise: float) -> frozenset[End]:
-    """Return the ends toward each model's tail, unless the other model has twice its noise, and so decides alone."""
-    ends = set(ours.long_tails if their_noise < 2 * our_noise else ())
-    return frozenset(ends | {OTHER_END[end] for end in theirs.long_tails if our_noise < 2 * their_noise})
+def _estimate_unshared_bias(model: Moments, difference: Moments) -> float:
+    """Return the part of one model's bias that the other model does not share.
+
+    Noise that the two share biases both alike. So the bias shrinks as far as the difference is less noisy than the
+    model's own value.
+    """
+    if difference.std < model.std:
+        return model.clear_bias * difference.std / model.std
+    return model.clear_bias
+
+
+def _inherit_long_tails(
+    candidate: Estimate, baseline: Estimate, candidate_std: float, baseline_std: float
+) -> frozenset[End]:
+    """Return the ends of the difference that point toward either model's long tails.
+
+    A model's tails do not count if the other model has at least twice its noise, and so decides the difference alone.
+    """
+    ends: set[End] = set()
+    if baseline_std < 2 * candidate_std:
+        ends |= candidate.long_tails
+    if candidate_std < 2 * baseline_std:
+        ends |= {OPPOSITE_END[end] for end in baseline.long_tails}
+    return frozenset(ends)

@@ -1,4 +1,9 @@
-"""A result's values as estimates, and back."""
+"""Converts between `Estimate`s and a stored `Result`, so that results can be compared without their data.
+
+A result stores each value with its interval, and its resamples or folds. Whatever else an estimate needs is in the
+result's `interval_basis`. A result of an earlier release has no such basis, so several functions here guess what it
+would have held.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,56 +11,72 @@ from dataclasses import replace
 
 from ..result.model import IS_BUILT_IN, Chart, End, IntervalBasis, Result, SliceInfo, Value
 from ..result.packing import pack, rounding_of, unpack
-from .dates import SERIES_GROUPS
-from .distributions import normal_bound
+from .critical_values import normal_bound
+from .date_shocks import SERIES_GROUPS
 from .estimate import WORSE_SIGN, Estimate
-from .resamples import Shape
+from .resamples import Moments
 
 FEWEST_CLUSTERS = 10
+"""Fewer effective clusters may agree by chance, and no resample of them shows that other clusters would not."""
+
+_LEGACY_LONG_TAIL_WARNING = "extreme rows decide"  # from the warning that earlier releases stored for a long tail
 
 
-def basis_of(values: Sequence[Value], estimates: Sequence[Estimate | None], outputs: dict[str, str]) -> IntervalBasis:
-    """Return what a result stores of the estimate of each of its values. `outputs` is as in `IntervalBasis`."""
-    known = {index: estimate for index, estimate in enumerate(estimates) if estimate and estimate.low is not None}
+def basis_of(
+    values: Sequence[Value], estimates: Sequence[Estimate | None], output_digests: dict[str, str]
+) -> IntervalBasis:
+    """Return what a result must store of its estimates, besides their intervals and their resamples or folds.
+
+    Args:
+        values: The result's values.
+        estimates: The estimate of each value, or None where the value is undefined.
+        output_digests: For each metric that is computed from scores or other real numbers, a digest of those.
+    """
+    # These are the estimates that have an interval, by the index of their value.
+    by_index = {index: estimate for index, estimate in enumerate(estimates) if estimate and estimate.low is not None}
+    row_effects = [0.0] * len(values)
+    for index, estimate in by_index.items():
+        row_effects[index] = float(f"{estimate.row_effect:.6g}")
+    discrete_metrics = [values[index].metric for index, estimate in by_index.items() if estimate.is_discrete]
+    quantile_metrics = [values[index].metric for index, estimate in by_index.items() if estimate.is_quantile]
     return IntervalBasis(
-        row_effects=[
-            float(f"{known[index].row_effect:.6g}") if index in known else 0.0 for index in range(len(values))
-        ],
-        discrete=list(dict.fromkeys(values[index].metric for index, estimate in known.items() if estimate.is_discrete)),
-        quantiles=list(
-            dict.fromkeys(values[index].metric for index, estimate in known.items() if estimate.is_quantile)
-        ),
-        long_tails={index: sorted(estimate.long_tails) for index, estimate in known.items() if estimate.long_tails},
+        row_effects=row_effects,
+        discrete=list(dict.fromkeys(discrete_metrics)),
+        quantiles=list(dict.fromkeys(quantile_metrics)),
+        long_tails={index: sorted(estimate.long_tails) for index, estimate in by_index.items() if estimate.long_tails},
         date_effects={
             index: pack(estimate.date_effects.ravel())
-            for index, estimate in known.items()
+            for index, estimate in by_index.items()
             if estimate.date_effects is not None
         },
-        dates={index: estimate.dates for index, estimate in known.items() if estimate.dates},
-        outputs=outputs,
+        dates={index: estimate.dates for index, estimate in by_index.items() if estimate.dates},
+        outputs=output_digests,
     )
 
 
 def estimate_of(result: Result, index: int, slices: Mapping[object, SliceInfo]) -> Estimate | None:
-    """Return that of `result.values[index]`; None if it is undefined. `slices` holds the result's own, by their ids."""
+    """Return the estimate of `result.values[index]`, or None if that value is undefined.
+
+    `slices` holds the result's own slices, by their ids.
+    """
     value = result.values[index]
     if value.value is None:
         return None
-    level, units = result.level or 0.0, slices[value.slice_id].units
-    estimate = Estimate(value.value, value.low, value.high, level, value.error_bound or 0.0, units)
+    estimate = Estimate(
+        point=value.value,
+        low=value.low,
+        high=value.high,
+        level=result.level or 0.0,
+        error_bound=value.error_bound or 0.0,
+        units=slices[value.slice_id].units,
+    )
     if value.low is None:
         return estimate
-    if result.cross_validation:
-        estimate = replace(
-            estimate, by_fold=result.cross_validation.of(index), fold_bias=result.cross_validation.biases[index]
-        )
-    elif result.resamples and (packed := result.resamples.deviations[index]):
-        deviations = unpack(packed)
-        rounding = rounding_of(packed, deviations)
-        estimate = replace(estimate, deviations=deviations, rounding=rounding, seed=result.resamples.seed)
-    if (basis := result.interval_basis) is None:
-        return _without_basis(estimate, result, value)
-    dated = basis.date_effects.get(index)
+    estimate = _restore_resamples_or_folds(estimate, result, index)
+    basis = result.interval_basis
+    if basis is None:
+        return replace(estimate, long_tails=_guess_long_tails(estimate, result, value.metric))
+    packed_date_effects = basis.date_effects.get(index)
     return replace(
         estimate,
         row_effect=basis.row_effects[index],
@@ -64,53 +85,104 @@ def estimate_of(result: Result, index: int, slices: Mapping[object, SliceInfo]) 
         dates=basis.dates.get(index, 0),
         worse_sign=WORSE_SIGN[result.metric_info[value.metric].better],
         long_tails=frozenset(basis.long_tails.get(index, ())),
-        date_effects=None if dated is None else unpack(dated).reshape(-1, SERIES_GROUPS),
+        date_effects=None if packed_date_effects is None else unpack(packed_date_effects).reshape(-1, SERIES_GROUPS),
     )
 
 
-def _without_basis(estimate: Estimate, result: Result, value: Value) -> Estimate:
-    """For a result of an earlier release, which stored only the interval, and a warning of any long tail."""
-    assert estimate.low is not None and estimate.high is not None
-    ends: set[End] = set()
-    if any("extreme rows decide" in warning and repr(value.metric) in warning for warning in result.warnings):
-        skew = 0.0 if estimate.deviations is None else Shape.of(estimate.deviations).skewness
-        ends = {"low", "high"} if not skew else {"high" if skew > 0 else "low"}
-    return replace(estimate, long_tails=frozenset(ends))
-
-
 def with_guessed_row_effect(estimate: Estimate) -> Estimate:
-    """Return an earlier release's estimate with the largest row effect that its interval allows."""
-    span = estimate.widened(1)
-    reach = max(estimate.point - span.low, span.high - estimate.point)
-    return replace(estimate, row_effect=reach / normal_bound(estimate.level) ** 2) if estimate.level else estimate
+    """Return an earlier release's estimate with the largest `row_effect` that its interval allows.
+
+    A score interval extends about z² row effects from a perfect value, so the guess is the longer margin over z².
+    """
+    if not estimate.level:
+        return estimate
+    low, high = estimate.widened(1)
+    longer_margin = max(estimate.point - low, high - estimate.point)
+    return replace(estimate, row_effect=longer_margin / normal_bound(estimate.level) ** 2)
 
 
 def have_same_outputs(candidate: Result, baseline: Result, metric: str) -> bool:
-    """Whether, on the same rows, a metric of both is known to come from identical scores or other real numbers."""
-    ours, theirs = candidate.interval_basis, baseline.interval_basis
-    if ours and theirs:
-        return metric in ours.outputs and ours.outputs[metric] == theirs.outputs.get(metric)
-    # An earlier release stored no digest. But different real numbers would hardly give an equal value of them.
-    shared = [key for key, value in candidate.metrics.items() if None not in (value, baseline.metrics.get(key))]
-    if not all(math.isclose(candidate.metrics[key] or 0, baseline.metrics[key] or 0, rel_tol=1e-9) for key in shared):
-        return False
-    basis = ours or theirs
-    if not candidate.data.classes:
-        return metric in basis.outputs if basis else "target" in candidate.data.digests
-    curve, other_curve = candidate.built_in_chart("roc"), baseline.built_in_chart("roc")
-    has_same_curve = bool(curve and other_curve and _without_mark(curve) == _without_mark(other_curve))
-    return has_same_curve or bool(basis and metric in basis.outputs and set(shared) - set(basis.discrete))
+    """Return whether two results on the same rows computed this metric from identical scores or other real numbers.
 
-
-def _without_mark(chart: Chart) -> Chart:
-    """Earlier releases did not mark a built-in ROC chart as one."""
-    return chart.with_fields(details={key: value for key, value in chart.details.items() if key != IS_BUILT_IN})
-
-
-def too_few_clusters(result: Result, where: SliceInfo) -> bool:
-    """A few clusters may agree by chance, and no resample of them shows that others would not."""
-    return is_clustered(result) and not result.cross_validation and where.units < FEWEST_CLUSTERS
+    Such models are equal. Identical labels or ratings do not count, since two different models often give those.
+    """
+    if candidate.interval_basis is None or baseline.interval_basis is None:
+        return _guess_same_outputs(candidate, baseline, metric)
+    candidate_digests = candidate.interval_basis.outputs
+    baseline_digests = baseline.interval_basis.outputs
+    return metric in candidate_digests and candidate_digests[metric] == baseline_digests.get(metric)
 
 
 def is_clustered(result: Result) -> bool:
+    """Return whether the result has intervals, and was evaluated with a column of clusters."""
     return result.level is not None and "cluster" in result.data.digests
+
+
+def too_few_clusters(result: Result, slice_info: SliceInfo) -> bool:
+    """Return whether a slice's intervals come from resampling clusters, and it has too few of them to be trusted."""
+    return is_clustered(result) and not result.cross_validation and slice_info.units < FEWEST_CLUSTERS
+
+
+def _restore_resamples_or_folds(estimate: Estimate, result: Result, index: int) -> Estimate:
+    if result.cross_validation:
+        by_fold = result.cross_validation.of(index)
+        return replace(estimate, by_fold=by_fold, fold_bias=result.cross_validation.biases[index])
+    if not result.resamples:
+        return estimate
+    packed = result.resamples.deviations[index]
+    if not packed:
+        return estimate
+    deviations = unpack(packed)
+    storage_error = rounding_of(packed, deviations)
+    return replace(estimate, deviations=deviations, storage_error=storage_error, seed=result.resamples.seed)
+
+
+def _guess_long_tails(estimate: Estimate, result: Result, metric: str) -> frozenset[End]:
+    """Return the ends with a long tail, for a result of an earlier release.
+
+    Such a result has only a warning that names the metric. The skew of the resamples tells the side, if they have any.
+    """
+    if not any(_LEGACY_LONG_TAIL_WARNING in warning and repr(metric) in warning for warning in result.warnings):
+        return frozenset()
+    skewness = 0.0 if estimate.deviations is None else Moments.from_deviations(estimate.deviations).skewness
+    if not skewness:
+        return frozenset({"low", "high"})
+    return frozenset({"high" if skewness > 0 else "low"})
+
+
+def _guess_same_outputs(candidate: Result, baseline: Result, metric: str) -> bool:
+    """Return whether the outputs seem identical, where a result of an earlier release has no digest of them.
+
+    Different real numbers would hardly give equal values. So all the metrics that both results have must be equal,
+    and there must be a sign that real numbers, and not only labels or ratings, went into them.
+    """
+    shared_metrics = set()
+    for key, candidate_value in candidate.metrics.items():
+        baseline_value = baseline.metrics.get(key)
+        if candidate_value is None or baseline_value is None:
+            continue
+        if not math.isclose(candidate_value, baseline_value, rel_tol=1e-9):
+            return False
+        shared_metrics.add(key)
+    basis = candidate.interval_basis or baseline.interval_basis  # at most one of the two has a basis
+    if not candidate.data.classes:
+        # Without classes, data that has targets has real-valued predictions. Data without targets holds ratings.
+        return metric in basis.outputs if basis else "target" in candidate.data.digests
+    if _have_same_roc_curve(candidate, baseline):
+        return True
+    if basis is None or metric not in basis.outputs:
+        return False
+    return any(key not in basis.discrete for key in shared_metrics)
+
+
+def _have_same_roc_curve(candidate: Result, baseline: Result) -> bool:
+    candidate_curve = candidate.built_in_chart("roc")
+    baseline_curve = baseline.built_in_chart("roc")
+    if candidate_curve is None or baseline_curve is None:
+        return False
+    return _drop_built_in_mark(candidate_curve) == _drop_built_in_mark(baseline_curve)
+
+
+def _drop_built_in_mark(chart: Chart) -> Chart:
+    """Return the chart without the detail that marks it as built in, which earlier releases did not store."""
+    return chart.with_fields(details={key: value for key, value in chart.details.items() if key != IS_BUILT_IN})

@@ -1,4 +1,15 @@
-"""Means, variances and maxima of a per-row term."""
+"""Means, variances and maxima of a *term*, which is a function that gives one number for each row.
+
+Sums are kept by *bucket*, one of the 1,024 groups of rows that the bootstrap draws. The *view* that a formula
+receives is a single number, or an array with a leading axis of resamples or thresholds.
+
+Two methods tell the engine which kind of interval suits a mean:
+
+- `make_pseudo_views` is for a term with bounds. It gives the mean after a few imagined rows (*pseudo-rows*) are added
+  at either bound, which leads to a score interval like Wilson's.
+- `compute_influence` is for a term without bounds. It gives each bucket's contribution to the error of the mean,
+  which leads to Student's interval or the bootstrap-t interval.
+"""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -10,200 +21,264 @@ from ..core.rows import Array, Floats, Reads, Rows, Term
 from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
 from .sums import Additive, Sums
 
+_ROWS_FOR_CENTRE = 256  # so many unweighted rows give a centre that is near enough to the mean
+_RELATIVE_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
-class OfTerm(Statistic):
-    """A statistic of one number per row."""
+class TermStatistic(Statistic):
+    """A statistic of `term(rows)`. Unless a subclass overrides `summarize`, it keeps the term's weighted sum."""
 
     term: Term
     _: KW_ONLY
     reads: tuple[Reads, ...] = ("prediction",)
+    """The outputs of the model that the term uses."""
     columns: tuple[str, ...] = ()
+    """Further numeric columns of the data, which the term finds in `rows.amounts`."""
     outputs: tuple[str, ...] = ()
+    """Further numeric outputs of the model, which the term also finds in `rows.amounts`."""
     allows_missing: bool = False
+    """Whether a missing value in `rows.amounts` reaches the term as NaN. Otherwise its row is refused or dropped."""
 
     def values(self, rows: Rows) -> Array:
+        """Return the term, of shape (rows,). Raise ValueError if a plugin's term gives another shape."""
         values = np.asarray(self.term(rows))
         if values.shape != (len(rows),):
             raise ValueError(f"expected one number for each of {len(rows)} rows, got the shape {values.shape}")
         return values
 
     def summarize(self, rows: Rows) -> Summary:
+        """Return the weighted sum of the term in each bucket."""
         return Sums.of_values(rows, self.values(rows))
 
 
-class Mean(OfTerm, Additive):
+class Mean(TermStatistic, Additive):
     """The weighted mean of `term(rows)`, a function that gives one number for each row.
 
     `rows` has `target`, `prediction`, `error`, `score` and `amounts`. `reads` says which of the model's outputs
-    the term uses ("prediction", "score" or "probability"), and `amounts` holds the data's
-    `columns` and the model's further `outputs`.
+    the term uses: "prediction", "score" or "probability". `rows.amounts` holds the columns of the data that `columns`
+    names, and the further outputs of the model that `outputs` names.
     """
 
-    def view(self, totals: Floats, found: ScanResult) -> Floats:
-        return totals[..., 0] / found.weight
+    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+        return totals[..., 0] / scan_result.weight
 
-    def estimate(self, found: ScanResult) -> Floats:
-        return finite(super().estimate(found))
+    def estimate(self, scan_result: ScanResult) -> Floats:
+        return finite(super().estimate(scan_result))
 
-    def influence(self, found: ScanResult) -> Floats | None:
-        return influence_on_ratio(found.summary.table()[:, 0], found.bucket_weights)
+    def influence(self, scan_result: ScanResult) -> Floats | None:
+        return influence_on_ratio(scan_result.summary.table()[:, 0], scan_result.bucket_weights)
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
-        """A classification's term whose sums are all whole, such as a plugin's 0/1 loss, counts mistakes."""
-        sums = found.summary.table()
-        return with_rows_at((0, 1), found, weight) if found.contrast.classes and not (sums % 1).any() else ()
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        """Return no views, since the term's bounds are unknown, unless it seems to count mistakes.
+
+        It seems to if the task has classes and each bucket's sum is a whole number, as with a plugin's 0/1 loss.
+        """
+        bucket_sums = scan_result.summary.table()
+        if scan_result.contrast.classes and not (bucket_sums % 1).any():
+            return with_rows_at((0, 1), scan_result, weight)
+        return ()
 
 
 class Share(Mean):
-    """The mean of a term from 0 to 1."""
+    """The mean of a term that lies between 0 and 1. It gets the interval of a proportion."""
 
     is_discrete = True
 
-    def influence(self, found: ScanResult) -> None:
+    def influence(self, scan_result: ScanResult) -> None:
         return None
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
-        return with_rows_at((0, 1), found, weight)
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        return with_rows_at((0, 1), scan_result, weight)
 
 
 @dataclass(frozen=True)
 class MeanLoss(Mean):
-    """The mean of a loss of probabilities. Its tail is short, but a sample may lack any mistake."""
+    """The mean of a loss of predicted probabilities, such as the Brier score.
+
+    Such a loss has a short tail, but a sample may lack any mistake. So its interval also allows for pseudo-rows.
+    """
 
     mistake: float = 1.0
-    """The term of a plain mistake, where that of a sure hit is 0."""
+    """The term of a row with a plain mistake. The term of a sure and right prediction is 0."""
 
     has_long_tails = False
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
-        return with_rows_at((0, self.mistake), found, weight)
-
-
-def with_rows_at(terms: Sequence[float], found: ScanResult, weight: float) -> list[Floats]:
-    """Return a mean after rows of this weight are added, for each of the `terms` that they might all have."""
-    return [(found.summary.total()[0] + weight * term) / (found.weight + weight) for term in terms]
-
-
-def influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
-    """Return each bucket's part of the error of Σ sums / Σ weights. What is only rounding is 0."""
-    expected = weights * (sums.sum() / weights.sum())
-    excess = sums - expected
-    is_real = np.abs(excess).max() > 1e-9 * np.abs(expected).max()
-    return np.asarray(excess / weights.sum() if is_real else np.zeros(len(sums)))
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        return with_rows_at((0, self.mistake), scan_result, weight)
 
 
 @dataclass(frozen=True)
-class BinnedMeans(OfTerm, Additive):
-    """Each bin's part of the term's mean, along the last axis. `by` gives the bin of each row."""
+class BinnedMeans(TermStatistic, Additive):
+    """The contribution of each bin of rows to the mean of the term, as an array of shape (..., bins).
 
-    by: Term
+    A contribution is the weighted sum over the bin's rows, divided by the weight of all rows. The expected calibration
+    error is the sum of the absolute values of such contributions.
+    """
+
+    assign_bin: Term
+    """Gives each row's bin, from 0 to `bins` − 1."""
     bins: int
 
     def summarize(self, rows: Rows) -> Sums:
         values = self.values(rows)
         weighted = values if rows.weight is None else values * rows.weight
-        return Sums.of_cells(rows.bucket, rows.buckets, self.by(rows), self.bins, weighted)
+        return Sums.from_cells(rows.bucket, rows.buckets, self.assign_bin(rows), self.bins, weighted)
 
-    def view(self, totals: Floats, found: ScanResult) -> Floats:
-        return totals / found.weight
+    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+        return totals / scan_result.weight
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
-        """With rows whose term is 1 or -1, in the first bin."""
-        totals, first = found.summary.total(), np.arange(self.bins) == 0
-        return [(totals + sign * weight * first) / (found.weight + weight) for sign in (1, -1)]
+    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        """Return the contributions after the first bin gains rows whose term is 1, or else −1."""
+        totals = scan_result.summary.total()
+        is_first_bin = np.arange(self.bins) == 0
+        return [(totals + term * weight * is_first_bin) / (scan_result.weight + weight) for term in (1, -1)]
+
+
+class Variance(TermStatistic):
+    """The weighted variance of `term(rows)`, without Bessel's correction. It is exactly 0 for a constant term.
+
+    It takes the same arguments as `Mean`.
+    """
+
+    def summarize(self, rows: Rows) -> "_PowerSums":
+        values = np.asarray(self.values(rows), np.float64)
+        weights = rows.weight
+        centre = _choose_centre(values, weights)
+        offsets = values - centre
+        weighted_offsets = offsets if weights is None else offsets * weights
+        if rows.bucket is None:
+            total_weight = len(rows) if weights is None else weights.sum()
+            sum_of_squares = np.einsum("i,i", weighted_offsets, offsets)
+            return _PowerSums(centre, np.array([[total_weight], [weighted_offsets.sum()], [sum_of_squares]]))
+        powers = (weights, weighted_offsets, weighted_offsets * offsets)
+        return _PowerSums(centre, np.array([np.bincount(rows.bucket, power, rows.buckets) for power in powers]))
+
+    def estimate(self, scan_result: ScanResult) -> Floats:
+        summary: _PowerSums = scan_result.summary
+        return finite(_compute_variance(summary.sums.sum(axis=1)))
+
+    def resample(self, scan_result: ScanResult, draws: Draws) -> Floats:
+        summary: _PowerSums = scan_result.summary
+        powers, buckets = summary.sums.shape
+        table = Sums(buckets, powers, summary.sums.T.ravel())
+        return _compute_variance(draws.total(table, reuse=False).T)
+
+    def influence(self, scan_result: ScanResult) -> Floats:
+        summary: _PowerSums = scan_result.summary
+        weights, _, squares = summary.sums
+        return influence_on_ratio(squares, weights)
 
 
 @dataclass
-class _Moments(Summary):
-    """Sums of powers 0, 1 and 2 about a centre near the mean; raw squares would cancel at a large offset."""
+class _PowerSums(Summary):
+    """The sums of weight × (term − centre)ᵏ for k = 0, 1 and 2.
+
+    The centre is near the mean, since the raw sums of squares of values that lie far from 0 would cancel.
+    """
 
     centre: float
-    powers: Floats
+    sums: Floats
+    """The shape is (3, buckets), with k along the first axis."""
 
-    def about(self, centre: float) -> Floats:
+    def move_centre(self, centre: float) -> Floats:
+        """Return what `sums` would be about another centre."""
         shift = self.centre - centre
-        weight, first, second = self.powers
-        return np.array([weight, first + shift * weight, second + shift * (2 * first + shift * weight)])
+        weight, offsets, squares = self.sums
+        return np.array([weight, offsets + shift * weight, squares + shift * (2 * offsets + shift * weight)])
 
     def merge(self, other: Self) -> None:
-        mine, theirs = self.powers[0].sum(), other.powers[0].sum()
-        centre = self.centre + (other.centre - self.centre) * (theirs / (mine + theirs))
-        self.powers, self.centre = self.about(centre) + other.about(centre), centre
+        weight = self.sums[0].sum()
+        other_weight = other.sums[0].sum()
+        centre = self.centre + (other.centre - self.centre) * (other_weight / (weight + other_weight))
+        self.sums = self.move_centre(centre) + other.move_centre(centre)
+        self.centre = centre
 
 
-class Variance(OfTerm):
-    """The weighted variance of `term(rows)`; exactly 0 when the term is constant. Arguments as for `Mean`."""
+def _choose_centre(values: Floats, weights: Floats | None) -> float:
+    """Return a number near the weighted mean of the values.
 
-    def summarize(self, rows: Rows) -> _Moments:
-        values = np.asarray(self.values(rows), np.float64)
-        weights, near = rows.weight, slice(None, None, 1 + len(rows) // 256 if rows.weight is None else 1)
-        # By way of one of the values, so that equal ones leave offsets of exactly 0.
-        shifts = values[near] - values[0]
-        centre = float(values[0] + (shifts.mean() if weights is None else np.average(shifts, weights=weights)))
-        offsets = values - centre
-        first = offsets if weights is None else offsets * weights
-        if rows.bucket is None:
-            weight = len(rows) if weights is None else weights.sum()
-            powers = np.array([[weight], [first.sum()], [np.einsum("i,i", first, offsets)]])
-        else:
-            powers = np.array([np.bincount(rows.bucket, p, rows.buckets) for p in (weights, first, first * offsets)])
-        return _Moments(centre, powers)
+    It is found by way of the first value, so that equal values give that very value, and offsets of exactly 0.
+    """
+    if weights is None:
+        stride = 1 + len(values) // _ROWS_FOR_CENTRE
+        mean_offset = (values[::stride] - values[0]).mean()
+    else:
+        mean_offset = np.average(values - values[0], weights=weights)
+    return float(values[0] + mean_offset)
 
-    def estimate(self, found: ScanResult) -> Floats:
-        return finite(self._variance(found.summary.powers.sum(axis=1)))
 
-    def resample(self, found: ScanResult, draws: Draws) -> Floats:
-        by_bucket = found.summary.powers.T
-        return self._variance(draws.total(Sums(len(by_bucket), 3, by_bucket.ravel()), reuse=False).T)
+def _compute_variance(power_sums: Floats) -> Floats:
+    """Return the variance from the totals of `_PowerSums`, of shape (3,) or (3, resamples)."""
+    weight, offsets, squares = power_sums
+    variance = np.maximum(squares / weight - (offsets / weight) ** 2, 0)
+    return np.where(np.isinf(squares), np.inf, variance)
 
-    def influence(self, found: ScanResult) -> Floats:
-        return influence_on_ratio(found.summary.powers[2], found.summary.powers[0])
 
-    @staticmethod
-    def _variance(powers: Floats) -> Floats:
-        weight, first, second = powers
-        return np.where(np.isinf(second), np.inf, np.maximum(second / weight - (first / weight) ** 2, 0))
+class Maximum(TermStatistic):
+    """The largest value of the term. No resample exceeds it, so it has no interval."""
+
+    resampled = False
+
+    def summarize(self, rows: Rows) -> "_LargestValue":
+        return _LargestValue(self.values(rows).max())
+
+    def estimate(self, scan_result: ScanResult) -> Floats:
+        return finite(scan_result.summary.value)
 
 
 @dataclass
-class _Largest(Summary):
+class _LargestValue(Summary):
     value: Any
 
     def merge(self, other: Self) -> None:
         self.value = np.maximum(self.value, other.value)
 
 
-class Maximum(OfTerm):
-    """The term's largest value. A resample never exceeds it, so it has no interval."""
+def with_rows_at(terms: Sequence[float], scan_result: ScanResult, weight: float) -> list[Floats]:
+    """Return, for each of the `terms`, the mean after adding rows that have that term and together weigh `weight`."""
+    total = scan_result.summary.total()[0]
+    return [(total + weight * term) / (scan_result.weight + weight) for term in terms]
 
-    resampled = False
 
-    def summarize(self, rows: Rows) -> _Largest:
-        return _Largest(self.values(rows).max())
+def influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
+    """Return each bucket's contribution to the error of the ratio r = Σ sums / Σ weights.
 
-    def estimate(self, found: ScanResult) -> Floats:
-        return finite(found.summary.value)
+    That is (sum − r × weight) / Σ weights, by the delta method. All three arrays have the shape (buckets,). If the
+    buckets differ only by rounding, every contribution is 0.
+    """
+    expected = weights * (sums.sum() / weights.sum())
+    excess = sums - expected
+    if np.abs(excess).max() > _RELATIVE_ROUNDING * np.abs(expected).max():
+        return np.asarray(excess / weights.sum())
+    return np.zeros(len(sums))
 
 
 def finite(value: Floats) -> Floats:
-    """An infinite statistic is undefined, since x / inf would look like a real 0."""
+    """Return a statistic's value, or raise Undefined if it is infinite, since x / inf would look like a real 0."""
     if np.isinf(value):
         raise Undefined("a term is infinite, or too large for float64")
     return value
 
 
+# The common terms are functions of this module, so that all the metrics that use `Mean(error)` share one summary.
+
+
 def target(rows: Rows) -> Array:
+    """Return each row's target."""
     return rows.target
 
 
 def prediction(rows: Rows) -> Array:
+    """Return each row's prediction."""
     return rows.prediction
 
 
 def error(rows: Rows) -> Floats:
+    """Return each row's target − prediction."""
     return rows.error
 
 
 def absolute_error(rows: Rows) -> Floats:
+    """Return each row's |target − prediction|."""
     return rows.absolute_error

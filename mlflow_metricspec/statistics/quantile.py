@@ -1,32 +1,41 @@
-"""A weighted quantile of a per-row term."""
+"""A weighted quantile, such as the median, of one number per row.
+
+The estimate comes from the sorted values. Sorting anew for each resample would be too slow, so a second scan of the
+rows cuts the values into about 200 ranges (*cells*), and sums the weight in each cell by bootstrap bucket. A resample's
+quantile is interpolated within the cell at which its cumulative weight reaches the level.
+
+The quantile's own interval is a pair of order statistics. The resamples serve comparisons between models, and give
+the effective sample size of clustered rows. See "Quantiles" in docs/intervals-method.md.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.rows import Array, Floats, Rows
+from ..core.rows import Floats, Rows
 from ..core.statistic import Draws, ScanResult, Undefined
-from ..inference.distributions import normal_bound, order_statistic_ranks
-from ..inference.resamples import FEWEST_UNITS, Shape, student_reach
+from ..inference.critical_values import find_order_statistic_ranks, normal_bound
+from ..inference.resamples import FEWEST_UNITS, Moments, compute_t_margin
 from .distribution import Distribution, Sorted
-from .means import OfTerm, finite
-from .sorting import CellFinder
+from .means import TermStatistic, finite
+from .searching import CellFinder
 from .sums import Sums
 
-# Cells narrow toward the quantile, so that they are fine on the scale of its noise at any number of rows.
-_OFFSETS = np.geomspace(1e-6, 1, 96)
-_ROUNDING = 1e-13
+# The edges of the cells, as shares of the way from the quantile's level to 0 or to 1. Cells narrow toward the
+# quantile, so that they are fine on the scale of its noise at any number of rows.
+_EDGE_DISTANCES = np.geomspace(1e-6, 1, 96)
+_LEVEL_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
-class Quantile(OfTerm):
-    """The weighted quantile at `level`. When it falls between two values, their midpoint."""
+class Quantile(TermStatistic):
+    """The weighted quantile of `term(rows)` at `level`. When it falls between two values, it is their midpoint."""
 
     level: float = 0.5
+    """The share of the weight that lies below the quantile. `draws.level`, in contrast, is the confidence level."""
 
     is_quantile = True
 
@@ -34,69 +43,100 @@ class Quantile(OfTerm):
         weights = None if rows.weight is None else rows.weight.copy()
         return Distribution([(np.array(self.values(rows), np.float64), weights)])
 
-    def estimate(self, found: ScanResult) -> Floats:
-        low, high = self._bracket(found.summary.sorted)
+    def estimate(self, scan_result: ScanResult) -> Floats:
+        low, high = self._bracket_quantile(scan_result.summary.sorted)
         return finite(low if low == high else low / 2 + high / 2)
 
-    def extremes(self, found: ScanResult) -> Sequence[Floats]:
-        return () if found.summary.sorted.exact else self._bracket(found.summary.sorted)
+    def extremes(self, scan_result: ScanResult) -> Sequence[Floats]:
+        """Return the lowest and the highest quantile that binned values allow, or nothing if the values are exact."""
+        ordered: Sorted = scan_result.summary.sorted
+        return () if ordered.exact else self._bracket_quantile(ordered)
 
-    def _bracket(self, values: Sorted) -> tuple[Floats, Floats]:
-        pair = values.index_at(np.array([self.level - _ROUNDING, self.level + _ROUNDING]))
-        return np.asarray(np.sum(values.values[pair] / 2)), np.asarray(np.sum(values.tops[pair] / 2))
-
-    def follow_up(self, found: ScanResult, resampling: bool) -> _QuantileCellAggregator | None:
+    def follow_up(self, scan_result: ScanResult, resampling: bool) -> _QuantileCellAggregator | None:
+        """Return the aggregator of the second scan, which only resampling needs."""
         if not resampling:
             return None
-        values: Sorted = found.summary.sorted
-        levels = np.concatenate([self.level * (1 - _OFFSETS), self.level + (1 - self.level) * _OFFSETS])
-        return _QuantileCellAggregator(self, CellFinder(np.unique(values.cell_edges(levels))))
+        ordered: Sorted = scan_result.summary.sorted
+        levels_below = self.level * (1 - _EDGE_DISTANCES)
+        levels_above = self.level + (1 - self.level) * _EDGE_DISTANCES
+        edges = np.unique(ordered.choose_cell_edges(np.concatenate([levels_below, levels_above])))
+        return _QuantileCellAggregator(self, CellFinder(edges))
 
-    def resample(self, found: ScanResult, draws: Draws) -> Floats:
-        values: Sorted = found.summary.sorted
-        lows = found.follow_up.finder.edges
-        highs = np.maximum(values.tops[np.searchsorted(values.values, np.append(lows[1:], np.inf)) - 1], lows)
-        weights = draws.total(found.follow_up_summary, reuse=False)[:, 1:]
-        reached = weights.cumsum(axis=-1)
-        wanted = self.level * reached[:, -1]
-        cell = (reached < wanted[:, None]).sum(axis=-1)
-        each = np.arange(len(cell))
-        beyond = (reached[each, cell] - wanted) / weights[each, cell]
-        quantiles: Floats = highs[cell] - beyond * (highs[cell] - lows[cell])
+    def resample(self, scan_result: ScanResult, draws: Draws) -> Floats:
+        """Return the quantile of each resample, of shape (resamples,), interpolated linearly within its cell."""
+        ordered: Sorted = scan_result.summary.sorted
+        cell_lows = scan_result.follow_up.cell_finder.edges
+        last_in_cell = np.searchsorted(ordered.values, np.append(cell_lows[1:], np.inf)) - 1
+        cell_highs = np.maximum(ordered.tops[last_in_cell], cell_lows)
+        # The shape is (resamples, cells). Cell 0 is left out, since no value lies below the first edge.
+        weights = draws.total(scan_result.follow_up_summary, reuse=False)[:, 1:]
+        cumulative = weights.cumsum(axis=-1)
+        wanted_weight = self.level * cumulative[:, -1]
+        cell = (cumulative < wanted_weight[:, None]).sum(axis=-1)
+        resample = np.arange(len(cell))
+        share_of_cell_above = (cumulative[resample, cell] - wanted_weight) / weights[resample, cell]
+        quantiles: Floats = cell_highs[cell] - share_of_cell_above * (cell_highs[cell] - cell_lows[cell])
         return quantiles
 
-    def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
-        """Two order statistics, at the effective sample size that the resamples show (Woodruff, 1952)."""
-        values: Sorted = found.summary.sorted
-        rows = max(round(self._effective_rows(found, draws)), 1)
-        low_rank, high_rank = order_statistic_ranks(rows, self.level, draws.level)
-        low, high = values.index_at((np.array([low_rank, high_rank]).clip(1, rows) - 0.5) / rows)
-        lowest, highest = self.limits(found) or (None, None)
-        ends = [values.values[low] if low_rank >= 1 else lowest, values.tops[high] if high_rank <= rows else highest]
-        if None in ends:
-            raise Undefined("too few rows lie beyond this quantile to bound it")
-        return [np.asarray(end, np.float64) for end in ends]
+    def interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Floats]:
+        """Return the ends of the interval: the two order statistics that the binomial distribution gives.
 
-    def _effective_rows(self, found: ScanResult, draws: Draws) -> float:
-        """Return how many independent rows would give the share below the quantile the noise that it has."""
+        If too few rows lie beyond the quantile on one side, that end is the end of the data's scale. Without a
+        scale, raise Undefined.
+        """
+        ordered: Sorted = scan_result.summary.sorted
+        rows = max(round(self._estimate_effective_rows(scan_result, draws)), 1)
+        low_rank, high_rank = find_order_statistic_ranks(rows, self.level, draws.level)
+        # Ranks among the effective rows become shares of the weight, which also serve weighted rows.
+        rank_levels = (np.array([low_rank, high_rank]).clip(1, rows) - 0.5) / rows
+        low_index, high_index = ordered.index_at(rank_levels)
+        scale_low, scale_high = self.limits(scan_result) or (None, None)
+        low = ordered.values[low_index] if low_rank >= 1 else scale_low
+        high = ordered.tops[high_index] if high_rank <= rows else scale_high
+        if low is None or high is None:
+            raise Undefined("too few rows lie beyond this quantile to bound it")
+        return [np.asarray(low, np.float64), np.asarray(high, np.float64)]
+
+    def _bracket_quantile(self, ordered: Sorted) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest that the quantile can be. They are equal unless the values are binned."""
+        # The two indexes differ if the level falls between two values, and each bound is then a midpoint.
+        indexes = ordered.index_at(np.array([self.level - _LEVEL_ROUNDING, self.level + _LEVEL_ROUNDING]))
+        return np.asarray(np.sum(ordered.values[indexes] / 2)), np.asarray(np.sum(ordered.tops[indexes] / 2))
+
+    def _estimate_effective_rows(self, scan_result: ScanResult, draws: Draws) -> float:
+        """Return how many independent rows the data is worth for this quantile (Woodruff, 1952).
+
+        Without clusters, that is Kish's effective number of rows. With clusters, it is the n at which a binomial
+        proportion is as noisy as the share p of the weight below the quantile is in the resamples:
+
+            n = p (1 − p) (z / (t·SE))²
+        """
         if not draws.is_clustered or draws.units < FEWEST_UNITS:
             return draws.effective_rows
-        reached = draws.total(found.follow_up_summary, reuse=False).cumsum(axis=-1)
-        shares = reached / reached[:, -1:]
-        inner = np.flatnonzero((shares[0] > 0) & (shares[0] < 1 - 1e-12))
-        if not len(inner):
+        # The shape is (resamples, cells), and the first resample is the data itself.
+        cumulative = draws.total(scan_result.follow_up_summary, reuse=False).cumsum(axis=-1)
+        shares = cumulative / cumulative[:, -1:]
+        observed_shares = shares[0]
+        inner_cells = np.flatnonzero((observed_shares > 0) & (observed_shares < 1 - 1e-12))
+        if not len(inner_cells):
             return draws.units
-        nearest = shares[:, inner[np.abs(shares[0, inner] - self.level).argmin()]]
-        reach = student_reach(Shape.of(nearest[1:] - nearest[0]).standard_error(draws.units), draws.units, draws.level)
-        shown = nearest[0] * (1 - nearest[0]) * (normal_bound(draws.level) / reach) ** 2 if reach else math.inf
-        return float(min(shown, draws.effective_rows))
+        nearest_cell = inner_cells[np.abs(observed_shares[inner_cells] - self.level).argmin()]
+        p = observed_shares[nearest_cell]
+        standard_error = Moments.from_deviations(shares[1:, nearest_cell] - p).compute_standard_error(draws.units)
+        margin = compute_t_margin(standard_error, draws.units, draws.level)
+        if not margin:
+            return draws.effective_rows
+        binomial_rows = p * (1 - p) * (normal_bound(draws.level) / margin) ** 2
+        return float(min(binomial_rows, draws.effective_rows))
 
 
 @dataclass(frozen=True)
 class _QuantileCellAggregator:
+    """Sums the rows' weight by bucket, and by the cell that each row's term falls in."""
+
     quantile: Quantile
-    finder: CellFinder
+    cell_finder: CellFinder
 
     def summarize(self, rows: Rows) -> Sums:
-        cell: Array = self.finder(np.asarray(self.quantile.values(rows), np.float64))
-        return Sums.of_cells(rows.bucket, rows.buckets, cell, len(self.finder.edges) + 1, rows.weight)
+        cell = self.cell_finder(np.asarray(self.quantile.values(rows), np.float64))
+        return Sums.from_cells(rows.bucket, rows.buckets, cell, len(self.cell_finder.edges) + 1, rows.weight)

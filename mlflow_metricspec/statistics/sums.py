@@ -1,4 +1,9 @@
-"""Weighted sums by resampling bucket and cell: the summary behind every mean and count."""
+"""Weighted sums by bucket and cell, which are the summary behind every mean and count.
+
+A *bucket* is one of the 1,024 groups of rows that the bootstrap draws. Without intervals there is only one. A *cell*
+is one of the quantities that a statistic adds up: a mean has one cell, and a binary confusion matrix has four. Given
+the table of buckets × cells, a resample's totals are a weighted sum of the table's rows, so the data is not read again.
+"""
 
 from __future__ import annotations
 
@@ -11,143 +16,199 @@ import numpy as np
 
 from ..core.rows import Array, Floats, Rows, read_only
 from ..core.statistic import Draws, ScanResult, Statistic, Summary
-from .distribution import EXACT, Sorted, sorted_together
+from .distribution import Piece, Sorted, sort_pieces
 
-_PART = 2**9  # cells of a wide table that are made dense at a time
+_ALWAYS_DENSE_SIZE = 4096  # a table of up to this many numbers is dense, however few the rows are
+_CELLS_PER_PART = 2**9  # the columns of a wide table that are made dense at a time
+_BYTES_PER_SPARSE_ENTRY = 12  # an int32 index and a float64 weight
+_BYTES_PER_DENSE_SUM = 8
+
+
+class Additive(Statistic):
+    """A statistic whose summary is `Sums`, so that one method, `make_view`, serves the estimate and every resample."""
+
+    @abstractmethod
+    def view(self, totals: Floats, scan_result: ScanResult) -> Any:
+        """Return what a formula receives, given each cell's total.
+
+        `totals` has the shape (..., cells). The view keeps any leading axis of resamples or thresholds.
+        """
+
+    def estimate(self, scan_result: ScanResult) -> Any:
+        return self.view(scan_result.summary.total(), scan_result)
+
+    def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
+        return self.view(draws.total(scan_result.summary), scan_result)
 
 
 @dataclass
 class Sums(Summary):
-    """A table of buckets × cells. It is kept sparse, as `entries`, while it has more cells than there are rows."""
+    """A table of weighted sums, with a row for each bucket and a column for each cell.
+
+    The table is the sum of a dense part and a sparse part, and either may be absent. Rows of data stay in the sparse
+    part while they are fewer than the table's size, as in a small slice or with many classes. Both parts address
+    the table by the flat index `bucket * cells + cell`.
+    """
 
     buckets: int
     cells: int
     dense: Floats | None = None
-    entries: list[tuple[Array, Floats | None]] = field(default_factory=list)
-    waiting: int = 0
+    """The dense part, flattened to the shape (buckets * cells,)."""
+    entries: list[Piece] = field(default_factory=list)
+    """The sparse part. For each batch, it has the flat index of each row, and the weights (None if all are 1)."""
+    entry_count: int = 0
+    """The number of flat indexes in `entries`."""
     whole: bool = False
-    """Whether it counts rows."""
-    _total: Floats | None = None
-    _by_cell: Sorted | None = None
+    """Whether the sums are unweighted counts of rows, which can be resampled exactly in float32."""
+    _cached_total: Floats | None = None
+    _cached_entries_by_cell: Sorted | None = None
 
     @classmethod
     def of_values(cls, rows: Rows, values: Array) -> Sums:
-        """One cell, with the weighted sum of the values."""
+        """Build a table of one cell, which holds the weighted sum of `values`, of shape (rows,)."""
         weighted = values if rows.weight is None else values * rows.weight
         if rows.bucket is None:
             return cls(1, 1, np.array([weighted.sum(dtype=np.float64)]))
-        return cls(rows.buckets, 1, _count(rows.bucket, weighted, rows.buckets))
+        return cls(rows.buckets, 1, _sum_by_index(rows.bucket, weighted, rows.buckets))
 
     @classmethod
-    def of_cells(cls, bucket: Array | None, buckets: int, cell: Array, cells: int, weight: Floats | None) -> Sums:
-        """Each row's weight, added to its cell."""
+    def from_cells(cls, bucket: Array | None, buckets: int, cell: Array, cells: int, weight: Floats | None) -> Sums:
+        """Build the table by adding each row's weight to the row's bucket and cell.
+
+        Args:
+            bucket: Each row's bucket, of shape (rows,). None gives a table of one bucket.
+            buckets: The number of buckets.
+            cell: Each row's cell, of shape (rows,).
+            cells: The number of cells.
+            weight: Each row's weight, of shape (rows,). None counts each row as 1.
+        """
         if bucket is None:
-            index, buckets = cell, 1
+            buckets = 1
+            index = cell
         else:
             index = np.multiply(bucket, cells, dtype=np.int32)
             index += cell
-        if buckets * cells <= max(len(index), 4096):
-            return cls(buckets, cells, _count(index, weight, buckets * cells), whole=weight is None)
-        # A copy, since a view of the weights would keep the whole batch alive.
+        size = buckets * cells
+        if size <= max(len(index), _ALWAYS_DENSE_SIZE):
+            return cls(buckets, cells, _sum_by_index(index, weight, size), whole=weight is None)
+        # The weights are copied, since a view of them would keep the whole batch alive.
         entry = (index.astype(np.int32, copy=False), None if weight is None else weight.copy())
-        return cls(buckets, cells, entries=[entry], waiting=len(index), whole=weight is None)
+        return cls(buckets, cells, entries=[entry], entry_count=len(index), whole=weight is None)
 
     @classmethod
     def of_classes(cls, bucket: Array | None, buckets: int, labels: Array, classes: int, weight: Floats | None) -> Sums:
-        """The same for a class in each row, or for a truth value in each row and class."""
+        """Build a table with a cell for each class, which holds the weight of the rows in that class.
+
+        `labels` holds either class indexes of shape (rows,), or booleans of shape (rows, classes) if a row may be in
+        several classes. `bucket` and `weight` have the shape (rows,), or are None for one bucket or for weights of 1.
+        """
         if labels.ndim == 1:
-            return cls.of_cells(bucket, buckets, labels, classes, weight)
+            return cls.from_cells(bucket, buckets, labels, classes, weight)
         if bucket is None and weight is None:
             return cls(1, classes, np.array([np.count_nonzero(column) for column in labels.T], np.float64))
+        # Each True becomes a row of its own.
         cell, row = np.divmod(np.flatnonzero(labels.T), len(labels))
-        bucket, weight = (None if one is None else one[row] for one in (bucket, weight))
-        return cls.of_cells(bucket, buckets, cell, classes, weight)
+        bucket = None if bucket is None else bucket[row]
+        weight = None if weight is None else weight[row]
+        return cls.from_cells(bucket, buckets, cell, classes, weight)
 
     def merge(self, other: Self) -> None:
         if other.dense is not None:
             self.dense = other.dense if self.dense is None else self.dense + other.dense
-        self._total = self._by_cell = None
+        self._cached_total = None
+        self._cached_entries_by_cell = None
         self.entries += other.entries
-        self.waiting += other.waiting
-        if self.waiting > self.buckets * self.cells:
-            self.dense, self.entries, self.waiting = self.table().ravel(), [], 0
+        self.entry_count += other.entry_count
+        if self.entry_count > self.buckets * self.cells:
+            self.dense = self.table().ravel()
+            self.entries = []
+            self.entry_count = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        """To be sent, it takes the smaller of its two forms."""
-        if self.entries and (self.dense is not None or 12 * self.waiting > 8 * self.buckets * self.cells):
+        """Return the smaller of the dense and the sparse form, since Spark sends summaries as pickles."""
+        sparse_bytes = _BYTES_PER_SPARSE_ENTRY * self.entry_count
+        dense_bytes = _BYTES_PER_DENSE_SUM * self.buckets * self.cells
+        if self.entries and (self.dense is not None or sparse_bytes > dense_bytes):
             return vars(Sums(self.buckets, self.cells, self.table().ravel(), whole=self.whole))
         return vars(self)
 
     def table(self) -> Floats:
+        """Return the whole table as a dense array of shape (buckets, cells)."""
         flat = self.dense
         if self.entries:
-            counted = _count(*self._joined(), self.buckets * self.cells)
-            flat = counted if flat is None else counted + flat
+            sparse_sums = _sum_by_index(*self._concatenate_entries(), self.buckets * self.cells)
+            flat = sparse_sums if flat is None else sparse_sums + flat
         assert flat is not None
         return flat.reshape(self.buckets, self.cells)
 
-    def weighed(self, by_cell: Floats) -> Floats:
-        """For each bucket, the sum of its cells times these factors. A sparse table stays sparse."""
-        sums = np.zeros(self.buckets) if self.dense is None else self.dense.reshape(-1, self.cells) @ by_cell
-        for index, weight in self.entries:
-            terms = by_cell[index % self.cells]
-            sums += _count(index // self.cells, terms if weight is None else terms * weight, self.buckets)
-        return sums
-
     def total(self) -> Floats:
-        """Each cell's sum over all buckets."""
-        if self._total is None:  # each class asks for it
+        """Return each cell's sum over all buckets, as a read-only array of shape (cells,)."""
+        if self._cached_total is None:  # an average over classes asks once for each class
             total = np.zeros(self.cells) if self.dense is None else self.dense.reshape(-1, self.cells).sum(axis=0)
             if self.entries:
-                index, weight = self._joined()
-                total += _count(index % self.cells, weight, self.cells)
-            self._total = read_only(total)
-        return self._total
+                index, weight = self._concatenate_entries()
+                total += _sum_by_index(index % self.cells, weight, self.cells)
+            self._cached_total = read_only(total)
+        return self._cached_total
 
-    def parts(self, kind: type[np.floating[Any]], cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
-        """These cells of the table, or else all, a few at a time."""
+    def weighed(self, factors: Floats) -> Floats:
+        """Return the product `table() @ factors`, of shape (buckets,), without making a sparse table dense.
+
+        `factors` has the shape (cells,).
+        """
+        sums = np.zeros(self.buckets) if self.dense is None else self.dense.reshape(-1, self.cells) @ factors
+        for index, weight in self.entries:
+            terms = factors[index % self.cells]
+            sums += _sum_by_index(index // self.cells, terms if weight is None else terms * weight, self.buckets)
+        return sums
+
+    def parts(self, dtype: type[np.floating[Any]], cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
+        """Yield the table's columns a few at a time, so that a wide table is never dense all at once.
+
+        Args:
+            dtype: The float type of the arrays.
+            cells: The columns to yield, or None for all.
+
+        Yields:
+            The position of a part among the requested columns, and the part, of shape (buckets, its columns).
+        """
         if cells is not None:
-            yield slice(None), np.hstack([self._part(cell, cell + 1, kind) for cell in cells])
-        elif self.cells <= _PART:
-            yield slice(None), self.table().astype(kind, copy=False)
+            yield slice(None), np.hstack([self._read_columns(cell, cell + 1, dtype) for cell in cells])
+        elif self.cells <= _CELLS_PER_PART:
+            yield slice(None), self.table().astype(dtype, copy=False)
         else:
-            for start in range(0, self.cells, _PART):
-                yield slice(start, start + _PART), self._part(start, min(start + _PART, self.cells), kind)
+            for start in range(0, self.cells, _CELLS_PER_PART):
+                stop = min(start + _CELLS_PER_PART, self.cells)
+                yield slice(start, stop), self._read_columns(start, stop, dtype)
 
-    def _part(self, start: int, stop: int, kind: type[np.floating[Any]]) -> Array:
-        part = np.zeros((stop - start, self.buckets), kind)
+    def _read_columns(self, start: int, stop: int, dtype: type[np.floating[Any]]) -> Array:
+        """Return `table()[:, start:stop]` without building the rest of the table."""
+        transposed = np.zeros((stop - start, self.buckets), dtype)
         if self.entries:
-            if self._by_cell is None:
-                index, weight = self._joined()
-                bucket, cell = np.divmod(index, self.cells)
-                self._by_cell = sorted_together([(cell * self.buckets + bucket, weight)]).binned(EXACT)
-            index, weight = self._by_cell.values, self._by_cell.weights
-            assert weight is not None
-            span = slice(*index.searchsorted(np.array([start, stop], index.dtype) * self.buckets))
-            part.ravel()[index[span] - start * self.buckets] = weight[span]
+            by_cell = self._sort_entries_by_cell()
+            assert by_cell.weights is not None
+            index = by_cell.values
+            wanted = slice(*index.searchsorted(np.array([start, stop], index.dtype) * self.buckets))
+            transposed.ravel()[index[wanted] - start * self.buckets] = by_cell.weights[wanted]
         if self.dense is not None:
-            part += self.dense.reshape(-1, self.cells)[:, start:stop].T
-        return part.T
+            transposed += self.dense.reshape(-1, self.cells)[:, start:stop].T
+        return transposed.T
 
-    def _joined(self) -> tuple[Array, Floats | None]:
+    def _sort_entries_by_cell(self) -> Sorted:
+        """Return the sparse part's sums by the index `cell * buckets + bucket`, which keeps each column together."""
+        if self._cached_entries_by_cell is None:
+            index, weight = self._concatenate_entries()
+            bucket, cell = np.divmod(index, self.cells)
+            self._cached_entries_by_cell = sort_pieces([(cell * self.buckets + bucket, weight)]).merge_ties()
+        return self._cached_entries_by_cell
+
+    def _concatenate_entries(self) -> Piece:
         indexes, weights = zip(*self.entries, strict=True)
         return np.concatenate(indexes), None if weights[0] is None else np.concatenate(weights)
 
 
-def _count(index: Array, weight: Array | None, size: int) -> Floats:
+def _sum_by_index(index: Array, weight: Array | None, size: int) -> Floats:
+    """Return `np.bincount(index, weight, size)` as float64."""
     if weight is None and size <= 4:  # ten times faster than bincount, for the binary confusion matrix
         return np.array([np.count_nonzero(index == cell) for cell in range(size)], np.float64)
     return np.bincount(index, weight, size).astype(np.float64, copy=False)
-
-
-class Additive(Statistic):
-    """A statistic whose summary is `Sums`, so that one function gives the estimate and every resample."""
-
-    @abstractmethod
-    def view(self, totals: Floats, found: ScanResult) -> Any: ...
-
-    def estimate(self, found: ScanResult) -> Any:
-        return self.view(found.summary.total(), found)
-
-    def resample(self, found: ScanResult, draws: Draws) -> Any:
-        return self.view(draws.total(found.summary), found)
