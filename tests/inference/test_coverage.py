@@ -1,4 +1,8 @@
-"""A gate whose truth is just on the wrong side seldom passes: seeded cells of the studies in benchmarks/, run again."""
+"""Intervals keep their error rates: a gate whose true value is just on the wrong side of its bound seldom passes.
+
+These tests rerun small, seeded parts of the simulation studies in benchmarks/. There, a *world* is a way to draw data
+whose true metrics are known, and a *cell* is one metric in one world at one number of rows.
+"""
 
 from collections import Counter
 from functools import partial
@@ -23,21 +27,24 @@ with pytest.MonkeyPatch.context() as patch:
 def test_every_metric_has_been_measured_in_every_world_and_the_manual_names_each_miss():
     cells = study.stored()
     assert {world.task for world in study.WORLDS.values()} == set(registry.tasks())
-    wanted = [
+    expected_cells = [
         (name, rows, metric)
         for name, world in study.WORLDS.items()
         for metric in study.metrics_of(world)
         for rows in study.sizes_in(world)
     ]
-    assert sorted(wanted) == sorted(cell[:3] for cell in cells), "Run: python benchmarks/coverage_study.py"
+    assert sorted(expected_cells) == sorted(cell[:3] for cell in cells), "Run: python benchmarks/coverage_study.py"
     manual = (ROOT / "docs" / "error-rates.md").read_text("utf-8")
     for cell in cells:
         if cell.worst > study.MOST_FALSE_PASSES:
             assert f"| {cell.world} | {cell.rows:,} | `{cell.metric}` | {cell.worst:.1%} |" in manual
 
 
-def most_false_passes(world, rows, metrics, trials=80):
-    """Return the highest share over the metrics and the four rules. Of 80 trials, 8% leaves room for chance."""
+def highest_false_pass_rate(world, rows, metrics, trials=80):
+    """Return the highest share of trials that pass wrongly, over the metrics and the study's four gate rules.
+
+    The nominal share is 2.5%. The tests allow 8%, which leaves room for chance in 80 trials.
+    """
     counts = Counter(study.false_passes(world, rows, metrics, study.truths_in(world, metrics, 200_000), range(trials)))
     assert all(counts[metric, "trials"] == trials for metric in metrics)
     return max((count for (_, field), count in counts.items() if field != "trials"), default=0) / trials
@@ -55,9 +62,9 @@ def most_false_passes(world, rows, metrics, trials=80):
         ("ratings of 5, or rarely 1", 50, ["mean"]),
     ],
 )
-def test_a_cell_of_the_study_keeps_the_promise(world, rows, metrics):
-    stated = study.metrics_of(study.WORLDS[world])
-    assert most_false_passes(study.WORLDS[world], rows, {key: stated[key] for key in metrics}) <= 0.08
+def test_a_cell_of_the_coverage_study_has_few_false_passes(world, rows, metrics):
+    world_metrics = study.metrics_of(study.WORLDS[world])
+    assert highest_false_pass_rate(study.WORLDS[world], rows, {key: world_metrics[key] for key in metrics}) <= 0.08
 
 
 @pytest.mark.parametrize(
@@ -71,11 +78,11 @@ def test_a_cell_of_the_study_keeps_the_promise(world, rows, metrics):
         "AUC of 0.9, 5 positives",
     ],
 )
-def test_a_gate_at_the_edge_seldom_passes(title):
+def test_a_gate_whose_truth_is_just_on_the_wrong_side_seldom_passes(title):
     assert np.mean([edges.verdict_in(edges.WRONG_SIDE[title], seed)[0] for seed in range(80)]) <= 0.08
 
 
-@pytest.mark.parametrize(("rows", "most"), [(100, 1.2), (500, 1.05)])
+@pytest.mark.parametrize(("rows", "max_width_ratio"), [(100, 1.2), (500, 1.05)])
 @pytest.mark.parametrize(
     "title",
     [
@@ -86,8 +93,8 @@ def test_a_gate_at_the_edge_seldom_passes(title):
         "paired t, MAE",
     ],
 )
-def test_an_interval_is_about_as_wide_as_the_textbooks(title, rows, most):
-    assert 0.85 < np.median([edges.width_ratio(rows, title, seed)[0] for seed in range(15)]) <= most
+def test_an_interval_is_about_as_wide_as_the_textbook_interval(title, rows, max_width_ratio):
+    assert 0.85 < np.median([edges.width_ratio(rows, title, seed)[0] for seed in range(15)]) <= max_width_ratio
 
 
 def test_a_better_model_never_passes_less_often():
@@ -100,12 +107,12 @@ def test_a_better_model_never_passes_less_often():
 
 def test_forecasts_without_a_shared_shock_keep_their_power():
     case = edges.Case("forecasting", "mae", partial(edges.forecasts, shared=0, gain=0.06), "better_by")
-    ours, by_series_alone = np.sum([edges.series_alone_pass(case, seed) for seed in range(40)], axis=0)
-    assert ours >= 0.8 * by_series_alone > 0
+    passes, passes_by_series_alone = np.sum([edges.series_alone_pass(case, seed) for seed in range(40)], axis=0)
+    assert passes >= 0.8 * passes_by_series_alone > 0
 
 
 @pytest.mark.parametrize("world", ["queries, 20% relevant", "70% pass"])
-def test_equal_tables_are_seldom_told_apart(world):
+def test_an_unpaired_comparison_seldom_tells_equally_good_tables_apart(world):
     assert np.mean([where.wrong_unpaired_verdicts(world, seed) for seed in range(40)], axis=0).max() <= 0.1
 
 
@@ -121,11 +128,11 @@ def test_equal_tables_are_seldom_told_apart(world):
         ("classes of 85, 12 and 3%", {"ks": {}, "ece": {}, "recall_at_precision": {}}),
     ],
 )
-def test_a_metric_that_noise_pushes_up_is_covered(world, metrics):
-    assert most_false_passes(study.WORLDS[world], 700, metrics) <= 0.08
+def test_a_metric_that_noise_biases_upwards_has_few_false_passes(world, metrics):
+    assert highest_false_pass_rate(study.WORLDS[world], 700, metrics) <= 0.08
 
 
-def test_so_is_a_plugins():
+def test_a_plugin_metric_that_noise_biases_upwards_has_few_false_passes():
     class Youden(ms.Metric):
         """The best TPR − FPR at any threshold."""
 
@@ -139,7 +146,7 @@ def test_so_is_a_plugins():
 
     with isolated():
         ms.register(Youden)
-        assert most_false_passes(study.WORLDS["1% positive"], 5000, {"youden": {}}) <= 0.08
+        assert highest_false_pass_rate(study.WORLDS["1% positive"], 5000, {"youden": {}}) <= 0.08
 
 
 @pytest.mark.parametrize(
@@ -152,7 +159,7 @@ def test_so_is_a_plugins():
         (simulation.two_calibrated, 700, {"metric": "ece", "better_by": 0}, 0, 0),
     ],
 )
-def test_its_gates_are_not_fooled_and_still_decide(draw, rows, gate, passes, fails):
+def test_a_gate_on_a_metric_that_noise_biases_is_not_fooled_and_decides_clear_cases(draw, rows, gate, passes, fails):
     shares = np.mean([simulation.verdict_of(gate, draw, rows, seed) for seed in range(40)], axis=0)
     assert shares == pytest.approx([passes, fails], abs=0.06)
 
@@ -164,12 +171,12 @@ def test_the_bias_that_two_like_models_share_does_not_widen_their_difference():
     assert simulation.judged(spec, [nudged, table])["verdict"] == "pass"
 
 
-def test_a_long_tail_is_followed_further_than_by_the_studentized_interval():
+def test_the_long_side_of_a_skewed_mean_is_the_bootstrap_t_bound_plus_one_more_extreme_row():
     rng = np.random.default_rng(0)
     errors = rng.lognormal(0, 1.5, 300)
-    drawn = rng.choice(errors, (4000, 300))
-    t = (drawn.mean(axis=1) - errors.mean()) / drawn.std(axis=1)
+    resamples = rng.choice(errors, (4000, 300))
+    t = (resamples.mean(axis=1) - errors.mean()) / resamples.std(axis=1)
     studentized = errors.mean() - np.quantile(t, 0.025) * errors.std()
-    found = ms.compute(simulation.spec_for("regression", ["mae"]), {"target": errors, "prediction": 0 * errors})
+    result = ms.compute(simulation.spec_for("regression", ["mae"]), {"target": errors, "prediction": 0 * errors})
     expected = studentized + (errors.max() - errors.mean()) / 300
-    assert found.values[0].high - errors.mean() == pytest.approx(expected - errors.mean(), rel=0.15)
+    assert result.values[0].high - errors.mean() == pytest.approx(expected - errors.mean(), rel=0.15)

@@ -1,13 +1,14 @@
-"""The quick searches give what a plain binary search gives."""
+"""The fast searches give the same answers as `np.searchsorted`."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlflow_metricspec.statistics.sorting import CellFinder, positions_in
+from mlflow_metricspec.statistics.searching import CellFinder, search_sorted_needles
 
-SHAPES = {
+# Each draws so many values from one distribution.
+SAMPLERS = {
     "uniform": lambda rng, rows: rng.random(rows),
     "rare events": lambda rng, rows: np.exp(rng.normal(-20, 8, rows)),
     "logits": lambda rng, rows: rng.normal(0, 5, rows),
@@ -20,21 +21,22 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("distribution", SAMPLERS)
 @settings(max_examples=15)
-@given(seed=st.integers(0, 10**6), count=st.sampled_from([1, 2, 3, 50, 300]))
-def test_cells(shape, seed, count):
+@given(seed=st.integers(0, 10**6), edge_count=st.sampled_from([1, 2, 3, 50, 300]))
+def test_the_cell_finder_agrees_with_a_binary_search(distribution, seed, edge_count):
     rng = np.random.default_rng(seed)
-    values = SHAPES[shape](rng, 6000)
-    chosen = rng.choice(values, count)
-    edges = np.sort(np.concatenate([chosen, np.nextafter(chosen[: count // 2], np.inf)]))
+    values = SAMPLERS[distribution](rng, 6000)
+    chosen = rng.choice(values, edge_count)
+    edges = np.sort(np.concatenate([chosen, np.nextafter(chosen[: edge_count // 2], np.inf)]))
     with np.errstate(all="ignore"):
         assert np.array_equal(CellFinder(edges)(values), np.searchsorted(edges, values, side="right"))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(("hay", "needles"), [(0, 10), (10, 0), (50, 9000), (9000, 7000)])
-def test_positions(shape, hay, needles):
+@pytest.mark.parametrize("distribution", SAMPLERS)
+@pytest.mark.parametrize(("haystack_size", "needle_count"), [(0, 10), (10, 0), (50, 9000), (9000, 7000)])
+def test_the_search_for_sorted_needles_agrees_with_a_binary_search(distribution, haystack_size, needle_count):
     rng = np.random.default_rng(0)
-    haystack, sought = (np.sort(SHAPES[shape](rng, rows)) for rows in (hay, needles))
-    assert np.array_equal(positions_in(haystack, sought), np.searchsorted(haystack, sought))
+    haystack = np.sort(SAMPLERS[distribution](rng, haystack_size))
+    needles = np.sort(SAMPLERS[distribution](rng, needle_count))
+    assert np.array_equal(search_sorted_needles(haystack, needles), np.searchsorted(haystack, needles))
