@@ -1,1 +1,5 @@
-"""What all pictures share, and the one chart of every task. matplotlib is imported only to draw."""
+"""What all charts share, and the four charts that every task has: slices, trend, gaps and folds.
+
+A task's own charts are in its folder under `tasks/`. Only `canvas.py` imports matplotlib, and it is itself imported
+only when something is drawn.
+"""

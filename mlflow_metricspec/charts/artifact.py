@@ -1,4 +1,11 @@
-"""The base class of every chart, built in or not."""
+"""The base class of every chart, whether built in or from a plugin.
+
+A chart is made in three steps:
+
+1. Before the data is read, `statistics` says which summaries of the rows the chart needs.
+2. Afterwards, `chart` turns those summaries into a small table, which is stored in the result.
+3. At any later time, `draw` makes the picture from the stored result alone.
+"""
 
 from __future__ import annotations
 
@@ -18,82 +25,104 @@ if TYPE_CHECKING:
 
 
 EVERY_TASK = ("every task",)
-"""As `tasks`, for a chart that shows the result's own values."""
+"""The value of `Artifact.tasks` for a chart that shows the result's own metric values, and so suits any task."""
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What a chart may know of the evaluation that it belongs to."""
+    """What a chart is told about the evaluation that it belongs to.
+
+    `Artifact.statistics` gets it before the data is read. `Artifact.chart` gets a copy that also holds what was
+    learned from the data.
+    """
 
     task: str
+    """The task's name, such as "binary"."""
     outputs: frozenset[Reads]
-    """What the data has: 'prediction', and perhaps 'score'. In `chart`, also 'probability' if scores lie in [0, 1]."""
+    """The model's outputs that the data has: "prediction", and perhaps "score".
+
+    In `Artifact.chart`, "probability" is added if the scores lie in [0, 1], and "prediction" is removed if no
+    threshold fits the scores.
+    """
     threshold: float | None
-    """The operating threshold; None when the predicted labels come with the data, or the task is not binary."""
+    """The threshold that turns scores into predicted labels, or None if no threshold is applied."""
     metrics: Mapping[str, Metric]
-    """The spec's metrics, without those that state a threshold of their own."""
+    """The spec's metrics by key, without those that state a threshold of their own."""
     artifacts: Mapping[str, Artifact]
+    """All the charts of this evaluation, by name."""
     sliced: bool
+    """Whether the spec has slices."""
     classes: Sequence[str] = ()
-    """Known in `chart` only. In the statistics' order, which for a binary task is negative, positive."""
+    """The class labels in the statistics' order: for a binary task, negative and then positive.
+
+    They are known only in `Artifact.chart`.
+    """
     class_order: Sequence[int] = ()
     """Indexes into `classes`, in the order that the spec asks for."""
     folded: bool = False
-    """Whether the rows are a cross-validation's. A chart's statistics pool its folds."""
+    """Whether the rows come from a cross-validation. A chart's statistics pool the rows of all folds."""
     periods: frozenset[str | None] = frozenset()
-    """Of the spec's slices, with None for those that are not periods."""
+    """The `period` of each of the spec's slices, such as "week". None stands for the slices that have no period."""
     has_gaps: bool = False
-    """Whether a gate sets a slice's values against each other."""
+    """Whether the spec has an `across` gate, which limits the gap or the ratio between the values of a slice."""
     score_sign: int = 1
-    """-1 under `score_kind: negative`. Statistics then see the scores negated, and `threshold` is the spec's own."""
+    """-1 under `score_kind: negative`, where statistics see the scores negated. `threshold` is never negated."""
 
 
 class Artifact(SpecPart):
-    """A picture and its table. Its fields are its options in the spec."""
+    """A chart: a picture, and the table behind it. A subclass's fields are the chart's options in the spec."""
 
     name: ClassVar[str]
+    """The chart's name in a spec, and that of its PNG and CSV files."""
     tasks: ClassVar[tuple[str, ...]]
+    """The names of the tasks that it supports."""
     by_default: ClassVar[bool] = False
-    """Whether a spec without `artifacts` gets it, when the data has what its statistics read."""
+    """Whether a spec without `artifacts` gets this chart, provided that the data has the outputs that it reads."""
     labels_are_optional: ClassVar[bool] = False
-    """Whether it reads predicted labels, but is also drawn where `chart` finds no 'prediction' among the outputs."""
+    """Whether a chart that reads predicted labels is still drawn when "prediction" is not in `Setting.outputs`."""
 
     @abstractmethod
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        """What it needs from the data, over all rows."""
+        """Return the statistics that the chart needs. They are computed over all rows, and not for each slice."""
 
     @abstractmethod
     def chart(self, setting: Setting, *views: Any, **_: Any) -> Chart | None:
-        """The numbers to store, from one argument per statistic; None when there is nothing to show.
+        """Return the numbers to store in the result, or None if there is nothing to show.
 
-        A per-class statistic arrives as a list: one view for a binary task, else one for each class.
+        `views` holds the computed value of each of the `statistics`, in the same order. A per-class statistic
+        arrives as a list, with one item for a binary task, and otherwise one for each class.
         """
 
     @abstractmethod
     def draw(self, figure: Figure, result: Result) -> None:
-        """Draw on an empty figure from the result alone, since the data is gone by now.
+        """Draw the chart on an empty figure from the result alone, since the data is gone by now.
 
-        The numbers are in `result.charts[self.name]`, and a baseline's in `result.baseline.charts`.
+        The numbers are in `result.charts[self.name]`, and a baseline's are in `result.baseline.charts`.
         """
 
     def table(self, result: Result) -> Mapping[str, Sequence[Any]]:
-        """The columns of its CSV file. Override it to show what is known only later, such as differences."""
+        """Return the columns of the chart's CSV file, which by default are those of the stored table.
+
+        Override it to show what is known only after `chart` was called, such as differences from a baseline.
+        """
         return result.charts[self.name].table
 
 
 class Overlay(Artifact):
-    """A chart that is drawn over the charts of any number of baselines."""
+    """A chart that can show any number of baselines in the same picture as the evaluated model."""
 
     def draw(self, figure: Figure, result: Result) -> None:
-        self.draw_over(figure, result, [result.baseline] if result.baseline else [])
+        baselines = [result.baseline] if result.baseline else []
+        self.draw_over(figure, result, baselines)
 
     @abstractmethod
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None: ...
+    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+        """Draw the result together with these baselines, of which there may be none, on an empty figure."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A table of text, whose first column names the rows."""
+    """A table of formatted text for a report. Its first column names the rows."""
 
     title: str
     headings: Sequence[str]
@@ -102,8 +131,8 @@ class Listing:
 
 
 class Listed(Artifact):
-    """A chart whose labels a picture cuts short, so that the page also gives them as text."""
+    """A chart that the report also shows as tables of text, because its picture has to cut long labels short."""
 
     @abstractmethod
     def listings(self, result: Result, most: int) -> Sequence[Listing]:
-        """Each with up to `most` rows."""
+        """Return the chart's tables of text, each with at most `max_rows` rows."""

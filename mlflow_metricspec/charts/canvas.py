@@ -1,4 +1,8 @@
-"""Figures in our style, whatever the user's matplotlib settings are, and without changing them."""
+"""Creates and renders matplotlib figures in this package's style.
+
+The user's own matplotlib settings neither affect a figure nor are changed by it. This module imports matplotlib, which
+is slow, so import it only where something is drawn.
+"""
 
 import io
 import threading
@@ -11,89 +15,164 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axis import Axis, XAxis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
-from matplotlib.ticker import LogFormatter, LogFormatterMathtext
+from matplotlib.ticker import Formatter, LogFormatter, LogFormatterMathtext, LogLocator, ScalarFormatter
 from PIL import Image
 
-from .style import FONT, SETTINGS
+from .style import FONT, RC_PARAMS, room_for
+from .wording import format_compact, spell_out_exponents
 
-# matplotlib's settings are global to the process.
-_lock = threading.RLock()
+_REGULAR_WEIGHT = 400
+_TICK_LABEL_GAP = 0.1  # inches
+
+# matplotlib's settings are global to the process, so only one thread at a time may change them.
+_settings_lock = threading.RLock()
 
 
 @contextmanager
 def styled(fonts: Sequence[str]) -> Iterator[None]:
-    ours: Any = {**mpl.rcParamsDefault, **SETTINGS, "font.family": list(fonts)}
-    # Setting the backend would import pyplot, and the others belong to the user's session.
+    """Replace matplotlib's settings with this package's style and these fonts, for the length of a `with` block."""
+    rc_params: Any = {**mpl.rcParamsDefault, **RC_PARAMS, "font.family": list(fonts)}
+    # Setting the backend would import pyplot, and the other two belong to the user's session.
     for key in ("backend", "backend_fallback", "interactive"):
-        del ours[key]
-    with _lock, mpl.rc_context(ours), warnings.catch_warnings():
+        del rc_params[key]
+    with _settings_lock, mpl.rc_context(rc_params), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 class StyledFigure(Figure):
-    """Keeps its style when it is drawn later, since matplotlib makes ticks only then."""
+    """A figure that applies this package's style whenever it is rendered, since matplotlib makes ticks only then."""
 
     fonts: Sequence[str] = (FONT,)
+    """The font families to use, in order of preference."""
 
     def draw(self, renderer: RendererBase) -> None:
         with styled(self.fonts):
-            for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
-                # A log axis writes its ticks as math, which is off here.
-                if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
-                    axis.set_major_formatter("{x:g}")
-                    axis.set_minor_formatter(LogFormatter())
+            for axes in self.axes:
+                _use_plain_numbers(axes.xaxis)
+                _use_plain_numbers(axes.yaxis)
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
+        """Return the picture that a notebook shows."""
         return png(self)
 
 
 def png(figure: Figure) -> bytes:
+    """Render the figure, and return the bytes of a PNG file."""
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
+    full_colour = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
     # With a palette the file is a third of the size, and quicker to compress.
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    reduced = picture.quantize(method=Image.Quantize.FASTOCTREE)
+    paletted = full_colour.quantize(method=Image.Quantize.FASTOCTREE)
     # The palette averages near colours, which would leave the background a shade off the page's white.
-    palette, background = np.reshape(reduced.getpalette() or [], (-1, 3)), np.asarray(reduced)[0, 0]
-    palette[background] = picture.getpixel((0, 0))
-    reduced.putpalette(palette.ravel().tolist())
-    written = io.BytesIO()
-    reduced.save(written, "png")
-    return written.getvalue()
+    palette = np.reshape(paletted.getpalette() or [], (-1, 3))
+    background_index = np.asarray(paletted)[0, 0]
+    palette[background_index] = full_colour.getpixel((0, 0))
+    paletted.putpalette(palette.ravel().tolist())
+
+    file = io.BytesIO()
+    paletted.save(file, "png")
+    return file.getvalue()
 
 
 def fonts_for(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
-    """Our font, then installed ones for the scripts that it lacks; and the characters that none of them has."""
-    wanted = frozenset(char for char in set(text) if not char.isascii() and unicodedata.category(char)[0] != "C")
-    return _covering(wanted) if wanted else ((FONT,), wanted)
+    """Return the font families that are needed to draw the text, and the characters that no installed font has.
+
+    The package's own font comes first. The others are fallbacks for the scripts that it lacks.
+    """
+    non_ascii = (char for char in set(text) if not char.isascii())
+    # Unicode's categories "C…" hold control characters and others that are never drawn.
+    characters = frozenset(char for char in non_ascii if not unicodedata.category(char).startswith("C"))
+    if not characters:
+        return (FONT,), frozenset()
+    return _search_installed_fonts(characters)
 
 
 def texts_with(figure: Figure, characters: frozenset[str]) -> list[str]:
-    found = figure.findobj(Text) if characters else []
-    texts = (one.get_text().replace("\N{LEFT-TO-RIGHT MARK}", "") for one in found)
+    """Return the texts in the figure that contain any of these characters."""
+    if not characters:
+        return []
+    texts = (artist.get_text().replace("\N{LEFT-TO-RIGHT MARK}", "") for artist in figure.findobj(Text))
     return [text for text in texts if characters.intersection(text)]
 
 
 @lru_cache(maxsize=8)
-def _covering(wanted: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
-    regular = [font for font in fontManager.ttflist if font.style == "normal" and font.weight == 400]
-    missing, chosen = set(wanted), [FONT]
-    for font in sorted(regular, key=lambda font: (font.name != FONT, "Noto Sans" not in font.name, font.name)):
+def _search_installed_fonts(characters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Pick fonts until all the characters are covered. Return their names, and the characters that are left over."""
+    fonts = [font for font in fontManager.ttflist if font.style == "normal" and font.weight == _REGULAR_WEIGHT]
+    # Try the package's own font first, then the Noto Sans family, then the rest.
+    fonts.sort(key=lambda font: (font.name != FONT, "Noto Sans" not in font.name, font.name))
+    missing = set(characters)
+    chosen = [FONT]
+    for font in fonts:
         if not missing:
             break
         if "Last Resort" in font.name:  # it has a placeholder for every character
             continue
         with suppress(OSError, RuntimeError):  # matplotlib's list outlives a font that was removed
             face = FT2Font(font.fname)
-            if found := {char for char in missing if face.get_char_index(ord(char))}:
-                missing -= found
+            covered = {char for char in missing if face.get_char_index(ord(char))}
+            if covered:
+                missing -= covered
                 chosen.append(font.name)
     return tuple(dict.fromkeys(chosen)), frozenset(missing)
+
+
+def _use_plain_numbers(axis: Axis) -> None:
+    """Replace matplotlib's default tick formatters with ones that write ordinary numbers without an exponent."""
+    formatter = axis.get_major_formatter()
+    if type(formatter) is ScalarFormatter:
+        replacement = _PlainScalarFormatter()
+        vars(replacement).update(vars(formatter))  # keeps the options that a chart has set
+        axis.set_major_formatter(replacement)
+    elif isinstance(formatter, LogFormatterMathtext):
+        # This formatter writes powers of ten as math text, which the style switches off.
+        axis.set_major_formatter(_format_log_tick)
+        axis.set_minor_formatter(_PlainLogFormatter())
+        if isinstance(axis, XAxis):
+            _thin_out_log_ticks(axis)
+
+
+class _PlainScalarFormatter(ScalarFormatter):
+    """Writes the factor and the offset in the corner of a linear axis as "×0.00001+1,000", not as "1e−5+1e3".
+
+    They stay in the corner, because the fixed layouts have no room for very long tick labels.
+    """
+
+    def get_offset(self) -> str:
+        text = spell_out_exponents(super().get_offset())
+        has_factor = text[:1].isdigit()  # an offset begins with its sign
+        return f"×{text}" if has_factor else text
+
+
+class _PlainLogFormatter(LogFormatter):
+    """Labels the same minor ticks of a log axis as matplotlib does, but as "0.02", not as "2e−02"."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return spell_out_exponents(super().__call__(x, pos))
+
+
+def _format_log_tick(value: float, position: float) -> str:
+    return Formatter.fix_minus(format_compact(value))
+
+
+def _thin_out_log_ticks(axis: XAxis) -> None:
+    """Skip some powers of ten if labels such as 0.00000001 would run into each other."""
+    locator = axis.get_major_locator()
+    if not isinstance(locator, LogLocator):
+        return
+    low, high = sorted(axis.get_view_interval())
+    tick_labels = [format_compact(tick) for tick in locator() if low <= tick <= high]
+    axis_inches = axis.axes.bbox.width / axis.axes.figure.dpi
+    max_ticks = max(2, int(axis_inches / (room_for(tick_labels) + _TICK_LABEL_GAP)))
+    if len(tick_labels) > max_ticks:
+        locator.set_params(numticks=max_ticks)

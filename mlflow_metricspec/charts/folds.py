@@ -1,14 +1,14 @@
-"""How a cross-validation's metrics vary from fold to fold."""
+"""The `folds` chart, which shows how a cross-validation's metrics vary from fold to fold."""
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 
 from ..core.statistic import Statistic
 from ..result.model import BaselineInfo, Chart, Result
 from .artifact import EVERY_TASK, Overlay, Setting
+from .slice_order import slice_label
 from .style import (
     COLOURS,
     INK,
@@ -23,10 +23,12 @@ from .style import (
     run_labels,
     stacked,
 )
-from .worst_first import direction_of, slice_label
+from .tables import ChartTable
+from .wording import direction_of
 
-_MOST_PANELS = 8
-_ROW, _GAP = 0.34, 0.65  # inches
+_MAX_PANELS = 8
+_ROW_HEIGHT = 0.34  # inches
+_PANEL_GAP = 0.65  # inches
 
 
 class Folds(Overlay):
@@ -40,44 +42,59 @@ class Folds(Overlay):
         return []
 
     def chart(self, setting: Setting) -> Chart | None:
-        return Chart(table={}) if setting.folded else None  # the result itself holds the numbers
+        # The stored table is empty, because the result itself holds the values of the folds.
+        return Chart(table={}) if setting.folded else None
 
-    def table(self, result: Result) -> dict[str, list[Any]]:
-        assert result.cross_validation is not None
-        rows = [
-            (value.metric, value.slice_name, slice_label(value), fold.repeat, fold.fold, number)
-            for value, numbers in zip(result.values, result.cross_validation.values, strict=True)
-            for fold, number in zip(result.cross_validation.folds, numbers, strict=True)
-        ]
-        names = ("metric", "slice_name", "slice", "repeat", "fold", "value")
-        return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    def table(self, result: Result) -> ChartTable:
+        cross_validation = result.cross_validation
+        assert cross_validation is not None
+        table: ChartTable = {name: [] for name in ("metric", "slice_name", "slice", "repeat", "fold", "value")}
+        for value, fold_values in zip(result.values, cross_validation.values, strict=True):
+            for fold, fold_value in zip(cross_validation.folds, fold_values, strict=True):
+                table["metric"].append(value.metric)
+                table["slice_name"].append(value.slice_name)
+                table["slice"].append(slice_label(value))
+                table["repeat"].append(fold.repeat)
+                table["fold"].append(fold.fold)
+                table["value"].append(fold_value)
+        return table
 
     def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        values = [value for value in result.values if value.slice_name is None]
-        runs = [result.by_fold(), *(one.folds for one in baselines)]
-        names = run_labels(result, baselines)
-        shown = values[:_MOST_PANELS]
-        panels, height = stacked(figure, [_ROW * (len(runs) + 0.4)] * len(shown), _GAP)
-        for axes, value, title in zip(panels, shown, labels([one.metric for one in shown]), strict=True):
-            for y, (run, colour) in enumerate(zip(runs, cycle(COLOURS))):
-                _strip(axes, y, run.get(value.metric, ()), colour)
+        """Draw a panel for each metric. Its first row is the evaluated model, and each baseline has another."""
+        overall_values = [value for value in result.values if value.slice_name is None]
+        shown = overall_values[:_MAX_PANELS]
+        titles = labels([value.metric for value in shown])
+        # For each model, a mapping from each metric to its value in each fold.
+        models = [result.by_fold(), *(baseline.folds for baseline in baselines)]
+        row_labels = run_labels(result, baselines)
+
+        panel_height = _ROW_HEIGHT * (len(models) + 0.4)
+        panels, height = stacked(figure, [panel_height] * len(shown), _PANEL_GAP)
+        for axes, value, title in zip(panels, shown, titles, strict=True):
+            for y, (fold_values_by_metric, colour) in enumerate(zip(models, cycle(COLOURS))):
+                _draw_strip(axes, y, fold_values_by_metric.get(value.metric, ()), colour)
             if value.low is not None and value.high is not None and result.level:
                 axes.hlines(0, value.low, value.high, INK, lw=1.2, label=f"{result.level * 100:g}% interval")
-            name_rows(axes, names)
+            name_rows(axes, row_labels)
             axes.locator_params(axis="x", nbins=5)
             group_digits(axes.xaxis)
-            direction = direction_of(result, value.metric)
-            axes.set_title(f"{title} ({direction})", loc="right", size=9)
-        cut = f" These are the first {len(shown)} of {len(values)} metrics." * (len(shown) < len(values))
-        subtitle = f"Each dot is one fold.{cut}"
-        finish(figure, "Across the folds", subtitle, height=height, left=room_for(names) + 0.3, above=0.3, below=0.35)
+            axes.set_title(f"{title} ({direction_of(result, value.metric)})", loc="right", size=9)
+
+        subtitle = "Each dot is one fold."
+        if len(shown) < len(overall_values):
+            subtitle += f" These are the first {len(shown)} of {len(overall_values)} metrics."
+        left = room_for(row_labels) + 0.3
+        finish(figure, "Across the folds", subtitle, height=height, left=left, above=0.3, below=0.35)
 
 
-def _strip(axes: Axes, y: int, by_fold: Sequence[float | None], colour: str) -> None:
-    if not (defined := [value for value in by_fold if value is not None]):
+def _draw_strip(axes: Axes, y: int, fold_values: Sequence[float | None], colour: str) -> None:
+    """Draw a dot for each fold in row `y`, and a bar at their mean if the metric is defined in all of them."""
+    defined = [value for value in fold_values if value is not None]
+    if not defined:
         mark_undefined(axes, y)
         return
     # Each fold has its own height, so that equal values stay apart.
-    axes.plot(defined, y + np.linspace(-0.25, 0.25, len(defined)), "o", color=colour, markersize=4.5, alpha=0.7)
-    if len(defined) == len(by_fold):
+    dot_heights = y + np.linspace(-0.25, 0.25, len(defined))
+    axes.plot(defined, dot_heights, "o", color=colour, markersize=4.5, alpha=0.7)
+    if len(defined) == len(fold_values):
         axes.plot([np.mean(defined)], [y], "|", color=INK, markersize=17, markeredgewidth=2, label="Mean")

@@ -1,11 +1,17 @@
-"""The groups that a gate sets against each other, and the band in which it would have them."""
+"""The `gaps` chart, which shows how far apart the groups of an `across` gate are.
+
+Such a gate limits the gap (`gap_at_most`) or the ratio (`ratio_at_least`) between a metric's values in the groups of a
+slice, such as the recall in each region. It compares the groups with each other, or each with one reference group. The
+chart has a panel for each gate, with a row for each group and a shaded band of the values that the gate allows.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal, NamedTuple
 
 from ..core.statistic import Statistic
-from ..result.model import Chart, GateResult, Result, Value, id_of_slice
+from ..result.model import Chart, GateResult, Result, SliceId, Value, id_of_slice
 from .artifact import EVERY_TASK, Artifact, Setting
+from .slice_order import slice_label
 from .style import (
     BLUE,
     GREEN,
@@ -22,15 +28,34 @@ from .style import (
     room_for,
     stacked,
 )
-from .worst_first import slice_label
+from .tables import ChartTable
+from .wording import format_compact
 
-_MOST_PANELS, _MOST_GROUPS = 8, 24
-_ROW, _GAP = 0.22, 0.7  # inches
-_LOOKS = {"group": ("o", BLUE, ""), "reference": ("D", INK, "Reference"), "left out": ("s", MUTED, "Not judged")}
+_MAX_PANELS = 8
+_MAX_GROUPS = 24
+_ROW_HEIGHT = 0.22  # inches
+_PANEL_GAP = 0.7  # inches
+
+_Role = Literal["group", "reference", "left out"]
+"""A group is "left out" if the gate could not judge it."""
+
+_MARKERS: dict[_Role, tuple[str, str, str]] = {
+    # role: (symbol, colour, label in the legend)
+    "group": ("o", BLUE, ""),
+    "reference": ("D", INK, "Reference"),
+    "left out": ("s", MUTED, "Not judged"),
+}
+
+
+class _Group(NamedTuple):
+    """The metric's value in one group, and the group's role in the gate."""
+
+    measured: Value
+    role: _Role
 
 
 class Gaps(Artifact):
-    """For each `across` gate, every group with its interval, against the band that the gate allows."""
+    """The groups that each `across` gate compares, with their intervals and the band of values that it allows."""
 
     name = "gaps"
     tasks = EVERY_TASK
@@ -40,93 +65,139 @@ class Gaps(Artifact):
         return []
 
     def chart(self, setting: Setting) -> Chart | None:
-        return Chart(table={}) if setting.has_gaps else None  # the gates are judged later
+        # The stored table is empty, because the gates are judged only after the charts are stored.
+        return Chart(table={}) if setting.has_gaps else None
 
-    def table(self, result: Result) -> dict[str, list[Any]]:
-        rows: list[tuple[Any, ...]] = []
-        for gate in (gate for gate in result.gates if gate.across):
-            about, groups = (gate.metric, gate.slice_name, gate.rule, gate.bound), _groups(result, gate)
-            band = _band(gate, groups)
-            rows += [(*about, slice_label(v), role, v.rows, v.value, v.low, v.high, *band) for v, role in groups]
-        names = "metric slice_name rule bound slice role rows value low high allowed_low allowed_high"
-        return {name: [row[at] for row in rows] for at, name in enumerate(names.split())}
+    def table(self, result: Result) -> ChartTable:
+        rows = []
+        for gate in _list_across_gates(result):
+            groups = _collect_groups(result, gate)
+            band = _find_allowed_band(gate, groups)
+            gate_cells = (gate.metric, gate.slice_name, gate.rule, gate.bound)
+            for measured, role in groups:
+                group_cells = (slice_label(measured), role, measured.rows, measured.value, measured.low, measured.high)
+                rows.append((*gate_cells, *group_cells, *band))
+        names = (
+            *("metric", "slice_name", "rule", "bound"),
+            *("slice", "role", "rows", "value", "low", "high"),
+            *("allowed_low", "allowed_high"),
+        )
+        return {name: [row[index] for row in rows] for index, name in enumerate(names)}
 
     def draw(self, figure: Figure, result: Result) -> None:
-        gates = [gate for gate in result.gates if gate.across]
-        shown = [(gate, _groups(result, gate)) for gate in gates[:_MOST_PANELS]]
-        heights = [_ROW * (min(len(groups), _MOST_GROUPS) + 1) for _, groups in shown] or [_ROW]
-        panels, height = stacked(figure, heights, _GAP)
-        labels = [text for axes, one in zip(panels, shown, strict=False) for text in _panel(axes, *one)]
-        intervals = f"Each group has its own {result.level * 100:g}% interval. " if result.level else ""
-        cut = f" These are the first {len(shown)} of {len(gates)} gates." * (len(shown) < len(gates))
-        finish(
-            figure,
-            "Gaps between groups",
-            f"{intervals}The band is as wide as the gate allows, and follows the reference if there is one.{cut}",
-            height=height,
-            left=room_for(labels) + 0.3,
-            above=0.3,
-            below=0.35,
-        )
+        gates = _list_across_gates(result)
+        shown_gates = gates[:_MAX_PANELS]
+        groups_by_gate = [_collect_groups(result, gate) for gate in shown_gates]
+
+        heights = [_ROW_HEIGHT * (min(len(groups), _MAX_GROUPS) + 1) for groups in groups_by_gate]
+        # A result whose gates were not judged gets one empty panel.
+        panels, height = stacked(figure, heights or [_ROW_HEIGHT], _PANEL_GAP)
+        row_labels = []
+        for axes, gate, groups in zip(panels, shown_gates, groups_by_gate, strict=False):
+            row_labels += _draw_panel(axes, gate, groups)
+
+        sentences = []
+        if result.level:
+            sentences.append(f"Each group has its own {result.level * 100:g}% interval.")
+        sentences.append("The band is as wide as the gate allows, and follows the reference if there is one.")
+        if len(shown_gates) < len(gates):
+            sentences.append(f"These are the first {len(shown_gates)} of {len(gates)} gates.")
+        left = room_for(row_labels) + 0.3
+        finish(figure, "Gaps between groups", " ".join(sentences), height=height, left=left, above=0.3, below=0.35)
 
 
-def _groups(result: Result, gate: GateResult) -> list[tuple[Value, str]]:
-    """Each with its role: those that are judged, from the lowest up, and then the others."""
+def _list_across_gates(result: Result) -> list[GateResult]:
+    return [gate for gate in result.gates if gate.across]
+
+
+def _collect_groups(result: Result, gate: GateResult) -> list[_Group]:
+    """Return the gate's groups: first the judged ones from the lowest value up, then those that are left out."""
     across = gate.across
     assert across is not None
-    roles = {id_of_slice(gate.slice_name, where): "group" for where in across.groups}
-    roles |= {id_of_slice(gate.slice_name, across.reference): "reference"} if across.reference else {}
-    roles |= {id_of_slice(gate.slice_name, where): "left out" for where in across.left_out}
-    groups = [
-        (one, roles[one.slice_id]) for one in result.values if one.metric == gate.metric and one.slice_id in roles
-    ]
-    return sorted(groups, key=lambda one: (one[1] == "left out", one[0].value or 0))
+    roles: dict[SliceId, _Role] = {id_of_slice(gate.slice_name, where): "group" for where in across.groups}
+    if across.reference:
+        roles[id_of_slice(gate.slice_name, across.reference)] = "reference"
+    for where in across.left_out:
+        roles[id_of_slice(gate.slice_name, where)] = "left out"
+
+    values = [value for value in result.values if value.metric == gate.metric and value.slice_id in roles]
+    groups = [_Group(value, roles[value.slice_id]) for value in values]
+    return sorted(groups, key=lambda group: (group.role == "left out", group.measured.value or 0))
 
 
-def _band(gate: GateResult, groups: Sequence[tuple[Value, str]]) -> tuple[float | None, float | None]:
-    """A ratio to a reference has no upper end."""
-    if gate.value is None or gate.bound is None:
+def _find_allowed_band(gate: GateResult, groups: Sequence[_Group]) -> tuple[float | None, float | None]:
+    """Return the lowest and the highest value that the gate allows a group to have.
+
+    Both are None if the gate has no value. Only the highest is None for a ratio to a reference, which has no upper end.
+    """
+    bound = gate.bound
+    if gate.value is None or bound is None:
         return None, None
-    points = [one.value or 0.0 for one, role in groups if role != "left out"]
-    reference = next((one.value for one, role in groups if role == "reference"), None)
+    values = [group.measured.value or 0.0 for group in groups if group.role != "left out"]
+    reference = next((group.measured.value for group in groups if group.role == "reference"), None)
+
     if gate.rule == "ratio_at_least":
-        return (gate.bound * max(points), max(points)) if reference is None else (gate.bound * reference, None)
+        if reference is not None:
+            return bound * reference, None
+        return bound * max(values), max(values)
     if reference is not None:
-        return reference - gate.bound, reference + gate.bound
-    # About as many groups as it can hold, so that the one which stands out lies outside.
-    held = max(([one for one in points if low <= one <= low + gate.bound] for low in points), key=len)
-    middle = (min(held) + max(held)) / 2
-    return middle - gate.bound / 2, middle + gate.bound / 2
+        return reference - bound, reference + bound
+    # Without a reference, only the band's width is given. Centre it on as many groups as it can hold, so that a
+    # group which stands out lies outside.
+    windows = ([value for value in values if start <= value <= start + bound] for start in values)
+    fullest_window = max(windows, key=len)
+    middle = (min(fullest_window) + max(fullest_window)) / 2
+    return middle - bound / 2, middle + bound / 2
 
 
-def _panel(axes: Axes, gate: GateResult, groups: Sequence[tuple[Value, str]]) -> list[str]:
-    (low, high), count = _band(gate, groups), len(groups)
-    if count > _MOST_GROUPS:  # the extremes decide
-        judged, half = [one for one in groups if one[1] != "left out"], _MOST_GROUPS // 2 - 1
-        kept = [one for at, one in enumerate(judged) if one[1] == "reference" or not half <= at < len(judged) - half]
-        groups = kept or groups[:_MOST_GROUPS]
-    for y, (value, role) in enumerate(groups):
-        marker, colour, text = _LOOKS[role]
-        if value.value is None:
+def _select_groups_to_draw(groups: Sequence[_Group]) -> Sequence[_Group]:
+    """If there are too many groups, keep the reference and the lowest and highest ones, since those decide the gate."""
+    if len(groups) <= _MAX_GROUPS:
+        return groups
+    judged = [group for group in groups if group.role != "left out"]
+    count_at_each_end = _MAX_GROUPS // 2 - 1  # which leaves room for the reference
+    middle = range(count_at_each_end, len(judged) - count_at_each_end)
+    kept = [group for index, group in enumerate(judged) if group.role == "reference" or index not in middle]
+    return kept or groups[:_MAX_GROUPS]
+
+
+def _draw_panel(axes: Axes, gate: GateResult, groups: Sequence[_Group]) -> list[str]:
+    """Draw one gate's groups and its band, and return the labels of the panel's rows."""
+    shown = _select_groups_to_draw(groups)
+    for y, (measured, role) in enumerate(shown):
+        if measured.value is None:
             mark_undefined(axes, y)
             continue
-        if value.low is not None and value.high is not None and role != "left out":  # or it would set the scale
-            axes.hlines(y, value.low, value.high, colour, linewidth=1.6)
-        axes.plot([value.value], [y], marker, color=colour, markersize=5, label=text)
-    if low is not None:
-        axes.update_datalim([(low, 0), (low if high is None else high, 0)])
-        axes.autoscale_view()
-        left, right = axes.get_xlim()
-        axes.axvspan(low, right if high is None else high, color=GREEN, alpha=0.16, lw=0.5, zorder=1, label="Allowed")
-        axes.set_xlim(left, right)
-    labels = labels_with_rows([slice_label(value) for value, _ in groups], (value.rows for value, _ in groups))
-    name_rows(axes, labels)
+        symbol, colour, legend_label = _MARKERS[role]
+        # The interval of a group that is left out would be so wide that it would set the scale.
+        if measured.low is not None and measured.high is not None and role != "left out":
+            axes.hlines(y, measured.low, measured.high, colour, linewidth=1.6)
+        axes.plot([measured.value], [y], symbol, color=colour, markersize=5, label=legend_label)
+
+    allowed_low, allowed_high = _find_allowed_band(gate, groups)
+    if allowed_low is not None:
+        _shade_band(axes, allowed_low, allowed_high)
+
+    values = [group.measured for group in shown]
+    row_labels = labels_with_rows([slice_label(value) for value in values], [value.rows for value in values])
+    name_rows(axes, row_labels)
     axes.locator_params(axis="x", nbins=5)
     group_digits(axes.xaxis)
-    rule, cut = (
-        f"{gate.rule.replace('_at_', ' must be at ')} {gate.bound:g}",
-        f"; {len(groups)} of {count}" * (len(groups) < count),
-    )
+
+    assert gate.bound is not None
     subject = f"{label(gate.metric, 20)} by {label(gate.slice_name or '', 14)}"
-    axes.set_title(f"{subject}, {rule}: {gate.verdict}{cut}", loc="right", size=9)
-    return labels
+    rule = gate.rule.replace("_at_", " must be at ")  # "gap must be at most"
+    title = f"{subject}, {rule} {format_compact(gate.bound)}: {gate.verdict}"
+    if len(shown) < len(groups):
+        title += f"; {len(shown)} of {len(groups)}"
+    axes.set_title(title, loc="right", size=9)
+    return row_labels
+
+
+def _shade_band(axes: Axes, low: float, high: float | None) -> None:
+    """Widen the x axis to take in the band, and shade it. Without a `high` end, it runs to the edge of the panel."""
+    axes.update_datalim([(low, 0), (low if high is None else high, 0)])
+    axes.autoscale_view()
+    left, right = axes.get_xlim()
+    axes.axvspan(low, right if high is None else high, color=GREEN, alpha=0.16, lw=0.5, zorder=1, label="Allowed")
+    axes.set_xlim(left, right)

@@ -1,14 +1,34 @@
-"""Where the model is weak, or weaker than the baseline."""
+"""The two charts of a result's values by slice: `slices` with a row for each part, and `trend` with a line in time.
+
+A slice, such as `region` or `week`, splits the rows into parts, and the result holds each metric's value in each part.
+Both charts store an empty table and draw from those values, which gain their differences from a baseline only after
+the charts are stored.
+"""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
+from ..core.periods import Period, day_at, ordinal, period_name
+from ..core.rows import Floats
 from ..core.statistic import Statistic
 from ..result.model import Chart, Result, Value
 from .artifact import EVERY_TASK, Artifact, Setting
-from .cells import table_of
+from .slice_order import (
+    SliceAndMetric,
+    by_slice,
+    change,
+    furthest,
+    has_date,
+    has_differences,
+    leading,
+    order_of,
+    slice_label,
+    the_few,
+    undersized,
+)
 from .style import (
     BLUE,
     GREEN,
@@ -29,26 +49,40 @@ from .style import (
     room_for,
     stacked,
 )
-from .trend import Trend
-from .worst_first import (
-    by_slice,
-    change,
-    compared,
-    direction_of,
-    furthest,
-    leading,
-    order_of,
-    slice_label,
-    the_few,
-    undersized,
-)
+from .tables import ChartTable
+from .wording import direction_of, format_compact
 
-_MOST_PANELS = 8
-_ROW, _GAP = 0.2, 0.75  # inches
+_MAX_SLICE_PANELS = 8
+_SLICE_ROW_HEIGHT = 0.2  # inches
+_SLICE_PANEL_GAP = 0.75  # inches
+
+_MAX_TREND_PANELS = 4
+_TREND_PANEL_HEIGHT = 1.45  # inches
+_TREND_PANEL_GAP = 0.65  # inches
+_MAX_TREND_TICKS = 6
+_MAX_LARGE_DOTS = 60  # a line with more periods gets small dots
+
+
+class _Marker(NamedTuple):
+    """How one kind of point looks in the `slices` chart. A kind without a legend label is not in the legend."""
+
+    symbol: str
+    colour: str
+    legend_label: str = ""
+    size: int = 5
+
+
+class _Point(NamedTuple):
+    """A point with its horizontal interval."""
+
+    y: int
+    x: float
+    low: float
+    high: float
 
 
 class Slices(Artifact):
-    """Each slice's value, or its difference from the baseline, with intervals and the worst first."""
+    """A metric in each slice, or its difference from the baseline, with intervals and the worst slice first."""
 
     name = "slices"
     tasks = EVERY_TASK
@@ -60,82 +94,209 @@ class Slices(Artifact):
         return []
 
     def chart(self, setting: Setting) -> Chart | None:
-        has_trend = any(isinstance(one, Trend) for one in setting.artifacts.values())
-        # The numbers are the result's own values, which gain their differences only later.
-        return Chart(table={}) if setting.sliced and (None in setting.periods or not has_trend) else None
+        has_only_periods = None not in setting.periods
+        has_trend = any(isinstance(artifact, Trend) for artifact in setting.artifacts.values())
+        if not setting.sliced or (has_only_periods and has_trend):
+            return None
+        return Chart(table={})
 
-    def table(self, result: Result) -> dict[str, list[Any]]:
-        return table_of([value for group in by_slice(result).values() for value in group])
+    def table(self, result: Result) -> ChartTable:
+        return _tabulate([value for values in by_slice(result).values() for value in values])
 
     def draw(self, figure: Figure, result: Result) -> None:
-        shown = result if self.show == "differences" else _without_baseline(result)
-        groups = by_slice(shown)
+        shown_result = result if self.show == "differences" else _remove_baseline(result)
+        groups = by_slice(shown_result)
         keys = [key for key in leading(result) if key in groups]
-        keys = ([key for key in keys if not result.period_of(key[0])] or keys)[:_MOST_PANELS]
-        first, *others = {order_of(result, groups[key]).replace(" difference", "") for key in keys}
-        order = "Worst first" if others else first.capitalize()
-        heights = [_ROW * (min(len(groups[key]), self.worst) + 1.5) for key in keys]
-        panels, height = stacked(figure, heights, _GAP)
-        labels = [
-            text for axes, key in zip(panels, keys, strict=True) for text in self._panel(axes, result, groups[key])
-        ]
-        is_against = shown.baseline and any(result.metric_info[metric].better != "zero" for _, metric in keys)
-        against = f", against {baseline_label(shown.baseline.name, 40)}" if shown.baseline and is_against else ""
-        intervals = f", with {result.level * 100:g}% intervals" if result.level else ""
-        finish(
-            figure,
-            "Slices",
-            f"{order}{against}{intervals}. Row counts are in brackets.",
-            height=height,
-            left=room_for(labels) + 0.3,
-            above=0.3,
-            below=0.35,
-        )
+        # Periods are drawn here only if there is no other slice.
+        keys_without_periods = [(name, metric) for name, metric in keys if not result.period_of(name)]
+        shown_groups = {key: groups[key] for key in (keys_without_periods or keys)[:_MAX_SLICE_PANELS]}
 
-    def _panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
-        metric, name = values[0].metric, values[0].slice_name or ""
-        info, far = result.metric_info[metric], furthest(result, values)
-        differences = compared(values) and info.better != "zero"
-        cut = f"; {self.worst} of {len(values)}" if len(values) > self.worst else ""
-        values = the_few(result, values, self.worst)
-        small = undersized(result)
-        kinds: dict[tuple[str, str, str], list[tuple[int, float, float, float]]] = {}
-        for y, value in enumerate(values):
-            x, low, high = _span(value, differences)
-            if x is None:
-                mark_undefined(axes, y)
-                continue
-            kind = ("o", BLUE, "")
-            if value.slice_id in small:
-                kind = ("s", MUTED, "Too few rows")
-            elif value is far:
-                kind = ("X", RED, f"Furthest from {info.ideal:g}")
-            elif change(value, info) == "worse":
-                kind = ("D", RED, "Worse beyond noise") if differences else ("D", ORANGE, "Further than the baseline")
-            kinds.setdefault(kind, []).append((y, x, x if low is None else low, x if high is None else high))
-        for (marker, colour, text), points in kinds.items():
-            ys, xs, lows, highs = zip(*points, strict=True)
-            axes.hlines(ys, lows, highs, colour, linewidth=1.6)
-            axes.plot(xs, ys, marker, color=colour, markersize=8 if marker == "X" else 5, label=text)
+        heights = [_SLICE_ROW_HEIGHT * (min(len(values), self.worst) + 1.5) for values in shown_groups.values()]
+        panels, height = stacked(figure, heights, _SLICE_PANEL_GAP)
+        row_labels = []
+        for axes, values in zip(panels, shown_groups.values(), strict=True):
+            row_labels += self._draw_panel(axes, result, values)
+
+        subtitle = _write_slices_subtitle(shown_result, shown_groups)
+        finish(figure, "Slices", subtitle, height=height, left=room_for(row_labels) + 0.3, above=0.3, below=0.35)
+
+    def _draw_panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
+        """Draw one metric in the parts of one slice, and return the labels of the panel's rows."""
+        metric = values[0].metric
+        info = result.metric_info[metric]
+        # A metric with an ideal value, such as a bias, is drawn against that value, even if there is a baseline.
+        as_differences = has_differences(values) and info.better != "zero"
+        shown = the_few(result, values, self.worst)
+        _plot_points(axes, result, shown, as_differences, highlighted=furthest(result, values))
+
         if info.better == "zero":
-            axes.axvline(info.ideal, color=GREEN, linewidth=1.2, linestyle="--", label=f"The best, {info.ideal:g}")
-        if differences:
+            ideal_label = f"The best, {format_compact(info.ideal)}"
+            axes.axvline(info.ideal, color=GREEN, linewidth=1.2, linestyle="--", label=ideal_label)
+        overall = result.metrics[metric]
+        if as_differences:
             axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
-        elif (overall := result.metrics[metric]) is not None:
+        elif overall is not None:
             axes.axvline(overall, label="All rows", **GUIDE)
-        labels = labels_with_rows([slice_label(value) for value in values], (value.rows for value in values))
-        name_rows(axes, labels)
+
+        row_labels = labels_with_rows([slice_label(value) for value in shown], [value.rows for value in shown])
+        name_rows(axes, row_labels)
         axes.locator_params(axis="x", nbins=5)
         group_digits(axes.xaxis)
-        what = f"{label(metric, 20)}{' minus baseline' if differences else ''}, by {label(name, 16)}"
-        axes.set_title(f"{what} ({direction_of(result, metric)}{cut})", loc="right", size=9)
-        return labels
+
+        quantity = label(metric, 20)
+        if as_differences:
+            quantity += " minus baseline"
+        remark = direction_of(result, metric)
+        if len(values) > self.worst:
+            remark += f"; {self.worst} of {len(values)}"
+        slice_name = label(values[0].slice_name or "", 16)
+        axes.set_title(f"{quantity}, by {slice_name} ({remark})", loc="right", size=9)
+        return row_labels
 
 
-def _span(value: Value, differences: bool) -> tuple[float | None, float | None, float | None]:
-    return (value.delta, value.delta_low, value.delta_high) if differences else (value.value, value.low, value.high)
-
-
-def _without_baseline(result: Result) -> Result:
+def _remove_baseline(result: Result) -> Result:
+    """Return a copy of the result whose slices are sorted and drawn as if there were no baseline."""
     values = [value.model_copy(update={"baseline": None, "delta": None}) for value in result.values]
     return result.model_copy(update={"values": values, "baseline": None})
+
+
+def _write_slices_subtitle(result: Result, groups: dict[SliceAndMetric, list[Value]]) -> str:
+    orders = {order_of(result, values).replace(" difference", "") for values in groups.values()}
+    subtitle = orders.pop().capitalize() if len(orders) == 1 else "Worst first"
+    if result.baseline and any(result.metric_info[metric].better != "zero" for _, metric in groups):
+        subtitle += f", against {baseline_label(result.baseline.name, 40)}"
+    if result.level:
+        subtitle += f", with {result.level * 100:g}% intervals"
+    return f"{subtitle}. Row counts are in brackets."
+
+
+def _plot_points(
+    axes: Axes, result: Result, values: Sequence[Value], as_differences: bool, highlighted: Value | None
+) -> None:
+    """Plot each value, or its difference from the baseline, with its interval in a row of its own."""
+    info = result.metric_info[values[0].metric]
+    undersized_ids = undersized(result)
+
+    def choose_marker(value: Value) -> _Marker:
+        if value.slice_id in undersized_ids:
+            return _Marker("s", MUTED, "Too few rows")
+        if value is highlighted:
+            return _Marker("X", RED, f"Furthest from {format_compact(info.ideal)}", size=8)
+        if change(value, info) != "worse":
+            return _Marker("o", BLUE)
+        if as_differences:
+            return _Marker("D", RED, "Worse beyond noise")
+        return _Marker("D", ORANGE, "Further than the baseline")
+
+    points_by_marker: dict[_Marker, list[_Point]] = {}
+    for y, value in enumerate(values):
+        if as_differences:
+            x, low, high = value.delta, value.delta_low, value.delta_high
+        else:
+            x, low, high = value.value, value.low, value.high
+        if x is None:
+            mark_undefined(axes, y)
+            continue
+        point = _Point(y, x, low=x if low is None else low, high=x if high is None else high)
+        points_by_marker.setdefault(choose_marker(value), []).append(point)
+
+    for marker, points in points_by_marker.items():
+        ys, xs, lows, highs = zip(*points, strict=True)
+        axes.hlines(ys, lows, highs, marker.colour, linewidth=1.6)
+        axes.plot(xs, ys, marker.symbol, color=marker.colour, markersize=marker.size, label=marker.legend_label)
+
+
+class Trend(Artifact):
+    """A metric over time, as a line through the periods of a `period` slice, with its intervals as a band."""
+
+    name = "trend"
+    tasks = EVERY_TASK
+    by_default = True
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        return []
+
+    def chart(self, setting: Setting) -> Chart | None:
+        return Chart(table={}) if any(setting.periods) else None
+
+    def table(self, result: Result) -> ChartTable:
+        return _tabulate([value for value in result.values if result.period_of(value.slice_name)])
+
+    def draw(self, figure: Figure, result: Result) -> None:
+        groups = by_slice(result)
+        keys_by_priority = dict.fromkeys([*leading(result), *groups])
+        keys = [(name, metric) for name, metric in keys_by_priority if result.period_of(name)]
+        shown_keys = keys[:_MAX_TREND_PANELS]
+
+        panels, height = stacked(figure, [_TREND_PANEL_HEIGHT] * len(shown_keys), _TREND_PANEL_GAP)
+        for axes, (slice_name, metric) in zip(panels, shown_keys, strict=True):
+            period = result.period_of(slice_name)
+            assert period is not None
+            dated_values = [value for value in groups[slice_name, metric] if has_date(value)]
+            _draw_trend_panel(axes, result, dated_values, period)
+            title = f"{label(metric, 24)}, by {label(slice_name, 16)} ({direction_of(result, metric)})"
+            axes.set_title(title, loc="right", size=9)
+
+        sentences = []
+        if result.level:
+            sentences.append(f"The band joins each period's own {result.level * 100:g}% interval.")
+        if len(shown_keys) < len(keys):
+            sentences.append(f"These are the first {len(shown_keys)} of {len(keys)} lines.")
+        finish(figure, "Over time", " ".join(sentences), height=max(height, 2.4), above=0.3, below=0.35)
+
+
+def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], period: Period) -> None:
+    """Draw one metric's values, which are in time order. The x axis counts periods."""
+    if not values:
+        axes.text(0.5, 0.5, "No row has a date.", color=MUTED, ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+        return
+    period_numbers = np.array([ordinal(slice_label(value), period) for value in values])
+    # Add the period after each one. If it has no value, its NaN breaks the line where the data has a gap.
+    x = np.union1d(period_numbers, period_numbers + 1)
+    undersized_ids = undersized(result)
+
+    def collect(field: str, of_undersized: bool = False) -> Floats:
+        """Return this field of the values at each x: by default, only for the periods that have enough rows."""
+        y = np.full(len(x), np.nan)
+        for position, value in zip(x.searchsorted(period_numbers), values, strict=True):
+            is_undersized = value.slice_id in undersized_ids
+            if is_undersized == of_undersized and getattr(value, field) is not None:
+                y[position] = getattr(value, field)
+        return y
+
+    dot_size = 4 if len(values) <= _MAX_LARGE_DOTS else 1.5
+    lows, highs = collect("low"), collect("high")
+    axes.fill_between(x, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
+    axes.vlines(x, lows, highs, BLUE, alpha=0.3, linewidth=1)
+    axes.plot(x, collect("value"), "o-", color=BLUE, markersize=dot_size, linewidth=1.5)
+
+    undersized_y = collect("value", of_undersized=True)
+    if np.isfinite(undersized_y).any():
+        axes.plot(x, undersized_y, "s", color=MUTED, markersize=dot_size, label="Too few rows")
+    baseline_y = collect("baseline")
+    if result.baseline and np.isfinite(baseline_y).any():
+        baseline_name = baseline_label(result.baseline.name)
+        axes.plot(x, baseline_y, "o--", color=RED, markersize=dot_size / 2, linewidth=1.2, label=baseline_name)
+    overall = result.metrics[values[0].metric]
+    if overall is not None:
+        axes.axhline(overall, label="All rows", **GUIDE)
+
+    first, last = int(period_numbers[0]), int(period_numbers[-1])
+    span = last - first
+    ticks = range(first, last + 1, span // _MAX_TREND_TICKS + 1)
+    axes.set_xticks(ticks, [period_name(day_at(tick, period), period) for tick in ticks])
+    axes.set_xlim(first - 0.5 - span / 50, last + 0.5 + span / 25)
+    axes.locator_params(axis="y", nbins=5)
+    group_digits(axes.yaxis)
+
+
+def _tabulate(values: Sequence[Value]) -> ChartTable:
+    """Return the CSV table of either chart, which has a row for each value."""
+    fields = ("rows", "value", "low", "high", "baseline", "delta", "delta_low", "delta_high", "reason", "note")
+    return {
+        "metric": [value.metric for value in values],
+        "slice_name": [value.slice_name for value in values],
+        "slice": [slice_label(value) for value in values],
+        **{field: [getattr(value, field) for value in values] for field in fields},
+    }

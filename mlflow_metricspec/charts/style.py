@@ -1,7 +1,13 @@
-"""One look for every chart. Layouts are fixed, in inches, because fitting one draws the figure twice."""
+"""The look that all charts share: colours, matplotlib settings, labels and layout.
+
+A chart's `draw` method makes its axes, plots on them, and ends with `finish_figure`, which adds the titles and the
+legend and sizes the figure. Layouts are fixed, and all lengths are in inches. matplotlib's automatic layout is not
+used, because it draws the figure twice.
+"""
 
 from __future__ import annotations
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -20,16 +26,29 @@ else:
     Axes = Axis = Figure = Any  # matplotlib is slow to import, and is needed only to draw
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+BLUE = "#0072b2"
+RED = "#d55e00"
+GREEN = "#009e73"
+ORANGE = "#e69f00"
+PINK = "#cc79a7"
+SKY = "#56b4e9"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PINK, SKY)
-INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#c3cad3"
+
+# Three greys, from dark to light.
+INK = "#1f2933"
+MUTED = "#5f6b7a"
+FAINT = "#c3cad3"
+
 GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": ":", "zorder": 1.8}
+"""matplotlib's keyword arguments for a dotted reference line behind the data."""
 POINT: dict[str, Any] = {"linestyle": "none", "markeredgecolor": "white", "clip_on": False, "zorder": 4}
+"""matplotlib's keyword arguments for a single marked point on top of a curve."""
 UNIT = (-0.015, 1.015)
+"""The limits of an axis that runs from 0 to 1, with a little room at both ends."""
 WIDTH = 6.6
 FONT = "DejaVu Sans"
 
-SETTINGS: dict[str, Any] = {
+RC_PARAMS: dict[str, Any] = {
     "figure.figsize": (WIDTH, 4.8),
     "figure.dpi": 120,
     "font.size": 9.5,
@@ -50,79 +69,119 @@ SETTINGS: dict[str, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 9,
     "image.cmap": "cividis",
-    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", MUTED), ("labelsize", 9)]},
+    "xtick.color": MUTED,
+    "xtick.labelsize": 9,
+    "ytick.color": MUTED,
+    "ytick.labelsize": 9,
 }
+"""The matplotlib settings that differ from its defaults."""
 
-_LETTER = 0.075  # the width of a letter of a tick label or a legend
+# The estimated width of one letter in each kind of text.
+_LABEL_LETTER_WIDTH = 0.075  # tick labels and legends
+_TITLE_LETTER_WIDTH = 0.115
+_SUBTITLE_LETTER_WIDTH = 0.068
+_RUN_NAME_LETTER_WIDTH = 0.095
+
+_TEXT_MARGIN = 0.2  # from the left and the right edge of the figure to the titles
+_RIGHT_MARGIN = 0.3  # from the right edge to the plot
+_TITLE_BOTTOM = 0.32  # from the top edge
+_SUBTITLE_TOP = 0.42  # from the top edge
+_HEADER_HEIGHT = 0.55  # without the subtitle's lines
+_SUBTITLE_LINE_HEIGHT = 0.17
+_LEGEND_PADDING = 0.08
+_LEGEND_LINE_HEIGHT = 0.2
+_LEGEND_SYMBOL_WIDTH = 0.5  # with the space between two columns
 
 
-def labels(texts: Sequence[str], most: int = 32) -> list[str]:
-    """Users' texts for an axis or a legend, which would skip one that begins with an underscore."""
-    return [f"\N{ZERO WIDTH SPACE}{one}" if one.startswith("_") else one for one in shortened_apart(texts, most)]
+def labels(texts: Sequence[str], max_width: int = 32) -> list[str]:
+    """Turn users' texts into labels for an axis or a legend: at most `max_width` letters wide, and all different."""
+    shortened = shortened_apart(texts, max_width)
+    # A matplotlib legend skips any label that begins with an underscore.
+    return [f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text for text in shortened]
 
 
-def label(text: str, most: int = 28) -> str:
-    """For a text that stands alone. Several take `labels`, which keeps them apart."""
-    return labels([text], most)[0]
+def label(text: str, max_width: int = 28) -> str:
+    """Turn a single text into a label. For texts that are shown together, `make_labels` keeps them distinct."""
+    return labels([text], max_width)[0]
 
 
-def labels_with_rows(texts: Sequence[str], rows: Iterable[int]) -> list[str]:
-    """The marks keep the count on the right of a label that is written from right to left."""
+def labels_with_rows(texts: Sequence[str], row_counts: Iterable[int]) -> list[str]:
+    """Turn users' texts into labels that end with a count of rows, such as "north (1,500)"."""
+    # These marks keep the count on the right of a text that is written from right to left.
     mark = "\N{LEFT-TO-RIGHT MARK}"
-    return [f"{mark}{one}{mark} ({count:,})" for one, count in zip(labels(texts, 28), rows, strict=True)]
+    return [f"{mark}{text}{mark} ({count:,})" for text, count in zip(labels(texts, 28), row_counts, strict=True)]
 
 
-def baseline_label(name: str, most: int = 28) -> str:
-    return label(_readable(name), most)
+def baseline_label(name: str, max_width: int = 28) -> str:
+    """Turn a baseline's name, which may be a run id or a model URI, into a short label."""
+    return label(_simplify_baseline_name(name), max_width)
 
 
 def run_labels(result: Result, baselines: Sequence[BaselineInfo]) -> list[str]:
-    """The candidate's, and then each baseline's."""
-    own = result.title or ("Candidate" if baselines else "Model")
-    return labels([own, *(_readable(one.name) for one in baselines)], 28)
+    """Return a label for the evaluated model, followed by one for each baseline."""
+    default_name = "Candidate" if baselines else "Model"
+    baseline_names = [_simplify_baseline_name(baseline.name) for baseline in baselines]
+    return labels([result.title or default_name, *baseline_names], 28)
 
 
-def _readable(name: str) -> str:
-    """A bare run id would not tell a reader what the line is. Of an alias's version, the number is enough."""
+def _simplify_baseline_name(name: str) -> str:
+    # "models:/churn@champion (models:/churn/3)" becomes "churn@champion (v3)".
     name = re.sub(r"^models:/(.+@.+) \(models:/.+/(\d+)\)$", r"\1 (v\2)", name)
+    # A bare run id would not tell a reader what the line is, so it becomes "baseline 0123abcd".
     return re.sub(r"^([0-9a-f]{8})[0-9a-f]{24}\b", r"baseline \1", name)
 
 
 def room_for(texts: Iterable[str]) -> float:
-    """The inches that the longest label takes, erring on the wide side for capitals."""
-    letters = (width(text) + 0.3 * sum(map(str.isupper, text)) + 0.4 * sum(map(text.count, "MWmw@")) for text in texts)
-    return _LETTER * max(letters, default=0)
+    """Estimate the width in inches of the widest of these labels, erring on the wide side for capitals."""
+
+    def count_letter_widths(text: str) -> float:
+        capitals = sum(map(str.isupper, text))
+        wide_letters = sum(map(text.count, "MWmw@"))
+        return width(text) + 0.3 * capitals + 0.4 * wide_letters
+
+    return _LABEL_LETTER_WIDTH * max(map(count_letter_widths, texts), default=0)
 
 
-def name_axes(axes: Axes, x: str, y: str) -> None:
-    axes.set_xlabel(x)
-    axes.set_ylabel(y)
+def name_axes(axes: Axes, x_label: str, y_label: str) -> None:
+    """Set the labels of the x axis and the y axis."""
+    axes.set_xlabel(x_label)
+    axes.set_ylabel(y_label)
 
 
-def group_digits(*axes: Axis) -> None:
-    """Write ticks as 200,000 where that is short and tells them apart. Call it once the limits are settled."""
-    for axis in axes:
+def group_digits(*axis_objects: Axis) -> None:
+    """Write the ticks of each axis as 200,000, provided that this is short and still tells them apart.
+
+    It looks at the limits of the axis, so call it once those are settled.
+    """
+    for axis in axis_objects:
         low, high = sorted(axis.get_view_interval())
-        if 1000 <= max(-low, high) < 1e7 and high - low >= 30:
+        magnitude = max(-low, high)
+        if 1000 <= magnitude < 1e7 and high - low >= 30:
             axis.set_major_formatter("{x:,.10g}")
 
 
 def name_rows(axes: Axes, names: list[str]) -> None:
-    """One labelled row for each, from the top down."""
+    """Turn the y axis into labelled rows at y = 0, 1, 2 and so on, with the first at the top."""
     axes.set_yticks(range(len(names)), names, color=INK)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
 
 
 def mark_undefined(axes: Axes, row: int) -> None:
+    """Write "undefined" at the left end of a row that has no value to plot."""
     axes.text(0.01, row, "undefined", color=MUTED, size=8, va="center", transform=axes.get_yaxis_transform())
 
 
 def stacked(figure: Figure, heights: Sequence[float], gap: float) -> tuple[list[Axes], float]:
-    """Panels of these heights, one above the other, and the inches that they take together."""
-    spacing = {"hspace": gap * len(heights) / sum(heights)}
-    panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights, gridspec_kw=spacing)[:, 0]
-    return list(panels), sum(heights) + gap * (len(heights) - 1)
+    """Add panels of these heights to the figure, one above the other and `gap` inches apart.
+
+    Returns:
+        The panels from the top down, and their total height with the gaps, which `finish_figure` needs.
+    """
+    count = len(heights)
+    spacing = {"hspace": gap * count / sum(heights)}  # matplotlib takes the gap as a share of the mean height
+    grid = figure.subplots(count, squeeze=False, height_ratios=heights, gridspec_kw=spacing)
+    return list(grid[:, 0]), sum(heights) + gap * (count - 1)
 
 
 def finish(
@@ -136,32 +195,66 @@ def finish(
     below: float = 0.6,
     whole_width: float = WIDTH,
 ) -> None:
-    """Size the figure round a plot of this height, with the titles and its run's name above, and one legend below."""
-    lines = textwrap.wrap(subtitle, int((whole_width - 0.4) / 0.068))
-    entries = {
-        text: handle for axes in figure.axes for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    columns = _legend_columns(list(entries), whole_width - 0.2)
-    top = 0.55 + 0.17 * len(lines) + above
-    bottom = below + 0.08 + 0.2 * -(-len(entries) // columns)
-    whole = top + height + bottom
+    """Add the titles above the plot and one legend below it, and size the figure to fit.
+
+    The legend has an entry for each distinct label in any of the axes. If the figure itself has a label, that is the
+    name of its run, and is written in the top right corner.
+
+    Args:
+        figure: A figure on which everything has been plotted.
+        title: One line in bold.
+        subtitle: An explanation, which is wrapped into as many lines as it needs.
+        height: The height of the plot, in inches like all that follow.
+        left: The room to the left of the plot, for the labels of the y axis.
+        above: Extra room above the plot, for a panel's own title.
+        below: The room between the plot and the legend, for the labels of the x axis.
+        figure_width: The width of the whole figure.
+    """
+    text_width = whole_width - 2 * _TEXT_MARGIN
+    subtitle_lines = textwrap.wrap(subtitle, int(text_width / _SUBTITLE_LETTER_WIDTH))
+
+    handles_by_label: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, legend_labels = axes.get_legend_handles_labels()
+        handles_by_label.update(zip(legend_labels, handles, strict=True))
+    legend_columns = _count_legend_columns(list(handles_by_label), whole_width - _TEXT_MARGIN)
+    legend_lines = math.ceil(len(handles_by_label) / legend_columns)
+
+    top = _HEADER_HEIGHT + _SUBTITLE_LINE_HEIGHT * len(subtitle_lines) + above
+    bottom = below + _LEGEND_PADDING + _LEGEND_LINE_HEIGHT * legend_lines
+    figure_height = top + height + bottom
     figure.set_layout_engine(None)
-    figure.set_size_inches(whole_width, whole)
-    figure.subplots_adjust(left / whole_width, bottom / whole, 1 - 0.3 / whole_width, 1 - top / whole)
-    margin = 0.2 / whole_width
-    figure.text(margin, 1 - 0.32 / whole, title, size=12, weight="bold", family=FONT)
-    figure.text(margin, 1 - 0.42 / whole, "\n".join(lines), size=9, color=MUTED, va="top")
-    if run := figure.get_label():
-        room = int((whole_width - 0.6 - 0.115 * len(title)) / 0.095)
-        figure.text(1 - margin, 1 - 0.32 / whole, label(str(run), room), size=9, color=MUTED, ha="right")
-    if entries:
-        figure.legend(entries.values(), entries, loc="lower center", ncols=columns, columnspacing=1.4)
+    figure.set_size_inches(whole_width, figure_height)
+
+    # From here on, matplotlib takes positions as shares of the figure's width and height.
+    figure.subplots_adjust(
+        left=left / whole_width,
+        bottom=bottom / figure_height,
+        right=1 - _RIGHT_MARGIN / whole_width,
+        top=1 - top / figure_height,
+    )
+    margin = _TEXT_MARGIN / whole_width
+    title_y = 1 - _TITLE_BOTTOM / figure_height
+    subtitle_y = 1 - _SUBTITLE_TOP / figure_height
+    figure.text(margin, title_y, title, size=12, weight="bold", family=FONT)
+    figure.text(margin, subtitle_y, "\n".join(subtitle_lines), size=9, color=MUTED, va="top")
+
+    run_name = figure.get_label()
+    if run_name:
+        free_width = whole_width - 0.6 - _TITLE_LETTER_WIDTH * len(title)  # 0.6 is both margins and a gap
+        run_label = label(str(run_name), int(free_width / _RUN_NAME_LETTER_WIDTH))
+        figure.text(1 - margin, title_y, run_label, size=9, color=MUTED, ha="right")
+    if handles_by_label:
+        figure.legend(
+            handles_by_label.values(), handles_by_label, loc="lower center", ncols=legend_columns, columnspacing=1.4
+        )
 
 
-def _legend_columns(texts: list[str], inches: float) -> int:
-    """For the fewest lines that fit. matplotlib fills a legend column by column."""
-    for lines in range(1, len(texts)):
-        count = -(-len(texts) // lines)
-        if sum(room_for(column) + 0.5 for column in np.array_split(np.array(texts, object), count)) <= inches:
-            return count
+def _count_legend_columns(texts: list[str], available_width: float) -> int:
+    """Return the number of columns with which a legend of these labels fits into the fewest lines."""
+    for line_count in range(1, len(texts)):
+        column_count = math.ceil(len(texts) / line_count)
+        columns = np.array_split(np.array(texts, object), column_count)  # matplotlib fills column by column
+        if sum(room_for(column) + _LEGEND_SYMBOL_WIDTH for column in columns) <= available_width:
+            return column_count
     return 1

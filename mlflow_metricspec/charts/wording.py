@@ -1,109 +1,207 @@
-"""How numbers and users' text read, in charts and reports alike."""
+"""Formats numbers, metric directions and users' labels for people to read, in charts and reports alike.
+
+A number is written without an exponent unless it is below 1e-9 in size, or 1e15 or more.
+"""
+
+from __future__ import annotations
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from ..result.model import Result
+
+DIRECTIONS = {
+    "higher": "higher is better",
+    "lower": "lower is better",
+    "zero": "best at 0",
+    "neither": "no better direction",
+}
+"""The phrase for each value of a metric's `better`."""
+
+_MIN_PLAIN, _MAX_PLAIN = 1e-9, 1e15
+_MAX_DECIMALS_NEAR_ONE = 9
+_EXPONENT_NOTATION = re.compile(r"\d+(?:\.\d+)?e[-+\N{MINUS SIGN}]?\d+")
+
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
-_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A run of letters, or a number such as 1,234.5.
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
-_NEGATIONS = {"no", "not", "non", "never", "without", "t"}  # the last as in "isn't"
-_LONGEST = 300  # characters of a label that are looked at
+# Without one of these words, a label would say the opposite. "t" is the end of "isn't".
+_NEGATIONS = {"no", "not", "non", "never", "without", "t"}
+_MAX_LABEL_WIDTH = 300  # a longer label is cut to this width before its words are looked at
 
 
 def number(value: float | None, sign: str = "") -> str:
-    """Four significant digits, or three for a difference (`sign`), and more where rounding would show a perfect 1."""
+    """Format a metric's value with four significant digits: "0.8312", "0.00002480", or "undefined" for None.
+
+    Pass `sign="+"` for a difference, which always gets its sign, and only three digits. Whole numbers and numbers
+    from 1,000 on have no decimals. A value just below 1 gets more digits, so that it does not look perfect.
+    """
     if value is None:
         return "undefined"
     size = abs(value)
     if size == 0:
         return "0"
-    after_first = 2 if sign else 3
-    if not 1e-4 <= size < 1e12:
-        return f"{value:{sign}.{after_first}e}"
+    significant_digits = 3 if sign else 4
+    if _needs_exponent(size):
+        return f"{value:{sign}.{significant_digits - 1}e}"
     if size >= 1000 or size % 1 == 0:
         return f"{value:{sign},.0f}"
-    decimals = after_first - math.floor(math.log10(size))
-    while size < 1 and round(size, decimals) == 1 and decimals < 9:
+    decimals = significant_digits - 1 - math.floor(math.log10(size))
+    while size < 1 and round(size, decimals) == 1 and decimals < _MAX_DECIMALS_NEAR_ONE:
         decimals += 1
     return f"{value:{sign},.{decimals}f}"
 
 
+def format_compact(value: float) -> str:
+    """Format a bound or a tick with up to six significant digits and no trailing zeros: "0.05", "0.00002".
+
+    A number from a million on keeps all the digits before its point: "1,234,567".
+    """
+    if abs(value) >= 1e6 and not _needs_exponent(value):
+        return f"{value:,.0f}"
+    return spell_out_exponents(f"{value:g}")
+
+
 def exactly(value: float) -> str:
-    """With every digit that it takes to be read back as the same number."""
-    return np.format_float_positional(value, trim="-") if not value or 1e-9 <= abs(value) < 1e15 else repr(value)
+    """Format a number with every digit that it takes to be read back as the same float."""
+    if _needs_exponent(value):
+        return repr(value)
+    return np.format_float_positional(value, trim="-")
+
+
+def spell_out_exponents(text: str) -> str:
+    """Rewrite the numbers in a text that have a needless exponent, so that "+2.5e-05" becomes "+0.000025"."""
+
+    def spell_out(match: re.Match[str]) -> str:
+        value = Decimal(match[0].replace("\N{MINUS SIGN}", "-"))
+        return match[0] if _needs_exponent(float(value)) else f"{value:,f}"
+
+    return _EXPONENT_NOTATION.sub(spell_out, text)
+
+
+def _needs_exponent(value: float) -> bool:
+    return value != 0 and not _MIN_PLAIN <= abs(value) < _MAX_PLAIN
 
 
 def percent(share: float) -> str:
-    """One decimal, without rounding a few rows to none or to all."""
+    """Format a share as a percentage with at most one decimal. Only exactly 0 and 1 become "0%" and "100%"."""
     if 0 < share < 0.001:
         return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
-
-
-def visible(text: str) -> str:
-    """On one line, with the characters that would steer a display spelled out."""
-    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def width(text: str) -> int:
-    """In Latin letters: a Chinese character takes two, and a combining accent or a hidden mark none."""
-    seen = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in seen)
-
-
-def shorten(text: str, most: int) -> str:
-    """Cut in the middle, since long labels tend to share their beginning or their end."""
-    text = visible(text)
-    keep = min(len(text), most)
-    short = text
-    while width(short) > most:
-        keep -= 1
-        short = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
-    return short
-
-
-def shortened_apart(texts: Sequence[str], most: int) -> list[str]:
-    """Short labels that all differ. Words that they all share go first, and a number is the last resort."""
-    texts = [shorten(text, _LONGEST) for text in texts]
-    short = _abridged(texts, most)
-    for twins in _twins(short):
-        for at, text in zip(twins, _abridged([texts[at] for at in twins], most), strict=True):
-            short[at] = text
-    while groups := _twins(short):
-        for place, at in (pair for twins in groups for pair in enumerate(twins, 1)):
-            short[at] += f" #{place}"
-    return short
-
-
-def _twins(texts: Sequence[str]) -> list[list[int]]:
-    places: dict[str, list[int]] = {}
-    for at, text in enumerate(texts):
-        places.setdefault(text, []).append(at)
-    return [some for some in places.values() if some[1:]]
-
-
-def _abridged(texts: Sequence[str], most: int) -> list[str]:
-    long = [text for text in texts if width(text) > most]
-    shared = set.intersection(*(set(_WORD.findall(text)) for text in texts)) if texts[1:] and long else set()
-    common = {word for word in shared if word.casefold() not in _NEGATIONS}
-    fitted = {text: min(_shorter(text, common), key=lambda one: max(width(one), most)) for text in long}
-    return [shorten(fitted.get(text, text), most) for text in texts]
-
-
-def _shorter(text: str, common: set[str]) -> Iterator[str]:
-    """Ever shorter forms: without its common words, from the last on, and then with the others' beginnings."""
-    pieces = list(text)
-    for word in reversed(list(_WORD.finditer(text))):
-        if word[0] in common:
-            pieces[slice(*word.span())] = "\0" * len(word[0])
-            yield (text := re.sub(r"\s*\0([\W_]*\0)*\s*", "…", "".join(pieces)))
-    for letters in range(9, 2, -1):
-        yield re.sub(rf"([^\W\d_]{{{letters}}})[^\W\d_]{{2,}}…?", r"\1…", text)
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Format a count with its noun, which gets an "s" in the plural: "1 row", "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def direction_in_words(better: str, ideal: float) -> str:
+    """Say which values of a metric are good: "higher is better", or "best at 0.9" if its `ideal` value is not 0."""
+    return f"best at {format_compact(ideal)}" if ideal else DIRECTIONS[better]
+
+
+def direction_of(result: Result, metric: str) -> str:
+    """Say which values of one of the result's metrics are good and, if the metric tells, what a higher one means."""
+    info = result.metric_info[metric]
+    direction = direction_in_words(info.better, info.ideal)
+    if info.meaning_above_best:
+        return f"{direction}; above it, {info.meaning_above_best}"
+    return direction
+
+
+def visible(text: str) -> str:
+    """Return the text on one line, with a backslash escape for each character that could steer a display."""
+    return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def width(text: str) -> int:
+    """Return the text's width in Latin letters. A Chinese character counts 2, and an accent or a hidden mark 0."""
+    # "Mn" is Unicode's category of combining accents, and "Cf" that of hidden marks. "W" and "F" mean wide.
+    spacing_characters = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing_characters)
+
+
+def shorten(text: str, max_width: int) -> str:
+    """Escape the text's control characters, and cut it down to `max_width` with an ellipsis in the middle.
+
+    Both ends are kept, since long labels tend to share either their beginning or their end.
+    """
+    text = visible(text)
+    kept_length = min(len(text), max_width)
+    shortened = text
+    while width(shortened) > max_width:
+        kept_length -= 1
+        tail_length = kept_length // 2
+        head_length = kept_length - tail_length
+        shortened = f"{text[:head_length]}…{text[len(text) - tail_length :]}"
+    return shortened
+
+
+def shortened_apart(texts: Sequence[str], max_width: int) -> list[str]:
+    """Shorten several labels to `max_width`, in such a way that they all differ.
+
+    The words that all labels share are dropped first. Labels that come out equal are shortened anew among themselves,
+    since they may share more words. As a last resort they are numbered with " #1", " #2" and so on.
+    """
+    texts = [shorten(text, _MAX_LABEL_WIDTH) for text in texts]
+    shortened = _abridge(texts, max_width)
+    for indexes in _find_duplicates(shortened):
+        retried = _abridge([texts[index] for index in indexes], max_width)
+        for index, text in zip(indexes, retried, strict=True):
+            shortened[index] = text
+    while duplicates := _find_duplicates(shortened):
+        for indexes in duplicates:
+            for serial_number, index in enumerate(indexes, 1):
+                shortened[index] += f" #{serial_number}"
+    return shortened
+
+
+def _find_duplicates(texts: Sequence[str]) -> list[list[int]]:
+    """Return a list of indexes for each text that occurs more than once."""
+    indexes_by_text: dict[str, list[int]] = {}
+    for index, text in enumerate(texts):
+        indexes_by_text.setdefault(text, []).append(index)
+    return [indexes for indexes in indexes_by_text.values() if len(indexes) > 1]
+
+
+def _abridge(texts: Sequence[str], max_width: int) -> list[str]:
+    """Fit each text into `max_width`: drop the words that all share, then abbreviate words, then cut the middle."""
+    too_long = [text for text in texts if width(text) > max_width]
+    droppable_words: set[str] = set()
+    if too_long and len(texts) > 1:
+        shared_words = set.intersection(*(set(_WORD.findall(text)) for text in texts))
+        droppable_words = {word for word in shared_words if word.casefold() not in _NEGATIONS}
+
+    def count_excess(text: str) -> int:
+        return max(width(text) - max_width, 0)
+
+    # This picks the first form that fits or, if none does, the narrowest.
+    abridged = {text: min(_generate_shorter_forms(text, droppable_words), key=count_excess) for text in too_long}
+    return [shorten(abridged.get(text, text), max_width) for text in texts]
+
+
+def _generate_shorter_forms(text: str, droppable_words: set[str]) -> Iterator[str]:
+    """Yield ever shorter forms of the text: drop these words one by one from the end, then abbreviate the others."""
+    characters = list(text)
+    shortened = text
+    for match in reversed(list(_WORD.finditer(text))):
+        if match[0] in droppable_words:
+            # Overwriting the word with null characters keeps the positions of the other matches valid.
+            characters[match.start() : match.end()] = "\0" * len(match[0])
+            # One ellipsis replaces each run of dropped words, with the spaces and punctuation between them.
+            shortened = re.sub(r"\s*\0([\W_]*\0)*\s*", "…", "".join(characters))
+            yield shortened
+    for kept_letters in range(9, 2, -1):
+        # A word is abbreviated only if it loses at least two letters, since the ellipsis takes the room of one.
+        yield re.sub(rf"([^\W\d_]{{{kept_letters}}})[^\W\d_]{{2,}}…?", r"\1…", shortened)

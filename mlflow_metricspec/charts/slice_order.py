@@ -1,0 +1,143 @@
+"""Decides which slices a reader sees first, so that the charts and the report's tables agree.
+
+A spec's slice, such as `region`, splits the rows into parts, such as north and south. The result holds a `Value` for
+each metric in each part. Here a *group* is the values of one metric in all the parts of one slice. A group becomes one
+panel of a chart, or one table of the report.
+"""
+
+from collections.abc import Sequence
+
+from ..result.model import MetricInfo, Result, SliceId, Value
+
+SliceAndMetric = tuple[str, str]
+"""The name of a slice, and the key of a metric."""
+
+
+def by_slice(result: Result) -> dict[SliceAndMetric, list[Value]]:
+    """Return the result's values for each slice and metric. Periods stay in time order, and others go worst first."""
+    groups: dict[SliceAndMetric, list[Value]] = {}
+    for value in result.values:
+        if value.slice_name is not None:
+            groups.setdefault((value.slice_name, value.metric), []).append(value)
+    undersized_ids = undersized(result)
+    for (slice_name, metric), values in groups.items():
+        if not result.period_of(slice_name):
+            groups[slice_name, metric] = _sort_worst_first(values, result.metric_info[metric], undersized_ids)
+    return groups
+
+
+def leading(result: Result) -> list[SliceAndMetric]:
+    """Return the groups to show first: every one that has a gate, then each other slice with the first metric."""
+    gated = dict.fromkeys((gate.slice_name, gate.metric) for gate in result.gates if gate.slice_name)
+    gated_slice_names = {slice_name for slice_name, _ in gated}
+    slice_names = dict.fromkeys(info.slice_name for info in result.data.slices if info.slice_name)
+    first_metric = next(iter(result.metric_info))
+    ungated = [(slice_name, first_metric) for slice_name in slice_names if slice_name not in gated_slice_names]
+    return [*gated, *ungated]
+
+
+def the_few(result: Result, values: list[Value], max_count: int) -> list[Value]:
+    """Return at most `max_count` values of a group from `group_by_slice`, in the group's order.
+
+    These are the worst ones. Of periods, half are the latest ones, and the rest are the worst among the others.
+    """
+    if len(values) <= max_count or not result.period_of(values[0].slice_name):
+        return values[:max_count]
+    dated = [value for value in values if has_date(value)]
+    latest_count = (max_count + 1) // 2
+    latest = dated[-latest_count:]
+    worst_first = _sort_worst_first(values, result.metric_info[values[0].metric], undersized(result))
+    ids_by_priority = list(dict.fromkeys(value.slice_id for value in (*latest, *worst_first)))
+    shown_ids = ids_by_priority[:max_count]
+    return [value for value in values if value.slice_id in shown_ids]
+
+
+def order_of(result: Result, values: Sequence[Value]) -> str:
+    """Say how a group from `group_by_slice` is sorted, such as "worst first"."""
+    if result.period_of(values[0].slice_name):
+        return "in time order"
+    better = result.metric_info[values[0].metric].better
+    if better == "neither":
+        return "lowest first"
+    if better == "zero":
+        return "furthest first"
+    return "worst difference first" if has_differences(values) else "worst first"
+
+
+def furthest(result: Result, values: Sequence[Value]) -> Value | None:
+    """Return the value to highlight in a group whose metric has an ideal value, as a bias has at 0.
+
+    It is the one furthest from the ideal. Return None for any other metric, for a group of one, and if no part with
+    enough rows is off the ideal.
+    """
+    info = result.metric_info[values[0].metric]
+    if info.better != "zero" or len(values) < 2:
+        return None
+    undersized_ids = undersized(result)
+    worst = _sort_worst_first(values, info, undersized_ids)[0]
+    if worst.slice_id in undersized_ids or worst.value in (None, info.ideal):
+        return None
+    return worst
+
+
+def change(value: Value, info: MetricInfo) -> str:
+    """Return "better" or "worse" if the whole interval of the difference from the baseline says so, or else ""."""
+    if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:
+        return ""
+    if info.better == "neither":
+        return ""
+    has_risen = value.delta_low > 0
+    if info.better != "zero":
+        is_rise_good = info.better == "higher"
+        return "better" if has_risen == is_rise_good else "worse"
+
+    if value.low is None or value.high is None or value.baseline is None:
+        return ""
+    low = value.low - info.ideal
+    high = value.high - info.ideal
+    baseline = value.baseline - info.ideal
+    # A move toward the ideal is certain only while the candidate's interval stays on the baseline's side of it.
+    if low * baseline <= 0 or high * baseline <= 0:
+        return ""
+    is_rise_good = baseline < 0
+    return "better" if has_risen == is_rise_good else "worse"
+
+
+def slice_label(value: Value) -> str:
+    """Name the part of a slice that a value was measured in: "north", or "north, mobile" for two crossed columns."""
+    return ", ".join("(missing)" if text is None else text for text in value.slice.values())
+
+
+def undersized(result: Result) -> set[SliceId]:
+    """Return the ids of the parts with so few rows that their intervals cannot call a difference better or worse."""
+    return {info.slice_id for info in result.data.slices if info.undersized}
+
+
+def has_differences(values: Sequence[Value]) -> bool:
+    """Return whether any of the values has a difference from a baseline."""
+    return any(value.delta is not None for value in values)
+
+
+def has_date(value: Value) -> bool:
+    """Return whether a value of a `period` slice belongs to a period, and not to the rows whose date is missing."""
+    return None not in value.slice.values()
+
+
+def _sort_worst_first(values: Sequence[Value], info: MetricInfo, undersized_ids: set[SliceId]) -> list[Value]:
+    """Sort by the loss against the baseline, or else by the value. Undefined values follow, and then small parts.
+
+    A metric with an ideal value, such as a bias, goes by its distance from the ideal even if there is a baseline,
+    because the constant baseline is most biased in the very slices in which the candidate is.
+    """
+    compared_tier, uncompared_tier, undefined_tier = range(3)
+
+    def sort_key(value: Value) -> tuple[bool, int, float]:
+        is_undersized = value.slice_id in undersized_ids
+        if value.value is None:
+            return is_undersized, undefined_tier, 0.0
+        score = info.signed_score(value.value)  # higher is better
+        if value.delta is None or value.baseline is None or info.better in ("neither", "zero"):
+            return is_undersized, uncompared_tier, score
+        return is_undersized, compared_tier, score - info.signed_score(value.baseline)
+
+    return sorted(values, key=sort_key)
