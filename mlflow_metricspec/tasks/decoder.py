@@ -1,195 +1,355 @@
-"""How a task turns cells into checked rows, and what it learns of the table on the way."""
+"""The interface through which the engine reads a table's rows, whatever the task.
+
+A *decoder* is a task that is bound to the columns of one table. It turns each batch of unchecked cells into checked
+`Rows`, from which the engine computes the metrics. On the way it may record a *profile*: facts about the table as a
+whole, such as the labels that occur, which the engine merges from batch to batch. A *scan* is one pass over the rows.
+
+The engine gets a decoder from `Task.make_decoder`, and calls it in this order:
+
+1. `prepare` and, for the baseline `constant`, `as_constant_baseline`. Both may scan the table ahead.
+2. For each metric: `explain_undefined`, `resolve_metric` and `expand`, to plan what to compute.
+3. For each batch: `gather`, then `decode`, and `check_partial_profile` once the batch's profile is merged.
+4. After the main scan: `conclude`.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
 
 from ..core.errors import DataError
 from ..core.metric import Entries, Metric, MetricEntry, outputs_read_by
-from ..core.notices import Notice
+from ..core.notices import Notice, NoticeKind
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import ClassContrast, Statistic, Summary
-from ..table.batch import Batch, Usage
-from ..table.cells import BatchCells
+from ..table.batch import Batch, Usage, without_index
+from ..table.cells import BatchCells, Cells, text_of
 from ..table.hashing import Words
 from ..table.roles import names_in
-from .cases import Cases, CountedNotice
 from .expansion import Expansion
 
-
-class Decoded(NamedTuple):
-    rows: Rows
-    """The targets and the model's outputs. The engine adds weights, amounts and buckets."""
-    target_words: Callable[[], Words | Floats] | None
-    """A word or a number for each target, for the data's fingerprint."""
-    profile: Summary | None = None
-    auxiliary_words: Mapping[str, Callable[[], Words]] = {}
-    """The same for what each row takes from the auxiliary table, by that table's name."""
-
-
-@dataclass(frozen=True)
-class RowGrouping:
-    """Rows that share a key reach the decoder in one batch, with the rows that the task's auxiliary table has for it."""
-
-    key: str
-    noun: str
-    """What a row group is called."""
-    one_row: bool = False
-    """Whether a row group becomes one row. A weight or a slice then has one value in it, and may be the auxiliary table's."""
-    auxiliary_name: str = ""
-    auxiliary_key: str | None = None
-    auxiliary_columns: Mapping[str, Usage] = field(default_factory=dict)
-
-
-class Gathered(NamedTuple):
-    batch: Batch
-    notes: Mapping[CountedNotice, Cases] = {}
-    row_groups: Array | None = None
-    """With `RowGrouping.one_row`: the row group that each row stands for."""
-
-
-class Prescan(Protocol):
-    def __call__(self, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
-        """Scan all the rows ahead of the main scan. Returns the decoder's profile and each statistic's view."""
-
-
-@dataclass(frozen=True)
-class Conclusion:
-    """What is known once every row is read. The first two are as in `Setting`."""
-
-    classes: Sequence[str] = ()
-    class_order: Sequence[int] = ()
-    positive_label: str | None = None
-    has_probabilities: bool = False
-    notices: Sequence[Notice] = ()
-    expected_classes: Sequence[int] = ()
-    """Indexes of the classes that the spec counts on. If one has no row, no pass can be given."""
-    has_labels: bool = True
-    """False where no threshold fits the scores, so that the predicted labels mean nothing."""
+_MAX_EXAMPLE_LOCATIONS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decoder(ABC):
-    """A task bound to one table's columns. It holds plain data only, since it travels to Spark's executors."""
+    """A task that is bound to the columns of one table. All column names are spelled as in that table.
+
+    It is immutable and holds plain data only, since it is pickled and sent to Spark's executors.
+    """
 
     target: str
-    """Empty unless the target is one column of the table."""
+    """The target's column, or "" if the target is not one column of the table."""
     prediction: str | None = None
+    """The column of predicted values or labels, if one is read."""
     threshold: float | None = None
-    """Turns scores into predicted labels."""
+    """The threshold at which the engine turns scores into predicted labels, if it does."""
     constant: Floats | None = None
-    """The constant baseline's output, which stands in for the model's."""
+    """The output of the baseline `constant`. If it is set, every row gets it in place of the model's output."""
     id: str | None = None
-    """Stands in for `columns.id`."""
+    """The column that identifies a row, if the task uses another than `columns.id`."""
     row_grouping: RowGrouping | None = None
+    """Set if the rows of one query or series must arrive in the same batch."""
     derived: Collection[str] = ()
-    """The columns that `gather` adds."""
-
+    """The columns that `gather` adds to a batch, and that the engine therefore does not look for in the table."""
     score_sign: int = 1
-    """-1 if a lower score is the better or the positive one. Its `Rows` then hold the scores negated."""
+    """-1 if a lower score is the better or the positive one. The decoded `Rows` then hold the scores negated."""
 
     score_syntax: ClassVar[str] = "COLUMN"
+    """How a spec of this task names its scores under `columns.score`, for error messages."""
     ids_may_repeat: ClassVar[bool] = False
+    """Whether several rows may have the same id. Otherwise the engine refuses a repeated one."""
+
+    # The columns that it reads
 
     @abstractmethod
     def required(self) -> list[tuple[str | None, Usage]]:
-        """The columns that it reads. No value in them may be missing."""
+        """Return each column that `decode` needs, with how it is used. A name may be None, and is then skipped.
+
+        The engine loads these columns, and refuses or drops any row that has a missing value in one of them.
+        """
 
     def optional(self) -> list[tuple[str | None, Usage]]:
-        """The columns that it only looks at."""
+        """Return further columns for the engine to load, in the same form. Their values may be missing."""
         return []
 
-    def gather(self, batch: Batch) -> Gathered:
-        """The batch that `decode` sees, with whatever must be worked out before any row is left out."""
-        return Gathered(batch)
-
-    @abstractmethod
-    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
-        """Raises MissingCell for an empty cell. Only the main scan is `profiling`."""
-
-    @abstractmethod
-    def as_constant(self, prescan: Prescan) -> Self:
-        """The decoder of the baseline `constant`."""
-
-    def constant_decisions(self) -> dict[str, Self]:
-        """Where `constant` makes one decision of a few: a decoder for each of them, by its name in a sentence."""
-        return {}
-
     def outputs(self) -> dict[str, Any]:
-        """The model's columns that it evaluates, by role."""
+        """Return the columns of the model's outputs by role, which the result records as the ones that were used.
+
+        A role has a column's name, a list or a mapping of such names, or None.
+        """
         return {"prediction": self.prediction}
 
     def output_usages(self) -> dict[str, Usage]:
-        """Return those of the `required` columns that are the model's."""
-        named = {
-            name for role in self.outputs().values() for name in (role if isinstance(role, list) else names_in(role))
-        }
-        return {name: usage for name, usage in self.required() if name and name in named}
+        """Return the required columns that hold the model's outputs, with how each is used.
+
+        By this the engine tells rows that lack a model's output from rows that lack data.
+        """
+        output_names: set[str] = set()
+        for columns in self.outputs().values():
+            output_names.update(columns if isinstance(columns, list) else names_in(columns))
+        return {name: usage for name, usage in self.required() if name and name in output_names}
 
     def real_outputs(self) -> dict[str, Usage]:
-        """Return the columns of scores or real-valued predictions that it evaluates."""
-        usages = self.output_usages().items() if self.constant is None else ()
-        return {name: usage for name, usage in usages if usage in ("number", "score")}
+        """Return the columns of scores or real-valued predictions that are evaluated, with how each is used.
 
-    def prepared(self, prescan: Prescan) -> Self:
-        """With whatever must be known of the table before the main scan."""
-        return self
+        The engine stores a hash of them, by which a later comparison can tell that two models gave the same outputs.
+        """
+        if self.constant is not None:
+            return {}
+        return {name: usage for name, usage in self.output_usages().items() if usage in ("number", "score")}
 
     @property
     def sliceable(self) -> Sequence[str]:
-        """Those of the `derived` columns that a user can slice by. They hold integers."""
+        """The `derived_columns` that a spec can slice by, such as a forecast's horizon. They hold integers."""
         return ()
 
     @property
-    def has_batch_cost(self) -> bool:
-        """Whether each batch may take much work, however few its rows."""
-        return False
-
-    @property
     def has_predictions(self) -> bool:
+        """Whether the rows have a prediction. If not, the engine leaves out the charts that read one."""
         return True
 
     @property
     def scored(self) -> bool:
+        """Whether the rows have scores. If not, the engine refuses the metrics that need them."""
         return False
 
-    @property
-    def contrast(self) -> ClassContrast:
-        """What a statistic of all classes at once is given."""
-        return ClassContrast()
-
-    def each_class(self) -> list[ClassContrast]:
-        """What a chart's per-class statistic is given, in turn."""
-        return [self.contrast]
-
-    def lacks(self, metric: Metric) -> str | None:
-        """Why these outputs give the metric no value, whatever the rows."""
-        if self.constant is not None and (outputs := outputs_read_by(metric)):
-            return f"the constant model has no output {outputs[0]!r}"
-        return None
-
-    def measured_as(self, entry: MetricEntry) -> Metric:
-        """The metric whose statistics and formula give the entry's value."""
-        return entry.metric
-
-    def expand(self, key: str, entry: MetricEntry) -> Expansion:
-        return Expansion([self.contrast])
-
-    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
-        """The part of the metric's definition that the data decides."""
-        return {}
-
-    def check_so_far(self, profile: Any) -> None:  # noqa: B027
-        """Refuse what no further rows can mend."""
-
-    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
-        return Conclusion()
-
     def no_scores(self, needed_by: str) -> DataError:
+        """Return the error for a table without scores. `needed_by` says what needs them, such as "`threshold`"."""
         return DataError(
             f"Scores are needed for {needed_by}, but there are only predicted labels. Name the scores in the spec "
             f"with `columns: {{score: {self.score_syntax}}}`, or use a model that gives them."
         )
+
+    # Before the main scan
+
+    def prepared(self, prescan: Prescan) -> Self:
+        """Return a decoder that knows whatever it must before the main scan, such as the list of classes."""
+        return self
+
+    @abstractmethod
+    def as_constant(self, prescan: Prescan) -> Self:
+        """Return a copy with `constant` set to an output that ignores the features, such as the mean target.
+
+        The engine calls this after `prepare`, to measure the baseline `constant`. Raises DataError if the task has no
+        such baseline.
+        """
+
+    def constant_decisions(self) -> dict[str, Self]:
+        """Return a decoder for each decision that could be made for all rows alike, if the task has only a few.
+
+        Each key is a phrase for a message, such as "flagging every row". The baseline `constant` makes only one of
+        these decisions, so the engine measures them all, to check that a model which beats it beats the others too.
+        """
+        return {}
+
+    # Planning what to compute
+
+    @property
+    def contrast(self) -> ClassContrast:
+        """The classes, as the engine hands them to a statistic that covers all of them, such as a confusion matrix."""
+        return ClassContrast()
+
+    def each_class(self) -> list[ClassContrast]:
+        """Return one contrast for each class against the rest. A chart's per-class statistic is computed for each."""
+        return [self.contrast]
+
+    def lacks(self, metric: Metric) -> str | None:
+        """Return why the metric has no value whatever the rows hold, or None if it can be computed.
+
+        The engine then reports the metric as undefined, with this reason.
+        """
+        if self.constant is None:
+            return None
+        named_outputs = outputs_read_by(metric)
+        return f"the constant model has no output {named_outputs[0]!r}" if named_outputs else None
+
+    def measured_as(self, entry: MetricEntry) -> Metric:
+        """Return the metric whose statistics and formula the engine uses for an entry of the spec's `metrics`.
+
+        It is the entry's own metric, or one that wraps it, as for an average over classes.
+        """
+        return entry.metric
+
+    def expand(self, key: str, entry: MetricEntry) -> Expansion:
+        """Return for which classes the engine calls the entry's formula, and how it combines their values.
+
+        By default there is a single call. `key` is the entry's key in the spec's `metrics`.
+        """
+        return Expansion([self.contrast])
+
+    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        """Return what the metric's value depends on beside its own parameters, such as a forecast's `season`.
+
+        The result stores these in the metric's definition, so that two results are compared only if they agree.
+        """
+        return {}
+
+    # For each batch
+
+    @property
+    def has_batch_cost(self) -> bool:
+        """Whether each batch may take much work, however few its rows. The engine then reads larger batches."""
+        return False
+
+    def gather(self, batch: Batch) -> Gathered:
+        """Return the batch for `decode`, with whatever must be worked out while it still has all of its rows.
+
+        The engine calls this before it leaves out rows with a missing value or a weight of 0. A ranking turns each
+        query into one row here, and a forecast adds what it takes from each series' history.
+        """
+        return Gathered(batch)
+
+    @abstractmethod
+    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+        """Check the cells of one batch, and return its targets and the model's outputs as `Rows`.
+
+        The engine calls this in every scan, possibly on several threads at once.
+
+        Args:
+            batch_cells: The cells of the rows that are not left out. There is at least one row.
+            profiling: True in the main scan. In any other, work that only serves `conclude` can be skipped.
+
+        Raises:
+            MissingCell: If a required cell is empty. The engine then reports that row, or drops it and calls again.
+            DataError: If a cell holds an invalid value.
+        """
+
+    def check_so_far(self, profile: Any) -> None:  # noqa: B027
+        """Raise DataError for a problem that no further rows can mend, such as a third label in a binary task.
+
+        The engine calls this with the merged profile of the batches so far, so that a hopeless scan ends early.
+        """
+
+    # After the main scan
+
+    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
+        """Return what the merged profile of all rows tells, with any notices. `entries` are the spec's metrics.
+
+        Raises DataError for a problem that only the whole table shows.
+        """
+        return Conclusion()
+
+
+class Prescan(Protocol):
+    """A function that the engine lends to a decoder, with which it can scan the table ahead of the main scan."""
+
+    def __call__(self, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
+        """Read all rows with this decoder. Return its merged profile, and the value of each statistic."""
+
+
+@dataclass(frozen=True)
+class RowGrouping:
+    """A decoder's request to get its rows in whole groups, such as all the rows of one query or series.
+
+    The engine then puts the rows that share a key into one batch, together with the rows that the task's auxiliary
+    table (a ranking's judgements or a forecast's history) has for that key.
+    """
+
+    key: str
+    """The column whose value the rows of a group share."""
+    noun: str
+    """What messages call a group, such as "query"."""
+    one_row: bool = False
+    """Whether `Decoder.gather` turns each group into one row.
+
+    A weight or a slice's column must then have one value in each group, and may come from the auxiliary table.
+    """
+    auxiliary_name: str = ""
+    """What messages call the auxiliary table, such as "history"."""
+    auxiliary_key: str | None = None
+    """The key's column in the auxiliary table, or None if there is no such table."""
+    auxiliary_columns: Mapping[str, Usage] = field(default_factory=dict)
+    """The other columns to load from the auxiliary table, with how each is used."""
+
+
+class Gathered(NamedTuple):
+    """What `Decoder.gather` makes of one batch."""
+
+    batch: Batch
+    notes: Mapping[CountedNotice, Cases] = {}
+    """For each notice that the batch gives cause for, its cases in this batch."""
+    row_groups: Array | None = None
+    """With `RowGrouping.becomes_one_row`: for each row of `batch`, the index of its group in the original batch."""
+
+
+class Decoded(NamedTuple):
+    """What `Decoder.decode` makes of one batch."""
+
+    rows: Rows
+    """The targets and the model's outputs. The engine adds the rest, such as the weights."""
+    target_words: Callable[[], Words | Floats] | None
+    """A function that returns a 64-bit integer or a float for each row's target, or None if there is no target.
+
+    The engine hashes these values into the data's fingerprint. It is a function since only the main scan needs them.
+    """
+    profile: Summary | None = None
+    """What the batch shows about the table as a whole, if the decoder records anything."""
+    auxiliary_words: Mapping[str, Callable[[], Words]] = {}
+    """By the auxiliary table's name, a function that returns a 64-bit integer for what each row takes from it."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a decoder knows once every row is read."""
+
+    classes: Sequence[str] = ()
+    """The class labels in the statistics' order: for a binary task, negative and then positive."""
+    class_order: Sequence[int] = ()
+    """Indexes into `classes`, in the order that the spec asks for."""
+    positive_label: str | None = None
+    has_probabilities: bool = False
+    """Whether the scores can be taken as probabilities."""
+    notices: Sequence[Notice] = ()
+    expected_classes: Sequence[int] = ()
+    """Indexes of the classes that the spec counts on. If one is the target of no row, no gate can pass."""
+    has_labels: bool = True
+    """False if no threshold fits the scores, so that the predicted labels mean nothing."""
+
+
+class CountedNotice(NamedTuple):
+    """A notice whose message can be written only once its cases are counted over the whole table."""
+
+    kind: NoticeKind
+    template: str
+    """The message, with the placeholder `{cases}`."""
+    sliced_by: str | None = None
+    """A column's name, if the notice affects only the gates on slices of that column."""
+
+    def of(self, cases: Cases) -> Notice:
+        """Return the notice, with the count and the first locations of these cases in its message."""
+        return self.kind.notice(self.template.format(cases=cases), sliced_by=self.sliced_by)
+
+
+@dataclass
+class Cases(Summary):
+    """How many queries, series or rows have one problem, and where the first few are."""
+
+    count: int
+    locations: list[str]
+    """Locations such as "row 7". They hold no query or id, since those may be personal data, and notices are stored."""
+
+    @classmethod
+    def at(cls, cells: Cells, rows: Array) -> Self:
+        """Return one case for each of these row indexes in a batch's column."""
+        example_rows = rows[:_MAX_EXAMPLE_LOCATIONS].tolist()
+        return cls(len(rows), [without_index(cells.place(row)) for row in example_rows])
+
+    def merge(self, other: Self) -> None:
+        self.count += other.count
+        self.locations = [*self.locations, *other.locations][:_MAX_EXAMPLE_LOCATIONS]
+
+    def __str__(self) -> str:
+        """Return a phrase such as "60 in all, as in row 20; row 139; row 162"."""
+        preposition = "as in" if self.count > len(self.locations) else "in"
+        return f"{self.count:,} in all, {preposition} {'; '.join(self.locations)}"
+
+
+def names_at(keys: Cells, rows: Array | Sequence[int]) -> list[str]:
+    """Return the text of a column of ids, queries or series at these row indexes, with "" for a missing value."""
+    selected = replace(keys, array=keys.array.take(np.asarray(rows, np.int64)))
+    return [text_of(value) or "" for value in selected.plain().to_pylist()]

@@ -1,4 +1,9 @@
-"""How one entry of `metrics` becomes calls of its formula, and how their values become one."""
+"""Says how one entry of a spec's `metrics` expands into calls of its formula, and how their values are combined.
+
+Most entries take a single call. A macro average of the AUC takes one for each class, and the mean of their values. A
+task's decoder returns an `Expansion` for each entry. In each slice of the rows, the engine then calls the formula for
+each of the expansion's `contrasts`, and passes the resulting `FormulaValue`s to its `combine`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,45 +16,59 @@ from ..core.statistic import ClassContrast, Statistic
 from ..inference.single import Evidence
 
 NOT_FINITE = "the formula gives no finite number for these rows"
+"""Why a value is undefined, for a metric that gives no reason of its own."""
 ONE_FOR_EACH = "its formula must give one value for each resample: reduce over the last axis only"
+"""The error for a formula whose values for the resamples have the wrong shape."""
 
 
 @dataclass(frozen=True)
 class FormulaValue:
-    """What a metric's formula gave in one slice, from which `inference` makes an interval."""
+    """What a metric's formula gave in one slice, with all that is needed to put an interval around it."""
 
     value: float = np.nan
     reason: str | None = None
-    """Why the value is undefined."""
+    """Why the value is undefined, or None if it is defined."""
     resamples: Floats | None = None
-    """The first is the value of the data itself, on the coarser cells that resamples use."""
+    """The formula's value in each bootstrap resample.
+
+    The first item is the value of the data itself. It can differ from `value`, since resamples may use coarser cells,
+    such as binned scores.
+    """
     no_interval: str | None = None
-    """Why it can have none."""
+    """Why the value can have no interval, if it cannot."""
     evidence: Evidence = field(default_factory=Evidence)
+    """What the statistics tell about the value's noise, beyond what the resamples show."""
     error_bound: float | None = None
+    """If the rows' values were binned to save memory: how far the exact value can be from `value`."""
     weighing: Any = None
-    """The view of `Expansion.weigh_by`; None when the formula could not be called."""
+    """The value of the statistic `Expansion.weigh_by`. None if there is none, or the formula could not be called."""
     resampled_weighing: Any = None
+    """The value of `Expansion.weigh_by` in each resample."""
     notes: Sequence[str] = ()
+    """Remarks on an average, such as that a class without a value was left out of it."""
 
 
 @dataclass(frozen=True)
 class SliceAccess:
-    """What an expansion can learn of the slice beyond its parts."""
+    """What `Expansion.combine` can learn about the slice, beyond the values that it combines."""
 
     classes: Sequence[str]
+    """The class labels, in the order in which the contrasts index them."""
     pseudo_weight: float
-    """Of the rows that `Statistic.pseudo_views` adds. 0 where no interval needs them."""
+    """The weight of the imagined rows with an extreme outcome that widen an interval. 0 if there is no interval."""
     views: Callable[[], list[Any]]
-    """Those that the first part's formula was given."""
+    """A function that returns the arguments that the formula was given for the first contrast."""
 
 
 @dataclass(frozen=True)
 class Expansion:
+    """The calls of a metric's formula that one entry takes. This base class is for a single call."""
+
     contrasts: Sequence[ClassContrast]
-    """The formula is called once for each."""
+    """For each call, which classes are set against each other."""
     weigh_by: Statistic | None = None
-    """What `combine` needs beside the values."""
+    """A further statistic that `combine` needs for each call, such as the size of the class."""
 
     def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
+        """Return the entry's value in one slice. `parts` holds the formula's value for each of the `contrasts`."""
         return parts[0]

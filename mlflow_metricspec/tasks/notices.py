@@ -1,4 +1,8 @@
-"""The doubts about a model's outputs that several tasks share."""
+"""The kinds of notice about scores and labels that several tasks share.
+
+Each has a code, an outcome, the situation in which it arises, and advice. The outcome "error" stops the evaluation, and
+"withholds" keeps the gates on the affected metrics from passing.
+"""
 
 from ..core.notices import NoticeKind
 
@@ -6,7 +10,7 @@ THRESHOLD_NEEDED = NoticeKind(
     "threshold_needed",
     "error",
     "A metric or a chart that the spec names needs the default threshold, and the scores lie outside 0 to 1.",
-    "`threshold`, or `score_kind: logit`",
+    "State a `threshold`, or `score_kind: logit` if the scores are logits.",
 )
 LOGITS_OR_PROBABILITIES = NoticeKind(
     "logits_or_probabilities",
@@ -17,25 +21,25 @@ LOGITS_OR_PROBABILITIES = NoticeKind(
 SHIFTED_LABELS = NoticeKind(
     "shifted_labels",
     "error",
-    "The labels count from 0 on one side, and from 1 on the other.",
+    "The targets count from 0 and the predicted labels from 1, or the other way round.",
     "Spell them alike, or list them all under `classes`.",
 )
 BELOW_CHANCE = NoticeKind(
     "below_chance",
     "withholds",
     "The scores order the rows, or a query's items, clearly worse than chance does.",
-    "`score_kind: negative` if a lower score is better, or else `score_kind: positive`",
+    "State `score_kind: negative` if a lower score is better, or else `score_kind: positive`.",
     baseline_code="baseline_below_chance",
 )
 SATURATED_LOGITS = NoticeKind(
     "saturated_logits",
     "withholds",
-    "Logits are so large that right and wrong rows tie at a probability of 1. It touches metrics that rank the scores.",
+    "Logits are so large that right and wrong rows tie at a probability of 1. It affects metrics that rank the scores.",
     "Divide the logits by a constant, or remove `score_kind` for those metrics.",
 )
 ABSENT_CLASS = NoticeKind(
     "absent_class",
     "withholds",
-    "A class that the spec lists, or one of a binary task's two, is the target of no row.",
-    "Add such rows, or take the class out of `classes`.",
+    "No row has a certain class as its target, although the spec lists it or it is one of a binary task's two.",
+    "Add rows of that class, or take it out of `classes`.",
 )

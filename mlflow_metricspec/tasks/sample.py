@@ -1,13 +1,18 @@
-"""The first rows of a table, and what can be seen in each column."""
+"""Holds the first rows of a table in memory, and describes each column, so that the columns' roles can be guessed.
+
+`metricspec init` uses this to write a starter spec, and `metricspec rank` to tell predictions from scores.
+
+Labels are compared by their *key*, the canonical form that `1`, `1.0` and `true` all share. A label's *spelling* is
+how the table writes it.
+"""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,156 +24,220 @@ from ..core.labels import canonical, is_list, natural_order
 from ..core.rows import Array, Floats
 from ..table.batch import Batch, Source, Usage
 from ..table.cells import Cells, text_of
-from ..table.hashing import mix
+from ..table.hashing import Words, mix
 from ..table.scores import scores_in
 
-_CELLS = 10_000_000
-_BATCH = 50_000
+_MAX_CELLS = 10_000_000
+_BATCH_ROWS = 50_000
+_CELLS_SEARCHED_FOR_DIGITS = 100
+_ROUNDING_PER_COLUMN = 0.005  # how far a probability with two decimals can be off
 
 
 class Sample:
+    """The first rows of a table, up to about ten million cells.
+
+    Attributes:
+        rows: The number of rows in the sample.
+        is_whole_table: Whether these are all of the table's rows.
+        columns: By name, the columns that have a single value in each cell.
+        list_columns: The columns that have several values in each cell.
+    """
+
     def __init__(self, source: Source, only: Sequence[str] | None = None) -> None:
+        """Read the columns `only`, or else all. A column whose name is blank or occurs twice is left out.
+
+        Raises DataError if that leaves no columns, or if there are no rows.
+        """
+        name_counts = Counter(only or source.names)
+        names = [name for name, count in name_counts.items() if count == 1 and name.strip()]
         self._source = source
-        names = [name for name, count in Counter(only or source.names).items() if count == 1 and name.strip()]
-        self._most = _CELLS // max(len(names), 1)
+        self._max_rows = _MAX_CELLS // max(len(names), 1)
         batches = list(self.read(dict.fromkeys(names, "key"))) if names else []
         self.rows = sum(map(len, batches))
         if not self.rows:
             raise DataError("The data has no rows, or no named columns.")
-        self.is_whole = self.rows < self._most
-        self.columns = {
-            name: SampleColumn(name, [Cells(name, batch.columns[name], batch.place) for batch in batches], self)
-            for name in names
-        }
-        self.lists = [self.columns.pop(name) for name in names if self.columns[name].holds_lists]
-        """Those whose cells hold several values."""
-        for name, column in list(self.columns.items()):  # `target.1` is how a reader names a second `target`
-            if (
-                (twin := self.columns.get(re.sub(r"\.[0-9]+$", "", name))) is not column
-                and twin
-                and twin.equals(column)
-            ):
-                del self.columns[name]
+        self.is_whole = self.rows < self._max_rows
 
-    def read(self, wanted: Mapping[str, Usage]) -> Iterator[Batch]:
-        for batch in self._source.batches(wanted, _BATCH):
+        self.columns: dict[str, SampleColumn] = {}
+        self.lists: list[SampleColumn] = []
+        for name in names:
+            column = SampleColumn(name, [Cells(name, batch.columns[name], batch.place) for batch in batches], self)
+            if column.holds_lists:
+                self.lists.append(column)
+            else:
+                self.columns[name] = column
+        self._drop_copied_columns()
+
+    def read(self, usages: Mapping[str, Usage]) -> Iterator[Batch]:
+        """Read these columns from the source, each as its usage says, and yield the batches of the sample's rows."""
+        for batch in self._source.batches(usages, _BATCH_ROWS):
             if len(batch):
                 yield batch
-            if batch.start + len(batch) >= self._most:
+            if batch.start + len(batch) >= self._max_rows:
                 return
+
+    def _drop_copied_columns(self) -> None:
+        """Drop a `target.1` that equals `target`. That is how a file's reader names a second column of one name."""
+        for name, column in list(self.columns.items()):
+            original = self.columns.get(re.sub(r"\.[0-9]+$", "", name))
+            if original and original is not column and original.equals(column):
+                del self.columns[name]
 
 
 @dataclass(eq=False)
 class SampleColumn:
+    """One column of a sample. `==` and `in` compare columns by identity, and `equals` compares their values."""
+
     name: str
-    pieces: list[Cells]
+    chunks: list[Cells]
+    """The column's cells in each batch."""
     sample: Sample
 
     @cached_property
     def words(self) -> list[str]:
+        """The words of the column's name, in lower case."""
         return words(self.name)
 
     @property
+    def has_blanks(self) -> bool:
+        """Whether any cell is null, NaN or blank text."""
+        return any(chunk.missing() is not None for chunk in self.chunks)
+
+    @property
     def holds_lists(self) -> bool:
-        cells = self.pieces[0].array
-        first = cells.drop_null()[:1].to_pylist()
-        return pa.types.is_nested(cells.type) or any(isinstance(cell, str) and is_list(cell) for cell in first)
+        """Whether the cells hold several values each: by the column's type, or as text such as "[0.2, 0.8]"."""
+        array = self.chunks[0].array
+        first_cells = array.drop_null()[:1].to_pylist()
+        return pa.types.is_nested(array.type) or any(isinstance(cell, str) and is_list(cell) for cell in first_cells)
 
-    @cached_property
-    def vectors(self) -> Floats | None:
-        """Of a column of lists: one row for each; None unless they are numbers, and all of one length."""
-        with suppress(DataError, ValueError):
-            found = np.concatenate([scores_in(piece) for piece in self.pieces], dtype=np.float64)
-            return found if found.ndim == 2 else None
-        return None
-
-    @cached_property
-    def keys(self) -> Array:
-        """Each row's label, or None."""
-        return np.concatenate([piece.texts(canonical).to_numpy(zero_copy_only=False) for piece in self.pieces])
-
-    def equals(self, other: SampleColumn) -> bool:
-        return bool((self.keys == other.keys).all())
+    # The column as numbers
 
     @cached_property
     def numbers(self) -> Floats | None:
-        """With NaN where a value is missing; None unless all the others are numbers."""
+        """The values as floats, with NaN where one is missing. None if any value is not a number."""
         try:
-            return np.concatenate([piece.numbers() for piece in self.pieces], dtype=np.float64)
+            return np.concatenate([chunk.numbers() for chunk in self.chunks], dtype=np.float64)
         except DataError:
-            if not any(re.search("[0-9]", str(cell)) for cell in self.pieces[0].array[:100].to_pylist()):
+            first_cells = self.chunks[0].array[:_CELLS_SEARCHED_FOR_DIGITS].to_pylist()
+            if not any(re.search("[0-9]", str(cell)) for cell in first_cells):
                 return None
-        try:  # only the file's reader knows decimal commas and the spellings of a missing number
+        # Read the column anew as numbers: only the file's reader knows decimal commas and the spellings of "missing".
+        try:
             batches = self.sample.read({self.name: "number"})
-            return np.concatenate([Cells(self.name, b.columns[self.name], b.place).numbers() for b in batches])
+            chunks = (Cells(self.name, batch.columns[self.name], batch.place) for batch in batches)
+            return np.concatenate([chunk.numbers() for chunk in chunks])
         except DataError:
             return None
 
     @cached_property
-    def counts(self) -> Counter[str]:
-        """Rows for each label, as first spelled. Empty when there are too many labels to be classes."""
-        spellings: dict[str, str] = {}
-        counts = Counter[str]()
-        for piece in self.pieces:
-            if (coded := piece.coded(limits.SCORED_CLASSES)) is None:
-                return Counter()
-            sizes = np.bincount(coded.codes)
-            for code in coded.first:
-                if (text := text_of(coded.values[code])) is not None:
-                    counts[spellings.setdefault(canonical(text), text)] += int(sizes[code])
-        return counts if len(counts) <= limits.SCORED_CLASSES else Counter()
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        """Each label's key, to its spelling, in order."""
-        return {canonical(text): text for text in sorted(self.counts, key=natural_order)}
-
-    @cached_property
-    def distinct(self) -> int:
-        """How many different values it has."""
-        return len(set(self.keys))
-
-    def fits(self, target: SampleColumn) -> bool:
-        """Whether each of its labels is one of the target's."""
-        return bool(self.labels) and self.labels.keys() <= target.labels.keys()
-
-    @property
-    def has_blanks(self) -> bool:
-        return any(piece.missing() is not None for piece in self.pieces)
+    def vectors(self) -> Floats | None:
+        """A column of lists as a matrix with a row for each cell. None unless all are numeric and equally long."""
+        try:
+            matrix = np.concatenate([scores_in(chunk) for chunk in self.chunks], dtype=np.float64)
+        except (DataError, ValueError):
+            return None
+        return matrix if matrix.ndim == 2 else None
 
     @property
     def has_fractions(self) -> bool:
-        return self.numbers is not None and bool((self.numbers[np.isfinite(self.numbers)] % 1).any())
+        """Whether the column is numeric, and some of its numbers are not whole."""
+        if self.numbers is None:
+            return False
+        finite_numbers = self.numbers[np.isfinite(self.numbers)]
+        return bool((finite_numbers % 1).any())
 
     @property
     def is_probability(self) -> bool:
+        """Whether the column holds numbers, or lists of numbers, of which none lies outside 0 to 1."""
         numbers = self.vectors if self.holds_lists else self.numbers
         return numbers is not None and not ((numbers < 0) | (numbers > 1)).any()
 
+    # The column as labels
+
+    @cached_property
+    def keys(self) -> Array:
+        """The key of each row's label, or None where it is missing."""
+        return np.concatenate([chunk.texts(canonical).to_numpy(zero_copy_only=False) for chunk in self.chunks])
+
+    @cached_property
+    def distinct_count(self) -> int:
+        """The number of different values."""
+        return len(set(self.keys))
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """The number of rows with each label, by its first spelling. Empty if there are too many to be classes."""
+        spelling_by_key: dict[str, str] = {}
+        rows_by_spelling = Counter[str]()
+        for chunk in self.chunks:
+            coded = chunk.coded(limits.SCORED_CLASSES)
+            if coded is None:
+                return Counter()
+            rows_by_code = np.bincount(coded.codes)
+            for code in coded.first:
+                text = text_of(coded.values[code])
+                if text is not None:
+                    spelling = spelling_by_key.setdefault(canonical(text), text)
+                    rows_by_spelling[spelling] += int(rows_by_code[code])
+        return rows_by_spelling if len(rows_by_spelling) <= limits.SCORED_CLASSES else Counter()
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Each label's spelling by its key, in sorted order. Empty if there are too many labels to be classes."""
+        return {canonical(text): text for text in sorted(self.counts, key=natural_order)}
+
+    # Comparisons with another column
+
+    def equals(self, other: SampleColumn) -> bool:
+        """Return whether both columns have the same label in every row."""
+        return bool((self.keys == other.keys).all())
+
+    def fits(self, target: SampleColumn) -> bool:
+        """Return whether this column holds labels, each of which also occurs in the target."""
+        return bool(self.labels) and self.labels.keys() <= target.labels.keys()
+
     def is_constant_in(self, groups: SampleColumn) -> bool:
-        return len(set(zip(groups.keys, self.keys, strict=True))) == len(set(groups.keys))
+        """Return whether the rows that share a value of `groups` always share a value of this column too."""
+        pairs = set(zip(groups.keys, self.keys, strict=True))
+        return len(pairs) == groups.distinct_count
 
     def is_unique_in(self, groups: SampleColumn | None) -> bool:
-        """Among the rows of each value of `groups`, or else among all."""
+        """Return whether no value is missing, and none occurs twice among the rows that share a value of `groups`.
+
+        With None for `groups`, no value may occur twice in the whole sample.
+        """
         if self.has_blanks:
             return False
-        seeds = [np.concatenate([piece.seeds() for piece in one.pieces]) for one in (self, groups) if one]
-        return len(np.unique(reduce(lambda first, second: mix(first) + second, seeds))) == self.sample.rows
+        hashes = self._hash_values()
+        if groups is not None:
+            hashes = mix(hashes) + groups._hash_values()
+        return len(np.unique(hashes)) == self.sample.rows
+
+    def _hash_values(self) -> Words:
+        return np.concatenate([chunk.seeds() for chunk in self.chunks])
 
 
 def words(name: str) -> list[str]:
-    """`predictedPrice2`, `Predicted Price 2` and `predicted_price_2` are all predicted, price, 2."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    """Split a name into lower-case words: `predictedPrice2` and `predicted_price_2` both give predicted, price, 2."""
+    without_camel_case = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", without_camel_case.casefold())
 
 
 def sum_to_one(columns: Sequence[SampleColumn]) -> bool:
-    if len(columns) < 2 or not all(one.is_probability for one in columns):
+    """Return whether these are two or more columns of probabilities that sum to 1 in each row, up to rounding."""
+    if len(columns) < 2 or not all(column.is_probability for column in columns):
         return False
-    total = np.sum([one.numbers for one in columns], axis=0)  # type: ignore[arg-type]
-    return not (np.abs(total - 1) > 0.005 * len(columns)).any()
+    row_sums = np.sum([column.numbers for column in columns], axis=0)  # type: ignore[arg-type]
+    return not (np.abs(row_sums - 1) > _ROUNDING_PER_COLUMN * len(columns)).any()
 
 
 def correlation(first: Any, second: Any) -> float:
-    both = np.isfinite(first) & np.isfinite(second)
+    """Return Pearson's correlation of two arrays over the rows where both are finite.
+
+    It is 0 if there are fewer than three such rows, and NaN if either array is constant in them.
+    """
+    both_finite = np.isfinite(first) & np.isfinite(second)
+    if both_finite.sum() < 3:
+        return 0.0
     with np.errstate(all="ignore"):
-        return float(np.corrcoef(first[both], second[both])[0, 1]) if both.sum() > 2 else 0.0
+        return float(np.corrcoef(first[both_finite], second[both_finite])[0, 1])

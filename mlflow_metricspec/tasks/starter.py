@@ -1,4 +1,14 @@
-"""A starter spec in the making: what `metricspec init` has guessed, and the part that a task adds."""
+"""The base classes and helpers with which `metricspec init` guesses a starter spec from a sample of a table.
+
+A `StarterSpec` collects the guesses: which column has which role (target, prediction, score and so on), and which
+metrics and spec keys to propose. The command fills in what all tasks share, and each task adds its own part by
+subclassing one of two classes:
+
+- `SingleTargetStarter`, if the task can be recognized from the values of a target and a prediction.
+- `NameBasedStarter`, if the user must ask for the task with `--task`. Its columns are found by their names.
+
+The functions at the end judge columns by the words in their names, and by their values.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -10,223 +20,321 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import DataError, listing
+from ..core.rows import Floats
 from ..table.roles import OUTPUT_ROLES
 from .sample import SampleColumn, correlation
 
+# Words in a column's name that suggest its role.
 PREDICTION_WORDS = {
     *("prediction", "predictions", "predicted", "predict", "pred", "preds"),
     *("forecast", "hat", "yhat", "scored", "guess"),
 }
 SCORE_WORDS = {"score", "scores", "probability", "probabilities", "proba", "prob", "p", "logit", "logits", "confidence"}
+OUTPUT_WORDS = PREDICTION_WORDS | SCORE_WORDS
 TRUTH_WORDS = {"target", "true", "truth", "actual", "observed", "obs", "gold"}
 ID_WORDS = {"id", "uuid", "key"}
-OUTPUT_WORDS = PREDICTION_WORDS | SCORE_WORDS
 _ENTITY_WORDS = {"user", "customer", "patient", "subject", "account", "session", "household", "speaker", "device"}
-_FEWEST_CLUSTERS = 13  # a column with fewer values is proposed as a slice
-_MOST_NUMBERED_CLASSES = 20
 
+_MIN_CLUSTERS = 13  # a column with fewer values is proposed as a slice
+_MAX_NUMBERED_CLASSES = 20  # whole numbers with more values than this are taken for a quantity
+_MAX_UNEXPLAINED_VARIANCE = 0.75  # the share of the target's variance that a plausible prediction may leave
+_MIN_ROWS_TO_TEST = 30
+_MIN_Z_SCORE = 3
 
-Role = SampleColumn | dict[str, SampleColumn]
+RoleColumns = SampleColumn | dict[str, SampleColumn]
+"""What fills one role under the spec's `columns`: a single column, or one for each class or quantile level."""
 
 
 @dataclass
 class StarterSpec(ABC):
+    """The guesses from which `metricspec init` writes a spec."""
+
     task: str
+    """The task's name."""
     _: KW_ONLY
     why: dict[str, str] = field(default_factory=dict)
-    """The reason for each key that was guessed rather than stated."""
+    """The reason for each role or key that was guessed rather than stated. It becomes a comment on that line."""
     keys: dict[str, str] = field(default_factory=dict)
-    """The task's own spec keys."""
+    """The values of the task's own spec keys, such as `positive_label`."""
     comments: list[str] = field(default_factory=list)
+    """Lines of advice, which are written as comments below those keys."""
     metrics: list[str] = field(default_factory=list)
+    """The keys of the proposed metrics."""
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By metric."""
+    """The parameters of those metrics that have any, by the metric's key."""
     weight: SampleColumn | None = None
     id: SampleColumn | None = None
     cluster: SampleColumn | None = None
-    """A column that is named like an id, and whose values repeat."""
+    """The column for `intervals.cluster`, which is named like an id, but whose values repeat."""
     fold: SampleColumn | None = None
     repeat: SampleColumn | None = None
+    """The column that numbers the repeats of a cross-validation."""
     declines_repeat: bool = False
-    """Whether a column is called `repeat`, and yet does not number the repeats of the folds."""
+    """Whether to write `repeat: null`, because a column is called `repeat` and yet does not number the repeats."""
     slices: list[SampleColumn] = field(default_factory=list)
 
     baseline: ClassVar[str] = "constant"
+    """The baseline that the spec suggests in a comment."""
 
     @abstractmethod
-    def roles(self) -> dict[str, Role]:
-        """The task's own entries under `columns`."""
+    def roles(self) -> dict[str, RoleColumns]:
+        """Return the task's own entries under the spec's `columns`, in the order in which they are written."""
 
     @property
     def has_outputs(self) -> bool:
+        """Whether the table was found to hold a model's outputs, so that the spec can run without a model."""
         return not self.roles().keys().isdisjoint(OUTPUT_ROLES)
 
     def outcomes(self) -> list[SampleColumn]:
-        """The target and the outputs in which a blank cell makes a row useless."""
+        """Return the target and output columns in which a blank cell calls for `missing: drop`."""
         return []
 
     def numeric(self) -> list[SampleColumn]:
-        """Those of the target and the outputs that are read as numbers."""
+        """Return the target and output columns that are read as numbers, where a NaN calls for `missing: drop`."""
         return []
 
     def may_slice_by(self, column: SampleColumn) -> bool:
+        """Return whether the task allows a column that has no role to be proposed as a slice, weight or cluster."""
         return True
 
     def cluster_among(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
         """Return the id-like column whose values repeat most, yet are many enough to resample, or None."""
-        named = named_with(columns, ID_WORDS)
-        named += [one for one in columns if one not in named and _ENTITY_WORDS.issuperset(one.words)]
-        repeating = [one for one in named if not (one.has_blanks or one.has_fractions or one.is_unique_in(self.repeat))]
-        return min(
-            (one for one in repeating if one.distinct >= _FEWEST_CLUSTERS), key=lambda one: one.distinct, default=None
-        )
+        id_like = named_with(columns, ID_WORDS)
+        id_like += [column for column in columns if column not in id_like and _ENTITY_WORDS.issuperset(column.words)]
 
+        def could_be_cluster(column: SampleColumn) -> bool:
+            if column.has_blanks or column.has_fractions or column.is_unique_in(self.repeat):
+                return False
+            return column.distinct_count >= _MIN_CLUSTERS
 
-@dataclass
-class NamedStarter(StarterSpec):
-    """For a task that `--task` names. Each of its columns is found by the words in its name."""
-
-    free: list[SampleColumn]
-    stated: Mapping[str, SampleColumn]
-    """By role."""
-    found: dict[str, Role] = field(default_factory=dict)
-
-    @abstractmethod
-    def complete(self) -> None:
-        """Give the columns their roles, and choose the metrics."""
-
-    def roles(self) -> dict[str, Role]:
-        return self.found
-
-    def find(self, role: str, *tiers: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn | None:
-        """The stated column, or else the only one that is named with a word of the first tier to have any."""
-        column = self.stated.get(role)
-        candidates = list(self.free if among is None else among)
-        for names in () if column else tiers:
-            if named := named_with(candidates, names):
-                plainest = [one for one in named if len(one.words) == len(named[0].words)]
-                if len(plainest) > 1:
-                    raise DataError(f"Any of {listing(one.name for one in plainest)} could be the {role}. {_how(role)}")
-                column, self.why[role] = plainest[0], "by its name"
-                break
-        if column:
-            self.assign(role, column)
-        return column
-
-    def require(self, role: str, *tiers: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn:
-        if column := self.find(role, *tiers, among=among):
-            return column
-        raise DataError(f"Of {listing(one.name for one in self.free)}, none looks like the {role}. {_how(role)}")
-
-    def assign(self, role: str, columns: Role) -> None:
-        self.found[role] = columns
-        taken = columns.values() if isinstance(columns, dict) else [columns]
-        self.free = [one for one in self.free if one not in taken]
-
-
-def _how(role: str) -> str:
-    if role in ("target", "prediction", "score"):
-        return f"Name it with --{role}."
-    return f"Call the column {role!r}, or write the spec yourself with `columns: {{{role}: COLUMN}}`."
+        return min(filter(could_be_cluster, id_like), key=lambda column: column.distinct_count, default=None)
 
 
 @dataclass
 class Starter(StarterSpec):
-    """For a task with one target, which its columns can give away."""
+    """The guesses for a task that has one target column, and that can be recognized from the table.
+
+    `metricspec init` first looks for the target and the prediction. Unless `--task` is given, it takes the first task
+    whose `explain_match` gives a reason. It then makes that task's starter, and calls `complete`.
+    """
 
     target: SampleColumn
     prediction: SampleColumn | None
-    score: Role | None
+    score: RoleColumns | None
 
     @staticmethod
     @abstractmethod
     def recognizes(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
-        """Why these columns look like this task's, if they do."""
+        """Return why these columns look like this task's, as text for a comment, or None if they do not."""
 
     @abstractmethod
     def complete(self, free: list[SampleColumn]) -> None:
-        """Choose the metrics, the task's keys, and further outputs among the `free` columns.
+        """Choose the metrics and the task's keys, and look for further outputs among the columns without a role.
 
-        Raises what `ask` gives where the data contradicts a guess, or allows several.
+        Raises DataError if the data contradicts a guess, or allows several.
         """
 
-    def roles(self) -> dict[str, Role]:
-        roles = {"target": self.target, "prediction": self.prediction, "score": self.score}
-        return {role: column for role, column in roles.items() if column}
+    def roles(self) -> dict[str, RoleColumns]:
+        columns_by_role = {"target": self.target, "prediction": self.prediction, "score": self.score}
+        return {role: columns for role, columns in columns_by_role.items() if columns}
 
     def outcomes(self) -> list[SampleColumn]:
-        return [one for one in (self.target, self.prediction) if one]
+        return [self.target, self.prediction] if self.prediction else [self.target]
 
     def numeric(self) -> list[SampleColumn]:
         return self.scores
 
     @property
     def scores(self) -> list[SampleColumn]:
-        return list(self.score.values()) if isinstance(self.score, dict) else [self.score] if self.score else []
+        """The score columns as a list: none, one, or one for each class."""
+        if isinstance(self.score, dict):
+            return list(self.score.values())
+        return [self.score] if self.score else []
 
 
-def first_of(columns: Iterable[SampleColumn], test: Callable[[SampleColumn], object]) -> SampleColumn | None:
-    return next(filter(test, columns), None)
+@dataclass
+class NamedStarter(StarterSpec):
+    """The guesses for a task that the user names with `--task`. Its columns are found by the words in their names.
+
+    `metricspec init` makes the starter and calls `complete`, which gives out the roles with `find` and `require`.
+    """
+
+    free: list[SampleColumn]
+    """The columns that have no role yet."""
+    stated: Mapping[str, SampleColumn]
+    """By role, the columns that the user named with `--target`, `--prediction` or `--score`."""
+    found: dict[str, RoleColumns] = field(default_factory=dict)
+    """By role, the columns that have been given one."""
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Give the columns their roles, and choose the metrics. Raises DataError if a needed column is unclear."""
+
+    def roles(self) -> dict[str, RoleColumns]:
+        return self.found
+
+    def find(self, role: str, *word_sets: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn | None:
+        """Give the role to the column that the user stated, or else to one that is named for it, and return that.
+
+        Args:
+            role: The key under the spec's `columns`.
+            word_sets: Words that suggest the role, the most telling set first. The first set that matches any
+                column's name decides, and among its matches the name with the fewest words wins.
+            among: The columns to choose from. By default, all that have no role yet.
+
+        Returns:
+            The column, or None if no name matches.
+
+        Raises:
+            DataError: If several names match equally well.
+        """
+        candidates = list(self.free if among is None else among)
+        column = self.stated.get(role)
+        if column is None:
+            column = _pick_by_name(role, candidates, word_sets)
+            if column is None:
+                return None
+            self.why[role] = "by its name"
+        self.assign(role, column)
+        return column
+
+    def require(self, role: str, *word_sets: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn:
+        """Give the role to a column as `find` does, but raise DataError if no name matches."""
+        column = self.find(role, *word_sets, among=among)
+        if column is None:
+            free_names = listing(candidate.name for candidate in self.free)
+            raise DataError(f"Of {free_names}, none looks like the {role}. {_explain_how_to_name(role)}")
+        return column
+
+    def assign(self, role: str, columns: RoleColumns) -> None:
+        """Give the role to a column or to a mapping of columns, which are then no longer free."""
+        self.found[role] = columns
+        taken = columns.values() if isinstance(columns, dict) else [columns]
+        self.free = [column for column in self.free if column not in taken]
 
 
-def named_with(columns: Iterable[SampleColumn], names: set[str]) -> list[SampleColumn]:
-    """Those with one of these words in their name, the plainest name first."""
-    return sorted((one for one in columns if names.intersection(one.words)), key=lambda one: len(one.words))
+def _pick_by_name(role: str, candidates: Sequence[SampleColumn], word_sets: Sequence[set[str]]) -> SampleColumn | None:
+    for role_words in word_sets:
+        matches = named_with(candidates, role_words)
+        if not matches:
+            continue
+        shortest = [column for column in matches if len(column.words) == len(matches[0].words)]
+        if len(shortest) > 1:
+            names = listing(column.name for column in shortest)
+            raise DataError(f"Any of {names} could be the {role}. {_explain_how_to_name(role)}")
+        return shortest[0]
+    return None
 
 
-def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
-    """How many classes the columns hold, or 0 if they look like quantities."""
-    fractional = prediction is not None and (prediction.has_fractions or not prediction.labels)
-    count = len({*target.labels, *(prediction.labels if prediction and not fractional and target.labels else ())})
-    if target.numbers is None:
-        return count or limits.SCORED_CLASSES
-    is_quantity = target.has_fractions or count > (2 if fractional else _MOST_NUMBERED_CLASSES)
-    return 0 if is_quantity else count
+def _explain_how_to_name(role: str) -> str:
+    if role in ("target", "prediction", "score"):
+        return f"Name it with --{role}."
+    return f"Call the column {role!r}, or write the spec yourself with `columns: {{{role}: COLUMN}}`."
 
 
-def ask(problem: str, flag: str, candidates: Iterable[SampleColumn]) -> DataError:
-    return DataError(f"{problem} Name it with {flag}: one of {listing(one.name for one in candidates)}.")
+# Choosing among columns
+
+
+def first_of(columns: Iterable[SampleColumn], predicate: Callable[[SampleColumn], object]) -> SampleColumn | None:
+    """Return the first column for which the predicate is true, or None."""
+    return next(filter(predicate, columns), None)
 
 
 def the_only(candidates: Sequence[SampleColumn], role: str, hint: str = "") -> SampleColumn | None:
-    """The one candidate, or None. Of several, none is picked."""
+    """Return the only candidate for a role, or None if there is none.
+
+    Raises DataError if there are several, and asks the user to choose. `hint` is a further sentence for that message,
+    with a space before it.
+    """
     if len(candidates) > 1:
         raise ask(f"Several columns could be the {role}.{hint}", f"--{role}", candidates)
     return candidates[0] if candidates else None
 
 
+def ask(problem: str, flag: str, candidates: Iterable[SampleColumn]) -> DataError:
+    """Return an error that states the problem, and asks the user to name one of the candidates with this flag."""
+    return DataError(f"{problem} Name it with {flag}: one of {listing(column.name for column in candidates)}.")
+
+
+# Judging columns by their names
+
+
+def named_with(columns: Iterable[SampleColumn], role_words: set[str]) -> list[SampleColumn]:
+    """Return the columns that have one of these words in their name, those with the fewest words first."""
+    matches = [column for column in columns if role_words.intersection(column.words)]
+    return sorted(matches, key=lambda column: len(column.words))
+
+
 def stem(column: SampleColumn, role_words: Collection[str] = OUTPUT_WORDS) -> list[str]:
-    """The name without the words for its role: `price` of `predicted_price`."""
+    """Return the words of the column's name other than the `role_words`: ["price"] for `predicted_price`."""
     return [word for word in column.words if word not in role_words]
 
 
 def plainest_named(columns: list[SampleColumn]) -> list[SampleColumn]:
-    """`yhat` rather than `yhat_lower`: those that are named for their role alone, if any are."""
-    return [one for one in columns if not stem(one)] or columns
+    """Return the columns whose names only say that they are outputs (`yhat`, not `yhat_lower`), or all if none do."""
+    return [column for column in columns if not stem(column)] or columns
+
+
+# Judging columns by their values
+
+
+def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
+    """Return how many classes the two columns hold together, or 0 if the target looks like a quantity."""
+    # A prediction with fractions, or with very many values, is a score or a quantity, and adds no classes.
+    is_prediction_continuous = prediction is not None and (prediction.has_fractions or not prediction.labels)
+    class_keys = set(target.labels)
+    if prediction and not is_prediction_continuous and target.labels:
+        class_keys.update(prediction.labels)
+
+    if target.numbers is None:
+        # Text is never a quantity. It has no `labels` if there are too many of them to count.
+        return len(class_keys) or limits.SCORED_CLASSES
+    max_classes = 2 if is_prediction_continuous else _MAX_NUMBERED_CLASSES
+    is_quantity = target.has_fractions or len(class_keys) > max_classes
+    return 0 if is_quantity else len(class_keys)
 
 
 def goes_with(target: SampleColumn, prediction: SampleColumn) -> bool:
-    """Whether the second could be a prediction of the first: it has its labels, or is near it in value."""
+    """Return whether `prediction` could be a prediction of `target`.
+
+    For classes, the two columns must share more than half of all their labels. For numbers, the prediction's R² must
+    be above 0.25.
+    """
     if class_count(target, None) and not prediction.has_fractions:
-        return len(prediction.labels) > 1 and 2 * len(target.labels.keys() & prediction.labels.keys()) > len(
-            target.labels.keys() | prediction.labels.keys()
-        )
+        shared_labels = target.labels.keys() & prediction.labels.keys()
+        all_labels = target.labels.keys() | prediction.labels.keys()
+        return len(prediction.labels) > 1 and 2 * len(shared_labels) > len(all_labels)
     if target.numbers is None or prediction.numbers is None:
         return False
-    both = np.isfinite(target.numbers) & np.isfinite(prediction.numbers)
-    error = target.numbers[both] - prediction.numbers[both]
-    return bool(both.sum() > 2 and np.square(error).mean() < 0.75 * target.numbers[both].var())
+    both_finite = np.isfinite(target.numbers) & np.isfinite(prediction.numbers)
+    actual = target.numbers[both_finite]
+    errors = actual - prediction.numbers[both_finite]
+    return bool(len(actual) > 2 and np.square(errors).mean() < _MAX_UNEXPLAINED_VARIANCE * actual.var())
 
 
 def is_associated(first: SampleColumn, second: SampleColumn) -> bool:
-    """Whether they vary together beyond chance. Too few rows cannot deny it."""
-    values = [
-        one.numbers if one.numbers is not None else (one.keys == next(iter(one.labels))) * 1.0
-        for one in (first, second)
-        if one.numbers is not None or len(one.labels) == 2
-    ]
-    if first.sample.rows < 30 or len(values) < 2:
-        return first.sample.rows < 30 or goes_with(first, second)
-    return abs(correlation(*values)) * math.sqrt(first.sample.rows) > 3 or (
-        len(first.labels) > 2 and goes_with(first, second)
-    )
+    """Return whether two columns vary together by more than chance. With too few rows to tell, return True.
+
+    Numbers and columns of two labels are tested by their correlation r over the n rows: |r|·√n must be above 3. Other
+    columns of labels pass if the second could be a prediction of the first.
+    """
+    first_numbers, second_numbers = _encode_as_numbers(first), _encode_as_numbers(second)
+    n = first.sample.rows
+    if n < _MIN_ROWS_TO_TEST:
+        return True
+    if first_numbers is None or second_numbers is None:
+        return goes_with(first, second)
+    if abs(correlation(first_numbers, second_numbers)) * math.sqrt(n) > _MIN_Z_SCORE:
+        return True
+    # Numbers may be codes of classes, whose order means nothing.
+    return len(first.labels) > 2 and goes_with(first, second)
+
+
+def _encode_as_numbers(column: SampleColumn) -> Floats | None:
+    """Return the column's numbers, or 1 and 0 for a column of two labels. Return None for any other column."""
+    if column.numbers is not None:
+        return column.numbers
+    if len(column.labels) != 2:
+        return None
+    first_label = next(iter(column.labels))
+    return np.asarray(column.keys == first_label, np.float64)

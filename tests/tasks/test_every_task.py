@@ -26,58 +26,61 @@ from mlflow_metricspec.tasks.starter import Starter
 from mlflow_metricspec.testing import check_metric
 
 
-def numbers(result, fields=("value", "low", "high")):
-    found = {(one.metric, one.where, name): getattr(one, name) for one in result.values for name in fields}
-    return {key: number for key, number in found.items() if number is not None}
+def defined_numbers(result, fields=("value", "low", "high")):
+    """Return these fields of all the result's values by metric, slice and field, without those that are None."""
+    by_key = {(value.metric, value.where, field): getattr(value, field) for value in result.values for field in fields}
+    return {key: number for key, number in by_key.items() if number is not None}
 
 
-def assert_same(result, other):
+def assert_same_values(result, other):
     assert result.data == other.data
-    assert numbers(result) == pytest.approx(numbers(other), rel=1e-9, abs=1e-12)
+    assert defined_numbers(result) == pytest.approx(defined_numbers(other), rel=1e-9, abs=1e-12)
     assert None not in result.metrics.values()
 
 
-every_task = pytest.mark.parametrize("kind", TASKS, ids=lambda kind: kind.name)
+every_task = pytest.mark.parametrize("task_class", TASKS, ids=lambda task_class: task_class.name)
 
 
 @every_task
-def test_the_order_of_the_rows_does_not_matter(kind):
-    one = case(kind)
-    history = None if one.history is None else one.history.sample(frac=1, random_state=1)
-    assert_same(one.compute(), one.compute(one.table.sample(frac=1, random_state=0), history=history))
+def test_the_order_of_the_rows_does_not_change_the_result(task_class):
+    example = case(task_class)
+    history = None if example.history is None else example.history.sample(frac=1, random_state=1)
+    assert_same_values(
+        example.compute(), example.compute(example.table.sample(frac=1, random_state=0), history=history)
+    )
 
 
 @every_task
 @pytest.mark.parametrize("shuffled", [False, True])
-def test_batching_does_not_matter(kind, shuffled, monkeypatch):
-    one = case(kind)
-    whole = one.compute()
+def test_the_size_of_the_batches_does_not_change_the_result(task_class, shuffled, monkeypatch):
+    example = case(task_class)
+    in_one_batch = example.compute()
     monkeypatch.setattr(Scan, "batch_rows", 37)
-    pieces = one.compute(one.table.sample(frac=1, random_state=0) if shuffled else None)
-    assert_same(whole, pieces)
-    assert list(whole.charts) == list(pieces.charts)
+    in_many_batches = example.compute(example.table.sample(frac=1, random_state=0) if shuffled else None)
+    assert_same_values(in_one_batch, in_many_batches)
+    assert list(in_one_batch.charts) == list(in_many_batches.charts)
 
 
 @every_task
-def test_every_built_in_count_says_that_it_is_one(kind, monkeypatch):
-    stated = case(kind).compute().counts
+def test_every_built_in_metric_that_grows_with_the_rows_is_declared_a_count(task_class, monkeypatch):
+    declared_counts = case(task_class).compute().counts
     monkeypatch.setattr(
         registry, "error_context", lambda *_: PluginErrorContext("as for a plugin, whose formula is tried")
     )
-    assert case(kind).compute().counts == stated
+    assert case(task_class).compute().counts == declared_counts
 
 
 @every_task
-def test_a_slice_equals_a_filter(kind):
-    one = case(kind)
-    sliced = {value.metric: value.value for value in one.compute().values if value.slice == {"part": "x"}}
-    assert sliced == pytest.approx(one.compute(one.table[one.table["part"] == "x"]).metrics, rel=1e-9)
+def test_a_slice_has_the_same_values_as_the_filtered_table(task_class):
+    example = case(task_class)
+    sliced = {value.metric: value.value for value in example.compute().values if value.slice == {"part": "x"}}
+    assert sliced == pytest.approx(example.compute(example.table[example.table["part"] == "x"]).metrics, rel=1e-9)
 
 
 @every_task
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
-def test_a_file_equals_a_table(kind, suffix, tmp_path):
-    def saved(table, name):
+def test_a_file_gives_the_same_result_as_the_table_in_memory(task_class, suffix, tmp_path):
+    def save(table, name):
         path = tmp_path / f"{name}.{suffix}"
         if suffix == "jsonl":  # pandas would round the numbers
             path.write_text("".join(json.dumps(row) + "\n" for row in table.to_dict("records")))
@@ -85,92 +88,105 @@ def test_a_file_equals_a_table(kind, suffix, tmp_path):
             getattr(table, f"to_{suffix}")(path, index=False)
         return path
 
-    one = case(kind)
-    history = None if one.history is None else saved(one.history, "history")
-    assert_same(one.compute(), one.compute(saved(one.table, "data"), history=history))
+    example = case(task_class)
+    history = None if example.history is None else save(example.history, "history")
+    assert_same_values(example.compute(), example.compute(save(example.table, "data"), history=history))
 
 
 @every_task
-def test_a_stored_result_pairs(kind, tmp_path):
-    one = case(kind)
-    one.compute().save(tmp_path / "old.json")
-    result = one.compute(one.table.iloc[::-1], baseline=tmp_path / "old.json")
+def test_a_stored_result_pairs_with_one_on_the_same_rows_in_reverse_order(task_class, tmp_path):
+    example = case(task_class)
+    example.compute().save(tmp_path / "old.json")
+    result = example.compute(example.table.iloc[::-1], baseline=tmp_path / "old.json")
     assert_never_differ(result, ms.load_result(tmp_path / "old.json"))
-    drawn = {name for name, chart in registry.artifacts().items() if chart.by_default and kind.is_named_by(chart)}
-    assert drawn - {"folds", "gaps", "trend"} >= set(result.figures()) > {"slices"}
+    default_charts = {
+        name for name, chart in registry.artifacts().items() if chart.by_default and task_class.is_named_by(chart)
+    }
+    assert default_charts - {"folds", "gaps", "trend"} >= set(result.figures()) > {"slices"}
 
 
 @every_task
-def test_the_stored_spec_loads_to_the_same_fingerprint(kind):
-    spec = ms.load_spec(case(kind).spec)
+def test_the_stored_spec_loads_to_the_same_fingerprint(task_class):
+    spec = ms.load_spec(case(task_class).spec)
     assert ms.load_spec(spec.definition).fingerprint == spec.fingerprint
     jsonschema.validate(spec.definition, json.loads(cli("schema").stdout))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in TASKS if kind().columns.targets()], ids=lambda kind: kind.name)
-def test_the_constant_baseline_ignores_the_model(kind):
-    one = case(kind)
-    shuffled = one.table.assign(
-        **{name: one.table[name].to_numpy()[::-1] for name in one.table.columns.difference(one.of_data)}
-    )
-    result, other = (one.compute(table, baseline="constant") for table in (one.table, shuffled))
-    assert numbers(result, ["baseline"]) == numbers(other, ["baseline"]) != {}
+@pytest.mark.parametrize(
+    "task_class",
+    [task_class for task_class in TASKS if task_class().columns.targets()],
+    ids=lambda task_class: task_class.name,
+)
+def test_the_constant_baseline_ignores_the_model(task_class):
+    example = case(task_class)
+    output_columns = example.table.columns.difference(example.of_data)
+    reversed_outputs = example.table.assign(**{name: example.table[name].to_numpy()[::-1] for name in output_columns})
+    result = example.compute(baseline="constant")
+    other = example.compute(reversed_outputs, baseline="constant")
+    assert defined_numbers(result, ["baseline"]) == defined_numbers(other, ["baseline"]) != {}
     assert result.metrics != other.metrics
     assert set(result.figures()) > {"slices"}
 
 
 @every_task
-def test_gaps_periods_and_the_search_work(kind):
-    one = case(kind)
-    key = next(iter(ms.load_spec(one.spec).metrics)) if kind.name != "ratings" else "mean"
-    key = {"binary": "recall", "multiclass": "accuracy", "multilabel": "hamming_loss"}.get(kind.name, key)
-    one.table["day"] = np.where(one.table["part"] == "x", "2026-01-05", "2026-02-05")
-    one.table["plan"] = one.table["id"].str[-1]
-    one.spec["slices"] = {"part": None, "day": {"period": "month"}, "w": {"bins": {"quantiles": 2}}}
-    one.spec |= {"gates": [{"metric": key, "across": "part", "gap_at_most": 0.9}], "discover": {"metric": key}}
-    result = one.compute(baseline=one.compute())
+def test_across_gates_period_slices_and_the_search_for_weak_slices_work_together(task_class):
+    example = case(task_class)
+    first_metric = next(iter(ms.load_spec(example.spec).metrics))
+    metric_by_task = {"binary": "recall", "multiclass": "accuracy", "multilabel": "hamming_loss", "ratings": "mean"}
+    key = metric_by_task.get(task_class.name, first_metric)
+    example.table["day"] = np.where(example.table["part"] == "x", "2026-01-05", "2026-02-05")
+    example.table["plan"] = example.table["id"].str[-1]
+    example.spec["slices"] = {"part": None, "day": {"period": "month"}, "w": {"bins": {"quantiles": 2}}}
+    example.spec |= {"gates": [{"metric": key, "across": "part", "gap_at_most": 0.9}], "discover": {"metric": key}}
+    result = example.compute(baseline=example.compute())
     assert (result.verdict, result.discovered) == ("pass", [])
     assert "plan" in result.search.columns
     assert {"gaps", "trend"} <= set(result.figures())
 
 
 @every_task
-def test_init_writes_a_spec_that_runs(kind, tmp_path):
-    case(kind).table.to_csv(tmp_path / "data.csv", index=False)
-    options = [] if issubclass(kind.starter, Starter) else ["--task", kind.name]
+def test_init_writes_a_spec_that_runs(task_class, tmp_path):
+    case(task_class).table.to_csv(tmp_path / "data.csv", index=False)
+    options = [] if issubclass(task_class.starter, Starter) else ["--task", task_class.name]
     (tmp_path / "spec.yaml").write_text(cli("init", tmp_path / "data.csv", *options).stdout)
     result = ms.compute(tmp_path / "spec.yaml", tmp_path / "data.csv")
-    assert result.spec.definition["task"] == kind.name
+    assert result.spec.definition["task"] == task_class.name
     assert None not in result.metrics.values()
     assert "part" in result.spec.definition["slices"]
 
 
 @every_task
-def test_there_is_a_standard(kind):
-    assert ms.load_spec(f"builtin:{kind.name}").task == kind.name
+def test_every_task_has_a_built_in_spec(task_class):
+    assert ms.load_spec(f"builtin:{task_class.name}").task == task_class.name
 
 
-def test_a_new_task_needs_no_change_elsewhere():
-    class Circular(Regression):
-        name = "circular"
-        period: float = Field(360, description="The length of a full turn.")
+class Circular(Regression):
+    """A task whose targets wrap around, as angles and hours do."""
 
-        def decoder(self, target, names, entries):
-            return Wrapping(target=target, prediction="prediction", period=self.period)
+    name = "circular"
+    period: float = Field(360, description="The length of a full turn.")
 
-    @dataclass(frozen=True, kw_only=True)
-    class Wrapping(NumberDecoder):
-        period: float
+    def decoder(self, target, names, entries):
+        return CircularDecoder(target=target, prediction="prediction", period=self.period)
 
-        def decode(self, part, profiling):
-            rows, *rest = super().decode(part, profiling)
-            half = self.period / 2
-            return Decoded(ms.Rows(rows.target, rows.target - ((rows.error + half) % self.period - half)), *rest)
 
-    class Miss(MAE):
-        name = "miss"
-        tasks = ("circular",)
+@dataclass(frozen=True, kw_only=True)
+class CircularDecoder(NumberDecoder):
+    period: float
 
+    def decode(self, part, profiling):
+        rows, *other_fields = super().decode(part, profiling)
+        half_turn = self.period / 2
+        shortest_error = (rows.error + half_turn) % self.period - half_turn
+        return Decoded(ms.Rows(rows.target, rows.target - shortest_error), *other_fields)
+
+
+class Miss(MAE):
+    name = "miss"
+    tasks = ("circular",)
+
+
+def test_a_task_from_a_plugin_works_without_any_change_to_the_package():
     plugin = types.ModuleType("circular")
     plugin.private_metricspec_tasks = ms.hookimpl(lambda: [Circular])
     plugin.metricspec_metrics = ms.hookimpl(lambda: [Miss])

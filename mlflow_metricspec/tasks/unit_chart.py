@@ -1,0 +1,235 @@
+"""The chart of each query's or question's own value, and of its wins and losses against a baseline.
+
+A *unit* is all the rows that share an id: a query in a ranking, or a question with its ratings. For each metric that
+is a function of a single mean, the chart stores every unit's value. Of more than 10,000 units it keeps those whose ids
+have the lowest hashes. That is a random sample, and yet the same one in any evaluation of the same rows. The values
+are stored in the order of those hashes, so two results can be compared unit by unit without storing any id.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from ..charts.artifact import Artifact, Setting
+from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish, group_digits, labels, stacked
+from ..charts.tables import ChartTable, cells
+from ..core.metric import Metric
+from ..core.rows import Array, Floats, Reads, Rows
+from ..core.statistic import ScanResult, Statistic, Summary
+from ..result.model import HOLDS_ROWS, Chart, Result, signed_score
+from ..result.packing import pack, unpack
+from ..statistics.means import Mean
+from ..table.hashing import Words
+
+_MAX_UNITS = 10_000
+_MAX_METRICS = 4
+_TIE_TOLERANCE = 3e-7  # relative; the values are stored as float32
+_PANEL_HEIGHT = 1.15  # inches
+_PANEL_GAP = 0.65  # inches
+_QUANTILE_LEVELS = {"lowest": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "highest": 1.0}
+
+
+@dataclass
+class UnitSums(Summary):
+    """The weighted sums of each unit's rows, for the units whose ids have the lowest hashes."""
+
+    hashes: Words
+    """The hash of each unit's id, in increasing order."""
+    sums: Floats
+    """A row for each unit. It has a column for each metric's weighted sum, and a last one for the total weight."""
+    ids: Array | None
+    """Each unit's id, if the ids are to be stored."""
+    is_sample: bool = False
+    """Whether some units were left out."""
+
+    def merge(self, other: Self) -> None:
+        merged, first_rows = _sum_by_unit(np.append(self.hashes, other.hashes), np.vstack([self.sums, other.sums]))
+        self.hashes = merged.hashes
+        self.sums = merged.sums
+        self.ids = None if self.ids is None or other.ids is None else np.append(self.ids, other.ids)[first_rows]
+        self.is_sample = merged.is_sample or self.is_sample or other.is_sample
+
+
+def _sum_by_unit(hashes: Words, terms: Floats) -> tuple[UnitSums, Array]:
+    """Add up the rows of `terms` that share a hash. Return the sums without ids, and each kept unit's first row."""
+    distinct_hashes, first_rows, unit_of_row = np.unique(hashes, return_index=True, return_inverse=True)
+    column_sums = [np.bincount(unit_of_row, weights=column)[:_MAX_UNITS] for column in terms.T]
+    sums = np.stack(column_sums, axis=1, dtype=np.float64)
+    is_sample = len(distinct_hashes) > _MAX_UNITS
+    return UnitSums(distinct_hashes[:_MAX_UNITS], sums, None, is_sample), first_rows[:_MAX_UNITS]
+
+
+@dataclass(frozen=True)
+class UnitMeans(Statistic):
+    """The statistic that sums the terms of some means for each unit. The chart receives its `UnitSums`."""
+
+    means: tuple[Mean, ...]
+    with_ids: bool
+    reads: tuple[Reads, ...] = ()
+    keyed = True
+
+    def summarize(self, rows: Rows) -> UnitSums:
+        """Return the sums of each unit in one batch."""
+        assert rows.keys is not None and rows.identify is not None
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        terms = np.stack([*(mean.values(rows) * weight for mean in self.means), weight], axis=1)
+        unit_sums, first_rows = _sum_by_unit(rows.keys, terms)
+        if self.with_ids:
+            unit_sums.ids = np.array(rows.identify(first_rows), object)
+        return unit_sums
+
+    def estimate(self, found: ScanResult) -> Any:
+        return found.summary
+
+
+class _UnitValues(NamedTuple):
+    """One metric's stored values."""
+
+    values: Floats
+    gains: Floats | None
+    """By how much each unit is better than in the baseline. None unless there is a baseline with the same units."""
+
+
+class UnitChart(Artifact):
+    """The base class of a chart of each unit's value or, with a baseline, of each unit's gain or loss against it."""
+
+    by_default = True
+    unit: ClassVar[str]
+    """What a unit is called, such as "query"."""
+    units: ClassVar[str]
+    """The plural of `unit`."""
+
+    ids: bool = Field(False, description="whether to store the ids, so that the table has a row for each")
+
+    def statistics(self, setting: Setting) -> Sequence[Statistic]:
+        means = tuple(mean for _, mean in _select_metrics(setting).values())
+        return [UnitMeans(means, self.ids)] if means else []
+
+    def chart(self, setting: Setting, unit_sums: UnitSums | None = None) -> Chart | None:
+        if unit_sums is None:  # no metric is a function of a single mean
+            return None
+        unit_means = unit_sums.sums[:, :-1] / unit_sums.sums[:, -1:]
+        packed_values = {}
+        for (key, (metric, _)), means in zip(_select_metrics(setting).items(), unit_means.T, strict=True):
+            values = np.asarray(metric.formula(means), np.float64)
+            if np.isfinite(values).all():
+                packed_values[key] = pack(values)
+        if not packed_values:
+            return None
+
+        table = {} if unit_sums.ids is None else {"id": unit_sums.ids.tolist()}
+        details = {
+            "values": packed_values,
+            "digest": f"{int(unit_sums.hashes.sum()):016x}",  # equal in two results that have the same units
+            "is_sample": unit_sums.is_sample,
+            HOLDS_ROWS: self.ids,
+        }
+        return Chart(table=table, details=details)
+
+    def table(self, result: Result) -> ChartTable:
+        """Return a row for each unit if the ids are stored, and otherwise a row that sums up each metric."""
+        table = dict(result.charts[self.name].table)
+        has_ids = "id" in table
+        for key, (values, gains) in self._read_values(result).items():
+            if has_ids:
+                table[key] = _to_rounded_cells(values)
+                if gains is not None:
+                    table[f"{key} gain"] = _to_rounded_cells(gains)
+            else:
+                row = {"metric": key, self.units: len(values), **_find_quantiles(values), **_count_outcomes(gains)}
+                for name, cell in row.items():
+                    table.setdefault(name, []).append(cell)
+        return table
+
+    def draw(self, figure: Figure, result: Result) -> None:
+        by_metric = self._read_values(result)
+        panels, height = stacked(figure, [_PANEL_HEIGHT] * len(by_metric), _PANEL_GAP)
+        for axes, panel_title, (values, gains) in zip(panels, labels(list(by_metric)), by_metric.values(), strict=True):
+            _draw_panel(axes, panel_title, values, gains)
+        panels[-1].set_xlabel(f"{self.units.capitalize()}, sorted")
+
+        unit_count = len(next(iter(by_metric.values())).values)
+        if result.charts[self.name].details["is_sample"]:
+            shown_units = f"A random {unit_count:,} of the {self.units}"
+        else:
+            shown_units = f"All {unit_count:,} {self.units}"
+        if result.baseline and any(gains is not None for _, gains in by_metric.values()):
+            title = f"Wins and losses by {self.unit}"
+            subtitle = f"{shown_units}, by their gain over {baseline_label(result.baseline.name, 40)}."
+        else:
+            title = f"By {self.unit}"
+            subtitle = f"{shown_units}, highest value first."
+        finish(figure, title, subtitle, height=height, above=0.25)
+
+    def _read_values(self, result: Result) -> dict[str, _UnitValues]:
+        """Unpack each metric's stored values, and compare them with the baseline's where that is possible."""
+        packed_baseline_values = self._get_packed_baseline_values(result)
+        by_metric = {}
+        for key, packed in result.charts[self.name].details["values"].items():
+            values = unpack(packed)
+            gains = None
+            info = result.metric_info.get(key)
+            if key in packed_baseline_values and info and info.better in ("higher", "lower"):
+                baseline_values = unpack(packed_baseline_values[key])
+                gains = signed_score(info.better, values - baseline_values)
+                gains[np.isclose(values, baseline_values, rtol=_TIE_TOLERANCE, atol=0)] = 0
+            by_metric[key] = _UnitValues(values, gains)
+        return by_metric
+
+    def _get_packed_baseline_values(self, result: Result) -> dict[str, str]:
+        """Return the baseline's stored values by metric, or nothing unless it has this chart for the same units."""
+        if not result.baseline or result.baseline.other_rows:
+            return {}
+        baseline_chart = result.baseline.charts.get(self.name)
+        if not baseline_chart or baseline_chart.details.get("digest") != result.charts[self.name].details["digest"]:
+            return {}
+        return dict(baseline_chart.details.get("values", {}))
+
+
+def _select_metrics(setting: Setting) -> dict[str, tuple[Metric, Mean]]:
+    """Return the spec's first few metrics whose only statistic is a mean, by key, each with that mean."""
+    selected = []
+    for key, metric in setting.metrics.items():
+        first_statistic, *other_statistics = metric.statistics()
+        if isinstance(first_statistic, Mean) and not other_statistics:
+            selected.append((key, (metric, first_statistic)))
+    return dict(selected[:_MAX_METRICS])
+
+
+def _to_rounded_cells(values: Floats) -> list[Any]:
+    """Return the values as a table's cells, rounded to six significant digits."""
+    return cells(np.array([float(f"{value:.6g}") for value in values]))
+
+
+def _find_quantiles(values: Floats) -> dict[str, float | None]:
+    quantiles = np.quantile(values, list(_QUANTILE_LEVELS.values()))
+    return dict(zip(_QUANTILE_LEVELS, _to_rounded_cells(quantiles), strict=True))
+
+
+def _count_outcomes(gains: Floats | None) -> dict[str, int | None]:
+    if gains is None:
+        return {"wins": None, "ties": None, "losses": None}
+    return {"wins": int((gains > 0).sum()), "ties": int((gains == 0).sum()), "losses": int((gains < 0).sum())}
+
+
+def _draw_panel(axes: Axes, title: str, values: Floats, gains: Floats | None) -> None:
+    """Draw a bar for each unit, from the highest down: its gain if there are gains, and otherwise its value."""
+    heights = np.sort(values if gains is None else gains)[::-1]
+    edges = np.arange(len(values) + 1)
+    if gains is None:
+        axes.stairs(heights, edges, fill=True, color=BLUE)
+    else:
+        axes.stairs(heights.clip(min=0), edges, fill=True, color=BLUE, label="Better than the baseline")
+        axes.stairs(heights.clip(max=0), edges, fill=True, color=RED, label="Worse")
+        largest_change = np.abs(heights).max() or 1
+        axes.set_ylim(np.array([-1.05, 1.05]) * largest_change)
+        title += ": " + ", ".join(f"{outcome} {count:,}" for outcome, count in _count_outcomes(gains).items())
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.set_xlim(0, len(values))
+    axes.locator_params(nbins=5)
+    axes.locator_params(axis="x", integer=True)
+    group_digits(axes.xaxis, axes.yaxis)
+    axes.set_title(title, loc="left", size=9)
