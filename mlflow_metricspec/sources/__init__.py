@@ -1,4 +1,9 @@
-"""Tables in memory and in files, each opened as a `Source`."""
+"""Opens the user's data as a `Source`: a table that can be read any number of times, in batches of Arrow columns.
+
+`memory.py` reads tables that are already in memory. `files.py` picks the reader for a path, which is `parquet.py` or,
+for CSV, Excel and JSON, one in `untyped/`. The readers are imported only when they are needed. A Spark DataFrame never
+becomes a `Source`, since its rows stay on the executors.
+"""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -12,55 +17,89 @@ from .options import DataFile
 __all__ = ["DataFile", "open_beside", "open_data", "open_source", "outline_of"]
 
 
-def open_source(data: object, expected: Sequence[str]) -> Source:
-    """`expected` names the columns that the caller will look for. They point to a file's header and sheet."""
-    if hasattr(type(data), "outline"):
+def open_source(data: object, expected_columns: Sequence[str]) -> Source:
+    """Open a table or a file as a `Source`.
+
+    Args:
+        data: A pandas, Polars or Arrow table, a mapping of names to arrays, a path or a `DataFile`. A `Source` is
+            returned as it is.
+        expected_columns: The names that the caller will look for. They help to find a file's header and sheet, and
+            decide whether a pandas index counts as a column. The table need not have them.
+
+    Raises:
+        DataError: If the data is of an unknown type, or the file cannot be read.
+    """
+    is_source = hasattr(type(data), "outline")  # on the class, since a DataFrame's columns are attributes too
+    if is_source:
         return cast(Source, data)
     if isinstance(data, str | PathLike):
         data = DataFile(data)
     if isinstance(data, DataFile):
         from .files import open_file
 
-        return open_file(data, expected)
-    from .tables import open_table
+        return open_file(data, expected_columns)
+    from .memory import open_memory_table
 
-    return open_table(data, expected)
+    return open_memory_table(data, expected_columns)
 
 
 def open_data(
-    data: Any, labels: Any, columns: Columns, expected: Sequence[str], other_outputs: Sequence[str] = ()
+    data: Any, labels: Any, columns: Columns, expected_columns: Sequence[str], other_model_columns: Sequence[str] = ()
 ) -> tuple[Any, dict[str, str]]:
-    """A `Source` or a Spark DataFrame, joined to the `labels` if there are any; and the targets' names there.
+    """Open the data and, if the true outcomes are in a separate table, join them to it by id.
 
-    `other_outputs` are models' columns beside those in `columns`.
+    Args:
+        data: A Spark DataFrame, or anything that `open_source` accepts.
+        labels: The separate table of true outcomes, or None.
+        columns: The spec's column roles, which name the id, the targets and the model's outputs.
+        expected_columns: The names that the caller will look for in either table.
+        other_model_columns: Outputs of further models, such as a baseline's. Like the outputs in `columns`, they are
+            never taken from the labels.
+
+    Returns:
+        The table, as a `Source` or a Spark DataFrame, and a mapping from each target's name in the spec to its name in
+        the joined table. The two names differ if a model's output has the target's name. Without `labels`, the mapping
+        is empty.
     """
-    outputs, table = [*columns.outputs(), *other_outputs], data if is_spark(data) else open_source(data, expected)
+    model_columns = [*columns.outputs(), *other_model_columns]
+    table = data if is_spark(data) else open_source(data, expected_columns)
     if labels is None:
         return table, {}
-    labels = open_beside(table, labels, "labels", expected)
+    labels = open_beside(table, labels, "labels", expected_columns)
     if is_spark(table):
         from ..table.spark_join import joined_on_spark
 
-        return joined_on_spark(table, labels, columns, expected, outputs)
+        return joined_on_spark(table, labels, columns, expected_columns, model_columns)
     from ..table.join import JoinedSource
 
-    joined = JoinedSource(table, labels, columns, expected, outputs)
+    joined = JoinedSource(table, labels, columns, expected_columns, model_columns)
     return joined, joined.targets
 
 
-def open_beside(table: Any, second: Any, name: str, expected: Sequence[str]) -> Any:
-    """A second table, which must be on Spark if the first is, and only then."""
-    if is_spark(table) and not is_spark(second):
-        raise DataError(f"The data is a Spark DataFrame, so the {name} must be one too. Use spark.createDataFrame.")
-    if is_spark(second) and not is_spark(table):
+def open_beside(main_table: Any, second_table: Any, argument_name: str, expected_columns: Sequence[str]) -> Any:
+    """Open a table that accompanies the data, and return it as a `Source` or a Spark DataFrame.
+
+    Raises a DataError if only one of the two tables is on Spark. The message calls the second table by its
+    `argument_name`, such as "labels" or "history".
+    """
+    if is_spark(main_table) and not is_spark(second_table):
         raise DataError(
-            f"A Spark DataFrame is given as the {name}, so the data must be one too. Or use {name}.toPandas()."
+            f"The data is a Spark DataFrame, so the {argument_name} must be one too. Use spark.createDataFrame."
         )
-    return second if is_spark(second) else open_source(second, expected)
+    if is_spark(second_table) and not is_spark(main_table):
+        raise DataError(
+            f"A Spark DataFrame is given as the {argument_name}, so the data must be one too. "
+            f"Or use {argument_name}.toPandas()."
+        )
+    return second_table if is_spark(second_table) else open_source(second_table, expected_columns)
 
 
 def outline_of(table: Any, data_fingerprint: str) -> Outline:
-    """Of what `open_data` gave. The fingerprint covers every id and target, where the outline may sample."""
+    """Return the column types and the digest by which MLflow lists a `Source` or a Spark DataFrame as a dataset.
+
+    A large table's own digest covers only a sample. So `data_fingerprint`, which covers every id and target, is hashed
+    into it.
+    """
     from ..table.outline import digest_of, of_spark
 
     outline = of_spark(table) if is_spark(table) else table.outline()

@@ -1,4 +1,4 @@
-"""A file of data, with the options that settle what its contents leave open."""
+"""Defines `DataFile`, the public class that holds a file's path and the options for reading it."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -9,45 +9,54 @@ from ..core.errors import DataError, quoted
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file or Parquet folder, and how to read it. A plain path does as well when no option is needed."""
+    """A data file or a Parquet folder, with options for reading it.
+
+    Pass one wherever data is accepted, as in `ms.compute(spec, ms.DataFile("export.csv", decimal=","))`. A plain path
+    is enough if you need no option. An invalid option, or one that does not apply to the file's format, raises a
+    DataError.
+    """
 
     path: str | PathLike[str]
-    """`-` is standard input."""
+    """The local path of the file or folder, or `-` for standard input."""
     _: KW_ONLY
     encoding: str | None = None
-    """Such as `cp1252`. Detected when absent."""
+    """The text encoding, such as `cp1252`. By default it is detected."""
     separator: str | None = None
-    """The character between cells, or `tab`. Found from the header when absent."""
+    """The character between cells, or the word `tab`. By default it is detected from the header."""
     decimal: str | None = None
-    """`.` or `,`. Found from the numbers when absent."""
+    """The decimal mark, `.` or `,`. The other one then separates thousands. By default the file's numbers decide."""
     na: Sequence[str] = ()
-    """More spellings of a missing value."""
+    """More spellings of a missing value, for every column."""
     sheet: str | None = None
-    """The name of a workbook's sheet."""
+    """The name of the Excel sheet. By default it is the visible sheet with the most of the spec's columns."""
     skip_footer: int | None = None
-    """How many rows at the end, not counting empty ones, are not data. 0 vouches for a row like a total."""
+    """How many rows at the end are not data. Empty rows do not count.
+
+    A row that looks like a total or a subtotal is normally an error. Pass 0 to say that every row is data.
+    """
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "na", (self.na,) if isinstance(self.na, str) else tuple(map(str, self.na)))
+        # The class is frozen, so its fields are normalized through `object.__setattr__`.
+        na_spellings = (self.na,) if isinstance(self.na, str) else tuple(map(str, self.na))
+        object.__setattr__(self, "na", na_spellings)
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if (separator := self.separator) is not None and (
-            len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
-        ):
-            raise DataError(f"The separator is one character, such as ';', or 'tab'; not {quoted(separator)}.")
+
+        if self.separator is not None and not _is_valid_separator(self.separator):
+            raise DataError(f"The separator is one character, such as ';', or 'tab'; not {quoted(self.separator)}.")
         if self.decimal not in (None, ".", ","):
             raise DataError(f"The decimal mark is '.' or ',', not {quoted(self.decimal)}.")
         if self.skip_footer is not None and not (isinstance(self.skip_footer, int) and self.skip_footer >= 0):
             raise DataError(f"The footer to skip is a number of rows, not {quoted(self.skip_footer)}.")
 
 
-def option(name: str, value: object) -> str:
-    """An option as it is typed in both places, for a message."""
+def format_option(name: str, value: object) -> str:
+    """Spell an option of `DataFile` for a message, both as a command-line flag and in Python.
+
+    For example: `--skip-footer 1 (in Python, ms.DataFile(path, skip_footer=1))`.
+    """
     return f"--{name.replace('_', '-')} {value!r} (in Python, ms.DataFile(path, {name}={value!r}))"
 
 
-def refuse_options(file: DataFile, title: str, kind: str, *names: str) -> None:
-    """An option that does not apply to the format is an error, and is not ignored."""
-    for name in names:
-        if (value := getattr(file, name)) not in (None, ()):
-            raise DataError(f"{title} is {kind}, to which {option(name, value)} does not apply.")
+def _is_valid_separator(separator: str) -> bool:
+    return len(separator) == 1 and separator.isascii() and separator not in '"\r\n\0'

@@ -1,197 +1,448 @@
-"""CSV and TSV. Arrow parses each regular stretch, and the rest is read row by row."""
+"""Reads CSV, TSV and other delimited text as a grid of text cells, which `CellGrid` in `grid.py` describes.
+
+The file is read in chunks of a few megabytes of whole lines, and each chunk becomes one block of rows. There are two
+parsers. Python's `csv` parser defines what a file means: it tolerates stray quotes and knows the line of each row, but
+it is slow. Arrow's is fast, and is used for every chunk that is regular enough for both to agree.
+
+Lines count from 1. A "record" is a row that is not empty, with its line, and the "head" is the file's first records.
+"""
 
 import io
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
 from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ...core import limits
 from ...core.errors import DataError, quoted
-from ..options import DataFile, option
-from .grid import SPACES, TAIL_ROWS, Block, Record, matches, trimmed
-from .header import by_name, column_positions
-from .records import Records, find_table
+from ..options import DataFile, format_option
+from .grid import SPACES, TAIL_ROWS, Block, NamedRecord, Record, match_cells, trim_cells
+from .header import HEAD_ROWS, find_header, name_cells, name_columns
 from .text import TextFile
 
+_SEPARATORS = "\t;|, "  # If two fit a file equally well, the earlier one wins.
+# In a file of one column: a line that is just `""`, or a blank line directly above one that is not blank.
 _EMPTY_CELL = re.compile(r'(?m)^""$|^ *\n(?=[^\n]*\S)')
+_QUOTED_ROW_NUMBER = re.compile(r'"[0-9]+"')  # `"1"`, with which R starts a row
 
 
-class Delimited:
-    def __init__(self, text: TextFile, file: DataFile, expected: Sequence[str]) -> None:
-        self._text = text
-        self._separator, head, header = find_table(text, file.separator, expected)
+class _Chunk(NamedTuple):
+    """Whole lines of the file, ending with a newline."""
+
+    text: str
+    first_line: int
+
+
+class DelimitedGrid:
+    """The `CellGrid` of a delimited text file. Opening it finds the separator and the header.
+
+    Args:
+        text_file: The file's text.
+        options: The user's options, of which `separator` and `skip_footer` are used here.
+        expected_columns: The names that the caller will look for, which help to find the separator and the header.
+    """
+
+    def __init__(self, text_file: TextFile, options: DataFile, expected_columns: Sequence[str]) -> None:
+        self._text_file = text_file
+        self._separator, head, header = _find_table_start(text_file, options.separator, expected_columns)
+        self.is_comma_separated = self._separator == ","
+        # Spreadsheets write semicolons where the comma is the decimal mark, and keep the regional mark in UTF-16 text.
+        self.is_decimal_comma_likely = self._separator == ";" or text_file.encoding.lower().startswith("utf-16")
+
+        # The data lies between these two lines.
         self._header_line = header.line
-        self.regional = self._separator == ";" or text.encoding.lower().startswith("utf-16")
-        self.comma_separated = self._separator == ","
-        self._stop = self._footer_line(file.skip_footer) if file.skip_footer else inf
-        body = [record for record in head if header.line < record.line < self._stop]
-        header = self._fitted(header, body)
-        self._width = len(header.cells)
-        self._positions, self.copies = column_positions(header, head, expected, self.place)
+        self._footer_line = self._find_footer_line(options.skip_footer) if options.skip_footer else inf
+
+        first_rows = [record for record in head if self._header_line < record.line < self._footer_line]
+        header, header_width = self._align_header(header, first_rows)
+        # Every row must have `_row_width` cells, and any that lie beyond `_header_width` must be empty.
+        self._row_width = len(header.cells)
+        self._header_width = header_width
+
+        self._positions, self.duplicates = name_columns(header, head, expected_columns, self.locate)
         self.names = list(self._positions)
-        self._tail: list[tuple[str, int]] = []
+        self._last_chunks: list[_Chunk] = []
 
-    def place(self, line: int) -> str:
-        return f"line {line} of {self._text.title}"
+    def locate(self, line: int) -> str:
+        """Return a line's location for a message, such as "line 9 of data.csv"."""
+        return f"line {line} of {self._text_file.display_name}"
 
-    def _records(self, lines: Iterator[str], line: int = 1) -> Records:
-        return Records(lines, self._separator, self._text.title, line)
+    def read_blocks(self, names: Sequence[str], slow_block_index: int | None = None) -> Iterator[Block]:
+        """Yield these columns of every row of data, in blocks that are not empty.
 
-    def _footer_line(self, rows: int) -> int:
-        with self._text.open() as stream:
-            lines = (record.line for record in self._records(self._text.lines(stream)).before(inf))
-            return deque(lines, maxlen=rows)[0]
-
-    def _fitted(self, header: Record, body: Sequence[Record]) -> Record:
-        """The header as wide as the rows, where a trailing separator or R's row names set them apart."""
-        cells, widths = header.cells, {len(record.cells) for record in body}
-        self._named = len(cells)
-        if len(widths) != 1:
-            return header
-        width = widths.pop()
-        if not any("".join(record.cells[min(width, len(cells)) :]).strip() for record in [header, *body]):
-            return Record(header.line, (cells + [""] * width)[:width])
-        # With commas, the extra cell could be the second half of a number.
-        numbered = all(record.cells[0] == str(row) for row, record in enumerate(body, 1))
-        if width == len(cells) + 1 and ((numbered and not self.comma_separated) or self._quoted(body[0].line)):
-            self._named = width
-            return Record(header.line, ["", *cells])
-        return header
-
-    def _quoted(self, line: int) -> bool:
-        """Whether the header starts with a quote, and this line with a quoted row number."""
-        with self._text.open() as stream:
-            lines = list(islice(self._text.lines(stream), self._header_line - 1, line))
-        return lines[0].startswith('"') and bool(re.match(r'"[0-9]+"', lines[-1]))
-
-    def blocks(self, names: Sequence[str], careful: int | None = None) -> Iterator[Block]:
-        """`careful` is the number of a block to read row by row, so as to learn its lines."""
-        tail: deque[tuple[str, int]] = deque(maxlen=2)
-        with self._text.open() as stream:
-            preamble = self._records(self._text.lines(stream))
-            deque(preamble.before(self._header_line + 1), maxlen=0)
-            line, number = preamble.line, 0
-            for chunk in self._text.chunks(stream):
-                if self._width == 1 and (empty := _EMPTY_CELL.search(chunk)):
-                    self._refuse_empty_cell(line + chunk.count("\n", 0, empty.start()))
+        The block at `slow_block_index` is parsed by Python even if Arrow could parse it, so as to learn its lines.
+        """
+        last_chunks: deque[_Chunk] = deque(maxlen=2)  # two, since the very last may hold only a few rows
+        with self._text_file.open() as stream:
+            line = self._skip_header(self._text_file.read_lines(stream))
+            block_index = 0
+            for chunk in self._text_file.read_chunks(stream):
+                if self._row_width == 1:
+                    self._refuse_empty_cell(_Chunk(chunk, line))
                 data = chunk.encode()
-                end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-                block = self._quick_block(data, names, line) if end <= self._stop and number != careful else None
-                if block is None:
-                    records = self._records(chain(io.StringIO(chunk), self._text.lines(stream)), line)
-                    block = self._careful_block(records.before(min(end, self._stop)), names)
-                    end = records.line
-                elif block.rows != end - line:
-                    block = replace(block, line=partial(self._line_of, names, number))
-                if block.rows:
-                    tail.append((chunk, line))
-                    number += 1
-                    yield block
-                line = end
-                if line >= self._stop:
-                    break
-        self._tail = list(tail)
+                next_line = line + _count_newlines(data)
 
-    def _refuse_empty_cell(self, line: int) -> None:
-        if line < self._stop:
+                block = None
+                if next_line <= self._footer_line and block_index != slow_block_index:
+                    block = self._parse_with_arrow(data, names, line)
+                if block is None:
+                    # A quoted cell may run past the end of the chunk, so the reader may go on into the stream.
+                    reader = self._make_reader(chain(io.StringIO(chunk), self._text_file.read_lines(stream)), line)
+                    block = self._collect_records(reader.read_before(min(next_line, self._footer_line)), names)
+                    next_line = reader.next_line
+                elif block.row_count != next_line - line:
+                    # Some lines are empty, or a cell spans several. Arrow does not tell which.
+                    block = replace(block, find_line=partial(self._find_line_slowly, names, block_index))
+
+                if block.row_count:
+                    last_chunks.append(_Chunk(chunk, line))
+                    block_index += 1
+                    yield block
+                line = next_line
+                if line >= self._footer_line:
+                    break
+        self._last_chunks = list(last_chunks)
+
+    def read_records(self) -> Iterator[Record]:
+        """Yield every row of data with the cells of all columns, slowly."""
+        with self._text_file.open() as stream:
+            for record in self._make_reader(self._text_file.read_lines(stream)).read_before(self._footer_line):
+                if record.line > self._header_line:
+                    yield record
+
+    def read_last_rows(self) -> Sequence[NamedRecord]:
+        """Return the last rows of data, from the chunks with which `read_blocks` ended.
+
+        The lines are taken from the end backwards and parsed one by one, so a row that spans lines is passed over.
+        """
+        rows: list[NamedRecord] = []
+        for chunk, first_line in reversed(self._last_chunks):
+            line = first_line + chunk.count("\n")
+            line_end = len(chunk) - 1
+            while line_end > 0 and len(rows) < TAIL_ROWS:
+                line -= 1
+                line_start = chunk.rfind("\n", 0, line_end) + 1
+                for record in self._make_reader([chunk[line_start:line_end]], line).read_before(self._footer_line):
+                    if len(record.cells) == self._row_width:
+                        rows.append(name_cells(record, self._positions))
+                line_end = line_start - 1
+        return rows[::-1]
+
+    def _make_reader(self, lines: Iterable[str], first_line: int = 1) -> "_RecordReader":
+        return _RecordReader(lines, self._separator, self._text_file.display_name, first_line)
+
+    def _find_footer_line(self, footer_rows: int) -> int:
+        """Return the line on which the file's last `footer_rows` records start."""
+        with self._text_file.open() as stream:
+            records = self._make_reader(self._text_file.read_lines(stream)).read_before(inf)
+            footer_lines = deque((record.line for record in records), maxlen=footer_rows)
+        return footer_lines[0]
+
+    def _align_header(self, header: Record, first_rows: Sequence[Record]) -> tuple[Record, int]:
+        """Make the header as wide as the rows, if a trailing separator or R's row names explain the difference.
+
+        Returns the new header and its width, not counting changes that only match a trailing separator. Any other
+        difference in width is left as it is, and is refused when the row is read.
+        """
+        header_width = len(header.cells)
+        row_widths = {len(record.cells) for record in first_rows}
+        if len(row_widths) != 1:
+            return header, header_width
+        row_width = row_widths.pop()
+
+        # A trailing separator: `a,b` above `1,2,`, or `a,b,` above `1,2`.
+        shared_width = min(row_width, header_width)
+        has_extra_values = any("".join(record.cells[shared_width:]).strip() for record in [header, *first_rows])
+        if not has_extra_values:
+            padded_cells = header.cells + [""] * row_width
+            return Record(header.line, padded_cells[:row_width]), header_width
+
+        if row_width == header_width + 1 and self._has_row_names(first_rows):
+            return Record(header.line, ["", *header.cells]), row_width
+        return header, header_width
+
+    def _has_row_names(self, first_rows: Sequence[Record]) -> bool:
+        """Return whether each row starts with its number, as R writes `"a" "b"` above `"1" 0.5 2` and `"2" 0.7 3`."""
+        is_numbered = all(record.cells[0] == str(number) for number, record in enumerate(first_rows, start=1))
+        # With commas that proves nothing, since `1,5,2` could be the numbers 1.5 and 2. R's quotes are needed then.
+        if is_numbered and not self.is_comma_separated:
+            return True
+        with self._text_file.open() as stream:
+            lines = list(islice(self._text_file.read_lines(stream), self._header_line - 1, first_rows[0].line))
+        header_text, first_row_text = lines[0], lines[-1]
+        return header_text.startswith('"') and bool(_QUOTED_ROW_NUMBER.match(first_row_text))
+
+    def _skip_header(self, lines: Iterator[str]) -> int:
+        """Consume the file's lines up to the end of the header, and return the number of the next line."""
+        reader = self._make_reader(lines)
+        for _ in reader.read_before(self._header_line + 1):
+            pass
+        return reader.next_line
+
+    def _refuse_empty_cell(self, chunk: _Chunk) -> None:
+        """Raise a DataError for an empty line in a file of one column. Skipping it could drop a row of data."""
+        empty_cell = _EMPTY_CELL.search(chunk.text)
+        if not empty_cell:
+            return
+        line = chunk.first_line + chunk.text.count("\n", 0, empty_cell.start())
+        if line < self._footer_line:
             raise DataError(
-                f"The only column is empty at {self.place(line)}, which may be a missing value or an empty row. "
+                f"The only column is empty at {self.locate(line)}, which may be a missing value or an empty row. "
                 "Remove the row, or add a column of ids."
             )
 
-    def _line_of(self, names: Sequence[str], number: int, row: int) -> int:
-        return next(islice(self.blocks(names, careful=number), number, None)).line(row)
+    def _find_line_slowly(self, names: Sequence[str], block_index: int, row: int) -> int:
+        """Return the line of a block's row, by reading the file again up to that block."""
+        blocks = self.read_blocks(names, slow_block_index=block_index)
+        block = next(islice(blocks, block_index, None))
+        return block.find_line(row)
 
-    def _quick_block(self, data: bytes, names: Sequence[str], line: int) -> Block | None:
-        """None where Arrow would refuse the text, or read it otherwise than `Records` does."""
-        mark = f"\\x{ord(self._separator):02x}"
-        cell = f'(?:"(?:[^"]|"")*"| *[^" {mark}\\n][^{mark}\\n]*| *)'
-        if b'"' in data and not _matches(data, f"(?:{cell}[{mark}\\n])*"):
+    def _parse_with_arrow(self, data: bytes, names: Sequence[str], first_line: int) -> Block | None:
+        """Parse a chunk's UTF-8 bytes. Return None if Arrow refuses them, or might read them otherwise than Python."""
+        has_quotes = b'"' in data
+        if has_quotes and not _has_regular_quotes(data, self._separator):
             return None
-        unnamed = range(self._named, self._width)
-        keys = [str(at) for at in sorted({*unnamed, *(self._positions[name] for name in names)} or {0})]
+
+        # Arrow knows the columns as "0", "1" and so on. It would take an empty selection to mean all of them.
+        extra_positions = range(self._header_width, self._row_width)
+        positions = sorted({*extra_positions, *(self._positions[name] for name in names)}) or [0]
+        selected = [str(position) for position in positions]
         try:
             table = pa.csv.read_csv(
-                _arrow_copy(data),
-                pa.csv.ReadOptions(column_names=[str(at) for at in range(self._width)]),
-                pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in data),
+                _copy_to_arrow(data),
+                pa.csv.ReadOptions(column_names=[str(position) for position in range(self._row_width)]),
+                pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values=has_quotes),
                 pa.csv.ConvertOptions(
-                    check_utf8=False, include_columns=keys, column_types=dict.fromkeys(keys, pa.string())
+                    check_utf8=False, include_columns=selected, column_types=dict.fromkeys(selected, pa.string())
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        raw = {int(key): table[key].combine_chunks() for key in keys}
-        cells = {at: trimmed(column) for at, column in raw.items()}
-        if any(cells[at].null_count < len(table) for at in unnamed):
-            return None
-        maybe_empty_row = all(column.null_count for column in cells.values())
-        if maybe_empty_row and _matches(data, f'(?s:.*\\n)?(?:[{mark}"]|[^[:graph:]\\n])+\\n(?s:.*)'):
-            return None
-        text = {name: cells[self._positions[name]] for name in names}
-        padded = [name for name in names if _bytes(text[name]) < _bytes(raw[self._positions[name]])]
-        return Block(len(table), text, range(line, line + len(table)).__getitem__, trimmed=padded)
+        row_count = len(table)
+        raw_columns = {position: table[str(position)].combine_chunks() for position in positions}
+        columns = {position: trim_cells(column) for position, column in raw_columns.items()}
 
-    def _careful_block(self, records: Iterator[Record], names: Sequence[str]) -> Block:
-        lines, positions = [], [self._positions[name] for name in names]
+        has_extra_values = any(columns[position].null_count < row_count for position in extra_positions)
+        if has_extra_values:
+            return None
+        # Arrow keeps a row such as `,,`, which must be skipped. There can be one only if every column has a null.
+        if all(column.null_count for column in columns.values()) and _may_have_empty_row(data, self._separator):
+            return None
+
+        text = {name: columns[self._positions[name]] for name in names}
+        trimmed_names = [
+            name for name in names if _count_bytes(text[name]) < _count_bytes(raw_columns[self._positions[name]])
+        ]
+        lines = range(first_line, first_line + row_count)
+        return Block(row_count, text, lines.__getitem__, trimmed_names=trimmed_names)
+
+    def _collect_records(self, records: Iterator[Record], names: Sequence[str]) -> Block:
+        """Make a block of the rows that Python's parser yields. A row of the wrong width raises a DataError."""
+        positions = [self._positions[name] for name in names]
+        lines = []
         columns: list[list[str]] = [[] for _ in names]
         for line, cells in records:
-            if len(cells) != self._width or "".join(cells[self._named :]).strip(SPACES):
-                raise self._ragged(line, cells)
+            if len(cells) != self._row_width or "".join(cells[self._header_width :]).strip(SPACES):
+                raise self._make_width_error(line, cells)
             lines.append(line)
-            for column, at in zip(columns, positions, strict=True):
-                column.append(cells[at])
-        text = {name: trimmed(pa.array(cells, pa.string())) for name, cells in zip(names, columns, strict=True)}
-        return Block(len(lines), text, np.array(lines).item)
+            for column, position in zip(columns, positions, strict=True):
+                column.append(cells[position])
+        text = {name: trim_cells(pa.array(column, pa.string())) for name, column in zip(names, columns, strict=True)}
+        return Block(len(lines), text, find_line=np.array(lines).item)
 
-    def _ragged(self, line: int, cells: list[str]) -> DataError:
-        if len(cells) > self._named:
+    def _make_width_error(self, line: int, cells: list[str]) -> DataError:
+        if len(cells) > self._header_width:
             advice = f"Quote any cell that holds {self._separator!r}."
         else:
-            advice = f"If it is a note below the table, pass {option('skip_footer', 1)}."
-        count = f"{len(cells)} cells" if len(cells) > 1 else "1 cell"
+            advice = f"If it is a note below the table, pass {format_option('skip_footer', 1)}."
+        cell_count = f"{len(cells)} cells" if len(cells) > 1 else "1 cell"
         return DataError(
-            f"The row at {self.place(line)} has {count} where the header has {self._named}: "
+            f"The row at {self.locate(line)} has {cell_count} where the header has {self._header_width}: "
             f"{quoted(self._separator.join(cells))}. {advice}"
         )
 
-    def whole_rows(self) -> Iterator[Record]:
-        with self._text.open() as stream:
-            records = self._records(self._text.lines(stream)).before(self._stop)
-            yield from (record for record in records if record.line > self._header_line)
 
-    def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
-        """Each line is split on its own, which passes over a row that holds a line break."""
-        rows: list[tuple[int, Mapping[str, str]]] = []
-        for chunk, first_line in reversed(self._tail):
-            line, end = first_line + chunk.count("\n"), len(chunk) - 1
-            while end > 0 and len(rows) < TAIL_ROWS:
-                start, line = chunk.rfind("\n", 0, end) + 1, line - 1
-                for _, cells in self._records(iter([chunk[start:end]]), line).before(self._stop):
-                    if len(cells) == self._width:
-                        rows.append((line, by_name(cells, self._positions)))
-                end = start - 1
-        return rows[::-1]
+# Helpers for Arrow's parser
 
 
-def _bytes(cells: pa.Array) -> int:
+def _has_regular_quotes(data: bytes, separator: str) -> bool:
+    """Return whether both parsers read a chunk's quotes alike.
+
+    They do for `"a, b"`, `"5"" pipe"` and `5" pipe`. They may not for a quote after a space (`1, "a, b"`), for text
+    after a closing quote (`"a"b`), or for a quote that the chunk does not close.
+    """
+    cell_end = f"{_escape(separator)}\\n"
+    quoted_cell = '"(?:[^"]|"")*"'
+    unquoted_cell = f' *[^" {cell_end}][^{cell_end}]*'
+    blank_cell = " *"
+    return _is_full_match(data, f"(?:(?:{quoted_cell}|{unquoted_cell}|{blank_cell})[{cell_end}])*")
+
+
+def _may_have_empty_row(data: bytes, separator: str) -> bool:
+    """Return whether some line has no visible ASCII character but separators and quotes, such as `,,` or `"", `."""
+    empty_row = f'(?:[{_escape(separator)}"]|[^[:graph:]\\n])+\\n'
+    return _is_full_match(data, f"(?s:.*\\n)?{empty_row}(?s:.*)")
+
+
+def _escape(separator: str) -> str:
+    """Spell a separator by its hexadecimal code, which has no special meaning in a regular expression."""
+    return f"\\x{ord(separator):02x}"
+
+
+def _is_full_match(data: bytes, pattern: str) -> bool:
+    return bool(match_cells(pa.array([data], pa.binary()), pattern)[0].as_py())
+
+
+def _count_newlines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _count_bytes(cells: pa.Array) -> int:
     return int(pc.sum(pc.binary_length(cells), min_count=0).as_py())
 
 
-def _arrow_copy(data: bytes) -> pa.BufferReader:
-    """Arrow's threads let go of their input late. Freeing Python's bytes while it exits would abort the process."""
+def _copy_to_arrow(data: bytes) -> pa.BufferReader:
+    """Copy the bytes into memory that Arrow owns, and return a reader of the copy.
+
+    Arrow's threads let go of their input late. Freeing Python's bytes while Python exits would abort the process.
+    """
     copy = pa.BufferOutputStream()
     copy.write(data)
     return pa.BufferReader(copy.getvalue())
 
 
-def _matches(data: bytes, pattern: str) -> bool:
-    return bool(matches(pa.array([data], pa.binary()), pattern)[0].as_py())
+# Python's parser
+
+
+def _load_private_csv_module() -> Any:
+    """Load a second instance of the parser behind `csv`, so that our limit on a cell's length is not the user's too."""
+    module_spec: Any = find_spec("_csv")
+    module = module_from_spec(module_spec)
+    module_spec.loader.exec_module(module)
+    module.field_size_limit(limits.LINE_CHARACTERS)
+    return module
+
+
+_csv = _load_private_csv_module()
+
+
+class _RecordReader:
+    """Splits lines into records with Python's parser. `next_line` is the number of the first line not yet read."""
+
+    def __init__(self, lines: Iterable[str], separator: str, display_name: str, first_line: int = 1) -> None:
+        self.next_line = first_line
+        self._lines = lines
+        self._separator = separator
+        self._display_name = display_name
+        self._current_row_lines: list[str] = []
+
+    def read_before(self, stop_line: float) -> Iterator[Record]:
+        """Yield the records that start above `stop_line`. A quote that is not closed raises a DataError."""
+        rows = self._parse(self._track_lines(), strict=False)
+        try:
+            while self.next_line < stop_line:
+                cells = next(rows, None)
+                if cells is None:
+                    break
+                # A stray quote is harmless within its line, but across lines it would swallow rows. So a row that
+                # spans lines must also pass the strict parser.
+                if len(self._current_row_lines) > 1:
+                    list(self._parse(self._current_row_lines, strict=True))
+                record = Record(self.next_line, cells)
+                self.next_line += len(self._current_row_lines)
+                self._current_row_lines.clear()
+                if "".join(cells).strip(SPACES):
+                    yield record
+        except _csv.Error:
+            raise DataError(
+                f"A quote at line {self.next_line} of {self._display_name} is not closed at the end of its cell. "
+                'Write a quote within a cell twice, and quote the cell: "5"" pipe".'
+            ) from None
+
+    def _parse(self, lines: Iterable[str], strict: bool) -> Iterator[list[str]]:
+        skip_spaces = self._separator != " "
+        rows: Iterator[list[str]] = _csv.reader(
+            lines, delimiter=self._separator, skipinitialspace=skip_spaces, strict=strict
+        )
+        return rows
+
+    def _track_lines(self) -> Iterator[str]:
+        """Yield the lines to the parser, and note which ones it takes for the current row."""
+        for line in self._lines:
+            self._current_row_lines.append(line)
+            yield line
+
+
+# Finding the separator
+
+
+class _TableStart(NamedTuple):
+    """The start of a file, as it reads with one separator."""
+
+    separator: str
+    head: list[Record]
+    header: Record
+
+
+class _SeparatorFit(NamedTuple):
+    """How well a separator reads the start of a file. Higher is better, and earlier fields count for more."""
+
+    has_expected_name: bool
+    is_not_space: bool
+    """Any title splits at spaces, so they are taken for the separator only where nothing else fits."""
+    expected_name_count: int
+    regular_row_count: int
+    """The number of rows that have the most common width, or 0 if the header's width is off by more than one cell."""
+    is_default: bool
+    """True for the comma if it splits no row, as in a file of one column."""
+
+
+def _find_table_start(
+    text_file: TextFile, stated_separator: str | None, expected_columns: Sequence[str]
+) -> _TableStart:
+    """Read the head with each possible separator, or only with the stated one, and return the best reading."""
+    readings: list[tuple[_SeparatorFit, _TableStart]] = []
+    errors = []
+    for separator in stated_separator or _SEPARATORS:
+        head: list[Record] = []
+        with text_file.open() as stream:
+            reader = _RecordReader(text_file.read_lines(stream), separator, text_file.display_name)
+            try:
+                head.extend(islice(reader.read_before(inf), HEAD_ROWS))
+            except DataError as error:  # Another separator may do better. The rows before the error still count.
+                errors.append(error)
+        if head and head[0].line == 1 and head[0].cells[0].startswith("sep="):
+            del head[0]  # The line `sep=;` is a hint for Excel.
+        if head:
+            header, expected_name_count = find_header(head, expected_columns)
+            table_start = _TableStart(separator, head, header)
+            readings.append((_rate_separator(table_start, expected_name_count), table_start))
+    if not readings:
+        raise errors[0] if errors else DataError(f"There is no table in {text_file.display_name}: it is empty.")
+    _, best_start = max(readings, key=lambda reading: reading[0])
+    return best_start
+
+
+def _rate_separator(table_start: _TableStart, expected_name_count: int) -> _SeparatorFit:
+    separator, head, header = table_start
+    split_rows = [record for record in head if record.line >= header.line and len(record.cells) > 1]
+    widths = Counter(len(record.cells) for record in reversed(split_rows))  # so lower rows win a tie
+    usual_width, usual_row_count = widths.most_common(1)[0] if widths else (1, 0)
+    header_fits = abs(len(header.cells) - usual_width) <= 1
+    return _SeparatorFit(
+        has_expected_name=expected_name_count > 0,
+        is_not_space=separator != " ",
+        expected_name_count=expected_name_count,
+        regular_row_count=usual_row_count if header_fits else 0,
+        is_default=separator == "," and not split_rows,
+    )

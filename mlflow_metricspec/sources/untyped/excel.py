@@ -1,6 +1,9 @@
-"""One sheet of a workbook."""
+"""Reads one sheet of an Excel workbook as a grid of text cells, which `CellGrid` in `grid.py` describes.
 
-from collections.abc import Iterator, Mapping, Sequence
+The whole sheet is held in memory, and is handed out in blocks of consecutive rows.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -8,88 +11,126 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ...core.errors import DataError, listing, suggestion
-from ..options import DataFile, option
-from .grid import BLOCK_ROWS, SPACES, TAIL_ROWS, Block, Record, cell_text, typed_block
-from .header import HEAD_ROWS, best_header, by_name, column_positions
+from ..options import DataFile, format_option
+from .grid import BLOCK_ROWS, SPACES, TAIL_ROWS, Block, NamedRecord, Record, format_cell
+from .header import HEAD_ROWS, find_header, name_cells, name_columns
 
 _SheetRows = list[tuple[int, list[Any]]]
+"""The rows that are not empty, each as its line (the row number that Excel shows) and its cells' Python values."""
 
 
-class Sheet:
-    regional = True  # of numbers that are stored as text
-    comma_separated = False
+class ExcelGrid:
+    """The `CellGrid` of a workbook. Opening it chooses the sheet and finds the header.
 
-    def __init__(self, path: Path, title: str, file: DataFile, expected: Sequence[str]) -> None:
+    Args:
+        path: The workbook.
+        display_name: What messages call it.
+        options: The user's options, of which `sheet` and `skip_footer` are used here.
+        expected_columns: The names that the caller will look for, which help to find the sheet and the header.
+    """
+
+    is_decimal_comma_likely = True  # This matters only for numbers that the sheet stores as text.
+    is_comma_separated = False
+
+    def __init__(self, path: Path, display_name: str, options: DataFile, expected_columns: Sequence[str]) -> None:
         try:
-            with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-                name, rows = _choose_sheet(book, title, file.sheet, expected)
+            with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+                sheet_name, rows = _choose_sheet(workbook, display_name, options.sheet, expected_columns)
         except (CalamineError, OSError, ValueError, OverflowError) as error:
-            raise DataError(f"Cannot read {title} as a workbook: {error}. Unpack it if it is a zip file.") from error
-        self._title = f"sheet {name!r} in {title}"
-        head = _head(rows)
-        _, header = best_header(head, expected)
-        self._positions, self.copies = column_positions(header, head, expected, self.place)
+            raise DataError(
+                f"Cannot read {display_name} as a workbook: {error}. Unpack it if it is a zip file."
+            ) from error
+        self._display_name = f"sheet {sheet_name!r} in {display_name}"
+
+        head = _read_head(rows)
+        header = find_header(head, expected_columns).header
+        self._positions, self.duplicates = name_columns(header, head, expected_columns, self.locate)
         self.names = list(self._positions)
-        body = [row for row in rows if row[0] > header.line]
-        self._body = body[: max(len(body) - (file.skip_footer or 0), 0)]
 
-    def place(self, line: int) -> str:
-        return f"row {line} of {self._title}"
+        rows_below_header = [(line, values) for line, values in rows if line > header.line]
+        data_row_count = max(len(rows_below_header) - (options.skip_footer or 0), 0)
+        self._data_rows = rows_below_header[:data_row_count]
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
-        for start in range(0, len(self._body), BLOCK_ROWS):
-            lines, rows = zip(*self._body[start : start + BLOCK_ROWS], strict=True)
-            yield typed_block({name: [row[self._positions[name]] for row in rows] for name in names}, lines)
+    def locate(self, line: int) -> str:
+        """Return a row's location for a message, such as "row 9 of sheet 'Sales' in data.xlsx"."""
+        return f"row {line} of {self._display_name}"
 
-    def whole_rows(self) -> Iterator[Record]:
-        return _records(self._body)
+    def read_blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        """Yield these columns of every row of data, in blocks that are not empty."""
+        for start in range(0, len(self._data_rows), BLOCK_ROWS):
+            lines, rows = zip(*self._data_rows[start : start + BLOCK_ROWS], strict=True)
+            yield Block.from_values({name: [row[self._positions[name]] for row in rows] for name in names}, lines)
 
-    def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
-        return [(line, by_name(cells, self._positions)) for line, cells in _head(self._body[-TAIL_ROWS:])]
+    def read_records(self) -> Iterator[Record]:
+        """Yield every row of data with the cells of all columns."""
+        return _format_rows(self._data_rows)
+
+    def read_last_rows(self) -> Sequence[NamedRecord]:
+        """Return the last rows of data with the cells of all columns."""
+        return [name_cells(record, self._positions) for record in _format_rows(self._data_rows[-TAIL_ROWS:])]
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, title: str, stated: str | None, expected: Sequence[str]
+    workbook: CalamineWorkbook, display_name: str, stated_sheet: str | None, expected_columns: Sequence[str]
 ) -> tuple[str, _SheetRows]:
-    """The stated sheet, or the only visible one that shows the most expected names."""
-    if stated is not None and stated not in book.sheet_names:
+    """Return the name and rows of the stated sheet or, without one, of the visible sheet with most expected names.
+
+    Raises a DataError if the stated sheet is absent, if there are only empty sheets, or if two fit equally well.
+    """
+    if stated_sheet is not None and stated_sheet not in workbook.sheet_names:
         raise DataError(
-            f"{title} has no sheet {stated!r}.{suggestion(stated, book.sheet_names)} "
-            f"Its sheets are {listing(book.sheet_names)}."
+            f"{display_name} has no sheet {stated_sheet!r}.{suggestion(stated_sheet, workbook.sheet_names)} "
+            f"Its sheets are {listing(workbook.sheet_names)}."
         )
-    visible = [
+    visible_sheets = [
         sheet.name
-        for sheet in book.sheets_metadata
+        for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    sheets = {name: _rows(book.get_sheet_by_name(name)) for name in ([stated] if stated else visible)}
-    found = {name: best_header(_head(rows), expected)[0] for name, rows in sheets.items() if rows}
-    if not found:
-        raise DataError(f"There is no table in {title}: {f'sheet {stated!r}' if stated else 'it'} is empty.")
-    best = [name for name, count in found.items() if count == max(found.values())]
-    if len(best) > 1:
+    eligible_sheets = [stated_sheet] if stated_sheet else visible_sheets
+    rows_by_sheet = {name: _read_rows(workbook.get_sheet_by_name(name)) for name in eligible_sheets}
+    name_counts = {
+        name: find_header(_read_head(rows), expected_columns).expected_name_count
+        for name, rows in rows_by_sheet.items()
+        if rows
+    }
+    if not name_counts:
+        subject = f"sheet {stated_sheet!r}" if stated_sheet else "it"
+        raise DataError(f"There is no table in {display_name}: {subject} is empty.")
+    max_count = max(name_counts.values())
+    best_sheets = [name for name, count in name_counts.items() if count == max_count]
+    if len(best_sheets) > 1:
         raise DataError(
-            f"The data could be on any of the sheets {listing(best)} in {title}. Name one: {option('sheet', best[0])}."
+            f"The data could be on any of the sheets {listing(best_sheets)} in {display_name}. "
+            f"Name one: {format_option('sheet', best_sheets[0])}."
         )
-    return best[0], sheets[best[0]]
+    return best_sheets[0], rows_by_sheet[best_sheets[0]]
 
 
-def _rows(sheet: CalamineSheet) -> _SheetRows:
+def _read_rows(sheet: CalamineSheet) -> _SheetRows:
+    """Return the sheet's rows that are not empty. A vertically merged cell gives its value to each of its rows."""
     if sheet.start is None:
         return []
-    (top, left), rows = sheet.start, sheet.to_python()
-    filled = [at for at, row in enumerate(rows) if any(not isinstance(c, str) or c.strip(SPACES) for c in row)]
-    # A cell merged downwards shows its value beside every row, and stores it in the first.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
-    return [(top + at + 1, rows[at]) for at in filled]
+    # `rows` covers only the used area of the sheet, which starts at this zero-based row and column.
+    top, left = sheet.start
+    rows = sheet.to_python()
+    filled_indexes = [
+        index for index, row in enumerate(rows) if any(not isinstance(cell, str) or cell.strip(SPACES) for cell in row)
+    ]
+    # Excel shows a merged cell's value beside all of its rows, but stores it only in the first.
+    for (merge_top, merge_left), (merge_bottom, _) in sheet.merged_cell_ranges or ():
+        first_row, last_row = merge_top - top, merge_bottom - top
+        column = merge_left - left
+        if 0 <= first_row < len(rows) and 0 <= column < len(rows[0]):
+            for row in rows[first_row + 1 : last_row + 1]:
+                row[column] = rows[first_row][column]
+    return [(top + index + 1, rows[index]) for index in filled_indexes]
 
 
-def _head(rows: _SheetRows) -> list[Record]:
-    return list(islice(_records(rows), HEAD_ROWS))
+def _read_head(rows: _SheetRows) -> list[Record]:
+    """Return the first rows as text, among which the header is sought."""
+    return list(islice(_format_rows(rows), HEAD_ROWS))
 
 
-def _records(rows: _SheetRows) -> Iterator[Record]:
-    return (Record(line, [cell_text(cell) for cell in cells]) for line, cells in rows)
+def _format_rows(rows: _SheetRows) -> Iterator[Record]:
+    return (Record(line, [format_cell(value) for value in values]) for line, values in rows)

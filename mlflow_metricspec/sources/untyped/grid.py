@@ -1,8 +1,14 @@
-"""What CSV, Excel and JSON Lines share: cells that have no type until their use is known."""
+"""Defines the grid of text cells that the CSV, Excel and JSON readers all produce, with helpers for its columns.
+
+A cell stays text until it is known how its column is used: `01` is the number 1 as a score, but stays `01` as a label.
+
+A "line" is the number, counted from 1, by which the user finds a row: a line of a text file, a row of a sheet, or a
+record of a JSON array.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,95 +17,133 @@ from ...core.labels import spelling
 from ...table.scores import dense_vector, is_vector
 
 BLOCK_ROWS = 65_536
+"""The number of rows in a block, for the formats that are held in memory whole."""
 TAIL_ROWS = 50
+"""The number of rows that `CellGrid.read_last_rows` returns at most."""
 SPACES = " \t\n\r\f\v\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+"""What is trimmed from a cell: white space, NUL, no-break, thin, zero-width and wide spaces, and a byte-order mark."""
 
 
 class Record(NamedTuple):
-    """A row that is not empty, and the line on which it starts."""
+    """A row that is not empty, with the line on which it starts."""
 
     line: int
     cells: list[str]
 
 
+class NamedRecord(NamedTuple):
+    """A row that is not empty, with the line on which it starts and its trimmed cells by column name."""
+
+    line: int
+    cells: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Block:
-    rows: int
+    """Consecutive rows of a grid, as Arrow columns by name."""
+
+    row_count: int
     text: Mapping[str, pa.Array]
-    """Each cell without its outer spaces, and null when that leaves nothing."""
-    line: Callable[[int], int]
-    typed: Mapping[str, pa.Array] = field(default_factory=dict)
-    """Where the file itself marks a cell as a number, its value; elsewhere null."""
+    """Every cell as text, without its outer spaces. An empty cell is null."""
+    find_line: Callable[[int], int]
+    """Returns the line of the row at an index in this block. It may read the file again, so it is for messages only."""
+    floats: Mapping[str, pa.Array] = field(default_factory=dict)
+    """The cells that a workbook or JSON stores as floats, with null for all others. CSV has no entry here."""
+    trimmed_names: Collection[str] = ()
+    """The columns in which some cell is known to have lost outer spaces."""
 
-    trimmed: Collection[str] = ()
-    """The columns that are known to have lost outer spaces."""
+    @classmethod
+    def from_values(cls, columns: Mapping[str, Sequence[object]], lines: Sequence[int]) -> Self:
+        """Make a block from columns of Python values, as a workbook or JSON holds them, and the line of each row."""
+        text = {}
+        floats = {}
+        for name, values in columns.items():
+            # JSON can escape half of a character, as in "\ud800", which UTF-8 cannot hold.
+            cells = [format_cell(value).encode(errors="backslashreplace") for value in values]
+            text[name] = trim_cells(pa.array(cells, pa.string()))
+            floats[name] = pa.array([value if type(value) is float else None for value in values], pa.float64())
+        return cls(len(lines), text, lines.__getitem__, floats)
 
-    def written(self, name: str) -> pa.Array:
-        """The cells that the file stores as text, with null for those that it stores as numbers."""
-        if name not in self.typed:
+    def select_text_cells(self, name: str) -> pa.Array:
+        """Return a column's text, with null for the cells that the file stores as floats, which need no parsing."""
+        if name not in self.floats:
             return self.text[name]
-        return pc.if_else(self.typed[name].is_valid(), None, self.text[name])
+        return pc.if_else(self.floats[name].is_valid(), None, self.text[name])
 
 
 class CellGrid(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
+    """The rows of data in a file, below its header and above any footer that the user skips."""
 
     @property
-    def copies(self) -> Mapping[str, Sequence[str]]:
-        """For a name that the header repeats, the names of its further columns."""
+    def names(self) -> Sequence[str]:
+        """The column names, made unique: a second `target` is called `target.1`."""
 
     @property
-    def regional(self) -> bool:
-        """Whether the file looks saved under regional settings, where `1.234` may be a whole number."""
+    def duplicates(self) -> Mapping[str, Sequence[str]]:
+        """The later columns of each expected name that the header repeats, as in `{"target": ["target.1"]}`."""
 
     @property
-    def comma_separated(self) -> bool: ...
+    def is_decimal_comma_likely(self) -> bool:
+        """Whether the file looks saved under regional settings in which `1.234` may mean 1234."""
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
-        """Every row of data, in blocks that are not empty."""
+    @property
+    def is_comma_separated(self) -> bool:
+        """Whether commas separate the values, as in CSV and JSON. A cell such as `1,5` is then likely to be text."""
 
-    def place(self, line: int) -> str: ...
+    def read_blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        """Yield these columns of every row, in blocks that are not empty."""
 
-    def whole_rows(self) -> Iterator[Record]:
-        """The rows of `blocks` with all their cells, slowly. Nothing where the format has no totals."""
+    def locate(self, line: int) -> str:
+        """Return a line's location for a message, such as "line 9 of data.csv"."""
 
-    def last_rows(self) -> Sequence[tuple[int, Mapping[str, str]]]:
-        """The lines and all the cells of the last rows, once `blocks` has been read to its end."""
+    def read_records(self) -> Iterator[Record]:
+        """Yield the same rows as `read_blocks`, slowly, with the cells of all columns.
+
+        This serves to look for subtotals, so a format that never has any yields nothing.
+        """
+
+    def read_last_rows(self) -> Sequence[NamedRecord]:
+        """Return the last rows, with the cells of all columns. `read_blocks` must have been read to its end before.
+
+        This serves to look for a totals row, so a format that never has one returns nothing.
+        """
 
 
-def trimmed(text: pa.Array) -> pa.Array:
+def format_cell(value: object) -> str:
+    """Return a value from a workbook or JSON as text: 2.0 gives `2`, True gives `true`, and None or NaN gives ""."""
+    if value is None or value != value:  # Only NaN differs from itself.
+        return ""
+    if isinstance(value, dict) and is_vector(value):
+        value = dense_vector(value)  # Spark ML writes a vector to JSON as `{"type": 1, "values": [0.1, 0.9]}`.
+    prints_as_is = type(value) in (str, int) or (type(value) is float and not value.is_integer())
+    return str(value) if prints_as_is else spelling(value)
+
+
+def trim_cells(text: pa.Array) -> pa.Array:
+    """Return the cells without their outer spaces, and null where that leaves nothing."""
     text = pc.utf8_trim(text, SPACES)
-    return without(text, pc.equal(pc.binary_length(text), 0))
+    return set_null(text, where=pc.equal(pc.binary_length(text), 0))
 
 
-def without(values: pa.Array, unwanted: pa.Array) -> pa.Array:
-    return pc.if_else(unwanted, None, values) if pc.any(unwanted).as_py() else values
+def set_null(values: pa.Array, where: pa.Array) -> pa.Array:
+    """Return the values with null wherever the mask is true. If it is true nowhere, nothing is copied."""
+    return pc.if_else(where, None, values) if pc.any(where).as_py() else values
 
 
-def matches(text: pa.Array, pattern: str) -> pa.Array:
+def match_cells(text: pa.Array, pattern: str) -> pa.Array:
+    """Return a mask of the cells that match a regular expression (RE2) from start to end. A null cell gives null."""
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
-def first(mask: pa.Array) -> int | None:
+def find_first_true(mask: pa.Array) -> int | None:
+    """Return the index of the first true value in a mask, or None if there is none."""
     return int(pc.index(mask, True).as_py()) if pc.any(mask).as_py() else None
 
 
-def cell_text(value: object) -> str:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, dict) and is_vector(value):
-        value = dense_vector(value)  # as Spark ML writes one to JSON
-    as_printed = type(value) in (str, int) or (type(value) is float and not value.is_integer())
-    return str(value) if as_printed else spelling(value)
+def may_contain(text: pa.Array, character: bytes) -> bool:
+    """Return whether any cell may contain the character, from one quick search of the column's raw bytes.
 
-
-def typed_block(columns: Mapping[str, Sequence[object]], lines: Sequence[int]) -> Block:
-    """A block of Python values, as a workbook or JSON holds them."""
-    text, typed = {}, {}
-    for name, values in columns.items():
-        # JSON can escape half of a character, which UTF-8 cannot hold.
-        cells = [cell_text(value).encode(errors="backslashreplace") for value in values]
-        text[name] = trimmed(pa.array(cells, pa.string()))
-        typed[name] = pa.array([value if type(value) is float else None for value in values], pa.float64())
-    return Block(len(lines), text, lines.__getitem__, typed)
+    False is certain. True is not, since the bytes of a cell that has been made null may still be there.
+    """
+    raw_bytes = text.buffers()[2]  # after the validity bitmap and the offsets
+    return text.null_count < len(text) and raw_bytes is not None and character in raw_bytes.to_pybytes()

@@ -1,7 +1,18 @@
-"""Noticing totals and subtotals, which would otherwise be measured as rows of data."""
+"""Refuses totals and subtotals in a CSV file or a sheet, which would otherwise be measured as rows of data.
+
+    region,target,prediction
+    west,1,2
+    west,3,4
+    West Total,4,6      <- a subtotal: it has a caption, and its numbers are the sums of the rows above
+    east,5,6
+    Grand Total,9,12    <- a totals row: at the end of the table, the caption or the sums alone are enough
+
+Each of the two detectors is given the numeric columns block by block, as the file is read. Its `check` is called after
+the last block. Such a row is never dropped silently: the user removes it, or says that it is data.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from math import isclose
 
@@ -11,117 +22,198 @@ import pyarrow.compute as pc
 
 from ...core.errors import DataError, quoted
 from ...table.batch import Usage
-from ..options import option
+from ..options import format_option
 from .grid import CellGrid
 
-_WORDS = (
+# "Total" and "sum", as spreadsheets write them in many languages.
+_TOTAL_WORDS = (
     r"(sub-?)?totals?|totale|totaal|totalt|totaux|sum|summe|summa|suma|gesamt(summe|ergebnis)?"
     r"|razem|celkem|toplam|итого?|всего|合計|合计|总计|総計|합계"
 )
-_TOTAL = re.compile(
-    rf"(\w+ total|{_WORDS})( général| general| geral| result)? ?:?(?P<rest>(?<=:).+|\(.*)?", re.IGNORECASE
+# A whole cell such as `Total`, `Grand Total`, `Total général` or `Summe:`. More text may follow after a colon or from
+# an opening bracket on, as in `Total: 42` and `Total (all)`.
+_TOTAL_CAPTION = re.compile(
+    rf"(\w+ total|{_TOTAL_WORDS})( général| general| geral| result)? ?:?(?P<more_text>(?<=:).+|\(.*)?", re.IGNORECASE
 )
-# Beside numbers that add up, the word may stand anywhere: "North West Total", "Summe Nord".
-_SUBTOTAL = re.compile(rf"\b({_WORDS}|result|ergebnis|zwischensumme|小計|小计|集計|汇总|소계)\b", re.IGNORECASE)
-_AVERAGE = re.compile(r"(average|avg|mean|median|mittelwert|moyenne|promedio):?", re.IGNORECASE)
-_FOOTER_ROWS = 5
-_SHEET_ROWS = 1_048_576  # spreadsheets add the subtotals, and hold no more rows than this
+# A whole cell such as `Average` or `Mean:`.
+_AVERAGE_CAPTION = re.compile(r"(average|avg|mean|median|mittelwert|moyenne|promedio):?", re.IGNORECASE)
+# Beside numbers that add up, the word may stand anywhere in the cell: `North West Total`, `Summe Nord`.
+_SUBTOTAL_WORD = re.compile(
+    rf"\b({_TOTAL_WORDS}|result|ergebnis|zwischensumme|小計|小计|集計|汇总|소계)\b", re.IGNORECASE
+)
+
+_FOOTER_ROWS = 5  # This many rows at the end are searched for a caption.
+_MAX_SPREADSHEET_ROWS = 1_048_576  # Subtotals come from spreadsheets, which hold no more rows than this.
+# How close a number must be to a sum, as a share of it. Cells are saved rounded, so neither tolerance is 0.
+_TOLERANCE_WITH_CAPTION = 0.01
+_TOLERANCE_WITHOUT_CAPTION = 1e-4
+# Small numbers add up by chance (1, 2, 3), so a sum with no other sign must be this many times the largest value.
+_MIN_SUM_TO_LARGEST_RATIO = 2.5
 
 
-class Totals:
-    """Follows the columns of numbers, to see whether the last row adds up the others."""
+class TotalsRowDetector:
+    """Detects a totals row at the end of a table.
+
+    That is one of the last five rows if it has a caption such as `Total`, or the very last row if its numbers are the
+    sums of the others. A detector that was given no numbers looks only for captions.
+    """
 
     def __init__(self) -> None:
-        self._sums: dict[str, float] = {}
-        self._largest: dict[str, float] = {}
-        self._last: dict[str, float] = {}
+        # By column: the latest value, and the sum and the largest magnitude of the values above it.
+        self._last_values: dict[str, float] = {}
+        self._sums_above: dict[str, float] = {}
+        self._largest_above: dict[str, float] = {}
 
-    def add(self, name: str, values: pa.Array) -> None:
-        held, rest = self._last.get(name, 0.0), values[:-1]
-        extremes = [abs(value or 0) for value in pc.min_max(rest).as_py().values()]
-        self._sums[name] = self._sums.get(name, 0.0) + held + (pc.sum(rest).as_py() or 0)
-        self._largest[name] = max(self._largest.get(name, 0.0), abs(held), *extremes)
-        self._last[name] = values[-1].as_py() or 0.0
+    def add_column(self, name: str, values: pa.Array) -> None:
+        """Take in the next values of a numeric column, of which there must be at least one. Null counts as 0."""
+        previous_last = self._last_values.get(name, 0.0)
+        all_but_last = values[:-1]
+        magnitudes = [abs(extreme or 0) for extreme in pc.min_max(all_but_last).as_py().values()]
+        self._sums_above[name] = self._sums_above.get(name, 0.0) + previous_last + (pc.sum(all_but_last).as_py() or 0)
+        self._largest_above[name] = max(self._largest_above.get(name, 0.0), abs(previous_last), *magnitudes)
+        self._last_values[name] = values[-1].as_py() or 0.0
 
-    def _last_row_adds_up(self, has_gap: bool) -> bool:
-        # Small numbers add up by chance (1, 2, 3), so a row with no other sign must tower over the rest.
-        return bool(self._sums) and all(
-            isclose(self._last[name], total, rel_tol=1e-4)
-            and abs(total) > self._largest[name] * (1 if has_gap else 2.5)
-            for name, total in self._sums.items()
+    def check(self, grid: CellGrid, usages: Mapping[str, Usage], skipped_rows: int) -> None:
+        """Raise a DataError if the table ends with a totals row.
+
+        Args:
+            grid: The file's cells, whose blocks must have been read to the end.
+            usages: The columns that are read, each with how it is used, such as "number" or "label".
+            skipped_rows: The number of rows at the end that the user skips already.
+        """
+        records = grid.read_last_rows()
+        rows = [record.cells for record in records]
+        first_index = max(len(rows) - _FOOTER_ROWS, 1)  # A total needs a row above it.
+        for index in range(first_index, len(rows)):
+            if index == len(rows) - 1:
+                evidence = self._find_evidence_in_last_row(rows[index], rows[:index], usages)
+            else:
+                evidence = _find_caption_evidence(rows[index], rows[:index], usages)
+            if not evidence:
+                continue
+            location = grid.locate(records[index].line)
+            if any(_is_data_row(row, usages) for row in rows[index + 1 :]):
+                # Skipping a footer from here on would drop that data.
+                raise _make_subtotal_error(location, evidence, skipped_rows)
+            footer_rows = skipped_rows + len(rows) - index
+            raise DataError(
+                f"What stands at {location} looks like a totals row: {evidence}. "
+                f"To leave it out, pass {format_option('skip_footer', footer_rows)}.{_advise_if_data(skipped_rows)}"
+            )
+
+    def _find_evidence_in_last_row(
+        self, row: Mapping[str, str], rows_above: Sequence[Mapping[str, str]], usages: Mapping[str, Usage]
+    ) -> str | None:
+        """Return, for a message, why the last row looks like a total, or None if it does not."""
+        caption_evidence = _find_caption_evidence(row, rows_above, usages, has_sum=self._has_any_sum_in_last_row())
+        if caption_evidence:
+            return caption_evidence
+        # An empty cell in a column that is otherwise filled is a sign of its own, as in `,4,6` below `west,3,4`.
+        has_unusual_gap = any(not cell and all(above[name] for above in rows_above) for name, cell in row.items())
+        min_ratio = 1 if has_unusual_gap else _MIN_SUM_TO_LARGEST_RATIO
+        return "its numbers are the sums of the rows above" if self._has_only_sums_in_last_row(min_ratio) else None
+
+    def _has_any_sum_in_last_row(self) -> bool:
+        return any(
+            total != 0 and isclose(self._last_values[name], total, rel_tol=_TOLERANCE_WITH_CAPTION)
+            for name, total in self._sums_above.items()
         )
 
-    def _a_number_adds_up(self) -> bool:
-        return any(total and isclose(self._last[name], total, rel_tol=0.01) for name, total in self._sums.items())
-
-    def check(self, grid: CellGrid, wanted: Mapping[str, Usage], skipped: int) -> None:
-        rows = grid.last_rows()
-        cells = [row for _, row in rows]
-        for at in range(max(len(rows) - _FOOTER_ROWS, 1), len(rows)):
-            sign = _caption(cells[at], cells[:at], wanted, adds_up=at == len(rows) - 1 and self._a_number_adds_up())
-            if not sign and at == len(rows) - 1:
-                gap = any(not cell and all(row[name] for row in cells[:at]) for name, cell in cells[at].items())
-                sign = "its numbers are the sums of the rows above" if self._last_row_adds_up(gap) else None
-            if sign:
-                below = cells[at + 1 :]
-                if any(all(map(row.get, wanted)) and not _caption(row, [], wanted) for row in below):
-                    raise _subtotal(grid.place(rows[at][0]), sign, skipped)  # skipping to here would drop data
-                raise DataError(
-                    f"What stands at {grid.place(rows[at][0])} looks like a totals row: {sign}. "
-                    f"To leave it out, pass {option('skip_footer', skipped + len(rows) - at)}."
-                    + _if_it_is_data(skipped)
-                )
+    def _has_only_sums_in_last_row(self, min_ratio: float) -> bool:
+        """Return whether every numeric column ends with a sum of over `min_ratio` times its largest other value."""
+        if not self._sums_above:
+            return False
+        return all(
+            isclose(self._last_values[name], total, rel_tol=_TOLERANCE_WITHOUT_CAPTION)
+            and abs(total) > self._largest_above[name] * min_ratio
+            for name, total in self._sums_above.items()
+        )
 
 
-class Subtotals:
-    """Finds the first subtotal of a table: a row that adds up all those above it, and says so."""
+class SubtotalDetector:
+    """Detects a table's first subtotal: a row that has a caption, and whose numbers are the sums of all rows above.
+
+    Rows whose numbers add up are noted as suspects while the file is read. Only if there are any is it read again, for
+    their captions.
+    """
 
     def __init__(self) -> None:
-        self._rows = 0
+        self._rows_seen = 0
         self._sums: dict[str, float] = {}
-        self._suspects: set[int] = set()
+        self._suspect_rows: set[int] = set()  # as indexes among the rows of data
 
-    def add(self, numbers: Mapping[str, pa.Array], rows: int) -> None:
-        if numbers and self._rows < _SHEET_ROWS:
-            adds_up, nonzero = np.ones(rows, bool), np.zeros(rows, bool)
-            for name, column in numbers.items():
+    def add_block(self, numeric_columns: Mapping[str, pa.Array], row_count: int) -> None:
+        """Take in the next `row_count` rows of all numeric columns. Null counts as 0."""
+        if numeric_columns and self._rows_seen < _MAX_SPREADSHEET_ROWS:
+            has_only_sums = np.ones(row_count, bool)
+            has_nonzero = np.zeros(row_count, bool)
+            for name, column in numeric_columns.items():
                 values = column.fill_null(0).to_numpy()
                 with np.errstate(all="ignore"):
-                    above = np.cumsum(np.append(self._sums.get(name, 0.0), values))
-                    adds_up &= np.isclose(values, above[:-1], rtol=0.01, atol=0)  # cells are saved rounded
-                nonzero |= values != 0
-                self._sums[name] = above[-1]
-            self._suspects.update((self._rows + np.flatnonzero(adds_up & nonzero)).tolist())
-        self._rows += rows
+                    # Entry i is the sum above row i, and the extra last entry the sum of all rows so far.
+                    running_sums = np.cumsum(np.append(self._sums.get(name, 0.0), values))
+                    has_only_sums &= np.isclose(values, running_sums[:-1], rtol=_TOLERANCE_WITH_CAPTION, atol=0)
+                has_nonzero |= values != 0
+                self._sums[name] = running_sums[-1]
+            suspects_in_block = np.flatnonzero(has_only_sums & has_nonzero)
+            self._suspect_rows.update((self._rows_seen + suspects_in_block).tolist())
+        self._rows_seen += row_count
 
-    def check(self, grid: CellGrid, skipped: int) -> None:
-        # Whole rows, because the caption may be in a column that the spec does not use.
-        for row, (line, cells) in enumerate(islice(grid.whole_rows(), max(self._suspects, default=-1) + 1)):
-            if row in self._suspects and (caption := next(filter(_SUBTOTAL.search, cells), None)):
-                sign = f"it says {quoted(caption)}, and its numbers are the sums of the rows above"
-                raise _subtotal(grid.place(line), sign, skipped)
+    def check(self, grid: CellGrid, skipped_rows: int) -> None:
+        """Raise a DataError if the grid has a subtotal. The user already skips the last `skipped_rows` rows."""
+        if not self._suspect_rows:
+            return
+        # Whole rows are read, because the caption may be in a column that the spec does not use.
+        records = islice(grid.read_records(), max(self._suspect_rows) + 1)
+        for row, (line, cells) in enumerate(records):
+            if row not in self._suspect_rows:
+                continue
+            for cell in cells:
+                if _SUBTOTAL_WORD.search(cell):
+                    evidence = f"it says {quoted(cell)}, and its numbers are the sums of the rows above"
+                    raise _make_subtotal_error(grid.locate(line), evidence, skipped_rows)
 
 
-def _subtotal(place: str, sign: str, skipped: int) -> DataError:
+def _find_caption_evidence(
+    row: Mapping[str, str], rows_above: Sequence[Mapping[str, str]], usages: Mapping[str, Usage], has_sum: bool = False
+) -> str | None:
+    """Return words for a message, such as "it says 'Total'", if the row has the caption of a total; or else None.
+
+    A cell that also occurs above in its column is an ordinary value, such as the brand Total. `has_sum` says whether
+    one of the row's numbers is the sum of its column.
+    """
+    first_filled_cell = next((cell for cell in row.values() if cell), None)
+    has_other_sign = has_sum or not _is_complete(row, usages)
+    for name, cell in row.items():
+        usage = usages.get(name)
+        total_caption = _TOTAL_CAPTION.fullmatch(cell)
+        # `sum(xs)` or `Total: 42` may be free text in an unused column, or in one that holds ids or slice values.
+        may_be_free_text = usage in (None, "key", "either")
+        if total_caption and total_caption["more_text"] and may_be_free_text and not has_other_sign:
+            continue
+        # "Average" is also a rating, so it counts only at the start of a row, and never as a class.
+        is_average_caption = usage != "label" and cell == first_filled_cell and bool(_AVERAGE_CAPTION.fullmatch(cell))
+        if (total_caption or is_average_caption) and all(above[name] != cell for above in rows_above):
+            return f"it says {quoted(cell)}"
+    return None
+
+
+def _is_complete(row: Mapping[str, str], usages: Mapping[str, Usage]) -> bool:
+    """Return whether the row has a value in every column that is read."""
+    return all(row.get(name) for name in usages)
+
+
+def _is_data_row(row: Mapping[str, str], usages: Mapping[str, Usage]) -> bool:
+    return _is_complete(row, usages) and not _find_caption_evidence(row, [], usages)
+
+
+def _make_subtotal_error(location: str, evidence: str, skipped_rows: int) -> DataError:
     return DataError(
-        f"What stands at {place} looks like a subtotal: {sign}. Remove every subtotal.{_if_it_is_data(skipped)}"
+        f"What stands at {location} looks like a subtotal: {evidence}. "
+        f"Remove every subtotal.{_advise_if_data(skipped_rows)}"
     )
 
 
-def _if_it_is_data(skipped: int) -> str:
-    return "" if skipped else f" If it is data, pass {option('skip_footer', 0)}."
-
-
-def _caption(
-    row: Mapping[str, str], above: list[Mapping[str, str]], wanted: Mapping[str, Usage], adds_up: bool = False
-) -> str | None:
-    is_complete = all(map(row.get, wanted))
-    for name, cell in row.items():
-        # "Average" is also a rating, so it counts only at the start of a row, and never as a class.
-        leads = wanted.get(name) != "label" and cell == next(filter(None, row.values()), None)
-        total = _TOTAL.fullmatch(cell)
-        if total and total["rest"] and is_complete and not adds_up and wanted.get(name, "key") in ("key", "either"):
-            continue  # free text, such as `sum(xs)` or `Total: 42`
-        if (total or (leads and _AVERAGE.fullmatch(cell))) and all(other[name] != cell for other in above):
-            return f"it says {quoted(cell)}"
-    return None
+def _advise_if_data(skipped_rows: int) -> str:
+    """Return the sentence that says how to keep the row. A user who must skip a footer cannot follow it."""
+    return "" if skipped_rows else f" If it is data, pass {format_option('skip_footer', 0)}."

@@ -1,0 +1,240 @@
+"""Reads tables that are already in memory: pandas, Polars and Arrow tables, and mappings of names to arrays.
+
+One class, `MemorySource`, serves them all. Each library supplies it with two functions: one that fetches a column, and
+one that makes a pandas DataFrame of features, the columns that a model takes as input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ..core.errors import DataError, quoted
+from ..core.labels import canonical
+from ..table.arrow import contiguous, is_instance, to_arrow
+from ..table.batch import Batch, Features, Outline, Usage, column_key
+from ..table.cells import Cells
+from ..table.outline import of_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def open_memory_table(data: Any, expected_columns: Sequence[str]) -> MemorySource:
+    """Open a pandas, Polars or Arrow table, or a mapping of names to arrays. Anything else raises a DataError.
+
+    A named level of a pandas index counts as a column only if it is among `expected_columns`.
+    """
+    if is_instance(data, "pandas", "DataFrame"):
+        return _open_pandas(data, expected_columns)
+    if is_instance(data, "polars", "DataFrame", "LazyFrame"):
+        return _open_polars(data)
+    if isinstance(data, Mapping):
+        return _open_mapping(data)
+    if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        return _open_arrow(data)
+    raise DataError(
+        f"Cannot read data of type {type(data).__name__}. Give a pandas, Polars, Arrow or Spark table, "
+        "a mapping of column names to arrays, or a file's path."
+    )
+
+
+class MemorySource:
+    """A table in memory, read in batches of Arrow columns. A column is converted once, when it is first read.
+
+    A join often leaves a column twice under one name. If both hold the same values, the later one is left out.
+
+    Args:
+        names: The name of each of the table's columns, in order.
+        row_count: The number of rows.
+        get_column: Returns the column at a position in `names`, as the table's own library holds it.
+        get_features: Takes column positions and a slice of rows, and returns those cells as a model's input.
+        pandas_index: The table's index, if it has one. Messages quote its labels.
+    """
+
+    in_memory = True
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        row_count: int,
+        get_column: Callable[[int], Any],
+        get_features: Callable[[list[int], slice], pd.DataFrame],
+        pandas_index: pd.Index[Any] | None = None,
+    ) -> None:
+        self.rows = row_count
+        self._get_column = get_column
+        self._get_features = get_features
+        self._pandas_index = pandas_index
+        self._arrow_columns: dict[str, pa.Array | pa.ChunkedArray] = {}
+
+        self._kept_positions: list[int] = []  # for each of `self.names`, its position in the original table
+        first_positions: dict[str, int] = {}
+        for position, name in enumerate(names):
+            first_position = first_positions.setdefault(name, position)
+            if position == first_position or not self._has_equal_columns(name, first_position, position):
+                self._kept_positions.append(position)
+        self.names = [names[position] for position in self._kept_positions]
+
+    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+        """Yield the `wanted` columns in batches of `size` rows, each with a DataFrame of any `features`."""
+        for name in wanted:
+            if name not in self._arrow_columns:
+                self._arrow_columns[name] = to_arrow(self._get_column(self._find_position(name)), name)
+        feature_positions = [self._find_position(name) for name in features]
+        for start in range(0, self.rows, size):
+            yield Batch(
+                {name: contiguous(self._arrow_columns[name].slice(start, size)) for name in wanted},
+                start,
+                partial(self._locate_row, start),
+                self._get_features(feature_positions, slice(start, start + size)) if feature_positions else None,
+            )
+
+    def outline(self) -> Outline:
+        """Return the type of every column and a digest of the values, for MLflow's list of datasets."""
+        return of_columns(self.names, self.rows, lambda index: self._get_column(self._kept_positions[index]))
+
+    def _find_position(self, name: str) -> int:
+        return self._kept_positions[find_unique_column(name, self.names)]
+
+    def _has_equal_columns(self, name: str, first_position: int, second_position: int) -> bool:
+        """Return whether two columns hold the same values. They compare as labels do, so `3` equals `3.0`."""
+        first = contiguous(to_arrow(self._get_column(first_position), name))
+        second = contiguous(to_arrow(self._get_column(second_position), name))
+        if not self.rows or first.equals(second):
+            return True
+        if pa.types.is_nested(first.type) or pa.types.is_nested(second.type):
+            return False
+        first_labels = Cells("", first, str).texts(canonical)
+        second_labels = Cells("", second, str).texts(canonical)
+        return bool(first_labels.equals(second_labels))
+
+    def _locate_row(self, batch_start: int, row_in_batch: int) -> str:
+        """Return a row's location for a message: "row 7", or "row 7 (index 106)" if the index is not the default."""
+        row = batch_start + int(row_in_batch)
+        index_label = row if self._pandas_index is None else self._pandas_index[row : row + 1].tolist()[0]
+        if type(index_label) is int and index_label == row:
+            return f"row {row + 1}"
+        return f"row {row + 1} (index {quoted(index_label)})"
+
+
+def find_unique_column(name: str, names: Sequence[str]) -> int:
+    """Return the index of `name`, which must be in `names`. Raises a DataError if it is there more than once."""
+    count = names.count(name)
+    if count > 1:
+        raise DataError(f"The data has {count} columns called {name!r}. Rename one.")
+    return names.index(name)
+
+
+def _open_pandas(frame: pd.DataFrame, expected_columns: Sequence[str]) -> MemorySource:
+    column_labels = frame.columns.tolist()  # which need not be strings
+    names = list(map(str, column_labels))
+    column_count = len(names)
+    can_select_by_name = names == column_labels and len(set(names)) == column_count  # faster than by position
+
+    # An index level is a column only when it is asked for, so that it never becomes a model's feature by accident.
+    # Such levels get the positions after the last real column.
+    level_names = {level: str(name) for level, name in enumerate(frame.index.names) if name is not None}
+    used_levels: list[int] = []
+    if level_names:
+        absent_keys = set(map(column_key, expected_columns)).difference(map(column_key, names))
+        used_levels = [level for level, name in level_names.items() if column_key(name) in absent_keys]
+
+    def get_column(position: int) -> Any:
+        if position >= column_count:
+            return frame.index.get_level_values(used_levels[position - column_count])
+        return frame[column_labels[position]] if can_select_by_name else frame.iloc[:, position]
+
+    def get_features(positions: list[int], rows: slice) -> pd.DataFrame:
+        selected = frame.iloc[rows]
+        if max(positions) >= column_count:
+            level_columns = {level_names[level]: selected.index.get_level_values(level) for level in used_levels}
+            selected = selected.assign(**level_columns)
+        return selected.iloc[:, positions]
+
+    all_names = names + [level_names[level] for level in used_levels]
+    return MemorySource(all_names, len(frame), get_column, get_features, frame.index)
+
+
+def _open_polars(data: Any) -> MemorySource:
+    frame = data.collect() if is_instance(data, "polars", "LazyFrame") else data
+    return MemorySource(
+        frame.columns,
+        frame.height,
+        get_column=frame.to_series,
+        get_features=lambda positions, rows: frame[rows, positions].to_pandas(),
+    )
+
+
+def _open_arrow(data: pa.Table | pa.RecordBatch | pa.RecordBatchReader) -> MemorySource:
+    table = data.read_all() if isinstance(data, pa.RecordBatchReader) else data
+    return MemorySource(
+        table.column_names,
+        table.num_rows,
+        get_column=table.column,
+        get_features=lambda positions, rows: table.select(positions)[rows].to_pandas(),
+    )
+
+
+def _open_mapping(data: Mapping[Any, Any]) -> MemorySource:
+    keys = list(data)
+    columns = list(data.values())
+    for key, values in data.items():
+        has_length = hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
+        if not has_length or isinstance(values, str | bytes | Mapping | Set):
+            raise DataError(f"Column {key!r} must be an array or a list of values, not {quoted(values)}.")
+        if len(values) != len(columns[0]):
+            raise DataError(
+                f"The columns differ in length: {keys[0]!r} has {len(columns[0]):,} rows "
+                f"and {key!r} has {len(values):,}."
+            )
+
+    def get_features(positions: list[int], rows: slice) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(
+            {keys[position]: _slice_feature(columns[position], rows, keys[position]) for position in positions}
+        )
+
+    names = [str(key) for key in keys]
+    row_count = len(columns[0]) if columns else 0
+    return MemorySource(names, row_count, columns.__getitem__, get_features, _require_shared_index(data))
+
+
+def _slice_feature(values: Any, rows: slice, name: str) -> Any:
+    """Return some rows of a mapping's column, with no index by which `pd.DataFrame` would align them."""
+    if is_instance(values, "pandas", "Series"):
+        return values.array[rows]
+    if hasattr(values, "to_pandas"):  # Polars or Arrow
+        return values[rows].to_pandas().array
+    if getattr(values, "ndim", 1) > 1:  # Each row of a matrix becomes one cell.
+        return to_arrow(values[rows], name).to_pandas().array
+    return values[rows]
+
+
+def _require_shared_index(data: Mapping[Any, Any]) -> pd.Index[Any] | None:
+    """Return the index that the mapping's pandas Series share, or None if it has no Series.
+
+    Rows are paired by position, which would be a silent mistake for Series with different indexes. Those raise a
+    DataError.
+    """
+    indexes: list[tuple[Any, pd.Index[Any]]] = [
+        (key, values.index) for key, values in data.items() if is_instance(values, "pandas", "Series", "DataFrame")
+    ]
+    if not indexes:
+        return None
+    first_key, first_index = indexes[0]
+    for key, index in indexes[1:]:
+        if index.equals(first_index):
+            continue
+        for row, (first_label, label) in enumerate(zip(first_index, index, strict=True), start=1):
+            if first_label is not label and repr(first_label) != repr(label):
+                raise DataError(
+                    f"The Series {first_key!r} and {key!r} have different indexes: row {row} is "
+                    f"{quoted(first_label)} in one and {quoted(label)} in the other. "
+                    "Align them, or pass .to_numpy() to pair by position."
+                )
+    return first_index
