@@ -1,3 +1,5 @@
+"""Tests of reading tables that are in memory: pandas, Polars, Arrow and mappings of arrays."""
+
 from decimal import Decimal
 from uuid import UUID
 
@@ -13,19 +15,19 @@ from mlflow_metricspec.sources import open_source
 COLUMNS = {"y": ["a", "b", None, "a", "c"], "z": [0.5, 1.5, 2.5, 3.5, 4.5], "n": [1, 2, 3, 4, 5]}
 
 
-def values(data, name, size=2):
+def read_column(data, name, size=2):
     batches = list(open_source(data, [name]).batches({name: "label"}, size))
     assert all(isinstance(batch.columns[name], pa.Array) for batch in batches)
     return [value for batch in batches for value in batch.columns[name].to_pylist()]
 
 
-def chunked(columns):
+def make_chunked_table(columns):
     table = pa.table(columns)
     return pa.concat_tables([table[:1], table[1:]])
 
 
 @pytest.mark.parametrize(
-    "make",
+    "make_table",
     [
         dict,
         pd.DataFrame,
@@ -38,13 +40,13 @@ def chunked(columns):
         pl.DataFrame,
         pl.LazyFrame,
         pa.RecordBatch.from_pydict,
-        chunked,
+        make_chunked_table,
     ],
 )
-def test_every_kind_of_table_gives_its_values_and_features(make):
+def test_every_kind_of_table_gives_its_values_and_features(make_table):
     for name, column in COLUMNS.items():
-        assert values(make(COLUMNS), name) == column
-    batches = list(open_source(make(COLUMNS), ["y"]).batches({"y": "label"}, 2, ["n", "z"]))
+        assert read_column(make_table(COLUMNS), name) == column
+    batches = list(open_source(make_table(COLUMNS), ["y"]).batches({"y": "label"}, 2, ["n", "z"]))
     assert [batch.start for batch in batches] == [0, 2, 4]
     assert batches[1].features.to_dict("list") == {"n": [3, 4], "z": [2.5, 3.5]}
     assert batches[1].place(1) == "row 4"
@@ -73,11 +75,11 @@ def test_every_kind_of_table_gives_its_values_and_features(make):
         (["\ud800"], ["\\ud800"]),
     ],
 )
-def test_unusual_columns_keep_their_values(column, expected):
-    assert values({"y": column}, "y") == expected
+def test_columns_of_unusual_types_keep_their_values(column, expected):
+    assert read_column({"y": column}, "y") == expected
 
 
-def test_numbers_are_not_copied_and_keep_their_type():
+def test_a_numeric_column_is_not_copied_and_keeps_its_type():
     frame = pd.DataFrame({"z": np.array([0.7, np.nan], dtype=np.float32)})
     (batch,) = open_source(frame, ["z"]).batches({"z": "number"}, 10)
     assert batch.columns["z"].type == pa.float32()
@@ -112,6 +114,6 @@ def test_a_named_index_is_a_column_only_when_asked_for():
         (np.zeros(3), "type ndarray"),
     ],
 )
-def test_what_is_no_table_is_refused(data, message):
+def test_data_that_is_not_a_valid_table_is_refused(data, message):
     with pytest.raises(DataError, match=message):
-        values(data, "y")
+        read_column(data, "y")
