@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -17,7 +19,7 @@ from ..spec import Spec
 from ..spec.descent import departures
 from ..spec.model import metric_key
 from ..table.progress import Heartbeat
-from . import compat, tags
+from . import tags
 from .connection import connect
 from .reading import download, runs_of_experiment
 
@@ -79,8 +81,9 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: 
                 entry.status, entry.reason = "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})"
         wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
         results, progress = [], Heartbeat()
-        with compat.InheritingPool(_DOWNLOADS) as pool:
-            for result in pool.map(lambda pair: _read(client, metric, *pair), wanted):
+        context = copy_context()  # MLflow keeps the active workspace in a context variable
+        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+            for result in pool.map(lambda pair: context.copy().run(_read, client, metric, *pair), wanted):
                 results.append(result)
                 progress.say(f"Read {len(results):,} of {len(wanted):,} results.")
     _rank([(entry, result) for (entry, _), result in zip(wanted, results, strict=True) if result], metric)

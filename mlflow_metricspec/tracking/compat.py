@@ -1,21 +1,15 @@
-"""Everything that we use of MLflow beyond its public interface.
+"""Everything that we use of MLflow beyond its public interface. Nothing here changes MLflow's modules or classes.
 
-Where a release lacks what is expected, this warns or refuses. MLflow imports this for everyone's evaluations,
-so importing it must not fail, and imports little.
+Where a release lacks what is expected, this refuses or does without. MLflow imports this module for everyone's
+evaluations, so importing it must not fail, and it imports little.
 """
 
 import inspect
-import logging
-import os
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache, partial, wraps
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -27,10 +21,7 @@ from ..core.errors import TrackingError
 
 NAME = "metricspec"
 
-_log = logging.getLogger(__name__)
-_settings: ContextVar[Mapping[str, object]] = ContextVar("metricspec_settings", default={})  # noqa: B039
-_handler: ContextVar[Callable[["HttpRequest"], Any] | None] = ContextVar("metricspec_handler", default=None)
-_logged: ContextVar[Mapping[str, float] | None] = ContextVar("metricspec_logged", default=None)
+_RETRIES_EXHAUSTED = re.compile(r"too many (\d{3}) error responses")  # urllib3's words
 
 
 def _find(path: str, owner: object = None) -> Any:
@@ -88,92 +79,25 @@ def served_caller(model: Any) -> Callable[[Any], Any] | None:
     return lambda frame: invoke(frame).get_predictions()
 
 
-@contextmanager
-def settings(**values: object) -> Iterator[None]:
-    """Defaults for MLflow's environment variables, which other threads and child processes do not see."""
-    for name in values:
-        _consult_settings(name)
-    token = _settings.set({**_settings.get(), **values})
-    try:
-        yield
-    finally:
-        _settings.reset(token)
+def send_request(client: Any, method: str, endpoint: str, **options: Any) -> None:
+    """Send a request to the client's HTTP server, with its credentials. `options` go to MLflow's `http_request`."""
+    credentials = _find("get_host_creds", backend(client))()
+    _find("mlflow.utils.rest_utils:http_request")(credentials, endpoint, method, **options)
 
 
-@cache
-def _consult_settings(name: str) -> None:
-    try:
-        variable = _find(f"mlflow.environment_variables:{name}")
-        usual = _find("get", variable)
-    except TrackingError as error:
-        _log.warning("%s Until then, MLflow's own setting applies.", error)
-        return
-    variable.get = lambda: usual() if name in os.environ or name not in _settings.get() else _settings.get()[name]
-
-
-class InheritingPool(ThreadPoolExecutor):
-    """Its work has the `settings` of the thread that submits it."""
-
-    def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return super().submit(copy_context().run, partial(work, *args, **kwargs))
-
-
-@dataclass(frozen=True)
-class HttpRequest:
-    send: Callable[[], Any]
-    """Sends it, with MLflow's retries for all but a rate limit. Gives any response, its body as yet unread."""
-    timeout: float
-    retries: int
-    pauses: float
-    """The seconds between the retries, in all."""
-    upload_bytes: int
-    streamed: bool
-
-
-@contextmanager
-def requests_handled_by(handler: Callable[[HttpRequest], Any]) -> Iterator[None]:
-    """MLflow's requests, in this thread and in the downloads that it starts, get their responses from `handler`."""
-    _wrap("mlflow.utils.rest_utils:_get_http_response_with_retries", _request)
-    _wrap("mlflow.store.artifact.artifact_repo:ArtifactRepository._create_thread_pool", _download_pool)
-    token = _handler.set(handler)
-    try:
-        yield
-    finally:
-        _handler.reset(token)
-
-
-@cache
-def _wrap(path: str, wrapper: Callable[..., Any]) -> None:
-    """For good, so `wrapper` must pass on every call that is not ours. It gets the usual function first."""
-    owner, name = re.split(r"[:.](?=\w+$)", path)
-    try:
-        usual = _find(path)
-    except TrackingError as error:
-        _log.warning("%s Until then, MLflow's own behaviour applies.", error)
-        return
-    wrapped = wraps(usual)(lambda *args, **kwargs: wrapper(usual, *args, **kwargs))
-    setattr(_find(owner) if ":" in owner else import_module(owner), name, wrapped)
-
-
-def _request(usual: Any, *args: Any, **options: Any) -> Any:
-    if (handler := _handler.get()) is None or not options.get("timeout"):
-        return usual(*args, **options)
-    method, url, retries, backoff, jitter, codes, *_ = args
-    upload = options.get("data") if hasattr(options.get("data"), "fileno") else None
-
-    def send() -> Any:
-        if upload:
-            upload.seek(0)
-        ours = {**options, "stream": True, "respect_retry_after_header": False}
-        return usual(method, url, retries, backoff, jitter, frozenset(codes) - {429}, False, **ours)
-
-    pauses = sum(min(backoff * 2**retry + jitter, 120) for retry in range(1, retries))
-    size = os.fstat(upload.fileno()).st_size if upload else 0
-    return handler(HttpRequest(send, options["timeout"], retries, pauses, size, bool(options.get("stream"))))
-
-
-def _download_pool(usual: Any, repository: Any) -> Any:
-    return InheritingPool(repository.max_workers) if _handler.get() else usual(repository)
+def find_http_status(error: BaseException) -> int | None:
+    """Return the HTTP status of the answer that caused this error, or None if there was no answer or it is unknown."""
+    response = getattr(error, "response", None)  # an artifact store raises the HTTPError of `requests`
+    if response is None and isinstance(error, mlflow.MlflowException):
+        # MLflow's exception keeps only the body of an answer, but the function that raised it holds the whole.
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        response = frames[-1].f_locals.get("response") if frames else None
+    status = getattr(response, "status_code", None)
+    if isinstance(status, int):
+        return status
+    if match := _RETRIES_EXHAUSTED.search(str(error)):
+        return int(match[1])
+    return None
 
 
 def download_artifact(client: Any, run: Any, path: str, file: Path) -> None:
@@ -183,19 +107,16 @@ def download_artifact(client: Any, run: Any, path: str, file: Path) -> None:
     _find("_download_file", _find("_get_artifact_repo", service)(run.info.run_id))(path, str(file))
 
 
-def spare_second_logging(metrics: Mapping[str, float]) -> None:
-    """`mlflow.models.evaluate` is about to log these again, for a model that may be merely the active one."""
-    _wrap("mlflow:MlflowClient.log_batch", _log_batch)
-    _logged.set(dict(metrics))
+class AlreadyLoggedMetrics(dict[str, float]):
+    """An evaluator's metrics, in a form that `mlflow.models.evaluate` returns to its caller but does not log again.
 
+    When the call has a model id, MLflow logs the `items()` of a plugin's metrics and links them to that model. But the
+    model may be merely the active one, or one that the user may not update. So `items()` is empty. MLflow builds the
+    caller's result with `dict.update`, which does not use `items()`, so the caller gets a plain dict of all of them.
+    """
 
-def _log_batch(usual: Any, client: Any, run_id: str, metrics: Any = (), *args: Any, **options: Any) -> Any:
-    if (logged := _logged.get()) and running_call().visible:
-        new = [one for one in metrics if logged.get(one.key) != one.value]
-        if len(new) < len(metrics):
-            _logged.set(None)
-        metrics = new
-    return usual(client, run_id, metrics, *args, **options)
+    def items(self) -> Any:
+        return {}.items()
 
 
 @dataclass(frozen=True)

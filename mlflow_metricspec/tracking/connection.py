@@ -1,4 +1,7 @@
-"""Every call to MLflow runs in here, so that it fails soon, with a TrackingError, and shows no credentials."""
+"""The blocks in which all our calls to MLflow run, and what the errors of a store mean.
+
+Inside these blocks a dead server shows soon, a fault becomes a TrackingError, and no credentials are shown.
+"""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -11,39 +14,35 @@ from typing import Any, NoReturn
 import mlflow
 
 from ..core.errors import MetricSpecError, TrackingError
-from . import compat
+from .compat import find_http_status
+from .environment import default_variables
 from .secrets import public, redacted_logs, redactor
 from .stores import open_store
-from .timeouts import answered, last_status
+from .timeouts import SERVER_DEFAULTS, SERVER_DOWN_STATUSES, require_live_server
 
-# Seconds for each try, and retries. Left to itself, MLflow gives a dead server 247 seconds.
-_FIRST_CALL = (9, 1)  # 18 s of the 30 that are promised, which leaves time to start up and to draw
-_ONCE_ALIVE = (20, 2)
-LAST_TRY = (2, 0)
+_OVER_A_LIMIT_CODES = ("INVALID_PARAMETER_VALUE", "RESOURCE_LIMIT_EXCEEDED")
+_OVER_A_LIMIT_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+_MAX_CAUSE_LENGTH = 600
 
 
 @contextmanager
 def connect(purpose: str, *, create: bool = False) -> Iterator[Any]:
-    """An MlflowClient. `purpose` completes 'Cannot …'; `create` allows a local store to be made."""
-    with guarded(purpose):
-        with timeouts(*_FIRST_CALL):
-            client = open_store(create)
-            if _is_server():
-                _require_an_answer(client)
-        with timeouts(*_ONCE_ALIVE):
-            yield client
+    """Yield an MlflowClient for a store that is known to be up, inside a `guarded` block and with our timeouts.
+
+    `purpose` completes the error message 'Cannot …'. `create` allows a local store to be made.
+    """
+    with guarded(purpose), default_variables(SERVER_DEFAULTS if is_http_server() else {}):
+        client = open_store(create)
+        if is_http_server():
+            require_live_server(client)
+        yield client
 
 
 @contextmanager
 def guarded(purpose: str) -> Iterator[None]:
-    """Whatever goes wrong inside comes out as an expected error, without credentials."""
+    """Turn a store's error into the TrackingError 'Cannot `purpose` …', and keep credentials out of errors and logs."""
     redact = _redactor()
-    last_status.set(None)
-    with (
-        redacted_logs(redact),
-        compat.settings(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR=False),
-        compat.requests_handled_by(answered),
-    ):
+    with redacted_logs(redact), default_variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
         try:
             yield
         except MetricSpecError as error:
@@ -55,56 +54,44 @@ def guarded(purpose: str) -> Iterator[None]:
             _raise_alone(TrackingError(f"Cannot {purpose} at {store}: {cause_of(error)}"))
 
 
-@contextmanager
-def timeouts(seconds: int, retries: int) -> Iterator[None]:
-    """How long to wait for a server. The user's own settings stand."""
-    settings = {
-        "MLFLOW_HTTP_REQUEST_TIMEOUT": seconds,
-        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": retries,
-        "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": 1,
-    }
-    with compat.settings(**settings if _is_server() else {}):
-        yield
+def is_http_server() -> bool:
+    """Return whether the tracking URI names a server by `http:` or `https:`."""
+    return bool(mlflow.get_tracking_uri().startswith(("http:", "https:")))
 
 
 def is_missing(error: Exception) -> bool:
-    """Whether the store answered that there is no such thing."""
+    """Return whether the store answered that there is no such thing."""
     return getattr(error, "error_code", None) in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether the store answered, and said no."""
-    return isinstance(error, mlflow.MlflowException) and not isinstance(error.__context__, OSError)
+    """Return whether the store answered, and said no. A rate limit says only 'not now', so it is no refusal."""
+    if not isinstance(error, mlflow.MlflowException):
+        return False
+    status = find_http_status(error)
+    if status is None:
+        return not isinstance(error.__context__, OSError)
+    return status != HTTPStatus.TOO_MANY_REQUESTS
 
 
 def is_over_a_limit(error: Exception) -> bool:
-    """Whether the store may take less. Hosted backends say so in the words of any bad request."""
+    """Return whether the store may take a smaller request. Hosted stores say so in the words of any bad request."""
     code = getattr(error, "error_code", None)
-    return code in ("INVALID_PARAMETER_VALUE", "RESOURCE_LIMIT_EXCEEDED") or last_status.get() in (400, 413, 422)
+    return code in _OVER_A_LIMIT_CODES or find_http_status(error) in _OVER_A_LIMIT_STATUSES
 
 
 def cause_of(error: Exception) -> str:
-    """For a reader: short, with the HTTP status, and without credentials."""
-    status = last_status.get() or 0
-    named = f"HTTP {status} {responses.get(status, '')}".strip() + ": " if status >= 400 else ""
-    return named + shorten(_redactor()(_cause(error)), 600)
+    """Describe a store's error for the user: briefly, with its HTTP status, and without credentials."""
+    status = find_http_status(error)
+    cause = shorten(_redactor()(_cause(error, status)), _MAX_CAUSE_LENGTH)
+    if status is None or status < HTTPStatus.BAD_REQUEST:
+        return cause
+    heading = f"HTTP {status} {responses.get(status, '')}".strip()
+    return f"{heading}: {cause}"
 
 
 def _redactor() -> Callable[[str], str]:
     return redactor(mlflow.get_tracking_uri(), mlflow.get_registry_uri() or "")
-
-
-def _is_server() -> bool:
-    return bool(mlflow.get_tracking_uri().startswith(("http:", "https:")))
-
-
-def _require_an_answer(client: Any) -> None:
-    """Any answer shows that the server lives, a refusal too."""
-    try:
-        client.get_experiment("0")
-    except mlflow.MlflowException as error:
-        if not is_refusal(error):
-            raise
 
 
 def _is_our_own(error: Exception) -> bool:
@@ -113,10 +100,12 @@ def _is_our_own(error: Exception) -> bool:
     return str(innermost.f_globals.get("__name__")).startswith("mlflow_metricspec") and not isinstance(error, OSError)
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, status: int | None) -> str:
     text = " ".join(str(error).partition("[SQL:")[0].split()) or type(error).__name__
-    if last_status.get() == HTTPStatus.TOO_MANY_REQUESTS:
-        return text.rpartition("failed with exception ")[2]
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        return "the server still limits the rate of requests (MLFLOW_HTTP_REQUEST_MAX_RETRIES sets how often to retry)."
+    if status in SERVER_DOWN_STATUSES and "Max retries exceeded" in text:
+        return "the server is down or overloaded."
     if isinstance(error, ModuleNotFoundError) and error.name in ("sqlalchemy", "alembic"):
         return (
             f"a database takes the package {error.name}, which mlflow-skinny lacks. Install mlflow, or name a "

@@ -14,12 +14,12 @@ from ..core.errors import DataError, TrackingError, listing
 from ..models.estimators import Packaged
 from ..models.input_types import InputType
 from . import compat, tags
-from .connection import connect, guarded, is_missing
+from .connection import connect, guarded, is_http_server, is_missing
 from .links import is_gitlab
 from .reading import experiments, find_run, search_runs
 from .secrets import redactor
 from .stores import NoStoreError
-from .timeouts import blaming_the_wait
+from .timeouts import require_live_server
 from .versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
 
 _IN_A_STORE = ("models:/", "runs:/")
@@ -43,8 +43,14 @@ def load(model: str | os.PathLike[str]) -> LoadedModel:
     with connect(f"load the model {uri}") as client:
         if not (version := _look_up(client, uri)):
             raise DataError(f"Cannot load the model {uri}: the store has no such run, model, version or alias.")
-    with guarded(f"load the model {uri}"), blaming_the_wait():
-        return LoadedModel(_pyfunc(version.uri), version)
+    with guarded(f"load the model {uri}"):
+        try:
+            return LoadedModel(_pyfunc(version.uri), version)
+        except DataError:
+            # MLflow reports a failed download as a wrong path, so see whether the server has died meanwhile.
+            if is_http_server():
+                require_live_server(client)
+            raise
 
 
 def version_of(model: Any) -> tuple[ModelVersion | None, str | None]:
@@ -106,8 +112,11 @@ def _pyfunc(uri: str) -> Any:
     try:
         return mlflow.pyfunc.load_model(uri)
     except Exception as error:  # loading runs the model's own code, which may raise anything
-        message = redactor(uri)(f"Cannot load the model {uri}: {error}")
-        raise (TrackingError if "API request to" in message else DataError)(message) from None
+        # For a runs:/ URI, MLflow reports a failed request as a wrong path, and gives the request as the cause.
+        for fault in (error, error.__cause__):
+            if "API request to" in str(fault):
+                raise TrackingError(redactor(uri)(f"Cannot load the model {uri}: {fault}")) from None
+        raise DataError(redactor(uri)(f"Cannot load the model {uri}: {error}")) from None
 
 
 def _look_up(client: Any, uri: str) -> ModelVersion | None:

@@ -18,7 +18,6 @@ from .connection import connect, is_missing, is_refusal
 from .keys import prefixed
 from .stores import is_remote
 from .tags import LoggedEvaluation, evaluations_in
-from .timeouts import last_status
 
 PAGE, _KEYS_PER_PAGE = 50, 20_000  # at most
 
@@ -52,7 +51,8 @@ def is_run_name(name: str) -> bool:
         try:
             return find_run(client, name) is not None
         except MlflowException as error:
-            if is_refusal(error) and (last_status.get() or 0) < HTTPStatus.INTERNAL_SERVER_ERROR:
+            status = compat.find_http_status(error) or 0
+            if is_refusal(error) and status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 return False
             raise
 
@@ -64,7 +64,8 @@ def download(client: Any, evaluation: LoggedEvaluation) -> Result:
         try:
             compat.download_artifact(client, evaluation.run, path, file := Path(folder, RESULT_FILE))
         except Exception as error:
-            if is_missing(error) or isinstance(error, FileNotFoundError) or last_status.get() == HTTPStatus.NOT_FOUND:
+            status = compat.find_http_status(error)
+            if is_missing(error) or isinstance(error, FileNotFoundError) or status == HTTPStatus.NOT_FOUND:
                 raise DataError(f"The file {origin} is not in the artifact store.") from error
             raise
         return read_result(file, origin).model_copy(update={"run_id": evaluation.run_id})

@@ -14,7 +14,7 @@ from filelock import FileLock
 from ..core.errors import ComparisonError
 from . import compat
 from .links import how_to_open_ui
-from .timeouts import within
+from .timeouts import call_with_deadline
 
 logger = logging.getLogger("mlflow_metricspec")
 
@@ -106,4 +106,4 @@ def _try_database(uri: str) -> None:
     """MLflow would keep trying a database that does not open for 100 seconds, and wait for a silent one for ever."""
     from sqlalchemy import create_engine, pool
 
-    within(_CONNECTION_SECONDS, lambda: create_engine(uri, poolclass=pool.NullPool).connect().close())
+    call_with_deadline(lambda: create_engine(uri, poolclass=pool.NullPool).connect().close(), _CONNECTION_SECONDS)

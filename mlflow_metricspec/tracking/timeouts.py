@@ -1,120 +1,100 @@
-"""How long we wait for a server: a rate limit is ridden out, and every other wait has a deadline."""
+"""How long we wait for a tracking server. The user's own MLFLOW_HTTP_REQUEST_* variables override all of it.
 
-import logging
+MLflow has one count of retries for every fault, so a client that rides out a rate limit takes minutes to give up on a
+dead server. We therefore begin with a quick request, which only asks whether the server is there. Once it has
+answered, MLflow's own retries and its handling of `Retry-After` apply.
+"""
+
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
+from contextvars import copy_context
+from functools import partial
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import requests
+from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_MAX_RETRIES, MLFLOW_HTTP_REQUEST_TIMEOUT
 
-from .compat import HttpRequest
+from . import compat
+from .environment import is_set_by_user
 
-RATE_LIMIT_SECONDS = 130  # for one request; `Retry-After: 120` is common
-_LONGEST_PAUSE = 15
-_PIECE = 2**18  # bytes, each of which may take as long as an answer
+# The pauses between the tries are 0, 2, 4, ... 64 s. Their sum of 126 s outlasts a rate limit of two minutes.
+SERVER_DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "7",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+}
 
-logger = logging.getLogger("mlflow_metricspec")
-last_status: ContextVar[int | None] = ContextVar("metricspec_last_status", default=None)
-"""Of this thread's latest request. MLflow's exceptions leave it out."""
-_given_up: ContextVar[list[OSError] | None] = ContextVar("metricspec_given_up", default=None)
+# Two tries take 18 s of the 30 that the manual promises, which leaves time to start up and to draw.
+_FIRST_ANSWER_SECONDS = 9
+_QUICK_RETRIES = 1
+_MAX_PAUSE_SECONDS = 120  # MLflow's longest pause between two tries
+_SPARE_SECONDS = 1  # so that MLflow's own timeout normally comes before our deadline
 
-Answer = TypeVar("Answer")
+# What a proxy answers when the server behind it is down.
+SERVER_DOWN_STATUSES = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
+
+Returned = TypeVar("Returned")
 
 
-def within(seconds: float, work: Callable[[], Answer]) -> Answer:
-    """A socket's own timeout starts anew with each byte, so it never ends a reply that trickles."""
-    outcome: Future[Answer] = Future()
+def require_live_server(client: Any) -> None:
+    """Raise within seconds if the client's HTTP server is down. A refusal or a rate limit shows that it is up."""
+    send_quick_request(client, "GET", "experiments/get", _FIRST_ANSWER_SECONDS, params={"experiment_id": "0"})
+
+
+def send_quick_request(client: Any, method: str, route: str, timeout: int, **content: Any) -> None:
+    """Send a request to MLflow's REST API in at most two tries, and ignore the answer.
+
+    Its limits are passed as arguments and not through the environment, where they would cut short the requests of
+    other threads.
+
+    Args:
+        route: The path after `/api/2.0/mlflow/`.
+        timeout: The seconds for each try.
+        content: `params` or `json`, as `requests` takes them.
+
+    Raises:
+        MlflowException: The server is down, or does not answer.
+        TimeoutError: Its answer does not end.
+    """
+    timeout = _read_user_setting(MLFLOW_HTTP_REQUEST_TIMEOUT, timeout)
+    retries = _read_user_setting(MLFLOW_HTTP_REQUEST_MAX_RETRIES, _QUICK_RETRIES)
+    send = partial(
+        compat.send_request,
+        client,
+        method,
+        f"/api/2.0/mlflow/{route}",
+        timeout=timeout,
+        max_retries=retries,
+        retry_codes=SERVER_DOWN_STATUSES,
+        respect_retry_after_header=False,
+        **content,
+    )
+    pauses = max(retries - 1, 0)  # the first retry follows at once
+    call_with_deadline(send, (retries + 1) * timeout + pauses * _MAX_PAUSE_SECONDS + _SPARE_SECONDS)
+
+
+def call_with_deadline(function: Callable[[], Returned], seconds: float) -> Returned:
+    """Return `function()`, or raise TimeoutError after `seconds` and leave it running in a daemon thread.
+
+    A socket's own timeout is no deadline: it starts anew with each byte, and with each address of a host.
+    """
+    outcome: Future[Returned] = Future()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            outcome.set_result(function())
         except BaseException as error:
             outcome.set_exception(error)
 
-    worker = threading.Thread(target=run, name="metricspec-request", daemon=True)
+    # MLflow keeps the active workspace in a context variable.
+    worker = threading.Thread(target=copy_context().run, args=[run], name="metricspec-request", daemon=True)
     worker.start()
     worker.join(seconds)
     if not outcome.done():
-        raise _noted(TimeoutError(f"timed out after {seconds:.0f} s"))
+        raise TimeoutError(f"timed out after {seconds:.0f} s")
     return outcome.result()
 
 
-def answered(request: HttpRequest) -> requests.Response:
-    started, pause = time.monotonic(), 0.5
-    while (response := _sent(request)).status_code == HTTPStatus.TOO_MANY_REQUESTS:
-        left = RATE_LIMIT_SECONDS - (waited := time.monotonic() - started)
-        pause, asked = min(2 * pause, _LONGEST_PAUSE), _retry_after(response)
-        if not request.retries or asked >= left:
-            more = f", and asks for a wait of {asked:.0f} s" if asked else ""
-            raise _noted(ConnectionError(f"the server still limits the rate of requests after {waited:.0f} s{more}."))
-        wait = min(max(asked, pause), left)
-        logger.warning("The MLflow server limits the rate of requests (HTTP 429). Waiting %.0f s.", wait)
-        time.sleep(wait)
-    return response
-
-
-@contextmanager
-def blaming_the_wait() -> Iterator[None]:
-    """If the work fails after we gave up on a request, that is the cause. MLflow hides it when it loads a model."""
-    faults: list[OSError] = []
-    token = _given_up.set(faults)
-    try:
-        yield
-    except Exception:
-        if faults:
-            raise faults[0] from None
-        raise
-    finally:
-        _given_up.reset(token)
-
-
-def _noted(fault: OSError) -> OSError:
-    if (faults := _given_up.get()) is not None:
-        faults.append(fault)
-    return fault
-
-
-def _sent(request: HttpRequest) -> requests.Response:
-    last_status.set(None)
-    tries = (request.retries + 1) * request.timeout * (1 + request.upload_bytes // _PIECE)
-    first = within(tries + request.pauses + 1, request.send)
-    response = requests.Response()
-    for name in ("status_code", "reason", "headers", "encoding", "url", "request"):
-        setattr(response, name, getattr(first, name))
-    response.raw = _Body(first.iter_content(_PIECE), request.timeout, first.close)
-    if not (request.streamed and response.ok):
-        _ = response.content
-    last_status.set(response.status_code)
-    return response
-
-
-@dataclass(frozen=True)
-class _Body:
-    chunks: Iterator[bytes]
-    seconds: float
-    close: Callable[[], None]
-
-    def read(self, _: int) -> bytes:
-        return within(self.seconds, self._piece)
-
-    def _piece(self) -> bytes:
-        piece = bytearray()
-        while len(piece) < _PIECE and (chunk := next(self.chunks, None)) is not None:
-            piece += chunk
-        return bytes(piece)
-
-
-def _retry_after(response: requests.Response) -> float:
-    """In seconds. The header may also hold a date."""
-    if (text := response.headers.get("Retry-After", "").strip()).isdecimal():
-        return float(text)
-    with suppress(ValueError):
-        return max(parsedate_to_datetime(text).timestamp() - time.time(), 0)
-    return 0
+def _read_user_setting(variable: Any, default: int) -> int:
+    return int(variable.get()) if is_set_by_user(variable.name) else default

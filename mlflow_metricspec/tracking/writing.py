@@ -14,12 +14,15 @@ from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
 from .batches import log_numbers, now
 from .compat import backend
-from .connection import LAST_TRY, connect, guarded, is_over_a_limit, timeouts
+from .connection import connect, guarded, is_http_server, is_over_a_limit
 from .destination import Destination
 from .keys import prefixed
 from .links import is_gitlab, report_link
 from .names import listed
 from .stores import local_lock
+from .timeouts import send_quick_request
+
+_LAST_TRY_SECONDS = 2
 
 
 @contextmanager
@@ -115,11 +118,13 @@ def _set_tags(client: Any, run: Any, texts: Mapping[str, str]) -> None:
 
 
 def _try_to_end(client: Any, run_id: str, status: str) -> None:
-    """Twice, since a server may drop the connection on which it has just failed."""
-    for _ in range(2):
-        with suppress(TrackingError), guarded("end the run"), timeouts(*LAST_TRY):
-            return _end(client, run_id, status)
-    return None
+    """End the run after a fault if the store allows it, without another long wait for a server that has just failed."""
+    with suppress(TrackingError), guarded("end the run"):
+        if is_http_server():
+            update = {"run_id": run_id, "run_uuid": run_id, "status": status, "end_time": now()}
+            send_quick_request(client, "POST", "runs/update", _LAST_TRY_SECONDS, json=update)
+        else:
+            _end(client, run_id, status)
 
 
 def _end(client: Any, run_id: str, status: str) -> None:

@@ -1,4 +1,8 @@
+import time
+from types import SimpleNamespace
+
 import pytest
+import urllib3.util.retry
 from servers import mlflow_server
 
 
@@ -7,3 +11,15 @@ def server(tmp_path_factory):
     """Mark its tests with xdist_group("server"), so that one worker starts it, once."""
     with mlflow_server(tmp_path_factory.mktemp("server")) as server:
         yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Make MLflow's pauses between retries take no real time. `now` is their sum so far, in seconds."""
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    clock = SimpleNamespace(now=0.0, sleep=sleep, time=time.time)
+    monkeypatch.setattr(urllib3.util.retry, "time", clock)
+    return clock

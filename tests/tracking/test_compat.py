@@ -1,39 +1,18 @@
-"""What happens when MLflow lacks a private name, and that our settings stay our own."""
+"""What happens when MLflow lacks a private name that we use."""
 
 import inspect
-import os
-from concurrent.futures import ThreadPoolExecutor
 
 import mlflow
 import pandas as pd
 import pytest
-from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 from mlflow.models.evaluation import base
-from tracked import new_store, using
+from tracked import new_store
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.tracking import compat
-from mlflow_metricspec.tracking.connection import timeouts
 
 GATE = {"metric": "mae", "at_most": 2, "judge": "point"}
 SPEC = {"task": "regression", "metrics": ["mae"], "gates": [GATE], "artifacts": []}
 DATA = pd.DataFrame({"target": [1.0, 2.0], "prediction": [2.0, 3.0]})
-
-
-def test_timeouts_reach_neither_other_threads_nor_the_environment():
-    usual, before = MLFLOW_HTTP_REQUEST_TIMEOUT.get(), dict(os.environ)
-    with using("http://127.0.0.1:9"), timeouts(3, 0), ThreadPoolExecutor(1) as theirs, compat.InheritingPool(1) as ours:
-        seen = [pool.submit(MLFLOW_HTTP_REQUEST_TIMEOUT.get).result() for pool in (theirs, ours)]
-        assert (MLFLOW_HTTP_REQUEST_TIMEOUT.get(), seen) == (3, [usual, 3])
-        assert set(os.environ) <= set(before)
-        os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = "77"
-        assert MLFLOW_HTTP_REQUEST_TIMEOUT.get() == 77
-    assert MLFLOW_HTTP_REQUEST_TIMEOUT.get() == usual
-
-
-def test_a_setting_that_mlflow_lacks_is_warned_about(caplog):
-    with compat.settings(MLFLOW_NO_SUCH_SETTING=1):
-        assert "has no mlflow.environment_variables:MLFLOW_NO_SUCH_SETTING" in caplog.text
 
 
 def test_a_missing_private_name_is_refused_by_name(tmp_path):

@@ -16,7 +16,7 @@ import pytest
 import requests
 from commands import cli, start
 from servers import free_port, mlflow_server
-from stand_ins import in_front_of
+from stand_ins import Reply, in_front_of
 from tracked import SPEC, scores, using
 
 import mlflow_metricspec as ms
@@ -152,7 +152,7 @@ def test_an_interrupted_command_is_not_taken_for_whole(server, tmp_path, how):
         assert_log_finishes(how.name, *(["out", "--experiment", how.name] if output else [kept_folder(error)]))
 
 
-def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server):
+def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server, clock):
     with mlflow_server(server.artifacts.parent) as mortal:
 
         def answers(method, path):
@@ -163,6 +163,7 @@ def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server):
         with relay(mortal, answers) as url, using(url):
             done = cli(*RUN, "--experiment", "power cut")
     assert done.exit_code == 4
+    assert 126 <= clock.now <= 132  # the retries of one request, and no second wait to end the run
     with using(server.url):
         assert_not_taken_for_whole("power cut")
         assert_log_finishes("power cut", kept_folder(done.stderr))
@@ -196,11 +197,15 @@ def test_a_server_that_has_answered_gets_more_time(server):
     assert (first, set(later)) == (9, {20})
 
 
-def test_a_refusal_of_the_first_call_is_no_dead_server(server, monkeypatch):
-    denied = mlflow.MlflowException("Permission denied")
-    monkeypatch.setattr(mlflow.MlflowClient, "get_experiment", mock.Mock(side_effect=denied))
-    with using(server.url):
+@pytest.mark.parametrize("status", [403, 404, 429, 500])
+def test_a_refusal_of_the_first_call_is_no_dead_server(server, clock, status):
+    def handle(request):
+        is_first_call = request.path.endswith("experiments/get?experiment_id=0")
+        return Reply(status, headers={"Retry-After": "60"}) if is_first_call else request.forwarded()
+
+    with in_front_of(server, handle) as url, using(url):
         assert ms.evaluate(SPEC, "data.csv", experiment="guest").run_id
+    assert clock.now == 0
 
 
 @pytest.mark.parametrize(

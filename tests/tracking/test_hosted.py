@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from commands import cli
 from sklearn.linear_model import LogisticRegression
-from stand_ins import AzureML, GitLab, in_front_of
+from stand_ins import AzureML, GitLab, Reply, in_front_of
 from tracked import BETTER, SPEC, scores, using
 
 import mlflow_metricspec as ms
@@ -122,3 +122,16 @@ def test_many_metrics_go_in_smaller_batches(hosted, caplog):
     result = ms.evaluate({**SPEC, "slices": ["store"]}, scores().assign(store=np.arange(600) % 200))
     assert sum(key.startswith("slice_rows/") for key in mlflow.get_run(result.run_id).data.metrics) == 200
     assert "took all but" not in caplog.text
+
+
+@pytest.mark.parametrize("status", [400, 413, 422])
+@pytest.mark.parametrize("body", [b'{"message": "Too large"}', b"<html>Too large</html>"])
+def test_a_limit_is_recognized_by_its_http_status_alone(server, caplog, status, body):
+    def handle(request):
+        has_slices = "log-batch" in request.path and b"slice_rows/" in request.body
+        return Reply(status, body) if has_slices else request.forwarded()
+
+    with in_front_of(server, handle) as url, using(url):
+        result = ms.evaluate(SPEC, scores(), experiment="limit without a code")
+        assert ms.load_result(result.run_id) == result
+    assert f"It said: HTTP {status} " in caplog.text

@@ -117,6 +117,25 @@ def test_only_the_model_that_was_evaluated_gets_the_metrics(client, evaluate):
 
 @with_logged_models
 @pytest.mark.xdist_group("server")
+def test_mlflows_evaluate_returns_the_metrics_to_a_user_who_may_not_update_the_model(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def handle(request):
+        updates_model = "log-batch" in request.path and b'"model_id": "m-' in request.body
+        return refusal(403, "PERMISSION_DENIED", "No.") if updates_model else request.forwarded()
+
+    with using(server.url):
+        model = mlflow.pyfunc.load_model(logged_model().model_uri)
+    with in_front_of(server, handle) as url, using(url):
+        result = through_mlflow(model, DATA.rename(columns={"score": "x"}))
+        history = mlflow.MlflowClient().get_metric_history(result.run_id, "roc_auc")
+    assert type(result.metrics) is dict
+    assert result.metrics.keys() == {"f2", "roc_auc"}
+    assert [point.value for point in history] == [result.metrics["roc_auc"]]
+
+
+@with_logged_models
+@pytest.mark.xdist_group("server")
 @pytest.mark.parametrize(
     ("refused", "times", "warning"),
     [

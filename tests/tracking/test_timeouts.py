@@ -1,16 +1,16 @@
-"""Rate limits, slow replies and heavy runs, before a real server."""
+"""Rate limits, dead servers, slow replies and heavy runs, before a real server."""
 
 import json
 import os
 import time
 from email.utils import formatdate
 from pathlib import Path
-from types import SimpleNamespace
 
 import mlflow
 import pytest
 from commands import cli
 from mlflow.entities import Metric
+from servers import free_port
 from sklearn.linear_model import LogisticRegression
 from stand_ins import Reply, in_front_of
 from tracked import SPEC, scores, using
@@ -18,23 +18,15 @@ from tracked import SPEC, scores, using
 import mlflow_metricspec as ms
 from mlflow_metricspec.table import progress
 from mlflow_metricspec.tracking import reading
-from mlflow_metricspec.tracking import timeouts as patience
 
 pytestmark = pytest.mark.xdist_group("server")
+
+IS_MLFLOW_2 = mlflow.__version__.startswith("2.")
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """Waiting takes no real time. `now` is how long was waited."""
-    clock = SimpleNamespace(now=0.0, time=time.time)
-    clock.monotonic, clock.sleep = lambda: clock.now, lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(patience, "time", clock)
-    return clock
 
 
 def limiting(clock, where, seconds, retry_after=None):
@@ -48,28 +40,35 @@ def limiting(clock, where, seconds, retry_after=None):
 
 @pytest.mark.parametrize("where", ["experiments/get", "runs/create", "log-batch", "metricspec.html"])
 @pytest.mark.parametrize(
-    ("seconds", "retry_after"),
-    [(8, None), (115, None), (120, lambda: "120"), (55, lambda: formatdate(time.time() + 60, usegmt=True))],
+    ("seconds", "retry_after", "max_wait"),
+    [
+        (8, None, 17),
+        (120, None, 132),
+        (120, lambda: "120", 120),
+        (600, lambda: "600", 600),
+        (55, lambda: formatdate(time.time() + 60, usegmt=True), 60),
+    ],
 )
-def test_a_rate_limit_is_ridden_out_aloud(server, clock, caplog, where, seconds, retry_after):
+def test_a_rate_limit_is_ridden_out(server, clock, where, seconds, retry_after, max_wait):
     with in_front_of(server, limiting(clock, where, seconds, retry_after)) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="limited")
         assert ms.load_result(result.run_id) == result
         assert "roc_auc" in mlflow.artifacts.load_text(f"runs:/{result.run_id}/metricspec.html")
-    assert seconds <= clock.now <= seconds + 15
-    assert (caplog.text.count("(HTTP 429). Waiting") == 1) == bool(retry_after)
+    assert seconds <= clock.now <= max_wait
 
 
-@pytest.mark.parametrize("where", ["/", "log-batch"])
-@pytest.mark.parametrize(("retry_after", "waited"), [(None, 130), (lambda: "3600", 0)])
-def test_a_longer_one_ends_with_its_status_and_the_result_kept(server, clock, where, retry_after, waited):
+@pytest.mark.parametrize("where", ["/", "log-inputs", "log-batch", "metricspec.html"])
+@pytest.mark.parametrize(("retry_after", "min_wait", "max_wait"), [(None, 126, 132), (lambda: "60", 420, 420)])
+def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_result_kept(
+    server, clock, where, retry_after, min_wait, max_wait
+):
     with (
         in_front_of(server, limiting(clock, where, 10_000, retry_after)) as url,
         using(url),
         pytest.raises(ms.TrackingError, match=r"HTTP 429 Too Many Requests: the server still limits.*\n.*is kept"),
     ):
         ms.evaluate(SPEC, scores(), experiment="limited")
-    assert clock.now == pytest.approx(waited)
+    assert min_wait <= clock.now <= max_wait
 
 
 def test_the_users_own_calls_are_left_to_mlflow(server, clock):
@@ -80,24 +79,92 @@ def test_the_users_own_calls_are_left_to_mlflow(server, clock):
             mlflow.search_experiments()
 
 
-@pytest.mark.parametrize("where", ["experiments/get", "runs/get", "metricspec.json", "model.", "MLmodel"])
-def test_a_reply_that_trickles_has_a_deadline(server, where):
-    def drops():
-        for _ in range(600):
+def test_a_refused_connection_is_reported_without_a_pause(clock):
+    with using(f"http://127.0.0.1:{free_port()}"), pytest.raises(ms.TrackingError, match=r"refused.*\n.*is kept"):
+        ms.evaluate(SPEC, scores())
+    assert clock.now == 0
+
+
+@pytest.mark.parametrize("status", [502, 503, 504])
+def test_a_dead_server_behind_a_proxy_is_reported_without_a_pause(server, clock, status):
+    with (
+        in_front_of(server, lambda _: Reply(status, b"", {"Retry-After": "120"})) as url,
+        using(url),
+        pytest.raises(ms.TrackingError, match=rf"HTTP {status} .*: the server is down.*\n.*is kept"),
+    ):
+        ms.evaluate(SPEC, scores())
+    assert clock.now == 0
+
+
+def test_a_server_that_restarts_during_logging_is_waited_for(server, clock):
+    def handle(request):
+        is_down = "log-batch" in request.path and clock.now < 60
+        return None if is_down else request.forwarded()
+
+    with in_front_of(server, handle) as url, using(url):
+        result = ms.evaluate(SPEC, scores(), experiment="restart")
+        assert ms.load_result(result.run_id) == result
+
+
+def test_a_first_answer_that_trickles_has_a_deadline(server):
+    def trickle():
+        for _ in range(100):
             yield b" "
             time.sleep(0.05)
 
-    def handle(request):
-        return Reply(200, drops()) if where in request.path.partition("?")[0] else request.forwarded()
+    with in_front_of(server, lambda _: Reply(200, trickle())) as url, using(url):
+        os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+        with pytest.raises(ms.TrackingError, match=r"did not answer in time.*\n.*is kept"):
+            ms.evaluate(SPEC, scores())
 
+
+@pytest.fixture
+def run_with_model(server):
+    """Return the id of a run that holds an evaluation and a model, and data on which the model runs."""
     data = scores().assign(x=range(600))
     mlflow.sklearn.save_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
     with using(server.url):
-        run_id = ms.evaluate(SPEC, data, experiment="trickle").run_id
+        run_id = ms.evaluate(SPEC, data, experiment="with a model").run_id
         mlflow.MlflowClient().log_artifacts(run_id, "model", "model")
+    return run_id, data
+
+
+@pytest.mark.parametrize("where", ["runs/get", "metricspec.json", "model.", "MLmodel"])
+def test_a_later_request_that_gets_no_answer_times_out(server, run_with_model, where):
+    def handle(request):
+        if where in request.path.partition("?")[0]:
+            time.sleep(3)
+        return request.forwarded()
+
+    run_id, data = run_with_model
     with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=r"in time|timed out"):
         os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "2", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
         ms.compute(SPEC, data, model=f"runs:/{run_id}/model", baseline=run_id)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_download_of_a_model_that_the_server_fails_is_not_blamed_on_the_model(server, run_with_model, clock, status):
+    def handle(request):
+        return Reply(status, b"") if "MLmodel" in request.path else request.forwarded()
+
+    run_id, data = run_with_model
+    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=str(status)):
+        ms.compute(SPEC, data, model=f"runs:/{run_id}/model")
+
+
+def test_a_server_that_dies_during_the_download_of_a_logged_model_is_not_blamed_on_the_model(server, clock):
+    paths = []
+
+    def handle(request):
+        paths.append(request.path)
+        is_dead = any("MLmodel" in path for path in paths)
+        return None if is_dead else request.forwarded()
+
+    data = scores().assign(x=range(600))
+    with using(server.url), mlflow.start_run() as run:
+        mlflow.sklearn.log_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
+    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="Connection aborted"):
+        ms.compute(SPEC, data, model=f"runs:/{run.info.run_id}/model")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +173,11 @@ def test_a_reply_that_trickles_has_a_deadline(server, where):
         (Reply(401, b"<html>Sign in</html>"), "HTTP 401 Unauthorized"),
         (Reply(403, b'{"error_code": "PERMISSION_DENIED", "message": "No."}'), "HTTP 403 Forbidden"),
         (Reply(503, b"", {"Retry-After": "120"}), "HTTP 503 Service Unavailable"),
-        (Reply(500, b'{"message": "Locked. [SQL: INSERT INTO runs]"}'), r"HTTP 500 .*Locked\.\n"),
+        # MLflow 2 drops the body of an answer that it has retried.
+        (
+            Reply(500, b'{"message": "Locked. [SQL: INSERT INTO runs]"}'),
+            "HTTP 500 " if IS_MLFLOW_2 else r"HTTP 500 .*Locked\.\n",
+        ),
     ],
 )
 def test_the_status_is_in_the_message(server, reply, message):
