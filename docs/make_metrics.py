@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlflow_metricspec import Metric
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.spec.parameters import describe
+from mlflow_metricspec.spec.schema import describe
 
 OUTPUT_PATH = Path(__file__).with_name("metrics.md")
 HEADING_BY_MODULE = {

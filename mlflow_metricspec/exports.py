@@ -32,7 +32,7 @@ from .statistics.counts import Counts as Counts
 from .statistics.counts import Outcomes as Outcomes
 from .statistics.means import Mean as Mean
 from .statistics.means import Variance as Variance
-from .statistics.ranking import Curve as Curve
-from .statistics.ranking import Ranking as Ranking
+from .statistics.roc_curve import Curve as Curve
+from .statistics.roc_curve import Ranking as Ranking
 from .tasks.ranking.query_metric import QueryMetric as QueryMetric
 from .tasks.regression.metrics import RowLoss as RowLoss

@@ -6,7 +6,7 @@ from typing import Self
 
 from ..core.rules import Rule
 from ..inference.estimate import Span
-from ..result.model import Verdict
+from ..result.records import Verdict
 
 
 @dataclass(frozen=True)

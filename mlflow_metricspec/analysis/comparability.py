@@ -5,7 +5,8 @@ from typing import Any
 
 from ..core.errors import ComparisonError, listing
 from ..core.labels import respelled
-from ..result.model import Result, SliceInfo
+from ..result.model import Result
+from ..result.records import SliceInfo
 
 
 def require_comparable(candidate: Result, baseline: Result, paired: bool = True, advice: str = "") -> None:

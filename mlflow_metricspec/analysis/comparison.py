@@ -11,14 +11,15 @@ from typing import Any
 from ..core.errors import listing
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES, ThresholdRule
-from ..inference.distributions import normal_bound
+from ..inference.critical_values import normal_bound
 from ..inference.estimate import Estimate
 from ..inference.paired import difference_of_magnitudes, paired_difference
 from ..inference.stored import estimate_of, have_same_outputs, is_clustered, too_few_clusters, with_guessed_row_effect
 from ..inference.unpaired import unpaired_difference, with_pooled_noise
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
-from ..result.model import HOLDS_ROWS, BaselineInfo, Result, SliceId, SliceInfo, Value
+from ..result.model import Result
+from ..result.records import HOLDS_ROWS, BaselineInfo, SliceId, SliceInfo, Value
 from . import notices
 from .comparability import other_data, paired_slices, require_comparable
 from .inherited_notices import notices_of_baseline

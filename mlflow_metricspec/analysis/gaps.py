@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.rows import Array, Floats
-from ..inference.distributions import all_pairs_bound, normal_bound, sidak_bound
+from ..inference.critical_values import all_pairs_bound, normal_bound, sidak_bound
 from ..inference.estimate import Estimate, Span
 from ..inference.stored import is_clustered
 from ..inference.unpaired import SeparateValues, with_pooled_noise
-from ..result.model import Across, GateResult, Value, Where, described, id_of_slice
+from ..result.records import Across, GateResult, Value, Where, described, id_of_slice
 from .acceptance import AcceptanceRegion
 from .formatting import figure
 from .gated_slices import as_slice, gated_slices

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..core.errors import listing
 from ..core.rules import Gate
-from ..result.model import Result, Where, id_of_slice
+from ..result.model import Result
+from ..result.records import Where, id_of_slice
 
 
 class GatedSlices(NamedTuple):

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
-from ..result.model import FORMAT, GateResult, Result, Verdict
+from ..result.model import FORMAT, Result
+from ..result.records import GateResult, Verdict
 from .acceptance import AcceptanceRegion
 from .comparison import Pairing, with_baseline, without_baseline
 from .gaps import GapJudge

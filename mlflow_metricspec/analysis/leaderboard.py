@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..core.errors import ComparisonError, listing, suggestion
 from ..core.metric import first_directed
-from ..inference.simultaneous import simultaneous_factor
+from ..inference.critical_values import simultaneous_factor
 from ..inference.stored import FEWEST_CLUSTERS, too_few_clusters
-from ..result.model import Resamples, Result, Verdict
+from ..result.model import Result
+from ..result.records import Verdict
+from ..result.resamples import Resamples
 from .comparability import have_other_draws, require_comparable
 from .comparison import Pairing
 from .inherited_notices import recheck

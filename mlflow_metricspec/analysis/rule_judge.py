@@ -6,11 +6,12 @@ from decimal import Decimal
 
 from ..charts.wording import counted
 from ..core.rules import RELATIVE_RULES, Gate, Rule
-from ..inference.dates import ENOUGH_DATES
+from ..inference.critical_values import simultaneous_factor
+from ..inference.date_shocks import ENOUGH_DATES
 from ..inference.estimate import Estimate, Span
-from ..inference.simultaneous import simultaneous_factor
 from ..inference.stored import FEWEST_CLUSTERS, estimate_of, too_few_clusters
-from ..result.model import GateResult, Result, SliceInfo, Value, Verdict, Where
+from ..result.model import Result
+from ..result.records import GateResult, SliceInfo, Value, Verdict, Where
 from .acceptance import AcceptanceRegion
 from .comparison import Pairing
 from .formatting import figure, rows_to_settle

@@ -8,9 +8,10 @@ from ..core.errors import listing
 from ..core.labels import canonical
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
-from ..inference.distributions import sidak_bound
+from ..inference.critical_values import sidak_bound
 from ..plugins import registry
-from ..result.model import MetricInfo, Result
+from ..result.model import Result
+from ..result.records import MetricInfo
 from .notices import CLASS_SHARES_DECIDE, CLASS_SHARES_MOVED, OTHER_BIN_EDGES
 
 _QUIET = 0.99  # the share of comparisons without a shift that get no note

@@ -10,9 +10,9 @@ from ..core.notices import Notice
 from ..core.rows import Floats
 from ..core.rules import ThresholdRule
 from ..engine.every_threshold import EveryThreshold
-from ..result.model import signed_score
+from ..result.records import signed_score
 from ..result.settings import TuningRecord
-from ..statistics.decimals import shortest_decimal
+from ..statistics.thresholds import shortest_decimal
 from .acceptance import AcceptanceRegion
 from .formatting import figure
 from .notices import FLAGGING_NOTHING_WINS, IN_TUNE_ON

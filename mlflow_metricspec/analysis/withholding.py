@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from ..core.notices import Notice
 from ..core.rules import ABSOLUTE_RULES, Gate, Rule
 from ..plugins import registry
-from ..result.model import GateResult, Result, id_of_slice
+from ..result.model import Result
+from ..result.records import GateResult, id_of_slice
 from ..spec.gates import lone_bound, one_sided_advice
 from . import notices
 

@@ -26,8 +26,8 @@ from ..spec import Spec
 from ..spec.model import over_all_rows
 from ..spec.overrides import Overrides
 from ..table.arrow import is_instance
-from ..table.batch import find_column, is_spark, names_of
-from ..table.roles import OUTPUT_ROLES
+from ..table.batch import is_spark, names_of
+from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
 from ..tracking.versions import LoadedModel, tagged_threshold
 from .tables import opened
@@ -117,7 +117,7 @@ class EvaluationContext:
         """Return a digest for each of these columns that the table has. On Spark, each is None."""
         if is_spark(self.table):
             return {name: None for name in inputs if find_column(name, names_of(self.table))}
-        from ..models.input_digests import digest_inputs
+        from ..models.inputs import digest_inputs
 
         task, columns = self.task, self.task.columns
         is_clustered_by_id = columns.id and task.stated_cluster and find_column(task.stated_cluster, [columns.id])

@@ -20,8 +20,8 @@ from ..sources import DataFile, outline_of
 from ..spec import Spec, load_spec
 from ..spec.model import over_all_rows, task_in
 from ..spec.overrides import Overrides
+from ..table.columns import names_in
 from ..table.join import JoinedSource
-from ..table.roles import names_in
 from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baselines import Reference

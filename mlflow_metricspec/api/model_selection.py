@@ -13,7 +13,7 @@ from ..report.board import warnings_of
 from ..result.model import Result
 from ..spec import Spec
 from ..spec.overrides import Overrides
-from ..table.batch import find_column, require_column
+from ..table.columns import find_column, require_column
 from ..tasks.sample import Sample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination

@@ -17,7 +17,7 @@ from ..spec import Spec
 from ..spec.model import metric_key, over_all_rows, task_in
 from ..spec.overrides import Overrides
 from ..table.arrow import to_arrow
-from ..table.batch import find_column
+from ..table.columns import find_column
 from ..tasks.base import Task
 
 logger = logging.getLogger("mlflow_metricspec")

@@ -14,11 +14,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..core.base_models import SpecPart
 from ..core.metric import Metric
 from ..core.rows import Reads
-from ..core.spec_parts import SpecPart
 from ..core.statistic import Statistic
-from ..result.model import BaselineInfo, Chart, Result
+from ..result.model import Result
+from ..result.records import BaselineInfo, Chart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,8 @@ from itertools import cycle
 import numpy as np
 
 from ..core.statistic import Statistic
-from ..result.model import BaselineInfo, Chart, Result
+from ..result.model import Result
+from ..result.records import BaselineInfo, Chart
 from .artifact import EVERY_TASK, Overlay, Setting
 from .slice_order import slice_label
 from .style import (

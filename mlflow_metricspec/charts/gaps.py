@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..core.statistic import Statistic
-from ..result.model import Chart, GateResult, Result, SliceId, Value, id_of_slice
+from ..result.model import Result
+from ..result.records import Chart, GateResult, SliceId, Value, id_of_slice
 from .artifact import EVERY_TASK, Artifact, Setting
 from .slice_order import slice_label
 from .style import (

@@ -7,7 +7,8 @@ panel of a chart, or one table of the report.
 
 from collections.abc import Sequence
 
-from ..result.model import MetricInfo, Result, SliceId, Value
+from ..result.model import Result
+from ..result.records import MetricInfo, SliceId, Value
 
 SliceAndMetric = tuple[str, str]
 """The name of a slice, and the key of a metric."""

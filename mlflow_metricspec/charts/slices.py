@@ -14,7 +14,8 @@ from pydantic import Field
 from ..core.periods import Period, day_at, ordinal, period_name
 from ..core.rows import Floats
 from ..core.statistic import Statistic
-from ..result.model import Chart, Result, Value
+from ..result.model import Result
+from ..result.records import Chart, Value
 from .artifact import EVERY_TASK, Artifact, Setting
 from .slice_order import (
     SliceAndMetric,

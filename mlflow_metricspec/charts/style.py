@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..result.model import BaselineInfo, Result
+from ..result.model import Result
+from ..result.records import BaselineInfo
 from .wording import shortened_apart, width
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes as Axes
+    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
-    from matplotlib.figure import Figure as Figure
+    from matplotlib.figure import Figure
 else:
     Axes = Axis = Figure = Any  # matplotlib is slow to import, and is needed only to draw
 

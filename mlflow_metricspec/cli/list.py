@@ -11,7 +11,7 @@ from ..core.errors import PluginError
 from ..core.metric import Metric
 from ..plugins import registry
 from ..plugins.registry import Plugin
-from ..spec.parameters import describe, direction_of_class, summary
+from ..spec.schema import describe, direction_of_class, summary
 from .options import plugin_option
 
 

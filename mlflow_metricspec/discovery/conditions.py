@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..core.labels import respelled, slice_key, spelling
 from ..core.rows import Array, in_type_of
-from ..result.findings import Ends
+from ..result.records import Ends
 from ..table.arrow import is_text
 from ..table.cells import Cells
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from ..core.metric import Metric
-from ..inference.distributions import normal_bound, sidak_bound
+from ..inference.critical_values import normal_bound, sidak_bound
 from ..inference.estimate import Estimate
 from ..inference.paired import paired_difference
 from ..inference.stored import FEWEST_CLUSTERS
 from ..inference.unpaired import unpaired_difference, with_pooled_noise
-from ..result.findings import Against, Finding
-from ..result.model import signed_score
+from ..result.records import Against, Finding, signed_score
 from .features import FEWEST_ROWS
 from .holdout import Holdout, Proposal, Region
 

@@ -12,7 +12,7 @@ from ..engine.passes import reader_for
 from ..engine.plan import Plan, setting_of
 from ..engine.reader import Checked, Reader
 from ..engine.scan import Scan
-from ..models.store import ScoredSource, StoredOutputs
+from ..models.stored_outputs import ScoredSource, StoredOutputs
 from ..result.model import Result
 from ..spec.model import Spec, over_all_rows
 from ..table.batch import Batch, Source, Usage

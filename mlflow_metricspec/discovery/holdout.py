@@ -11,8 +11,7 @@ from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
 from ..inference.estimate import Estimate
 from ..inference.stored import FEWEST_CLUSTERS
-from ..result.findings import Against
-from ..result.model import SliceInfo
+from ..result.records import Against, SliceInfo
 from ..spec.model import Spec
 from ..table.batch import Batch
 from ..table.cells import Cells

@@ -13,10 +13,9 @@ from ..core.rows import Array, Rows
 from ..core.statistic import Summary
 from ..engine.scan import ALL_ROWS, Group, State
 from ..table.arrow import is_text
-from ..table.batch import Batch
+from ..table.batch import Batch, concat_columns
 from ..table.cells import Cells
 from ..table.hashing import MODULUS, Words, mix
-from ..table.rebatching import concat_columns
 from .contenders import JointScan
 from .features import LONGEST_TEXT
 

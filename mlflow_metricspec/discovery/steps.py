@@ -11,12 +11,13 @@ from ..core import limits
 from ..core.errors import DataError, listing
 from ..engine.passes import run_scan
 from ..engine.scan import ALL_ROWS
-from ..result.findings import Against, SearchRecord
 from ..result.model import Result
+from ..result.records import Against, SearchRecord
 from ..sources import outline_of
 from ..spec.discover import searched_metric
 from ..spec.model import Discover, Intervals, Spec, cluster_in, over_all_rows
-from ..table.batch import column_key, names_of, require_column
+from ..table.batch import names_of
+from ..table.columns import column_key, require_column
 from ..table.outline import PLAIN_TYPES
 from ..tasks.decoder import Decoder
 from .confirmation import Confirmation

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..spec.model import Spec
-from ..table.batch import Usage, find_column, names_of, require_column
+from ..table.batch import Usage, names_of
+from ..table.columns import find_column, require_column
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder, RowGrouping
 from .slicing import FoldSlicer, Slicer

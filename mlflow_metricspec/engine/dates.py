@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.rows import Array, Floats, Rows
-from ..inference.dates import DATE_BUCKETS, FEWEST_DATES, SERIES_GROUPS
+from ..inference.date_shocks import DATE_BUCKETS, FEWEST_DATES, SERIES_GROUPS
 from ..tasks.expansion import FormulaValue
 from .resampling import SampleSize, SliceDraws
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import listing
 from ..core.notices import Notice
-from ..result.model import id_of_slice
+from ..result.records import id_of_slice
 from ..spec.model import Spec
 from ..tasks.decoder import Conclusion
 from ..tasks.notices import ABSENT_CLASS

@@ -20,8 +20,8 @@ from ..core.rows import Array, Floats, Rows, read_only
 from ..core.statistic import ClassContrast, ScanResult, Statistic, Summary, Undefined
 from ..plugins import registry
 from ..spec.model import Spec
-from ..statistics.charting import both_ways, totals_at_each_edge
 from ..statistics.sums import Additive
+from ..statistics.thresholds import both_ways, totals_at_each_edge
 from ..table.progress import Heartbeat
 from ..tasks.base import Task
 from .diagnostics import check_dropped_rows

@@ -10,12 +10,11 @@ import numpy as np
 from ..core.metric import Metric
 from ..core.rows import Floats
 from ..core.statistic import ScanResult, Statistic
-from ..inference.distributions import normal_bound
+from ..inference.critical_values import normal_bound
 from ..inference.means import long_tail_signs, mean_reach
-from ..inference.proportions import PseudoRows, newcombe_auc
 from ..inference.resamples import FEWEST_UNITS
-from ..inference.single import Evidence
-from ..result.model import End
+from ..inference.single_value import Evidence, PseudoRows, newcombe_auc
+from ..result.resamples import End
 from .resampling import SliceDraws
 
 

@@ -10,8 +10,8 @@ from ..core import limits
 from ..core.errors import DataError
 from ..core.threads import in_order
 from ..table.batch import Batch, Source, is_spark
-from ..table.grouping import Arrangement, KeyRuns, arrangements, batch_row_groups
 from ..table.progress import with_progress
+from ..table.row_groups import Arrangement, KeyRuns, arrangements, batch_row_groups
 from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan, State

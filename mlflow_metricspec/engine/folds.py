@@ -14,8 +14,8 @@ from ..core.errors import DataError, listing
 from ..core.metric import Metric
 from ..core.statistic import ScanResult
 from ..inference.estimate import Estimate
-from ..inference.single import from_folds
-from ..result.model import Fold
+from ..inference.single_value import from_folds
+from ..result.resamples import Fold
 from ..spec.model import Spec
 from ..tasks.expansion import FormulaValue
 from .evidence import Sampling

@@ -11,9 +11,9 @@ from ..core.errors import DataError
 from ..core.metric import Metric
 from ..core.statistic import ClassContrast, ScanResult
 from ..inference.estimate import WORSE_SIGN, Estimate
-from ..inference.single import from_resamples
-from ..plugins.errors import PluginErrorContext
-from ..result.model import SliceInfo, Value
+from ..inference.single_value import from_resamples
+from ..plugins.registry import PluginErrorContext
+from ..result.records import SliceInfo, Value
 from ..spec.model import Spec, cluster_in
 from ..tasks.expansion import Expansion, FormulaValue, SliceAccess
 from .dates import DateJackknife

@@ -17,13 +17,14 @@ from ..core.threads import WORKERS, in_parallel, serial_products
 from ..inference.estimate import Estimate
 from ..inference.stored import basis_of
 from ..plugins import registry
-from ..result.model import Chart, CrossValidation, DataInfo, Fold, MetricInfo, Resamples, Result
-from ..result.packing import pack
+from ..result.model import Result
+from ..result.records import Chart, DataInfo, MetricInfo
+from ..result.resamples import CrossValidation, Fold, Resamples, pack
 from ..result.settings import SpecInfo, UsedSettings
 from ..spec.model import Spec, definition_of, task_in
 from ..table import hashing
 from ..table.batch import is_spark
-from ..table.grouping import CHANGED
+from ..table.row_groups import CHANGED
 from ..tasks.base import Task
 from ..tasks.decoder import Conclusion
 from ..tasks.notices import THRESHOLD_NEEDED

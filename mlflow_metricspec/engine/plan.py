@@ -10,7 +10,7 @@ from ..charts.artifact import Artifact, Setting
 from ..core.metric import Metric, MetricEntry
 from ..core.statistic import ClassContrast, ScanResult, Statistic
 from ..plugins import registry
-from ..plugins.errors import PluginErrorContext
+from ..plugins.registry import PluginErrorContext
 from ..spec.model import Spec
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder

@@ -12,7 +12,7 @@ import numpy as np
 from ..core import limits
 from ..core.statistic import Summary, merge_by_key
 from ..table.hashing import MODULUS, Words
-from ..tasks.cases import Cases, CountedNotice
+from ..tasks.decoder import Cases, CountedNotice
 
 FOLD_BITS = np.uint64(12)
 

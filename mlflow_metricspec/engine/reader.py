@@ -17,8 +17,7 @@ from ..table.cells import BatchCells, Cells, MissingCell
 from ..table.hashing import Words
 from ..table.lists import lists_in
 from ..table.scores import scores_in
-from ..tasks.cases import names_at
-from ..tasks.decoder import Decoded, Decoder
+from ..tasks.decoder import Decoded, Decoder, names_at
 from .binding import Amount, Binding
 from .notices import REPEATED_IDS
 from .profile import FOLD_BITS, IdSample, Profile

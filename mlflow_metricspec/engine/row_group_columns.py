@@ -12,8 +12,7 @@ from ..table.batch import Batch, place_among
 from ..table.cells import BatchCells, Cells
 from ..table.join import disagreement, first_disagreement
 from ..table.row_groups import changes, owner_of
-from ..tasks.cases import names_at
-from ..tasks.decoder import Gathered, RowGrouping
+from ..tasks.decoder import Gathered, RowGrouping, names_at
 from .binding import Binding
 
 

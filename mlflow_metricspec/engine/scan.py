@@ -13,9 +13,8 @@ from ..core.errors import DataError
 from ..core.rows import Array, Rows
 from ..core.statistic import Aggregator, Summary
 from ..core.threads import in_parallel
-from ..plugins.errors import PluginErrorContext
-from ..statistics.distribution import Distribution
-from ..statistics.sample import MOST_SAMPLED
+from ..plugins.registry import PluginErrorContext
+from ..statistics.distribution import MOST_SAMPLED, Distribution
 from ..table.batch import Batch
 from .dates import BY_DATE, bucket_by_date
 from .output_digest import digest_outputs

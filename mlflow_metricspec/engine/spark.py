@@ -14,8 +14,8 @@ from pyspark import TaskContext, cloudpickle
 from ..core import limits
 from ..core.errors import DataError, MetricSpecError, PluginError
 from ..plugins import registry
-from ..table.batch import Batch, spark_name
-from ..table.rebatching import rebatch
+from ..table.batch import Batch, rebatch
+from ..table.columns import spark_name
 from .scan import Scan, State
 from .spark_row_groups import grouped_batches, grouped_frame, place_on_spark
 from .spark_shares import StateShare, TooLarge, most_bytes, put_together, shipped

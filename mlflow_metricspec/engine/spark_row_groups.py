@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from ..core.rows import Array
 from ..table.arrow import contiguous, unpacked
-from ..table.batch import Batch, Usage, spark_id, spark_name
+from ..table.batch import Batch, Usage
 from ..table.cells import Cells
-from ..table.grouping import KeyRuns, arrangements, batch_row_groups
-from ..table.row_groups import changes
+from ..table.columns import spark_id, spark_name
+from ..table.row_groups import KeyRuns, arrangements, batch_row_groups, changes
 from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from ..core.errors import DataError
 from ..core.statistic import Summary
-from ..table.grouping import CHANGED
+from ..table.row_groups import CHANGED
 from .scan import GroupKey, State
 
 _SETTINGS = {"spark.driver.maxResultSize": 0.9, "spark.driver.memory": 0.3}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..core.rows import Floats
-from ..result.model import End
+from ..result.resamples import End
 
 # Toward a long tail, the truth may lie so many times as far from the point as the interval's end does. The factors, for
 # one value and for a paired difference, were chosen on the simulations in docs/error-rates.md.
@@ -81,7 +81,7 @@ class Estimate:
     """1 if a higher value is worse, -1 if a lower one is, and else 0. A shock on one date moves a loss that way."""
 
     def widened(self, factor: float) -> Span:
-        """Return the interval with each end `factor` times as far from the point. A factor of 1 gives it as it is.
+        """Return the interval with each end `factor` times as far from the point. A factor of 1 gives it is.
 
         An estimate without an interval gives the point ± `error_bound`, whatever the factor.
         """

@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.rows import Floats
-from ..result.model import End
+from ..result.resamples import End
 from .critical_values import normal_bound, sidak_bound
 from .date_shocks import Shock, widen_for_shock
 from .estimate import OPPOSITE_END, PAIRED_TAIL_FACTOR, Estimate, Margin

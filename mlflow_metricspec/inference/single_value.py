@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.rows import Floats
-from ..result.model import End
+from ..result.resamples import End
 from .critical_values import normal_bound, student_bound
 from .date_shocks import Shock, widen_for_shock
 from .estimate import Estimate, Margin

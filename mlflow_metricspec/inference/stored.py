@@ -9,8 +9,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..result.model import IS_BUILT_IN, Chart, End, IntervalBasis, Result, SliceInfo, Value
-from ..result.packing import pack, rounding_of, unpack
+from ..result.model import Result
+from ..result.records import IS_BUILT_IN, Chart, SliceInfo, Value
+from ..result.resamples import End, IntervalBasis, pack, rounding_of, unpack
 from .critical_values import normal_bound
 from .date_shocks import SERIES_GROUPS
 from .estimate import WORSE_SIGN, Estimate

@@ -9,8 +9,7 @@ from pathlib import Path
 from ..charts.artifact import Artifact
 from ..charts.folds import Folds
 from ..charts.gaps import Gaps
-from ..charts.slices import Slices
-from ..charts.trend import Trend
+from ..charts.slices import Slices, Trend
 from ..core.metric import Metric
 from ..tasks.base import Task
 from ..tasks.classification.binary import Binary

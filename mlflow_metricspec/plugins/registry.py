@@ -27,7 +27,8 @@ from ..charts.artifact import Artifact
 from ..core.errors import DataError, MetricSpecError, PluginError
 from ..core.metric import Metric
 from ..core.statistic import Undefined
-from ..result.model import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo, Result
+from ..result.model import Result
+from ..result.records import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo
 from ..tasks.base import Task
 from . import builtin
 from .hookspecs import GROUP, Offer, OfferKind, collect_offers, make_class_offer

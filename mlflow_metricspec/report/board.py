@@ -17,9 +17,9 @@ from ..charts.style import (
     name_rows,
     room_for,
 )
-from ..charts.wording import number
-from ..charts.worst_first import direction_in_words, direction_of
-from ..result.model import Result, Value
+from ..charts.wording import direction_in_words, direction_of, number
+from ..result.model import Result
+from ..result.records import Value
 from .tables import NOTHING, Cell, Row, Table, interval, level_heading, side_by_side
 
 _TONES = {"best": "better", "worse": "worse"}

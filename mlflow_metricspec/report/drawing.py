@@ -10,7 +10,7 @@ from ..charts.artifact import Artifact, Listed, Listing, Overlay
 from ..charts.style import Figure
 from ..core.errors import listing
 from ..plugins import registry
-from ..plugins.errors import PluginErrorContext
+from ..plugins.registry import PluginErrorContext
 from ..result.model import Result
 from .board import draw_board
 

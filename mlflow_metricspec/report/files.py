@@ -13,8 +13,7 @@ from typing import Any
 
 from ..core.errors import MetricSpecError
 from ..result.disk import Files, write_together
-from ..result.model import RESULT_FILE, Result, to_json
-from ..result.reading import read_result
+from ..result.model import RESULT_FILE, Result, read_result, to_json
 from ..spec import to_yaml
 from .drawing import pictures, table
 from .page import page

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..charts.wording import counted, number, percent
-from ..charts.worst_first import direction_of
-from ..result.findings import Finding, SearchRecord
+from ..charts.wording import counted, direction_of, number, percent
 from ..result.model import Result
+from ..result.records import Finding, SearchRecord
 from ..spec.fingerprint import plain
-from ..spec.writing import inline
+from ..spec.yaml_format import inline
 from .tables import Cell, Row, Table, interval, level_heading
 
 _OTHERS = {"rest": "the rest", "baseline": "the baseline"}

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..charts.wording import counted
-from ..charts.worst_first import by_slice, direction_of, furthest, leading, order_of, slice_label, the_few, undersized
-from ..result.model import Result, SliceId, Value
+from ..charts.slice_order import by_slice, furthest, leading, order_of, slice_label, the_few, undersized
+from ..charts.wording import counted, direction_of
+from ..result.model import Result
+from ..result.records import SliceId, Value
 from .tables import Cell, Row, Table, cells_of, headings_of, remarks_on, row_nouns
 
 _FEW = 3  # rows of a table, however many tables there are

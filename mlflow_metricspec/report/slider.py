@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..charts.wording import exactly, number, percent
-from ..result.model import Chart, Result
+from ..result.model import Result
+from ..result.records import Chart
 
 _OUTCOMES = ("tn", "fp", "fn", "tp")
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
 from ..charts.artifact import Listing
-from ..charts.wording import counted, number
-from ..charts.worst_first import change, direction_of
+from ..charts.slice_order import change
+from ..charts.wording import counted, direction_of, number
 from ..plugins import registry
-from ..result.model import GateResult, Result, Value, Verdict, described
-from ..table.batch import find_column
-from ..table.roles import OUTPUT_ROLES
+from ..result.model import Result
+from ..result.records import GateResult, Value, Verdict, described
+from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
 
 NOTHING = "–"

@@ -1,4 +1,4 @@
-"""Keeps a user's text as text, wherever it is written."""
+"""Keeps a user's text, wherever it is written."""
 
 import html
 import re

@@ -21,29 +21,19 @@ from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
 from ..core.rules import ThresholdRule
 from .disk import write_together
-from .records import BUILT_IN_PLUGIN as BUILT_IN_PLUGIN
-from .records import HOLDS_ROWS as HOLDS_ROWS
-from .records import IS_BUILT_IN as IS_BUILT_IN
-from .records import Across as Across
-from .records import BaselineInfo as BaselineInfo
-from .records import Chart as Chart
-from .records import DataInfo as DataInfo
-from .records import Finding, SearchRecord
-from .records import GateResult as GateResult
-from .records import MetricInfo as MetricInfo
-from .records import SliceId as SliceId
-from .records import SliceInfo as SliceInfo
-from .records import Value as Value
-from .records import Verdict as Verdict
-from .records import Where as Where
-from .records import described as described
-from .records import id_of_slice as id_of_slice
-from .records import signed_score as signed_score
-from .resamples import CrossValidation as CrossValidation
-from .resamples import End as End
-from .resamples import Fold as Fold
-from .resamples import IntervalBasis as IntervalBasis
-from .resamples import Resamples as Resamples
+from .records import (
+    IS_BUILT_IN,
+    BaselineInfo,
+    Chart,
+    DataInfo,
+    Finding,
+    GateResult,
+    MetricInfo,
+    SearchRecord,
+    Value,
+    Verdict,
+)
+from .resamples import CrossValidation, IntervalBasis, Resamples
 from .settings import UPGRADE_ADVICE, SpecInfo, UsedSettings
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from ..core.errors import DataError
 from ..table.batch import Outline, Source, is_spark
-from ..table.roles import Columns
+from ..table.columns import Columns
 from .options import DataFile
 
 __all__ = ["DataFile", "open_beside", "open_data", "open_source", "outline_of"]

@@ -15,8 +15,9 @@ import pyarrow as pa
 from ..core.errors import DataError, quoted
 from ..core.labels import canonical
 from ..table.arrow import contiguous, is_instance, to_arrow
-from ..table.batch import Batch, Features, Outline, Usage, column_key
+from ..table.batch import Batch, Features, Outline, Usage
 from ..table.cells import Cells
+from ..table.columns import column_key
 from ..table.outline import of_columns
 
 if TYPE_CHECKING:

@@ -26,9 +26,9 @@ import pyarrow.parquet as pq
 
 from ..core.errors import DataError
 from ..table.arrow import is_text, unpacked
-from ..table.batch import Batch, Features, Outline, Usage, column_key, text_features
+from ..table.batch import Batch, Features, Outline, Usage, rebatch, text_features
+from ..table.columns import column_key
 from ..table.outline import digest_of_files, type_name
-from ..table.rebatching import rebatch
 from .memory import find_unique_column
 
 if TYPE_CHECKING:

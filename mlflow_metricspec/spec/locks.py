@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import listing
 from ..core.spec_nodes import Keys, Node, Problems, from_python
-from ..tasks.threshold_rule import metric_nodes
+from ..tasks.shared_checks import metric_nodes
 from .draft import SpecDraft
 from .fingerprint import plain
 from .model import (

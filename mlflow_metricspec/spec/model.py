@@ -20,12 +20,12 @@ from pydantic.fields import FieldInfo
 
 from ..charts.artifact import Artifact
 from ..core import limits
+from ..core.base_models import SpecPart, Text
 from ..core.errors import SpecError, listing, quoted, suggestion
 from ..core.metric import Metric, MetricEntry, first_directed
 from ..core.rules import Gate, Slice, ThresholdRule
-from ..core.spec_parts import SpecPart, Text
 from ..plugins import registry
-from ..table.roles import Columns
+from ..table.columns import Columns
 from ..tasks.base import Task
 from .fingerprint import canonicalize_value, compute_fingerprint, plain
 

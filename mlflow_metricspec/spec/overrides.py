@@ -14,7 +14,7 @@ import numpy as np
 from ..core.errors import SpecError, listing, quoted
 from ..core.spec_nodes import Problems, from_python
 from ..result.settings import SpecInfo
-from ..table.roles import Columns
+from ..table.columns import Columns
 from .draft import SpecDraft
 from .model import Spec, task_in
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
-from ..charts.worst_first import DIRECTIONS
+from ..charts.wording import DIRECTIONS
 from ..core.metric import RESERVED_PARAMETERS, Metric
 from ..core.rules import RULES, Gate, Slice, ThresholdRule
 from ..plugins import registry

@@ -20,11 +20,6 @@ import pyarrow as pa
 from ..core.errors import DataError
 from ..core.rows import Array, RowDetail
 from .arrow import contiguous, decode_array
-from .columns import column_key as column_key
-from .columns import find_column as find_column
-from .columns import require_column as require_column
-from .columns import spark_id as spark_id
-from .columns import spark_name as spark_name
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from ..core.base_models import SpecPart, Text
 from ..core.errors import DataError, listing, suggestion
-from ..core.spec_parts import SpecPart, Text
 
 OUTPUT_ROLES = ("prediction", "score", "quantiles")
 """The roles of the columns that a model produces. The other roles belong to the data."""

@@ -24,19 +24,18 @@ import numpy as np
 from pydantic import Field
 
 from ..charts.artifact import EVERY_TASK, Artifact
+from ..core.base_models import SpecPart
 from ..core.metric import Entries, Metric, MetricEntry
 from ..core.notices import Notice
 from ..core.rows import Array
 from ..core.rules import ThresholdRule
 from ..core.spec_nodes import Node, Problems
-from ..core.spec_parts import SpecPart
 from ..result.model import Result
-from ..table.batch import Usage, require_column
-from ..table.roles import Columns
+from ..table.batch import Usage
+from ..table.columns import Columns, require_column
 from .decoder import Decoder
 from .model_output import OutputReader
 from .sample import SampleColumn
-from .shared_checks import refuse_functions as refuse_functions
 from .starter import StarterSpec
 
 

@@ -28,8 +28,8 @@ from ..core.rows import Array, Floats, Rows
 from ..core.statistic import ClassContrast, Statistic, Summary
 from ..table.batch import Batch, Usage, without_index
 from ..table.cells import BatchCells, Cells, text_of
+from ..table.columns import names_in
 from ..table.hashing import Words
-from ..table.roles import names_in
 from .expansion import Expansion
 
 _MAX_EXAMPLE_LOCATIONS = 3

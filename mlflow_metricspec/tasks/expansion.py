@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, Statistic
-from ..inference.single import Evidence
+from ..inference.single_value import Evidence
 
 NOT_FINITE = "the formula gives no finite number for these rows"
 """Why a value is undefined, for a metric that gives no reason of its own."""

@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from ..core.errors import DataError, listing
 from ..core.notices import Notice
-from ..table.batch import find_column
-from ..table.roles import Columns
+from ..table.columns import Columns, find_column
 
 PREDICTION = "the model's prediction"
 """The name under which a model's prediction is added to the table. It reads well in an error message."""

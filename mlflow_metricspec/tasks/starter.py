@@ -21,7 +21,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError, listing
 from ..core.rows import Floats
-from ..table.roles import OUTPUT_ROLES
+from ..table.columns import OUTPUT_ROLES
 from .sample import SampleColumn, correlation
 
 # Words in a column's name that suggest its role.

@@ -19,8 +19,9 @@ from ..charts.tables import ChartTable, cells
 from ..core.metric import Metric
 from ..core.rows import Array, Floats, Reads, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
-from ..result.model import HOLDS_ROWS, Chart, Result, signed_score
-from ..result.packing import pack, unpack
+from ..result.model import Result
+from ..result.records import HOLDS_ROWS, Chart, signed_score
+from ..result.resamples import pack, unpack
 from ..statistics.means import Mean
 from ..table.hashing import Words
 

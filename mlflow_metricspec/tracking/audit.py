@@ -13,10 +13,11 @@ from ..analysis.inherited_notices import recheck
 from ..analysis.leaderboard import Leaderboard, overall
 from ..analysis.withholding import doubts_on
 from ..core.errors import DataError
-from ..result.model import RESULT_FILE, Result, Verdict
+from ..result.model import RESULT_FILE, Result
+from ..result.records import Verdict
 from ..result.settings import SpecInfo
 from ..spec import Spec
-from ..spec.descent import departures
+from ..spec.locks import departures
 from ..spec.model import metric_key
 from ..table.progress import Heartbeat
 from . import tags

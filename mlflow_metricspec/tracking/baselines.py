@@ -11,8 +11,7 @@ from pathlib import Path
 
 from ..analysis.constant_decisions import check_constant_decisions
 from ..core.errors import ComparisonError, DataError, SpecError, quoted, suggestion
-from ..result.model import Result
-from ..result.reading import read_result
+from ..result.model import Result, read_result
 from ..tasks.base import Task
 from .located import Bench, LocatedResult
 from .versions import baseline_threshold

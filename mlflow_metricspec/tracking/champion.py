@@ -16,7 +16,7 @@ from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES, ThresholdRule
 from ..plugins import registry
 from ..result.model import Result
-from ..table.roles import OUTPUT_ROLES
+from ..table.columns import OUTPUT_ROLES
 from . import notices, tags
 from .connection import connect
 from .located import Bench, LocatedResult

@@ -6,7 +6,8 @@ from hashlib import sha256
 
 from ..core.periods import ordinal
 from ..plugins import registry
-from ..result.model import Result, SliceInfo, Value, described
+from ..result.model import Result
+from ..result.records import SliceInfo, Value, described
 from .keys import metric_keys, part, prefixed
 
 _PARAM_LENGTH = 6000

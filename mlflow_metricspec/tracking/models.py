@@ -12,7 +12,7 @@ from mlflow.types import DataType
 
 from ..core.errors import DataError, TrackingError, listing
 from ..models.estimators import Packaged
-from ..models.input_types import InputType
+from ..models.inputs import InputType
 from . import compat, tags
 from .connection import connect, guarded, is_http_server, is_missing
 from .links import is_gitlab

@@ -10,8 +10,7 @@ from mlflow import MlflowException
 from mlflow.entities import Run, RunData, RunTag
 
 from ..core.errors import ComparisonError, DataError, listing, suggestion
-from ..result.model import RESULT_FILE, Result
-from ..result.reading import read_result
+from ..result.model import RESULT_FILE, Result, read_result
 from ..table.progress import Heartbeat
 from . import compat
 from .connection import connect, is_missing, is_refusal

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..report.files import file_names, rendered
-from ..result.model import Result
-from ..result.reading import read_result
+from ..result.model import Result, read_result
 from . import tags, writing
 from .destination import Destination, kept_destination
 from .keys import check_prefix, prefixed

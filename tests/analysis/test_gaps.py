@@ -16,7 +16,7 @@ from spec_helpers import refusal
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.inference.distributions import all_pairs_bound
+from mlflow_metricspec.inference.critical_values import all_pairs_bound
 from mlflow_metricspec.report.files import rendered
 
 GAP = {"metric": "selection_rate", "across": "race", "gap_at_most": 0.05}

@@ -16,7 +16,7 @@ from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.statistics.decimals import shortest_decimal
+from mlflow_metricspec.statistics.thresholds import shortest_decimal
 
 METRICS = {
     "cost": {"false_positive": 3, "false_negative": {"column": "value"}},

@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, mean_absolute_error, roc_auc_score
 from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.inference.distributions import student_bound
+from mlflow_metricspec.inference.critical_values import student_bound
 
 COLUMNS = {"id": "id", "fold": "fold", "repeat": "repeat"}
 SPEC = {"task": "binary", "columns": COLUMNS, "metrics": ["roc_auc", "f1"], "intervals": {}, "artifacts": []}

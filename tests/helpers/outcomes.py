@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.result.packing import unpack
+from mlflow_metricspec.result.resamples import unpack
 
 
 def codes(result):

@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.result.packing import unpack
+from mlflow_metricspec.result.resamples import unpack
 from mlflow_metricspec.testing import check_metric
 
 RANDOM = np.random.default_rng(1)

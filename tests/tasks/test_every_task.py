@@ -17,7 +17,7 @@ from task_cases import TASKS, case
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.plugins.errors import PluginErrorContext
+from mlflow_metricspec.plugins.registry import PluginErrorContext
 from mlflow_metricspec.tasks.decoder import Decoded
 from mlflow_metricspec.tasks.regression import Regression
 from mlflow_metricspec.tasks.regression.decoder import NumberDecoder

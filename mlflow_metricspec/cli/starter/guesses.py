@@ -3,7 +3,7 @@
 from ...core import limits
 from ...core.errors import DataError
 from ...plugins import registry
-from ...table.batch import find_column, require_column
+from ...table.columns import find_column, require_column
 from ...tasks.sample import Sample, SampleColumn
 from ...tasks.starter import (
     ID_WORDS,

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...core.errors import quoted
-from ...spec.reading import scalar
-from ...spec.writing import inline
+from ...spec.yaml_format import inline, scalar
 from ...tasks.sample import Sample, SampleColumn
 from ...tasks.starter import StarterSpec
 

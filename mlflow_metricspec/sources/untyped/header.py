@@ -19,7 +19,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core.errors import DataError
-from ...table.batch import column_key
+from ...table.columns import column_key
 from .grid import SPACES, NamedRecord, Record
 
 HEAD_ROWS = 100

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, Literal
 
 from ...core.errors import DataError, quoted
-from ...table.batch import column_key
+from ...table.columns import column_key
 from .grid import BLOCK_ROWS, SPACES, Block, NamedRecord, Record
 from .text import TextFile
 

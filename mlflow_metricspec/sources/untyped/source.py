@@ -21,10 +21,9 @@ import pyarrow.compute as pc
 
 from ...core.errors import DataError, quoted
 from ...core.labels import MISSING, canonical
-from ...table.batch import AsText, Batch, Features, Outline, Usage, text_features
+from ...table.batch import AsText, Batch, Features, Outline, Usage, rebatch, text_features
 from ...table.cells import rating_digits
 from ...table.outline import digest_of_files
-from ...table.rebatching import rebatch
 from ...table.scores import EXACT_INTEGERS, refuse_rounded
 from ..options import DataFile, format_option
 from .grid import Block, CellGrid, find_first_true, match_cells, may_contain, set_null

@@ -11,8 +11,7 @@ import numpy as np
 from ...core.metric import Metric
 from ...core.rows import Floats
 from ...core.statistic import ClassContrast
-from ...inference.proportions import PseudoRows
-from ...inference.single import Evidence
+from ...inference.single_value import Evidence, PseudoRows
 from ...statistics.counts import Outcomes, Support
 from ..expansion import Expansion, FormulaValue, SliceAccess
 

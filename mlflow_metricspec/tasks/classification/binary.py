@@ -15,11 +15,11 @@ from ...core.rows import Array
 from ...core.rules import ThresholdRule
 from ...core.spec_nodes import Node, Problems, wrong_type
 from ...table.arrow import is_fractional, is_list_type, to_arrow
-from ...table.batch import find_column, require_column
+from ...table.columns import find_column, require_column
 from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn
-from ..threshold_rule import check_threshold_rule
+from ..shared_checks import check_threshold_rule
 from .binary_decoder import BinaryDecoder
 from .classes import Classes, are_signs
 from .model_classes import are_scores

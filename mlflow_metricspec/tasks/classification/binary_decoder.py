@@ -16,7 +16,7 @@ from ...statistics.means import Mean, target
 from ...table.batch import Usage
 from ...table.cells import BatchCells, Coded, text_of
 from ..decoder import Conclusion, Prescan
-from ..score_checks import refuse_default_threshold
+from ..shared_checks import refuse_default_threshold
 from .decoder import LabelDecoder, LabelProfile
 from .notices import THRESHOLD_ON_PERCENTAGES, TWO_LOGITS, ZEROS_AND_ONES
 from .score_check import ScoreCheck, are_free_logits, from_confidence

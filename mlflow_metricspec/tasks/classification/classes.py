@@ -11,7 +11,7 @@ from ...core import limits
 from ...core.errors import DataError, listing, suggestion
 from ...core.labels import canonical, is_list, natural_order
 from ...table.hashing import label_word
-from ..score_checks import refuse_shifted_labels
+from ..shared_checks import refuse_shifted_labels
 from .observed_labels import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 
 _Found = TypeVar("_Found")

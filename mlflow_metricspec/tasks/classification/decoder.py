@@ -17,7 +17,7 @@ from ...table.batch import Usage
 from ...table.cells import BatchCells, Cells, Coded, MissingCell, text_of
 from ...table.scores import probabilities_from_logits, scores_in
 from ..decoder import Decoded, Decoder
-from ..score_checks import check_saturation, probabilities_called_logits
+from ..shared_checks import check_saturation, probabilities_called_logits
 from .classes import Classes
 from .observed_labels import LabelColumn, Sightings
 from .score_check import ROUNDING, ScoreCheck, ScoreKind

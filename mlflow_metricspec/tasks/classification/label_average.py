@@ -10,8 +10,8 @@ import numpy as np
 from ...core.metric import MetricEntry
 from ...core.rows import Floats
 from ...core.statistic import Statistic
-from ...inference.proportions import PseudoRows
-from ...result.model import End
+from ...inference.single_value import PseudoRows
+from ...result.resamples import End
 from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
 from ..expansion import ONE_FOR_EACH, Expansion, FormulaValue, SliceAccess
 from . import label_metrics

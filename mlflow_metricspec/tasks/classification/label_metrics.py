@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ...core.base_models import SpecPart
 from ...core.metric import Better, Metric
 from ...core.rows import Array, Floats, Rows
-from ...core.spec_parts import SpecPart
 from ...core.statistic import Statistic
 from ...statistics.counts import ClassCounts, Counts, Margins, Outcomes
 from ...statistics.means import Mean
-from ...statistics.ranking import Curve, Ranking
+from ...statistics.roc_curve import Curve, Ranking
 
 WITH_MULTILABEL = ("binary", "multiclass", "multilabel")
 

@@ -13,8 +13,7 @@ from ...core.labels import canonical, spelling
 from ...core.metric import Entries, Metric, MetricEntry
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...table.batch import require_column
-from ...table.roles import Columns
+from ...table.columns import Columns, require_column
 from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...core.errors import DataError, listing, quoted
 from ...table.arrow import is_fractional
-from ...table.roles import Columns
+from ...table.columns import Columns
 from ..model_output import ModelOutput
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_positions, are_scores, names_the_negative

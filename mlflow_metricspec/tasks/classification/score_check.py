@@ -11,7 +11,7 @@ from ...core.errors import DataError, quoted
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.statistic import Summary, merge_by_key
-from ...statistics.sample import EvenSample
+from ...statistics.distribution import EvenSample
 from ..notices import BELOW_CHANCE
 from .notices import LABELS_IGNORE_SCORES, LOOKS_LIKE_CONFIDENCE
 

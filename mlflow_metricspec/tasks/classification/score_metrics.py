@@ -11,7 +11,7 @@ from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows, in_type_of
 from ...core.statistic import Statistic
 from ...statistics.means import BinnedMeans, MeanLoss, Share
-from ...statistics.ranking import Curve, Ranking
+from ...statistics.roc_curve import Curve, Ranking
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _ONE_CLASS = "the targets hold only one class"

@@ -12,7 +12,7 @@ from ...core.metric import Entries
 from ...core.notices import Notice
 from ...core.rows import Array, Floats
 from ...result.model import Result
-from ...table.batch import find_column, require_column
+from ...table.columns import find_column, require_column
 from ..base import Task, metrics_in
 from . import label_metrics, score_metrics
 from .charts import CHARTS

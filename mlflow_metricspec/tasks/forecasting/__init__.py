@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
+from ...core.base_models import Text
 from ...core.errors import DataError, listing
 from ...core.metric import Entries, Metric
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Text
-from ...table.batch import Usage, find_column, names_of, require_column
-from ...table.roles import Columns
+from ...table.batch import Usage, names_of
+from ...table.columns import Columns, find_column, require_column
 from ..base import metrics_in
 from ..decoder import Decoder, RowGrouping
 from ..model_output import OutputReader

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from ...charts.artifact import Overlay, Setting
-from ...charts.cells import cells, weights
 from ...charts.style import (
     BLUE,
     COLOURS,
@@ -22,9 +21,11 @@ from ...charts.style import (
     run_labels,
     stacked,
 )
+from ...charts.tables import cells, weights
 from ...core.rows import Floats, Reads, Rows
 from ...core.statistic import ScanResult, Statistic, Summary
-from ...result.model import BaselineInfo, Chart, Result
+from ...result.model import Result
+from ...result.records import BaselineInfo, Chart
 from .metrics import level_key
 
 _MOST_STEPS = 1000

@@ -15,8 +15,7 @@ from ...core.rows import Array, Floats, read_only
 from ...table.batch import Batch, Usage
 from ...table.cells import BatchCells
 from ...table.hashing import Words, number_words
-from ..cases import Cases, CountedNotice, names_at
-from ..decoder import Decoded, Gathered
+from ..decoder import Cases, CountedNotice, Decoded, Gathered, names_at
 from ..regression.decoder import NumberDecoder
 from . import notices
 from .forecasts import ForecastRows

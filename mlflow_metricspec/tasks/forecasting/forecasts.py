@@ -12,7 +12,7 @@ from ...core.errors import DataError, quoted
 from ...core.rows import Array, Floats
 from ...statistics.distribution import run_starts
 from ...table.cells import Cells
-from ..cases import names_at
+from ..decoder import names_at
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from ...core.errors import quoted
 from ...core.rows import Array
 from ...table.batch import Batch, place_among
 from ...table.cells import BatchCells, Cells
+from ...table.dates import Times, times_in
 from ...table.hashing import integer_seeds, mix
 from ...table.row_groups import bounds_of, owners
-from ...table.times import Times, times_in
-from ..cases import names_at
+from ..decoder import names_at
 from .forecasts import ForecastRows, Pasts
 from .history import NO_TIME, History
 from .timeline import Timeline, counted

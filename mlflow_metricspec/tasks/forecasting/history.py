@@ -8,9 +8,9 @@ import numpy as np
 from ...core.errors import DataError, quoted
 from ...core.rows import Array, Floats
 from ...table.cells import Cells
+from ...table.dates import Times
 from ...table.row_groups import bounds_of, owner_of, owners
-from ...table.times import Times
-from ..cases import names_at
+from ..decoder import names_at
 
 NO_TIME = np.iinfo(np.int64).min
 

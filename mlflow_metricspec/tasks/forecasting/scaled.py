@@ -9,7 +9,7 @@ from ...core.rows import Floats, Reads, Rows, Term
 from ...core.statistic import ScanResult, Undefined
 from ...statistics.means import finite, influence_on_ratio
 from ...statistics.sums import Additive, Sums
-from ..cases import Cases
+from ..decoder import Cases
 from .forecasts import ForecastRows
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.rows import Array
+from ...table.dates import DAY, Times
 from ...table.row_groups import owner_of
-from ...table.times import DAY, Times
 
 Calendar = Callable[[Times], Array]
 """Gives each time a whole number."""

@@ -12,9 +12,10 @@ from ...charts.style import BLUE, GUIDE, INK, MUTED, SKY, Axes, Figure, finish, 
 from ...charts.wording import number
 from ...core.rows import Rows
 from ...core.statistic import ScanResult, Statistic, Summary
-from ...result.model import HOLDS_ROWS, Chart, Result
+from ...result.model import Result
+from ...result.records import HOLDS_ROWS, Chart
 from ...statistics.means import absolute_error
-from ..cases import names_at
+from ..decoder import names_at
 from .forecasts import ForecastRows
 from .scaled import ScaledMean, mean_by_forecast
 

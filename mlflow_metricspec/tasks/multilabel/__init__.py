@@ -9,18 +9,17 @@ import pyarrow as pa
 from pydantic import Field
 
 from ...core import limits
+from ...core.base_models import Text
 from ...core.errors import DataError, listing
 from ...core.labels import Label, spelling
 from ...core.metric import Entries, Metric, MetricEntry
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Text
 from ...result.model import Result
 from ...statistics.counts import Outcomes
 from ...table.arrow import is_fractional, is_list_type, to_arrow
-from ...table.batch import find_column, require_column
-from ...table.roles import Columns, names_in
+from ...table.columns import Columns, find_column, names_in, require_column
 from ..base import Task
 from ..classification.charts.heights import curve_heights
 from ..classification.stored_checks import check_stored_values

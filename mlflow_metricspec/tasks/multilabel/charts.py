@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from ...charts.artifact import Listed, Listing, Setting
-from ...charts.listings import weakest_first
 from ...charts.style import (
     BLUE,
     FAINT,
@@ -21,8 +20,10 @@ from ...charts.style import (
     name_rows,
     room_for,
 )
+from ...charts.tables import weakest_first
 from ...core.statistic import Statistic
-from ...result.model import Chart, Result
+from ...result.model import Result
+from ...result.records import Chart
 from ...statistics.counts import ClassCounts, Margins
 from ..classification.charts.class_table import class_table
 

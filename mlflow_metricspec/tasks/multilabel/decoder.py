@@ -16,14 +16,14 @@ from ...core.statistic import ClassContrast, ScanResult, Summary
 from ...statistics.counts import Support
 from ...table.batch import Usage
 from ...table.cells import BatchCells
+from ...table.columns import names_in
 from ...table.hashing import Words, label_word
-from ...table.roles import names_in
 from ...table.scores import probabilities_from_logits, scores_in
 from ..classification.label_average import ClassMean, OverClasses
 from ..classification.label_metrics import Accuracy
 from ..decoder import Conclusion, Decoded, Decoder, Prescan
 from ..expansion import Expansion
-from ..score_checks import (
+from ..shared_checks import (
     check_saturation,
     probabilities_called_logits,
     refuse_default_threshold,

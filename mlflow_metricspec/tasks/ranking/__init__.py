@@ -7,19 +7,20 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
+from ...core.base_models import Text
 from ...core.errors import DataError
 from ...core.metric import Entries
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Text
 from ...table.arrow import is_list_type, is_text, to_arrow
-from ...table.batch import find_column, names_of, require_column
-from ...table.roles import Columns
-from ..base import Task, metrics_in, refuse_functions
+from ...table.batch import names_of
+from ...table.columns import Columns, find_column, require_column
+from ..base import Task, metrics_in
 from ..decoder import Decoder, RowGrouping
 from ..model_output import OutputReader
 from ..sample import SampleColumn
+from ..shared_checks import refuse_functions
 from . import metrics
 from .charts import AtK, PerQuery
 from .decoder import Judgements, QueryDecoder, Ties

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...charts.artifact import Overlay, Setting
-from ...charts.cells import cells
 from ...charts.style import COLOURS, MUTED, UNIT, Figure, baseline_label, finish, labels, name_axes
+from ...charts.tables import cells
 from ...core.rows import Floats
 from ...core.statistic import Statistic
-from ...result.model import BaselineInfo, Chart, Result
-from ..wins import UnitChart
+from ...result.model import Result
+from ...result.records import BaselineInfo, Chart
+from ..unit_chart import UnitChart
 from .metrics import AtDepth
 
 _DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)

@@ -16,8 +16,7 @@ from ...core.statistic import Summary
 from ...table.arrow import is_fractional
 from ...table.batch import Batch, Usage, place_among
 from ...table.cells import BatchCells, MissingCell
-from ..cases import Cases, CountedNotice
-from ..decoder import Conclusion, Decoded, Decoder, Gathered, Prescan
+from ..decoder import Cases, Conclusion, CountedNotice, Decoded, Decoder, Gathered, Prescan
 from ..notices import BELOW_CHANCE
 from . import notices
 from .direction import ScoreDirection

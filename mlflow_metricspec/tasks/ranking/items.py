@@ -16,7 +16,7 @@ from ...table.hashing import Words, integer_seeds, mix, position_seeds
 from ...table.lists import lists_in
 from ...table.row_groups import owner_of, owners
 from ...table.scores import scores_in
-from ..cases import names_at
+from ..decoder import names_at
 
 
 class Incomplete(NamedTuple):

@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
+from ...core.base_models import Text
 from ...core.errors import DataError, listing
 from ...core.metric import Entries, outputs_read_by
 from ...core.rows import Array, Rows
 from ...core.spec_nodes import Node, Problems
-from ...core.spec_parts import Text
 from ...table.batch import Usage
 from ...table.cells import BatchCells
-from ...table.roles import Columns
-from ..base import Task, metrics_in, refuse_functions
+from ...table.columns import Columns
+from ..base import Task, metrics_in
 from ..decoder import Decoded, Decoder, Prescan
 from ..model_output import ModelOutput, OutputReader
+from ..shared_checks import refuse_functions
 from . import metrics
 from .charts import RatingDistribution, Wins
 from .starter import RatingsStarter

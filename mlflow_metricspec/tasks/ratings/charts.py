@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from ...charts.artifact import Artifact, Setting
-from ...charts.cells import cells
 from ...charts.style import BLUE, RED, Axes, Figure, finish, group_digits, labels, run_labels, stacked
+from ...charts.tables import cells
 from ...charts.wording import number
 from ...core.rows import Floats
 from ...core.statistic import ScanResult, Statistic
-from ...result.model import Chart, Result
+from ...result.model import Result
+from ...result.records import Chart
 from ...statistics.distribution import Sorted, run_starts
 from ...statistics.quantile import Quantile
-from ..wins import UnitChart
+from ..unit_chart import UnitChart
 from .metrics import OfRating, Rating
 
 _MOST_PANELS = 8

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ...core.base_models import Text
 from ...core.metric import Better, Metric
 from ...core.rows import Floats, Rows
-from ...core.spec_parts import Text
 from ...core.statistic import Statistic
 from .notices import RATING_OUTSIDE_SCALE
 from .statistics import RatingMean, RatingQuantile

@@ -9,7 +9,7 @@ from ...charts.artifact import Artifact
 from ...core.metric import Entries
 from ...core.rows import Array
 from ...core.spec_nodes import Node, Problems
-from ...table.batch import require_column
+from ...table.columns import require_column
 from ..base import Task, metrics_in
 from ..decoder import Decoder
 from ..model_output import OutputReader

@@ -8,8 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from ...charts.artifact import Artifact, Listed, Listing, Setting
-from ...charts.cells import cells, weights
-from ...charts.listings import first_rows
 from ...charts.style import (
     BLUE,
     FAINT,
@@ -26,13 +24,14 @@ from ...charts.style import (
     name_rows,
     room_for,
 )
+from ...charts.tables import cells, first_rows, weights
 from ...charts.wording import number, percent
 from ...core.rows import Floats
 from ...core.statistic import Statistic
-from ...result.model import Chart, Result
-from ...statistics.density import Density, DensityGrid
+from ...result.model import Result
+from ...result.records import Chart
 from ...statistics.means import Mean, error, prediction, target
-from ...statistics.worst import Worst, WorstRows
+from ...statistics.regression_charts import Density, DensityGrid, Worst, WorstRows
 
 _LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}  # shows on dark cells
 _MOST_DRAWN = 25

@@ -11,7 +11,8 @@ from ...engine.passes import profile_targets
 from ...sources import open_source
 from ...spec import Spec
 from ...spec.model import task_in
-from ...table.batch import find_column, is_spark
+from ...table.batch import is_spark
+from ...table.columns import find_column
 from ...tasks.base import Task
 from ..compat import Call
 

@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.artifact import Setting
-from ....charts.cells import cells, weights
 from ....charts.style import GUIDE, UNIT, Figure, finish, name_axes
+from ....charts.tables import cells, weights
 from ....core.rows import Floats
 from ....core.statistic import Statistic
-from ....result.model import BaselineInfo, Chart, Result
-from ....statistics.charting import Scores, Split
+from ....result.model import Result
+from ....result.records import BaselineInfo, Chart
+from ....statistics.thresholds import Scores, Split
 from .per_class import CurveChart, Curves, Merit, StoredCurve, curve, per_class, stacked
 
 

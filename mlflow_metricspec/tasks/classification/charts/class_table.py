@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....charts.cells import ChartTable, cells, weights
+from ....charts.tables import ChartTable, cells, weights
 from ....statistics.counts import Counts, Margins
 from ..label_metrics import F1, Precision, Recall
 

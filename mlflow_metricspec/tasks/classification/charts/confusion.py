@@ -7,8 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.artifact import Listed, Listing, Setting
-from ....charts.cells import cells, weights
-from ....charts.listings import first_rows, size_heading, weakest_first
 from ....charts.style import (
     BLUE,
     INK,
@@ -22,13 +20,14 @@ from ....charts.style import (
     name_rows,
     room_for,
 )
+from ....charts.tables import cells, first_rows, size_heading, weakest_first, weights
 from ....charts.wording import number, percent
 from ....core import limits
 from ....core.rows import Array, Floats
 from ....core.statistic import Statistic
-from ....result.model import Chart, Result
-from ....statistics.counts import Margins
-from ....statistics.pairs import LabelPairs, Pairs
+from ....result.model import Result
+from ....result.records import Chart
+from ....statistics.counts import LabelPairs, Margins, Pairs
 from .class_table import class_table
 
 _SHARES = {"rows": "each actual class", "columns": "each predicted class", "all": "all rows", "none": "all rows"}

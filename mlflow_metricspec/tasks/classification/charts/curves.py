@@ -7,14 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.artifact import Setting
-from ....charts.cells import cells
 from ....charts.style import BLUE, GUIDE, INK, POINT, UNIT, Axes, Figure, finish, name_axes
+from ....charts.tables import cells
 from ....charts.wording import number, percent, shorten
 from ....core.rows import Floats
 from ....core.statistic import Statistic
-from ....result.model import BaselineInfo, Chart, Result
-from ....statistics.charting import Scores, Split, Swept
+from ....result.model import Result
+from ....result.records import BaselineInfo, Chart
 from ....statistics.counts import Counts, Outcomes
+from ....statistics.thresholds import Scores, Split, Swept
 from .grid import GridOption, ThresholdGrid, signed
 from .per_class import CurveChart, Curves, Merit, area, curve, outcome_columns, per_class, stacked
 from .sweep import Sweep

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from ....core import limits
+from ....core.base_models import SpecPart
 from ....core.rows import Floats, read_only
-from ....core.spec_parts import SpecPart
-from ....statistics.charting import Split
+from ....statistics.thresholds import Split
 
 
 class Steps(SpecPart):

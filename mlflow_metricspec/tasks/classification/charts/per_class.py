@@ -6,10 +6,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from ....charts.artifact import Overlay, Setting
-from ....charts.cells import ChartTable, cells, weights
 from ....charts.style import COLOURS, FAINT, MUTED, Axes, label, labels, run_labels
+from ....charts.tables import ChartTable, cells, weights
 from ....core.rows import Floats
-from ....result.model import BaselineInfo, Result
+from ....result.model import Result
+from ....result.records import BaselineInfo
 from ....statistics.counts import Counts
 
 _View = TypeVar("_View")

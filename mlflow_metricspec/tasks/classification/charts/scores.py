@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.artifact import Artifact, Setting
-from ....charts.cells import ChartTable, cells, weights
 from ....charts.style import BLUE, INK, ORANGE, WIDTH, Figure, finish, labels, name_axes, name_rows, room_for
+from ....charts.tables import ChartTable, cells, weights
 from ....core.statistic import Statistic
-from ....result.model import Chart, Result
-from ....statistics.charting import Scores, Split
+from ....result.model import Result
+from ....result.records import Chart
+from ....statistics.thresholds import Scores, Split
 from .calibration import split_into
 from .grid import signed
 from .per_class import per_class, stacked

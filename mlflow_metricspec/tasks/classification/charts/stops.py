@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ....core.rows import Array, Floats, in_type_of
-from ....statistics.charting import Split
 from ....statistics.counts import Counts
-from ....statistics.decimals import rounded_down, shortest_decimal
+from ....statistics.thresholds import Split, rounded_down, shortest_decimal
 from .grid import hundredths
 
 _LEVELS = np.linspace(0, 1, 51)  # of each class

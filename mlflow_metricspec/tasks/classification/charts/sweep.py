@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ....charts.cells import ChartTable, cells, weights
+from ....charts.tables import ChartTable, cells, weights
 from ....core.metric import Metric
 from ....core.rows import Floats
 from ....core.statistic import Statistic
-from ....result.model import Chart, signed_score
-from ....statistics.charting import Scores, Split, Swept
+from ....result.records import Chart, signed_score
 from ....statistics.counts import Outcomes
 from ....statistics.sums import Additive
+from ....statistics.thresholds import Scores, Split, Swept
 from ..label_metrics import F1, Cost, Precision, Recall
 from .grid import GridOption, ThresholdGrid, signed
 from .per_class import OUTCOMES

@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from ....charts.artifact import Artifact, Setting
-from ....charts.cells import ChartTable
 from ....charts.style import (
     BLUE,
     GREEN,
@@ -25,9 +24,11 @@ from ....charts.style import (
     group_digits,
     labels,
 )
+from ....charts.tables import ChartTable
 from ....charts.wording import exactly
 from ....core.statistic import Statistic
-from ....result.model import Chart, Result
+from ....result.model import Result
+from ....result.records import Chart
 from .curves import Roc
 from .grid import GridOption
 from .sweep import Sweep

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .slices import Trend as Trend

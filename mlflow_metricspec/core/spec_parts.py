@@ -1,4 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .base_models import SpecPart as SpecPart
-from .base_models import Text as Text

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .registry import PluginErrorContext as PluginErrorContext

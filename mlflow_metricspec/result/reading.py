@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .model import read_result as read_result

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .locks import departures as departures

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .yaml_format import scalar as scalar

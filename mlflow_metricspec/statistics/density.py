@@ -1,4 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .regression_charts import Density as Density
-from .regression_charts import DensityGrid as DensityGrid

@@ -1,4 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .roc_curve import Curve as Curve
-from .roc_curve import Ranking as Ranking

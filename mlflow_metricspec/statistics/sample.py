@@ -1,4 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .distribution import MOST_SAMPLED as MOST_SAMPLED
-from .distribution import EvenSample as EvenSample

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .unit_chart import UnitChart as UnitChart
