@@ -35,7 +35,7 @@ from worlds import (
 
 from mlflow_metricspec.analysis.comparison import Pairing
 from mlflow_metricspec.inference.estimate import Estimate
-from mlflow_metricspec.inference.stored import estimate_of, too_few_clusters
+from mlflow_metricspec.inference.stored import has_too_few_clusters, restore_estimate
 from mlflow_metricspec.plugins import registry
 
 TABLE = Path(__file__).with_name("coverage.csv")
@@ -123,18 +123,20 @@ class Cell(NamedTuple):
 
 def metrics_of(world: World) -> dict[str, Any]:
     """Every registered metric of the task that has an interval."""
-    task = registry.task_named(world.task)
-    own = {name: world.parameters(kind) for name, kind in registry.metrics().items() if task.accepts(kind)}
+    task = registry.get_task(world.task)
+    own = {name: world.parameters(kind) for name, kind in registry.get_metrics().items() if task.accepts(kind)}
     stated = {name: PARAMETERS.get(name, {}) | more for name, more in own.items() if more is not None}
     entries = world.spec(stated).metrics
-    return {name: stated[name] for name in stated if all(one.resampled for one in entries[name].metric.statistics())}
+    return {
+        name: stated[name] for name in stated if all(one.can_be_resampled for one in entries[name].metric.statistics())
+    }
 
 
 def misses(estimate: Estimate | None, truth: float) -> Iterator[str]:
     """Yield the rule that would pass with its bound just past the truth, if there is one."""
     if estimate is None or estimate.low is None:
         return
-    low, high = estimate.allowing_for_tails().widened(1)
+    low, high = estimate.widen_for_long_tails().scale_interval(1)
     rounding = 1e-9 * abs(truth) + 1e-12
     if low > truth + rounding:
         yield "at_least"
@@ -153,11 +155,11 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
         withheld = {key for notice in result.notices if notice.withholds for key in notice.metrics}
         for index, key in enumerate(result.metrics):
             yield key, "trials"
-            if key in withheld or too_few_clusters(result, result.data.slices[0]):
+            if key in withheld or has_too_few_clusters(result, result.data.slices[0]):
                 continue
             (truth, is_count), (rival_truth, _) = (side[key] for side in truths)
             size = (table["weight"].sum() if world.weighted else rows) / world.folds if is_count else 1
-            yield from ((key, rule) for rule in misses(estimate_of(result, index, pairing.slices), truth * size))
+            yield from ((key, rule) for rule in misses(restore_estimate(result, index, pairing.slices), truth * size))
             yield from ((key, f"paired_{rule}") for rule in misses(pairing.delta(index), (truth - rival_truth) * size))
 
 

@@ -18,7 +18,7 @@ from printing import row
 from worlds import Classification, Table, evaluated
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.spec.discover import obstacle_to_search
+from mlflow_metricspec.spec.discover import find_search_obstacle
 
 CHOSEN = {
     **{name: WORLDS[name] for name in ("normal errors", "log-normal targets", "regression, clusters of 10")},
@@ -140,7 +140,7 @@ def features(rng: np.random.Generator, rows: int, cluster: np.ndarray | None = N
 
 
 def is_searchable(metric: ms.Metric) -> bool:
-    return not obstacle_to_search(metric)
+    return not find_search_obstacle(metric)
 
 
 def reports_noise(name: str, rows: int, seed: int) -> bool:

@@ -196,9 +196,9 @@ class Multilabel(World):
     def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
         if self.average == "macro":
             return {}
-        if metric.name in ("mean", "quantile") or not (plain := metric()).per_class():
+        if metric.name in ("mean", "quantile") or not (plain := metric()).is_per_class():
             return None
-        return None if self.average == "samples" and "score" in plain.reads() else {"average": self.average}
+        return None if self.average == "samples" and "score" in plain.get_output_kinds() else {"average": self.average}
 
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
         shape, shares = (rows, len(self.shares)), np.array(self.shares)

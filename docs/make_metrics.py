@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlflow_metricspec import Metric
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.spec.schema import describe
+from mlflow_metricspec.spec.schema import describe_parameters
 
 OUTPUT_PATH = Path(__file__).with_name("metrics.md")
 HEADING_BY_MODULE = {
@@ -47,7 +47,7 @@ reason. An undefined value is not logged to MLflow, and passes no [gate](gates.m
 
 def page() -> str:
     """Return the Markdown of the whole page."""
-    built_in = [cls for cls in registry.metrics().values() if registry.plugin_of(cls) == registry.BUILT_IN]
+    built_in = [cls for cls in registry.get_metrics().values() if registry.get_plugin(cls) == registry.BUILT_IN]
     classes_by_heading = {
         HEADING_BY_MODULE[module]: list(classes)
         for module, classes in groupby(built_in, lambda cls: cls.__module__.partition(".tasks.")[2])
@@ -65,12 +65,12 @@ def page() -> str:
 def metric_section(cls: type[Metric]) -> Iterator[str]:
     """Yield the lines that describe one metric."""
     yield from ("", f"### {cls.name}", "", inspect.cleandoc(cls.__doc__ or ""), "")
-    tasks = ", ".join(name for name, task in registry.tasks().items() if task.accepts(cls))
+    tasks = ", ".join(name for name, task in registry.get_tasks().items() if task.accepts(cls))
     yield f"- Tasks: {tasks}{'; takes `average` or `class`' if takes_average(cls) else ''}"
     yield f"- Better: {direction_text(cls)}{range_text(cls)}"
     if cls.undefined:
         yield f"- Undefined when {cls.undefined}"
-    if parameters := describe(cls):
+    if parameters := describe_parameters(cls):
         yield from ("", "| Parameter | Meaning | Values | Default |", "| --- | --- | --- | --- |")
         for name, values, default, description in parameters:
             default_text = {None: "required", "null": "none"}.get(default, default)
@@ -78,7 +78,7 @@ def metric_section(cls: type[Metric]) -> Iterator[str]:
 
 
 def takes_average(cls: type[Metric]) -> bool:
-    return "multiclass" in cls.tasks and "ratings" not in cls.tasks and cls.model_construct().per_class()
+    return "multiclass" in cls.tasks and "ratings" not in cls.tasks and cls.model_construct().is_per_class()
 
 
 def direction_text(cls: type[Metric]) -> str:

@@ -95,7 +95,7 @@ Three features choose between models without using gates. A model is *doubted* t
 def page() -> str:
     """Return the Markdown of the whole page."""
     kinds = sorted(load_notice_kinds(), key=lambda kind: (OUTCOME_ORDER.index(kind.effect), kind.code))
-    nan_score_codes = ", ".join(f"`{kind.code}`" for kind in kinds if kind.flatters)
+    nan_score_codes = ", ".join(f"`{kind.code}`" for kind in kinds if kind.may_be_too_good)
     rows = (f"| `{kind.code}` | {kind.effect} | {kind.situation} | {kind.advice} |" for kind in kinds)
     return "\n".join([INTRODUCTION.replace("{nan_score_codes}", nan_score_codes), *rows]) + "\n"
 

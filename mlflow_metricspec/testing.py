@@ -15,14 +15,14 @@ import numpy as np
 from .core.metric import Metric
 from .core.rows import Array
 from .core.rules import Slice
-from .core.spec_nodes import Problems
+from .core.spec_nodes import SpecProblems
 from .engine.executors import LocalExecutor
 from .engine.measure import measure
 from .engine.scan import Scan, State
 from .plugins import registry
 from .result.model import Result
 from .sources import open_source
-from .spec.model import Intervals, Spec, task_in
+from .spec.model import Intervals, Spec, build_task
 from .table.batch import Source
 from .tasks.base import Task
 
@@ -50,7 +50,7 @@ def check_metric(metric: Metric | type[Metric]) -> None:
     The default charts are drawn too, so that any error in them is raised.
     """
     metric = metric() if isinstance(metric, type) else metric
-    for task_class in registry.tasks().values():
+    for task_class in registry.get_tasks().values():
         if task_class.is_named_by(type(metric)):
             _MetricCheck(metric, task_class).run()
 
@@ -65,8 +65,8 @@ class _MetricCheck:
     def __init__(self, metric: Metric, task_class: type[Task]) -> None:
         self.metric = metric
         self.random = np.random.default_rng(0)
-        self.task, data = task_class.example(self.random, _UNIT_COUNT)
-        self.group_column = next(iter(self.task.key_columns()), None)
+        self.task, data = task_class.make_example(self.random, _UNIT_COUNT)
+        self.group_column = next(iter(self.task.list_key_columns()), None)
 
         # Add a weight, a column to slice by, and any extra columns that the metric reads.
         self.unit_columns = {
@@ -81,7 +81,7 @@ class _MetricCheck:
 
         self.tables = [data] if self.task.auxiliary is None else [data, self.task.auxiliary]
         """The data, followed by the task's auxiliary table (judgements or a history) if it has one."""
-        entries = {metric.name: task_class.entry(metric, {}, Problems())}
+        entries = {metric.name: task_class.make_entry(metric, {}, SpecProblems())}
         task_keys = {name: value for name, value in self.task if name != "auxiliary"}
         self.spec = Spec.model_construct(task=task_class.name, **task_keys, metrics=entries, artifacts={})
 
@@ -126,7 +126,7 @@ class _MetricCheck:
     def _evaluate(self, tables: Sequence[_Table], **spec_changes: Any) -> Result:
         spec = self.spec.model_copy(update=spec_changes)
         source, auxiliary = _open_tables(tables)
-        return measure(spec, source, task_in(spec).model_copy(update={"auxiliary": auxiliary}))
+        return measure(spec, source, build_task(spec).model_copy(update={"auxiliary": auxiliary}))
 
     def _measure_units(self, units: Array) -> float | None:
         """Return the metric's value on just these units, in this order. A unit may be listed several times."""

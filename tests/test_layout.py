@@ -20,7 +20,7 @@ def find_nodes(node_class, excluded_paths=()):
 
 def test_no_code_outside_the_tasks_folder_names_a_task():
     """Two files are exempt, since LightGBM has objectives with the same names as tasks, and MLflow a column type."""
-    task_names = set(registry.tasks())
+    task_names = set(registry.get_tasks())
     assert [
         (path, node.lineno)
         for path, node in find_nodes(ast.Constant, ("tasks/", "models/estimators.py", "table/outline.py"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..core.rules import Rule
-from ..inference.estimate import Span
+from ..inference.estimate import Interval
 from ..result.records import Verdict
 
 
@@ -38,13 +38,13 @@ class AcceptanceRegion:
     def allows(self, number: float) -> bool:
         return self.lowest - self.slack <= number <= self.highest + self.slack
 
-    def holds(self, span: Span) -> bool:
+    def holds(self, span: Interval) -> bool:
         return self.allows(span.low) and self.allows(span.high)
 
-    def rules_out(self, span: Span) -> bool:
+    def rules_out(self, span: Interval) -> bool:
         return span.high < self.lowest - self.slack or span.low > self.highest + self.slack
 
-    def verdict(self, own: Span, joint: Span) -> Verdict:
+    def verdict(self, own: Interval, joint: Interval) -> Verdict:
         """All slices must pass, so each does on its own interval. One failure is enough, so it takes the joint one."""
         if self.holds(own):
             return "pass"
@@ -53,7 +53,7 @@ class AcceptanceRegion:
     def nearest_bound(self, number: float) -> float:
         return min(self.lowest, self.highest, key=lambda bound: abs(bound - number))
 
-    def overshoot(self, point: float, own: Span, joint: Span) -> float:
+    def overshoot(self, point: float, own: Interval, joint: Interval) -> float:
         """How many times too wide an interval is that decides nothing."""
         if self.allows(point):
             sides = [(point - own.low, point - self.lowest), (own.high - point, self.highest - point)]

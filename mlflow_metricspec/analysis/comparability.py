@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..core.errors import ComparisonError, listing
-from ..core.labels import respelled
+from ..core.errors import ComparisonError, quote_values
+from ..core.labels import normalize_spelling
 from ..result.model import Result
 from ..result.records import SliceInfo
 
@@ -38,7 +38,9 @@ def paired_slices(candidate: Result, baseline: Result, same_rows: bool = True) -
         found: dict[object, list[SliceInfo]] = {}
         for one in result.data.slices:
             name, values = one.slice_id
-            found.setdefault((name, *((column, text and respelled(text)) for column, text in values)), []).append(one)
+            found.setdefault(
+                (name, *((column, text and normalize_spelling(text)) for column, text in values)), []
+            ).append(one)
         return found
 
     ours, theirs = by_values(candidate), by_values(baseline)
@@ -101,9 +103,9 @@ def _other_rows(candidate: Result, baseline: Result) -> Iterator[str]:
 
 def _advise_on_old_hashes(candidate: Result, baseline: Result) -> str:
     """Return a sentence to append if one side is of the first release, which hashed some ids in another way."""
-    if candidate.is_of_first_release == baseline.is_of_first_release:
+    if candidate.is_from_first_release == baseline.is_from_first_release:
         return ""
-    side = "candidate" if candidate.is_of_first_release else "baseline"
+    side = "candidate" if candidate.is_from_first_release else "baseline"
     return (
         f" If they are times or periods, the rows may be the same, since the release that stored the {side} hashed "
         "those in another way. Evaluate it again with this release."
@@ -111,8 +113,10 @@ def _advise_on_old_hashes(candidate: Result, baseline: Result) -> str:
 
 
 def _other_slices(candidate: Result, baseline: Result) -> Iterator[str]:
-    if moved := [one.where for one, theirs in paired_slices(candidate, baseline) if one.digest != theirs.digest]:
-        yield f"These slices hold other rows than in the baseline's data: {listing(moved, 5)}."
+    if moved := [
+        one.slice_description for one, theirs in paired_slices(candidate, baseline) if one.digest != theirs.digest
+    ]:
+        yield f"These slices hold other rows than in the baseline's data: {quote_values(moved, 5)}."
 
 
 def changed_parameters(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:

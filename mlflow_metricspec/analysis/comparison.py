@@ -8,18 +8,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from ..core.errors import listing
+from ..core.errors import quote_values
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES, ThresholdRule
-from ..inference.critical_values import normal_bound
+from ..inference.critical_values import normal_critical_value
 from ..inference.estimate import Estimate
-from ..inference.paired import difference_of_magnitudes, paired_difference
-from ..inference.stored import estimate_of, have_same_outputs, is_clustered, too_few_clusters, with_guessed_row_effect
-from ..inference.unpaired import unpaired_difference, with_pooled_noise
+from ..inference.paired import estimate_difference_of_magnitudes, estimate_paired_difference
+from ..inference.stored import (
+    has_too_few_clusters,
+    have_same_outputs,
+    is_clustered,
+    restore_estimate,
+    with_guessed_row_effect,
+)
+from ..inference.unpaired import estimate_unpaired_difference, widen_to_pooled_noise
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from ..result.model import Result
-from ..result.records import HOLDS_ROWS, BaselineInfo, SliceId, SliceInfo, Value
+from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, SliceId, SliceInfo, Value
 from . import notices
 from .comparability import other_data, paired_slices, require_comparable
 from .inherited_notices import notices_of_baseline
@@ -82,14 +88,14 @@ class Pairing:
     @cached_property
     def _counts(self) -> set[str]:
         """The first release marked none, so each metric's class is asked too."""
-        classes = {key: registry.class_of_metric(info) for key, info in self.candidate.metric_info.items()}
+        classes = {key: registry.find_metric_class(info) for key, info in self.candidate.metric_info.items()}
         declared = (key for key, metric_class in classes.items() if metric_class and metric_class.is_count)
         return {*self.candidate.counts, *self.baseline.counts, *declared}
 
     @cached_property
     def _thin(self) -> set[SliceId]:
         slices = self.baseline.data.slices
-        return {one.slice_id for one in slices if one.undersized or too_few_clusters(self.baseline, one)}
+        return {one.slice_id for one in slices if one.undersized or has_too_few_clusters(self.baseline, one)}
 
     @cached_property
     def _baseline_slices(self) -> dict[object, SliceInfo]:
@@ -105,35 +111,37 @@ class Pairing:
         With `of_magnitudes`, it is that of their distances from the metric's best value.
         """
         other = None if self.obstacle(index) else self.counterpart(index)
-        ours = estimate_of(self.candidate, index, self.slices)
-        theirs = None if other is None else estimate_of(self.baseline, other, self._baseline_slices)
+        ours = restore_estimate(self.candidate, index, self.slices)
+        theirs = None if other is None else restore_estimate(self.baseline, other, self._baseline_slices)
         if ours is None or theirs is None or other is None:
             return None
         value = self.candidate.values[index]
         subtract = self._subtraction(value.metric, ours, theirs)
         if not self.same_rows:
             rows = value.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
-            ours, theirs = with_pooled_noise([ours, self._at_our_level(theirs)], rows)
+            ours, theirs = widen_to_pooled_noise([ours, self._at_our_level(theirs)], rows)
         elif not (self.candidate.interval_basis or self.baseline.interval_basis):
             ours = with_guessed_row_effect(ours)
         if not of_magnitudes:
             return subtract(ours, theirs)
         ideal = self.candidate.metric_info[value.metric].ideal
-        return difference_of_magnitudes(ours.shifted(-ideal), theirs.shifted(-ideal), subtract)
+        return estimate_difference_of_magnitudes(ours.shift_by(-ideal), theirs.shift_by(-ideal), subtract)
 
     def _subtraction(self, metric: str, ours: Estimate, theirs: Estimate) -> Callable[[Estimate, Estimate], Estimate]:
         if not self.same_rows:
             # Rows that have only a position in common are unrelated.
             related = all("id" in side.data.digests or is_clustered(side) for side in (self.candidate, self.baseline))
-            return partial(unpaired_difference, related=related)
+            return partial(estimate_unpaired_difference, related=related)
         # The same scores at two thresholds give labels that may differ on other rows.
         is_relabelled = (ours.is_discrete or theirs.is_discrete) and self.candidate.threshold != self.baseline.threshold
-        return partial(paired_difference, same_outputs=metric in self._of_same_outputs and not is_relabelled)
+        return partial(estimate_paired_difference, same_outputs=metric in self._of_same_outputs and not is_relabelled)
 
     def _at_our_level(self, theirs: Estimate) -> Estimate:
         if theirs.low is None or not (self.candidate.level and self.baseline.level):
             return theirs
-        low, high = theirs.widened(normal_bound(self.candidate.level) / normal_bound(self.baseline.level))
+        low, high = theirs.scale_interval(
+            normal_critical_value(self.candidate.level) / normal_critical_value(self.baseline.level)
+        )
         return replace(theirs, low=low, high=high, level=self.candidate.level)
 
 
@@ -165,7 +173,7 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         other_rows=None if pairing.same_rows else baseline.data.rows,
         # Only curves are overlaid, and a table of the baseline's rows must not travel into another run.
         charts={
-            key: chart.model_copy(update={"table": {}}) if chart.details.get(HOLDS_ROWS) else chart
+            key: chart.model_copy(update={"table": {}}) if chart.details.get(HOLDS_ROWS_KEY) else chart
             for key, chart in baseline.charts.items()
             if key in candidate.charts and key != "errors" and _have_one_maker(candidate, baseline, key)
         },
@@ -182,7 +190,7 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
 
 
 def _have_one_maker(candidate: Result, baseline: Result, chart: str) -> bool:
-    return (candidate.built_in_chart(chart) is None) == (baseline.built_in_chart(chart) is None)
+    return (candidate.get_built_in_chart(chart) is None) == (baseline.get_built_in_chart(chart) is None)
 
 
 def _paired(pairing: Pairing, index: int) -> Value:
@@ -206,7 +214,7 @@ def operating_point(threshold: float | ThresholdRule | None) -> str:
 def _check_comparison(candidate: Result, baseline: Result) -> Iterator[Notice]:
     for side, ours, theirs in (("candidate", candidate, baseline), ("baseline", baseline, candidate)):
         if only := [key for key in ours.metric_info if key not in theirs.metric_info]:
-            message = f"Only the {side} has {listing(only)}, so there is no difference to show."
+            message = f"Only the {side} has {quote_values(only)}, so there is no difference to show."
             yield notices.METRIC_ON_ONE_SIDE.notice(message, metrics=only)
     if candidate.level and not baseline.level:
         message = "The baseline was evaluated without `intervals`, so differences from it have none."

@@ -27,7 +27,7 @@ def check_constant_decisions(candidate: Result, constant: Result, decisions: Map
                 baseline
             )
             if beats_baseline and signed_score(other.value) > signed_score(own):
-                subject = f"{other.metric} where {other.where}" if other.slice else other.metric
+                subject = f"{other.metric} where {other.slice_description}" if other.slice else other.metric
                 yield OTHER_CONSTANT_WINS.notice(
                     f"{subject}: {name} does better than the model, at {figure(other.value, own)} against "
                     f"{figure(own, other.value)}. The baseline `constant` makes the other decision. "

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core.errors import listing
+from ..core.errors import quote_values
 from ..core.rules import Gate
 from ..result.model import Result
-from ..result.records import Where, id_of_slice
+from ..result.records import SliceValueByColumn, make_slice_id
 
 
 class GatedSlices(NamedTuple):
     indexes: list[int]
     """Into the result's values."""
-    lacking: list[tuple[Where, str]]
+    lacking: list[tuple[SliceValueByColumn, str]]
     """Each with the cause."""
 
 
@@ -24,14 +24,14 @@ def gated_slices(result: Result, gate: Gate) -> GatedSlices:
     if not gate.values and (empty := [c for c in columns if all(one.slice[c] is None for one in values.values())]):
         return GatedSlices([], [(dict.fromkeys(columns), f"the column {empty[0]!r} is missing in every row")])
     asked = [*(gate.values or ()), *([] if gate.reference is None else [gate.reference])]
-    wanted = {id_of_slice(name, where): where for where in (as_slice(one, columns) for one in asked)}
+    wanted = {make_slice_id(name, where): where for where in (as_slice(one, columns) for one in asked)}
     present = {one.slice_id: at for at, one in values.items()}
-    cause = f"the data has no such rows, only {listing((one.where for one in values.values()), 5)}"
+    cause = f"the data has no such rows, only {quote_values((one.slice_description for one in values.values()), 5)}"
     return GatedSlices(
         [at for key, at in present.items() if key in wanted or not gate.values],
         [(where, cause) for key, where in wanted.items() if key not in present],
     )
 
 
-def as_slice(stated: str | Where | None, columns: Sequence[str]) -> Where:
+def as_slice(stated: str | SliceValueByColumn | None, columns: Sequence[str]) -> SliceValueByColumn:
     return stated if isinstance(stated, dict) else {columns[0]: stated}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
-from ..result.model import FORMAT, Result
+from ..result.model import RESULT_FORMAT, Result
 from ..result.records import GateResult, Verdict
 from .acceptance import AcceptanceRegion
 from .comparison import Pairing, with_baseline, without_baseline
@@ -36,7 +36,7 @@ def judge(
     judged = [
         (gate, outcome)
         for gate in stated
-        for rule in gate.rules()
+        for rule in gate.list_rules()
         for outcome in (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule).judged()
     ]
     # A model that is its own baseline has said the same of itself.
@@ -46,7 +46,7 @@ def judge(
     doubts = [list(check_gate(outcome, gate, stated, result)) for gate, outcome in judged]
     gates = [withhold(outcome, result, own) for (_, outcome), own in zip(judged, doubts, strict=True)]
     result = result.with_notices(doubt for own in doubts for doubt in own)
-    return result.with_fields(format=FORMAT, gates=gates, verdict=worst(gate.verdict for gate in gates))
+    return result.with_fields(format=RESULT_FORMAT, gates=gates, verdict=worst(gate.verdict for gate in gates))
 
 
 def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:

@@ -67,7 +67,7 @@ def _recheck_warning(warning: Notice, result: Result) -> Notice:
 
 
 def _doubts_in_values(result: Result) -> Iterator[Notice]:
-    return registry.task_of(result).doubts_in(result)
+    return registry.get_task_of_result(result).check_stored_result(result)
 
 
 def _is_doubtful(notice: Notice, result: Result) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from ..core.errors import ComparisonError, listing, suggestion
-from ..core.metric import first_directed
-from ..inference.critical_values import simultaneous_factor
-from ..inference.stored import FEWEST_CLUSTERS, too_few_clusters
+from ..core.errors import ComparisonError, quote_values, suggest_name
+from ..core.metric import pick_default_metric
+from ..inference.critical_values import compute_simultaneous_factor
+from ..inference.stored import MIN_CLUSTERS, has_too_few_clusters
 from ..result.model import Result
 from ..result.records import Verdict
 from ..result.resamples import Resamples
@@ -55,11 +55,13 @@ class Leaderboard:
     def of(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
         """Refuses results that do not pair. `by` defaults to the first one's first metric."""
         (first_name, first), *_ = results.items()
-        metric = first_directed({key: one.better for key, one in first.metric_info.items()}) if by is None else by
+        metric = pick_default_metric({key: one.better for key, one in first.metric_info.items()}) if by is None else by
         for name, result in results.items():
             if metric not in (known := result.metric_info):
-                hint = suggestion(metric, known, "metric")
-                raise ComparisonError(f"{name} has no metric {metric!r} to rank by.{hint} It has {listing(known)}.")
+                hint = suggest_name(metric, known, "metric")
+                raise ComparisonError(
+                    f"{name} has no metric {metric!r} to rank by.{hint} It has {quote_values(known)}."
+                )
             if known[metric].better == "neither":
                 raise ComparisonError(f"{metric} has no better direction, so it is nothing to rank by.")
             try:
@@ -127,7 +129,7 @@ def overall(result: Result, metric: str) -> Result:
         "metric_info": {metric: result.metric_info[metric]},
         "resamples": narrowed(result.resamples),
         "former": None,
-        "interval_basis": result.interval_basis and result.interval_basis.of_value(index),
+        "interval_basis": result.interval_basis and result.interval_basis.select_value(index),
         "cross_validation": folds
         and folds.model_copy(update={"values": [folds.values[index]], "biases": [folds.biases[index]]}),
     }
@@ -151,15 +153,15 @@ def _behind(best: Result, others: Sequence[Placing], results: Mapping[str, Resul
     rivals = (results[one.name] for one in others)
     leads = [None if have_other_draws(best, one) else Pairing.of(best, one).delta(0, by_magnitude) for one in rivals]
     # The best was picked from several, so the bounds must hold for all the differences at once.
-    factor, placed = simultaneous_factor([lead for lead in leads if lead]), []
+    factor, placed = compute_simultaneous_factor([lead for lead in leads if lead]), []
     for one, lead in zip(others, leads, strict=True):
         one = replace(one, delta=0.0 - lead.point if lead else None)
-        if too_few_clusters(best, best.data.slices[0]):
-            one = replace(one, reason=f"the data is worth fewer than {FEWEST_CLUSTERS} independent clusters")
+        if has_too_few_clusters(best, best.data.slices[0]):
+            one = replace(one, reason=f"the data is worth fewer than {MIN_CLUSTERS} independent clusters")
         elif lead is None or lead.low is None:
             one = replace(one, reason="its difference from the best has no interval")
         else:
-            low, high = lead.widened(factor)
+            low, high = lead.scale_interval(factor)
             one = replace(one, delta_low=0.0 - high, delta_high=0.0 - low)
             one = replace(one, standing="tied" if low <= 0 <= high else "worse")
         # What would withhold a pass also keeps a model from being called worse.

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ..charts.wording import counted
+from ..charts.wording import format_count
 from ..core.rules import RELATIVE_RULES, Gate, Rule
-from ..inference.critical_values import simultaneous_factor
-from ..inference.date_shocks import ENOUGH_DATES
-from ..inference.estimate import Estimate, Span
-from ..inference.stored import FEWEST_CLUSTERS, estimate_of, too_few_clusters
+from ..inference.critical_values import compute_simultaneous_factor
+from ..inference.date_shocks import MIN_DATES_TO_GENERALIZE
+from ..inference.estimate import Estimate, Interval
+from ..inference.stored import MIN_CLUSTERS, has_too_few_clusters, restore_estimate
 from ..result.model import Result
-from ..result.records import GateResult, SliceInfo, Value, Verdict, Where
+from ..result.records import GateResult, SliceInfo, SliceValueByColumn, Value, Verdict
 from .acceptance import AcceptanceRegion
 from .comparison import Pairing
 from .formatting import figure, rows_to_settle
@@ -55,14 +55,14 @@ class RuleJudge:
         slices = {one.slice_id: one for one in self.result.data.slices}
         values = [self.result.values[index] for index in indexes]
         found = [self._measured(at, slices[value.slice_id]) for at, value in zip(indexes, values, strict=True)]
-        factor = simultaneous_factor([one for one in found if isinstance(one, Estimate)])
+        factor = compute_simultaneous_factor([one for one in found if isinstance(one, Estimate)])
         for value, one in zip(values, found, strict=True):
             blank = self._blank(value.slice, value.baseline)
             yield (undecided(blank, one) if isinstance(one, str) else self._weighed(blank, value, one, factor))
         for where, cause in lacking:
             yield undecided(self._blank(where, None), cause)
 
-    def _blank(self, where: Where, baseline: float | None) -> GateResult:
+    def _blank(self, where: SliceValueByColumn, baseline: float | None) -> GateResult:
         return GateResult(
             metric=self.gate.metric,
             rule=self.rule,
@@ -84,7 +84,7 @@ class RuleJudge:
         value = self.result.values[index]
         if where.undersized:
             return f"the slice has {value.note}"
-        if (one := estimate_of(self.result, index, {where.slice_id: where})) is None:
+        if (one := restore_estimate(self.result, index, {where.slice_id: where})) is None:
             return f"it is undefined, as {value.reason}"
         if self.relative:
             if self.pairing is None:
@@ -93,8 +93,8 @@ class RuleJudge:
                 return f"it is {self.pairing.obstacle(index)}"
         if self.why_no_interval:
             return Estimate(one.point, error_bound=one.error_bound)
-        if too_few_clusters(self.result, where):
-            return f"the data is worth {where.units} independent clusters, and a verdict needs {FEWEST_CLUSTERS}"
+        if has_too_few_clusters(self.result, where):
+            return f"the data is worth {where.units} independent clusters, and a verdict needs {MIN_CLUSTERS}"
         if one.low is not None:
             return one
         if self.relative and self.pairing and self.pairing.baseline.level is None:
@@ -107,7 +107,7 @@ class RuleJudge:
             demand = AcceptanceRegion.on_difference(self.rule, blank.bound, self.better == "higher", value.value)
         else:
             demand = AcceptanceRegion.on_value(self.rule, blank.bound, self.ideal)
-        own, joint = one.widened(1), one.widened(factor)
+        own, joint = one.scale_interval(1), one.scale_interval(factor)
         verdict = demand.verdict(own, joint)
         jointly = factor > 1 and demand.rules_out(own)
         shown = joint if jointly else own
@@ -121,14 +121,16 @@ class RuleJudge:
         judged = blank.model_copy(
             update={**numbers, "verdict": verdict, "reason": f"{reason}.{self._for_dates([one])}"}
         )
-        return self._marked(judged, demand.holds(one.allowing_for_tails().widened(1)))
+        return self._marked(judged, demand.holds(one.widen_for_long_tails().scale_interval(1)))
 
     def _for_dates(self, estimates: Sequence[Estimate]) -> str:
         """Return a sentence if these values of a forecast have too few dates to show what its series share."""
         dates = min(estimate.dates for estimate in estimates)
-        if not 0 < dates < ENOUGH_DATES:
+        if not 0 < dates < MIN_DATES_TO_GENERALIZE:
             return ""
-        return f" With {counted(dates, 'date')}, too few to tell how dates vary, the verdict holds for these dates."
+        return (
+            f" With {format_count(dates, 'date')}, too few to tell how dates vary, the verdict holds for these dates."
+        )
 
     @staticmethod
     def _marked(judged: GateResult, holds_with_tails: bool) -> GateResult:
@@ -137,7 +139,7 @@ class RuleJudge:
         return judged.model_copy(update={"withheld_by": [NARROW_INTERVAL.code]}) if is_narrow else judged
 
     def _outcome(
-        self, verdict: Verdict, bound: float, span: Span, demand: AcceptanceRegion, jointly: bool = False
+        self, verdict: Verdict, bound: float, span: Interval, demand: AcceptanceRegion, jointly: bool = False
     ) -> str:
         outcome, asked = {"pass": "meets", "fail": "misses"}.get(verdict), self._asked(bound)
         if self.why_no_interval:
@@ -163,7 +165,7 @@ class RuleJudge:
         amount += f" of {self.ideal:g}" * (self.rule == "within" and self.ideal != 0)
         return f'"{self.rule.replace("_", " ")} {amount}"'
 
-    def _interval(self, span: Span, demand: AcceptanceRegion, jointly: bool) -> str:
+    def _interval(self, span: Interval, demand: AcceptanceRegion, jointly: bool) -> str:
         assert self.result.level is not None
         low, high = ("+" * (self.relative and end > 0) + figure(end, demand.nearest_bound(end)) for end in span)
         return f"{self.result.level * 100:g}% interval{' for all slices at once' * jointly} ({low} to {high})"

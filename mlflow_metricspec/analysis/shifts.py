@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from ..charts.wording import percent
-from ..core.errors import listing
-from ..core.labels import canonical
+from ..charts.wording import format_percent
+from ..core.errors import quote_values
+from ..core.labels import to_label_key
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
-from ..inference.critical_values import sidak_bound
+from ..inference.critical_values import sidak_critical_value
 from ..plugins import registry
 from ..result.model import Result
 from ..result.records import MetricInfo
@@ -22,7 +22,9 @@ def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
     """Yield a notice for each thing that differs between the two tables."""
     for finding in _of_classes(candidate, baseline):
         moved = [key for key, info in candidate.metric_info.items() if not _ignores_class_shares(info)]
-        advice = f"That moves {listing(moved, 5)}, even if the model is as good as before. Gate on a metric that it "
+        advice = (
+            f"That moves {quote_values(moved, 5)}, even if the model is as good as before. Gate on a metric that it "
+        )
         advice += "does not move, such as `recall` or `roc_auc`, or evaluate both on the same rows."
         if moved:
             yield CLASS_SHARES_DECIDE.notice(f"{finding} {advice}", metrics=moved, rules=list(RELATIVE_RULES))
@@ -31,13 +33,13 @@ def check_shifts(candidate: Result, baseline: Result) -> Iterator[Notice]:
     ours, theirs = (one.used.bins for one in (candidate, baseline))
     if rebinned := [name for name, edges in ours.items() if theirs.get(name, edges) != edges]:
         yield OTHER_BIN_EDGES.notice(
-            f"The quantiles of {listing(rebinned)} have other edges in the baseline, so only equal bins are compared. "
+            f"The quantiles of {quote_values(rebinned)} have other edges in the baseline, so only equal bins are compared. "
             "An evaluation with as many quantiles takes over its baseline's edges."
         )
 
 
 def _ignores_class_shares(info: MetricInfo) -> bool:
-    kind = registry.class_of_metric(info)
+    kind = registry.find_metric_class(info)
     return bool(kind and kind.ignores_class_shares) and info.definition.get("average") in (None, "macro")
 
 
@@ -49,7 +51,7 @@ def _of_classes(candidate: Result, baseline: Result) -> Iterator[str]:
         return
     ours, theirs = _shares(candidate), _shares(baseline)
     names = list(ours | theirs)
-    bound = sidak_bound(_QUIET, len(names))
+    bound = sidak_critical_value(_QUIET, len(names))
     rows, other_rows = (one.data.rows / one.repeats for one in (candidate, baseline))
 
     def standard_errors(name: str) -> float:
@@ -61,7 +63,7 @@ def _of_classes(candidate: Result, baseline: Result) -> Iterator[str]:
 
     if standard_errors(name := max(names, key=standard_errors)) > bound:
         yield (
-            f"The share of {name} is {percent(ours.get(name, 0))}, and was {percent(theirs.get(name, 0))} for the "
+            f"The share of {name} is {format_percent(ours.get(name, 0))}, and was {format_percent(theirs.get(name, 0))} for the "
             "baseline."
         )
 
@@ -70,4 +72,6 @@ def _shares(result: Result) -> dict[str, float]:
     data = result.data
     if data.positive_label is not None:
         return {"positives": result.class_shares[1]}
-    return {f"class {canonical(name)!r}": share for name, share in zip(data.classes, result.class_shares, strict=True)}
+    return {
+        f"class {to_label_key(name)!r}": share for name, share in zip(data.classes, result.class_shares, strict=True)
+    }

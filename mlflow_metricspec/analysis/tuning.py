@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.errors import DataError
-from ..core.metric import Entries
+from ..core.metric import MetricEntries
 from ..core.notices import Notice
 from ..core.rows import Floats
 from ..core.rules import ThresholdRule
 from ..engine.every_threshold import EveryThreshold
 from ..result.records import signed_score
 from ..result.settings import TuningRecord
-from ..statistics.thresholds import shortest_decimal
+from ..statistics.thresholds import find_shortest_decimal
 from .acceptance import AcceptanceRegion
 from .formatting import figure
 from .notices import FLAGGING_NOTHING_WINS, IN_TUNE_ON
@@ -26,11 +26,11 @@ class Tuned:
     notices: list[Notice]
 
 
-def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned:
+def tuned(rule: ThresholdRule, entries: MetricEntries, swept: EveryThreshold) -> Tuned:
     signed_scores = signed_score(entries[rule.best].metric.better, swept.values[rule.best])
     shortfalls = np.where(np.isnan(signed_scores), np.nan, _shortfalls(rule, swept))
     if np.isnan(shortfalls[:-1]).all():
-        raise DataError(f"At every threshold, {' or '.join(rule.metrics())} is undefined.")
+        raise DataError(f"At every threshold, {' or '.join(rule.list_metric_keys())} is undefined.")
     if not (allowed := np.flatnonzero(shortfalls[:-1] == 0)).size:
         raise DataError(_unmet(rule, swept, _last_near_the_top(-shortfalls[:-1])))
     at = int(allowed[_last_near_the_top(signed_scores[allowed])])
@@ -49,13 +49,13 @@ def tuned(rule: ThresholdRule, entries: Entries, swept: EveryThreshold) -> Tuned
 
 def _threshold_at(swept: EveryThreshold, index: int) -> float:
     """Return the shortest number that flags the same rows as this score, on the column's own scale."""
-    return swept.score_sign * shortest_decimal(swept.scores, index) + 0.0
+    return swept.score_sign * find_shortest_decimal(swept.scores, index) + 0.0
 
 
 def _shortfalls(rule: ThresholdRule, swept: EveryThreshold) -> Floats:
     """How far each threshold is from the constraint that it misses most, as a share of that bound."""
     worst = np.zeros(len(swept.scores) + 1)
-    for metric, name, bound in rule.bounds():
+    for metric, name, bound in rule.list_constraints():
         demand, values = AcceptanceRegion.on_value(name, bound), swept.values[metric]
         missed = np.maximum(demand.lowest - values, values - demand.highest)
         worst = np.maximum(worst, np.where(missed <= demand.slack, 0, missed / (abs(bound) or 1)))
@@ -71,6 +71,6 @@ def _last_near_the_top(signed_scores: Floats) -> int:
 def _unmet(rule: ThresholdRule, swept: EveryThreshold, nearest: int) -> str:
     found = " and ".join(
         f"{metric} is {figure(swept.values[metric][nearest], bound)} ({name.replace('_', ' ')} {bound:.12g} is asked)"
-        for metric, name, bound in rule.bounds()
+        for metric, name, bound in rule.list_constraints()
     )
     return f"No threshold meets `subject_to`. The nearest is {_threshold_at(swept, nearest)}, where {found}."

@@ -6,8 +6,8 @@ from ..core.notices import Notice
 from ..core.rules import ABSOLUTE_RULES, Gate, Rule
 from ..plugins import registry
 from ..result.model import Result
-from ..result.records import GateResult, id_of_slice
-from ..spec.gates import lone_bound, one_sided_advice
+from ..result.records import GateResult, make_slice_id
+from ..spec.gates import describe_one_sided_bound, find_one_sided_rule
 from . import notices
 
 _MEANT_AS_PERCENT: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
@@ -44,7 +44,7 @@ def _touches(notice: Notice, gate: GateResult) -> bool:
     slices = gate.across.groups if gate.across else [gate.slice]
     if notice.sliced_by and not any(notice.sliced_by in where for where in slices):
         return False
-    return not notice.slice or id_of_slice(None, notice.slice) in [id_of_slice(None, where) for where in slices]
+    return not notice.slice or make_slice_id(None, notice.slice) in [make_slice_id(None, where) for where in slices]
 
 
 def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], result: Result) -> Iterator[Notice]:
@@ -60,11 +60,11 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
             "show. Evaluate on more rows, or gate on a metric that such rows move less.",
             **scope,
         )
-    is_lone = lone_bound(stated, all_stated) == judged.rule
+    is_lone = find_one_sided_rule(stated, all_stated) == judged.rule
     is_magnitude = bound > 0 if judged.rule == "at_most" else bound < 0
     if is_lone and is_magnitude and info.better == "zero" and not info.ideal:
         if max(-judged.low, judged.high) > abs(bound):
-            yield notices.ONE_SIDED_BOUND.notice(one_sided_advice(judged.metric, judged.rule, bound), **scope)
+            yield notices.ONE_SIDED_BOUND.notice(describe_one_sided_bound(judged.metric, judged.rule, bound), **scope)
     elif judged.rule in _MEANT_AS_PERCENT and (is_lone or judged.rule != "at_most"):
         worst = -judged.low if judged.rule == "no_worse_than" and info.better == "higher" else judged.high
         is_number = not isinstance(getattr(stated, judged.rule), str)
@@ -85,6 +85,6 @@ def check_gate(judged: GateResult, stated: Gate, all_stated: Sequence[Gate], res
 
 def _is_a_fraction(metric: str, result: Result) -> bool:
     """Whether people quote the metric as a percentage, as far as its class or its `scale` tells."""
-    stated = result.spec.metric_entry(metric)
-    kind = registry.class_of_metric(result.metric_info[metric])
+    stated = result.spec.get_metric_entry(metric)
+    kind = registry.find_metric_class(result.metric_info[metric])
     return bool(kind and (kind.is_fraction or kind.bounds == (0, 1))) or stated.get("scale") == [0, 1]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..core.errors import DataError, quoted
+from ..core.errors import DataError, quote_value
 from ..plugins import registry
 from ..report.notebook import Board
 from ..result.model import Result
@@ -86,7 +86,7 @@ def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = 
     on other rows. Nothing is written.
     """
     result = load_result(candidate)
-    located = baselines.locate(baseline, registry.tasks().get(result.spec.task))
+    located = baselines.locate(baseline, registry.get_tasks().get(result.spec.task))
     return announced(judged(result, located, None, is_paired(result.spec, paired))[0])
 
 
@@ -96,7 +96,7 @@ def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None 
     `results` maps each name to a Result, a run id or a saved result. `by` defaults to the first one's first metric.
     """
     if not isinstance(results, Mapping | list | tuple) or not results:
-        raise DataError(f"Expected evaluations by name, such as {{'ridge': result}}, not {quoted(results)}.")
+        raise DataError(f"Expected evaluations by name, such as {{'ridge': result}}, not {quote_value(results)}.")
     if isinstance(results, Mapping):
         return Board.of({name: load_result(one) for name, one in results.items()}, by)
     if any(isinstance(one, Result) and not one.run_id for one in results):

@@ -11,7 +11,7 @@ from typing import Any, Self
 from ..analysis.notices import TUNED_ON_TEST_IDS, TUNED_ON_TEST_ROWS
 from ..analysis.tuning import tuned
 from ..core.errors import DataError, SpecError
-from ..core.metric import at_operating_threshold, outputs_read_by
+from ..core.metric import list_extra_outputs, list_metrics_at_operating_threshold
 from ..core.notices import Notice
 from ..core.rules import ThresholdRule
 from ..discovery.contenders import Evaluated
@@ -23,10 +23,10 @@ from ..engine.passes import model_outputs, profile_targets
 from ..result.model import Result
 from ..result.settings import UsedSettings
 from ..spec import Spec
-from ..spec.model import over_all_rows
+from ..spec.model import reduce_to_metrics
 from ..spec.overrides import Overrides
 from ..table.arrow import is_instance
-from ..table.batch import is_spark, names_of
+from ..table.batch import get_column_names, is_spark
 from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
 from ..tracking.versions import LoadedModel, tagged_threshold
@@ -54,13 +54,13 @@ class ModelPredictions:
 
     def roles_for(self, column: str, spec: Spec) -> dict[str, str | None]:
         """Return the output roles of a rival's column: its scores if this one has scores, and else its predictions."""
-        names = names_of(self.table)
-        has_scores = self.task.decoder(self.task.target_in(names), names, spec.metrics).scored
-        return dict.fromkeys(self.task.columns.output_roles()) | {"score" if has_scores else "prediction": column}
+        names = get_column_names(self.table)
+        has_scores = self.task.make_decoder(self.task.require_target(names), names, spec.metrics).has_scores
+        return dict.fromkeys(self.task.columns.list_output_roles()) | {"score" if has_scores else "prediction": column}
 
     def with_peer(self, spec: Spec, peer: Task, peers_spec: Spec) -> ModelPredictions:
         """Return it so that `missing: drop` also leaves out the rows that lack an output of the `peer`."""
-        names = names_of(self.table)
+        names = get_column_names(self.table)
         own, theirs = model_outputs(spec, self.task, names), model_outputs(peers_spec, peer, names)
         others = {name: usage for name, usage in theirs.items() if name not in own} if own else {}
         return replace(self, task=self.task.model_copy(update={"peer_outputs": others}))
@@ -90,13 +90,13 @@ class EvaluationContext:
         features: Sequence[str] | None = None,
     ) -> Self:
         table, reading = opened(spec, task, data, labels, overrides.history, other_outputs)
-        threshold = overrides.plain_threshold
+        threshold = overrides.float_threshold
         bench = cls(spec, table, reading, features, other_outputs, threshold)
         if overrides.tune_on is None or threshold is not None:
             return bench
         with _in_tune_on():
             table = opened(spec, task, overrides.tune_on, None, None, other_outputs)[0]
-            ids = task.columns.id and find_column(task.columns.id, names_of(table))
+            ids = task.columns.id and find_column(task.columns.id, get_column_names(table))
         pooled = task.with_columns(id=ids, fold=None, repeat=None)
         return replace(bench, tuning=replace(bench, table=table, task=pooled))
 
@@ -116,15 +116,15 @@ class EvaluationContext:
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
         """Return a digest for each of these columns that the table has. On Spark, each is None."""
         if is_spark(self.table):
-            return {name: None for name in inputs if find_column(name, names_of(self.table))}
+            return {name: None for name in inputs if find_column(name, get_column_names(self.table))}
         from ..models.inputs import digest_inputs
 
         task, columns = self.task, self.task.columns
         is_clustered_by_id = columns.id and task.stated_cluster and find_column(task.stated_cluster, [columns.id])
-        if not (is_clustered_by_id or columns.fold or task.key_columns()):
+        if not (is_clustered_by_id or columns.fold or task.list_key_columns()):
             return digest_inputs(self.table, inputs, columns.id)
         # Such rows pair in any order, yet no one column tells them apart.
-        anchors = [*filter(None, [columns.id, columns.fold]), *task.key_columns(), *columns.targets()]
+        anchors = [*filter(None, [columns.id, columns.fold]), *task.list_key_columns(), *columns.list_targets()]
         return digest_inputs(self.table, inputs, None, anchors)
 
     def entered(
@@ -133,7 +133,7 @@ class EvaluationContext:
         """`threshold` overrules the spec's."""
         task = self.task.with_columns(**outputs)
         if threshold is not None:
-            predictions = self._scored(task.at_threshold(threshold), model, chosen)
+            predictions = self._scored(task.with_threshold(threshold), model, chosen)
             return replace(predictions, used=UsedSettings(threshold=threshold))
         if (rule := task.threshold_rule) is None:
             return self._scored(task, model, chosen)
@@ -149,8 +149,10 @@ class EvaluationContext:
 
     def _tuned(self, predictions: ModelPredictions, trial: ModelPredictions, rule: ThresholdRule) -> ModelPredictions:
         # Any threshold serves to read the scores.
-        ours, theirs = (one.task.with_columns(fold=None, repeat=None).at_threshold(0.5) for one in (predictions, trial))
-        spec = over_all_rows(self.spec, rule.metrics())
+        ours, theirs = (
+            one.task.with_columns(fold=None, repeat=None).with_threshold(0.5) for one in (predictions, trial)
+        )
+        spec = reduce_to_metrics(self.spec, rule.list_metric_keys())
         with _in_tune_on():
             found = tuned(rule, spec.metrics, at_every_threshold(spec, trial.table, theirs))
         doubts = [*predictions.notices, *found.notices]
@@ -161,27 +163,27 @@ class EvaluationContext:
             )
             if ours.columns.id and theirs.columns.id:
                 raise TUNED_ON_TEST_IDS.error(f"By their ids in column {ours.columns.id!r}, {message}")
-            if labelled := at_operating_threshold(self.spec.metrics):
+            if labelled := list_metrics_at_operating_threshold(self.spec.metrics):
                 message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
                 doubts.append(TUNED_ON_TEST_ROWS.notice(message, metrics=labelled))
         used = UsedSettings(threshold=found.threshold, tuning=found.record)
-        return replace(predictions, task=predictions.task.at_threshold(found.threshold), notices=doubts, used=used)
+        return replace(predictions, task=predictions.task.with_threshold(found.threshold), notices=doubts, used=used)
 
     def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> ModelPredictions:
         if loaded is None:
             return ModelPredictions(self.table, task)
-        from ..models.estimators import Packaged
-        from ..models.prediction import with_model
+        from ..models.estimators import PackagedModel
+        from ..models.prediction import predict_table
 
         spec, table, model = self.spec, self.table, loaded_model(loaded, self.table).model
         if is_instance(model, "mlflow.pyfunc", "PyFuncModel"):
             from ..tracking.models import unpacked_pyfunc
 
             model = unpacked_pyfunc(model)
-        plain = over_all_rows(spec, ())
-        reader = task.output_reader(spec.metrics, chosen, lambda: profile_targets(plain, table, task))
-        packaged = model if isinstance(model, Packaged) else Packaged(model)
-        scored, reading = with_model(table, packaged, spec, task, reader, self.features, self.other_outputs)
+        plain = reduce_to_metrics(spec, ())
+        reader = task.make_output_reader(spec.metrics, chosen, lambda: profile_targets(plain, table, task))
+        packaged = model if isinstance(model, PackagedModel) else PackagedModel(model)
+        scored, reading = predict_table(table, packaged, spec, task, reader, self.features, self.other_outputs)
         return ModelPredictions(scored, reading, is_model=True, notices=reader.notices)
 
 
@@ -221,7 +223,7 @@ class BaselineRunner:
         own = {
             key: one
             for key, one in entries.items()
-            if predictions.task.stand_in(entries) or not outputs_read_by(one.metric)
+            if predictions.task.get_stand_in_column(entries) or not list_extra_outputs(one.metric)
         }
         spec = self.bench.spec.model_copy(update={"metrics": own})
         if spec.missing == "drop":

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import gates
-from ..core.errors import DataError, listing, quoted
-from ..core.metric import outputs_read_by
+from ..core.errors import DataError, quote_value, quote_values
+from ..core.metric import list_extra_outputs
 from ..core.notices import Notice
 from ..discovery.contenders import Evaluated
 from ..discovery.steps import with_findings
 from ..engine.cuts import Edges
 from ..result.model import Result
-from ..sources import DataFile, outline_of
+from ..sources import DataFile, outline_table
 from ..spec import Spec, load_spec
-from ..spec.model import over_all_rows, task_in
+from ..spec.model import build_task, reduce_to_metrics
 from ..spec.overrides import Overrides
-from ..table.columns import names_in
+from ..table.columns import list_role_columns
 from ..table.join import JoinedSource
 from ..tasks.base import Task
 from ..tracking import baselines
@@ -66,7 +66,7 @@ class Evaluation:
         overrides.check(spec)
         reference = spec.baseline if baseline is None else baseline
         outputs = [*outputs, *filter(None, [baselines.column_in(reference)])]
-        bench = EvaluationContext.open(spec, task or task_in(spec), data, labels, overrides, outputs, features)
+        bench = EvaluationContext.open(spec, task or build_task(spec), data, labels, overrides, outputs, features)
         located = None if reference is None or overrides.step is not None else baselines.locate(reference, bench.task)
         path = data.path if isinstance(data, DataFile) else data
         source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
@@ -84,18 +84,18 @@ class Evaluation:
         of_call = self._check_call(predictions.task if outputs and model is None else None)
         predictions = replace(predictions, notices=[*notices, *of_call, *predictions.notices])
         if self.overrides.step is not None:
-            return predictions.result(over_all_rows(spec, spec.metrics))
+            return predictions.result(reduce_to_metrics(spec, spec.metrics))
         if self.baseline_column and spec.missing == "drop":
             with suppress(DataError):  # which the baseline's own evaluation names
                 peer = predictions.task.with_columns(**predictions.roles_for(self.baseline_column, spec))
                 predictions = predictions.with_peer(spec, peer, spec)
-        paired, rivals = self.overrides.pairs(spec), BaselineRunner(self.bench, predictions)
+        paired, rivals = self.overrides.resolve_paired(spec), BaselineRunner(self.bench, predictions)
         result = predictions.result(spec, None if paired else self._edges_of_baseline())
         result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
         if spec.discover is None:
             return result
         candidate, baseline = Evaluated(predictions.table, predictions.task, result), next(iter(rivals.measured), None)
-        unjoined = self.bench.table.unjoined if isinstance(self.bench.table, JoinedSource) else ()
+        unjoined = self.bench.table.unused_label_columns if isinstance(self.bench.table, JoinedSource) else ()
         return with_findings(spec, candidate, baseline, self.bench.other_outputs, unjoined)
 
     def _edges_of_baseline(self) -> Edges:
@@ -110,7 +110,7 @@ class Evaluation:
         """With the dataset and the model."""
         from ..tracking.delivery import model_fields
 
-        outline, fields = outline_of(self.bench.table, result.data.fingerprint), model_fields(model and model.model)
+        outline, fields = outline_table(self.bench.table, result.data.fingerprint), model_fields(model and model.model)
         to.dataset_name = to.prefix or Path(self.source).name or f"{self.bench.spec.name[:200]}-{outline.digest[:8]}"
         to.dataset_digest, to.dataset_source, to.dataset_types = outline.digest, self.source, outline.types
         to.unlogged_model = model is not None and fields["model_uuid"] is None
@@ -122,11 +122,11 @@ class Evaluation:
         if self.overrides.tune_on is not None and self.overrides.threshold is not None:
             yield TUNING_UNUSED.notice(f"`tune_on` is not used, since the threshold {self.bench.threshold} is given.")
         entries = self.bench.spec.metrics
-        further = {key: outputs_read_by(entry.metric) for key, entry in entries.items()}
+        further = {key: list_extra_outputs(entry.metric) for key, entry in entries.items()}
         columns = dict.fromkeys(name for names in further.values() for name in names)
-        if columns and with_own_columns and not with_own_columns.stand_in(entries):
+        if columns and with_own_columns and not with_own_columns.get_stand_in_column(entries):
             yield OUTPUTS_OF_ANOTHER_MODEL.notice(
-                f"The model's further outputs are still read from {listing(columns)}, as the spec says, and those may "
+                f"The model's further outputs are still read from {quote_values(columns)}, as the spec says, and those may "
                 "be another model's. Name all of this model's columns in a spec.",
                 metrics=[key for key, names in further.items() if names],
             )
@@ -165,7 +165,7 @@ def assess_and_log(
     """The result and its MLflow run, which is None for a step. `output` also gets the run's files."""
     check_prefix(prefix)
     if not isinstance(experiment, str | None):
-        raise DataError(f"`experiment` is an experiment's name, not {quoted(experiment)}.")
+        raise DataError(f"`experiment` is an experiment's name, not {quote_value(experiment)}.")
     if overrides.step is not None:
         from ..tracking.steps import log_step, run_for_steps
 
@@ -205,8 +205,8 @@ def _assessed(
     notices: Sequence[Notice] = (),
 ) -> tuple[Result, Evaluation, LoadedModel | None]:
     spec = load_spec(spec)
-    outputs = overrides.outputs(spec)
-    names = [name for role in outputs.values() for name in names_in(role)]
+    outputs = overrides.resolve_output_columns(spec)
+    names = [name for role in outputs.values() for name in list_role_columns(role)]
     evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
     loaded = None if model is None else loaded_model(model, data)
     return announced(evaluation.assess(outputs, loaded, chosen, notices)), evaluation, loaded

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import DataError, MetricSpecError, listing
+from ..core.errors import DataError, MetricSpecError, quote_values
 from ..report.board import warnings_of
 from ..result.model import Result
 from ..spec import Spec
 from ..spec.overrides import Overrides
 from ..table.columns import find_column, require_column
-from ..tasks.sample import Sample
+from ..tasks.sample import TableSample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination
 from ..tracking.versions import LoadedModel
@@ -31,7 +31,7 @@ class ModelSelection:
         self, spec: Spec, data: Any, models: Sequence[str], baseline: str | None, labels: Any, overrides: Overrides
     ) -> None:
         if twice := [name for name, count in Counter(models).items() if count > 1]:
-            raise DataError(f"Each model is ranked once, but {listing(twice)} is named again.")
+            raise DataError(f"Each model is ranked once, but {quote_values(twice)} is named again.")
         columns = [column_in(name) or name for name in models if not _URI.match(name)]
         self._evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=columns)
         self._outputs = {name: self._outputs_of(name) for name in models}
@@ -71,9 +71,9 @@ class ModelSelection:
         if is_folder or (_URI.match(name) and not column_in(name)):
             return {}
         column = require_column(column_in(name) or name, bench.table.names, "a model's outputs")
-        if column == (target := bench.task.target_in(bench.table.names)):
+        if column == (target := bench.task.require_target(bench.table.names)):
             raise DataError(f"Column {column!r} is the target, and no model's output.")
-        sample = Sample(bench.table, list(filter(None, [column, target])))
-        seen = sample.columns | {one.name: one for one in sample.lists}
-        role = bench.task.role_of(seen[column], seen.get(target), bench.spec.metrics)
-        return Overrides(columns={role: column}).outputs(bench.spec)
+        sample = TableSample(bench.table, list(filter(None, [column, target])))
+        seen = sample.columns | {one.name: one for one in sample.list_columns}
+        role = bench.task.guess_output_role(seen[column], seen.get(target), bench.spec.metrics)
+        return Overrides(columns={role: column}).resolve_output_columns(bench.spec)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..sources import open_beside, open_data
+from ..sources import open_data_with_labels, open_second_table
 from ..spec import Spec
 from ..tasks.base import Task
 
@@ -14,7 +14,9 @@ def opened(
     """The data with any labels joined to it, and the task that reads it, with its auxiliary table."""
     expected, given = [*spec.expected_columns(), *other_outputs], {"labels": labels, "history": history}
     auxiliary = given.pop(task.auxiliary_argument or "", None)
-    table, targets = open_data(data, given.get("labels"), task.output_columns(), expected, other_outputs)
+    table, targets = open_data_with_labels(data, given.get("labels"), task.resolve_columns(), expected, other_outputs)
     if auxiliary is not None:
-        auxiliary = open_beside(table, auxiliary, str(task.auxiliary_argument), expected)
-    return table, task.model_copy(update={"columns": task.columns.with_targets(targets), "auxiliary": auxiliary})
+        auxiliary = open_second_table(table, auxiliary, str(task.auxiliary_argument), expected)
+    return table, task.model_copy(
+        update={"columns": task.columns.with_renamed_targets(targets), "auxiliary": auxiliary}
+    )

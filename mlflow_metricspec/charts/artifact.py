@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..core.base_models import SpecPart
 from ..core.metric import Metric
-from ..core.rows import Reads
+from ..core.rows import OutputKind
 from ..core.statistic import Statistic
 from ..result.model import Result
 from ..result.records import BaselineInfo, Chart
@@ -39,7 +39,7 @@ class Setting:
 
     task: str
     """The task's name, such as "binary"."""
-    outputs: frozenset[Reads]
+    outputs: frozenset[OutputKind]
     """The model's outputs that the data has: "prediction", and perhaps "score".
 
     In `Artifact.chart`, "probability" is added if the scores lie in [0, 1], and "prediction" is removed if no
@@ -51,7 +51,7 @@ class Setting:
     """The spec's metrics by key, without those that state a threshold of their own."""
     artifacts: Mapping[str, Artifact]
     """All the charts of this evaluation, by name."""
-    sliced: bool
+    has_slices: bool
     """Whether the spec has slices."""
     classes: Sequence[str] = ()
     """The class labels in the statistics' order: for a binary task, negative and then positive.
@@ -60,7 +60,7 @@ class Setting:
     """
     class_order: Sequence[int] = ()
     """Indexes into `classes`, in the order that the spec asks for."""
-    folded: bool = False
+    has_folds: bool = False
     """Whether the rows come from a cross-validation. A chart's statistics pool the rows of all folds."""
     periods: frozenset[str | None] = frozenset()
     """The `period` of each of the spec's slices, such as "week". None stands for the slices that have no period."""
@@ -109,15 +109,15 @@ class Artifact(SpecPart):
         return result.charts[self.name].table
 
 
-class Overlay(Artifact):
+class OverlayArtifact(Artifact):
     """A chart that can show any number of baselines in the same picture as the evaluated model."""
 
     def draw(self, figure: Figure, result: Result) -> None:
         baselines = [result.baseline] if result.baseline else []
-        self.draw_over(figure, result, baselines)
+        self.draw_with_baselines(figure, result, baselines)
 
     @abstractmethod
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+    def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         """Draw the result together with these baselines, of which there may be none, on an empty figure."""
 
 
@@ -131,9 +131,9 @@ class Listing:
     footer: str = ""
 
 
-class Listed(Artifact):
+class ListingArtifact(Artifact):
     """A chart that the report also shows as tables of text, because its picture has to cut long labels short."""
 
     @abstractmethod
-    def listings(self, result: Result, most: int) -> Sequence[Listing]:
+    def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
         """Return the chart's tables of text, each with at most `max_rows` rows."""

@@ -25,7 +25,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import Formatter, LogFormatter, LogFormatterMathtext, LogLocator, ScalarFormatter
 from PIL import Image
 
-from .style import FONT, RC_PARAMS, room_for
+from .style import FONT, RC_PARAMS, estimate_label_width
 from .wording import format_compact, spell_out_exponents
 
 _REGULAR_WEIGHT = 400
@@ -36,7 +36,7 @@ _settings_lock = threading.RLock()
 
 
 @contextmanager
-def styled(fonts: Sequence[str]) -> Iterator[None]:
+def use_style(fonts: Sequence[str]) -> Iterator[None]:
     """Replace matplotlib's settings with this package's style and these fonts, for the length of a `with` block."""
     rc_params: Any = {**mpl.rcParamsDefault, **RC_PARAMS, "font.family": list(fonts)}
     # Setting the backend would import pyplot, and the other two belong to the user's session.
@@ -54,7 +54,7 @@ class StyledFigure(Figure):
     """The font families to use, in order of preference."""
 
     def draw(self, renderer: RendererBase) -> None:
-        with styled(self.fonts):
+        with use_style(self.fonts):
             for axes in self.axes:
                 _use_plain_numbers(axes.xaxis)
                 _use_plain_numbers(axes.yaxis)
@@ -62,10 +62,10 @@ class StyledFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         """Return the picture that a notebook shows."""
-        return png(self)
+        return render_png(self)
 
 
-def png(figure: Figure) -> bytes:
+def render_png(figure: Figure) -> bytes:
     """Render the figure, and return the bytes of a PNG file."""
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
@@ -84,7 +84,7 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
-def fonts_for(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
+def choose_fonts(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
     """Return the font families that are needed to draw the text, and the characters that no installed font has.
 
     The package's own font comes first. The others are fallbacks for the scripts that it lacks.
@@ -97,7 +97,7 @@ def fonts_for(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
     return _search_installed_fonts(characters)
 
 
-def texts_with(figure: Figure, characters: frozenset[str]) -> list[str]:
+def find_texts_containing(figure: Figure, characters: frozenset[str]) -> list[str]:
     """Return the texts in the figure that contain any of these characters."""
     if not characters:
         return []
@@ -173,6 +173,6 @@ def _thin_out_log_ticks(axis: XAxis) -> None:
     low, high = sorted(axis.get_view_interval())
     tick_labels = [format_compact(tick) for tick in locator() if low <= tick <= high]
     axis_inches = axis.axes.bbox.width / axis.axes.figure.dpi
-    max_ticks = max(2, int(axis_inches / (room_for(tick_labels) + _TICK_LABEL_GAP)))
+    max_ticks = max(2, int(axis_inches / (estimate_label_width(tick_labels) + _TICK_LABEL_GAP)))
     if len(tick_labels) > max_ticks:
         locator.set_params(numticks=max_ticks)

@@ -8,31 +8,31 @@ import numpy as np
 from ..core.statistic import Statistic
 from ..result.model import Result
 from ..result.records import BaselineInfo, Chart
-from .artifact import EVERY_TASK, Overlay, Setting
-from .slice_order import slice_label
+from .artifact import EVERY_TASK, OverlayArtifact, Setting
+from .slice_order import format_slice_label
 from .style import (
     COLOURS,
     INK,
     Axes,
     Figure,
-    finish,
-    group_digits,
-    labels,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_labels,
+    make_run_labels,
     mark_undefined,
-    name_rows,
-    room_for,
-    run_labels,
-    stacked,
+    set_row_labels,
+    stack_panels,
 )
 from .tables import ChartTable
-from .wording import direction_of
+from .wording import describe_direction_in_result
 
 _MAX_PANELS = 8
 _ROW_HEIGHT = 0.34  # inches
 _PANEL_GAP = 0.65  # inches
 
 
-class Folds(Overlay):
+class Folds(OverlayArtifact):
     """A strip plot of each metric's value in each fold, with their mean and its interval."""
 
     name = "folds"
@@ -44,7 +44,7 @@ class Folds(Overlay):
 
     def chart(self, setting: Setting) -> Chart | None:
         # The stored table is empty, because the result itself holds the values of the folds.
-        return Chart(table={}) if setting.folded else None
+        return Chart(table={}) if setting.has_folds else None
 
     def table(self, result: Result) -> ChartTable:
         cross_validation = result.cross_validation
@@ -54,38 +54,38 @@ class Folds(Overlay):
             for fold, fold_value in zip(cross_validation.folds, fold_values, strict=True):
                 table["metric"].append(value.metric)
                 table["slice_name"].append(value.slice_name)
-                table["slice"].append(slice_label(value))
+                table["slice"].append(format_slice_label(value))
                 table["repeat"].append(fold.repeat)
                 table["fold"].append(fold.fold)
                 table["value"].append(fold_value)
         return table
 
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+    def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         """Draw a panel for each metric. Its first row is the evaluated model, and each baseline has another."""
         overall_values = [value for value in result.values if value.slice_name is None]
         shown = overall_values[:_MAX_PANELS]
-        titles = labels([value.metric for value in shown])
+        titles = make_labels([value.metric for value in shown])
         # For each model, a mapping from each metric to its value in each fold.
         models = [result.by_fold(), *(baseline.folds for baseline in baselines)]
-        row_labels = run_labels(result, baselines)
+        row_labels = make_run_labels(result, baselines)
 
         panel_height = _ROW_HEIGHT * (len(models) + 0.4)
-        panels, height = stacked(figure, [panel_height] * len(shown), _PANEL_GAP)
+        panels, height = stack_panels(figure, [panel_height] * len(shown), _PANEL_GAP)
         for axes, value, title in zip(panels, shown, titles, strict=True):
             for y, (fold_values_by_metric, colour) in enumerate(zip(models, cycle(COLOURS))):
                 _draw_strip(axes, y, fold_values_by_metric.get(value.metric, ()), colour)
             if value.low is not None and value.high is not None and result.level:
                 axes.hlines(0, value.low, value.high, INK, lw=1.2, label=f"{result.level * 100:g}% interval")
-            name_rows(axes, row_labels)
+            set_row_labels(axes, row_labels)
             axes.locator_params(axis="x", nbins=5)
-            group_digits(axes.xaxis)
-            axes.set_title(f"{title} ({direction_of(result, value.metric)})", loc="right", size=9)
+            add_thousands_separators(axes.xaxis)
+            axes.set_title(f"{title} ({describe_direction_in_result(result, value.metric)})", loc="right", size=9)
 
         subtitle = "Each dot is one fold."
         if len(shown) < len(overall_values):
             subtitle += f" These are the first {len(shown)} of {len(overall_values)} metrics."
-        left = room_for(row_labels) + 0.3
-        finish(figure, "Across the folds", subtitle, height=height, left=left, above=0.3, below=0.35)
+        left = estimate_label_width(row_labels) + 0.3
+        finish_figure(figure, "Across the folds", subtitle, height=height, left=left, above=0.3, below=0.35)
 
 
 def _draw_strip(axes: Axes, y: int, fold_values: Sequence[float | None], colour: str) -> None:

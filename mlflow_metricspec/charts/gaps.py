@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from ..core.statistic import Statistic
 from ..result.model import Result
-from ..result.records import Chart, GateResult, SliceId, Value, id_of_slice
+from ..result.records import Chart, GateResult, SliceId, Value, make_slice_id
 from .artifact import EVERY_TASK, Artifact, Setting
-from .slice_order import slice_label
+from .slice_order import format_slice_label
 from .style import (
     BLUE,
     GREEN,
@@ -20,14 +20,14 @@ from .style import (
     MUTED,
     Axes,
     Figure,
-    finish,
-    group_digits,
-    label,
-    labels_with_rows,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_label,
+    make_labels_with_counts,
     mark_undefined,
-    name_rows,
-    room_for,
-    stacked,
+    set_row_labels,
+    stack_panels,
 )
 from .tables import ChartTable
 from .wording import format_compact
@@ -76,7 +76,14 @@ class Gaps(Artifact):
             band = _find_allowed_band(gate, groups)
             gate_cells = (gate.metric, gate.slice_name, gate.rule, gate.bound)
             for measured, role in groups:
-                group_cells = (slice_label(measured), role, measured.rows, measured.value, measured.low, measured.high)
+                group_cells = (
+                    format_slice_label(measured),
+                    role,
+                    measured.rows,
+                    measured.value,
+                    measured.low,
+                    measured.high,
+                )
                 rows.append((*gate_cells, *group_cells, *band))
         names = (
             *("metric", "slice_name", "rule", "bound"),
@@ -92,7 +99,7 @@ class Gaps(Artifact):
 
         heights = [_ROW_HEIGHT * (min(len(groups), _MAX_GROUPS) + 1) for groups in groups_by_gate]
         # A result whose gates were not judged gets one empty panel.
-        panels, height = stacked(figure, heights or [_ROW_HEIGHT], _PANEL_GAP)
+        panels, height = stack_panels(figure, heights or [_ROW_HEIGHT], _PANEL_GAP)
         row_labels = []
         for axes, gate, groups in zip(panels, shown_gates, groups_by_gate, strict=False):
             row_labels += _draw_panel(axes, gate, groups)
@@ -103,8 +110,10 @@ class Gaps(Artifact):
         sentences.append("The band is as wide as the gate allows, and follows the reference if there is one.")
         if len(shown_gates) < len(gates):
             sentences.append(f"These are the first {len(shown_gates)} of {len(gates)} gates.")
-        left = room_for(row_labels) + 0.3
-        finish(figure, "Gaps between groups", " ".join(sentences), height=height, left=left, above=0.3, below=0.35)
+        left = estimate_label_width(row_labels) + 0.3
+        finish_figure(
+            figure, "Gaps between groups", " ".join(sentences), height=height, left=left, above=0.3, below=0.35
+        )
 
 
 def _list_across_gates(result: Result) -> list[GateResult]:
@@ -115,11 +124,11 @@ def _collect_groups(result: Result, gate: GateResult) -> list[_Group]:
     """Return the gate's groups: first the judged ones from the lowest value up, then those that are left out."""
     across = gate.across
     assert across is not None
-    roles: dict[SliceId, _Role] = {id_of_slice(gate.slice_name, where): "group" for where in across.groups}
+    roles: dict[SliceId, _Role] = {make_slice_id(gate.slice_name, where): "group" for where in across.groups}
     if across.reference:
-        roles[id_of_slice(gate.slice_name, across.reference)] = "reference"
+        roles[make_slice_id(gate.slice_name, across.reference)] = "reference"
     for where in across.left_out:
-        roles[id_of_slice(gate.slice_name, where)] = "left out"
+        roles[make_slice_id(gate.slice_name, where)] = "left out"
 
     values = [value for value in result.values if value.metric == gate.metric and value.slice_id in roles]
     groups = [_Group(value, roles[value.slice_id]) for value in values]
@@ -180,13 +189,15 @@ def _draw_panel(axes: Axes, gate: GateResult, groups: Sequence[_Group]) -> list[
         _shade_band(axes, allowed_low, allowed_high)
 
     values = [group.measured for group in shown]
-    row_labels = labels_with_rows([slice_label(value) for value in values], [value.rows for value in values])
-    name_rows(axes, row_labels)
+    row_labels = make_labels_with_counts(
+        [format_slice_label(value) for value in values], [value.rows for value in values]
+    )
+    set_row_labels(axes, row_labels)
     axes.locator_params(axis="x", nbins=5)
-    group_digits(axes.xaxis)
+    add_thousands_separators(axes.xaxis)
 
     assert gate.bound is not None
-    subject = f"{label(gate.metric, 20)} by {label(gate.slice_name or '', 14)}"
+    subject = f"{make_label(gate.metric, 20)} by {make_label(gate.slice_name or '', 14)}"
     rule = gate.rule.replace("_at_", " must be at ")  # "gap must be at most"
     title = f"{subject}, {rule} {format_compact(gate.bound)}: {gate.verdict}"
     if len(shown) < len(groups):

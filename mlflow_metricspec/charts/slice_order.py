@@ -14,20 +14,20 @@ SliceAndMetric = tuple[str, str]
 """The name of a slice, and the key of a metric."""
 
 
-def by_slice(result: Result) -> dict[SliceAndMetric, list[Value]]:
+def group_by_slice(result: Result) -> dict[SliceAndMetric, list[Value]]:
     """Return the result's values for each slice and metric. Periods stay in time order, and others go worst first."""
     groups: dict[SliceAndMetric, list[Value]] = {}
     for value in result.values:
         if value.slice_name is not None:
             groups.setdefault((value.slice_name, value.metric), []).append(value)
-    undersized_ids = undersized(result)
+    undersized_ids = find_undersized_ids(result)
     for (slice_name, metric), values in groups.items():
-        if not result.period_of(slice_name):
+        if not result.get_slice_period(slice_name):
             groups[slice_name, metric] = _sort_worst_first(values, result.metric_info[metric], undersized_ids)
     return groups
 
 
-def leading(result: Result) -> list[SliceAndMetric]:
+def list_leading_groups(result: Result) -> list[SliceAndMetric]:
     """Return the groups to show first: every one that has a gate, then each other slice with the first metric."""
     gated = dict.fromkeys((gate.slice_name, gate.metric) for gate in result.gates if gate.slice_name)
     gated_slice_names = {slice_name for slice_name, _ in gated}
@@ -37,25 +37,25 @@ def leading(result: Result) -> list[SliceAndMetric]:
     return [*gated, *ungated]
 
 
-def the_few(result: Result, values: list[Value], max_count: int) -> list[Value]:
+def select_values_to_show(result: Result, values: list[Value], max_count: int) -> list[Value]:
     """Return at most `max_count` values of a group from `group_by_slice`, in the group's order.
 
     These are the worst ones. Of periods, half are the latest ones, and the rest are the worst among the others.
     """
-    if len(values) <= max_count or not result.period_of(values[0].slice_name):
+    if len(values) <= max_count or not result.get_slice_period(values[0].slice_name):
         return values[:max_count]
     dated = [value for value in values if has_date(value)]
     latest_count = (max_count + 1) // 2
     latest = dated[-latest_count:]
-    worst_first = _sort_worst_first(values, result.metric_info[values[0].metric], undersized(result))
+    worst_first = _sort_worst_first(values, result.metric_info[values[0].metric], find_undersized_ids(result))
     ids_by_priority = list(dict.fromkeys(value.slice_id for value in (*latest, *worst_first)))
     shown_ids = ids_by_priority[:max_count]
     return [value for value in values if value.slice_id in shown_ids]
 
 
-def order_of(result: Result, values: Sequence[Value]) -> str:
+def describe_order(result: Result, values: Sequence[Value]) -> str:
     """Say how a group from `group_by_slice` is sorted, such as "worst first"."""
-    if result.period_of(values[0].slice_name):
+    if result.get_slice_period(values[0].slice_name):
         return "in time order"
     better = result.metric_info[values[0].metric].better
     if better == "neither":
@@ -65,7 +65,7 @@ def order_of(result: Result, values: Sequence[Value]) -> str:
     return "worst difference first" if has_differences(values) else "worst first"
 
 
-def furthest(result: Result, values: Sequence[Value]) -> Value | None:
+def find_furthest_from_ideal(result: Result, values: Sequence[Value]) -> Value | None:
     """Return the value to highlight in a group whose metric has an ideal value, as a bias has at 0.
 
     It is the one furthest from the ideal. Return None for any other metric, for a group of one, and if no part with
@@ -74,14 +74,14 @@ def furthest(result: Result, values: Sequence[Value]) -> Value | None:
     info = result.metric_info[values[0].metric]
     if info.better != "zero" or len(values) < 2:
         return None
-    undersized_ids = undersized(result)
+    undersized_ids = find_undersized_ids(result)
     worst = _sort_worst_first(values, info, undersized_ids)[0]
     if worst.slice_id in undersized_ids or worst.value in (None, info.ideal):
         return None
     return worst
 
 
-def change(value: Value, info: MetricInfo) -> str:
+def classify_change(value: Value, info: MetricInfo) -> str:
     """Return "better" or "worse" if the whole interval of the difference from the baseline says so, or else ""."""
     if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:
         return ""
@@ -104,12 +104,12 @@ def change(value: Value, info: MetricInfo) -> str:
     return "better" if has_risen == is_rise_good else "worse"
 
 
-def slice_label(value: Value) -> str:
+def format_slice_label(value: Value) -> str:
     """Name the part of a slice that a value was measured in: "north", or "north, mobile" for two crossed columns."""
     return ", ".join("(missing)" if text is None else text for text in value.slice.values())
 
 
-def undersized(result: Result) -> set[SliceId]:
+def find_undersized_ids(result: Result) -> set[SliceId]:
     """Return the ids of the parts with so few rows that their intervals cannot call a difference better or worse."""
     return {info.slice_id for info in result.data.slices if info.undersized}
 

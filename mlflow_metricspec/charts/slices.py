@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..core.periods import Period, day_at, ordinal, period_name
+from ..core.periods import Period, date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
 from ..core.rows import Floats
 from ..core.statistic import Statistic
 from ..result.model import Result
@@ -19,39 +19,39 @@ from ..result.records import Chart, Value
 from .artifact import EVERY_TASK, Artifact, Setting
 from .slice_order import (
     SliceAndMetric,
-    by_slice,
-    change,
-    furthest,
+    classify_change,
+    describe_order,
+    find_furthest_from_ideal,
+    find_undersized_ids,
+    format_slice_label,
+    group_by_slice,
     has_date,
     has_differences,
-    leading,
-    order_of,
-    slice_label,
-    the_few,
-    undersized,
+    list_leading_groups,
+    select_values_to_show,
 )
 from .style import (
     BLUE,
     GREEN,
-    GUIDE,
+    GUIDE_LINE,
     INK,
     MUTED,
     ORANGE,
     RED,
     Axes,
     Figure,
-    baseline_label,
-    finish,
-    group_digits,
-    label,
-    labels_with_rows,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_baseline_label,
+    make_label,
+    make_labels_with_counts,
     mark_undefined,
-    name_rows,
-    room_for,
-    stacked,
+    set_row_labels,
+    stack_panels,
 )
 from .tables import ChartTable
-from .wording import direction_of, format_compact
+from .wording import describe_direction_in_result, format_compact
 
 _MAX_SLICE_PANELS = 8
 _SLICE_ROW_HEIGHT = 0.2  # inches
@@ -97,29 +97,37 @@ class Slices(Artifact):
     def chart(self, setting: Setting) -> Chart | None:
         has_only_periods = None not in setting.periods
         has_trend = any(isinstance(artifact, Trend) for artifact in setting.artifacts.values())
-        if not setting.sliced or (has_only_periods and has_trend):
+        if not setting.has_slices or (has_only_periods and has_trend):
             return None
         return Chart(table={})
 
     def table(self, result: Result) -> ChartTable:
-        return _tabulate([value for values in by_slice(result).values() for value in values])
+        return _tabulate([value for values in group_by_slice(result).values() for value in values])
 
     def draw(self, figure: Figure, result: Result) -> None:
         shown_result = result if self.show == "differences" else _remove_baseline(result)
-        groups = by_slice(shown_result)
-        keys = [key for key in leading(result) if key in groups]
+        groups = group_by_slice(shown_result)
+        keys = [key for key in list_leading_groups(result) if key in groups]
         # Periods are drawn here only if there is no other slice.
-        keys_without_periods = [(name, metric) for name, metric in keys if not result.period_of(name)]
+        keys_without_periods = [(name, metric) for name, metric in keys if not result.get_slice_period(name)]
         shown_groups = {key: groups[key] for key in (keys_without_periods or keys)[:_MAX_SLICE_PANELS]}
 
         heights = [_SLICE_ROW_HEIGHT * (min(len(values), self.worst) + 1.5) for values in shown_groups.values()]
-        panels, height = stacked(figure, heights, _SLICE_PANEL_GAP)
+        panels, height = stack_panels(figure, heights, _SLICE_PANEL_GAP)
         row_labels = []
         for axes, values in zip(panels, shown_groups.values(), strict=True):
             row_labels += self._draw_panel(axes, result, values)
 
         subtitle = _write_slices_subtitle(shown_result, shown_groups)
-        finish(figure, "Slices", subtitle, height=height, left=room_for(row_labels) + 0.3, above=0.3, below=0.35)
+        finish_figure(
+            figure,
+            "Slices",
+            subtitle,
+            height=height,
+            left=estimate_label_width(row_labels) + 0.3,
+            above=0.3,
+            below=0.35,
+        )
 
     def _draw_panel(self, axes: Axes, result: Result, values: list[Value]) -> list[str]:
         """Draw one metric in the parts of one slice, and return the labels of the panel's rows."""
@@ -127,8 +135,8 @@ class Slices(Artifact):
         info = result.metric_info[metric]
         # A metric with an ideal value, such as a bias, is drawn against that value, even if there is a baseline.
         as_differences = has_differences(values) and info.better != "zero"
-        shown = the_few(result, values, self.worst)
-        _plot_points(axes, result, shown, as_differences, highlighted=furthest(result, values))
+        shown = select_values_to_show(result, values, self.worst)
+        _plot_points(axes, result, shown, as_differences, highlighted=find_furthest_from_ideal(result, values))
 
         if info.better == "zero":
             ideal_label = f"The best, {format_compact(info.ideal)}"
@@ -137,20 +145,22 @@ class Slices(Artifact):
         if as_differences:
             axes.axvline(0, color=INK, linewidth=1, label="Same as the baseline")
         elif overall is not None:
-            axes.axvline(overall, label="All rows", **GUIDE)
+            axes.axvline(overall, label="All rows", **GUIDE_LINE)
 
-        row_labels = labels_with_rows([slice_label(value) for value in shown], [value.rows for value in shown])
-        name_rows(axes, row_labels)
+        row_labels = make_labels_with_counts(
+            [format_slice_label(value) for value in shown], [value.rows for value in shown]
+        )
+        set_row_labels(axes, row_labels)
         axes.locator_params(axis="x", nbins=5)
-        group_digits(axes.xaxis)
+        add_thousands_separators(axes.xaxis)
 
-        quantity = label(metric, 20)
+        quantity = make_label(metric, 20)
         if as_differences:
             quantity += " minus baseline"
-        remark = direction_of(result, metric)
+        remark = describe_direction_in_result(result, metric)
         if len(values) > self.worst:
             remark += f"; {self.worst} of {len(values)}"
-        slice_name = label(values[0].slice_name or "", 16)
+        slice_name = make_label(values[0].slice_name or "", 16)
         axes.set_title(f"{quantity}, by {slice_name} ({remark})", loc="right", size=9)
         return row_labels
 
@@ -162,10 +172,10 @@ def _remove_baseline(result: Result) -> Result:
 
 
 def _write_slices_subtitle(result: Result, groups: dict[SliceAndMetric, list[Value]]) -> str:
-    orders = {order_of(result, values).replace(" difference", "") for values in groups.values()}
+    orders = {describe_order(result, values).replace(" difference", "") for values in groups.values()}
     subtitle = orders.pop().capitalize() if len(orders) == 1 else "Worst first"
     if result.baseline and any(result.metric_info[metric].better != "zero" for _, metric in groups):
-        subtitle += f", against {baseline_label(result.baseline.name, 40)}"
+        subtitle += f", against {make_baseline_label(result.baseline.name, 40)}"
     if result.level:
         subtitle += f", with {result.level * 100:g}% intervals"
     return f"{subtitle}. Row counts are in brackets."
@@ -176,14 +186,14 @@ def _plot_points(
 ) -> None:
     """Plot each value, or its difference from the baseline, with its interval in a row of its own."""
     info = result.metric_info[values[0].metric]
-    undersized_ids = undersized(result)
+    undersized_ids = find_undersized_ids(result)
 
     def choose_marker(value: Value) -> _Marker:
         if value.slice_id in undersized_ids:
             return _Marker("s", MUTED, "Too few rows")
         if value is highlighted:
             return _Marker("X", RED, f"Furthest from {format_compact(info.ideal)}", size=8)
-        if change(value, info) != "worse":
+        if classify_change(value, info) != "worse":
             return _Marker("o", BLUE)
         if as_differences:
             return _Marker("D", RED, "Worse beyond noise")
@@ -221,21 +231,21 @@ class Trend(Artifact):
         return Chart(table={}) if any(setting.periods) else None
 
     def table(self, result: Result) -> ChartTable:
-        return _tabulate([value for value in result.values if result.period_of(value.slice_name)])
+        return _tabulate([value for value in result.values if result.get_slice_period(value.slice_name)])
 
     def draw(self, figure: Figure, result: Result) -> None:
-        groups = by_slice(result)
-        keys_by_priority = dict.fromkeys([*leading(result), *groups])
-        keys = [(name, metric) for name, metric in keys_by_priority if result.period_of(name)]
+        groups = group_by_slice(result)
+        keys_by_priority = dict.fromkeys([*list_leading_groups(result), *groups])
+        keys = [(name, metric) for name, metric in keys_by_priority if result.get_slice_period(name)]
         shown_keys = keys[:_MAX_TREND_PANELS]
 
-        panels, height = stacked(figure, [_TREND_PANEL_HEIGHT] * len(shown_keys), _TREND_PANEL_GAP)
+        panels, height = stack_panels(figure, [_TREND_PANEL_HEIGHT] * len(shown_keys), _TREND_PANEL_GAP)
         for axes, (slice_name, metric) in zip(panels, shown_keys, strict=True):
-            period = result.period_of(slice_name)
+            period = result.get_slice_period(slice_name)
             assert period is not None
             dated_values = [value for value in groups[slice_name, metric] if has_date(value)]
             _draw_trend_panel(axes, result, dated_values, period)
-            title = f"{label(metric, 24)}, by {label(slice_name, 16)} ({direction_of(result, metric)})"
+            title = f"{make_label(metric, 24)}, by {make_label(slice_name, 16)} ({describe_direction_in_result(result, metric)})"
             axes.set_title(title, loc="right", size=9)
 
         sentences = []
@@ -243,7 +253,7 @@ class Trend(Artifact):
             sentences.append(f"The band joins each period's own {result.level * 100:g}% interval.")
         if len(shown_keys) < len(keys):
             sentences.append(f"These are the first {len(shown_keys)} of {len(keys)} lines.")
-        finish(figure, "Over time", " ".join(sentences), height=max(height, 2.4), above=0.3, below=0.35)
+        finish_figure(figure, "Over time", " ".join(sentences), height=max(height, 2.4), above=0.3, below=0.35)
 
 
 def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], period: Period) -> None:
@@ -252,10 +262,10 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
         axes.text(0.5, 0.5, "No row has a date.", color=MUTED, ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return
-    period_numbers = np.array([ordinal(slice_label(value), period) for value in values])
+    period_numbers = np.array([period_name_to_ordinal(format_slice_label(value), period) for value in values])
     # Add the period after each one. If it has no value, its NaN breaks the line where the data has a gap.
     x = np.union1d(period_numbers, period_numbers + 1)
-    undersized_ids = undersized(result)
+    undersized_ids = find_undersized_ids(result)
 
     def collect(field: str, of_undersized: bool = False) -> Floats:
         """Return this field of the values at each x: by default, only for the periods that have enough rows."""
@@ -277,19 +287,19 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
         axes.plot(x, undersized_y, "s", color=MUTED, markersize=dot_size, label="Too few rows")
     baseline_y = collect("baseline")
     if result.baseline and np.isfinite(baseline_y).any():
-        baseline_name = baseline_label(result.baseline.name)
+        baseline_name = make_baseline_label(result.baseline.name)
         axes.plot(x, baseline_y, "o--", color=RED, markersize=dot_size / 2, linewidth=1.2, label=baseline_name)
     overall = result.metrics[values[0].metric]
     if overall is not None:
-        axes.axhline(overall, label="All rows", **GUIDE)
+        axes.axhline(overall, label="All rows", **GUIDE_LINE)
 
     first, last = int(period_numbers[0]), int(period_numbers[-1])
     span = last - first
     ticks = range(first, last + 1, span // _MAX_TREND_TICKS + 1)
-    axes.set_xticks(ticks, [period_name(day_at(tick, period), period) for tick in ticks])
+    axes.set_xticks(ticks, [date_to_period_name(period_ordinal_to_date(tick, period), period) for tick in ticks])
     axes.set_xlim(first - 0.5 - span / 50, last + 0.5 + span / 25)
     axes.locator_params(axis="y", nbins=5)
-    group_digits(axes.yaxis)
+    add_thousands_separators(axes.yaxis)
 
 
 def _tabulate(values: Sequence[Value]) -> ChartTable:
@@ -298,6 +308,6 @@ def _tabulate(values: Sequence[Value]) -> ChartTable:
     return {
         "metric": [value.metric for value in values],
         "slice_name": [value.slice_name for value in values],
-        "slice": [slice_label(value) for value in values],
+        "slice": [format_slice_label(value) for value in values],
         **{field: [getattr(value, field) for value in values] for field in fields},
     }

@@ -17,12 +17,12 @@ import numpy as np
 
 from ..result.model import Result
 from ..result.records import BaselineInfo
-from .wording import shortened_apart, width
+from .wording import measure_text_width, shorten_distinctly
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes
     from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure as Figure
 else:
     Axes = Axis = Figure = Any  # matplotlib is slow to import, and is needed only to draw
 
@@ -40,17 +40,17 @@ INK = "#1f2933"
 MUTED = "#5f6b7a"
 FAINT = "#c3cad3"
 
-GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": ":", "zorder": 1.8}
+GUIDE_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": ":", "zorder": 1.8}
 """matplotlib's keyword arguments for a dotted reference line behind the data."""
-POINT: dict[str, Any] = {"linestyle": "none", "markeredgecolor": "white", "clip_on": False, "zorder": 4}
+POINT_MARKER: dict[str, Any] = {"linestyle": "none", "markeredgecolor": "white", "clip_on": False, "zorder": 4}
 """matplotlib's keyword arguments for a single marked point on top of a curve."""
-UNIT = (-0.015, 1.015)
+UNIT_LIMITS = (-0.015, 1.015)
 """The limits of an axis that runs from 0 to 1, with a little room at both ends."""
-WIDTH = 6.6
+FIGURE_WIDTH = 6.6
 FONT = "DejaVu Sans"
 
 RC_PARAMS: dict[str, Any] = {
-    "figure.figsize": (WIDTH, 4.8),
+    "figure.figsize": (FIGURE_WIDTH, 4.8),
     "figure.dpi": 120,
     "font.size": 9.5,
     "text.parse_math": False,
@@ -94,35 +94,35 @@ _LEGEND_LINE_HEIGHT = 0.2
 _LEGEND_SYMBOL_WIDTH = 0.5  # with the space between two columns
 
 
-def labels(texts: Sequence[str], max_width: int = 32) -> list[str]:
+def make_labels(texts: Sequence[str], max_width: int = 32) -> list[str]:
     """Turn users' texts into labels for an axis or a legend: at most `max_width` letters wide, and all different."""
-    shortened = shortened_apart(texts, max_width)
+    shortened = shorten_distinctly(texts, max_width)
     # A matplotlib legend skips any label that begins with an underscore.
     return [f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text for text in shortened]
 
 
-def label(text: str, max_width: int = 28) -> str:
+def make_label(text: str, max_width: int = 28) -> str:
     """Turn a single text into a label. For texts that are shown together, `make_labels` keeps them distinct."""
-    return labels([text], max_width)[0]
+    return make_labels([text], max_width)[0]
 
 
-def labels_with_rows(texts: Sequence[str], row_counts: Iterable[int]) -> list[str]:
+def make_labels_with_counts(texts: Sequence[str], row_counts: Iterable[int]) -> list[str]:
     """Turn users' texts into labels that end with a count of rows, such as "north (1,500)"."""
     # These marks keep the count on the right of a text that is written from right to left.
     mark = "\N{LEFT-TO-RIGHT MARK}"
-    return [f"{mark}{text}{mark} ({count:,})" for text, count in zip(labels(texts, 28), row_counts, strict=True)]
+    return [f"{mark}{text}{mark} ({count:,})" for text, count in zip(make_labels(texts, 28), row_counts, strict=True)]
 
 
-def baseline_label(name: str, max_width: int = 28) -> str:
+def make_baseline_label(name: str, max_width: int = 28) -> str:
     """Turn a baseline's name, which may be a run id or a model URI, into a short label."""
-    return label(_simplify_baseline_name(name), max_width)
+    return make_label(_simplify_baseline_name(name), max_width)
 
 
-def run_labels(result: Result, baselines: Sequence[BaselineInfo]) -> list[str]:
+def make_run_labels(result: Result, baselines: Sequence[BaselineInfo]) -> list[str]:
     """Return a label for the evaluated model, followed by one for each baseline."""
     default_name = "Candidate" if baselines else "Model"
     baseline_names = [_simplify_baseline_name(baseline.name) for baseline in baselines]
-    return labels([result.title or default_name, *baseline_names], 28)
+    return make_labels([result.title or default_name, *baseline_names], 28)
 
 
 def _simplify_baseline_name(name: str) -> str:
@@ -132,24 +132,24 @@ def _simplify_baseline_name(name: str) -> str:
     return re.sub(r"^([0-9a-f]{8})[0-9a-f]{24}\b", r"baseline \1", name)
 
 
-def room_for(texts: Iterable[str]) -> float:
+def estimate_label_width(texts: Iterable[str]) -> float:
     """Estimate the width in inches of the widest of these labels, erring on the wide side for capitals."""
 
     def count_letter_widths(text: str) -> float:
         capitals = sum(map(str.isupper, text))
         wide_letters = sum(map(text.count, "MWmw@"))
-        return width(text) + 0.3 * capitals + 0.4 * wide_letters
+        return measure_text_width(text) + 0.3 * capitals + 0.4 * wide_letters
 
     return _LABEL_LETTER_WIDTH * max(map(count_letter_widths, texts), default=0)
 
 
-def name_axes(axes: Axes, x_label: str, y_label: str) -> None:
+def set_axis_labels(axes: Axes, x_label: str, y_label: str) -> None:
     """Set the labels of the x axis and the y axis."""
     axes.set_xlabel(x_label)
     axes.set_ylabel(y_label)
 
 
-def group_digits(*axis_objects: Axis) -> None:
+def add_thousands_separators(*axis_objects: Axis) -> None:
     """Write the ticks of each axis as 200,000, provided that this is short and still tells them apart.
 
     It looks at the limits of the axis, so call it once those are settled.
@@ -161,7 +161,7 @@ def group_digits(*axis_objects: Axis) -> None:
             axis.set_major_formatter("{x:,.10g}")
 
 
-def name_rows(axes: Axes, names: list[str]) -> None:
+def set_row_labels(axes: Axes, names: list[str]) -> None:
     """Turn the y axis into labelled rows at y = 0, 1, 2 and so on, with the first at the top."""
     axes.set_yticks(range(len(names)), names, color=INK)
     axes.set_ylim(len(names) - 0.4, -0.6)
@@ -173,7 +173,7 @@ def mark_undefined(axes: Axes, row: int) -> None:
     axes.text(0.01, row, "undefined", color=MUTED, size=8, va="center", transform=axes.get_yaxis_transform())
 
 
-def stacked(figure: Figure, heights: Sequence[float], gap: float) -> tuple[list[Axes], float]:
+def stack_panels(figure: Figure, heights: Sequence[float], gap: float) -> tuple[list[Axes], float]:
     """Add panels of these heights to the figure, one above the other and `gap` inches apart.
 
     Returns:
@@ -185,7 +185,7 @@ def stacked(figure: Figure, heights: Sequence[float], gap: float) -> tuple[list[
     return list(grid[:, 0]), sum(heights) + gap * (count - 1)
 
 
-def finish(
+def finish_figure(
     figure: Figure,
     title: str,
     subtitle: str = "",
@@ -194,7 +194,7 @@ def finish(
     left: float = 0.8,
     above: float = 0.0,
     below: float = 0.6,
-    whole_width: float = WIDTH,
+    figure_width: float = FIGURE_WIDTH,
 ) -> None:
     """Add the titles above the plot and one legend below it, and size the figure to fit.
 
@@ -211,30 +211,30 @@ def finish(
         below: The room between the plot and the legend, for the labels of the x axis.
         figure_width: The width of the whole figure.
     """
-    text_width = whole_width - 2 * _TEXT_MARGIN
+    text_width = figure_width - 2 * _TEXT_MARGIN
     subtitle_lines = textwrap.wrap(subtitle, int(text_width / _SUBTITLE_LETTER_WIDTH))
 
     handles_by_label: dict[str, Any] = {}
     for axes in figure.axes:
         handles, legend_labels = axes.get_legend_handles_labels()
         handles_by_label.update(zip(legend_labels, handles, strict=True))
-    legend_columns = _count_legend_columns(list(handles_by_label), whole_width - _TEXT_MARGIN)
+    legend_columns = _count_legend_columns(list(handles_by_label), figure_width - _TEXT_MARGIN)
     legend_lines = math.ceil(len(handles_by_label) / legend_columns)
 
     top = _HEADER_HEIGHT + _SUBTITLE_LINE_HEIGHT * len(subtitle_lines) + above
     bottom = below + _LEGEND_PADDING + _LEGEND_LINE_HEIGHT * legend_lines
     figure_height = top + height + bottom
     figure.set_layout_engine(None)
-    figure.set_size_inches(whole_width, figure_height)
+    figure.set_size_inches(figure_width, figure_height)
 
     # From here on, matplotlib takes positions as shares of the figure's width and height.
     figure.subplots_adjust(
-        left=left / whole_width,
+        left=left / figure_width,
         bottom=bottom / figure_height,
-        right=1 - _RIGHT_MARGIN / whole_width,
+        right=1 - _RIGHT_MARGIN / figure_width,
         top=1 - top / figure_height,
     )
-    margin = _TEXT_MARGIN / whole_width
+    margin = _TEXT_MARGIN / figure_width
     title_y = 1 - _TITLE_BOTTOM / figure_height
     subtitle_y = 1 - _SUBTITLE_TOP / figure_height
     figure.text(margin, title_y, title, size=12, weight="bold", family=FONT)
@@ -242,8 +242,8 @@ def finish(
 
     run_name = figure.get_label()
     if run_name:
-        free_width = whole_width - 0.6 - _TITLE_LETTER_WIDTH * len(title)  # 0.6 is both margins and a gap
-        run_label = label(str(run_name), int(free_width / _RUN_NAME_LETTER_WIDTH))
+        free_width = figure_width - 0.6 - _TITLE_LETTER_WIDTH * len(title)  # 0.6 is both margins and a gap
+        run_label = make_label(str(run_name), int(free_width / _RUN_NAME_LETTER_WIDTH))
         figure.text(1 - margin, title_y, run_label, size=9, color=MUTED, ha="right")
     if handles_by_label:
         figure.legend(
@@ -256,6 +256,6 @@ def _count_legend_columns(texts: list[str], available_width: float) -> int:
     for line_count in range(1, len(texts)):
         column_count = math.ceil(len(texts) / line_count)
         columns = np.array_split(np.array(texts, object), column_count)  # matplotlib fills column by column
-        if sum(room_for(column) + _LEGEND_SYMBOL_WIDTH for column in columns) <= available_width:
+        if sum(estimate_label_width(column) + _LEGEND_SYMBOL_WIDTH for column in columns) <= available_width:
             return column_count
     return 1

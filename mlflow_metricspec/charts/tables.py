@@ -9,13 +9,13 @@ import numpy as np
 from ..core.rows import Array, Floats
 from ..result.model import Result
 from .artifact import Listing
-from .wording import number
+from .wording import format_number
 
 ChartTable = dict[str, list[Any]]
 """The table that a `Chart` stores: for each column's name, its cells. A cell is a number, a text or None."""
 
 
-def cells(values: Array) -> list[Any]:
+def to_cells(values: Array) -> list[Any]:
     """Convert an array into the cells of a `ChartTable`, with None in place of NaN and infinity."""
     is_finite = np.isfinite(values)
     if not is_finite.all():
@@ -24,13 +24,13 @@ def cells(values: Array) -> list[Any]:
     return converted
 
 
-def weights(values: Floats) -> list[Any]:
+def to_weight_cells(values: Floats) -> list[Any]:
     """Convert sums of weights into cells. They become integers if all are whole, as counts of unweighted rows are."""
     integers = values.astype(np.int64)
-    return cells(integers if (integers == values).all() else values)
+    return to_cells(integers if (integers == values).all() else values)
 
 
-def first_rows(
+def make_truncated_listing(
     title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], row_count: int, max_rows: int
 ) -> Listing:
     """Return a table of text with the first `max_rows` rows, and a footer that counts the rest.
@@ -41,13 +41,13 @@ def first_rows(
     return Listing(title, headings, list(islice(rows, max_rows)), footer)
 
 
-def size_heading(result: Result) -> str:
+def choose_size_heading(result: Result) -> str:
     """Return the heading for a column of sizes: "weight" if the evaluation was weighted, and otherwise "rows"."""
     column_roles = result.used.columns or result.spec.columns
     return "weight" if "weight" in column_roles else "rows"
 
 
-def weakest_first(result: Result, noun: str, table: ChartTable, max_rows: int) -> Listing:
+def make_class_listing(result: Result, noun: str, table: ChartTable, max_rows: int) -> Listing:
     """Return a table of text with each class's precision, recall, F1 and size.
 
     Args:
@@ -57,7 +57,7 @@ def weakest_first(result: Result, noun: str, table: ChartTable, max_rows: int) -
         max_rows: How many classes to show at most.
     """
     rates = ("precision", "recall", "f1")
-    headings = [noun, *rates, size_heading(result)]
-    formatted_columns = [map(number, table[name]) for name in (*rates, "support")]
+    headings = [noun, *rates, choose_size_heading(result)]
+    formatted_columns = [map(format_number, table[name]) for name in (*rates, "support")]
     rows = zip(table["label"], *formatted_columns, strict=True)
-    return first_rows(f"Each {noun}, the weakest first", headings, rows, len(table["label"]), max_rows)
+    return make_truncated_listing(f"Each {noun}, the weakest first", headings, rows, len(table["label"]), max_rows)

@@ -17,7 +17,7 @@ import numpy as np
 if TYPE_CHECKING:
     from ..result.model import Result
 
-DIRECTIONS = {
+DIRECTION_PHRASES = {
     "higher": "higher is better",
     "lower": "lower is better",
     "zero": "best at 0",
@@ -38,7 +38,7 @@ _NEGATIONS = {"no", "not", "non", "never", "without", "t"}
 _MAX_LABEL_WIDTH = 300  # a longer label is cut to this width before its words are looked at
 
 
-def number(value: float | None, sign: str = "") -> str:
+def format_number(value: float | None, sign: str = "") -> str:
     """Format a metric's value with four significant digits: "0.8312", "0.00002480", or "undefined" for None.
 
     Pass `sign="+"` for a difference, which always gets its sign, and only three digits. Whole numbers and numbers
@@ -70,7 +70,7 @@ def format_compact(value: float) -> str:
     return spell_out_exponents(f"{value:g}")
 
 
-def exactly(value: float) -> str:
+def format_all_digits(value: float) -> str:
     """Format a number with every digit that it takes to be read back as the same float."""
     if _needs_exponent(value):
         return repr(value)
@@ -91,7 +91,7 @@ def _needs_exponent(value: float) -> bool:
     return value != 0 and not _MIN_PLAIN <= abs(value) < _MAX_PLAIN
 
 
-def percent(share: float) -> str:
+def format_percent(share: float) -> str:
     """Format a share as a percentage with at most one decimal. Only exactly 0 and 1 become "0%" and "100%"."""
     if 0 < share < 0.001:
         return "<0.1%"
@@ -100,32 +100,32 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """Format a count with its noun, which gets an "s" in the plural: "1 row", "1,200 rows"."""
     ending = "" if count == 1 else "s"
     return f"{count:,} {noun}{ending}"
 
 
-def direction_in_words(better: str, ideal: float) -> str:
+def describe_direction(better: str, ideal: float) -> str:
     """Say which values of a metric are good: "higher is better", or "best at 0.9" if its `ideal` value is not 0."""
-    return f"best at {format_compact(ideal)}" if ideal else DIRECTIONS[better]
+    return f"best at {format_compact(ideal)}" if ideal else DIRECTION_PHRASES[better]
 
 
-def direction_of(result: Result, metric: str) -> str:
+def describe_direction_in_result(result: Result, metric: str) -> str:
     """Say which values of one of the result's metrics are good and, if the metric tells, what a higher one means."""
     info = result.metric_info[metric]
-    direction = direction_in_words(info.better, info.ideal)
+    direction = describe_direction(info.better, info.ideal)
     if info.meaning_above_best:
         return f"{direction}; above it, {info.meaning_above_best}"
     return direction
 
 
-def visible(text: str) -> str:
+def escape_control_characters(text: str) -> str:
     """Return the text on one line, with a backslash escape for each character that could steer a display."""
     return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def width(text: str) -> int:
+def measure_text_width(text: str) -> int:
     """Return the text's width in Latin letters. A Chinese character counts 2, and an accent or a hidden mark 0."""
     # "Mn" is Unicode's category of combining accents, and "Cf" that of hidden marks. "W" and "F" mean wide.
     spacing_characters = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
@@ -137,10 +137,10 @@ def shorten(text: str, max_width: int) -> str:
 
     Both ends are kept, since long labels tend to share either their beginning or their end.
     """
-    text = visible(text)
+    text = escape_control_characters(text)
     kept_length = min(len(text), max_width)
     shortened = text
-    while width(shortened) > max_width:
+    while measure_text_width(shortened) > max_width:
         kept_length -= 1
         tail_length = kept_length // 2
         head_length = kept_length - tail_length
@@ -148,7 +148,7 @@ def shorten(text: str, max_width: int) -> str:
     return shortened
 
 
-def shortened_apart(texts: Sequence[str], max_width: int) -> list[str]:
+def shorten_distinctly(texts: Sequence[str], max_width: int) -> list[str]:
     """Shorten several labels to `max_width`, in such a way that they all differ.
 
     The words that all labels share are dropped first. Labels that come out equal are shortened anew among themselves,
@@ -177,14 +177,14 @@ def _find_duplicates(texts: Sequence[str]) -> list[list[int]]:
 
 def _abridge(texts: Sequence[str], max_width: int) -> list[str]:
     """Fit each text into `max_width`: drop the words that all share, then abbreviate words, then cut the middle."""
-    too_long = [text for text in texts if width(text) > max_width]
+    too_long = [text for text in texts if measure_text_width(text) > max_width]
     droppable_words: set[str] = set()
     if too_long and len(texts) > 1:
         shared_words = set.intersection(*(set(_WORD.findall(text)) for text in texts))
         droppable_words = {word for word in shared_words if word.casefold() not in _NEGATIONS}
 
     def count_excess(text: str) -> int:
-        return max(width(text) - max_width, 0)
+        return max(measure_text_width(text) - max_width, 0)
 
     # This picks the first form that fits or, if none does, the narrowest.
     abridged = {text: min(_generate_shorter_forms(text, droppable_words), key=count_excess) for text in too_long}

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 from rich.cells import cell_len
 
-from ..charts.wording import number, visible
+from ..charts.wording import escape_control_characters, format_number
 from ..engine.passes import fingerprint_data
 from ..report.text import markdown_text
 from ..sources import DataFile, open_source
@@ -40,13 +40,13 @@ def command(spec: str, experiment: str, by: str | None, data: DataFile | None, s
 
 def _table(found: Audit) -> list[str]:
 
-    grid = [[visible(cell) for cell in row] for row in _grid(found)]
+    grid = [[escape_control_characters(cell) for cell in row] for row in _grid(found)]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
     lines = [
         "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in grid
     ]
-    return [visible(_summary(found)), *(["", *lines] if found.runs else [])]
+    return [escape_control_characters(_summary(found)), *(["", *lines] if found.runs else [])]
 
 
 def _markdown(found: Audit) -> list[str]:
@@ -94,4 +94,6 @@ def _value(entry: AuditEntry) -> str:
 
     if entry.value is None:
         return ""
-    return number(entry.value) + ("" if entry.low is None else f" [{number(entry.low)}, {number(entry.high)}]")
+    return format_number(entry.value) + (
+        "" if entry.low is None else f" [{format_number(entry.low)}, {format_number(entry.high)}]"
+    )

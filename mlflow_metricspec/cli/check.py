@@ -4,11 +4,11 @@ import logging
 
 import click
 
-from ..charts.wording import counted
+from ..charts.wording import format_count
 from ..core.errors import MetricSpecError
 from ..sources import DataFile
 from ..spec import load_spec
-from ..spec.model import task_in
+from ..spec.model import build_task
 from ..spec.overrides import Overrides
 from . import BAD_INPUT
 from .options import data_options, history_options, labels_options, plugin_option
@@ -41,7 +41,7 @@ def _checked(path: str, data: DataFile | None, labels: DataFile | None, history:
 
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
-    contents = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    contents = ", ".join(format_count(count, noun) for noun, count in counts.items() if count)
     summary = f"ok ({spec.task}, {contents}; fingerprint {spec.fingerprint})"
     if data is None:
         return summary
@@ -50,9 +50,9 @@ def _checked(path: str, data: DataFile | None, labels: DataFile | None, history:
     from ..engine.measure import measure
 
     Overrides(history=history).check(spec)
-    table, task = opened(spec, task_in(spec), data, labels, history)
-    task = task.at_threshold(0.5) if task.threshold_rule else task  # any threshold reads the same cells
+    table, task = opened(spec, build_task(spec), data, labels, history)
+    task = task.with_threshold(0.5) if task.threshold_rule else task  # any threshold reads the same cells
     result = measure(spec, table, task)
     for warning in result.warnings:
         _log.warning("%s", warning)
-    return f"{summary}, and fits the {counted(result.data.rows, 'row')} of {data.path}"
+    return f"{summary}, and fits the {format_count(result.data.rows, 'row')} of {data.path}"

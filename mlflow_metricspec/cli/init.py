@@ -13,7 +13,7 @@ from ..plugins import registry
 from ..sources import DataFile, open_source
 from ..spec import load_spec
 from ..table.batch import Source
-from ..tasks.sample import Sample
+from ..tasks.sample import TableSample
 from .options import data_options
 from .starter.guesses import guess
 from .starter.text import starter
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 @click.command("init")
 @click.argument("data")
-@click.option("--task", type=click.Choice(list(registry.tasks())), help="Default: guessed.")
+@click.option("--task", type=click.Choice(list(registry.get_tasks())), help="Default: guessed.")
 @click.option("--target", metavar="COLUMN", help="The true values. Default: guessed.")
 @click.option("--prediction", metavar="COLUMN", help="The predicted values or labels. Default: guessed.")
 @click.option(
@@ -40,13 +40,13 @@ def command(data: DataFile, **stated: Any) -> None:
     """
 
     source = open_source(data, [stated[role] for role in ("target", "prediction", "score") if stated[role]])
-    sample = Sample(source)
+    sample = TableSample(source)
     guesses = guess(sample, **stated)
     text = starter(guesses, sample, Path(data.path).name)
     click.echo(text)
     if not guesses.has_outputs:
         _log.warning("No column looks like a prediction. Name it with --prediction or --score, or run with --model.")
-    elif sample.is_whole:
+    elif sample.is_whole_table:
         _try(text, source)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ..charts.wording import visible
-from ..core.errors import DataError, listing
+from ..charts.wording import escape_control_characters
+from ..core.errors import DataError, quote_values
 
 Command = Callable[..., Any]
 
@@ -83,7 +83,7 @@ def _second_table(name: str, meaning: str) -> Callable[[Command], Command]:
             path, stated = arguments.pop(name), dict[str, Any]()
             for key, sign, value in (option.partition("=") for option in arguments.pop(f"{name}_option")):
                 if (key := key.lstrip("-").replace("-", "_")) not in _READING or not sign or path is None:
-                    known = listing(_READING)
+                    known = quote_values(_READING)
                     raise click.UsageError(f"{flag}-option needs {flag}, and NAME=VALUE for one of {known}.")
                 parsed = _READING[key].get("type", click.STRING)(value)
                 stated[key] = (*stated.get(key, ()), parsed) if _READING[key].get("multiple") else parsed
@@ -152,6 +152,6 @@ def announce(run: Any) -> None:
     """Tell where the result went."""
     from ..tracking.links import how_to_open_ui, run_link
 
-    name = visible(run.info.run_name or "")
+    name = escape_control_characters(run.info.run_name or "")
     lines = [f"Logged to the run {run.info.run_id} ({name}).", how_to_open_ui(), run_link(run)]
     click.echo("\n".join(filter(None, lines)), err=True)

@@ -14,7 +14,7 @@ from ..report.summary import board_markdown
 from ..report.terminal import print_board
 from ..sources import DataFile
 from ..spec import load_spec
-from ..spec.model import metric_key
+from ..spec.model import choose_metric_key
 from ..spec.overrides import Overrides
 from .options import (
     baseline_option,
@@ -76,7 +76,7 @@ def command(
 
     with redirect_stdout(sys.stderr):  # models and plugins may print
         standard = load_spec(spec)
-        metric = metric_key(standard, by, "rank by")
+        metric = choose_metric_key(standard, by, "rank by")
         overrides = Overrides(threshold=threshold, tune_on=tune_on, history=history)
         contest = ModelSelection(standard, data, models, baseline, labels, overrides)
         contest.assess()

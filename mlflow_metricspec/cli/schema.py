@@ -4,7 +4,7 @@ import json
 
 import click
 
-from ..spec.schema import json_schema
+from ..spec.schema import build_json_schema
 from .options import plugin_option
 
 
@@ -18,4 +18,4 @@ def command() -> None:
     # yaml-language-server: $schema=metricspec.schema.json
     """
 
-    click.echo(json.dumps(json_schema(), indent=2))
+    click.echo(json.dumps(build_json_schema(), indent=2))

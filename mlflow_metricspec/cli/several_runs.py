@@ -8,7 +8,7 @@ import click
 
 from ..core.errors import DataError
 from ..report.files import PAGE_FILE
-from ..result.disk import write_together
+from ..result.disk import write_all_or_none
 from ..result.model import RESULT_FILE
 
 PAGE = "metricspec-comparison.html"
@@ -32,7 +32,7 @@ def write_page(page: str, output: Path) -> Path:
         # In a run's --output folder, metricspec.html is that run's own.
         output /= PAGE if (output / RESULT_FILE).exists() else PAGE_FILE
     try:
-        write_together(output.parent, {output.name: page.encode(errors="backslashreplace")})
+        write_all_or_none(output.parent, {output.name: page.encode(errors="backslashreplace")})
     except OSError as error:
         raise DataError(f"Cannot write {output}: {error.strerror}. Name another place with --output.") from error
     return output

@@ -52,20 +52,20 @@ class GateError(MetricSpecError):
         self.result = result
 
 
-def quoted(value: object, width: int = 60) -> str:
+def quote_value(value: object, max_length: int = 60) -> str:
     """Return a user's value for a message: its `repr`, which escapes control characters, cut short if it is long."""
     text = repr(value)
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    return text if len(text) <= max_length else f"{text[: max_length - 1]}…"
 
 
-def listing(values: Iterable[object], most: int = 12) -> str:
+def quote_values(values: Iterable[object], max_items: int = 12) -> str:
     """Return the first few values for a message, as in "'a', 'b' and 3 more"."""
     items = list(values)
-    text = ", ".join(quoted(item) for item in items[:most])
-    return text if len(items) <= most else f"{text} and {len(items) - most:,} more"
+    text = ", ".join(quote_value(item) for item in items[:max_items])
+    return text if len(items) <= max_items else f"{text} and {len(items) - max_items:,} more"
 
 
-def unknown(what: str, name: object, valid: Collection[str]) -> str:
+def describe_unknown_name(category: str, name: object, valid_names: Collection[str]) -> str:
     """Return a message such as "unknown metric 'recal'. Did you mean 'recall'?".
 
     If no valid name is close, the message lists the valid names instead.
@@ -75,25 +75,27 @@ def unknown(what: str, name: object, valid: Collection[str]) -> str:
         name: The name that the user gave.
         valid_names: The names that would have been accepted.
     """
-    message = f"unknown {what} {quoted(name)}."
-    if what == "key" and ":" in str(name):  # YAML reads `{alpha:2}` as the single key "alpha:2"
+    message = f"unknown {category} {quote_value(name)}."
+    if category == "key" and ":" in str(name):  # YAML reads `{alpha:2}` as the single key "alpha:2"
         return f"{message} Put a space after the colon."
-    if not valid:
-        return f"{message} There is no {what} to choose from here."
-    hint = suggestion(name, valid, what) or f" Choose from {listing(valid, _MAX_LISTED_CHOICES)}."
+    if not valid_names:
+        return f"{message} There is no {category} to choose from here."
+    hint = (
+        suggest_name(name, valid_names, category) or f" Choose from {quote_values(valid_names, _MAX_LISTED_CHOICES)}."
+    )
     return message + hint
 
 
-def suggestion(name: object, valid: Iterable[str], what: str = "") -> str:
+def suggest_name(name: object, valid_names: Iterable[str], category: str = "") -> str:
     """Return " Did you mean …?" with the valid name that is closest to `name`, or "" if none is close.
 
     Letter case is ignored. If `category` is "metric", only a likely typo counts as close.
     """
     typed_name = str(name).casefold()[:_MAX_COMPARED_CHARACTERS]
-    is_metric = what == "metric"
+    is_metric = category == "metric"
     if is_metric:
-        valid = [metric for metric in valid if _is_typo_of_metric(typed_name, metric.casefold())]
-    names_by_folded = {valid_name.casefold(): valid_name for valid_name in valid}
+        valid_names = [metric for metric in valid_names if _is_typo_of_metric(typed_name, metric.casefold())]
+    names_by_folded = {valid_name.casefold(): valid_name for valid_name in valid_names}
     anagrams = [folded for folded in names_by_folded if sorted(folded) == sorted(typed_name)]
     # Likely typos and anagrams are already known to be close enough, and need only be ranked.
     cutoff = 0 if is_metric or anagrams else _MIN_NAME_SIMILARITY

@@ -14,9 +14,9 @@ from decimal import Decimal
 Label = bool | int | float | str
 """A class label as a spec may state it."""
 
-MISSING = r"(?i:[+-]?nan|n/?a|n\.a\.|#n/a|<na>|null|none|\\n)"
+MISSING_NUMBER_PATTERN = r"(?i:[+-]?nan|n/?a|n\.a\.|#n/a|<na>|null|none|\\n)"
 """Matches the ways in which a text file spells a missing number."""
-MAY_BE_RESPELLED = r"^(\d{4}-\d\d-\d\d[T ]|-0(\.0+)?$)"
+NORMALIZABLE_PATTERN = r"^(\d{4}-\d\d-\d\d[T ]|-0(\.0+)?$)"
 """Matches every text that `normalize_spelling` may change, so that a whole column can be checked at once."""
 
 _BOOLEAN_WORDS = {"true": "1", "false": "0"}
@@ -41,7 +41,7 @@ _MICROSECOND_DIGITS = 6
 _NANOSECOND_DIGITS = 9
 
 
-def spelling(value: object) -> str:
+def value_to_text(value: object) -> str:
     """Return a value as text, without differences that never matter.
 
     Outer spaces are dropped, Unicode is normalized, and `True` is "true". A whole number has no decimals, and a
@@ -58,18 +58,18 @@ def spelling(value: object) -> str:
     return _clean_text(str(value))
 
 
-def record_text(value: object) -> str:
+def record_to_text(value: object) -> str:
     """Return the text of a dict or list that serves as an id. Null fields and the order of fields are ignored."""
     if isinstance(value, dict):
-        return repr({name: record_text(value[name]) for name in sorted(value) if value[name] is not None})
+        return repr({name: record_to_text(value[name]) for name in sorted(value) if value[name] is not None})
     if isinstance(value, list):
-        return repr([record_text(item) for item in value])
-    return spelling(value)
+        return repr([record_to_text(item) for item in value])
+    return value_to_text(value)
 
 
-def canonical(value: object) -> str:
+def to_label_key(value: object) -> str:
     """Return the key by which class labels compare. `1`, `1.0`, `"1"` and `true` share a key, and `01` has its own."""
-    text = spelling(value)
+    text = value_to_text(value)
     number = _NUMBER.fullmatch(text)
     if not number:
         return _BOOLEAN_WORDS.get(text, text)
@@ -78,13 +78,13 @@ def canonical(value: object) -> str:
     return f"-{digits}" if sign == "-" and digits != "0" else digits
 
 
-def slice_key(text: str) -> str:
+def to_slice_key(text: str) -> str:
     """Return the key by which slice values compare. `2.0` equals `2`, but the versions `1.1` and `1.10` stay apart."""
     match = _INTEGER_WITH_ZERO_DECIMALS.fullmatch(text)
     return match[1] if match else text
 
 
-def respelled(text: str) -> str:
+def normalize_spelling(text: str) -> str:
     """Rewrite a timestamp or a -0 that came as text in the way that `value_to_text` writes the typed value.
 
     An id or a slice value is then the same in a CSV file as in a Parquet file. For example, "2026-01-30T09:15Z" becomes
@@ -109,12 +109,12 @@ def respelled(text: str) -> str:
     return day if is_midnight else f"{day} {clock}"
 
 
-def is_list(text: str) -> bool:
+def is_list_literal(text: str) -> bool:
     """Return whether the text is a flat list, as JSON, Python or NumPy writes one."""
     return bool(_LIST.fullmatch(text.strip()))
 
 
-def natural_order(text: str) -> tuple[int, float, str]:
+def natural_sort_key(text: str) -> tuple[int, float, str]:
     """Return a sort key that puts numbers first, by their value, and then all other text."""
     return (0, float(text), text) if _NUMBER.fullmatch(text) else (1, 0.0, text)
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from .base_models import SpecPart
-from .labels import Label, canonical
-from .rows import Reads
+from .labels import Label, to_label_key
+from .rows import OutputKind
 from .statistic import Statistic
 
-Better = Literal["higher", "lower", "zero", "neither"]
+BetterDirection = Literal["higher", "lower", "zero", "neither"]
 """Which values of a metric are better. "zero" means closer to the ideal value, which is usually 0."""
 Average = Literal["macro", "micro", "weighted", "samples"]
 """How a metric is averaged over classes, as in scikit-learn."""
@@ -35,7 +35,7 @@ class Metric(SpecPart):
     """The metric's name in a spec."""
     tasks: ClassVar[tuple[str, ...]]
     """The names of the tasks that it supports."""
-    better: ClassVar[Better]
+    better: ClassVar[BetterDirection]
     """The direction in which gates and leaderboards count a value as better."""
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The lowest and the highest possible value. An interval never reaches outside them."""
@@ -74,15 +74,15 @@ class Metric(SpecPart):
         # Parameters may be lists or mappings, which pydantic's own hash refuses.
         return hash((type(self), repr(self)))
 
-    def reads(self) -> frozenset[Reads]:
+    def get_output_kinds(self) -> frozenset[OutputKind]:
         """Return the kinds of model output that the metric needs: predictions, scores or probabilities."""
         return frozenset(output for statistic in self.statistics() for output in statistic.reads)
 
-    def per_class(self) -> bool:
+    def is_per_class(self) -> bool:
         """Return whether it sets one class against the rest, and so takes `average` or `class` in a multiclass task."""
         return any(statistic.per_class for statistic in self.statistics())
 
-    def pairwise(self) -> bool:
+    def is_pairwise(self) -> bool:
         """Return whether it sets each class against each other class (one-vs-one)."""
         return any(statistic.pairwise for statistic in self.statistics())
 
@@ -91,12 +91,12 @@ class Metric(SpecPart):
         return False
 
 
-def ideal_of(metric: Metric) -> float:
+def get_ideal_value(metric: Metric) -> float:
     """Return the best value of a metric whose `better` is "zero": 0, unless one of its parameters holds another."""
     return float(getattr(metric, metric.best_at_parameter)) if metric.best_at_parameter else 0.0
 
 
-def outputs_read_by(metric: Metric) -> list[str]:
+def list_extra_outputs(metric: Metric) -> list[str]:
     """Return the model's columns that the metric reads besides predictions and scores, such as a quantile."""
     return [name for statistic in metric.statistics() for name in statistic.outputs]
 
@@ -114,41 +114,45 @@ class MetricEntry:
 
     def needs_scores(self) -> bool:
         """Return whether the entry needs the model's scores, and not only its predictions."""
-        return self.threshold is not None or bool(self.metric.reads() - {"prediction"})
+        return self.threshold is not None or bool(self.metric.get_output_kinds() - {"prediction"})
 
-    def reserved(self) -> dict[str, Any]:
+    def get_reserved_parameters(self) -> dict[str, Any]:
         """Return the values of `threshold`, `average` and `class` by name, without those that are not set."""
-        label = None if self.class_ is None else canonical(self.class_)
+        label = None if self.class_ is None else to_label_key(self.class_)
         values = {"threshold": self.threshold, "average": self.average, "class": label}
         return {name: value for name, value in values.items() if value is not None}
 
 
-Entries = Mapping[str, MetricEntry]
+MetricEntries = Mapping[str, MetricEntry]
 """A spec's `metrics`. Each key is the name under which the result reports that entry."""
 
 
-def at_operating_threshold(entries: Entries) -> list[str]:
+def list_metrics_at_operating_threshold(entries: MetricEntries) -> list[str]:
     """Return the keys of the metrics that read predicted labels and have no threshold of their own.
 
     These use the *operating* threshold, which is that of the evaluation as a whole.
     """
-    return [key for key, entry in entries.items() if entry.threshold is None and "prediction" in entry.metric.reads()]
+    return [
+        key
+        for key, entry in entries.items()
+        if entry.threshold is None and "prediction" in entry.metric.get_output_kinds()
+    ]
 
 
-def thresholds_by_metric(entries: Entries, operating: float | None) -> dict[str, float]:
+def get_thresholds_by_metric(entries: MetricEntries, operating_threshold: float | None) -> dict[str, float]:
     """Return the threshold of each metric that reads predicted labels: its own, or else the operating threshold.
 
     A metric that has neither is left out.
     """
     thresholds = {}
     for key, entry in entries.items():
-        threshold = operating if entry.threshold is None else entry.threshold
-        if "prediction" in entry.metric.reads() and threshold is not None:
+        threshold = operating_threshold if entry.threshold is None else entry.threshold
+        if "prediction" in entry.metric.get_output_kinds() and threshold is not None:
             thresholds[key] = threshold
     return thresholds
 
 
-def first_directed(directions: Mapping[str, str]) -> str:
+def pick_default_metric(directions: Mapping[str, str]) -> str:
     """Return the key of the first metric that has a better direction, or of the very first if none has.
 
     `directions` maps each metric's key to its `better`.

@@ -57,7 +57,7 @@ class NoticeKind:
     """When the notice arises, for the table in docs/notices.md."""
     advice: str
     """What the user can do, for the same table. For a note, why it cannot hide a wrong result."""
-    flatters: bool = False
+    may_be_too_good: bool = False
     """Whether the value may be better than the model deserves, so that no search may choose a model by it."""
     baseline_code: str | None = None
     """The code of the notice that the candidate gets if only its baseline has this one.

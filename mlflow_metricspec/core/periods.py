@@ -14,7 +14,7 @@ _MONTHS_PER_PERIOD = {"month": 1, "quarter": 3, "year": 12}
 _ISO_DATE_PREFIX_LENGTH = {"day": len("YYYY-MM-DD"), "month": len("YYYY-MM"), "year": len("YYYY")}
 
 
-def period_name(day: date, period: Period) -> str:
+def date_to_period_name(day: date, period: Period) -> str:
     """Return the name of the period that contains this day. Names sort in time order.
 
     Weeks follow ISO 8601: they begin on Monday, and belong to the year of their Thursday.
@@ -28,7 +28,7 @@ def period_name(day: date, period: Period) -> str:
     return day.isoformat()[: _ISO_DATE_PREFIX_LENGTH[period]]
 
 
-def first_day(name: str, period: Period) -> date:
+def period_name_to_date(name: str, period: Period) -> date:
     """Return the first day of the period with this name."""
     if period in _DAYS_PER_PERIOD:
         return date.fromisoformat(name)  # which reads a week's name as its Monday
@@ -38,16 +38,16 @@ def first_day(name: str, period: Period) -> date:
     return date(int(year), first_month, 1)
 
 
-def ordinal(name: str, period: Period) -> int:
+def period_name_to_ordinal(name: str, period: Period) -> int:
     """Return the ordinal of the period with this name."""
-    day = first_day(name, period)
+    day = period_name_to_date(name, period)
     if period in _DAYS_PER_PERIOD:
         return (day.toordinal() - 1) // _DAYS_PER_PERIOD[period]  # Python's day 1 is a Monday
     months_since_year_zero = 12 * day.year + day.month - 1
     return months_since_year_zero // _MONTHS_PER_PERIOD[period]
 
 
-def day_at(period_ordinal: int, period: Period) -> date:
+def period_ordinal_to_date(period_ordinal: int, period: Period) -> date:
     """Return the first day of the period with this ordinal."""
     if period in _DAYS_PER_PERIOD:
         return date.fromordinal(period_ordinal * _DAYS_PER_PERIOD[period] + 1)

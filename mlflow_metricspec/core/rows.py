@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Array = NDArray[Any]
-Reads = Literal["prediction", "score", "probability"]
+OutputKind = Literal["prediction", "score", "probability"]
 """A kind of model output that a statistic may need. A probability is a score that must lie between 0 and 1."""
 Term = Callable[["Rows"], Array]
 """A function that gives one number for each row, such as its squared error."""
@@ -47,11 +47,11 @@ class Rows:
     """The extra numeric columns that statistics ask for, by name: the data's (a cost) or the model's (a quantile)."""
     bucket: Array | None = None
     """Each row's bucket: the group, chosen by a hash of its id, in which the bootstrap draws it. None if not needed."""
-    buckets: int = 1
+    bucket_count: int = 1
     """The number of buckets, so that each row's `bucket` is below it."""
     identify: Callable[[Array], list[str]] | None = None
     """A function that names the rows at the given positions: by their ids, or else by locations such as "row 7"."""
-    keys: Array | None = None
+    id_hashes: Array | None = None
     """A hash of each row's id, if a statistic asks for it."""
     detail: Any = None
     """A `RowDetail`, for the task's own statistics."""
@@ -64,36 +64,36 @@ class Rows:
     def __len__(self) -> int:
         return len(self.target)
 
-    def shared(self, term: Term) -> Array:
+    def compute_once(self, term: Term) -> Array:
         """Return `term(self)` as a read-only array, which is computed once for all the statistics that use it."""
         if term not in self._term_cache:
-            self._term_cache[term] = read_only(term(self))
+            self._term_cache[term] = as_read_only(term(self))
         values: Array = self._term_cache[term]
         return values
 
     @property
     def score(self) -> Floats:
         """The scores as float64."""
-        return self.shared(_score)
+        return self.compute_once(_score)
 
     @property
     def error(self) -> Floats:
         """Target minus prediction."""
-        return self.shared(_error)
+        return self.compute_once(_error)
 
     @property
     def absolute_error(self) -> Floats:
         """The absolute value of `error`."""
-        return self.shared(_absolute_error)
+        return self.compute_once(_absolute_error)
 
-    def at_threshold(self, threshold: float | None) -> Rows:
+    def predict_at_threshold(self, threshold: float | None) -> Rows:
         """Return these rows, predicted positive where the score is at least the threshold; unchanged for None.
 
         The threshold is on the scale of the score column, so it is negated if the scores were.
         """
         if threshold is None:
             return self
-        lowest_positive_score = in_type_of(self.given_score.dtype, self.score_sign * threshold)
+        lowest_positive_score = cast_thresholds(self.given_score.dtype, self.score_sign * threshold)
         return replace(self, prediction=self.given_score >= lowest_positive_score)
 
     def take(self, index: Array | slice) -> Rows:
@@ -102,7 +102,7 @@ class Rows:
         def take_from(column: Any) -> Any:
             if column is None or not len(column):
                 return column
-            return read_only(column[index] if isinstance(index, slice) else column.take(index, axis=0))
+            return as_read_only(column[index] if isinstance(index, slice) else column.take(index, axis=0))
 
         def identify_taken(positions: Array) -> list[str]:
             assert self.identify is not None
@@ -116,16 +116,16 @@ class Rows:
             weight=take_from(self.weight),
             amounts={name: take_from(column) for name, column in self.amounts.items()},
             bucket=take_from(self.bucket),
-            buckets=self.buckets,
+            bucket_count=self.bucket_count,
             identify=None if self.identify is None else identify_taken,
-            keys=take_from(self.keys),
+            id_hashes=take_from(self.id_hashes),
             detail=None if self.detail is None else self.detail.take(_to_positions(index, len(self))),
             score_sign=self.score_sign,
             dates=take_from(self.dates),
         )
 
 
-def in_type_of(dtype: np.dtype[Any], thresholds: float | Floats) -> Array:
+def cast_thresholds(dtype: np.dtype[Any], thresholds: float | Floats) -> Array:
     """Return thresholds or bin edges in the float type of the values that they will be compared with.
 
     As float64, a float32 score of 0.7 is 0.699999988, and would miss the threshold 0.7.
@@ -134,7 +134,7 @@ def in_type_of(dtype: np.dtype[Any], thresholds: float | Floats) -> Array:
         return np.asarray(thresholds, dtype)
 
 
-def read_only(values: Array) -> Array:
+def as_read_only(values: Array) -> Array:
     """Return a read-only view of the array, so that a plugin cannot change the user's data or another metric's."""
     view = np.asarray(values).view()
     view.flags.writeable = False

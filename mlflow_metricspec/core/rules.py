@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from .base_models import SpecPart, Text
+from .base_models import NonEmptyText, SpecPart
 from .periods import Period
 
 Rule = Literal["at_least", "at_most", "within", "better_by", "no_worse_than", "gap_at_most", "ratio_at_least"]
@@ -36,7 +36,7 @@ Binning = tuple[float, ...] | QuantileBins
 class Slice(SpecPart):
     """One entry of a spec's `slices`: a way to split the rows into groups, each of which is measured by itself."""
 
-    columns: tuple[Text, ...] = Field(min_length=1)
+    columns: tuple[NonEmptyText, ...] = Field(min_length=1)
     """The columns to split by. Several give a group for each combination of their values."""
     bins: Binning | dict[str, Binning] | None = None
     """The bins of a numeric column. A slice of several columns states them by column."""
@@ -45,7 +45,7 @@ class Slice(SpecPart):
     min_rows: int = Field(default=30, ge=0)
     """A group with fewer rows is still measured, but gates on it are inconclusive."""
 
-    def binned(self) -> dict[str, Binning]:
+    def get_bins_by_column(self) -> dict[str, Binning]:
         """Return the binning of each column that has one, whichever way `bins` was written."""
         if self.bins is None:
             return {}
@@ -87,7 +87,7 @@ class Gate(SpecPart):
         """The slice that `each` or `across` names, or None for a gate over all rows."""
         return self.each or self.across
 
-    def rules(self) -> list[tuple[Rule, float | str]]:
+    def list_rules(self) -> list[tuple[Rule, float | str]]:
         """Return each rule that the gate states, with its bound: a number, or text such as "2%"."""
         return [(rule, getattr(self, rule)) for rule in RULES if getattr(self, rule) is not None]
 
@@ -100,7 +100,7 @@ class Constraint(SpecPart):
     at_most: float | None = None
     within: float | None = Field(default=None, ge=0)
 
-    def rules(self) -> list[tuple[Rule, float]]:
+    def list_rules(self) -> list[tuple[Rule, float]]:
         """Return each rule that the constraint states, with its bound."""
         return [(rule, getattr(self, rule)) for rule in ABSOLUTE_RULES if getattr(self, rule) is not None]
 
@@ -111,14 +111,14 @@ class ThresholdRule(SpecPart):
     best: str
     subject_to: tuple[Constraint, ...] | None = None
 
-    def bounds(self) -> list[tuple[str, Rule, float]]:
+    def list_constraints(self) -> list[tuple[str, Rule, float]]:
         """Return the constraints as (metric, rule, bound), sorted so that their order in the spec does not matter."""
         constraints = self.subject_to or ()
         return sorted(
-            {(constraint.metric, rule, bound) for constraint in constraints for rule, bound in constraint.rules()}
+            {(constraint.metric, rule, bound) for constraint in constraints for rule, bound in constraint.list_rules()}
         )
 
-    def metrics(self) -> list[str]:
+    def list_metric_keys(self) -> list[str]:
         """Return the key of each metric that the rule uses, once, with `best` first."""
-        constrained_metrics = [metric for metric, _, _ in self.bounds()]
+        constrained_metrics = [metric for metric, _, _ in self.list_constraints()]
         return list(dict.fromkeys([self.best, *constrained_metrics]))

@@ -13,10 +13,10 @@ from os import PathLike, fspath
 from typing import Any, NoReturn
 
 from . import limits
-from .errors import SpecError, quoted
+from .errors import SpecError, quote_value
 from .notices import NoticeKind
 
-Keys = tuple[Any, ...]
+KeyPath = tuple[Any, ...]
 """The keys that lead from the root of a spec to a value. A position in a list is a one-item list: ("gates", [0])."""
 
 _MAX_PROBLEMS = 200
@@ -26,32 +26,32 @@ _EXACT_FLOAT_LIMIT = 2**53  # below it, a float64 holds every integer exactly
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class SpecNode:
     """One value in a spec, and where it was written."""
 
     value: Any
     """A scalar, a list of nodes, or a dict of nodes."""
-    keys: Keys = ()
+    key_path: KeyPath = ()
     file: str | None = None
     line: int | None = None
-    typed: str | None = None
+    raw_text: str | None = None
     """The text of an unquoted YAML scalar, exactly as it was written: "1.10" where `value` is 1.1."""
-    typed_key: str | None = None
+    raw_key: str | None = None
     """The text of the key that leads to this value, exactly as it was written, if that key was unquoted."""
-    reported: bool = False
+    is_reported: bool = False
     """Whether a problem with this value has been reported, so that later checks add no more."""
 
     @property
-    def entries(self) -> dict[Any, Node]:
+    def entries(self) -> dict[Any, SpecNode]:
         """The child nodes of a mapping, by key. Empty for any other value."""
         return self.value if isinstance(self.value, dict) else {}
 
     @property
-    def items(self) -> list[Node]:
+    def items(self) -> list[SpecNode]:
         """The child nodes of a list. Empty for any other value."""
         return self.value if isinstance(self.value, list) else []
 
-    def at(self, *keys: Any) -> Node | None:
+    def find(self, *keys: Any) -> SpecNode | None:
         """Return the node that these keys lead to through nested mappings, or None if there is none."""
         node = self
         for key in keys:
@@ -60,41 +60,41 @@ class Node:
             node = node.value[key]
         return node
 
-    def holding(self, value: Any) -> Node:
+    def with_value(self, value: Any) -> SpecNode:
         """Return a node with another value and the same location."""
-        return Node(value, self.keys, self.file, self.line, typed_key=self.typed_key, reported=self.reported)
+        return SpecNode(value, self.key_path, self.file, self.line, raw_key=self.raw_key, is_reported=self.is_reported)
 
-    def plain(self) -> Any:
+    def to_python(self) -> Any:
         """Return the value as ordinary dicts, lists and scalars."""
         if isinstance(self.value, dict):
-            return {key: node.plain() for key, node in self.value.items()}
+            return {key: node.to_python() for key, node in self.value.items()}
         if isinstance(self.value, list):
-            return [node.plain() for node in self.value]
+            return [node.to_python() for node in self.value]
         return self.value
 
     @property
-    def shown(self) -> str:
+    def value_description(self) -> str:
         """The value as a message describes it, such as "a list", "the text 'abc'" or "0.5"."""
         if isinstance(self.value, dict):
             return "a mapping"
         if isinstance(self.value, list):
             return "a list"
         if isinstance(self.value, str):
-            return f"the text {quoted(self.value)}"
+            return f"the text {quote_value(self.value)}"
         if self.value is None:
             return "empty"
-        text = self.typed or repr(self.value)
+        text = self.raw_text or repr(self.value)
         return text[:_MAX_SHOWN_CHARACTERS]
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         """Where the value is: "churn.yaml, line 3, metrics.huber.delta". A spec given as a dict has only the keys."""
-        path = "".join(_format_path_step(key) for key in self.keys).removeprefix(".")
+        path = "".join(_format_path_step(key) for key in self.key_path).removeprefix(".")
         line = f"line {self.line}" if self.line else None
         return ", ".join(part for part in (self.file, line, path) if part)
 
 
-class Problems:
+class SpecProblems:
     """Collects what is wrong with a spec, so that one `SpecError` can list it all."""
 
     def __init__(self) -> None:
@@ -104,31 +104,31 @@ class Problems:
         self._node_count = 0
         self._first_code: str | None = None
 
-    def add(self, node: Node, message: str) -> None:
+    def add(self, node: SpecNode, message: str) -> None:
         """Add a problem with this node. The message starts in lower case, since it follows the node's location.
 
         Raises SpecError at once if there are too many problems to go on.
         """
         self.count += 1
-        if not node.reported:
-            location = node.place
+        if not node.is_reported:
+            location = node.location
             text = f"{location}: {message}" if location else message[0].upper() + message[1:]
             self._file_and_line_by_message[text] = (node.file or "", node.line or 0)
         if len(self._file_and_line_by_message) >= _MAX_PROBLEMS:
             raise SpecError(f"{self._format_messages()}\nStopped after the first {_MAX_PROBLEMS}.")
 
-    def reject(self, node: Node, message: str) -> Node:
+    def reject(self, node: SpecNode, message: str) -> SpecNode:
         """Add a problem, and mark the node so that no further one is reported for it. Return the node."""
         self.add(node, message)
-        node.reported = True
+        node.is_reported = True
         return node
 
-    def refuse(self, node: Node, kind: NoticeKind, message: str) -> None:
+    def add_with_code(self, node: SpecNode, kind: NoticeKind, message: str) -> None:
         """Add a problem that has a code in docs/notices.md. The error carries the first such code."""
         self.add(node, message)
         self._first_code = self._first_code or kind.code
 
-    def stop(self, node: Node, message: str) -> NoReturn:
+    def add_and_raise(self, node: SpecNode, message: str) -> NoReturn:
         """Add a problem after which reading on is pointless, and raise SpecError with all the problems so far."""
         self.add(node, message)
         raise SpecError(self._format_messages()) from None
@@ -140,20 +140,20 @@ class Problems:
             error.code = self._first_code
             raise error
 
-    def admit(self, node: Node) -> Node:
+    def check_new_node(self, node: SpecNode) -> SpecNode:
         """Check a node that has just been read against the limits on a spec's size, and against what JSON can store.
 
         Return the same node. A value that cannot be stored is rejected and replaced, and a whole float becomes an int.
         """
         self._node_count += 1
         if self._node_count > limits.SPEC_NODES:
-            self.stop(node, f"the spec has more than {limits.SPEC_NODES:,} values, with aliases expanded.")
-        if len(node.keys) > limits.SPEC_NESTING:
-            self.stop(node, f"the spec is nested more than {limits.SPEC_NESTING} levels deep.")
+            self.add_and_raise(node, f"the spec has more than {limits.SPEC_NODES:,} values, with aliases expanded.")
+        if len(node.key_path) > limits.SPEC_NESTING:
+            self.add_and_raise(node, f"the spec is nested more than {limits.SPEC_NESTING} levels deep.")
         value = node.value
         if isinstance(value, float):
             if not math.isfinite(value):
-                message = f"a number must be finite, not {node.shown}."
+                message = f"a number must be finite, not {node.value_description}."
                 node.value = None
                 return self.reject(node, message)
             if value.is_integer() and abs(value) < _EXACT_FLOAT_LIMIT:
@@ -163,7 +163,7 @@ class Problems:
             return self.reject(node, "the number is too large.")
         elif isinstance(value, str) and _has_surrogates(value):
             node.value = value.encode(errors="replace").decode()
-            return self.reject(node, f"{quoted(value)} is not valid Unicode.")
+            return self.reject(node, f"{quote_value(value)} is not valid Unicode.")
         return node
 
     def _format_messages(self) -> str:
@@ -174,7 +174,7 @@ class Problems:
         return "\n  ".join([f"The spec has {len(messages)} problems:", *messages])
 
 
-def from_python(value: Any, problems: Problems, key_path: Keys = ()) -> Node:
+def build_node_tree(value: Any, problems: SpecProblems, key_path: KeyPath = ()) -> SpecNode:
     """Return the tree of nodes for a spec that was given as a dict, or for the part of it at `key_path`.
 
     NumPy values and paths count as the plain data that they stand for. Any other object is added to `problems`.
@@ -183,19 +183,19 @@ def from_python(value: Any, problems: Problems, key_path: Keys = ()) -> Node:
         value = value.tolist()
     if isinstance(value, PathLike):
         value = fspath(value)
-    node = problems.admit(Node(value, key_path))
+    node = problems.check_new_node(SpecNode(value, key_path))
     if value is None or isinstance(value, str | int | float):
         return node
     if isinstance(value, Mapping):
         node.value = {}
         for key, item in value.items():
-            key_node = from_python(key, problems, key_path)
+            key_node = build_node_tree(key, problems, key_path)
             if isinstance(key_node.value, dict | list):
-                problems.add(key_node, f"a key must be a name, not {key_node.shown}.")
-            elif not key_node.reported:
-                node.value[key_node.value] = from_python(item, problems, (*key_path, key_node.value))
+                problems.add(key_node, f"a key must be a name, not {key_node.value_description}.")
+            elif not key_node.is_reported:
+                node.value[key_node.value] = build_node_tree(item, problems, (*key_path, key_node.value))
     elif isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
-        node.value = [from_python(item, problems, (*key_path, [index])) for index, item in enumerate(value)]
+        node.value = [build_node_tree(item, problems, (*key_path, [index])) for index, item in enumerate(value)]
     else:
         node.value = None
         advice = " Pass a class to ms.register, and use its name here." if isinstance(value, type) else ""
@@ -203,7 +203,7 @@ def from_python(value: Any, problems: Problems, key_path: Keys = ()) -> Node:
     return node
 
 
-def wrong_type(node: Node, *expected: str) -> str:
+def describe_wrong_type(node: SpecNode, *expected: str) -> str:
     """Return a message such as "must be a number or a list, not the text 'abc'.", with a hint for common slips.
 
     Each of `expected` is a phrase for an allowed type, such as "a number" or "text".
@@ -216,7 +216,7 @@ def wrong_type(node: Node, *expected: str) -> str:
         hint = " Put it in quotes."
     elif "a number" in allowed_types and isinstance(node.value, str):
         hint = " Write a number without quotes, a unit or a percent sign, and with a point for decimals."
-    return f"must be {' or '.join(allowed_types)}, not {node.shown}.{hint}"
+    return f"must be {' or '.join(allowed_types)}, not {node.value_description}.{hint}"
 
 
 def _format_path_step(key: object) -> str:
@@ -225,7 +225,7 @@ def _format_path_step(key: object) -> str:
     if isinstance(key, list):
         return text
     is_readable = text.isprintable() and 0 < len(text) < _MAX_SHOWN_CHARACTERS
-    return f".{text}" if is_readable else f".{quoted(key)}"
+    return f".{text}" if is_readable else f".{quote_value(key)}"
 
 
 def _has_surrogates(text: str) -> bool:

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Protocol, Self
 
-from .rows import Array, Floats, Reads, Rows
+from .rows import Array, Floats, OutputKind, Rows
 
 
 class Undefined(Exception):
@@ -28,7 +28,7 @@ class Undefined(Exception):
 class ClassContrast:
     """Which classes a statistic sets against each other, such as class 2 against the rest. Classes are indexes."""
 
-    classes: int = 0
+    class_count: int = 0
     """The number of classes, which is 0 in a task without any."""
     positive: int | None = None
     """The class that counts as positive. With None, a per-class statistic pools every class's one-vs-rest problem."""
@@ -39,7 +39,7 @@ class ClassContrast:
     """Whether a row may be in any number of the classes, as in a multilabel task."""
 
 
-BINARY = ClassContrast(classes=2, positive=1)
+BINARY_CONTRAST = ClassContrast(class_count=2, positive=1)
 
 
 class Summary(ABC):
@@ -49,7 +49,7 @@ class Summary(ABC):
     def merge(self, other: Self) -> None:
         """Add the summary of other rows to this one, in place. The caller does not use `other` afterwards."""
 
-    def distributions(self) -> Iterator[Any]:
+    def iter_distributions(self) -> Iterator[Any]:
         """Yield each `Distribution` (a store of the rows' own values) that the summary holds.
 
         These grow with the number of rows, so the engine may bin them to save memory.
@@ -58,7 +58,7 @@ class Summary(ABC):
 
 
 @dataclass
-class Several(Summary):
+class SummaryList(Summary):
     """A list of summaries that merge part by part."""
 
     parts: list[Any]
@@ -67,12 +67,12 @@ class Several(Summary):
         for part, other_part in zip(self.parts, other.parts, strict=True):
             part.merge(other_part)
 
-    def distributions(self) -> Iterator[Any]:
+    def iter_distributions(self) -> Iterator[Any]:
         for part in self.parts:
-            yield from part.distributions()
+            yield from part.iter_distributions()
 
 
-def merge_by_key(summaries: dict[Any, Any], other_summaries: Mapping[Any, Summary]) -> None:
+def merge_summaries_by_key(summaries: dict[Any, Any], other_summaries: Mapping[Any, Summary]) -> None:
     """Merge each of `other_summaries` into the entry of `summaries` with the same key, or add it if there is none."""
     for key, summary in other_summaries.items():
         if summaries.setdefault(key, summary) is not summary:
@@ -115,13 +115,13 @@ class BucketTable(Protocol):
         """The number of cells."""
 
     @property
-    def whole(self) -> bool:
+    def holds_counts(self) -> bool:
         """Whether the sums are counts of rows, and so whole numbers."""
 
     def total(self) -> Floats:
         """Return each cell's sum over all buckets."""
 
-    def parts(self, dtype: Any, cells: Sequence[int] | None, /) -> Iterator[tuple[slice, Array]]:
+    def iter_column_blocks(self, dtype: Any, cells: Sequence[int] | None, /) -> Iterator[tuple[slice, Array]]:
         """Yield the columns of these cells, or of all cells for None, in blocks of a few columns.
 
         Each block comes as its position among the chosen columns, and an array of shape (buckets, columns).
@@ -135,7 +135,7 @@ class Draws(Protocol):
     def counts(self) -> Array:
         """How often each resample draws each bucket, with shape (resamples, buckets)."""
 
-    def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
+    def sum_by_resample(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         """Return each cell's sum in each resample, with shape (resamples, cells).
 
         Every resample is rescaled to the slice's own total weight.
@@ -172,7 +172,7 @@ class Statistic(ABC):
 
     per_class: ClassVar[bool] = False
     """Whether it sets one class against the rest, so that the engine averages the metric over classes."""
-    resampled: ClassVar[bool] = True
+    can_be_resampled: ClassVar[bool] = True
     """Whether the bootstrap can measure its noise. It cannot for a maximum."""
     in_memory_only: ClassVar[bool] = False
     """Whether it hands the rows themselves to a plain function, which runs neither on Spark nor on several threads."""
@@ -182,9 +182,9 @@ class Statistic(ABC):
     """Whether it moves in steps from one row's value to the next, which resamples follow only roughly."""
     has_long_tails: ClassVar[bool] = True
     """Whether a row may lie so far beyond the others that no interval allows for it. Used with `compute_influence`."""
-    keyed: ClassVar[bool] = False
+    reads_id_hashes: ClassVar[bool] = False
     """Whether it reads `Rows.id_hashes`."""
-    reads: tuple[Reads, ...] = ("prediction",)
+    reads: tuple[OutputKind, ...] = ("prediction",)
     """The kinds of model output that it needs."""
     weighted: bool = True
     """Whether it takes the rows' weights into account."""
@@ -197,11 +197,11 @@ class Statistic(ABC):
     pairwise: bool = False
     """Whether a class is set against each other class in turn (one-vs-one), rather than against all the rest."""
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
         """Return the aggregator that summarizes the rows for this statistic. By default, it is the statistic itself."""
         return self  # type: ignore[return-value]
 
-    def follow_up(self, scan_result: ScanResult, resampling: bool) -> Aggregator | None:
+    def make_follow_up_aggregator(self, scan_result: ScanResult, resampling: bool) -> Aggregator | None:
         """Return an aggregator for a second scan, or None if the first is enough.
 
         It serves a summary whose layout, such as its bins, is known only after the first scan. `resampling` says
@@ -209,7 +209,7 @@ class Statistic(ABC):
         """
         return None
 
-    def check(self, scan_result: ScanResult) -> None:  # noqa: B027
+    def check_whole_table(self, scan_result: ScanResult) -> None:  # noqa: B027
         """Raise an error if the scan of the whole table shows that the data was misread, as no single batch could."""
 
     @abstractmethod
@@ -220,14 +220,14 @@ class Statistic(ABC):
         """Return the view with a leading axis of resamples. Raises Undefined if it cannot be resampled."""
         raise Undefined("resampling cannot measure its noise")
 
-    def width(self, scan_result: ScanResult) -> int:
+    def get_view_width(self, scan_result: ScanResult) -> int:
         """Return how many numbers the view holds for each resample, if that grows with the number of classes.
 
         The engine resamples a wide view in several blocks, to save memory.
         """
         return 1
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Any]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Any]:
         """Return a view for each extreme outcome, as if rows with that outcome and this total weight were added.
 
         If a model makes no mistake, then no resample holds one either. These imagined rows give its interval a width.
@@ -235,18 +235,18 @@ class Statistic(ABC):
         """
         return ()
 
-    def influence(self, scan_result: ScanResult) -> Floats | None:
+    def compute_influence(self, scan_result: ScanResult) -> Floats | None:
         """Return each bucket's contribution to the view's sampling error if the view is an unbounded mean, or None."""
         return None
 
-    def interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Any]:
+    def make_interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Any]:
         """Return the views at the two ends of its interval, if the statistic has a better method than the bootstrap."""
         return ()
 
-    def limits(self, scan_result: ScanResult) -> Sequence[Any]:
+    def get_scale_limits(self, scan_result: ScanResult) -> Sequence[Any]:
         """Return the lowest and the highest view that the data's scale allows (1 and 5 stars), if that is known."""
         return ()
 
-    def extremes(self, scan_result: ScanResult) -> Sequence[Any]:
+    def make_binning_extremes(self, scan_result: ScanResult) -> Sequence[Any]:
         """Return the best and the worst view that the bins allow, if the values were binned to save memory."""
         return ()

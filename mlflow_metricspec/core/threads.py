@@ -20,7 +20,7 @@ _SHARED_POOL_NAME = "metricspec-scan"
 _BLAS_LIMIT_LOCK = threading.Lock()
 
 
-def in_order(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def imap_in_threads(function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
     """Yield `function(item)` for each item, in order, while a shared pool of threads works a few items ahead.
 
     Only those few items are in memory at a time. A single item is handled on the calling thread.
@@ -48,9 +48,9 @@ def in_order(function: Callable[[Item], Output], items: Iterable[Item]) -> Itera
         wait([future for future in pending if not future.cancel()])
 
 
-def in_parallel(function: Callable[[Item], Output], items: list[Item], most: int = WORKERS) -> list[Output]:
+def map_in_threads(function: Callable[[Item], Output], items: list[Item], max_threads: int = WORKERS) -> list[Output]:
     """Return `function(item)` for each item, in order, computed on up to `max_threads` new threads."""
-    thread_count = min(most, WORKERS)
+    thread_count = min(max_threads, WORKERS)
     if len(items) < 2 or thread_count < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(thread_count) as pool:
@@ -58,13 +58,13 @@ def in_parallel(function: Callable[[Item], Output], items: list[Item], most: int
 
 
 @contextmanager
-def serial_products(wanted: bool) -> Iterator[None]:
+def limit_blas_threads(enabled: bool) -> Iterator[None]:
     """Keep each matrix product on the thread that calls it, within this context and if `enabled`.
 
     When BLAS starts threads of its own beside ours, the work takes twice as long.
     """
     # Only one limit is set at a time. An overlapping one would restore the first limit on exit, not the user's setting.
-    if not wanted or not _BLAS_LIMIT_LOCK.acquire(blocking=False):
+    if not enabled or not _BLAS_LIMIT_LOCK.acquire(blocking=False):
         yield
         return
     try:

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.labels import respelled, slice_key, spelling
-from ..core.rows import Array, in_type_of
-from ..result.records import Ends
-from ..table.arrow import is_text
+from ..core.labels import normalize_spelling, to_slice_key, value_to_text
+from ..core.rows import Array, cast_thresholds
+from ..result.records import NumberRange
+from ..table.arrow import is_text_type
 from ..table.cells import Cells
 
 NUMBER = r"^[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # and not a code, such as 01
@@ -18,11 +18,11 @@ NUMBER = r"^[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?
 
 def numbers_in(cells: Cells) -> Array:
     """NaN for whatever is no number. Nothing has checked these columns, and no fault in them may stop an evaluation."""
-    array = cells.plain()
-    if is_text(array.type):
+    array = cells.to_plain_array()
+    if is_text_type(array.type):
         array = pc.utf8_trim_whitespace(array)
         array = pc.if_else(pc.match_substring_regex(array, NUMBER), array, None).cast(pa.float64())
-    return Cells(cells.name, array, cells.place).numbers()
+    return Cells(cells.name, array, cells.locate).to_numbers()
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class HasText:
     text: str | None
 
     def holds(self, cells: Cells) -> Array:
-        keys = cells.texts(lambda text: slice_key(respelled(text))).fill_null("")
-        return np.asarray(pc.equal(keys, slice_key(self.text or "")))
+        keys = cells.to_texts(lambda text: to_slice_key(normalize_spelling(text))).fill_null("")
+        return np.asarray(pc.equal(keys, to_slice_key(self.text or "")))
 
     def stored(self) -> list[str | None]:
         return [self.text]
@@ -48,7 +48,7 @@ class HasNumber:
         return np.asarray(np.isnan(numbers) if self.number is None else numbers == self.number)
 
     def stored(self) -> list[str | None]:
-        return [None if self.number is None else spelling(self.number)]
+        return [None if self.number is None else value_to_text(self.number)]
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,10 @@ class InRange:
 
     def holds(self, cells: Cells) -> Array:
         numbers = numbers_in(cells)
-        inside = numbers >= in_type_of(numbers.dtype, -np.inf if self.low is None else self.low)
-        return inside if self.high is None else inside & (numbers < in_type_of(numbers.dtype, self.high))
+        inside = numbers >= cast_thresholds(numbers.dtype, -np.inf if self.low is None else self.low)
+        return inside if self.high is None else inside & (numbers < cast_thresholds(numbers.dtype, self.high))
 
-    def stored(self) -> Ends:
+    def stored(self) -> NumberRange:
         return {"from": self.low, "to": self.high}
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from ..core.metric import Metric
-from ..inference.critical_values import normal_bound, sidak_bound
+from ..inference.critical_values import normal_critical_value, sidak_critical_value
 from ..inference.estimate import Estimate
-from ..inference.paired import paired_difference
-from ..inference.stored import FEWEST_CLUSTERS
-from ..inference.unpaired import unpaired_difference, with_pooled_noise
-from ..result.records import Against, Finding, signed_score
+from ..inference.paired import estimate_paired_difference
+from ..inference.stored import MIN_CLUSTERS
+from ..inference.unpaired import estimate_unpaired_difference, widen_to_pooled_noise
+from ..result.records import Finding, FindingReference, signed_score
 from .features import FEWEST_ROWS
 from .holdout import Holdout, Proposal, Region
 
@@ -58,7 +58,7 @@ class Confirmation:
             ours = self._own(at, "rest", "inside")
             theirs = self.holdout.value(at, "outside", 0) if against == "rest" else self.holdout.value(at, "inside", 1)
             assert ours is not None and theirs is not None
-            low, high = shown.widened(self._factor)
+            low, high = shown.scale_interval(self._factor)
             yield (
                 at,
                 Finding(
@@ -76,39 +76,43 @@ class Confirmation:
     @property
     def _factor(self) -> float:
         """For bounds that hold for all the proposals at once."""
-        return sidak_bound(self.level, len(self.proposals)) / normal_bound(self.level)
+        return sidak_critical_value(self.level, len(self.proposals)) / normal_critical_value(self.level)
 
     def _is_worse(self, delta: Estimate | None) -> bool:
         if delta is None or delta.low is None:
             return False
-        return all(signed_score(self.metric.better, end) < 0 for end in delta.widened(self._factor))
+        return all(signed_score(self.metric.better, end) < 0 for end in delta.scale_interval(self._factor))
 
-    def _own(self, at: int | None, against: Against, region: Region) -> Estimate | None:
+    def _own(self, at: int | None, against: FindingReference, region: Region) -> Estimate | None:
         """The candidate's value in the region or, against the baseline, its paired difference from that."""
         if (ours := self.holdout.value(at, region, 0)) is None or against == "rest":
             return ours and ours.estimate
         theirs = self.holdout.value(at, region, 1)
-        return theirs and paired_difference(ours.estimate, theirs.estimate)
+        return theirs and estimate_paired_difference(ours.estimate, theirs.estimate)
 
-    def _lead(self, against: Against, *places: tuple[int, Region]) -> Estimate | None:
+    def _lead(self, against: FindingReference, *places: tuple[int, Region]) -> Estimate | None:
         first, second = (self._own(at, against, region) for at, region in places)
         if first is None or second is None:
             return None
-        first, second = with_pooled_noise([first, second], [self.holdout.rows(*place) for place in places])
-        return unpaired_difference(first, second, self.clustered)
+        first, second = widen_to_pooled_noise([first, second], [self.holdout.rows(*place) for place in places])
+        return estimate_unpaired_difference(first, second, self.clustered)
 
     def share(self, searched: int) -> float:
         """Larger than usual where such a slice would have too few rows or clusters to be tested."""
         whole = self.holdout.value(None, "all", 0)
-        needed = max(2 * FEWEST_ROWS / max(searched, 1), 2 * FEWEST_CLUSTERS / whole.info.units if whole else 1)
+        needed = max(2 * FEWEST_ROWS / max(searched, 1), 2 * MIN_CLUSTERS / whole.info.units if whole else 1)
         return min(math.ceil(needed / _SHARE) * _SHARE, 1.0)
 
-    def detectable(self, against: Against, searched: int) -> float | None:
+    def detectable(self, against: FindingReference, searched: int) -> float | None:
         """`searched` rows, which may be far fewer than those held out."""
         whole, own, share = self.holdout.value(None, "all", 0), self._own(None, against, "all"), self.share(searched)
         if whole is None or own is None or own.low is None or own.high is None or share > 0.5:
             return None
-        error = (own.high - own.low) / (2 * normal_bound(self.level)) * math.sqrt(max(whole.info.rows / searched, 1))
+        error = (
+            (own.high - own.low)
+            / (2 * normal_critical_value(self.level))
+            * math.sqrt(max(whole.info.rows / searched, 1))
+        )
         size = _DETECTABLE * error / math.sqrt(share * (1 - share))
         worst = self.metric.bounds[self.metric.better == "lower"]
         return size if size < abs(worst - whole.estimate.point) else None

@@ -14,8 +14,8 @@ from ..engine.reader import Checked, Reader
 from ..engine.scan import Scan
 from ..models.stored_outputs import ScoredSource, StoredOutputs
 from ..result.model import Result
-from ..spec.model import Spec, over_all_rows
-from ..table.batch import Batch, Source, Usage
+from ..spec.model import Spec, reduce_to_metrics
+from ..table.batch import Batch, ColumnUsage, Source
 from ..tasks.base import Task
 
 _COPIED_ROWS = 2**18
@@ -42,11 +42,11 @@ class Contender:
         # With all its metrics, the reader drops the rows that the evaluation did.
         own = spec.model_copy(update={"metrics": {name: spec.metrics[name] for name in evaluated.result.metric_info}})
         reader = reader_for(own, evaluated.task, executor_of(evaluated.table, evaluated.task.auxiliary)).looking_at(())
-        lean = over_all_rows(spec, [key]).model_copy(update={"intervals": spec.intervals})
+        lean = reduce_to_metrics(spec, [key]).model_copy(update={"intervals": spec.intervals})
         plan = Plan.of(lean, setting_of(lean, evaluated.task, reader), reader.decoder)
         return cls(reader, plan, evaluated.result.data.classes)
 
-    def wanted(self) -> list[tuple[str, Usage]]:
+    def wanted(self) -> list[tuple[str, ColumnUsage]]:
         return [(self.aliases.get(name, name), usage) for name, usage in self.reader.wanted.items()]
 
 
@@ -62,7 +62,7 @@ def side_by_side(spec: Spec, key: str, evaluated: Sequence[Evaluated]) -> tuple[
     return executor_of(table, auxiliary), [ours, replace(theirs, aliases=aliases)]
 
 
-def _with_copies(ours: Source, theirs: Source, wanted: Mapping[str, Usage], aliases: Mapping[str, str]) -> Source:
+def _with_copies(ours: Source, theirs: Source, wanted: Mapping[str, ColumnUsage], aliases: Mapping[str, str]) -> Source:
     copies = StoredOutputs(ours.in_memory)
     for batch in theirs.batches(wanted, _COPIED_ROWS):
         copies.append({alias: batch.columns[name] for name, alias in aliases.items()})

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import DataError
-from ..core.labels import MISSING
+from ..core.labels import MISSING_NUMBER_PATTERN
 from ..core.rows import Array, Floats
 from ..engine.edges import bin_codes, roundest
 from ..engine.slicing import Slicer, plainest
-from ..table.arrow import is_fractional, is_text
+from ..table.arrow import is_fractional, is_text_type
 from ..table.cells import Cells
-from ..table.dates import holds_days
+from ..table.dates import is_date_column
 from .conditions import NUMBER, Condition, HasNumber, HasText, InRange, numbers_in
 
 FEWEST_ROWS = 20  # of a slice and of its rest, in each half
@@ -81,11 +81,11 @@ def feature_of(cells: Cells) -> Feature:
 
 def _holds_numbers(array: pa.Array) -> bool:
     """A text file has no types, so text counts if all of it is numbers."""
-    if not is_text(array.type):
+    if not is_text_type(array.type):
         return pa.types.is_integer(array.type) or is_fractional(array)
     texts = pc.utf8_trim_whitespace(array.unique().drop_null())
     is_number = pc.match_substring_regex(texts, NUMBER)
-    is_none = pc.match_substring_regex(texts, f"^(?:{MISSING}|(?i:[+-]?inf))?$")
+    is_none = pc.match_substring_regex(texts, f"^(?:{MISSING_NUMBER_PATTERN}|(?i:[+-]?inf))?$")
     if not (pc.any(is_number).as_py() and pc.all(pc.or_(is_number, is_none)).as_py()):
         return False
     # A number is padded with zeros only to one width, so 3.10 beside 3.9 is a version.
@@ -95,7 +95,7 @@ def _holds_numbers(array: pa.Array) -> bool:
 
 def _of_categories(cells: Cells) -> Feature:
     # Single days would pass for incidents, where the truth is a change that lasts.
-    if holds_days(replace(cells, array=cells.array.drop_null()[:20])):
+    if is_date_column(replace(cells, array=cells.array.drop_null()[:20])):
         raise Unsearchable("dates, which a slice with a `period` shows")
     try:
         codes, slices = Slicer("", (cells.name,)).assign({cells.name: cells})

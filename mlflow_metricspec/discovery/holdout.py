@@ -10,8 +10,8 @@ from ..core.rows import Array
 from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
 from ..inference.estimate import Estimate
-from ..inference.stored import FEWEST_CLUSTERS
-from ..result.records import Against, SliceInfo
+from ..inference.stored import MIN_CLUSTERS
+from ..result.records import FindingReference, SliceInfo
 from ..spec.model import Spec
 from ..table.batch import Batch
 from ..table.cells import Cells
@@ -24,7 +24,7 @@ Region = Literal["all", "inside", "outside", "new inside", "new outside"]
 
 
 class Proposal(NamedTuple):
-    against: Against
+    against: FindingReference
     conditions: Sequence[Condition]
 
 
@@ -59,7 +59,7 @@ class HoldoutScan(JointScan):
 
     def _regions(self, cells: Mapping[str, Cells], rows: int) -> Iterator[tuple[int | None, Region, Array]]:
         yield None, "all", np.ones(rows, bool)
-        left: dict[Against, Array] = {}
+        left: dict[FindingReference, Array] = {}
         for at, (against, conditions) in enumerate(self.proposals):
             inside, new = rows_meeting(conditions, cells), left.get(against, np.ones(rows, bool))
             left[against] = new & ~inside
@@ -97,7 +97,7 @@ class Holdout:
         plan, classes = self.contenders[side].plan, self.contenders[side].classes
         measured = measure_group(self.spec, plan, classes, NamedGroup(key, {}, group, 0), plan.found(group.summaries))
         [estimate] = measured.estimates
-        if estimate is None or estimate.low is None or measured.units < FEWEST_CLUSTERS:
+        if estimate is None or estimate.low is None or measured.units < MIN_CLUSTERS:
             return None
         return HeldOutValue(estimate, measured.info)
 

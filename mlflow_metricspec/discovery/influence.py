@@ -24,7 +24,7 @@ _NUDGE = 1e-6  # of a table's size
 def row_losses(contender: Contender, pieces: Sequence[Rows], better: str) -> Floats:
     """In the metric's units, and higher for a worse row."""
     plan, jobs = contender.plan, contender.plan.jobs[: contender.plan.metric_jobs]
-    pooled = (summaries_of(jobs, replace(rows, bucket=None, buckets=1)) for rows in pieces)
+    pooled = (summaries_of(jobs, replace(rows, bucket=None, bucket_count=1)) for rows in pieces)
     summaries: list[Any] = reduce(merged, pooled)
     found, weight = plan.found(summaries), summaries[0].weight
     nudges: Any = _Nudges(summaries[1:])
@@ -34,9 +34,11 @@ def row_losses(contender: Contender, pieces: Sequence[Rows], better: str) -> Flo
     slopes = nudges.slopes(estimate.resamples)
 
     def moves(rows: Rows) -> Floats:
-        apart = replace(rows, bucket=np.arange(len(rows), dtype=np.int32), buckets=len(rows))
+        apart = replace(rows, bucket=np.arange(len(rows), dtype=np.int32), bucket_count=len(rows))
         tables: list[Any] = summaries_of(jobs[1:], apart)  # of one bucket for each row
-        moved: Floats = np.sum([table.weighed(slope) for table, slope in zip(tables, slopes, strict=True)], axis=0)
+        moved: Floats = np.sum(
+            [table.combine_cells(slope) for table, slope in zip(tables, slopes, strict=True)], axis=0
+        )
         return moved if rows.weight is None else moved / rows.weight
 
     influence = np.concatenate([moves(rows) for rows in pieces]) * weight
@@ -65,7 +67,7 @@ class _Nudges:
             raise DataError(f"it takes a metric of predicted labels for up to {limits.MATRIX_CLASSES:,} classes.")
         return [self]
 
-    def total(self, sums: Any, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
+    def sum_by_resample(self, sums: Any, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         start = next(start for table, start in zip(self.tables, self._starts(), strict=False) if table is sums)
         chosen = np.arange(sums.cells) if cells is None else np.array(cells)
         return np.asarray(sums.total()[chosen] + _step(sums) * (np.arange(len(self.counts))[:, None] == start + chosen))

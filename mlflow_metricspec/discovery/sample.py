@@ -12,10 +12,10 @@ from ..core import limits
 from ..core.rows import Array, Rows
 from ..core.statistic import Summary
 from ..engine.scan import ALL_ROWS, Group, State
-from ..table.arrow import is_text
+from ..table.arrow import is_text_type
 from ..table.batch import Batch, concat_columns
 from ..table.cells import Cells
-from ..table.hashing import MODULUS, Words, mix
+from ..table.hashing import DIGEST_MODULUS, Hashes, mix_in_place
 from .contenders import JointScan
 from .features import LONGEST_TEXT
 
@@ -23,7 +23,7 @@ _MOST_CELLS = 20_000_000
 
 
 class SamplePiece(NamedTuple):
-    keys: Words
+    keys: Hashes
     rows: list[Rows]
     """For each contender."""
     columns: pa.Table
@@ -52,7 +52,7 @@ class SearchSample(Summary):
         self.pieces = [one if keep.all() else one.take(np.flatnonzero(keep)) for one, keep in pairs if keep.any()]
 
     def _kept(self) -> list[Array]:
-        return [piece.keys <= np.uint64((MODULUS - 1) >> self.halvings) for piece in self.pieces]
+        return [piece.keys <= np.uint64((DIGEST_MODULUS - 1) >> self.halvings) for piece in self.pieces]
 
     def __len__(self) -> int:
         return sum(len(piece.keys) for piece in self.pieces)
@@ -70,8 +70,8 @@ class SampleScan(JointScan):
         if not rows:
             return State(checked.profile)
         assert checked.keys is not None
-        columns = pa.table({name: _shortened(checked.cells[name].plain()) for name in self.columns})
-        whole = SamplePiece(mix(checked.keys.copy()), rows, columns)
+        columns = pa.table({name: _shortened(checked.cells[name].to_plain_array()) for name in self.columns})
+        whole = SamplePiece(mix_in_place(checked.keys.copy()), rows, columns)
         width = len(self.columns) + sum(one.given_score.size // len(one) for one in rows)
         most = min(limits.SEARCHED_ROWS, _MOST_CELLS // width)
         (sample := SearchSample([whole.take(np.flatnonzero(~self.is_held_out(rows[0])))], most)).shrink()
@@ -80,6 +80,6 @@ class SampleScan(JointScan):
 
 def _shortened(array: pa.Array) -> pa.Array:
     """Enough of a long text to tell that it is long."""
-    if is_text(array.type) and (pc.max(pc.binary_length(array)).as_py() or 0) > LONGEST_TEXT:
+    if is_text_type(array.type) and (pc.max(pc.binary_length(array)).as_py() or 0) > LONGEST_TEXT:
         return pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(array), 0, LONGEST_TEXT + 1)
     return array

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import limits
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..engine.passes import run_scan
 from ..engine.scan import ALL_ROWS
 from ..result.model import Result
-from ..result.records import Against, SearchRecord
-from ..sources import outline_of
-from ..spec.discover import searched_metric
-from ..spec.model import Discover, Intervals, Spec, cluster_in, over_all_rows
-from ..table.batch import names_of
-from ..table.columns import column_key, require_column
-from ..table.outline import PLAIN_TYPES
+from ..result.records import FindingReference, SearchRecord
+from ..sources import outline_table
+from ..spec.discover import choose_search_metric
+from ..spec.model import Discover, Intervals, Spec, get_cluster_column, reduce_to_metrics
+from ..table.batch import get_column_names
+from ..table.columns import normalize_column_name, require_column
+from ..table.outline import SCALAR_TYPE_NAMES
 from ..tasks.decoder import Decoder
 from .confirmation import Confirmation
 from .contenders import Contender, Evaluated, side_by_side
@@ -40,14 +40,14 @@ def with_findings(
     `outputs` are the columns of models, and `unjoined` those that were left in the table of labels.
     """
     assert spec.discover is not None
-    result, key = candidate.result, searched_metric(spec.discover, spec.metrics)
+    result, key = candidate.result, choose_search_metric(spec.discover, spec.metrics)
     evaluated, warnings = [candidate], []
     if baseline and result.baseline and result.baseline.other_rows is not None:
         warnings.append("`discover` does not search against the baseline, which has outputs for other rows.")
     elif baseline and baseline.result.metrics.get(key) is not None:
         evaluated.append(baseline)
     if unjoined and not spec.discover.columns:
-        warnings.append(f"`discover` searches the labels' {listing(unjoined, 5)} only if its `columns` name them.")
+        warnings.append(f"`discover` searches the labels' {quote_values(unjoined, 5)} only if its `columns` name them.")
     try:
         with np.errstate(all="ignore"):
             found, more = _searched(spec, spec.discover, key, evaluated, outputs)
@@ -64,7 +64,7 @@ def _searched(
     has_repeats = "repeat" in evaluated[0].result.used.columns
     intervals, metric = _intervals(spec, has_repeats), spec.metrics[key].metric
     table, contenders = side_by_side(spec := spec.model_copy(update={"intervals": intervals}), key, evaluated)
-    taken = [*spec.column_names(sliced=False), *outputs, *contenders[0].reader.wanted]
+    taken = [*spec.column_names(include_slices=False), *outputs, *contenders[0].reader.wanted]
     columns, skipped = _columns(stated, evaluated[0].table, taken, contenders[0].reader.decoder)
     sampled = run_scan(table, SampleScan.over(contenders, columns, columns=columns))
     [sample] = sampled.groups[ALL_ROWS].summaries
@@ -75,13 +75,13 @@ def _searched(
         }
         columns = [name for name in columns if name not in skipped]
     features = _features(sample, columns, skipped) if len(sample) >= 2 * FEWEST_ROWS else {}
-    searches: list[Against] = ["rest", "baseline"]
+    searches: list[FindingReference] = ["rest", "baseline"]
     proposals = _proposals(sample, list(features.values()), contenders, metric.better, stated.top) if features else []
     used = list(dict.fromkeys(one.column for proposal in proposals for one in proposal.conditions))
     jobs = [one.plan.jobs[: one.plan.metric_jobs] for one in contenders]
     state = run_scan(table, HoldoutScan.over(contenders, used, proposals=proposals, jobs_of=jobs))
-    holdout = Holdout(over_all_rows(spec, [key]).model_copy(update={"intervals": intervals}), contenders, state)
-    test = Confirmation(holdout, proposals, key, metric, intervals.level, cluster_in(spec) is not None)
+    holdout = Holdout(reduce_to_metrics(spec, [key]).model_copy(update={"intervals": intervals}), contenders, state)
+    test = Confirmation(holdout, proposals, key, metric, intervals.level, get_cluster_column(spec) is not None)
     record = SearchRecord(
         metric=key,
         level=intervals.level,
@@ -110,8 +110,8 @@ def _columns(
     stated: Discover, table: Any, taken: Collection[str], decoder: Decoder
 ) -> tuple[list[str], dict[str, str]]:
     """Those to read, and the causes for the others."""
-    types, counts = outline_of(table, "").types, Counter(names_of(table))
-    types |= dict.fromkeys(decoder.sliceable, "long")
+    types, counts = outline_table(table, "").types, Counter(get_column_names(table))
+    types |= dict.fromkeys(decoder.sliceable_columns, "long")
     if stated.columns:
         names = list(
             dict.fromkeys(
@@ -119,12 +119,12 @@ def _columns(
             )
         )
     else:
-        roles = set(map(column_key, taken))
-        names = [name for name in types if column_key(name) not in roles]
-    skipped = {name: "neither numbers nor text" for name in names if types.get(name) not in PLAIN_TYPES}
+        roles = set(map(normalize_column_name, taken))
+        names = [name for name in types if normalize_column_name(name) not in roles]
+    skipped = {name: "neither numbers nor text" for name in names if types.get(name) not in SCALAR_TYPE_NAMES}
     skipped |= {name: "a name that several columns have" for name in names if counts[name] > 1}
     if not (names := [name for name in names if name not in skipped]):
-        others = f" but {listing(skipped)}, which cannot be searched" * bool(skipped)
+        others = f" but {quote_values(skipped)}, which cannot be searched" * bool(skipped)
         raise DataError(f"the data has no column without a role{others}.")
     if len(names) > limits.SEARCHED_COLUMNS:
         raise DataError(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.statistic import ScanResult
-from ..statistics.sums import Additive
+from ..statistics.sums import AdditiveStatistic
 from .plan import FormulaCall, Plan
 
 _GROWTH = 1.2  # at twice the rows; a smoothed rate moves less
@@ -17,18 +17,21 @@ def counts_among(plan: Plan, found: Sequence[ScanResult]) -> list[str]:
     return [
         key
         for key, call in calls.items()
-        if call.metric.is_count or (call.error_context.what and _grows(call, plan, found))
+        if call.metric.is_count or (call.error_context.message_prefix and _grows(call, plan, found))
     ]
 
 
 def _grows(call: FormulaCall, plan: Plan, found: Sequence[ScanResult]) -> bool:
-    parts = [(one, found[index]) for index in call.needs if isinstance(one := plan.needs[index].statistic, Additive)]
+    parts = [
+        (one, found[index]) for index in call.needs if isinstance(one := plan.needs[index].statistic, AdditiveStatistic)
+    ]
     if len(parts) < len(call.needs):
         return False
 
     def value(times: int) -> float:
         views = (
-            one.view(times * seen.summary.total(), replace(seen, weight=times * seen.weight)) for one, seen in parts
+            one.make_view(times * seen.summary.total(), replace(seen, weight=times * seen.weight))
+            for one, seen in parts
         )
         return abs(float(call.metric.formula(*views)))
 

@@ -11,9 +11,9 @@ from ..core.rules import QuantileBins, Slice
 from ..core.statistic import Summary
 from ..spec.model import Spec
 from ..statistics.distribution import Distribution
-from ..table.batch import Batch, Usage
+from ..table.batch import Batch, ColumnUsage
 from ..table.cells import Cells
-from ..table.dates import DateEvidence
+from ..table.dates import DateOrderEvidence
 from .edges import quantile_edges
 from .executors import Executor
 from .passes import run_scan
@@ -32,8 +32,12 @@ def with_cuts(reader: Reader, spec: Spec, table: Executor, given: Edges) -> tupl
     for slicer, stated in slicers:
         for name, column in zip(stated.columns, slicer.columns, strict=True):
             if stated.period:
-                looks[slicer.name, name] = _Look(column, "key", partial(DateEvidence.of, period=stated.period))
-            elif isinstance(stated.binned().get(name), QuantileBins) and name not in given.get(slicer.name, {}):
+                looks[slicer.name, name] = _Look(
+                    column, "key", partial(DateOrderEvidence.from_cells, period=stated.period)
+                )
+            elif isinstance(stated.get_bins_by_column().get(name), QuantileBins) and name not in given.get(
+                slicer.name, {}
+            ):
                 looks[slicer.name, name] = _Look(column, "number", _finite_numbers)
     seen: dict[tuple[str, str], Any] = {}
     if looks:
@@ -48,7 +52,7 @@ def with_cuts(reader: Reader, spec: Spec, table: Executor, given: Edges) -> tupl
 def _edges(name: str, stated: Slice, given: Edges, seen: Mapping[tuple[str, str], Any]) -> dict[str, list[float]]:
     return {
         column: list(given.get(name, {}).get(column) or quantile_edges(seen[name, column].sorted, binning.quantiles))
-        for column, binning in stated.binned().items()
+        for column, binning in stated.get_bins_by_column().items()
         if isinstance(binning, QuantileBins)
     }
 
@@ -59,21 +63,21 @@ def _cut(
     cuts: dict[str, Bins | Periods] = {}
     for name, column in zip(stated.columns, slicer.columns, strict=True):
         if stated.period:
-            cuts[column] = Periods(stated.period, seen[slicer.name, name].order(column, stated.period))
-        elif binning := stated.binned().get(name):
+            cuts[column] = Periods(stated.period, seen[slicer.name, name].infer_order(column, stated.period))
+        elif binning := stated.get_bins_by_column().get(name):
             cuts[column] = Bins(tuple(edges[name] if isinstance(binning, QuantileBins) else binning))
     return replace(slicer, cuts=cuts)
 
 
 def _finite_numbers(cells: Cells) -> Distribution:
-    numbers = cells.numbers()
+    numbers = cells.to_numbers()
     return Distribution([(numbers[np.isfinite(numbers)], None)])
 
 
 @dataclass(frozen=True)
 class _Look:
     column: str
-    usage: Usage
+    usage: ColumnUsage
     summarize: Callable[[Cells], Summary]
 
 

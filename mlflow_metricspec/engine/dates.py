@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.rows import Array, Floats, Rows
-from ..inference.date_shocks import DATE_BUCKETS, FEWEST_DATES, SERIES_GROUPS
+from ..inference.date_shocks import DATE_BUCKETS, MIN_DATES_FOR_SHOCKS, SERIES_GROUPS
 from ..tasks.expansion import FormulaValue
 from .resampling import SampleSize, SliceDraws
 
@@ -37,7 +37,7 @@ class DateJackknife:
     def measure(self, evaluate: Callable[[SliceDraws], Mapping[str, FormulaValue]]) -> dict[str, Floats]:
         """Return, by metric, what each date and group of series adds to its value. Empty with too few dates."""
         cells = self.cells
-        if len(cells) < FEWEST_DATES:
+        if len(cells) < MIN_DATES_FOR_SHOCKS:
             return {}
         counts = np.ones((cells.size + 1, len(self.sample_size.weights)))
         counts[np.arange(cells.size) + 1, cells.ravel()] = 0

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..core.errors import listing
+from ..core.errors import quote_values
 from ..core.notices import Notice
-from ..result.records import id_of_slice
+from ..result.records import make_slice_id
 from ..spec.model import Spec
-from ..tasks.decoder import Conclusion
+from ..tasks.decoder import ScanConclusion
 from ..tasks.notices import ABSENT_CLASS
 from . import notices
 from .groups import Measured
@@ -17,7 +17,7 @@ from .profile import FOLD_BITS, Profile
 
 
 def diagnose(
-    spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: Conclusion, class_shares: Sequence[float]
+    spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: ScanConclusion, class_shares: Sequence[float]
 ) -> list[Notice]:
     """Return the notices of one evaluation. `measured` holds all rows and then each slice."""
     return [
@@ -45,7 +45,7 @@ def _check_folds(profile: Profile) -> Iterator[Notice]:
 def counted_notices(profile: Profile) -> list[Notice]:
     """Return a notice for each kind of odd query or series that the decoder has counted."""
     ordered = sorted(profile.notes.items(), key=lambda pair: pair[0].template)
-    return [pending.of(cases) for pending, cases in ordered]
+    return [pending.make_notice(cases) for pending, cases in ordered]
 
 
 def check_dropped_rows(profile: Profile) -> Iterator[Notice]:
@@ -65,12 +65,12 @@ def check_dropped_rows(profile: Profile) -> Iterator[Notice]:
     )
 
 
-def _check_classes(spec: Spec, concluded: Conclusion, class_shares: Sequence[float]) -> Iterator[Notice]:
+def _check_classes(spec: Spec, concluded: ScanConclusion, class_shares: Sequence[float]) -> Iterator[Notice]:
     absent = [concluded.classes[index] for index in concluded.expected_classes if not class_shares[index]]
     if not absent:
         return
     if concluded.positive_label is None:
-        cause, remedy = f"the class {listing(absent, 5)}", "Add such rows, or take it out of the spec's classes."
+        cause, remedy = f"the class {quote_values(absent, 5)}", "Add such rows, or take it out of the spec's classes."
     else:
         side = "negative" if class_shares[1] else "positive"
         cause, remedy = f"the {side} label {absent[0]!r}", "Evaluate on data with both classes."
@@ -91,20 +91,22 @@ def _check_slice_sizes(spec: Spec, measured: Sequence[Measured]) -> Iterator[Not
         hint = f" Is {'it' if len(names) == 1 else repr(ids[0])} an id?" if ids else ""
         yield notices.SMALL_SLICES.notice(
             f"{len(small):,} of {sum(sizes[name] for name in names):,} values of the slice{'s' * (len(names) > 1)} "
-            f"{listing(names, 3)} have {fewer}, too few to judge: {listing((one.where for one in small), 5)}.{hint}"
+            f"{quote_values(names, 3)} have {fewer}, too few to judge: {quote_values((one.slice_description for one in small), 5)}.{hint}"
         )
 
 
 def _check_slice_spellings(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
     by_folded_name: dict[str, list[Measured]] = {}
     for group in measured[1:]:
-        by_folded_name.setdefault(f"{group.info.slice_name} {group.info.where.casefold()}", []).append(group)
+        by_folded_name.setdefault(f"{group.info.slice_name} {group.info.slice_description.casefold()}", []).append(
+            group
+        )
     families = [[group.info for group in family] for family in by_folded_name.values() if len(family) > 1]
     if families:
         first, second, *_ = families[0]
         further = sum(map(len, families)) - len(families) - 1
         yield notices.SLICES_DIFFER_IN_CASE.notice(
-            f"The slices {first.where!r} and {second.where!r} differ only in case, and are kept apart."
+            f"The slices {first.slice_description!r} and {second.slice_description!r} differ only in case, and are kept apart."
             + (f" So are {further:,} more." if further else "")
         )
     for family in families:
@@ -115,7 +117,7 @@ def _check_slice_spellings(spec: Spec, measured: Sequence[Measured]) -> Iterator
             if 0 < len(named) < len(family):
                 unnamed = next(info for info in family if info not in named)
                 yield notices.TWIN_OF_GATED_SLICE.notice(
-                    f"A gate names {named[0].where!r}, and so passes over the rows of {unnamed.where!r}. "
+                    f"A gate names {named[0].slice_description!r}, and so passes over the rows of {unnamed.slice_description!r}. "
                     "Spell them alike in the data, or name both under the gate's `values`.",
                     metrics=[gate.metric],
                     slice=named[0].slice,
@@ -125,7 +127,7 @@ def _check_slice_spellings(spec: Spec, measured: Sequence[Measured]) -> Iterator
 def _names(value: str | dict[str, str | None] | None, where: dict[str, str | None]) -> bool:
     """Whether an entry of a gate's `values` names this slice."""
     stated = value if isinstance(value, dict) else dict.fromkeys(where, value)
-    return id_of_slice(None, stated) == id_of_slice(None, where)
+    return make_slice_id(None, stated) == make_slice_id(None, where)
 
 
 def _check_values(measured: Sequence[Measured]) -> Iterator[Notice]:
@@ -136,7 +138,9 @@ def _check_values(measured: Sequence[Measured]) -> Iterator[Notice]:
             having.setdefault(f"{'; '.join(gaps[:3])}{more}", []).append(key)
         elif sliced := [group for group in measured if group.gaps[key]]:
             more = f", and the like in {len(sliced) - 1} more slices" * (len(sliced) > 1)
-            having.setdefault(f"{sliced[0].gaps[key][0]} where {sliced[0].info.where}{more}", []).append(key)
+            having.setdefault(f"{sliced[0].gaps[key][0]} where {sliced[0].info.slice_description}{more}", []).append(
+                key
+            )
     for what, keys in having.items():
         message = f"{', '.join(keys)}: for lack of targets or predictions, {what}."
         yield notices.CLASS_WITHOUT_VALUE.notice(message, metrics=keys)
@@ -156,11 +160,11 @@ def _check_tails(measured: Sequence[Measured]) -> Iterator[Notice]:
     for group in (group for group in measured if not group.info.undersized):
         for value, estimate in zip(group.values, group.estimates, strict=True):
             if estimate and estimate.long_tails:
-                metrics[value.metric] = places[value.where] = None
+                metrics[value.metric] = places[value.slice_description] = None
     if metrics:
         slices = [place for place in places if place]
-        where = " and ".join(["over all rows"] * ("" in places) + [f"in {listing(slices, 3)}"] * bool(slices))
+        where = " and ".join(["over all rows"] * ("" in places) + [f"in {quote_values(slices, 3)}"] * bool(slices))
         yield notices.LONG_TAIL.notice(
-            f"Intervals may be too narrow {where}: a few extreme rows decide {listing(metrics, len(metrics))}.",
+            f"Intervals may be too narrow {where}: a few extreme rows decide {quote_values(metrics, len(metrics))}.",
             metrics=list(metrics),
         )

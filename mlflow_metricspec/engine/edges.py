@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import Array, in_type_of
-from ..statistics.distribution import Sorted
+from ..core.rows import Array, cast_thresholds
+from ..statistics.distribution import SortedValues
 
 
 def bin_codes(numbers: Array, edges: Sequence[float]) -> Array:
     """A bin holds its lower edge. A missing number comes after the last bin."""
-    cuts = np.append(in_type_of(numbers.dtype, np.array(edges)), np.nan).astype(numbers.dtype)
+    cuts = np.append(cast_thresholds(numbers.dtype, np.array(edges)), np.nan).astype(numbers.dtype)
     return np.searchsorted(cuts, numbers, side="right")
 
 
-def quantile_edges(values: Sorted, bins: int) -> tuple[float, ...]:
+def quantile_edges(values: SortedValues, bins: int) -> tuple[float, ...]:
     """Equal numbers share a bin, so many ties give fewer bins."""
     if not len(values):
         return (0.0,)
     # The nudge keeps a third of 99 rows from rounding down to 32.
-    firsts = values.values.searchsorted(values.values[values.index_at(np.arange(1, bins) / bins + 1e-12)])
+    firsts = values.values.searchsorted(values.values[values.find_quantile_indexes(np.arange(1, bins) / bins + 1e-12)])
     # Where the lowest value fills a bin, that bin ends after it.
     firsts = np.unique(np.maximum(firsts, values.values.searchsorted(values.values[0], side="right")))
-    edges = tuple(roundest(values.tops[at - 1], values.values[at]) for at in firsts[firsts < len(values)])
+    edges = tuple(roundest(values.highs[at - 1], values.values[at]) for at in firsts[firsts < len(values)])
     return edges or (float(str(values.values[0])),)
 
 

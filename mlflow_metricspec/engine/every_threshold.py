@@ -16,12 +16,12 @@ from ..core import limits
 from ..core.errors import DataError
 from ..core.metric import Metric
 from ..core.notices import Notice
-from ..core.rows import Array, Floats, Rows, read_only
+from ..core.rows import Array, Floats, Rows, as_read_only
 from ..core.statistic import ClassContrast, ScanResult, Statistic, Summary, Undefined
 from ..plugins import registry
 from ..spec.model import Spec
-from ..statistics.sums import Additive
-from ..statistics.thresholds import both_ways, totals_at_each_edge
+from ..statistics.sums import AdditiveStatistic
+from ..statistics.thresholds import sum_at_each_threshold, summarize_both_predictions
 from ..table.progress import Heartbeat
 from ..tasks.base import Task
 from .diagnostics import check_dropped_rows
@@ -79,7 +79,7 @@ class _HeldRows(Summary):
 
     def joined(self) -> Rows:
         def whole(part: Callable[[Rows], Any]) -> Array:
-            return read_only(np.concatenate([part(piece) for piece in self.pieces]))
+            return as_read_only(np.concatenate([part(piece) for piece in self.pieces]))
 
         return Rows(
             whole(lambda rows: rows.target),
@@ -106,7 +106,7 @@ class _Sweeper:
 
     def values(self, key: str, metric: Metric) -> Floats:
         statistics, count = metric.statistics(), len(self.scores) + 1
-        if all(isinstance(one, Additive) for one in statistics):
+        if all(isinstance(one, AdditiveStatistic) for one in statistics):
             with suppress(Exception):  # a plugin's formula may take single numbers only
                 found = np.asarray(metric.formula(*(self._views(one)(slice(None)) for one in statistics)), np.float64)
                 if found.shape == (count,):
@@ -122,18 +122,18 @@ class _Sweeper:
             for index in range(count):
                 with suppress(Undefined):
                     values[index] = metric.formula(*(view(index) for view in views))
-                progress.say(f"Tried {index + 1:,} of {count:,} thresholds for {key}.")
+                progress.log(f"Tried {index + 1:,} of {count:,} thresholds for {key}.")
         return values
 
     def _views(self, statistic: Statistic) -> Callable[[Any], Any]:
         """The statistic's view at an index of the thresholds. That of sums also takes many at once."""
-        rows, aggregator = self.rows, statistic.aggregator(self.contrast)
+        rows, aggregator = self.rows, statistic.make_aggregator(self.contrast)
         found = ScanResult(self.contrast, float(len(rows) if rows.weight is None else rows.weight.sum()), None)
-        if isinstance(statistic, Additive):
+        if isinstance(statistic, AdditiveStatistic):
             if aggregator not in self._totals:
-                by_score = replace(rows, bucket=self.reached, buckets=len(self.scores) + 2)
-                self._totals[aggregator] = totals_at_each_edge(both_ways(aggregator, by_score))
-            return lambda index: statistic.view(self._totals[aggregator][index], found)
+                by_score = replace(rows, bucket=self.reached, bucket_count=len(self.scores) + 2)
+                self._totals[aggregator] = sum_at_each_threshold(summarize_both_predictions(aggregator, by_score))
+            return lambda index: statistic.make_view(self._totals[aggregator][index], found)
 
         def view(index: int) -> Any:
             summary = aggregator.summarize(replace(rows, prediction=self.reached > index))

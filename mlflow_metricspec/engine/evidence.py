@@ -10,11 +10,11 @@ import numpy as np
 from ..core.metric import Metric
 from ..core.rows import Floats
 from ..core.statistic import ScanResult, Statistic
-from ..inference.critical_values import normal_bound
-from ..inference.means import long_tail_signs, mean_reach
-from ..inference.resamples import FEWEST_UNITS
-from ..inference.single_value import Evidence, PseudoRows, newcombe_auc
-from ..result.resamples import End
+from ..inference.critical_values import normal_critical_value
+from ..inference.means import compute_mean_margin, find_long_tail_signs
+from ..inference.resamples import MIN_UNITS
+from ..inference.single_value import NoiseEvidence, PseudoRowShifts, compute_newcombe_terms
+from ..result.resamples import IntervalEnd
 from .resampling import SliceDraws
 
 
@@ -31,7 +31,7 @@ class Sampling:
     @property
     def pseudo_weight(self) -> float:
         """Adding z² rows to the absent outcome gives Wilson's bound for a proportion of 0 or 1."""
-        return normal_bound(self.level) ** 2 * self.unit_weight
+        return normal_critical_value(self.level) ** 2 * self.unit_weight
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,23 @@ class EvidenceFinder:
     views: Sequence[Any]
     sampling: Sampling
 
-    def find(self, value: float, draws: SliceDraws | None) -> Evidence:
+    def find(self, value: float, draws: SliceDraws | None) -> NoiseEvidence:
         """Return the evidence. `value` is the formula's on the cells that any `draws` resample.
 
         Raises Undefined if a statistic rules an interval out.
         """
         pseudo, least_error = self._model_auc(value) if self.metric.is_auc else (self._add_pseudo_rows(value), 0.0)
-        influences = [statistic.influence(found) for statistic, found in self.statistics]
+        influences = [statistic.compute_influence(found) for statistic, found in self.statistics]
         (statistic, found), *others = self.statistics
-        limits = [] if others else sorted(self._formula(0, view) for view in statistic.limits(found))
-        return Evidence(
-            pseudo=pseudo,
+        limits = [] if others else sorted(self._formula(0, view) for view in statistic.get_scale_limits(found))
+        return NoiseEvidence(
+            pseudo_shifts=pseudo,
             is_discrete=pseudo is not None and any(statistic.is_discrete for statistic, _ in self.statistics),
             is_quantile=any(statistic.is_quantile for statistic, _ in self.statistics),
             is_auc=self.metric.is_auc,
             raised_by_noise=self.metric.raised_by_noise,
-            least_error=least_error,
-            ends=self._ends(influences[0], draws) if draws and not others else (),
+            min_standard_error=least_error,
+            interval_ends=self._ends(influences[0], draws) if draws and not others else (),
             limits=(limits[0], limits[1]) if limits else None,
             long_tails=self._long_tails(influences),
         )
@@ -68,30 +68,32 @@ class EvidenceFinder:
         """With this view in place of that of the statistic at `place`."""
         return float(self.metric.formula(*self.views[:place], view, *self.views[place + 1 :]))
 
-    def _add_pseudo_rows(self, value: float) -> PseudoRows | None:
+    def _add_pseudo_rows(self, value: float) -> PseudoRowShifts | None:
         moves = [
             self._formula(place, view) - value
             for place, (statistic, found) in enumerate(self.statistics)
-            for view in statistic.pseudo_views(found, self.sampling.pseudo_weight)
+            for view in statistic.make_pseudo_views(found, self.sampling.pseudo_weight)
         ]
         moves = [move for move in moves if math.isfinite(move)]
-        return PseudoRows(max(0.0, -min(moves)), max(0.0, *moves)) if moves else None
+        return PseudoRowShifts(max(0.0, -min(moves)), max(0.0, *moves)) if moves else None
 
-    def _model_auc(self, value: float) -> tuple[PseudoRows, float]:
+    def _model_auc(self, value: float) -> tuple[PseudoRowShifts, float]:
         [curve], (lowest, highest) = self.views, self.metric.bounds
         value_range = highest - lowest
         positives, negatives = (float(side) / self.sampling.unit_weight for side in (curve.positives, curve.negatives))
         auc = min(max((value - lowest) / value_range, 0.0), 1.0)
-        (down, up), least_error = newcombe_auc(auc, positives, negatives, self.sampling.level)
-        return PseudoRows(down * value_range, up * value_range), least_error * value_range
+        (down, up), least_error = compute_newcombe_terms(auc, positives, negatives, self.sampling.level)
+        return PseudoRowShifts(down * value_range, up * value_range), least_error * value_range
 
     def _ends(self, influence: Floats | None, draws: SliceDraws) -> list[float]:
         """For a formula of one statistic, which carries that statistic's interval over."""
         [(statistic, found)] = self.statistics
-        views = statistic.interval_views(found, draws)
-        if influence is not None and draws.units >= FEWEST_UNITS:
+        views = statistic.make_interval_views(found, draws)
+        if influence is not None and draws.units >= MIN_UNITS:
             shares, unit_share = found.bucket_weights / found.weight, self.sampling.unit_weight / found.weight
-            below, above = mean_reach(influence, shares, unit_share, draws.sum_buckets, draws.units, draws.level)
+            below, above = compute_mean_margin(
+                influence, shares, unit_share, draws.sum_buckets, draws.units, draws.level
+            )
             views = [self.views[0] - below, self.views[0] + above]
         ends = [self._formula(0, view) for view in views]
         # Past the formula's domain, such as a negative mean of squares, lies the end of the metric's range.
@@ -100,12 +102,12 @@ class EvidenceFinder:
             ends = [other, self.metric.bounds[other < self._formula(0, self.views[0])]]
         return ends if all(map(math.isfinite, ends)) else []
 
-    def _long_tails(self, influences: Sequence[Floats | None]) -> frozenset[End]:
-        ends: set[End] = set()
+    def _long_tails(self, influences: Sequence[Floats | None]) -> frozenset[IntervalEnd]:
+        ends: set[IntervalEnd] = set()
         for place, (influence, (statistic, _)) in enumerate(zip(influences, self.statistics, strict=True)):
             if influence is None or not statistic.has_long_tails:
                 continue
-            for sign in long_tail_signs(influence, self.sampling.rows):
+            for sign in find_long_tail_signs(influence, self.sampling.rows):
                 further = self.views[place] + sign * np.abs(influence).max()
                 ends.add("high" if self._formula(place, further) > self._formula(place, self.views[place]) else "low")
         return frozenset(ends)

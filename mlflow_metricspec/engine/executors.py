@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from ..core import limits
 from ..core.errors import DataError
-from ..core.threads import in_order
+from ..core.threads import imap_in_threads
 from ..table.batch import Batch, Source, is_spark
-from ..table.progress import with_progress
-from ..table.row_groups import Arrangement, KeyRuns, arrangements, batch_row_groups
+from ..table.progress import show_progress
+from ..table.row_groups import GroupLayout, KeyRuns, batch_row_groups, lay_out_groups
 from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan, State
@@ -39,19 +39,19 @@ def executor_of(data: Any, auxiliary: Any = None) -> Executor:
 class LocalExecutor:
     source: Source
     auxiliary: Source | None = None
-    _arranged: dict[tuple[str, str | None], list[Arrangement]] = field(default_factory=dict)
+    _arranged: dict[tuple[str, str | None], list[GroupLayout]] = field(default_factory=dict)
 
     @property
     def names(self) -> Sequence[str]:
         return self.source.names
 
     def run(self, scan: Scan) -> State:
-        batches = iter(with_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
+        batches = iter(show_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
         if not self.source.in_memory:
             scan = replace(scan, exact_values=limits.EXACT_VALUES)
         first = list(islice(batches, 1))
         scan = scan.laid_out_by(first[0]) if first else scan
-        return reduce(scan.merge, in_order(scan.summarize, _put_back(first, batches)), State())
+        return reduce(scan.merge, imap_in_threads(scan.summarize, _put_back(first, batches)), State())
 
     def batches(self, reader: Reader, size: int) -> Iterable[Batch]:
         batches = self.source.batches(reader.wanted, size)
@@ -63,16 +63,16 @@ class LocalExecutor:
             tables.append((self.auxiliary.batches(wanted, size), wanted))
         return batch_row_groups(tables, self._arrangements(row_grouping), size)
 
-    def _arrangements(self, row_grouping: RowGrouping) -> list[Arrangement]:
+    def _arrangements(self, row_grouping: RowGrouping) -> list[GroupLayout]:
         if (keys := (row_grouping.key, row_grouping.auxiliary_key)) not in self._arranged:
             runs = [
-                KeyRuns.of(table.batches({key: "key"}, _KEY_ROWS), key, row_grouping.noun)
+                KeyRuns.from_batches(table.batches({key: "key"}, _KEY_ROWS), key, row_grouping.noun)
                 for table, key in zip((self.source, self.auxiliary), keys, strict=True)
                 if table and key
             ]
-            if not len(runs[0].seeds):
+            if not len(runs[0].key_hashes):
                 raise DataError("The data has no rows.")
-            self._arranged[keys] = arrangements(runs)
+            self._arranged[keys] = lay_out_groups(runs)
         return self._arranged[keys]
 
 

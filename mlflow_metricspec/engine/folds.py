@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..core.metric import Metric
 from ..core.statistic import ScanResult
 from ..inference.estimate import Estimate
-from ..inference.single_value import from_folds
+from ..inference.single_value import add_cross_validation_interval
 from ..result.resamples import Fold
 from ..spec.model import Spec
 from ..tasks.expansion import FormulaValue
@@ -42,7 +42,7 @@ def folds_of(slicer: FoldSlicer, state: State) -> dict[Texts, Fold]:
             "For one test set, leave `columns.fold` out."
         )
     if fewest < most:
-        theirs = listing(fold.fold for fold in folds.values() if fold.repeat == sparsest)
+        theirs = quote_values(fold.fold for fold in folds.values() if fold.repeat == sparsest)
         raise DataError(
             f"Each repeat must have equally many folds, but repeat {fullest} has {most:,} and repeat {sparsest} "
             f"has only {theirs}."
@@ -100,7 +100,11 @@ class FoldAverager:
         if self.spec.intervals:
             by_fold = np.array(measured.by_fold[-1], np.float64).reshape(self.repeats, -1)
             estimate = replace(estimate, level=self.spec.intervals.level, units=measured.units, by_fold=by_fold)
-            estimate = estimate if pooled.no_interval else from_folds(estimate, pooled.evidence, metric.bounds)
+            estimate = (
+                estimate
+                if pooled.no_interval
+                else add_cross_validation_interval(estimate, pooled.evidence, metric.bounds)
+            )
             if estimate.low is None:
                 note = f"no interval: {pooled.no_interval or 'too few folds have such rows'}"
         measured.add(key, estimate, gaps, note, is_binned=bool(bounds))

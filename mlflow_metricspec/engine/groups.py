@@ -11,11 +11,11 @@ from ..core.errors import DataError
 from ..core.metric import Metric
 from ..core.statistic import ClassContrast, ScanResult
 from ..inference.estimate import WORSE_SIGN, Estimate
-from ..inference.single_value import from_resamples
+from ..inference.single_value import add_bootstrap_interval
 from ..plugins.registry import PluginErrorContext
 from ..result.records import SliceInfo, Value
-from ..spec.model import Spec, cluster_in
-from ..tasks.expansion import Expansion, FormulaValue, SliceAccess
+from ..spec.model import Spec, get_cluster_column
+from ..tasks.expansion import Expansion, FormulaValue, SliceContext
 from .dates import DateJackknife
 from .evidence import Sampling
 from .plan import FormulaCall, Plan
@@ -119,7 +119,9 @@ def measure_group(
     sample_size, stated = named.sample_size, spec.intervals
     draws = sampling = None
     if stated is not None:
-        draws = SliceDraws.of(stated.seed, stated.resamples, sample_size, stated.level, cluster_in(spec) is not None)
+        draws = SliceDraws.of(
+            stated.seed, stated.resamples, sample_size, stated.level, get_cluster_column(spec) is not None
+        )
         sampling = Sampling(stated.level, sample_size.unit_weight(draws.is_clustered), named.group.rows)
     measured, dates, date_effects = Measured(named, draws.units if draws else 0), 0, {}
     with np.errstate(all="ignore"):
@@ -146,7 +148,7 @@ def measure_group(
                     date_effects=date_effects.get(key),
                     worse_sign=WORSE_SIGN[metric.better],
                 )
-                estimate = from_resamples(estimate, value.evidence, metric.bounds)
+                estimate = add_bootstrap_interval(estimate, value.evidence, metric.bounds)
             cause = value.no_interval or "too few rows or clusters bear on this value"
             note = f"no interval: {cause}" if stated and estimate.low is None else None
             measured.add(key, estimate, value.notes, note, is_binned=value.error_bound is not None)
@@ -170,7 +172,7 @@ def evaluate_metrics(
 
     def combine(key: str, expansion: Expansion) -> FormulaValue:
         own = [parts[key, contrast] for contrast in expansion.contrasts]
-        within = SliceAccess(classes, sampling.pseudo_weight if sampling else 0.0, lambda: views_of().of(first[key]))
+        within = SliceContext(classes, sampling.pseudo_weight if sampling else 0.0, lambda: views_of().of(first[key]))
         with first[key].error_context if own else PluginErrorContext():
             return expansion.combine(own, within)
 

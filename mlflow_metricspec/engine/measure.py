@@ -9,24 +9,24 @@ import numpy as np
 
 from ..charts.artifact import Artifact, Setting
 from ..core import limits
-from ..core.errors import DataError, listing
-from ..core.metric import Metric, MetricEntry, ideal_of
+from ..core.errors import DataError, quote_values
+from ..core.metric import Metric, MetricEntry, get_ideal_value
 from ..core.notices import Notice
 from ..core.statistic import ScanResult, Undefined
-from ..core.threads import WORKERS, in_parallel, serial_products
+from ..core.threads import WORKERS, limit_blas_threads, map_in_threads
 from ..inference.estimate import Estimate
-from ..inference.stored import basis_of
+from ..inference.stored import build_interval_basis
 from ..plugins import registry
 from ..result.model import Result
 from ..result.records import Chart, DataInfo, MetricInfo
-from ..result.resamples import CrossValidation, Fold, Resamples, pack
+from ..result.resamples import CrossValidation, Fold, Resamples, pack_floats
 from ..result.settings import SpecInfo, UsedSettings
-from ..spec.model import Spec, definition_of, task_in
+from ..spec.model import Spec, build_metric_definition, build_task
 from ..table import hashing
 from ..table.batch import is_spark
-from ..table.row_groups import CHANGED
+from ..table.row_groups import DATA_CHANGED_MESSAGE
 from ..tasks.base import Task
-from ..tasks.decoder import Conclusion
+from ..tasks.decoder import ScanConclusion
 from ..tasks.notices import THRESHOLD_NEEDED
 from . import notices
 from .counts import counts_among
@@ -55,12 +55,12 @@ def measure(
     `task` overrules the spec's columns and task keys. With `constant`, the task's constant model stands in for
     the data's predictions. `edges` stand in for the data's own quantiles.
     """
-    task = task or task_in(spec)
+    task = task or build_task(spec)
     table = executor_of(data, task.auxiliary)
     plain = [key for key, entry in spec.metrics.items() if any(s.in_memory_only for s in entry.metric.statistics())]
     if plain and is_spark(data):
         raise DataError(
-            f"A plain function runs in memory only, so Spark cannot give {listing(plain)}. "
+            f"A plain function runs in memory only, so Spark cannot give {quote_values(plain)}. "
             "Write it as a RowLoss or a Metric."
         )
     reader, edges = with_cuts(reader_for(spec, task, table, constant), spec, table, edges or {})
@@ -80,9 +80,12 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     """The gated metrics of predicted labels under each constant decision, without intervals."""
     gated = {one.metric: replace(spec.metrics[one.metric], threshold=None) for one in spec.gates if not one.across}
     directed = {key: entry for key, entry in gated.items() if entry.metric.better != "neither"}
-    metrics = {key: entry for key, entry in directed.items() if entry.metric.reads() == {"prediction"}}
+    metrics = {key: entry for key, entry in directed.items() if entry.metric.get_output_kinds() == {"prediction"}}
     table = executor_of(data, task.auxiliary)
-    if not metrics or not task.target_decoder(task.target_in(table.names), table.names).constant_decisions():
+    if (
+        not metrics
+        or not task.make_target_decoder(task.require_target(table.names), table.names).make_constant_decisions()
+    ):
         return {}
     reader = replace(reader_for(spec, task, table), bucketed=False)
     lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
@@ -92,7 +95,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     # Flagging every row has a perfect recall, which is no news.
     perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
     found = {}
-    for name, decoder in reader.decoder.constant_decisions().items():
+    for name, decoder in reader.decoder.make_constant_decisions().items():
         result = _measured(lean, task, table, replace(reader, decoder=decoder), plain=True)
         values = [one for one in result.values if one.value != perfect[one.metric]]
         found[name] = result.model_copy(update={"values": values})
@@ -103,23 +106,23 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
     decoder = reader.decoder
     setting = setting_of(spec, task, reader)
     plan = Plan.of(spec, setting, decoder)
-    reader = replace(reader, keyed=any(need.statistic.keyed for need in plan.needs), by_date=reader.resampled)
+    reader = replace(reader, keyed=any(need.statistic.reads_id_hashes for need in plan.needs), by_date=reader.resampled)
     state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
     _check_ids(table, reader, state.profile)
     folds = _checked_folds(reader, state)
     concluded = decoder.conclude(state.profile.of_task, spec.metrics)
-    if not concluded.has_labels and spec.artifacts is not None:
+    if not concluded.has_predicted_labels and spec.artifacts is not None:
         _refuse_charts_of_labels(plan)
     threads = WORKERS if state.profile.rows > _WORTH_THREADS else 1
-    in_parallel(lambda one: one.sorted, sorted(state.distributions(), key=lambda one: -one.held), threads)
+    map_in_threads(lambda one: one.sorted, sorted(state.distributions(), key=lambda one: -one.unbinned_count), threads)
     outputs = frozenset((*setting.outputs, "probability")) if concluded.has_probabilities else setting.outputs
-    outputs = outputs if concluded.has_labels else outputs - {"prediction"}
-    setting = replace(setting, threshold=setting.threshold if concluded.has_labels else None)
+    outputs = outputs if concluded.has_predicted_labels else outputs - {"prediction"}
+    setting = replace(setting, threshold=setting.threshold if concluded.has_predicted_labels else None)
     setting = replace(setting, outputs=outputs, classes=concluded.classes, class_order=concluded.class_order)
     with np.errstate(all="ignore"):
         found = _scan_results(table, reader, plan, state)
         for need, whole in zip(plan.needs, found[ALL_ROWS], strict=True):
-            need.statistic.check(whole)
+            need.statistic.check_whole_table(whole)
         charts = _charts(plan, found[ALL_ROWS], setting)
 
     def measured_in(group: NamedGroup) -> Measured:
@@ -131,8 +134,8 @@ def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bo
 
     groups = ordered_groups(spec, reader.binding.slicers, state)
     threads = 1 if plain else min(threads, len(groups))
-    with serial_products(reader.resampled and threads > 1):
-        measured = in_parallel(measured_in, groups, threads)
+    with limit_blas_threads(reader.resampled and threads > 1):
+        measured = map_in_threads(measured_in, groups, threads)
     shares = plan.class_shares(state.groups[ALL_ROWS].summaries)
     result = _result(spec, reader, state.profile, concluded, measured, charts)
     result = result.model_copy(update={"class_shares": shares, "counts": counts_among(plan, found[ALL_ROWS])})
@@ -160,7 +163,7 @@ def _note_replaced_built_ins(spec: Spec, plan: Plan) -> Iterator[Notice]:
     for used in in_use:
         if registry.replaces_built_in(type(used)):
             kind = "metric" if isinstance(used, Metric) else "chart"
-            plugin = registry.plugin_of(type(used))
+            plugin = registry.get_plugin(type(used))
             message = f"The {kind} {used.name!r} of the plugin {plugin.name!r} is used, not the built-in one."
             yield notices.PLUGIN_REPLACES_BUILT_IN.notice(message)
 
@@ -169,7 +172,7 @@ def _check_ids(table: Executor, reader: Reader, profile: Profile) -> None:
     """Refuse an id that is in two rows. The scan kept only hashes, so another one finds the row to name."""
     if len(twice := profile.ids.repeated()):
         table.run(Scan(replace(reader.unsliced(), repeated_key=int(twice[0])), {}))
-        raise DataError(CHANGED)
+        raise DataError(DATA_CHANGED_MESSAGE)
 
 
 def _checked_folds(reader: Reader, state: State) -> dict[Texts, Fold]:
@@ -195,7 +198,9 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
         found[key], jobs[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS), {}
         for index, (need, seen) in enumerate(zip(plan.needs, found[key], strict=False)):
             if (
-                aggregator := need.statistic.follow_up(seen, reader.resampled and index < plan.metric_needs)
+                aggregator := need.statistic.make_follow_up_aggregator(
+                    seen, reader.resampled and index < plan.metric_needs
+                )
             ) is not None:
                 jobs[key][index] = Job(aggregator, need.threshold, plan.jobs[plan.job_of_need[index]].error_context)
     if not any(jobs.values()):
@@ -206,7 +211,7 @@ def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> 
     again = table.run(Scan(reader, {key: list(some.values()) for key, some in jobs.items()}))
     for key, some in jobs.items():
         if some and (key not in again.groups or again.groups[key].rows != state.groups[key].rows):
-            raise DataError(CHANGED)
+            raise DataError(DATA_CHANGED_MESSAGE)
         for at, (index, job) in enumerate(some.items()):
             summary = again.groups[key].summaries[at]
             found[key][index] = replace(found[key][index], follow_up=job.aggregator, follow_up_summary=summary)
@@ -224,26 +229,28 @@ def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[s
         with drawing.error_context, suppress(Undefined):
             views = [view(need) if isinstance(need, int) else list(map(view, need)) for need in drawing.needs]
             if (chart := drawing.artifact.chart(setting, *views)) is not None:
-                charts[drawing.key] = registry.mark_origin(chart, type(drawing.artifact))
+                charts[drawing.key] = registry.mark_chart_origin(chart, type(drawing.artifact))
     return charts
 
 
 def _refuse_charts_of_labels(plan: Plan) -> None:
     if needy := [drawing.key for drawing in plan.drawings if drawing.needs_labels]:
         raise THRESHOLD_NEEDED.error(
-            f"The artifact {listing(needy)} needs predicted labels, and the scores are no probabilities, so the "
+            f"The artifact {quote_values(needy)} needs predicted labels, and the scores are no probabilities, so the "
             "default threshold of 0.5 does not fit them. State `threshold` in the spec."
         )
 
 
 def _pack_deviations(estimate: Estimate | None) -> str | None:
     return (
-        None if estimate is None or estimate.low is None or estimate.deviations is None else pack(estimate.deviations)
+        None
+        if estimate is None or estimate.low is None or estimate.deviations is None
+        else pack_floats(estimate.deviations)
     )
 
 
 def _what_is_measured(entry: MetricEntry) -> dict[str, Any]:
-    parameters = definition_of(entry).items()
+    parameters = build_metric_definition(entry).items()
     return {name: value for name, value in parameters if name not in entry.metric.interval_parameters}
 
 
@@ -251,15 +258,20 @@ def _result(
     spec: Spec,
     reader: Reader,
     profile: Profile,
-    concluded: Conclusion,
+    concluded: ScanConclusion,
     measured: Sequence[Measured],
     charts: dict[str, Chart],
 ) -> Result:
     decoder, rows = reader.decoder, reader.binding
-    columns = {"target": decoder.target, **decoder.outputs(), "weight": rows.weight, "id": not decoder.id and rows.id}
+    columns = {
+        "target": decoder.target,
+        **decoder.get_outputs_by_role(),
+        "weight": rows.weight,
+        "id": not decoder.id and rows.id,
+    }
     columns |= {"fold": rows.fold, "repeat": rows.repeat}
     used = [*(entry.metric for entry in spec.metrics.values()), *(spec.artifacts or {}).values()]
-    plugins = {type(one): registry.plugin_of(type(one)) for one in used}  # type: ignore[arg-type]
+    plugins = {type(one): registry.get_plugin(type(one)) for one in used}  # type: ignore[arg-type]
     values = [value for group in measured for value in group.values]
     estimates = [estimate for group in measured for estimate in group.estimates]
     outputs, resamples = digests_by_metric(profile.outputs, spec.metrics), None
@@ -267,7 +279,7 @@ def _result(
         deviations = [_pack_deviations(estimate) for estimate in estimates]
         is_large = len(measured) > 1 and len(deviations) * spec.intervals.resamples > limits.FULL_RESAMPLES
         resamples = Resamples(
-            version=hashing.VERSION,
+            version=hashing.HASH_VERSION,
             level=spec.intervals.level,
             count=spec.intervals.resamples,
             seed=spec.intervals.seed,
@@ -286,14 +298,14 @@ def _result(
             slices=[group.info for group in measured],
         ),
         values=values,
-        threshold=decoder.threshold if concluded.has_labels else None,
+        threshold=decoder.threshold if concluded.has_predicted_labels else None,
         metric_info={
             key: MetricInfo(
-                definition=_what_is_measured(entry) | decoder.implied_parameters(entry),
+                definition=_what_is_measured(entry) | decoder.get_implied_parameters(entry),
                 better=entry.metric.better,
-                resampled=bool(rows.fold) or all(statistic.resampled for statistic in entry.metric.statistics()),
+                resampled=bool(rows.fold) or all(statistic.can_be_resampled for statistic in entry.metric.statistics()),
                 plugin=plugins[type(entry.metric)].name,
-                ideal=ideal_of(entry.metric),
+                ideal=get_ideal_value(entry.metric),
                 meaning_above_best=type(entry.metric).meaning_above_best,
             )
             for key, entry in spec.metrics.items()
@@ -301,6 +313,6 @@ def _result(
         plugins={plugin.name: plugin.version for plugin in plugins.values()},
         charts=charts,
         resamples=resamples,
-        interval_basis=basis_of(values, estimates, outputs) if spec.intervals else None,
+        interval_basis=build_interval_basis(values, estimates, outputs) if spec.intervals else None,
         used=UsedSettings(columns={role: name for role, name in columns.items() if name}),
     )

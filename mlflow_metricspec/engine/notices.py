@@ -19,7 +19,7 @@ MISSING_OUTPUTS = NoticeKind(
     "withholds",
     "`missing: drop` left out rows for which the model, or a `column:` baseline, has no output.",
     "Fill the outputs in. For a rating, state `missing_as`.",
-    flatters=True,
+    may_be_too_good=True,
 )
 CLUSTER_IN_SEVERAL_FOLDS = NoticeKind(
     "cluster_in_several_folds",

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..core.metric import Entries, outputs_read_by
+from ..core.metric import MetricEntries, list_extra_outputs
 from ..core.rows import Array
 from ..table.batch import Batch
 from ..table.cells import BatchCells
-from ..table.hashing import MODULUS
-from ..table.scores import scores_in
+from ..table.hashing import DIGEST_MODULUS
+from ..table.scores import read_scores
 from .profile import stored
 from .reader import Reader
 
@@ -20,17 +20,17 @@ def digest_outputs(batch: Batch, reader: Reader) -> int:
     The sum ignores which row has which number, so it counts only beside resamples that agree too.
     """
     cells, digest = BatchCells(batch).cells, 0
-    for name, usage in reader.decoder.real_outputs().items():
-        numbers = np.asarray(scores_in(cells[name]) if usage == "score" else cells[name].numbers(), np.float64)
+    for name, usage in reader.decoder.get_numeric_output_usages().items():
+        numbers = np.asarray(read_scores(cells[name]) if usage == "score" else cells[name].to_numbers(), np.float64)
         if usage != "score" or not _seem_whole(numbers):
             digest += int(numbers.view(np.uint64).sum())
     return digest
 
 
-def digests_by_metric(digest: int, entries: Entries) -> dict[str, str]:
+def digests_by_metric(digest: int, entries: MetricEntries) -> dict[str, str]:
     """Return the digest for each metric that reads those outputs alone, and no further column such as a rating."""
-    covered = [key for key, entry in entries.items() if not outputs_read_by(entry.metric)]
-    return dict.fromkeys(covered, stored(digest)) if digest % MODULUS else {}
+    covered = [key for key, entry in entries.items() if not list_extra_outputs(entry.metric)]
+    return dict.fromkeys(covered, stored(digest)) if digest % DIGEST_MODULUS else {}
 
 
 def _seem_whole(scores: Array) -> bool:

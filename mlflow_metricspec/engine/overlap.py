@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.rows import Rows
 from ..spec.model import Spec
-from ..table.hashing import Words, mix, number_words
+from ..table.hashing import Hashes, floats_to_bits, mix_in_place
 from ..tasks.base import Task
 from .executors import executor_of
 from .passes import reader_for, run_scan
@@ -33,7 +33,7 @@ def share_rows(spec: Spec, *tables: tuple[Any, Task]) -> bool:
     return np.array_equal(ours, theirs) or min(_excess(ours, theirs), _excess(theirs, ours)) > 4
 
 
-def _excess(ours: Words, theirs: Words) -> float:
+def _excess(ours: Hashes, theirs: Hashes) -> float:
     """By how many standard errors more of our scores are among theirs than new rows' would be."""
     values, counts = np.unique(theirs, return_counts=True)
     chance = 1 - np.count_nonzero(counts == 1) / len(theirs)  # Good and Turing's estimate
@@ -54,7 +54,7 @@ class _MarkAggregator:
     """A hash for each row, with its target in the lowest bit."""
 
     def summarize(self, rows: Rows) -> IdSample:
-        keys: Any = rows.keys
+        keys: Any = rows.id_hashes
         if keys is None:  # in float32, to which one of the files may have rounded them
-            keys = mix(number_words(rows.given_score.astype(np.float32).astype(np.float64)))
+            keys = mix_in_place(floats_to_bits(rows.given_score.astype(np.float32).astype(np.float64)))
         return IdSample([keys >> _ONE << _ONE | rows.target.astype(np.uint64)])

@@ -64,7 +64,7 @@ class Plan:
 
     @classmethod
     def of(cls, spec: Spec, setting: Setting, decoder: Decoder) -> Plan:
-        plan = cls(jobs=[Job(SampleSizeAggregator(decoder.contrast.classes if spec.intervals else 0))])
+        plan = cls(jobs=[Job(SampleSizeAggregator(decoder.contrast.class_count if spec.intervals else 0))])
         for key, entry in spec.metrics.items():
             plan._add_metric(key, entry, decoder)
         plan.metric_needs, plan.metric_jobs = len(plan.needs), len(plan.jobs)
@@ -72,12 +72,12 @@ class Plan:
             statistics = artifact.statistics(setting)
             if not decoder.has_predictions and any("prediction" in one.reads for one in statistics):
                 continue
-            if decoder.scored or all(set(one.reads) <= {"prediction"} for one in statistics):
+            if decoder.has_scores or all(set(one.reads) <= {"prediction"} for one in statistics):
                 plan._add_drawing(key, artifact, statistics, decoder)
             elif spec.artifacts is not None:
-                raise decoder.no_scores(f"the artifact {key!r}")
-        if decoder.contrast.classes:
-            plan.jobs.append(Job(ClassWeightAggregator(decoder.contrast.classes)))
+                raise decoder.make_no_scores_error(f"the artifact {key!r}")
+        if decoder.contrast.class_count:
+            plan.jobs.append(Job(ClassWeightAggregator(decoder.contrast.class_count)))
         return plan
 
     def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
@@ -96,10 +96,10 @@ class Plan:
         return [float(f"{share:.6g}") for share in summaries[-1].total() / summaries[0].weight]
 
     def _add_metric(self, key: str, entry: MetricEntry, decoder: Decoder) -> None:
-        if reason := decoder.lacks(entry.metric):
+        if reason := decoder.explain_undefined(entry.metric):
             self.expansions[key] = reason
             return
-        metric = decoder.measured_as(entry)
+        metric = decoder.resolve_metric(entry)
         error_context, statistics = (
             registry.error_context(type(entry.metric), f"The metric {key!r}"),
             metric.statistics(),
@@ -119,7 +119,7 @@ class Plan:
     def _add_drawing(self, key: str, artifact: Artifact, statistics: Sequence[Statistic], decoder: Decoder) -> None:
         error_context = registry.error_context(type(artifact), f"The artifact {key!r}")
         needs = [
-            [self._need(one, contrast, None, error_context) for contrast in decoder.each_class()]
+            [self._need(one, contrast, None, error_context) for contrast in decoder.list_class_contrasts()]
             if one.per_class
             else self._need(one, decoder.contrast, None, error_context)
             for one in statistics
@@ -134,7 +134,7 @@ class Plan:
     ) -> int:
         need = Need(statistic, contrast, threshold if "prediction" in statistic.reads else None)
         if (index := self._index.setdefault(need, len(self.needs))) == len(self.needs):
-            job = Job(statistic.aggregator(contrast), need.threshold, error_context)
+            job = Job(statistic.make_aggregator(contrast), need.threshold, error_context)
             if (at := self._index.setdefault(job, len(self.jobs))) == len(self.jobs):
                 self.jobs.append(job)
             self.needs.append(need)
@@ -145,12 +145,12 @@ class Plan:
 def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
     return Setting(
         task=spec.task,
-        outputs=frozenset(("prediction", "score") if reader.decoder.scored else ("prediction",)),
+        outputs=frozenset(("prediction", "score") if reader.decoder.has_scores else ("prediction",)),
         threshold=reader.decoder.threshold,
         metrics={key: entry.metric for key, entry in spec.metrics.items() if entry.threshold is None},
         artifacts=_artifacts_of(spec, task),
-        sliced=bool(spec.slices),
-        folded=reader.binding.fold is not None,
+        has_slices=bool(spec.slices),
+        has_folds=reader.binding.fold is not None,
         periods=frozenset(one.period for one in spec.slices.values()),
         has_gaps=any(gate.across for gate in spec.gates),
         score_sign=reader.decoder.score_sign,
@@ -160,4 +160,6 @@ def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
 def _artifacts_of(spec: Spec, task: Task) -> dict[str, Artifact]:
     if spec.artifacts is not None:
         return spec.artifacts
-    return {name: kind() for name, kind in registry.artifacts().items() if kind.by_default and task.is_named_by(kind)}
+    return {
+        name: kind() for name, kind in registry.get_artifacts().items() if kind.by_default and task.is_named_by(kind)
+    }

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from ..core import limits
-from ..core.statistic import Summary, merge_by_key
-from ..table.hashing import MODULUS, Words
-from ..tasks.decoder import Cases, CountedNotice
+from ..core.statistic import Summary, merge_summaries_by_key
+from ..table.hashing import DIGEST_MODULUS, Hashes
+from ..tasks.decoder import CountedCases, CountedNotice
 
 FOLD_BITS = np.uint64(12)
 
@@ -21,7 +21,7 @@ FOLD_BITS = np.uint64(12)
 class IdSample(Summary):
     """The hashes of all ids or, past a limit, of a random share of them. Equal ids stay or go together."""
 
-    pieces: list[Words] = field(default_factory=list)
+    pieces: list[Hashes] = field(default_factory=list)
     halvings: int = 0
 
     def merge(self, other: Self) -> None:
@@ -35,19 +35,19 @@ class IdSample(Summary):
             self.pieces, self.halvings = self._below(self.halvings + 1), self.halvings + 1
 
     @property
-    def keys(self) -> Words:
+    def keys(self) -> Hashes:
         """Sorted."""
         return np.sort(np.concatenate([np.zeros(0, np.uint64), *self.pieces]))
 
-    def repeated(self) -> Words:
+    def repeated(self) -> Hashes:
         """Each key once for every further row that has it."""
         keys = self.keys
         return keys[1:].compress(keys[1:] == keys[:-1])
 
-    def _below(self, halvings: int) -> list[Words]:
+    def _below(self, halvings: int) -> list[Hashes]:
         if halvings == self.halvings:
             return self.pieces
-        return [keys.take(np.flatnonzero(keys < np.uint64(MODULUS >> halvings))) for keys in self.pieces]
+        return [keys.take(np.flatnonzero(keys < np.uint64(DIGEST_MODULUS >> halvings))) for keys in self.pieces]
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Profile:
     """In a cross-validation: each cluster within its repeat, with its fold in the lowest `FOLD_BITS`."""
     of_task: Summary | None = None
     """What the task's decoder has recorded."""
-    notes: dict[CountedNotice, Cases] = field(default_factory=dict)
+    notes: dict[CountedNotice, CountedCases] = field(default_factory=dict)
     """As in `Gathered`."""
     varying: set[str] = field(default_factory=set)
     """The columns that were only looked at, and have several values in a row group that became one row."""
@@ -83,7 +83,7 @@ class Profile:
         self.clusters.merge(other.clusters)
         self.missing.update(other.missing)
         self.digests.update(other.digests)
-        merge_by_key(self.notes, other.notes)
+        merge_summaries_by_key(self.notes, other.notes)
         self.varying |= other.varying
         if self.of_task is None:
             self.of_task = other.of_task
@@ -91,7 +91,7 @@ class Profile:
             self.of_task.merge(other.of_task)
 
     def stored_digests(self) -> dict[str, str]:
-        return {part: stored(total) for part, total in sorted(self.digests.items()) if total % MODULUS}
+        return {part: stored(total) for part, total in sorted(self.digests.items()) if total % DIGEST_MODULUS}
 
     def fingerprint(self) -> str:
         parts = [stored(self.digests[part]) for part in ("id", "target", "weight", "cluster")]
@@ -100,4 +100,4 @@ class Profile:
 
 
 def stored(digest: int) -> str:
-    return f"{digest % MODULUS:016x}"
+    return f"{digest % DIGEST_MODULUS:016x}"

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.errors import DataError
-from ..core.rows import Array, Floats, Rows, read_only
+from ..core.rows import Array, Floats, Rows, as_read_only
 from ..table import hashing
-from ..table.batch import Batch, Usage
-from ..table.cells import BatchCells, Cells, MissingCell
-from ..table.hashing import Words
-from ..table.lists import lists_in
-from ..table.scores import scores_in
-from ..tasks.decoder import Decoded, Decoder, names_at
+from ..table.batch import Batch, ColumnUsage
+from ..table.cells import BatchCells, Cells, MissingCellError
+from ..table.hashing import Hashes
+from ..table.lists import read_lists
+from ..table.scores import read_scores
+from ..tasks.decoder import DecodedBatch, Decoder, read_key_texts
 from .binding import Amount, Binding
 from .notices import REPEATED_IDS
 from .profile import FOLD_BITS, IdSample, Profile
@@ -31,7 +31,7 @@ class Checked:
     profile: Profile
     rows: Rows | None = None
     cells: Mapping[str, Cells] = field(default_factory=dict)
-    keys: Words | None = None
+    keys: Hashes | None = None
     """A hash of each row's id or position, when there are slices to digest."""
 
 
@@ -53,7 +53,7 @@ class Reader:
     """The hash of an id that is in two rows (of one repeat). The scan then serves to name such a row."""
 
     @cached_property
-    def wanted(self) -> dict[str, Usage]:
+    def wanted(self) -> dict[str, ColumnUsage]:
         return self.binding.wanted(self.decoder)
 
     @property
@@ -64,28 +64,28 @@ class Reader:
     def unsliced(self) -> Reader:
         return replace(self, binding=replace(self.binding, slicers=()))
 
-    def looking_at(self, columns: Sequence[tuple[str, Usage]]) -> Reader:
+    def looking_at(self, columns: Sequence[tuple[str, ColumnUsage]]) -> Reader:
         """Without slices or the fingerprint, and with these columns among its cells."""
         return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
 
     def read(self, batch: Batch) -> Checked:
         row_grouping = self.decoder.row_grouping
         if row_grouping and (second := batch.auxiliary) is not None:
-            place = partial(_place_in, row_grouping.auxiliary_name, second.place)
-            batch = replace(batch, auxiliary=replace(second, place=place))
+            place = partial(_place_in, row_grouping.auxiliary_name, second.locate)
+            batch = replace(batch, auxiliary=replace(second, locate=place))
         gaps = self._output_gaps(batch)
         gathered = self.decoder.gather(self._with_gaps(batch, gaps))
-        part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.notes))
-        if row_grouping and row_grouping.one_row:
+        part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.counted_cases))
+        if row_grouping and row_grouping.becomes_one_row:
             batch, profile.varying = with_row_group_columns(gathered, batch, self.binding, row_grouping)
             part = BatchCells(batch)
         if not len(part):
             return Checked(profile)
-        if self.binding.weight is not None and (weightless := part.cells[self.binding.weight].numbers() == 0).any():
-            profile.weightless, part = int(weightless.sum()), part.where(~weightless)
+        if self.binding.weight is not None and (weightless := part.cells[self.binding.weight].to_numbers() == 0).any():
+            profile.weightless, part = int(weightless.sum()), part.filter(~weightless)
         try:
             return self._read(part, profile)
-        except MissingCell:
+        except MissingCellError:
             profile = Profile(weightless=profile.weightless, notes=profile.notes, varying=profile.varying)
             part = self._without_missing(part, profile)
             if gaps:  # so that both sides name the columns that have the gaps, and in the same words
@@ -120,7 +120,7 @@ class Reader:
             if missing is None or not missing.any():
                 continue
             if not self.drop_missing:
-                place = cells.place(int(missing.argmax()))
+                place = cells.locate(int(missing.argmax()))
                 is_amount = any(one.column == name and not one.of_data for one in self.binding.amounts)
                 raise DataError(
                     f"Column {name!r} has a missing value (empty, null or NaN) in {place}. "
@@ -131,7 +131,7 @@ class Reader:
             if name not in outputs:
                 for_the_data |= missing
         profile.dropped, profile.without_output = int(dropped.sum()), int((dropped & ~for_the_data).sum())
-        return part.where(~dropped)
+        return part.filter(~dropped)
 
     def _read(self, part: BatchCells, profile: Profile) -> Checked:
         if not len(part):
@@ -139,22 +139,22 @@ class Reader:
         binding, cells = self.binding, part.cells
         weight = None if binding.weight is None else self._weight(cells[binding.weight])
         amounts = {amount.name: _amounts(cells[amount.column], amount) for amount in binding.amounts}
-        cluster = None if binding.cluster is None else hashing.mix(cells[binding.cluster].seeds())
+        cluster = None if binding.cluster is None else hashing.mix_in_place(cells[binding.cluster].hash_ids())
         decoded = self.decoder.decode(part, self.profiling)
         rows, profile.of_task = decoded.rows, decoded.profile
         profile.rows = len(part)
         keys = bucket = None
         if self.profiling or self.bucketed:
-            seeds = part.position_seeds() if binding.id is None else cells[binding.id].seeds()
+            seeds = part.hash_positions() if binding.id is None else cells[binding.id].hash_ids()
             if binding.slicers or self.bucketed or self.keyed or binding.id is not None:
-                keys = hashing.mix(seeds.copy())
+                keys = hashing.mix_in_place(seeds.copy())
             if keys is not None and self.bucketed:
-                bucket = hashing.buckets_of(keys if cluster is None else cluster)
-        elif binding.id is not None and cells[binding.id].missing() is not None:
-            raise MissingCell
-        buckets = hashing.BUCKETS if self.bucketed else 1
+                bucket = hashing.assign_buckets(keys if cluster is None else cluster)
+        elif binding.id is not None and cells[binding.id].find_missing() is not None:
+            raise MissingCellError
+        buckets = hashing.BUCKET_COUNT if self.bucketed else 1
         identify = rows.identify or partial(self._identify, part)
-        rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, buckets=buckets, identify=identify)
+        rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, bucket_count=buckets, identify=identify)
         rows = rows if self.by_date or rows.dates is None else replace(rows, dates=None)
         if self.profiling:
             if binding.fold is not None:
@@ -168,22 +168,24 @@ class Reader:
                     "rows belong together, name that column as `intervals.cluster`.",
                 )
             profile.digests.update(dict(self._digests(rows, seeds, keys, decoded, cluster)))
-            rows = replace(rows, keys=keys) if self.keyed else rows
-        return Checked(profile, rows.at_threshold(self.decoder.threshold), cells, keys if self.profiling else None)
+            rows = replace(rows, id_hashes=keys) if self.keyed else rows
+        return Checked(
+            profile, rows.predict_at_threshold(self.decoder.threshold), cells, keys if self.profiling else None
+        )
 
-    def _profile_folds(self, part: BatchCells, profile: Profile, seeds: Words, cluster: Words | None) -> None:
+    def _profile_folds(self, part: BatchCells, profile: Profile, seeds: Hashes, cluster: Hashes | None) -> None:
         binding = self.binding
         fold, repeat = (
-            hashing.mix(part.cells[name].seeds() + np.uint64(salt)) if name else np.uint64(0)
+            hashing.mix_in_place(part.cells[name].hash_ids() + np.uint64(salt)) if name else np.uint64(0)
             for salt, name in enumerate((binding.fold, binding.repeat), 1)
         )
-        profile.digests["fold"] = hashing.digest(seeds, np.asarray(fold + repeat))
+        profile.digests["fold"] = hashing.digest_column(seeds, np.asarray(fold + repeat))
         if cluster is not None:
-            within_repeat = hashing.mix(cluster + repeat) >> FOLD_BITS << FOLD_BITS
+            within_repeat = hashing.mix_in_place(cluster + repeat) >> FOLD_BITS << FOLD_BITS
             profile.clusters = IdSample([np.unique(within_repeat | fold >> (np.uint64(64) - FOLD_BITS))])
         if binding.id is None or binding.id == binding.cluster:
             return
-        profile.ids = IdSample([keys := hashing.mix(seeds + repeat)])
+        profile.ids = IdSample([keys := hashing.mix_in_place(seeds + repeat)])
         self._refuse_repeated_id(
             part.cells[binding.id],
             keys,
@@ -192,40 +194,40 @@ class Reader:
             + ("." if binding.repeat else ", or name the column of the repeats as `columns.repeat`."),
         )
 
-    def _refuse_repeated_id(self, ids: Cells, keys: Words, why: str) -> None:
+    def _refuse_repeated_id(self, ids: Cells, keys: Hashes, why: str) -> None:
         if self.repeated_key is not None and (twice := keys == np.uint64(self.repeated_key)).any():
-            raise REPEATED_IDS.error(str(ids.fault(twice.argmax(), why)))
+            raise REPEATED_IDS.error(str(ids.make_error(twice.argmax(), why)))
 
     def _digests(
-        self, rows: Rows, seeds: Words, keys: Words | None, decoded: Decoded, cluster: Words | None
+        self, rows: Rows, seeds: Hashes, keys: Hashes | None, decoded: DecodedBatch, cluster: Hashes | None
     ) -> Iterator[tuple[str, int]]:
         """One for each column on the data's side."""
-        if decoded.target_words:
-            yield "target", hashing.digest(seeds, decoded.target_words())
-        for table, words in decoded.auxiliary_words.items():
-            yield f"table {table}", hashing.digest(seeds, words())
+        if decoded.target_fingerprint_values:
+            yield "target", hashing.digest_column(seeds, decoded.target_fingerprint_values())
+        for table, words in decoded.auxiliary_fingerprint_values.items():
+            yield f"table {table}", hashing.digest_column(seeds, words())
         if self.binding.id is not None and keys is not None:
             yield "id", int(keys.sum())
         if (weight := rows.weight) is not None:
             unusual = slice(None) if (weight != 1).all() else weight != 1  # weights of 1 are as no weights
-            yield "weight", hashing.digest(seeds[unusual], weight[unusual])
+            yield "weight", hashing.digest_column(seeds[unusual], weight[unusual])
         if cluster is not None:
-            yield "cluster", hashing.digest(seeds, cluster)
+            yield "cluster", hashing.digest_column(seeds, cluster)
         for name in (amount.name for amount in self.binding.amounts if amount.of_data):
-            yield f"column {name}", hashing.digest(seeds, rows.amounts[name])
+            yield f"column {name}", hashing.digest_column(seeds, rows.amounts[name])
 
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
         if self.binding.id is None:
-            return [part.place(index) for index in indexes.tolist()]
-        return names_at(part.cells[self.binding.id], indexes)
+            return [part.locate(index) for index in indexes.tolist()]
+        return read_key_texts(part.cells[self.binding.id], indexes)
 
     @staticmethod
     def _weight(cells: Cells) -> Floats:
-        weight = cells.finite_numbers()
+        weight = cells.to_finite_numbers()
         if weight.min() < 0:
-            raise cells.fault(int(np.argmax(weight < 0)), "but a weight cannot be negative.")
+            raise cells.make_error(int(np.argmax(weight < 0)), "but a weight cannot be negative.")
         if weight.max() > 1e100:
-            raise cells.fault(int(np.argmax(weight)), "which is too large for a weight.")
+            raise cells.make_error(int(np.argmax(weight)), "which is too large for a weight.")
         return weight
 
 
@@ -234,19 +236,19 @@ def _place_in(table: str, place: Callable[[int], str], row: int) -> str:
 
 
 def _amounts(cells: Cells, amount: Amount) -> Floats:
-    cells = cells if amount.of_data else cells.with_rating_words()
+    cells = cells if amount.of_data else cells.convert_rating_words()
     if not amount.allows_missing:
-        return cells.finite_numbers()
-    numbers = np.asarray(cells.numbers(), np.float64)
+        return cells.to_finite_numbers()
+    numbers = np.asarray(cells.to_numbers(), np.float64)
     cells.require_finite(np.where(np.isnan(numbers), 0, numbers))
-    return read_only(numbers)
+    return as_read_only(numbers)
 
 
-def _missing(cells: Cells, usage: Usage) -> Array | None:
+def _missing(cells: Cells, usage: ColumnUsage) -> Array | None:
     if usage in ("label", "key"):
-        return cells.missing()
+        return cells.find_missing()
     if usage == "list":
-        return lists_in(cells).missing
-    cells = cells.with_rating_words() if usage == "rating" else cells
-    numbers = scores_in(cells) if usage == "score" else cells.numbers()
+        return read_lists(cells).is_missing
+    cells = cells.convert_rating_words() if usage == "rating" else cells
+    numbers = read_scores(cells) if usage == "score" else cells.to_numbers()
     return np.isnan(numbers if numbers.ndim == 1 else numbers.max(axis=1))

@@ -55,13 +55,13 @@ class SampleSizeAggregator:
     def summarize(self, rows: Rows) -> SampleSize:
         weight = rows.weight
         squared = len(rows) if weight is None else float(np.einsum("i,i", weight, weight))
-        by_class = Sums.of_classes(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
+        by_class = Sums.from_classes(None, 1, rows.target, self.classes, None).total() if self.classes else np.zeros(0)
         if rows.bucket is None:
             return SampleSize(np.array([len(rows) if weight is None else weight.sum()], np.float64), squared, by_class)
-        weights = np.bincount(rows.bucket, weight, rows.buckets).astype(np.float64)
+        weights = np.bincount(rows.bucket, weight, rows.bucket_count).astype(np.float64)
         if rows.dates is None:
             return SampleSize(weights, squared, by_class)
-        dates = np.bincount(rows.bucket, rows.dates if weight is None else rows.dates * weight, rows.buckets)
+        dates = np.bincount(rows.bucket, rows.dates if weight is None else rows.dates * weight, rows.bucket_count)
         return SampleSize(weights, squared, by_class, np.asarray(dates, np.float64))
 
 
@@ -70,12 +70,12 @@ class ClassWeightAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
-        return Sums.of_classes(None, 1, rows.target, self.classes, rows.weight)
+        return Sums.from_classes(None, 1, rows.target, self.classes, rows.weight)
 
 
 @lru_cache(maxsize=1)
 def _precise_counts(seed: int, resamples: int) -> Floats:
-    return hashing.draw_counts(seed, resamples).astype(np.float64)
+    return hashing.draw_bucket_counts(seed, resamples).astype(np.float64)
 
 
 @dataclass
@@ -103,7 +103,11 @@ class SliceDraws:
     @classmethod
     def of(cls, seed: int, resamples: int, sample_size: SampleSize, level: float, is_clustered: bool) -> "SliceDraws":
         return cls(
-            hashing.draw_counts(seed, resamples), _precise_counts(seed, resamples), sample_size, level, is_clustered
+            hashing.draw_bucket_counts(seed, resamples),
+            _precise_counts(seed, resamples),
+            sample_size,
+            level,
+            is_clustered,
         )
 
     @cached_property
@@ -132,13 +136,13 @@ class SliceDraws:
                     self.level,
                 )
 
-    def total(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
+    def sum_by_resample(self, sums: BucketTable, reuse: bool = True, cells: Sequence[int] | None = None) -> Floats:
         if id(sums) in self._totals:
             return self._totals[id(sums)] if cells is None else self._totals[id(sums)][:, cells]
         totals = np.empty((len(self.counts), sums.cells if cells is None else len(cells)))
         # Whole numbers that stay below 2²⁴ add up exactly in float32, which is twice as fast.
-        are_counts = sums.whole and sums.total().max() * _MOST_DRAWS < 2**24
-        for span, table in sums.parts(np.float32 if are_counts else np.float64, cells):
+        are_counts = sums.holds_counts and sums.total().max() * _MOST_DRAWS < 2**24
+        for span, table in sums.iter_column_blocks(np.float32 if are_counts else np.float64, cells):
             np.multiply(self.sum_buckets(table), self._scale, out=totals[:, span])
         if reuse and cells is None:
             self._totals[id(sums)] = totals

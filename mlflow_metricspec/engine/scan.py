@@ -12,9 +12,9 @@ from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Rows
 from ..core.statistic import Aggregator, Summary
-from ..core.threads import in_parallel
+from ..core.threads import map_in_threads
 from ..plugins.registry import PluginErrorContext
-from ..statistics.distribution import MOST_SAMPLED, Distribution
+from ..statistics.distribution import MAX_SAMPLE_SIZE, Distribution
 from ..table.batch import Batch
 from .dates import BY_DATE, bucket_by_date
 from .output_digest import digest_outputs
@@ -71,15 +71,15 @@ class State:
 
     def distributions(self) -> list[Distribution]:
         summaries = (summary for group in self.groups.values() for summary in group.summaries)
-        return [distribution for summary in summaries for distribution in summary.distributions()]
+        return [distribution for summary in summaries for distribution in summary.iter_distributions()]
 
     def compact(self) -> None:
         """Bin the rest of each distribution that is partly binned, so that the state is small to send."""
         self.profile.ids.shrink(limits.CHECKED_IDS // 20)
         self.profile.clusters.shrink(limits.CHECKED_IDS // 20)
         for distribution in self.distributions():
-            if distribution.most_bins is not None:
-                distribution.shrink(distribution.most_bins)
+            if distribution.max_bins is not None:
+                distribution.shrink(distribution.max_bins)
 
 
 @dataclass(frozen=True)
@@ -94,22 +94,22 @@ class Scan:
     @property
     def batch_rows(self) -> int:
         # With slices, a larger batch gives each slice enough rows to be worth its fixed cost.
-        rows = 2**20 if self.reader.binding.slicers or self.reader.decoder.has_batch_cost else 2**18
+        rows = 2**20 if self.reader.binding.slicers or self.reader.decoder.has_high_batch_cost else 2**18
         contrast = self.reader.decoder.contrast
-        return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.classes)), 1024)
+        return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.class_count)), 1024)
 
     def laid_out_by(self, first: Batch) -> "Scan":
         jobs = self.jobs.get(ALL_ROWS, ())
         if (
-            len(first) <= MOST_SAMPLED
-            or first.bounds is not None
+            len(first) <= MAX_SAMPLE_SIZE
+            or first.group_bounds is not None
             or not any(hasattr(job.aggregator, "laid_out_by") for job in jobs)
         ):
             return self
         # A fault in these rows is left to the scan, which names the first.
         with suppress(DataError), np.errstate(all="ignore"):
             reader = replace(self.reader, profiling=False, bucketed=False)
-            if rows := reader.read(first.take(np.linspace(0, len(first) - 1, MOST_SAMPLED).astype(np.intp))).rows:
+            if rows := reader.read(first.take(np.linspace(0, len(first) - 1, MAX_SAMPLE_SIZE).astype(np.intp))).rows:
                 laid_out = [
                     replace(job, aggregator=job.aggregator.laid_out_by(rows))
                     if hasattr(job.aggregator, "laid_out_by")
@@ -136,7 +136,7 @@ class Scan:
                 codes, folds = binding.fold_slicer.assign(checked.cells)
                 self._check_sizes([*state.groups, *(GroupKey(fold=key_of(fold)) for fold in folds)])
                 order, spans = _partition(codes, len(folds))
-                rows = replace(rows, bucket=None, buckets=1)
+                rows = replace(rows, bucket=None, bucket_count=1)
                 for code, span in spans:
                     within = [_Slicing(name, each[order[span]], slices) for name, each, slices in slicings]
                     state.groups.update(self._groups(rows.take(order[span]), None, within, key_of(folds[code])))
@@ -183,7 +183,7 @@ class Scan:
                     mine.digest += theirs.digest
                     merged(mine.summaries, theirs.summaries)
         if other.profile.rows:
-            self.reader.decoder.check_so_far(state.profile.of_task)
+            self.reader.decoder.check_partial_profile(state.profile.of_task)
         if len(state.groups) > max(groups, limits.SLICE_VALUES):
             self._check_sizes(state.groups)
         if self.exact_values is not None:
@@ -192,9 +192,9 @@ class Scan:
 
 
 def _keep_within(distributions: list[Distribution], most: int) -> None:
-    if sum(distribution.held for distribution in distributions) > most:
+    if sum(distribution.unbinned_count for distribution in distributions) > most:
         bins = min(max(most // 4 // len(distributions), _FEWEST_BINS), _MOST_BINS)
-        in_parallel(lambda distribution: distribution.shrink(bins), distributions, most=2)
+        map_in_threads(lambda distribution: distribution.shrink(bins), distributions, max_threads=2)
 
 
 def _partition(codes: Array, count: int) -> tuple[Array, list[tuple[int, slice]]]:
@@ -210,7 +210,7 @@ def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
     size = _BLOCK if rows.detail is None else max(len(rows), 1)  # a row group's rows stay together
     for start in range(0, len(rows) if jobs else 0, size):
         block = rows if len(rows) <= size else rows.take(slice(start, start + size))
-        labelled = {threshold: block.at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
+        labelled = {threshold: block.predict_at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
         summaries = []
         for job in jobs:
             with job.error_context:

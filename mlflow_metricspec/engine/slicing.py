@@ -9,12 +9,12 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import DataError
-from ..core.labels import natural_order, respelled, slice_key, spelling
+from ..core.labels import natural_sort_key, normalize_spelling, to_slice_key, value_to_text
 from ..core.periods import Period
 from ..core.rows import Array
-from ..table.batch import Usage
-from ..table.cells import Cells, text_of
-from ..table.dates import DateOrder, coded_periods
+from ..table.batch import ColumnUsage
+from ..table.cells import Cells, cell_to_text
+from ..table.dates import DateOrder, factorize_periods
 from .edges import bin_codes
 
 Texts = tuple[str | None, ...]
@@ -24,13 +24,13 @@ Texts = tuple[str | None, ...]
 @dataclass(frozen=True)
 class Bins:
     edges: tuple[float, ...]
-    usage: ClassVar[Usage] = "number"
+    usage: ClassVar[ColumnUsage] = "number"
 
     def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
-        return bin_codes(cells.numbers(), self.edges), [*self.names(), None]
+        return bin_codes(cells.to_numbers(), self.edges), [*self.names(), None]
 
     def names(self) -> list[str]:
-        edges = [spelling(edge) for edge in self.edges]
+        edges = [value_to_text(edge) for edge in self.edges]
         return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
 
 
@@ -38,12 +38,12 @@ class Bins:
 class Periods:
     period: Period
     order: DateOrder
-    usage: ClassVar[Usage] = "key"
+    usage: ClassVar[ColumnUsage] = "key"
 
     def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
-        coded, names = coded_periods(cells, self.period, self.order)
+        coded, names = factorize_periods(cells, self.period, self.order)
         places = {name: at for at, name in enumerate(dict.fromkeys(names.values()))}
-        return coded.looked_up({code: places[name] for code, name in names.items()}, np.int32), list(places)
+        return coded.map_codes({code: places[name] for code, name in names.items()}, np.int32), list(places)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Slicer:
     """By column. Any other is sliced by its values."""
     most: ClassVar[int] = limits.SLICE_VALUES
 
-    def usages(self) -> list[tuple[str, Usage]]:
+    def usages(self) -> list[tuple[str, ColumnUsage]]:
         return [(column, self.cuts[column].usage if column in self.cuts else "key") for column in self.columns]
 
     def assign(self, cells: Mapping[str, Cells]) -> tuple[Array, list[Texts]]:
@@ -79,14 +79,14 @@ class Slicer:
             if len(names) > self.most + 1:
                 raise self.too_many()
             return codes, names
-        if (coded := cells.coded(2 * self.most)) is None:  # several spellings may be one value
+        if (coded := cells.factorize(2 * self.most)) is None:  # several spellings may be one value
             raise self.too_many()
         texts: dict[str | None, tuple[int, str | None]] = {}
         renumbered = np.zeros(len(coded.values), np.uint16)
-        for code in coded.first:
-            text = text_of(coded.values[code])
-            text = text and respelled(text)
-            renumbered[code] = texts.setdefault(text and slice_key(text), (len(texts), text))[0]
+        for code in coded.first_rows:
+            text = cell_to_text(coded.values[code])
+            text = text and normalize_spelling(text)
+            renumbered[code] = texts.setdefault(text and to_slice_key(text), (len(texts), text))[0]
         return renumbered.take(coded.codes), [text for _, text in texts.values()]
 
     def in_order(self, slices: list[Texts]) -> list[Texts]:
@@ -95,7 +95,7 @@ class Slicer:
         bins = [{name: at for at, name in enumerate(cut.names())} if isinstance(cut, Bins) else {} for cut in cuts]
 
         def place(text: str | None, named: Mapping[str, int]) -> tuple[int, float, str]:
-            return (2, 0.0, "") if text is None else (0, named[text], "") if named else natural_order(text)
+            return (2, 0.0, "") if text is None else (0, named[text], "") if named else natural_sort_key(text)
 
         return sorted(slices, key=lambda one: list(map(place, one, bins)))
 
@@ -123,7 +123,7 @@ class FoldSlicer(Slicer):
 
 
 def key_of(texts: Texts) -> Texts:
-    return tuple(text and slice_key(text) for text in texts)
+    return tuple(text and to_slice_key(text) for text in texts)
 
 
 def plainest(slices: list[Texts]) -> list[Texts]:

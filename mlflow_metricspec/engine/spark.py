@@ -15,7 +15,7 @@ from ..core import limits
 from ..core.errors import DataError, MetricSpecError, PluginError
 from ..plugins import registry
 from ..table.batch import Batch, rebatch
-from ..table.columns import spark_name
+from ..table.columns import quote_for_spark
 from .scan import Scan, State
 from .spark_row_groups import grouped_batches, grouped_frame, place_on_spark
 from .spark_shares import StateShare, TooLarge, most_bytes, put_together, shipped
@@ -43,7 +43,7 @@ class SparkExecutor:
         if row_grouping := scan.reader.decoder.row_grouping:
             wanted = grouped_frame(self.frame, self.auxiliary, scan.reader, row_grouping)
         else:
-            wanted = self.frame.select([spark_name(name) for name in scan.reader.wanted])
+            wanted = self.frame.select([quote_for_spark(name) for name in scan.reader.wanted])
             # mapInArrow cannot take a name with a dot in it.
             wanted = wanted.toDF(*(f"column{at}" for at in range(len(scan.reader.wanted))))
         sent = _pickled(scan)
@@ -72,10 +72,10 @@ class SparkExecutor:
 def _pickled(scan: Scan) -> bytes:
     """Plugins that are not installed packages travel with the scan."""
     already = cloudpickle.list_registry_pickle_by_value()
-    loose = [module for module in registry.loose_modules() if module.__name__ not in already]
+    loose = [module for module in registry.get_loose_modules() if module.__name__ not in already]
     for module in loose:
         cloudpickle.register_pickle_by_value(module)
-    for kind in (*registry.metrics().values(), *registry.artifacts().values()):
+    for kind in (*registry.get_metrics().values(), *registry.get_artifacts().values()):
         if kind.__pydantic_complete__:
             # For a class defined in a function, pydantic keeps that function's variables: the data, perhaps.
             kind.__pydantic_parent_namespace__ = None

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.rows import Array
-from ..table.arrow import contiguous, unpacked
-from ..table.batch import Batch, Usage
+from ..table.arrow import simplify_layout, to_contiguous
+from ..table.batch import Batch, ColumnUsage
 from ..table.cells import Cells
-from ..table.columns import spark_id, spark_name
-from ..table.row_groups import KeyRuns, arrangements, batch_row_groups, changes
+from ..table.columns import build_spark_id_sql, quote_for_spark
+from ..table.row_groups import KeyRuns, batch_row_groups, find_value_changes, lay_out_groups
 from ..tasks.decoder import RowGrouping
 from .reader import Reader
 from .scan import Scan
@@ -24,10 +24,10 @@ _OFFSET_BITS = 33  # of monotonically_increasing_id, below the partition
 def grouped_frame(frame: Any, auxiliary: Any, reader: Reader, row_grouping: RowGrouping) -> Any:
     parts = [
         table.selectExpr(
-            f"{spark_id(key)} as row_group",
+            f"{build_spark_id_sql(key)} as row_group",
             f"{side} as side",
             "monotonically_increasing_id() as place",
-            *(f"{spark_name(name)} as column{side}_{at}" for at, name in enumerate(wanted)),
+            *(f"{quote_for_spark(name)} as column{side}_{at}" for at, name in enumerate(wanted)),
         )
         for side, (table, (key, wanted)) in enumerate(
             zip((frame, auxiliary), _sides(reader, row_grouping), strict=False)
@@ -41,11 +41,13 @@ def grouped_batches(records: Iterator[pa.RecordBatch], scan: Scan, row_grouping:
     for table in _whole_row_groups(records, scan.batch_rows):
         sides = _sides(scan.reader, row_grouping)
         batches = [_side_of(table, side, wanted) for side, (_, wanted) in enumerate(sides)]
-        runs = [KeyRuns.of([one], key, row_grouping.noun) for one, (key, _) in zip(batches, sides, strict=True)]
-        yield from batch_row_groups([([one], one.columns) for one in batches], arrangements(runs), scan.batch_rows)
+        runs = [
+            KeyRuns.from_batches([one], key, row_grouping.noun) for one, (key, _) in zip(batches, sides, strict=True)
+        ]
+        yield from batch_row_groups([([one], one.columns) for one in batches], lay_out_groups(runs), scan.batch_rows)
 
 
-def _sides(reader: Reader, row_grouping: RowGrouping) -> list[tuple[str, Mapping[str, Usage]]]:
+def _sides(reader: Reader, row_grouping: RowGrouping) -> list[tuple[str, Mapping[str, ColumnUsage]]]:
     """The key and the columns of the data, and of any auxiliary table."""
     second = [(key, reader.binding.wanted_of_auxiliary(row_grouping))] if (key := row_grouping.auxiliary_key) else []
     return [(row_grouping.key, reader.wanted), *second]
@@ -56,7 +58,7 @@ def _whole_row_groups(records: Iterator[pa.RecordBatch], size: int) -> Iterator[
     held: list[pa.RecordBatch] = []
     for record in records:
         is_full = sum(map(len, held)) + len(record) >= size
-        if is_full and len(starts := changes(Cells("", record["row_group"], str))):
+        if is_full and len(starts := find_value_changes(Cells("", record["row_group"], str))):
             yield pa.Table.from_batches([*held, record[: starts[-1]]])
             held, record = [], record[starts[-1] :]
         held.append(record)
@@ -64,9 +66,9 @@ def _whole_row_groups(records: Iterator[pa.RecordBatch], size: int) -> Iterator[
         yield pa.Table.from_batches(held)
 
 
-def _side_of(table: pa.Table, side: int, wanted: Mapping[str, Usage]) -> Batch:
+def _side_of(table: pa.Table, side: int, wanted: Mapping[str, ColumnUsage]) -> Batch:
     table = table.filter(pc.equal(table["side"], side))
-    columns = {name: contiguous(unpacked(table[f"column{side}_{at}"])) for at, name in enumerate(wanted)}
+    columns = {name: to_contiguous(simplify_layout(table[f"column{side}_{at}"])) for at, name in enumerate(wanted)}
     return Batch(columns, 0, partial(_place_before_shuffle, np.asarray(table["place"])))
 
 

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from ..core.errors import DataError
 from ..core.statistic import Summary
-from ..table.row_groups import CHANGED
+from ..table.row_groups import DATA_CHANGED_MESSAGE
 from .scan import GroupKey, State
 
 _SETTINGS = {"spark.driver.maxResultSize": 0.9, "spark.driver.memory": 0.3}
@@ -82,7 +82,7 @@ def put_together(state: State, other: State) -> State:
         return {key: (group.rows, group.digest) for key, group in one.groups.items()}
 
     if sizes(state) != sizes(other):
-        raise DataError(CHANGED)
+        raise DataError(DATA_CHANGED_MESSAGE)
     for key, group in state.groups.items():
         pairs = zip(group.summaries, other.groups[key].summaries, strict=True)
         group.summaries = [theirs if isinstance(mine, _Elsewhere) else mine for mine, theirs in pairs]

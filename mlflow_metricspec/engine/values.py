@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.rows import Floats
 from ..core.statistic import ScanResult, Statistic, Undefined
-from ..tasks.expansion import NOT_FINITE, ONE_FOR_EACH, FormulaValue
+from ..tasks.expansion import NOT_FINITE_REASON, WRONG_SHAPE_MESSAGE, FormulaValue
 from .evidence import EvidenceFinder, Sampling
 from .plan import FormulaCall, Need
 from .resampling import SliceDraws
@@ -60,12 +60,12 @@ class SliceViews:
                 return FormulaValue(reason=str(undefined))
             weighing = None if call.weigh_by is None else self._view(call.weigh_by)
             if not np.isfinite(value):
-                return FormulaValue(reason=call.metric.undefined or NOT_FINITE, weighing=weighing)
+                return FormulaValue(reason=call.metric.undefined or NOT_FINITE_REASON, weighing=weighing)
             return FormulaValue(value, weighing=weighing, error_bound=self._error_bound(call, views, value))
 
     def _drawn(self, calls: Sequence[FormulaCall], draws: SliceDraws) -> list[_Drawn]:
         drawn = [_Drawn() for _ in calls]
-        widths = (statistic.width(found) for call in calls for statistic, found in self._statistics(call))
+        widths = (statistic.get_view_width(found) for call in calls for statistic, found in self._statistics(call))
         for block in draws.blocks(max(widths, default=1)):
             view = cache(lambda index: self.needs[index].statistic.resample(self.found[index], block))  # noqa: B023
             for call, own in zip(calls, drawn, strict=True):
@@ -73,7 +73,7 @@ class SliceViews:
                     try:
                         own.pieces.append(np.array(call.metric.formula(*map(view, call.needs)), np.float64))
                         if own.pieces[-1].shape != (len(block.counts),):
-                            raise ValueError(ONE_FOR_EACH)
+                            raise ValueError(WRONG_SHAPE_MESSAGE)
                         own.weighing = None if call.weigh_by is None else view(call.weigh_by)
                     except Undefined as undefined:
                         own.undefined = undefined
@@ -89,7 +89,7 @@ class SliceViews:
 
     def _error_bound(self, call: FormulaCall, views: list[Any], value: float) -> float | None:
         """How far the exact value can be, if any view comes from binned values."""
-        if not any(extremes := [statistic.extremes(found) for statistic, found in self._statistics(call)]):
+        if not any(extremes := [statistic.make_binning_extremes(found) for statistic, found in self._statistics(call)]):
             return None
         corners = product(*(some or [view] for some, view in zip(extremes, views, strict=True)))
         return float(np.nanmax([abs(float(call.metric.formula(*corner)) - value) for corner in corners]))

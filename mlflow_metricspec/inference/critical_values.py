@@ -15,7 +15,7 @@ from .estimate import Estimate
 
 
 @cache
-def normal_bound(level: float) -> float:
+def normal_critical_value(level: float) -> float:
     """Return the z for which a standard normal variable lies between −z and z with probability `level`."""
     from scipy.special import ndtri
 
@@ -23,7 +23,7 @@ def normal_bound(level: float) -> float:
 
 
 @lru_cache(maxsize=4096)
-def student_bound(level: float, degrees_of_freedom: float) -> float:
+def t_critical_value(level: float, degrees_of_freedom: float) -> float:
     """Return the t for which a variable with Student's distribution lies between −t and t with probability `level`."""
     from scipy.special import stdtrit
 
@@ -37,16 +37,16 @@ def f_critical_value(level: float, numerator_df: int, denominator_df: int) -> fl
     return float(fdtri(numerator_df, denominator_df, level))
 
 
-def sidak_bound(level: float, intervals: int) -> float:
+def sidak_critical_value(level: float, intervals: int) -> float:
     """Return the z at which so many intervals hold all at once, by the rule of Šidák (1967).
 
     Each interval gets the confidence level `level ** (1 / intervals)`.
     """
-    return normal_bound(level ** (1 / intervals))
+    return normal_critical_value(level ** (1 / intervals))
 
 
 @cache
-def all_pairs_bound(groups: int, level: float) -> float:
+def tukey_critical_value(groups: int, level: float) -> float:
     """Return the z at which the intervals of all pairwise differences between so many groups hold at once.
 
     This is Tukey and Kramer's method: the quantile of the studentized range, at infinite degrees of freedom, over √2.
@@ -56,7 +56,7 @@ def all_pairs_bound(groups: int, level: float) -> float:
     return float(studentized_range.ppf(level, groups, np.inf)) / math.sqrt(2)
 
 
-def simultaneous_factor(estimates: Sequence[Estimate]) -> float:
+def compute_simultaneous_factor(estimates: Sequence[Estimate]) -> float:
     """Return the factor, at least 1, by which these estimates' intervals must be widened to hold all at once.
 
     For bootstrapped estimates this is Westfall and Young's (1993) max-t method. Each resample gives the largest
@@ -76,7 +76,7 @@ def simultaneous_factor(estimates: Sequence[Estimate]) -> float:
         # A few folds cannot tell how the estimates are correlated, which the max-t method needs.
         degrees_of_freedom = min(fold_counts) - 1
         sidak_level = level ** (1 / len(with_interval))
-        return student_bound(sidak_level, degrees_of_freedom) / student_bound(level, degrees_of_freedom)
+        return t_critical_value(sidak_level, degrees_of_freedom) / t_critical_value(level, degrees_of_freedom)
     standardized = []  # for each estimate whose resamples vary, an array of shape (resamples,)
     for estimate in with_interval:
         assert estimate.deviations is not None
@@ -89,8 +89,8 @@ def simultaneous_factor(estimates: Sequence[Estimate]) -> float:
         critical_value = float(np.quantile(maxima, level))
     if len(standardized) < len(with_interval):
         # The max-t method misses an interval whose resamples never vary, such as that of a proportion at 1.
-        critical_value = max(critical_value, sidak_bound(level, len(with_interval)))
-    return max(1.0, critical_value / normal_bound(level))
+        critical_value = max(critical_value, sidak_critical_value(level, len(with_interval)))
+    return max(1.0, critical_value / normal_critical_value(level))
 
 
 def find_order_statistic_ranks(rows: int, quantile_level: float, level: float) -> tuple[int, int]:

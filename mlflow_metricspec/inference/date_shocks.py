@@ -16,16 +16,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.rows import Floats
-from .critical_values import f_critical_value, student_bound
+from .critical_values import f_critical_value, t_critical_value
 from .estimate import Estimate, Margin
 
 SERIES_GROUPS = 4
 """The number of groups that the series are split into."""
 DATE_BUCKETS = 251
 """Dates are told apart modulo this number. It is prime, so that so many evenly spaced dates all stay apart."""
-FEWEST_DATES = 6
+MIN_DATES_FOR_SHOCKS = 6
 """With fewer dates, no shock is estimated."""
-ENOUGH_DATES = 10
+MIN_DATES_TO_GENERALIZE = 10
 """With fewer dates, a shock can go unseen, so a gate's verdict holds only for the dates at hand."""
 
 _TREND_TERMS = 3  # of a quadratic, each of which costs a degree of freedom
@@ -101,8 +101,8 @@ def widen_for_shock(margin: Margin, series_error: float, shock: Shock, series: i
     series_df = series - 1
     date_df = shock.dates - _TREND_TERMS
     satterthwaite_df = 1 / (series_ratio**4 / series_df + shock_ratio**4 / date_df)
-    t = student_bound(level, satterthwaite_df)
-    series_margin = student_bound(level, series_df) * series_error / total_error  # in units of `total_error`, like t
+    t = t_critical_value(level, satterthwaite_df)
+    series_margin = t_critical_value(level, series_df) * series_error / total_error  # in units of `total_error`, like t
     shock_margin = total_error * math.sqrt(max(t**2 - series_margin**2, 0.0))
     below = math.hypot(margin.below, shock_margin)
     above = math.hypot(margin.above, shock_margin)
@@ -125,7 +125,7 @@ def _estimate_shock_standard_error(date_effects: Floats) -> float:
     """
     dates = len(date_effects)
     scale = float(np.abs(date_effects).max(initial=0.0))
-    if dates < FEWEST_DATES or not 0 < scale < math.inf:
+    if dates < MIN_DATES_FOR_SHOCKS or not 0 < scale < math.inf:
         return 0.0
     scaled = date_effects / scale  # so that the squares stay in range
     # Errors grow with the horizon in every test set alike, so a smooth trend over the dates is no noise.

@@ -10,20 +10,20 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..core.rows import Floats
-from ..result.resamples import End
+from ..result.resamples import IntervalEnd
 
 # Toward a long tail, the truth may lie so many times as far from the point as the interval's end does. The factors, for
 # one value and for a paired difference, were chosen on the simulations in docs/error-rates.md.
 TAIL_FACTOR = 8
 PAIRED_TAIL_FACTOR = 3
 
-OPPOSITE_END: dict[End, End] = {"low": "high", "high": "low"}
+OPPOSITE_END: dict[IntervalEnd, IntervalEnd] = {"low": "high", "high": "low"}
 
 WORSE_SIGN = {"lower": 1, "higher": -1, "zero": 0, "neither": 0}
 """The `Estimate.worse_sign` for each value of a metric's attribute `better`."""
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     """The two ends of an interval."""
 
     low: float
@@ -69,7 +69,7 @@ class Estimate:
     """Whether the metric counts outcomes, such as right labels or ratings, on which two models often agree exactly."""
     is_quantile: bool = False
     """Whether the value moves in steps from one row's value to the next, which resamples follow only roughly."""
-    long_tails: frozenset[End] = frozenset()
+    long_tails: frozenset[IntervalEnd] = frozenset()
     """The ends of the interval that may lie too near the point, since a few extreme rows decide the value."""
     tail_factor: float = TAIL_FACTOR
     """How many times as far from the point as such an end the truth may lie."""
@@ -80,27 +80,27 @@ class Estimate:
     worse_sign: int = 0
     """1 if a higher value is worse, -1 if a lower one is, and else 0. A shock on one date moves a loss that way."""
 
-    def widened(self, factor: float) -> Span:
+    def scale_interval(self, factor: float) -> Interval:
         """Return the interval with each end `factor` times as far from the point. A factor of 1 gives it is.
 
         An estimate without an interval gives the point ± `error_bound`, whatever the factor.
         """
         if self.low is None or self.high is None:
-            return Span(self.point - self.error_bound, self.point + self.error_bound)
+            return Interval(self.point - self.error_bound, self.point + self.error_bound)
         if factor == 1:
-            return Span(self.low, self.high)
-        return Span(self.point - (self.point - self.low) * factor, self.point + (self.high - self.point) * factor)
+            return Interval(self.low, self.high)
+        return Interval(self.point - (self.point - self.low) * factor, self.point + (self.high - self.point) * factor)
 
-    def allowing_for_tails(self) -> Estimate:
+    def widen_for_long_tails(self) -> Estimate:
         """Return the estimate with each end that has a long tail moved `tail_factor` times as far from the point."""
         if self.low is None or not self.long_tails:
             return self
-        widest = self.widened(self.tail_factor)
+        widest = self.scale_interval(self.tail_factor)
         low = widest.low if "low" in self.long_tails else self.low
         high = widest.high if "high" in self.long_tails else self.high
         return replace(self, low=low, high=high)
 
-    def shifted(self, amount: float) -> Estimate:
+    def shift_by(self, amount: float) -> Estimate:
         """Return the estimate of the value plus `amount`."""
         return replace(
             self,

@@ -24,7 +24,7 @@ _LYAPUNOV_LIMIT = 1.15  # chosen on the simulations in docs/error-rates.md
 _MIN_TAIL_SHARE = 0.1  # a side has a long tail only if it holds a larger share of Σ|L|³
 
 
-def mean_reach(
+def compute_mean_margin(
     influence: Floats,
     weight_shares: Floats,
     unit_share: float,
@@ -81,7 +81,7 @@ def mean_reach(
     return Margin(float(below * scale), float(above * scale))
 
 
-def long_tail_signs(influence: Floats, rows: int) -> list[int]:
+def find_long_tail_signs(influence: Floats, rows: int) -> list[int]:
     """Return the sides on which the sample may lack rows that are more extreme than any interval allows for.
 
     The list holds -1 for a long lower tail and 1 for a long upper tail, and may hold both or neither. A tail is long if

@@ -16,8 +16,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.rows import Floats
-from ..result.resamples import End
-from .critical_values import normal_bound, sidak_bound
+from ..result.resamples import IntervalEnd
+from .critical_values import normal_critical_value, sidak_critical_value
 from .date_shocks import Shock, widen_for_shock
 from .estimate import OPPOSITE_END, PAIRED_TAIL_FACTOR, Estimate, Margin
 from .resamples import (
@@ -38,7 +38,7 @@ _SUM_ROUNDING = 1e-12  # the order of the rows alone moves a sum by a smaller sh
 _FLOAT32_ROUNDING = 3e-7  # results store their deviations as float32
 
 
-def paired_difference(candidate: Estimate, baseline: Estimate, same_outputs: bool = False) -> Estimate:
+def estimate_paired_difference(candidate: Estimate, baseline: Estimate, same_outputs: bool = False) -> Estimate:
     """Return the estimate of candidate − baseline. It has no interval if either has none, or the data is too little.
 
     Args:
@@ -75,7 +75,7 @@ def subtract_points(first: Estimate, second: Estimate) -> Estimate:
     )
 
 
-def difference_of_magnitudes(
+def estimate_difference_of_magnitudes(
     candidate: Estimate, baseline: Estimate, subtract: Callable[[Estimate, Estimate], Estimate]
 ) -> Estimate:
     """Return the estimate of |candidate| − |baseline|, for a metric such as the bias, whose best value is 0.
@@ -98,11 +98,11 @@ def difference_of_magnitudes(
     ]
     # If the candidate's sign is in doubt, either choice of it could decide the low end, so each choice gets half of the
     # error rate. The same holds for the baseline's sign and the high end.
-    two_choices_factor = sidak_bound(observed.level, 2) / normal_bound(observed.level)
+    two_choices_factor = sidak_critical_value(observed.level, 2) / normal_critical_value(observed.level)
     low_factor = two_choices_factor if _is_sign_in_doubt(candidate) else 1.0
     high_factor = two_choices_factor if _is_sign_in_doubt(baseline) else 1.0
-    low = max(min(difference.widened(low_factor).low for difference in row) for row in differences)
-    high = max(min(difference.widened(high_factor).high for difference in row) for row in differences)
+    low = max(min(difference.scale_interval(low_factor).low for difference in row) for row in differences)
+    high = max(min(difference.scale_interval(high_factor).high for difference in row) for row in differences)
     return replace(observed, low=min(low, observed.point), high=max(high, observed.point))
 
 
@@ -113,7 +113,7 @@ def _list_both_signs(estimate: Estimate) -> tuple[Estimate, Estimate]:
 
 def _is_sign_in_doubt(estimate: Estimate) -> bool:
     """Return whether 0 lies within an interval that is twice as wide as the estimate's."""
-    low, high = estimate.widened(2)
+    low, high = estimate.scale_interval(2)
     return low < 0 < high
 
 
@@ -173,7 +173,7 @@ def _add_interval_from_folds(difference: Estimate, candidate: Estimate, baseline
     by_fold[np.abs(by_fold) <= _bound_rounding(candidate, baseline)] = 0
     margin = compute_corrected_t_margin(by_fold, difference.level) or 0.0
     if difference.is_discrete or not margin:
-        margin = max(margin, normal_bound(difference.level) ** 2 * difference.row_effect)
+        margin = max(margin, normal_critical_value(difference.level) ** 2 * difference.row_effect)
     if not margin and not difference.point:
         return replace(difference, by_fold=by_fold).with_margin(0.0, 0.0)
     biases = (candidate.fold_bias, -baseline.fold_bias)
@@ -213,7 +213,7 @@ def _bound_unseen_disagreements(difference: Estimate, standard_error: float, dis
     if difference.is_discrete:
         heavy_disagreements = max((standard_error / difference.row_effect) ** 2, 1.0)
         disagreements = min(disagreements, heavy_disagreements)
-    return normal_bound(difference.level) ** 2 * difference.row_effect / disagreements
+    return normal_critical_value(difference.level) ** 2 * difference.row_effect / disagreements
 
 
 def _combine_quantile_margins(candidate: Estimate, baseline: Estimate) -> Floats:
@@ -224,8 +224,8 @@ def _combine_quantile_margins(candidate: Estimate, baseline: Estimate) -> Floats
     """
     assert candidate.deviations is not None and baseline.deviations is not None
     correlation = min(correlate(candidate.deviations, baseline.deviations), _MAX_QUANTILE_CORRELATION)
-    c = np.abs(np.subtract(candidate.widened(1), candidate.point))
-    b = np.abs(np.subtract(baseline.widened(1), baseline.point))[::-1]
+    c = np.abs(np.subtract(candidate.scale_interval(1), candidate.point))
+    b = np.abs(np.subtract(baseline.scale_interval(1), baseline.point))[::-1]
     return np.asarray(np.hypot(c - correlation * b, math.sqrt(1 - correlation**2) * b))
 
 
@@ -242,12 +242,12 @@ def _estimate_unshared_bias(model: Moments, difference: Moments) -> float:
 
 def _inherit_long_tails(
     candidate: Estimate, baseline: Estimate, candidate_std: float, baseline_std: float
-) -> frozenset[End]:
+) -> frozenset[IntervalEnd]:
     """Return the ends of the difference that point toward either model's long tails.
 
     A model's tails do not count if the other model has at least twice its noise, and so decides the difference alone.
     """
-    ends: set[End] = set()
+    ends: set[IntervalEnd] = set()
     if baseline_std < 2 * candidate_std:
         ends |= candidate.long_tails
     if candidate_std < 2 * baseline_std:

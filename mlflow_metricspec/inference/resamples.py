@@ -14,10 +14,10 @@ import numpy as np
 
 from ..core.rows import Floats
 from ..table import hashing
-from .critical_values import normal_bound, student_bound
+from .critical_values import normal_critical_value, t_critical_value
 from .estimate import Margin
 
-FEWEST_UNITS = 4
+MIN_UNITS = 4
 """There is no interval on fewer effective rows or clusters."""
 _MAX_UNDEFINED_SHARE = 0.1  # of the resamples
 # A bias (in standard deviations) or a skewness beyond these is clear. Chance alone seldom gives one in 1,000 resamples.
@@ -72,19 +72,19 @@ class Moments(NamedTuple):
         The short side is not shortened, since a few lucky rows skew the resamples too.
         """
         clear_skewness = max(abs(self.skewness) - _CLEAR_SKEWNESS, 0.0)
-        term = self.std * clear_skewness * (2 * normal_bound(level) ** 2 + 1) / 6
+        term = self.std * clear_skewness * (2 * normal_critical_value(level) ** 2 + 1) / 6
         return Margin(below=term, above=0.0) if self.skewness < 0 else Margin(below=0.0, above=term)
 
 
 def has_enough_data(deviations: Floats, units: int) -> bool:
     """Return whether there are enough units, and enough resamples with a value, for an interval."""
     undefined = int(np.count_nonzero(np.isnan(deviations)))
-    return units >= FEWEST_UNITS and undefined <= _MAX_UNDEFINED_SHARE * len(deviations)
+    return units >= MIN_UNITS and undefined <= _MAX_UNDEFINED_SHARE * len(deviations)
 
 
 def compute_t_margin(standard_error: float, units: int, level: float) -> float:
     """Return half the width of Student's interval: t·SE, with n − 1 degrees of freedom."""
-    return student_bound(level, units - 1) * standard_error
+    return t_critical_value(level, units - 1) * standard_error
 
 
 def compute_bias_margin(*biases: float) -> Margin:
@@ -126,9 +126,9 @@ def count_influential_rows(deviations: Floats, seed: int) -> float:
     resamples = len(standardized)
     # The shape is (resamples, buckets), without the first row, which stands for the data itself. Each count has a
     # variance of about 1, so its covariance with the standardized deviations is a correlation.
-    draw_counts = hashing.draw_counts(seed, resamples)[1:]
+    draw_counts = hashing.draw_bucket_counts(seed, resamples)[1:]
     correlations = standardized.astype(np.float32) @ draw_counts / resamples
     # Each correlation has a sampling variance of 1 / resamples, which adds this much to the sum of fourth powers.
-    expected_by_chance = 6 / resamples + 3 * hashing.BUCKETS / resamples**2
+    expected_by_chance = 6 / resamples + 3 * hashing.BUCKET_COUNT / resamples**2
     concentration = float(np.sum(np.square(np.square(correlations)))) - expected_by_chance
-    return 1 / min(max(concentration, 1 / hashing.BUCKETS), 1.0)
+    return 1 / min(max(concentration, 1 / hashing.BUCKET_COUNT), 1.0)

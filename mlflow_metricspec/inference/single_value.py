@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.rows import Floats
-from ..result.resamples import End
-from .critical_values import normal_bound, student_bound
+from ..result.resamples import IntervalEnd
+from .critical_values import normal_critical_value, t_critical_value
 from .date_shocks import Shock, widen_for_shock
 from .estimate import Estimate, Margin
 from .resamples import Moments, compute_bias_margin, compute_t_margin, has_enough_data
@@ -28,7 +28,7 @@ _MID_P_GRID_POINTS = 17
 _MIN_CLASS_ROWS = 30  # with fewer rows in a class, the resamples may understate an AUC's standard error
 
 
-class PseudoRows(NamedTuple):
+class PseudoRowShifts(NamedTuple):
     """How far z² added rows move a value down (d) and up (u), if all have the lowest or the highest outcome."""
 
     down: float = 0.0
@@ -36,14 +36,14 @@ class PseudoRows(NamedTuple):
 
     def compute_row_effect(self, level: float) -> float:
         """Return how far the value moves if one row goes from the one outcome to the other: (d + u) / z²."""
-        return (self.down + self.up) / normal_bound(level) ** 2
+        return (self.down + self.up) / normal_critical_value(level) ** 2
 
 
 @dataclass(frozen=True)
-class Evidence:
+class NoiseEvidence:
     """What is known of a value's noise beyond its resamples or folds. It decides which method gives the interval."""
 
-    pseudo: PseudoRows | None = None
+    pseudo_shifts: PseudoRowShifts | None = None
     """How far pseudo-rows move the value, or None if nothing bounds how far a row can move it."""
     is_discrete: bool = False
     """Whether the metric counts outcomes, such as right labels or ratings."""
@@ -53,17 +53,17 @@ class Evidence:
     """Whether the metric is the AUC, or a rescaling of it."""
     raised_by_noise: bool = False
     """Whether the metric is biased upwards on few rows, as a maximum is."""
-    least_error: float = 0.0
+    min_standard_error: float = 0.0
     """A floor for the standard error."""
-    ends: Sequence[float] = ()
+    interval_ends: Sequence[float] = ()
     """The two ends, in any order, if the statistic has its own method: bootstrap-t, Student's or order statistics."""
     limits: tuple[float, float] | None = None
     """The lowest and the highest possible value, if the data shows a narrower range than the metric's bounds."""
-    long_tails: frozenset[End] = frozenset()
+    long_tails: frozenset[IntervalEnd] = frozenset()
     """The ends of the interval that may lie too near the point, since a few extreme rows decide the value."""
 
 
-def from_resamples(estimate: Estimate, evidence: Evidence, bounds: tuple[float, float]) -> Estimate:
+def add_bootstrap_interval(estimate: Estimate, evidence: NoiseEvidence, bounds: tuple[float, float]) -> Estimate:
     """Return the estimate with an interval from its `deviations`, or unchanged if there is too little data for one.
 
     On each side, the margin of error is found in these steps:
@@ -82,30 +82,30 @@ def from_resamples(estimate: Estimate, evidence: Evidence, bounds: tuple[float, 
     level = estimate.level
     limits = evidence.limits or bounds
     moments = Moments.from_deviations(estimate.deviations)
-    standard_error = max(moments.compute_standard_error(estimate.units), evidence.least_error)
+    standard_error = max(moments.compute_standard_error(estimate.units), evidence.min_standard_error)
     t_margin = compute_t_margin(standard_error, estimate.units, level)
 
-    if evidence.ends:
-        below = point - min(evidence.ends)
-        above = max(evidence.ends) - point
+    if evidence.interval_ends:
+        below = point - min(evidence.interval_ends)
+        above = max(evidence.interval_ends) - point
     else:
         below, above = _choose_base_margin(point, standard_error, t_margin, evidence, limits, level)
         skew = moments.compute_skew_margin(level)
         below = max(below, t_margin + skew.below if skew.below else 0.0)
         above = max(above, t_margin + skew.above if skew.above else 0.0)
 
-    if evidence.pseudo is not None:
-        wilson = _compute_wilson_margin(t_margin, evidence.pseudo, limits)
+    if evidence.pseudo_shifts is not None:
+        wilson = _compute_wilson_margin(t_margin, evidence.pseudo_shifts, limits)
         below = max(below, wilson.below)
         above = max(above, wilson.above)
 
-    if not evidence.ends:
+    if not evidence.interval_ends:
         bias = compute_bias_margin(moments.clear_bias)
         below += bias.below
         above += bias.above
-    if evidence.raised_by_noise and evidence.pseudo is not None:
+    if evidence.raised_by_noise and evidence.pseudo_shifts is not None:
         # The resamples of a handful of rows cannot show their own bias.
-        below += max(evidence.pseudo.down, evidence.pseudo.up)
+        below += max(evidence.pseudo_shifts.down, evidence.pseudo_shifts.up)
 
     shock_direction = estimate.worse_sign or _find_direction_to_middle(point, limits)
     shock = Shock.from_date_effects(estimate.date_effects, shock_direction)
@@ -116,7 +116,7 @@ def from_resamples(estimate: Estimate, evidence: Evidence, bounds: tuple[float, 
     return _record_evidence(estimate, evidence).with_margin(float(below), float(above), limits)
 
 
-def from_folds(estimate: Estimate, evidence: Evidence, bounds: tuple[float, float]) -> Estimate:
+def add_cross_validation_interval(estimate: Estimate, evidence: NoiseEvidence, bounds: tuple[float, float]) -> Estimate:
     """Return the estimate with an interval from its `by_fold` values, or unchanged if the folds are too few for one.
 
     The interval is Nadeau and Bengio's corrected t interval, extended on one side by the estimate's `fold_bias`. It
@@ -127,7 +127,7 @@ def from_folds(estimate: Estimate, evidence: Evidence, bounds: tuple[float, floa
     if t_margin is None or not math.isfinite(estimate.point + t_margin):
         return estimate
     # Folds without a mistake all agree, which does not rule a mistake out. So the pseudo-rows set a floor.
-    shifts = evidence.pseudo or PseudoRows()
+    shifts = evidence.pseudo_shifts or PseudoRowShifts()
     below = max(t_margin, shifts.down) + max(estimate.fold_bias, 0.0)
     above = max(t_margin, shifts.up) - min(estimate.fold_bias, 0.0)
     return _record_evidence(estimate, evidence).with_margin(below, above, evidence.limits or bounds)
@@ -149,18 +149,18 @@ def compute_corrected_t_margin(by_fold: Floats, level: float) -> float | None:
     values = by_fold[has_value]
     # With Bessel's correction for J units, this is s.
     sample_std = Moments.from_deviations(values - values[0]).compute_standard_error(len(values))
-    return student_bound(level, len(values) - 1) * sample_std * math.sqrt(1 / len(values) + 1 / (folds - 1))
+    return t_critical_value(level, len(values) - 1) * sample_std * math.sqrt(1 / len(values) + 1 / (folds - 1))
 
 
 class NewcombeTerms(NamedTuple):
     """What turns the generalized Wilson interval into Newcombe's interval for an AUC."""
 
-    pseudo_shifts: PseudoRows
+    pseudo_shifts: PseudoRowShifts
     min_standard_error: float
     """Newcombe's standard error if a class has few rows, however well they happen to be ranked, and else 0."""
 
 
-def newcombe_auc(auc: float, positives: float, negatives: float, level: float) -> NewcombeTerms:
+def compute_newcombe_terms(auc: float, positives: float, negatives: float, level: float) -> NewcombeTerms:
     """Return the terms of Newcombe's (2006) score interval, for an AUC on P effective positives and N negatives.
 
     His variance equals that of a proportion θ with this number of trials, so the interval is Wilson's:
@@ -171,19 +171,24 @@ def newcombe_auc(auc: float, positives: float, negatives: float, level: float) -
     """
     dependence = (1 - auc) / (2 - auc) + auc / (1 + auc)
     trials = positives * negatives / (1 + max((positives + negatives) / 2 - 1, 0.0) * dependence)
-    pseudo_share = 1 / (1 + trials / normal_bound(level) ** 2)  # z² / (trials + z²)
-    shifts = PseudoRows(down=auc * pseudo_share, up=(1 - auc) * pseudo_share)
+    pseudo_share = 1 / (1 + trials / normal_critical_value(level) ** 2)  # z² / (trials + z²)
+    shifts = PseudoRowShifts(down=auc * pseudo_share, up=(1 - auc) * pseudo_share)
     if min(positives, negatives) < _MIN_CLASS_ROWS:
         return NewcombeTerms(shifts, math.sqrt(max(auc * (1 - auc), 0.0) / trials))
     return NewcombeTerms(shifts, 0.0)
 
 
 def _choose_base_margin(
-    point: float, standard_error: float, t_margin: float, evidence: Evidence, limits: tuple[float, float], level: float
+    point: float,
+    standard_error: float,
+    t_margin: float,
+    evidence: NoiseEvidence,
+    limits: tuple[float, float],
+    level: float,
 ) -> Margin:
     """Return the margin to start from: the mid-p interval's for what is like a proportion, and else t·SE."""
-    if evidence.is_auc and evidence.pseudo is not None:
-        row_effect = evidence.pseudo.compute_row_effect(level)
+    if evidence.is_auc and evidence.pseudo_shifts is not None:
+        row_effect = evidence.pseudo_shifts.compute_row_effect(level)
         if standard_error > _MAX_MID_P_ROW_EFFECTS * row_effect:
             # With this many misranked rows, Newcombe's interval needs no correction, and alone sets the margin.
             return Margin(0.0, 0.0)
@@ -193,7 +198,7 @@ def _choose_base_margin(
     return Margin(t_margin, t_margin)
 
 
-def _compute_wilson_margin(t_margin: float, shifts: PseudoRows, limits: tuple[float, float]) -> Margin:
+def _compute_wilson_margin(t_margin: float, shifts: PseudoRowShifts, limits: tuple[float, float]) -> Margin:
     """Return the margin of Wilson's (1927) score interval, written in terms that every bounded metric has.
 
         θ + (u − d) / 2  ±  √[(t·SE)² (1 − (d + u) / R)² + ((d + u) / 2)²]
@@ -218,7 +223,7 @@ def _compute_mid_p_margin(point: float, t_margin: float, limits: tuple[float, fl
     value_range = highest - lowest
     p = (point - lowest) / value_range
     q = 1 - p
-    standard_error = t_margin / normal_bound(level) / value_range
+    standard_error = t_margin / normal_critical_value(level) / value_range
     if not 0 < p < 1 or standard_error < _MIN_MID_P_STANDARD_ERROR:
         return Margin(t_margin, t_margin)
     trials = p * q / standard_error**2
@@ -255,11 +260,11 @@ def _find_direction_to_middle(point: float, limits: tuple[float, float]) -> floa
     return math.copysign(1, middle - point) if math.isfinite(middle) else 0.0
 
 
-def _record_evidence(estimate: Estimate, evidence: Evidence) -> Estimate:
+def _record_evidence(estimate: Estimate, evidence: NoiseEvidence) -> Estimate:
     """Return the estimate with the parts of the evidence that later comparisons and gates need."""
     return replace(
         estimate,
-        row_effect=0.0 if evidence.pseudo is None else evidence.pseudo.compute_row_effect(estimate.level),
+        row_effect=0.0 if evidence.pseudo_shifts is None else evidence.pseudo_shifts.compute_row_effect(estimate.level),
         is_discrete=evidence.is_discrete,
         is_quantile=evidence.is_quantile,
         long_tails=evidence.long_tails,

@@ -10,20 +10,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..result.model import Result
-from ..result.records import IS_BUILT_IN, Chart, SliceInfo, Value
-from ..result.resamples import End, IntervalBasis, pack, rounding_of, unpack
-from .critical_values import normal_bound
+from ..result.records import IS_BUILT_IN_KEY, Chart, SliceInfo, Value
+from ..result.resamples import IntervalBasis, IntervalEnd, get_max_rounding_error, pack_floats, unpack_floats
+from .critical_values import normal_critical_value
 from .date_shocks import SERIES_GROUPS
 from .estimate import WORSE_SIGN, Estimate
 from .resamples import Moments
 
-FEWEST_CLUSTERS = 10
+MIN_CLUSTERS = 10
 """Fewer effective clusters may agree by chance, and no resample of them shows that other clusters would not."""
 
 _LEGACY_LONG_TAIL_WARNING = "extreme rows decide"  # from the warning that earlier releases stored for a long tail
 
 
-def basis_of(
+def build_interval_basis(
     values: Sequence[Value], estimates: Sequence[Estimate | None], output_digests: dict[str, str]
 ) -> IntervalBasis:
     """Return what a result must store of its estimates, besides their intervals and their resamples or folds.
@@ -46,7 +46,7 @@ def basis_of(
         quantiles=list(dict.fromkeys(quantile_metrics)),
         long_tails={index: sorted(estimate.long_tails) for index, estimate in by_index.items() if estimate.long_tails},
         date_effects={
-            index: pack(estimate.date_effects.ravel())
+            index: pack_floats(estimate.date_effects.ravel())
             for index, estimate in by_index.items()
             if estimate.date_effects is not None
         },
@@ -55,7 +55,7 @@ def basis_of(
     )
 
 
-def estimate_of(result: Result, index: int, slices: Mapping[object, SliceInfo]) -> Estimate | None:
+def restore_estimate(result: Result, index: int, slices: Mapping[object, SliceInfo]) -> Estimate | None:
     """Return the estimate of `result.values[index]`, or None if that value is undefined.
 
     `slices` holds the result's own slices, by their ids.
@@ -86,7 +86,9 @@ def estimate_of(result: Result, index: int, slices: Mapping[object, SliceInfo]) 
         dates=basis.dates.get(index, 0),
         worse_sign=WORSE_SIGN[result.metric_info[value.metric].better],
         long_tails=frozenset(basis.long_tails.get(index, ())),
-        date_effects=None if packed_date_effects is None else unpack(packed_date_effects).reshape(-1, SERIES_GROUPS),
+        date_effects=None
+        if packed_date_effects is None
+        else unpack_floats(packed_date_effects).reshape(-1, SERIES_GROUPS),
     )
 
 
@@ -97,9 +99,9 @@ def with_guessed_row_effect(estimate: Estimate) -> Estimate:
     """
     if not estimate.level:
         return estimate
-    low, high = estimate.widened(1)
+    low, high = estimate.scale_interval(1)
     longer_margin = max(estimate.point - low, high - estimate.point)
-    return replace(estimate, row_effect=longer_margin / normal_bound(estimate.level) ** 2)
+    return replace(estimate, row_effect=longer_margin / normal_critical_value(estimate.level) ** 2)
 
 
 def have_same_outputs(candidate: Result, baseline: Result, metric: str) -> bool:
@@ -119,26 +121,26 @@ def is_clustered(result: Result) -> bool:
     return result.level is not None and "cluster" in result.data.digests
 
 
-def too_few_clusters(result: Result, slice_info: SliceInfo) -> bool:
+def has_too_few_clusters(result: Result, slice_info: SliceInfo) -> bool:
     """Return whether a slice's intervals come from resampling clusters, and it has too few of them to be trusted."""
-    return is_clustered(result) and not result.cross_validation and slice_info.units < FEWEST_CLUSTERS
+    return is_clustered(result) and not result.cross_validation and slice_info.units < MIN_CLUSTERS
 
 
 def _restore_resamples_or_folds(estimate: Estimate, result: Result, index: int) -> Estimate:
     if result.cross_validation:
-        by_fold = result.cross_validation.of(index)
+        by_fold = result.cross_validation.get_fold_values(index)
         return replace(estimate, by_fold=by_fold, fold_bias=result.cross_validation.biases[index])
     if not result.resamples:
         return estimate
     packed = result.resamples.deviations[index]
     if not packed:
         return estimate
-    deviations = unpack(packed)
-    storage_error = rounding_of(packed, deviations)
+    deviations = unpack_floats(packed)
+    storage_error = get_max_rounding_error(packed, deviations)
     return replace(estimate, deviations=deviations, storage_error=storage_error, seed=result.resamples.seed)
 
 
-def _guess_long_tails(estimate: Estimate, result: Result, metric: str) -> frozenset[End]:
+def _guess_long_tails(estimate: Estimate, result: Result, metric: str) -> frozenset[IntervalEnd]:
     """Return the ends with a long tail, for a result of an earlier release.
 
     Such a result has only a warning that names the metric. The skew of the resamples tells the side, if they have any.
@@ -177,8 +179,8 @@ def _guess_same_outputs(candidate: Result, baseline: Result, metric: str) -> boo
 
 
 def _have_same_roc_curve(candidate: Result, baseline: Result) -> bool:
-    candidate_curve = candidate.built_in_chart("roc")
-    baseline_curve = baseline.built_in_chart("roc")
+    candidate_curve = candidate.get_built_in_chart("roc")
+    baseline_curve = baseline.get_built_in_chart("roc")
     if candidate_curve is None or baseline_curve is None:
         return False
     return _drop_built_in_mark(candidate_curve) == _drop_built_in_mark(baseline_curve)
@@ -186,4 +188,4 @@ def _have_same_roc_curve(candidate: Result, baseline: Result) -> bool:
 
 def _drop_built_in_mark(chart: Chart) -> Chart:
     """Return the chart without the detail that marks it as built in, which earlier releases did not store."""
-    return chart.with_fields(details={key: value for key, value in chart.details.items() if key != IS_BUILT_IN})
+    return chart.with_fields(details={key: value for key, value in chart.details.items() if key != IS_BUILT_IN_KEY})

@@ -18,7 +18,7 @@ from typing import Self
 import numpy as np
 
 from ..core.rows import Floats
-from .critical_values import normal_bound
+from .critical_values import normal_critical_value
 from .estimate import OPPOSITE_END, Estimate
 from .paired import subtract_points
 from .resamples import Moments, standardize
@@ -27,7 +27,7 @@ from .resamples import Moments, standardize
 _MAX_RESAMPLED_MARGIN = 1.25
 
 
-def unpaired_difference(first: Estimate, second: Estimate, related: bool) -> Estimate:
+def estimate_unpaired_difference(first: Estimate, second: Estimate, related: bool) -> Estimate:
     """Return the estimate of first − second. It has no interval if either has none.
 
     `related` says whether a row or a cluster may lie in both, so that the two may be correlated.
@@ -35,7 +35,7 @@ def unpaired_difference(first: Estimate, second: Estimate, related: bool) -> Est
     difference = subtract_points(first, second)
     if first.low is None or second.low is None:
         return difference
-    margins_below = SeparateValues.of([first, second], first.level, related).reach_below()
+    margins_below = UnpairedValues.from_estimates([first, second], first.level, related).compute_margins_below()
     deviations = first.deviations
     if deviations is not None and second.deviations is not None:
         deviations = deviations - second.deviations
@@ -49,7 +49,7 @@ def unpaired_difference(first: Estimate, second: Estimate, related: bool) -> Est
     )
 
 
-def with_pooled_noise(estimates: Sequence[Estimate], rows: Sequence[float]) -> list[Estimate]:
+def widen_to_pooled_noise(estimates: Sequence[Estimate], rows: Sequence[float]) -> list[Estimate]:
     """Return the estimates, each widened to at least the noise per row that they have on average.
 
     If the groups are truly equal, all have that noise. Without this step, a small group that happens to lack the rare
@@ -63,7 +63,7 @@ def with_pooled_noise(estimates: Sequence[Estimate], rows: Sequence[float]) -> l
         return list(estimates)
     sizes = np.array(rows, np.float64)[:, None]
     # The shape is (estimates, 2), for the margins below and above, which are pooled separately.
-    margins = np.abs([np.subtract(estimate.widened(1), estimate.point) for estimate in estimates])
+    margins = np.abs([np.subtract(estimate.scale_interval(1), estimate.point) for estimate in estimates])
     scale = margins.max() or 1.0  # so that the squares stay in range
     variance_per_row = np.square(margins / scale * sizes).sum(axis=0) / sizes.sum()
     pooled_margins = scale * np.sqrt(variance_per_row / sizes)
@@ -74,7 +74,7 @@ def with_pooled_noise(estimates: Sequence[Estimate], rows: Sequence[float]) -> l
 
 
 @dataclass(frozen=True)
-class SeparateValues:
+class UnpairedValues:
     """Several values with their margins, for comparing every pair at once.
 
     `points`, `below` and `above` have the shape (values,). Every matrix has the shape (values, values), and its
@@ -92,7 +92,7 @@ class SeparateValues:
     """The points and margins have been divided by this, so that their squares stay in range."""
 
     @classmethod
-    def of(cls, estimates: Sequence[Estimate], level: float | None, related: bool) -> Self:
+    def from_estimates(cls, estimates: Sequence[Estimate], level: float | None, related: bool) -> Self:
         """Collect the estimates' points and margins.
 
         Args:
@@ -102,7 +102,7 @@ class SeparateValues:
             related: Whether a row or a cluster may lie in several of the values. If so, the resamples give each ρ.
                 Otherwise it is 0.
         """
-        points_and_ends = np.array([(estimate.point, *estimate.widened(1)) for estimate in estimates])
+        points_and_ends = np.array([(estimate.point, *estimate.scale_interval(1)) for estimate in estimates])
         _, exponent = math.frexp(np.abs(points_and_ends).max())
         scale = math.ldexp(1, exponent - 1)  # a power of two divides exactly
         points, lows, highs = points_and_ends.T / scale
@@ -118,16 +118,16 @@ class SeparateValues:
             cross_terms = np.zeros((len(estimates), len(estimates)))
         return cls(points, below, above, cross_terms, scale)
 
-    def differences(self) -> Floats:
+    def compute_differences(self) -> Floats:
         """Return the matrix of the differences between the points."""
         return self.scale * np.subtract.outer(self.points, self.points)
 
-    def reach_below(self) -> Floats:
+    def compute_margins_below(self) -> Floats:
         """Return the matrix of each difference's margin below. Its transpose holds the margins above."""
         squares: Floats = np.add.outer(self.below**2, self.above**2) - 2 * self.cross_terms
         return self.scale * np.sqrt(np.maximum(squares, 0))
 
-    def lowest_ratios(self, factor: float) -> Floats:
+    def compute_ratio_lower_ends(self, factor: float) -> Floats:
         """Return the matrix of the low end of each ratio, for values that are not negative.
 
         One over its transpose holds the high ends. All margins are first multiplied by `factor`. The low end is the
@@ -154,7 +154,7 @@ def _estimate_cross_terms(deviations: Sequence[Floats], below: Floats, above: Fl
     standardized = np.array([standardize(resampled) for resampled in deviations])  # (values, resamples)
     correlations = standardized @ standardized.T / standardized.shape[1]
     stds = np.array([Moments.from_deviations(resampled).std for resampled in deviations])
-    max_shared_margins = _MAX_RESAMPLED_MARGIN * normal_bound(level) * stds
+    max_shared_margins = _MAX_RESAMPLED_MARGIN * normal_critical_value(level) * stds
     shared_below = np.minimum(below, max_shared_margins)
     shared_above = np.minimum(above, max_shared_margins)
     cross_terms: Floats = correlations * np.outer(shared_below, shared_above)

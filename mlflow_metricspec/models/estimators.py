@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..core.rows import Array
 from ..table.arrow import is_instance
 from ..table.scores import probabilities_from_logits
@@ -34,7 +34,7 @@ _LIGHTGBM_PROBABILITY_OBJECTIVES = ("binary", "cross_entropy", "multiclass", "mu
 
 
 @dataclass(frozen=True)
-class Packaged:
+class PackagedModel:
     """A model, and what its MLflow signature says of its inputs."""
 
     model: Any
@@ -114,7 +114,7 @@ def _unwrap_predict_proba(model: Any) -> Any:
 def _extract_text_column(frame: pd.DataFrame) -> Any:
     if len(frame.columns) > 1:
         raise DataError(
-            f"The model takes one column of text, and {listing(frame.columns)} have no role in the spec. "
+            f"The model takes one column of text, and {quote_values(frame.columns)} have no role in the spec. "
             "Name its input in its signature, or pass a function such as `lambda table: model.predict(table['text'])`."
         )
     return frame.iloc[:, 0].fillna("")

@@ -19,11 +19,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ..core.errors import DataError, listing
-from ..core.labels import respelled, slice_key, spelling
+from ..core.errors import DataError, quote_values
+from ..core.labels import normalize_spelling, to_slice_key, value_to_text
 from ..table import hashing
-from ..table.batch import AsText, Batch, Source
-from ..table.cells import BatchCells, MissingCell
+from ..table.batch import Batch, LiteralTexts, Source
+from ..table.cells import BatchCells, MissingCellError
 from ..table.columns import find_column
 from ..table.dates import parse_iso_times
 from .notices import UNKNOWN_CATEGORIES
@@ -59,7 +59,7 @@ class InputType:
     """Whether values may have been missing in training. If not, `NA` and `None` in a file are text like any other."""
 
     @classmethod
-    def of_dtype(cls, dtype: Any, nullable: bool = False) -> Self:
+    def from_dtype(cls, dtype: Any, nullable: bool = False) -> Self:
         """Return the type of an input that had this NumPy or pandas dtype in training."""
         if isinstance(dtype, pd.CategoricalDtype):
             return replace(cls.from_categories(dtype.categories), dtype=dtype)
@@ -77,7 +77,7 @@ class InputType:
         return cls(_KIND_BY_INFERRED_TYPE.get(inferred_type, "other"), dtype, list(categories))
 
     @property
-    def literal_texts(self) -> AsText | None:
+    def literal_texts(self) -> LiteralTexts | None:
         """How an untyped file is to deliver this column.
 
         None lets it infer a type. Otherwise the cells stay text, and those listed here are not read as missing even if
@@ -172,7 +172,7 @@ class CategoryCheck:
         for name, value_count in self._value_counts.items():
             known_count = self._known_counts[name]
             if known_count < value_count / 2:
-                categories = listing(self.input_types[name].categories, _MAX_LISTED_CATEGORIES)
+                categories = quote_values(self.input_types[name].categories, _MAX_LISTED_CATEGORIES)
                 raise UNKNOWN_CATEGORIES.error(
                     f"Most values in column {name!r} ({value_count - known_count:,} of {value_count:,}) are none of "
                     f"the model's categories: {categories}. Spell them as in training."
@@ -187,7 +187,7 @@ def describe_possible_mismatch(input_type: InputType | None, values: Any, batch:
         values: The column as the model gets it, a pandas Series.
         batch: The batch from which it comes.
     """
-    if not batch.untyped:
+    if not batch.is_untyped:
         return None
     name = str(values.name)
     inferred_type = pd.api.types.infer_dtype(values)
@@ -198,7 +198,7 @@ def describe_possible_mismatch(input_type: InputType | None, values: Any, batch:
         spaces_may_matter = len(set(map(_normalize, input_type.categories))) < len(input_type.categories)
     else:
         spaces_may_matter = inferred_type == "string"
-    if name in batch.trimmed and spaces_may_matter:
+    if name in batch.trimmed_columns and spaces_may_matter:
         return f"The model gets column {name!r} without the spaces around its cells. {remedy.format('those')}"
     if input_type is not None and input_type.kind == "code" and inferred_type == "boolean":
         return f"The model gets column {name!r} as true and false. {remedy.format('their text')}"
@@ -217,7 +217,7 @@ def _has_zero_padded_codes(values: Any) -> bool:
 
 def _normalize(value: object) -> str:
     """Return a text that is the same for a category and for the cell that a text file has for it."""
-    return slice_key(respelled(spelling(value)))
+    return to_slice_key(normalize_spelling(value_to_text(value)))
 
 
 # Digests
@@ -254,21 +254,21 @@ def digest_inputs(
         assert frame is not None
         row_hashes = _hash_rows(BatchCells(batch), id_column)
         for column in anchor_columns:
-            row_hashes = hashing.mix(row_hashes + _hash_values(frame.iloc[:, features.index(column)]))
+            row_hashes = hashing.mix_in_place(row_hashes + _hash_values(frame.iloc[:, features.index(column)]))
         for name, column in column_by_input.items():
-            totals[name] += hashing.digest(row_hashes, _hash_values(frame.iloc[:, features.index(column)]))
-    return {name: f"{total % hashing.MODULUS:016x}" for name, total in totals.items()}
+            totals[name] += hashing.digest_column(row_hashes, _hash_values(frame.iloc[:, features.index(column)]))
+    return {name: f"{total % hashing.DIGEST_MODULUS:016x}" for name, total in totals.items()}
 
 
-def _hash_rows(rows: BatchCells, id_column: str | None) -> hashing.Words:
+def _hash_rows(rows: BatchCells, id_column: str | None) -> hashing.Hashes:
     """Return a hash of each row's id, or of its position if there is no id column or an id is missing."""
     if id_column:
-        with suppress(MissingCell):
-            return rows.cells[id_column].seeds()
-    return rows.position_seeds()
+        with suppress(MissingCellError):
+            return rows.cells[id_column].hash_ids()
+    return rows.hash_positions()
 
 
-def _hash_values(values: Any) -> hashing.Words:
+def _hash_values(values: Any) -> hashing.Hashes:
     try:
         return np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64)
     except (TypeError, ValueError):  # cells that hold lists or arrays

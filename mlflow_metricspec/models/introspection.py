@@ -185,7 +185,7 @@ def _find_statsmodels_types(model: Any, inputs: Sequence[str]) -> dict[str, Inpu
     # A model with a formula keeps its training data as `frame`, and any other as `orig_exog`.
     training_data: Any = getattr(model.data, "frame", getattr(model.data, "orig_exog", None))
     columns = getattr(training_data, "columns", ())
-    return {name: InputType.of_dtype(training_data[name].dtype) for name in inputs if name in columns}
+    return {name: InputType.from_dtype(training_data[name].dtype) for name in inputs if name in columns}
 
 
 # LightGBM and XGBoost
@@ -220,7 +220,7 @@ def _find_lightgbm_types(booster: Any, inputs: Sequence[str]) -> dict[str, Input
         for position, categories in zip(positions, category_lists, strict=True)
     }
     return {
-        name: InputType.of_dtype(dtypes[position]) if position in dtypes else InputType("number")
+        name: InputType.from_dtype(dtypes[position]) if position in dtypes else InputType("number")
         for position, name in enumerate(inputs)
     }
 
@@ -239,5 +239,5 @@ def _find_xgboost_types(model: Any, inputs: Sequence[str]) -> dict[str, InputTyp
         categories_by_column = booster.get_categories(export_to_arrow=True).to_arrow() or ()
         for name, (_, categories) in zip(inputs, categories_by_column, strict=False):
             if categories is not None:
-                input_types[name] = InputType.of_dtype(pd.CategoricalDtype(categories.to_pandas()))
+                input_types[name] = InputType.from_dtype(pd.CategoricalDtype(categories.to_pandas()))
     return input_types

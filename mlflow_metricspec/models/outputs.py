@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..core.rows import Array
-from ..table.arrow import contiguous, to_arrow
-from ..table.cells import Cells, MissingCell
+from ..table.arrow import to_arrow, to_contiguous
+from ..table.cells import Cells, MissingCellError
 from ..table.columns import find_column
-from ..table.hashing import Words, mix
+from ..table.hashing import Hashes, mix_in_place
 from ..tasks.model_output import ModelOutput
 
 FrameOrSeries = TypeVar("FrameOrSeries", pd.DataFrame, pd.Series)
@@ -80,10 +80,10 @@ def restore_input_order(output: ModelOutput, frame: Any, keys: Sequence[str]) ->
     output_hashes = np.zeros(len(frame), np.uint64)
     try:
         for key in echoed_keys:
-            input_column = contiguous(to_arrow(key.input_values, key.input_name))
+            input_column = to_contiguous(to_arrow(key.input_values, key.input_name))
             input_hashes = _add_to_hashes(input_hashes, input_column, key.input_name)
             output_hashes = _add_to_hashes(output_hashes, key.output_values, key.input_name)
-    except MissingCell:
+    except MissingCellError:
         return output  # the evaluation will report the missing key, with its location
 
     key_names = {key.output_name for key in echoed_keys}
@@ -95,7 +95,7 @@ def restore_input_order(output: ModelOutput, frame: Any, keys: Sequence[str]) ->
         order = np.argsort(output_hashes)[input_ranks]
         if not np.array_equal(input_hashes, output_hashes[order]) or len(np.unique(input_hashes)) < len(input_hashes):
             raise DataError(
-                f"The model returned other values of {listing(key.input_name for key in echoed_keys)} than it was "
+                f"The model returned other values of {quote_values(key.input_name for key in echoed_keys)} than it was "
                 "given, or in an order that they do not settle. Return one row for each that it is given, in the same "
                 "order."
             )
@@ -155,7 +155,7 @@ def _read_column(values: object, index: pd.Index) -> pa.Array:
     elif not hasattr(values, "__len__") or isinstance(values, str) or getattr(values, "ndim", 1) == 0:
         raise DataError(f"The model returned a {type(values).__name__}, and not one value for each row.")
     _require_length(len(values), index)
-    column = contiguous(to_arrow(values, "the model's output"))
+    column = to_contiguous(to_arrow(values, "the model's output"))
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
@@ -207,7 +207,7 @@ def _find_echoed_keys(output: ModelOutput, frame: Any, keys: Sequence[str]) -> l
     label_by_name = {str(label): label for label in frame.columns}  # a DataFrame's column labels need not be text
     echoed_keys = []
     for key in keys:
-        returned = output.find(key)
+        returned = output.find_named(key)
         if returned is None:
             continue
         input_name = find_column(key, list(label_by_name))
@@ -217,6 +217,6 @@ def _find_echoed_keys(output: ModelOutput, frame: Any, keys: Sequence[str]) -> l
     return echoed_keys
 
 
-def _add_to_hashes(row_hashes: Words, column: pa.Array, name: str) -> Words:
+def _add_to_hashes(row_hashes: Hashes, column: pa.Array, name: str) -> Hashes:
     """Return hashes of the rows that also depend on their values in this column."""
-    return mix(row_hashes + Cells(name, column, str).seeds())
+    return mix_in_place(row_hashes + Cells(name, column, str).hash_ids())

@@ -8,14 +8,14 @@ stored, so that the evaluation can read the table several times without calling 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..core.errors import DataError, MetricSpecError, MissingInputError, listing
+from ..core.errors import DataError, MetricSpecError, MissingInputError, quote_values
 from ..spec.model import Spec
 from ..table.batch import Batch, Source
-from ..table.columns import column_key, find_column, require_column
-from ..table.progress import with_progress
+from ..table.columns import find_column, normalize_column_name, require_column
+from ..table.progress import show_progress
 from ..tasks.base import Task
 from ..tasks.model_output import ModelOutput, OutputReader
-from .estimators import Packaged, make_frame_predictor, make_predictor
+from .estimators import PackagedModel, make_frame_predictor, make_predictor
 from .inputs import CategoryCheck, InputType, describe_possible_mismatch
 from .introspection import find_input_names, find_input_types, is_fitted_on_a_matrix
 from .notices import INPUT_MAY_DIFFER
@@ -32,9 +32,9 @@ _HOW_TO_REQUEST_A_COLUMN = (
 )
 
 
-def with_model(
+def predict_table(
     source: Source,
-    model: Packaged,
+    model: PackagedModel,
     spec: Spec,
     task: Task,
     reader: OutputReader,
@@ -61,8 +61,8 @@ def with_model(
     Raises:
         DataError: If the table is empty or lacks an input, the model takes the target as an input, or it fails.
     """
-    task.target_in(source.names)  # a missing target is reported before any time is spent on predicting
-    target_matches = [find_column(name, source.names) for name in task.columns.targets()]
+    task.require_target(source.names)  # a missing target is reported before any time is spent on predicting
+    target_matches = [find_column(name, source.names) for name in task.columns.list_targets()]
     targets = [column for column in target_matches if column]
 
     fitted_names = find_input_names(model.estimator, source.names)
@@ -84,13 +84,13 @@ def with_model(
         if not len(batch):
             continue
         assert batch.features is not None
-        frame = _convert_inputs(batch.features, input_types, batch.untyped)
+        frame = _convert_inputs(batch.features, input_types, batch.is_untyped)
         category_check.add_batch(batch.features, frame)
         if not outputs.row_count:  # the first batch
             _report_possible_mismatches(frame, input_types, batch, reader)
         _apply_declared_names(frame, declared_names)
         output = read_output(_call_model(predict, frame, batch, omitted), batch.features.index, reader.wants_lists)
-        output = restore_input_order(output, frame, task.key_columns())
+        output = restore_input_order(output, frame, task.list_key_columns())
         metric_outputs = _select_metric_outputs(output, spec)
         outputs.append(reader.read(output) | metric_outputs)
     if not outputs.row_count:
@@ -100,10 +100,10 @@ def with_model(
     # An output hides a column of the same name in the table.
     kept_names = [name for name in source.names if not find_column(name, outputs.names)]
     scored_source = ScoredSource(source, outputs, [*kept_names, *outputs.names], inputs)
-    return scored_source, task.model_copy(update=reader.settings(outputs.names))
+    return scored_source, task.model_copy(update=reader.get_task_updates(outputs.names))
 
 
-def outputs_of(model: Any, inputs: Any, index: Any, spec: Spec, reader: OutputReader) -> dict[str, Any]:
+def predict_raw_input(model: Any, inputs: Any, index: Any, spec: Spec, reader: OutputReader) -> dict[str, Any]:
     """Call the model once on `inputs` exactly as they are, as a scorer does, and return its output columns by name.
 
     `index` is the pandas index of the input's rows, and the `reader` picks the columns to keep.
@@ -123,27 +123,27 @@ def _require_inputs(requested: Sequence[str], optional: Sequence[str], names: Se
 
 
 def _list_reserved_columns(
-    model: Packaged, spec: Spec, task: Task, reader: OutputReader, other_outputs: Sequence[str]
+    model: PackagedModel, spec: Spec, task: Task, reader: OutputReader, other_outputs: Sequence[str]
 ) -> list[str]:
     """Return the names of the columns that a model gets only if it asks for them."""
-    reserved = [*spec.column_names(), *task.columns.names(), *other_outputs]
-    if reader.chosen:
-        reserved.append(reader.chosen)
-    if task.columns.fold and "repeat" not in task.columns.declined():
+    reserved = [*spec.column_names(), *task.columns.list_columns(), *other_outputs]
+    if reader.chosen_output:
+        reserved.append(reader.chosen_output)
+    if task.columns.fold and "repeat" not in task.columns.list_declined_roles():
         reserved.append("repeat")
     if not is_fitted_on_a_matrix(model.estimator):  # a retriever needs the query, and a forecaster the time
-        reserved = [name for name in reserved if name not in task.key_columns()]
+        reserved = [name for name in reserved if name not in task.list_key_columns()]
     return reserved
 
 
 def _list_unreserved_columns(names: Sequence[str], reserved: Sequence[str]) -> list[str]:
     # A reserved name that the table has exactly does not also claim a feature that differs from it only in case.
     exact_matches = set(reserved).intersection(names)
-    loose_matches = {column_key(name) for name in reserved if name not in exact_matches}
-    inputs = [name for name in names if name not in exact_matches and column_key(name) not in loose_matches]
+    loose_matches = {normalize_column_name(name) for name in reserved if name not in exact_matches}
+    inputs = [name for name in names if name not in exact_matches and normalize_column_name(name) not in loose_matches]
     if not inputs:
         raise MissingInputError(
-            f"No column is left for the model: {listing(names)} all have a role in the spec. {_HOW_TO_REQUEST_A_COLUMN}"
+            f"No column is left for the model: {quote_values(names)} all have a role in the spec. {_HOW_TO_REQUEST_A_COLUMN}"
         )
     return inputs
 
@@ -158,7 +158,7 @@ def _refuse_target_as_input(targets: Sequence[str], inputs: Sequence[str]) -> No
 
 
 def _collect_input_types(
-    model: Packaged, declared_names: Sequence[str] | None, inputs: Sequence[str]
+    model: PackagedModel, declared_names: Sequence[str] | None, inputs: Sequence[str]
 ) -> dict[str, InputType]:
     """Return the type of each input for which one is known, by the input's name in the table.
 
@@ -184,7 +184,7 @@ def _read_input_batches(
     features = {name: input_types[name].literal_texts if name in input_types else None for name in inputs}
     batch_rows = max(1, min(MAX_BATCH_ROWS, MAX_BATCH_CELLS // len(inputs)))
     any_column = targets[0] if targets else inputs[0]  # a batch needs one column to have a length
-    return with_progress(source.batches({any_column: "key"}, batch_rows, features), source, "Predicting")
+    return show_progress(source.batches({any_column: "key"}, batch_rows, features), source, "Predicting")
 
 
 def _convert_inputs(features: Any, input_types: Mapping[str, InputType], is_untyped: bool) -> Any:
@@ -223,10 +223,10 @@ def _call_model(predict: Callable[[Any], Any], frame: Any, batch: Batch, omitted
     except Exception as error:
         # MLflow's message for input that does not fit the signature begins with the user's rows. Leave those out.
         cause = str(error).rpartition("'. Error: ")[2][:_MAX_CAUSE_LENGTH]
-        hint = f" It was not given {listing(omitted)}. {_HOW_TO_REQUEST_A_COLUMN}" if omitted else ""
+        hint = f" It was not given {quote_values(omitted)}. {_HOW_TO_REQUEST_A_COLUMN}" if omitted else ""
         raise DataError(
-            f"The model failed on {batch.place(0)} to {batch.place(len(batch) - 1)}, with the columns "
-            f"{listing(batch.features.columns)}. {type(error).__name__}: {cause.rstrip('.')}.{hint}"
+            f"The model failed on {batch.locate(0)} to {batch.locate(len(batch) - 1)}, with the columns "
+            f"{quote_values(batch.features.columns)}. {type(error).__name__}: {cause.rstrip('.')}.{hint}"
         ) from error
 
 
@@ -239,7 +239,7 @@ def _select_metric_outputs(output: ModelOutput, spec: Spec) -> dict[str, Any]:
     for key, entry in spec.metrics.items():
         for statistic in entry.metric.statistics():
             for name in statistic.outputs:
-                match = output.find(name)
+                match = output.find_named(name)
                 if match is None:
                     raise DataError(
                         f"The metric {key!r} reads the output {name!r}, and the model returns no such column."

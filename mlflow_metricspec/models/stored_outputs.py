@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from ..core.errors import DataError, listing
-from ..table.arrow import contiguous
-from ..table.batch import Batch, BatchStream, Features, Outline, Source, Usage
+from ..core.errors import DataError, quote_values
+from ..table.arrow import to_contiguous
+from ..table.batch import Batch, BatchStream, ColumnUsage, FeatureColumns, Source, TableOutline
 
 
 class StoredOutputs:
@@ -36,7 +36,7 @@ class StoredOutputs:
         if self.row_count and set(columns) != set(self.names):
             raise DataError(
                 f"The model's outputs changed after {self.row_count:,} rows, "
-                f"from {listing(self.names)} to {listing(columns)}."
+                f"from {quote_values(self.names)} to {quote_values(columns)}."
             )
         self.names = table.column_names
         self.row_count += table.num_rows
@@ -87,11 +87,11 @@ class ScoredSource:
         """Whether the table is held in memory, and does not stream."""
         return self.source.in_memory
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the column types and the digest of the table alone, without the outputs."""
         return self.source.outline()
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield the table's batches, with the wanted outputs of the same rows added."""
         from_outputs = [name for name in wanted if name in self.outputs.names]
         from_table = {name: usage for name, usage in wanted.items() if name not in from_outputs}
@@ -100,7 +100,7 @@ class ScoredSource:
             return
         # The outputs were stored in batches of another size. Their locations are never shown, so `str` will do.
         output_stream = BatchStream(
-            Batch({name: contiguous(table[name]) for name in from_outputs}, 0, str) for table in self.outputs
+            Batch({name: to_contiguous(table[name]) for name in from_outputs}, 0, str) for table in self.outputs
         )
         # A batch needs at least one column to have a length.
         for batch in self.source.batches(from_table or {self.source.names[0]: "key"}, size, features):

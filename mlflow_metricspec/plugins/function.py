@@ -20,8 +20,8 @@ from pydantic import create_model
 
 from ..core import limits
 from ..core.errors import DataError, PluginError
-from ..core.metric import RESERVED_PARAMETERS, Better, Metric
-from ..core.rows import Array, Floats, Reads, Rows
+from ..core.metric import RESERVED_PARAMETERS, BetterDirection, Metric
+from ..core.rows import Array, Floats, OutputKind, Rows
 from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
 
 _ParameterValue = bool | int | float | str | None
@@ -32,9 +32,9 @@ def from_function(
     function: Callable[..., float],
     *,
     tasks: Sequence[str],
-    better: Better,
+    better: BetterDirection,
     name: str | None = None,
-    reads: Reads = "prediction",
+    reads: OutputKind = "prediction",
 ) -> type[Metric]:
     """Return a metric class that calls `function(target, output, **parameters)`. Pass it to `register` to use it.
 
@@ -87,7 +87,7 @@ def _is_metric_parameter(argument: inspect.Parameter) -> bool:
 @dataclass(frozen=True)
 class _WrappedFunction:
     function: Callable[..., float]
-    reads: Reads
+    reads: OutputKind
     takes_weights: bool
 
 
@@ -138,7 +138,7 @@ class _RowsView:
 class _AllRows(Statistic):
     """The statistic that keeps every row's target and output."""
 
-    reads: tuple[Reads, ...] = ("prediction",)
+    reads: tuple[OutputKind, ...] = ("prediction",)
     weighted: bool = True
     in_memory_only = True
 
@@ -158,14 +158,14 @@ class _AllRows(Statistic):
     def resample(self, scan_result: ScanResult, draws: Draws) -> _RowsView:
         return _RowsView(scan_result.summary, draws.counts)
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[_RowsView]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[_RowsView]:
         """Return a classification's rows in four versions, each with imagined rows of about this total weight added.
 
         The added rows are of the first or the last class, and are all right or all wrong. They give the interval a
         width where no resample can, as for a model without mistakes. Other data gets no such views.
         """
         target, output, weights, _ = scan_result.summary.concatenated
-        class_count = scan_result.contrast.classes
+        class_count = scan_result.contrast.class_count
         if not class_count or target.ndim > 1 or output.ndim > 1:
             return ()
         # The function may take no weights, so whole rows are added. One row out of order is enough for a score.

@@ -17,8 +17,8 @@ import pluggy
 from pydantic import PydanticUserError
 
 from ..charts.artifact import EVERY_TASK, Artifact
-from ..core.errors import PluginError, listing, quoted
-from ..core.metric import RESERVED_PARAMETERS, Better, Metric
+from ..core.errors import PluginError, quote_value, quote_values
+from ..core.metric import RESERVED_PARAMETERS, BetterDirection, Metric
 from ..tasks.base import Task
 
 GROUP = "mlflow_metricspec"
@@ -91,7 +91,7 @@ def collect_offers(module: object, task_names: Collection[str]) -> Iterator[Offe
             raise PluginError("metricspec_specs must return a mapping, such as {'acme:release': path}.")
         for name, path in specs.items():
             if not SPEC_NAME_PATTERN.fullmatch(name):
-                raise PluginError(f"the spec name {quoted(name)} needs a prefix, as in 'acme:release'.")
+                raise PluginError(f"the spec name {quote_value(name)} needs a prefix, as in 'acme:release'.")
             yield Offer("spec", name, Path(path))
 
 
@@ -99,7 +99,7 @@ def make_class_offer(offered_class: object, task_names: Collection[str]) -> Offe
     """Return the offer of a metric or chart class, or raise a PluginError that lists what is wrong with the class."""
     if not (isinstance(offered_class, type) and issubclass(offered_class, Metric | Artifact)):
         raise PluginError(
-            f"{quoted(offered_class)} is not a subclass of Metric or Artifact. Give the class itself, "
+            f"{quote_value(offered_class)} is not a subclass of Metric or Artifact. Give the class itself, "
             "and wrap a plain function with from_function."
         )
     faults = list(_describe_class_faults(offered_class, task_names))
@@ -111,15 +111,15 @@ def make_class_offer(offered_class: object, task_names: Collection[str]) -> Offe
 def _describe_class_faults(offered_class: type[Metric] | type[Artifact], task_names: Collection[str]) -> Iterator[str]:
     """Yield each fault, in words that complete "the class X ..."."""
     if inspect.isabstract(offered_class):
-        yield f"must define {listing(sorted(offered_class.__abstractmethods__))}"
+        yield f"must define {quote_values(sorted(offered_class.__abstractmethods__))}"
 
     name = getattr(offered_class, "name", None)
     if not (isinstance(name, str) and _ITEM_NAME_PATTERN.fullmatch(name)):
-        yield f"must set `name` to a word of letters, digits and underscores, not {quoted(name)}"
+        yield f"must set `name` to a word of letters, digits and underscores, not {quote_value(name)}"
 
     tasks = getattr(offered_class, "tasks", None)
     if not (isinstance(tasks, tuple | list | set | frozenset) and tasks and set(tasks) <= {*task_names, *EVERY_TASK}):
-        yield f"must set `tasks` to a tuple of some of {listing(task_names)}, not {quoted(tasks)}"
+        yield f"must set `tasks` to a tuple of some of {quote_values(task_names)}, not {quote_value(tasks)}"
 
     # The built-in classes are tested, and checking them here would slow every start.
     if not offered_class.__module__.startswith("mlflow_metricspec."):
@@ -134,9 +134,9 @@ def _describe_class_faults(offered_class: type[Metric] | type[Artifact], task_na
 
     if issubclass(offered_class, Metric):
         better = getattr(offered_class, "better", None)
-        if better not in get_args(Better) and not isinstance(better, property):
-            yield f"must set `better` to one of {listing(get_args(Better))}, not {quoted(better)}"
+        if better not in get_args(BetterDirection) and not isinstance(better, property):
+            yield f"must set `better` to one of {quote_values(get_args(BetterDirection))}, not {quote_value(better)}"
         parameter_names = {field.alias or field_name for field_name, field in fields.items()}
         reserved_names = parameter_names.intersection(RESERVED_PARAMETERS)
         if reserved_names:
-            yield f"has a parameter whose name is reserved: {listing(sorted(reserved_names))}"
+            yield f"has a parameter whose name is reserved: {quote_values(sorted(reserved_names))}"

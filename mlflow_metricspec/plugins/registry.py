@@ -28,7 +28,7 @@ from ..core.errors import DataError, MetricSpecError, PluginError
 from ..core.metric import Metric
 from ..core.statistic import Undefined
 from ..result.model import Result
-from ..result.records import BUILT_IN_PLUGIN, IS_BUILT_IN, Chart, MetricInfo
+from ..result.records import BUILT_IN_PLUGIN, IS_BUILT_IN_KEY, Chart, MetricInfo
 from ..tasks.base import Task
 from . import builtin
 from .hookspecs import GROUP, Offer, OfferKind, collect_offers, make_class_offer
@@ -60,62 +60,62 @@ _REPLACEABLE_KINDS = ("metric", "artifact")
 # Looking things up
 
 
-def tasks() -> dict[str, type[Task]]:
+def get_tasks() -> dict[str, type[Task]]:
     """Return the task classes by name."""
-    return _loaded().tasks
+    return _get_catalogue().tasks
 
 
-def metrics() -> dict[str, type[Metric]]:
+def get_metrics() -> dict[str, type[Metric]]:
     """Return the metric classes by name, without any name that several plugins claim."""
     return _get_uncontested("metric")
 
 
-def artifacts() -> dict[str, type[Artifact]]:
+def get_artifacts() -> dict[str, type[Artifact]]:
     """Return the chart classes by name, without any name that several plugins claim."""
     return _get_uncontested("artifact")
 
 
-def specs() -> dict[str, Path]:
+def get_specs() -> dict[str, Path]:
     """Return the spec files by a name such as `builtin:binary`, without any name that several plugins claim."""
     return _get_uncontested("spec")
 
 
 def find(kind: OfferKind, name: str) -> Any:
     """Return the class, or a spec's path, that has this name, or None. Raises a PluginError if two plugins claim it."""
-    item_by_plugin = _loaded().claims.get((kind, name), {})
+    item_by_plugin = _get_catalogue().claims.get((kind, name), {})
     if len(item_by_plugin) > 1:
         raise PluginError(_describe_clash(kind, name, item_by_plugin))
     return next(iter(item_by_plugin.values()), None)
 
 
-def plugin_of(item: type[Metric] | type[Artifact] | Path) -> Plugin:
+def get_plugin(item: type[Metric] | type[Artifact] | Path) -> Plugin:
     """Return the plugin that provides a class or a spec. A class that was never registered is a plugin of its own."""
-    return _loaded().owners.get(item) or _loose(item)
+    return _get_catalogue().owners.get(item) or _identify_loose_plugin(item)
 
 
 def replaces_built_in(item: type[Metric] | type[Artifact]) -> bool:
     """Return whether this is a plugin's metric or chart that has the name of a built-in one."""
     kind: OfferKind = "metric" if issubclass(item, Metric) else "artifact"
-    return (kind, item.name) in _loaded().built_ins and plugin_of(item) != BUILT_IN
+    return (kind, item.name) in _get_catalogue().built_ins and get_plugin(item) != BUILT_IN
 
 
 def describe_broken_plugins() -> list[str]:
     """Return a sentence on each installed plugin that could not be loaded."""
-    return list(_loaded().broken)
+    return list(_get_catalogue().broken)
 
 
-def clashes() -> list[str]:
+def describe_clashes() -> list[str]:
     """Return a sentence on each name that several plugins claim."""
     return [
         _describe_clash(kind, name, item_by_plugin)
-        for (kind, name), item_by_plugin in _loaded().claims.items()
+        for (kind, name), item_by_plugin in _get_catalogue().claims.items()
         if len(item_by_plugin) > 1
     ]
 
 
-def loose_modules() -> list[ModuleType]:
+def get_loose_modules() -> list[ModuleType]:
     """Return the modules that came by `--plugin` or `register`, which a Spark executor may be unable to import."""
-    names = {plugin.loose_module for plugin in _loaded().owners.values() if plugin.loose_module}
+    names = {plugin.loose_module for plugin in _get_catalogue().owners.values() if plugin.loose_module}
     return [
         sys.modules[name] for name in sorted(names) if name in sys.modules and not name.startswith("mlflow_metricspec.")
     ]
@@ -125,7 +125,7 @@ def _get_uncontested(kind: OfferKind) -> dict[str, Any]:
     """Return the items of this kind whose name exactly one plugin claims."""
     return {
         name: next(iter(item_by_plugin.values()))
-        for (claimed_kind, name), item_by_plugin in _loaded().claims.items()
+        for (claimed_kind, name), item_by_plugin in _get_catalogue().claims.items()
         if claimed_kind == kind and len(item_by_plugin) == 1
     }
 
@@ -137,12 +137,12 @@ def _describe_clash(kind: OfferKind, name: str, plugins: Iterable[Plugin]) -> st
 # The classes behind a result, which may be opened where other plugins are installed than where it was made
 
 
-def task_of(result: Result) -> type[Task]:
+def get_task_of_result(result: Result) -> type[Task]:
     """Return the class of a result's task. Raises a DataError if this release lacks it."""
-    return task_named(result.spec.task)
+    return get_task(result.spec.task)
 
 
-def task_named(name: str) -> type[Task]:
+def get_task(name: str) -> type[Task]:
     """Return the task class of this name. Raises a DataError if there is none, as for a later release's result."""
     task_class: type[Task] | None = find("task", name)
     if task_class is None:
@@ -150,30 +150,30 @@ def task_named(name: str) -> type[Task]:
     return task_class
 
 
-def class_of_metric(info: MetricInfo) -> type[Metric] | None:
+def find_metric_class(info: MetricInfo) -> type[Metric] | None:
     """Return the class that measured a result's metric, or None if its plugin is not installed."""
     return _find_class_by_origin("metric", info.name, info.is_built_in)  # type: ignore[no-any-return]
 
 
-def class_of_chart(result: Result, name: str) -> type[Artifact] | None:
+def find_chart_class(result: Result, name: str) -> type[Artifact] | None:
     """Return the class that can draw one of a result's charts, or None if its plugin is not installed."""
-    is_built_in = result.built_in_chart(name) is not None
+    is_built_in = result.get_built_in_chart(name) is not None
     return _find_class_by_origin("artifact", name, is_built_in)  # type: ignore[no-any-return]
 
 
-def mark_origin(chart: Chart, artifact_class: type[Artifact]) -> Chart:
+def mark_chart_origin(chart: Chart, artifact_class: type[Artifact]) -> Chart:
     """Return the chart with a mark of whether `artifact_class`, which made it, is built in.
 
     The mark lets the right class draw the chart later. It is needed, and added, only if a built-in chart has this name.
     """
-    if ("artifact", artifact_class.name) not in _loaded().built_ins:
+    if ("artifact", artifact_class.name) not in _get_catalogue().built_ins:
         return chart
-    return chart.with_fields(details={**chart.details, IS_BUILT_IN: plugin_of(artifact_class) == BUILT_IN})
+    return chart.with_fields(details={**chart.details, IS_BUILT_IN_KEY: get_plugin(artifact_class) == BUILT_IN})
 
 
 def _find_class_by_origin(kind: OfferKind, name: str, is_built_in: bool) -> Any:
     """Return the built-in class of this name or a plugin's, as asked, and never the one in place of the other."""
-    built_in_class = _loaded().built_ins.get((kind, name))
+    built_in_class = _get_catalogue().built_ins.get((kind, name))
     if is_built_in:
         return built_in_class
     current_class = _get_uncontested(kind).get(name)
@@ -187,7 +187,7 @@ def _find_class_by_origin(kind: OfferKind, name: str, is_built_in: bool) -> Any:
 class PluginErrorContext:
     """A context manager that turns a failure in a plugin's code into a PluginError that names the plugin."""
 
-    what: str | None = None
+    message_prefix: str | None = None
     """The start of the error's message. None is for built-in code, in which a failure stays the crash that it is."""
     is_loading: bool = False
     """Whether the plugin is being loaded. Then this package's own errors and `sys.exit` count as its failures too."""
@@ -196,9 +196,9 @@ class PluginErrorContext:
         return None
 
     def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
-        if self.what and error is not None and self._is_plugin_failure(error):
+        if self.message_prefix and error is not None and self._is_plugin_failure(error):
             cause = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
-            raise PluginError(f"{self.what}: {cause}") from error
+            raise PluginError(f"{self.message_prefix}: {cause}") from error
 
     def _is_plugin_failure(self, error: BaseException) -> bool:
         if self.is_loading:
@@ -212,7 +212,7 @@ def error_context(item: type[Metric] | type[Artifact], subject: str, failure: st
     For a plugin's class, an error's message starts "{subject} of the plugin {plugin} {failure}", where `subject` is
     something like "The metric 'f2'". For a built-in class, the context does nothing.
     """
-    plugin = plugin_of(item)
+    plugin = get_plugin(item)
     return PluginErrorContext(None if plugin == BUILT_IN else f"{subject} of the plugin {plugin} {failure}")
 
 
@@ -229,14 +229,14 @@ def register(plugin: _Registered) -> _Registered:
     It returns its argument, and so also serves as a class decorator. Registering a class again after redefining it, as
     in a notebook, replaces the earlier one. Raises a PluginError if a class is faulty, or another plugin has its name.
     """
-    owner = _loose(plugin)
+    owner = _identify_loose_plugin(plugin)
     with _lock:
-        catalogue = _loaded()
+        catalogue = _get_catalogue()
         with _loading_context(owner):
             if isinstance(plugin, ModuleType):
-                offers = _deduplicate_offers(collect_offers(plugin, tasks()))
+                offers = _deduplicate_offers(collect_offers(plugin, get_tasks()))
             else:
-                offers = [make_class_offer(plugin, tasks())]
+                offers = [make_class_offer(plugin, get_tasks())]
         # All names are checked before any is added, so that a refused plugin leaves nothing behind.
         for kind, name, item in offers:
             item_by_plugin = catalogue.claims.get((kind, name), {})
@@ -262,11 +262,11 @@ def load_file(path: str | os.PathLike[str]) -> None:
     module = module_from_spec(spec_from_loader(module_name, loader))  # type: ignore[arg-type]
     sys.modules[module_name] = module
     module.__dict__["__plugin_name__"] = file.stem
-    earlier_item_count = len(_loaded().owners)
-    with _loading_context(_loose(module)):
+    earlier_item_count = len(_get_catalogue().owners)
+    with _loading_context(_identify_loose_plugin(module)):
         loader.exec_module(module)
-        has_offers = any(collect_offers(module, tasks()))
-    has_called_register = len(_loaded().owners) != earlier_item_count
+        has_offers = any(collect_offers(module, get_tasks()))
+    has_called_register = len(_get_catalogue().owners) != earlier_item_count
     if not has_offers and not has_called_register:
         raise PluginError(
             f"The plugin {path} offers nothing. Return its classes from a function `metricspec_metrics` "
@@ -275,7 +275,7 @@ def load_file(path: str | os.PathLike[str]) -> None:
     register(module)
 
 
-def _loose(item: Any) -> Plugin:
+def _identify_loose_plugin(item: Any) -> Plugin:
     """Return the `Plugin` for a module or class that no entry point brought. Its module gives the name and version."""
     module = item if isinstance(item, ModuleType) else sys.modules.get(getattr(item, "__module__", ""))
     attributes = vars(module) if module else {}
@@ -328,7 +328,7 @@ _state: _Catalogue | None = None
 _lock = threading.RLock()
 
 
-def _loaded() -> _Catalogue:
+def _get_catalogue() -> _Catalogue:
     """Return the catalogue, after filling it if this is its first use."""
     global _state
     with _lock:
@@ -354,10 +354,10 @@ def _load_installed_plugins(catalogue: _Catalogue) -> None:
         )
         try:
             with _loading_context(plugin):
-                catalogue.add(plugin, _deduplicate_offers(collect_offers(entry_point.load(), tasks())))
+                catalogue.add(plugin, _deduplicate_offers(collect_offers(entry_point.load(), get_tasks())))
         except PluginError as error:
             catalogue.broken.append(str(error))
-    for message in (*catalogue.broken, *clashes()):
+    for message in (*catalogue.broken, *describe_clashes()):
         _log.warning("%s", message)
 
 

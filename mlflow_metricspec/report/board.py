@@ -6,18 +6,18 @@ from ..analysis.leaderboard import Leaderboard
 from ..charts.style import (
     BLUE,
     GREEN,
-    GUIDE,
+    GUIDE_LINE,
     INK,
     MUTED,
     Figure,
-    finish,
-    group_digits,
-    label,
-    labels,
-    name_rows,
-    room_for,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_label,
+    make_labels,
+    set_row_labels,
 )
-from ..charts.wording import direction_in_words, direction_of, number
+from ..charts.wording import describe_direction, describe_direction_in_result, format_number
 from ..result.model import Result
 from ..result.records import Value
 from .tables import NOTHING, Cell, Row, Table, interval, level_heading, side_by_side
@@ -46,9 +46,9 @@ def board_table(board: Leaderboard) -> Table:
     gated, level = any(entry.verdict for entry in board.entries), level_heading(board.level if board.tied else None)
     rows = []
     for entry in board.entries:
-        behind = NOTHING if entry.delta is None else number(entry.delta, "+")
+        behind = NOTHING if entry.delta is None else format_number(entry.delta, "+")
         cells = [
-            Cell(number(entry.value), interval(entry.low, entry.high)),
+            Cell(format_number(entry.value), interval(entry.low, entry.high)),
             Cell(behind, interval(entry.delta_low, entry.delta_high, "+")),
             Cell(entry.standing, tone=_TONES.get(entry.standing, "")),
             *[Cell(entry.verdict or NOTHING, tone=entry.verdict or "")] * gated,
@@ -59,14 +59,14 @@ def board_table(board: Leaderboard) -> Table:
     headings = [Cell(board.by, level), Cell(behind, level), Cell("standing"), *[Cell("gates")] * gated]
     footer = "The differences' intervals hold for all the models at once." if len(rows) > 2 and board.tied else ""
     return Table(
-        f"Ranked by {board.by} ({direction_in_words(board.better, board.ideal)})", "model", headings, rows, footer
+        f"Ranked by {board.by} ({describe_direction(board.better, board.ideal)})", "model", headings, rows, footer
     )
 
 
 def tables_of_runs(runs: Mapping[str, Result]) -> list[Table]:
     """A row for each run and a column for each metric, a few metrics at a time."""
     values = {name: {v.metric: v for v in run.values if v.slice_name is None} for name, run in runs.items()}
-    directions = {key: direction_of(run, key) for run in runs.values() for key in run.metric_info}
+    directions = {key: describe_direction_in_result(run, key) for run in runs.values() for key in run.metric_info}
     at = {name: "" if run.threshold is None else f"threshold {run.threshold}" for name, run in runs.items()}
     rows = [Row(name, [_cell(own.get(key)) for key in directions], direction=at[name]) for name, own in values.items()]
     return side_by_side(
@@ -75,7 +75,7 @@ def tables_of_runs(runs: Mapping[str, Result]) -> list[Table]:
 
 
 def _cell(value: Value | None) -> Cell:
-    return Cell(number(value.value), interval(value.low, value.high)) if value else Cell(NOTHING)
+    return Cell(format_number(value.value), interval(value.low, value.high)) if value else Cell(NOTHING)
 
 
 def warnings_of(runs: Mapping[str, Result]) -> list[str]:
@@ -89,18 +89,20 @@ def warnings_of(runs: Mapping[str, Result]) -> list[str]:
 
 def draw_board(figure: Figure, board: Leaderboard) -> None:
     entries = [entry for entry in board.entries if entry.value is not None]
-    axes, names = figure.add_subplot(), labels([str(entry.name) for entry in entries])
+    axes, names = figure.add_subplot(), make_labels([str(entry.name) for entry in entries])
     for y, entry in enumerate(entries):
         marker, colour, text = _LOOKS.get(entry.standing, ("o", INK, ""))
         if entry.low is not None and entry.high is not None:
             axes.hlines(y, entry.low, entry.high, colour, linewidth=1.8)
         axes.plot([entry.value or 0], [y], marker, color=colour, markersize=6, label=text)
-    axes.axvline(entries[0].value or 0, **GUIDE)
-    name_rows(axes, names)
-    axes.set_xlabel(f"{label(board.by, 30)} ({direction_in_words(board.better, board.ideal)})")
+    axes.axvline(entries[0].value or 0, **GUIDE_LINE)
+    set_row_labels(axes, names)
+    axes.set_xlabel(f"{make_label(board.by, 30)} ({describe_direction(board.better, board.ideal)})")
     axes.locator_params(axis="x", nbins=5)
-    group_digits(axes.xaxis)
+    add_thousands_separators(axes.xaxis)
     subtitle = ""
     if board.level and board.tied:
         subtitle = f"With {board.level * 100:g}% intervals. Two may overlap while the paired difference is clear."
-    finish(figure, "The models", subtitle, height=0.28 * (len(entries) + 0.5), left=room_for(names) + 0.3)
+    finish_figure(
+        figure, "The models", subtitle, height=0.28 * (len(entries) + 0.5), left=estimate_label_width(names) + 0.3
+    )

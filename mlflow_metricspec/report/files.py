@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import MetricSpecError
-from ..result.disk import Files, write_together
+from ..result.disk import FileContents, write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from ..spec import to_yaml
 from .drawing import pictures, table
@@ -41,16 +41,16 @@ def write_files(result: Result, folder: str | os.PathLike[str]) -> list[Path]:
     return [Path(folder, name) for name in files]
 
 
-def replace_report(folder: Path, files: Files) -> None:
+def replace_report(folder: Path, files: FileContents) -> None:
     """Write the files, and remove the charts of the report that was there."""
     stale = _left_over(folder, files)
-    write_together(folder, files)
+    write_all_or_none(folder, files)
     for path in stale:
         with suppress(OSError):
             path.unlink()
 
 
-def _left_over(folder: Path, files: Files) -> list[Path]:
+def _left_over(folder: Path, files: FileContents) -> list[Path]:
     """A file of a chart's name may be the user's, or changed by them, so it must also hold what we wrote."""
     others = {path.name: path for kind in ("*.csv", "*.png") for path in folder.glob(kind) if path.name not in files}
     stale: list[Path] = []

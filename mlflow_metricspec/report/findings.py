@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..charts.wording import counted, direction_of, number, percent
+from ..charts.wording import describe_direction_in_result, format_count, format_number, format_percent
 from ..result.model import Result
 from ..result.records import Finding, SearchRecord
-from ..spec.fingerprint import plain
-from ..spec.yaml_format import inline
+from ..spec.fingerprint import to_json_data
+from ..spec.yaml_format import to_inline_yaml
 from .tables import Cell, Row, Table, interval, level_heading
 
 _OTHERS = {"rest": "the rest", "baseline": "the baseline"}
@@ -26,14 +26,17 @@ def findings_report(result: Result) -> FindingsReport | None:
     if (search := result.search) is None:
         return None
     findings, count = result.discovered or [], len(search.columns)
-    searched = counted(count, "column") + " and their pairs" * (count > 1)
-    found = f"{counted(len(findings), 'weak slice')} confirmed" if findings else "No weak slice confirmed"
+    searched = format_count(count, "column") + " and their pairs" * (count > 1)
+    found = f"{format_count(len(findings), 'weak slice')} confirmed" if findings else "No weak slice confirmed"
     note = "Values are from the half of the rows that the search never saw, and the intervals hold all at once."
     return FindingsReport(
         f"{found}, searching {searched} by {search.metric}.",
         [_table(result, search, own) for against in _OTHERS if (own := [f for f in findings if f.against == against])],
         " ".join([*[note] * bool(findings), *_reach(search, findings), *_skipped(search)]),
-        "\n".join(f"  {inline(name)}: {inline(one)}" for name, one in _slices(result, search, findings).items()),
+        "\n".join(
+            f"  {to_inline_yaml(name)}: {to_inline_yaml(one)}"
+            for name, one in _slices(result, search, findings).items()
+        ),
     )
 
 
@@ -42,8 +45,12 @@ def _table(result: Result, search: SearchRecord, findings: list[Finding]) -> Tab
         Row(
             one.title,
             [
-                *map(Cell, (f"{one.rows:,}", number(one.value), number(one.other))),
-                Cell(number(one.value - one.other, "+"), interval(one.delta_low, one.delta_high, "+"), tone="worse"),
+                *map(Cell, (f"{one.rows:,}", format_number(one.value), format_number(one.other))),
+                Cell(
+                    format_number(one.value - one.other, "+"),
+                    interval(one.delta_low, one.delta_high, "+"),
+                    tone="worse",
+                ),
             ],
         )
         for one in findings
@@ -51,7 +58,7 @@ def _table(result: Result, search: SearchRecord, findings: list[Finding]) -> Tab
     against = findings[0].against
     title = f"Where {search.metric} is worse than {'in ' * (against == 'rest')}{_OTHERS[against]}"
     headings = [*map(Cell, ("rows", "value", against)), Cell("difference", level_heading(search.level))]
-    return Table(f"{title} ({direction_of(result, search.metric)})", "slice", headings, rows)
+    return Table(f"{title} ({describe_direction_in_result(result, search.metric)})", "slice", headings, rows)
 
 
 def _reach(search: SearchRecord, findings: list[Finding]) -> Iterator[str]:
@@ -63,7 +70,7 @@ def _reach(search: SearchRecord, findings: list[Finding]) -> Iterator[str]:
             yield f"The rows or columns are too few to show a slice that is worse than {_OTHERS[against]}."
         else:
             yield (
-                f"A slice of {percent(search.share)} of the rows would most likely have been found if it were worse "
+                f"A slice of {format_percent(search.share)} of the rows would most likely have been found if it were worse "
                 f"than {_OTHERS[against]} by {float(f'{size:.2g}'):,.12g} or more."
             )
 
@@ -75,7 +82,7 @@ def _skipped(search: SearchRecord) -> Iterator[str]:
 
 def _slices(result: Result, search: SearchRecord, findings: list[Finding]) -> dict[str, Any]:
     """One for each finding, under a name that is free, unless the spec already has it."""
-    stated = {name: plain(keys.model_dump(exclude_none=True)) for name, keys in result.spec.slices.items()}
+    stated = {name: to_json_data(keys.model_dump(exclude_none=True)) for name, keys in result.spec.slices.items()}
     slices: dict[str, Any] = {}
     for finding in findings:
         bins: dict[str, Any] = {}
@@ -85,7 +92,7 @@ def _slices(result: Result, search: SearchRecord, findings: list[Finding]) -> di
             elif column in search.binned:  # its missing values are the finding
                 bins[column] = {"quantiles": 2}
         columns = list(finding.where)
-        one = plain({"columns": columns} | ({"bins": bins if columns[1:] else bins[columns[0]]} if bins else {}))
+        one = to_json_data({"columns": columns} | ({"bins": bins if columns[1:] else bins[columns[0]]} if bins else {}))
         known = (
             {key: part for key, part in other.items() if key != "min_rows"} for other in (stated | slices).values()
         )

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ..analysis.comparison import with_baseline
 from ..analysis.gates import gates_worst_first, verdict_sentence
 from ..analysis.leaderboard import Leaderboard
-from ..charts.wording import counted, visible
+from ..charts.wording import escape_control_characters, format_count
 from ..result.model import Result
 from ..spec import to_yaml
 from . import tables
@@ -106,12 +106,12 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["visible"] = visible
+    environment.filters["visible"] = escape_control_characters
     environment.globals |= {
         "tables": tables,
         "board_sentence": board_sentence,
         "board_table": board_table,
-        "counted": counted,
+        "counted": format_count,
         "findings_report": findings_report,
         "verdict_sentence": verdict_sentence,
         "gates_worst_first": gates_worst_first,

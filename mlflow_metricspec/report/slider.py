@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..charts.wording import exactly, number, percent
+from ..charts.wording import format_all_digits, format_number, format_percent
 from ..result.model import Result
 from ..result.records import Chart
 
@@ -28,13 +28,13 @@ def slider(result: Result) -> Slider | None:
     table, columns = sweep.table, sweep.details["columns"]
     # The chart's own precision, recall and F1 fill in for those that the spec does not name.
     columns = columns | {name: name for name in ("precision", "recall", "f1") if name in table.keys() - columns}
-    texts = {"threshold": [exactly(threshold) for threshold in table["threshold"]]}
+    texts = {"threshold": [format_all_digits(threshold) for threshold in table["threshold"]]}
     for cell, other in zip(_OUTCOMES, ("fp", "tn", "tp", "fn"), strict=True):
-        texts[cell] = [number(count) for count in table[cell]]
+        texts[cell] = [format_number(count) for count in table[cell]]
         pairs = zip(table[cell], table[other], strict=True)
-        texts[f"{cell}-share"] = [percent(own / (own + rest)) if own + rest else "–" for own, rest in pairs]
+        texts[f"{cell}-share"] = [format_percent(own / (own + rest)) if own + rest else "–" for own, rest in pairs]
     metrics = [(name, f"metric-{index}") for index, name in enumerate(columns)]
-    texts |= {key: [number(value) for value in table[columns[name]]] for name, key in metrics}
+    texts |= {key: [format_number(value) for value in table[columns[name]]] for name, key in metrics}
     thresholds = np.array(table["threshold"])
     middle = 0.5 if thresholds[0] >= 0 and thresholds[-1] <= 1.01 else thresholds[len(thresholds) // 2]
     start = int(np.argmin(np.abs(thresholds - (middle if result.threshold is None else result.threshold))))
@@ -42,8 +42,8 @@ def slider(result: Result) -> Slider | None:
 
 
 def _sweep(result: Result) -> Chart | None:
-    if chart := result.built_in_chart("thresholds"):
+    if chart := result.get_built_in_chart("thresholds"):
         return chart
-    roc = result.built_in_chart("roc")
+    roc = result.get_built_in_chart("roc")
     stored = roc.details.get("sweep") if roc else None
     return Chart(**stored) if stored else None

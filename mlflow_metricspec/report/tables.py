@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from ..analysis.comparison import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence, worst
 from ..charts.artifact import Listing
-from ..charts.slice_order import change
-from ..charts.wording import counted, direction_of, number
+from ..charts.slice_order import classify_change
+from ..charts.wording import describe_direction_in_result, format_count, format_number
 from ..plugins import registry
 from ..result.model import Result
-from ..result.records import GateResult, Value, Verdict, described
+from ..result.records import GateResult, Value, Verdict, describe_slice
 from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
 
@@ -71,7 +71,7 @@ def facts(result: Result, of_model: bool = True) -> list[str]:
     if of_model and result.threshold is not None:
         said.append(f"threshold {result.threshold}")
         if result.threshold_rule and result.used.tuning:
-            said[-1] += f" (tuned for {result.threshold_rule.best} on {counted(result.used.tuning.rows, 'row')})"
+            said[-1] += f" (tuned for {result.threshold_rule.best} on {format_count(result.used.tuning.rows, 'row')})"
     stated = result.spec.columns
     for role, name in result.used.columns.items():
         is_shown = of_model or role not in OUTPUT_ROLES
@@ -81,7 +81,7 @@ def facts(result: Result, of_model: bool = True) -> list[str]:
 
 
 def row_nouns(result: Result) -> tuple[str, str]:
-    return registry.tasks().get(result.spec.task, Task).row_nouns
+    return registry.get_tasks().get(result.spec.task, Task).row_nouns
 
 
 def baseline_line(result: Result) -> str:
@@ -119,7 +119,7 @@ def gate_count(result: Result) -> str:
     """For where the reasons follow at once."""
     if result.verdict == "pass":
         return verdict_sentence(result)
-    return f"{counted(len(result.gates), 'gate')}: {count_verdicts(result.gates)}."
+    return f"{format_count(len(result.gates), 'gate')}: {count_verdicts(result.gates)}."
 
 
 def gate_title(result: Result, gate: GateResult) -> str:
@@ -127,10 +127,10 @@ def gate_title(result: Result, gate: GateResult) -> str:
     bound = "the stated share of its value"
     if gate.bound is not None:  # as it was typed, unless it was worked out from a percentage
         typed = float(f"{gate.bound:.7g}") == gate.bound
-        bound = f"{gate.bound:,.15g}" if typed else number(gate.bound)
-    where = f", where {gate.where}" if gate.where else ""
+        bound = f"{gate.bound:,.15g}" if typed else format_number(gate.bound)
+    where = f", where {gate.slice_description}" if gate.slice_description else ""
     if across := gate.across:
-        where = f" against {described(across.reference)}" if across.reference else f" across {gate.slice_name}"
+        where = f" against {describe_slice(across.reference)}" if across.reference else f" across {gate.slice_name}"
     plain = _WITHOUT_MARGIN.get(gate.rule) if gate.bound == 0 else None
     asked = (plain or _REQUIREMENTS[gate.rule]).format(bound, f"{result.metric_info[gate.metric].ideal:g}")
     return f"{gate.metric} must {asked}{where}"
@@ -138,12 +138,14 @@ def gate_title(result: Result, gate: GateResult) -> str:
 
 def metrics_table(result: Result) -> Table:
     rows = [
-        Row(value.metric, cells_of(result, value), remarks_on(value), direction_of(result, value.metric))
+        Row(
+            value.metric, cells_of(result, value), remarks_on(value), describe_direction_in_result(result, value.metric)
+        )
         for value in result.values
         if value.slice_name is None
     ]
     for name, value in (result.baseline.only if result.baseline else {}).items():
-        cells = [Cell(NOTHING), Cell(number(value)), Cell(NOTHING)]
+        cells = [Cell(NOTHING), Cell(format_number(value)), Cell(NOTHING)]
         rows.append(Row(name, cells, ["Only the baseline has this metric."]))
     return Table("Metrics", "metric", headings_of(result), rows)
 
@@ -177,7 +179,7 @@ def folds_table(result: Result, most: int, most_metrics: int | None = None) -> T
         return None
     folds, by_fold = result.cross_validation.folds, dict(list(result.by_fold().items())[:most_metrics])
     rows = [
-        Row(fold.name, [Cell(f"{fold.rows:,}"), *(Cell(number(values[at])) for values in by_fold.values())])
+        Row(fold.name, [Cell(f"{fold.rows:,}"), *(Cell(format_number(values[at])) for values in by_fold.values())])
         for at, fold in enumerate(folds[:most])
     ]
     cut = len(rows) < len(folds) or len(by_fold) < len(result.metric_info)
@@ -200,21 +202,23 @@ def headings_of(result: Result) -> list[Cell]:
 
 
 def cells_of(result: Result, value: Value, marked: bool = True) -> list[Cell]:
-    cells = [Cell(number(value.value), interval(value.low, value.high))]
+    cells = [Cell(format_number(value.value), interval(value.low, value.high))]
     if result.baseline is None:
         return cells
     difference = Cell(
-        NOTHING if value.delta is None else number(value.delta, "+"),
+        NOTHING if value.delta is None else format_number(value.delta, "+"),
         interval(value.delta_low, value.delta_high, "+"),
-        change(value, result.metric_info[value.metric]) if marked else "",
+        classify_change(value, result.metric_info[value.metric]) if marked else "",
     )
-    return [*cells, Cell(NOTHING if value.baseline is None else number(value.baseline)), difference]
+    return [*cells, Cell(NOTHING if value.baseline is None else format_number(value.baseline)), difference]
 
 
 def interval(low: float | None, high: float | None, sign: str = "") -> str:
     if low is None and high is None:
         return ""
-    return f"[{'-∞' if low is None else number(low, sign)}, {'∞' if high is None else number(high, sign)}]"
+    return (
+        f"[{'-∞' if low is None else format_number(low, sign)}, {'∞' if high is None else format_number(high, sign)}]"
+    )
 
 
 def remarks_on(value: Value) -> list[str]:

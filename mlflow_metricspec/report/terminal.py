@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ..analysis.gates import verdict_sentence
 from ..analysis.leaderboard import Leaderboard
-from ..charts.wording import visible
+from ..charts.wording import escape_control_characters
 from ..result.model import Result
 from . import tables
 from .board import board_sentence, board_table
@@ -27,8 +27,8 @@ _MOST_FOLDS, _MOST_FOLD_METRICS = 10, 4
 def print_table(*judged: Result, candidate: str = "") -> None:
     """The candidate against each baseline in turn. The verdict comes last, beside the prompt."""
     console = Console()
-    heading = Text.assemble((visible(judged[0].spec.name), "bold"), ": ")
-    _say(console, heading + visible(", ".join(tables.facts(judged[0]))))
+    heading = Text.assemble((escape_control_characters(judged[0].spec.name), "bold"), ": ")
+    _say(console, heading + escape_control_characters(", ".join(tables.facts(judged[0]))))
     if candidate:
         _say(console, _text(f"Candidate: {candidate}", "bold"))
     for result in judged:
@@ -142,7 +142,7 @@ def _lines(grid: list[list[Cell]], stacked: bool) -> Iterator[list[Text]]:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text.assemble((visible(text), style))
+    return Text.assemble((escape_control_characters(text), style))
 
 
 def _say(console: Console, text: Text, indent: int = 0) -> None:

@@ -3,7 +3,7 @@
 import html
 import re
 
-from ..charts.wording import visible
+from ..charts.wording import escape_control_characters
 
 # An underscore inside a word is plain text, so `roc_auc` stays as it is.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\d.])|^=")
@@ -15,7 +15,7 @@ _PLAIN_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 def markdown_text(text: str) -> str:
     """One line that renders as itself, in a paragraph, a list or a table cell."""
-    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(visible(text).strip(), quote=False))
+    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(escape_control_characters(text).strip(), quote=False))
     return _FOUND_ANYWAY.sub("&#8203;", _BEGINS_A_LIST.sub(r"\1\\", escaped))
 
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-Files = Mapping[str, bytes]
+FileContents = Mapping[str, bytes]
 """The content of each file, by its name."""
 
 
-def write_together(folder: Path, files: Files) -> None:
+def write_all_or_none(folder: Path, files: FileContents) -> None:
     """Write all the files into the folder or, if one of them cannot be written, none. Raises OSError in that case.
 
     Each is first written under a temporary name beside its destination, and renamed once all are on disk.
@@ -37,7 +37,7 @@ def write_together(folder: Path, files: Files) -> None:
             draft.unlink(missing_ok=True)
 
 
-def write_where_there_is_room(files: Files, prefix: str, preferred: Path | None = None) -> Path:
+def write_to_new_folder(files: FileContents, prefix: str, preferred_parent: Path | None = None) -> Path:
     """Write the files into a new folder on the first disk that has room, and return that folder.
 
     Args:
@@ -49,12 +49,12 @@ def write_where_there_is_room(files: Files, prefix: str, preferred: Path | None 
         OSError: The first failure, if no place could take the files.
     """
     failures = []
-    for parent in _iter_parent_folders(preferred):
+    for parent in _iter_parent_folders(preferred_parent):
         folder = None
         try:
             parent.mkdir(exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
-            write_together(folder, files)
+            write_all_or_none(folder, files)
             return folder
         except OSError as error:
             failures.append(error)
@@ -64,9 +64,9 @@ def write_where_there_is_room(files: Files, prefix: str, preferred: Path | None 
 
 
 @contextmanager
-def on_disk(files: Files) -> Iterator[Path]:
+def write_temporary_folder(files: FileContents) -> Iterator[Path]:
     """Write the files into a temporary folder, which is the value of the context and is deleted at its end."""
-    folder = write_where_there_is_room(files, "metricspec-")
+    folder = write_to_new_folder(files, "metricspec-")
     try:
         yield folder
     finally:

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, ValidationError, model_validator
 
 from ..core.base_models import ExtensibleRecord
-from ..core.errors import DataError, listing, quoted
+from ..core.errors import DataError, quote_value, quote_values
 from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
 from ..core.rules import ThresholdRule
-from .disk import write_together
+from .disk import write_all_or_none
 from .records import (
-    IS_BUILT_IN,
+    IS_BUILT_IN_KEY,
     BaselineInfo,
     Chart,
     DataInfo,
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-FORMAT = 2
+RESULT_FORMAT = 2
 """The format number of every result that this release makes. It reads all earlier formats too."""
 RESULT_FILE = "metricspec.json"
 
@@ -80,7 +80,7 @@ class Result(ExtensibleRecord):
         "interval_basis",
     )
 
-    format: int = FORMAT
+    format: int = RESULT_FORMAT
     """The version of the stored format. A result that was read from a file keeps the file's."""
     run_id: str | None = None
     """The MLflow run that the result was logged to."""
@@ -199,7 +199,7 @@ class Result(ExtensibleRecord):
         Raises DataError if the file cannot be written.
         """
         try:
-            write_together(Path(path).parent, {Path(path).name: to_json(self).encode()})
+            write_all_or_none(Path(path).parent, {Path(path).name: to_json(self).encode()})
         except OSError as error:
             raise DataError(f"Cannot save the result to {path}: {error.strerror}.") from error
 
@@ -241,21 +241,21 @@ class Result(ExtensibleRecord):
         return None if isinstance(threshold, ThresholdRule) else threshold
 
     @property
-    def is_of_first_release(self) -> bool:
+    def is_from_first_release(self) -> bool:
         """Whether the first release stored this result. It is the only one that did not record the columns it read."""
         return not self.used.columns
 
-    def period_of(self, slice_name: str | None) -> Period | None:
+    def get_slice_period(self, slice_name: str | None) -> Period | None:
         """Return the period, such as "week", by which this slice groups its dates; None for any other slice."""
         slice_entry = self.spec.slices.get(slice_name or "")
         return slice_entry.period if slice_entry else None
 
-    def built_in_chart(self, name: str) -> Chart | None:
+    def get_built_in_chart(self, name: str) -> Chart | None:
         """Return the built-in chart of this name; None if the result lacks it, or has a plugin's in its place."""
         chart = self.charts.get(name)
         if chart is None:
             return None
-        is_built_in = chart.details.get(IS_BUILT_IN, name in _UNMARKED_BUILT_IN_CHARTS)
+        is_built_in = chart.details.get(IS_BUILT_IN_KEY, name in _UNMARKED_BUILT_IN_CHARTS)
         return chart if is_built_in else None
 
     def with_notices(self, notices: Iterable[Notice]) -> Result:
@@ -307,12 +307,16 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         first_error = error.errors()[0]
         location = ".".join(str(key) for key in first_error["loc"])
         if first_error["type"] == "literal_error":  # an unknown choice, such as a later release's rule for a gate
-            raise DataError(f"{origin} has {quoted(first_error['input'])} at {location}. {UPGRADE_ADVICE}") from error
+            raise DataError(
+                f"{origin} has {quote_value(first_error['input'])} at {location}. {UPGRADE_ADVICE}"
+            ) from error
         raise DataError(f"{origin} is damaged at {location}: {first_error['msg']}.") from error
 
     unknown_keys = sorted(stored.keys() - {"metrics", "warnings", *Result.model_fields})
     if unknown_keys:
-        _log.warning("%s has the keys %s, which are passed over. %s", origin, listing(unknown_keys), UPGRADE_ADVICE)
+        _log.warning(
+            "%s has the keys %s, which are passed over. %s", origin, quote_values(unknown_keys), UPGRADE_ADVICE
+        )
 
     value_count = len(result.values)
     if result.resamples and not _has_complete_resamples(result.resamples, value_count):
@@ -338,9 +342,9 @@ def _check_format_number(stored: Any, origin: str) -> None:
     format_number = stored.get("format") if isinstance(stored, dict) else None
     if not isinstance(format_number, int):
         raise DataError(f"{origin} is not a saved result: it has no 'format' number.")
-    if format_number > FORMAT:
+    if format_number > RESULT_FORMAT:
         raise DataError(
-            f"{origin} has result format {format_number}, and this release reads up to format {FORMAT}. "
+            f"{origin} has result format {format_number}, and this release reads up to format {RESULT_FORMAT}. "
             "Upgrade mlflow-metricspec."
         )
 
@@ -348,7 +352,7 @@ def _check_format_number(stored: Any, origin: str) -> None:
 def _has_complete_resamples(resamples: Resamples, value_count: int) -> bool:
     """Return whether every value has either no resamples, or the stated number of them."""
     try:
-        deviations_by_value = [resamples.of(index) for index in range(len(resamples.deviations))]
+        deviations_by_value = [resamples.get_deviations(index) for index in range(len(resamples.deviations))]
     except ValueError:  # the packed text is damaged
         return False
     if len(deviations_by_value) != value_count:

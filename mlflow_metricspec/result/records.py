@@ -9,31 +9,31 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from ..core.base_models import ExtensibleRecord, StoredRecord
-from ..core.labels import slice_key, spelling
+from ..core.labels import to_slice_key, value_to_text
 from ..core.rules import Rule
 
 BUILT_IN_PLUGIN = "mlflow-metricspec"
 """The plugin name that a result records for a built-in metric."""
-HOLDS_ROWS = "metricspec.holds_rows"
+HOLDS_ROWS_KEY = "metricspec.holds_rows"
 """A key of `Chart.details`: whether the chart's table holds rows of the data, which must not reach another run."""
-IS_BUILT_IN = "metricspec.built_in"
+IS_BUILT_IN_KEY = "metricspec.built_in"
 """A key of `Chart.details`, for a chart with a built-in chart's name: whether it is that chart, and not a plugin's."""
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-Where = dict[str, str | None]
+SliceValueByColumn = dict[str, str | None]
 """The value of each column that defines one slice, such as {"region": "west"}. None stands for a missing value."""
 SliceId = tuple[str | None, tuple[tuple[str, str | None], ...]]
 """A hashable key for one slice, which `make_slice_id` makes."""
 
 
-def id_of_slice(slice_name: str | None, column_values: Mapping[str, str | None]) -> SliceId:
+def make_slice_id(slice_name: str | None, column_values: Mapping[str, str | None]) -> SliceId:
     """Return a key that is equal for the same slice in any result, even if one has "2" where the other has "2.0"."""
     return slice_name, tuple(
-        (column, None if text is None else slice_key(text)) for column, text in sorted(column_values.items())
+        (column, None if text is None else to_slice_key(text)) for column, text in sorted(column_values.items())
     )
 
 
-def described(column_values: Where) -> str:
+def describe_slice(column_values: SliceValueByColumn) -> str:
     """Return a slice as a reader sees it, such as "region = west, plan = (missing)"."""
     return ", ".join(f"{column} = {_format_slice_value(text)}" for column, text in column_values.items())
 
@@ -43,18 +43,18 @@ class _SliceRecord(StoredRecord):
 
     slice_name: str | None = None
     """The slice's key in the spec's `slices`, or None for all rows."""
-    slice: Where = {}
+    slice: SliceValueByColumn = {}
     """The value of each of the slice's columns. Empty for all rows."""
 
     @property
     def slice_id(self) -> SliceId:
         """A key that is equal for the same slice in any result."""
-        return id_of_slice(self.slice_name, self.slice)
+        return make_slice_id(self.slice_name, self.slice)
 
     @property
-    def where(self) -> str:
+    def slice_description(self) -> str:
         """The slice as a reader sees it, such as "region = west". Empty for all rows."""
-        return described(self.slice)
+        return describe_slice(self.slice)
 
 
 class Value(_SliceRecord):
@@ -86,10 +86,10 @@ class Value(_SliceRecord):
 class Across(StoredRecord):
     """The groups that a gate with `across` compared, to judge the gap or the ratio between them."""
 
-    groups: list[Where]
-    left_out: list[Where]
+    groups: list[SliceValueByColumn]
+    left_out: list[SliceValueByColumn]
     """The groups that could not be judged, or that the gate names and the data lacks."""
-    reference: Where | None
+    reference: SliceValueByColumn | None
     """The group that the others were compared with, if the gate names one."""
     chosen: bool
     """Whether the gate names its groups with `values`, rather than taking all of the slice's."""
@@ -121,7 +121,7 @@ class GateResult(_SliceRecord, ExtensibleRecord):
         """What was judged, such as "recall", "recall where region = west" or "recall across region"."""
         if self.across:
             return f"{self.metric} across {self.slice_name}"
-        return f"{self.metric} where {self.where}" if self.slice else self.metric
+        return f"{self.metric} where {self.slice_description}" if self.slice else self.metric
 
 
 class SliceInfo(_SliceRecord):
@@ -228,9 +228,9 @@ class BaselineInfo(ExtensibleRecord):
 
 # The records below come from the spec's key `discover`, which searches for slices where the model is weak.
 
-Against = Literal["rest", "baseline"]
+FindingReference = Literal["rest", "baseline"]
 """What a weak slice is worse than: the rest of the rows, or the baseline in the same slice."""
-Ends = dict[Literal["from", "to"], float | None]
+NumberRange = dict[Literal["from", "to"], float | None]
 """A range of numbers that includes `from` and excludes `to`. None is an open end."""
 
 
@@ -241,8 +241,8 @@ class Finding(StoredRecord):
     """
 
     metric: str
-    against: Against
-    where: dict[str, list[str | None] | Ends]
+    against: FindingReference
+    where: dict[str, list[str | None] | NumberRange]
     """The conditions that define the slice: for each column, its values or its range."""
     rows: int
     value: float
@@ -273,19 +273,19 @@ class SearchRecord(StoredRecord):
     """Each column that was not searched, with the reason."""
     share: float
     """The size of the slice that `detectable` refers to, as a share of all rows."""
-    detectable: dict[Against, float | None]
+    detectable: dict[FindingReference, float | None]
     """By how much a slice of that size must be worse, to be found most of the time. None if there are too few rows."""
 
 
-def _describe_condition(column: str, allowed: list[str | None] | Ends) -> str:
+def _describe_condition(column: str, allowed: list[str | None] | NumberRange) -> str:
     if isinstance(allowed, list):
         return f"{column} = {', '.join(_format_slice_value(text) for text in allowed)}"
     low, high = allowed["from"], allowed["to"]
     if high is None:
-        return f"{column} >= {spelling(low)}"
+        return f"{column} >= {value_to_text(low)}"
     if low is None:
-        return f"{column} < {spelling(high)}"
-    return f"{spelling(low)} <= {column} < {spelling(high)}"
+        return f"{column} < {value_to_text(high)}"
+    return f"{value_to_text(low)} <= {column} < {value_to_text(high)}"
 
 
 def _format_slice_value(text: str | None) -> str:

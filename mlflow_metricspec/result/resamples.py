@@ -23,7 +23,7 @@ from pydantic import field_serializer
 from ..core.base_models import ExtensibleRecord, StoredRecord
 from ..core.rows import Floats
 
-End = Literal["low", "high"]
+IntervalEnd = Literal["low", "high"]
 """One end of a confidence interval."""
 
 _SCALE_BYTES = 8
@@ -50,10 +50,10 @@ class Resamples(ExtensibleRecord):
     unabridged: int | None = None
     """If set, only this many of the first `deviations` are saved in the full form, and the rest are abridged."""
 
-    def of(self, index: int) -> Floats | None:
+    def get_deviations(self, index: int) -> Floats | None:
         """Return the deviations of `result.values[index]`, with NaN for an undefined resample; None if it has none."""
         text = self.deviations[index]
-        return None if text is None else unpack(text)
+        return None if text is None else unpack_floats(text)
 
     @field_serializer("deviations")
     def _abridge_when_saved(self, texts: list[str | None]) -> list[str | None]:
@@ -92,7 +92,7 @@ class CrossValidation(StoredRecord):
         """How many times the cross-validation was repeated."""
         return len({fold.repeat for fold in self.folds})
 
-    def of(self, index: int) -> Floats:
+    def get_fold_values(self, index: int) -> Floats:
         """Return `result.values[index]` in each fold, with shape (repeats, folds) and NaN where it is undefined."""
         return np.array(self.values[index], np.float64).reshape(self.repeats, -1)
 
@@ -109,7 +109,7 @@ class IntervalBasis(StoredRecord):
     """The metrics that count outcomes, such as correct labels, on which two models often agree exactly."""
     quantiles: list[str]
     """The metrics that are quantiles, which resamples follow only roughly."""
-    long_tails: dict[int, list[End]]
+    long_tails: dict[int, list[IntervalEnd]]
     """The ends of a value's interval that may lie too close to it, since a few extreme rows decide the value."""
     date_effects: dict[int, str]
     """For forecasts: what each date adds to a value in each group of series, as `pack_floats` writes it."""
@@ -118,7 +118,7 @@ class IntervalBasis(StoredRecord):
     outputs: dict[str, str]
     """A hash of the model's outputs, for each metric of scores or other real numbers (not of labels or ratings)."""
 
-    def of_value(self, index: int) -> IntervalBasis:
+    def select_value(self, index: int) -> IntervalBasis:
         """Return the basis for a result whose only value is `result.values[index]`."""
         return self.with_fields(
             row_effects=[self.row_effects[index]],
@@ -128,7 +128,7 @@ class IntervalBasis(StoredRecord):
         )
 
 
-def pack(numbers: Floats) -> str:
+def pack_floats(numbers: Floats) -> str:
     """Return an array of numbers, which may hold NaN, as text in the full form."""
     # Dividing by the scale keeps numbers of any magnitude within float32's range.
     scale = np.max(np.abs(numbers), initial=0.0, where=~np.isnan(numbers)) or 1.0
@@ -149,7 +149,7 @@ def abridge_packed(text: str) -> str:
     return _ABRIDGED_PREFIX + base64.b64encode(payload[:_SCALE_BYTES] + np.packbits(bits).tobytes()).decode()
 
 
-def unpack(text: str) -> Floats:
+def unpack_floats(text: str) -> Floats:
     """Return the numbers in packed text of either form."""
     payload = base64.b64decode(text.removeprefix(_ABRIDGED_PREFIX))
     scale = float(np.frombuffer(payload, "<f8", count=1)[0])
@@ -162,7 +162,7 @@ def unpack(text: str) -> Floats:
     return np.where(codes > 0, (codes - _CODE_OF_ZERO) / _STEPS_PER_SCALE * scale, np.nan)
 
 
-def rounding_of(text: str, deviations: Floats) -> float:
+def get_max_rounding_error(text: str, deviations: Floats) -> float:
     """Return how far abridging may have moved each of the `deviations` unpacked from `text`; 0 for the full form."""
     if not text.startswith(_ABRIDGED_PREFIX):
         return 0.0

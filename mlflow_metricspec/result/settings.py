@@ -71,16 +71,16 @@ class SpecInfo(StoredRecord):
     def gates(self) -> list[Gate]:
         return [self._parse(Gate, entry, "A gate") for entry in self.definition.get("gates") or ()]
 
-    def metric_entry(self, key: str) -> dict[str, Any]:
+    def get_metric_entry(self, key: str) -> dict[str, Any]:
         """Return one entry of the spec's `metrics`: the metric's name under the key `metric`, and its parameters."""
         return dict(self.definition["metrics"][key])
 
-    def chart_options(self, name: str) -> dict[str, Any]:
+    def get_chart_options(self, name: str) -> dict[str, Any]:
         """Return the options that the spec states for a chart, which may be none."""
         options_by_chart = self.definition.get("artifacts") or {}
         return options_by_chart.get(name) or {}
 
-    def task_key(self, key: str) -> Any:
+    def get_task_key(self, key: str) -> Any:
         """Return the value of a key that only some tasks have, such as `classes`; None if it is not stated."""
         return self.definition.get(key)
 

@@ -10,11 +10,11 @@ from os import PathLike
 from typing import Any, cast
 
 from ..core.errors import DataError
-from ..table.batch import Outline, Source, is_spark
+from ..table.batch import Source, TableOutline, is_spark
 from ..table.columns import Columns
 from .options import DataFile
 
-__all__ = ["DataFile", "open_beside", "open_data", "open_source", "outline_of"]
+__all__ = ["DataFile", "open_data_with_labels", "open_second_table", "open_source", "outline_table"]
 
 
 def open_source(data: object, expected_columns: Sequence[str]) -> Source:
@@ -43,7 +43,7 @@ def open_source(data: object, expected_columns: Sequence[str]) -> Source:
     return open_memory_table(data, expected_columns)
 
 
-def open_data(
+def open_data_with_labels(
     data: Any, labels: Any, columns: Columns, expected_columns: Sequence[str], other_model_columns: Sequence[str] = ()
 ) -> tuple[Any, dict[str, str]]:
     """Open the data and, if the true outcomes are in a separate table, join them to it by id.
@@ -61,22 +61,22 @@ def open_data(
         the joined table. The two names differ if a model's output has the target's name. Without `labels`, the mapping
         is empty.
     """
-    model_columns = [*columns.outputs(), *other_model_columns]
+    model_columns = [*columns.list_outputs(), *other_model_columns]
     table = data if is_spark(data) else open_source(data, expected_columns)
     if labels is None:
         return table, {}
-    labels = open_beside(table, labels, "labels", expected_columns)
+    labels = open_second_table(table, labels, "labels", expected_columns)
     if is_spark(table):
-        from ..table.spark_join import joined_on_spark
+        from ..table.spark_join import join_on_spark
 
-        return joined_on_spark(table, labels, columns, expected_columns, model_columns)
+        return join_on_spark(table, labels, columns, expected_columns, model_columns)
     from ..table.join import JoinedSource
 
     joined = JoinedSource(table, labels, columns, expected_columns, model_columns)
-    return joined, joined.targets
+    return joined, joined.target_names
 
 
-def open_beside(main_table: Any, second_table: Any, argument_name: str, expected_columns: Sequence[str]) -> Any:
+def open_second_table(main_table: Any, second_table: Any, argument_name: str, expected_columns: Sequence[str]) -> Any:
     """Open a table that accompanies the data, and return it as a `Source` or a Spark DataFrame.
 
     Raises a DataError if only one of the two tables is on Spark. The message calls the second table by its
@@ -94,13 +94,13 @@ def open_beside(main_table: Any, second_table: Any, argument_name: str, expected
     return second_table if is_spark(second_table) else open_source(second_table, expected_columns)
 
 
-def outline_of(table: Any, data_fingerprint: str) -> Outline:
+def outline_table(table: Any, data_fingerprint: str) -> TableOutline:
     """Return the column types and the digest by which MLflow lists a `Source` or a Spark DataFrame as a dataset.
 
     A large table's own digest covers only a sample. So `data_fingerprint`, which covers every id and target, is hashed
     into it.
     """
-    from ..table.outline import digest_of, of_spark
+    from ..table.outline import digest_parts, outline_spark_frame
 
-    outline = of_spark(table) if is_spark(table) else table.outline()
-    return Outline(outline.types, digest_of([data_fingerprint, outline.digest]))
+    outline = outline_spark_frame(table) if is_spark(table) else table.outline()
+    return TableOutline(outline.types, digest_parts([data_fingerprint, outline.digest]))

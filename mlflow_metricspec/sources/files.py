@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from ..core.errors import DataError, suggestion
+from ..core.errors import DataError, suggest_name
 from ..table.batch import Source
 from .options import DataFile, format_option
 from .parquet import ParquetSource
@@ -115,7 +115,7 @@ def _resolve_path(file: DataFile) -> Path:
     if "://" in str(file.path):  # The message leaves the address out, since it may hold a password.
         raise DataError("The data must be a local file or folder, not an address. Download it first.")
     sibling_names = [sibling.name for sibling in path.parent.iterdir()] if path.parent.is_dir() else []
-    raise DataError(f"There is no data file {str(file.path)!r}.{suggestion(path.name, sibling_names)}")
+    raise DataError(f"There is no data file {str(file.path)!r}.{suggest_name(path.name, sibling_names)}")
 
 
 @cache  # A stream is copied only once. The cache also keeps the folder from being deleted until the process ends.

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..core.errors import DataError, quoted
-from ..core.labels import canonical
-from ..table.arrow import contiguous, is_instance, to_arrow
-from ..table.batch import Batch, Features, Outline, Usage
+from ..core.errors import DataError, quote_value
+from ..core.labels import to_label_key
+from ..table.arrow import is_instance, to_arrow, to_contiguous
+from ..table.batch import Batch, ColumnUsage, FeatureColumns, TableOutline
 from ..table.cells import Cells
-from ..table.columns import column_key
-from ..table.outline import of_columns
+from ..table.columns import normalize_column_name
+from ..table.outline import outline_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,7 @@ class MemorySource:
                 self._kept_positions.append(position)
         self.names = [names[position] for position in self._kept_positions]
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield the `wanted` columns in batches of `size` rows, each with a DataFrame of any `features`."""
         for name in wanted:
             if name not in self._arrow_columns:
@@ -88,29 +88,29 @@ class MemorySource:
         feature_positions = [self._find_position(name) for name in features]
         for start in range(0, self.rows, size):
             yield Batch(
-                {name: contiguous(self._arrow_columns[name].slice(start, size)) for name in wanted},
+                {name: to_contiguous(self._arrow_columns[name].slice(start, size)) for name in wanted},
                 start,
                 partial(self._locate_row, start),
                 self._get_features(feature_positions, slice(start, start + size)) if feature_positions else None,
             )
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the type of every column and a digest of the values, for MLflow's list of datasets."""
-        return of_columns(self.names, self.rows, lambda index: self._get_column(self._kept_positions[index]))
+        return outline_columns(self.names, self.rows, lambda index: self._get_column(self._kept_positions[index]))
 
     def _find_position(self, name: str) -> int:
         return self._kept_positions[find_unique_column(name, self.names)]
 
     def _has_equal_columns(self, name: str, first_position: int, second_position: int) -> bool:
         """Return whether two columns hold the same values. They compare as labels do, so `3` equals `3.0`."""
-        first = contiguous(to_arrow(self._get_column(first_position), name))
-        second = contiguous(to_arrow(self._get_column(second_position), name))
+        first = to_contiguous(to_arrow(self._get_column(first_position), name))
+        second = to_contiguous(to_arrow(self._get_column(second_position), name))
         if not self.rows or first.equals(second):
             return True
         if pa.types.is_nested(first.type) or pa.types.is_nested(second.type):
             return False
-        first_labels = Cells("", first, str).texts(canonical)
-        second_labels = Cells("", second, str).texts(canonical)
+        first_labels = Cells("", first, str).to_texts(to_label_key)
+        second_labels = Cells("", second, str).to_texts(to_label_key)
         return bool(first_labels.equals(second_labels))
 
     def _locate_row(self, batch_start: int, row_in_batch: int) -> str:
@@ -119,7 +119,7 @@ class MemorySource:
         index_label = row if self._pandas_index is None else self._pandas_index[row : row + 1].tolist()[0]
         if type(index_label) is int and index_label == row:
             return f"row {row + 1}"
-        return f"row {row + 1} (index {quoted(index_label)})"
+        return f"row {row + 1} (index {quote_value(index_label)})"
 
 
 def find_unique_column(name: str, names: Sequence[str]) -> int:
@@ -141,8 +141,8 @@ def _open_pandas(frame: pd.DataFrame, expected_columns: Sequence[str]) -> Memory
     level_names = {level: str(name) for level, name in enumerate(frame.index.names) if name is not None}
     used_levels: list[int] = []
     if level_names:
-        absent_keys = set(map(column_key, expected_columns)).difference(map(column_key, names))
-        used_levels = [level for level, name in level_names.items() if column_key(name) in absent_keys]
+        absent_keys = set(map(normalize_column_name, expected_columns)).difference(map(normalize_column_name, names))
+        used_levels = [level for level, name in level_names.items() if normalize_column_name(name) in absent_keys]
 
     def get_column(position: int) -> Any:
         if position >= column_count:
@@ -186,7 +186,7 @@ def _open_mapping(data: Mapping[Any, Any]) -> MemorySource:
     for key, values in data.items():
         has_length = hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
         if not has_length or isinstance(values, str | bytes | Mapping | Set):
-            raise DataError(f"Column {key!r} must be an array or a list of values, not {quoted(values)}.")
+            raise DataError(f"Column {key!r} must be an array or a list of values, not {quote_value(values)}.")
         if len(values) != len(columns[0]):
             raise DataError(
                 f"The columns differ in length: {keys[0]!r} has {len(columns[0]):,} rows "
@@ -235,7 +235,7 @@ def _require_shared_index(data: Mapping[Any, Any]) -> pd.Index[Any] | None:
             if first_label is not label and repr(first_label) != repr(label):
                 raise DataError(
                     f"The Series {first_key!r} and {key!r} have different indexes: row {row} is "
-                    f"{quoted(first_label)} in one and {quoted(label)} in the other. "
+                    f"{quote_value(first_label)} in one and {quote_value(label)} in the other. "
                     "Align them, or pass .to_numpy() to pair by position."
                 )
     return first_index

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 
-from ..core.errors import DataError, quoted
+from ..core.errors import DataError, quote_value
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class DataFile:
             object.__setattr__(self, "separator", "\t")
 
         if self.separator is not None and not _is_valid_separator(self.separator):
-            raise DataError(f"The separator is one character, such as ';', or 'tab'; not {quoted(self.separator)}.")
+            raise DataError(
+                f"The separator is one character, such as ';', or 'tab'; not {quote_value(self.separator)}."
+            )
         if self.decimal not in (None, ".", ","):
-            raise DataError(f"The decimal mark is '.' or ',', not {quoted(self.decimal)}.")
+            raise DataError(f"The decimal mark is '.' or ',', not {quote_value(self.decimal)}.")
         if self.skip_footer is not None and not (isinstance(self.skip_footer, int) and self.skip_footer >= 0):
-            raise DataError(f"The footer to skip is a number of rows, not {quoted(self.skip_footer)}.")
+            raise DataError(f"The footer to skip is a number of rows, not {quote_value(self.skip_footer)}.")
 
 
 def format_option(name: str, value: object) -> str:

@@ -25,10 +25,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..core.errors import DataError
-from ..table.arrow import is_text, unpacked
-from ..table.batch import Batch, Features, Outline, Usage, rebatch, text_features
-from ..table.columns import column_key
-from ..table.outline import digest_of_files, type_name
+from ..table.arrow import is_text_type, simplify_layout
+from ..table.batch import Batch, ColumnUsage, FeatureColumns, TableOutline, rebatch, select_text_features
+from ..table.columns import normalize_column_name
+from ..table.outline import digest_files, to_mlflow_type
 from .memory import find_unique_column
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class ParquetSource:
         self._layouts: list[_Layout] = []  # one for each part
         self._range_indexes: dict[str, range] = {}
 
-        expected_keys = {column_key(name) for name in expected_columns}
+        expected_keys = {normalize_column_name(name) for name in expected_columns}
         for part in self._parts:
             with _open_part(part) as file:
                 self.rows += file.metadata.num_rows
@@ -116,37 +116,37 @@ class ParquetSource:
         known_names = set(self.names)
         for name in [*schema.names, *self._range_indexes, *partition_names]:
             is_index = name in index_entries or name in self._range_indexes
-            if name not in known_names and (not is_index or column_key(name) in expected_keys):
+            if name not in known_names and (not is_index or normalize_column_name(name) in expected_keys):
                 self.names.append(name)
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield the `wanted` columns in batches of at most `size` rows, which may span several small files.
 
         If `features` names a model's input columns, each batch also has a pandas DataFrame of those.
         """
-        dtypes = self._infer_feature_dtypes(tuple(features), text_features(features), size) if features else {}
+        dtypes = self._infer_feature_dtypes(tuple(features), select_text_features(features), size) if features else {}
         # Labels have few distinct values, so reading them as a dictionary spares decoding each row's text.
         label_names = [name for name, usage in wanted.items() if usage == "label" and name not in features]
         all_pieces = self._read_pieces([*wanted, *features], size, label_names)
         start = 0
         for layout, pieces in groupby(all_pieces, key=lambda piece: piece.layout):
             for batch in rebatch((piece.batch for piece in pieces), size):
-                columns = {name: unpacked(batch.columns[name]) for name in wanted}
+                columns = {name: simplify_layout(batch.columns[name]) for name in wanted}
                 feature_frame = _to_pandas(batch, layout.schema, list(features), dtypes) if features else None
-                yield Batch(columns, start, batch.place, feature_frame)
+                yield Batch(columns, start, batch.locate, feature_frame)
                 start += len(batch)
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the first file's column types and a digest of all the files, for MLflow's list of datasets."""
         with _open_part(self._parts[0]) as file:
-            stored_types = {field.name: type_name(field.type) for field in file.schema_arrow}
+            stored_types = {field.name: to_mlflow_type(field.type) for field in file.schema_arrow}
         types = {}
         for name in self.names:
             implied_type = "long" if name in self._range_indexes else "string"
             types[name] = stored_types.get(name, implied_type)
         paths = [part.path for part in self._parts]
         partitions = tuple(part.partition for part in self._parts)
-        return Outline(types, digest_of_files(paths, partitions))
+        return TableOutline(types, digest_files(paths, partitions))
 
     def _read_pieces(self, names: Sequence[str], size: int, dictionary_names: Sequence[str] = ()) -> Iterator[_Piece]:
         """Yield these columns of every file in turn. Text columns in `dictionary_names` come dictionary-encoded."""
@@ -165,7 +165,7 @@ class ParquetSource:
         stored_names = [name for name in names if name in names_in_file]
         implied_names = [name for name in names if name not in names_in_file]
         encoded_names = [
-            name for name in dictionary_names if name in names_in_file and is_text(schema.field(name).type)
+            name for name in dictionary_names if name in names_in_file and is_text_type(schema.field(name).type)
         ]
         with _open_part(part, encoded_names) as file:
             row_count = file.metadata.num_rows

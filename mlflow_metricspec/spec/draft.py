@@ -12,15 +12,15 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from ..core import limits
-from ..core.errors import quoted, suggestion, unknown
-from ..core.metric import RESERVED_PARAMETERS, Entries, MetricEntry
+from ..core.errors import describe_unknown_name, quote_value, suggest_name
+from ..core.metric import RESERVED_PARAMETERS, MetricEntries, MetricEntry
 from ..core.rules import Binning, Gate, QuantileBins, Slice
-from ..core.spec_nodes import Keys, Node, Problems, wrong_type
+from ..core.spec_nodes import KeyPath, SpecNode, SpecProblems, describe_wrong_type
 from ..plugins import registry
 from ..tasks.base import Task
 from .discover import check_discover
-from .gates import build_gate, check_gate_in_spec, check_gate_rules, lone_bound, one_sided_advice
-from .model import Spec, build_task_from_fields, key_types
+from .gates import build_gate, check_gate_in_spec, check_gate_rules, describe_one_sided_bound, find_one_sided_rule
+from .model import Spec, build_task_from_fields, get_key_types
 from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _METRIC_KEY_PATTERN = re.compile(r"(?!\.\.|\.$| )[\w.\- ]{1,250}(?<! )")
 
 class _GateWithNode(NamedTuple):
     gate: Gate
-    node: Node
+    node: SpecNode
 
 
 class SpecDraft:
@@ -46,11 +46,11 @@ class SpecDraft:
         default_task: The name of the task to assume if the spec states none. A parent gets that of its child.
     """
 
-    def __init__(self, root: Node, problems: Problems, default_task: str | None = None) -> None:
+    def __init__(self, root: SpecNode, problems: SpecProblems, default_task: str | None = None) -> None:
         self.root = root
         self.fields: dict[str, Any] = {"task": default_task} if default_task else {}
         """The valid values, by key."""
-        self.invalid_paths: set[Keys] = set()
+        self.invalid_paths: set[KeyPath] = set()
         """The values that were left out, such as `("intervals",)` or `("metrics", "huber")`."""
         self._problems = problems
 
@@ -73,7 +73,7 @@ class SpecDraft:
         return any(gate.judge == "interval" for gate in self.fields.get("gates", ()))
 
     @property
-    def _valid_metrics(self) -> Entries:
+    def _valid_metrics(self) -> MetricEntries:
         return self.fields.get("metrics", {})  # type: ignore[no-any-return]
 
     def cross_check(self, is_complete: bool) -> None:
@@ -82,14 +82,14 @@ class SpecDraft:
         `is_complete` is False if an ancestor could not be read. Nothing is then reported as missing, since that
         ancestor may have it.
         """
-        metrics_node = self.root.at("metrics") or self.root.holding(None)
+        metrics_node = self.root.find("metrics") or self.root.with_value(None)
         self._check_task_keys()
         self._check_case_of_metric_keys(metrics_node)
         if not is_complete:
             return
         self._check_repeat_has_fold()
         if not self.task_class and ("task",) not in self.invalid_paths:
-            self._problems.add(self.root, f"`task` is required: {_join_names(list(registry.tasks()), 'or')}.")
+            self._problems.add(self.root, f"`task` is required: {_join_names(list(registry.get_tasks()), 'or')}.")
         if not metrics_node.entries:
             self._problems.add(metrics_node, "`metrics` must name at least one metric. `metricspec list` shows them.")
         self._check_gates(metrics_node)
@@ -100,23 +100,23 @@ class SpecDraft:
         """Log a warning for each gate that bounds only one side of a metric which is best at 0, such as `bias`."""
         for gate, node in self._valid_gates:
             metric = self._valid_metrics[gate.metric].metric
-            rule = lone_bound(gate, self.fields["gates"])
+            rule = find_one_sided_rule(gate, self.fields["gates"])
             can_be_negative = metric.bounds[0] < 0
             if rule and metric.better == "zero" and can_be_negative:
-                advice = one_sided_advice(gate.metric, rule, getattr(gate, rule))
-                _log.warning("%s: %s", node.value[rule].place, advice)
+                advice = describe_one_sided_bound(gate.metric, rule, getattr(gate, rule))
+                _log.warning("%s: %s", node.value[rule].location, advice)
 
-    def _build_typed_keys(self, stated: dict[str, Node], default_task: str | None) -> None:
+    def _build_typed_keys(self, stated: dict[str, SpecNode], default_task: str | None) -> None:
         """Build the keys that their type alone can check, which is most of them."""
         task_name = stated["task"].value if "task" in stated else default_task
-        for key, key_type in key_types(task_name if isinstance(task_name, str) else None).items():
+        for key, key_type in get_key_types(task_name if isinstance(task_name, str) else None).items():
             if key in stated:
                 build = _build_columns if key == "columns" else validate
                 self._store(self.fields, (key,), build(key_type, stated[key], self._problems))
         if self.task_class and ("columns",) not in self.invalid_paths:
             self.fields.setdefault("columns", self.task_class.model_fields["columns"].default)
 
-    def _build_named_entries(self, stated: dict[str, Node]) -> None:
+    def _build_named_entries(self, stated: dict[str, SpecNode]) -> None:
         builders = {"metrics": _build_metric_entry, "slices": _build_slice, "artifacts": _build_artifact}
         for key, build in builders.items():
             if key in stated:
@@ -133,7 +133,7 @@ class SpecDraft:
                 gates_by_repr[repr(gate)] = _GateWithNode(gate, node)
         return list(gates_by_repr.values())
 
-    def _store(self, destination: dict[str, Any], path: Keys, value: Any) -> None:
+    def _store(self, destination: dict[str, Any], path: KeyPath, value: Any) -> None:
         """Put a value into `destination` under the last key of its path, or else record that it is invalid."""
         if value is INVALID:
             self.invalid_paths.add(path)
@@ -146,18 +146,18 @@ class SpecDraft:
         if not task_class:
             return
         for key in self.fields.keys() - Spec.model_fields.keys() - task_class.model_fields.keys():
-            suited_tasks = [name for name, other in registry.tasks().items() if key in other.model_fields]
+            suited_tasks = [name for name, other in registry.get_tasks().items() if key in other.model_fields]
             message = f"`{key}` is for {_join_names(suited_tasks, 'and')} tasks, and this one is {task_class.name}."
             self._problems.add(self.root.value[key], message)
         # The check returns values for those of the task's fields that are not keys.
-        self.fields |= build_task_from_fields(self.fields).check(self.root, self._valid_metrics, self._problems)
+        self.fields |= build_task_from_fields(self.fields).check_spec(self.root, self._valid_metrics, self._problems)
 
-    def _check_case_of_metric_keys(self, metrics_node: Node) -> None:
+    def _check_case_of_metric_keys(self, metrics_node: SpecNode) -> None:
         first_spellings: dict[str, str] = {}
         for key, node in metrics_node.entries.items():
             first = first_spellings.setdefault(key.casefold(), key)
             if first != key:
-                message = f"{quoted(key)} and {quoted(first)} differ only in case, which MLflow may ignore."
+                message = f"{quote_value(key)} and {quote_value(first)} differ only in case, which MLflow may ignore."
                 self._problems.add(node, message)
 
     def _check_repeat_has_fold(self) -> None:
@@ -165,11 +165,11 @@ class SpecDraft:
         if columns and columns.repeat and not columns.fold:
             self._problems.add(self.root.value["columns"].value["repeat"], "repeats have folds, so name `fold` too.")
 
-    def _check_gates(self, metrics_node: Node) -> None:
+    def _check_gates(self, metrics_node: SpecNode) -> None:
         for node in self._gate_nodes:
-            self._check_gate_reference(node.at("metric"), "metric", metrics_node)
+            self._check_gate_reference(node.find("metric"), "metric", metrics_node)
             for key in ("each", "across"):
-                self._check_gate_reference(node.at(key), "slice", self.root.at("slices"))
+                self._check_gate_reference(node.find(key), "slice", self.root.find("slices"))
         metrics = self._valid_metrics
         has_folds = "columns" in self.fields and self.fields["columns"].fold is not None
         for gate, node in self._valid_gates:
@@ -177,15 +177,17 @@ class SpecDraft:
             if gate.metric in metrics:
                 check_gate_rules(gate, node, metrics[gate.metric].metric, has_folds, self._problems)
 
-    def _check_gate_reference(self, name: Node | None, noun: Literal["metric", "slice"], section: Node | None) -> None:
+    def _check_gate_reference(
+        self, name: SpecNode | None, noun: Literal["metric", "slice"], section: SpecNode | None
+    ) -> None:
         """Add a problem if a gate names a metric or slice that is no key of `section`, the spec's mapping of those."""
         known_names = section.entries if section else {}
         if name and isinstance(name.value, str) and name.value not in known_names:
-            message = unknown(noun, name.value, known_names)
+            message = describe_unknown_name(noun, name.value, known_names)
             self._problems.add(name, f"{message} A gate uses a key of this spec's `{noun}s`.")
 
 
-def _build_columns(columns_class: Any, node: Node, problems: Problems) -> Any:
+def _build_columns(columns_class: Any, node: SpecNode, problems: SpecProblems) -> Any:
     """Return the spec's `columns` as an instance of `columns_class`, or INVALID."""
     columns = validate(columns_class, node, problems)
     if columns is INVALID:
@@ -204,7 +206,7 @@ def _build_columns(columns_class: Any, node: Node, problems: Problems) -> Any:
 # One entry of `metrics`, `artifacts` or `slices`. `key` is its name, and `node` holds its settings.
 
 
-def _build_metric_entry(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+def _build_metric_entry(key: str, node: SpecNode, task_class: type[Task] | None, problems: SpecProblems) -> Any:
     """Return the `MetricEntry`, or INVALID.
 
     The settings mix the metric's own parameters with the reserved ones: `metric`, `threshold`, `average` and `class`.
@@ -227,12 +229,12 @@ def _build_metric_entry(key: str, node: Node, task_class: type[Task] | None, pro
     if not _METRIC_KEY_PATTERN.fullmatch(key):
         problems.add(
             node,
-            f"{quoted(key)} cannot name a metric in MLflow. "
+            f"{quote_value(key)} cannot name a metric in MLflow. "
             "Use up to 250 letters, digits, underscores, dashes, points and inner spaces.",
         )
 
-    parameters = node.holding({name: item for name, item in node.entries.items() if name not in RESERVED_PARAMETERS})
-    with registry.error_context(metric_class, f"{node.place}: {metric_class.name}"):
+    parameters = node.with_value({name: item for name, item in node.entries.items() if name not in RESERVED_PARAMETERS})
+    with registry.error_context(metric_class, f"{node.location}: {metric_class.name}"):
         metric = validate(metric_class, parameters, problems, extra_keys=RESERVED_PARAMETERS)
         if metric is INVALID:
             return INVALID
@@ -242,40 +244,44 @@ def _build_metric_entry(key: str, node: Node, task_class: type[Task] | None, pro
             valid_nodes = {
                 name: item
                 for name, item in reserved_nodes.items()
-                if name in task_class.entry_keys and reserved[name] is not INVALID
+                if name in task_class.metric_entry_keys and reserved[name] is not INVALID
             }
-            entry = task_class.entry(metric, valid_nodes, problems)
+            entry = task_class.make_entry(metric, valid_nodes, problems)
         else:  # the task is not known, or `_find_class` has reported the mismatch
             entry = MetricEntry(metric)
     return INVALID if problems.count > earlier_problem_count else entry
 
 
-def _check_reserved_parameters(reserved_nodes: dict[str, Node], task_class: type[Task], problems: Problems) -> None:
+def _check_reserved_parameters(
+    reserved_nodes: dict[str, SpecNode], task_class: type[Task], problems: SpecProblems
+) -> None:
     """Refuse the reserved parameters that only other tasks take, such as `threshold` in a regression."""
-    for name in reserved_nodes.keys() - {"metric", *task_class.entry_keys}:
-        suited_tasks = [task_name for task_name, other in registry.tasks().items() if name in other.entry_keys]
+    for name in reserved_nodes.keys() - {"metric", *task_class.metric_entry_keys}:
+        suited_tasks = [
+            task_name for task_name, other in registry.get_tasks().items() if name in other.metric_entry_keys
+        ]
         message = f"`{name}` is for a {_join_names(suited_tasks, 'or')} task, and this one is {task_class.name}."
         problems.add(reserved_nodes[name], message)
 
 
-def _build_artifact(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+def _build_artifact(key: str, node: SpecNode, task_class: type[Task] | None, problems: SpecProblems) -> Any:
     """Return the chart's `Artifact`, which holds its options, or INVALID."""
     if not _check_is_settings(node, problems):
         return INVALID
     artifact_class = _find_class("artifact", key, node, task_class, problems)
     if artifact_class is None:
         return INVALID
-    with registry.error_context(artifact_class, f"{node.place}: {artifact_class.name}"):
-        return validate(artifact_class, node.holding(node.entries), problems)
+    with registry.error_context(artifact_class, f"{node.location}: {artifact_class.name}"):
+        return validate(artifact_class, node.with_value(node.entries), problems)
 
 
-def _build_slice(key: str, node: Node, task_class: type[Task] | None, problems: Problems) -> Any:
+def _build_slice(key: str, node: SpecNode, task_class: type[Task] | None, problems: SpecProblems) -> Any:
     """Return the `Slice`, or INVALID. `task_class` is unused, and is there so that the three builders are alike."""
     if not _check_is_settings(node, problems):
         return INVALID
-    columns = node.at("columns") or node.holding(key)
+    columns = node.find("columns") or node.with_value(key)
     if isinstance(columns.value, str):
-        columns = columns.holding([columns])
+        columns = columns.with_value([columns])
     settings = {**node.entries, "columns": columns}
 
     if "bins" in settings and len(columns.items) == 1:
@@ -286,7 +292,7 @@ def _build_slice(key: str, node: Node, task_class: type[Task] | None, problems: 
         if validate(Binning | None, settings["bins"], problems) is INVALID:
             return INVALID
 
-    slice_entry = validate(Slice, node.holding(settings), problems)
+    slice_entry = validate(Slice, node.with_value(settings), problems)
     if slice_entry is INVALID:
         return INVALID
     if len(set(slice_entry.columns)) < len(slice_entry.columns):
@@ -298,15 +304,15 @@ def _build_slice(key: str, node: Node, task_class: type[Task] | None, problems: 
     return slice_entry
 
 
-def _check_bins(slice_entry: Slice, node: Node, problems: Problems) -> None:
+def _check_bins(slice_entry: Slice, node: SpecNode, problems: SpecProblems) -> None:
     is_by_column = isinstance(slice_entry.bins, dict)
     if len(slice_entry.columns) > 1 and not is_by_column:
         example = f"{{{slice_entry.columns[-1]}: [30, 50]}}"
         problems.add(node, f"`bins` cut a single column, and this slice has several. Say which, as in {example}.")
-    for column, binning in slice_entry.binned().items():
+    for column, binning in slice_entry.get_bins_by_column().items():
         column_node = node.entries.get(column, node) if is_by_column else node
         if column not in slice_entry.columns:
-            problems.add(column_node, unknown("column", column, slice_entry.columns))
+            problems.add(column_node, describe_unknown_name("column", column, slice_entry.columns))
         elif isinstance(binning, QuantileBins):
             continue
         elif not binning or any(low >= high for low, high in pairwise(binning)):
@@ -315,29 +321,35 @@ def _check_bins(slice_entry: Slice, node: Node, problems: Problems) -> None:
             problems.add(column_node, f"a slice may have up to {limits.SLICE_VALUES:,} values.")
 
 
-def _check_is_settings(node: Node, problems: Problems) -> bool:
+def _check_is_settings(node: SpecNode, problems: SpecProblems) -> bool:
     """Return whether the node is a mapping or empty, and add a problem if it is not."""
     if node.value is None or isinstance(node.value, dict):
         return True
-    problems.add(node, wrong_type(node, "a mapping of settings such as {name: value}", "empty"))
+    problems.add(node, describe_wrong_type(node, "a mapping of settings such as {name: value}", "empty"))
     return False
 
 
 def _find_class(
-    kind: Literal["metric", "artifact"], name: str, node: Node, task_class: type[Task] | None, problems: Problems
+    kind: Literal["metric", "artifact"],
+    name: str,
+    node: SpecNode,
+    task_class: type[Task] | None,
+    problems: SpecProblems,
 ) -> Any:
     """Return the registered class of this name, or None. Add a problem if there is none or it is for other tasks."""
     named_class = registry.find(kind, name)
     if named_class is None:
-        all_classes = registry.metrics() if kind == "metric" else registry.artifacts()
+        all_classes = registry.get_metrics() if kind == "metric" else registry.get_artifacts()
         suited_names = [other for other in all_classes if not task_class or task_class.accepts(all_classes[other])]
         # Offer the names that suit the task, unless only another task has one that is close to what was typed.
         offered_names = suited_names
-        if not suggestion(name, suited_names, kind) and suggestion(name, all_classes, kind):
+        if not suggest_name(name, suited_names, kind) and suggest_name(name, all_classes, kind):
             offered_names = list(all_classes)
-        problems.add(node, " ".join([unknown(kind, name, offered_names), *registry.describe_broken_plugins()]))
+        problems.add(
+            node, " ".join([describe_unknown_name(kind, name, offered_names), *registry.describe_broken_plugins()])
+        )
     elif task_class and not task_class.accepts(named_class):
-        suited_tasks = [task_name for task_name, other in registry.tasks().items() if other.accepts(named_class)]
+        suited_tasks = [task_name for task_name, other in registry.get_tasks().items() if other.accepts(named_class)]
         problems.add(
             node, f"{name} is for {_join_names(suited_tasks, 'and')} tasks, and this one is {task_class.name}."
         )

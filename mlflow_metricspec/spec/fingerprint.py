@@ -29,7 +29,7 @@ def compute_fingerprint(canonical_spec: Mapping[str, Any]) -> str:
     """Return the SHA-256 hash of a spec's canonical form, cut to 32 hexadecimal digits."""
     hashed = dict(canonical_spec)
     columns = hashed.pop("columns", {})
-    default_outputs = registry.tasks()[canonical_spec["task"]].default_outputs
+    default_outputs = registry.get_tasks()[canonical_spec["task"]].default_outputs
     # The outputs' usual names are defaults only together, since naming one stops the search for the other.
     named_outputs = columns.keys() & {"prediction", "score"}
     if default_outputs.items() <= columns.items() and named_outputs <= default_outputs.keys():
@@ -65,23 +65,23 @@ def canonicalize_value(key: str, value: Any) -> Any:
     return _dump_without_defaults(value) if isinstance(value, BaseModel) else value
 
 
-def plain(value: Any) -> Any:
+def to_json_data(value: Any) -> Any:
     """Return the value as JSON data in which 2.0 is 2, every key is text, and a set is a sorted list."""
     if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, Mapping):
-        return {str(plain(key)): plain(item) for key, item in value.items()}
+        return {str(to_json_data(key)): to_json_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json_data(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=_to_json_text)
+        return sorted(map(to_json_data, value), key=_to_json_text)
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) < _EXACT_INTEGER_LIMIT else float(value)
     return to_jsonable_python(value)
 
 
 def _to_json_text(value: Any) -> str:
-    return json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
+    return json.dumps(to_json_data(value), sort_keys=True, separators=(",", ":"))
 
 
 def _dump_without_defaults(model: BaseModel) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _dump_without_defaults(model: BaseModel) -> dict[str, Any]:
 
 
 def _canonicalize_metric(entry: MetricEntry) -> dict[str, Any]:
-    reserved_parameters = entry.reserved()  # `threshold`, `average` and `class`
+    reserved_parameters = entry.get_reserved_parameters()  # `threshold`, `average` and `class`
     if reserved_parameters.get("average") == "macro":  # the default, which the task has filled in
         del reserved_parameters["average"]
     return {"metric": entry.metric.name, **_dump_without_defaults(entry.metric), **reserved_parameters}
@@ -97,7 +97,7 @@ def _canonicalize_metric(entry: MetricEntry) -> dict[str, Any]:
 
 def _split_gate(gate: Gate) -> list[dict[str, Any]]:
     """Return a gate for each of this gate's rules, since a gate with two rules means the same as two gates."""
-    bounds = dict(gate.rules())
+    bounds = dict(gate.list_rules())
     settings = {key: value for key, value in _dump_without_defaults(gate).items() if key not in bounds}
     if gate.values:
         settings["values"] = {_to_json_text(value) for value in gate.values}

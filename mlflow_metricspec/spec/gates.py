@@ -12,11 +12,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.errors import listing
-from ..core.labels import respelled, spelling
-from ..core.metric import Entries, Metric, ideal_of
+from ..core.errors import quote_values
+from ..core.labels import normalize_spelling, value_to_text
+from ..core.metric import Metric, MetricEntries, get_ideal_value
 from ..core.rules import ABSOLUTE_RULES, ACROSS_RULES, RELATIVE_RULES, RULES, Gate, Rule, Slice
-from ..core.spec_nodes import Node, Problems, wrong_type
+from ..core.spec_nodes import SpecNode, SpecProblems, describe_wrong_type
 from .notices import BOUND_OUT_OF_RANGE, NO_INTERVAL_TO_COMPARE
 from .validation import INVALID, validate
 
@@ -27,7 +27,7 @@ PERCENTAGE_PATTERN = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)\s*%")
 # A gate by itself
 
 
-def build_gate(node: Node, problems: Problems) -> Any:
+def build_gate(node: SpecNode, problems: SpecProblems) -> Any:
     """Return the `Gate`, or INVALID if one of its values is unusable.
 
     A gate whose keys only contradict each other adds a problem, but is still returned.
@@ -38,13 +38,13 @@ def build_gate(node: Node, problems: Problems) -> Any:
         settings["values"] = _convert_to_text(settings["values"])
     if "reference" in settings:
         settings["reference"] = _convert_to_text(settings["reference"])
-    gate = validate(Gate, node.holding(settings) if settings else node, problems)
+    gate = validate(Gate, node.with_value(settings) if settings else node, problems)
     percentages = _read_percentage_margins(node, problems)
     if problems.count > earlier_problem_count:
         return INVALID
 
-    if not gate.rules():
-        problems.add(node, f"a gate needs a rule: one of {listing(RULES)}.")
+    if not gate.list_rules():
+        problems.add(node, f"a gate needs a rule: one of {quote_values(RULES)}.")
     if gate.at_least is not None and gate.at_most is not None and gate.at_least > gate.at_most:
         problems.add(node, "`at_least` is above `at_most`, so nothing can pass.")
     if gate.values and not gate.slice_name:
@@ -53,22 +53,22 @@ def build_gate(node: Node, problems: Problems) -> Any:
     return gate.model_copy(update=percentages)
 
 
-def _convert_to_text(node: Node) -> Node:
+def _convert_to_text(node: SpecNode) -> SpecNode:
     """Return slice values as the text that was typed, since the data's `01` and `1.10` are not its `1` and `1.1`."""
     if isinstance(node.value, list):
-        return node.holding([_convert_to_text(item) for item in node.value])
+        return node.with_value([_convert_to_text(item) for item in node.value])
     if isinstance(node.value, dict):
-        return node.holding({column: _convert_to_text(item) for column, item in node.value.items()})
+        return node.with_value({column: _convert_to_text(item) for column, item in node.value.items()})
     if node.value is None:
         return node
-    return node.holding(respelled(spelling(node.typed or node.value)))
+    return node.with_value(normalize_spelling(value_to_text(node.raw_text or node.value)))
 
 
-def _read_percentage_margins(node: Node, problems: Problems) -> dict[str, str]:
+def _read_percentage_margins(node: SpecNode, problems: SpecProblems) -> dict[str, str]:
     """Check the margins of the relative rules, and return those that are percentages, by rule and without spaces."""
     percentages: dict[str, str] = {}
     for rule in RELATIVE_RULES:
-        margin = node.at(rule)
+        margin = node.find(rule)
         if margin is None:
             continue
         is_text = isinstance(margin.value, str)
@@ -77,16 +77,16 @@ def _read_percentage_margins(node: Node, problems: Problems) -> dict[str, str]:
         if match:
             percentages[rule] = f"{match[1]}%"
         elif is_text or is_negative:
-            problems.add(margin, wrong_type(margin, "zero or more, as a number or a percentage such as 2%"))
+            problems.add(margin, describe_wrong_type(margin, "zero or more, as a number or a percentage such as 2%"))
     return percentages
 
 
-def _check_across(gate: Gate, node: Node, problems: Problems) -> None:
+def _check_across(gate: Gate, node: SpecNode, problems: SpecProblems) -> None:
     """Check the keys that compare the groups of a slice with each other: `across`, its rules and `reference`."""
     if gate.each and gate.across:
         problems.add(node, "state `each` or `across`, not both.")
         return
-    for rule, _ in gate.rules():
+    for rule, _ in gate.list_rules():
         if rule in ACROSS_RULES and not gate.across:
             problems.add(node.value[rule], "this sets a slice's values against each other, so name it as `across`.")
         elif gate.across and rule not in ACROSS_RULES:
@@ -96,7 +96,7 @@ def _check_across(gate: Gate, node: Node, problems: Problems) -> None:
         problems.add(node.value["reference"], "this is a value of a slice, so name that as `across`.")
     if gate.ratio_at_least is not None and gate.ratio_at_least > 1:
         message = "the lowest over the highest is at most 1, so 80% is 0.8."
-        problems.refuse(node.value["ratio_at_least"], BOUND_OUT_OF_RANGE, message)
+        problems.add_with_code(node.value["ratio_at_least"], BOUND_OUT_OF_RANGE, message)
     if gate.across and gate.values:
         groups = [*gate.values, gate.reference] if gate.reference else gate.values
         if len({repr(group) for group in groups}) < 2:  # by `repr`, since a group may be a dict
@@ -107,14 +107,14 @@ def _check_across(gate: Gate, node: Node, problems: Problems) -> None:
 
 
 def check_gate_in_spec(
-    gate: Gate, node: Node, metrics: Entries, slices: Mapping[str, Slice], problems: Problems
+    gate: Gate, node: SpecNode, metrics: MetricEntries, slices: Mapping[str, Slice], problems: SpecProblems
 ) -> None:
     """Check that a relative rule's metric has a better direction, and that named groups fit the slice's columns.
 
     `metrics` and `slices` are the spec's valid entries. A gate on any other is not checked against it.
     """
     if gate.metric in metrics and metrics[gate.metric].metric.better == "neither":
-        for rule, _ in gate.rules():
+        for rule, _ in gate.list_rules():
             if rule in RELATIVE_RULES:
                 problems.add(node.value[rule], f"{gate.metric} has no better direction. Use `at_least` and `at_most`.")
 
@@ -128,20 +128,20 @@ def check_gate_in_spec(
     for group, group_node in groups_and_nodes:
         covers_all_columns = (group.keys() == set(columns)) if isinstance(group, dict) else (len(columns) == 1)
         if not covers_all_columns:
-            problems.add(group_node, f"must be a mapping with a value for each of {listing(columns)}.")
+            problems.add(group_node, f"must be a mapping with a value for each of {quote_values(columns)}.")
 
 
-def check_gate_rules(gate: Gate, node: Node, metric: Metric, has_folds: bool, problems: Problems) -> None:
+def check_gate_rules(gate: Gate, node: SpecNode, metric: Metric, has_folds: bool, problems: SpecProblems) -> None:
     """Refuse each rule that gives every model the same verdict, or that would judge a difference by luck.
 
     `has_folds` says whether the spec names a fold column. Folds give an interval even to a metric that the bootstrap
     cannot resample.
     """
     low, high = metric.bounds
-    has_interval = has_folds or all(statistic.resampled for statistic in metric.statistics())
-    for rule, bound in gate.rules():
+    has_interval = has_folds or all(statistic.can_be_resampled for statistic in metric.statistics())
+    for rule, bound in gate.list_rules():
         if rule not in ABSOLUTE_RULES and gate.judge == "interval" and not has_interval:
-            problems.refuse(
+            problems.add_with_code(
                 node.value[rule],
                 NO_INTERVAL_TO_COMPARE,
                 f"{gate.metric} has no interval, so a difference in it cannot be told from luck. "
@@ -151,7 +151,7 @@ def check_gate_rules(gate: Gate, node: Node, metric: Metric, has_folds: bool, pr
         if not isinstance(bound, str) and not _is_within_range(rule, bound, metric):
             looks_like_percentage = high <= 1 < bound <= 100
             hint = f" For {bound:.12g}%, write {bound / 100:.12g}." if looks_like_percentage else ""
-            problems.refuse(
+            problems.add_with_code(
                 node.value[rule],
                 BOUND_OUT_OF_RANGE,
                 f"{gate.metric} lies between {low:g} and {high:g}, so `{rule}: {bound:.12g}` gives every model the "
@@ -164,7 +164,7 @@ def _is_within_range(rule: Rule, bound: float, metric: Metric) -> bool:
     if rule in ("at_least", "at_most"):
         return low <= bound <= high
     if rule == "within":
-        ideal = ideal_of(metric)
+        ideal = get_ideal_value(metric)
         return bound <= max(ideal - low, high - ideal)
     if rule == "ratio_at_least":  # `_check_across` has held it to 1, whatever the metric
         return True
@@ -174,20 +174,22 @@ def _is_within_range(rule: Rule, bound: float, metric: Metric) -> bool:
 # One-sided bounds on a metric that is best at 0: `at_most: 500` on `bias` also passes a bias of −10,000
 
 
-def lone_bound(gate: Gate, gates: Sequence[Gate]) -> Rule | None:
+def find_one_sided_rule(gate: Gate, gates: Sequence[Gate]) -> Rule | None:
     """Return the gate's rule `at_least` or `at_most` if nothing bounds the same values on their other side, else None.
 
     `gates` are all the gates of the spec, this one included.
     """
     gates_on_same_values = [other for other in gates if (other.metric, other.each) == (gate.metric, gate.each)]
-    absolute_rules = {rule for other in gates_on_same_values for rule, _ in other.rules() if rule in ABSOLUTE_RULES}
-    for rule, _ in gate.rules():
+    absolute_rules = {
+        rule for other in gates_on_same_values for rule, _ in other.list_rules() if rule in ABSOLUTE_RULES
+    }
+    for rule, _ in gate.list_rules():
         if absolute_rules == {rule} and rule != "within":
             return rule
     return None
 
 
-def one_sided_advice(metric: str, rule: Rule, bound: float) -> str:
+def describe_one_sided_bound(metric: str, rule: Rule, bound: float) -> str:
     """Return the message for a one-sided bound on a metric that is best at 0. `metric` is its key in the spec."""
     return (
         f"{metric} is best at 0, and `{rule}: {bound:.12g}` passes any value on the other side, however far. "

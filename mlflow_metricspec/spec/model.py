@@ -20,14 +20,14 @@ from pydantic.fields import FieldInfo
 
 from ..charts.artifact import Artifact
 from ..core import limits
-from ..core.base_models import SpecPart, Text
-from ..core.errors import SpecError, listing, quoted, suggestion
-from ..core.metric import Metric, MetricEntry, first_directed
+from ..core.base_models import NonEmptyText, SpecPart
+from ..core.errors import SpecError, quote_value, quote_values, suggest_name
+from ..core.metric import Metric, MetricEntry, pick_default_metric
 from ..core.rules import Gate, Slice, ThresholdRule
 from ..plugins import registry
 from ..table.columns import Columns
 from ..tasks.base import Task
-from .fingerprint import canonicalize_value, compute_fingerprint, plain
+from .fingerprint import canonicalize_value, compute_fingerprint, to_json_data
 
 SPEC_VERSION = 1
 """The newest version of the spec format that this release reads."""
@@ -50,7 +50,7 @@ class Discover(SpecPart):
 
     metric: str | None = None
     """The key of the metric to search by. None takes the first one that the search supports."""
-    columns: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=limits.SEARCHED_COLUMNS)
+    columns: tuple[NonEmptyText, ...] | None = Field(default=None, min_length=1, max_length=limits.SEARCHED_COLUMNS)
     """The columns to search. None takes every column that has no role."""
     top: int = Field(default=5, ge=1, le=20)
     """How many findings to show at most."""
@@ -62,7 +62,7 @@ class Intervals(SpecPart):
     level: float = Field(default=0.95, ge=0.5, lt=1)
     resamples: int = Field(default=1000, ge=100, le=limits.RESAMPLES)
     seed: int = Field(default=0, ge=0, lt=2**63)
-    cluster: Text | None = None
+    cluster: NonEmptyText | None = None
     """A column, such as a customer id. Rows with the same value in it are resampled together."""
 
     is_stated: ClassVar[bool] = True
@@ -93,7 +93,9 @@ class Spec(SpecPart):
     model_config = ConfigDict(extra="allow")  # the extra fields hold the task's keys
 
     version: int = _key(SPEC_VERSION, "The version of the spec format.")
-    name: Text = _key("spec", "The spec's name in runs and reports. Default: the file name without its extension.")
+    name: NonEmptyText = _key(
+        "spec", "The spec's name in runs and reports. Default: the file name without its extension."
+    )
     description: str | None = _key(None, "What the spec is for.")
     # The loader has merged the parent in, so no loaded spec extends another.
     extends: None = _key(
@@ -114,7 +116,7 @@ class Spec(SpecPart):
     intervals: Intervals | None = _key(
         None, "Bootstrap intervals; {} takes the defaults. Without the key, they are on only if a gate needs them."
     )
-    baseline: Text | None = _key(
+    baseline: NonEmptyText | None = _key(
         None, "What to compare with: models:/name@alias, a run id, a saved result, column:NAME, `constant` or `naive`."
     )
     paired: bool = _key(
@@ -134,7 +136,7 @@ class Spec(SpecPart):
         def __getattr__(self, name: str) -> Any:
             """Return the default of a task's key that this spec does not state."""
             if not name.startswith("_") and name not in self.model_extra:
-                known_keys = spec_keys(self.task)
+                known_keys = get_spec_keys(self.task)
                 if name in known_keys:
                     return known_keys[name].default
             return super().__getattr__(name)
@@ -144,35 +146,37 @@ class Spec(SpecPart):
         """The whole merged spec as JSON data, which `load_spec` reads back to the same fingerprint."""
         task_keys = self.model_extra or ()
         values = self.model_dump(exclude={"metrics", "artifacts", "columns", *task_keys}, exclude_none=True)
-        values |= task_in(self).model_dump(exclude_none=True)  # its keys and `columns`
-        values["columns"] |= dict.fromkeys(self.columns.declined())  # `cutoff: null` differs from no `cutoff`
+        values |= build_task(self).model_dump(exclude_none=True)  # its keys and `columns`
+        values["columns"] |= dict.fromkeys(
+            self.columns.list_declined_roles()
+        )  # `cutoff: null` differs from no `cutoff`
         if self.intervals and not self.intervals.is_stated:
             del values["intervals"]
         values["metrics"] = {
-            key: definition_of(entry) | _keep_class_spelling(entry) for key, entry in self.metrics.items()
+            key: build_metric_definition(entry) | _keep_class_spelling(entry) for key, entry in self.metrics.items()
         }
         values["paired"] = None if self.paired else False  # a gate would lock the key once it is stated
 
-        definition = {key: values[key] for key in spec_keys() if values.get(key) not in (None, (), {})}
+        definition = {key: values[key] for key in get_spec_keys() if values.get(key) not in (None, (), {})}
         if self.artifacts is not None:  # kept even if empty, which means "draw no charts"
             definition["artifacts"] = {name: _dump_parameters(chart) for name, chart in self.artifacts.items()}
-        return dict(plain(definition))
+        return dict(to_json_data(definition))
 
     @property
     def fingerprint(self) -> str:
         """A hash that is equal for specs that mean the same, whatever their name, description and baseline."""
         return compute_fingerprint(canonicalize_spec(dict(self)))
 
-    def column_names(self, sliced: bool = True) -> list[str]:
+    def column_names(self, include_slices: bool = True) -> list[str]:
         """Return the names of the columns that have a role, define the clusters, or are named by a metric.
 
         With `include_slices`, the columns of the slices count too. By default, a model is given none of these columns
         as a feature.
         """
-        names: list[str | None] = [*task_in(self).output_columns().names()]
+        names: list[str | None] = [*build_task(self).resolve_columns().list_columns()]
         if self.intervals:
             names.append(self.intervals.cluster)
-        if sliced:
+        if include_slices:
             for slice_entry in self.slices.values():
                 names += slice_entry.columns
         for entry in self.metrics.values():
@@ -191,7 +195,7 @@ class Spec(SpecPart):
 # Reading a loaded spec
 
 
-def task_in(spec: Spec) -> Task:
+def build_task(spec: Spec) -> Task:
     """Return the spec's task, holding the spec's columns and its values for the task's keys."""
     task = build_task_from_fields(dict(spec))
     if spec.intervals and spec.intervals.cluster:
@@ -205,14 +209,14 @@ def build_task_from_fields(fields: Mapping[str, Any]) -> Task:
     return task_class.model_construct(**{key: fields[key] for key in task_class.model_fields if key in fields})
 
 
-def cluster_in(spec: Spec) -> str | None:
+def get_cluster_column(spec: Spec) -> str | None:
     """Return the column that says which rows are resampled together: `intervals.cluster`, or else the task's own."""
     if spec.intervals and spec.intervals.cluster:
         return spec.intervals.cluster
-    return task_in(spec).cluster
+    return build_task(spec).default_cluster
 
 
-def metric_key(spec: Spec, key: str | None, purpose: str) -> str:
+def choose_metric_key(spec: Spec, key: str | None, purpose: str) -> str:
     """Return the key of the metric by which to order models.
 
     Args:
@@ -223,15 +227,17 @@ def metric_key(spec: Spec, key: str | None, purpose: str) -> str:
         SpecError: The spec lacks the metric, or the metric has no better direction.
     """
     if key is not None and key not in spec.metrics:
-        hint = suggestion(key, spec.metrics, "metric")
-        raise SpecError(f"The spec has no metric {quoted(key)} to {purpose}.{hint} It has {listing(spec.metrics)}.")
-    key = key or first_directed({name: entry.metric.better for name, entry in spec.metrics.items()})
+        hint = suggest_name(key, spec.metrics, "metric")
+        raise SpecError(
+            f"The spec has no metric {quote_value(key)} to {purpose}.{hint} It has {quote_values(spec.metrics)}."
+        )
+    key = key or pick_default_metric({name: entry.metric.better for name, entry in spec.metrics.items()})
     if spec.metrics[key].metric.better == "neither":
         raise SpecError(f"{key} has no better direction, so it is nothing to {purpose}.")
     return key
 
 
-def over_all_rows(spec: Spec, keys: Iterable[str]) -> Spec:
+def reduce_to_metrics(spec: Spec, keys: Iterable[str]) -> Spec:
     """Return a copy of the spec that only measures the metrics under `keys`, over all rows.
 
     It has no slices, intervals, charts, gates or search for weak slices.
@@ -252,22 +258,26 @@ def canonicalize_spec(fields: Mapping[str, Any]) -> dict[str, Any]:
         if key in fields and key not in (*UNFINGERPRINTED_KEYS, "columns") and fields[key] != field.default:
             canonical[key] = canonicalize_value(key, fields[key])
     if "task" in fields:  # the task knows its own keys, and which columns are its defaults
-        task_values = build_task_from_fields(fields).meaning()
+        task_values = build_task_from_fields(fields).normalize_settings()
         canonical |= {key: value for key, value in task_values.items() if value or value == 0}
-    return dict(plain({key: value for key, value in canonical.items() if value is not None}))
+    return dict(to_json_data({key: value for key, value in canonical.items() if value is not None}))
 
 
-def definition_of(entry: MetricEntry) -> dict[str, Any]:
+def build_metric_definition(entry: MetricEntry) -> dict[str, Any]:
     """Return an entry of `metrics` as JSON data: the name of the `metric` and every parameter, defaults included.
 
     Entries with equal definitions measure the same thing.
     """
-    return {"metric": entry.metric.name, **_dump_parameters(entry.metric), **plain(entry.reserved())}
+    return {
+        "metric": entry.metric.name,
+        **_dump_parameters(entry.metric),
+        **to_json_data(entry.get_reserved_parameters()),
+    }
 
 
 def _dump_parameters(metric_or_chart: Metric | Artifact) -> dict[str, Any]:
     """Return every parameter as JSON data, except one with an infinite default, which JSON cannot hold."""
-    values = plain(metric_or_chart.model_dump(by_alias=True, warnings=False))
+    values = to_json_data(metric_or_chart.model_dump(by_alias=True, warnings=False))
     return {name: value for name, value in values.items() if not isinstance(value, float) or math.isfinite(value)}
 
 
@@ -281,25 +291,25 @@ def _keep_class_spelling(entry: MetricEntry) -> dict[str, str]:
 # The keys that a spec may have. The caches are keyed by the task classes, since the registry may gain some.
 
 
-def spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
+def get_spec_keys(task: str | None = None) -> dict[str, FieldInfo]:
     """Return the field of every key, of `Spec` and of all tasks, in the order in which a spec is written.
 
     Where several tasks have a key of the same name, the field is that of the task named `task`, or else the first.
     """
-    return _collect_keys(tuple(registry.tasks().values()), task)
+    return _collect_keys(tuple(registry.get_tasks().values()), task)
 
 
 def get_lockable_keys() -> list[str]:
     """Return the keys that `locked` may list."""
-    return [key for key in spec_keys() if key not in (*UNINHERITED_KEYS, "locked")]
+    return [key for key in get_spec_keys() if key not in (*UNINHERITED_KEYS, "locked")]
 
 
-def key_types(task: str | None = None) -> dict[str, Any]:
+def get_key_types(task: str | None = None) -> dict[str, Any]:
     """Return the type of each key that its type alone can check, in a spec of the task named `task`.
 
     That leaves out `version`, `extends`, `gates`, `metrics`, `slices` and `artifacts`, which have checks of their own.
     """
-    return _collect_key_types(tuple(registry.tasks().values()), task)
+    return _collect_key_types(tuple(registry.get_tasks().values()), task)
 
 
 @cache

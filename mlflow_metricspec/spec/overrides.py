@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import SpecError, listing, quoted
-from ..core.spec_nodes import Problems, from_python
+from ..core.errors import SpecError, quote_value, quote_values
+from ..core.spec_nodes import SpecProblems, build_node_tree
 from ..result.settings import SpecInfo
 from ..table.columns import Columns
 from .draft import SpecDraft
-from .model import Spec, task_in
+from .model import Spec, build_task
 
 _STEP_LIMIT = 2**62
 
@@ -39,7 +39,7 @@ class Overrides:
     """A table with the past values of the series that are forecast."""
 
     @property
-    def plain_threshold(self) -> float | None:
+    def float_threshold(self) -> float | None:
         """The threshold as a Python float. A float32's 0.7 gives 0.7, not 0.699999988."""
         if self.threshold is None:
             return None
@@ -50,10 +50,10 @@ class Overrides:
 
         `columns` is checked by `resolve_output_columns` instead.
         """
-        task = task_in(spec)
+        task = build_task(spec)
         if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < _STEP_LIMIT):
-            raise SpecError(f"`step` is a whole number from 0 up, not {quoted(self.step)}.")
-        self.pairs(spec)  # only for the errors that it raises
+            raise SpecError(f"`step` is a whole number from 0 up, not {quote_value(self.step)}.")
+        self.resolve_paired(spec)  # only for the errors that it raises
         if self.tune_on is not None and not task.threshold_rule:
             raise SpecError(
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
@@ -68,15 +68,15 @@ class Overrides:
         if not task.has_threshold():
             raise SpecError(f"A threshold was given, but a {spec.task} task has none.")
         if not (_is_number(threshold, Real) and math.isfinite(threshold)):
-            raise SpecError(f"`threshold` is a finite number here, not {quoted(threshold)}.")
+            raise SpecError(f"`threshold` is a finite number here, not {quote_value(threshold)}.")
         if "threshold" in spec.locked and threshold != spec.threshold:
             raise SpecError(f"The threshold {threshold} cannot be used: the spec {spec.name!r} locks `threshold`.")
 
-    def pairs(self, spec: Spec) -> bool:
+    def resolve_paired(self, spec: Spec) -> bool:
         """Return whether the baseline must be on the same rows: as this call says, or else as the spec does."""
         return is_paired(spec, self.paired)
 
-    def outputs(self, spec: Spec) -> dict[str, Any]:
+    def resolve_output_columns(self, spec: Spec) -> dict[str, Any]:
         """Return the column of each of the model's output roles, or an empty dict if `columns` was not passed.
 
         A role that `columns` leaves out maps to None, since the spec's column for it would hold another model's output.
@@ -85,12 +85,12 @@ class Overrides:
         if self.columns is None:
             return {}
         if not isinstance(self.columns, Mapping) or not any(self.columns.values()):
-            raise SpecError(f"`columns` is a mapping such as {{'score': 'xgb'}}, not {quoted(self.columns)}.")
-        output_roles = task_in(spec).columns.output_roles()
+            raise SpecError(f"`columns` is a mapping such as {{'score': 'xgb'}}, not {quote_value(self.columns)}.")
+        output_roles = build_task(spec).columns.list_output_roles()
         other_roles = [role for role in self.columns if role not in output_roles]
         if other_roles:
             raise SpecError(
-                f"`columns` names the model's outputs, {listing(output_roles)}, and not {listing(other_roles)}. "
+                f"`columns` names the model's outputs, {quote_values(output_roles)}, and not {quote_values(other_roles)}. "
                 "The other columns are the spec's to name."
             )
         column_by_role = _validate_columns(spec, self.columns).model_dump(include=set(output_roles))
@@ -99,8 +99,8 @@ class Overrides:
                 locked_column = getattr(spec.columns, role)
                 if locked_column not in (None, column_by_role[role]):
                     raise SpecError(
-                        f"{quoted(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "
-                        f"{quoted(locked_column)}."
+                        f"{quote_value(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "
+                        f"{quote_value(locked_column)}."
                     )
         return column_by_role
 
@@ -111,7 +111,7 @@ def is_paired(spec: Spec | SpecInfo, requested: bool | None) -> bool:
     `spec` may be the `SpecInfo` of a stored result. Raises a SpecError if the request is no bool, or breaks a lock.
     """
     if not isinstance(requested, bool | None):
-        raise SpecError(f"`paired` is True or False, not {quoted(requested)}.")
+        raise SpecError(f"`paired` is True or False, not {quote_value(requested)}.")
     if spec.paired and requested is False and "paired" in spec.locked:
         raise SpecError(f"The baseline must be on the same rows: the spec {spec.name!r} locks `paired`.")
     return spec.paired if requested is None else requested
@@ -123,8 +123,8 @@ def _is_number(value: object, number_type: type) -> bool:
 
 def _validate_columns(spec: Spec, column_by_role: Mapping[str, Any]) -> Columns:
     """Check the columns as if the spec itself stated them, and return them as a `Columns`."""
-    problems = Problems()
-    draft = SpecDraft(from_python(spec.definition | {"columns": column_by_role}, problems), problems)
+    problems = SpecProblems()
+    draft = SpecDraft(build_node_tree(spec.definition | {"columns": column_by_role}, problems), problems)
     draft.cross_check(is_complete=True)
     problems.raise_if_any()
     columns: Columns = draft.fields["columns"]

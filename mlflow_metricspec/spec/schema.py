@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
-from ..charts.wording import DIRECTIONS
+from ..charts.wording import DIRECTION_PHRASES
 from ..core.metric import RESERVED_PARAMETERS, Metric
 from ..core.rules import RULES, Gate, Slice, ThresholdRule
 from ..plugins import registry
-from .fingerprint import plain
+from .fingerprint import to_json_data
 from .gates import PERCENTAGE_PATTERN
-from .model import SPEC_VERSION, Intervals, key_types, spec_keys
-from .yaml_format import inline
+from .model import SPEC_VERSION, Intervals, get_key_types, get_spec_keys
+from .yaml_format import to_inline_yaml
 
 Schema = dict[str, Any]
 
@@ -38,15 +38,15 @@ _SIGN_BY_LIMIT = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum":
 # The JSON Schema
 
 
-def json_schema() -> Schema:
+def build_json_schema() -> Schema:
     """Return the JSON Schema of a spec file.
 
     It starts from the schemas that pydantic makes of the models. Those describe a loaded spec, so they are widened to
     what a file may say: short forms, nulls, and omissions that a parent fills in.
     """
-    metrics = registry.metrics()
-    artifacts = registry.artifacts()
-    columns_class = key_types()["columns"]
+    metrics = registry.get_metrics()
+    artifacts = registry.get_artifacts()
+    columns_class = get_key_types()["columns"]
     models = _ModelSchemas([columns_class, Gate, Intervals, Slice, *metrics.values(), *artifacts.values()])
     for model in (columns_class, Gate, Intervals, Slice):
         models.get_definition(model).pop("description", None)  # these docstrings are not for a spec's author
@@ -61,9 +61,9 @@ def json_schema() -> Schema:
 
     chart_schemas = {name: _allow_null(models.references[artifact]) for name, artifact in artifacts.items()}
     schema_by_key: dict[str, Schema] = {
-        **{key: TypeAdapter(key_type).json_schema() for key, key_type in key_types().items()},
+        **{key: TypeAdapter(key_type).json_schema() for key, key_type in get_key_types().items()},
         "version": {"const": SPEC_VERSION},
-        "extends": {**_TEXT, "examples": list(registry.specs())},
+        "extends": {**_TEXT, "examples": list(registry.get_specs())},
         "columns": models.references[columns_class],
         "metrics": _build_metrics_schema(metrics, models),
         "slices": _build_named_entries_schema({}, _allow_null(models.references[Slice]), _TEXT),
@@ -85,7 +85,7 @@ def json_schema() -> Schema:
         "type": "object",
         "properties": {
             key: {"description": field.description, **_allow_null(schema_by_key[key])}
-            for key, field in spec_keys().items()
+            for key, field in get_spec_keys().items()
         },
         "additionalProperties": False,
         "if": {"not": {"required": ["extends"]}},
@@ -141,9 +141,9 @@ def _build_metrics_schema(metrics: Mapping[str, type[Metric]], models: _ModelSch
 def _build_reserved_parameter_schemas(metric_class: type[Metric]) -> dict[str, Schema]:
     """Return the schemas of `metric`, and of `threshold`, `average` and `class` if a task of this metric takes them."""
     allowed_names = {"metric"}
-    for task_class in registry.tasks().values():
+    for task_class in registry.get_tasks().values():
         if task_class.accepts(metric_class):
-            allowed_names.update(task_class.entry_keys)
+            allowed_names.update(task_class.metric_entry_keys)
     return {
         name: TypeAdapter(parameter_type | None).json_schema()
         for name, parameter_type in RESERVED_PARAMETERS.items()
@@ -196,27 +196,29 @@ class ParameterDescription(NamedTuple):
     description: str
 
 
-def summary(model: type[BaseModel]) -> str:
+def summarize_docstring(model: type[BaseModel]) -> str:
     """Return the first paragraph of a class's own docstring, on one line."""
     first_paragraph = inspect.cleandoc(model.__doc__ or "").partition("\n\n")[0]
     return " ".join(first_paragraph.split())
 
 
-def direction_of_class(metric_class: type[Metric]) -> str:
+def describe_metric_direction(metric_class: type[Metric]) -> str:
     """Return which of a metric's values are better, in words such as "lower is better"."""
     if metric_class.best_at_parameter:
         return f"best at its `{metric_class.best_at_parameter}`"
     # A metric whose direction depends on its parameters has a property as `better`, which is no key here.
-    return DIRECTIONS.get(metric_class.better, "better as its `better` says")
+    return DIRECTION_PHRASES.get(metric_class.better, "better as its `better` says")
 
 
-def describe(model: type[BaseModel]) -> list[ParameterDescription]:
+def describe_parameters(model: type[BaseModel]) -> list[ParameterDescription]:
     """Return a description of each parameter of a metric or chart class."""
     schema = model.model_json_schema()
     parameters = []
     for field_name, field in model.model_fields.items():
         name = field.alias or field_name
-        default = None if field.is_required() else inline(plain(field.get_default(call_default_factory=True)))
+        default = (
+            None if field.is_required() else to_inline_yaml(to_json_data(field.get_default(call_default_factory=True)))
+        )
         values = _describe_values(schema["properties"][name], schema.get("$defs", {}))
         parameters.append(ParameterDescription(name, values, default, field.description or ""))
     return parameters
@@ -231,7 +233,7 @@ def _describe_values(schema: Schema, definitions: dict[str, Schema]) -> str:
     if members:
         return " or ".join(_describe_values(member, definitions) for member in members if member.get("type") != "null")
     if "enum" in schema or "const" in schema:
-        return " or ".join(map(inline, schema.get("enum") or [schema["const"]]))
+        return " or ".join(map(to_inline_yaml, schema.get("enum") or [schema["const"]]))
     if schema.get("type") == "object":
         return "{" + ", ".join(schema.get("properties", ["..."])) + "}"
     type_words = _WORDS_BY_JSON_TYPE.get(schema.get("type", ""), "any value")

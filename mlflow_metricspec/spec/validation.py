@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from ..core.errors import quoted, suggestion, unknown
-from ..core.spec_nodes import Node, Problems, wrong_type
-from .fingerprint import plain
+from ..core.errors import describe_unknown_name, quote_value, suggest_name
+from ..core.spec_nodes import SpecNode, SpecProblems, describe_wrong_type
+from .fingerprint import to_json_data
 
 INVALID: Any = object()
 """Stands for a value that could not be built, after a problem was added. None cannot, since it may be a valid value."""
@@ -42,13 +42,13 @@ _WORDS_BY_LIMIT = {"gt": "above", "ge": "at least", "lt": "below", "le": "at mos
 class _Fault(NamedTuple):
     """One of pydantic's errors, followed as far as `node`."""
 
-    node: Node
+    node: SpecNode
     remaining_path: tuple[Any, ...]
     """What is left of the error's path below `node`."""
     error: ErrorDetails
 
 
-def validate(expected_type: Any, node: Node, problems: Problems, extra_keys: Collection[str] = ()) -> Any:
+def validate(expected_type: Any, node: SpecNode, problems: SpecProblems, extra_keys: Collection[str] = ()) -> Any:
     """Return the node's value as an instance of `expected_type`, or INVALID after adding each fault to `problems`.
 
     `extra_keys` are valid keys that the caller has taken out of the node. They can still be suggested for a misspelled
@@ -60,11 +60,11 @@ def validate(expected_type: Any, node: Node, problems: Problems, extra_keys: Col
     )
     try:
         # As JSON, because there strict mode takes a list for a tuple, yet never text for a number.
-        return validate_json(json.dumps(node.plain()), strict=True)
+        return validate_json(json.dumps(node.to_python()), strict=True)
     except ValidationError as failure:
         faults = [_Fault(node, error["loc"], error) for error in failure.errors(include_url=False)]
 
-    def list_keys_to_suggest(mapping: Node) -> list[str]:
+    def list_keys_to_suggest(mapping: SpecNode) -> list[str]:
         if mapping is node and is_model:
             model_keys = [field.alias or name for name, field in expected_type.model_fields.items()]
             return [*model_keys, *extra_keys]
@@ -83,15 +83,15 @@ def _get_adapter(expected_type: Any) -> TypeAdapter[Any]:
 
 
 def _describe_faults(
-    faults: Sequence[_Fault], list_keys_to_suggest: Callable[[Node], list[str]]
-) -> Iterator[tuple[Node, str]]:
+    faults: Sequence[_Fault], list_keys_to_suggest: Callable[[SpecNode], list[str]]
+) -> Iterator[tuple[SpecNode, str]]:
     """Yield each faulty node with its message."""
-    union_faults: dict[Node, dict[Any, list[_Fault]]] = {}  # by the node whose type is a union, and then by member
+    union_faults: dict[SpecNode, dict[Any, list[_Fault]]] = {}  # by the node whose type is a union, and then by member
     for node, path, error in map(_follow_path, faults):
         if error["type"] == "extra_forbidden" and len(path) == 1:
-            yield _get_child(node, path[0]) or node, unknown("key", path[0], list_keys_to_suggest(node))
+            yield _get_child(node, path[0]) or node, describe_unknown_name("key", path[0], list_keys_to_suggest(node))
         elif error["type"] == "missing" and len(path) == 1:
-            yield node, f"{quoted(path[0])} is required."
+            yield node, f"{quote_value(path[0])} is required."
         elif path:
             faults_by_member = union_faults.setdefault(node, {})
             faults_by_member.setdefault(path[0], []).append(_Fault(node, path[1:], error))
@@ -121,7 +121,7 @@ def _follow_path(fault: _Fault) -> _Fault:
     return _Fault(node, path, error)
 
 
-def _get_child(node: Node, step: Any) -> Node | None:
+def _get_child(node: SpecNode, step: Any) -> SpecNode | None:
     if isinstance(step, int):
         return node.items[step] if step < len(node.items) else None
     return node.entries.get(step)
@@ -138,18 +138,18 @@ def _measure_mismatch(member_faults: Sequence[_Fault]) -> tuple[int, int]:
     return unknown_key_count, len(member_faults)
 
 
-def _reword_errors(node: Node, errors: Sequence[ErrorDetails]) -> str:
+def _reword_errors(node: SpecNode, errors: Sequence[ErrorDetails]) -> str:
     """Return the message for one error, or for the type errors of all the members of a union."""
     code = errors[0]["type"]
     context = errors[0].get("ctx", {})
     if code in _EXPECTED_BY_TYPE_ERROR:
-        return wrong_type(node, *(_EXPECTED_BY_TYPE_ERROR[error["type"]] for error in errors))
+        return describe_wrong_type(node, *(_EXPECTED_BY_TYPE_ERROR[error["type"]] for error in errors))
     if code in ("literal_error", "enum"):
         options = re.findall(r"'([^']*)'", context["expected"])
-        return f"must be {context['expected']}, not {node.shown}.{suggestion(node.value, options)}"
+        return f"must be {context['expected']}, not {node.value_description}.{suggest_name(node.value, options)}"
     for limit, words in _WORDS_BY_LIMIT.items():
         if limit in context:
-            return f"must be {words} {plain(context[limit]):,}, not {node.shown}."
+            return f"must be {words} {to_json_data(context[limit]):,}, not {node.value_description}."
     if context.get("min_length") == 1:
         return "must not be empty."
     return errors[0]["msg"].removeprefix("Value error, ").replace("Input should", "must").rstrip(".") + "."

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..core import limits
-from ..core.errors import quoted
-from ..core.spec_nodes import Keys, Node, Problems
+from ..core.errors import quote_value
+from ..core.spec_nodes import KeyPath, SpecNode, SpecProblems
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ _UNLIMITED_WIDTH = 1 << 30
 # Reading
 
 
-def read_spec_file(path: Path, label: str, problems: Problems) -> Node:
+def read_spec_file(path: Path, label: str, problems: SpecProblems) -> SpecNode:
     """Return the root of the file's one YAML document.
 
     `label` names the file in messages. Faults are added to `problems`, which raises a SpecError at once for one that
@@ -71,7 +71,7 @@ def read_spec_file(path: Path, label: str, problems: Problems) -> Node:
     return _YamlReader(text, label, problems).read_document()
 
 
-def scalar(text: str) -> Any:
+def parse_yaml_scalar(text: str) -> Any:
     """Return what unquoted text means in YAML 1.2: None, a bool, a number, or else the text itself."""
     for pattern, convert in _SCALAR_FORMS:
         if pattern.fullmatch(text):
@@ -79,18 +79,18 @@ def scalar(text: str) -> Any:
     return text
 
 
-def _decode(content: bytes, label: str, problems: Problems) -> str:
+def _decode(content: bytes, label: str, problems: SpecProblems) -> str:
     import chardet
 
-    file_node = Node(None, file=label)
+    file_node = SpecNode(None, file=label)
     if len(content) > limits.SPEC_BYTES:
-        problems.stop(file_node, f"a spec may have up to {limits.SPEC_BYTES:,} bytes. Is this a data file?")
+        problems.add_and_raise(file_node, f"a spec may have up to {limits.SPEC_BYTES:,} bytes. Is this a data file?")
     detected = chardet.detect(content, max_bytes=limits.SPEC_BYTES, include_encodings=_ENCODINGS)
     encoding = detected["encoding"] or "utf-8"
     try:
         text = content.decode(encoding)
     except UnicodeError:
-        problems.stop(file_node, "this is not a text file in a known encoding. Save the spec as UTF-8.")
+        problems.add_and_raise(file_node, "this is not a text file in a known encoding. Save the spec as UTF-8.")
     if not encoding.lower().startswith(("ascii", "utf")):
         _log.warning("%s is not UTF-8, and was read as %s. Save it as UTF-8 to be sure.", label, encoding)
     return text
@@ -124,27 +124,27 @@ class _YamlReader:
     is always the path from the root to the value.
     """
 
-    def __init__(self, text: str, label: str, problems: Problems) -> None:
+    def __init__(self, text: str, label: str, problems: SpecProblems) -> None:
         self._text = text
         self._label = label
         self._problems = problems
-        self._node_by_anchor: dict[str, Node] = {}
+        self._node_by_anchor: dict[str, SpecNode] = {}
         self._events = self._parse_events()
 
-    def read_document(self) -> Node:
+    def read_document(self) -> SpecNode:
         """Return the root of the one document that is not empty, or an empty node if there is none."""
-        root = Node(None, file=self._label)
+        root = SpecNode(None, file=self._label)
         for event in self._events:
             if _get_event_type(event) != "DocumentStartEvent":
                 continue
             start = self._create_node((), event)
             if event.version not in (None, (1, 2)):
-                self._problems.stop(start, "a spec is YAML 1.2. Remove the %YAML line.")
+                self._problems.add_and_raise(start, "a spec is YAML 1.2. Remove the %YAML line.")
             document = self._read_value(next(self._events), ())
             if document.value is None:
                 continue
             if root.value is not None:
-                self._problems.stop(start, "a second YAML document starts here. A file holds one spec.")
+                self._problems.add_and_raise(start, "a second YAML document starts here. A file holds one spec.")
             root = document
         return root
 
@@ -176,19 +176,21 @@ class _YamlReader:
             cause += '. Replace the curly quotes with straight ones (")'
         elif "mapping values are not allowed" in cause or "expected ':'" in cause:
             cause += ". Check the indentation, put a space after each key's colon, and quote text with ': ' in it"
-        line_node = Node(None, (), self._label, line_numbers[-1] if line_numbers else None)
-        self._problems.stop(line_node, f"this is not valid YAML: {cause[:_MAX_CAUSE_LENGTH]}.")
+        line_node = SpecNode(None, (), self._label, line_numbers[-1] if line_numbers else None)
+        self._problems.add_and_raise(line_node, f"this is not valid YAML: {cause[:_MAX_CAUSE_LENGTH]}.")
 
-    def _create_node(self, keys: Keys, event: Any) -> Node:
+    def _create_node(self, keys: KeyPath, event: Any) -> SpecNode:
         """Return an empty node at the event's line."""
-        return Node(None, keys, self._label, event.start_mark.line + 1)
+        return SpecNode(None, keys, self._label, event.start_mark.line + 1)
 
-    def _read_value(self, event: Any, keys: Keys) -> Node:
+    def _read_value(self, event: Any, keys: KeyPath) -> SpecNode:
         event_type = _get_event_type(event)
         node = self._create_node(keys, event)
         if event_type == "AliasEvent":
             if event.anchor not in self._node_by_anchor:
-                self._problems.stop(node, f"the alias {quoted(event.anchor)} has no finished anchor before it.")
+                self._problems.add_and_raise(
+                    node, f"the alias {quote_value(event.anchor)} has no finished anchor before it."
+                )
             copy = self._copy_node(self._node_by_anchor[event.anchor], keys)
             copy.line = node.line
             return copy
@@ -196,16 +198,16 @@ class _YamlReader:
         is_tagged_as_text = event_type == "ScalarEvent" and event.tag == _TEXT_TAG
         if event.tag and not is_tagged_as_text:
             tag = event.tag.replace(_TAG_PREFIX, "!!")
-            self._problems.stop(node, f"the YAML tag {quoted(tag)} is not allowed. A spec is plain data.")
+            self._problems.add_and_raise(node, f"the YAML tag {quote_value(tag)} is not allowed. A spec is plain data.")
         if event_type == "ScalarEvent":
             if event.style or is_tagged_as_text:  # a style means quotes or a block, which are always text
                 node.value = event.value
             else:
-                node.typed = event.value
-                node.value = scalar(event.value)
-        self._problems.admit(node)  # enforces the limits on size and depth, before any children are read
-        if node.typed and node.typed[0] in _CURLY_QUOTES and keys != ("description",):
-            self._problems.reject(node, f'{quoted(node.typed)} has curly quotes. Use straight ones (").')
+                node.raw_text = event.value
+                node.value = parse_yaml_scalar(event.value)
+        self._problems.check_new_node(node)  # enforces the limits on size and depth, before any children are read
+        if node.raw_text and node.raw_text[0] in _CURLY_QUOTES and keys != ("description",):
+            self._problems.reject(node, f'{quote_value(node.raw_text)} has curly quotes. Use straight ones (").')
 
         if event_type == "SequenceStartEvent":
             item_events = enumerate(self._iterate_children())
@@ -223,39 +225,41 @@ class _YamlReader:
                 return
             yield event
 
-    def _read_mapping(self, keys: Keys) -> dict[Any, Node]:
-        entries: dict[Any, Node] = {}
-        merged_entries: dict[Any, Node] = {}  # from the merge key `<<`, which the mapping's own entries override
+    def _read_mapping(self, keys: KeyPath) -> dict[Any, SpecNode]:
+        entries: dict[Any, SpecNode] = {}
+        merged_entries: dict[Any, SpecNode] = {}  # from the merge key `<<`, which the mapping's own entries override
         for key_event in self._iterate_children():
             key = self._read_key(key_event, keys)
             node = self._read_value(next(self._events), (*keys, key.value))
             node.line = key.line
-            node.typed_key = key.typed
-            if key.typed == "<<":
+            node.raw_key = key.raw_text
+            if key.raw_text == "<<":
                 for source in node.items or [node]:
                     if not isinstance(source.value, dict):
-                        self._problems.add(key, f"'<<' merges mappings, not {source.shown}.")
+                        self._problems.add(key, f"'<<' merges mappings, not {source.value_description}.")
                     for name, item in source.entries.items():
                         merged_entries.setdefault(name, self._copy_node(item, (*keys, name)))
             elif key.value in entries:
                 first_line = entries[key.value].line
-                self._problems.add(key, f"duplicate key {quoted(key.value)}, first stated on line {first_line}.")
-            elif not key.reported:
+                self._problems.add(key, f"duplicate key {quote_value(key.value)}, first stated on line {first_line}.")
+            elif not key.is_reported:
                 entries[key.value] = node
         return merged_entries | entries
 
-    def _read_key(self, event: Any, keys: Keys) -> Node:
+    def _read_key(self, event: Any, keys: KeyPath) -> SpecNode:
         may_be_scalar = _get_event_type(event) in ("ScalarEvent", "AliasEvent")
         key = self._read_value(event, keys) if may_be_scalar else None
         if key is None or isinstance(key.value, dict | list):
             # YAML reads `{{ name }}` as a mapping whose key is a mapping.
-            self._problems.stop(self._create_node(keys, event), "a key must be a name. A spec has no {{ templates }}.")
+            self._problems.add_and_raise(
+                self._create_node(keys, event), "a key must be a name. A spec has no {{ templates }}."
+            )
         return key
 
-    def _copy_node(self, node: Node, keys: Keys) -> Node:
+    def _copy_node(self, node: SpecNode, keys: KeyPath) -> SpecNode:
         """Return a deep copy at another path. Copies count towards the limits, so aliases cannot blow a spec up."""
-        copy = Node(node.value, keys, node.file, node.line, node.typed, node.typed_key, node.reported)
-        self._problems.admit(copy)
+        copy = SpecNode(node.value, keys, node.file, node.line, node.raw_text, node.raw_key, node.is_reported)
+        self._problems.check_new_node(copy)
         if isinstance(node.value, dict):
             copy.value = {key: self._copy_node(item, (*keys, key)) for key, item in node.value.items()}
         elif isinstance(node.value, list):
@@ -276,7 +280,7 @@ def to_yaml(definition: Mapping[str, Any]) -> str:
     return _dump(dict(definition), flow_style=None)
 
 
-def inline(value: Any) -> str:
+def to_inline_yaml(value: Any) -> str:
     """Return a value as the YAML that would stand after a key, on one line, such as `{bins: [30, 50]}`."""
     return _dump({"key": value}, flow_style=True).strip().removeprefix("{key: ").removesuffix("}")
 

@@ -24,10 +24,19 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import DataError
-from ..core.rows import Array, Floats, Reads, Rows
-from ..core.statistic import BINARY, Aggregator, ClassContrast, Draws, ScanResult, Statistic, Summary, Undefined
-from .distribution import Piece, Sorted, sort_pieces
-from .sums import Additive, Sums
+from ..core.rows import Array, Floats, OutputKind, Rows
+from ..core.statistic import (
+    BINARY_CONTRAST,
+    Aggregator,
+    ClassContrast,
+    Draws,
+    ScanResult,
+    Statistic,
+    Summary,
+    Undefined,
+)
+from .distribution import Piece, SortedValues, sort_pieces
+from .sums import AdditiveStatistic, Sums
 
 _MAX_SMALL_CLASSES = 8  # up to this many classes, the whole matrix is as cheap as its diagonal and margins
 _MAX_RESAMPLED_CLASSES = 64  # past this many, a matrix for each bucket takes too much memory
@@ -65,7 +74,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Margins:
+class ConfusionMargins:
     """The diagonal of the confusion matrix (`tp`), and the sums of the rest of each column (`fp`) and row (`fn`).
 
     Each has the shape (..., classes).
@@ -95,7 +104,7 @@ class LabelPairs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcomes(Additive):
+class Outcomes(AdditiveStatistic):
     """The weighted `tp`, `fp`, `fn` and `tn`, with their sums `positives`, `negatives` and `total`, as `Counts`.
 
     In a multiclass task the formula sees one class against the rest, and the engine averages over the classes.
@@ -104,17 +113,17 @@ class Outcomes(Additive):
     per_class = True
     is_discrete = True
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
-        return ClassCounts().aggregator(contrast)
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return ClassCounts().make_aggregator(contrast)
 
-    def width(self, scan_result: ScanResult) -> int:
+    def get_view_width(self, scan_result: ScanResult) -> int:
         contrast = scan_result.contrast
-        return 3 * contrast.classes if contrast.positive is None else 1
+        return 3 * contrast.class_count if contrast.positive is None else 1
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Counts:
-        if scan_result.contrast == BINARY:
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Counts:
+        if scan_result.contrast == BINARY_CONTRAST:
             return Counts(tn=totals[..., 0], fp=totals[..., 1], fn=totals[..., 2], tp=totals[..., 3])
-        margins = ClassCounts().view(totals, scan_result)
+        margins = ClassCounts().make_view(totals, scan_result)
         tp, fp, fn = margins.tp, margins.fp, margins.fn
         positive = scan_result.contrast.positive
         if positive is not None:
@@ -124,56 +133,56 @@ class Outcomes(Additive):
         return _complete_counts(tp.sum(axis=-1), fp.sum(axis=-1), fn.sum(axis=-1), pooled_weight)
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
-        classes = scan_result.contrast.classes
+        classes = scan_result.contrast.class_count
         positive = scan_result.contrast.positive
         if positive is None or classes <= _MAX_SMALL_CLASSES:
             return super().resample(scan_result, draws)
         # Of many classes, only this class's three cells are resampled. `_MarginAggregator` describes their order.
-        tp, fn, fp = draws.total(scan_result.summary, cells=range(positive, 3 * classes, classes)).T
+        tp, fn, fp = draws.sum_by_resample(scan_result.summary, cells=range(positive, 3 * classes, classes)).T
         return _complete_counts(tp, fp, fn, scan_result.weight)
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Counts]:
-        return each_raised(self.estimate(scan_result), weight)
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Counts]:
+        return add_to_each_outcome(self.estimate(scan_result), weight)
 
 
 @dataclass(frozen=True)
-class ClassCounts(Additive):
+class ClassCounts(AdditiveStatistic):
     """The tp, fp and fn of every class, as `ConfusionMargins`. Unlike the matrix, they stay small with many classes."""
 
     is_discrete = True
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
         if contrast.overlapping:
-            return _MultilabelAggregator(contrast.classes)
-        if contrast.classes <= _MAX_SMALL_CLASSES:
-            return MatrixAggregator(contrast.classes)
-        return _MarginAggregator(contrast.classes)
+            return _MultilabelAggregator(contrast.class_count)
+        if contrast.class_count <= _MAX_SMALL_CLASSES:
+            return MatrixAggregator(contrast.class_count)
+        return _MarginAggregator(contrast.class_count)
 
-    def width(self, scan_result: ScanResult) -> int:
-        return 3 * scan_result.contrast.classes
+    def get_view_width(self, scan_result: ScanResult) -> int:
+        return 3 * scan_result.contrast.class_count
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Margins:
-        classes = scan_result.contrast.classes
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> ConfusionMargins:
+        classes = scan_result.contrast.class_count
         if classes > _MAX_SMALL_CLASSES or scan_result.contrast.overlapping:
-            return Margins(
+            return ConfusionMargins(
                 tp=totals[..., :classes],
                 fn=totals[..., classes : 2 * classes],
                 fp=totals[..., 2 * classes : 3 * classes],
             )
         matrix = totals.reshape(*totals.shape[:-1], classes, classes)
         mistakes = matrix * (1 - np.eye(classes))
-        return Margins(
+        return ConfusionMargins(
             tp=np.einsum("...ii->...i", matrix),
             fp=np.einsum("...ij->...j", mistakes),
             fn=np.einsum("...ij->...i", mistakes),
         )
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Margins]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[ConfusionMargins]:
         """Return the margins with `weight` more hits, misses or false alarms in the rarest class.
 
         A mistake matters most in that class. It is taken to be a confusion with the commonest other class.
         """
-        observed: Margins = self.estimate(scan_result)
+        observed: ConfusionMargins = self.estimate(scan_result)
         # A class that does not occur among the targets sorts last.
         rarest_first = np.argsort(np.where(observed.actual > 0, observed.actual, np.inf), kind="stable")
         rarest = rarest_first[0]
@@ -192,17 +201,17 @@ class ClassCounts(Additive):
 class OutcomesByClass(ClassCounts):
     """The outcomes of each class against the rest, all at once, as `Counts` of shape (..., classes)."""
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Counts:  # type: ignore[override]
-        margins = super().view(totals, scan_result)
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Counts:  # type: ignore[override]
+        margins = super().make_view(totals, scan_result)
         return _complete_counts(margins.tp, margins.fp, margins.fn, scan_result.weight)
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Any]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Any]:
         """Return no views, since the average over classes adds pseudo-rows to each class by itself."""
         return ()
 
 
 @dataclass(frozen=True)
-class Confusion(Additive):
+class Confusion(AdditiveStatistic):
     """The weighted confusion matrix, as an array of shape (..., true class, predicted class).
 
     A binary task has the negative class first.
@@ -210,24 +219,24 @@ class Confusion(Additive):
 
     is_discrete = True
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
-        if contrast.classes > limits.MATRIX_CLASSES:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
+        if contrast.class_count > limits.MATRIX_CLASSES:
             raise DataError(
                 f"A plugin asks for the whole confusion matrix, which is made for up to {limits.MATRIX_CLASSES:,} "
-                f"classes, and there are {contrast.classes:,}. `Outcomes` has no such limit."
+                f"classes, and there are {contrast.class_count:,}. `Outcomes` has no such limit."
             )
-        return MatrixAggregator(contrast.classes)
+        return MatrixAggregator(contrast.class_count)
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
-        classes = scan_result.contrast.classes
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+        classes = scan_result.contrast.class_count
         return totals.reshape(*totals.shape[:-1], classes, classes)
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
-        if scan_result.contrast.classes > _MAX_RESAMPLED_CLASSES:
+        if scan_result.contrast.class_count > _MAX_RESAMPLED_CLASSES:
             raise Undefined(f"a whole confusion matrix is resampled for up to {_MAX_RESAMPLED_CLASSES} classes")
         return super().resample(scan_result, draws)
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
         """Return the matrix with `weight` spread evenly over its diagonal, over the cells above it, or those below."""
         matrix = self.estimate(scan_result)
         diagonal = np.eye(len(matrix))
@@ -236,16 +245,16 @@ class Confusion(Additive):
 
 
 @dataclass(frozen=True)
-class Pairs(Statistic):
+class SparseConfusion(Statistic):
     """The filled cells of the confusion matrix, as `LabelPairs`. With many classes, nearly all cells are empty."""
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
-        if contrast.classes <= _MAX_DENSE_CLASSES:
-            return MatrixAggregator(contrast.classes)
-        return _SparseMatrixAggregator(contrast.classes)
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
+        if contrast.class_count <= _MAX_DENSE_CLASSES:
+            return MatrixAggregator(contrast.class_count)
+        return _SparseMatrixAggregator(contrast.class_count)
 
     def estimate(self, scan_result: ScanResult) -> LabelPairs:
-        classes = scan_result.contrast.classes
+        classes = scan_result.contrast.class_count
         if classes <= _MAX_DENSE_CLASSES:
             flat_matrix = scan_result.summary.total()
             cells = np.flatnonzero(flat_matrix)
@@ -259,19 +268,19 @@ class Pairs(Statistic):
 
 
 @dataclass(frozen=True)
-class Support(Additive):
+class Support(AdditiveStatistic):
     """The weight of each class among the targets, as an array of shape (..., classes)."""
 
-    reads: tuple[Reads, ...] = ()
+    reads: tuple[OutputKind, ...] = ()
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
-        return _TargetAggregator(contrast.classes)
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
+        return _TargetAggregator(contrast.class_count)
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Floats:
         return totals
 
 
-def each_raised(counts: Counts, weight: float) -> list[Counts]:
+def add_to_each_outcome(counts: Counts, weight: float) -> list[Counts]:
     """Return four copies of `counts`, with `weight` added to tp, fp, fn and tn in turn."""
     return [
         replace(counts, tp=counts.tp + weight),
@@ -302,7 +311,7 @@ class MatrixAggregator:
         else:
             cell = rows.target * self.classes + rows.prediction
         bucket = rows.bucket if self.classes <= _MAX_RESAMPLED_CLASSES else None
-        return Sums.from_cells(bucket, rows.buckets, cell, self.classes**2, rows.weight)
+        return Sums.from_cells(bucket, rows.bucket_count, cell, self.classes**2, rows.weight)
 
 
 @dataclass(frozen=True)
@@ -317,9 +326,9 @@ class _MarginAggregator:
         mistakes = rows.take(np.flatnonzero(is_wrong))
         # Each row is a tp or an fn of its true class. A mistake is also an fp of its predicted class.
         tp_or_fn_cell = rows.target + is_wrong * np.int32(self.classes)
-        sums = Sums.from_cells(rows.bucket, rows.buckets, tp_or_fn_cell, cells, rows.weight)
+        sums = Sums.from_cells(rows.bucket, rows.bucket_count, tp_or_fn_cell, cells, rows.weight)
         fp_cell = mistakes.prediction + 2 * self.classes
-        sums.merge(Sums.from_cells(mistakes.bucket, rows.buckets, fp_cell, cells, mistakes.weight))
+        sums.merge(Sums.from_cells(mistakes.bucket, rows.bucket_count, fp_cell, cells, mistakes.weight))
         return sums
 
 
@@ -334,7 +343,7 @@ class _MultilabelAggregator:
         predicted = rows.prediction.T
         # These are tp, fn and fp, which together have the shape (rows, 3 × classes).
         is_in_cell = np.concatenate([actual & predicted, actual > predicted, actual < predicted]).T
-        return Sums.of_classes(rows.bucket, rows.buckets, is_in_cell, 3 * self.classes, rows.weight)
+        return Sums.from_classes(rows.bucket, rows.bucket_count, is_in_cell, 3 * self.classes, rows.weight)
 
 
 @dataclass(frozen=True)
@@ -344,7 +353,7 @@ class _TargetAggregator:
     classes: int
 
     def summarize(self, rows: Rows) -> Sums:
-        return Sums.of_classes(rows.bucket, rows.buckets, rows.target, self.classes, rows.weight)
+        return Sums.from_classes(rows.bucket, rows.bucket_count, rows.target, self.classes, rows.weight)
 
 
 @dataclass
@@ -366,7 +375,7 @@ class _FilledCells(Summary):
         filled = self.sum_by_cell()
         self.pieces = [(filled.values, filled.weights)]
 
-    def sum_by_cell(self) -> Sorted:
+    def sum_by_cell(self) -> SortedValues:
         """Return the distinct cell numbers, each with its total weight."""
         return sort_pieces(self.pieces).merge_ties()
 

@@ -21,13 +21,13 @@ from typing import Self
 
 import numpy as np
 
-from ..core.rows import Array, Floats, in_type_of
+from ..core.rows import Array, Floats, cast_thresholds
 from ..core.statistic import Summary
 
 Piece = tuple[Array, Floats | None]
 """Unsorted values and their weights, both of shape (values,). The weights are None if all are 1."""
 
-MOST_SAMPLED = 4096
+MAX_SAMPLE_SIZE = 4096
 """The largest number of values that a `SystematicSample` keeps."""
 
 _UNBINNED = -1  # the `shift` of values that are held exactly
@@ -41,25 +41,25 @@ class Distribution(Summary):
 
     pieces: list[Piece]
     """The values that are neither sorted nor binned yet, with a piece for each batch."""
-    held: int = field(init=False)
+    unbinned_count: int = field(init=False)
     """The number of values that are held one by one. The engine calls `shrink` when there are too many."""
-    bins: Sorted | None = None
+    bins: SortedValues | None = None
     """The values that `shrink` has taken out of `pieces`."""
-    most_bins: int | None = None
+    max_bins: int | None = None
     """The limit on the number of `bins`, or None if nothing has been binned."""
-    _cached_sorted: Sorted | None = None
+    _cached_sorted: SortedValues | None = None
 
     def __post_init__(self) -> None:
-        self.held = sum(len(values) for values, _ in self.pieces)
+        self.unbinned_count = sum(len(values) for values, _ in self.pieces)
 
-    def distributions(self) -> Iterator[Distribution]:
+    def iter_distributions(self) -> Iterator[Distribution]:
         yield self
 
     def merge(self, other: Self) -> None:
         self.pieces += other.pieces
-        self.held += other.held
-        if other.bins is not None and other.most_bins is not None:
-            self._add_bins(other.bins, other.most_bins)
+        self.unbinned_count += other.unbinned_count
+        if other.bins is not None and other.max_bins is not None:
+            self._add_bins(other.bins, other.max_bins)
 
     def shrink(self, max_bins: int) -> None:
         """Replace the single values with up to `max_bins` bins. They stay exact if no more than that are distinct."""
@@ -67,15 +67,15 @@ class Distribution(Summary):
             chunk = self._pop_chunk()
             shift = _UNBINNED if self.bins is None else self.bins.shift
             self._add_bins(sort_pieces(chunk).bin(shift), max_bins)
-        self.held = 0
+        self.unbinned_count = 0
 
     @property
-    def sorted(self) -> Sorted:
+    def sorted(self) -> SortedValues:
         """All the values in increasing order. Nothing can be merged in after this is read."""
         # Until Python 3.12, `cached_property` would let only one thread sort at a time.
         if self._cached_sorted is None:
-            if self.most_bins is not None:
-                self.shrink(self.most_bins)
+            if self.max_bins is not None:
+                self.shrink(self.max_bins)
             pieces = self.pieces
             self.pieces = []
             self._cached_sorted = sort_pieces(pieces) if self.bins is None else self.bins
@@ -90,14 +90,14 @@ class Distribution(Summary):
             size += len(values)
         return chunk
 
-    def _add_bins(self, bins: Sorted, max_bins: int) -> None:
-        self.most_bins = min(max_bins, self.most_bins or max_bins)
+    def _add_bins(self, bins: SortedValues, max_bins: int) -> None:
+        self.max_bins = min(max_bins, self.max_bins or max_bins)
         combined = bins if self.bins is None else self.bins.combine(bins)
-        self.bins = combined.limit_bins(self.most_bins)
+        self.bins = combined.limit_bins(self.max_bins)
 
 
 @dataclass(frozen=True)
-class Sorted:
+class SortedValues:
     """Weighted values, or bins of values, in increasing order. Each array has the shape (values,) or (bins,).
 
     A method that takes an array of thresholds, levels or indexes returns an array of the same shape. A *level* is a
@@ -117,12 +117,12 @@ class Sorted:
         return len(self.values)
 
     @property
-    def exact(self) -> bool:
+    def is_exact(self) -> bool:
         """Whether the values are held as they are, and not in bins."""
         return self.bin_highs is None
 
     @property
-    def tops(self) -> Array:
+    def highs(self) -> Array:
         """The highest value in each bin, or the values themselves if they are exact."""
         return self.values if self.bin_highs is None else self.bin_highs
 
@@ -141,11 +141,11 @@ class Sorted:
         """Return the weight of the values at and after each index."""
         return len(self) - indexes.astype(np.float64) if self.weights is None else self._tail_weights[indexes]
 
-    def at_least(self, thresholds: Floats) -> Floats:
+    def sum_weight_at_least(self, thresholds: Floats) -> Floats:
         """Return the weight of the values that are at or above each threshold. A bin counts by its lowest value."""
-        return self.sum_weight_from(self.values.searchsorted(in_type_of(self.values.dtype, thresholds)))
+        return self.sum_weight_from(self.values.searchsorted(cast_thresholds(self.values.dtype, thresholds)))
 
-    def index_at(self, levels: Floats) -> Array:
+    def find_quantile_indexes(self, levels: Floats) -> Array:
         """Return the index of the value or bin at which the cumulative weight passes each level."""
         if self.weights is None:
             indexes = (levels * len(self)).astype(np.intp)
@@ -153,18 +153,18 @@ class Sorted:
             indexes = len(self) - np.searchsorted(self._tail_weights[::-1], (1 - levels) * self.total)
         return np.clip(indexes, 0, len(self) - 1)
 
-    def quantiles(self, levels: Floats) -> Array:
+    def find_quantiles(self, levels: Floats) -> Array:
         """Return the weighted quantile at each level, without interpolation. Without values, return an empty array."""
-        return self.values[self.index_at(levels)] if len(self) else self.values
+        return self.values[self.find_quantile_indexes(levels)] if len(self) else self.values
 
     def choose_cell_edges(self, levels: Floats) -> Array:
         """Return unsorted edges that cut the values into ranges (cells) at the quantiles of these levels.
 
         A heavily tied value also gets an edge just above it. It then has a cell of its own, and so stays a tie.
         """
-        edges = np.unique(self.quantiles(levels))
+        edges = np.unique(self.find_quantiles(levels))
         just_above = np.nextafter(edges, np.inf)
-        tied_weight = self.at_least(edges) - self.at_least(just_above)
+        tied_weight = self.sum_weight_at_least(edges) - self.sum_weight_at_least(just_above)
         is_heavy = tied_weight >= self.total / len(levels)
         return np.concatenate([edges, just_above[is_heavy]])
 
@@ -172,24 +172,24 @@ class Sorted:
         """Return each value's key without its lowest `shift` bits. Values with equal results share a bin."""
         return _compute_keys(self.values) >> shift
 
-    def merge_ties(self) -> Sorted:
+    def merge_ties(self) -> SortedValues:
         """Return the distinct values, each with the total weight of its copies."""
         return self.bin(_UNBINNED)
 
-    def bin(self, shift: int) -> Sorted:
+    def bin(self, shift: int) -> SortedValues:
         """Return the bins that ignore the lowest `shift` bits of each key. `_UNBINNED` merges only equal values."""
         if not len(self):
             return self
         keys = self.values if shift == _UNBINNED else self.compute_bin_keys(shift)
-        starts = run_starts(keys)
+        starts = find_run_starts(keys)
         if self.weights is None:
             weights = np.diff(starts, append=len(self)).astype(np.float64)
         else:
             weights = np.add.reduceat(self.weights, starts)
-        bin_highs = None if shift == _UNBINNED else np.maximum.reduceat(self.tops, starts)
-        return Sorted(self.values[starts], weights, bin_highs, shift)
+        bin_highs = None if shift == _UNBINNED else np.maximum.reduceat(self.highs, starts)
+        return SortedValues(self.values[starts], weights, bin_highs, shift)
 
-    def limit_bins(self, max_bins: int) -> Sorted:
+    def limit_bins(self, max_bins: int) -> SortedValues:
         """Return the values binned as finely as `max_bins` bins allow. The values must be distinct."""
         if len(self) <= max_bins:
             return self
@@ -203,7 +203,7 @@ class Sorted:
         smallest_shift = bisect_left(range(_KEY_BITS), True, key=is_coarse_enough)
         return self.bin(smallest_shift)
 
-    def combine(self, other: Sorted) -> Sorted:
+    def combine(self, other: SortedValues) -> SortedValues:
         """Return the values of both, in the coarser of their two binnings. Both must have come from `bin`."""
         if not len(self):
             return other
@@ -213,12 +213,12 @@ class Sorted:
         values = np.concatenate([self.values, other.values])
         order = np.argsort(values, kind="stable")  # merges two sorted runs in linear time
         weights = np.concatenate([self.weights, other.weights])[order]
-        highs = np.concatenate([self.tops, other.tops])[order]
-        return Sorted(values[order], weights, highs).bin(max(self.shift, other.shift))
+        highs = np.concatenate([self.highs, other.highs])[order]
+        return SortedValues(values[order], weights, highs).bin(max(self.shift, other.shift))
 
 
 @dataclass
-class EvenSample(Summary):
+class SystematicSample(Summary):
     """Every k-th of many values, for choosing a chart's axes or checking the data. No metric is computed on one."""
 
     values: Array
@@ -226,7 +226,7 @@ class EvenSample(Summary):
     """The k. It is a power of two, so that two samples can be thinned to the same stride and merged."""
 
     @classmethod
-    def of(cls, values: Array, mask: Array | None = None, max_size: int = MOST_SAMPLED) -> Self:
+    def from_values(cls, values: Array, mask: Array | None = None, max_size: int = MAX_SAMPLE_SIZE) -> Self:
         """Sample up to about `max_size` of the values, or only of those at which `mask` is True."""
         count = len(values) if mask is None else int(np.count_nonzero(mask))
         # This is the smallest power of two for which count / stride ≤ max_size.
@@ -240,24 +240,24 @@ class EvenSample(Summary):
         stride = max(self.stride, other.stride)
         self.values = np.concatenate([self.values[:: stride // self.stride], other.values[:: stride // other.stride]])
         self.stride = stride
-        if len(self.values) > MOST_SAMPLED:
+        if len(self.values) > MAX_SAMPLE_SIZE:
             self.values = self.values[::2]
             self.stride *= 2
 
 
-def sort_pieces(pieces: list[Piece]) -> Sorted:
+def sort_pieces(pieces: list[Piece]) -> SortedValues:
     """Return the values of all the pieces in increasing order. Either all pieces have weights, or none has."""
     values = np.concatenate([piece_values for piece_values, _ in pieces])
     weights_by_piece = [piece_weights for _, piece_weights in pieces if piece_weights is not None]
     if not weights_by_piece:
         values.sort()
-        return Sorted(values)
+        return SortedValues(values)
     weights = np.concatenate(weights_by_piece)
     order = np.argsort(values)
-    return Sorted(values[order], weights[order])
+    return SortedValues(values[order], weights[order])
 
 
-def run_starts(values: Array) -> Array:
+def find_run_starts(values: Array) -> Array:
     """Return the index at which each run of equal values starts: [0, 2] for [7, 7, 9]."""
     is_start = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=is_start[1:])

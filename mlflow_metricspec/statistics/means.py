@@ -17,9 +17,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.rows import Array, Floats, Reads, Rows, Term
+from ..core.rows import Array, Floats, OutputKind, Rows, Term
 from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
-from .sums import Additive, Sums
+from .sums import AdditiveStatistic, Sums
 
 _ROWS_FOR_CENTRE = 256  # so many unweighted rows give a centre that is near enough to the mean
 _RELATIVE_ROUNDING = 1e-9
@@ -31,7 +31,7 @@ class TermStatistic(Statistic):
 
     term: Term
     _: KW_ONLY
-    reads: tuple[Reads, ...] = ("prediction",)
+    reads: tuple[OutputKind, ...] = ("prediction",)
     """The outputs of the model that the term uses."""
     columns: tuple[str, ...] = ()
     """Further numeric columns of the data, which the term finds in `rows.amounts`."""
@@ -40,7 +40,7 @@ class TermStatistic(Statistic):
     allows_missing: bool = False
     """Whether a missing value in `rows.amounts` reaches the term as NaN. Otherwise its row is refused or dropped."""
 
-    def values(self, rows: Rows) -> Array:
+    def compute_term(self, rows: Rows) -> Array:
         """Return the term, of shape (rows,). Raise ValueError if a plugin's term gives another shape."""
         values = np.asarray(self.term(rows))
         if values.shape != (len(rows),):
@@ -49,10 +49,10 @@ class TermStatistic(Statistic):
 
     def summarize(self, rows: Rows) -> Summary:
         """Return the weighted sum of the term in each bucket."""
-        return Sums.of_values(rows, self.values(rows))
+        return Sums.from_values(rows, self.compute_term(rows))
 
 
-class Mean(TermStatistic, Additive):
+class Mean(TermStatistic, AdditiveStatistic):
     """The weighted mean of `term(rows)`, a function that gives one number for each row.
 
     `rows` has `target`, `prediction`, `error`, `score` and `amounts`. `reads` says which of the model's outputs
@@ -60,23 +60,23 @@ class Mean(TermStatistic, Additive):
     names, and the further outputs of the model that `outputs` names.
     """
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Floats:
         return totals[..., 0] / scan_result.weight
 
     def estimate(self, scan_result: ScanResult) -> Floats:
-        return finite(super().estimate(scan_result))
+        return require_finite(super().estimate(scan_result))
 
-    def influence(self, scan_result: ScanResult) -> Floats | None:
-        return influence_on_ratio(scan_result.summary.table()[:, 0], scan_result.bucket_weights)
+    def compute_influence(self, scan_result: ScanResult) -> Floats | None:
+        return compute_influence_on_ratio(scan_result.summary.table()[:, 0], scan_result.bucket_weights)
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
         """Return no views, since the term's bounds are unknown, unless it seems to count mistakes.
 
         It seems to if the task has classes and each bucket's sum is a whole number, as with a plugin's 0/1 loss.
         """
         bucket_sums = scan_result.summary.table()
-        if scan_result.contrast.classes and not (bucket_sums % 1).any():
-            return with_rows_at((0, 1), scan_result, weight)
+        if scan_result.contrast.class_count and not (bucket_sums % 1).any():
+            return compute_means_with_pseudo_rows((0, 1), scan_result, weight)
         return ()
 
 
@@ -85,11 +85,11 @@ class Share(Mean):
 
     is_discrete = True
 
-    def influence(self, scan_result: ScanResult) -> None:
+    def compute_influence(self, scan_result: ScanResult) -> None:
         return None
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
-        return with_rows_at((0, 1), scan_result, weight)
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        return compute_means_with_pseudo_rows((0, 1), scan_result, weight)
 
 
 @dataclass(frozen=True)
@@ -99,17 +99,17 @@ class MeanLoss(Mean):
     Such a loss has a short tail, but a sample may lack any mistake. So its interval also allows for pseudo-rows.
     """
 
-    mistake: float = 1.0
+    mistake_term: float = 1.0
     """The term of a row with a plain mistake. The term of a sure and right prediction is 0."""
 
     has_long_tails = False
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
-        return with_rows_at((0, self.mistake), scan_result, weight)
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+        return compute_means_with_pseudo_rows((0, self.mistake_term), scan_result, weight)
 
 
 @dataclass(frozen=True)
-class BinnedMeans(TermStatistic, Additive):
+class BinnedMeans(TermStatistic, AdditiveStatistic):
     """The contribution of each bin of rows to the mean of the term, as an array of shape (..., bins).
 
     A contribution is the weighted sum over the bin's rows, divided by the weight of all rows. The expected calibration
@@ -121,14 +121,14 @@ class BinnedMeans(TermStatistic, Additive):
     bins: int
 
     def summarize(self, rows: Rows) -> Sums:
-        values = self.values(rows)
+        values = self.compute_term(rows)
         weighted = values if rows.weight is None else values * rows.weight
-        return Sums.from_cells(rows.bucket, rows.buckets, self.assign_bin(rows), self.bins, weighted)
+        return Sums.from_cells(rows.bucket, rows.bucket_count, self.assign_bin(rows), self.bins, weighted)
 
-    def view(self, totals: Floats, scan_result: ScanResult) -> Floats:
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Floats:
         return totals / scan_result.weight
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Floats]:
         """Return the contributions after the first bin gains rows whose term is 1, or else −1."""
         totals = scan_result.summary.total()
         is_first_bin = np.arange(self.bins) == 0
@@ -142,7 +142,7 @@ class Variance(TermStatistic):
     """
 
     def summarize(self, rows: Rows) -> "_PowerSums":
-        values = np.asarray(self.values(rows), np.float64)
+        values = np.asarray(self.compute_term(rows), np.float64)
         weights = rows.weight
         centre = _choose_centre(values, weights)
         offsets = values - centre
@@ -152,22 +152,22 @@ class Variance(TermStatistic):
             sum_of_squares = np.einsum("i,i", weighted_offsets, offsets)
             return _PowerSums(centre, np.array([[total_weight], [weighted_offsets.sum()], [sum_of_squares]]))
         powers = (weights, weighted_offsets, weighted_offsets * offsets)
-        return _PowerSums(centre, np.array([np.bincount(rows.bucket, power, rows.buckets) for power in powers]))
+        return _PowerSums(centre, np.array([np.bincount(rows.bucket, power, rows.bucket_count) for power in powers]))
 
     def estimate(self, scan_result: ScanResult) -> Floats:
         summary: _PowerSums = scan_result.summary
-        return finite(_compute_variance(summary.sums.sum(axis=1)))
+        return require_finite(_compute_variance(summary.sums.sum(axis=1)))
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Floats:
         summary: _PowerSums = scan_result.summary
         powers, buckets = summary.sums.shape
         table = Sums(buckets, powers, summary.sums.T.ravel())
-        return _compute_variance(draws.total(table, reuse=False).T)
+        return _compute_variance(draws.sum_by_resample(table, reuse=False).T)
 
-    def influence(self, scan_result: ScanResult) -> Floats:
+    def compute_influence(self, scan_result: ScanResult) -> Floats:
         summary: _PowerSums = scan_result.summary
         weights, _, squares = summary.sums
-        return influence_on_ratio(squares, weights)
+        return compute_influence_on_ratio(squares, weights)
 
 
 @dataclass
@@ -218,13 +218,13 @@ def _compute_variance(power_sums: Floats) -> Floats:
 class Maximum(TermStatistic):
     """The largest value of the term. No resample exceeds it, so it has no interval."""
 
-    resampled = False
+    can_be_resampled = False
 
     def summarize(self, rows: Rows) -> "_LargestValue":
-        return _LargestValue(self.values(rows).max())
+        return _LargestValue(self.compute_term(rows).max())
 
     def estimate(self, scan_result: ScanResult) -> Floats:
-        return finite(scan_result.summary.value)
+        return require_finite(scan_result.summary.value)
 
 
 @dataclass
@@ -235,13 +235,13 @@ class _LargestValue(Summary):
         self.value = np.maximum(self.value, other.value)
 
 
-def with_rows_at(terms: Sequence[float], scan_result: ScanResult, weight: float) -> list[Floats]:
+def compute_means_with_pseudo_rows(terms: Sequence[float], scan_result: ScanResult, weight: float) -> list[Floats]:
     """Return, for each of the `terms`, the mean after adding rows that have that term and together weigh `weight`."""
     total = scan_result.summary.total()[0]
     return [(total + weight * term) / (scan_result.weight + weight) for term in terms]
 
 
-def influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
+def compute_influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
     """Return each bucket's contribution to the error of the ratio r = Σ sums / Σ weights.
 
     That is (sum − r × weight) / Σ weights, by the delta method. All three arrays have the shape (buckets,). If the
@@ -254,7 +254,7 @@ def influence_on_ratio(sums: Floats, weights: Floats) -> Floats:
     return np.zeros(len(sums))
 
 
-def finite(value: Floats) -> Floats:
+def require_finite(value: Floats) -> Floats:
     """Return a statistic's value, or raise Undefined if it is infinite, since x / inf would look like a real 0."""
     if np.isinf(value):
         raise Undefined("a term is infinite, or too large for float64")

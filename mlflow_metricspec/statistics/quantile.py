@@ -17,10 +17,10 @@ import numpy as np
 
 from ..core.rows import Floats, Rows
 from ..core.statistic import Draws, ScanResult, Undefined
-from ..inference.critical_values import find_order_statistic_ranks, normal_bound
-from ..inference.resamples import FEWEST_UNITS, Moments, compute_t_margin
-from .distribution import Distribution, Sorted
-from .means import TermStatistic, finite
+from ..inference.critical_values import find_order_statistic_ranks, normal_critical_value
+from ..inference.resamples import MIN_UNITS, Moments, compute_t_margin
+from .distribution import Distribution, SortedValues
+from .means import TermStatistic, require_finite
 from .searching import CellFinder
 from .sums import Sums
 
@@ -41,22 +41,22 @@ class Quantile(TermStatistic):
 
     def summarize(self, rows: Rows) -> Distribution:
         weights = None if rows.weight is None else rows.weight.copy()
-        return Distribution([(np.array(self.values(rows), np.float64), weights)])
+        return Distribution([(np.array(self.compute_term(rows), np.float64), weights)])
 
     def estimate(self, scan_result: ScanResult) -> Floats:
         low, high = self._bracket_quantile(scan_result.summary.sorted)
-        return finite(low if low == high else low / 2 + high / 2)
+        return require_finite(low if low == high else low / 2 + high / 2)
 
-    def extremes(self, scan_result: ScanResult) -> Sequence[Floats]:
+    def make_binning_extremes(self, scan_result: ScanResult) -> Sequence[Floats]:
         """Return the lowest and the highest quantile that binned values allow, or nothing if the values are exact."""
-        ordered: Sorted = scan_result.summary.sorted
-        return () if ordered.exact else self._bracket_quantile(ordered)
+        ordered: SortedValues = scan_result.summary.sorted
+        return () if ordered.is_exact else self._bracket_quantile(ordered)
 
-    def follow_up(self, scan_result: ScanResult, resampling: bool) -> _QuantileCellAggregator | None:
+    def make_follow_up_aggregator(self, scan_result: ScanResult, resampling: bool) -> _QuantileCellAggregator | None:
         """Return the aggregator of the second scan, which only resampling needs."""
         if not resampling:
             return None
-        ordered: Sorted = scan_result.summary.sorted
+        ordered: SortedValues = scan_result.summary.sorted
         levels_below = self.level * (1 - _EDGE_DISTANCES)
         levels_above = self.level + (1 - self.level) * _EDGE_DISTANCES
         edges = np.unique(ordered.choose_cell_edges(np.concatenate([levels_below, levels_above])))
@@ -64,12 +64,12 @@ class Quantile(TermStatistic):
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Floats:
         """Return the quantile of each resample, of shape (resamples,), interpolated linearly within its cell."""
-        ordered: Sorted = scan_result.summary.sorted
+        ordered: SortedValues = scan_result.summary.sorted
         cell_lows = scan_result.follow_up.cell_finder.edges
         last_in_cell = np.searchsorted(ordered.values, np.append(cell_lows[1:], np.inf)) - 1
-        cell_highs = np.maximum(ordered.tops[last_in_cell], cell_lows)
+        cell_highs = np.maximum(ordered.highs[last_in_cell], cell_lows)
         # The shape is (resamples, cells). Cell 0 is left out, since no value lies below the first edge.
-        weights = draws.total(scan_result.follow_up_summary, reuse=False)[:, 1:]
+        weights = draws.sum_by_resample(scan_result.follow_up_summary, reuse=False)[:, 1:]
         cumulative = weights.cumsum(axis=-1)
         wanted_weight = self.level * cumulative[:, -1]
         cell = (cumulative < wanted_weight[:, None]).sum(axis=-1)
@@ -78,30 +78,30 @@ class Quantile(TermStatistic):
         quantiles: Floats = cell_highs[cell] - share_of_cell_above * (cell_highs[cell] - cell_lows[cell])
         return quantiles
 
-    def interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Floats]:
+    def make_interval_views(self, scan_result: ScanResult, draws: Draws) -> Sequence[Floats]:
         """Return the ends of the interval: the two order statistics that the binomial distribution gives.
 
         If too few rows lie beyond the quantile on one side, that end is the end of the data's scale. Without a
         scale, raise Undefined.
         """
-        ordered: Sorted = scan_result.summary.sorted
+        ordered: SortedValues = scan_result.summary.sorted
         rows = max(round(self._estimate_effective_rows(scan_result, draws)), 1)
         low_rank, high_rank = find_order_statistic_ranks(rows, self.level, draws.level)
         # Ranks among the effective rows become shares of the weight, which also serve weighted rows.
         rank_levels = (np.array([low_rank, high_rank]).clip(1, rows) - 0.5) / rows
-        low_index, high_index = ordered.index_at(rank_levels)
-        scale_low, scale_high = self.limits(scan_result) or (None, None)
+        low_index, high_index = ordered.find_quantile_indexes(rank_levels)
+        scale_low, scale_high = self.get_scale_limits(scan_result) or (None, None)
         low = ordered.values[low_index] if low_rank >= 1 else scale_low
-        high = ordered.tops[high_index] if high_rank <= rows else scale_high
+        high = ordered.highs[high_index] if high_rank <= rows else scale_high
         if low is None or high is None:
             raise Undefined("too few rows lie beyond this quantile to bound it")
         return [np.asarray(low, np.float64), np.asarray(high, np.float64)]
 
-    def _bracket_quantile(self, ordered: Sorted) -> tuple[Floats, Floats]:
+    def _bracket_quantile(self, ordered: SortedValues) -> tuple[Floats, Floats]:
         """Return the lowest and the highest that the quantile can be. They are equal unless the values are binned."""
         # The two indexes differ if the level falls between two values, and each bound is then a midpoint.
-        indexes = ordered.index_at(np.array([self.level - _LEVEL_ROUNDING, self.level + _LEVEL_ROUNDING]))
-        return np.asarray(np.sum(ordered.values[indexes] / 2)), np.asarray(np.sum(ordered.tops[indexes] / 2))
+        indexes = ordered.find_quantile_indexes(np.array([self.level - _LEVEL_ROUNDING, self.level + _LEVEL_ROUNDING]))
+        return np.asarray(np.sum(ordered.values[indexes] / 2)), np.asarray(np.sum(ordered.highs[indexes] / 2))
 
     def _estimate_effective_rows(self, scan_result: ScanResult, draws: Draws) -> float:
         """Return how many independent rows the data is worth for this quantile (Woodruff, 1952).
@@ -111,10 +111,10 @@ class Quantile(TermStatistic):
 
             n = p (1 − p) (z / (t·SE))²
         """
-        if not draws.is_clustered or draws.units < FEWEST_UNITS:
+        if not draws.is_clustered or draws.units < MIN_UNITS:
             return draws.effective_rows
         # The shape is (resamples, cells), and the first resample is the data itself.
-        cumulative = draws.total(scan_result.follow_up_summary, reuse=False).cumsum(axis=-1)
+        cumulative = draws.sum_by_resample(scan_result.follow_up_summary, reuse=False).cumsum(axis=-1)
         shares = cumulative / cumulative[:, -1:]
         observed_shares = shares[0]
         inner_cells = np.flatnonzero((observed_shares > 0) & (observed_shares < 1 - 1e-12))
@@ -126,7 +126,7 @@ class Quantile(TermStatistic):
         margin = compute_t_margin(standard_error, draws.units, draws.level)
         if not margin:
             return draws.effective_rows
-        binomial_rows = p * (1 - p) * (normal_bound(draws.level) / margin) ** 2
+        binomial_rows = p * (1 - p) * (normal_critical_value(draws.level) / margin) ** 2
         return float(min(binomial_rows, draws.effective_rows))
 
 
@@ -138,5 +138,5 @@ class _QuantileCellAggregator:
     cell_finder: CellFinder
 
     def summarize(self, rows: Rows) -> Sums:
-        cell = self.cell_finder(np.asarray(self.quantile.values(rows), np.float64))
-        return Sums.from_cells(rows.bucket, rows.buckets, cell, len(self.cell_finder.edges) + 1, rows.weight)
+        cell = self.cell_finder(np.asarray(self.quantile.compute_term(rows), np.float64))
+        return Sums.from_cells(rows.bucket, rows.bucket_count, cell, len(self.cell_finder.edges) + 1, rows.weight)

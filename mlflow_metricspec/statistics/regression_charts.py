@@ -17,14 +17,14 @@ import numpy as np
 
 from ..core.rows import Array, Floats, Rows, Term
 from ..core.statistic import ScanResult, Statistic, Summary
-from .distribution import MOST_SAMPLED, EvenSample
+from .distribution import MAX_SAMPLE_SIZE, SystematicSample
 from .sums import Sums
 
 # A guessed axis is kept if it is at most so many times as wide as the best axis, and leaves out at most so much
 # larger a share of the rows.
 _MAX_WIDTH_RATIO = 1.3
 _MAX_EXTRA_SHARE_OUTSIDE = 0.003
-_LARGE_BATCH_ROWS = 16 * MOST_SAMPLED
+_LARGE_BATCH_ROWS = 16 * MAX_SAMPLE_SIZE
 _PADDING = 0.04  # the share of its range that an axis gains at each end
 _MAX_MAGNITUDE = 1e300  # differences of larger values could overflow
 
@@ -63,19 +63,19 @@ class Density(Statistic):
 
     def summarize(self, rows: Rows) -> _DensitySummary:
         """Return samples of the rows, and their weight in each cell if the axes are chosen."""
-        x = rows.shared(self.x)
-        y = rows.shared(self.y)
+        x = rows.compute_once(self.x)
+        y = rows.compute_once(self.y)
         # A large batch comes from a large table, whose many batches fill the merged sample anyway.
-        max_size = MOST_SAMPLED if len(rows) <= _LARGE_BATCH_ROWS else MOST_SAMPLED // 4
+        max_size = MAX_SAMPLE_SIZE if len(rows) <= _LARGE_BATCH_ROWS else MAX_SAMPLE_SIZE // 4
         return _DensitySummary(
-            x_sample=EvenSample.of(x, max_size=max_size),
-            y_sample=EvenSample.of(y, max_size=max_size),
-            weight_sample=None if rows.weight is None else EvenSample.of(rows.weight, max_size=max_size),
+            x_sample=SystematicSample.from_values(x, max_size=max_size),
+            y_sample=SystematicSample.from_values(y, max_size=max_size),
+            weight_sample=None if rows.weight is None else SystematicSample.from_values(rows.weight, max_size=max_size),
             axes=self.axes,
             counts=None if self.axes is None else self.axes.count_rows(x, y, rows.weight),
         )
 
-    def follow_up(self, scan_result: ScanResult, resampling: bool) -> Density | None:
+    def make_follow_up_aggregator(self, scan_result: ScanResult, resampling: bool) -> Density | None:
         """Return this statistic with better axes for a second scan, or None if the first scan was enough."""
         summary: _DensitySummary = scan_result.summary
         if summary.x_sample.stride == 1:  # the samples hold every row
@@ -112,9 +112,9 @@ class Density(Statistic):
 class _DensitySummary(Summary):
     """Samples of the same rows' x, y and weight, and the counts of all rows if the scan had axes."""
 
-    x_sample: EvenSample
-    y_sample: EvenSample
-    weight_sample: EvenSample | None
+    x_sample: SystematicSample
+    y_sample: SystematicSample
+    weight_sample: SystematicSample | None
     axes: _Axes | None
     counts: Sums | None
 
@@ -210,7 +210,7 @@ def _compute_absolute_error(row: tuple[str, float, float]) -> float:
 
 
 @dataclass(frozen=True)
-class Worst(Statistic):
+class LargestErrors(Statistic):
     """The `max_rows` rows of a regression that have the largest absolute errors, as `WorstRows`."""
 
     max_rows: int

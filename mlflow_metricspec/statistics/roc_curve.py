@@ -16,10 +16,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.rows import Array, Floats, Reads, Rows
-from ..core.statistic import Aggregator, ClassContrast, Draws, ScanResult, Several, Statistic
-from ..core.threads import in_parallel
-from .distribution import Distribution, Sorted, run_starts
+from ..core.rows import Array, Floats, OutputKind, Rows
+from ..core.statistic import Aggregator, ClassContrast, Draws, ScanResult, Statistic, SummaryList
+from ..core.threads import map_in_threads
+from .distribution import Distribution, SortedValues, find_run_starts
 from .searching import CellFinder, search_sorted_needles
 from .sums import Sums
 
@@ -54,7 +54,7 @@ class Curve:
     _is_range: Array | None = None
     """In a resampled curve, whether each step stands for a range of scores. The shape is (steps,)."""
 
-    def recall_while(self, slack: Callable[[Floats, Floats], Floats]) -> Floats:
+    def find_max_recall(self, slack: Callable[[Floats, Floats], Floats]) -> Floats:
         """Return the highest recall among the thresholds that meet the constraint `slack(tp, fp) >= 0`, or else 0.
 
         `slack` must be linear. For a precision of at least 0.9, it is `tp - 0.9 * (tp + fp)`.
@@ -82,37 +82,37 @@ class Ranking(Statistic):
     """
 
     per_class = True
-    reads: tuple[Reads, ...] = ("score",)
+    reads: tuple[OutputKind, ...] = ("score",)
     pairwise: bool = False
     """Whether a class is set against each other class in turn, rather than against all the rest."""
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
         return ScoreAggregator(contrast)
 
     def estimate(self, scan_result: ScanResult) -> Curve:
         positives, negatives = get_sorted_scores(scan_result)
-        if positives.exact and negatives.exact:
+        if positives.is_exact and negatives.is_exact:
             return _build_curve(positives, negatives)
         # Both classes are put into the coarser of their bins, and the scores in one bin count as tied.
         shift = max(positives.shift, negatives.shift)
-        positive_bins = Sorted(positives.compute_bin_keys(shift), positives.weights)
-        negative_bins = Sorted(negatives.compute_bin_keys(shift), negatives.weights)
+        positive_bins = SortedValues(positives.compute_bin_keys(shift), positives.weights)
+        negative_bins = SortedValues(negatives.compute_bin_keys(shift), negatives.weights)
         return _build_curve(positive_bins, negative_bins)
 
-    def extremes(self, scan_result: ScanResult) -> Sequence[Curve]:
+    def make_binning_extremes(self, scan_result: ScanResult) -> Sequence[Curve]:
         """Return the curves of the best and the worst order within the bins, or nothing if the scores are exact."""
         positives, negatives = get_sorted_scores(scan_result)
-        if positives.exact and negatives.exact:
+        if positives.is_exact and negatives.is_exact:
             return ()
         # In the best order, positives have their bin's highest score and negatives its lowest. The worst is reversed.
-        best = _build_curve(Sorted(positives.tops, positives.weights), negatives)
-        worst = _build_curve(positives, Sorted(negatives.tops, negatives.weights))
+        best = _build_curve(SortedValues(positives.highs, positives.weights), negatives)
+        worst = _build_curve(positives, SortedValues(negatives.highs, negatives.weights))
         # Precision can be lower still: that of a bin's first positive row is not yet lifted by the bin's other rows.
-        is_range = (positives.values != positives.tops)[run_starts(positives.values)]
+        is_range = (positives.values != positives.highs)[find_run_starts(positives.values)]
         worst_precision = replace(worst, tp=worst.tp - worst.step_tp * is_range)
         return [best, worst, worst_precision]
 
-    def pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Curve]:
+    def make_pseudo_views(self, scan_result: ScanResult, weight: float) -> Sequence[Curve]:
         """Return three curves, each with imagined rows of this total weight, for outcomes that the data may lack.
 
         They are positives that rank last, positives that rank first, and negatives that score as the positives do.
@@ -129,7 +129,7 @@ class Ranking(Statistic):
             _add_negatives_among_positives(curve, weight),
         ]
 
-    def follow_up(self, scan_result: ScanResult, resampling: bool) -> _ScoreCellAggregator | None:
+    def make_follow_up_aggregator(self, scan_result: ScanResult, resampling: bool) -> _ScoreCellAggregator | None:
         """Return the aggregator of the second scan, which only resampling needs."""
         if not resampling:
             return None
@@ -137,7 +137,7 @@ class Ranking(Statistic):
         return _ScoreCellAggregator(scan_result.contrast, CellFinder(np.unique(edges)))
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Curve:
-        return _build_curve_of_cells(scan_result, draws.total(scan_result.follow_up_summary, reuse=False))
+        return _build_curve_of_cells(scan_result, draws.sum_by_resample(scan_result.follow_up_summary, reuse=False))
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class ScoreAggregator:
 
     contrast: ClassContrast
 
-    def summarize(self, rows: Rows) -> Several:
+    def summarize(self, rows: Rows) -> SummaryList:
         """Return two `Distribution`s of scores: first the positive rows', and then the negative rows'."""
         rows = binarize(rows, self.contrast)
         distributions = []
@@ -154,10 +154,10 @@ class ScoreAggregator:
             scores = rows.given_score.take(indexes)
             weights = None if rows.weight is None else rows.weight.take(indexes)
             distributions.append(Distribution([(scores, weights)]))
-        return Several(distributions)
+        return SummaryList(distributions)
 
 
-def get_sorted_scores(scan_result: ScanResult) -> tuple[Sorted, Sorted]:
+def get_sorted_scores(scan_result: ScanResult) -> tuple[SortedValues, SortedValues]:
     """Return the sorted scores of the positive rows and of the negative rows, from a `ScoreAggregator`'s summary."""
     positives, negatives = scan_result.summary.parts
     return positives.sorted, negatives.sorted
@@ -175,7 +175,7 @@ def binarize(rows: Rows, contrast: ClassContrast) -> Rows:
         return _pool_classes(rows, contrast)
     scores = rows.given_score[:, contrast.positive]
     rows_with_one_score = Rows(
-        rows.target, given_score=scores, weight=rows.weight, bucket=rows.bucket, buckets=rows.buckets
+        rows.target, given_score=scores, weight=rows.weight, bucket=rows.bucket, bucket_count=rows.bucket_count
     )
     if contrast.negative is not None:
         indexes = [_find_rows_of_class(rows, contrast.positive), _find_rows_of_class(rows, contrast.negative)]
@@ -187,18 +187,18 @@ def binarize(rows: Rows, contrast: ClassContrast) -> Rows:
 
 def _pool_classes(rows: Rows, contrast: ClassContrast) -> Rows:
     """Return one binary row for each class and row, as the micro average needs."""
-    weight = None if rows.weight is None else np.tile(rows.weight, contrast.classes)
-    bucket = None if rows.bucket is None else np.tile(rows.bucket, contrast.classes)
+    weight = None if rows.weight is None else np.tile(rows.weight, contrast.class_count)
+    bucket = None if rows.bucket is None else np.tile(rows.bucket, contrast.class_count)
     # The shape is (classes, rows).
-    is_positive = rows.target.T if contrast.overlapping else np.arange(contrast.classes)[:, None] == rows.target
+    is_positive = rows.target.T if contrast.overlapping else np.arange(contrast.class_count)[:, None] == rows.target
     scores = rows.given_score.T.ravel()
-    return Rows(is_positive.ravel(), given_score=scores, weight=weight, bucket=bucket, buckets=rows.buckets)
+    return Rows(is_positive.ravel(), given_score=scores, weight=weight, bucket=bucket, bucket_count=rows.bucket_count)
 
 
 def _find_rows_of_class(rows: Rows, class_index: int) -> Array:
     """Return the indexes of the rows whose target is this class. All pairs of classes share one sort of the batch."""
-    start, stop = rows.shared(_sort_targets).searchsorted([class_index, class_index + 1])
-    return rows.shared(_argsort_targets)[start:stop]
+    start, stop = rows.compute_once(_sort_targets).searchsorted([class_index, class_index + 1])
+    return rows.compute_once(_argsort_targets)[start:stop]
 
 
 def _argsort_targets(rows: Rows) -> Array:
@@ -206,10 +206,10 @@ def _argsort_targets(rows: Rows) -> Array:
 
 
 def _sort_targets(rows: Rows) -> Array:
-    return rows.target[rows.shared(_argsort_targets)].astype(np.intp)
+    return rows.target[rows.compute_once(_argsort_targets)].astype(np.intp)
 
 
-def _build_curve(positives: Sorted, negatives: Sorted) -> Curve:
+def _build_curve(positives: SortedValues, negatives: SortedValues) -> Curve:
     """Return the curve that has one step for each distinct score of the positive rows."""
     has_ties = (positives.values[1:] == positives.values[:-1]).any()
     steps = positives.merge_ties() if has_ties else positives
@@ -233,7 +233,7 @@ def _build_curve(positives: Sorted, negatives: Sorted) -> Curve:
             fp_above = negatives.sum_weight_from(negatives.values.searchsorted(scores[tied], side="right"))
             step_fp[block][tied] = fp[block][tied] - fp_above
 
-    in_parallel(fill_block, list(range(0, len(steps), _STEPS_PER_BLOCK)))
+    map_in_threads(fill_block, list(range(0, len(steps), _STEPS_PER_BLOCK)))
     return Curve(step_tp, step_fp, tp, fp, positive_weight, negative_weight)
 
 
@@ -248,7 +248,7 @@ class _ScoreCellAggregator:
         rows = binarize(rows, self.contrast)
         cells_per_class = len(self.cell_finder.edges) + 1
         cell = self.cell_finder(rows.given_score) + rows.target * np.int16(cells_per_class)
-        return Sums.from_cells(rows.bucket, rows.buckets, cell, 2 * cells_per_class, rows.weight)
+        return Sums.from_cells(rows.bucket, rows.bucket_count, cell, 2 * cells_per_class, rows.weight)
 
 
 def _build_curve_of_cells(scan_result: ScanResult, totals: Floats) -> Curve:

@@ -14,9 +14,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.rows import Array, Floats, Rows, read_only
+from ..core.rows import Array, Floats, Rows, as_read_only
 from ..core.statistic import Draws, ScanResult, Statistic, Summary
-from .distribution import Piece, Sorted, sort_pieces
+from .distribution import Piece, SortedValues, sort_pieces
 
 _ALWAYS_DENSE_SIZE = 4096  # a table of up to this many numbers is dense, however few the rows are
 _CELLS_PER_PART = 2**9  # the columns of a wide table that are made dense at a time
@@ -24,21 +24,21 @@ _BYTES_PER_SPARSE_ENTRY = 12  # an int32 index and a float64 weight
 _BYTES_PER_DENSE_SUM = 8
 
 
-class Additive(Statistic):
+class AdditiveStatistic(Statistic):
     """A statistic whose summary is `Sums`, so that one method, `make_view`, serves the estimate and every resample."""
 
     @abstractmethod
-    def view(self, totals: Floats, scan_result: ScanResult) -> Any:
+    def make_view(self, totals: Floats, scan_result: ScanResult) -> Any:
         """Return what a formula receives, given each cell's total.
 
         `totals` has the shape (..., cells). The view keeps any leading axis of resamples or thresholds.
         """
 
     def estimate(self, scan_result: ScanResult) -> Any:
-        return self.view(scan_result.summary.total(), scan_result)
+        return self.make_view(scan_result.summary.total(), scan_result)
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
-        return self.view(draws.total(scan_result.summary), scan_result)
+        return self.make_view(draws.sum_by_resample(scan_result.summary), scan_result)
 
 
 @dataclass
@@ -58,18 +58,18 @@ class Sums(Summary):
     """The sparse part. For each batch, it has the flat index of each row, and the weights (None if all are 1)."""
     entry_count: int = 0
     """The number of flat indexes in `entries`."""
-    whole: bool = False
+    holds_counts: bool = False
     """Whether the sums are unweighted counts of rows, which can be resampled exactly in float32."""
     _cached_total: Floats | None = None
-    _cached_entries_by_cell: Sorted | None = None
+    _cached_entries_by_cell: SortedValues | None = None
 
     @classmethod
-    def of_values(cls, rows: Rows, values: Array) -> Sums:
+    def from_values(cls, rows: Rows, values: Array) -> Sums:
         """Build a table of one cell, which holds the weighted sum of `values`, of shape (rows,)."""
         weighted = values if rows.weight is None else values * rows.weight
         if rows.bucket is None:
             return cls(1, 1, np.array([weighted.sum(dtype=np.float64)]))
-        return cls(rows.buckets, 1, _sum_by_index(rows.bucket, weighted, rows.buckets))
+        return cls(rows.bucket_count, 1, _sum_by_index(rows.bucket, weighted, rows.bucket_count))
 
     @classmethod
     def from_cells(cls, bucket: Array | None, buckets: int, cell: Array, cells: int, weight: Floats | None) -> Sums:
@@ -90,13 +90,15 @@ class Sums(Summary):
             index += cell
         size = buckets * cells
         if size <= max(len(index), _ALWAYS_DENSE_SIZE):
-            return cls(buckets, cells, _sum_by_index(index, weight, size), whole=weight is None)
+            return cls(buckets, cells, _sum_by_index(index, weight, size), holds_counts=weight is None)
         # The weights are copied, since a view of them would keep the whole batch alive.
         entry = (index.astype(np.int32, copy=False), None if weight is None else weight.copy())
-        return cls(buckets, cells, entries=[entry], entry_count=len(index), whole=weight is None)
+        return cls(buckets, cells, entries=[entry], entry_count=len(index), holds_counts=weight is None)
 
     @classmethod
-    def of_classes(cls, bucket: Array | None, buckets: int, labels: Array, classes: int, weight: Floats | None) -> Sums:
+    def from_classes(
+        cls, bucket: Array | None, buckets: int, labels: Array, classes: int, weight: Floats | None
+    ) -> Sums:
         """Build a table with a cell for each class, which holds the weight of the rows in that class.
 
         `labels` holds either class indexes of shape (rows,), or booleans of shape (rows, classes) if a row may be in
@@ -129,7 +131,7 @@ class Sums(Summary):
         sparse_bytes = _BYTES_PER_SPARSE_ENTRY * self.entry_count
         dense_bytes = _BYTES_PER_DENSE_SUM * self.buckets * self.cells
         if self.entries and (self.dense is not None or sparse_bytes > dense_bytes):
-            return vars(Sums(self.buckets, self.cells, self.table().ravel(), whole=self.whole))
+            return vars(Sums(self.buckets, self.cells, self.table().ravel(), holds_counts=self.holds_counts))
         return vars(self)
 
     def table(self) -> Floats:
@@ -148,10 +150,10 @@ class Sums(Summary):
             if self.entries:
                 index, weight = self._concatenate_entries()
                 total += _sum_by_index(index % self.cells, weight, self.cells)
-            self._cached_total = read_only(total)
+            self._cached_total = as_read_only(total)
         return self._cached_total
 
-    def weighed(self, factors: Floats) -> Floats:
+    def combine_cells(self, factors: Floats) -> Floats:
         """Return the product `table() @ factors`, of shape (buckets,), without making a sparse table dense.
 
         `factors` has the shape (cells,).
@@ -162,7 +164,9 @@ class Sums(Summary):
             sums += _sum_by_index(index // self.cells, terms if weight is None else terms * weight, self.buckets)
         return sums
 
-    def parts(self, dtype: type[np.floating[Any]], cells: Sequence[int] | None) -> Iterator[tuple[slice, Array]]:
+    def iter_column_blocks(
+        self, dtype: type[np.floating[Any]], cells: Sequence[int] | None
+    ) -> Iterator[tuple[slice, Array]]:
         """Yield the table's columns a few at a time, so that a wide table is never dense all at once.
 
         Args:
@@ -194,7 +198,7 @@ class Sums(Summary):
             transposed += self.dense.reshape(-1, self.cells)[:, start:stop].T
         return transposed.T
 
-    def _sort_entries_by_cell(self) -> Sorted:
+    def _sort_entries_by_cell(self) -> SortedValues:
         """Return the sparse part's sums by the index `cell * buckets + bucket`, which keeps each column together."""
         if self._cached_entries_by_cell is None:
             index, weight = self._concatenate_entries()

@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.rows import Array, Floats, Reads, Rows, in_type_of
-from ..core.statistic import BINARY, Aggregator, ClassContrast, ScanResult, Several, Statistic
+from ..core.rows import Array, Floats, OutputKind, Rows, cast_thresholds
+from ..core.statistic import BINARY_CONTRAST, Aggregator, ClassContrast, ScanResult, Statistic, SummaryList
 from .counts import Counts, MatrixAggregator
-from .distribution import Sorted
+from .distribution import SortedValues
 from .roc_curve import ScoreAggregator, binarize, get_sorted_scores
 from .searching import CellFinder
-from .sums import Additive
+from .sums import AdditiveStatistic
 
 _FLOAT_DIGITS = 17  # so many significant digits identify any float64
 _MAX_EXACT_INTEGER = 1e15  # below this, a float64 holds every digit of a whole number
@@ -30,54 +30,55 @@ _TINY = 1e-300  # in place of a weight of 0, to avoid 0/0
 
 
 @dataclass(frozen=True)
-class Split:
+class ScoreSplit:
     """The sorted scores of one class's rows (the positives) and of the other rows. Either side may be empty."""
 
-    positives: Sorted
-    negatives: Sorted
+    positives: SortedValues
+    negatives: SortedValues
 
     @property
-    def sides(self) -> tuple[Sorted, Sorted]:
+    def sides(self) -> tuple[SortedValues, SortedValues]:
         """The positives and the negatives."""
         return self.positives, self.negatives
 
     @property
-    def range(self) -> tuple[float, float]:
+    def score_range(self) -> tuple[float, float]:
         """The lowest and the highest score."""
         filled = [side for side in self.sides if len(side)]
-        return float(min(side.values[0] for side in filled)), float(max(side.tops[-1] for side in filled))
+        return float(min(side.values[0] for side in filled)), float(max(side.highs[-1] for side in filled))
 
-    def counts(self, thresholds: Floats) -> Counts:
+    def count_outcomes(self, thresholds: Floats) -> Counts:
         """Return the outcomes at each threshold, as `Counts` of shape (thresholds,).
 
         If the scores were binned to save memory, these are only good enough for a picture. `AtThresholds` stays exact.
         """
-        tp = self.positives.at_least(thresholds)
-        fp = self.negatives.at_least(thresholds)
+        tp = self.positives.sum_weight_at_least(thresholds)
+        fp = self.negatives.sum_weight_at_least(thresholds)
         return Counts(tp, fp, self.positives.total - tp, self.negatives.total - fp)
 
-    def outline(self, points: int) -> Floats:
+    def choose_roc_thresholds(self, points: int) -> Floats:
         """Return thresholds, highest first, whose outcomes trace the ROC curve to within 1 / `points` on each axis."""
         levels = np.linspace(0, 1, points + 1)
-        chosen = [side.values if len(side) <= points else side.quantiles(levels) for side in self.sides]
+        chosen = [side.values if len(side) <= points else side.find_quantiles(levels) for side in self.sides]
         scores = np.unique(np.concatenate(chosen))
         # A tie is one long step of the curve, so it also needs its other end, which is at the next float up.
         just_above = np.nextafter(scores, np.inf)
         step_lengths = sum(
-            (side.at_least(scores) - side.at_least(just_above)) / max(side.total, _TINY) for side in self.sides
+            (side.sum_weight_at_least(scores) - side.sum_weight_at_least(just_above)) / max(side.total, _TINY)
+            for side in self.sides
         )
         needs_other_end = (step_lengths > 2 / points) & (scores < scores[-1])
         thresholds = np.unique(np.concatenate([scores, just_above[needs_other_end]]))
         return thresholds[::-1].astype(np.float64)
 
-    def quantiles(self, levels: Floats) -> Floats:
+    def find_quantiles(self, levels: Floats) -> Floats:
         """Return the weighted quantile of all the scores, of both sides together, at each level from 0 to 1.
 
         That is the highest score that at least 1 − level of the weight reaches. It is found by bisection in each side,
         for all levels at once, so that the two sides need not be merged.
         """
         wanted_weight = (1 - levels) * (self.positives.total + self.negatives.total)
-        lowest_score, _ = self.range
+        lowest_score, _ = self.score_range
         quantiles = np.full(len(levels), lowest_score)
         for side in self.sides:
             low = np.zeros(len(levels), np.intp)
@@ -85,21 +86,23 @@ class Split:
             for _ in range(len(side).bit_length()):
                 middle = (low + high) // 2
                 scores = side.values.take(middle, mode="clip")
-                weight_reaching = self.positives.at_least(scores) + self.negatives.at_least(scores)
+                weight_reaching = self.positives.sum_weight_at_least(scores) + self.negatives.sum_weight_at_least(
+                    scores
+                )
                 is_enough = (weight_reaching >= wanted_weight * (1 - 1e-12)) & (middle < high)
                 quantiles = np.where(is_enough, np.maximum(quantiles, scores), quantiles)
                 low = np.where(is_enough, middle + 1, low)
                 high = np.where(is_enough, high, middle)
         return quantiles
 
-    def score_sums(self, lower_edges: Floats) -> Floats:
+    def sum_scores_by_bin(self, lower_edges: Floats) -> Floats:
         """Return the weighted sum of the scores in each bin, of shape (bins,).
 
         A bin runs from its lower edge up to the next bin's, and the last bin has no upper end.
         """
         sums = np.zeros(len(lower_edges))
         for side in self.sides:
-            starts = np.searchsorted(side.values, in_type_of(side.values.dtype, lower_edges))
+            starts = np.searchsorted(side.values, cast_thresholds(side.values.dtype, lower_edges))
             filled_bins = np.flatnonzero(np.diff(starts, append=len(side)))
             weighted = side.values if side.weights is None else side.values * side.weights
             sums[filled_bins] += np.add.reduceat(weighted, starts[filled_bins], dtype=np.float64)
@@ -107,55 +110,55 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Scores(Statistic):
+class SortedScores(Statistic):
     """The scores as a `ScoreSplit` for each class. It shares its one sort with metrics such as the AUC."""
 
     per_class = True
-    reads: tuple[Reads, ...] = ("score",)
+    reads: tuple[OutputKind, ...] = ("score",)
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
         return ScoreAggregator(contrast)
 
-    def estimate(self, scan_result: ScanResult) -> Split:
-        return Split(*get_sorted_scores(scan_result))
+    def estimate(self, scan_result: ScanResult) -> ScoreSplit:
+        return ScoreSplit(*get_sorted_scores(scan_result))
 
 
 @dataclass(frozen=True)
-class Swept(Statistic):
+class AtThresholds(Statistic):
     """Another statistic at each threshold of a grid, for each class.
 
     The view is a pair: the thresholds, and the other statistic's view with a leading axis of thresholds. A metric's
     formula takes such a view just as it takes resamples. In a multiclass task, only counts can be swept.
     """
 
-    statistic: Additive
-    grid: Callable[[Split], Floats]
+    statistic: AdditiveStatistic
+    grid: Callable[[ScoreSplit], Floats]
     """Chooses increasing thresholds for the scores. It must be hashable."""
-    reads: tuple[Reads, ...] = ("score",)
+    reads: tuple[OutputKind, ...] = ("score",)
     per_class = True
 
-    def aggregator(self, contrast: ClassContrast) -> Aggregator:
+    def make_aggregator(self, contrast: ClassContrast) -> Aggregator:
         return ScoreAggregator(contrast)
 
-    def follow_up(self, scan_result: ScanResult, resampling: bool) -> _SweepAggregator | None:
+    def make_follow_up_aggregator(self, scan_result: ScanResult, resampling: bool) -> _SweepAggregator | None:
         """Return the aggregator of a second scan, or None for counts, which exact sorted scores already give."""
-        split = Split(*get_sorted_scores(scan_result))
-        aggregator = self.statistic.aggregator(BINARY)
-        if isinstance(aggregator, MatrixAggregator) and split.positives.exact and split.negatives.exact:
+        split = ScoreSplit(*get_sorted_scores(scan_result))
+        aggregator = self.statistic.make_aggregator(BINARY_CONTRAST)
+        if isinstance(aggregator, MatrixAggregator) and split.positives.is_exact and split.negatives.is_exact:
             return None
-        thresholds = in_type_of(split.positives.values.dtype, self.grid(split))
+        thresholds = cast_thresholds(split.positives.values.dtype, self.grid(split))
         return _SweepAggregator(scan_result.contrast, aggregator, CellFinder(thresholds))
 
     def estimate(self, scan_result: ScanResult) -> tuple[Floats, Any]:
-        split = Split(*get_sorted_scores(scan_result))
+        split = ScoreSplit(*get_sorted_scores(scan_result))
         thresholds = self.grid(split)
         if scan_result.follow_up is None:
-            counts = split.counts(thresholds)
+            counts = split.count_outcomes(thresholds)
             # The shape is (thresholds, 4), with the cells in the order of a flattened confusion matrix.
             totals = np.stack([counts.tn, counts.fp, counts.fn, counts.tp], axis=-1)
         else:
-            totals = totals_at_each_edge(scan_result.follow_up_summary)
-        return thresholds, self.statistic.view(totals, replace(scan_result, contrast=BINARY))
+            totals = sum_at_each_threshold(scan_result.follow_up_summary)
+        return thresholds, self.statistic.make_view(totals, replace(scan_result, contrast=BINARY_CONTRAST))
 
 
 @dataclass(frozen=True)
@@ -167,14 +170,14 @@ class _SweepAggregator:
     cell_finder: CellFinder
     """Its edges are the thresholds."""
 
-    def summarize(self, rows: Rows) -> Several:
+    def summarize(self, rows: Rows) -> SummaryList:
         rows = binarize(rows, self.contrast)
         thresholds_reached = self.cell_finder(rows.given_score)
-        rows = replace(rows, bucket=thresholds_reached, buckets=len(self.cell_finder.edges) + 1)
-        return both_ways(self.swept_aggregator, rows)
+        rows = replace(rows, bucket=thresholds_reached, bucket_count=len(self.cell_finder.edges) + 1)
+        return summarize_both_predictions(self.swept_aggregator, rows)
 
 
-def both_ways(aggregator: Aggregator, rows: Rows) -> Several:
+def summarize_both_predictions(aggregator: Aggregator, rows: Rows) -> SummaryList:
     """Return two `Sums`: one as if every row were predicted negative, and one as if every row were predicted positive.
 
     Here a row's `bucket` is not for the bootstrap. It must be the number of thresholds that the row's score reaches.
@@ -182,10 +185,10 @@ def both_ways(aggregator: Aggregator, rows: Rows) -> Several:
     """
     if_negative = aggregator.summarize(replace(rows, prediction=np.full(len(rows), False)))
     if_positive = aggregator.summarize(replace(rows, prediction=np.full(len(rows), True)))
-    return Several([if_negative, if_positive])
+    return SummaryList([if_negative, if_positive])
 
 
-def totals_at_each_edge(summaries: Several) -> Floats:
+def sum_at_each_threshold(summaries: SummaryList) -> Floats:
     """Return the totals of shape (thresholds, cells), given the summaries from `summarize_both_predictions`.
 
     At the threshold of index i, the rows in the buckets up to i are predicted negative, and the others positive. Each
@@ -201,7 +204,7 @@ def _sum_from_end(table: Floats) -> Floats:
     return table[::-1].cumsum(axis=0)[::-1]
 
 
-def shortest_decimal(scores: Array, index: int) -> float:
+def find_shortest_decimal(scores: Array, index: int) -> float:
     """Return the threshold with the fewest digits that `scores[index]` reaches, and no lower score does.
 
     `scores` are distinct and increasing. For [0.31, 0.48] and the index 1, the threshold is 0.4.
@@ -214,12 +217,12 @@ def shortest_decimal(scores: Array, index: int) -> float:
         for exponent in range(first_exponent, leading_exponent - _FLOAT_DIGITS, -1):
             rounded = score.quantize(Decimal(1).scaleb(exponent), ROUND_FLOOR)
             threshold = float(rounded) + 0.0  # turns -0.0 into 0.0
-            if np.isfinite(threshold) and scores.searchsorted(in_type_of(scores.dtype, threshold)) == index:
+            if np.isfinite(threshold) and scores.searchsorted(cast_thresholds(scores.dtype, threshold)) == index:
                 return threshold
     return float(scores[index])
 
 
-def rounded_down(values: Floats, tolerances: Floats) -> Floats:
+def round_down_within(values: Floats, tolerances: Floats) -> Floats:
     """Round each value down to a multiple of the largest power of ten that does not exceed its positive tolerance.
 
     So 0.4567 with a tolerance of 0.03 becomes 0.45. Both arrays have the shape (values,).

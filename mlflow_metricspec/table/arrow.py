@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import DataError
-from ..core.labels import spelling
+from ..core.labels import value_to_text
 
 _POLARS_TYPES_THAT_ARROW_LACKS = ("Object", "Int128", "UInt128")
 
@@ -24,21 +24,21 @@ def to_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     Raises a DataError, which calls the column `name`, for an array of any other shape than those two.
     """
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return unpacked(values)
+        return simplify_layout(values)
     if is_instance(values, "pandas", "Series", "Index", "Categorical"):
         return _convert_pandas(values, name)
     if is_instance(values, "polars", "Series"):
         if str(values.dtype) in _POLARS_TYPES_THAT_ARROW_LACKS:
             return _convert_objects(values.to_list())
-        return unpacked(values.to_arrow())
+        return simplify_layout(values.to_arrow())
     if hasattr(values, "__arrow_array__"):
-        return unpacked(pa.array(values))
+        return simplify_layout(pa.array(values))
     if hasattr(values, "__array__"):
         return _convert_numpy(np.asanyarray(values), name)
     return _convert_objects(values)
 
 
-def unpacked(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def simplify_layout(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Return the column without the layouts that few of Arrow's compute functions accept.
 
     These are string views, run-end encoding and extension types. Dictionaries and pandas periods stay as they are.
@@ -57,13 +57,13 @@ def unpacked(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 def decode_array(array: pa.Array, name: str) -> pa.Array:
     """Return the column `name` with a dictionary's codes replaced by their values, and periods as ordinary text."""
     if is_period_type(array.type):
-        return contiguous(to_arrow(array.to_pandas(), name))
+        return to_contiguous(to_arrow(array.to_pandas(), name))
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     return array.cast(pa.large_string()) if _is_string_view(array.type) else array
 
 
-def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def to_contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return the column as a single array. It is copied only if it has several chunks."""
     if isinstance(column, pa.Array):
         return column
@@ -84,7 +84,7 @@ def is_fractional(column: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_decimal(column.type))
 
 
-def is_text(data_type: pa.DataType) -> bool:
+def is_text_type(data_type: pa.DataType) -> bool:
     """Return whether the type is any of Arrow's string types."""
     return bool(pa.types.is_string(data_type) or pa.types.is_large_string(data_type) or _is_string_view(data_type))
 
@@ -112,14 +112,14 @@ def _convert_pandas(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
         categorical = getattr(values, "array", values)
         is_missing = categorical.codes < 0 if categorical.isna().any() else None
         codes = pa.array(categorical.codes, mask=is_missing)
-        categories = contiguous(_convert_pandas(categorical.categories, name))
+        categories = to_contiguous(_convert_pandas(categorical.categories, name))
         return pa.DictionaryArray.from_arrays(codes, categories, ordered=bool(categorical.ordered), safe=False)
     if isinstance(values.dtype, np.dtype | pd.SparseDtype):
         return _convert_numpy(values.to_numpy(), name)
     if isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype):
         return _convert_to_text(values)
     try:
-        return unpacked(pa.array(values.array))
+        return simplify_layout(pa.array(values.array))
     except (pa.ArrowException, ValueError, TypeError):
         return _convert_objects(list(values))
 
@@ -162,7 +162,7 @@ def _convert_to_text(values: Iterable[object]) -> pa.Array:
     def encode(value: Any) -> bytes | None:
         if pd.isna(value) is True:  # for a list, `isna` returns an array
             return None
-        text = spelling(value) if isinstance(value, float | bytes) else str(value)
+        text = value_to_text(value) if isinstance(value, float | bytes) else str(value)
         return text.encode(errors="backslashreplace")
 
     return pa.array([encode(value) for value in values], pa.large_string())

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from ..core.errors import DataError
 from ..core.rows import Array, RowDetail
-from .arrow import contiguous, decode_array
+from .arrow import decode_array, to_contiguous
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Locator = Callable[[int], str]
 """A function from the index of a row to its location, such as "row 7 (index 106)" or "line 9 of data.csv"."""
 
-Usage = Literal["number", "rating", "score", "label", "key", "list", "either"]
+ColumnUsage = Literal["number", "rating", "score", "label", "key", "list", "either"]
 """What a column is read for. A file that stores no types, such as CSV, is parsed accordingly.
 
 - number: a number to calculate with.
@@ -39,10 +39,10 @@ Usage = Literal["number", "rating", "score", "label", "key", "list", "either"]
 - either: numbers or slice values, whichever the column turns out to hold.
 """
 
-AsText = Collection[str] | Literal["verbatim"]
+LiteralTexts = Collection[str] | Literal["verbatim"]
 """The texts of a model's input that are real values even if they look missing, as `NA` does; "verbatim" for all."""
 
-Features = Sequence[str] | Mapping[str, AsText | None]
+FeatureColumns = Sequence[str] | Mapping[str, LiteralTexts | None]
 """The names of a model's input columns. In a mapping, each column whose value is not None must stay text."""
 
 _MAX_BATCH_BYTES = 2**26  # so a wide table gives batches of fewer rows than were asked for
@@ -64,7 +64,7 @@ class Source(Protocol):
     def in_memory(self) -> bool:
         """Whether the table is held in memory. If not, it streams, and may be larger than memory."""
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield every row once, in batches.
 
         Args:
@@ -73,11 +73,11 @@ class Source(Protocol):
             features: The columns for `Batch.features`, spelled as in `names`.
         """
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the type of every column, and a digest of the table."""
 
 
-class Outline(NamedTuple):
+class TableOutline(NamedTuple):
     """A brief description of a whole table, including the columns that no spec reads, for MLflow's list of datasets."""
 
     types: dict[str, str]
@@ -94,17 +94,17 @@ class Batch:
     """The columns by name. They have one length and any Arrow type. A missing value is null or NaN."""
     start: int
     """The number of rows before this batch."""
-    place: Locator
+    locate: Locator
     """Returns the location of a row of this batch, for messages."""
     features: pd.DataFrame | None = None
     """The same rows as a model's input, if that was asked for."""
-    untyped: bool = False
+    is_untyped: bool = False
     """Whether the file stores no types, so that the types of the `features` were inferred from their text."""
-    trimmed: Collection[str] = ()
+    trimmed_columns: Collection[str] = ()
     """The columns of such a file from whose cells outer spaces were removed."""
-    places: Mapping[str, Locator] = field(default_factory=dict)
+    column_locators: Mapping[str, Locator] = field(default_factory=dict)
     """For each column that comes from another table, the locator to use instead of `locate`."""
-    bounds: Array | None = None
+    group_bounds: Array | None = None
     """Set if the batch holds whole row groups (all rows of a query or series): the row at which each group starts, and
     then the end. A group may have no rows here, if only the auxiliary table has it."""
     auxiliary: Batch | None = None
@@ -119,14 +119,14 @@ class Batch:
     def take(self, rows: Array) -> Batch:
         """Return a batch of the rows at these indexes. It has only their columns and locations."""
         columns = {name: array.take(rows) for name, array in self.columns.items()}
-        locators = {name: partial(place_among, locate, rows) for name, locate in self.places.items()}
-        return Batch(columns, self.start, partial(place_among, self.place, rows), places=locators)
+        locators = {name: partial(locate_in_subset, locate, rows) for name, locate in self.column_locators.items()}
+        return Batch(columns, self.start, partial(locate_in_subset, self.locate, rows), column_locators=locators)
 
     def slice(self, start: int, end: int) -> Batch:
         """Return a batch of the rows from `start` up to `end`, without a copy. It has only columns and locations."""
         columns = {name: array[start:end] for name, array in self.columns.items()}
-        locators = {name: _shift_locator(locate, start) for name, locate in self.places.items()}
-        return Batch(columns, self.start + start, _shift_locator(self.place, start), places=locators)
+        locators = {name: _shift_locator(locate, start) for name, locate in self.column_locators.items()}
+        return Batch(columns, self.start + start, _shift_locator(self.locate, start), column_locators=locators)
 
 
 def is_spark(data: object) -> bool:
@@ -134,12 +134,12 @@ def is_spark(data: object) -> bool:
     return any(cls.__module__.startswith("pyspark.sql.") and cls.__name__ == "DataFrame" for cls in type(data).__mro__)
 
 
-def names_of(table: Any) -> Sequence[str]:
+def get_column_names(table: Any) -> Sequence[str]:
     """Return the column names of a `Source` or a Spark DataFrame."""
     return list(table.columns if is_spark(table) else table.names)
 
 
-def text_features(features: Features) -> dict[str, AsText]:
+def select_text_features(features: FeatureColumns) -> dict[str, LiteralTexts]:
     """Return the input columns that must stay text, each with the texts that are not to be read as missing."""
     if not isinstance(features, Mapping):
         return {}
@@ -203,11 +203,12 @@ def concat_batches(batches: Sequence[Batch]) -> Batch:
         return first
     starts = [0, *accumulate(map(len, batches))]
     columns = {name: concat_columns(name, [batch.columns[name] for batch in batches]) for name in first.columns}
-    locate = partial(_locate_in_pieces, starts, [batch.place for batch in batches])
+    locate = partial(_locate_in_pieces, starts, [batch.locate for batch in batches])
     locators = {
-        name: partial(_locate_in_pieces, starts, [batch.places[name] for batch in batches]) for name in first.places
+        name: partial(_locate_in_pieces, starts, [batch.column_locators[name] for batch in batches])
+        for name in first.column_locators
     }
-    return Batch(columns, first.start, locate, places=locators)
+    return Batch(columns, first.start, locate, column_locators=locators)
 
 
 def concat_columns(name: str, pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
@@ -215,7 +216,7 @@ def concat_columns(name: str, pieces: Sequence[pa.Array | pa.ChunkedArray]) -> p
 
     Raises a DataError if there is no such type, as for numbers and text.
     """
-    arrays = [contiguous(piece) for piece in pieces]
+    arrays = [to_contiguous(piece) for piece in pieces]
     if len({array.type for array in arrays}) > 1:
         arrays = [decode_array(array, name) for array in arrays]
     first_type = arrays[0].type
@@ -229,18 +230,18 @@ def concat_columns(name: str, pieces: Sequence[pa.Array | pa.ChunkedArray]) -> p
         table = pa.concat_tables([pa.table({name: array}) for array in arrays], promote_options="permissive")
     except pa.ArrowException as error:
         raise DataError(f"Column {name!r} has several types: {error}") from error
-    return contiguous(table[name])
+    return to_contiguous(table[name])
 
 
 # Locations of rows
 
 
-def place_among(locate: Locator, rows: Array, index: int) -> str:
+def locate_in_subset(locate: Locator, rows: Array, index: int) -> str:
     """Return the location of `rows[index]`. With its first two arguments bound, it is the locator of those rows."""
     return locate(int(rows[index]))
 
 
-def without_index(location: str) -> str:
+def strip_index_label(location: str) -> str:
     """Return "row 7" for "row 7 (index 106)". A DataFrame's index may hold ids, which must not be stored."""
     return re.sub(r"(?<=\d) \(index .*?\)(?=( \(the \w+\))?$)", "", location)
 

@@ -18,12 +18,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import DataError, quoted
-from ..core.labels import MAY_BE_RESPELLED, MISSING, RATING_WORDS, is_list, record_text, respelled, spelling
-from ..core.rows import Array, Floats, read_only
-from .arrow import decode_array, is_period_type, is_text
-from .batch import Batch, Locator, place_among
-from .hashing import Words, integer_seeds, position_seeds, text_seeds
+from ..core.errors import DataError, quote_value
+from ..core.labels import (
+    MISSING_NUMBER_PATTERN,
+    NORMALIZABLE_PATTERN,
+    RATING_WORDS,
+    is_list_literal,
+    normalize_spelling,
+    record_to_text,
+    value_to_text,
+)
+from ..core.rows import Array, Floats, as_read_only
+from .arrow import decode_array, is_period_type, is_text_type
+from .batch import Batch, Locator, locate_in_subset
+from .hashing import Hashes, hash_integers, hash_positions, hash_texts
 
 _MAX_ID_DIGITS = 18  # an integer with more may not fit an int64, and is hashed as text
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
@@ -32,7 +40,7 @@ _FEW_CODES = 4  # up to this many, a search for each code is the quickest way to
 _HEAD_ROWS_PER_CODE = 32
 
 
-class MissingCell(Exception):
+class MissingCellError(Exception):
     """A required cell is empty. Whoever catches this looks for the row, so a clean batch needs no such search."""
 
 
@@ -42,28 +50,28 @@ class Cells:
 
     name: str
     array: pa.Array
-    place: Locator
+    locate: Locator
     """Returns the location of a row. Pass `str` where no message will show one."""
 
-    def fault(self, row: int | np.integer[Any], reason: str) -> DataError:
+    def make_error(self, row: int | np.integer[Any], reason: str) -> DataError:
         """Return an error that reads "Column 'x' holds 'abc' in row 7, " and then the `reason`."""
         cell = decode_array(self.array.slice(int(row), 1), self.name)[0]
-        return DataError(f"Column {self.name!r} holds {quoted(cell.as_py())} in {self.place(int(row))}, {reason}")
+        return DataError(f"Column {self.name!r} holds {quote_value(cell.as_py())} in {self.locate(int(row))}, {reason}")
 
-    def plain(self) -> pa.Array:
+    def to_plain_array(self) -> pa.Array:
         """Return the values as an ordinary Arrow array: not dictionary-encoded, and with pandas periods as text."""
         return decode_array(self.array, self.name)
 
-    def missing(self) -> Array | None:
+    def find_missing(self) -> Array | None:
         """Return a mask of the rows that hold null, NaN or blank text, or None if no row does."""
         array = self.array
         if pa.types.is_dictionary(array.type):
-            missing_categories = replace(self, array=array.dictionary).missing()
+            missing_categories = replace(self, array=array.dictionary).find_missing()
             if missing_categories is None and not array.null_count:
                 return None
-            return replace(self, array=self.plain()).missing()
-        if is_text(array.type):
-            is_blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self.plain())), 0)
+            return replace(self, array=self.to_plain_array()).find_missing()
+        if is_text_type(array.type):
+            is_blank = pc.equal(pc.binary_length(pc.utf8_trim_whitespace(self.to_plain_array())), 0)
             mask = is_blank.fill_null(True).to_numpy(zero_copy_only=False)
         elif pa.types.is_floating(array.type):
             mask = np.isnan(array.to_numpy(zero_copy_only=False))
@@ -71,16 +79,16 @@ class Cells:
             mask = array.is_null().to_numpy(zero_copy_only=False)
         return mask if mask.any() else None
 
-    def numbers(self) -> Array:
+    def to_numbers(self) -> Array:
         """Return the cells as floats, with NaN for a missing value. Raises a DataError if one is not a number.
 
         A column of floats keeps its precision, and any other becomes float64.
         """
-        array = self.plain()
+        array = self.to_plain_array()
         data_type = array.type
         if pa.types.is_decimal(data_type):
             array = array.cast(pa.string())  # Arrow's direct cast can miss the nearest float
-        if is_text(array.type):
+        if is_text_type(array.type):
             array = self._parse_floats(pc.utf8_trim_whitespace(array))
         elif pa.types.is_integer(data_type) or pa.types.is_boolean(data_type) or pa.types.is_null(data_type):
             array = array.cast(pa.float64(), safe=False)
@@ -89,27 +97,27 @@ class Cells:
         numbers: Array = array.to_numpy(zero_copy_only=False)
         return numbers
 
-    def finite_numbers(self) -> Floats:
+    def to_finite_numbers(self) -> Floats:
         """Return the cells as a read-only float64 array, after the checks of `require_finite`."""
-        numbers = np.asarray(self.numbers(), np.float64)
+        numbers = np.asarray(self.to_numbers(), np.float64)
         if not np.isfinite(numbers.sum()):  # one quick pass clears the usual column
             self.require_finite(numbers)
-        return read_only(numbers)
+        return as_read_only(numbers)
 
     def require_finite(self, numbers: Array) -> None:
         """Raise `MissingCellError` if this column's `numbers` hold NaN, and a DataError if they hold an infinity."""
         if np.isnan(numbers).any():
-            raise MissingCell
+            raise MissingCellError
         is_infinite = np.isinf(numbers)
         if is_infinite.any():
-            raise self.fault(is_infinite.nonzero()[0][0], "which is infinite.")
+            raise self.make_error(is_infinite.nonzero()[0][0], "which is infinite.")
 
-    def with_rating_words(self) -> Cells:
+    def convert_rating_words(self) -> Cells:
         """Return the cells with 1 for yes, pass and true, 0 for their opposites, and null for words such as N/A."""
-        array = self.plain()
-        return replace(self, array=rating_digits(array)) if is_text(array.type) else self
+        array = self.to_plain_array()
+        return replace(self, array=rating_words_to_digits(array)) if is_text_type(array.type) else self
 
-    def coded(self, max_values: int) -> Coded | None:
+    def factorize(self, max_values: int) -> Factorization | None:
         """Return the distinct values and a code for each row; or None, and quickly, if there are over `max_values`.
 
         A missing value counts as a value. Raises a DataError if the cells are lists or records.
@@ -122,61 +130,61 @@ class Cells:
             if pa.types.is_nested(array.type):
                 content = "a record" if pa.types.is_struct(array.type) else "a list"
                 reason = f"which is {content}, but a cell must hold a single value."
-                raise self.fault(find_first_valid_row(array), reason)
+                raise self.make_error(find_first_valid_row(array), reason)
             if not pa.types.is_dictionary(array.type) or array.null_count or len(array.dictionary) > max_values:
-                array = self.plain().dictionary_encode(null_encoding="encode")
+                array = self.to_plain_array().dictionary_encode(null_encoding="encode")
             if len(array.dictionary) > max_values:
                 return None
             codes = array.indices.to_numpy()
             values = _to_python_values(array.dictionary)
         first_rows = _find_first_rows(codes, len(values))
-        return Coded(codes, values, first_rows) if len(first_rows) <= max_values else None
+        return Factorization(codes, values, first_rows) if len(first_rows) <= max_values else None
 
-    def texts(self, transform: Callable[[str], str]) -> pa.Array:
+    def to_texts(self, transform: Callable[[str], str]) -> pa.Array:
         """Return `transform` of each cell's text, or null where it is missing. It is called once per distinct value."""
-        factorization = self.coded(len(self.array))
+        factorization = self.factorize(len(self.array))
         assert factorization is not None
-        distinct_texts = map(text_of, factorization.values)
+        distinct_texts = map(cell_to_text, factorization.values)
         transformed = [None if text is None else transform(text) for text in distinct_texts]
         return pa.array(transformed, pa.string()).take(factorization.codes)
 
-    def seeds(self) -> Words:
+    def hash_ids(self) -> Hashes:
         """Return a 64-bit hash of each cell, read as an id. Raises `MissingCellError` if a cell is empty.
 
         The hash depends on the value and not on its type: 7, 7.0 and "7" are one id, so that a CSV file pairs with a
         Parquet file. A whole number of up to 18 digits is hashed as an integer, and anything else as its text.
         """
-        array = self.plain()
-        if is_text(array.type) and not is_period_type(self.array.type):
+        array = self.to_plain_array()
+        if is_text_type(array.type) and not is_period_type(self.array.type):
             hashes = _hash_simple_text_ids(array)
             if hashes is not None:
                 return hashes
         may_have_missing = self.array.null_count > 0 or not pa.types.is_integer(self.array.type)
-        if may_have_missing and self.missing() is not None:
-            raise MissingCell
+        if may_have_missing and self.find_missing() is not None:
+            raise MissingCellError
 
         if pa.types.is_nested(array.type):
-            return text_seeds(pa.array(map(record_text, array.to_pylist()), pa.large_string()))
+            return hash_texts(pa.array(map(record_to_text, array.to_pylist()), pa.large_string()))
         if pa.types.is_integer(array.type):
             integers = array.to_numpy()
             if max(-int(integers.min()), int(integers.max())) < 10**_MAX_ID_DIGITS:
-                return integer_seeds(integers)
+                return hash_integers(integers)
             array = array.cast(pa.string())
         elif pa.types.is_floating(array.type):
             numbers = array.to_numpy().astype(np.float64)
             if (numbers == np.trunc(numbers)).all() and np.abs(numbers).max() < float(10**_MAX_ID_DIGITS):
-                return integer_seeds(numbers.astype(np.int64))
+                return hash_integers(numbers.astype(np.int64))
         return _hash_text_ids(self._spell_ids(array))
 
     def _spell_ids(self, array: pa.Array) -> pa.Array:
         """Return this column's values, given as a plain `array`, in the one spelling by which an id is hashed."""
-        if not is_text(array.type):
-            return replace(self, array=array).texts(str)
+        if not is_text_type(array.type):
+            return replace(self, array=array).to_texts(str)
         texts = pc.utf8_trim_whitespace(array)
         if not pc.all(pc.string_is_ascii(texts)).as_py():  # only then is the slower Unicode normalization needed
-            texts = replace(self, array=array).texts(str)
-        if pc.any(pc.match_substring_regex(texts, MAY_BE_RESPELLED)).as_py():  # timestamps and -0
-            texts = replace(self, array=texts).texts(respelled)
+            texts = replace(self, array=array).to_texts(str)
+        if pc.any(pc.match_substring_regex(texts, NORMALIZABLE_PATTERN)).as_py():  # timestamps and -0
+            texts = replace(self, array=texts).to_texts(normalize_spelling)
         return texts
 
     def _parse_floats(self, texts: pa.Array) -> pa.Array:
@@ -196,31 +204,31 @@ class Cells:
 
     def _make_number_error(self, row: int) -> DataError:
         cell = self.array[row].as_py()
-        if isinstance(cell, list) or (isinstance(cell, str) and is_list(cell)):
-            return self.fault(row, "which is a list, and not a number.")
-        return self.fault(row, "which is not a number.")
+        if isinstance(cell, list) or (isinstance(cell, str) and is_list_literal(cell)):
+            return self.make_error(row, "which is a list, and not a number.")
+        return self.make_error(row, "which is not a number.")
 
 
 @dataclass(frozen=True)
-class Coded:
+class Factorization:
     """A column as its distinct values and an integer code for each row, as `pandas.factorize` gives them."""
 
     codes: Array
     """For each row, an index into `values`."""
     values: list[Any]
     """The value of each code. Some may occur in no row."""
-    first: dict[int, int]
+    first_rows: dict[int, int]
     """For each code that occurs, the first row that has it."""
 
-    def looked_up(self, number_by_code: Mapping[int, int], dtype: type[np.integer[Any]]) -> Array:
+    def map_codes(self, number_by_code: Mapping[int, int], dtype: type[np.integer[Any]]) -> Array:
         """Return, for each row, the number that its code maps to, or 0 if the mapping lacks the code."""
         lookup = np.zeros(len(self.values), dtype)
         lookup[list(number_by_code)] = np.array(list(number_by_code.values()), dtype)
         return lookup.take(self.codes)
 
-    def in_turn(self, numbers: Sequence[int], dtype: type[np.integer[Any]]) -> Array:
+    def map_codes_in_order(self, numbers: Sequence[int], dtype: type[np.integer[Any]]) -> Array:
         """Return, for each row, the number of its code, given one number for each key of `first_rows`, in order."""
-        return self.looked_up(dict(zip(self.first, numbers, strict=True)), dtype)
+        return self.map_codes(dict(zip(self.first_rows, numbers, strict=True)), dtype)
 
 
 @dataclass(frozen=True)
@@ -228,11 +236,11 @@ class BatchCells:
     """All columns of a batch as `Cells`, without the rows that were left out, such as those with a weight of 0."""
 
     batch: Batch
-    kept: Array | None = None
+    kept_rows: Array | None = None
     """The indexes in the batch of the rows that remain, or None if all do."""
 
     def __len__(self) -> int:
-        return len(self.batch if self.kept is None else self.kept)
+        return len(self.batch if self.kept_rows is None else self.kept_rows)
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -240,42 +248,42 @@ class BatchCells:
         # No locator may refer to this object: a cycle would keep the batch in memory until a garbage collection.
         cells_by_name = {}
         for name, array in self.batch.columns.items():
-            locator = self.batch.places.get(name, self.batch.place)
-            if self.kept is not None:
-                array = array.take(self.kept)
-                locator = partial(place_among, locator, self.kept)
+            locator = self.batch.column_locators.get(name, self.batch.locate)
+            if self.kept_rows is not None:
+                array = array.take(self.kept_rows)
+                locator = partial(locate_in_subset, locator, self.kept_rows)
             cells_by_name[name] = Cells(name, array, locator)
         return cells_by_name
 
-    def place(self, index: int) -> str:
+    def locate(self, index: int) -> str:
         """Return the location of the row that has this index among the remaining rows."""
-        row = index if self.kept is None else int(self.kept[index])
-        return self.batch.place(row)
+        row = index if self.kept_rows is None else int(self.kept_rows[index])
+        return self.batch.locate(row)
 
-    def where(self, mask: Array) -> BatchCells:
+    def filter(self, mask: Array) -> BatchCells:
         """Return the rows for which `mask`, with one entry for each remaining row, is true."""
-        return BatchCells(self.batch, np.flatnonzero(mask) if self.kept is None else self.kept[mask])
+        return BatchCells(self.batch, np.flatnonzero(mask) if self.kept_rows is None else self.kept_rows[mask])
 
-    def position_seeds(self) -> Words:
+    def hash_positions(self) -> Hashes:
         """Return a hash of each remaining row's position in the table, which stands in for an id if there is none."""
-        hashes = position_seeds(self.batch.start, len(self.batch))
-        return hashes if self.kept is None else hashes[self.kept]
+        hashes = hash_positions(self.batch.start, len(self.batch))
+        return hashes if self.kept_rows is None else hashes[self.kept_rows]
 
 
-def text_of(value: object) -> str | None:
+def cell_to_text(value: object) -> str | None:
     """Return a cell's Python value as text, or None if it is missing or blank."""
     if type(value) is int:
         return str(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
-    return spelling(value) or None
+    return value_to_text(value) or None
 
 
-def rating_digits(texts: pa.Array) -> pa.Array:
+def rating_words_to_digits(texts: pa.Array) -> pa.Array:
     """Return the texts with "1" for yes, pass and true, "0" for their opposites, and null for words such as N/A."""
     word_indexes = pc.index_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(RATING_WORDS, texts.type))
     digits = pa.array(RATING_WORDS.values(), texts.type).take(word_indexes)
-    is_missing = pc.match_substring_regex(texts, rf"^\s*{MISSING}\s*$")
+    is_missing = pc.match_substring_regex(texts, rf"^\s*{MISSING_NUMBER_PATTERN}\s*$")
     return pc.coalesce(digits, pc.if_else(is_missing, None, texts))
 
 
@@ -289,17 +297,17 @@ def find_first_valid_row(array: pa.Array) -> int:
     return int(np.argmax(array.is_valid().to_numpy(zero_copy_only=False)))
 
 
-def _hash_text_ids(texts: pa.Array) -> Words:
+def _hash_text_ids(texts: pa.Array) -> Hashes:
     """Return a hash of each id: of its integer if it spells one, as "7" and "7.0" do, and otherwise of its text."""
     is_integer = pc.match_substring_regex(texts, _INTEGER_ID).to_numpy(zero_copy_only=False)
-    hashes = np.empty(len(texts), np.uint64) if is_integer.all() else text_seeds(texts)
+    hashes = np.empty(len(texts), np.uint64) if is_integer.all() else hash_texts(texts)
     if is_integer.any():
         digits = pc.list_element(pc.split_pattern(texts.filter(pa.array(is_integer)), ".", max_splits=1), 0)
-        hashes[is_integer] = integer_seeds(digits.cast(pa.int64()).to_numpy())
+        hashes[is_integer] = hash_integers(digits.cast(pa.int64()).to_numpy())
     return hashes
 
 
-def _hash_simple_text_ids(texts: pa.Array) -> Words | None:
+def _hash_simple_text_ids(texts: pa.Array) -> Hashes | None:
     """Return the same hashes as `_hash_text_ids`, but faster, or None if the ids are not simple enough.
 
     They must be all words or all integers, in ASCII, with nothing to trim or respell. Their bytes show that.
@@ -321,13 +329,13 @@ def _hash_simple_text_ids(texts: pa.Array) -> Words | None:
     if last_bytes.min() <= ord(" "):  # a trailing space
         return None
     if first_bytes.min() > ord("9"):  # no id starts with a space, a sign or a digit
-        return text_seeds(texts)
+        return hash_texts(texts)
     if all_bytes.min() < ord("0") or all_bytes.max() > ord("9") or lengths.max() > _MAX_ID_DIGITS:
         return None
     has_leading_zero = (first_bytes == ord("0")) & (lengths > 1)
     if has_leading_zero.any():
         return None
-    return integer_seeds(texts.cast(pa.int64()).to_numpy())
+    return hash_integers(texts.cast(pa.int64()).to_numpy())
 
 
 def _encode_small_integers(array: pa.Array) -> tuple[Array, list[Any]] | None:

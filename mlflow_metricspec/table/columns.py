@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from ..core.base_models import SpecPart, Text
-from ..core.errors import DataError, listing, suggestion
+from ..core.base_models import NonEmptyText, SpecPart
+from ..core.errors import DataError, quote_values, suggest_name
 
 OUTPUT_ROLES = ("prediction", "score", "quantiles")
 """The roles of the columns that a model produces. The other roles belong to the data."""
@@ -20,35 +20,35 @@ _MAX_LISTED_COLUMNS = 30
 class Columns(SpecPart):
     """The column that has each of the roles that all tasks share. A task may add roles in a subclass."""
 
-    target: Text = "target"
-    prediction: Text | None = None
-    score: Text | dict[str, Text] | None = None
+    target: NonEmptyText = "target"
+    prediction: NonEmptyText | None = None
+    score: NonEmptyText | dict[str, NonEmptyText] | None = None
     """One column, or a mapping from each class to its column."""
-    weight: Text | None = None
-    id: Text | None = None
-    fold: Text | None = None
+    weight: NonEmptyText | None = None
+    id: NonEmptyText | None = None
+    fold: NonEmptyText | None = None
     """For out-of-fold predictions: the fold in which each row was held out."""
-    repeat: Text | None = None
+    repeat: NonEmptyText | None = None
     """For a repeated cross-validation: the repeat to which each row belongs."""
 
-    def names(self) -> list[str]:
+    def list_columns(self) -> list[str]:
         """Return the names of all columns that have a role."""
-        return [name for _, setting in self for name in names_in(setting)]
+        return [name for _, setting in self for name in list_role_columns(setting)]
 
-    def targets(self) -> list[str]:
+    def list_targets(self) -> list[str]:
         """Return the names of the target columns. A task may have one, several or none."""
-        return names_in(self.target)
+        return list_role_columns(self.target)
 
-    def outputs(self) -> list[str]:
+    def list_outputs(self) -> list[str]:
         """Return the names of the columns that hold a model's outputs."""
-        return [name for role, setting in self if role in OUTPUT_ROLES for name in names_in(setting)]
+        return [name for role, setting in self if role in OUTPUT_ROLES for name in list_role_columns(setting)]
 
     @classmethod
-    def output_roles(cls) -> list[str]:
+    def list_output_roles(cls) -> list[str]:
         """Return the `OUTPUT_ROLES` that this task has."""
         return [role for role in OUTPUT_ROLES if role in cls.model_fields]
 
-    def declined(self) -> list[str]:
+    def list_declined_roles(self) -> list[str]:
         """Return the roles that the spec sets to null, to keep a column of the same name from taking them.
 
         Two roles are taken by name alone: `cutoff` in a forecast, and `repeat` if the spec names `fold`.
@@ -56,7 +56,7 @@ class Columns(SpecPart):
         implied_roles = ["cutoff", "repeat"] if self.fold else ["cutoff"]
         return [role for role in implied_roles if role in self.model_fields_set and getattr(self, role) is None]
 
-    def named_or_implied(self, role: str, names: Sequence[str]) -> str | None:
+    def find_role_column(self, role: str, names: Sequence[str]) -> str | None:
         """Return the column among `names` that the spec gives this role, or else one that is named like the role.
 
         Returns None if there is neither, or if the spec sets the role to null. Raises a DataError if the spec names a
@@ -65,11 +65,11 @@ class Columns(SpecPart):
         stated_name = getattr(self, role)
         if stated_name:
             return require_column(stated_name, names, f"the {role} (`columns.{role}`)")
-        if role in self.declined():
+        if role in self.list_declined_roles():
             return None
         return find_column(role, names)
 
-    def with_targets(self, new_names: Mapping[str, str]) -> Self:
+    def with_renamed_targets(self, new_names: Mapping[str, str]) -> Self:
         """Return a copy in which each target column that is a key of `new_names` has its new name."""
         target: Any = self.target  # a subclass may allow a mapping
         if isinstance(target, dict):
@@ -79,7 +79,7 @@ class Columns(SpecPart):
         return self.model_copy(update={"target": target})
 
 
-def names_in(setting: str | Mapping[str, str] | None) -> list[str]:
+def list_role_columns(setting: str | Mapping[str, str] | None) -> list[str]:
     """Return the column names in the setting of one role, which is a name, a mapping to names, or None."""
     if isinstance(setting, Mapping):
         return list(setting.values())
@@ -93,9 +93,11 @@ def find_column(name: str, names: Sequence[str]) -> str | None:
     """
     matches = [column for column in names if column == name]
     if not matches:
-        matches = [column for column in names if column_key(column) == column_key(name)]
+        matches = [column for column in names if normalize_column_name(column) == normalize_column_name(name)]
     if len(matches) > 1:
-        raise DataError(f"The data has {len(matches)} columns that match {name!r}: {listing(matches)}. Rename one.")
+        raise DataError(
+            f"The data has {len(matches)} columns that match {name!r}: {quote_values(matches)}. Rename one."
+        )
     return matches[0] if matches else None
 
 
@@ -107,23 +109,23 @@ def require_column(name: str, names: Sequence[str], role: str, error: type[DataE
     column = find_column(name, names)
     if column is None:
         raise error(
-            f"The data has no column {name!r} for {role}.{suggestion(name, names)} "
-            f"Its columns are {listing(names, _MAX_LISTED_COLUMNS)}."
+            f"The data has no column {name!r} for {role}.{suggest_name(name, names)} "
+            f"Its columns are {quote_values(names, _MAX_LISTED_COLUMNS)}."
         )
     return column
 
 
-def column_key(name: str) -> str:
+def normalize_column_name(name: str) -> str:
     """Return the form in which column names are compared: without outer spaces, case or Unicode variants."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
-def spark_name(name: str) -> str:
+def quote_for_spark(name: str) -> str:
     """Return the column name in backticks, so that Spark takes a dot or a backtick in it as part of the name."""
     escaped = name.replace("`", "``")
     return f"`{escaped}`"
 
 
-def spark_id(name: str) -> str:
+def build_spark_id_sql(name: str) -> str:
     """Return a Spark SQL expression for the id column `name` as text, in which 7, 7.0 and "7" are one id."""
-    return f"regexp_replace(trim(cast({spark_name(name)} as string)), '^(-?[0-9]+)[.]0+$', '$1')"
+    return f"regexp_replace(trim(cast({quote_for_spark(name)} as string)), '^(-?[0-9]+)[.]0+$', '$1')"

@@ -22,18 +22,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import DataError, quoted
-from ..core.labels import MISSING
-from ..core.periods import Period, first_day, period_name
+from ..core.errors import DataError, quote_value
+from ..core.labels import MISSING_NUMBER_PATTERN
+from ..core.periods import Period, date_to_period_name, period_name_to_date
 from ..core.rows import Array
 from ..core.statistic import Summary
-from .arrow import is_text
-from .cells import Cells, Coded, text_of
+from .arrow import is_text_type
+from .cells import Cells, Factorization, cell_to_text
 
 DateOrder = Literal["day first", "month first", "year first"]
 TimeKind = Literal["integers", "dates", "times with a time zone"]
 
-DAY = 86_400_000_000
+MICROSECONDS_PER_DAY = 86_400_000_000
 
 _MAX_DISTINCT_DATES = 100_000
 _TIME_OF_DAY = (  # at the end of a text, as in "…T14:30:00Z" or "…, 2:30 pm CET"
@@ -65,31 +65,31 @@ _ENCLOSING_PERIODS: dict[Period, tuple[Period, ...]] = {
 
 
 @dataclass
-class DateEvidence(Summary):
+class DateOrderEvidence(Summary):
     """The texts of a column whose date depends on the order. The evidence of several batches can be merged."""
 
     locations: dict[str, str]
     """For each such text, the location of a row that has it, such as "row 7"."""
 
     @classmethod
-    def of(cls, cells: Cells, period: Period | None) -> Self:
+    def from_cells(cls, cells: Cells, period: Period | None) -> Self:
         """Collect the evidence in one batch.
 
         Raises a DataError if a cell is not a date, or does not lie within one `period`, as a month does not in a week.
         """
         dates = _factorize_dates(cells)
         locations = {}
-        for code in sorted(dates.first, key=lambda code: dates.first[code]):
+        for code in sorted(dates.first_rows, key=lambda code: dates.first_rows[code]):
             parsed = _parse_cell(cells, dates, code, period)
             if parsed is not None and parsed.depends_on_order:
-                locations[str(text_of(dates.values[code]))] = cells.place(dates.first[code])
+                locations[str(cell_to_text(dates.values[code]))] = cells.locate(dates.first_rows[code])
         return cls(locations)
 
     def merge(self, other: Self) -> None:
         for text, location in other.locations.items():
             self.locations.setdefault(text, location)
 
-    def order(self, column: str, period: Period) -> DateOrder:
+    def infer_order(self, column: str, period: Period) -> DateOrder:
         """Return an order in which every text is a date.
 
         Raises a DataError about the `column` if there is no such order, or if there are several and they put some
@@ -111,7 +111,7 @@ class DateEvidence(Summary):
                 decisive_text = text
 
         for text, day_by_order in days_by_text.items():
-            possible_periods = {period_name(day_by_order[order], period) for order in possible_orders}
+            possible_periods = {date_to_period_name(day_by_order[order], period) for order in possible_orders}
             if len(possible_periods) > 1:
                 order_by_day = {day_by_order[order]: order for order in possible_orders}
                 readings = " or ".join(f"{day} ({order})" for day, order in order_by_day.items())
@@ -123,29 +123,29 @@ class DateEvidence(Summary):
         return possible_orders[0]
 
     def _describe(self, text: str) -> str:
-        return f"{quoted(text)} in {self.locations[text]}"
+        return f"{quote_value(text)} in {self.locations[text]}"
 
 
-def coded_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Coded, dict[int, str | None]]:
+def factorize_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[Factorization, dict[int, str | None]]:
     """Return the column's distinct dates, and for each one's code the name of its period, such as "2026-Q1".
 
     The name is None for a missing date. `order` must come from the `DateOrderEvidence` of the whole column.
     """
     dates = _factorize_dates(cells)
-    parsed_by_code = {code: _parse_cell(cells, dates, code, period) for code in dates.first}
+    parsed_by_code = {code: _parse_cell(cells, dates, code, period) for code in dates.first_rows}
     names = {
-        code: None if parsed is None else period_name(parsed.day_by_order[order], period)
+        code: None if parsed is None else date_to_period_name(parsed.day_by_order[order], period)
         for code, parsed in parsed_by_code.items()
     }
     return dates, names
 
 
-def holds_days(cells: Cells) -> bool:
+def is_date_column(cells: Cells) -> bool:
     """Return whether the column has a date or timestamp type, or is text that spells out days with their year."""
-    if not is_text(cells.array.type):
+    if not is_text_type(cells.array.type):
         return bool(pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type))
-    distinct_texts = map(text_of, _factorize_dates(cells).values)
-    texts = [text for text in distinct_texts if text and not re.fullmatch(MISSING, text)]
+    distinct_texts = map(cell_to_text, _factorize_dates(cells).values)
+    texts = [text for text in distinct_texts if text and not re.fullmatch(MISSING_NUMBER_PATTERN, text)]
     if not texts:
         return False
     for text in texts:
@@ -169,31 +169,33 @@ class _ParsedDate(NamedTuple):
         return len(self.day_by_order) < len(_ORDERS) or len(set(self.day_by_order.values())) > 1
 
 
-def _factorize_dates(cells: Cells) -> Coded:
+def _factorize_dates(cells: Cells) -> Factorization:
     """Return the column's distinct values without their time of day. A date is that of the column's own time zone."""
-    array = cells.plain()
+    array = cells.to_plain_array()
     if pa.types.is_timestamp(array.type):
         local_times = pc.local_timestamp(array) if array.type.tz else array
         days = local_times.to_numpy(zero_copy_only=False).astype("datetime64[D]")
         array = pa.array(days, pa.date32(), from_pandas=True)
-    elif is_text(array.type):
+    elif is_text_type(array.type):
         array = pc.replace_substring_regex(pc.utf8_trim_whitespace(array), _TIME_OF_DAY, "")
-    dates = replace(cells, array=array).coded(_MAX_DISTINCT_DATES)
+    dates = replace(cells, array=array).factorize(_MAX_DISTINCT_DATES)
     if dates is None:
         raise DataError(f"Column {cells.name!r} has over {_MAX_DISTINCT_DATES:,} values, so they are not dates.")
     return dates
 
 
-def _parse_cell(cells: Cells, dates: Coded, code: int, period: Period | None) -> _ParsedDate | None:
+def _parse_cell(cells: Cells, dates: Factorization, code: int, period: Period | None) -> _ParsedDate | None:
     """Parse the value that has this code in `dates`, and check that it lies in one `period`; None if it is missing."""
-    text = text_of(dates.values[code])
-    if text is None or re.fullmatch(f"{MISSING}|NaT", text):
+    text = cell_to_text(dates.values[code])
+    if text is None or re.fullmatch(f"{MISSING_NUMBER_PATTERN}|NaT", text):
         return None
     parsed = _parse_date(text)
     if not parsed.day_by_order:
-        raise cells.fault(dates.first[code], "which is not a date. Write it like 2026-01-31, or give it a date type.")
+        raise cells.make_error(
+            dates.first_rows[code], "which is not a date. Write it like 2026-01-31, or give it a date type."
+        )
     if period and period not in _ENCLOSING_PERIODS[parsed.span]:
-        raise cells.fault(dates.first[code], f"which is a {parsed.span}, and does not lie in one {period}.")
+        raise cells.make_error(dates.first_rows[code], f"which is a {parsed.span}, and does not lie in one {period}.")
     return parsed
 
 
@@ -203,7 +205,7 @@ def _parse_date(text: str) -> _ParsedDate:
     for span, pattern in _PERIOD_PATTERNS.items():
         if re.fullmatch(pattern, text):
             with suppress(ValueError):
-                start = first_day(re.sub("-?Q", "-Q", text), span)
+                start = period_name_to_date(re.sub("-?Q", "-Q", text), span)
                 return _ParsedDate(dict.fromkeys(_ORDERS, start), span)
 
     spaced = re.sub(r"[-/.,\s]+", " ", text).strip()
@@ -238,43 +240,43 @@ class Times:
     """What the column holds. "dates" includes times of day without a time zone."""
     instants: Array
     """The column's own integers, or else microseconds since 1970, in UTC if there is a time zone."""
-    clock: Array
+    local_times: Array
     """The same times as the local clocks show them. Without a time zone, these equal the `instants`."""
 
     def take(self, rows: Array) -> Self:
         """Return the times of the rows at these indexes."""
         instants = self.instants[rows]
-        local_times = instants if self.clock is self.instants else self.clock[rows]
+        local_times = instants if self.local_times is self.instants else self.local_times[rows]
         return type(self)(self.kind, instants, local_times)
 
 
-def times_in(columns: Sequence[Cells]) -> list[Times]:
+def read_times(columns: Sequence[Cells]) -> list[Times]:
     """Read columns that lie on one time axis, such as a forecast's times and cutoffs, and return each one's times.
 
     All the columns together settle which number of a date is the day. Raises a DataError if a cell is missing or is
     not a time, or if the columns hold different kinds of times.
     """
     for cells in columns:
-        is_missing = cells.missing()
+        is_missing = cells.find_missing()
         if is_missing is not None:
-            location = cells.place(int(is_missing.argmax()))
+            location = cells.locate(int(is_missing.argmax()))
             raise DataError(f"Column {cells.name!r} has no time in {location}. Fill it in.")
 
     cast_times = [_cast_times(cells) for cells in columns]
     text_columns = [cells for cells, times in zip(columns, cast_times, strict=True) if times is None]
     if text_columns:
-        evidence = DateEvidence({})
+        evidence = DateOrderEvidence({})
         for cells in text_columns:
-            evidence.merge(DateEvidence.of(cells, None))
-        order = evidence.order(text_columns[0].name, "day")
+            evidence.merge(DateOrderEvidence.from_cells(cells, None))
+        order = evidence.infer_order(text_columns[0].name, "day")
     all_times = [
         _parse_times(cells, order) if times is None else times for cells, times in zip(columns, cast_times, strict=True)
     ]
 
     for cells, times in zip(columns, all_times, strict=True):
         if len(times.instants) and times.kind != all_times[0].kind:
-            contrast = f"column {columns[0].name!r} holds {all_times[0].kind} in {columns[0].place(0)}"
-            raise cells.fault(0, f"and so {times.kind}, but {contrast}. Write them alike.")
+            contrast = f"column {columns[0].name!r} holds {all_times[0].kind} in {columns[0].locate(0)}"
+            raise cells.make_error(0, f"and so {times.kind}, but {contrast}. Write them alike.")
     return all_times
 
 
@@ -291,7 +293,7 @@ def parse_iso_times(values: Any, name: str) -> Any:
     except (ValueError, TypeError):
         parsed = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
         unreadable = values[values.notna() & parsed.isna()]
-        problem = f"holds {quoted(unreadable.iloc[0])}" if len(unreadable) else "mixes time zones"
+        problem = f"holds {quote_value(unreadable.iloc[0])}" if len(unreadable) else "mixes time zones"
         raise DataError(
             f"The model takes a date or time in column {name!r}, which {problem}. "
             "Write each as 2026-01-31 or 2026-01-31 14:30:00, which read only one way."
@@ -300,8 +302,8 @@ def parse_iso_times(values: Any, name: str) -> Any:
 
 def _cast_times(cells: Cells) -> Times | None:
     """Return the times of a column that needs no date order, or None for text other than integers and ISO dates."""
-    array = cells.plain()
-    if is_text(array.type):
+    array = cells.to_plain_array()
+    if is_text_type(array.type):
         array = _cast_text(array)
         if array is None:
             return None
@@ -313,12 +315,12 @@ def _cast_times(cells: Cells) -> Times | None:
             local_times = pc.local_timestamp(array).view(pa.int64()).to_numpy()
             return Times("times with a time zone", instants, local_times)
         return Times("dates", instants, instants)
-    numbers = array.to_numpy() if pa.types.is_integer(array.type) else cells.numbers()
+    numbers = array.to_numpy() if pa.types.is_integer(array.type) else cells.to_numbers()
     integers = numbers.astype(np.int64, copy=False)
     if integers is not numbers:
         is_changed = integers != numbers
         if is_changed.any():
-            raise cells.fault(is_changed.argmax(), "but a time is a date or a whole number.")
+            raise cells.make_error(is_changed.argmax(), "but a time is a date or a whole number.")
     return Times("integers", integers, integers)
 
 
@@ -338,14 +340,18 @@ def _cast_text(texts: pa.Array) -> pa.Array | None:
 
 def _parse_times(cells: Cells, order: DateOrder) -> Times:
     """Return the times of a column of text whose dates are in this order. Each distinct text is parsed once."""
-    encoded = pc.utf8_trim_whitespace(cells.plain()).dictionary_encode()
+    encoded = pc.utf8_trim_whitespace(cells.to_plain_array()).dictionary_encode()
     timestamps: list[Any] = []
     for code, text in enumerate(encoded.dictionary.to_pylist()):
         timestamp = _parse_timestamp(text, order)
         if timestamp is None:
-            raise cells.fault(pc.index(encoded.indices, code).as_py(), "which is not a time like 2026-01-31 14:00.")
+            raise cells.make_error(
+                pc.index(encoded.indices, code).as_py(), "which is not a time like 2026-01-31 14:00."
+            )
         if timestamps and (timestamp.tz is None) != (timestamps[0].tz is None):
-            raise cells.fault(pc.index(encoded.indices, code).as_py(), "but only some of its times have a time zone.")
+            raise cells.make_error(
+                pc.index(encoded.indices, code).as_py(), "but only some of its times have a time zone."
+            )
         timestamps.append(timestamp)
     codes = encoded.indices.to_numpy()
     instants = _to_microseconds(timestamps)[codes]

@@ -18,14 +18,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..core.rows import Array, Floats, read_only
+from ..core.rows import Array, Floats, as_read_only
 
-VERSION = 1
-BUCKETS = 1024
-MODULUS = 2**64
+HASH_VERSION = 1
+BUCKET_COUNT = 1024
+DIGEST_MODULUS = 2**64
 """Digests are added modulo this number."""
 
-Words = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 """An array of 64-bit hashes. Arithmetic on them wraps around at 2⁶⁴."""
 
 _BLOCK_SIZE = 2**17  # this many hashes stay in the processor's cache
@@ -39,7 +39,7 @@ _BYTE_MASKS = np.array([2 ** (8 * length) - 1 for length in range(_WORD_BYTES + 
 """The mask at index n keeps the first n bytes of a little-endian word."""
 
 
-def mix(hashes: Words) -> Words:
+def mix_in_place(hashes: Hashes) -> Hashes:
     """Scramble the bits of each hash with SplitMix64's output function, and return the same, overwritten array."""
     for start in range(0, len(hashes), _BLOCK_SIZE):
         block = hashes[start : start + _BLOCK_SIZE]
@@ -52,22 +52,22 @@ def mix(hashes: Words) -> Words:
     return hashes
 
 
-def integer_seeds(integers: Array) -> Words:
+def hash_integers(integers: Array) -> Hashes:
     """Return a hash of each integer: its product with a constant. It looks random only after `mix_in_place`."""
     return integers.astype(np.uint64) * _GOLDEN_GAMMA
 
 
-def position_seeds(start: int, count: int) -> Words:
+def hash_positions(start: int, count: int) -> Hashes:
     """Return `hash_integers` of the `count` positions from `start` on.
 
     That hash is linear, so each block of positions is a precomputed block plus a constant: one pass instead of two.
     """
     block_starts = np.arange(start, start + count, len(_FIRST_POSITION_HASHES))
-    blocks = integer_seeds(block_starts)[:, None] + _FIRST_POSITION_HASHES[:count]
+    blocks = hash_integers(block_starts)[:, None] + _FIRST_POSITION_HASHES[:count]
     return blocks.ravel()[:count]
 
 
-def text_seeds(texts: pa.Array) -> Words:
+def hash_texts(texts: pa.Array) -> Hashes:
     """Return a hash of each text in an array without nulls.
 
     The hash starts from the text's length, and takes in its UTF-8 a word of eight bytes at a time. Each round of the
@@ -82,13 +82,13 @@ def text_seeds(texts: pa.Array) -> Words:
     word_at: Array = np.ndarray(len(padded) - _WORD_BYTES + 1, "<u8", padded, strides=(1,))
 
     bytes_left = np.diff(offsets)
-    hashes = mix(integer_seeds(bytes_left))
+    hashes = mix_in_place(hash_integers(bytes_left))
     active = np.flatnonzero(bytes_left)
     starts = (offsets[:-1] - offsets[0])[active]
     bytes_left = bytes_left[active]
     while len(active):
         words = word_at[starts] & _BYTE_MASKS[np.minimum(bytes_left, _WORD_BYTES)]
-        hashes[active] = mix(hashes[active] + words)
+        hashes[active] = mix_in_place(hashes[active] + words)
         starts = starts + _WORD_BYTES
         bytes_left = bytes_left - _WORD_BYTES
         if bytes_left.min() <= 0:
@@ -99,19 +99,19 @@ def text_seeds(texts: pa.Array) -> Words:
     return hashes
 
 
-def label_word(label: str) -> int:
+def hash_label(label: str) -> int:
     """Return a 64-bit hash of a class label: the first eight bytes of its SHA-256."""
     sha = sha256(label.encode(errors="backslashreplace")).digest()
     return int.from_bytes(sha[:_WORD_BYTES], "little")
 
 
-def number_words(numbers: Floats) -> Words:
+def floats_to_bits(numbers: Floats) -> Hashes:
     """Return the bits of each float as an integer that can be hashed. -0.0 gets the bits of 0.0."""
-    bits: Words = (numbers + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+    bits: Hashes = (numbers + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
     return bits
 
 
-def digest(id_hashes: Words, values: Words | Floats) -> int:
+def digest_column(id_hashes: Hashes, values: Hashes | Floats) -> int:
     """Return the digest of a column: the sum, modulo 2⁶⁴, of a hash of each row's id and value.
 
     As it is a sum, the order of the rows does not matter, and the digests of batches add up to that of the table.
@@ -121,31 +121,31 @@ def digest(id_hashes: Words, values: Words | Floats) -> int:
         block: Array = values[start : start + _BLOCK_SIZE]
         if block.dtype.kind == "f" and block.view(np.int64).min() == _MINUS_ZERO_BITS:
             block = block + 0.0  # turns -0.0 into 0.0
-        row_hashes = mix(block.view(np.uint64) + id_hashes[start : start + _BLOCK_SIZE])
+        row_hashes = mix_in_place(block.view(np.uint64) + id_hashes[start : start + _BLOCK_SIZE])
         total += int(row_hashes.sum())
-    return total % MODULUS
+    return total % DIGEST_MODULUS
 
 
-def buckets_of(mixed_hashes: Words) -> Array:
+def assign_buckets(mixed_hashes: Hashes) -> Array:
     """Return the bucket, from 0 to 1,023, of each hash. The hashes must have been through `mix_in_place`."""
     return np.right_shift(mixed_hashes, _BUCKET_SHIFT, out=np.empty(mixed_hashes.shape, np.int16), casting="unsafe")
 
 
 @lru_cache(maxsize=4)
-def draw_counts(seed: int, resamples: int) -> Array:
+def draw_bucket_counts(seed: int, resamples: int) -> Array:
     """Return how often each bootstrap resample draws each bucket, as a read-only (resamples + 1) × 1,024 matrix.
 
     A resample is 1,024 draws with replacement, from a SplitMix64 generator. Row 0 is no resample: it has each bucket
     once, and so stands for the data itself.
     """
-    initial_state = mix(np.array([seed], np.uint64) + _GOLDEN_GAMMA)
-    counts = np.ones((resamples + 1, BUCKETS), np.float32)
+    initial_state = mix_in_place(np.array([seed], np.uint64) + _GOLDEN_GAMMA)
+    counts = np.ones((resamples + 1, BUCKET_COUNT), np.float32)
     for first in range(0, resamples, _RESAMPLES_PER_BLOCK):
         rows = min(_RESAMPLES_PER_BLOCK, resamples - first)
-        random_bits = mix(position_seeds(first * BUCKETS, rows * BUCKETS) + initial_state)
-        drawn_buckets = buckets_of(random_bits).reshape(rows, BUCKETS)
+        random_bits = mix_in_place(hash_positions(first * BUCKET_COUNT, rows * BUCKET_COUNT) + initial_state)
+        drawn_buckets = assign_buckets(random_bits).reshape(rows, BUCKET_COUNT)
         # Numbering the (resample, bucket) pairs lets one `bincount` count the whole block.
-        pair_numbers = (drawn_buckets + np.arange(rows)[:, None] * BUCKETS).ravel()
-        block_counts = np.bincount(pair_numbers, minlength=rows * BUCKETS)
-        counts[first + 1 : first + 1 + rows] = block_counts.reshape(rows, BUCKETS)
-    return read_only(counts)
+        pair_numbers = (drawn_buckets + np.arange(rows)[:, None] * BUCKET_COUNT).ravel()
+        block_counts = np.bincount(pair_numbers, minlength=rows * BUCKET_COUNT)
+        counts[first + 1 : first + 1 + rows] = block_counts.reshape(rows, BUCKET_COUNT)
+    return as_read_only(counts)

@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import DataError, listing, quoted
-from ..core.labels import canonical, respelled
+from ..core.errors import DataError, quote_value, quote_values
+from ..core.labels import normalize_spelling, to_label_key
 from ..core.rows import Array
-from .batch import Batch, Features, Locator, Outline, Source, Usage, concat_columns
-from .cells import BatchCells, Cells, text_of
-from .columns import Columns, column_key, find_column, require_column
-from .outline import digest_of
+from .batch import Batch, ColumnUsage, FeatureColumns, Locator, Source, TableOutline, concat_columns
+from .cells import BatchCells, Cells, cell_to_text
+from .columns import Columns, find_column, normalize_column_name, require_column
+from .outline import digest_parts
 
 MAX_EXAMPLE_IDS = 3
 _BATCH_ROWS = 1_000_000
@@ -70,33 +70,33 @@ class JoinedSource:
         label_columns = choose_label_columns(columns, expected, outputs, labels.names)
         self._label_id = label_columns.id
         self._supplied = label_columns.supplied
-        self.targets = label_columns.target_names
+        self.target_names = label_columns.target_names
         self._data_id = require_column(columns.id or "", data.names, "the id")
 
         supplied_names = list(self._supplied)
         self.names = [name for name in data.names if not find_column(name, supplied_names)] + supplied_names
-        used_names = {column_key(name) for name in (*self._supplied.values(), *data.names, self._label_id)}
-        self.unjoined = [name for name in labels.names if column_key(name) not in used_names]
+        used_names = {normalize_column_name(name) for name in (*self._supplied.values(), *data.names, self._label_id)}
+        self.unused_label_columns = [name for name in labels.names if normalize_column_name(name) not in used_names]
 
-        self._cached_columns: dict[tuple[str, Usage], pa.Array] = {}
+        self._cached_columns: dict[tuple[str, ColumnUsage], pa.Array] = {}
         label_ids, self._label_batches = _read_ids(labels, self._label_id, "labels")
         self._label_rows = self._match_rows(label_ids, may_repeat=bool(columns.repeat))
         self.rows = len(self._label_rows)
 
         for name in supplied_names:
-            if name not in self.targets.values():
+            if name not in self.target_names.values():
                 name_in_data = find_column(name, data.names)
                 if name_in_data:
                     self._require_agreement(name_in_data, name)
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield the data's batches, with the wanted columns of the labels added."""
         only_in_labels = [
             name for name in features if name in self._supplied and not find_column(name, self._data.names)
         ]
         if only_in_labels:
             raise DataError(
-                f"The model's inputs must be in the data, but only the labels have {listing(only_in_labels)}."
+                f"The model's inputs must be in the data, but only the labels have {quote_values(only_in_labels)}."
             )
         from_labels = {name: usage for name, usage in wanted.items() if name in self._supplied}
         from_data = {name: usage for name, usage in wanted.items() if name not in self._supplied}
@@ -107,14 +107,14 @@ class JoinedSource:
                 raise DataError("The data grew after it was matched to the labels.")
             added = {name: self._load_label_column(name, usage).take(label_rows) for name, usage in from_labels.items()}
             locators = dict.fromkeys(added, partial(self._locate_in_labels, label_rows))
-            yield replace(batch, columns={**batch.columns, **added}, places=locators)
+            yield replace(batch, columns={**batch.columns, **added}, column_locators=locators)
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the column types of the joined table, and a digest of both tables."""
         data_outline = self._data.outline()
         label_outline = self._labels.outline()
         added_types = {name: label_outline.types[name_in_labels] for name, name_in_labels in self._supplied.items()}
-        return Outline(data_outline.types | added_types, digest_of([data_outline.digest, label_outline.digest]))
+        return TableOutline(data_outline.types | added_types, digest_parts([data_outline.digest, label_outline.digest]))
 
     def _match_rows(self, label_ids: pa.Array, may_repeat: bool) -> Array:
         """Return the labels' row for each row of the data, whose ids `may_repeat` in a repeated cross-validation."""
@@ -138,11 +138,11 @@ class JoinedSource:
             label_rows = self._label_rows[batch.start : batch.start + len(batch)]
             in_data = cells[name_in_data]
             in_labels = replace(in_data, array=self._load_label_column(name_in_labels, "key").take(label_rows))
-            row = first_disagreement(in_data, in_labels)
+            row = find_first_disagreement(in_data, in_labels)
             if row is not None:
-                raise disagreement(name_in_data, cells[self._data_id].texts(str)[row].as_py())
+                raise make_disagreement_error(name_in_data, cells[self._data_id].to_texts(str)[row].as_py())
 
-    def _load_label_column(self, name: str, usage: Usage) -> pa.Array:
+    def _load_label_column(self, name: str, usage: ColumnUsage) -> pa.Array:
         """Return a whole column of the labels, by its name in the joined table. It is read only once."""
         if (name, usage) not in self._cached_columns:
             self._cached_columns[name, usage] = _read_column(self._labels, self._supplied[name], usage)
@@ -173,21 +173,21 @@ def choose_label_columns(
     try:
         id_column = require_column(columns.id, label_names, "the id")
         targets_in_labels = {
-            name: require_column(name, label_names, "the target (`columns.target`)") for name in columns.targets()
+            name: require_column(name, label_names, "the target (`columns.target`)") for name in columns.list_targets()
         }
     except DataError as error:
         raise DataError(f"In the labels: {error}") from None
 
-    output_names = {column_key(name) for name in outputs}
+    output_names = {normalize_column_name(name) for name in outputs}
     target_names = {}
     supplied = {}
     for name_in_spec, name_in_labels in targets_in_labels.items():
-        clashes_with_output = column_key(name_in_labels) in output_names
+        clashes_with_output = normalize_column_name(name_in_labels) in output_names
         joined_name = f"{name_in_labels} in the labels" if clashes_with_output else name_in_labels
         target_names[name_in_spec] = joined_name
         supplied[joined_name] = name_in_labels
     for name in expected:
-        if column_key(name) in output_names:
+        if normalize_column_name(name) in output_names:
             continue
         column = find_column(name, label_names)
         if column and column != id_column and column not in targets_in_labels.values():
@@ -198,7 +198,7 @@ def choose_label_columns(
 def refuse_mismatched_ids(problems: Mapping[str, IdProblem], id_column: str) -> None:
     """Raise a DataError that lists each of the problems that any id has. Their keys describe them in the message."""
     lines = [
-        f"\n- {problem.id_count:,} {description}, such as {listing(problem.examples)}"
+        f"\n- {problem.id_count:,} {description}, such as {quote_values(problem.examples)}"
         for description, problem in problems.items()
         if problem.id_count
     ]
@@ -208,7 +208,7 @@ def refuse_mismatched_ids(problems: Mapping[str, IdProblem], id_column: str) -> 
         )
 
 
-def first_disagreement(in_data: Cells, in_labels: Cells) -> int | None:
+def find_first_disagreement(in_data: Cells, in_labels: Cells) -> int | None:
     """Return the first row in which two columns differ, or None. A missing value equals only another missing value.
 
     Values compare as class labels do, so `7`, `7.0` and `"7"` agree.
@@ -220,23 +220,23 @@ def first_disagreement(in_data: Cells, in_labels: Cells) -> int | None:
     return row if row >= 0 else None
 
 
-def disagreement(name: str, key: object, noun: str = "id") -> DataError:
+def make_disagreement_error(name: str, key: object, noun: str = "id") -> DataError:
     """Return the error for a column `name` in which the data and the labels differ for this `key`.
 
     `noun` is what the message calls the key, such as "id" or "query".
     """
     return DataError(
-        f"Both the data and the labels have a column {name!r}, and they differ for the {noun} {quoted(key)}. "
+        f"Both the data and the labels have a column {name!r}, and they differ for the {noun} {quote_value(key)}. "
         "Remove the one that is not meant."
     )
 
 
 def _to_comparable_texts(cells: Cells) -> pa.Array:
-    return cells.texts(lambda text: canonical(respelled(text))).fill_null("")
+    return cells.to_texts(lambda text: to_label_key(normalize_spelling(text))).fill_null("")
 
 
-def _read_column(source: Source, name: str, usage: Usage) -> pa.Array:
-    pieces = [BatchCells(batch).cells[name].plain() for batch in source.batches({name: usage}, _BATCH_ROWS)]
+def _read_column(source: Source, name: str, usage: ColumnUsage) -> pa.Array:
+    pieces = [BatchCells(batch).cells[name].to_plain_array() for batch in source.batches({name: usage}, _BATCH_ROWS)]
     try:
         return concat_columns(name, pieces)
     except DataError as error:
@@ -252,11 +252,11 @@ def _read_ids(source: Source, name: str, table_name: str) -> tuple[pa.Array, lis
     batch_locators = []
     for batch in source.batches({name: "key"}, _BATCH_ROWS):
         ids = BatchCells(batch).cells[name]
-        is_missing = ids.missing()
+        is_missing = ids.find_missing()
         if is_missing is not None:
-            raise DataError(f"Column {name!r} of the {table_name} has no id in {ids.place(int(is_missing.argmax()))}.")
-        hashes.append(ids.seeds())
-        batch_locators.append((batch.start, batch.place))
+            raise DataError(f"Column {name!r} of the {table_name} has no id in {ids.locate(int(is_missing.argmax()))}.")
+        hashes.append(ids.hash_ids())
+        batch_locators.append((batch.start, batch.locate))
     return pa.array(np.concatenate(hashes)), batch_locators
 
 
@@ -273,4 +273,4 @@ def _describe_ids(source: Source, id_column: str, rows: Array) -> IdProblem:
     if not len(rows):
         return IdProblem(0, [])
     examples = _read_column(source, id_column, "key").take(rows[:MAX_EXAMPLE_IDS])
-    return IdProblem(len(rows), [text_of(value) for value in examples.to_pylist()])
+    return IdProblem(len(rows), [cell_to_text(value) for value in examples.to_pylist()])

@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.labels import MISSING
+from ..core.labels import MISSING_NUMBER_PATTERN
 from ..core.rows import Array
-from .arrow import is_list_type, is_text
-from .cells import Cells, find_first_valid_row, text_of
-from .row_groups import bounds_of, owner_of
+from .arrow import is_list_type, is_text_type
+from .cells import Cells, cell_to_text, find_first_valid_row
+from .row_groups import find_group_index, sizes_to_bounds
 
 _SINGLE_QUOTED = r"'(?:[^'\\]|\\.)*'"
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -44,33 +44,33 @@ class ListColumn(NamedTuple):
     """The items of all rows, one list after another. No item is missing."""
     bounds: Array
     """The item at which each row's list starts, and then the end."""
-    missing: Array
+    is_missing: Array
     """A mask of the rows that have no list, not even an empty one."""
 
 
-def lists_in(cells: Cells) -> ListColumn:
+def read_lists(cells: Cells) -> ListColumn:
     """Return the lists in a column.
 
     Raises a DataError if a cell is not a list, or if an item is missing, is a list or record, or has a fraction.
     """
-    array = cells.plain()
-    if is_text(array.type):
+    array = cells.to_plain_array()
+    if is_text_type(array.type):
         array = _parse_lists(cells, array)
     elif _is_all_missing(cells):  # such a column may have any type
         array = pa.nulls(len(array), pa.list_(pa.string()))
     if not len(array):
         array = pa.array([], pa.list_(pa.string()))
     if not is_list_type(array.type):
-        raise cells.fault(find_first_valid_row(array), f"which is not a list. {_LIST_ADVICE}")
+        raise cells.make_error(find_first_valid_row(array), f"which is not a list. {_LIST_ADVICE}")
 
-    bounds = bounds_of(np.asarray(pc.list_value_length(array).fill_null(0)))
+    bounds = sizes_to_bounds(np.asarray(pc.list_value_length(array).fill_null(0)))
     items = Cells(cells.name, array.flatten(), partial(_locate_item, cells, bounds))
     _check_items(cells, items, bounds)
     return ListColumn(items, bounds, np.asarray(array.is_null()))
 
 
 def _is_all_missing(cells: Cells) -> bool:
-    is_missing = cells.missing()
+    is_missing = cells.find_missing()
     return is_missing is not None and bool(is_missing.all())
 
 
@@ -79,22 +79,22 @@ def _check_items(cells: Cells, items: Cells, bounds: Array) -> None:
     if not len(items.array):
         return
     if pa.types.is_nested(items.array.type):
-        raise cells.fault(_find_row(bounds, 0), "but its items must be single values, such as ids.")
-    is_missing = items.missing()
+        raise cells.make_error(_find_row(bounds, 0), "but its items must be single values, such as ids.")
+    is_missing = items.find_missing()
     if is_missing is not None:
-        raise cells.fault(_find_row(bounds, int(is_missing.argmax())), "and one of its items is missing.")
+        raise cells.make_error(_find_row(bounds, int(is_missing.argmax())), "and one of its items is missing.")
     if pa.types.is_floating(items.array.type):
-        has_fraction = items.numbers() % 1 != 0
+        has_fraction = items.to_numbers() % 1 != 0
         if has_fraction.any():
-            raise cells.fault(_find_row(bounds, int(has_fraction.argmax())), _FRACTION_REASON)
+            raise cells.make_error(_find_row(bounds, int(has_fraction.argmax())), _FRACTION_REASON)
 
 
 def _find_row(bounds: Array, item_index: int) -> int:
-    return int(owner_of(bounds, item_index))
+    return int(find_group_index(bounds, item_index))
 
 
 def _locate_item(cells: Cells, bounds: Array, item_index: int) -> str:
-    return f"the list in {cells.place(_find_row(bounds, item_index))}"
+    return f"the list in {cells.locate(_find_row(bounds, item_index))}"
 
 
 def _parse_lists(cells: Cells, texts: pa.Array) -> pa.Array:
@@ -102,17 +102,17 @@ def _parse_lists(cells: Cells, texts: pa.Array) -> pa.Array:
     encoded = pc.utf8_trim_whitespace(texts).dictionary_encode()  # so that each distinct text is parsed once
     lists: list[list[bytes] | None] = []
     for code, text in enumerate(encoded.dictionary.to_pylist()):
-        if not text or re.fullmatch(MISSING, text):
+        if not text or re.fullmatch(MISSING_NUMBER_PATTERN, text):
             lists.append(None)
             continue
         items = _parse_items(text)
         if items is None:
             row = pc.index(encoded.indices, code).as_py()
-            raise cells.fault(row, f"which is not a list of single values. {_LIST_ADVICE}")
+            raise cells.make_error(row, f"which is not a list of single values. {_LIST_ADVICE}")
         if any(isinstance(item, float) and item % 1 > 0 for item in items):
             row = pc.index(encoded.indices, code).as_py()
-            raise cells.fault(row, _FRACTION_REASON)
-        lists.append([(text_of(item) or "").encode(errors="backslashreplace") for item in items])
+            raise cells.make_error(row, _FRACTION_REASON)
+        lists.append([(cell_to_text(item) or "").encode(errors="backslashreplace") for item in items])
     return pa.array(lists, pa.list_(pa.large_string())).take(encoded.indices)
 
 

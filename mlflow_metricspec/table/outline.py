@@ -15,13 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.errors import DataError
-from .arrow import contiguous, is_text, to_arrow
-from .batch import Outline
-from .hashing import text_seeds
+from .arrow import is_text_type, to_arrow, to_contiguous
+from .batch import TableOutline
+from .hashing import hash_texts
 
-_CELLS = 1_000_000  # of a table in memory
+_MAX_SAMPLED_CELLS = 1_000_000  # of a table in memory
 _MAX_NESTED_CELLS = 100  # of each column of lists or bytes, which may hold whole images
-_BYTES = 32_000_000  # of all of a table's files together
+_MAX_SAMPLED_BYTES = 32_000_000  # of all of a table's files together
 _CHUNKS_PER_FILE = 16
 _MIN_CHUNK_BYTES = 256
 _DIGEST_LENGTH = 32
@@ -34,7 +34,7 @@ _MLFLOW_TYPE_BY_TEST = {
     pa.types.is_timestamp: "datetime",
     pa.types.is_date: "datetime",
     pa.types.is_binary: "binary",
-    is_text: "string",
+    is_text_type: "string",
 }
 _MLFLOW_TYPE_BY_SPARK_TYPE = {
     **dict.fromkeys(["tinyint", "smallint", "int", "bigint"], "long"),
@@ -42,16 +42,16 @@ _MLFLOW_TYPE_BY_SPARK_TYPE = {
     **dict.fromkeys(["date", "timestamp", "timestamp_ntz"], "datetime"),
     **{name: name for name in ("boolean", "string", "binary")},
 }
-PLAIN_TYPES = set(_MLFLOW_TYPE_BY_TEST.values()) - {"binary"}
+SCALAR_TYPE_NAMES = set(_MLFLOW_TYPE_BY_TEST.values()) - {"binary"}
 """MLflow's names of the types whose cells hold one truth value, number, time or text."""
 
 
-def of_columns(names: Sequence[str], row_count: int, get_column: Callable[[int], Any]) -> Outline:
+def outline_columns(names: Sequence[str], row_count: int, get_column: Callable[[int], Any]) -> TableOutline:
     """Return the outline of a table in memory, from evenly spaced rows if it is large.
 
     `get_column` returns the column at a position in `names`, in the form of any library that `to_arrow` takes.
     """
-    step = max(math.ceil(row_count * len(names) / _CELLS), 1)
+    step = max(math.ceil(row_count * len(names) / _MAX_SAMPLED_CELLS), 1)
     types = dict.fromkeys(names, "any")
     contents = []
     for position, name in enumerate(names):
@@ -60,22 +60,22 @@ def of_columns(names: Sequence[str], row_count: int, get_column: Callable[[int],
             values = get_column(position)
             if step > 1:
                 values = getattr(values, "iloc", values)[::step]
-            sample = contiguous(to_arrow(values, name))
-            types[name] = type_name(sample.type)
+            sample = to_contiguous(to_arrow(values, name))
+            types[name] = to_mlflow_type(sample.type)
             contents.append(_extract_contents(sample))
-    return Outline(types, digest_of([types, *contents]))
+    return TableOutline(types, digest_parts([types, *contents]))
 
 
-def of_spark(frame: Any) -> Outline:
+def outline_spark_frame(frame: Any) -> TableOutline:
     """Return the outline of a Spark DataFrame. It digests the plan and the files, as the values would take a scan."""
     types = {}
     for name, spark_type in frame.dtypes:
         base_type = spark_type.partition("(")[0]  # "decimal" for "decimal(10,2)"
         types[name] = _MLFLOW_TYPE_BY_SPARK_TYPE.get(base_type, "any")
-    return Outline(types, digest_of([types, frame.semanticHash(), sorted(frame.inputFiles())]))
+    return TableOutline(types, digest_parts([types, frame.semanticHash(), sorted(frame.inputFiles())]))
 
 
-def type_name(data_type: pa.DataType) -> str:
+def to_mlflow_type(data_type: pa.DataType) -> str:
     """Return the name that MLflow's schemas have for an Arrow type, or "any" if they have none."""
     if pa.types.is_dictionary(data_type):
         data_type = data_type.value_type
@@ -85,7 +85,7 @@ def type_name(data_type: pa.DataType) -> str:
     return "any"
 
 
-def digest_of(parts: Iterable[object]) -> str:
+def digest_parts(parts: Iterable[object]) -> str:
     """Return 32 hexadecimal digits that depend on every part: on its bytes, or else on its `repr`."""
     combined = sha256()
     for part in parts:
@@ -94,19 +94,19 @@ def digest_of(parts: Iterable[object]) -> str:
     return combined.hexdigest()[:_DIGEST_LENGTH]
 
 
-def digest_of_files(paths: Sequence[Path], *extra_parts: object) -> str:
+def digest_files(paths: Sequence[Path], *extra_parts: object) -> str:
     """Return a digest of the files' sizes and contents, and of any `extra_parts`, such as the name of a sheet.
 
     A large file is sampled in evenly spaced chunks. The last is at its very end, where Parquet keeps each column's
     statistics.
     """
-    chunk_bytes = max(_BYTES // len(paths) // _CHUNKS_PER_FILE, _MIN_CHUNK_BYTES)
+    chunk_bytes = max(_MAX_SAMPLED_BYTES // len(paths) // _CHUNKS_PER_FILE, _MIN_CHUNK_BYTES)
     parts = list(extra_parts)
     for path in paths:
         file_bytes = path.stat().st_size
         parts.append(file_bytes)
         parts.extend(_sample_file(path, file_bytes, chunk_bytes))
-    return digest_of(parts)
+    return digest_parts(parts)
 
 
 def _sample_file(path: Path, file_bytes: int, chunk_bytes: int) -> Iterator[bytes]:
@@ -121,7 +121,7 @@ def _sample_file(path: Path, file_bytes: int, chunk_bytes: int) -> Iterator[byte
 
 def _extract_contents(sample: pa.Array) -> object:
     """Return the values of a column's sample in a form that `digest_parts` takes."""
-    if type_name(sample.type) in ("any", "binary"):
+    if to_mlflow_type(sample.type) in ("any", "binary"):
         step = len(sample) // _MAX_NESTED_CELLS + 1
         return sample[::step].to_pylist()
     if pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type):
@@ -129,4 +129,4 @@ def _extract_contents(sample: pa.Array) -> object:
     if pa.types.is_dictionary(sample.type):
         sample = sample.dictionary_decode()
     texts = sample.cast(pa.large_string()).fill_null("")
-    return text_seeds(texts).tobytes()
+    return hash_texts(texts).tobytes()

@@ -16,14 +16,14 @@ class Heartbeat:
     def __init__(self) -> None:
         self._silent_since = time.monotonic()
 
-    def say(self, message: str) -> None:
+    def log(self, message: str) -> None:
         """Log the message if `HEARTBEAT_SECONDS` have passed since the last one, or since the start."""
         if time.monotonic() - self._silent_since >= HEARTBEAT_SECONDS:
             self._silent_since = time.monotonic()
             logging.getLogger("mlflow_metricspec").info("%s", message)
 
 
-def with_progress(batches: Iterable[Batch], source: Source, activity: str) -> Iterable[Batch]:
+def show_progress(batches: Iterable[Batch], source: Source, activity: str) -> Iterable[Batch]:
     """Return the same batches of `source`, and show a bar titled `activity` on standard error while they are read.
 
     There is a bar only if the source streams and standard error is a terminal.

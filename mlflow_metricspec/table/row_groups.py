@@ -25,12 +25,12 @@ import pyarrow.compute as pc
 
 from ..core.errors import DataError
 from ..core.rows import Array
-from ..core.threads import in_order
+from ..core.threads import imap_in_threads
 from .batch import Batch, BatchStream, concat_batches
-from .cells import BatchCells, Cells, MissingCell
-from .hashing import Words
+from .cells import BatchCells, Cells, MissingCellError
+from .hashing import Hashes
 
-CHANGED = "The data changed between two readings. Evaluate a table that stays as it is."
+DATA_CHANGED_MESSAGE = "The data changed between two readings. Evaluate a table that stays as it is."
 
 
 # Gathering row groups
@@ -39,36 +39,36 @@ CHANGED = "The data changed between two readings. Evaluate a table that stays as
 class KeyRuns(NamedTuple):
     """A table's key column, run-length encoded. A run is a stretch of neighbouring rows with the same key."""
 
-    seeds: Words
+    key_hashes: Hashes
     """The hash of each run's key. A key may have several runs."""
     sizes: Array
     """The number of rows in each run."""
 
     @classmethod
-    def of(cls, batches: Iterable[Batch], key: str, noun: str) -> Self:
+    def from_batches(cls, batches: Iterable[Batch], key: str, noun: str) -> Self:
         """Find the runs in the column `key` of a table's batches.
 
         Raises a DataError if a key is missing. `noun` is what its message calls a group, such as "query".
         """
         no_runs = cls(np.zeros(0, np.uint64), np.zeros(0, np.int64))
-        runs_by_batch = [no_runs, *in_order(partial(cls._from_batch, key, noun), filter(len, batches))]
+        runs_by_batch = [no_runs, *imap_in_threads(partial(cls._from_batch, key, noun), filter(len, batches))]
         hashes, sizes = zip(*runs_by_batch, strict=True)
         return cls(np.concatenate(hashes), np.concatenate(sizes))
 
     @classmethod
     def _from_batch(cls, key: str, noun: str, batch: Batch) -> Self:
         keys = BatchCells(batch).cells[key]
-        run_starts = np.append(0, changes(keys))
+        run_starts = np.append(0, find_value_changes(keys))
         try:
             hashes = _hash_repeating_keys(replace(keys, array=keys.array.take(run_starts)))
-        except MissingCell:
-            location = keys.place(int(np.argmax(np.asarray(keys.missing()))))
+        except MissingCellError:
+            location = keys.locate(int(np.argmax(np.asarray(keys.find_missing()))))
             raise DataError(f"Column {key!r} is empty in {location}, so that row has no {noun}. Fill it in.") from None
         return cls(hashes, np.diff(run_starts, append=len(batch)))
 
 
 @dataclass(frozen=True)
-class Arrangement:
+class GroupLayout:
     """Where one table has the rows of each row group."""
 
     bounds: Array
@@ -77,16 +77,16 @@ class Arrangement:
     """The indexes of the table's rows, group by group; None if the rows are already in that order."""
 
 
-def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
+def lay_out_groups(tables: Sequence[KeyRuns]) -> list[GroupLayout]:
     """Return the layout of each table, given the key runs of the data and then of any auxiliary table.
 
     All layouts have the same groups in the same order, which is that of their first rows in the data. A group that
     only the auxiliary table has comes after the groups that precede it there, so that sorted tables both stream.
     """
     # Keys get their codes in order of appearance, so the data's keys have the lowest.
-    encoded = pa.array(np.concatenate([runs.seeds for runs in tables])).dictionary_encode()
+    encoded = pa.array(np.concatenate([runs.key_hashes for runs in tables])).dictionary_encode()
     group_count = len(encoded.dictionary)
-    codes_by_table = np.split(encoded.indices.to_numpy(), [len(tables[0].seeds)])[: len(tables)]
+    codes_by_table = np.split(encoded.indices.to_numpy(), [len(tables[0].key_hashes)])[: len(tables)]
     data_group_count = int(codes_by_table[0].max(initial=-1)) + 1
 
     # The data's groups have the sort keys 1, 2, 3… Any other gets the highest sort key among the data's groups above
@@ -97,7 +97,7 @@ def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
         highest_above = np.maximum.accumulate(np.where(is_extra, 0, codes + 1))
         sort_keys[codes[is_extra]] = highest_above[is_extra]
     group_by_code = np.empty(group_count, np.int64)
-    group_by_code[stable_order(sort_keys)] = np.arange(group_count)
+    group_by_code[stable_argsort(sort_keys)] = np.arange(group_count)
 
     return [
         _lay_out_table(group_by_code[codes], runs.sizes, group_count)
@@ -106,7 +106,7 @@ def arrangements(tables: Sequence[KeyRuns]) -> list[Arrangement]:
 
 
 def batch_row_groups(
-    tables: Sequence[tuple[Iterable[Batch], Iterable[str]]], layouts: Sequence[Arrangement], size: int
+    tables: Sequence[tuple[Iterable[Batch], Iterable[str]]], layouts: Sequence[GroupLayout], size: int
 ) -> Iterator[Batch]:
     """Yield batches of whole row groups, with `Batch.group_bounds` set, and `Batch.auxiliary` if there are two tables.
 
@@ -130,40 +130,40 @@ def batch_row_groups(
         with_bounds = []
         for piece, layout in zip(pieces, layouts, strict=True):
             bounds_in_table = layout.bounds[first_group : end_group + 1]
-            with_bounds.append(replace(piece, bounds=bounds_in_table - bounds_in_table[0]))
+            with_bounds.append(replace(piece, group_bounds=bounds_in_table - bounds_in_table[0]))
         data, *auxiliary = with_bounds
         yield replace(data, auxiliary=auxiliary[0] if auxiliary else None)
 
 
-def _hash_repeating_keys(keys: Cells) -> Words:
+def _hash_repeating_keys(keys: Cells) -> Hashes:
     """Return `keys.hash_ids()`, but faster if keys repeat, by hashing each distinct key once."""
     if not len(keys.array):
         return np.zeros(0, np.uint64)
-    array = keys.plain()
+    array = keys.to_plain_array()
     if pa.types.is_nested(array.type) or array.null_count:
-        return keys.seeds()
+        return keys.hash_ids()
     encoded = array.dictionary_encode()
-    distinct_hashes = replace(keys, array=encoded.dictionary).seeds()
+    distinct_hashes = replace(keys, array=encoded.dictionary).hash_ids()
     return distinct_hashes.take(np.asarray(encoded.indices))
 
 
-def _lay_out_table(run_groups: Array, run_sizes: Array, group_count: int) -> Arrangement:
+def _lay_out_table(run_groups: Array, run_sizes: Array, group_count: int) -> GroupLayout:
     """Return a table's layout, given the group and the number of rows of each of its runs."""
     group_sizes = np.bincount(run_groups, weights=run_sizes, minlength=group_count).astype(np.int64)
-    bounds = bounds_of(group_sizes)
+    bounds = sizes_to_bounds(group_sizes)
     if (run_groups[1:] >= run_groups[:-1]).all():
-        return Arrangement(bounds, None)
-    run_order = stable_order(run_groups)
-    run_starts = bounds_of(run_sizes)[run_order]
-    return Arrangement(bounds, ranges(run_starts, run_sizes[run_order]))
+        return GroupLayout(bounds, None)
+    run_order = stable_argsort(run_groups)
+    run_starts = sizes_to_bounds(run_sizes)[run_order]
+    return GroupLayout(bounds, concat_ranges(run_starts, run_sizes[run_order]))
 
 
-def _cut_table(batches: Iterable[Batch], names: Iterable[str], layout: Arrangement, row_cuts: Array) -> Iterator[Batch]:
+def _cut_table(batches: Iterable[Batch], names: Iterable[str], layout: GroupLayout, row_cuts: Array) -> Iterator[Batch]:
     """Yield a table's rows in the layout's order, as one batch, which may be empty, between each two `row_cuts`."""
     if layout.row_order is not None:
         table = concat_batches(list(batches))
         if len(table) != len(layout.row_order):
-            raise DataError(CHANGED)
+            raise DataError(DATA_CHANGED_MESSAGE)
         for start, end in pairwise(row_cuts):
             yield table.take(layout.row_order[start:end])
         return
@@ -173,39 +173,39 @@ def _cut_table(batches: Iterable[Batch], names: Iterable[str], layout: Arrangeme
     for row_count in np.diff(row_cuts).tolist():
         batch = stream.take(row_count) if row_count else previous.slice(0, 0)
         if batch is None:
-            raise DataError(CHANGED)
+            raise DataError(DATA_CHANGED_MESSAGE)
         yield batch
         previous = batch
     if stream.take(1) is not None:
-        raise DataError(CHANGED)
+        raise DataError(DATA_CHANGED_MESSAGE)
 
 
 # Array functions
 
 
-def bounds_of(sizes: Array) -> Array:
+def sizes_to_bounds(sizes: Array) -> Array:
     """Return the bounds of groups with these sizes: [2, 0, 3] gives [0, 2, 2, 5]."""
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(sizes, dtype=np.int64)])
 
 
-def owners(bounds: Array) -> Array:
+def bounds_to_group_indexes(bounds: Array) -> Array:
     """Return the index of every row's group: the bounds [0, 2, 2, 5] give [0, 0, 2, 2, 2]."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
-def owner_of(bounds: Array, rows: Array | int) -> Array:
+def find_group_index(bounds: Array, rows: Array | int) -> Array:
     """Return the index of the group that holds each of these rows, or this one row."""
     return np.asarray(np.searchsorted(bounds, rows, side="right") - 1)
 
 
-def ranges(starts: Array, sizes: Array) -> Array:
+def concat_ranges(starts: Array, sizes: Array) -> Array:
     """Return several ranges of integers end to end: the starts [7, 2] and the sizes [2, 3] give [7, 8, 2, 3, 4]."""
-    bounds = bounds_of(sizes)
+    bounds = sizes_to_bounds(sizes)
     integers: Array = np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
     return integers
 
 
-def stable_order(codes: Array) -> Array:
+def stable_argsort(codes: Array) -> Array:
     """Return `np.argsort(codes, kind="stable")` for integers from 0 to 2³¹, several times faster.
 
     Each code goes into the upper half of an int64 and its index into the lower half, so a plain sort orders both.
@@ -215,12 +215,12 @@ def stable_order(codes: Array) -> Array:
     return packed & (2**32 - 1)
 
 
-def changes(cells: Cells) -> Array:
+def find_value_changes(cells: Cells) -> Array:
     """Return the indexes of the rows whose value differs from that of the row above.
 
     Two missing values count as equal. Lists and records are not compared, and always count as different.
     """
-    array = cells.array.indices if pa.types.is_dictionary(cells.array.type) else cells.plain()
+    array = cells.array.indices if pa.types.is_dictionary(cells.array.type) else cells.to_plain_array()
     if len(array) < 2 or pa.types.is_null(array.type):
         return np.zeros(0, np.int64)
     if pa.types.is_nested(array.type):

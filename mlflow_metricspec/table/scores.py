@@ -13,38 +13,38 @@ import pyarrow.compute as pc
 
 from ..core.errors import DataError
 from ..core.rows import Array, Floats
-from .arrow import is_list_type, is_text
+from .arrow import is_list_type, is_text_type
 from .cells import Cells, replace_empty_with_null
 
-EXACT_INTEGERS = 2**53
+MAX_EXACT_INTEGER = 2**53
 """A float64 holds every integer up to this one exactly."""
 
 _LONG_INTEGER = r"^[+-]?[0-9]{16,}$"  # 2⁵³ has 16 digits
 _SPARSE_VECTOR = 0  # the `type` field of a sparse Spark ML vector
 
 
-def scores_in(cells: Cells) -> Array:
+def read_scores(cells: Cells) -> Array:
     """Return a column's scores: an array of shape (rows,) for numbers, or (rows, classes) for lists.
 
     Floats keep their precision, and a missing value is NaN. Raises a DataError if a score is not a number, if the
     lists differ in length, or if an integer is too long for a float64.
     """
-    array = cells.plain()
-    if is_text(array.type):
+    array = cells.to_plain_array()
+    if is_text_type(array.type):
         array = pc.utf8_trim_whitespace(array)
         if pc.any(pc.starts_with(array, "[")).as_py():
             array = _split_text_lists(cells, array)
-    elif pa.types.is_struct(array.type) and is_vector(field.name for field in array.type):
+    elif pa.types.is_struct(array.type) and is_spark_vector(field.name for field in array.type):
         array = _convert_spark_vectors(array)
     if is_list_type(array.type):
         return _stack_lists(cells, array)
-    numbers = cells.numbers()
-    if not pa.types.is_floating(array.type) and (np.abs(numbers) >= EXACT_INTEGERS).any():
-        refuse_rounded(pc.cast(array, pa.string()), cells.fault)
+    numbers = cells.to_numbers()
+    if not pa.types.is_floating(array.type) and (np.abs(numbers) >= MAX_EXACT_INTEGER).any():
+        refuse_inexact_integers(pc.cast(array, pa.string()), cells.make_error)
     return numbers
 
 
-def refuse_rounded(texts: pa.Array, make_error: Callable[[int, str], DataError]) -> None:
+def refuse_inexact_integers(texts: pa.Array, make_error: Callable[[int, str], DataError]) -> None:
     """Raise `make_error(row, reason)` for the first text that is an integer which a float64 cannot hold exactly.
 
     As a float, such a score would tie with its neighbours.
@@ -68,12 +68,12 @@ def probabilities_from_logits(logits: Array) -> Floats:
     return np.asarray(expit(logits) if logits.ndim == 1 else softmax(logits, axis=1))
 
 
-def is_vector(fields: Iterable[str]) -> bool:
+def is_spark_vector(fields: Iterable[str]) -> bool:
     """Return whether a record with these field names is a Spark ML vector. JSON leaves out the fields that are null."""
     return set(fields) in ({"type", "values"}, {"type", "size", "indices", "values"})
 
 
-def dense_vector(vector: Mapping[str, Any]) -> Any:
+def spark_vector_to_list(vector: Mapping[str, Any]) -> Any:
     """Return the numbers of a Spark ML vector, given as a record, with zeros in the gaps of a sparse one."""
     if vector["type"] != _SPARSE_VECTOR or "indices" not in vector:
         return vector["values"]
@@ -86,7 +86,7 @@ def _convert_spark_vectors(vectors: pa.StructArray) -> pa.Array:
     is_sparse = pc.equal(pc.struct_field(vectors, "type"), _SPARSE_VECTOR)
     if not pc.any(is_sparse).as_py():
         return pc.struct_field(vectors, "values")
-    lists = [None if vector is None else dense_vector(vector) for vector in vectors.to_pylist()]
+    lists = [None if vector is None else spark_vector_to_list(vector) for vector in vectors.to_pylist()]
     return pa.array(lists, pa.list_(pa.float64()))
 
 
@@ -96,7 +96,7 @@ def _split_text_lists(cells: Cells, texts: pa.Array) -> pa.Array:
     is_bracketed = pc.match_substring_regex(texts, r"(?s)^\[.*\]$")
     first_other_row = pc.index(is_bracketed, False).as_py()
     if first_other_row >= 0:
-        raise cells.fault(first_other_row, "but other cells hold lists, such as [0.1, 0.9].")
+        raise cells.make_error(first_other_row, "but other cells hold lists, such as [0.1, 0.9].")
     return pc.split_pattern_regex(pc.utf8_trim(texts, "[] \n\t"), r"\s*,\s*|\s+")
 
 
@@ -109,17 +109,19 @@ def _stack_lists(cells: Cells, lists: pa.Array) -> Array:
     lengths = pc.list_value_length(lists).drop_null().to_numpy()
     width = int(lengths[0])
     if width < 2:
-        raise cells.fault(first_row, "but a list must hold one score for each class. Give a lone score as a number.")
+        raise cells.make_error(
+            first_row, "but a list must hold one score for each class. Give a lone score as a number."
+        )
     uneven = np.flatnonzero(lengths != width)
     if len(uneven):
-        raise cells.fault(valid_rows[uneven[0]], f"but the list in {cells.place(first_row)} has {width} scores.")
+        raise cells.make_error(valid_rows[uneven[0]], f"but the list in {cells.locate(first_row)} has {width} scores.")
 
     def locate_item(index: int) -> str:
-        return f"the list in {cells.place(int(valid_rows[index // width]))}"
+        return f"the list in {cells.locate(int(valid_rows[index // width]))}"
 
-    numbers = scores_in(Cells(cells.name, lists.flatten(), locate_item))
+    numbers = read_scores(Cells(cells.name, lists.flatten(), locate_item))
     if numbers.ndim > 1:
-        raise cells.fault(first_row, "but a list of scores holds numbers, and not lists.")
+        raise cells.make_error(first_row, "but a list of scores holds numbers, and not lists.")
     matrix = np.full((len(lists), width), np.nan, numbers.dtype, order="F")
     matrix[valid_rows] = numbers.reshape(-1, width)
     return matrix

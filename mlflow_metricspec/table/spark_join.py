@@ -9,13 +9,13 @@ from typing import Any
 
 from pyspark.sql import functions as sql
 
-from .columns import Columns, find_column, require_column, spark_id, spark_name
-from .join import MAX_EXAMPLE_IDS, IdProblem, choose_label_columns, disagreement, refuse_mismatched_ids
+from .columns import Columns, build_spark_id_sql, find_column, quote_for_spark, require_column
+from .join import MAX_EXAMPLE_IDS, IdProblem, choose_label_columns, make_disagreement_error, refuse_mismatched_ids
 
 _JOIN_KEY = "metricspec_id"  # a temporary column in both tables, with the id as text
 
 
-def joined_on_spark(
+def join_on_spark(
     data: Any, labels: Any, columns: Columns, expected: Sequence[str], outputs: Sequence[str]
 ) -> tuple[Any, dict[str, str]]:
     """Return the joined DataFrame, and a mapping from each target's name in the spec to its name there.
@@ -34,9 +34,9 @@ def joined_on_spark(
     data_id = require_column(columns.id or "", data.columns, "the id")
     # The labels' columns get temporary names, since the data may have columns of the same names.
     aliases = {name: f"metricspec_label_{index}" for index, name in enumerate(supplied)}
-    keyed_data = data.withColumn(_JOIN_KEY, sql.expr(spark_id(data_id)))
+    keyed_data = data.withColumn(_JOIN_KEY, sql.expr(build_spark_id_sql(data_id)))
     keyed_labels = labels.select(
-        sql.expr(spark_id(label_id)).alias(_JOIN_KEY),
+        sql.expr(build_spark_id_sql(label_id)).alias(_JOIN_KEY),
         *(_refer_to(supplied[name]).alias(alias) for name, alias in aliases.items()),
     )
     refuse_mismatched_ids(_find_id_problems(keyed_data, keyed_labels, may_repeat=bool(columns.repeat)), data_id)
@@ -76,7 +76,7 @@ def _require_agreement(table: Any, name_in_data: str, label_alias: str) -> None:
     differs = ~_refer_to(name_in_data).eqNullSafe(sql.col(label_alias))
     differing_ids = _collect_example_ids(table, differs)
     if differing_ids:
-        raise disagreement(name_in_data, differing_ids[0])
+        raise make_disagreement_error(name_in_data, differing_ids[0])
 
 
 def _collect_example_ids(table: Any, condition: Any) -> list[object]:
@@ -85,4 +85,4 @@ def _collect_example_ids(table: Any, condition: Any) -> list[object]:
 
 
 def _refer_to(column_name: str) -> Any:
-    return sql.col(spark_name(column_name))
+    return sql.col(quote_for_spark(column_name))

@@ -25,13 +25,13 @@ from pydantic import Field
 
 from ..charts.artifact import EVERY_TASK, Artifact
 from ..core.base_models import SpecPart
-from ..core.metric import Entries, Metric, MetricEntry
+from ..core.metric import Metric, MetricEntries, MetricEntry
 from ..core.notices import Notice
 from ..core.rows import Array
 from ..core.rules import ThresholdRule
-from ..core.spec_nodes import Node, Problems
+from ..core.spec_nodes import SpecNode, SpecProblems
 from ..result.model import Result
-from ..table.batch import Usage
+from ..table.batch import ColumnUsage
 from ..table.columns import Columns, require_column
 from .decoder import Decoder
 from .model_output import OutputReader
@@ -55,19 +55,19 @@ class Task(SpecPart):
     """The class with which `metricspec init` guesses a spec for this task."""
     builds_on: ClassVar[str | None] = None
     """The name of another task, whose metrics and charts this one accepts too."""
-    model_type: ClassVar[str]
+    mlflow_model_type: ClassVar[str]
     """The task's `model_type` in `mlflow.models.evaluate`, such as "regressor"."""
     row_nouns: ClassVar[tuple[str, str]] = ("row", "rows")
     """What reports call the things that a result's `rows` count, in the singular and the plural."""
     default_outputs: ClassVar[Mapping[str, str]] = {"prediction": "prediction"}
     """By role, the columns that are looked for when the spec names neither a prediction nor a score."""
-    entry_keys: ClassVar[Collection[str]] = ()
+    metric_entry_keys: ClassVar[Collection[str]] = ()
     """Which of `threshold`, `average` and `class` an entry of the spec's `metrics` may state."""
-    idle_parameters: ClassVar[Collection[str]] = ()
+    unlogged_parameters: ClassVar[Collection[str]] = ()
     """Parameters of its metrics that no user of this task can choose, and that are therefore not logged to MLflow."""
-    gate_locks: ClassVar[Collection[str]] = ()
+    keys_locked_by_gates: ClassVar[Collection[str]] = ()
     """The spec keys on which a gate's meaning rests. A spec that inherits a gate cannot change them."""
-    output_keys: ClassVar[Collection[str]] = ()
+    output_reading_keys: ClassVar[Collection[str]] = ()
     """The spec keys that change how a model's outputs are read.
 
     A baseline model's stored result is reused only if it agrees with the candidate's on these.
@@ -77,7 +77,7 @@ class Task(SpecPart):
 
     Unless it is "labels", a table that is passed as `labels` is joined to the data row by row.
     """
-    own_baselines: ClassVar[Collection[str]] = ()
+    builtin_baselines: ClassVar[Collection[str]] = ()
     """The names of the baselines that the task computes itself, beside `constant`. See `as_baseline`."""
 
     columns: Columns = Columns()
@@ -86,7 +86,7 @@ class Task(SpecPart):
     """A second table with further rows for each query or series: a ranking's judgements or a forecast's history."""
     stated_cluster: str | None = Field(default=None, exclude=True)
     """The spec's `intervals.cluster`. If it names the id column, ids may repeat, even in a scan without intervals."""
-    peer_outputs: Mapping[str, Usage] = Field(default={}, exclude=True)
+    peer_outputs: Mapping[str, ColumnUsage] = Field(default={}, exclude=True)
     """The output columns of the model that this one is compared with.
 
     Under `missing: drop`, a row that lacks one of them is left out too, so that both models keep the same rows.
@@ -108,7 +108,7 @@ class Task(SpecPart):
         return item.tasks is EVERY_TASK or cls.name in item.tasks
 
     @classmethod
-    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
+    def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
         """Return one entry of the spec's `metrics`: the metric with its `threshold`, `average` and `class`.
 
         The spec loader calls this for each entry.
@@ -120,7 +120,7 @@ class Task(SpecPart):
         """
         return MetricEntry(metric)
 
-    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         """Check the spec's keys against each other, and add what is wrong to `problems`.
 
         The spec loader calls this once the single keys are validated. `root` is the spec as it was written, whose
@@ -131,7 +131,7 @@ class Task(SpecPart):
         """
         return {}
 
-    def meaning(self) -> dict[str, Any]:
+    def normalize_settings(self) -> dict[str, Any]:
         """Return the task's part of the spec's fingerprint: the keys and columns that differ from their defaults.
 
         An override must bring its keys into one spelling, so that specs which mean the same get the same fingerprint.
@@ -140,7 +140,7 @@ class Task(SpecPart):
 
     # Columns
 
-    def output_columns(self) -> Columns:
+    def resolve_columns(self) -> Columns:
         """Return `columns`, with the `default_outputs` filled in if it names neither a prediction nor a score.
 
         Callers use it to learn which columns the evaluation may read, before a decoder is made.
@@ -153,7 +153,7 @@ class Task(SpecPart):
         """Return a copy in which these roles have other columns, as in `with_columns(score="p")`."""
         return self.model_copy(update={"columns": self.columns.model_copy(update=roles)})
 
-    def key_columns(self) -> list[str]:
+    def list_key_columns(self) -> list[str]:
         """Return the columns that say what a row is about, such as a ranking's query and item.
 
         If the task's rows form groups, the first column is the one that a group shares. The code that calls a model
@@ -162,11 +162,11 @@ class Task(SpecPart):
         return []
 
     @property
-    def cluster(self) -> str | None:
+    def default_cluster(self) -> str | None:
         """The column whose rows the bootstrap resamples together, unless `intervals.cluster` names another."""
         return None
 
-    def stand_in(self, entries: Entries) -> str | None:
+    def get_stand_in_column(self, entries: MetricEntries) -> str | None:
         """Return the column to read in place of the model output that the metrics name, or None to read that one.
 
         The engine asks when it looks up the metrics' columns. With ratings, each metric names its column, and
@@ -174,7 +174,7 @@ class Task(SpecPart):
         """
         return None
 
-    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+    def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         """Return "prediction" or "score": the role of a column that is a model's only output.
 
         `metricspec rank` asks this for each model that is given as a column. `column` and `target` hold the table's
@@ -182,8 +182,8 @@ class Task(SpecPart):
         """
         return "prediction"
 
-    def with_predictions(
-        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
         """Return a copy that evaluates the column of `mlflow.models.evaluate(predictions=name)`, and any notices.
 
@@ -192,7 +192,7 @@ class Task(SpecPart):
         """
         return self.with_columns(prediction=name), []
 
-    def with_target_from(self, column: str, parts: Sequence[str]) -> Self:
+    def with_target_from(self, column: str, y_column_names: Sequence[str]) -> Self:
         """Return a copy whose target is `column`, in which the scikit-learn scorer has put the whole of `y`.
 
         If `y` was a data frame, `y_column_names` are the names of its columns. Otherwise it is empty.
@@ -214,7 +214,7 @@ class Task(SpecPart):
         """
         return None
 
-    def at_threshold(self, threshold: float | None) -> Self:
+    def with_threshold(self, threshold: float | None) -> Self:
         """Return a copy with this threshold in place of the spec's number or rule. None states no threshold."""
         return self.model_copy(update={"threshold": threshold})
 
@@ -234,7 +234,9 @@ class Task(SpecPart):
     # Reading a model's outputs and a table
 
     @abstractmethod
-    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
         """Return a new reader for what a model returns. It is called before the model predicts anything.
 
         Args:
@@ -244,7 +246,7 @@ class Task(SpecPart):
                 as the labels that occur. It takes a pass over the rows, so call it only if needed.
         """
 
-    def target_in(self, names: Sequence[str]) -> str:
+    def require_target(self, names: Sequence[str]) -> str:
         """Return the target's column as the table spells it, or "" if the target is not one column of this table.
 
         The engine passes it on to `make_decoder`. Raises DataError if the table lacks the column.
@@ -252,7 +254,7 @@ class Task(SpecPart):
         return require_column(self.columns.target, names, "the target (`columns.target`)")
 
     @abstractmethod
-    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
         """Return a decoder that reads the targets and the model's outputs from a table with the columns `names`.
 
         The engine calls this before it reads any row, with the `target` from `require_target`. Raises DataError if a
@@ -260,7 +262,7 @@ class Task(SpecPart):
         """
 
     @abstractmethod
-    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         """Return a decoder that reads the targets alone, and so works on a table without a model's outputs.
 
         The engine uses it to look at the targets before a model is called, and to take the data's fingerprint.
@@ -269,7 +271,7 @@ class Task(SpecPart):
     # Stored results
 
     @classmethod
-    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+    def check_stored_result(cls, result: Result) -> Iterator[Notice]:
         """Yield notices on what a stored result's values show by themselves, without its data.
 
         It is called for every baseline, and for a result of an earlier release that stored no notices. The checks of
@@ -278,7 +280,7 @@ class Task(SpecPart):
         return iter(())
 
     @classmethod
-    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+    def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
         """Yield the curves that are logged to MLflow as metrics with steps, so that its UI can overlay several runs.
 
         Each is a name such as "roc", a class or None, and the curve's heights at 0%, 1%, ..., 100% of its x axis.
@@ -289,7 +291,7 @@ class Task(SpecPart):
 
     @classmethod
     @abstractmethod
-    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         """Return a task, and the columns of a random table that it can read, for `check_metric` and the tests.
 
         The data must be ordinary, have ties, and give every metric a value. It has `rows` rows or, if the task's rows
@@ -297,7 +299,7 @@ class Task(SpecPart):
         """
 
 
-def metrics_in(*modules: object) -> list[type[Metric]]:
+def collect_metrics(*modules: object) -> list[type[Metric]]:
     """Return the metric classes in these modules that set a `name` of their own, as a value for `Task.metrics`."""
     members = [member for module in modules for member in vars(module).values()]
     metric_classes = [member for member in members if isinstance(member, type) and issubclass(member, Metric)]

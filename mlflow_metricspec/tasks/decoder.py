@@ -22,14 +22,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from ..core.errors import DataError
-from ..core.metric import Entries, Metric, MetricEntry, outputs_read_by
+from ..core.metric import Metric, MetricEntries, MetricEntry, list_extra_outputs
 from ..core.notices import Notice, NoticeKind
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import ClassContrast, Statistic, Summary
-from ..table.batch import Batch, Usage, without_index
-from ..table.cells import BatchCells, Cells, text_of
-from ..table.columns import names_in
-from ..table.hashing import Words
+from ..table.batch import Batch, ColumnUsage, strip_index_label
+from ..table.cells import BatchCells, Cells, cell_to_text
+from ..table.columns import list_role_columns
+from ..table.hashing import Hashes
 from .expansion import Expansion
 
 _MAX_EXAMPLE_LOCATIONS = 3
@@ -54,7 +54,7 @@ class Decoder(ABC):
     """The column that identifies a row, if the task uses another than `columns.id`."""
     row_grouping: RowGrouping | None = None
     """Set if the rows of one query or series must arrive in the same batch."""
-    derived: Collection[str] = ()
+    derived_columns: Collection[str] = ()
     """The columns that `gather` adds to a batch, and that the engine therefore does not look for in the table."""
     score_sign: int = 1
     """-1 if a lower score is the better or the positive one. The decoded `Rows` then hold the scores negated."""
@@ -67,44 +67,44 @@ class Decoder(ABC):
     # The columns that it reads
 
     @abstractmethod
-    def required(self) -> list[tuple[str | None, Usage]]:
+    def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         """Return each column that `decode` needs, with how it is used. A name may be None, and is then skipped.
 
         The engine loads these columns, and refuses or drops any row that has a missing value in one of them.
         """
 
-    def optional(self) -> list[tuple[str | None, Usage]]:
+    def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         """Return further columns for the engine to load, in the same form. Their values may be missing."""
         return []
 
-    def outputs(self) -> dict[str, Any]:
+    def get_outputs_by_role(self) -> dict[str, Any]:
         """Return the columns of the model's outputs by role, which the result records as the ones that were used.
 
         A role has a column's name, a list or a mapping of such names, or None.
         """
         return {"prediction": self.prediction}
 
-    def output_usages(self) -> dict[str, Usage]:
+    def get_output_usages(self) -> dict[str, ColumnUsage]:
         """Return the required columns that hold the model's outputs, with how each is used.
 
         By this the engine tells rows that lack a model's output from rows that lack data.
         """
         output_names: set[str] = set()
-        for columns in self.outputs().values():
-            output_names.update(columns if isinstance(columns, list) else names_in(columns))
-        return {name: usage for name, usage in self.required() if name and name in output_names}
+        for columns in self.get_outputs_by_role().values():
+            output_names.update(columns if isinstance(columns, list) else list_role_columns(columns))
+        return {name: usage for name, usage in self.list_required_columns() if name and name in output_names}
 
-    def real_outputs(self) -> dict[str, Usage]:
+    def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
         """Return the columns of scores or real-valued predictions that are evaluated, with how each is used.
 
         The engine stores a hash of them, by which a later comparison can tell that two models gave the same outputs.
         """
         if self.constant is not None:
             return {}
-        return {name: usage for name, usage in self.output_usages().items() if usage in ("number", "score")}
+        return {name: usage for name, usage in self.get_output_usages().items() if usage in ("number", "score")}
 
     @property
-    def sliceable(self) -> Sequence[str]:
+    def sliceable_columns(self) -> Sequence[str]:
         """The `derived_columns` that a spec can slice by, such as a forecast's horizon. They hold integers."""
         return ()
 
@@ -114,11 +114,11 @@ class Decoder(ABC):
         return True
 
     @property
-    def scored(self) -> bool:
+    def has_scores(self) -> bool:
         """Whether the rows have scores. If not, the engine refuses the metrics that need them."""
         return False
 
-    def no_scores(self, needed_by: str) -> DataError:
+    def make_no_scores_error(self, needed_by: str) -> DataError:
         """Return the error for a table without scores. `needed_by` says what needs them, such as "`threshold`"."""
         return DataError(
             f"Scores are needed for {needed_by}, but there are only predicted labels. Name the scores in the spec "
@@ -127,19 +127,19 @@ class Decoder(ABC):
 
     # Before the main scan
 
-    def prepared(self, prescan: Prescan) -> Self:
+    def prepare(self, prescan: Prescan) -> Self:
         """Return a decoder that knows whatever it must before the main scan, such as the list of classes."""
         return self
 
     @abstractmethod
-    def as_constant(self, prescan: Prescan) -> Self:
+    def as_constant_baseline(self, prescan: Prescan) -> Self:
         """Return a copy with `constant` set to an output that ignores the features, such as the mean target.
 
         The engine calls this after `prepare`, to measure the baseline `constant`. Raises DataError if the task has no
         such baseline.
         """
 
-    def constant_decisions(self) -> dict[str, Self]:
+    def make_constant_decisions(self) -> dict[str, Self]:
         """Return a decoder for each decision that could be made for all rows alike, if the task has only a few.
 
         Each key is a phrase for a message, such as "flagging every row". The baseline `constant` makes only one of
@@ -154,21 +154,21 @@ class Decoder(ABC):
         """The classes, as the engine hands them to a statistic that covers all of them, such as a confusion matrix."""
         return ClassContrast()
 
-    def each_class(self) -> list[ClassContrast]:
+    def list_class_contrasts(self) -> list[ClassContrast]:
         """Return one contrast for each class against the rest. A chart's per-class statistic is computed for each."""
         return [self.contrast]
 
-    def lacks(self, metric: Metric) -> str | None:
+    def explain_undefined(self, metric: Metric) -> str | None:
         """Return why the metric has no value whatever the rows hold, or None if it can be computed.
 
         The engine then reports the metric as undefined, with this reason.
         """
         if self.constant is None:
             return None
-        named_outputs = outputs_read_by(metric)
+        named_outputs = list_extra_outputs(metric)
         return f"the constant model has no output {named_outputs[0]!r}" if named_outputs else None
 
-    def measured_as(self, entry: MetricEntry) -> Metric:
+    def resolve_metric(self, entry: MetricEntry) -> Metric:
         """Return the metric whose statistics and formula the engine uses for an entry of the spec's `metrics`.
 
         It is the entry's own metric, or one that wraps it, as for an average over classes.
@@ -182,7 +182,7 @@ class Decoder(ABC):
         """
         return Expansion([self.contrast])
 
-    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+    def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         """Return what the metric's value depends on beside its own parameters, such as a forecast's `season`.
 
         The result stores these in the metric's definition, so that two results are compared only if they agree.
@@ -192,20 +192,20 @@ class Decoder(ABC):
     # For each batch
 
     @property
-    def has_batch_cost(self) -> bool:
+    def has_high_batch_cost(self) -> bool:
         """Whether each batch may take much work, however few its rows. The engine then reads larger batches."""
         return False
 
-    def gather(self, batch: Batch) -> Gathered:
+    def gather(self, batch: Batch) -> GatheredBatch:
         """Return the batch for `decode`, with whatever must be worked out while it still has all of its rows.
 
         The engine calls this before it leaves out rows with a missing value or a weight of 0. A ranking turns each
         query into one row here, and a forecast adds what it takes from each series' history.
         """
-        return Gathered(batch)
+        return GatheredBatch(batch)
 
     @abstractmethod
-    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
+    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
         """Check the cells of one batch, and return its targets and the model's outputs as `Rows`.
 
         The engine calls this in every scan, possibly on several threads at once.
@@ -219,7 +219,7 @@ class Decoder(ABC):
             DataError: If a cell holds an invalid value.
         """
 
-    def check_so_far(self, profile: Any) -> None:  # noqa: B027
+    def check_partial_profile(self, profile: Any) -> None:  # noqa: B027
         """Raise DataError for a problem that no further rows can mend, such as a third label in a binary task.
 
         The engine calls this with the merged profile of the batches so far, so that a hopeless scan ends early.
@@ -227,12 +227,12 @@ class Decoder(ABC):
 
     # After the main scan
 
-    def conclude(self, profile: Any, entries: Entries) -> Conclusion:
+    def conclude(self, profile: Any, entries: MetricEntries) -> ScanConclusion:
         """Return what the merged profile of all rows tells, with any notices. `entries` are the spec's metrics.
 
         Raises DataError for a problem that only the whole table shows.
         """
-        return Conclusion()
+        return ScanConclusion()
 
 
 class Prescan(Protocol):
@@ -254,7 +254,7 @@ class RowGrouping:
     """The column whose value the rows of a group share."""
     noun: str
     """What messages call a group, such as "query"."""
-    one_row: bool = False
+    becomes_one_row: bool = False
     """Whether `Decoder.gather` turns each group into one row.
 
     A weight or a slice's column must then have one value in each group, and may come from the auxiliary table.
@@ -263,38 +263,38 @@ class RowGrouping:
     """What messages call the auxiliary table, such as "history"."""
     auxiliary_key: str | None = None
     """The key's column in the auxiliary table, or None if there is no such table."""
-    auxiliary_columns: Mapping[str, Usage] = field(default_factory=dict)
+    auxiliary_columns: Mapping[str, ColumnUsage] = field(default_factory=dict)
     """The other columns to load from the auxiliary table, with how each is used."""
 
 
-class Gathered(NamedTuple):
+class GatheredBatch(NamedTuple):
     """What `Decoder.gather` makes of one batch."""
 
     batch: Batch
-    notes: Mapping[CountedNotice, Cases] = {}
+    counted_cases: Mapping[CountedNotice, CountedCases] = {}
     """For each notice that the batch gives cause for, its cases in this batch."""
-    row_groups: Array | None = None
+    row_group_indexes: Array | None = None
     """With `RowGrouping.becomes_one_row`: for each row of `batch`, the index of its group in the original batch."""
 
 
-class Decoded(NamedTuple):
+class DecodedBatch(NamedTuple):
     """What `Decoder.decode` makes of one batch."""
 
     rows: Rows
     """The targets and the model's outputs. The engine adds the rest, such as the weights."""
-    target_words: Callable[[], Words | Floats] | None
+    target_fingerprint_values: Callable[[], Hashes | Floats] | None
     """A function that returns a 64-bit integer or a float for each row's target, or None if there is no target.
 
     The engine hashes these values into the data's fingerprint. It is a function since only the main scan needs them.
     """
     profile: Summary | None = None
     """What the batch shows about the table as a whole, if the decoder records anything."""
-    auxiliary_words: Mapping[str, Callable[[], Words]] = {}
+    auxiliary_fingerprint_values: Mapping[str, Callable[[], Hashes]] = {}
     """By the auxiliary table's name, a function that returns a 64-bit integer for what each row takes from it."""
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class ScanConclusion:
     """What a decoder knows once every row is read."""
 
     classes: Sequence[str] = ()
@@ -307,7 +307,7 @@ class Conclusion:
     notices: Sequence[Notice] = ()
     expected_classes: Sequence[int] = ()
     """Indexes of the classes that the spec counts on. If one is the target of no row, no gate can pass."""
-    has_labels: bool = True
+    has_predicted_labels: bool = True
     """False if no threshold fits the scores, so that the predicted labels mean nothing."""
 
 
@@ -320,13 +320,13 @@ class CountedNotice(NamedTuple):
     sliced_by: str | None = None
     """A column's name, if the notice affects only the gates on slices of that column."""
 
-    def of(self, cases: Cases) -> Notice:
+    def make_notice(self, cases: CountedCases) -> Notice:
         """Return the notice, with the count and the first locations of these cases in its message."""
         return self.kind.notice(self.template.format(cases=cases), sliced_by=self.sliced_by)
 
 
 @dataclass
-class Cases(Summary):
+class CountedCases(Summary):
     """How many queries, series or rows have one problem, and where the first few are."""
 
     count: int
@@ -334,10 +334,10 @@ class Cases(Summary):
     """Locations such as "row 7". They hold no query or id, since those may be personal data, and notices are stored."""
 
     @classmethod
-    def at(cls, cells: Cells, rows: Array) -> Self:
+    def from_rows(cls, cells: Cells, rows: Array) -> Self:
         """Return one case for each of these row indexes in a batch's column."""
         example_rows = rows[:_MAX_EXAMPLE_LOCATIONS].tolist()
-        return cls(len(rows), [without_index(cells.place(row)) for row in example_rows])
+        return cls(len(rows), [strip_index_label(cells.locate(row)) for row in example_rows])
 
     def merge(self, other: Self) -> None:
         self.count += other.count
@@ -349,7 +349,7 @@ class Cases(Summary):
         return f"{self.count:,} in all, {preposition} {'; '.join(self.locations)}"
 
 
-def names_at(keys: Cells, rows: Array | Sequence[int]) -> list[str]:
+def read_key_texts(keys: Cells, rows: Array | Sequence[int]) -> list[str]:
     """Return the text of a column of ids, queries or series at these row indexes, with "" for a missing value."""
     selected = replace(keys, array=keys.array.take(np.asarray(rows, np.int64)))
-    return [text_of(value) or "" for value in selected.plain().to_pylist()]
+    return [cell_to_text(value) or "" for value in selected.to_plain_array().to_pylist()]

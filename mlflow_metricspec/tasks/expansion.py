@@ -13,11 +13,11 @@ import numpy as np
 
 from ..core.rows import Floats
 from ..core.statistic import ClassContrast, Statistic
-from ..inference.single_value import Evidence
+from ..inference.single_value import NoiseEvidence
 
-NOT_FINITE = "the formula gives no finite number for these rows"
+NOT_FINITE_REASON = "the formula gives no finite number for these rows"
 """Why a value is undefined, for a metric that gives no reason of its own."""
-ONE_FOR_EACH = "its formula must give one value for each resample: reduce over the last axis only"
+WRONG_SHAPE_MESSAGE = "its formula must give one value for each resample: reduce over the last axis only"
 """The error for a formula whose values for the resamples have the wrong shape."""
 
 
@@ -36,7 +36,7 @@ class FormulaValue:
     """
     no_interval: str | None = None
     """Why the value can have no interval, if it cannot."""
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: NoiseEvidence = field(default_factory=NoiseEvidence)
     """What the statistics tell about the value's noise, beyond what the resamples show."""
     error_bound: float | None = None
     """If the rows' values were binned to save memory: how far the exact value can be from `value`."""
@@ -49,7 +49,7 @@ class FormulaValue:
 
 
 @dataclass(frozen=True)
-class SliceAccess:
+class SliceContext:
     """What `Expansion.combine` can learn about the slice, beyond the values that it combines."""
 
     classes: Sequence[str]
@@ -69,6 +69,6 @@ class Expansion:
     weigh_by: Statistic | None = None
     """A further statistic that `combine` needs for each call, such as the size of the class."""
 
-    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
+    def combine(self, parts: Sequence[FormulaValue], slice_context: SliceContext) -> FormulaValue:
         """Return the entry's value in one slice. `parts` holds the formula's value for each of the `contrasts`."""
         return parts[0]

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..core.notices import Notice
 from ..table.columns import Columns, find_column
 
-PREDICTION = "the model's prediction"
+PREDICTION_COLUMN = "the model's prediction"
 """The name under which a model's prediction is added to the table. It reads well in an error message."""
 
 
@@ -30,10 +30,10 @@ class ModelOutput:
     """The class that each column scores, if the model is a classifier that names its classes."""
     labels: pa.Array | None = None
     """That classifier's own predicted labels, if they were asked for."""
-    margins: bool = False
+    are_margins: bool = False
     """Whether the scores come from a decision function, and so are not probabilities."""
 
-    def find(self, *wanted_names: str | None) -> tuple[str, pa.Array] | None:
+    def find_named(self, *wanted_names: str | None) -> tuple[str, pa.Array] | None:
         """Return the name and the values of the first of these columns that is present, or None if none is."""
         names = self.names or []
         for wanted_name in filter(None, wanted_names):
@@ -42,7 +42,7 @@ class ModelOutput:
                 return name, self.columns[names.index(name)]
         return None
 
-    def prediction(self, roles: Columns, chosen_output: str | None) -> tuple[str | None, pa.Array]:
+    def select_prediction(self, roles: Columns, chosen_output: str | None) -> tuple[str | None, pa.Array]:
         """Return the name, if it has one, and the values of the column that holds the prediction.
 
         If there are several columns, it is the `chosen_output` that the user named with `predictions=`. Without that,
@@ -55,11 +55,11 @@ class ModelOutput:
             name = self.names[0] if self.names else None
             return name, self.columns[0]
         wanted_names = [chosen_output] if chosen_output else [roles.prediction, "prediction"]
-        named_column = self.find(*wanted_names)
+        named_column = self.find_named(*wanted_names)
         if named_column:
             return named_column
 
-        available = f"the columns {listing(self.names)}" if self.names else f"{len(self.columns)} columns"
+        available = f"the columns {quote_values(self.names)}" if self.names else f"{len(self.columns)} columns"
         if chosen_output:
             raise DataError(f"predictions={chosen_output!r} is not in the model's output, which has {available}.")
         raise DataError(
@@ -79,7 +79,7 @@ class OutputReader:
 
     columns: Columns
     """The spec's `columns`, which may name the model's outputs."""
-    chosen: str | None
+    chosen_output: str | None
     """The output that the user named with `predictions=`, if any."""
     _: KW_ONLY
     wants_scores: bool = False
@@ -98,8 +98,8 @@ class OutputReader:
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
         """Return the columns of one batch to add to the table, under names that no user's table has."""
-        _, values = output.prediction(self.columns, self.chosen)
-        return {PREDICTION: values}
+        _, values = output.select_prediction(self.columns, self.chosen_output)
+        return {PREDICTION_COLUMN: values}
 
     def add_notice(self, notice: Notice) -> None:
         """Record a notice once, however many batches give it."""
@@ -112,9 +112,9 @@ class OutputReader:
         It is called before any prediction, and only for a classifier that is not asked for scores.
         """
 
-    def settings(self, names: Sequence[str]) -> dict[str, Any]:
+    def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
         """Return new values for the task's fields, with which it evaluates the columns that `read` gave.
 
         It is called once every row is predicted, with the `names` of the added columns.
         """
-        return {"columns": self.columns.model_copy(update={"prediction": PREDICTION})}
+        return {"columns": self.columns.model_copy(update={"prediction": PREDICTION_COLUMN})}

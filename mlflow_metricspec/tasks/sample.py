@@ -20,12 +20,12 @@ import pyarrow as pa
 
 from ..core import limits
 from ..core.errors import DataError
-from ..core.labels import canonical, is_list, natural_order
+from ..core.labels import is_list_literal, natural_sort_key, to_label_key
 from ..core.rows import Array, Floats
-from ..table.batch import Batch, Source, Usage
-from ..table.cells import Cells, text_of
-from ..table.hashing import Words, mix
-from ..table.scores import scores_in
+from ..table.batch import Batch, ColumnUsage, Source
+from ..table.cells import Cells, cell_to_text
+from ..table.hashing import Hashes, mix_in_place
+from ..table.scores import read_scores
 
 _MAX_CELLS = 10_000_000
 _BATCH_ROWS = 50_000
@@ -33,7 +33,7 @@ _CELLS_SEARCHED_FOR_DIGITS = 100
 _ROUNDING_PER_COLUMN = 0.005  # how far a probability with two decimals can be off
 
 
-class Sample:
+class TableSample:
     """The first rows of a table, up to about ten million cells.
 
     Attributes:
@@ -56,19 +56,19 @@ class Sample:
         self.rows = sum(map(len, batches))
         if not self.rows:
             raise DataError("The data has no rows, or no named columns.")
-        self.is_whole = self.rows < self._max_rows
+        self.is_whole_table = self.rows < self._max_rows
 
         self.columns: dict[str, SampleColumn] = {}
-        self.lists: list[SampleColumn] = []
+        self.list_columns: list[SampleColumn] = []
         for name in names:
-            column = SampleColumn(name, [Cells(name, batch.columns[name], batch.place) for batch in batches], self)
+            column = SampleColumn(name, [Cells(name, batch.columns[name], batch.locate) for batch in batches], self)
             if column.holds_lists:
-                self.lists.append(column)
+                self.list_columns.append(column)
             else:
                 self.columns[name] = column
         self._drop_copied_columns()
 
-    def read(self, usages: Mapping[str, Usage]) -> Iterator[Batch]:
+    def read(self, usages: Mapping[str, ColumnUsage]) -> Iterator[Batch]:
         """Read these columns from the source, each as its usage says, and yield the batches of the sample's rows."""
         for batch in self._source.batches(usages, _BATCH_ROWS):
             if len(batch):
@@ -91,24 +91,26 @@ class SampleColumn:
     name: str
     chunks: list[Cells]
     """The column's cells in each batch."""
-    sample: Sample
+    sample: TableSample
 
     @cached_property
-    def words(self) -> list[str]:
+    def name_words(self) -> list[str]:
         """The words of the column's name, in lower case."""
-        return words(self.name)
+        return split_into_words(self.name)
 
     @property
     def has_blanks(self) -> bool:
         """Whether any cell is null, NaN or blank text."""
-        return any(chunk.missing() is not None for chunk in self.chunks)
+        return any(chunk.find_missing() is not None for chunk in self.chunks)
 
     @property
     def holds_lists(self) -> bool:
         """Whether the cells hold several values each: by the column's type, or as text such as "[0.2, 0.8]"."""
         array = self.chunks[0].array
         first_cells = array.drop_null()[:1].to_pylist()
-        return pa.types.is_nested(array.type) or any(isinstance(cell, str) and is_list(cell) for cell in first_cells)
+        return pa.types.is_nested(array.type) or any(
+            isinstance(cell, str) and is_list_literal(cell) for cell in first_cells
+        )
 
     # The column as numbers
 
@@ -116,7 +118,7 @@ class SampleColumn:
     def numbers(self) -> Floats | None:
         """The values as floats, with NaN where one is missing. None if any value is not a number."""
         try:
-            return np.concatenate([chunk.numbers() for chunk in self.chunks], dtype=np.float64)
+            return np.concatenate([chunk.to_numbers() for chunk in self.chunks], dtype=np.float64)
         except DataError:
             first_cells = self.chunks[0].array[:_CELLS_SEARCHED_FOR_DIGITS].to_pylist()
             if not any(re.search("[0-9]", str(cell)) for cell in first_cells):
@@ -124,8 +126,8 @@ class SampleColumn:
         # Read the column anew as numbers: only the file's reader knows decimal commas and the spellings of "missing".
         try:
             batches = self.sample.read({self.name: "number"})
-            chunks = (Cells(self.name, batch.columns[self.name], batch.place) for batch in batches)
-            return np.concatenate([chunk.numbers() for chunk in chunks])
+            chunks = (Cells(self.name, batch.columns[self.name], batch.locate) for batch in batches)
+            return np.concatenate([chunk.to_numbers() for chunk in chunks])
         except DataError:
             return None
 
@@ -133,7 +135,7 @@ class SampleColumn:
     def vectors(self) -> Floats | None:
         """A column of lists as a matrix with a row for each cell. None unless all are numeric and equally long."""
         try:
-            matrix = np.concatenate([scores_in(chunk) for chunk in self.chunks], dtype=np.float64)
+            matrix = np.concatenate([read_scores(chunk) for chunk in self.chunks], dtype=np.float64)
         except (DataError, ValueError):
             return None
         return matrix if matrix.ndim == 2 else None
@@ -155,50 +157,50 @@ class SampleColumn:
     # The column as labels
 
     @cached_property
-    def keys(self) -> Array:
+    def row_keys(self) -> Array:
         """The key of each row's label, or None where it is missing."""
-        return np.concatenate([chunk.texts(canonical).to_numpy(zero_copy_only=False) for chunk in self.chunks])
+        return np.concatenate([chunk.to_texts(to_label_key).to_numpy(zero_copy_only=False) for chunk in self.chunks])
 
     @cached_property
     def distinct_count(self) -> int:
         """The number of different values."""
-        return len(set(self.keys))
+        return len(set(self.row_keys))
 
     @cached_property
-    def counts(self) -> Counter[str]:
+    def label_counts(self) -> Counter[str]:
         """The number of rows with each label, by its first spelling. Empty if there are too many to be classes."""
         spelling_by_key: dict[str, str] = {}
         rows_by_spelling = Counter[str]()
         for chunk in self.chunks:
-            coded = chunk.coded(limits.SCORED_CLASSES)
+            coded = chunk.factorize(limits.SCORED_CLASSES)
             if coded is None:
                 return Counter()
             rows_by_code = np.bincount(coded.codes)
-            for code in coded.first:
-                text = text_of(coded.values[code])
+            for code in coded.first_rows:
+                text = cell_to_text(coded.values[code])
                 if text is not None:
-                    spelling = spelling_by_key.setdefault(canonical(text), text)
+                    spelling = spelling_by_key.setdefault(to_label_key(text), text)
                     rows_by_spelling[spelling] += int(rows_by_code[code])
         return rows_by_spelling if len(rows_by_spelling) <= limits.SCORED_CLASSES else Counter()
 
     @cached_property
     def labels(self) -> dict[str, str]:
         """Each label's spelling by its key, in sorted order. Empty if there are too many labels to be classes."""
-        return {canonical(text): text for text in sorted(self.counts, key=natural_order)}
+        return {to_label_key(text): text for text in sorted(self.label_counts, key=natural_sort_key)}
 
     # Comparisons with another column
 
     def equals(self, other: SampleColumn) -> bool:
         """Return whether both columns have the same label in every row."""
-        return bool((self.keys == other.keys).all())
+        return bool((self.row_keys == other.row_keys).all())
 
-    def fits(self, target: SampleColumn) -> bool:
+    def has_only_labels_of(self, target: SampleColumn) -> bool:
         """Return whether this column holds labels, each of which also occurs in the target."""
         return bool(self.labels) and self.labels.keys() <= target.labels.keys()
 
     def is_constant_in(self, groups: SampleColumn) -> bool:
         """Return whether the rows that share a value of `groups` always share a value of this column too."""
-        pairs = set(zip(groups.keys, self.keys, strict=True))
+        pairs = set(zip(groups.row_keys, self.row_keys, strict=True))
         return len(pairs) == groups.distinct_count
 
     def is_unique_in(self, groups: SampleColumn | None) -> bool:
@@ -210,20 +212,20 @@ class SampleColumn:
             return False
         hashes = self._hash_values()
         if groups is not None:
-            hashes = mix(hashes) + groups._hash_values()
+            hashes = mix_in_place(hashes) + groups._hash_values()
         return len(np.unique(hashes)) == self.sample.rows
 
-    def _hash_values(self) -> Words:
-        return np.concatenate([chunk.seeds() for chunk in self.chunks])
+    def _hash_values(self) -> Hashes:
+        return np.concatenate([chunk.hash_ids() for chunk in self.chunks])
 
 
-def words(name: str) -> list[str]:
+def split_into_words(name: str) -> list[str]:
     """Split a name into lower-case words: `predictedPrice2` and `predicted_price_2` both give predicted, price, 2."""
     without_camel_case = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return re.findall(r"[^\W\d_]+|\d+", without_camel_case.casefold())
 
 
-def sum_to_one(columns: Sequence[SampleColumn]) -> bool:
+def has_unit_row_sums(columns: Sequence[SampleColumn]) -> bool:
     """Return whether these are two or more columns of probabilities that sum to 1 in each row, up to rounding."""
     if len(columns) < 2 or not all(column.is_probability for column in columns):
         return False
@@ -231,7 +233,7 @@ def sum_to_one(columns: Sequence[SampleColumn]) -> bool:
     return not (np.abs(row_sums - 1) > _ROUNDING_PER_COLUMN * len(columns)).any()
 
 
-def correlation(first: Any, second: Any) -> float:
+def compute_correlation(first: Any, second: Any) -> float:
     """Return Pearson's correlation of two arrays over the rows where both are finite.
 
     It is 0 if there are fewer than three such rows, and NaN if either array is constant in them.

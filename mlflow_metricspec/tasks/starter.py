@@ -19,10 +19,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import limits
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..core.rows import Floats
 from ..table.columns import OUTPUT_ROLES
-from .sample import SampleColumn, correlation
+from .sample import SampleColumn, compute_correlation
 
 # Words in a column's name that suggest its role.
 PREDICTION_WORDS = {
@@ -52,9 +52,9 @@ class StarterSpec(ABC):
     task: str
     """The task's name."""
     _: KW_ONLY
-    why: dict[str, str] = field(default_factory=dict)
+    guess_reasons: dict[str, str] = field(default_factory=dict)
     """The reason for each role or key that was guessed rather than stated. It becomes a comment on that line."""
-    keys: dict[str, str] = field(default_factory=dict)
+    task_keys: dict[str, str] = field(default_factory=dict)
     """The values of the task's own spec keys, such as `positive_label`."""
     comments: list[str] = field(default_factory=list)
     """Lines of advice, which are written as comments below those keys."""
@@ -77,19 +77,19 @@ class StarterSpec(ABC):
     """The baseline that the spec suggests in a comment."""
 
     @abstractmethod
-    def roles(self) -> dict[str, RoleColumns]:
+    def get_roles(self) -> dict[str, RoleColumns]:
         """Return the task's own entries under the spec's `columns`, in the order in which they are written."""
 
     @property
     def has_outputs(self) -> bool:
         """Whether the table was found to hold a model's outputs, so that the spec can run without a model."""
-        return not self.roles().keys().isdisjoint(OUTPUT_ROLES)
+        return not self.get_roles().keys().isdisjoint(OUTPUT_ROLES)
 
-    def outcomes(self) -> list[SampleColumn]:
+    def list_outcome_columns(self) -> list[SampleColumn]:
         """Return the target and output columns in which a blank cell calls for `missing: drop`."""
         return []
 
-    def numeric(self) -> list[SampleColumn]:
+    def list_numeric_columns(self) -> list[SampleColumn]:
         """Return the target and output columns that are read as numbers, where a NaN calls for `missing: drop`."""
         return []
 
@@ -97,10 +97,12 @@ class StarterSpec(ABC):
         """Return whether the task allows a column that has no role to be proposed as a slice, weight or cluster."""
         return True
 
-    def cluster_among(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
+    def guess_cluster(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
         """Return the id-like column whose values repeat most, yet are many enough to resample, or None."""
-        id_like = named_with(columns, ID_WORDS)
-        id_like += [column for column in columns if column not in id_like and _ENTITY_WORDS.issuperset(column.words)]
+        id_like = find_named_with(columns, ID_WORDS)
+        id_like += [
+            column for column in columns if column not in id_like and _ENTITY_WORDS.issuperset(column.name_words)
+        ]
 
         def could_be_cluster(column: SampleColumn) -> bool:
             if column.has_blanks or column.has_fractions or column.is_unique_in(self.repeat):
@@ -111,7 +113,7 @@ class StarterSpec(ABC):
 
 
 @dataclass
-class Starter(StarterSpec):
+class SingleTargetStarter(StarterSpec):
     """The guesses for a task that has one target column, and that can be recognized from the table.
 
     `metricspec init` first looks for the target and the prediction. Unless `--task` is given, it takes the first task
@@ -124,24 +126,24 @@ class Starter(StarterSpec):
 
     @staticmethod
     @abstractmethod
-    def recognizes(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
+    def explain_match(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
         """Return why these columns look like this task's, as text for a comment, or None if they do not."""
 
     @abstractmethod
-    def complete(self, free: list[SampleColumn]) -> None:
+    def complete(self, free_columns: list[SampleColumn]) -> None:
         """Choose the metrics and the task's keys, and look for further outputs among the columns without a role.
 
         Raises DataError if the data contradicts a guess, or allows several.
         """
 
-    def roles(self) -> dict[str, RoleColumns]:
+    def get_roles(self) -> dict[str, RoleColumns]:
         columns_by_role = {"target": self.target, "prediction": self.prediction, "score": self.score}
         return {role: columns for role, columns in columns_by_role.items() if columns}
 
-    def outcomes(self) -> list[SampleColumn]:
+    def list_outcome_columns(self) -> list[SampleColumn]:
         return [self.target, self.prediction] if self.prediction else [self.target]
 
-    def numeric(self) -> list[SampleColumn]:
+    def list_numeric_columns(self) -> list[SampleColumn]:
         return self.scores
 
     @property
@@ -153,25 +155,25 @@ class Starter(StarterSpec):
 
 
 @dataclass
-class NamedStarter(StarterSpec):
+class NameBasedStarter(StarterSpec):
     """The guesses for a task that the user names with `--task`. Its columns are found by the words in their names.
 
     `metricspec init` makes the starter and calls `complete`, which gives out the roles with `find` and `require`.
     """
 
-    free: list[SampleColumn]
+    free_columns: list[SampleColumn]
     """The columns that have no role yet."""
-    stated: Mapping[str, SampleColumn]
+    stated_columns: Mapping[str, SampleColumn]
     """By role, the columns that the user named with `--target`, `--prediction` or `--score`."""
-    found: dict[str, RoleColumns] = field(default_factory=dict)
+    assigned_columns: dict[str, RoleColumns] = field(default_factory=dict)
     """By role, the columns that have been given one."""
 
     @abstractmethod
     def complete(self) -> None:
         """Give the columns their roles, and choose the metrics. Raises DataError if a needed column is unclear."""
 
-    def roles(self) -> dict[str, RoleColumns]:
-        return self.found
+    def get_roles(self) -> dict[str, RoleColumns]:
+        return self.assigned_columns
 
     def find(self, role: str, *word_sets: set[str], among: Iterable[SampleColumn] | None = None) -> SampleColumn | None:
         """Give the role to the column that the user stated, or else to one that is named for it, and return that.
@@ -188,13 +190,13 @@ class NamedStarter(StarterSpec):
         Raises:
             DataError: If several names match equally well.
         """
-        candidates = list(self.free if among is None else among)
-        column = self.stated.get(role)
+        candidates = list(self.free_columns if among is None else among)
+        column = self.stated_columns.get(role)
         if column is None:
             column = _pick_by_name(role, candidates, word_sets)
             if column is None:
                 return None
-            self.why[role] = "by its name"
+            self.guess_reasons[role] = "by its name"
         self.assign(role, column)
         return column
 
@@ -202,25 +204,25 @@ class NamedStarter(StarterSpec):
         """Give the role to a column as `find` does, but raise DataError if no name matches."""
         column = self.find(role, *word_sets, among=among)
         if column is None:
-            free_names = listing(candidate.name for candidate in self.free)
+            free_names = quote_values(candidate.name for candidate in self.free_columns)
             raise DataError(f"Of {free_names}, none looks like the {role}. {_explain_how_to_name(role)}")
         return column
 
     def assign(self, role: str, columns: RoleColumns) -> None:
         """Give the role to a column or to a mapping of columns, which are then no longer free."""
-        self.found[role] = columns
+        self.assigned_columns[role] = columns
         taken = columns.values() if isinstance(columns, dict) else [columns]
-        self.free = [column for column in self.free if column not in taken]
+        self.free_columns = [column for column in self.free_columns if column not in taken]
 
 
 def _pick_by_name(role: str, candidates: Sequence[SampleColumn], word_sets: Sequence[set[str]]) -> SampleColumn | None:
     for role_words in word_sets:
-        matches = named_with(candidates, role_words)
+        matches = find_named_with(candidates, role_words)
         if not matches:
             continue
-        shortest = [column for column in matches if len(column.words) == len(matches[0].words)]
+        shortest = [column for column in matches if len(column.name_words) == len(matches[0].name_words)]
         if len(shortest) > 1:
-            names = listing(column.name for column in shortest)
+            names = quote_values(column.name for column in shortest)
             raise DataError(f"Any of {names} could be the {role}. {_explain_how_to_name(role)}")
         return shortest[0]
     return None
@@ -235,50 +237,50 @@ def _explain_how_to_name(role: str) -> str:
 # Choosing among columns
 
 
-def first_of(columns: Iterable[SampleColumn], predicate: Callable[[SampleColumn], object]) -> SampleColumn | None:
+def find_first(columns: Iterable[SampleColumn], predicate: Callable[[SampleColumn], object]) -> SampleColumn | None:
     """Return the first column for which the predicate is true, or None."""
     return next(filter(predicate, columns), None)
 
 
-def the_only(candidates: Sequence[SampleColumn], role: str, hint: str = "") -> SampleColumn | None:
+def pick_only_candidate(candidates: Sequence[SampleColumn], role: str, hint: str = "") -> SampleColumn | None:
     """Return the only candidate for a role, or None if there is none.
 
     Raises DataError if there are several, and asks the user to choose. `hint` is a further sentence for that message,
     with a space before it.
     """
     if len(candidates) > 1:
-        raise ask(f"Several columns could be the {role}.{hint}", f"--{role}", candidates)
+        raise make_ask_for_column_error(f"Several columns could be the {role}.{hint}", f"--{role}", candidates)
     return candidates[0] if candidates else None
 
 
-def ask(problem: str, flag: str, candidates: Iterable[SampleColumn]) -> DataError:
+def make_ask_for_column_error(problem: str, flag: str, candidates: Iterable[SampleColumn]) -> DataError:
     """Return an error that states the problem, and asks the user to name one of the candidates with this flag."""
-    return DataError(f"{problem} Name it with {flag}: one of {listing(column.name for column in candidates)}.")
+    return DataError(f"{problem} Name it with {flag}: one of {quote_values(column.name for column in candidates)}.")
 
 
 # Judging columns by their names
 
 
-def named_with(columns: Iterable[SampleColumn], role_words: set[str]) -> list[SampleColumn]:
+def find_named_with(columns: Iterable[SampleColumn], role_words: set[str]) -> list[SampleColumn]:
     """Return the columns that have one of these words in their name, those with the fewest words first."""
-    matches = [column for column in columns if role_words.intersection(column.words)]
-    return sorted(matches, key=lambda column: len(column.words))
+    matches = [column for column in columns if role_words.intersection(column.name_words)]
+    return sorted(matches, key=lambda column: len(column.name_words))
 
 
-def stem(column: SampleColumn, role_words: Collection[str] = OUTPUT_WORDS) -> list[str]:
+def strip_role_words(column: SampleColumn, role_words: Collection[str] = OUTPUT_WORDS) -> list[str]:
     """Return the words of the column's name other than the `role_words`: ["price"] for `predicted_price`."""
-    return [word for word in column.words if word not in role_words]
+    return [word for word in column.name_words if word not in role_words]
 
 
-def plainest_named(columns: list[SampleColumn]) -> list[SampleColumn]:
+def prefer_plain_names(columns: list[SampleColumn]) -> list[SampleColumn]:
     """Return the columns whose names only say that they are outputs (`yhat`, not `yhat_lower`), or all if none do."""
-    return [column for column in columns if not stem(column)] or columns
+    return [column for column in columns if not strip_role_words(column)] or columns
 
 
 # Judging columns by their values
 
 
-def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
+def count_classes(target: SampleColumn, prediction: SampleColumn | None) -> int:
     """Return how many classes the two columns hold together, or 0 if the target looks like a quantity."""
     # A prediction with fractions, or with very many values, is a score or a quantity, and adds no classes.
     is_prediction_continuous = prediction is not None and (prediction.has_fractions or not prediction.labels)
@@ -294,13 +296,13 @@ def class_count(target: SampleColumn, prediction: SampleColumn | None) -> int:
     return 0 if is_quantity else len(class_keys)
 
 
-def goes_with(target: SampleColumn, prediction: SampleColumn) -> bool:
+def is_predicted_by(target: SampleColumn, prediction: SampleColumn) -> bool:
     """Return whether `prediction` could be a prediction of `target`.
 
     For classes, the two columns must share more than half of all their labels. For numbers, the prediction's R² must
     be above 0.25.
     """
-    if class_count(target, None) and not prediction.has_fractions:
+    if count_classes(target, None) and not prediction.has_fractions:
         shared_labels = target.labels.keys() & prediction.labels.keys()
         all_labels = target.labels.keys() | prediction.labels.keys()
         return len(prediction.labels) > 1 and 2 * len(shared_labels) > len(all_labels)
@@ -323,11 +325,11 @@ def is_associated(first: SampleColumn, second: SampleColumn) -> bool:
     if n < _MIN_ROWS_TO_TEST:
         return True
     if first_numbers is None or second_numbers is None:
-        return goes_with(first, second)
-    if abs(correlation(first_numbers, second_numbers)) * math.sqrt(n) > _MIN_Z_SCORE:
+        return is_predicted_by(first, second)
+    if abs(compute_correlation(first_numbers, second_numbers)) * math.sqrt(n) > _MIN_Z_SCORE:
         return True
     # Numbers may be codes of classes, whose order means nothing.
-    return len(first.labels) > 2 and goes_with(first, second)
+    return len(first.labels) > 2 and is_predicted_by(first, second)
 
 
 def _encode_as_numbers(column: SampleColumn) -> Floats | None:
@@ -337,4 +339,4 @@ def _encode_as_numbers(column: SampleColumn) -> Floats | None:
     if len(column.labels) != 2:
         return None
     first_label = next(iter(column.labels))
-    return np.asarray(column.keys == first_label, np.float64)
+    return np.asarray(column.row_keys == first_label, np.float64)

@@ -14,16 +14,27 @@ import numpy as np
 from pydantic import Field
 
 from ..charts.artifact import Artifact, Setting
-from ..charts.style import BLUE, INK, RED, Axes, Figure, baseline_label, finish, group_digits, labels, stacked
-from ..charts.tables import ChartTable, cells
+from ..charts.style import (
+    BLUE,
+    INK,
+    RED,
+    Axes,
+    Figure,
+    add_thousands_separators,
+    finish_figure,
+    make_baseline_label,
+    make_labels,
+    stack_panels,
+)
+from ..charts.tables import ChartTable, to_cells
 from ..core.metric import Metric
-from ..core.rows import Array, Floats, Reads, Rows
+from ..core.rows import Array, Floats, OutputKind, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
 from ..result.model import Result
-from ..result.records import HOLDS_ROWS, Chart, signed_score
-from ..result.resamples import pack, unpack
+from ..result.records import HOLDS_ROWS_KEY, Chart, signed_score
+from ..result.resamples import pack_floats, unpack_floats
 from ..statistics.means import Mean
-from ..table.hashing import Words
+from ..table.hashing import Hashes
 
 _MAX_UNITS = 10_000
 _MAX_METRICS = 4
@@ -37,7 +48,7 @@ _QUANTILE_LEVELS = {"lowest": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "highe
 class UnitSums(Summary):
     """The weighted sums of each unit's rows, for the units whose ids have the lowest hashes."""
 
-    hashes: Words
+    hashes: Hashes
     """The hash of each unit's id, in increasing order."""
     sums: Floats
     """A row for each unit. It has a column for each metric's weighted sum, and a last one for the total weight."""
@@ -54,7 +65,7 @@ class UnitSums(Summary):
         self.is_sample = merged.is_sample or self.is_sample or other.is_sample
 
 
-def _sum_by_unit(hashes: Words, terms: Floats) -> tuple[UnitSums, Array]:
+def _sum_by_unit(hashes: Hashes, terms: Floats) -> tuple[UnitSums, Array]:
     """Add up the rows of `terms` that share a hash. Return the sums without ids, and each kept unit's first row."""
     distinct_hashes, first_rows, unit_of_row = np.unique(hashes, return_index=True, return_inverse=True)
     column_sums = [np.bincount(unit_of_row, weights=column)[:_MAX_UNITS] for column in terms.T]
@@ -69,15 +80,15 @@ class UnitMeans(Statistic):
 
     means: tuple[Mean, ...]
     with_ids: bool
-    reads: tuple[Reads, ...] = ()
-    keyed = True
+    reads: tuple[OutputKind, ...] = ()
+    reads_id_hashes = True
 
     def summarize(self, rows: Rows) -> UnitSums:
         """Return the sums of each unit in one batch."""
-        assert rows.keys is not None and rows.identify is not None
+        assert rows.id_hashes is not None and rows.identify is not None
         weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-        terms = np.stack([*(mean.values(rows) * weight for mean in self.means), weight], axis=1)
-        unit_sums, first_rows = _sum_by_unit(rows.keys, terms)
+        terms = np.stack([*(mean.compute_term(rows) * weight for mean in self.means), weight], axis=1)
+        unit_sums, first_rows = _sum_by_unit(rows.id_hashes, terms)
         if self.with_ids:
             unit_sums.ids = np.array(rows.identify(first_rows), object)
         return unit_sums
@@ -117,7 +128,7 @@ class UnitChart(Artifact):
         for (key, (metric, _)), means in zip(_select_metrics(setting).items(), unit_means.T, strict=True):
             values = np.asarray(metric.formula(means), np.float64)
             if np.isfinite(values).all():
-                packed_values[key] = pack(values)
+                packed_values[key] = pack_floats(values)
         if not packed_values:
             return None
 
@@ -126,7 +137,7 @@ class UnitChart(Artifact):
             "values": packed_values,
             "digest": f"{int(unit_sums.hashes.sum()):016x}",  # equal in two results that have the same units
             "is_sample": unit_sums.is_sample,
-            HOLDS_ROWS: self.ids,
+            HOLDS_ROWS_KEY: self.ids,
         }
         return Chart(table=table, details=details)
 
@@ -147,8 +158,10 @@ class UnitChart(Artifact):
 
     def draw(self, figure: Figure, result: Result) -> None:
         by_metric = self._read_values(result)
-        panels, height = stacked(figure, [_PANEL_HEIGHT] * len(by_metric), _PANEL_GAP)
-        for axes, panel_title, (values, gains) in zip(panels, labels(list(by_metric)), by_metric.values(), strict=True):
+        panels, height = stack_panels(figure, [_PANEL_HEIGHT] * len(by_metric), _PANEL_GAP)
+        for axes, panel_title, (values, gains) in zip(
+            panels, make_labels(list(by_metric)), by_metric.values(), strict=True
+        ):
             _draw_panel(axes, panel_title, values, gains)
         panels[-1].set_xlabel(f"{self.units.capitalize()}, sorted")
 
@@ -159,22 +172,22 @@ class UnitChart(Artifact):
             shown_units = f"All {unit_count:,} {self.units}"
         if result.baseline and any(gains is not None for _, gains in by_metric.values()):
             title = f"Wins and losses by {self.unit}"
-            subtitle = f"{shown_units}, by their gain over {baseline_label(result.baseline.name, 40)}."
+            subtitle = f"{shown_units}, by their gain over {make_baseline_label(result.baseline.name, 40)}."
         else:
             title = f"By {self.unit}"
             subtitle = f"{shown_units}, highest value first."
-        finish(figure, title, subtitle, height=height, above=0.25)
+        finish_figure(figure, title, subtitle, height=height, above=0.25)
 
     def _read_values(self, result: Result) -> dict[str, _UnitValues]:
         """Unpack each metric's stored values, and compare them with the baseline's where that is possible."""
         packed_baseline_values = self._get_packed_baseline_values(result)
         by_metric = {}
         for key, packed in result.charts[self.name].details["values"].items():
-            values = unpack(packed)
+            values = unpack_floats(packed)
             gains = None
             info = result.metric_info.get(key)
             if key in packed_baseline_values and info and info.better in ("higher", "lower"):
-                baseline_values = unpack(packed_baseline_values[key])
+                baseline_values = unpack_floats(packed_baseline_values[key])
                 gains = signed_score(info.better, values - baseline_values)
                 gains[np.isclose(values, baseline_values, rtol=_TIE_TOLERANCE, atol=0)] = 0
             by_metric[key] = _UnitValues(values, gains)
@@ -202,7 +215,7 @@ def _select_metrics(setting: Setting) -> dict[str, tuple[Metric, Mean]]:
 
 def _to_rounded_cells(values: Floats) -> list[Any]:
     """Return the values as a table's cells, rounded to six significant digits."""
-    return cells(np.array([float(f"{value:.6g}") for value in values]))
+    return to_cells(np.array([float(f"{value:.6g}") for value in values]))
 
 
 def _find_quantiles(values: Floats) -> dict[str, float | None]:
@@ -232,5 +245,5 @@ def _draw_panel(axes: Axes, title: str, values: Floats, gains: Floats | None) ->
     axes.set_xlim(0, len(values))
     axes.locator_params(nbins=5)
     axes.locator_params(axis="x", integer=True)
-    group_digits(axes.xaxis, axes.yaxis)
+    add_thousands_separators(axes.xaxis, axes.yaxis)
     axes.set_title(title, loc="left", size=9)

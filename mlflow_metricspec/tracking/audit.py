@@ -17,8 +17,8 @@ from ..result.model import RESULT_FILE, Result
 from ..result.records import Verdict
 from ..result.settings import SpecInfo
 from ..spec import Spec
-from ..spec.locks import departures
-from ..spec.model import metric_key
+from ..spec.locks import find_departures
+from ..spec.model import choose_metric_key
 from ..table.progress import Heartbeat
 from . import tags
 from .connection import connect
@@ -63,7 +63,7 @@ class Audit:
 
 def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
     """`data_fingerprint` is by default the one that most runs of the spec have; on a tie, the newest."""
-    metric = metric_key(spec, by or None, "rank by")
+    metric = choose_metric_key(spec, by or None, "rank by")
     fingerprint = spec.fingerprint
     with connect(f"read the experiment {experiment!r}") as client:
         runs = list(runs_of_experiment(client, experiment))
@@ -86,7 +86,7 @@ def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: 
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
             for result in pool.map(lambda pair: context.copy().run(_read, client, metric, *pair), wanted):
                 results.append(result)
-                progress.say(f"Read {len(results):,} of {len(wanted):,} results.")
+                progress.log(f"Read {len(results):,} of {len(wanted):,} results.")
     _rank([(entry, result) for (entry, _), result in zip(wanted, results, strict=True) if result], metric)
     entries += [
         AuditEntry(run.info.run_id, run.info.run_name, None, "not_evaluated", "holds no metricspec evaluation")
@@ -106,13 +106,13 @@ def _objections(
         if one.complete and (fingerprint := one.tag(tags.SPEC_FINGERPRINT)) not in found:
             with suppress(DataError):
                 stored = _download(client, one).spec
-                found[fingerprint] = departures(spec, stored.definition) or _redefined(spec, stored, metric)
+                found[fingerprint] = find_departures(spec, stored.definition) or _redefined(spec, stored, metric)
     return found
 
 
 def _redefined(spec: Spec, stored: SpecInfo, metric: str) -> list[str]:
     """A child may change a metric that is not locked, but its values then measure something else."""
-    ours, theirs = spec.definition["metrics"][metric], stored.metric_entry(metric)
+    ours, theirs = spec.definition["metrics"][metric], stored.get_metric_entry(metric)
     changes = [f"{key} is {theirs.get(key)!r}" for key in changed_parameters(ours, theirs)]
     return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from ..analysis.constant_decisions import check_constant_decisions
-from ..core.errors import ComparisonError, DataError, SpecError, quoted, suggestion
+from ..core.errors import ComparisonError, DataError, SpecError, quote_value, suggest_name
 from ..result.model import Result, read_result
 from ..tasks.base import Task
 from .located import Bench, LocatedResult
@@ -43,7 +43,7 @@ def read(reference: Reference) -> LocatedResult:
     if isinstance(reference, Result):
         return LocatedResult(reference, reference.run_id or "baseline")
     if not isinstance(reference, str | os.PathLike):
-        raise DataError(f"Expected a Result, a run id or the path of a saved result, not {quoted(reference)}.")
+        raise DataError(f"Expected a Result, a run id or the path of a saved result, not {quote_value(reference)}.")
     name = os.fspath(reference)
     path = os.path.expanduser(name)  # noqa: PTH111
     if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
@@ -55,8 +55,8 @@ def read(reference: Reference) -> LocatedResult:
             result, logged = read_run(run[1], run[2])
             return LocatedResult(result, name, logged)
     raise DataError(
-        f"{quoted(name, 200)} is neither a saved result (there is no such file or folder) nor the id of a run "
-        f"in this MLflow store.{suggestion(name, [_CONSTANT])}"
+        f"{quote_value(name, 200)} is neither a saved result (there is no such file or folder) nor the id of a run "
+        f"in this MLflow store.{suggest_name(name, [_CONSTANT])}"
     )
 
 
@@ -64,7 +64,7 @@ def locate(reference: Reference, task: Task | type[Task] | None = None) -> Basel
     """Look it up before the candidate is measured, so that a wrong reference costs no time."""
     if isinstance(reference, str) and reference == _CONSTANT:
         return _constant
-    if task and isinstance(reference, str) and reference in task.own_baselines:
+    if task and isinstance(reference, str) and reference in task.builtin_baselines:
         return partial(_of_task, reference)
     if column := column_in(reference):
         return partial(_column, column)

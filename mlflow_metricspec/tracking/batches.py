@@ -9,7 +9,7 @@ from typing import Any
 from mlflow import MlflowException
 from mlflow.entities import Metric, Param
 
-from ..core.errors import listing
+from ..core.errors import quote_values
 from ..result.model import RESULT_FILE, Result
 from . import entries, inputs
 from .compat import backend
@@ -33,7 +33,9 @@ def log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
     stepped, headline = stepped_keys(run, result, to.prefix), entries.headline_metrics(result, to.prefix)
     sender = _Sender(client, run, _steps_after(run, stepped))
     if stale := sorted(stepped.intersection(run.data.metrics) - headline.keys()):
-        logger.warning("%s is now undefined, so the runs table shows its value at an earlier step.", listing(stale))
+        logger.warning(
+            "%s is now undefined, so the runs table shows its value at an earlier step.", quote_values(stale)
+        )
     if not (of_model and sender.send_linked(sender.lacking(headline, of_data | of_model))):
         sender.send(sender.lacking(headline, of_data), sizes=(*_POINTS, 1))
     sender.send_params(entries.params(result, to.prefix))
@@ -45,7 +47,7 @@ def log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
     if sender.refused:
         logger.warning(
             "The store took all but %s of the metrics and params, which are in %s and the report: %s. It said: %s",
-            *(f"{len(sender.refused):,}", RESULT_FILE, listing(sender.refused, 3), sender.cause),
+            *(f"{len(sender.refused):,}", RESULT_FILE, quote_values(sender.refused, 3), sender.cause),
         )
 
 

@@ -184,8 +184,8 @@ def _made_alike(stored: Result, candidate: Result) -> bool:
     """Whether the model's outputs were read in the same way, by the same plugins' code."""
 
     def reading(result: Result) -> list[object]:
-        keys = registry.task_of(candidate).output_keys
-        return [*map(result.spec.columns.get, OUTPUT_ROLES), *map(result.spec.task_key, keys)]
+        keys = registry.get_task_of_result(candidate).output_reading_keys
+        return [*map(result.spec.columns.get, OUTPUT_ROLES), *map(result.spec.get_task_key, keys)]
 
     return reading(stored) == reading(candidate) and all(
         stored.plugins.get(info.plugin) == candidate.plugins.get(info.plugin)
@@ -205,7 +205,7 @@ def _tuned_on_the_same_rows(stored: Result, candidate: Result) -> bool:
 
 
 def _serves_gates(stored: Result, candidate: Result) -> bool:
-    gates = [gate for gate in candidate.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.rules())]
+    gates = [gate for gate in candidate.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.list_rules())]
     needed = {(gate.metric, gate.each) for gate in gates}
     return _has(stored, candidate, needed, any(gate.judge == "interval" for gate in gates))
 

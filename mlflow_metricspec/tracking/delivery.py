@@ -10,7 +10,7 @@ from typing import Any
 import mlflow
 
 from ..core.errors import TrackingError
-from ..result.disk import write_together
+from ..result.disk import write_all_or_none
 from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags, writing
 from .destination import NOTE_FILE, Destination
@@ -63,7 +63,7 @@ def deliver(
         raise
     if output:
         try:
-            write_together(output, {RESULT_FILE: files[RESULT_FILE]})
+            write_all_or_none(output, {RESULT_FILE: files[RESULT_FILE]})
             (output / NOTE_FILE).unlink(missing_ok=True)  # from an earlier try
         except OSError as error:
             logger.warning("The result in %s is whole, but lacks its run's id: %s.", output, error.strerror)

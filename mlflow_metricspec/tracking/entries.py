@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
-from ..core.periods import ordinal
+from ..core.periods import period_name_to_ordinal
 from ..plugins import registry
 from ..result.model import Result
-from ..result.records import SliceInfo, Value, described
+from ..result.records import SliceInfo, Value, describe_slice
 from .keys import metric_keys, part, prefixed
 
 _PARAM_LENGTH = 6000
@@ -50,7 +50,7 @@ def metrics(result: Result, prefix: str | None) -> dict[str, float]:
 
 def curves(result: Result, prefix: str | None, from_zero: bool = True) -> dict[str, Steps]:
     """Each curve's height at each step, and each metric's value in each fold and period."""
-    heights = registry.task_of(result).curves(result)
+    heights = registry.get_task_of_result(result).read_curves(result)
     series: dict[str, Sequence[float | None]] = {
         f"curves/{name}" if label is None else f"curves/{name}/{part([label])}": one if from_zero else [None, *one[1:]]
         for name, label, one in heights
@@ -62,7 +62,7 @@ def curves(result: Result, prefix: str | None, from_zero: bool = True) -> dict[s
 
 def params(result: Result, prefix: str | None) -> dict[str, str]:
     settings: dict[str, object] = {"threshold": result.threshold}
-    idle = registry.task_of(result).idle_parameters
+    idle = registry.get_task_of_result(result).unlogged_parameters
     for name, key in _keys(result).items():
         for parameter, setting in result.metric_info[name].definition.items():
             if (parameter, setting) != ("metric", name) and parameter not in idle:
@@ -102,7 +102,7 @@ def _gaps(result: Result) -> Iterator[tuple[str, float | None]]:
             if across.reference:
                 key += f".{part(list(across.reference.values()))}"
             if across.chosen:
-                key += f".{part(sorted(map(described, [*across.groups, *across.left_out])))}"
+                key += f".{part(sorted(map(describe_slice, [*across.groups, *across.left_out])))}"
             yield key, gate.value
 
 
@@ -121,7 +121,7 @@ def _in_slices(result: Result) -> Iterator[tuple[str, Value | SliceInfo, float |
 
 def _sliced(result: Result) -> Iterator[tuple[str, float | None]]:
     for key, where, number in _in_slices(result):
-        if not result.period_of(where.slice_name):
+        if not result.get_slice_period(where.slice_name):
             yield f"{key}/{_slice_part(where)}", number
 
 
@@ -130,8 +130,8 @@ def _trends(result: Result) -> dict[str, Steps]:
     trends: dict[str, Steps] = {}
     firsts: dict[str | None, int] = {}
     for key, where, number in _in_slices(result):
-        if (period := result.period_of(where.slice_name)) and (name := next(iter(where.slice.values()))):
-            step = (place := ordinal(name, period)) - firsts.setdefault(where.slice_name, place)
+        if (period := result.get_slice_period(where.slice_name)) and (name := next(iter(where.slice.values()))):
+            step = (place := period_name_to_ordinal(name, period)) - firsts.setdefault(where.slice_name, place)
             trends.setdefault(key, {}).update({} if number is None else {step: float(number)})
     return trends
 

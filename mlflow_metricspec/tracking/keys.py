@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..core.errors import DataError, quoted
+from ..core.errors import DataError, quote_value
 
 GROUPS = ("all_rows", "intervals", "deltas", "slices", "slice_deltas", "slice_rows", "curves")
 FALLBACK_PREFIX = "metricspec"
@@ -50,7 +50,7 @@ def check_prefix(prefix: str | None) -> None:
     is_text = isinstance(prefix, str) and len(prefix) <= 60
     if not (is_text and all(_is_legal(piece, _NAME, 60) for piece in prefix.split("/"))):
         raise DataError(
-            f"The prefix {quoted(prefix)} cannot be part of an MLflow key. Use up to 60 letters, digits, "
+            f"The prefix {quote_value(prefix)} cannot be part of an MLflow key. Use up to 60 letters, digits, "
             "'_' and '-', with single dots, spaces or slashes between them, such as 'test' or 'fold/1'."
         )
 

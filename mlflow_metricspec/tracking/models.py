@@ -10,8 +10,8 @@ import mlflow
 from mlflow.models import Model
 from mlflow.types import DataType
 
-from ..core.errors import DataError, TrackingError, listing
-from ..models.estimators import Packaged
+from ..core.errors import DataError, TrackingError, quote_values
+from ..models.estimators import PackagedModel
 from ..models.inputs import InputType
 from . import compat, tags
 from .connection import connect, guarded, is_http_server, is_missing
@@ -66,23 +66,23 @@ def version_of(model: Any) -> tuple[ModelVersion | None, str | None]:
             if len({one.threshold for one in versions}) <= 1:
                 return next(iter(versions), None), None
             return None, (
-                f"The model is registered as {listing(one.uri for one in versions)}, with different threshold tags, "
+                f"The model is registered as {quote_values(one.uri for one in versions)}, with different threshold tags, "
                 "and MLflow does not tell which was named. So no tag is used. To use one, pass that version's URI to "
                 "mlflow_metricspec.evaluate."
             )
     return None, None
 
 
-def unpacked_pyfunc(model: Any) -> Packaged:
+def unpacked_pyfunc(model: Any) -> PackagedModel:
     schema = model.metadata.get_input_schema()
     named = schema and schema.has_input_names()
     is_plain = model.metadata.flavors.get("python_function", {}).get("loader_module") in _PLAIN_FLAVOURS
     inner = compat.served_caller(model) or (model.get_raw_model() if is_plain else model.predict)
     if not named:
-        return Packaged(inner)
+        return PackagedModel(inner)
     simple = (one for one in schema.inputs if isinstance(one.type, DataType) and one.type != DataType.binary)
-    types = {str(one.name): InputType.of_dtype(one.type.to_numpy(), not one.required) for one in simple}
-    return Packaged(inner, schema.input_names(), schema.optional_input_names(), types)
+    types = {str(one.name): InputType.from_dtype(one.type.to_numpy(), not one.required) for one in simple}
+    return PackagedModel(inner, schema.input_names(), schema.optional_input_names(), types)
 
 
 def find_model(uri: str) -> StoredModel | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.errors import DataError, listing
+from ..core.errors import DataError, quote_values
 from ..report.files import file_names
 from ..result.model import Result
 from . import entries
@@ -76,7 +76,7 @@ def _refuse_clashes(run: Any, prefix: str | None, clashes: list[str]) -> None:
     if clashes:
         below = next((key for key in run.data.metrics if key.startswith(f"{clashes[0]}/")), None)
         as_folder = f", as the start of {below!r}" if below else ""
-        raise DataError(f"The run {run_id} already holds {listing(clashes)}{as_folder}. {advice}")
+        raise DataError(f"The run {run_id} already holds {quote_values(clashes)}{as_folder}. {advice}")
 
 
 def listed(client: Any, run_id: str, folder: str | None) -> list[Any]:

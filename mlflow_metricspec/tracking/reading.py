@@ -9,7 +9,7 @@ from typing import Any
 from mlflow import MlflowException
 from mlflow.entities import Run, RunData, RunTag
 
-from ..core.errors import ComparisonError, DataError, listing, suggestion
+from ..core.errors import ComparisonError, DataError, quote_values, suggest_name
 from ..result.model import RESULT_FILE, Result, read_result
 from ..table.progress import Heartbeat
 from . import compat
@@ -85,7 +85,7 @@ def runs_of_experiment(client: Any, name: str) -> Iterator[Any]:
     experiment = client.get_experiment_by_name(name)
     if not experiment or experiment.lifecycle_stage != "active":
         names = [other.name for other in experiments(client)]
-        raise DataError(f"There is no experiment {name!r}.{suggestion(name, names)} There are {listing(names)}.")
+        raise DataError(f"There is no experiment {name!r}.{suggest_name(name, names)} There are {quote_values(names)}.")
     return search_runs(client, [experiment.experiment_id])
 
 
@@ -106,7 +106,7 @@ def search_runs(client: Any, experiment_ids: Sequence[str], condition: str = "")
                 yield Run(run.info, RunData(tags=[RunTag(*tag) for tag in run.data.tags.items()]))
         if not (token := page.token):
             return
-        progress.say(f"Listed {len(seen):,} runs so far.")
+        progress.log(f"Listed {len(seen):,} runs so far.")
         size = max(min(2 + len(seen) // 2, _KEYS_PER_PAGE // heaviest, PAGE), 1)
 
 

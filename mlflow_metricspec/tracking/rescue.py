@@ -6,24 +6,24 @@ from pathlib import Path
 
 from ..core.errors import DataError, MetricSpecError
 from ..report.files import rendered, replace_report
-from ..result.disk import Files, write_together, write_where_there_is_room
+from ..result.disk import FileContents, write_all_or_none, write_to_new_folder
 from ..result.model import RESULT_FILE, Result, to_json
 from .destination import NOTE_FILE, Destination
 
 UNLOGGED = "metricspec-unlogged"
 
 
-def keep(result: Result, files: Files, to: Destination, output: Path | None = None) -> Path | None:
+def keep(result: Result, files: FileContents, to: Destination, output: Path | None = None) -> Path | None:
     """The folder in which the result now waits for `metricspec log`: `output`, which holds the files, or a new one."""
     note = {NOTE_FILE: to.note(result)}
     if output:
         with suppress(OSError):
-            write_together(output, note)
+            write_all_or_none(output, note)
             return output
     # The pictures and the page can be drawn again from the result.
     for kept in (files, {RESULT_FILE: files[RESULT_FILE]}):
         with suppress(OSError):
-            return write_where_there_is_room({**kept, **note}, time.strftime("%Y%m%d-%H%M%S-"), Path(UNLOGGED))
+            return write_to_new_folder({**kept, **note}, time.strftime("%Y%m%d-%H%M%S-"), Path(UNLOGGED))
     return None
 
 
@@ -31,7 +31,7 @@ def whereabouts(result: Result, folder: Path | None) -> str:
     return f"The result is kept in {folder}." if folder else f"No disk has room for the result, which was {result!r}."
 
 
-def write_output(result: Result, files: Files, output: Path, to: Destination) -> None:
+def write_output(result: Result, files: FileContents, output: Path, to: Destination) -> None:
     try:
         replace_report(output, files)
     except OSError as error:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..analysis.comparison import operating_point
-from ..core.errors import ComparisonError, PluginError, SpecError, quoted
-from ..core.metric import at_operating_threshold
+from ..core.errors import ComparisonError, PluginError, SpecError, quote_value
+from ..core.metric import list_metrics_at_operating_threshold
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES
 from ..plugins import registry
@@ -44,7 +44,7 @@ class ModelVersion:
                 return number
         except ValueError:
             pass
-        raise ComparisonError(f"The tag {tag} of {self.uri} must be a number, not {quoted(self.tags[tag])}.")
+        raise ComparisonError(f"The tag {tag} of {self.uri} must be a number, not {quote_value(self.tags[tag])}.")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TaggedThreshold(NamedTuple):
 
 def tagged_threshold(version: ModelVersion | None, spec: Spec | SpecInfo, tuning: bool = False) -> TaggedThreshold:
     """One rule for candidate and baseline: the tag overrules the spec, unless a lock holds that or it is tuned."""
-    if version is None or not registry.task_named(spec.task).has_threshold():
+    if version is None or not registry.get_task(spec.task).has_threshold():
         return TaggedThreshold(None, [])
     if (tagged := version.threshold) in (None, stated := spec.threshold):
         return TaggedThreshold(None, [])
@@ -99,9 +99,9 @@ def baseline_threshold(candidate: Result, name: str, version: ModelVersion | Non
 
 def _gated_at_threshold(result: Result) -> list[str]:
     """Return the metrics that a relative gate judges, and that the operating threshold moves."""
-    gated = {gate.metric for gate in result.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.rules())}
+    gated = {gate.metric for gate in result.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.list_rules())}
     try:
-        moved = at_operating_threshold(load_spec(result.spec.definition).metrics)
+        moved = list_metrics_at_operating_threshold(load_spec(result.spec.definition).metrics)
     except (SpecError, PluginError):  # a plugin of a stored spec is not installed, so any metric may be
         moved = list(result.metric_info)
     return [key for key in moved if key in gated]

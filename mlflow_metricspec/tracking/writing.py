@@ -9,7 +9,7 @@ from mlflow.entities import RunStatus, RunTag
 
 from ..core.errors import TrackingError
 from ..report.files import PAGE_FILE
-from ..result.disk import Files, on_disk
+from ..result.disk import FileContents, write_temporary_folder
 from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
 from .batches import log_numbers, now
@@ -80,7 +80,7 @@ def write(client: Any, run: Any, result: Result, to: Destination, files: dict[st
         _end(client, run.info.run_id, "FINISHED")
 
 
-def _log_files(client: Any, held: tags.LoggedEvaluation, files: Files) -> None:
+def _log_files(client: Any, held: tags.LoggedEvaluation, files: FileContents) -> None:
     """Not those that an earlier try uploaded, since Azure ML refuses a file twice. It lists no sizes."""
     tried = held.tag(tags.DIGEST) and held.run.data.metrics
     sizes = {item.path: item.file_size for item in listed(client, held.run_id, held.prefix)} if tried else {}
@@ -89,7 +89,7 @@ def _log_files(client: Any, held: tags.LoggedEvaluation, files: Files) -> None:
         for name, content in files.items()
         if sizes.get(prefixed(held.prefix, name), 0) not in (len(content), None, -1)
     }
-    with on_disk(lacking) as folder:
+    with write_temporary_folder(lacking) as folder:
         client.log_artifacts(held.run_id, str(folder), held.prefix)
 
 

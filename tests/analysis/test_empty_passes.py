@@ -31,7 +31,7 @@ def spec(*gates, **more):
 
 
 def verdicts(result):
-    return {gate.where: gate.verdict for gate in result.gates}
+    return {gate.slice_description: gate.verdict for gate in result.gates}
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, ""])

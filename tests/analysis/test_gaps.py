@@ -16,7 +16,7 @@ from spec_helpers import refusal
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.inference.critical_values import all_pairs_bound
+from mlflow_metricspec.inference.critical_values import tukey_critical_value
 from mlflow_metricspec.report.files import rendered
 
 GAP = {"metric": "selection_rate", "across": "race", "gap_at_most": 0.05}
@@ -76,7 +76,7 @@ def test_values_agree_with_fairlearn(metric, function, weighted):
 @pytest.mark.parametrize("groups", [2, 5, 20, 300])
 def test_the_bound_for_all_pairs_is_the_studentized_ranges(groups):
     expected = stats.studentized_range.ppf(0.975, groups, np.inf) / math.sqrt(2)
-    assert all_pairs_bound(groups, 0.975) == pytest.approx(expected, abs=2e-3)
+    assert tukey_critical_value(groups, 0.975) == pytest.approx(expected, abs=2e-3)
 
 
 def test_two_groups_have_the_textbook_interval_of_a_ratio():

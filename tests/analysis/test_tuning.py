@@ -16,7 +16,7 @@ from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.statistics.thresholds import shortest_decimal
+from mlflow_metricspec.statistics.thresholds import find_shortest_decimal
 
 METRICS = {
     "cost": {"false_positive": 3, "false_negative": {"column": "value"}},
@@ -78,7 +78,7 @@ def test_the_highest_of_the_best_thresholds_is_applied_to_the_data(metric, seed)
 )
 def test_the_shortest_decimal(lower, score, expected):
     for dtype in (np.float32, np.float64):
-        assert shortest_decimal(np.array([lower, score], dtype), 1) == expected
+        assert find_shortest_decimal(np.array([lower, score], dtype), 1) == expected
 
 
 @settings(max_examples=150)
@@ -86,7 +86,7 @@ def test_the_shortest_decimal(lower, score, expected):
 def test_it_parts_any_scores_where_the_score_itself_does(numbers, wide):
     scores = np.unique(np.array(numbers, np.float64 if wide else np.float32))
     at = len(scores) // 2
-    threshold = shortest_decimal(scores, at)
+    threshold = find_shortest_decimal(scores, at)
     assert ((scores >= scores.dtype.type(threshold)) == (scores >= scores[at])).all()
     digits = [len(Decimal(str(one)).normalize().as_tuple().digits) for one in (threshold, scores[at])]
     assert digits[0] <= digits[1]

@@ -3,7 +3,7 @@
 import pytest
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.charts.wording import direction_in_words, format_compact, number
+from mlflow_metricspec.charts.wording import describe_direction, format_compact, format_number
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from mlflow_metricspec.charts.wording import direction_in_words, format_compact,
     ],
 )
 def test_a_value_has_an_exponent_only_if_it_is_tiny_or_huge(value, sign, expected):
-    assert number(value, sign) == expected
+    assert format_number(value, sign) == expected
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_bound_has_no_trailing_zeros_and_an_exponent_only_if_it_is_tiny_or_hug
 
 
 def test_a_small_ideal_value_is_written_in_full():
-    assert direction_in_words("zero", 1e-5) == "best at 0.00001"
+    assert describe_direction("zero", 1e-5) == "best at 0.00001"
 
 
 def test_the_error_for_scores_that_need_a_threshold_writes_their_range_in_full():

@@ -112,7 +112,7 @@ def test_the_release_gate_moves_the_alias_only_on_a_pass(run, capsys):
     run("release_gate.py")
     first, flawed, mended = results_of("churn-releases")
     assert (first.baseline.name, first.verdict, mended.verdict) == ("constant", "pass", "pass")
-    assert {gate.where: gate.verdict for gate in flawed.gates} == {
+    assert {gate.slice_description: gate.verdict for gate in flawed.gates} == {
         "": "pass",
         **{f"region = {region}": "pass" for region in ("north", "south", "east")},
         "region = west": "fail",
@@ -146,7 +146,7 @@ def test_over_time(run):
 
 def test_ranking(run, capsys):
     gates = run("ranking.py")["result"].gates
-    assert {gate.where: gate.verdict for gate in gates} == {
+    assert {gate.slice_description: gate.verdict for gate in gates} == {
         "": "pass",
         "length = long": "pass",
         "length = short": "fail",

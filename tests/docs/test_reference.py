@@ -11,7 +11,7 @@ from spec_helpers import ROOT, code_blocks, python, refusal, write
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
-from mlflow_metricspec.spec.model import Discover, Gate, Intervals, Slice, key_types, spec_keys
+from mlflow_metricspec.spec.model import Discover, Gate, Intervals, Slice, get_key_types, get_spec_keys
 
 
 def page(name):
@@ -27,7 +27,7 @@ def test_the_metric_reference_is_current():
 def test_the_plugin_tutorial_runs(tmp_path):
     with isolated():
         registry.load_file(write(tmp_path, "\n".join(code_blocks("docs/plugins.md", "python")), "tutorial.py"))
-        assert {"quartic", "markedness", "error_per_unit", "zero_one_loss"} <= set(registry.metrics())
+        assert {"quartic", "markedness", "error_per_unit", "zero_one_loss"} <= set(registry.get_metrics())
 
 
 @pytest.mark.parametrize("text", code_blocks("docs/spec.md", "yaml"))
@@ -37,8 +37,8 @@ def test_the_example_specs_load(tmp_path, text):
 
 def test_every_key_is_in_the_reference():
     keys = [
-        *spec_keys(),
-        *(key for part in (key_types()["columns"], Discover, Gate, Intervals, Slice) for key in part.model_fields),
+        *get_spec_keys(),
+        *(key for part in (get_key_types()["columns"], Discover, Gate, Intervals, Slice) for key in part.model_fields),
     ]
     rows = " ".join(line.split("|")[1] for line in page("spec.md").splitlines() if line.startswith("|"))
     assert [key for key in keys if f"`{key}`" not in rows] == []
@@ -61,6 +61,6 @@ def test_the_built_in_specs_ship_in_the_wheel(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     done = python(
-        "from mlflow_metricspec.plugins import registry; print(registry.specs()['builtin:binary'])", cwd=tmp_path
+        "from mlflow_metricspec.plugins import registry; print(registry.get_specs()['builtin:binary'])", cwd=tmp_path
     )
     assert done.stdout.strip() == str(tmp_path / "mlflow_metricspec" / "specs" / "binary.yaml")

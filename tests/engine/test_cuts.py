@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from spec_helpers import refusal
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.core.periods import day_at, ordinal, period_name
+from mlflow_metricspec.core.periods import date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
 from mlflow_metricspec.engine.scan import Scan
 
 DAYS = pd.Series(pd.date_range("2024-12-20 23:30", periods=420, freq="D"))
@@ -42,9 +42,9 @@ def test_periods_are_those_of_pandas_in_time_order(period):
 
 @given(st.dates(), st.sampled_from([*FORMS, "quarter"]))
 def test_a_periods_place_leads_back_to_it(day, period):
-    place = ordinal(name := period_name(day, period), period)
-    assert period_name(first := day_at(place, period), period) == name
-    assert first <= day and (day.year == 9999 or day < day_at(place + 1, period))
+    place = period_name_to_ordinal(name := date_to_period_name(day, period), period)
+    assert date_to_period_name(first := period_ordinal_to_date(place, period), period) == name
+    assert first <= day and (day.year == 9999 or day < period_ordinal_to_date(place + 1, period))
 
 
 @pytest.mark.parametrize(

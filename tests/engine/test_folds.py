@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, mean_absolute_error, roc_auc_score
 from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.inference.critical_values import student_bound
+from mlflow_metricspec.inference.critical_values import t_critical_value
 
 COLUMNS = {"id": "id", "fold": "fold", "repeat": "repeat"}
 SPEC = {"task": "binary", "columns": COLUMNS, "metrics": ["roc_auc", "f1"], "intervals": {}, "artifacts": []}
@@ -45,7 +45,7 @@ def auc(column):
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 5, 9, 24, 99, 999])
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.9973, 0.99995])
 def test_students_bound(level, freedom):
-    assert student_bound(level, freedom) == pytest.approx(stats.t.ppf(0.5 + level / 2, freedom), rel=1e-8)
+    assert t_critical_value(level, freedom) == pytest.approx(stats.t.ppf(0.5 + level / 2, freedom), rel=1e-8)
 
 
 @pytest.mark.parametrize(("folds", "repeats"), [(2, 2), (5, 1), (12, 3)])

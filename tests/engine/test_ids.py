@@ -59,7 +59,7 @@ def test_a_period_reads_as_itself_in_a_process_that_has_not_seen_one(tmp_path):
     TABLE.assign(id=range(ROWS), month=pd.Period("2024-11")).to_parquet(tmp_path / "a.parquet")
     code = """
         import sys, json, mlflow_metricspec as ms
-        print(ms.compute(json.loads(sys.argv[1]), sys.argv[2]).values[1].where)
+        print(ms.compute(json.loads(sys.argv[1]), sys.argv[2]).values[1].slice_description)
     """
     assert python(code, json.dumps(SPEC | {"slices": ["month"]}), tmp_path / "a.parquet").stdout == "month = 2024-11\n"
 
@@ -67,7 +67,7 @@ def test_a_period_reads_as_itself_in_a_process_that_has_not_seen_one(tmp_path):
 def test_minus_zero_is_the_slice_zero(tmp_path):
     (tmp_path / "a.csv").write_text("target,prediction,change\n1,2,-0.0\n1,4,0.0\n1,1,-0\n")
     result = ms.compute({"task": "regression", "metrics": ["mae"], "slices": ["change"]}, tmp_path / "a.csv")
-    assert [(one.where, one.rows) for one in result.values[1:]] == [("change = 0", 3)]
+    assert [(one.slice_description, one.rows) for one in result.values[1:]] == [("change = 0", 3)]
 
 
 def test_repeated_ids_are_refused_unless_they_are_the_cluster(monkeypatch):

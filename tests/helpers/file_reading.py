@@ -27,4 +27,4 @@ def read_rows(path, wanted=NUMERIC_COLUMNS, size=1000, **options):
 
 def read_locations(path, wanted=NUMERIC_COLUMNS, size=1000):
     """Return each row's location as a message would give it, such as "line 9 of data.csv"."""
-    return [batch.place(row) for batch in read_batches(path, wanted, size) for row in range(len(batch))]
+    return [batch.locate(row) for batch in read_batches(path, wanted, size) for row in range(len(batch))]

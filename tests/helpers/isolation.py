@@ -10,7 +10,7 @@ from mlflow_metricspec.plugins import registry
 @contextmanager
 def isolated(rescan=False):
     """What is registered inside is forgotten afterwards. `rescan` reads the entry points anew."""
-    saved = registry._loaded()
+    saved = registry._get_catalogue()
     claims = {key: dict(plugins) for key, plugins in saved.claims.items()}
     copy = replace(saved, claims=claims, owners=dict(saved.owners), broken=list(saved.broken))
     with mock.patch.object(registry, "_state", None if rescan else copy):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.result.resamples import unpack
+from mlflow_metricspec.result.resamples import unpack_floats
 
 
 def codes(result):
@@ -32,4 +32,4 @@ def assert_never_differ(result, stored):
     for ours, theirs in zip(result.resamples.deviations, stored.resamples.deviations, strict=True):
         assert (ours is None) == (theirs is None)
         if ours:
-            assert unpack(ours) == pytest.approx(unpack(theirs), rel=1e-5, abs=1e-9, nan_ok=True)
+            assert unpack_floats(ours) == pytest.approx(unpack_floats(theirs), rel=1e-5, abs=1e-9, nan_ok=True)

@@ -8,7 +8,7 @@ import pandas as pd
 import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
 
-TASKS = list(registry.tasks().values())
+TASKS = list(registry.get_tasks().values())
 REQUIRED = {
     "cost": {"false_negative": 5},
     "mean": {"column": "rating", "better": "higher"},
@@ -31,8 +31,8 @@ class Case:
 
 def case(kind, rows=600):
     random = np.random.default_rng(1)
-    task, columns = kind.example(random, rows)
-    table, keys = pd.DataFrame(columns), task.key_columns()
+    task, columns = kind.make_example(random, rows)
+    table, keys = pd.DataFrame(columns), task.list_key_columns()
     unit = table[keys[0]] if keys else table.index
     table = table.assign(
         id=[f"row {at}" for at in unit],
@@ -43,9 +43,11 @@ def case(kind, rows=600):
     spec = {
         "task": kind.name,
         **task.with_columns(id="id", weight="w").model_dump(exclude_defaults=True),
-        "metrics": {name: REQUIRED.get(name) for name, metric in registry.metrics().items() if kind.accepts(metric)},
+        "metrics": {
+            name: REQUIRED.get(name) for name, metric in registry.get_metrics().items() if kind.accepts(metric)
+        },
         "slices": ["part"],
         "intervals": {"resamples": 100},
     }
     history = None if task.auxiliary is None else pd.DataFrame(task.auxiliary)
-    return Case(spec, table, history, [*keys, *task.columns.targets(), "id", "w", "part"])
+    return Case(spec, table, history, [*keys, *task.columns.list_targets(), "id", "w", "part"])

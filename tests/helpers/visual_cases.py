@@ -194,7 +194,7 @@ def reviewed():
 @cache
 def of_task(name):
     """With every metric of the task, against a model that is worse."""
-    example = case(registry.tasks()[name])
+    example = case(registry.get_tasks()[name])
     table = example.table.copy()
     for column in table.columns.difference(example.of_data):
         table[column] = np.where(np.arange(len(table)) % 3, table[column], table[column].to_numpy()[::-1])

@@ -26,7 +26,7 @@ with pytest.MonkeyPatch.context() as patch:
 
 def test_every_metric_has_been_measured_in_every_world_and_the_manual_names_each_miss():
     cells = study.stored()
-    assert {world.task for world in study.WORLDS.values()} == set(registry.tasks())
+    assert {world.task for world in study.WORLDS.values()} == set(registry.get_tasks())
     expected_cells = [
         (name, rows, metric)
         for name, world in study.WORLDS.items()

@@ -94,7 +94,7 @@ def test_every_metric_but_the_maximum_has_an_interval_in_every_slice(task):
     else:
         data |= {"target": (shares + rng.random((900, 3))).argmax(axis=1), **{f"p{c}": shares[:, c] for c in range(3)}}
         columns = {"score": {c: f"p{c}" for c in range(3)}}
-    names = [name for name, metric_class in registry.metrics().items() if task in metric_class.tasks]
+    names = [name for name, metric_class in registry.get_metrics().items() if task in metric_class.tasks]
     parameters = {**REQUIRED, "selection_rate": {"class": 1} if task == "multiclass" else None}
     metrics = [{name: parameters.get(name)} for name in names]
     for value in ms.compute(make_spec(task, *metrics, slices=["part"], columns=columns), data).values:

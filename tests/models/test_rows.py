@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.models import prediction
-from mlflow_metricspec.models.estimators import Packaged
+from mlflow_metricspec.models.estimators import PackagedModel
 from mlflow_metricspec.sources import open_source
-from mlflow_metricspec.spec.model import task_in
+from mlflow_metricspec.spec.model import build_task
 from mlflow_metricspec.tasks.model_output import OutputReader
 
 SPEC = {"task": "regression", "metrics": ["mae"], "artifacts": []}
@@ -141,8 +141,10 @@ def test_stored_outputs_line_up_with_batches_of_any_size(data, small_batches, si
     source = open_source(data, ())
     source.in_memory = in_memory
     spec = ms.load_spec(SPEC)
-    model = Packaged(lambda frame: -frame["x"])
-    scored, task = prediction.with_model(source, model, spec, task_in(spec), OutputReader(spec.columns, None), None)
+    model = PackagedModel(lambda frame: -frame["x"])
+    scored, task = prediction.predict_table(
+        source, model, spec, build_task(spec), OutputReader(spec.columns, None), None
+    )
     columns = task.columns
     batches = list(scored.batches({"x": "number", columns.prediction: "number"}, size))
     assert sum(map(len, batches)) == 250

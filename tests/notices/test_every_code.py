@@ -411,7 +411,7 @@ def other_plugin_version(lab, through):
 
     def evaluate(version, data, baseline=None):
         with isolated():
-            lab.patch.setattr(registry, "_loose", lambda _: registry.Plugin("ours", version, "a test"))
+            lab.patch.setattr(registry, "_identify_loose_plugin", lambda _: registry.Plugin("ours", version, "a test"))
             ms.register(Miss)
             return lab("regression", "miss", BETTER, data, {"baseline": baseline})
 

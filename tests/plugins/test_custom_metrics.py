@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.result.resamples import unpack
+from mlflow_metricspec.result.resamples import unpack_floats
 from mlflow_metricspec.testing import check_metric
 
 RANDOM = np.random.default_rng(1)
@@ -75,7 +75,9 @@ def test_a_plain_function_gets_parameters_weights_and_the_same_resamples():
     spec = {"task": "binary", "columns": {"weight": "w"}, "metrics": metrics, "intervals": {"resamples": 100}}
     result = ms.compute(spec, DATA)
     wrapped, built_in = ((value.value, value.low, value.high) for value in result.values)
-    assert unpack(result.resamples.deviations[0]) == pytest.approx(unpack(result.resamples.deviations[1]), abs=1e-7)
+    assert unpack_floats(result.resamples.deviations[0]) == pytest.approx(
+        unpack_floats(result.resamples.deviations[1]), abs=1e-7
+    )
     assert wrapped[0] == pytest.approx(built_in[0], rel=1e-9)
     assert wrapped == pytest.approx(built_in, abs=0.005)  # the plugin states no `bounds`
 

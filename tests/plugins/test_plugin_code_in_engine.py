@@ -43,7 +43,9 @@ def test_check_metric_finds_a_fault_that_only_the_threshold_chart_triggers():
             return [ms.Mean(self.term)]
 
         def term(self, rows):
-            assert rows.prediction.any() or rows.buckets == 1, "no row is flagged"  # only a threshold sweep gets here
+            assert rows.prediction.any() or rows.bucket_count == 1, (
+                "no row is flagged"
+            )  # only a threshold sweep gets here
             return rows.prediction
 
     with pytest.raises(AssertionError, match="no row is flagged"):
@@ -53,11 +55,11 @@ def test_check_metric_finds_a_fault_that_only_the_threshold_chart_triggers():
 @pytest.mark.parametrize("average", ["macro", "weighted"])
 def test_a_metric_with_a_custom_statistic_is_averaged_over_every_class(average):
     class RecallStatistic(ms.Outcomes):
-        def view(self, totals, scan_result):
-            counts = super().view(totals, scan_result)
+        def make_view(self, totals, scan_result):
+            counts = super().make_view(totals, scan_result)
             return counts.tp / counts.positives
 
-        def pseudo_views(self, scan_result, weight):
+        def make_pseudo_views(self, scan_result, weight):
             return ()
 
     @ms.register

@@ -96,7 +96,7 @@ def test_a_broken_plugin_is_named_and_stops_only_specs_that_need_it(install, cap
         result = ms.compute(spec_using("power", "mae"), DATA)
         assert result.metrics == {"power": 4, "mae": 1}
         assert result.plugins == {"sound": "3.1", "mlflow-metricspec": ms.__version__}
-        assert registry.loose_modules() == []
+        assert registry.get_loose_modules() == []
         for message in (caplog.text, refusal(spec_using("wanted"))):
             assert "The plugin faulty" in message and cause in message
 
@@ -114,7 +114,7 @@ def test_a_name_that_two_plugins_claim_is_an_error_naming_both(install):
 
 def test_registering_an_installed_plugin_again_changes_nothing(install):
     with install(sound=plugin_source()):
-        assert "power" in registry.metrics()
+        assert "power" in registry.get_metrics()
         ms.register(sys.modules["sound"].Power)
         ms.register(sys.modules["sound"])
         assert ms.compute(spec_using("power"), DATA).plugins == {"sound": "3.1"}
@@ -171,7 +171,7 @@ def test_a_module_is_registered_with_its_version_and_specs(tmp_path):
 def test_a_faulty_class_is_refused(plugin, expected_text):
     with pytest.raises(ms.PluginError, match=expected_text):
         ms.register(plugin)
-    assert "mine" not in registry.metrics()
+    assert "mine" not in registry.get_metrics()
 
 
 def test_a_fault_while_parameters_are_checked_names_the_plugin():
@@ -187,7 +187,7 @@ def test_a_plugin_file_can_be_loaded_twice_shadows_no_module_and_clashes_with_an
     registry.load_file(file)
     assert ms.compute(spec_using("power"), DATA).metrics == {"power": 4}
     assert sys.modules["json"] is json
-    assert [module.__file__ for module in registry.loose_modules()] == [str(file)]
+    assert [module.__file__ for module in registry.get_loose_modules()] == [str(file)]
     spec = ms.load_spec(spec_using("power"))
     assert pickle.loads(pickle.dumps(spec)) == spec
     with pytest.raises(ms.PluginError, match="claimed by"):

@@ -77,7 +77,7 @@ def test_a_result_with_times_as_ids_opens_unchanged_and_pairs_or_asks_to_be_eval
     stored, result = ms.load_result(STORED / f"{name}.json"), ms.compute(STORED / "spellings.yaml", STORED / name)
     assert stored.to_dict() == json.loads((STORED / f"{name}.json").read_text("utf-8"))
     for pair, side in (((result, stored), "baseline"), ((stored, result), "candidate")):
-        if stored.is_of_first_release and name != "hours.parquet":
+        if stored.is_from_first_release and name != "hours.parquet":
             with pytest.raises(ms.ComparisonError, match=f"the release that stored the {side} .* Evaluate it again"):
                 ms.compare(*pair)
             continue

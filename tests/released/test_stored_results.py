@@ -21,25 +21,25 @@ FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format1"
 
 def test_the_hash_mixer_is_splitmix64():
     first_outputs = [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]  # of the generator, from seed 0
-    assert hashing.mix(hashing.position_seeds(1, 3)).tolist() == first_outputs
+    assert hashing.mix_in_place(hashing.hash_positions(1, 3)).tolist() == first_outputs
 
 
 def test_the_bootstraps_draws_and_the_buckets_of_ids_never_change():
-    counts = hashing.draw_counts(0, 1000)
+    counts = hashing.draw_bucket_counts(0, 1000)
     assert (counts.sum(axis=1) == 1024).all()
     assert sha256(counts.astype(np.uint8).tobytes()).hexdigest()[:16] == "bed36cf7eb88e954"
-    assert hashing.draw_counts(7, 200)[200, :12].tolist() == [2, 2, 1, 0, 0, 1, 1, 1, 0, 0, 2, 1]
-    integers = hashing.integer_seeds(np.array([0, 1, -1, 10**17]))
-    assert hashing.buckets_of(hashing.mix(integers)).tolist() == [0, 904, 205, 518]
-    texts = hashing.text_seeds(pa.array(["a", "account-12345678", "Zürich"]))
-    assert hashing.buckets_of(hashing.mix(texts)).tolist() == [464, 809, 310]
+    assert hashing.draw_bucket_counts(7, 200)[200, :12].tolist() == [2, 2, 1, 0, 0, 1, 1, 1, 0, 0, 2, 1]
+    integers = hashing.hash_integers(np.array([0, 1, -1, 10**17]))
+    assert hashing.assign_buckets(hashing.mix_in_place(integers)).tolist() == [0, 904, 205, 518]
+    texts = hashing.hash_texts(pa.array(["a", "account-12345678", "Zürich"]))
+    assert hashing.assign_buckets(hashing.mix_in_place(texts)).tolist() == [464, 809, 310]
 
 
 def test_the_fingerprint_and_resamples_of_a_regression_without_ids_never_change():
     data = {"target": np.arange(100_000) % 97 / 8, "prediction": np.arange(100_000) % 89 / 8}
     result = ms.compute({"task": "regression", "metrics": ["mae"], "intervals": {}}, data)
     assert result.data.fingerprint == "b7f995b834fffd9f"
-    assert result.resamples.of(0)[:3] == pytest.approx([-0.007117313, -0.00120202, -0.0001337687], rel=1e-5)
+    assert result.resamples.get_deviations(0)[:3] == pytest.approx([-0.007117313, -0.00120202, -0.0001337687], rel=1e-5)
 
 
 def test_a_format_1_result_opens_unchanged_and_its_report_can_be_written(tmp_path):

@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from visual_cases import RARE, TICKETS, biased, challenger, multiclass_case, prices, rare, rare_data, tickets
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.charts.wording import number, shortened_apart, width
+from mlflow_metricspec.charts.wording import format_number, measure_text_width, shorten_distinctly
 from mlflow_metricspec.report.drawing import listings
 from mlflow_metricspec.report.files import rendered, write_files
 from mlflow_metricspec.report.slice_tables import slice_tables
@@ -130,15 +130,15 @@ def test_the_axis_follows_the_scores(case, scale):
 )
 @pytest.mark.parametrize("most", [14, 22, 32])
 def test_shortened_labels_stay_apart(texts, most):
-    short = shortened_apart(texts, most)
-    assert len(set(short)) == len(texts) and max(map(width, short)) <= most + 3
+    short = shorten_distinctly(texts, most)
+    assert len(set(short)) == len(texts) and max(map(measure_text_width, short)) <= most + 3
 
 
 def test_they_keep_negations_and_whole_numbers():
     unpaid = ["The customer has not paid the invoice", "The customer has not signed the contract"]
-    assert all(" not " in one or "…not" in one for one in shortened_apart(unpaid, 28))
+    assert all(" not " in one or "…not" in one for one in shorten_distinctly(unpaid, 28))
     bins = [f"annual household income from {low} up" for low in ("10,000", "1,000,000", "0.01")]
-    assert [re.search(r"[\d.,]+", one)[0] for one in shortened_apart(bins, 28)] == ["10,000", "1,000,000", "0.01"]
+    assert [re.search(r"[\d.,]+", one)[0] for one in shorten_distinctly(bins, 28)] == ["10,000", "1,000,000", "0.01"]
 
 
 def test_they_keep_the_words_that_tell_them_apart_in_every_picture():
@@ -157,7 +157,7 @@ def test_the_page_lists_each_class_and_the_confusions_by_their_full_names():
     theirs = zip(TICKETS, *precision_recall_fscore_support(data["target"], predicted, labels=TICKETS), strict=True)
     classes, confusions = listings(tickets(), 1000)
     expected = sorted(theirs, key=lambda row: (round(row[3], 12), -row[4]))
-    assert classes.rows == [(name, *map(number, numbers)) for name, *numbers in expected]
+    assert classes.rows == [(name, *map(format_number, numbers)) for name, *numbers in expected]
     pairs, counts = np.unique(
         [f"{a} → {b}" for a, b in zip(data["target"], predicted, strict=True) if a != b], return_counts=True
     )
@@ -257,6 +257,8 @@ def test_the_terminals_rows_keep_their_names_and_line_up(columns, capsys, monkey
     }
     print_table(result := ms.compute(spec, rare_data(20_000), baseline="constant"))
     lines = capsys.readouterr().out.splitlines()
-    rows = [re.match(rf"{name} +{number(value)}", line) for name, value in result.metrics.items() for line in lines]
+    rows = [
+        re.match(rf"{name} +{format_number(value)}", line) for name, value in result.metrics.items() for line in lines
+    ]
     assert len(ends := [row.end() for row in rows if row]) == 3 and len(set(ends)) == 1
     assert max(map(len, lines)) <= columns

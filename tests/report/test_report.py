@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from visual_cases import AWKWARD, CHURN, awkward, challenger, champion, churn_data, prices
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.charts.wording import number, percent, shorten, visible
+from mlflow_metricspec.charts.wording import escape_control_characters, format_number, format_percent, shorten
 from mlflow_metricspec.report.files import file_names, write_files
 from mlflow_metricspec.report.page import page
 from mlflow_metricspec.report.summary import markdown
@@ -165,7 +165,7 @@ def test_users_text_stays_text_in_the_terminal(capsys):
     print_table(awkward())
     printed = capsys.readouterr().out
     assert all(text in printed for text in AWKWARD)
-    assert visible("a\x1b[2J\nb\u202e") == r"a\x1b[2J\nb\u202e"
+    assert escape_control_characters("a\x1b[2J\nb\u202e") == r"a\x1b[2J\nb\u202e"
 
 
 def test_a_narrow_terminal_cuts_no_number(capsys, monkeypatch):
@@ -173,7 +173,7 @@ def test_a_narrow_terminal_cuts_no_number(capsys, monkeypatch):
     print_table(prices())
     printed = capsys.readouterr().out
     overall = [value for value in prices().values if value.slice_name is None and value.low is not None]
-    assert all(f"[{number(value.low)}, {number(value.high)}]" in printed for value in overall)
+    assert all(f"[{format_number(value.low)}, {format_number(value.high)}]" in printed for value in overall)
 
 
 def test_no_csv_cell_is_a_formula(tmp_path):
@@ -189,12 +189,12 @@ def test_no_csv_cell_is_a_formula(tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(0.99999, "0.99999"), (0.5, "0.5000"), (1234567.8, "1,234,568"), (3.0, "3"), (2e-7, "2.000e-07"), (-0.0, "0")],
+    [(0.99999, "0.99999"), (0.5, "0.5000"), (1234567.8, "1,234,568"), (3.0, "3"), (2e-7, "0.0000002000"), (-0.0, "0")],
 )
 def test_numbers_are_short_and_never_rounded_to_perfect(value, text):
-    assert number(value) == text
+    assert format_number(value) == text
 
 
 def test_shares_are_not_rounded_to_none_or_all_and_long_labels_keep_both_ends():
-    assert [percent(share) for share in (0, 1e-6, 0.25, 0.99999, 1)] == ["0%", "<0.1%", "25%", ">99.9%", "100%"]
+    assert [format_percent(share) for share in (0, 1e-6, 0.25, 0.99999, 1)] == ["0%", "<0.1%", "25%", ">99.9%", "100%"]
     assert shorten("north east region 12", 11) == "north…on 12"

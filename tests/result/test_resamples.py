@@ -9,7 +9,7 @@ import pytest
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.result.resamples import abridge_packed, pack, rounding_of, unpack
+from mlflow_metricspec.result.resamples import abridge_packed, get_max_rounding_error, pack_floats, unpack_floats
 from mlflow_metricspec.tracking.tags import digest
 
 SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["shop"], "intervals": {}}
@@ -20,18 +20,18 @@ SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["
 def test_abridging_moves_each_deviation_by_at_most_the_stated_rounding_error(count, scale):
     deviations = np.random.default_rng(0).normal(size=count) * scale
     deviations[[3, 4]] = np.nan, 0
-    text = abridge_packed(pack(deviations))
-    unpacked = unpack(text)
+    text = abridge_packed(pack_floats(deviations))
+    unpacked = unpack_floats(text)
     assert abridge_packed(text) == text
     assert np.isnan(unpacked).nonzero()[0].tolist() == [3]
     assert unpacked[4] == 0
-    assert np.nanmax(np.abs(unpacked - deviations)) <= 1.001 * rounding_of(text, unpacked) < 0.01 * scale
+    assert np.nanmax(np.abs(unpacked - deviations)) <= 1.001 * get_max_rounding_error(text, unpacked) < 0.01 * scale
 
 
 def test_the_abridged_text_has_a_fixed_format():
     text = ":AAAAAAAAAED/gFAAAA=="  # 2.0, and the codes 511, 1, 128 and 0
-    assert abridge_packed(pack(np.array([2, -2, -256 / 255, np.nan]))) == text
-    np.testing.assert_allclose(unpack(text), [2, -2, -256 / 255, np.nan])
+    assert abridge_packed(pack_floats(np.array([2, -2, -256 / 255, np.nan]))) == text
+    np.testing.assert_allclose(unpack_floats(text), [2, -2, -256 / 255, np.nan])
 
 
 def make_predictions(noise_scale):

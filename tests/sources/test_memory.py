@@ -49,7 +49,7 @@ def test_every_kind_of_table_gives_its_values_and_features(make_table):
     batches = list(open_source(make_table(COLUMNS), ["y"]).batches({"y": "label"}, 2, ["n", "z"]))
     assert [batch.start for batch in batches] == [0, 2, 4]
     assert batches[1].features.to_dict("list") == {"n": [3, 4], "z": [2.5, 3.5]}
-    assert batches[1].place(1) == "row 4"
+    assert batches[1].locate(1) == "row 4"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_named_index_is_a_column_only_when_asked_for():
     assert open_source(frame, ["y"]).names == ["y"]
     (batch,) = open_source(frame, ["y", "account"]).batches({"Account": "key"}, 10, ["Account"])
     assert batch.columns["Account"].to_pylist() == batch.features["Account"].tolist() == [106, 107]
-    assert batch.place(1) == "row 2 (index 107)"
+    assert batch.locate(1) == "row 2 (index 107)"
 
 
 @pytest.mark.parametrize(

@@ -310,7 +310,7 @@ def test_arbitrary_bytes_are_read_or_refused_with_the_files_name(tmp_path_factor
         source = open_source(ms.DataFile(path, **options), list(NUMERIC_COLUMNS))
         for batch in source.batches(dict.fromkeys(source.names, usage), 2, source.names):
             assert len(batch.features) == len(batch) > 0
-            assert batch.place(len(batch) - 1).startswith("line ")
+            assert batch.locate(len(batch) - 1).startswith("line ")
     except ms.MetricSpecError as error:
         assert "fuzzed.csv" in str(error)
 

@@ -115,8 +115,8 @@ def test_the_definition_of_every_metric_and_chart_loads_back_to_the_same_fingerp
     def entries_for_task(classes):
         return {name: REQUIRED.get(name) for name, cls in classes.items() if task in cls.tasks}
 
-    metrics = entries_for_task(registry.metrics())
-    spec = ms.load_spec({"task": task, "metrics": metrics, "artifacts": entries_for_task(registry.artifacts())})
+    metrics = entries_for_task(registry.get_metrics())
+    spec = ms.load_spec({"task": task, "metrics": metrics, "artifacts": entries_for_task(registry.get_artifacts())})
     assert ms.load_spec(spec.definition).fingerprint == spec.fingerprint
 
 

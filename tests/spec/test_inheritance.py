@@ -4,7 +4,7 @@ import pytest
 from spec_helpers import refusal, write
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.spec.model import definition_of
+from mlflow_metricspec.spec.model import build_metric_definition
 
 BASE = """
     description: The team's standard
@@ -35,7 +35,7 @@ def test_mappings_merge_by_key_and_gates_are_appended(tmp_path):
     spec = ms.load_spec(write_child(tmp_path, GATED, text))
     assert list(spec.metrics) == ["f2", "recall", "cost", "mcc"]
     assert spec.metrics["f2"].metric.alpha == 2
-    cost = definition_of(spec.metrics["cost"])
+    cost = build_metric_definition(spec.metrics["cost"])
     assert (cost["false_positive"], cost["false_negative"]) == (5, {"column": "value"})
     assert [gate.metric for gate in spec.gates] == ["recall", "mcc"]
     assert (spec.name, spec.description) == ("child", None)
@@ -57,7 +57,7 @@ def test_null_in_the_child_resets_an_unlocked_key(tmp_path):
 
 def test_naming_another_metric_under_an_inherited_key_drops_the_old_parameters(tmp_path):
     spec = ms.load_spec(write_child(tmp_path, BASE, "metrics: {f2: {metric: mcc}}"))
-    assert definition_of(spec.metrics["f2"]) == {"metric": "mcc"}
+    assert build_metric_definition(spec.metrics["f2"]) == {"metric": "mcc"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from outcomes import refused
 from spec_helpers import FORMAT_1, ROOT, refusal, write
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.spec.model import definition_of
+from mlflow_metricspec.spec.model import build_metric_definition
 
 
 def test_the_smallest_spec_takes_every_default(tmp_path):
@@ -26,10 +26,10 @@ def test_the_smallest_spec_takes_every_default(tmp_path):
 def test_a_spec_with_every_key_loads_with_the_stated_values():
     spec = ms.load_spec(FORMAT_1)
     assert (spec.positive_label, spec.classes, spec.threshold) == ("churn", ("stay", "churn"), 0.1)
-    assert definition_of(spec.metrics["f2"]) == {"metric": "f_alpha", "alpha": 2}
+    assert build_metric_definition(spec.metrics["f2"]) == {"metric": "f_alpha", "alpha": 2}
     assert spec.metrics["strict_precision"].threshold == 0.8
     assert (spec.slices["age"].bins, spec.slices["market"].min_rows) == ((30, 50), 200)
-    assert spec.gates[2].rules() == [("better_by", "2%")]
+    assert spec.gates[2].list_rules() == [("better_by", "2%")]
     assert set(spec.column_names()) == {
         *("label", "predicted", "p_churn", "w", "account_id", "household"),
         *("region", "age", "plan", "lifetime_value"),

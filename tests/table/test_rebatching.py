@@ -19,14 +19,14 @@ def test_rebatch_cuts_large_batches_and_joins_small_ones():
     batches = list(rebatch(make_batches(1, 2, 0, 9, 1), 4))
     assert [batch.columns["row"].to_pylist() for batch in batches] == [[0, 1, 2], [3, 4, 5, 6], [7, 8, 9, 10], [11, 12]]
     assert [batch.start for batch in batches] == [0, 3, 7, 11]
-    assert [batch.place(len(batch) - 1) for batch in batches] == ["1:1", "3:3", "3:7", "4:0"]
+    assert [batch.locate(len(batch) - 1) for batch in batches] == ["1:1", "3:3", "3:7", "4:0"]
 
 
 def test_a_stream_hands_out_runs_of_any_length_until_too_few_rows_are_left():
     stream = BatchStream(make_batches(3, 0, 4))
     runs = [stream.take(rows) for rows in (1, 4, 1)]
     assert [run.columns["row"].to_pylist() for run in runs] == [[0], [1, 2, 3, 4], [5]]
-    assert [runs[1].place(row) for row in (0, 3)] == ["0:1", "2:1"]
+    assert [runs[1].locate(row) for row in (0, 3)] == ["0:1", "2:1"]
     assert stream.take(2) is None
 
 

@@ -17,7 +17,7 @@ from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.sources.parquet import ParquetSource
 from mlflow_metricspec.table.batch import Batch
 from mlflow_metricspec.table.cells import Cells, _hash_text_ids
-from mlflow_metricspec.table.row_groups import KeyRuns, arrangements, batch_row_groups
+from mlflow_metricspec.table.row_groups import KeyRuns, batch_row_groups, lay_out_groups
 
 KEYS = st.lists(st.integers(0, 6), max_size=25)
 TEXT_IDS = st.text("019a:Z-. ", min_size=1, max_size=20).filter(str.strip).filter(lambda text: "-0" not in text)
@@ -34,8 +34,8 @@ def find_rows(keys, wanted_key):
 def split_into_groups(batch: Batch):
     """Return the row numbers of each of the batch's groups, after checking that every row has kept its location."""
     rows = batch.columns["row"].to_pylist()
-    assert all(batch.place(index) == f"row {row + 1}" for index, row in enumerate(rows))
-    return [rows[start:end] for start, end in pairwise(batch.bounds)]
+    assert all(batch.locate(index) == f"row {row + 1}" for index, row in enumerate(rows))
+    return [rows[start:end] for start, end in pairwise(batch.group_bounds)]
 
 
 @settings(max_examples=200)
@@ -46,7 +46,7 @@ def test_each_row_arrives_once_with_its_whole_row_group_and_its_location(data_ke
         auxiliary_keys = sorted(auxiliary_keys)
     tables = [open_keyed_table(data_keys, int), open_keyed_table(auxiliary_keys, str)]
     wanted = {"key": "key", "row": "key"}
-    layouts = arrangements([KeyRuns.of(table.batches(wanted, 4), "key", "query") for table in tables])
+    layouts = lay_out_groups([KeyRuns.from_batches(table.batches(wanted, 4), "key", "query") for table in tables])
     if are_sorted:
         assert [layout.row_order for layout in layouts] == [None, None]
     groups = []
@@ -76,7 +76,7 @@ def test_a_history_that_is_sorted_by_series_streams_and_any_other_is_held_in_mem
 
     def read_and_count_batches(self, wanted, size, features=()):
         for batch in read_batches(self, wanted, 50, features):
-            live_locators[id(batch.place)] = batch.place  # whatever holds a batch's rows also holds its locator
+            live_locators[id(batch.locate)] = batch.locate  # whatever holds a batch's rows also holds its locator
             live_batch_counts.append(len(live_locators))
             yield batch
 
@@ -96,10 +96,10 @@ def test_a_table_that_changes_between_readings_is_refused():
     for row_count in (3, 5):
         batches = open_source({"key": range(row_count)}, ()).batches(wanted, 2)
         with pytest.raises(ms.DataError, match="changed between two readings"):
-            list(batch_row_groups([(batches, wanted)], arrangements([runs_of_four_rows]), 2))
+            list(batch_row_groups([(batches, wanted)], lay_out_groups([runs_of_four_rows]), 2))
 
 
 @given(st.lists(TEXT_IDS, min_size=1, max_size=3))
 def test_the_shortcut_for_simple_text_ids_gives_the_same_hashes_as_the_general_way(ids):
     expected = _hash_text_ids(pa.array([text.strip() for text in ids]))
-    assert Cells("id", pa.array(ids), str).seeds().tolist() == expected.tolist()
+    assert Cells("id", pa.array(ids), str).hash_ids().tolist() == expected.tolist()

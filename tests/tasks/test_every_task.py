@@ -18,17 +18,21 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.plugins.registry import PluginErrorContext
-from mlflow_metricspec.tasks.decoder import Decoded
+from mlflow_metricspec.tasks.decoder import DecodedBatch
 from mlflow_metricspec.tasks.regression import Regression
 from mlflow_metricspec.tasks.regression.decoder import NumberDecoder
 from mlflow_metricspec.tasks.regression.metrics import MAE
-from mlflow_metricspec.tasks.starter import Starter
+from mlflow_metricspec.tasks.starter import SingleTargetStarter
 from mlflow_metricspec.testing import check_metric
 
 
 def defined_numbers(result, fields=("value", "low", "high")):
     """Return these fields of all the result's values by metric, slice and field, without those that are None."""
-    by_key = {(value.metric, value.where, field): getattr(value, field) for value in result.values for field in fields}
+    by_key = {
+        (value.metric, value.slice_description, field): getattr(value, field)
+        for value in result.values
+        for field in fields
+    }
     return {key: number for key, number in by_key.items() if number is not None}
 
 
@@ -100,7 +104,7 @@ def test_a_stored_result_pairs_with_one_on_the_same_rows_in_reverse_order(task_c
     result = example.compute(example.table.iloc[::-1], baseline=tmp_path / "old.json")
     assert_never_differ(result, ms.load_result(tmp_path / "old.json"))
     default_charts = {
-        name for name, chart in registry.artifacts().items() if chart.by_default and task_class.is_named_by(chart)
+        name for name, chart in registry.get_artifacts().items() if chart.by_default and task_class.is_named_by(chart)
     }
     assert default_charts - {"folds", "gaps", "trend"} >= set(result.figures()) > {"slices"}
 
@@ -114,7 +118,7 @@ def test_the_stored_spec_loads_to_the_same_fingerprint(task_class):
 
 @pytest.mark.parametrize(
     "task_class",
-    [task_class for task_class in TASKS if task_class().columns.targets()],
+    [task_class for task_class in TASKS if task_class().columns.list_targets()],
     ids=lambda task_class: task_class.name,
 )
 def test_the_constant_baseline_ignores_the_model(task_class):
@@ -147,7 +151,7 @@ def test_across_gates_period_slices_and_the_search_for_weak_slices_work_together
 @every_task
 def test_init_writes_a_spec_that_runs(task_class, tmp_path):
     case(task_class).table.to_csv(tmp_path / "data.csv", index=False)
-    options = [] if issubclass(task_class.starter, Starter) else ["--task", task_class.name]
+    options = [] if issubclass(task_class.starter, SingleTargetStarter) else ["--task", task_class.name]
     (tmp_path / "spec.yaml").write_text(cli("init", tmp_path / "data.csv", *options).stdout)
     result = ms.compute(tmp_path / "spec.yaml", tmp_path / "data.csv")
     assert result.spec.definition["task"] == task_class.name
@@ -166,7 +170,7 @@ class Circular(Regression):
     name = "circular"
     period: float = Field(360, description="The length of a full turn.")
 
-    def decoder(self, target, names, entries):
+    def make_decoder(self, target, names, entries):
         return CircularDecoder(target=target, prediction="prediction", period=self.period)
 
 
@@ -174,11 +178,11 @@ class Circular(Regression):
 class CircularDecoder(NumberDecoder):
     period: float
 
-    def decode(self, part, profiling):
-        rows, *other_fields = super().decode(part, profiling)
+    def decode(self, batch_cells, profiling):
+        rows, *other_fields = super().decode(batch_cells, profiling)
         half_turn = self.period / 2
         shortest_error = (rows.error + half_turn) % self.period - half_turn
-        return Decoded(ms.Rows(rows.target, rows.target - shortest_error), *other_fields)
+        return DecodedBatch(ms.Rows(rows.target, rows.target - shortest_error), *other_fields)
 
 
 class Miss(MAE):

@@ -88,7 +88,7 @@ def test_a_backtest_scales_each_forecast_by_its_own_past_and_the_naive_one_repea
     table, history = backtest()
     spec = BY_HORIZON | {"season": 2, "columns": {"cutoff": "cutoff", "weight": "w"}, "metrics": ["rmsse"]}
     found = {
-        one.where: (one.value, one.baseline)
+        one.slice_description: (one.value, one.baseline)
         for one in ms.compute(spec, table, history=history, baseline="naive").values
     }
 
@@ -152,7 +152,7 @@ def test_any_calendar_gives_the_numbers_of_counted_steps(name):
         table = table.assign(made=history["time"].iloc[-1]).drop(index=9)[::-1]
         spec = BY_HORIZON | {"season": 3, "columns": {"cutoff": "made"} if with_cutoff else {}}
         found = ms.compute(spec, table, history=history[::-1], baseline="naive")
-        return [(one.where, one.value, one.baseline) for one in found.values], found.warnings
+        return [(one.slice_description, one.value, one.baseline) for one in found.values], found.warnings
 
     expected = values(range(12), False)
     assert [where for where, *_ in expected[0]] == ["", "horizon = 1", "horizon = 3", "horizon = 4"]
@@ -282,7 +282,7 @@ def test_series_are_resampled_and_a_dropped_row_moves_no_horizon():
     one = ms.compute(spec | {"gates": [{"metric": "mae", "at_most": 1e9}]}, TABLE)
     assert "worth 1 independent clusters" in one.gates[0].reason
     found = ms.compute(BY_HORIZON | {"missing": "drop"}, TABLE.assign(target=[None, 1, 2, 3]), history=HISTORY)
-    assert [one.where for one in found.values] == ["", "horizon = 2", "horizon = 3", "horizon = 4"]
+    assert [one.slice_description for one in found.values] == ["", "horizon = 2", "horizon = 3", "horizon = 4"]
 
 
 def test_coverage_is_best_at_its_level():

@@ -295,7 +295,7 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("name", registry.metrics())
+@pytest.mark.parametrize("name", registry.get_metrics())
 def test_every_registered_metric_keeps_the_engines_promises(name):
     for parameters in VARIANTS.get(name, [REQUIRED.get(name, {})]):
-        assert check_metric(registry.metrics()[name](**parameters)) is None
+        assert check_metric(registry.get_metrics()[name](**parameters)) is None

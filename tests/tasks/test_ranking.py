@@ -180,7 +180,7 @@ def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
         "w": [3, 1, 1],
     }
     found = ms.compute(PLAIN | {"slices": {"kind": {"min_rows": 0}}, "columns": {"weight": "w"}}, run, labels=labels)
-    assert [(one.where, one.rows, one.value) for one in found.values if one.metric == "mrr"] == [
+    assert [(one.slice_description, one.rows, one.value) for one in found.values if one.metric == "mrr"] == [
         ("", 3, 0.6),
         ("kind = p", 2, 0.75),
         ("kind = q", 1, 0),

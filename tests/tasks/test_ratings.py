@@ -101,7 +101,7 @@ def test_a_missing_rating_in_a_file_of_one_column_is_not_taken_for_an_empty_row(
 def test_a_slice_by_a_rating_keeps_its_words_in_a_file(tmp_path):
     (tmp_path / "data.csv").write_text("id,ok\n1,yes\n2,no\n")
     found = ms.compute(PLAIN | {"slices": ["ok"]}, tmp_path / "data.csv")
-    assert [(one.where, one.value) for one in found.values] == [("", 0.5), ("ok = no", 0), ("ok = yes", 1)]
+    assert [(one.slice_description, one.value) for one in found.values] == [("", 0.5), ("ok = no", 0), ("ok = yes", 1)]
 
 
 def test_a_comparison_needs_the_same_ids():

@@ -78,8 +78,8 @@ def test_columns_that_no_spec_could_read_do_no_harm(client):
 @pytest.mark.parametrize("form", [pd.DataFrame.copy, saved("to_parquet", "data.parquet"), saved("to_csv", "data.csv")])
 def test_a_large_table_is_sampled_from_end_to_end(tmp_path, monkeypatch, form):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(outline, "_CELLS", 100)
-    monkeypatch.setattr(outline, "_BYTES", 100)
+    monkeypatch.setattr(outline, "_MAX_SAMPLED_CELLS", 100)
+    monkeypatch.setattr(outline, "_MAX_SAMPLED_BYTES", 100)
     tables = DATA, DATA, DATA.assign(age=DATA.age.where(DATA.id < 550, 99))
     first, again, other = (open_source(form(table), ["target"]).outline().digest for table in tables)
     assert first == again != other

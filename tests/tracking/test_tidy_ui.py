@@ -20,13 +20,13 @@ def client(tmp_path):
 @pytest.fixture
 def drawn(monkeypatch):
     """The texts of each picture."""
-    texts, png = [], canvas.png
+    texts, png = [], canvas.render_png
 
     def recording(figure):
         texts.append([one.get_text() for one in (*figure.texts, *(t for box in figure.legends for t in box.texts))])
         return png(figure)
 
-    monkeypatch.setattr(canvas, "png", recording)
+    monkeypatch.setattr(canvas, "render_png", recording)
     return texts
 
 

@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...core import limits
-from ...core.errors import DataError, quoted
+from ...core.errors import DataError, quote_value
 from ..options import DataFile, format_option
 from .grid import SPACES, TAIL_ROWS, Block, NamedRecord, Record, match_cells, trim_cells
 from .header import HEAD_ROWS, find_header, name_cells, name_columns
@@ -268,7 +268,7 @@ class DelimitedGrid:
         cell_count = f"{len(cells)} cells" if len(cells) > 1 else "1 cell"
         return DataError(
             f"The row at {self.locate(line)} has {cell_count} where the header has {self._header_width}: "
-            f"{quoted(self._separator.join(cells))}. {advice}"
+            f"{quote_value(self._separator.join(cells))}. {advice}"
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ...core.errors import DataError, listing, suggestion
+from ...core.errors import DataError, quote_values, suggest_name
 from ..options import DataFile, format_option
 from .grid import BLOCK_ROWS, SPACES, TAIL_ROWS, Block, NamedRecord, Record, format_cell
 from .header import HEAD_ROWS, find_header, name_cells, name_columns
@@ -79,8 +79,8 @@ def _choose_sheet(
     """
     if stated_sheet is not None and stated_sheet not in workbook.sheet_names:
         raise DataError(
-            f"{display_name} has no sheet {stated_sheet!r}.{suggestion(stated_sheet, workbook.sheet_names)} "
-            f"Its sheets are {listing(workbook.sheet_names)}."
+            f"{display_name} has no sheet {stated_sheet!r}.{suggest_name(stated_sheet, workbook.sheet_names)} "
+            f"Its sheets are {quote_values(workbook.sheet_names)}."
         )
     visible_sheets = [
         sheet.name
@@ -101,7 +101,7 @@ def _choose_sheet(
     best_sheets = [name for name, count in name_counts.items() if count == max_count]
     if len(best_sheets) > 1:
         raise DataError(
-            f"The data could be on any of the sheets {listing(best_sheets)} in {display_name}. "
+            f"The data could be on any of the sheets {quote_values(best_sheets)} in {display_name}. "
             f"Name one: {format_option('sheet', best_sheets[0])}."
         )
     return best_sheets[0], rows_by_sheet[best_sheets[0]]

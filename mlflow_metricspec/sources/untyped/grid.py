@@ -13,8 +13,8 @@ from typing import NamedTuple, Protocol, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.labels import spelling
-from ...table.scores import dense_vector, is_vector
+from ...core.labels import value_to_text
+from ...table.scores import is_spark_vector, spark_vector_to_list
 
 BLOCK_ROWS = 65_536
 """The number of rows in a block, for the formats that are held in memory whole."""
@@ -113,10 +113,10 @@ def format_cell(value: object) -> str:
     """Return a value from a workbook or JSON as text: 2.0 gives `2`, True gives `true`, and None or NaN gives ""."""
     if value is None or value != value:  # Only NaN differs from itself.
         return ""
-    if isinstance(value, dict) and is_vector(value):
-        value = dense_vector(value)  # Spark ML writes a vector to JSON as `{"type": 1, "values": [0.1, 0.9]}`.
+    if isinstance(value, dict) and is_spark_vector(value):
+        value = spark_vector_to_list(value)  # Spark ML writes a vector to JSON as `{"type": 1, "values": [0.1, 0.9]}`.
     prints_as_is = type(value) in (str, int) or (type(value) is float and not value.is_integer())
-    return str(value) if prints_as_is else spelling(value)
+    return str(value) if prints_as_is else value_to_text(value)
 
 
 def trim_cells(text: pa.Array) -> pa.Array:

@@ -19,7 +19,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core.errors import DataError
-from ...table.columns import column_key
+from ...table.columns import normalize_column_name
 from .grid import SPACES, NamedRecord, Record
 
 HEAD_ROWS = 100
@@ -49,10 +49,10 @@ def find_header(head: Sequence[Record], expected_columns: Sequence[str]) -> Head
 
     If no row holds an expected name, the header is guessed from the shape of the rows.
     """
-    expected_keys = {column_key(name) for name in expected_columns}
+    expected_keys = {normalize_column_name(name) for name in expected_columns}
 
     def count_expected_names(record: Record) -> int:
-        return len(expected_keys.intersection(column_key(cell.strip(SPACES)) for cell in record.cells))
+        return len(expected_keys.intersection(normalize_column_name(cell.strip(SPACES)) for cell in record.cells))
 
     max_count = max(map(count_expected_names, head))
     if not max_count:
@@ -71,7 +71,7 @@ def name_columns(
 
     Raises a DataError if there is data above the header. `locate` turns a line into its location for that message.
     """
-    expected_keys = {column_key(name) for name in expected_columns}
+    expected_keys = {normalize_column_name(name) for name in expected_columns}
     positions: dict[str, int] = {}
     duplicates: dict[str, list[str]] = {}
     for position, cell in enumerate(header.cells):
@@ -82,12 +82,14 @@ def name_columns(
         while name in positions:
             repeat += 1
             name = f"{base_name}.{repeat}"
-        if repeat and column_key(base_name) in expected_keys:
+        if repeat and normalize_column_name(base_name) in expected_keys:
             duplicates.setdefault(base_name, []).append(name)
-        if written_name or column_key(name) in expected_keys:
+        if written_name or normalize_column_name(name) in expected_keys:
             positions[name] = position
 
-    expected_positions = [position for name, position in positions.items() if column_key(name) in expected_keys]
+    expected_positions = [
+        position for name, position in positions.items() if normalize_column_name(name) in expected_keys
+    ]
     if expected_positions:
         _refuse_data_above_header(header, head, expected_positions, locate)
     return HeaderColumns(positions, duplicates)

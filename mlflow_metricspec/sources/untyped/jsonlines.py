@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal
 
-from ...core.errors import DataError, quoted
-from ...table.columns import column_key
+from ...core.errors import DataError, quote_value
+from ...table.columns import normalize_column_name
 from .grid import BLOCK_ROWS, SPACES, Block, NamedRecord, Record
 from .text import TextFile
 
@@ -108,7 +108,7 @@ class JsonLinesGrid(_JsonGrid):
             except (ValueError, RecursionError) as error:
                 reason = getattr(error, "msg", error)  # `msg` lacks the parser's position, which always says line 1.
                 raise DataError(
-                    f"Cannot read {self.locate(line)}, {quoted(text)}: {reason}. {_LAYOUT_ADVICE}"
+                    f"Cannot read {self.locate(line)}, {quote_value(text)}: {reason}. {_LAYOUT_ADVICE}"
                 ) from None
             yield line, row
 
@@ -122,7 +122,9 @@ class JsonLinesGrid(_JsonGrid):
             if first_line == 1:
                 for _, row in islice(self._parse_rows(chunk, first_line), _ROWS_FOR_NAMES):
                     merged_rows |= row
-            absent_keys = set(map(column_key, expected_columns)).difference(map(column_key, merged_rows))
+            absent_keys = set(map(normalize_column_name, expected_columns)).difference(
+                map(normalize_column_name, merged_rows)
+            )
             if not absent_keys:
                 break
             if _may_hold_any_key(chunk, absent_keys):
@@ -153,7 +155,7 @@ class JsonArrayGrid(_JsonGrid):
             raise DataError(f"Cannot read {text_file.display_name} as a JSON array: {error}.") from None
         for number, row in enumerate(self._rows, start=1):
             if not isinstance(row, dict):
-                raise DataError(f"Cannot read {self.locate(number)}, {quoted(row)}: it is not an object.")
+                raise DataError(f"Cannot read {self.locate(number)}, {quote_value(row)}: it is not an object.")
         distinct_keys = dict.fromkeys(chain.from_iterable(self._rows))
         self.names = self._require_names(distinct_keys)
 

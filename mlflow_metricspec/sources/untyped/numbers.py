@@ -13,8 +13,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import DataError, quoted
-from ...core.labels import MISSING, is_list
+from ...core.errors import DataError, quote_value
+from ...core.labels import MISSING_NUMBER_PATTERN, is_list_literal
 from ..options import format_option
 from .grid import Block, find_first_true, match_cells, may_contain, set_null
 
@@ -106,7 +106,9 @@ class NumberParser:
         text = block.select_text_cells(name)
         values = self._parse_plain_numbers(text)
         if values is None:
-            values = self._parse_any_numbers(set_null(text, where=match_cells(text, MISSING)), block, name)
+            values = self._parse_any_numbers(
+                set_null(text, where=match_cells(text, MISSING_NUMBER_PATTERN)), block, name
+            )
         if name in block.floats:  # A workbook or JSON stores these cells as numbers already.
             return pc.coalesce(block.floats[name], values)
         return values
@@ -169,7 +171,7 @@ class NumberParser:
 
         def make_error(row: int, problem: str) -> DataError:
             location = self._locate(block.find_line(row))
-            return DataError(f"Column {name!r} holds {quoted(text[row].as_py())} at {location}, which {problem}")
+            return DataError(f"Column {name!r} holds {quote_value(text[row].as_py())} at {location}, which {problem}")
 
         is_ambiguous = match_cells(text, _AMBIGUOUS_NUMBER)
         if known_mark or not self._is_decimal_comma_likely:
@@ -186,7 +188,7 @@ class NumberParser:
 
     def _explain_invalid_number(self, cell: str, decimal_mark: str) -> str:
         """Return the end of a message, after "which", that says why the cell is no number with this decimal mark."""
-        if is_list(cell):
+        if is_list_literal(cell):
             return "is a list, and not a number."
 
         other_mark = _OTHER_MARK[decimal_mark]
@@ -196,7 +198,7 @@ class NumberParser:
                 return f"{problem}, against {format_option('decimal', self._stated_mark)}."
             deciding_text, block, row = self._deciding_cell
             location = self._locate(block.find_line(row))
-            return f"{problem}, unlike {quoted(deciding_text)} at {location}. Write them alike."
+            return f"{problem}, unlike {quote_value(deciding_text)} at {location}. Write them alike."
 
         if _is_match(cell, _HAS_DIGIT) and not _is_match(cell, _SPREADSHEET_ERROR):
             return "is not a number. Write it like -1234.5, with no unit, brackets or percent sign."

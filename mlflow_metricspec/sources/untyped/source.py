@@ -19,12 +19,12 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import DataError, quoted
-from ...core.labels import MISSING, canonical
-from ...table.batch import AsText, Batch, Features, Outline, Usage, rebatch, text_features
-from ...table.cells import rating_digits
-from ...table.outline import digest_of_files
-from ...table.scores import EXACT_INTEGERS, refuse_rounded
+from ...core.errors import DataError, quote_value
+from ...core.labels import MISSING_NUMBER_PATTERN, to_label_key
+from ...table.batch import Batch, ColumnUsage, FeatureColumns, LiteralTexts, TableOutline, rebatch, select_text_features
+from ...table.cells import rating_words_to_digits
+from ...table.outline import digest_files
+from ...table.scores import MAX_EXACT_INTEGER, refuse_inexact_integers
 from ..options import DataFile, format_option
 from .grid import Block, CellGrid, find_first_true, match_cells, may_contain, set_null
 from .numbers import NumberParser, build_number_pattern, normalize_numbers
@@ -74,7 +74,7 @@ class UntypedSource:
         self._columns_with_na_as_label: set[str] = set()
         self._trimmed_names: set[str] = set()
 
-    def batches(self, wanted: Mapping[str, Usage], size: int, features: Features = ()) -> Iterator[Batch]:
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int, features: FeatureColumns = ()) -> Iterator[Batch]:
         """Yield the `wanted` columns, typed by their usage, in batches of at most `size` rows.
 
         If `features` names a model's input columns, each batch also has a pandas DataFrame of those. Raises a DataError
@@ -85,9 +85,11 @@ class UntypedSource:
             feature_columns = {name: batch.columns[_FEATURE_PREFIX + name] for name in features}
             feature_frame = pa.table(feature_columns).to_pandas() if features else None
             trimmed_names = frozenset(self._trimmed_names)
-            yield Batch(columns, batch.start, batch.place, feature_frame, untyped=True, trimmed=trimmed_names)
+            yield Batch(
+                columns, batch.start, batch.locate, feature_frame, is_untyped=True, trimmed_columns=trimmed_names
+            )
 
-    def outline(self) -> Outline:
+    def outline(self) -> TableOutline:
         """Return the column types of the first rows and a digest of the file, for MLflow's list of datasets."""
         types = dict.fromkeys(self.names, "any")
         with suppress(DataError):  # Nothing has checked the columns that the spec does not use.
@@ -96,11 +98,11 @@ class UntypedSource:
                 sample = replace(block, text={name: text[:_ROWS_FOR_OUTLINE] for name, text in block.text.items()})
                 sample_types = _infer_types([sample], self.names, self._feature_number_pattern)
                 types = {name: _MLFLOW_TYPE_NAMES[sample_types[name]] for name in self.names}
-        return Outline(types, digest_of_files([self._path], self._options.sheet))
+        return TableOutline(types, digest_files([self._path], self._options.sheet))
 
-    def _convert_blocks(self, wanted: Mapping[str, Usage], features: Features) -> Iterator[Batch]:
+    def _convert_blocks(self, wanted: Mapping[str, ColumnUsage], features: FeatureColumns) -> Iterator[Batch]:
         """Check each block and yield it as one batch, whose column names start with one of the two prefixes."""
-        features_kept_as_text = text_features(features)
+        features_kept_as_text = select_text_features(features)
         inferred_types = self._infer_feature_types([name for name in features if name not in features_kept_as_text])
         feature_types: dict[str, _FeatureType] = {name: inferred_types.get(name, "text") for name in features}
 
@@ -127,7 +129,7 @@ class UntypedSource:
             self._refuse_repeated_header(block, list(wanted))
 
             # A rating may be a word: `yes` and `pass` become `1`, and `no` and `fail` become `0`.
-            ratings = {name: rating_digits(block.text[name]) for name in rating_names}
+            ratings = {name: rating_words_to_digits(block.text[name]) for name in rating_names}
             block = replace(block, text={**block.text, **ratings})
             columns = self._convert_columns(block, wanted, numeric_names, list_names, parser)
 
@@ -168,7 +170,7 @@ class UntypedSource:
         """Return whether a column of scores holds lists such as `[0.1, 0.9]`, judging by its first value."""
         for block in self._read_blocks([name]):
             for cell in block.text[name].drop_null()[:_CELLS_FOR_LIST_DETECTION].to_pylist():
-                if not re.fullmatch(MISSING, cell):
+                if not re.fullmatch(MISSING_NUMBER_PATTERN, cell):
                     return bool(cell.startswith("["))
         return False
 
@@ -204,7 +206,7 @@ class UntypedSource:
     def _convert_columns(
         self,
         block: Block,
-        wanted: Mapping[str, Usage],
+        wanted: Mapping[str, ColumnUsage],
         numeric_names: Sequence[str],
         list_names: Sequence[str],
         parser: NumberParser,
@@ -217,7 +219,7 @@ class UntypedSource:
             else:
                 columns[name] = self._respell_numbers(block.text[name], usage, parser)
         for name in list_names:
-            columns[name] = set_null(columns[name], where=match_cells(columns[name], MISSING))
+            columns[name] = set_null(columns[name], where=match_cells(columns[name], MISSING_NUMBER_PATTERN))
 
         for name in numeric_names:
             if wanted[name] == "score":
@@ -227,7 +229,7 @@ class UntypedSource:
                 self._refuse_ambiguous_na(block, name)
         return columns
 
-    def _respell_numbers(self, text: pa.Array, usage: Usage, parser: NumberParser) -> pa.Array:
+    def _respell_numbers(self, text: pa.Array, usage: ColumnUsage, parser: NumberParser) -> pa.Array:
         """Return a column that stays text, in which `1,5` has become `1.5` if the file has decimal commas.
 
         The usage "either" is for a column that may turn out to be numeric. Only there does `1,234.5` become `1234.5`.
@@ -252,8 +254,8 @@ class UntypedSource:
         duplicate = block.text[duplicate_name].fill_null("")
         for row in pc.indices_nonzero(pc.not_equal(original, duplicate)).to_pylist():
             duplicate_cell = duplicate[row].as_py()
-            if canonical(duplicate_cell) != canonical(original[row].as_py()):  # so that `3` equals `3.0`
-                problem = f"and a duplicate column of that name holds {quoted(duplicate_cell)}. Rename one."
+            if to_label_key(duplicate_cell) != to_label_key(original[row].as_py()):  # so that `3` equals `3.0`
+                problem = f"and a duplicate column of that name holds {quote_value(duplicate_cell)}. Rename one."
                 raise self._make_cell_error(block, name, row, problem)
 
     def _refuse_repeated_header(self, block: Block, names: Sequence[str]) -> None:
@@ -269,8 +271,8 @@ class UntypedSource:
     def _refuse_rounded_scores(self, block: Block, name: str, scores: pa.Array) -> None:
         """Raise a DataError for an integer beyond 2^53 that float64 has rounded, since it could tie with others."""
         largest_magnitude = pc.max(pc.abs(scores)).as_py() or 0
-        if largest_magnitude >= EXACT_INTEGERS:
-            refuse_rounded(block.select_text_cells(name), partial(self._make_cell_error, block, name))
+        if largest_magnitude >= MAX_EXACT_INTEGER:
+            refuse_inexact_integers(block.select_text_cells(name), partial(self._make_cell_error, block, name))
 
     def _refuse_ambiguous_na(self, block: Block, name: str) -> None:
         """Raise a DataError for a label such as `NA` among `0` and `1`, where it is more likely a missing value.
@@ -280,12 +282,12 @@ class UntypedSource:
         if name in self._columns_with_na_as_label or "" in self._options.na:
             return
         labels = block.text[name]
-        if find_first_true(match_cells(labels.unique(), MISSING)) is None:
+        if find_first_true(match_cells(labels.unique(), MISSING_NUMBER_PATTERN)) is None:
             return
         if not self._has_only_numeric_labels(name):
             self._columns_with_na_as_label.add(name)
             return
-        row = pc.index(match_cells(labels, MISSING), True).as_py()
+        row = pc.index(match_cells(labels, MISSING_NUMBER_PATTERN), True).as_py()
         problem = (
             "among labels that are otherwise numbers or true and false. If it is a missing value, pass "
             f"{format_option('na', labels[row].as_py())}. If it is a class, pass {format_option('na', '')}."
@@ -297,7 +299,7 @@ class UntypedSource:
         has_labels = False
         for block in self._read_blocks([name]):
             labels = block.text[name].unique().drop_null()
-            labels = labels.filter(pc.invert(match_cells(labels, MISSING)))
+            labels = labels.filter(pc.invert(match_cells(labels, MISSING_NUMBER_PATTERN)))
             is_word = pc.invert(match_cells(labels, f"{_NUMBER_IN_ANY_LOCALE}|{_BOOLEAN}"))
             if pc.any(is_word).as_py():
                 return False
@@ -310,7 +312,7 @@ class UntypedSource:
         return self._grid.locate(find_line(int(row)))
 
     def _make_cell_error(self, block: Block, name: str, row: int, problem: str) -> DataError:
-        cell = quoted(block.text[name][row].as_py())
+        cell = quote_value(block.text[name][row].as_py())
         return DataError(f"Column {name!r} holds {cell} at {self._locate_row(block.find_line, row)}, {problem}")
 
 
@@ -327,8 +329,8 @@ def _infer_types(blocks: Iterable[Block], names: Sequence[str], number_pattern: 
     """Return, for each of these columns, the first of integer, number, boolean and text that holds all its cells."""
     patterns: dict[_FeatureType, str] = {
         "integer": _INTEGER,
-        "number": f"{number_pattern}|{MISSING}",
-        "boolean": f"{_BOOLEAN}|{MISSING}",
+        "number": f"{number_pattern}|{MISSING_NUMBER_PATTERN}",
+        "boolean": f"{_BOOLEAN}|{MISSING_NUMBER_PATTERN}",
     }
 
     def fits_type(text: pa.Array, feature_type: _FeatureType) -> bool:
@@ -347,7 +349,7 @@ def _infer_types(blocks: Iterable[Block], names: Sequence[str], number_pattern: 
 
 
 def _convert_feature(
-    block: Block, name: str, feature_type: _FeatureType, parser: NumberParser, na_exceptions: AsText
+    block: Block, name: str, feature_type: _FeatureType, parser: NumberParser, na_exceptions: LiteralTexts
 ) -> pa.Array:
     """Return a block's column in the given type, with null for spellings such as `NA`.
 
@@ -362,5 +364,5 @@ def _convert_feature(
     if na_exceptions == "verbatim":
         return text
     is_exception = pc.is_in(text, pa.array(na_exceptions, pa.string()))
-    text = set_null(text, where=pc.and_not(match_cells(text, MISSING), is_exception))
+    text = set_null(text, where=pc.and_not(match_cells(text, MISSING_NUMBER_PATTERN), is_exception))
     return match_cells(text, "(?i:true)") if feature_type == "boolean" else text

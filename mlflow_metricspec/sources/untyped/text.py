@@ -12,7 +12,7 @@ from typing import TextIO
 import chardet
 
 from ...core import limits
-from ...core.errors import DataError, quoted
+from ...core.errors import DataError, quote_value
 from ..options import format_option
 
 CHUNK_CHARACTERS = 4_000_000
@@ -54,7 +54,7 @@ class TextFile:
             try:
                 stream = io.TextIOWrapper(byte_stream, self.encoding)
             except (LookupError, ValueError):
-                raise DataError(f"{quoted(self.encoding)} is not an encoding. Try utf-8 or cp1252.") from None
+                raise DataError(f"{quote_value(self.encoding)} is not an encoding. Try utf-8 or cp1252.") from None
             try:
                 if stream.read(1) != _BYTE_ORDER_MARK:
                     stream.seek(0)

@@ -20,8 +20,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import DataError, quoted
-from ...table.batch import Usage
+from ...core.errors import DataError, quote_value
+from ...table.batch import ColumnUsage
 from ..options import format_option
 from .grid import CellGrid
 
@@ -73,7 +73,7 @@ class TotalsRowDetector:
         self._largest_above[name] = max(self._largest_above.get(name, 0.0), abs(previous_last), *magnitudes)
         self._last_values[name] = values[-1].as_py() or 0.0
 
-    def check(self, grid: CellGrid, usages: Mapping[str, Usage], skipped_rows: int) -> None:
+    def check(self, grid: CellGrid, usages: Mapping[str, ColumnUsage], skipped_rows: int) -> None:
         """Raise a DataError if the table ends with a totals row.
 
         Args:
@@ -102,7 +102,7 @@ class TotalsRowDetector:
             )
 
     def _find_evidence_in_last_row(
-        self, row: Mapping[str, str], rows_above: Sequence[Mapping[str, str]], usages: Mapping[str, Usage]
+        self, row: Mapping[str, str], rows_above: Sequence[Mapping[str, str]], usages: Mapping[str, ColumnUsage]
     ) -> str | None:
         """Return, for a message, why the last row looks like a total, or None if it does not."""
         caption_evidence = _find_caption_evidence(row, rows_above, usages, has_sum=self._has_any_sum_in_last_row())
@@ -170,12 +170,15 @@ class SubtotalDetector:
                 continue
             for cell in cells:
                 if _SUBTOTAL_WORD.search(cell):
-                    evidence = f"it says {quoted(cell)}, and its numbers are the sums of the rows above"
+                    evidence = f"it says {quote_value(cell)}, and its numbers are the sums of the rows above"
                     raise _make_subtotal_error(grid.locate(line), evidence, skipped_rows)
 
 
 def _find_caption_evidence(
-    row: Mapping[str, str], rows_above: Sequence[Mapping[str, str]], usages: Mapping[str, Usage], has_sum: bool = False
+    row: Mapping[str, str],
+    rows_above: Sequence[Mapping[str, str]],
+    usages: Mapping[str, ColumnUsage],
+    has_sum: bool = False,
 ) -> str | None:
     """Return words for a message, such as "it says 'Total'", if the row has the caption of a total; or else None.
 
@@ -194,16 +197,16 @@ def _find_caption_evidence(
         # "Average" is also a rating, so it counts only at the start of a row, and never as a class.
         is_average_caption = usage != "label" and cell == first_filled_cell and bool(_AVERAGE_CAPTION.fullmatch(cell))
         if (total_caption or is_average_caption) and all(above[name] != cell for above in rows_above):
-            return f"it says {quoted(cell)}"
+            return f"it says {quote_value(cell)}"
     return None
 
 
-def _is_complete(row: Mapping[str, str], usages: Mapping[str, Usage]) -> bool:
+def _is_complete(row: Mapping[str, str], usages: Mapping[str, ColumnUsage]) -> bool:
     """Return whether the row has a value in every column that is read."""
     return all(row.get(name) for name in usages)
 
 
-def _is_data_row(row: Mapping[str, str], usages: Mapping[str, Usage]) -> bool:
+def _is_data_row(row: Mapping[str, str], usages: Mapping[str, ColumnUsage]) -> bool:
     return _is_complete(row, usages) and not _find_caption_evidence(row, [], usages)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from ...core.metric import Metric
 from ...core.rows import Floats
 from ...core.statistic import ClassContrast
-from ...inference.single_value import Evidence, PseudoRows
+from ...inference.single_value import NoiseEvidence, PseudoRowShifts
 from ...statistics.counts import Outcomes, Support
-from ..expansion import Expansion, FormulaValue, SliceAccess
+from ..expansion import Expansion, FormulaValue, SliceContext
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class ClassAverage(Expansion):
 
     @classmethod
     def of(cls, metric: Metric, classes: int, weighted: bool) -> Self:
-        sides = permutations(range(classes), 2 if metric.pairwise() else 1)
+        sides = permutations(range(classes), 2 if metric.is_pairwise() else 1)
         counted = isinstance(next(one for one in metric.statistics() if one.per_class), Outcomes)
         weigh_by = Outcomes() if counted else Support()
         return cls([ClassContrast(classes, *one) for one in sides], weigh_by, metric=metric, weighted=weighted)
@@ -33,7 +33,7 @@ class ClassAverage(Expansion):
         """Whether the metric reads predicted labels, for which a class that is only predicted counts too."""
         return isinstance(self.weigh_by, Outcomes)
 
-    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
+    def combine(self, parts: Sequence[FormulaValue], slice_context: SliceContext) -> FormulaValue:
         if failed := next((part for part in parts if part.weighing is None), None):
             return failed
         if not parts:
@@ -44,7 +44,11 @@ class ClassAverage(Expansion):
         if not np.isfinite(value):
             return FormulaValue(reason=parts[gaps[0] if gaps else 0].reason)
         fate = f"counts as {self._worst:g} in" if self._counted else "is left out of"
-        notes = [] if self.metric.pairwise() else [f"class {within.classes[at]!r} {fate} the average" for at in gaps]
+        notes = (
+            []
+            if self.metric.is_pairwise()
+            else [f"class {slice_context.classes[at]!r} {fate} the average" for at in gaps]
+        )
         bounds = [w * part.error_bound for w, part in zip(weights, parts, strict=True) if part.error_bound is not None]
         binned = float(sum(bounds)) if bounds else None
         estimate = FormulaValue(float(value), error_bound=binned, notes=notes, evidence=_mean_evidence(parts, weights))
@@ -78,16 +82,16 @@ class ClassAverage(Expansion):
         return present * support if self.weighted else present
 
 
-def _mean_evidence(parts: Sequence[FormulaValue], shares: Floats) -> Evidence:
+def _mean_evidence(parts: Sequence[FormulaValue], shares: Floats) -> NoiseEvidence:
     """Return that of a mean over classes with these shares. Their noise adds up in squares."""
     weighed = [(share, part.evidence) for share, part in zip(shares.tolist(), parts, strict=True) if share]
-    moves = [np.multiply(evidence.pseudo, share) for share, evidence in weighed if evidence.pseudo]
-    return Evidence(
-        pseudo=PseudoRows(*np.linalg.norm(moves, axis=0).tolist()) if moves else None,
+    moves = [np.multiply(evidence.pseudo_shifts, share) for share, evidence in weighed if evidence.pseudo_shifts]
+    return NoiseEvidence(
+        pseudo_shifts=PseudoRowShifts(*np.linalg.norm(moves, axis=0).tolist()) if moves else None,
         is_discrete=any(evidence.is_discrete for _, evidence in weighed),
         is_auc=all(evidence.is_auc for _, evidence in weighed),
         raised_by_noise=any(evidence.raised_by_noise for _, evidence in weighed),
-        least_error=math.hypot(*(share * evidence.least_error for share, evidence in weighed)),
+        min_standard_error=math.hypot(*(share * evidence.min_standard_error for share, evidence in weighed)),
         long_tails=frozenset(end for _, evidence in weighed for end in evidence.long_tails),
     )
 

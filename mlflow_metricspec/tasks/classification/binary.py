@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from ...core.errors import DataError
-from ...core.labels import Label, canonical, spelling
-from ...core.metric import Entries, Metric, MetricEntry, thresholds_by_metric
+from ...core.labels import Label, to_label_key, value_to_text
+from ...core.metric import Metric, MetricEntries, MetricEntry, get_thresholds_by_metric
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.rules import ThresholdRule
-from ...core.spec_nodes import Node, Problems, wrong_type
+from ...core.spec_nodes import SpecNode, SpecProblems, describe_wrong_type
 from ...table.arrow import is_fractional, is_list_type, to_arrow
 from ...table.columns import find_column, require_column
 from ..decoder import Decoder
@@ -34,8 +34,8 @@ class Binary(Classification):
     name = "binary"
     starter = BinaryStarter
     default_outputs = {"prediction": "prediction", "score": "score"}
-    entry_keys = ("threshold",)
-    idle_parameters = ("multi_class",)
+    metric_entry_keys = ("threshold",)
+    unlogged_parameters = ("multi_class",)
 
     positive_label: Label | None = Field(
         default=None, description="Binary: the positive class. Required unless the labels are 0/1, -1/+1 or false/true."
@@ -50,18 +50,20 @@ class Binary(Classification):
     """A column of a model's labels, in any spelling, that serves only to check its score."""
 
     @classmethod
-    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
-        if (threshold := stated.get("threshold")) and "prediction" not in metric.reads():
+    def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
+        if (threshold := stated.get("threshold")) and "prediction" not in metric.get_output_kinds():
             problems.add(threshold, f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
         return MetricEntry(metric, threshold=float(threshold.value) if threshold else None)
 
-    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         if isinstance(self.columns.score, dict):
             score = root.value["columns"].value["score"]
-            problems.add(score, wrong_type(score, "the one column that scores the positive class, or that holds lists"))
+            problems.add(
+                score, describe_wrong_type(score, "the one column that scores the positive class, or that holds lists")
+            )
         if self.classes is not None and len(self.classes) != 2:
             problems.add(root.value["classes"], f"must list two classes, not {len(self.classes)}.")
-        elif self.classes and not root.at("positive_label") and not are_signs(map(canonical, self.classes)):
+        elif self.classes and not root.find("positive_label") and not are_signs(map(to_label_key, self.classes)):
             problems.add(root.value["classes"], "state which of these is the `positive_label`.")
         if self.score_kind == "negative" and (key := probability_need(entries)):
             message = f"{key} needs the probability of the positive class, which `negative` scores are not."
@@ -71,18 +73,18 @@ class Binary(Classification):
         chosen = [] if self.positive_label is None else [root.value["positive_label"]]
         return {"unquoted": check_labels(root.value["classes"].items if self.classes else [], [], chosen, problems)}
 
-    def meaning(self) -> dict[str, Any]:
+    def normalize_settings(self) -> dict[str, Any]:
         positive = self._classes().positive
-        found = super().meaning() | {"positive_label": None if positive == "1" else positive}
+        found = super().normalize_settings() | {"positive_label": None if positive == "1" else positive}
         if rule := self.threshold_rule:
-            found["threshold"] = {"best": rule.best, "subject_to": rule.bounds()}
+            found["threshold"] = {"best": rule.best, "subject_to": rule.list_constraints()}
         return found
 
     @property
     def threshold_rule(self) -> ThresholdRule | None:
         return self.threshold if isinstance(self.threshold, ThresholdRule) else None
 
-    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+    def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         assert target is not None
         # By any number among its cells, so that a faulty one is then named as such.
         if column.holds_lists or not column.labels or re.search("[0-9]", "".join(column.labels.keys() - target.labels)):
@@ -91,10 +93,10 @@ class Binary(Classification):
         is_either = self._classes().positive == "1" and column.labels.keys() <= {"0", "1"}
         return "score" if is_either and column.numbers is not None and self._score_need(entries) else "prediction"
 
-    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         return BinaryDecoder(target=target, classes=self._classes())
 
-    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
         assert not isinstance(self.threshold, ThresholdRule)
         prediction, score = self.columns.prediction, self.columns.score
         if prediction is None and score is None:
@@ -118,33 +120,35 @@ class Binary(Classification):
             score_sign=-1 if self.score_kind == "negative" else 1,
         )
         if self.threshold is not None and not scores and not super()._score_need(entries):
-            raise decoder.no_scores("`threshold`")
+            raise decoder.make_no_scores_error("`threshold`")
         return decoder
 
-    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
-        classes = self._classes().having_seen(targets().labels)
-        thresholds = thresholds_by_metric(
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
+        classes = self._classes().having_seen(scan_targets().labels)
+        thresholds = get_thresholds_by_metric(
             entries, None if isinstance(self.threshold, ThresholdRule) else self.threshold
         )
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds)
         return ClassOutputReader(
-            self.columns, chosen, classes, needs, self.score_kind, wants_labels=self.threshold is None
+            self.columns, chosen_output, classes, needs, self.score_kind, wants_labels=self.threshold is None
         )
 
-    def with_predictions(
-        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
         is_score = isinstance(stated := self.columns.score or "score", str) and bool(find_column(stated, [name]))
         is_score |= is_list_type((values := to_arrow(table[name], name)).type)
         is_score |= are_points(values, self.score_kind)
         if not is_score and is_fractional(values) and self.columns.target in table:
-            is_score = are_scores(values, self._classes().having_seen(targets().labels))
+            is_score = are_scores(values, self._classes().having_seen(scan_targets().labels))
         if is_score:
-            labels = self.output_columns().prediction
+            labels = self.resolve_columns().prediction
             labels = labels and find_column(labels, [str(other) for other in table.columns if other != name])
             task = self.with_columns(prediction=labels if self.score_kind == "confidence" else None, score=name)
             return task.model_copy(update={"witness": labels}), []
-        task, _ = super().with_predictions(name, table, entries, targets)
+        task, _ = super().with_predictions_column(name, table, entries, scan_targets)
         if self.threshold is None or self.score_kind == "confidence" or not (score := task.columns.score):
             return task, []
         message = (
@@ -154,13 +158,13 @@ class Binary(Classification):
         return task, [LABELS_OVERRULED.notice(message)]
 
     @classmethod
-    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         labels, scores = example_scores(random, rows, 2)
         return cls(), {"target": labels, "prediction": scores.argmax(axis=1), "score": scores[:, 1]}
 
-    def _score_need(self, entries: Entries) -> str | None:
+    def _score_need(self, entries: MetricEntries) -> str | None:
         return super()._score_need(entries) or (None if self.threshold is None else "the spec's threshold")
 
     def _classes(self) -> Classes:
-        positive = None if self.positive_label is None else spelling(self.positive_label)
+        positive = None if self.positive_label is None else value_to_text(self.positive_label)
         return Classes(True, self._spellings(), "spec", self.unquoted, positive)

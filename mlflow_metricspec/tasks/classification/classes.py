@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from ...core import limits
-from ...core.errors import DataError, listing, suggestion
-from ...core.labels import canonical, is_list, natural_order
-from ...table.hashing import label_word
+from ...core.errors import DataError, quote_values, suggest_name
+from ...core.labels import is_list_literal, natural_sort_key, to_label_key
+from ...table.hashing import hash_label
 from ..shared_checks import refuse_shifted_labels
 from .observed_labels import FRACTION, Sighting, Sightings, codes_among, codes_stated, label_key
 
@@ -49,7 +49,7 @@ class Classes:
     """The labels of an earlier scan."""
     scored: bool = False
     """Whether each row has a score for each class."""
-    _canonical: _Memo[str] = field(default_factory=lambda: _Memo(canonical), compare=False, repr=False)
+    _canonical: _Memo[str] = field(default_factory=lambda: _Memo(to_label_key), compare=False, repr=False)
 
     @property
     def most(self) -> int:
@@ -98,7 +98,7 @@ class Classes:
 
     @cached_property
     def _words(self) -> _Memo[int]:
-        return _Memo(label_word)
+        return _Memo(hash_label)
 
     def words(self, spellings: Collection[str]) -> list[int]:
         return list(map(self._words.__getitem__, self.keys(spellings, self._fingerprinted_codes)))
@@ -120,11 +120,11 @@ class Classes:
             return self
         if not self.spellings:
             return replace(
-                self, spellings=sorted(labels, key=lambda one: natural_order(canonical(one))), origin="scores"
+                self, spellings=sorted(labels, key=lambda one: natural_sort_key(to_label_key(one))), origin="scores"
             )
-        if set(self.listed) != set(scored := sorted(map(self.key, labels), key=natural_order)):
+        if set(self.listed) != set(scored := sorted(map(self.key, labels), key=natural_sort_key)):
             raise DataError(
-                f"There are scores for the classes {listing(scored)}, but `classes` lists {listing(self.listed)}."
+                f"There are scores for the classes {quote_values(scored)}, but `classes` lists {quote_values(self.listed)}."
             )
         return self
 
@@ -133,7 +133,7 @@ class Classes:
         labels, positions = self.known | ({self.positive} if self.binary else set()), list(map(str, range(width)))
         if not self.spellings and not labels <= set(positions):
             raise DataError(
-                f"Column {column!r} holds lists of {width} scores, and the labels {listing(sorted(labels))} "
+                f"Column {column!r} holds lists of {width} scores, and the labels {quote_values(sorted(labels))} "
                 "do not say which score is whose. List the classes in the order of the scores under `classes`."
             )
         return self if self.spellings else replace(self, spellings=positions, origin="scores")
@@ -152,7 +152,7 @@ class Classes:
             return
         sightings.checked = len(sightings)
         for sighting in sightings.in_order() if self.codes else ():
-            if canonical(sighting.spelling) in self.codes and not sighting.column.is_text:
+            if to_label_key(sighting.spelling) in self.codes and not sighting.column.is_text:
                 raise DataError(
                     f"The label {sighting} is stored as a number, but some classes differ only in their trailing "
                     "zeros, so it could be either. Store that column as text."
@@ -165,7 +165,7 @@ class Classes:
                     f"The data holds the label {sighting}, but without quotes the spec's {sighting.spelling} is read "
                     f'as a number. Quote it in the spec: "{sighting.spelling}".'
                 )
-            if label.startswith("[") and label not in self.listed and is_list(label):
+            if label.startswith("[") and label not in self.listed and is_list_literal(label):
                 raise DataError(
                     f"The label {sighting} is a list, but a cell must hold a single class. If it is the name of a "
                     "class, list it under `classes`."
@@ -181,8 +181,8 @@ class Classes:
             _refuse_soft_targets({key: one for key, one in seen.items() if key not in self.listed})
             source = "that have scores" if self.origin == "scores" else "of the spec"
             raise DataError(
-                f"The label {strangers[0]} is not among the classes {source}: {listing(self.listed.values())}."
-                f"{suggestion(strangers[0].spelling, self.listed.values())}"
+                f"The label {strangers[0]} is not among the classes {source}: {quote_values(self.listed.values())}."
+                f"{suggest_name(strangers[0].spelling, self.listed.values())}"
             )
         if self.binary and len(seen) > 2:
             third = [sighting for label, sighting in seen.items() if label != self.positive][1]
@@ -195,7 +195,7 @@ class Classes:
                 hint = "The predictions have no label in common with the targets. Spell them alike."
             raise DataError(
                 f"A binary task has two labels, but {fractions[0] if fractions else third} makes a third: "
-                f"the data holds {listing(sighting.spelling for sighting in seen.values())}. {hint}"
+                f"the data holds {quote_values(sighting.spelling for sighting in seen.values())}. {hint}"
             )
 
     def check_common(self, sightings: Sightings) -> None:
@@ -206,8 +206,8 @@ class Classes:
         if targets.keys().isdisjoint(predicted):
             _refuse_soft_targets(targets)
             raise DataError(
-                f"The targets are {listing(sorted(targets, key=natural_order))}, and the predictions are "
-                f"{listing(sorted(predicted, key=natural_order))}. They have no label in common, so every row would "
+                f"The targets are {quote_values(sorted(targets, key=natural_sort_key))}, and the predictions are "
+                f"{quote_values(sorted(predicted, key=natural_sort_key))}. They have no label in common, so every row would "
                 "count as wrong. Spell them alike or, if all of these are classes, list them under `classes`."
             )
         refuse_shifted_labels(targets, predicted)
@@ -232,15 +232,17 @@ class Classes:
         if not self.binary:
             found = {} if self.origin == "spec" else {label: one.spelling for label, one in seen.items()}
             return list({**self.listed, **found}.values())
-        found = {label: seen[label].spelling for label in sorted(seen, key=natural_order)}
+        found = {label: seen[label].spelling for label in sorted(seen, key=natural_sort_key)}
         labels = {**found, **self.listed}
         if self.stated_positive is None and not are_signs(labels):
-            raise DataError(f"The labels are {listing(labels.values())}. Say which is positive with `positive_label`.")
+            raise DataError(
+                f"The labels are {quote_values(labels.values())}. Say which is positive with `positive_label`."
+            )
         others = [text for label, text in labels.items() if label != self.positive]
         if len(others) > 1 or (others and others[0].casefold() == self.positive.casefold()):
             raise DataError(
                 f"The positive_label {self.stated_positive!r} is not in the data, whose labels are "
-                f"{listing(others)}.{suggestion(self.stated_positive, others)}"
+                f"{quote_values(others)}.{suggest_name(self.stated_positive, others)}"
             )
         positive = labels.get(self.positive, self.stated_positive or "1")
         return [others[0] if others else f"not {positive}", positive]

@@ -10,10 +10,10 @@ import numpy as np
 from ...core.metric import MetricEntry
 from ...core.rows import Floats
 from ...core.statistic import Statistic
-from ...inference.single_value import PseudoRows
-from ...result.resamples import End
-from ...statistics.counts import Counts, Outcomes, OutcomesByClass, each_raised
-from ..expansion import ONE_FOR_EACH, Expansion, FormulaValue, SliceAccess
+from ...inference.single_value import PseudoRowShifts
+from ...result.resamples import IntervalEnd
+from ...statistics.counts import Counts, Outcomes, OutcomesByClass, add_to_each_outcome
+from ..expansion import WRONG_SHAPE_MESSAGE, Expansion, FormulaValue, SliceContext
 from . import label_metrics
 from .averaging import AverageOf, worst_value
 
@@ -62,7 +62,7 @@ class ClassMean(AverageOf):
         each = (Counts(*one) for one in zip(counts.tp.T, counts.fp.T, counts.fn.T, counts.tn.T, strict=True))
         values = np.array([self.of.formula(*_with_counts(views, one)) for one in each], np.float64).T
         if values.shape != counts.tp.shape:
-            raise ValueError(ONE_FOR_EACH)
+            raise ValueError(WRONG_SHAPE_MESSAGE)
         return values
 
     def filled(self, values: Floats, weights: Floats) -> Floats:
@@ -77,27 +77,34 @@ class OverClasses(Expansion):
 
     mean: ClassMean
 
-    def combine(self, parts: Sequence[FormulaValue], within: SliceAccess) -> FormulaValue:
+    def combine(self, parts: Sequence[FormulaValue], slice_context: SliceContext) -> FormulaValue:
         [whole] = parts
         if whole.reason:
             return whole
-        views = within.views()
+        views = slice_context.views()
         values, weights = self.mean.by_class(views), self.mean.weights(views)
         gaps = np.flatnonzero(~np.isfinite(values) & (weights > 0)).tolist()
         fate = f"counts as {worst_value(self.mean.of):g} in the average"
-        whole = replace(whole, notes=[f"class {within.classes[at]!r} {fate}" for at in gaps])
-        if not within.pseudo_weight:
+        whole = replace(whole, notes=[f"class {slice_context.classes[at]!r} {fate}" for at in gaps])
+        if not slice_context.pseudo_weight:
             return whole
-        raised = (_with_counts(views, counts) for counts in each_raised(_counts_in(views), within.pseudo_weight))
+        raised = (
+            _with_counts(views, counts)
+            for counts in add_to_each_outcome(_counts_in(views), slice_context.pseudo_weight)
+        )
         moved = np.array([self.mean.by_class(views) for views in raised])
         moves = np.nan_to_num(weights / weights.sum() * (moved - self.mean.filled(values, weights)), posinf=0, neginf=0)
         # In each class the pseudo-rows take the outcome that moves it most, and the classes add up in squares.
-        pseudo = PseudoRows(*(float(np.linalg.norm((sign * moves).max(axis=0).clip(0))) for sign in (-1, 1)))
+        pseudo = PseudoRowShifts(*(float(np.linalg.norm((sign * moves).max(axis=0).clip(0))) for sign in (-1, 1)))
         # A ratio to a rare class's share, such as a lift, has no limit but that share, which few rows hardly show.
         is_unbounded = math.isinf(self.mean.bounds[1]) and not self.mean.is_count
-        has_rare_class = (_counts_in(views).positives[weights > 0] < _FEW_OF_A_CLASS * within.pseudo_weight).any()
-        long_tails: frozenset[End] = frozenset(["high"] if is_unbounded and has_rare_class else [])
-        return replace(whole, evidence=replace(whole.evidence, pseudo=pseudo, is_discrete=True, long_tails=long_tails))
+        has_rare_class = (
+            _counts_in(views).positives[weights > 0] < _FEW_OF_A_CLASS * slice_context.pseudo_weight
+        ).any()
+        long_tails: frozenset[IntervalEnd] = frozenset(["high"] if is_unbounded and has_rare_class else [])
+        return replace(
+            whole, evidence=replace(whole.evidence, pseudo_shifts=pseudo, is_discrete=True, long_tails=long_tails)
+        )
 
 
 def _counts_in(views: Sequence[Any]) -> Counts:

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ...core.base_models import SpecPart
-from ...core.metric import Better, Metric
+from ...core.metric import BetterDirection, Metric
 from ...core.rows import Array, Floats, Rows
 from ...core.statistic import Statistic
-from ...statistics.counts import ClassCounts, Counts, Margins, Outcomes
+from ...statistics.counts import ClassCounts, ConfusionMargins, Counts, Outcomes
 from ...statistics.means import Mean
 from ...statistics.roc_curve import Curve, Ranking
 
@@ -20,7 +20,7 @@ WITH_MULTILABEL = ("binary", "multiclass", "multilabel")
 
 class _OfLabels(Metric):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
-    better: ClassVar[Better] = "higher"
+    better: ClassVar[BetterDirection] = "higher"
     bounds = (0.0, 1.0)
 
 
@@ -45,7 +45,7 @@ class Accuracy(_OfClasses):
     name = "accuracy"
     tasks = WITH_MULTILABEL
 
-    def formula(self, classes: Margins) -> Floats:
+    def formula(self, classes: ConfusionMargins) -> Floats:
         return _sum(classes.tp) / _sum(classes.actual)
 
 
@@ -59,7 +59,7 @@ class BalancedAccuracy(_OfClasses):
     ignores_class_shares = True
     undefined = "the targets hold only one class"
 
-    def formula(self, classes: Margins) -> Floats:
+    def formula(self, classes: ConfusionMargins) -> Floats:
         present = _sum(classes.actual > 0)
         recalls: Floats = np.nansum(classes.tp / classes.actual, axis=-1)
         return recalls / np.where(present > 1, present, np.nan)
@@ -276,7 +276,7 @@ class MCC(_OfClasses):
     bounds = (-1.0, 1.0)
     undefined = "the targets or the predictions hold only one class"
 
-    def formula(self, classes: Margins) -> Floats:
+    def formula(self, classes: ConfusionMargins) -> Floats:
         actual, predicted = _shares(classes.actual), _shares(classes.predicted)
         chance = _disagreement(actual, predicted)
         spread = np.sqrt(_disagreement(actual, actual) * _disagreement(predicted, predicted))
@@ -289,7 +289,7 @@ def _distance(rows: Rows) -> Array:
 
 
 def _squared_distance(rows: Rows) -> Array:
-    return np.square(rows.shared(_distance))
+    return np.square(rows.compute_once(_distance))
 
 
 def _mean_distance(first: Floats, second: Floats) -> Floats:
@@ -322,7 +322,7 @@ class Kappa(_OfClasses):
         distances = {None: [], "linear": [Mean(_distance)], "quadratic": [Mean(_squared_distance)]}
         return [ClassCounts(), *distances[self.weighting]]
 
-    def formula(self, classes: Margins, distance: Floats | None = None) -> Floats:
+    def formula(self, classes: ConfusionMargins, distance: Floats | None = None) -> Floats:
         actual, predicted = _shares(classes.actual), _shares(classes.predicted)
         if distance is None:
             return 1 - _sum(classes.fn) / _sum(classes.actual) / _disagreement(actual, predicted)

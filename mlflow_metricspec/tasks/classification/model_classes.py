@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import limits
-from ...core.errors import DataError, listing, quoted
-from ...core.labels import canonical, natural_order, spelling
+from ...core.errors import DataError, quote_value, quote_values
+from ...core.labels import natural_sort_key, to_label_key, value_to_text
 from ...table.arrow import is_fractional
 from .classes import Classes
 
@@ -22,7 +22,7 @@ NAME_THE_CLASSES = (
 def are_positions(width: int, classes: Classes) -> bool:
     """Whether column i of a matrix without names can only mean class i."""
     known = classes.known | {"0", "1"} if classes.binary else classes.known
-    return list(classes.listed) == sorted(classes.listed, key=natural_order) and known == _positions(width)
+    return list(classes.listed) == sorted(classes.listed, key=natural_sort_key) and known == _positions(width)
 
 
 def check_scored(scored: Collection[str], classes: Classes) -> list[str]:
@@ -37,17 +37,17 @@ def check_scored(scored: Collection[str], classes: Classes) -> list[str]:
     if unseen and (foreign or (classes.binary and len(scored) == 2)):
         first = classes.seen[unseen[0]]
         raise DataError(
-            f"The model's classes are {_shown(scored)}, and the target is {quoted(first.spelling)} "
+            f"The model's classes are {_shown(scored)}, and the target is {quote_value(first.spelling)} "
             f"in column {first.column.name!r} at {first.place()}. "
             f"If it was trained on encoded labels: {NAME_THE_CLASSES}"
             + ("" if classes.binary else " If it only lacks this class, list all of them under `classes`.")
         )
     if classes.binary and classes.positive not in {*scored, *unseen}:
         raise DataError(
-            f"The positive label {quoted(classes.positive)} is not among the model's classes, "
+            f"The positive label {quote_value(classes.positive)} is not among the model's classes, "
             f"{_shown(scored)}. Set positive_label to one of them."
         )
-    return unseen if classes.binary else sorted(classes.known - set(scored), key=natural_order)
+    return unseen if classes.binary else sorted(classes.known - set(scored), key=natural_sort_key)
 
 
 def check_unscored(known_to_model: Collection[str], classes: Classes) -> None:
@@ -76,7 +76,7 @@ def are_scores(values: pa.Array | pa.ChunkedArray, classes: Classes) -> bool:
         return False
     numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
     fractions = numbers[np.isfinite(numbers) & (numbers != np.floor(numbers))]
-    labels = [value for kind, value, _ in map(natural_order, classes.known) if kind == 0]
+    labels = [value for kind, value, _ in map(natural_sort_key, classes.known) if kind == 0]
     return not np.isin(fractions, labels).all()
 
 
@@ -84,7 +84,7 @@ def names_the_negative(column: str, classes: Classes) -> bool:
     """'p_stay' or 'not_churn', where the positive label is 'churn'."""
 
     def words(text: str) -> set[str]:
-        return {canonical(word) for word in re.findall(r"[^\W_]+", text.casefold())}
+        return {to_label_key(word) for word in re.findall(r"[^\W_]+", text.casefold())}
 
     others = [words(label) for label in classes.known - {classes.positive}]
     return any(other and not other <= words(classes.positive) and other <= words(column) for other in others)
@@ -102,7 +102,7 @@ def distinct_labels(values: pa.Array, what: str) -> list[object]:
             f"{what} has more than {limits.CLASSES:,} different values, too many to be classes. "
             "For a quantity, use task: regression."
         )
-    return [value for value in distinct.to_pylist() if value == value and spelling(value)]
+    return [value for value in distinct.to_pylist() if value == value and value_to_text(value)]
 
 
 def _positions(count: int) -> set[str]:
@@ -110,4 +110,4 @@ def _positions(count: int) -> set[str]:
 
 
 def _shown(labels: Collection[str]) -> str:
-    return listing(sorted(labels, key=natural_order))
+    return quote_values(sorted(labels, key=natural_sort_key))

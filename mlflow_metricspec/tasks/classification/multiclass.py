@@ -9,10 +9,10 @@ from pydantic import Field
 
 from ...core import limits
 from ...core.errors import DataError
-from ...core.labels import canonical, spelling
-from ...core.metric import Entries, Metric, MetricEntry
+from ...core.labels import to_label_key, value_to_text
+from ...core.metric import Metric, MetricEntries, MetricEntry
 from ...core.rows import Array
-from ...core.spec_nodes import Node, Problems
+from ...core.spec_nodes import SpecNode, SpecProblems
 from ...table.columns import Columns, require_column
 from ..decoder import Decoder
 from ..model_output import OutputReader
@@ -30,63 +30,63 @@ from .task import Classification, example_scores, probability_need
 class Multiclass(Classification):
     name = "multiclass"
     starter = MulticlassStarter
-    entry_keys = ("average", "class")
+    metric_entry_keys = ("average", "class")
 
     chosen_codes: dict[str, str] = Field(default={}, exclude=True)
     """Each metric's `class` where the fingerprint must tell `1.10` from `1.1`."""
 
     @classmethod
-    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
+    def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
         for key, node in stated.items():
-            if not metric.per_class():
+            if not metric.is_per_class():
                 problems.add(node, f"{metric.name} covers all classes at once, so takes no `{key}`.")
             elif key == "class" and "average" in stated:
                 problems.add(node, "state `average` or `class`, not both.")
             elif node.value == "samples" and key == "average":
                 problems.add(node, "`samples` is for a task with several labels in a row, and this one is multiclass.")
-            elif (key == "class" or node.value == "micro") and metric.pairwise():
+            elif (key == "class" or node.value == "micro") and metric.is_pairwise():
                 problems.add(node, f"{metric.name} pairs the classes here (ovo): use `average: macro` or `weighted`.")
         if "class" in stated:
             return MetricEntry(metric, class_=stated["class"].value)
         average: Any = stated["average"].value if "average" in stated else "macro"
-        return MetricEntry(metric, average=average if metric.per_class() else None)
+        return MetricEntry(metric, average=average if metric.is_per_class() else None)
 
-    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         if self.classes is not None and len(self.classes) < 2:
             problems.add(root.value["classes"], f"must list two or more classes, not {len(self.classes)}.")
         if self.score_kind not in (None, "logit"):
             problems.add(
                 root.value["score_kind"], f"`{self.score_kind}` is for a binary task, and this one is multiclass."
             )
-        score = root.at("columns", "score") if isinstance(self.columns.score, dict) else None
+        score = root.find("columns", "score") if isinstance(self.columns.score, dict) else None
         scored = scored_classes(score, self._spellings(), problems) if score else []
-        metrics = root.at("metrics") or root
+        metrics = root.find("metrics") or root
         chosen = [metrics.value[key].value["class"] for key, entry in entries.items() if entry.class_ is not None]
         shares = [key for key, one in entries.items() if isinstance(one.metric, SelectionRate) and one.class_ is None]
-        for name in (gate.at("metric") for gate in (root.at("gates") or root).items):
+        for name in (gate.find("metric") for gate in (root.find("gates") or root).items):
             if name and name.value in shares:
                 problems.add(
                     name, f"give {name.value} a `class`. Every row gets some class, so an average hides a gap."
                 )
         unquoted = check_labels(root.value["classes"].items if self.classes else [], scored, chosen, problems)
         codes = codes_stated(self._spellings() or [one.value for one in scored])
-        coded = {key: spelling(one.class_) for key, one in entries.items() if canonical(one.class_) in codes}
+        coded = {key: value_to_text(one.class_) for key, one in entries.items() if to_label_key(one.class_) in codes}
         return {"unquoted": unquoted, "chosen_codes": coded}
 
-    def meaning(self) -> dict[str, Any]:
-        return super().meaning() | {"chosen_codes": self.chosen_codes}
+    def normalize_settings(self) -> dict[str, Any]:
+        return super().normalize_settings() | {"chosen_codes": self.chosen_codes}
 
-    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+    def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         return "score" if column.holds_lists else "prediction"
 
-    def target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
         return MulticlassDecoder(target=target, classes=self._classes())
 
-    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
-        columns, classes = self.output_columns(), self._classes()
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        columns, classes = self.resolve_columns(), self._classes()
         scores = [require_column(columns.score, names, "the scores")] if isinstance(columns.score, str) else []
         if isinstance(columns.score, dict):
-            classes = classes.with_scores([spelling(label) for label in columns.score])
+            classes = classes.with_scores([value_to_text(label) for label in columns.score])
             stated = {classes.key(label): name for label, name in columns.score.items()}
             scores = [require_column(stated[key], names, f"the score of class {key!r}") for key in classes.listed]
         return MulticlassDecoder(
@@ -98,19 +98,21 @@ class Multiclass(Classification):
             needs_probabilities=probability_need(entries),
         )
 
-    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds={})
-        classes = self._classes().having_seen(targets().labels)
+        classes = self._classes().having_seen(scan_targets().labels)
         are_few = len(classes.known) <= limits.SCORED_CLASSES
         if needs.scores and not are_few:
             raise DataError(
                 f"The metric {needs.scores!r} needs scores, which are taken for up to {limits.SCORED_CLASSES:,} "
                 f"classes, and there are {len(classes.known):,}. Keep to metrics of predicted labels."
             )
-        return ClassOutputReader(self.columns, chosen, classes, needs, self.score_kind, wants_scores=are_few)
+        return ClassOutputReader(self.columns, chosen_output, classes, needs, self.score_kind, wants_scores=are_few)
 
     @classmethod
-    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         (labels, scores), names = example_scores(random, rows, 3), np.array(["a", "b", "c"])
         table = {"target": names[labels], "prediction": names[scores.argmax(axis=1)]}
         columns = Columns(prediction="prediction", score={name: name for name in "abc"})

@@ -28,7 +28,7 @@ LOOKS_LIKE_CONFIDENCE = NoticeKind(
     "withholds",
     "The scores start at 0.5, as the confidence in a predicted label does.",
     "`score_kind: confidence`, or `score_kind: positive`",
-    flatters=True,
+    may_be_too_good=True,
 )
 LABELS_IGNORE_SCORES = NoticeKind(
     "labels_ignore_scores",
@@ -47,7 +47,7 @@ THRESHOLD_ON_PERCENTAGES = NoticeKind(
     "withholds",
     "The threshold lies between 0 and 1, and the scores look like percentages.",
     "State the threshold on the scores' own scale, or state `score_kind: positive`.",
-    flatters=True,
+    may_be_too_good=True,
 )
 MANY_PREDICTED_LABELS = NoticeKind(
     "many_predicted_labels",

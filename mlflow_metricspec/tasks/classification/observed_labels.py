@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from ...core.errors import quoted
-from ...core.labels import canonical, natural_order, spelling
+from ...core.errors import quote_value
+from ...core.labels import natural_sort_key, to_label_key, value_to_text
 from ...core.statistic import Summary
 
 FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
@@ -37,7 +37,7 @@ class Sighting(NamedTuple):
         return self.column.place(self.row - self.column.start)
 
     def __str__(self) -> str:
-        return f"{quoted(self.spelling)} (column {self.column.name!r}, {self.place()})"
+        return f"{quote_value(self.spelling)} (column {self.column.name!r}, {self.place()})"
 
 
 @dataclass
@@ -80,26 +80,30 @@ def codes_among(*columns: Sequence[Sighting]) -> frozenset[str]:
     coded = set()
     for column in columns:
         texts = [one.spelling for one in column if "." in one.spelling and one.column.is_text]
-        texts = [text for text in texts if "." in canonical(text) and FRACTION.fullmatch(text)]
+        texts = [text for text in texts if "." in to_label_key(text) and FRACTION.fullmatch(text)]
         for text in texts:
-            spellings.setdefault(canonical(text), set()).add(text)
+            spellings.setdefault(to_label_key(text), set()).add(text)
         if len({len(text.partition(".")[2]) for text in texts}) > 1:
-            coded |= {canonical(text) for text in texts if text != canonical(text)}
+            coded |= {to_label_key(text) for text in texts if text != to_label_key(text)}
     return frozenset(key for key in coded if len(spellings[key]) > 1)
 
 
 def codes_stated(labels: Iterable[object]) -> frozenset[str]:
     """The same for labels that a spec lists, where `"250.0"` beside `"250.00"` is meant as two."""
-    texts = {spelling(label) for label in labels if isinstance(label, str) and natural_order(spelling(label))[0] == 0}
-    return frozenset(key for key, count in Counter(map(canonical, texts)).items() if count > 1)
+    texts = {
+        value_to_text(label)
+        for label in labels
+        if isinstance(label, str) and natural_sort_key(value_to_text(label))[0] == 0
+    }
+    return frozenset(key for key, count in Counter(map(to_label_key, texts)).items() if count > 1)
 
 
 def label_key(label: object, codes: Collection[str]) -> str:
-    key = canonical(label)
-    return spelling(label) if key in codes else key
+    key = to_label_key(label)
+    return value_to_text(label) if key in codes else key
 
 
 def spelled(labels: Collection[object], codes: Collection[str] | None = None) -> dict[str, str]:
     """Each label's key, to its spelling."""
     codes = codes_stated(labels) if codes is None else codes
-    return {label_key(label, codes): spelling(label) for label in labels}
+    return {label_key(label, codes): value_to_text(label) for label in labels}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ...core.errors import DataError, listing, quoted
+from ...core.errors import DataError, quote_value, quote_values
 from ...table.arrow import is_fractional
 from ...table.columns import Columns
 from ..model_output import ModelOutput
@@ -33,27 +33,27 @@ class Roles:
 def roles_in(output: ModelOutput, columns: Columns, classes: Classes, chosen: str | None) -> Roles:
     output = _with_positions_as_names(output, classes)
     if chosen and len(output.columns) > 1:
-        output.prediction(columns, chosen)
-    label = output.find(chosen, columns.prediction, "prediction")
-    if label and output.find(chosen) and are_scores(label[1], classes):
+        output.select_prediction(columns, chosen)
+    label = output.find_named(chosen, columns.prediction, "prediction")
+    if label and output.find_named(chosen) and are_scores(label[1], classes):
         named = classes.key(label[0])
         if named in classes.known:
             return Roles(by_class=[(named, label[1])])
         return Roles(score=label[1], witness=_labels_among(output, label[0]))
     label_name, labels = label or (None, None)
-    stated = output.find(columns.score) if isinstance(columns.score, str) else None
+    stated = output.find_named(columns.score) if isinstance(columns.score, str) else None
     if not stated:
         by_class = _stated_by_class(output, columns, classes) or _named_by_class(output, classes, label_name)
         if len(by_class) > 1 or (by_class and classes.binary):
             return Roles(labels, by_class=by_class)
-    if score := stated or (output.find("score") if classes.binary else None):
+    if score := stated or (output.find_named("score") if classes.binary else None):
         witness = None if label else _labels_among(output, score[0])
         return Roles(None if label_name == score[0] else labels, score[1], witness=witness)
-    name, values = output.prediction(columns, chosen)
+    name, values = output.select_prediction(columns, chosen)
     if name and are_scores(values, classes) and names_the_negative(name, classes):
         raise DataError(
             f"The model's column {name!r} looks like the score of the negative class, and the positive "
-            f"label is {quoted(classes.positive)}. Give it its class's exact name, or name it under "
+            f"label is {quote_value(classes.positive)}. Give it its class's exact name, or name it under "
             "columns.score if it is the positive class's."
         )
     return Roles(either=values) if classes.binary else Roles(values)
@@ -63,7 +63,7 @@ def _labels_among(output: ModelOutput, score: str) -> pa.Array | None:
     """The one other column whose name says that it holds the model's decisions."""
     named = zip(output.names or (), output.columns, strict=False)
     found = [values for name, values in named if name != score and _DECISION.search(name)]
-    if (plain := output.find("label", "prediction")) and plain[0] != score:
+    if (plain := output.find_named("label", "prediction")) and plain[0] != score:
         return plain[1]
     return found[0] if len(found) == 1 else None
 
@@ -82,9 +82,9 @@ def _with_positions_as_names(output: ModelOutput, classes: Classes) -> ModelOutp
 
 def _stated_by_class(output: ModelOutput, columns: Columns, classes: Classes) -> ByClass:
     stated = columns.score if isinstance(columns.score, dict) else {}
-    found = [(classes.key(label), one[1]) for label, name in stated.items() if (one := output.find(name))]
-    if found and (missing := [name for name in stated.values() if not output.find(name)]):
-        raise DataError(f"The model's output lacks the score columns {listing(missing)}.")
+    found = [(classes.key(label), one[1]) for label, name in stated.items() if (one := output.find_named(name))]
+    if found and (missing := [name for name in stated.values() if not output.find_named(name)]):
+        raise DataError(f"The model's output lacks the score columns {quote_values(missing)}.")
     return found
 
 
@@ -95,12 +95,12 @@ def _named_by_class(output: ModelOutput, classes: Classes, label_name: str | Non
         if is_fractional(values) and name != label_name
     ]
     named = [(name, values) for name, values in numeric if name in {*classes.known, classes.positive}]
-    unexplained = label_name is None and not output.find("score")
+    unexplained = label_name is None and not output.find_named("score")
     if len(numeric) > 1 and (named or unexplained) and _sum_to_one(numeric):
         return numeric  # with the classes that this data lacks
     if 1 < len(named) < len(numeric) and not (classes.listed or _sum_to_one(named)):
         raise DataError(
-            f"It is not clear which of the model's columns {listing(output.names or ())} are classes. "
+            f"It is not clear which of the model's columns {quote_values(output.names or ())} are classes. "
             "List them under the spec's `classes`."
         )
     return named

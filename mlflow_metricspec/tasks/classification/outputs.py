@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import DataError, listing, quoted
+from ...core.errors import DataError, quote_value, quote_values
 from ...table.arrow import is_fractional
-from ..model_output import PREDICTION, ModelOutput, OutputReader
+from ..model_output import PREDICTION_COLUMN, ModelOutput, OutputReader
 from . import notices
 from .classes import Classes
 from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, check_unscored, distinct_labels
@@ -48,11 +48,11 @@ class ClassOutputReader(OutputReader):
         if output.classes is not None:
             bound = self._from_classifier(output, output.classes)
         else:
-            found = roles_in(output, self.columns, self.classes, self.chosen)
-            parts = {PREDICTION: found.labels, SCORE: found.score, EITHER: found.either}
+            found = roles_in(output, self.columns, self.classes, self.chosen_output)
+            parts = {PREDICTION_COLUMN: found.labels, SCORE: found.score, EITHER: found.either}
             # A confidence means nothing without its label.
             if found.witness is not None:
-                parts[PREDICTION if self.score_kind == "confidence" else WITNESS] = found.witness
+                parts[PREDICTION_COLUMN if self.score_kind == "confidence" else WITNESS] = found.witness
             bound = {name: values for name, values in parts.items() if values is not None}
             if len(found.by_class) == 1:
                 bound[SCORE] = self._of_positive(*found.by_class[0])
@@ -64,7 +64,7 @@ class ClassOutputReader(OutputReader):
             self._either_is_score |= are_scores(bound[EITHER], self.classes)
             self._either_is_score |= self.classes.binary and are_points(bound[EITHER], self.score_kind)
             self._either_is_fractional &= is_fractional(bound[EITHER])
-        labels = bound.get(PREDICTION, None if self._either_is_score else bound.get(EITHER))
+        labels = bound.get(PREDICTION_COLUMN, None if self._either_is_score else bound.get(EITHER))
         if labels is not None:
             self._predicted.update(map(self.classes.key, distinct_labels(labels, "The model's prediction")))
         return bound
@@ -72,8 +72,8 @@ class ClassOutputReader(OutputReader):
     def check_classes(self, classes: Sequence[Any]) -> None:
         check_unscored([self.classes.key(label) for label in classes], self.classes)
 
-    def settings(self, names: Sequence[str]) -> dict[str, Any]:
-        prediction = PREDICTION if PREDICTION in names else None
+    def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
+        prediction = PREDICTION_COLUMN if PREDICTION_COLUMN in names else None
         score = SCORE if SCORE in names else {label: _score_of(label) for label in self._scored} or None
         if EITHER in names and self._reads_either_as_score(self.classes):
             score = EITHER
@@ -104,7 +104,7 @@ class ClassOutputReader(OutputReader):
             )
         message = (
             f"The model returns one score without naming its class. It was read as the score of the positive "
-            f"class, {quoted(classes.positive)}. Name the column after its class to make sure."
+            f"class, {quote_value(classes.positive)}. Name the column after its class to make sure."
         )
         self.add_notice(notices.UNNAMED_SCORE.notice(message))
         return True
@@ -113,9 +113,9 @@ class ClassOutputReader(OutputReader):
         labels = [self.classes.key(label) for label in classes]
         if output.labels is None and labels == ["0", "1"] and self.classes.known <= {"-1", "1"}:
             labels[0] = "-1"  # LightGBM trains on -1 and +1 as they are
-        are_logits = output.margins and self.score_kind == "logit"
+        are_logits = output.are_margins and self.score_kind == "logit"
         like_probabilities = [key for key, threshold in self.needs.thresholds.items() if 0 < threshold < 1]
-        if output.margins and like_probabilities and self.score_kind is None:
+        if output.are_margins and like_probabilities and self.score_kind is None:
             message = (
                 "The model has no probabilities, so a threshold between 0 and 1 applies to its decision_function. "
                 "If that is meant, state `score_kind: positive`. If not, calibrate it, as with CalibratedClassifierCV."
@@ -123,22 +123,22 @@ class ClassOutputReader(OutputReader):
             self.add_notice(notices.THRESHOLD_ON_MARGINS.notice(message, metrics=like_probabilities))
         if not are_logits:
             self._drop_score_kind("positive" if self.classes.binary else None)
-        if output.margins and self.needs.probabilities and not are_logits:
+        if output.are_margins and self.needs.probabilities and not are_logits:
             raise DataError(
                 f"{self.needs.probabilities} needs probabilities, and the model has only a decision_function. "
                 "Calibrate it, for example with CalibratedClassifierCV."
             )
-        bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.margins)
-        return bound if output.labels is None else bound | {PREDICTION: output.labels}
+        bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.are_margins)
+        return bound if output.labels is None else bound | {PREDICTION_COLUMN: output.labels}
 
     def _by_class(self, scores: ByClass, margins: bool = False) -> dict[str, pa.Array]:
         by_class, are_logits = dict(scores), self.score_kind == "logit"
         if len(by_class) < len(scores):
-            raise DataError(f"The model has two scores for one class: {listing(name for name, _ in scores)}.")
+            raise DataError(f"The model has two scores for one class: {quote_values(name for name, _ in scores)}.")
         if unseen := check_scored(by_class, self.classes):
             if margins or are_logits:
-                raise DataError(f"The model's decision_function has no score for the class {listing(unseen)}.")
-            message = f"The model does not know the class {listing(unseen)}, whose score counts as 0."
+                raise DataError(f"The model's decision_function has no score for the class {quote_values(unseen)}.")
+            message = f"The model does not know the class {quote_values(unseen)}, whose score counts as 0."
             self.add_notice(notices.UNKNOWN_CLASS.notice(message))
             first = scores[0][1]
             by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
@@ -161,8 +161,8 @@ class ClassOutputReader(OutputReader):
             return pc.negate(scores)
         if pc.any(pc.or_(pc.less(scores, 0), pc.greater(scores, 1))).as_py():
             raise DataError(
-                f"The model scores only the negative class, {quoted(label)}, and not with probabilities. "
-                f"Return the score of {quoted(self.classes.positive)}."
+                f"The model scores only the negative class, {quote_value(label)}, and not with probabilities. "
+                f"Return the score of {quote_value(self.classes.positive)}."
             )
         return pc.subtract(pa.scalar(1).cast(scores.type), scores)
 

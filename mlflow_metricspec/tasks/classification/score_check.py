@@ -7,11 +7,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ...core.errors import DataError, quoted
+from ...core.errors import DataError, quote_value
 from ...core.notices import Notice
 from ...core.rows import Array
-from ...core.statistic import Summary, merge_by_key
-from ...statistics.distribution import EvenSample
+from ...core.statistic import Summary, merge_summaries_by_key
+from ...statistics.distribution import SystematicSample
 from ..notices import BELOW_CHANCE
 from .notices import LABELS_IGNORE_SCORES, LOOKS_LIKE_CONFIDENCE
 
@@ -25,7 +25,7 @@ class ScoreGroup(Summary):
 
     low: float
     high: float
-    sample: EvenSample
+    sample: SystematicSample
 
     def merge(self, other: Self) -> None:
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
@@ -35,20 +35,27 @@ class ScoreGroup(Summary):
 @dataclass
 class ScoreCheck(Summary):
     by_prediction: dict[str, ScoreGroup] = field(default_factory=dict)
-    by_target: dict[bool, EvenSample] = field(default_factory=dict)
+    by_target: dict[bool, SystematicSample] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scores: Array, target: Array, predicted: Mapping[str, Array]) -> Self:
         """`predicted` marks the rows of each predicted label."""
-        check = cls(by_target={True: EvenSample.of(scores, target), False: EvenSample.of(scores, ~target)})
+        check = cls(
+            by_target={
+                True: SystematicSample.from_values(scores, target),
+                False: SystematicSample.from_values(scores, ~target),
+            }
+        )
         for label, rows in predicted.items():
             if len(own := scores.take(np.flatnonzero(rows))):
-                check.by_prediction[label] = ScoreGroup(float(own.min()), float(own.max()), EvenSample.of(own))
+                check.by_prediction[label] = ScoreGroup(
+                    float(own.min()), float(own.max()), SystematicSample.from_values(own)
+                )
         return check
 
     def merge(self, other: Self) -> None:
-        merge_by_key(self.by_prediction, other.by_prediction)
-        merge_by_key(self.by_target, other.by_target)
+        merge_summaries_by_key(self.by_prediction, other.by_prediction)
+        merge_summaries_by_key(self.by_target, other.by_target)
 
     def is_confidence(self) -> bool:
         """Whether no threshold gives the predicted labels, yet one would if either label's scores were 1 − score."""
@@ -98,13 +105,13 @@ class ScoreCheck(Summary):
             )
         if kind == "negative" and self.is_inverted(positive):
             raise DataError(
-                f"The spec says `score_kind: negative`, but {column!r} is higher where {quoted(positive)} is "
+                f"The spec says `score_kind: negative`, but {column!r} is higher where {quote_value(positive)} is "
                 "predicted. Remove `score_kind`, or check `positive_label`."
             )
         if self.is_inverted(positive):
             raise DataError(
                 f"Beside the predicted labels, {column!r} looks like the score of the negative class: it is lower "
-                f"where {quoted(positive)} is predicted. If that is meant, state `score_kind: negative`; if not, check "
+                f"where {quote_value(positive)} is predicted. If that is meant, state `score_kind: negative`; if not, check "
                 f"`positive_label`. If it is the confidence in each label, state `score_kind: confidence`. {vouch}"
             )
         remedy = "For a confidence, name `columns.prediction` and state `score_kind: confidence`."
@@ -135,13 +142,13 @@ class ScoreCheck(Summary):
         return len(self.by_prediction) == 2 and positive in self.by_prediction
 
 
-def _auc(first: EvenSample, second: EvenSample) -> float:
+def _auc(first: SystematicSample, second: SystematicSample) -> float:
     ours, theirs = np.sort(first.values), np.sort(second.values)
     twice = theirs.searchsorted(ours).sum() + theirs.searchsorted(ours, side="right").sum()
     return float(twice / (2 * len(ours) * len(theirs)))
 
 
-def _auc_is_low(first: EvenSample, second: EvenSample, errors: float) -> bool:
+def _auc_is_low(first: SystematicSample, second: SystematicSample, errors: float) -> bool:
     """Whether the first outscores the second in under 45% of pairs, and so many standard errors less than half."""
     m, n = len(first.values), len(second.values)
     return m * n > 0 and is_below_chance(_auc(first, second), m, n, errors)

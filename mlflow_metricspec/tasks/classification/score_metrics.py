@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...core.metric import Metric
-from ...core.rows import Array, Floats, Rows, in_type_of
+from ...core.rows import Array, Floats, Rows, cast_thresholds
 from ...core.statistic import Statistic
 from ...statistics.means import BinnedMeans, MeanLoss, Share
 from ...statistics.roc_curve import Curve, Ranking
@@ -113,7 +113,7 @@ class RecallAtPrecision(_OfRanking):
     precision: float = Field(0.9, gt=0, le=1, description="the lowest precision allowed")
 
     def formula(self, curve: Curve) -> Floats:
-        return curve.recall_while(lambda tp, fp: tp * _ROUNDING - self.precision * (tp + fp))
+        return curve.find_max_recall(lambda tp, fp: tp * _ROUNDING - self.precision * (tp + fp))
 
 
 class RecallAtFpr(_OfRanking):
@@ -126,7 +126,7 @@ class RecallAtFpr(_OfRanking):
 
     def formula(self, curve: Curve) -> Floats:
         allowed = self.fpr * _ROUNDING * curve.negatives[..., None]
-        return np.where(curve.negatives > 0, curve.recall_while(lambda _, fp: allowed - fp), np.nan)
+        return np.where(curve.negatives > 0, curve.find_max_recall(lambda _, fp: allowed - fp), np.nan)
 
 
 def _true_score(rows: Rows) -> Floats:
@@ -137,14 +137,14 @@ def _true_score(rows: Rows) -> Floats:
 
 def _true_probability(rows: Rows) -> Floats:
     if rows.given_score.ndim == 2:
-        return rows.shared(_true_score)
+        return rows.compute_once(_true_score)
     signed = (~rows.target).astype(np.float64)
     signed -= rows.score
     return np.abs(signed, out=signed)  # p for a positive row, 1 − p for a negative one
 
 
 def _log_probability(rows: Rows) -> Floats:
-    clipped: Floats = np.maximum(rows.shared(_true_probability), _EPSILON)  # with `minimum`, faster than `clip`
+    clipped: Floats = np.maximum(rows.compute_once(_true_probability), _EPSILON)  # with `minimum`, faster than `clip`
     return np.log(np.minimum(clipped, 1 - _EPSILON, out=clipped), out=clipped)
 
 
@@ -173,7 +173,7 @@ class LogLoss(_OfProbabilities):
     bounds = (0.0, math.inf)
 
     def statistics(self) -> Sequence[Statistic]:
-        return [MeanLoss(_log_probability, mistake=-1.0, reads=("probability",))]
+        return [MeanLoss(_log_probability, mistake_term=-1.0, reads=("probability",))]
 
     def formula(self, mean: Floats) -> Floats:
         return -mean
@@ -198,7 +198,7 @@ def _confidence(rows: Rows) -> Array:
 
 def _calibration_gap(rows: Rows) -> Floats:
     hit = rows.target if rows.given_score.ndim == 1 else rows.given_score.argmax(axis=1) == rows.target
-    gap: Floats = np.subtract(hit, rows.shared(_confidence), dtype=np.float64)
+    gap: Floats = np.subtract(hit, rows.compute_once(_confidence), dtype=np.float64)
     return gap
 
 
@@ -218,8 +218,8 @@ class ECE(_OfProbabilities):
         return [BinnedMeans(_calibration_gap, self._bin, self.bins, reads=("probability",))]
 
     def _bin(self, rows: Rows) -> Array:
-        confidence = rows.shared(_confidence)
-        return np.searchsorted(in_type_of(confidence.dtype, np.arange(1, self.bins) / self.bins), confidence)
+        confidence = rows.compute_once(_confidence)
+        return np.searchsorted(cast_thresholds(confidence.dtype, np.arange(1, self.bins) / self.bins), confidence)
 
     def formula(self, gaps: Floats) -> Floats:
         total: Floats = np.abs(gaps).sum(axis=-1)
@@ -242,7 +242,7 @@ class TopKAccuracy(Metric):
         return [Share(self._hit, reads=("score",))]
 
     def _hit(self, rows: Rows) -> Floats:
-        own = rows.shared(_true_score)[:, None]
+        own = rows.compute_once(_true_score)[:, None]
         hit: Floats = np.clip((self.k - (rows.score > own).sum(axis=1)) / (rows.score == own).sum(axis=1), 0, 1)
         return hit
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.errors import listing
+from ...core.errors import quote_values
 from ...core.notices import Notice
 from ...result.model import Result
 from ..notices import ABSENT_CLASS, BELOW_CHANCE
@@ -18,9 +18,9 @@ def check_stored_values(result: Result) -> Iterator[Notice]:
     shares = result.class_shares
     is_binary = result.data.positive_label is not None
     absent = [name for name, share in zip(result.data.classes, shares, strict=False) if not share]
-    if absent and (is_binary or result.spec.task_key("classes")):
-        yield ABSENT_CLASS.notice(f"No row has the class {listing(absent, 5)} as its target. Add such rows.")
-    if result.spec.task_key("score_kind") == "positive" or absent:
+    if absent and (is_binary or result.spec.get_task_key("classes")):
+        yield ABSENT_CLASS.notice(f"No row has the class {quote_values(absent, 5)} as its target. Add such rows.")
+    if result.spec.get_task_key("score_kind") == "positive" or absent:
         return
     rows, rarest, auc = result.data.rows / result.repeats, min(shares, default=0.5), _overall_auc(result)
     if auc is None:
@@ -34,7 +34,7 @@ def check_stored_values(result: Result) -> Iterator[Notice]:
 
 def _check_labels(result: Result, rows: float) -> Iterator[Notice]:
     """Yield a notice if the predicted labels are right clearly less often than they would be on shuffled rows."""
-    chart = result.built_in_chart("confusion_matrix")
+    chart = result.get_built_in_chart("confusion_matrix")
     accuracies = [key for key, info in result.metric_info.items() if info.is_built_in and info.name == "accuracy"]
     if chart and "margins" not in chart.details:
         counts, actual, predicted = (np.array(chart.table[name]) for name in ("count", "actual", "predicted"))
@@ -63,6 +63,6 @@ def _overall_auc(result: Result) -> float | None:
             and "class" not in info.definition
         ):
             return value if info.name == "roc_auc" else (value + 1) / 2
-    roc = result.built_in_chart("roc")
+    roc = result.get_built_in_chart("roc")
     curves = roc.details["curves"] if roc else []
     return area(curves[0]) if curves and result.data.positive_label is not None else None

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from ...core import limits
-from ...core.labels import Label, spelling
-from ...core.metric import Entries
+from ...core.labels import Label, value_to_text
+from ...core.metric import MetricEntries
 from ...core.notices import Notice
 from ...core.rows import Array, Floats
 from ...result.model import Result
 from ...table.columns import find_column, require_column
-from ..base import Task, metrics_in
+from ..base import Task, collect_metrics
 from . import label_metrics, score_metrics
 from .charts import CHARTS
 from .charts.heights import curve_heights
@@ -23,11 +23,11 @@ from .stored_checks import check_stored_values
 
 
 class Classification(Task):
-    metrics = metrics_in(label_metrics, score_metrics)
+    metrics = collect_metrics(label_metrics, score_metrics)
     charts = CHARTS
-    model_type = "classifier"
-    gate_locks = ("positive_label", "classes")
-    output_keys = ("classes", "score_kind")
+    mlflow_model_type = "classifier"
+    keys_locked_by_gates = ("positive_label", "classes")
+    output_reading_keys = ("classes", "score_kind")
 
     classes: Annotated[tuple[Label, ...], Field(max_length=limits.CLASSES)] | None = Field(
         default=None, description="Every class, in order. Any other label is an error."
@@ -40,38 +40,38 @@ class Classification(Task):
     unquoted: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Labels as they were typed, where YAML read them as another number: '01'."""
 
-    def meaning(self) -> dict[str, Any]:
-        found = super().meaning()
+    def normalize_settings(self) -> dict[str, Any]:
+        found = super().normalize_settings()
         found["classes"] = list(spelled(self.classes or ()))
         if isinstance(score := self.columns.score, dict):
             found["columns"]["score"] = dict(zip(spelled(score), score.values(), strict=False))
         return found
 
     @classmethod
-    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+    def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
         return curve_heights(result)
 
     @classmethod
-    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+    def check_stored_result(cls, result: Result) -> Iterator[Notice]:
         return check_stored_values(result)
 
-    def with_predictions(
-        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
         """The labels' column, with the spec's score columns if they are needed or at hand."""
         others = [str(other) for other in table.columns if other != name]
         at_hand = all(find_column(one, others) for one in self._score_names())
         keep = at_hand or (self.columns.score and self._score_need(entries))
-        return self.with_columns(prediction=name, score=self.output_columns().score if keep else None), []
+        return self.with_columns(prediction=name, score=self.resolve_columns().score if keep else None), []
 
     def _spellings(self) -> list[str]:
-        return [spelling(label) for label in self.classes or ()]
+        return [value_to_text(label) for label in self.classes or ()]
 
     def _score_names(self) -> list[str]:
-        score = self.output_columns().score
+        score = self.resolve_columns().score
         return [score] if isinstance(score, str) else list((score or {}).values())
 
-    def _score_need(self, entries: Entries) -> str | None:
+    def _score_need(self, entries: MetricEntries) -> str | None:
         """The first part of the spec that predicted labels cannot serve."""
         return next((key for key, entry in entries.items() if entry.needs_scores()), None)
 
@@ -80,8 +80,8 @@ class Classification(Task):
         return name and require_column(name, names, "the prediction (`columns.prediction` or `columns.score`)")
 
 
-def probability_need(entries: Entries) -> str | None:
-    return next((key for key, entry in entries.items() if "probability" in entry.metric.reads()), None)
+def probability_need(entries: MetricEntries) -> str | None:
+    return next((key for key, entry in entries.items() if "probability" in entry.metric.get_output_kinds()), None)
 
 
 def example_scores(random: np.random.Generator, rows: int, classes: int) -> tuple[Array, Floats]:

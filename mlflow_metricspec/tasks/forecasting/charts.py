@@ -6,23 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...charts.artifact import Overlay, Setting
+from ...charts.artifact import OverlayArtifact, Setting
 from ...charts.style import (
     BLUE,
     COLOURS,
-    GUIDE,
+    GUIDE_LINE,
     INK,
-    UNIT,
+    UNIT_LIMITS,
     Axes,
     Figure,
-    finish,
-    group_digits,
-    name_axes,
-    run_labels,
-    stacked,
+    add_thousands_separators,
+    finish_figure,
+    make_run_labels,
+    set_axis_labels,
+    stack_panels,
 )
-from ...charts.tables import cells, weights
-from ...core.rows import Floats, Reads, Rows
+from ...charts.tables import to_cells, to_weight_cells
+from ...core.rows import Floats, OutputKind, Rows
 from ...core.statistic import ScanResult, Statistic, Summary
 from ...result.model import Result
 from ...result.records import BaselineInfo, Chart
@@ -56,7 +56,7 @@ class _ErrorsByHorizon(Statistic):
 class _Inside(Statistic):
     """For each quantile: its level, the share of targets up to it, and the share from it to its mirror image."""
 
-    reads: tuple[Reads, ...] = ()
+    reads: tuple[OutputKind, ...] = ()
 
     def summarize(self, rows: Rows) -> _PlainSums:
         quantiles, weight = rows.detail.quantiles, np.ones(len(rows)) if rows.weight is None else rows.weight
@@ -75,14 +75,14 @@ class _Inside(Statistic):
         return found.summary.values / found.weight
 
 
-class _OfForecastsChart(Overlay):
+class _OfForecastsChart(OverlayArtifact):
     tasks = ("forecasting",)
     by_default = True
 
     def _lines(self, result: Result, baselines: Sequence[BaselineInfo]) -> list[tuple[Chart, dict[str, Any]]]:
         """The stored chart of each run, with its look."""
         theirs = [one for one in baselines if self.name in one.charts]
-        own, *names = run_labels(result, theirs)
+        own, *names = make_run_labels(result, theirs)
         ours = {"color": BLUE, "label": own, "zorder": 3}
         looks = ({"color": colour, "dashes": (4, 2), "linewidth": 1.4} for colour in COLOURS[1:])
         others = [
@@ -105,14 +105,14 @@ class Horizon(_OfForecastsChart):
         weight, absolute, signed = totals[:, steps]
         table = {
             "horizon": steps.tolist(),
-            "weight": weights(weight),
-            "mae": cells(absolute / weight),
-            "bias": cells(-signed / weight),
+            "weight": to_weight_cells(weight),
+            "mae": to_cells(absolute / weight),
+            "bias": to_cells(-signed / weight),
         }
         return Chart(table=table, details={"is_cut": bool(totals[0, -1])}) if len(steps) else None
 
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        (top, bottom), height = stacked(figure, [2.1, 1.2], 0.35)
+    def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+        (top, bottom), height = stack_panels(figure, [2.1, 1.2], 0.35)
         for chart, look in self._lines(result, baselines):
             steps = chart.table["horizon"]
             for axes, name in ((top, "mae"), (bottom, "bias")):
@@ -120,13 +120,13 @@ class Horizon(_OfForecastsChart):
         bottom.axhline(0, color=INK, linewidth=0.8)
         top.set_ylim(bottom=0)
         top.set_ylabel("Mean absolute error")
-        name_axes(bottom, "Steps ahead", "Bias")
+        set_axis_labels(bottom, "Steps ahead", "Bias")
         for axes in (top, bottom):
             axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-            group_digits(axes.yaxis)
+            add_thousands_separators(axes.yaxis)
         cut = f" Only the first {_MOST_STEPS:,} steps are shown." * result.charts[self.name].details["is_cut"]
         subtitle = f"Pooled over the series. Above a bias of 0, predictions are too high.{cut}"
-        finish(figure, "Error by horizon", subtitle, height=height, left=1.0)
+        finish_figure(figure, "Error by horizon", subtitle, height=height, left=1.0)
 
 
 class QuantileCoverage(_OfForecastsChart):
@@ -145,18 +145,18 @@ class QuantileCoverage(_OfForecastsChart):
         columns = zip(("kind", "nominal", "observed"), zip(*rows, strict=True), strict=False)
         return Chart(table={name: list(column) for name, column in columns}) if rows else None
 
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+    def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         titles = {"quantile": "Targets up to each quantile", "interval": "Targets inside each interval"}
         kinds = list(dict.fromkeys(result.charts[self.name].table["kind"]))
         for axes, kind in zip(figure.subplots(1, len(kinds), sharey=True, squeeze=False)[0], kinds, strict=True):
             for chart, look in self._lines(result, baselines):
                 _plot(axes, chart, kind, look)
-            axes.plot([0, 1], [0, 1], label="As promised", **GUIDE)
-            axes.set(xlim=UNIT, ylim=UNIT, xlabel="Nominal level")
+            axes.plot([0, 1], [0, 1], label="As promised", **GUIDE_LINE)
+            axes.set(xlim=UNIT_LIMITS, ylim=UNIT_LIMITS, xlabel="Nominal level")
             axes.set_title(titles[kind], loc="left", size=9)
         figure.axes[0].set_ylabel("Observed share")
         subtitle = "An interval that lies below the diagonal is too narrow."
-        finish(figure, "Coverage against the nominal level", subtitle, height=2.6, above=0.25)
+        finish_figure(figure, "Coverage against the nominal level", subtitle, height=2.6, above=0.25)
 
 
 def _plot(axes: Axes, chart: Chart, kind: str, look: dict[str, Any]) -> None:

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from ...core.errors import DataError
 from ...core.metric import Metric, MetricEntry
-from ...core.rows import Array, Floats, read_only
-from ...table.batch import Batch, Usage
+from ...core.rows import Array, Floats, as_read_only
+from ...table.batch import Batch, ColumnUsage
 from ...table.cells import BatchCells
-from ...table.hashing import Words, number_words
-from ..decoder import Cases, CountedNotice, Decoded, Gathered, names_at
+from ...table.hashing import Hashes, floats_to_bits
+from ..decoder import CountedCases, CountedNotice, DecodedBatch, GatheredBatch, read_key_texts
 from ..regression.decoder import NumberDecoder
 from . import notices
 from .forecasts import ForecastRows
@@ -62,28 +62,30 @@ class ForecastDecoder(NumberDecoder):
     ids_may_repeat = True  # gathering refuses them, and names the series
 
     @property
-    def sliceable(self) -> Sequence[str]:
-        return [HORIZON] * (HORIZON in self.derived)
+    def sliceable_columns(self) -> Sequence[str]:
+        return [HORIZON] * (HORIZON in self.derived_columns)
 
     @property
     def has_predictions(self) -> bool:
         return self.prediction is not None
 
-    def outputs(self) -> dict[str, Any]:
-        return super().outputs() | {"quantiles": {str(level): name for level, name in self.quantiles.items()}}
+    def get_outputs_by_role(self) -> dict[str, Any]:
+        return super().get_outputs_by_role() | {
+            "quantiles": {str(level): name for level, name in self.quantiles.items()}
+        }
 
-    def required(self) -> list[tuple[str | None, Usage]]:
-        return [*super().required(), *((name, "number") for name in self.quantiles.values())]
+    def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
+        return [*super().list_required_columns(), *((name, "number") for name in self.quantiles.values())]
 
-    def real_outputs(self) -> dict[str, Usage]:
-        return {} if self.is_naive else super().real_outputs()
+    def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
+        return {} if self.is_naive else super().get_numeric_output_usages()
 
-    def optional(self) -> list[tuple[str | None, Usage]]:
+    def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(name, "key") for name in (self.columns.series, self.columns.time, self.columns.cutoff)]
 
-    def gather(self, batch: Batch) -> Gathered:
+    def gather(self, batch: Batch) -> GatheredBatch:
         if not len(batch):
-            return Gathered(batch)
+            return GatheredBatch(batch)
         try:
             rows, detail = gathered(batch, self.columns, self.history, self.season)
         except DataError as error:
@@ -92,45 +94,56 @@ class ForecastDecoder(NumberDecoder):
                 error.args = (f"{error} If column {self.columns.cutoff!r} {advice}.",)
             raise
         added = {ROW_ID: rows.ids(), HORIZON: pa.array(detail.horizon)}
-        columns = {**rows.batch.columns, **{name: added[name] for name in self.derived}}
-        return Gathered(replace(rows.batch, columns=columns, detail=detail), self._notes(rows, detail))
+        columns = {**rows.batch.columns, **{name: added[name] for name in self.derived_columns}}
+        return GatheredBatch(replace(rows.batch, columns=columns, detail=detail), self._notes(rows, detail))
 
-    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
-        rows, target_words, *_ = super().decode(part, profiling)
-        detail: Any = part.batch.detail
-        detail = detail if part.kept is None else detail.take(part.kept)
-        prediction, quantiles = rows.prediction, {q: part.cells[n].finite_numbers() for q, n in self.quantiles.items()}
+    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
+        rows, target_words, *_ = super().decode(batch_cells, profiling)
+        detail: Any = batch_cells.batch.detail
+        detail = detail if batch_cells.kept_rows is None else detail.take(batch_cells.kept_rows)
+        prediction, quantiles = (
+            rows.prediction,
+            {q: batch_cells.cells[n].to_finite_numbers() for q, n in self.quantiles.items()},
+        )
         if self.is_naive:
             prediction, quantiles = detail.seasonal_naive(self.season, list(quantiles))
         detail = replace(detail, quantiles={} if self.constant is not None else quantiles)
-        rows = replace(rows, prediction=read_only(prediction), detail=detail, identify=partial(self._identify, part))
+        rows = replace(
+            rows, prediction=as_read_only(prediction), detail=detail, identify=partial(self._identify, batch_cells)
+        )
         rows = replace(rows, dates=detail.dates)
-        return Decoded(rows, target_words, None, {"history": partial(_scale_words, detail)} if self.history else {})
+        return DecodedBatch(
+            rows, target_words, None, {"history": partial(_scale_words, detail)} if self.history else {}
+        )
 
-    def lacks(self, metric: Metric) -> str | None:
+    def explain_undefined(self, metric: Metric) -> str | None:
         if isinstance(metric, OfQuantiles) and (self.constant is not None or not self.quantiles):
             return "these forecasts have no quantiles"
-        return super().lacks(metric)
+        return super().explain_undefined(metric)
 
-    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+    def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         implied: dict[str, Any] = {"season": self.season} if isinstance(entry.metric, Scaled) else {}
         takes_all = isinstance(entry.metric, OfQuantiles) and not entry.metric.levels()
         return implied | ({"levels": list(self.stated_levels)} if takes_all else {})
 
-    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[CountedNotice, Cases]:
+    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[CountedNotice, CountedCases]:
         pasts, keys = detail.pasts, rows.cells[self.columns.series]
-        quantiles = [rows.cells[name].numbers() for name in self.quantiles.values()]
+        quantiles = [rows.cells[name].to_numbers() for name in self.quantiles.values()]
         odd = {
             _STALE_NAIVE if self.is_naive else _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
             _NO_HISTORY: (pasts.series, (pasts.ends == pasts.starts) & bool(self.history)),
-            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail) & (HORIZON in self.derived)),
+            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail) & (HORIZON in self.derived_columns)),
             _SKIPPED: (pasts.series, ~(pasts.scale > 0) & self.skips_zeros),
             _CROSSED: (keys, np.any([low > high for low, high in pairwise(quantiles)], axis=0)),
         }
-        return {note: Cases.at(names, np.flatnonzero(which)) for note, (names, which) in odd.items() if np.any(which)}
+        return {
+            note: CountedCases.from_rows(names, np.flatnonzero(which))
+            for note, (names, which) in odd.items()
+            if np.any(which)
+        }
 
     def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
-        series, times = (names_at(part.cells[name], indexes) for name in (self.columns.series, self.columns.time))
+        series, times = (read_key_texts(part.cells[name], indexes) for name in (self.columns.series, self.columns.time))
         return [f"{name} at {time}" for name, time in zip(series, times, strict=True)]
 
 
@@ -143,7 +156,7 @@ def _has_longer_steps(rows: OrderedRows, detail: ForecastRows) -> Array:
     return np.asarray(unsure & (steps > 1.5 * steps.min()))
 
 
-def _scale_words(detail: ForecastRows) -> Words:
+def _scale_words(detail: ForecastRows) -> Hashes:
     """In float32, so that the last digits of a sum do not part two machines."""
     scales: Floats = np.nan_to_num(detail.pasts.scale, nan=-1).astype(np.float32).astype(np.float64)
-    return number_words(scales)[detail.forecast]
+    return floats_to_bits(scales)[detail.forecast]

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from ...core.errors import DataError, quoted
+from ...core.errors import DataError, quote_value
 from ...core.rows import Array, Floats
-from ...statistics.distribution import run_starts
+from ...statistics.distribution import find_run_starts
 from ...table.cells import Cells
-from ..decoder import names_at
+from ..decoder import read_key_texts
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class ForecastRows:
     @cached_property
     def firsts(self) -> Array:
         """The first row of each forecast."""
-        return run_starts(self.forecast)
+        return find_run_starts(self.forecast)
 
     @cached_property
     def sizes(self) -> Array:
@@ -66,10 +66,10 @@ class ForecastRows:
         pasts, forecast = self.pasts, self.forecast
         ends = pasts.ends[forecast]
         if (short := ends - pasts.starts[forecast] < season + bool(levels)).any():
-            [name] = names_at(pasts.series, [forecast[short.argmax()]])
+            [name] = read_key_texts(pasts.series, [forecast[short.argmax()]])
             raise DataError(
                 f"The baseline `naive` needs {season + bool(levels):,} or more values of history before each forecast, "
-                f"and the series {quoted(name)} has fewer."
+                f"and the series {quote_value(name)} has fewer."
             )
         seasons, phase = np.divmod(self.horizon + pasts.lead[forecast] - 2, season)
         point = pasts.values[ends - season + phase]

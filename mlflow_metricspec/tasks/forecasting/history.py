@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from ...core.errors import DataError, quoted
+from ...core.errors import DataError, quote_value
 from ...core.rows import Array, Floats
 from ...table.cells import Cells
 from ...table.dates import Times
-from ...table.row_groups import bounds_of, owner_of, owners
-from ..decoder import names_at
+from ...table.row_groups import bounds_to_group_indexes, find_group_index, sizes_to_bounds
+from ..decoder import read_key_texts
 
 NO_TIME = np.iinfo(np.int64).min
 
@@ -30,10 +30,12 @@ class History:
     def until(self, last: Array) -> Self:
         """Each series' known values up to its `last` instant, in the order of their times."""
         kept = ~np.isnan(self.values) & (self.times.instants <= np.repeat(last, np.diff(self.bounds)))
-        history = self if kept.all() else self._take(np.flatnonzero(kept), bounds_of(kept)[self.bounds])
+        history = self if kept.all() else self._take(np.flatnonzero(kept), sizes_to_bounds(kept)[self.bounds])
         if not len(history._not_later()):
             return history
-        history = history._take(np.lexsort((history.times.instants, owners(history.bounds))), history.bounds)
+        history = history._take(
+            np.lexsort((history.times.instants, bounds_to_group_indexes(history.bounds))), history.bounds
+        )
         if len(repeats := history._not_later()):
             series, (time, first), (_, second) = history._described(int(repeats[0]))
             raise DataError(
@@ -53,7 +55,7 @@ class History:
 
     def gap(self, rows: Array) -> DataError:
         """`rows` follow a longer stride than their series' step. The longest of the first series is named."""
-        own = rows[owner_of(self.bounds, rows) == (index := owner_of(self.bounds, rows[0]))]
+        own = rows[find_group_index(self.bounds, rows) == (index := find_group_index(self.bounds, rows[0]))]
         row = int(own[np.argmax(self.times.instants[own] - self.times.instants[own - 1])])
         series, (before, _), (after, place) = self._described(row)
         if self._is_even(slice(*self.bounds[index : index + 2])):
@@ -100,13 +102,15 @@ class History:
     def _not_later(self) -> Array:
         """The rows whose time is not after that of the row above in their series."""
         rows = np.flatnonzero(self.times.instants[1:] <= self.times.instants[:-1]) + 1
-        return np.asarray(rows[self.bounds[owner_of(self.bounds, rows)] != rows])
+        return np.asarray(rows[self.bounds[find_group_index(self.bounds, rows)] != rows])
 
     def _described(self, row: int) -> tuple[str, tuple[str, str], tuple[str, str]]:
         """The series, and the time and the place of the row above and of this one."""
         rows = [row - 1, row] if self.rows is None else self.rows[row - 1 : row + 1].tolist()
-        first, second = zip(map(quoted, names_at(self.written, rows)), map(self.written.place, rows), strict=True)
-        return quoted(names_at(self.keys, rows)[0]), first, second
+        first, second = zip(
+            map(quote_value, read_key_texts(self.written, rows)), map(self.written.locate, rows), strict=True
+        )
+        return quote_value(read_key_texts(self.keys, rows)[0]), first, second
 
 
 def _running_within(terms: Floats, series: Array) -> Floats:

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from ...core.rows import Floats, Reads, Rows, Term
+from ...core.rows import Floats, OutputKind, Rows, Term
 from ...core.statistic import ScanResult, Undefined
-from ...statistics.means import finite, influence_on_ratio
-from ...statistics.sums import Additive, Sums
-from ..decoder import Cases
+from ...statistics.means import compute_influence_on_ratio, require_finite
+from ...statistics.sums import AdditiveStatistic, Sums
+from ..decoder import CountedCases
 from .forecasts import ForecastRows
 
 
@@ -17,7 +17,7 @@ from .forecasts import ForecastRows
 class ScaledSums(Sums):
     """The forecasts' weighted values, and their weight."""
 
-    unscaled: Cases = field(default_factory=lambda: Cases(0, []))
+    unscaled: CountedCases = field(default_factory=lambda: CountedCases(0, []))
 
     def merge(self, other: Self) -> None:
         super().merge(other)
@@ -25,13 +25,13 @@ class ScaledSums(Sums):
 
 
 @dataclass(frozen=True)
-class ScaledMean(Additive):
+class ScaledMean(AdditiveStatistic):
     """A forecast counts by the mean weight of its rows. In a slice, it has only those of its rows that are there."""
 
     loss: Term
     skips_zeros: bool
     is_squared: bool = False
-    reads: tuple[Reads, ...] = ("prediction",)
+    reads: tuple[OutputKind, ...] = ("prediction",)
 
     def by_forecast(self, rows: Rows) -> Floats:
         """NaN where the history gives no scale."""
@@ -54,22 +54,22 @@ class ScaledMean(Additive):
         if rows.bucket is not None:  # each row takes its own part, so that a bad date shows
             relative = np.nan_to_num(losses / np.repeat(mean_losses, detail.sizes), nan=1.0)
             terms[0] *= (1 + relative) / 2 if self.is_squared else relative
-        table = np.stack([Sums.of_values(rows, one).table()[:, 0] for one in terms], axis=1)
-        cases = Cases.at(detail.pasts.series, detail.forecast[detail.firsts[unscaled]])
+        table = np.stack([Sums.from_values(rows, one).table()[:, 0] for one in terms], axis=1)
+        cases = CountedCases.from_rows(detail.pasts.series, detail.forecast[detail.firsts[unscaled]])
         return ScaledSums(len(table), 2, table.ravel(), unscaled=cases)
 
-    def view(self, totals: Floats, found: ScanResult) -> Floats:
+    def make_view(self, totals: Floats, found: ScanResult) -> Floats:
         return totals[..., 0] / totals[..., 1]
 
     def estimate(self, found: ScanResult) -> Floats:
-        cases: Cases = found.summary.unscaled
+        cases: CountedCases = found.summary.unscaled
         if cases.count and not (self.skips_zeros and found.summary.total()[1]):
             advice = "" if self.skips_zeros else " (`zeros: skip` leaves such forecasts out)"
             raise Undefined(f"the history of some forecasts is constant, too short or absent: {cases}{advice}")
-        return finite(super().estimate(found))
+        return require_finite(super().estimate(found))
 
-    def influence(self, found: ScanResult) -> Floats:
-        return influence_on_ratio(*found.summary.table().T)
+    def compute_influence(self, found: ScanResult) -> Floats:
+        return compute_influence_on_ratio(*found.summary.table().T)
 
 
 def mean_by_forecast(rows: Rows, values: Floats) -> Floats:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..sample import SampleColumn
-from ..starter import PREDICTION_WORDS, TRUTH_WORDS, NamedStarter
+from ..starter import PREDICTION_WORDS, TRUTH_WORDS, NameBasedStarter
 from .metrics import level_key
 
 _SERIES = {"series", "unique"}, {"item", "sku", "product", "store", "id"}
@@ -14,21 +14,21 @@ _LEVEL = re.compile(
 )
 
 
-class ForecastingStarter(NamedStarter):
+class ForecastingStarter(NameBasedStarter):
     baseline = "naive"
 
     def complete(self) -> None:
-        levels = {level: one for one in self.free if one.numbers is not None and (level := _level(one))}
-        others = [one for one in self.free if one not in levels.values()]
+        levels = {level: one for one in self.free_columns if one.numbers is not None and (level := _level(one))}
+        others = [one for one in self.free_columns if one not in levels.values()]
         self.find("cutoff", {"cutoff", "origin"}, among=others)
         self.require("time", *_TIME)
         self.require("series", *_SERIES)
-        numbers = [one for one in self.free if one.numbers is not None and one in others]
+        numbers = [one for one in self.free_columns if one.numbers is not None and one in others]
         target = self.require(
             "target",
             TRUTH_WORDS,
             {"y", "sales", "demand", "value"},
-            among=[one for one in numbers if not PREDICTION_WORDS.intersection(one.words)],
+            among=[one for one in numbers if not PREDICTION_WORDS.intersection(one.name_words)],
         )
         numbers = [one for one in numbers if one is not target]
         if (
@@ -36,7 +36,7 @@ class ForecastingStarter(NamedStarter):
             and len(fractional := [one for one in numbers if one.has_fractions]) == 1
         ):
             self.assign("prediction", fractional[0])
-            self.why["prediction"] = "it is the only other column with fractions"
+            self.guess_reasons["prediction"] = "it is the only other column with fractions"
         self.metrics = ["mae", "rmse", "wape", "bias"]
         self.comments = [
             f"{'season: 7':<28}  # the steps in a season",
@@ -44,13 +44,13 @@ class ForecastingStarter(NamedStarter):
         ]
         if levels:
             self.assign("quantiles", {str(level): levels[level] for level in sorted(levels)})
-            self.why["quantiles"] = "by their names"
+            self.guess_reasons["quantiles"] = "by their names"
             self.metrics.append("wql")
         if lowest := min((level for level in levels if level < 0.5 and level_key(1 - level) in levels), default=None):
             self.metrics.append("coverage")
             self.parameters["coverage"] = {"level": level_key(1 - 2 * lowest)}
 
-    def cluster_among(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
+    def guess_cluster(self, columns: Sequence[SampleColumn]) -> SampleColumn | None:
         """The series is the cluster."""
         return None
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.rows import Array
-from ...table.dates import DAY, Times
-from ...table.row_groups import owner_of
+from ...table.dates import MICROSECONDS_PER_DAY, Times
+from ...table.row_groups import find_group_index
 
 Calendar = Callable[[Times], Array]
 """Gives each time a whole number."""
@@ -58,7 +58,10 @@ def counted(line: Timeline) -> Counted:
         other = _fit(line, calendar)
         is_better = other.skipped < best.skipped
         of_forecast, (ours, theirs) = is_better[line.series], (best.counted, other.counted)
-        gaps = [one.gaps[is_better[owner_of(line.pasts, one.gaps)] == side] for side, one in enumerate((ours, theirs))]
+        gaps = [
+            one.gaps[is_better[find_group_index(line.pasts, one.gaps)] == side]
+            for side, one in enumerate((ours, theirs))
+        ]
         horizon = np.where(np.repeat(of_forecast, np.diff(line.forecasts)), theirs.horizon, ours.horizon)
         merged = Counted(horizon, np.where(of_forecast, theirs.lead, ours.lead), np.sort(np.concatenate(gaps)))
         best = _CalendarFit(merged, np.minimum(best.skipped, other.skipped))
@@ -83,14 +86,14 @@ def _fit(line: Timeline, calendar: Calendar) -> _CalendarFit:
     horizon = (ticks - np.repeat(firsts, sizes)) // np.repeat(own, sizes) + np.repeat(start, sizes)
     gaps = past_steps.row[past_steps.size > step[past_steps.owner]]
     skipped = np.bincount(line.series, horizon[line.forecasts[1:] - 1] - sizes + np.maximum(lead // own - 1, 0), count)
-    skipped = skipped + _GAP * np.bincount(owner_of(line.pasts, gaps), minlength=count)
+    skipped = skipped + _GAP * np.bincount(find_group_index(line.pasts, gaps), minlength=count)
     # Two times on one tick, or a time on none, rule a calendar out.
     skipped[past_steps.owner[past_steps.size <= 0]] = _UNFIT
     skipped[line.series[steps.owner[steps.size <= 0]]] = _UNFIT
     skipped[line.series[has_past & (lead <= 0)]] = _UNFIT
     if calendar is _working_days:
-        skipped[owner_of(line.pasts, np.flatnonzero(_weekday(line.past) > 4))] = _UNFIT
-        skipped[line.series[owner_of(line.forecasts, np.flatnonzero(_weekday(line.times) > 4))]] = _UNFIT
+        skipped[find_group_index(line.pasts, np.flatnonzero(_weekday(line.past) > 4))] = _UNFIT
+        skipped[line.series[find_group_index(line.forecasts, np.flatnonzero(_weekday(line.times) > 4))]] = _UNFIT
     return _CalendarFit(Counted(horizon, lead // own, gaps), skipped)
 
 
@@ -108,7 +111,7 @@ class _Strides(NamedTuple):
         sizes[bounds] = start = np.iinfo(np.int64).min
         rows = np.flatnonzero(sizes[1:] != sizes[:-1]) + 1
         rows = rows[sizes[rows] != start]
-        return cls(rows, owner_of(bounds, rows), sizes[rows])
+        return cls(rows, find_group_index(bounds, rows), sizes[rows])
 
 
 def _instants(times: Times) -> Array:
@@ -117,11 +120,11 @@ def _instants(times: Times) -> Array:
 
 def _clock(times: Times) -> Array:
     """Where the clocks change, six hours on them may be five."""
-    return times.clock
+    return times.local_times
 
 
 def _days(times: Times) -> Array:
-    return np.asarray(times.clock // DAY)
+    return np.asarray(times.local_times // MICROSECONDS_PER_DAY)
 
 
 def _months(times: Times) -> Array:

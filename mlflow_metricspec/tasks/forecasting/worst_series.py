@@ -8,14 +8,26 @@ import numpy as np
 from pydantic import Field
 
 from ...charts.artifact import Artifact, Setting
-from ...charts.style import BLUE, GUIDE, INK, MUTED, SKY, Axes, Figure, finish, group_digits, labels, stacked
-from ...charts.wording import number
+from ...charts.style import (
+    BLUE,
+    GUIDE_LINE,
+    INK,
+    MUTED,
+    SKY,
+    Axes,
+    Figure,
+    add_thousands_separators,
+    finish_figure,
+    make_labels,
+    stack_panels,
+)
+from ...charts.wording import format_number
 from ...core.rows import Rows
 from ...core.statistic import ScanResult, Statistic, Summary
 from ...result.model import Result
-from ...result.records import HOLDS_ROWS, Chart
+from ...result.records import HOLDS_ROWS_KEY, Chart
 from ...statistics.means import absolute_error
-from ..decoder import names_at
+from ..decoder import read_key_texts
 from .forecasts import ForecastRows
 from .scaled import ScaledMean, mean_by_forecast
 
@@ -63,7 +75,7 @@ class _Furthest(Statistic):
         quantiles = [values[own].tolist() for values in detail.quantiles.values()]
         band = (quantiles[0], quantiles[-1]) if len(quantiles) > 1 else [[None] * len(rows.target[own])] * 2
         ahead = zip(*(one[own].tolist() for one in (detail.horizon, rows.target, rows.prediction)), *band, strict=True)
-        name = " from ".join(names_at(cells, [index])[0] for cells in (pasts.series, pasts.cutoffs) if cells)
+        name = " from ".join(read_key_texts(cells, [index])[0] for cells in (pasts.series, pasts.cutoffs) if cells)
         return OneForecast(error, name, [*((step, value, None, None, None) for step, value in before), *ahead])
 
 
@@ -82,18 +94,18 @@ class WorstSeries(Artifact):
         rows = [(one.name, one.error, *row) for one in worst for row in one.rows]
         names = ("series", "mase" if _is_scaled(setting) else "mae", *_COLUMNS)
         table = {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=False)}
-        return Chart(table=table, details={HOLDS_ROWS: True}) if rows else None
+        return Chart(table=table, details={HOLDS_ROWS_KEY: True}) if rows else None
 
     def draw(self, figure: Figure, result: Result) -> None:
         table = result.charts[self.name].table
         measure, names = "mase" if "mase" in table else "mae", list(dict.fromkeys(table["series"]))
-        panels, height = stacked(figure, [1.15] * len(names), 0.65)
-        for axes, name, text in zip(panels, names, labels(names, 50), strict=True):
+        panels, height = stack_panels(figure, [1.15] * len(names), 0.65)
+        for axes, name, text in zip(panels, names, make_labels(names, 50), strict=True):
             rows = [at for at, one in enumerate(table["series"]) if one == name]
             _panel(axes, *(np.array([table[column][at] for at in rows], float) for column in _COLUMNS))
-            axes.set_title(f"{text}: {measure} {number(table[measure][rows[0]])}", loc="left", size=9)
+            axes.set_title(f"{text}: {measure} {format_number(table[measure][rows[0]])}", loc="left", size=9)
         panels[-1].set_xlabel("Steps ahead")
-        finish(
+        finish_figure(
             figure, "Worst forecasts", f"By their own {measure}, the worst first.", height=height, above=0.25, left=0.9
         )
 
@@ -107,11 +119,11 @@ def _panel(axes: Axes, step: Any, target: Any, prediction: Any, low: Any, high: 
     ahead = ~np.isnan(prediction)
     if not ahead.all():
         axes.plot(step[~ahead], target[~ahead], color=MUTED, linewidth=1.2, label="History")
-        axes.axvline(0.5, **GUIDE)
+        axes.axvline(0.5, **GUIDE_LINE)
     if not np.isnan(low).all():
         axes.fill_between(step[ahead], low[ahead], high[ahead], color=SKY, alpha=0.35, linewidth=0, label="Widest band")
     axes.plot(step[ahead], target[ahead], ".-", color=INK, linewidth=1.2, label="Actual")
     axes.plot(step[ahead], prediction[ahead], ".-", color=BLUE, label="Forecast")
     axes.locator_params(nbins=5)
     axes.locator_params(axis="x", integer=True)
-    group_digits(axes.yaxis)
+    add_thousands_separators(axes.yaxis)

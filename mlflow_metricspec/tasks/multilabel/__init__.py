@@ -9,17 +9,17 @@ import pyarrow as pa
 from pydantic import Field
 
 from ...core import limits
-from ...core.base_models import Text
-from ...core.errors import DataError, listing
-from ...core.labels import Label, spelling
-from ...core.metric import Entries, Metric, MetricEntry
+from ...core.base_models import NonEmptyText
+from ...core.errors import DataError, quote_values
+from ...core.labels import Label, value_to_text
+from ...core.metric import Metric, MetricEntries, MetricEntry
 from ...core.notices import Notice
 from ...core.rows import Array
-from ...core.spec_nodes import Node, Problems
+from ...core.spec_nodes import SpecNode, SpecProblems
 from ...result.model import Result
 from ...statistics.counts import Outcomes
 from ...table.arrow import is_fractional, is_list_type, to_arrow
-from ...table.columns import Columns, find_column, names_in, require_column
+from ...table.columns import Columns, find_column, list_role_columns, require_column
 from ..base import Task
 from ..classification.charts.heights import curve_heights
 from ..classification.stored_checks import check_stored_values
@@ -34,13 +34,13 @@ from .outputs import LabelSetReader
 from .starter import MultilabelStarter
 
 _ROLES = ("target", "prediction", "score")
-_ByLabel = Annotated[dict[str, Text], Field(min_length=1, max_length=limits.SCORED_CLASSES)]
+_ByLabel = Annotated[dict[str, NonEmptyText], Field(min_length=1, max_length=limits.SCORED_CLASSES)]
 
 
 class LabelColumnRoles(Columns):
-    target: Text | _ByLabel = "target"  # type: ignore[assignment]
-    prediction: Text | _ByLabel | None = None  # type: ignore[assignment]
-    score: Text | _ByLabel | None = None
+    target: NonEmptyText | _ByLabel = "target"  # type: ignore[assignment]
+    prediction: NonEmptyText | _ByLabel | None = None  # type: ignore[assignment]
+    score: NonEmptyText | _ByLabel | None = None
 
 
 class Multilabel(Task):
@@ -48,12 +48,12 @@ class Multilabel(Task):
     metrics = (HammingLoss,)
     charts = (Labels,)
     starter = MultilabelStarter
-    model_type = "classifier"
+    mlflow_model_type = "classifier"
     default_outputs = {"prediction": "prediction", "score": "score"}
-    entry_keys = ("average", "class", "threshold")
-    idle_parameters = ("multi_class", "the number of `classes`")
-    gate_locks = ("classes",)
-    output_keys = ("classes", "score_kind")
+    metric_entry_keys = ("average", "class", "threshold")
+    unlogged_parameters = ("multi_class", "the number of `classes`")
+    keys_locked_by_gates = ("classes",)
+    output_reading_keys = ("classes", "score_kind")
 
     columns: LabelColumnRoles = LabelColumnRoles()
     classes: Annotated[tuple[Label, ...], Field(min_length=1, max_length=limits.SCORED_CLASSES)] | None = Field(
@@ -63,60 +63,60 @@ class Multilabel(Task):
     score_kind: Literal["logit"] | None = Field(default=None, description="`logit` applies the sigmoid to each score.")
 
     @classmethod
-    def entry(cls, metric: Metric, stated: Mapping[str, Node], problems: Problems) -> MetricEntry:
+    def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
         threshold, average, label = map(stated.get, ("threshold", "average", "class"))
-        if threshold and "prediction" not in metric.reads():
+        if threshold and "prediction" not in metric.get_output_kinds():
             problems.add(threshold, f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
-        if (node := average or label) and not metric.per_class():
+        if (node := average or label) and not metric.is_per_class():
             problems.add(node, f"{metric.name} covers all labels at once, so takes no `average` or `class`.")
         elif average and label:
             problems.add(label, "state `average` or `class`, not both.")
         elif average and average.value == "samples" and list(metric.statistics()) != [Outcomes()]:
             problems.add(average, f"`samples` is for metrics of predicted labels, and {metric.name} reads more.")
-        chosen: Any = average.value if average else "macro" if metric.per_class() and not label else None
+        chosen: Any = average.value if average else "macro" if metric.is_per_class() and not label else None
         return MetricEntry(metric, threshold and float(threshold.value), chosen, label and _label(label, problems))  # type: ignore[arg-type]
 
-    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
-        stated = [spelling(_label(node, problems)) for node in root.value["classes"].items] if self.classes else []
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
+        stated = [value_to_text(_label(node, problems)) for node in root.value["classes"].items] if self.classes else []
         if len(set(stated)) < len(stated):
             problems.add(root.value["classes"], "a label is listed twice.")
         for role, layout in self._by_label().items():
             node = root.value["columns"].value[role]
             for key, item in node.entries.items():
-                _label(item.holding(key), problems, item.typed_key)
+                _label(item.with_value(key), problems, item.raw_key)
             if len(layout) < len(node.entries) or layout.keys() != set(self._labels()):
-                problems.add(node, f"it must have one column for each of the labels {listing(self._labels())}.")
-        for key in (key for key, entry in entries.items() if entry.metric.pairwise()):
+                problems.add(node, f"it must have one column for each of the labels {quote_values(self._labels())}.")
+        for key in (key for key, entry in entries.items() if entry.metric.is_pairwise()):
             problems.add(
                 root.value["metrics"].value[key], "labels that overlap cannot be set against each other (ovo)."
             )
         return {}
 
-    def meaning(self) -> dict[str, Any]:
+    def normalize_settings(self) -> dict[str, Any]:
         """The order of the labels is that of a model's outputs."""
-        found = super().meaning()
+        found = super().normalize_settings()
         return found | {"classes": self._labels(), "columns": found["columns"] | self._by_label()}
 
-    def with_target_from(self, column: str, parts: Sequence[str]) -> Self:
+    def with_target_from(self, column: str, y_column_names: Sequence[str]) -> Self:
         """The model was fitted on such a `y`, so the order of its columns is that of the model's outputs."""
         label_of = {name: label for label, name in self._by_label().get("target", {}).items()}
-        named, stated = [label_of.get(name) or spelling(name) for name in parts], self._labels()
+        named, stated = [label_of.get(name) or value_to_text(name) for name in y_column_names], self._labels()
         labels = named if named and (not stated or set(named) == set(stated)) else stated
         return self.with_columns(target=column).model_copy(update={"classes": tuple(labels) or None})
 
-    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+    def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         vectors = column.vectors if column.holds_lists else None
         return "score" if vectors is not None and (vectors % 1).any() else "prediction"
 
-    def target_in(self, names: Sequence[str]) -> str:
-        return "" if "target" in self._by_label() else super().target_in(names)
+    def require_target(self, names: Sequence[str]) -> str:
+        return "" if "target" in self._by_label() else super().require_target(names)
 
-    def target_decoder(self, target: str, names: Sequence[str]) -> LabelSetDecoder:
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> LabelSetDecoder:
         truth, labels = target or self._layout("target", names), self._labels()
         is_listed = bool(self.classes or isinstance(self.columns.target, dict))
         return LabelSetDecoder(target=target, truth=truth, labels=labels, are_listed=is_listed)
 
-    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
         task = self
         if not (self.columns.prediction or self.columns.score):
             score = find_column("score", names)
@@ -126,21 +126,23 @@ class Multilabel(Task):
         scores = task._layout("score", names) if task.columns.score else None
         is_overruled = self.threshold is not None and scores is not None
         predicted = task._layout("prediction", names) if task.columns.prediction and not is_overruled else None
-        decoder = self.target_decoder(target, names)
-        if both := set(names_in(decoder.truth)) & {*names_in(predicted), *names_in(scores)}:
+        decoder = self.make_target_decoder(target, names)
+        if both := set(list_role_columns(decoder.truth)) & {*list_role_columns(predicted), *list_role_columns(scores)}:
             raise DataError(f"Column {min(both)!r} is named as both a target and an output of the model.")
         if self.threshold is not None and scores is None:
-            raise decoder.no_scores("`threshold`")
+            raise decoder.make_no_scores_error("`threshold`")
         is_logit = self.score_kind == "logit"
         return replace(
             decoder, predicted=predicted, scores=scores, are_logits=is_logit, stated_threshold=self.threshold
         )
 
-    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
-        return LabelSetReader(self.columns, chosen, self._labels(), wants_scores=True, wants_lists=True)
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
+        return LabelSetReader(self.columns, chosen_output, self._labels(), wants_scores=True, wants_lists=True)
 
-    def with_predictions(
-        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
         values = to_arrow(table[name], name)
         if is_list_type(values.type) and is_fractional(pa.array([], values.type.value_type)):
@@ -148,15 +150,15 @@ class Multilabel(Task):
         return self.with_columns(prediction=name), []
 
     @classmethod
-    def doubts_in(cls, result: Result) -> Iterator[Notice]:
+    def check_stored_result(cls, result: Result) -> Iterator[Notice]:
         return check_stored_values(result)
 
     @classmethod
-    def curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+    def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
         return curve_heights(result)
 
     @classmethod
-    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         scores = random.integers(1, 20, (3, rows)) / 20
         table = {
             f"true_{label}": one.astype(int)
@@ -170,27 +172,31 @@ class Multilabel(Task):
         """The roles that have a column for each label."""
         roles = ((role, getattr(self.columns, role)) for role in _ROLES)
         return {
-            role: {spelling(key): name for key, name in one.items()} for role, one in roles if isinstance(one, dict)
+            role: {value_to_text(key): name for key, name in one.items()}
+            for role, one in roles
+            if isinstance(one, dict)
         }
 
     def _labels(self) -> list[str]:
         """Those that the spec names."""
-        return [spelling(label) for label in self.classes or next(iter(self._by_label().values()), ())]
+        return [value_to_text(label) for label in self.classes or next(iter(self._by_label().values()), ())]
 
     def _layout(self, role: str, names: Sequence[str]) -> Layout:
         if (by_label := self._by_label().get(role)) is None:
             return require_column(getattr(self.columns, role), names, f"the {role} (`columns.{role}`)")
         if by_label.keys() != set(self._labels()):
-            raise DataError(f"There is a {role} for {listing(by_label)}, but the labels are {listing(self._labels())}.")
+            raise DataError(
+                f"There is a {role} for {quote_values(by_label)}, but the labels are {quote_values(self._labels())}."
+            )
         return {label: require_column(name, names, f"the {role} of {label!r}") for label, name in by_label.items()}
 
 
-def _label(node: Node, problems: Problems, typed: str | None = None) -> Any:
+def _label(node: SpecNode, problems: SpecProblems, typed: str | None = None) -> Any:
     """Labels are text, so the codes `1.10` and `01` must not pass through a number."""
     if (
         isinstance(node.value, int | float)
-        and (typed := typed or node.typed)
-        and spelling(typed) != spelling(node.value)
+        and (typed := typed or node.raw_text)
+        and value_to_text(typed) != value_to_text(node.value)
     ):
         problems.add(node, f"YAML reads {typed} as the number {node.value}. Put it in quotes.")
     return node.value

@@ -44,5 +44,5 @@ class RowAverage(AverageOf):
         return total / np.where(counted > 0, counted, np.nan)
 
     def _value(self, rows: Rows) -> Floats:
-        values = self.of.formula(Counts(*rows.shared(_outcomes_by_row)))
-        return np.where(rows.shared(_has_a_label), np.where(np.isnan(values), worst_value(self.of), values), 0.0)
+        values = self.of.formula(Counts(*rows.compute_once(_outcomes_by_row)))
+        return np.where(rows.compute_once(_has_a_label), np.where(np.isnan(values), worst_value(self.of), values), 0.0)

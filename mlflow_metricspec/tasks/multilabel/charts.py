@@ -5,30 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from ...charts.artifact import Listed, Listing, Setting
+from ...charts.artifact import Listing, ListingArtifact, Setting
 from ...charts.style import (
     BLUE,
     FAINT,
     GREEN,
     MUTED,
     ORANGE,
-    UNIT,
+    UNIT_LIMITS,
     Figure,
-    baseline_label,
-    finish,
-    labels_with_rows,
-    name_rows,
-    room_for,
+    estimate_label_width,
+    finish_figure,
+    make_baseline_label,
+    make_labels_with_counts,
+    set_row_labels,
 )
-from ...charts.tables import weakest_first
+from ...charts.tables import make_class_listing
 from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import Chart
-from ...statistics.counts import ClassCounts, Margins
+from ...statistics.counts import ClassCounts, ConfusionMargins
 from ..classification.charts.class_table import class_table
 
 
-class Labels(Listed):
+class Labels(ListingArtifact):
     """Each label's precision, recall and F1, the weakest first."""
 
     name = "labels"
@@ -39,11 +39,11 @@ class Labels(Listed):
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [ClassCounts()]
 
-    def chart(self, setting: Setting, labels: Margins) -> Chart:
+    def chart(self, setting: Setting, labels: ConfusionMargins) -> Chart:
         return Chart(table=class_table(setting.classes, labels))
 
-    def listings(self, result: Result, most: int) -> Sequence[Listing]:
-        return [weakest_first(result, "label", result.charts[self.name].table, most)]
+    def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
+        return [make_class_listing(result, "label", result.charts[self.name].table, max_rows)]
 
     def draw(self, figure: Figure, result: Result) -> None:
         axes, whole = figure.add_subplot(), result.charts[self.name].table
@@ -58,7 +58,7 @@ class Labels(Listed):
         axes.plot(recall, y, "s", color=GREEN, markersize=4.5, label="Recall", clip_on=False)
         if (baseline := result.baseline) and (theirs := baseline.charts.get(self.name)):
             before = dict(zip(theirs.table["label"], theirs.table["f1"], strict=True))
-            name = f"F1 of {baseline_label(baseline.name, 22)}"
+            name = f"F1 of {make_baseline_label(baseline.name, 22)}"
             axes.plot(
                 [before.get(one, np.nan) for one in table["label"]],
                 y,
@@ -68,11 +68,18 @@ class Labels(Listed):
                 label=name,
                 clip_on=False,
             )
-        names = labels_with_rows(table["label"], map(round, table["support"]))
-        name_rows(axes, names)
-        axes.set_xlim(UNIT)
+        names = make_labels_with_counts(table["label"], map(round, table["support"]))
+        set_row_labels(axes, names)
+        axes.set_xlim(UNIT_LIMITS)
         cut = (
             f"The {len(y)} weakest of {len(whole['label']):,}" if len(y) < len(whole["label"]) else "The weakest first"
         )
         subtitle = f"{cut}, by F1. The rows that have each label are in brackets."
-        finish(figure, "Labels", subtitle, height=max(1.5, 0.21 * len(y)), left=room_for(names) + 0.35, below=0.4)
+        finish_figure(
+            figure,
+            "Labels",
+            subtitle,
+            height=max(1.5, 0.21 * len(y)),
+            left=estimate_label_width(names) + 0.35,
+            below=0.4,
+        )

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from ...core import limits
-from ...core.errors import DataError, listing, suggestion
-from ...core.labels import canonical
+from ...core.errors import DataError, quote_values, suggest_name
+from ...core.labels import to_label_key
 from ...core.rows import Array
 from ...core.statistic import Summary
-from ...table.cells import BatchCells, Cells, Coded, MissingCell, text_of
-from ...table.lists import lists_in
-from ...table.row_groups import owner_of, owners
+from ...table.cells import BatchCells, Cells, Factorization, MissingCellError, cell_to_text
+from ...table.lists import read_lists
+from ...table.row_groups import bounds_to_group_indexes, find_group_index
 
 Layout = str | Mapping[str, str]
 """A column of lists, or each label's own column."""
@@ -43,32 +43,32 @@ class LabelLists:
 
     cells: Cells
     bounds: Array
-    coded: Coded
+    coded: Factorization
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        items, bounds, missing = lists_in(cells)
+        items, bounds, missing = read_lists(cells)
         if missing.any():
-            raise MissingCell
+            raise MissingCellError
         if not len(items.array):
-            return cls(cells, bounds, Coded(np.zeros(0, np.intp), [], {}))
-        if (coded := items.coded(limits.SCORED_CLASSES)) is None:
+            return cls(cells, bounds, Factorization(np.zeros(0, np.intp), [], {}))
+        if (coded := items.factorize(limits.SCORED_CLASSES)) is None:
             raise too_many(cells.name)
         return cls(cells, bounds, coded)
 
     @property
     def names(self) -> dict[int, str]:
-        return {code: str(text_of(self.coded.values[code])) for code in self.coded.first}
+        return {code: str(cell_to_text(self.coded.values[code])) for code in self.coded.first_rows}
 
     def width(self, labels: Sequence[str]) -> int:
         """How many places each list has, if they are lists of 0 and 1 for each label; and else 0."""
         sizes, names = np.diff(self.bounds), set(self.names.values())
-        if not names or {canonical(name) for name in names} - {"0", "1"}:
+        if not names or {to_label_key(name) for name in names} - {"0", "1"}:
             return 0
         # Three of them repeat a value, which no list of labels does.
         are_places = sizes.max() > 2 or names <= {"true", "false"} or (labels and not names <= set(labels))
         if are_places and (other := np.flatnonzero(sizes != (len(labels) or sizes[0]))).size:
-            raise self.cells.fault(
+            raise self.cells.make_error(
                 other[0], f"but a list of 0 and 1 needs a place for each of {len(labels) or sizes[0]} labels."
             )
         return int(sizes[0]) if are_places else 0
@@ -82,22 +82,22 @@ class LabelLists:
         """A row for each label."""
         rows, names = len(self.bounds) - 1, self.names
         if self.width(labels):
-            is_one = self.coded.looked_up({code: canonical(name) == "1" for code, name in names.items()}, np.int8)
+            is_one = self.coded.map_codes({code: to_label_key(name) == "1" for code, name in names.items()}, np.int8)
             return np.ascontiguousarray(is_one.reshape(rows, -1).T).view(bool)
         index = {label: at for at, label in enumerate(labels)}
         for code, name in names.items():
             if name not in index:
-                raise self.cells.fault(
-                    int(owner_of(self.bounds, self.coded.first[code])),
-                    f"but {name!r} is not among the spec's labels, {listing(labels)}.{suggestion(name, labels)}",
+                raise self.cells.make_error(
+                    int(find_group_index(self.bounds, self.coded.first_rows[code])),
+                    f"but {name!r} is not among the spec's labels, {quote_values(labels)}.{suggest_name(name, labels)}",
                 )
         label, matrix = (
-            self.coded.looked_up({code: index[one] for code, one in names.items()}, np.int32),
+            self.coded.map_codes({code: index[one] for code, one in names.items()}, np.int32),
             np.zeros((len(labels), rows), bool),
         )
-        matrix[label, owners(self.bounds)] = True
+        matrix[label, bounds_to_group_indexes(self.bounds)] = True
         if set(names.values()) <= SIGNS and (twice := matrix.sum(axis=0) < np.diff(self.bounds)).any():
-            raise self.cells.fault(twice.argmax(), AMBIGUOUS)
+            raise self.cells.make_error(twice.argmax(), AMBIGUOUS)
         return matrix
 
 
@@ -116,13 +116,13 @@ def label_matrix(part: BatchCells, layout: Layout, labels: Sequence[str]) -> Arr
 
 
 def _indicator(cells: Cells) -> Array:
-    array = (cells := cells.with_rating_words()).array
+    array = (cells := cells.convert_rating_words()).array
     is_whole = not array.null_count and (pa.types.is_integer(array.type) or pa.types.is_boolean(array.type))
-    values = array.to_numpy(zero_copy_only=False) if is_whole else cells.finite_numbers()
+    values = array.to_numpy(zero_copy_only=False) if is_whole else cells.to_finite_numbers()
     is_one: Array = values == 1
     if np.count_nonzero(values) != np.count_nonzero(is_one):
         why = "but a label's column holds 0 or 1. If these are scores, name them under `columns.score`."
-        raise cells.fault(np.argmax((values != 0) & ~is_one), why)
+        raise cells.make_error(np.argmax((values != 0) & ~is_one), why)
     return is_one
 
 

@@ -15,11 +15,11 @@ def _wrong_cells(rows: Rows) -> Array:
 
 
 def _is_exact(rows: Rows) -> Array:
-    return np.asarray(rows.shared(_wrong_cells) == 0)
+    return np.asarray(rows.compute_once(_wrong_cells) == 0)
 
 
 def _wrong_share(rows: Rows) -> Floats:
-    return np.asarray(rows.shared(_wrong_cells) / rows.target.shape[1])
+    return np.asarray(rows.compute_once(_wrong_cells) / rows.target.shape[1])
 
 
 class _OfRows(Metric):

@@ -7,20 +7,20 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from ...core.base_models import Text
+from ...core.base_models import NonEmptyText
 from ...core.errors import DataError
-from ...core.metric import Entries
+from ...core.metric import MetricEntries
 from ...core.notices import Notice
 from ...core.rows import Array
-from ...core.spec_nodes import Node, Problems
-from ...table.arrow import is_list_type, is_text, to_arrow
-from ...table.batch import names_of
+from ...core.spec_nodes import SpecNode, SpecProblems
+from ...table.arrow import is_list_type, is_text_type, to_arrow
+from ...table.batch import get_column_names
 from ...table.columns import Columns, find_column, require_column
-from ..base import Task, metrics_in
+from ..base import Task, collect_metrics
 from ..decoder import Decoder, RowGrouping
 from ..model_output import OutputReader
 from ..sample import SampleColumn
-from ..shared_checks import refuse_functions
+from ..shared_checks import refuse_plain_functions
 from . import metrics
 from .charts import AtK, PerQuery
 from .decoder import Judgements, QueryDecoder, Ties
@@ -28,13 +28,13 @@ from .direction import ScoreDirection, require_direction
 from .outputs import RankingReader
 from .starter import RankingStarter
 
-_METRICS = metrics_in(metrics)
+_METRICS = collect_metrics(metrics)
 
 
 class RankingColumns(Columns):
-    score: Text | None = None
-    query: Text = "query"
-    item: Text = "item"
+    score: NonEmptyText | None = None
+    query: NonEmptyText = "query"
+    item: NonEmptyText = "item"
 
 
 class RankingTask(Task):
@@ -42,11 +42,11 @@ class RankingTask(Task):
     metrics = _METRICS
     charts = (AtK, PerQuery)
     starter = RankingStarter
-    model_type = "retriever"
+    mlflow_model_type = "retriever"
     row_nouns = ("query", "queries")
     default_outputs = {"score": "score"}
-    gate_locks = ("relevant_from", "ties")
-    output_keys = ("score_kind",)
+    keys_locked_by_gates = ("relevant_from", "ties")
+    output_reading_keys = ("score_kind",)
     auxiliary_argument = "labels"
 
     columns: RankingColumns = RankingColumns()
@@ -59,31 +59,31 @@ class RankingTask(Task):
         default=None, description="Whether the highest score is the best (`positive`), or the lowest (`negative`)."
     )
 
-    def check(self, root: Node, entries: Entries, problems: Problems) -> dict[str, Any]:
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         if self.columns.prediction and self.columns.score:
             message = "name a `score` for a row for each item, or a `prediction` for a ranked list, and not both."
             problems.add(root.value["columns"].value["prediction"], message)
-        refuse_functions(root, entries, problems, "a QueryMetric")
+        refuse_plain_functions(root, entries, problems, "a QueryMetric")
         return {}
 
-    def output_columns(self) -> Columns:
+    def resolve_columns(self) -> Columns:
         named = self.columns.prediction or self.columns.score
         return self.columns if named else self.columns.model_copy(update={"score": "score", "prediction": "prediction"})
 
-    def key_columns(self) -> list[str]:
+    def list_key_columns(self) -> list[str]:
         return [self.columns.query, self.columns.item]
 
-    def role_of(self, column: SampleColumn, target: SampleColumn | None, entries: Entries) -> str:
+    def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         return "prediction" if column.holds_lists else "score"
 
-    def target_in(self, names: Sequence[str]) -> str:
-        return super().target_in(names) if self.auxiliary is None else ""
+    def require_target(self, names: Sequence[str]) -> str:
+        return super().require_target(names) if self.auxiliary is None else ""
 
-    def target_decoder(self, target: str, names: Sequence[str]) -> QueryDecoder:
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> QueryDecoder:
         has_items = not self.columns.prediction and find_column(self.columns.item, names)
         return self._decoder(target, names, has_items or None)
 
-    def decoder(self, target: str, names: Sequence[str], entries: Entries) -> Decoder:
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
         score, prediction = self.columns.score, self.columns.prediction
         if not (score or prediction):
             is_listed = find_column("prediction", names) and not (
@@ -100,19 +100,21 @@ class RankingTask(Task):
         item = require_column(self.columns.item, names, "the item (`columns.item`)")
         return replace(self._decoder(target, names, item), item=item, score=scores, score_kind=self.score_kind)
 
-    def output_reader(self, entries: Entries, chosen: str | None, targets: Callable[[], Any]) -> OutputReader:
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
         return RankingReader(
-            self.columns, chosen, self.score_kind, wants_scores=True, wants_labels=False, wants_lists=True
+            self.columns, chosen_output, self.score_kind, wants_scores=True, wants_labels=False, wants_lists=True
         )
 
-    def with_predictions(
-        self, name: str, table: Any, entries: Entries, targets: Callable[[], Any]
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
-        is_listed = is_list_type(kind := to_arrow(table[name], name).type) or is_text(kind)
+        is_listed = is_list_type(kind := to_arrow(table[name], name).type) or is_text_type(kind)
         return self.with_columns(prediction=name if is_listed else None, score=None if is_listed else name), []
 
     @classmethod
-    def example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         query = np.repeat(np.arange(rows), random.integers(2, 7, rows))
         target = random.choice(4, len(query), p=[0.5, 0.2, 0.2, 0.1])
         item = np.arange(len(query)) - np.searchsorted(query, query)
@@ -131,14 +133,14 @@ class RankingTask(Task):
             "ties": self.ties,
         }
         if self.auxiliary is None:
-            row_grouping = RowGrouping(str(found), "query", one_row=True) if item else None
+            row_grouping = RowGrouping(str(found), "query", becomes_one_row=True) if item else None
             return QueryDecoder(judgements=Judgements(target, item), row_grouping=row_grouping, **settings)
-        theirs = names_of(self.auxiliary)
+        theirs = get_column_names(self.auxiliary)
         try:
             second = require_column(key, theirs, "the query (`columns.query`)")
-            judgements = Judgements(Task.target_in(self, theirs), find_column(self.columns.item, theirs))
+            judgements = Judgements(Task.require_target(self, theirs), find_column(self.columns.item, theirs))
         except DataError as error:
             raise DataError(f"In the labels: {error}") from None
         row_grouping = RowGrouping(str(found), "query", True, "labels", second, judgements.usages())
         derived = list(judgements.names_beside_the_data().values())
-        return QueryDecoder(judgements=judgements, row_grouping=row_grouping, derived=derived, **settings)
+        return QueryDecoder(judgements=judgements, row_grouping=row_grouping, derived_columns=derived, **settings)

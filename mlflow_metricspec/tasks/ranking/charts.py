@@ -4,9 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...charts.artifact import Overlay, Setting
-from ...charts.style import COLOURS, MUTED, UNIT, Figure, baseline_label, finish, labels, name_axes
-from ...charts.tables import cells
+from ...charts.artifact import OverlayArtifact, Setting
+from ...charts.style import (
+    COLOURS,
+    MUTED,
+    UNIT_LIMITS,
+    Figure,
+    finish_figure,
+    make_baseline_label,
+    make_labels,
+    set_axis_labels,
+)
+from ...charts.tables import to_cells
 from ...core.rows import Floats
 from ...core.statistic import Statistic
 from ...result.model import Result
@@ -18,7 +27,7 @@ _DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _FEWEST = 10
 
 
-class AtK(Overlay):
+class AtK(OverlayArtifact):
     """Each metric against the number of places that count, up to the spec's largest k."""
 
     name = "at_k"
@@ -33,24 +42,24 @@ class AtK(Overlay):
     def chart(self, setting: Setting, *means: Floats) -> Chart | None:
         metrics, depths = _metrics(setting), _depths(setting)
         curves = np.reshape(means, (len(metrics), len(depths)))[:, ::-1]
-        columns = {name: cells(curve) for name, curve in zip(metrics, curves, strict=True)}
+        columns = {name: to_cells(curve) for name, curve in zip(metrics, curves, strict=True)}
         return Chart(table={"k": depths, **columns}) if metrics else None
 
-    def draw_over(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
+    def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         axes, curves = figure.add_subplot(), dict(result.charts[self.name].table)
         depths, baseline = curves.pop("k"), next((one for one in baselines if self.name in one.charts), None)
         theirs = baseline.charts[self.name].table if baseline else {}
-        for (name, curve), text, colour in zip(curves.items(), labels(list(curves)), COLOURS, strict=False):
+        for (name, curve), text, colour in zip(curves.items(), make_labels(list(curves)), COLOURS, strict=False):
             axes.plot(depths, curve, "o-", color=colour, markersize=3.5, label=text)
             if name in theirs:
                 axes.plot(theirs["k"], theirs[name], color=colour, dashes=(4, 2), linewidth=1)
         if baseline:
-            axes.plot([], [], color=MUTED, dashes=(4, 2), linewidth=1, label=baseline_label(baseline.name, 24))
-        axes.set(xscale="log", ylim=UNIT)
+            axes.plot([], [], color=MUTED, dashes=(4, 2), linewidth=1, label=make_baseline_label(baseline.name, 24))
+        axes.set(xscale="log", ylim=UNIT_LIMITS)
         axes.set_xticks(depths, [f"{k:,}" if k in _DEPTHS else "" for k in depths])
         axes.minorticks_off()
-        name_axes(axes, "k, the number of places that count", "Mean over the queries")
-        finish(figure, "Metrics by depth", f"Over {result.data.rows:,} queries.")
+        set_axis_labels(axes, "k, the number of places that count", "Mean over the queries")
+        finish_figure(figure, "Metrics by depth", f"Over {result.data.rows:,} queries.")
 
 
 class PerQuery(UnitChart):

@@ -8,15 +8,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from ...core.errors import listing
-from ...core.metric import Entries, MetricEntry
+from ...core.errors import quote_values
+from ...core.metric import MetricEntries, MetricEntry
 from ...core.notices import Notice
-from ...core.rows import Array, Floats, Rows, read_only
+from ...core.rows import Array, Floats, Rows, as_read_only
 from ...core.statistic import Summary
 from ...table.arrow import is_fractional
-from ...table.batch import Batch, Usage, place_among
-from ...table.cells import BatchCells, MissingCell
-from ..decoder import Cases, Conclusion, CountedNotice, Decoded, Decoder, Gathered, Prescan
+from ...table.batch import Batch, ColumnUsage, locate_in_subset
+from ...table.cells import BatchCells, MissingCellError
+from ..decoder import CountedCases, CountedNotice, DecodedBatch, Decoder, GatheredBatch, Prescan, ScanConclusion
 from ..notices import BELOW_CHANCE
 from . import notices
 from .direction import ScoreDirection
@@ -75,7 +75,7 @@ class Judgements:
     item: str | None
     """None if the target is a list of the relevant ids."""
 
-    def usages(self) -> dict[str, Usage]:
+    def usages(self) -> dict[str, ColumnUsage]:
         return {self.item: "key", self.target: "number"} if self.item else {self.target: "key"}
 
     def names_beside_the_data(self) -> dict[str, str]:
@@ -92,18 +92,18 @@ class QueryDecoder(Decoder):
     score_kind: ScoreDirection | None = None
 
     @property
-    def scored(self) -> bool:
+    def has_scores(self) -> bool:
         return self.score is not None
 
-    def outputs(self) -> dict[str, Any]:
+    def get_outputs_by_role(self) -> dict[str, Any]:
         return {"prediction": self.prediction, "score": self.score}
 
-    def required(self) -> list[tuple[str | None, Usage]]:
-        renamed = self.judgements.names_beside_the_data() if self.derived else {}
+    def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
+        renamed = self.judgements.names_beside_the_data() if self.derived_columns else {}
         judged = [(renamed.get(name, name), usage) for name, usage in self.judgements.usages().items()]
         return [*judged, (self.item, "key"), (self.score, "score"), (self.prediction, "key")]
 
-    def gather(self, batch: Batch) -> Gathered:
+    def gather(self, batch: Batch) -> GatheredBatch:
         returned, scores = self._returned(batch)
         judged, grades = self._judged(batch, returned)
         returned = returned or judged
@@ -118,27 +118,27 @@ class QueryDecoder(Decoder):
             _NOTHING_RELEVANT: (judged, is_judged & (queries.relevant == 0)),
         }
         notes = {notice: _cases(*pair) for notice, pair in odd.items() if pair[1].any()}
-        renamed = self.judgements.names_beside_the_data() if self.derived else {}
+        renamed = self.judgements.names_beside_the_data() if self.derived_columns else {}
         gaps = returned.gaps | {renamed.get(name, name): one for name, one in judged.gaps.items()}
-        return Gathered(self._one_row_each(batch, queries, gaps, kept := np.flatnonzero(is_judged)), notes, kept)
+        return GatheredBatch(self._one_row_each(batch, queries, gaps, kept := np.flatnonzero(is_judged)), notes, kept)
 
-    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
-        if any(part.cells[name].missing() is not None for name, _ in self.required() if name):
-            raise MissingCell
-        queries: Any = part.batch.detail
-        queries = queries if part.kept is None else queries.take(part.kept)
+    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
+        if any(batch_cells.cells[name].find_missing() is not None for name, _ in self.list_required_columns() if name):
+            raise MissingCellError
+        queries: Any = batch_cells.batch.detail
+        queries = queries if batch_cells.kept_rows is None else queries.take(batch_cells.kept_rows)
         profile = _QueryProfile.of(queries) if profiling else None
-        return Decoded(Rows(read_only(queries.relevant), detail=queries), queries.words.copy, profile)
+        return DecodedBatch(Rows(as_read_only(queries.relevant), detail=queries), queries.words.copy, profile)
 
-    def as_constant(self, prescan: Prescan) -> Self:
+    def as_constant_baseline(self, prescan: Prescan) -> Self:
         """It returns the same items in a random order."""
         return replace(self, constant=np.zeros(()))
 
-    def implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+    def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         return {"relevant_from": self.relevant_from, "ties": self.ties}
 
-    def conclude(self, profile: _QueryProfile, entries: Entries) -> Conclusion:
-        return Conclusion(notices=[*self._check_order(profile), *self._check_judgements(profile, entries)])
+    def conclude(self, profile: _QueryProfile, entries: MetricEntries) -> ScanConclusion:
+        return ScanConclusion(notices=[*self._check_order(profile), *self._check_judgements(profile, entries)])
 
     def _check_order(self, profile: _QueryProfile) -> Iterator[Notice]:
         if self.score and self.score_kind != "positive" and profile.ranks_backwards():
@@ -151,12 +151,14 @@ class QueryDecoder(Decoder):
                 "If the highest score is the best, `score_kind: positive` vouches for it."
             )
 
-    def _check_judgements(self, profile: _QueryProfile, entries: Entries) -> Iterator[Notice]:
+    def _check_judgements(self, profile: _QueryProfile, entries: MetricEntries) -> Iterator[Notice]:
         if profile.graded and not profile.returned:
             yield notices.NO_GRADED_ITEM_RETURNED.notice(
                 f"None of the {profile.graded:,} graded items was returned. Spell their ids alike on both sides."
             )
-        if self.derived or not self.judgements.item:  # the judgements then name items that were not returned too
+        if (
+            self.derived_columns or not self.judgements.item
+        ):  # the judgements then name items that were not returned too
             return
         depths = {
             key: entry.metric.k
@@ -168,7 +170,7 @@ class QueryDecoder(Decoder):
         if any(depths[key] for key in inflated):
             yield notices.ONLY_RETURNED_ITEMS_JUDGED.notice(
                 f"No query has more than {profile.longest:,} rows, so the table looks like a top k. Relevant items "
-                f"that were not returned are then unknown, which makes {listing(inflated)} too good. Pass all the "
+                f"that were not returned are then unknown, which makes {quote_values(inflated)} too good. Pass all the "
                 "judgements as labels= (--labels). If this table holds them all, pass it there too.",
                 metrics=inflated,
             )
@@ -178,10 +180,12 @@ class QueryDecoder(Decoder):
             cells = BatchCells(batch).cells[self.prediction]
             if (
                 (is_fractional(cells.array) or pa.types.is_integer(cells.array.type))
-                and cells.missing() is None
+                and cells.find_missing() is None
                 and len(batch)
             ):
-                raise cells.fault(0, "which is not a list. For a row for each item, name its score as `columns.score`.")
+                raise cells.make_error(
+                    0, "which is not a list. For a row for each item, name its score as `columns.score`."
+                )
             return Items.of_lists(batch, self.id, self.prediction), None
         if not (self.item and self.score and self.id):
             return None, None
@@ -202,17 +206,22 @@ class QueryDecoder(Decoder):
     def _one_row_each(self, batch: Batch, queries: RankedQueries, gaps: Mapping[str, Incomplete], kept: Array) -> Batch:
         """In place of a column of items, grades or scores stands one that is missing where any of those is."""
         columns, places = {}, {}
-        for name in filter(None, dict(self.required())):
+        for name in filter(None, dict(self.list_required_columns())):
             marks = np.zeros(len(queries))
             if name in gaps:
-                marks[gaps[name].queries], places[name] = np.nan, partial(place_among, gaps[name].place, kept)
+                marks[gaps[name].queries], places[name] = np.nan, partial(locate_in_subset, gaps[name].place, kept)
             columns[name] = pa.array(marks[kept])
         detail = queries if len(kept) == len(queries) else queries.take(kept)
         if self.row_grouping:
-            return Batch(columns, batch.start, str, places=places, detail=detail)
-        return replace(batch, columns={**batch.columns, **columns}, places={**batch.places, **places}, detail=detail)
+            return Batch(columns, batch.start, str, column_locators=places, detail=detail)
+        return replace(
+            batch,
+            columns={**batch.columns, **columns},
+            column_locators={**batch.column_locators, **places},
+            detail=detail,
+        )
 
 
-def _cases(items: Items, queries: Array) -> Cases:
+def _cases(items: Items, queries: Array) -> CountedCases:
     """`queries` marks them. Each is known by its first row in the table of the `items`."""
-    return Cases.at(items.rows, items.row_bounds[np.flatnonzero(queries)])
+    return CountedCases.from_rows(items.rows, items.row_bounds[np.flatnonzero(queries)])

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..sample import words
+from ..sample import split_into_words
 from .notices import SCORE_NAMED_LIKE_A_RANK
 
 ScoreDirection = Literal["positive", "negative"]
@@ -13,7 +13,9 @@ _HIGHER_IS_BETTER = {"score", "scores", "similarity", "probability", "prob", "lo
 
 def is_named_like_a_rank(column: str) -> bool:
     """Whether its name suggests that a lower value is better: `rank` and `l2_distance`, but not `rank_score`."""
-    return not _LOWER_IS_BETTER.isdisjoint(words(column)) and _HIGHER_IS_BETTER.isdisjoint(words(column))
+    return not _LOWER_IS_BETTER.isdisjoint(split_into_words(column)) and _HIGHER_IS_BETTER.isdisjoint(
+        split_into_words(column)
+    )
 
 
 def require_direction(column: str, stated: ScoreDirection | None) -> None:

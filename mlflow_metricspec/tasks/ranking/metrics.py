@@ -12,7 +12,7 @@ from ...core.metric import Metric
 from ...core.rows import Array, Floats, Rows
 from ...core.statistic import Statistic
 from ...statistics.means import Share
-from ...table.row_groups import bounds_of, owners, ranges
+from ...table.row_groups import bounds_to_group_indexes, concat_ranges, sizes_to_bounds
 from .queries import GradedPlaces, Places, RankedQueries, RelevantPlaces
 
 DEEPEST = 10**9
@@ -34,7 +34,7 @@ class ByQuery:
     metric: MeanOverQueries
 
     def __call__(self, rows: Rows) -> Floats:
-        return rows.shared(self._values)
+        return rows.compute_once(self._values)
 
     def _values(self, rows: Rows) -> Floats:
         return self.metric.by_query(rows.detail)
@@ -107,7 +107,10 @@ class MRR(AtDepth):
     def by_query(self, queries: RankedQueries) -> Floats:
         places = queries.first_hits(k := queries.depth(self.k))
         counts = np.minimum(places.within(k), places.size - places.hits + 1)
-        each, passed = places.take(owners(bounds_of(counts))), ranges(np.zeros_like(counts), counts)
+        each, passed = (
+            places.take(bounds_to_group_indexes(sizes_to_bounds(counts))),
+            concat_ranges(np.zeros_like(counts), counts),
+        )
         comes_next = _all_miss(each, passed) * each.hits / (each.size - passed)
         return queries.total(each, comes_next / (each.above + passed + 1))
 

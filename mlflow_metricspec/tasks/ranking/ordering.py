@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.rows import Array, Floats
-from ...table.arrow import is_text
+from ...table.arrow import is_text_type
 from ...table.cells import Cells
-from ...table.hashing import mix, number_words
-from ...table.row_groups import bounds_of, stable_order
+from ...table.hashing import floats_to_bits, mix_in_place
+from ...table.row_groups import sizes_to_bounds, stable_argsort
 from .items import Items
 from .queries import NEVER, RankedQueries
 
@@ -32,11 +32,11 @@ def ranked(
     columns = [found[places], firsts - returned.bounds[returned.query[places]], tied]
     if len(places) < len(graded):
         left = np.setdiff1d(np.arange(len(graded)), matches[matches >= 0], assume_unique=True)
-        together = stable_order(np.append(returned.query[places], query[left]))
+        together = stable_argsort(np.append(returned.query[places], query[left]))
         absent = (grade[left], np.full(len(left), NEVER), np.ones(len(left), np.int64))
         columns = [np.append(*pair)[together] for pair in zip(columns, absent, strict=True)]
-    bounds = bounds_of(np.bincount(query, minlength=len(judged.bounds) - 1))
-    words = np.append(np.uint64(0), np.cumsum(mix(judged.seeds[graded] + mix(number_words(grade)))))
+    bounds = sizes_to_bounds(np.bincount(query, minlength=len(judged.bounds) - 1))
+    words = np.append(np.uint64(0), np.cumsum(mix_in_place(judged.seeds[graded] + mix_in_place(floats_to_bits(grade)))))
     best = _descending(grade, query)
     ideal = grade if best is None else grade[best]
     return RankedQueries(np.diff(returned.bounds), np.diff(words[bounds]), bounds, *columns, ideal, relevant_from)  # type: ignore[call-arg, arg-type]
@@ -47,7 +47,7 @@ def _descending(values: Floats, query: Array) -> Array | None:
     if ((values[1:] <= values[:-1]) | (query[1:] != query[:-1])).all():
         return None
     order = np.argsort(-values)
-    return np.asarray(order[stable_order(query[order])])
+    return np.asarray(order[stable_argsort(query[order])])
 
 
 def _ranking(returned: Items, scores: Floats | None, by_id: bool) -> tuple[Array | None, Array | None]:
@@ -68,10 +68,10 @@ def _ranking(returned: Items, scores: Floats | None, by_id: bool) -> tuple[Array
 
 
 def _texts(ids: Cells, rows: Array) -> pa.Array:
-    array = (ids := replace(ids, array=ids.array.take(rows))).plain()
-    if is_text(array.type) or pa.types.is_integer(array.type):
+    array = (ids := replace(ids, array=ids.array.take(rows))).to_plain_array()
+    if is_text_type(array.type) or pa.types.is_integer(array.type):
         return pc.utf8_trim_whitespace(array.cast(pa.large_string()))
-    return ids.texts(str)
+    return ids.to_texts(str)
 
 
 def _ties_at(places: Array, is_first: Array | None) -> tuple[Array, Array]:

@@ -9,8 +9,8 @@ from typing import Self, TypeVar, cast
 import numpy as np
 
 from ...core.rows import Array, Floats
-from ...table.hashing import Words
-from ...table.row_groups import bounds_of, owners, ranges
+from ...table.hashing import Hashes
+from ...table.row_groups import bounds_to_group_indexes, concat_ranges, sizes_to_bounds
 
 NEVER = 2**40
 """The number of items above one that was not returned."""
@@ -61,7 +61,7 @@ class RankedQueries:
 
     returned: Array
     """How many items each query returned, of any grade."""
-    words: Words
+    words: Hashes
     """A digest of each query's judgements."""
     bounds: Array
     grade: Floats
@@ -78,9 +78,15 @@ class RankedQueries:
 
     def take(self, index: Array) -> RankedQueries:
         sizes = self.bounds[index + 1] - self.bounds[index]
-        items = ranges(self.bounds[index], sizes)
+        items = concat_ranges(self.bounds[index], sizes)
         by_item = (one[items] for one in (self.grade, self.above, self.tied, self.ideal))
-        return RankedQueries(self.returned[index], self.words[index], bounds_of(sizes), *by_item, self.relevant_from)  # type: ignore[call-arg, arg-type]
+        return RankedQueries(  # type: ignore[call-arg]
+            self.returned[index],
+            self.words[index],
+            sizes_to_bounds(sizes),
+            *by_item,
+            self.relevant_from,  # type: ignore[arg-type]
+        )
 
     def depth(self, k: int | None) -> int:
         """k, or less where no ranking and no ideal ranking is that long."""
@@ -92,7 +98,7 @@ class RankedQueries:
     @cached_property
     def relevant(self) -> Floats:
         """How many relevant items each query has, returned or not."""
-        return np.diff(bounds_of(self.grade >= self.relevant_from)[self.bounds]).astype(np.float64)
+        return np.diff(sizes_to_bounds(self.grade >= self.relevant_from)[self.bounds]).astype(np.float64)
 
     def lateness(self) -> Floats:
         """Return, for each query that returned a relevant item among others, how far down those lie on average.
@@ -133,7 +139,7 @@ class RankedQueries:
 
     @cached_property
     def _graded(self) -> GradedPlaces:
-        return GradedPlaces(owners(self.bounds), self.above, self.tied, self.grade)
+        return GradedPlaces(bounds_to_group_indexes(self.bounds), self.above, self.tied, self.grade)
 
     @cached_property
     def _best_graded(self) -> GradedPlaces:
@@ -147,7 +153,7 @@ class RankedQueries:
         is_first[1:] = (items.query[1:] != items.query[:-1]) | (items.above[1:] != items.above[:-1])
         starts = np.flatnonzero(is_first)
         query, hits = items.query[starts], np.diff(starts, append=len(is_first))
-        earlier = starts - bounds_of(self.relevant.astype(np.int64))[query]
+        earlier = starts - sizes_to_bounds(self.relevant.astype(np.int64))[query]
         return RelevantPlaces(query, items.above[starts], items.size[starts], hits, earlier)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...core import limits
-from ...core.rows import Array, Floats, read_only
+from ...core.rows import Array, Floats, as_read_only
 from ...core.statistic import Statistic
 from ...statistics.means import Mean
 from .metrics import DEEPEST, ByQuery, MeanOverQueries
@@ -41,7 +41,7 @@ class QueryMetric(MeanOverQueries):
             orders = _orders(length, queries.grade[items], queries.above[items], queries.tied[items])
             if not orders:
                 break
-            ideal = read_only(queries.ideal[items])
+            ideal = as_read_only(queries.ideal[items])
             values[query] = sum(chance * float(self.value(grades, ideal)) for grades, chance in orders)
         return values
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ...core.base_models import Text
-from ...core.metric import Better, Metric
+from ...core.base_models import NonEmptyText
+from ...core.metric import BetterDirection, Metric
 from ...core.rows import Floats, Rows
 from ...core.statistic import Statistic
 from .notices import RATING_OUTSIDE_SCALE
@@ -40,8 +40,8 @@ class Rating:
 
 class OfRating(Metric):
     tasks = ("ratings", "regression", "binary", "multiclass", "multilabel")
-    column: Text = Field(description="the column: numbers, true/false, yes/no or pass/fail")
-    direction: Better = Field("neither", alias="better", description="which way is better")
+    column: NonEmptyText = Field(description="the column: numbers, true/false, yes/no or pass/fail")
+    direction: BetterDirection = Field("neither", alias="better", description="which way is better")
     missing_as: float | None = Field(None, description="what a missing rating counts as; by default it is an error")
     scale: tuple[float, float] | None = Field(None, description="the lowest and the highest rating, as in [1, 5]")
     interval_parameters = ("scale",)
@@ -60,7 +60,7 @@ class OfRating(Metric):
         return self.scale or (-math.inf, math.inf)
 
     @property
-    def better(self) -> Better:  # type: ignore[override]
+    def better(self) -> BetterDirection:  # type: ignore[override]
         return self.direction
 
     @property

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from ...core.errors import DataError, listing
+from ...core.errors import DataError, quote_values
 from ...core.labels import RATING_WORDS
 from ..sample import SampleColumn
-from ..starter import NamedStarter
+from ..starter import NameBasedStarter
 
 _QUESTION = {"request", "question", "prompt", "query", "input", "inputs"}
 _COSTS = {"latency", "duration", "seconds", "ms", "time", "cost", "tokens", "error", "errors", "toxic", "toxicity"}
@@ -15,31 +15,37 @@ _OF_THE_MODEL = {"response", "output", "outputs", "answer", "completion", "state
 _OTHERS = {"id", "index", "weight", "weights", "w", "trial", "sample", "seed", "run", "epoch", "unnamed"}
 
 
-class RatingsStarter(NamedStarter):
+class RatingsStarter(NameBasedStarter):
     baseline = "last_release.json"
 
     def complete(self) -> None:
         # mlflow.genai.evaluate calls each scorer's column NAME/value.
-        scorers = [one for one in self.free if one.name.endswith("/value") and _is_rating(one)]
+        scorers = [one for one in self.free_columns if one.name.endswith("/value") and _is_rating(one)]
         tiers = (_QUESTION, {"id"}) if scorers else ({"id"}, _QUESTION)
-        self.find("id", *tiers, among=filter(_may_name_a_question, self.free))
-        rated = scorers or [one for one in self.free if _is_rating(one) and not _OTHERS.intersection(one.words)]
+        self.find("id", *tiers, among=filter(_may_name_a_question, self.free_columns))
+        rated = scorers or [
+            one for one in self.free_columns if _is_rating(one) and not _OTHERS.intersection(one.name_words)
+        ]
         if not rated:
-            raise DataError(f"None of {listing(one.name for one in self.free)} holds numbers, yes/no or pass/fail.")
+            raise DataError(
+                f"None of {quote_values(one.name for one in self.free_columns)} holds numbers, yes/no or pass/fail."
+            )
         for column in rated:
             key = re.sub(r"[^\w.-]+", "_", column.name.removesuffix("/value")).strip("._") or "rating"
             key = f"mean_{key}" if scorers else key  # their run holds NAME/mean, which no key NAME may join
             key += "_" * (key in self.metrics)
-            better = "lower" if _COSTS.intersection(column.words) else "higher"
+            better = "lower" if _COSTS.intersection(column.name_words) else "higher"
             self.metrics.append(key)
             self.parameters[key] = {"metric": "mean", "column": column.name, "better": better}
             has_gaps = column.has_blanks or (column.numbers is not None and np.isnan(column.numbers).any())
-            self.why[f"metrics.{key}"] = "check the direction" + "; state `missing_as` for its gaps" * bool(has_gaps)
-        self.free = [one for one in self.free if one not in rated and not (scorers and "/" in one.name)]
+            self.guess_reasons[f"metrics.{key}"] = "check the direction" + "; state `missing_as` for its gaps" * bool(
+                has_gaps
+            )
+        self.free_columns = [one for one in self.free_columns if one not in rated and not (scorers and "/" in one.name)]
 
     def may_slice_by(self, column: SampleColumn) -> bool:
         """A slice must hold the same rows for the next version."""
-        return not _OF_THE_MODEL.intersection(column.words)
+        return not _OF_THE_MODEL.intersection(column.name_words)
 
     @property
     def has_outputs(self) -> bool:
@@ -48,9 +54,9 @@ class RatingsStarter(NamedStarter):
 
 def _may_name_a_question(column: SampleColumn) -> bool:
     """Each run has trace ids of its own."""
-    if {"trace", "time"}.intersection(column.words) or column.has_blanks:
+    if {"trace", "time"}.intersection(column.name_words) or column.has_blanks:
         return False
-    return "id" in column.words or not _is_rating(column)
+    return "id" in column.name_words or not _is_rating(column)
 
 
 def _is_rating(column: SampleColumn) -> bool:

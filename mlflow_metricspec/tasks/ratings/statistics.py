@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from ...core.rows import Floats, Rows
 from ...core.statistic import Draws, ScanResult, Undefined
-from ...statistics.distribution import Sorted
-from ...statistics.means import Mean, with_rows_at
+from ...statistics.distribution import SortedValues
+from ...statistics.means import Mean, compute_means_with_pseudo_rows
 from ...statistics.quantile import Quantile
 from ...statistics.sums import Sums
 from .notices import MINUS_ONE_RATING
@@ -40,29 +40,29 @@ class RatingMean(Mean):
     is_discrete = True
 
     def summarize(self, rows: Rows) -> RangedSums:
-        values = self.values(rows)
-        sums, is_binary = Sums.of_values(rows, values), bool(((values == 0) | (values == 1)).all())
+        values = self.compute_term(rows)
+        sums, is_binary = Sums.from_values(rows, values), bool(((values == 0) | (values == 1)).all())
         seen = RangedSums(sums.buckets, 1, sums.dense, lowest=values.min(), highest=values.max(), is_binary=is_binary)
         seen.has_other_negatives = seen.lowest < 0 and bool(((values < 0) & (values != -1)).any())
         return seen
 
-    def check(self, found: ScanResult) -> None:
+    def check_whole_table(self, found: ScanResult) -> None:
         seen: RangedSums = found.summary
         if self.scale is None and seen.lowest == -1 and not seen.has_other_negatives:
             _refuse_minus_one(self.term, seen.highest)
 
-    def influence(self, found: ScanResult) -> Floats | None:
-        return None if self.limits(found) else super().influence(found)
+    def compute_influence(self, found: ScanResult) -> Floats | None:
+        return None if self.get_scale_limits(found) else super().compute_influence(found)
 
-    def pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
+    def make_pseudo_views(self, found: ScanResult, weight: float) -> Sequence[Floats]:
         """With more rows at either end of the scale or, if that is not known, of the ratings that were seen."""
         seen: RangedSums = found.summary
-        ends = self.limits(found) or (seen.lowest, seen.highest)
+        ends = self.get_scale_limits(found) or (seen.lowest, seen.highest)
         if ends[0] == ends[1]:
             raise Undefined(_ALL_EQUAL)
-        return with_rows_at(ends, found, weight)
+        return compute_means_with_pseudo_rows(ends, found, weight)
 
-    def limits(self, found: ScanResult) -> Sequence[float]:
+    def get_scale_limits(self, found: ScanResult) -> Sequence[float]:
         return self.scale or ((0.0, 1.0) if found.summary.is_binary else ())
 
 
@@ -70,18 +70,18 @@ class RatingMean(Mean):
 class RatingQuantile(Quantile):
     scale: tuple[float, float] | None = None
 
-    def check(self, found: ScanResult) -> None:
-        values: Sorted = found.summary.sorted
+    def check_whole_table(self, found: ScanResult) -> None:
+        values: SortedValues = found.summary.sorted
         if self.scale is None and values.values[0] == -1 and not (values.values[values.values < 0] != -1).any():
-            _refuse_minus_one(self.term, values.tops[-1])
+            _refuse_minus_one(self.term, values.highs[-1])
 
-    def interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
-        values: Sorted = found.summary.sorted
-        if self.scale is None and values.values[0] == values.tops[-1] and values.values[0] not in (0, 1):
+    def make_interval_views(self, found: ScanResult, draws: Draws) -> Sequence[Floats]:
+        values: SortedValues = found.summary.sorted
+        if self.scale is None and values.values[0] == values.highs[-1] and values.values[0] not in (0, 1):
             raise Undefined(_ALL_EQUAL)
-        return super().interval_views(found, draws)
+        return super().make_interval_views(found, draws)
 
-    def limits(self, found: ScanResult) -> Sequence[float]:
+    def get_scale_limits(self, found: ScanResult) -> Sequence[float]:
         return self.scale or ()
 
 

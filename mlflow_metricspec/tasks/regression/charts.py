@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ...charts.artifact import Artifact, Listed, Listing, Setting
+from ...charts.artifact import Artifact, Listing, ListingArtifact, Setting
 from ...charts.style import (
     BLUE,
     FAINT,
@@ -17,21 +17,21 @@ from ...charts.style import (
     SKY,
     Axes,
     Figure,
-    finish,
-    group_digits,
-    labels,
-    name_axes,
-    name_rows,
-    room_for,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_labels,
+    set_axis_labels,
+    set_row_labels,
 )
-from ...charts.tables import cells, first_rows, weights
-from ...charts.wording import number, percent
+from ...charts.tables import make_truncated_listing, to_cells, to_weight_cells
+from ...charts.wording import format_number, format_percent
 from ...core.rows import Floats
 from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import Chart
 from ...statistics.means import Mean, error, prediction, target
-from ...statistics.regression_charts import Density, DensityGrid, Worst, WorstRows
+from ...statistics.regression_charts import Density, DensityGrid, LargestErrors, WorstRows
 
 _LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}  # shows on dark cells
 _MOST_DRAWN = 25
@@ -60,8 +60,10 @@ class PredictedVsActual(_Plane):
         subtitle = _plot(axes, chart)
         ends = chart.details["x"][0], chart.details["x"][-1]
         axes.plot(ends, ends, label="Perfect prediction", **_LINE)
-        name_axes(axes, "Actual", "Predicted")
-        finish(figure, "Predicted against actual", f"Above the line, predictions are too high. {subtitle}", left=1.15)
+        set_axis_labels(axes, "Actual", "Predicted")
+        finish_figure(
+            figure, "Predicted against actual", f"Above the line, predictions are too high. {subtitle}", left=1.15
+        )
 
 
 class Residuals(_Plane):
@@ -84,11 +86,11 @@ class Residuals(_Plane):
         side.set_axis_off()
         for panel in (axes, side):
             panel.axhline(0, label="No error", **_LINE)
-        name_axes(axes, "Predicted", _ERROR)
-        finish(figure, "Residuals", subtitle, left=1.15)
+        set_axis_labels(axes, "Predicted", _ERROR)
+        finish_figure(figure, "Residuals", subtitle, left=1.15)
 
 
-class Errors(Listed):
+class Errors(ListingArtifact):
     """The rows with the largest errors. It stores rows of the data."""
 
     name = "errors"
@@ -96,7 +98,7 @@ class Errors(Listed):
     rows: int = Field(20, ge=1, le=10_000, description="how many rows to keep")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        return [Worst(self.rows), Mean(target, reads=())]
+        return [LargestErrors(self.rows), Mean(target, reads=())]
 
     def chart(self, setting: Setting, worst: WorstRows, mean: Floats) -> Chart:
         ids, *numbers = zip(*worst.rows, strict=True)
@@ -108,33 +110,33 @@ class Errors(Listed):
             "squared_error": np.square(actual - predicted),
             "constant_squared_error": np.square(actual - mean),
         }
-        table = {"id": list(ids), **{name: cells(column) for name, column in columns.items()}}
+        table = {"id": list(ids), **{name: to_cells(column) for name, column in columns.items()}}
         return Chart(table=table, details={"mean": float(mean)})
 
-    def listings(self, result: Result, most: int) -> Sequence[Listing]:
+    def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
         table = result.charts[self.name].table
         rows = map(_error_row, table["id"], table["target"], table["prediction"])
         headings = ["id", "actual", "predicted", _ERROR.lower()]
-        return [first_rows("The largest errors", headings, rows, len(table["id"]), most)]
+        return [make_truncated_listing("The largest errors", headings, rows, len(table["id"]), max_rows)]
 
     def draw(self, figure: Figure, result: Result) -> None:
         axes, chart = figure.add_subplot(), result.charts[self.name]
         ids, actual, predicted = (chart.table[name][:_MOST_DRAWN] for name in ("id", "target", "prediction"))
-        names, y = labels(ids), range(len(ids))
+        names, y = make_labels(ids), range(len(ids))
         axes.hlines(y, actual, predicted, FAINT, linewidth=2)
         axes.plot(actual, y, "o", color=BLUE, label="Actual")
         axes.plot(predicted, y, "D", color=ORANGE, markersize=5, label="Predicted")
         axes.axvline(chart.details["mean"], label="Mean target", **_LINE)
-        name_rows(axes, names)
+        set_row_labels(axes, names)
         axes.locator_params(axis="x", nbins=5)
-        group_digits(axes.xaxis)
+        add_thousands_separators(axes.xaxis)
         subtitle = f"The worst {len(ids)} of {result.data.rows:,} rows."
-        finish(
+        finish_figure(
             figure,
             "Largest errors",
             subtitle,
             height=max(3.3, 0.19 * len(ids)),
-            left=room_for(names) + 0.35,
+            left=estimate_label_width(names) + 0.35,
             below=0.45,
         )
 
@@ -144,7 +146,7 @@ def _error_row(name: str, actual: float, predicted: float) -> list[str]:
     miss = predicted - actual
     decimals = 2 - math.floor(math.log10(abs(miss))) if 1e-9 < abs(miss) < 1e12 else None
     both = (f"{one:.15g}" if decimals is None else f"{one:,.{max(decimals, 0)}f}" for one in (actual, predicted))
-    return [name, *both, number(miss, "+")]
+    return [name, *both, format_number(miss, "+")]
 
 
 def _stored(grid: DensityGrid, x: str, y: str) -> Chart:
@@ -157,7 +159,7 @@ def _stored(grid: DensityGrid, x: str, y: str) -> Chart:
         details[f"{key}_cell"] = index.tolist()
         bounds = np.array([None, *details[key], None])
         table[f"{name}_from"], table[f"{name}_to"] = bounds[index].tolist(), bounds[index + 1].tolist()
-    return Chart(table={**table, "weight": weights(grid.weights[places])}, details=details)
+    return Chart(table={**table, "weight": to_weight_cells(grid.weights[places])}, details=details)
 
 
 def _negated(chart: Chart) -> Chart:
@@ -193,9 +195,9 @@ def _plot(axes: Axes, chart: Chart) -> str:
     if (outside := found - inside).any():
         column, row = np.nonzero(outside)
         middles = (x[column] / 2 + x[column + 1] / 2), (y[row] / 2 + y[row + 1] / 2)
-        name = f"Beyond the axes: {percent(outside.sum() / found.sum())} of the rows"
+        name = f"Beyond the axes: {format_percent(outside.sum() / found.sum())} of the rows"
         axes.plot(*middles, "x", color=RED, markersize=5, clip_on=False, label=name)
     axes.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     axes.locator_params(nbins=6)
-    group_digits(axes.xaxis, axes.yaxis)
-    return f"Darker cells hold more rows, on a log scale up to {number(inside.max())}."
+    add_thousands_separators(axes.xaxis, axes.yaxis)
+    return f"Darker cells hold more rows, on a log scale up to {format_number(inside.max())}."

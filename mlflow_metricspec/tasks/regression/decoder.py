@@ -5,25 +5,25 @@ from typing import Self
 
 import numpy as np
 
-from ...core.rows import Rows, read_only
+from ...core.rows import Rows, as_read_only
 from ...statistics.means import Mean, target
-from ...table.batch import Usage
+from ...table.batch import ColumnUsage
 from ...table.cells import BatchCells
-from ..decoder import Decoded, Decoder, Prescan
+from ..decoder import DecodedBatch, Decoder, Prescan
 
 
 class NumberDecoder(Decoder):
-    def required(self) -> list[tuple[str | None, Usage]]:
+    def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(self.target, "number"), (self.prediction, "number")]
 
-    def decode(self, part: BatchCells, profiling: bool) -> Decoded:
-        rows = Rows(part.cells[self.target].finite_numbers())
+    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
+        rows = Rows(batch_cells.cells[self.target].to_finite_numbers())
         if self.prediction is not None:
-            rows = Rows(rows.target, part.cells[self.prediction].finite_numbers())
+            rows = Rows(rows.target, batch_cells.cells[self.prediction].to_finite_numbers())
         if self.constant is not None:
-            rows = Rows(rows.target, read_only(np.full(len(rows), self.constant)))
-        return Decoded(rows, lambda: rows.target)
+            rows = Rows(rows.target, as_read_only(np.full(len(rows), self.constant)))
+        return DecodedBatch(rows, lambda: rows.target)
 
-    def as_constant(self, prescan: Prescan) -> Self:
+    def as_constant_baseline(self, prescan: Prescan) -> Self:
         """It predicts the mean target."""
         return replace(self, constant=prescan(self, Mean(target))[1][0])

@@ -175,7 +175,7 @@ class LogCosh(_Error):
 
 def _squared_log_error(rows: Rows) -> Floats:
     loss: Floats = rows.prediction + 1.0
-    if loss.min() <= 0 or rows.shared(_lowest_target) <= -1:
+    if loss.min() <= 0 or rows.compute_once(_lowest_target) <= -1:
         return np.full(len(rows), np.nan)
     loss /= rows.target + 1.0
     np.square(np.log(loss, out=loss), out=loss)
@@ -209,7 +209,7 @@ class RMSLE(MSLE):
 
 
 def absolute_target(rows: Rows) -> Floats:
-    return rows.target if rows.shared(_lowest_target) >= 0 else np.abs(rows.target)
+    return rows.target if rows.compute_once(_lowest_target) >= 0 else np.abs(rows.target)
 
 
 def _lowest_target(rows: Rows) -> Array:
@@ -217,11 +217,15 @@ def _lowest_target(rows: Rows) -> Array:
 
 
 def _has_zero_target(rows: Rows) -> bool:
-    return not (rows.shared(_lowest_target) > 0 or rows.shared(absolute_target).min())
+    return not (rows.compute_once(_lowest_target) > 0 or rows.compute_once(absolute_target).min())
 
 
 def _relative_error(rows: Rows) -> Floats:
-    return np.full(len(rows), np.nan) if _has_zero_target(rows) else rows.absolute_error / rows.shared(absolute_target)
+    return (
+        np.full(len(rows), np.nan)
+        if _has_zero_target(rows)
+        else rows.absolute_error / rows.compute_once(absolute_target)
+    )
 
 
 def _nonzero_target(rows: Rows) -> Array:
@@ -230,7 +234,7 @@ def _nonzero_target(rows: Rows) -> Array:
 
 
 def _relative_error_or_zero(rows: Rows) -> Floats:
-    return np.where(rows.shared(_nonzero_target), rows.absolute_error / rows.shared(absolute_target), 0.0)
+    return np.where(rows.compute_once(_nonzero_target), rows.absolute_error / rows.compute_once(absolute_target), 0.0)
 
 
 class MAPE(_Error):
@@ -255,7 +259,7 @@ class MAPE(_Error):
 
 def _symmetric_error(rows: Rows) -> Floats:
     scale = np.abs(rows.prediction)
-    scale += rows.shared(absolute_target)
+    scale += rows.compute_once(absolute_target)
     if _has_zero_target(rows):  # where the scale is 0 so is the error, and the floor makes that 0/0 a 0
         np.maximum(scale, 5e-324, out=scale)
     half: Floats = np.divide(rows.absolute_error, scale, out=scale)

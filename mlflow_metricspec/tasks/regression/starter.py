@@ -1,16 +1,16 @@
 """What `metricspec init` proposes for a regression."""
 
 from ..sample import SampleColumn
-from ..starter import Starter, class_count
+from ..starter import SingleTargetStarter, count_classes
 
 
-class RegressionStarter(Starter):
+class RegressionStarter(SingleTargetStarter):
     @staticmethod
-    def recognizes(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
-        return None if class_count(target, prediction) else "the target is a number with many values"
+    def explain_match(target: SampleColumn, prediction: SampleColumn | None) -> str | None:
+        return None if count_classes(target, prediction) else "the target is a number with many values"
 
-    def complete(self, free: list[SampleColumn]) -> None:
+    def complete(self, free_columns: list[SampleColumn]) -> None:
         self.metrics = ["mae", "rmse", "r2", "bias"]
 
-    def numeric(self) -> list[SampleColumn]:
-        return self.outcomes()
+    def list_numeric_columns(self) -> list[SampleColumn]:
+        return self.list_outcome_columns()

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlflow.models.evaluation import list_evaluators
 
-from ...core.errors import SpecError, listing, quoted, suggestion
+from ...core.errors import SpecError, quote_value, quote_values, suggest_name
 from ...result.model import Result
 from ...spec import Spec
 from ...spec.overrides import Overrides
@@ -64,7 +64,7 @@ def read_config(given: Any, shared: bool) -> Config:
         )
     config = Config(**ours)
     if not isinstance(config.enforce, bool):
-        raise SpecError(f"'enforce' in evaluator_config is True or False, not {quoted(config.enforce)}.")
+        raise SpecError(f"'enforce' in evaluator_config is True or False, not {quote_value(config.enforce)}.")
     if config.enforce and config.step is not None:
         raise SpecError("No gate is judged at a 'step', so there is nothing to 'enforce'. Enforce the last call.")
     if not isinstance(config.baseline, str | os.PathLike | Result | None):
@@ -77,5 +77,5 @@ def read_config(given: Any, shared: bool) -> Config:
 
 
 def _unknown(key: Any) -> str:
-    hint = f" {_DEFAULT_EVALUATORS_KEYS[key]}" if key in _DEFAULT_EVALUATORS_KEYS else suggestion(key, _KEYS)
-    return f"Unknown key {quoted(key)} in evaluator_config.{hint} {NAME!r} takes {listing(_KEYS)}."
+    hint = f" {_DEFAULT_EVALUATORS_KEYS[key]}" if key in _DEFAULT_EVALUATORS_KEYS else suggest_name(key, _KEYS)
+    return f"Unknown key {quote_value(key)} in evaluator_config.{hint} {NAME!r} takes {quote_values(_KEYS)}."

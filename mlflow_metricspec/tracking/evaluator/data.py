@@ -10,7 +10,7 @@ from ...core.notices import Notice
 from ...engine.passes import profile_targets
 from ...sources import open_source
 from ...spec import Spec
-from ...spec.model import task_in
+from ...spec.model import build_task
 from ...table.batch import is_spark
 from ...table.columns import find_column
 from ...tasks.base import Task
@@ -39,11 +39,11 @@ def task_for(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[
             f"targets={given!r} contradicts the spec {spec.name!r}, which locks `columns.target` as {stated!r}. "
             f"Pass targets={stated!r}."
         )
-    task = task_in(spec).with_columns(target=given or stated)
+    task = build_task(spec).with_columns(target=given or stated)
     if (name := dataset.predictions_name) is None:
         return task, []
     source = open_source(table, spec.column_names())
-    return task.with_predictions(name, table, spec.metrics, lambda: profile_targets(spec, source, task))
+    return task.with_predictions_column(name, table, spec.metrics, lambda: profile_targets(spec, source, task))
 
 
 def sample_warning(dataset: Any, call: Call) -> str | None:

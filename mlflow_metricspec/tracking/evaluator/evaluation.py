@@ -8,11 +8,11 @@ from mlflow.models.evaluation import EvaluationResult
 
 from ...analysis import gates
 from ...core.errors import GateError, SpecError
-from ...core.metric import at_operating_threshold
-from ...result.disk import on_disk
+from ...core.metric import list_metrics_at_operating_threshold
+from ...result.disk import write_temporary_folder
 from ...result.model import Result
 from ...spec import Spec, load_spec
-from ...spec.model import task_in
+from ...spec.model import build_task
 from .. import compat, notices
 from ..delivery import deliver, model_fields
 from ..destination import Destination
@@ -58,7 +58,7 @@ def evaluate(
         doubts.append(notices.FIRST_SPARK_ROWS.notice(sample))
     features = None if call.feature_names is None else list(call.feature_names)
     version, ambiguity = version_of(model) if task.has_threshold() else (None, None)
-    if ambiguity and config.threshold is None and (labelled := at_operating_threshold(spec.metrics)):
+    if ambiguity and config.threshold is None and (labelled := list_metrics_at_operating_threshold(spec.metrics)):
         doubts.append(notices.AMBIGUOUS_VERSION.notice(ambiguity, metrics=labelled))
     result = assess(
         spec,
@@ -85,7 +85,7 @@ def evaluate(
         to.dataset_name, to.dataset_digest = dataset.name, getattr(dataset, "digest", None)  # not in MLflow 2
         files: dict[str, bytes] = {}
         result = deliver(result, to, files=files)[0]
-        with on_disk(files) as folder:
+        with write_temporary_folder(files) as folder:
             artifacts = artifacts_in(folder, run_id, prefix)
     else:
         result = log_step(result, run_id, prefix, config.step)
@@ -98,7 +98,7 @@ def evaluate(
 
 
 def _check_model_type(model_type: str | None, spec: Spec) -> None:
-    fitting = task_in(spec).model_type
+    fitting = build_task(spec).mlflow_model_type
     if model_type in ("classifier", "regressor") and model_type != fitting:
         raise SpecError(
             f"model_type={model_type!r} contradicts the spec {spec.name!r}, whose task is {spec.task}. "

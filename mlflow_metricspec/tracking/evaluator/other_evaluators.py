@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...core.errors import SpecError, listing
+from ...core.errors import SpecError, quote_values
 from ...result.model import RESULT_FILE, Result
 from ..compat import NAME, Call
 from ..keys import FALLBACK_PREFIX, prefixed
@@ -77,9 +77,9 @@ def free_prefix(
         return prefix, None  # an evaluation of our own, which logging refuses to repeat
     later = [other for other in others if other.runs_later]
     if clashes := ours.clashes(logged):
-        reason = f"The run already has {listing(clashes)}"
+        reason = f"The run already has {quote_values(clashes)}"
     elif clashes := ours.clashes(_names_to_come(later, model, arguments)):
-        reason = f"MLflow's default evaluator also logs {listing(clashes)}"
+        reason = f"MLflow's default evaluator also logs {quote_values(clashes)}"
     elif any(other.name not in METRICS for other in later) or (later and arguments.get("custom_artifacts")):
         reason = "An evaluator that runs later may log the same names"
     else:

@@ -10,8 +10,8 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from ....core import limits
 from ....core.base_models import SpecPart
-from ....core.rows import Floats, read_only
-from ....statistics.thresholds import Split
+from ....core.rows import Floats, as_read_only
+from ....statistics.thresholds import ScoreSplit
 
 
 class Steps(SpecPart):
@@ -65,16 +65,16 @@ class ThresholdGrid:
     score_sign: int = 1
     """As in `Setting`. The thresholds that it gives are for the scores as the statistics see them."""
 
-    def __call__(self, split: Split) -> Floats:
+    def __call__(self, split: ScoreSplit) -> Floats:
         if isinstance(self.option, Steps):
             return np.sort(signed(_steps(self.option.start, self.option.stop, self.option.step), self.score_sign))
         if isinstance(self.option, tuple):
             return np.unique(signed(np.array(self.option), self.score_sign))
-        low, high = split.range
+        low, high = split.score_range
         if self.option is None and low >= 0 and high <= 1:
             return hundredths()
         parts = self.option.quantiles if self.option else 100
-        return np.unique(split.quantiles(np.arange(parts + 1) / parts)).astype(np.float64)
+        return np.unique(split.find_quantiles(np.arange(parts + 1) / parts)).astype(np.float64)
 
 
 def signed(scores: Any, score_sign: int) -> Any:
@@ -93,7 +93,7 @@ def _points(start: float, stop: float, step: float) -> int:
 @lru_cache(maxsize=16)
 def _steps(start: float, stop: float, step: float) -> Floats:
     first, stride = _decimal(start), _decimal(step)
-    return read_only(np.unique([float(first + index * stride) for index in range(_points(start, stop, step))]))
+    return as_read_only(np.unique([float(first + index * stride) for index in range(_points(start, stop, step))]))
 
 
 def _decimal(value: float) -> Fraction:

@@ -14,7 +14,7 @@ _PERCENT = np.arange(101) / 100
 def curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
     codes = codes_stated(result.data.classes)
     for name, sample in (("roc", _roc_heights), ("precision_recall", _precision_heights)):
-        chart = result.built_in_chart(name)
+        chart = result.get_built_in_chart(name)
         lines = chart.details.get("curves", []) if chart else []
         for line in lines if len(lines) <= _MOST_CLASSES else []:
             if points := [point for point in zip(line["x"], line["y"], strict=True) if None not in point]:

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from ....charts.artifact import Overlay, Setting
-from ....charts.style import COLOURS, FAINT, MUTED, Axes, label, labels, run_labels
-from ....charts.tables import ChartTable, cells, weights
+from ....charts.artifact import OverlayArtifact, Setting
+from ....charts.style import COLOURS, FAINT, MUTED, Axes, make_label, make_labels, make_run_labels
+from ....charts.tables import ChartTable, to_cells, to_weight_cells
 from ....core.rows import Floats
 from ....result.model import Result
 from ....result.records import BaselineInfo
@@ -18,12 +18,12 @@ OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
 def outcome_columns(counts: Counts) -> ChartTable:
-    return {name: weights(getattr(counts, name)) for name in OUTCOMES}
+    return {name: to_weight_cells(getattr(counts, name)) for name in OUTCOMES}
 
 
 def curve(label: str, x: Floats, y: Floats, **more: Any) -> dict[str, Any]:
     """Rounded to what a picture can show."""
-    return {"label": label, "x": cells(x.round(5)), "y": cells(y.round(5)), **more}
+    return {"label": label, "x": to_cells(x.round(5)), "y": to_cells(y.round(5)), **more}
 
 
 def per_class(setting: Setting, views: Sequence[_View]) -> Iterator[tuple[str, _View]]:
@@ -57,7 +57,7 @@ class Merit(NamedTuple):
     weakness: str
 
 
-class CurveChart(Overlay):
+class CurveChart(OverlayArtifact):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     by_default = True
 
@@ -72,7 +72,7 @@ class Curves:
         self.coloured = list(zip((one for one in self.all if one["label"] in weakest), COLOURS, strict=False))
         self._grey = [curve for curve in self.all if curve["label"] not in weakest]
         baselines = [one for one in baselines if name in one.charts]
-        self._name, *names = run_labels(result, baselines)
+        self._name, *names = make_run_labels(result, baselines)
         self._baselines = list(zip(names, (one.charts[name].details["curves"] for one in baselines), strict=True))
         self._weakness = signed_score.weakness
 
@@ -83,7 +83,7 @@ class Curves:
     @property
     def subject(self) -> str:
         if self.binary:
-            return f"Positive label: {label(self.all[0]['label'], 50)}."
+            return f"Positive label: {make_label(self.all[0]['label'], 50)}."
         weakest = f"; the {len(self.coloured)} with the {self._weakness} are in colour" if self._grey else ""
         return f"Each class against the rest{weakest}."
 
@@ -93,7 +93,7 @@ class Curves:
             joined = (np.array([at for one in self._grey for at in (*one[key], None)], float) for key in ("x", y))
             others = f"{len(self._grey):,} other class{'es' if len(self._grey) > 1 else ''}"
             axes.plot(*joined, color=FAINT, linewidth=0.8, label=others, zorder=1.6, **look)
-        names = [self._name] if self.binary else labels([one["label"] for one, _ in self.coloured], 60)
+        names = [self._name] if self.binary else make_labels([one["label"] for one, _ in self.coloured], 60)
         for (curve, colour), name in zip(self.coloured, names, strict=True):
             axes.plot(curve["x"], curve[y], color=colour, label=name, zorder=3, **look)
         if self.binary:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ....charts.tables import ChartTable, cells, weights
+from ....charts.tables import ChartTable, to_cells, to_weight_cells
 from ....core.metric import Metric
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....result.records import Chart, signed_score
 from ....statistics.counts import Outcomes
-from ....statistics.sums import Additive
-from ....statistics.thresholds import Scores, Split, Swept
+from ....statistics.sums import AdditiveStatistic
+from ....statistics.thresholds import AtThresholds, ScoreSplit, SortedScores
 from ..label_metrics import F1, Cost, Precision, Recall
 from .grid import GridOption, ThresholdGrid, signed
 from .per_class import OUTCOMES
@@ -32,21 +32,21 @@ class _Tried:
     score_sign: int
     _known: dict[int, Floats] = field(default_factory=dict, compare=False)
 
-    def __call__(self, split: Split) -> Floats:
+    def __call__(self, split: ScoreSplit) -> Floats:
         """Each swept statistic asks, with the same scores."""
         if (scores := id(split.positives)) not in self._known:
             self._known[scores] = self._of(split)
         return self._known[scores]
 
-    def _of(self, split: Split) -> Floats:
+    def _of(self, split: ScoreSplit) -> Floats:
         grid = ThresholdGrid(self.option, self.score_sign)
         more = [grid(split)] if self.option else [self._best(split, one) for one in self.starred]
-        if split.range[1] == 1 and not self.option:
+        if split.score_range[1] == 1 and not self.option:
             more.append(np.array([1.01]))  # flagging no row may be best
         return np.unique(np.concatenate([following(split), self.operating, *more]))
 
     @staticmethod
-    def _best(split: Split, metric: Metric) -> Floats:
+    def _best(split: ScoreSplit, metric: Metric) -> Floats:
         if list(metric.statistics()) != [Outcomes()]:
             scores = split.positives.values
             return scores[:: len(scores) // _MOST_TRIED + 1].astype(np.float64)
@@ -69,7 +69,7 @@ class Sweep:
         needed: list[Any] = [one for metric in self._sweepable().values() for one in metric.statistics()]
         starred = (*self._plain_f1().values(), *self._starred().values())
         tried = _Tried(self.option, self._operating, starred, self.score_sign)
-        return [Scores(), *(Swept(statistic, tried) for statistic in (Outcomes(), *needed))]
+        return [SortedScores(), *(AtThresholds(statistic, tried) for statistic in (Outcomes(), *needed))]
 
     def chart(self, views: Sequence[Any]) -> Chart:
         """The table has the stated grid, or else thresholds that follow the scores.
@@ -103,7 +103,9 @@ class Sweep:
         """Return the `kept` rows, by rising threshold on the column's own scale."""
         table = {**table, "threshold": signed(table["threshold"], self.score_sign)}
         rows = np.flatnonzero(kept)[:: self.score_sign]
-        return {name: (weights if name in OUTCOMES else cells)(column[rows]) for name, column in table.items()}
+        return {
+            name: (to_weight_cells if name in OUTCOMES else to_cells)(column[rows]) for name, column in table.items()
+        }
 
     def _counted(self, swept: Sequence[Any]) -> tuple[dict[str, Floats], dict[str, str]]:
         # By position: a statistic that holds a lambda is not equal to the one that the next call gives.
@@ -130,7 +132,8 @@ class Sweep:
         return {
             name: metric
             for name, metric in self.metrics.items()
-            if "prediction" in metric.reads() and all(isinstance(one, Additive) for one in metric.statistics())
+            if "prediction" in metric.get_output_kinds()
+            and all(isinstance(one, AdditiveStatistic) for one in metric.statistics())
         }
 
 

@@ -14,18 +14,18 @@ from ....charts.style import (
     INK,
     ORANGE,
     PINK,
-    POINT,
+    POINT_MARKER,
     RED,
     SKY,
-    UNIT,
+    UNIT_LIMITS,
     Axes,
     Figure,
-    finish,
-    group_digits,
-    labels,
+    add_thousands_separators,
+    finish_figure,
+    make_labels,
 )
 from ....charts.tables import ChartTable
-from ....charts.wording import exactly
+from ....charts.wording import format_all_digits
 from ....core.statistic import Statistic
 from ....result.model import Result
 from ....result.records import Chart
@@ -63,7 +63,7 @@ class Thresholds(Artifact):
         panels = figure.subplots(len(heights), sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
         dotted = "has_the_best" not in chart.details and len(table["threshold"]) <= _MOST_DOTS
         starred = [*chart.details["f_scores"], *costs]
-        names, stars = dict(zip(starred, labels(starred, 20), strict=True)), []
+        names, stars = dict(zip(starred, make_labels(starred, 20), strict=True)), []
         for axes, name, colour in (
             (panels[0], "precision", BLUE),
             (panels[0], "recall", ORANGE),
@@ -75,7 +75,7 @@ class Thresholds(Artifact):
                 equals = np.flatnonzero(values == (np.nanmin if name in costs else np.nanmax)(values))
                 best = equals[0 if flags_low else -1]  # which flags the fewest rows, as tuning picks it
                 stars.append((axes, table["threshold"][best], values[best], colour))
-                text = f"{names[name]}, best at {exactly(table['threshold'][best])}"
+                text = f"{names[name]}, best at {format_all_digits(table['threshold'][best])}"
             # A threshold flags the same rows as the next score that it reaches.
             look = {"drawstyle": "steps-post" if flags_low else "steps-pre", "linewidth": 1.8 if name in names else 1.3}
             axes.plot(lines["threshold"], np.array(lines[name], float), color=colour, label=text, **look)
@@ -83,24 +83,26 @@ class Thresholds(Artifact):
                 axes.plot(table["threshold"], values, "o", color=colour, markersize=3)
         if costs:
             panels[1].set_ylabel("Cost per row")
-            group_digits(panels[1].yaxis)
+            add_thousands_separators(panels[1].yaxis)
         for axes in panels if result.threshold is not None else ():
             operating = f"Operating threshold {result.threshold}"
             axes.axvline(result.threshold, color=INK, linewidth=1.2, linestyle="--", label=operating)
-        panels[0].set_ylim(UNIT)
+        panels[0].set_ylim(UNIT_LIMITS)
         panels[0].set_ylabel("Value")
         marked = [*(at for _, at, *_ in stars), result.threshold or 0]
         scale = "" if flags_low else _spread_out(panels[-1], lines, marked)
         for axes, at, value, colour in stars:  # a stretched axis has no 0
             x = np.clip(at, *axes.get_xlim()) if scale else at
-            axes.plot([x], [value], marker="*", markersize=15, color=colour, **POINT)
+            axes.plot([x], [value], marker="*", markersize=15, color=colour, **POINT_MARKER)
         panels[-1].set_xlabel(
             f"Threshold{scale}: positive when the score {'is at or below' if flags_low else 'reaches'} it"
         )
         which = f"of the grid's thresholds{', which are the dots' * dotted}"
         which = "threshold" if chart.details.get("has_the_best") else which
         subtitle = f"A star marks the best {which}. It was picked on this data, so expect less on new data."
-        finish(figure, "Across the thresholds", subtitle, height=3.8 if costs else 3.3, left=1.05 if costs else 0.8)
+        finish_figure(
+            figure, "Across the thresholds", subtitle, height=3.8 if costs else 3.3, left=1.05 if costs else 0.8
+        )
 
     def _sweep(self, setting: Setting) -> Sweep:
         roc = setting.artifacts.get("roc")
