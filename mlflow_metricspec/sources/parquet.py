@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -317,9 +318,9 @@ def _to_pandas(batch: Batch, schema: pa.Schema, names: Sequence[str], dtypes: Ma
 
 
 def _has_nullable_dtype(batch: Batch, schema: pa.Schema, name: str) -> bool:
-    """Return whether pandas gives the column a dtype such as `Int64`, which its capital letter tells from `int64`."""
+    """Return whether pandas gives the column a dtype that holds missing integers, such as `Int64`."""
     first_row = _to_pandas(batch.slice(0, 1), schema, [name], dtypes={})
-    return not first_row[name].dtype.name.islower()
+    return not isinstance(first_row[name].dtype, np.dtype)
 
 
 # Listing a folder

@@ -145,7 +145,10 @@ class JoinedSource:
     def _load_label_column(self, name: str, usage: ColumnUsage) -> pa.Array:
         """Return a whole column of the labels, by its name in the joined table. It is read only once."""
         if (name, usage) not in self._cached_columns:
-            self._cached_columns[name, usage] = _read_column(self._labels, self._supplied[name], usage)
+            try:
+                self._cached_columns[name, usage] = _read_column(self._labels, self._supplied[name], usage)
+            except DataError as error:
+                raise DataError(f"In the labels: {error}") from error
         return self._cached_columns[name, usage]
 
     def _locate_in_labels(self, label_rows: Array, index: int) -> str:
@@ -237,10 +240,7 @@ def _to_comparable_texts(cells: Cells) -> pa.Array:
 
 def _read_column(source: Source, name: str, usage: ColumnUsage) -> pa.Array:
     pieces = [BatchCells(batch).cells[name].to_plain_array() for batch in source.batches({name: usage}, _BATCH_ROWS)]
-    try:
-        return concat_columns(name, pieces)
-    except DataError as error:
-        raise DataError(f"In the labels: {error}") from error
+    return concat_columns(name, pieces)
 
 
 def _read_ids(source: Source, name: str, table_name: str) -> tuple[pa.Array, list[tuple[int, Locator]]]:

@@ -122,3 +122,10 @@ def test_files_with_different_column_types_do_not_share_a_batch(tmp_path):
     batches = list(open_source(save_parts(tmp_path / "parts", parts), ()).batches({"target": "number"}, 500, ["x"]))
     assert [len(batch) for batch in batches] == [80, 40, 40, 40, 40]
     assert [str(batch.features["x"].dtype) for batch in batches] == ["int64", "int64", "int64", "Int64", "int64"]
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_a_models_input_of_nullable_integers_keeps_its_dtype(dtype, tmp_path):
+    FRAME.assign(visits=pd.array([2**60 + 1, None, 3, 4], dtype=dtype)).to_parquet(tmp_path / "data.parquet")
+    [batch] = read_batches(tmp_path / "data.parquet", features=["visits"])
+    assert (batch.features["visits"].dtype, batch.features["visits"][0]) == (dtype, 2**60 + 1)

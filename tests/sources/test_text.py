@@ -321,3 +321,15 @@ def test_a_long_cell_is_read_without_changing_the_csv_modules_limit(tmp_path):
     assert read_rows(path) == [(1, 2)]
     with pytest.raises(csv.Error, match="field limit"):
         list(csv.reader(path.read_text().splitlines()))
+
+
+def test_the_na_option_works_in_a_file_that_has_a_column_twice(tmp_path):
+    (tmp_path / "data.csv").write_text("target,prediction,target\n1,2,1\n?,3,?\n")
+    assert read_rows(tmp_path / "data.csv", na=["?"]) == [(1, 2), (None, 3)]
+
+
+@pytest.mark.parametrize("empty_row", ["", ",,\n"])
+def test_a_column_whose_cells_lose_outer_spaces_is_reported_by_both_parsers(empty_row, tmp_path):
+    (tmp_path / "data.csv").write_text(f"target,prediction,job\n1,2,a \n{empty_row}2,3,b\n")
+    [batch] = read_batches(tmp_path / "data.csv", features=["job"])
+    assert batch.trimmed_columns == {"job"}

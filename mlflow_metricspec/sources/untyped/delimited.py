@@ -240,11 +240,9 @@ class DelimitedGrid:
             return None
 
         text = {name: columns[self._positions[name]] for name in names}
-        trimmed_names = [
-            name for name in names if _count_bytes(text[name]) < _count_bytes(raw_columns[self._positions[name]])
-        ]
+        raw_text = {name: raw_columns[self._positions[name]] for name in names}
         lines = range(first_line, first_line + row_count)
-        return Block(row_count, text, lines.__getitem__, trimmed_names=trimmed_names)
+        return Block(row_count, text, lines.__getitem__, trimmed_names=_find_trimmed(raw_text, text))
 
     def _collect_records(self, records: Iterator[Record], names: Sequence[str]) -> Block:
         """Make a block of the rows that Python's parser yields. A row of the wrong width raises a DataError."""
@@ -257,8 +255,9 @@ class DelimitedGrid:
             lines.append(line)
             for column, position in zip(columns, positions, strict=True):
                 column.append(cells[position])
-        text = {name: trim_cells(pa.array(column, pa.string())) for name, column in zip(names, columns, strict=True)}
-        return Block(len(lines), text, find_line=np.array(lines).item)
+        raw_text = {name: pa.array(column, pa.string()) for name, column in zip(names, columns, strict=True)}
+        text = {name: trim_cells(column) for name, column in raw_text.items()}
+        return Block(len(lines), text, find_line=np.array(lines).item, trimmed_names=_find_trimmed(raw_text, text))
 
     def _make_width_error(self, line: int, cells: list[str]) -> DataError:
         if len(cells) > self._header_width:
@@ -305,6 +304,11 @@ def _is_full_match(data: bytes, pattern: str) -> bool:
 
 def _count_newlines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _find_trimmed(raw_text: dict[str, pa.Array], text: dict[str, pa.Array]) -> list[str]:
+    """Return the columns in which some cell had outer spaces."""
+    return [name for name in text if _count_bytes(text[name]) < _count_bytes(raw_text[name])]
 
 
 def _count_bytes(cells: pa.Array) -> int:

@@ -158,7 +158,7 @@ class UntypedSource:
             for name, duplicate in duplicates:
                 self._require_equal_columns(block, name, duplicate)
             if len(na_spellings):
-                is_missing = {name: pc.is_in(block.text[name], na_spellings) for name in names}
+                is_missing = {name: pc.is_in(column, na_spellings) for name, column in block.text.items()}
                 text = {name: set_null(column, where=is_missing[name]) for name, column in block.text.items()}
                 floats = {name: set_null(column, where=is_missing[name]) for name, column in block.floats.items()}
                 block = replace(block, text=text, floats=floats)
