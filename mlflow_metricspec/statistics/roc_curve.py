@@ -267,7 +267,9 @@ def _build_curve_of_cells(scan_result: ScanResult, totals: Floats) -> Curve:
     np.cumsum(step_fp[..., ::-1], axis=-1, out=fp[..., ::-1])
     # A cell that ends at the very next float holds a single score.
     is_range = np.append(edges[1:], np.inf) > np.nextafter(edges, np.inf)
-    return Curve(step_tp, step_fp, tp, fp, tp[..., 0], fp[..., 0], is_range)
+    # The first step has each class's whole weight. There is no step if a slice has no row of either class.
+    positives, negatives = tp[..., :1].sum(axis=-1), fp[..., :1].sum(axis=-1)
+    return Curve(step_tp, step_fp, tp, fp, positives, negatives, is_range)
 
 
 def _add_lowest_positives(curve: Curve, weight: float) -> Curve:
