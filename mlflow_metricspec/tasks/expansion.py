@@ -1,8 +1,8 @@
 """Says how one entry of a spec's `metrics` expands into calls of its formula, and how their values are combined.
 
-Most entries take a single call. A macro average of the AUC takes one for each class, and the mean of their values. A
-task's decoder returns an `Expansion` for each entry. In each slice of the rows, the engine then calls the formula for
-each of the expansion's `contrasts`, and passes the resulting `FormulaValue`s to its `combine`.
+Most entries take a single call. A macro average of the AUC takes one for each class, and the mean of their values (see
+averaging.py). A task's decoder returns an `Expansion` for each entry. In each slice of the rows, the engine then calls
+the formula for each of the expansion's `contrasts`, and passes the resulting `FormulaValue`s to its `combine`.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""The multiclass task: a metric of one class against the rest is averaged over the classes."""
+"""The multiclass task, in which each row belongs to exactly one of several classes.
+
+This module checks the task's part of a spec, and finds its columns. multiclass_decoder.py reads the rows. A metric of
+one class against the rest, such as recall, is averaged over the classes unless its entry in the spec names a `class`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +14,7 @@ from pydantic import Field
 from ...core import limits
 from ...core.errors import DataError
 from ...core.labels import to_label_key, value_to_text
-from ...core.metric import Metric, MetricEntries, MetricEntry
+from ...core.metric import Average, Metric, MetricEntries, MetricEntry
 from ...core.rows import Array
 from ...core.spec_nodes import SpecNode, SpecProblems
 from ...table.columns import Columns, require_column
@@ -28,12 +32,20 @@ from .task import Classification, example_scores, probability_need
 
 
 class Multiclass(Classification):
+    """`task: multiclass`. A model gives a predicted label, a score for each class, or both."""
+
     name = "multiclass"
     starter = MulticlassStarter
     metric_entry_keys = ("average", "class")
 
     chosen_codes: dict[str, str] = Field(default={}, exclude=True)
-    """Each metric's `class` where the fingerprint must tell `1.10` from `1.1`."""
+    """By a metric's key, the spelling of its `class`, if only the spelling tells that class from another.
+
+    `1.1` and `1.10` are usually one class. If the spec lists both, they are *codes*, and the spec's fingerprint must
+    record which of them a metric is about.
+    """
+
+    # Loading a spec
 
     @classmethod
     def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
@@ -42,82 +54,110 @@ class Multiclass(Classification):
                 problems.add(node, f"{metric.name} covers all classes at once, so takes no `{key}`.")
             elif key == "class" and "average" in stated:
                 problems.add(node, "state `average` or `class`, not both.")
-            elif node.value == "samples" and key == "average":
+            elif key == "average" and node.value == "samples":
                 problems.add(node, "`samples` is for a task with several labels in a row, and this one is multiclass.")
             elif (key == "class" or node.value == "micro") and metric.is_pairwise():
                 problems.add(node, f"{metric.name} pairs the classes here (ovo): use `average: macro` or `weighted`.")
         if "class" in stated:
             return MetricEntry(metric, class_=stated["class"].value)
-        average: Any = stated["average"].value if "average" in stated else "macro"
+        average: Average = stated["average"].value if "average" in stated else "macro"
         return MetricEntry(metric, average=average if metric.is_per_class() else None)
 
     def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         if self.classes is not None and len(self.classes) < 2:
             problems.add(root.value["classes"], f"must list two or more classes, not {len(self.classes)}.")
         if self.score_kind not in (None, "logit"):
-            problems.add(
-                root.value["score_kind"], f"`{self.score_kind}` is for a binary task, and this one is multiclass."
-            )
-        score = root.find("columns", "score") if isinstance(self.columns.score, dict) else None
-        scored = scored_classes(score, self._spellings(), problems) if score else []
-        metrics = root.find("metrics") or root
-        chosen = [metrics.value[key].value["class"] for key, entry in entries.items() if entry.class_ is not None]
-        shares = [key for key, one in entries.items() if isinstance(one.metric, SelectionRate) and one.class_ is None]
-        for name in (gate.find("metric") for gate in (root.find("gates") or root).items):
-            if name and name.value in shares:
-                problems.add(
-                    name, f"give {name.value} a `class`. Every row gets some class, so an average hides a gap."
-                )
-        unquoted = check_labels(root.value["classes"].items if self.classes else [], scored, chosen, problems)
-        codes = codes_stated(self._spellings() or [one.value for one in scored])
-        coded = {key: value_to_text(one.class_) for key, one in entries.items() if to_label_key(one.class_) in codes}
-        return {"unquoted": unquoted, "chosen_codes": coded}
+            message = f"`{self.score_kind}` is for a binary task, and this one is multiclass."
+            problems.add(root.value["score_kind"], message)
+
+        # A spec names classes in three places: under `classes`, under `columns.score`, and as a metric's `class`.
+        listed_nodes = root.value["classes"].items if self.classes else []
+        score_mapping = root.find("columns", "score") if isinstance(self.columns.score, dict) else None
+        scored_nodes = scored_classes(score_mapping, self._spellings(), problems) if score_mapping else []
+        chosen_classes = {key: entry.class_ for key, entry in entries.items() if entry.class_ is not None}
+        chosen_nodes = [root.value["metrics"].value[key].value["class"] for key in chosen_classes]
+
+        _refuse_gates_on_mean_selection_rate(root, entries, problems)
+        unquoted = check_labels(listed_nodes, scored_nodes, chosen_nodes, problems)
+        codes = codes_stated(self._spellings() or [node.value for node in scored_nodes])
+        chosen_codes = {
+            key: value_to_text(label) for key, label in chosen_classes.items() if to_label_key(label) in codes
+        }
+        return {"unquoted": unquoted, "chosen_codes": chosen_codes}
 
     def normalize_settings(self) -> dict[str, Any]:
         return super().normalize_settings() | {"chosen_codes": self.chosen_codes}
 
+    # Reading a model's outputs and a table
+
     def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         return "score" if column.holds_lists else "prediction"
-
-    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
-        return MulticlassDecoder(target=target, classes=self._classes())
-
-    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
-        columns, classes = self.resolve_columns(), self._classes()
-        scores = [require_column(columns.score, names, "the scores")] if isinstance(columns.score, str) else []
-        if isinstance(columns.score, dict):
-            classes = classes.with_scores([value_to_text(label) for label in columns.score])
-            stated = {classes.key(label): name for label, name in columns.score.items()}
-            scores = [require_column(stated[key], names, f"the score of class {key!r}") for key in classes.listed]
-        return MulticlassDecoder(
-            target=target,
-            prediction=self._prediction(columns.prediction, names),
-            scores=scores,
-            score_kind=self.score_kind,
-            classes=replace(classes, scored=bool(scores)),
-            needs_probabilities=probability_need(entries),
-        )
 
     def make_output_reader(
         self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
     ) -> OutputReader:
+        """Return a reader that asks the model for scores, unless there are too many classes for that."""
         needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds={})
-        classes = self._classes().having_seen(scan_targets().labels)
-        are_few = len(classes.known) <= limits.SCORED_CLASSES
-        if needs.scores and not are_few:
+        classes = self._make_stated_classes().having_seen(scan_targets().labels)
+        can_take_scores = len(classes.known) <= limits.SCORED_CLASSES
+        if needs.scores and not can_take_scores:
             raise DataError(
                 f"The metric {needs.scores!r} needs scores, which are taken for up to {limits.SCORED_CLASSES:,} "
                 f"classes, and there are {len(classes.known):,}. Keep to metrics of predicted labels."
             )
-        return ClassOutputReader(self.columns, chosen_output, classes, needs, self.score_kind, wants_scores=are_few)
+        return ClassOutputReader(
+            self.columns, chosen_output, classes, needs, self.score_kind, wants_scores=can_take_scores
+        )
+
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+        return MulticlassDecoder(target=target, classes=self._make_stated_classes())
+
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        columns = self.resolve_columns()
+        classes = self._make_stated_classes()
+        score_columns = []
+        if isinstance(columns.score, str):
+            score_columns = [require_column(columns.score, names, "the scores")]
+        elif isinstance(columns.score, dict):
+            classes = classes.with_scores([value_to_text(label) for label in columns.score])
+            column_by_class = {classes.key(label): name for label, name in columns.score.items()}
+            score_columns = [
+                require_column(column_by_class[key], names, f"the score of class {key!r}") for key in classes.listed
+            ]
+        return MulticlassDecoder(
+            target=target,
+            prediction=self._prediction(columns.prediction, names),
+            scores=score_columns,
+            score_kind=self.score_kind,
+            classes=replace(classes, scored=bool(score_columns)),
+            needs_probabilities=probability_need(entries),
+        )
+
+    def _make_stated_classes(self) -> Classes:
+        """Return what the spec's `classes` tells about the classes, before any data is read."""
+        return Classes(binary=False, spellings=self._spellings(), origin="spec", unquoted=self.unquoted)
+
+    # Testing
 
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
-        (labels, scores), names = example_scores(random, rows, 3), np.array(["a", "b", "c"])
-        table = {"target": names[labels], "prediction": names[scores.argmax(axis=1)]}
-        columns = Columns(prediction="prediction", score={name: name for name in "abc"})
-        task = cls(columns=columns, classes=("a", "b", "c"))
-        return task, table | dict(zip("abc", scores.T, strict=True))
+        classes = ("a", "b", "c")
+        target_indexes, scores = example_scores(random, rows, len(classes))
+        labels = np.array(classes)
+        table = {"target": labels[target_indexes], "prediction": labels[scores.argmax(axis=1)]}
+        table |= dict(zip(classes, scores.T, strict=True))
+        columns = Columns(prediction="prediction", score={label: label for label in classes})
+        return cls(columns=columns, classes=classes), table
 
-    def _classes(self) -> Classes:
-        return Classes(False, self._spellings(), "spec", self.unquoted)
+
+def _refuse_gates_on_mean_selection_rate(root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> None:
+    """Add a problem for each gate on a `selection_rate` without a `class`, since that is the same for every model."""
+    averaged_keys = [
+        key for key, entry in entries.items() if isinstance(entry.metric, SelectionRate) and entry.class_ is None
+    ]
+    gates = root.find("gates")
+    for gate in gates.items if gates else []:
+        metric_node = gate.find("metric")
+        if metric_node and metric_node.value in averaged_keys:
+            message = f"give {metric_node.value} a `class`. Every row gets some class, so an average hides a gap."
+            problems.add(metric_node, message)

@@ -1,4 +1,10 @@
-"""Reads a multiclass task's rows: each label as the index of its class, and a score for each class."""
+"""The multiclass task's decoder, which turns each batch of a table's cells into checked `Rows`.
+
+A label becomes the index of its class, and the scores become a matrix of shape (rows, classes). `LabelDecoder` does
+the work that a binary task shares. This module adds what several classes need: finding them before the main scan (the
+pass over the rows that computes the metrics), averaging metrics over them, and checking the scores against the labels.
+The checks at the end of the scan work from a *profile*, in which the decoder has recorded facts about all batches.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,169 +23,241 @@ from ...core.rows import Array, Rows, as_read_only
 from ...core.statistic import ClassContrast
 from ...statistics.counts import Support
 from ...table.cells import BatchCells, Factorization
+from ..averaging import PartAverage
 from ..decoder import Prescan, ScanConclusion
 from ..expansion import Expansion
 from . import notices
-from .averaging import ClassAverage
 from .decoder import LabelDecoder, LabelProfile
-from .label_average import ClassMean, OverClasses
 
-_HALF_PRECISION = 0.01  # probabilities in bfloat16 may miss a sum of 1 by this much
+_SUM_TOLERANCE = 0.01  # probabilities in bfloat16 may miss a sum of 1 by this much
+_ROUNDED_DECIMALS = (4, 3, 2)  # to which probabilities may have been rounded, the coarsest last
+_SCORE_FLOAT_ERROR = 1e-7  # how far a rounded score may be from its decimal form, as a float32
+_SUM_FLOAT_ERROR = 1e-6
+_ROWS_PER_TOLERATED_MISMATCH = 10  # in one row of so many, the predicted label may lack the highest score
+_MIN_SHARE_FITTING_OTHER_ORDER = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
 class MulticlassDecoder(LabelDecoder):
+    """Reads the targets of a multiclass task, and its predicted labels, scores or both."""
+
     score_syntax = "{CLASS: COLUMN, ...}"
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the table has scores.
+
+        If it has none, neither has the constant baseline, since they would take a number for each row and class.
+        """
+        return bool(self.scores)
+
+    # Before the main scan
+
+    def prepare(self, prescan: Prescan) -> Self:
+        """Return a decoder that knows the classes, since the counts of the main scan are laid out by class."""
+        if self.classes.listed and not self.classes.may_be_codes:
+            return self
+        profile: LabelProfile = prescan(self)[0]
+        classes = self.classes.having_seen(profile.labels)
+        if profile.list_width:
+            classes = classes.for_lists(self.scores[0], profile.list_width)
+        if not classes.spellings:
+            spellings = [classes.seen[key].spelling for key in sorted(classes.seen, key=natural_sort_key)]
+            classes = replace(classes, spellings=spellings, origin="data")
+        return replace(self, classes=replace(classes, seen={}))
+
+    def as_constant_baseline(self, prescan: Prescan) -> Self:
+        """Return a decoder in which each class's score is its share of the targets."""
+        _, [support] = prescan(self, Support())
+        return replace(self, constant=support / support.sum())
+
+    # Planning what to compute
 
     @property
     def contrast(self) -> ClassContrast:
         return ClassContrast(len(self.classes.listed))
 
-    @property
-    def has_scores(self) -> bool:
-        """Beside labels alone, the constant model needs no scores, which would take a number for each row and class."""
-        return bool(self.scores)
-
-    @property
-    def has_high_batch_cost(self) -> bool:
-        """Each label is looked up once in a batch. Until they are known, there may be many."""
-        return not self.scores and not 0 < len(self.classes.listed) <= limits.SCORED_CLASSES
-
-    def prepare(self, prescan: Prescan) -> Self:
-        """Counts are laid out by class, so the classes must be known before them."""
-        if self.classes.listed and not self.classes.may_be_codes:
-            return self
-        profile = prescan(self)[0]
-        classes = self.classes.having_seen(profile.labels)
-        if profile.list_width:
-            classes = classes.for_lists(self.scores[0], profile.list_width)
-        if not classes.spellings:
-            found = [classes.seen[label].spelling for label in sorted(classes.seen, key=natural_sort_key)]
-            classes = replace(classes, spellings=found, origin="data")
-        return replace(self, classes=replace(classes, seen={}))
-
-    def as_constant_baseline(self, prescan: Prescan) -> Self:
-        """Its scores are the shares of the classes."""
-        support = prescan(self, Support())[1][0]
-        return replace(self, constant=support / support.sum())
-
     def list_class_contrasts(self) -> list[ClassContrast]:
         return [replace(self.contrast, positive=index) for index in range(self.contrast.class_count)]
 
     def resolve_metric(self, entry: MetricEntry) -> Metric:
-        return ClassMean.fitting(entry) or entry.metric
+        average = PartAverage.from_entry(entry, self.contrast)
+        return average.resolve_metric() if average else entry.metric
 
     def expand(self, key: str, entry: MetricEntry) -> Expansion:
         labels = list(self.classes.listed)
         if entry.class_ is not None:
-            if (label := self.classes.key(entry.class_)) not in labels:
+            label = self.classes.key(entry.class_)
+            if label not in labels:
                 raise DataError(
-                    f"The metric {key!r} asks for the class {entry.class_!r}, but the classes are {quote_values(labels)}."
-                    f"{suggest_name(label, labels)} If the data may lack it, list it under `classes`."
+                    f"The metric {key!r} asks for the class {entry.class_!r}, but the classes are "
+                    f"{quote_values(labels)}.{suggest_name(label, labels)} If the data may lack it, list it under "
+                    "`classes`."
                 )
-            return Expansion([ClassContrast(len(labels), labels.index(label))])
-        if entry.average in (None, "micro"):
+            return Expansion([replace(self.contrast, positive=labels.index(label))])
+        average = PartAverage.from_entry(entry, self.contrast)
+        if average is None:  # the metric covers all classes, or the micro average pools them
             return Expansion([self.contrast])
-        if mean := ClassMean.fitting(entry):
-            return OverClasses([self.contrast], mean=mean)
         if entry.metric.is_pairwise() and len(labels) > limits.PAIRED_CLASSES:
             raise DataError(
                 f"The metric {key!r} sets each class against each other (ovo), which is done for up to "
                 f"{limits.PAIRED_CLASSES:,} classes, and there are {len(labels):,}. Use `multi_class: ovr`."
             )
-        return ClassAverage.of(entry.metric, len(labels), weighted=entry.average == "weighted")
+        return average.expand()
 
     def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
-        order = {"classes": list(self.classes.listed)} if entry.metric.needs_class_order() else {}
-        return order | ({} if entry.class_ is None else {"class": self.classes.key(entry.class_)})
+        parameters: dict[str, Any] = {}
+        if entry.metric.needs_class_order():
+            parameters["classes"] = list(self.classes.listed)
+        if entry.class_ is not None:
+            parameters["class"] = self.classes.key(entry.class_)
+        return parameters
+
+    # For each batch
+
+    @property
+    def has_high_batch_cost(self) -> bool:
+        """Whether there may be very many labels, each of which is looked up once in every batch."""
+        has_few_known_classes = 0 < len(self.classes.listed) <= limits.SCORED_CLASSES
+        return not self.scores and not has_few_known_classes
+
+    def _encoded(self, factorization: Factorization, keys: Sequence[str]) -> Array:
+        """Return each row's class index. A label that is no class gets 0, and is refused when the batch is checked."""
+        class_indexes = list(map(self.classes.indexes.get, keys, repeat(0)))
+        return factorization.map_codes_in_order(class_indexes, np.int32)
+
+    def _with_constant(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
+        if self.has_scores:
+            return super()._with_constant(target, constant, batch_cells)
+        commonest_class = constant.argmax()
+        return Rows(target, as_read_only(np.full(len(target), commonest_class, np.int32)))
+
+    def _with_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
+        """Return the rows with these scores. If they have no predicted labels, the highest score decides."""
+        if scores.ndim == 1:
+            raise batch_cells.cells[self.scores[0]].make_error(
+                0,
+                "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
+                "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
+            )
+        if profile is not None:  # only the main scan has one, and makes these checks
+            if self.needs_probabilities:
+                self._refuse_unnormalized_scores(scores, batch_cells)
+            if profile.list_width and self.prediction is not None:
+                profile.label_and_highest = _count_rows_by_label_and_top_score(rows.prediction, scores)
+        prediction = rows.prediction if len(rows.prediction) else as_read_only(scores.argmax(axis=1).astype(np.int32))
+        return Rows(rows.target, prediction, as_read_only(scores))
+
+    def _refuse_unnormalized_scores(self, scores: Array, batch_cells: BatchCells) -> None:
+        row = find_unnormalized_row(scores)
+        if row is not None:
+            raise notices.UNNORMALIZED_SCORES.error(
+                f"The class scores in {batch_cells.locate(row)} sum to {scores[row].sum():.4g}, and the metric "
+                f"{self.needs_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
+                "`score_kind: logit`. If each is its class's against the rest, divide them by their sum."
+            )
+
+    # After the main scan
 
     def conclude(self, profile: LabelProfile, entries: MetricEntries) -> ScanConclusion:
         classes = self.classes.settled(profile.labels)
         self.classes.check_common(profile.labels)
-        is_listed = self.classes.origin == "spec" and self.classes.vouched
-        doubts = [*self._check_logits(profile, entries), *self._check_lists(profile, classes, is_listed)]
+        is_order_stated = self.classes.origin == "spec" and self.classes.vouched  # the spec has `classes`
+        scan_notices = list(self._check_logits(profile, entries))
+        scan_notices += self._check_order_of_scores(profile, classes, is_order_stated)
         if len(classes) > limits.SCORED_CLASSES and not self.classes.vouched:
-            doubts += self._doubts_of_many(profile)
-        ordered = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
-        if ordered and not is_listed and len(classes) > 2 and any(natural_sort_key(name)[0] for name in classes):
-            raise notices.CLASS_ORDER_NEEDED.error(
-                f"{quote_values(ordered)} weighs each mistake by the order of the classes, and the words "
-                f"{quote_values(classes)} do not tell theirs. List them in their order under `classes`."
-            )
-        every = range(len(classes))
-        return ScanConclusion(classes, every, None, profile.has_probabilities, doubts, every if is_listed else ())
+            scan_notices += self._check_many_classes(profile)
+        if not is_order_stated:
+            _refuse_unknown_class_order(entries, classes)
+        class_indexes = range(len(classes))
+        return ScanConclusion(
+            classes=classes,
+            class_order=class_indexes,
+            has_probabilities=profile.has_probabilities,
+            notices=scan_notices,
+            expected_classes=class_indexes if is_order_stated else (),
+        )
 
-    def _check_lists(self, profile: LabelProfile, classes: Sequence[str], is_listed: bool) -> Iterator[Notice]:
-        """Refuse lists of scores that the predicted labels contradict, unless `classes` gives their best order."""
-        pairs = profile.label_and_highest
-        others = sum(rows for (label, highest), rows in pairs.items() if label != highest)
-        if others <= pairs.total() / 10:
+    def _check_order_of_scores(
+        self, profile: LabelProfile, classes: Sequence[str], is_order_stated: bool
+    ) -> Iterator[Notice]:
+        """Raise DataError if the predicted labels suggest that the lists of scores were read in the wrong order.
+
+        A model may also decide by a rule of its own. So if the spec states the order, and no other order fits the
+        labels, this only yields a note.
+        """
+        row_counts = profile.label_and_highest
+        mismatches = sum(rows for (label, top_position), rows in row_counts.items() if label != top_position)
+        if mismatches <= row_counts.total() / _ROWS_PER_TOLERATED_MISMATCH:
             return
-        # With the commonest pair last, each label keeps the place that is most often its highest.
-        usual = dict(pair for pair, _ in reversed(pairs.most_common()))
-        fits = sum(pairs[pair] for pair in usual.items()) >= 0.9 * pairs.total()
-        finding = f"In {others:,} rows the predicted label does not have the highest score in {self.scores[0]!r}."
-        if not is_listed or (fits and len(set(usual.values())) == len(usual)):
+        finding = f"In {mismatches:,} rows the predicted label does not have the highest score in {self.scores[0]!r}."
+        if not is_order_stated or _has_fitting_order(row_counts):
             raise notices.SCORES_IN_OTHER_ORDER.error(
                 f"{finding} Its lists were read in the order {quote_values(classes)}. State their order in `classes`."
             )
         yield notices.LABELS_NOT_HIGHEST.notice(f"{finding} The labels and the scores are used as they are.")
 
-    def _doubts_of_many(self, profile: LabelProfile) -> Iterator[Notice]:
-        actual, predicted = map(len, profile.labels.sides)
-        if actual > profile.rows / 2:
+    def _check_many_classes(self, profile: LabelProfile) -> Iterator[Notice]:
+        """Yield a notice if the targets or the predictions have so many labels that they may be no classes at all."""
+        target_label_count, predicted_label_count = map(len, profile.labels.sides)
+        if target_label_count > profile.rows / 2:
             yield notices.MANY_CLASSES.notice(
-                f"There are {actual:,} classes in {profile.rows:,} rows. If column {self.target!r} holds a "
-                "quantity, use `task: regression`."
+                f"There are {target_label_count:,} classes in {profile.rows:,} rows. If column {self.target!r} holds "
+                "a quantity, use `task: regression`."
             )
-        if predicted > 2 * actual:
+        if predicted_label_count > 2 * target_label_count:
             yield notices.MANY_PREDICTED_LABELS.notice(
-                f"Column {self.prediction!r} holds {predicted:,} different labels, and the targets only {actual:,}. "
-                "Does it hold ids or scores? If these are all classes, list them under `classes`."
+                f"Column {self.prediction!r} holds {predicted_label_count:,} different labels, and the targets only "
+                f"{target_label_count:,}. Does it hold ids or scores? If these are all classes, list them under "
+                "`classes`."
             )
-
-    def _encoded(self, coded: Factorization, keys: Sequence[str]) -> Array:
-        """A label that is no class is refused when the batch is checked."""
-        return coded.map_codes_in_order(list(map(self.classes.indexes.get, keys, repeat(0))), np.int32)
-
-    def _with_constant(self, target: Array, constant: Array, part: BatchCells) -> Rows:
-        if self.has_scores:
-            return super()._with_constant(target, constant, part)
-        return Rows(target, as_read_only(np.full(len(target), constant.argmax(), np.int32)))
-
-    def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
-        if scores.ndim == 1:
-            raise part.cells[self.scores[0]].make_error(
-                0,
-                "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
-                "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
-            )
-        if profile is not None and self.needs_probabilities and (row := find_unnormalized_row(scores)) is not None:
-            raise notices.UNNORMALIZED_SCORES.error(
-                f"The class scores in {part.locate(row)} sum to {scores[row].sum():.4g}, and the metric "
-                f"{self.needs_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
-                "`score_kind: logit`. If each is its class's against the rest, divide them by their sum."
-            )
-        if profile is not None and profile.list_width and self.prediction is not None:
-            profile.label_and_highest = _count_pairs(rows.prediction, scores)
-        labels = rows.prediction if len(rows.prediction) else as_read_only(scores.argmax(axis=1).astype(np.int32))
-        return Rows(rows.target, labels, as_read_only(scores))
 
 
 def find_unnormalized_row(scores: Array) -> int | None:
-    """Return the first row whose sum is further from 1 than the rounding of its scores explains."""
-    misses = np.abs(scores.sum(axis=1, dtype=np.float64) - 1)
-    rows = np.flatnonzero(misses > _HALF_PRECISION)
-    allowed = np.zeros(len(rows))
-    for decimals in (4, 3, 2):
-        is_rounded = (np.abs(scores[rows] - scores[rows].round(decimals)) < 1e-7).all(axis=1)
-        allowed[is_rounded] = scores.shape[1] * 0.5 * 10.0**-decimals + 1e-6
-    return next(iter(rows[misses[rows] > allowed].tolist()), None)
+    """Return the first row whose scores' sum is further from 1 than rounding explains, or None if there is none.
+
+    `scores` has the shape (rows, classes). If a row's scores all have at most 2, 3 or 4 decimals, each is allowed to be
+    off by half a unit in that last decimal.
+    """
+    sum_errors = np.abs(scores.sum(axis=1, dtype=np.float64) - 1)
+    suspect_rows = np.flatnonzero(sum_errors > _SUM_TOLERANCE)
+    suspect_scores = scores[suspect_rows]
+    allowed_errors = np.zeros(len(suspect_rows))
+    for decimals in _ROUNDED_DECIMALS:
+        is_rounded = (np.abs(suspect_scores - suspect_scores.round(decimals)) < _SCORE_FLOAT_ERROR).all(axis=1)
+        allowed_errors[is_rounded] = scores.shape[1] * 0.5 * 10.0**-decimals + _SUM_FLOAT_ERROR
+    unnormalized_rows = suspect_rows[sum_errors[suspect_rows] > allowed_errors]
+    return int(unnormalized_rows[0]) if len(unnormalized_rows) else None
 
 
-def _count_pairs(labels: Array, scores: Array) -> Counter[tuple[int, int]]:
-    """Count the rows for each predicted class and place of the highest score. A tie goes to the predicted class."""
-    is_highest = scores[np.arange(len(labels)), labels] == scores.max(axis=1)
-    classes = scores.shape[1]
-    counts = np.bincount(labels * classes + np.where(is_highest, labels, scores.argmax(axis=1)))
-    return Counter({divmod(cell, classes): int(counts[cell]) for cell in np.flatnonzero(counts).tolist()})
+def _count_rows_by_label_and_top_score(prediction: Array, scores: Array) -> Counter[tuple[int, int]]:
+    """Count the rows by (predicted class, position of the highest score). A tie goes to the predicted class."""
+    class_count = scores.shape[1]
+    has_top_score = scores[np.arange(len(prediction)), prediction] == scores.max(axis=1)
+    top_position = np.where(has_top_score, prediction, scores.argmax(axis=1))
+    counts = np.bincount(prediction * class_count + top_position)
+    return Counter({divmod(cell, class_count): int(counts[cell]) for cell in np.flatnonzero(counts).tolist()})
+
+
+def _has_fitting_order(row_counts: Counter[tuple[int, int]]) -> bool:
+    """Return whether some order of the classes would give nearly every row's predicted label its highest score.
+
+    `row_counts` counts the rows by (predicted class, position of the highest score).
+    """
+    # Later pairs overwrite earlier ones, so each label keeps the position where its rows' highest score most often is.
+    usual_positions = dict(pair for pair, _ in reversed(row_counts.most_common()))
+    fitting_rows = sum(row_counts[pair] for pair in usual_positions.items())
+    are_distinct = len(set(usual_positions.values())) == len(usual_positions)
+    return are_distinct and fitting_rows >= _MIN_SHARE_FITTING_OTHER_ORDER * row_counts.total()
+
+
+def _refuse_unknown_class_order(entries: MetricEntries, classes: Sequence[str]) -> None:
+    """Raise DataError if a metric depends on the order of more than two classes, and not all of them are numbers."""
+    keys = [key for key, entry in entries.items() if entry.metric.needs_class_order()]
+    if not keys or len(classes) <= 2:
+        return
+    if any(is_word for is_word, _, _ in map(natural_sort_key, classes)):
+        raise notices.CLASS_ORDER_NEEDED.error(
+            f"{quote_values(keys)} weighs each mistake by the order of the classes, and the words "
+            f"{quote_values(classes)} do not tell theirs. List them in their order under `classes`."
+        )

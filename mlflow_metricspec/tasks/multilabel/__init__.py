@@ -1,4 +1,9 @@
-"""Multilabel classification: a row has any number of the labels."""
+"""The multilabel task, in which a row may have any number of the labels, as an article has tags.
+
+This module checks the task's part of a spec, and finds its columns. The target, the prediction and the score (the
+columns' *roles*) may each be one column of lists, or a mapping from each label to a column of its own. decoder.py
+reads the rows. Most metrics are those of classification/, applied to each label and then averaged.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +17,7 @@ from ...core import limits
 from ...core.base_models import NonEmptyText
 from ...core.errors import DataError, quote_values
 from ...core.labels import Label, value_to_text
-from ...core.metric import Metric, MetricEntries, MetricEntry
+from ...core.metric import Average, Metric, MetricEntries, MetricEntry
 from ...core.notices import Notice
 from ...core.rows import Array
 from ...core.spec_nodes import SpecNode, SpecProblems
@@ -27,23 +32,26 @@ from ..decoder import Decoder
 from ..model_output import OutputReader
 from ..sample import SampleColumn
 from .charts import Labels
-from .decoder import LabelSetDecoder
-from .label_sets import Layout
+from .decoder import MultilabelDecoder
+from .label_sets import LabelColumns
 from .metrics import HammingLoss
-from .outputs import LabelSetReader
+from .outputs import MultilabelOutputReader
 from .starter import MultilabelStarter
 
-_ROLES = ("target", "prediction", "score")
-_ByLabel = Annotated[dict[str, NonEmptyText], Field(min_length=1, max_length=limits.SCORED_CLASSES)]
+_ColumnByLabel = Annotated[dict[str, NonEmptyText], Field(min_length=1, max_length=limits.SCORED_CLASSES)]
 
 
 class LabelColumnRoles(Columns):
-    target: NonEmptyText | _ByLabel = "target"  # type: ignore[assignment]
-    prediction: NonEmptyText | _ByLabel | None = None  # type: ignore[assignment]
-    score: NonEmptyText | _ByLabel | None = None
+    """The spec's `columns`, in which the target and the prediction may also map each label to its own column."""
+
+    target: NonEmptyText | _ColumnByLabel = "target"  # type: ignore[assignment]
+    prediction: NonEmptyText | _ColumnByLabel | None = None  # type: ignore[assignment]
+    score: NonEmptyText | _ColumnByLabel | None = None
 
 
 class Multilabel(Task):
+    """`task: multilabel`. A model gives each row a set of labels, a score for each label, or both."""
+
     name = "multilabel"
     metrics = (HammingLoss,)
     charts = (Labels,)
@@ -62,92 +70,127 @@ class Multilabel(Task):
     threshold: float | None = Field(default=None, description="A row has each label whose score >= threshold.")
     score_kind: Literal["logit"] | None = Field(default=None, description="`logit` applies the sigmoid to each score.")
 
+    # Loading a spec
+
     @classmethod
     def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
-        threshold, average, label = map(stated.get, ("threshold", "average", "class"))
-        if threshold and "prediction" not in metric.get_output_kinds():
-            problems.add(threshold, f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
-        if (node := average or label) and not metric.is_per_class():
-            problems.add(node, f"{metric.name} covers all labels at once, so takes no `average` or `class`.")
-        elif average and label:
-            problems.add(label, "state `average` or `class`, not both.")
-        elif average and average.value == "samples" and list(metric.statistics()) != [Outcomes()]:
-            problems.add(average, f"`samples` is for metrics of predicted labels, and {metric.name} reads more.")
-        chosen: Any = average.value if average else "macro" if metric.is_per_class() and not label else None
-        return MetricEntry(metric, threshold and float(threshold.value), chosen, label and _label(label, problems))  # type: ignore[arg-type]
+        threshold_node = stated.get("threshold")
+        if threshold_node and "prediction" not in metric.get_output_kinds():
+            message = f"{metric.name} reads scores here, not predicted labels, so takes no threshold."
+            problems.add(threshold_node, message)
+        threshold = float(threshold_node.value) if threshold_node else None
+
+        average_node, label_node = stated.get("average"), stated.get("class")
+        _check_average_or_label(metric, average_node, label_node, problems)
+        average: Average | None = None
+        if average_node:
+            average = average_node.value
+        elif metric.is_per_class() and not label_node:
+            average = "macro"
+        if label_node:
+            _check_label_spelling(label_node, problems)
+        return MetricEntry(metric, threshold, average, class_=label_node.value if label_node else None)
 
     def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
-        stated = [value_to_text(_label(node, problems)) for node in root.value["classes"].items] if self.classes else []
-        if len(set(stated)) < len(stated):
+        label_nodes = root.value["classes"].items if self.classes else []
+        for node in label_nodes:
+            _check_label_spelling(node, problems)
+        if len({value_to_text(node.value) for node in label_nodes}) < len(label_nodes):
             problems.add(root.value["classes"], "a label is listed twice.")
-        for role, layout in self._by_label().items():
-            node = root.value["columns"].value[role]
-            for key, item in node.entries.items():
-                _label(item.with_value(key), problems, item.raw_key)
-            if len(layout) < len(node.entries) or layout.keys() != set(self._labels()):
-                problems.add(node, f"it must have one column for each of the labels {quote_values(self._labels())}.")
-        for key in (key for key, entry in entries.items() if entry.metric.is_pairwise()):
-            problems.add(
-                root.value["metrics"].value[key], "labels that overlap cannot be set against each other (ovo)."
-            )
+
+        labels = self._list_stated_labels()
+        for role, column_by_label in self._get_column_mappings().items():
+            mapping_node = root.value["columns"].value[role]
+            for label, column_node in mapping_node.entries.items():
+                _check_label_spelling(column_node.with_value(label), problems, column_node.raw_key)
+            repeats_a_label = len(column_by_label) < len(mapping_node.entries)
+            if repeats_a_label or column_by_label.keys() != set(labels):
+                problems.add(mapping_node, f"it must have one column for each of the labels {quote_values(labels)}.")
+
+        for key, entry in entries.items():
+            if entry.metric.is_pairwise():
+                message = "labels that overlap cannot be set against each other (ovo)."
+                problems.add(root.value["metrics"].value[key], message)
         return {}
 
     def normalize_settings(self) -> dict[str, Any]:
-        """The order of the labels is that of a model's outputs."""
-        found = super().normalize_settings()
-        return found | {"classes": self._labels(), "columns": found["columns"] | self._by_label()}
+        """Return the settings with the labels in their stated order, since a model's outputs follow that order."""
+        settings = super().normalize_settings()
+        settings["classes"] = self._list_stated_labels()
+        settings["columns"] = settings["columns"] | self._get_column_mappings()
+        return settings
 
-    def with_target_from(self, column: str, y_column_names: Sequence[str]) -> Self:
-        """The model was fitted on such a `y`, so the order of its columns is that of the model's outputs."""
-        label_of = {name: label for label, name in self._by_label().get("target", {}).items()}
-        named, stated = [label_of.get(name) or value_to_text(name) for name in y_column_names], self._labels()
-        labels = named if named and (not stated or set(named) == set(stated)) else stated
-        return self.with_columns(target=column).model_copy(update={"classes": tuple(labels) or None})
+    # Columns
 
     def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         vectors = column.vectors if column.holds_lists else None
-        return "score" if vectors is not None and (vectors % 1).any() else "prediction"
-
-    def require_target(self, names: Sequence[str]) -> str:
-        return "" if "target" in self._by_label() else super().require_target(names)
-
-    def make_target_decoder(self, target: str, names: Sequence[str]) -> LabelSetDecoder:
-        truth, labels = target or self._layout("target", names), self._labels()
-        is_listed = bool(self.classes or isinstance(self.columns.target, dict))
-        return LabelSetDecoder(target=target, truth=truth, labels=labels, are_listed=is_listed)
-
-    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
-        task = self
-        if not (self.columns.prediction or self.columns.score):
-            score = find_column("score", names)
-            task = self.with_columns(
-                score=score, prediction=find_column("prediction", names) or (None if score else "prediction")
-            )
-        scores = task._layout("score", names) if task.columns.score else None
-        is_overruled = self.threshold is not None and scores is not None
-        predicted = task._layout("prediction", names) if task.columns.prediction and not is_overruled else None
-        decoder = self.make_target_decoder(target, names)
-        if both := set(list_role_columns(decoder.truth)) & {*list_role_columns(predicted), *list_role_columns(scores)}:
-            raise DataError(f"Column {min(both)!r} is named as both a target and an output of the model.")
-        if self.threshold is not None and scores is None:
-            raise decoder.make_no_scores_error("`threshold`")
-        is_logit = self.score_kind == "logit"
-        return replace(
-            decoder, predicted=predicted, scores=scores, are_logits=is_logit, stated_threshold=self.threshold
-        )
-
-    def make_output_reader(
-        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
-    ) -> OutputReader:
-        return LabelSetReader(self.columns, chosen_output, self._labels(), wants_scores=True, wants_lists=True)
+        has_fractions = vectors is not None and (vectors % 1).any()
+        return "score" if has_fractions else "prediction"
 
     def with_predictions_column(
         self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
-        values = to_arrow(table[name], name)
-        if is_list_type(values.type) and is_fractional(pa.array([], values.type.value_type)):
+        column_type = to_arrow(table[name], name).type
+        if is_list_type(column_type) and is_fractional(pa.array([], column_type.value_type)):
             return self.with_columns(prediction=None, score=name), []
         return self.with_columns(prediction=name), []
+
+    def with_target_from(self, column: str, y_column_names: Sequence[str]) -> Self:
+        """Return a copy whose target is `column`, and whose labels are in the order of the columns of `y`.
+
+        The model was fitted on such a `y`, so that is the order of its outputs. If `y` has no column names, or names
+        other labels than the spec does, the spec's labels stay.
+        """
+        label_by_column = {name: label for label, name in self._get_column_mappings().get("target", {}).items()}
+        y_labels = [label_by_column.get(name) or value_to_text(name) for name in y_column_names]
+        labels = self._list_stated_labels()
+        if y_labels and (not labels or set(y_labels) == set(labels)):
+            labels = y_labels
+        return self.with_columns(target=column).model_copy(update={"classes": tuple(labels) or None})
+
+    # Reading a model's outputs and a table
+
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
+        labels = self._list_stated_labels()
+        return MultilabelOutputReader(self.columns, chosen_output, labels, wants_scores=True, wants_lists=True)
+
+    def require_target(self, names: Sequence[str]) -> str:
+        return "" if isinstance(self.columns.target, dict) else super().require_target(names)
+
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> MultilabelDecoder:
+        return MultilabelDecoder(
+            target=target,
+            target_columns=target or self._require_columns("target", names),
+            labels=self._list_stated_labels(),
+            are_labels_listed=bool(self.classes or isinstance(self.columns.target, dict)),
+        )
+
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        task = self._with_default_outputs(names)
+        score_columns = task._require_columns("score", names) if task.columns.score else None
+        # A stated threshold on the scores overrules any predicted labels.
+        is_prediction_overruled = self.threshold is not None and score_columns is not None
+        reads_prediction = task.columns.prediction and not is_prediction_overruled
+        prediction_columns = task._require_columns("prediction", names) if reads_prediction else None
+
+        decoder = self.make_target_decoder(target, names)
+        output_names = {*list_role_columns(prediction_columns), *list_role_columns(score_columns)}
+        shared_names = output_names.intersection(list_role_columns(decoder.target_columns))
+        if shared_names:
+            raise DataError(f"Column {min(shared_names)!r} is named as both a target and an output of the model.")
+        if self.threshold is not None and score_columns is None:
+            raise decoder.make_no_scores_error("`threshold`")
+        return replace(
+            decoder,
+            prediction_columns=prediction_columns,
+            score_columns=score_columns,
+            are_scores_logits=self.score_kind == "logit",
+            stated_threshold=self.threshold,
+        )
+
+    # Stored results
 
     @classmethod
     def check_stored_result(cls, result: Result) -> Iterator[Notice]:
@@ -157,46 +200,78 @@ class Multilabel(Task):
     def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
         return curve_heights(result)
 
+    # Testing
+
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
-        scores = random.integers(1, 20, (3, rows)) / 20
-        table = {
-            f"true_{label}": one.astype(int)
-            for label, one in zip("abc", random.random((3, rows)) < scores, strict=True)
-        }
-        table |= {f"score_{label}": one for label, one in zip("abc", scores, strict=True)}
-        target, score = ({label: f"{role}_{label}" for label in "abc"} for role in ("true", "score"))
-        return cls(columns=LabelColumnRoles(target=target, score=score)), table
+        labels = ("a", "b", "c")
+        scores = random.integers(1, 20, (len(labels), rows)) / 20
+        targets = (random.random((len(labels), rows)) < scores).astype(int)
+        target_columns = {label: f"true_{label}" for label in labels}
+        score_columns = {label: f"score_{label}" for label in labels}
+        table: dict[str, Array] = dict(zip(target_columns.values(), targets, strict=True))
+        table |= dict(zip(score_columns.values(), scores, strict=True))
+        return cls(columns=LabelColumnRoles(target=target_columns, score=score_columns)), table
 
-    def _by_label(self) -> dict[str, dict[str, str]]:
-        """The roles that have a column for each label."""
-        roles = ((role, getattr(self.columns, role)) for role in _ROLES)
-        return {
-            role: {value_to_text(key): name for key, name in one.items()}
-            for role, one in roles
-            if isinstance(one, dict)
-        }
+    # Helpers
 
-    def _labels(self) -> list[str]:
-        """Those that the spec names."""
-        return [value_to_text(label) for label in self.classes or next(iter(self._by_label().values()), ())]
+    def _get_column_mappings(self) -> dict[str, dict[str, str]]:
+        """Return {role: {label: column}} for the roles that have a column for each label."""
+        mappings = {}
+        for role in ("target", "prediction", "score"):
+            setting = getattr(self.columns, role)
+            if isinstance(setting, dict):
+                mappings[role] = {value_to_text(label): name for label, name in setting.items()}
+        return mappings
 
-    def _layout(self, role: str, names: Sequence[str]) -> Layout:
-        if (by_label := self._by_label().get(role)) is None:
+    def _list_stated_labels(self) -> list[str]:
+        """Return the labels under `classes`, or else those of the first mapping under `columns`, or else none."""
+        first_mapping = next(iter(self._get_column_mappings().values()), {})
+        return [value_to_text(label) for label in self.classes or first_mapping]
+
+    def _with_default_outputs(self, names: Sequence[str]) -> Self:
+        """Return a copy that reads the table's columns "prediction" and "score", if the spec names neither role."""
+        if self.columns.prediction or self.columns.score:
+            return self
+        score = find_column("score", names)
+        prediction = find_column("prediction", names)
+        if not score and not prediction:
+            prediction = "prediction"  # so that this column is reported as missing
+        return self.with_columns(score=score, prediction=prediction)
+
+    def _require_columns(self, role: str, names: Sequence[str]) -> LabelColumns:
+        """Return the role's column or columns as the table spells them. Raises DataError if one is missing."""
+        column_by_label = self._get_column_mappings().get(role)
+        if column_by_label is None:
             return require_column(getattr(self.columns, role), names, f"the {role} (`columns.{role}`)")
-        if by_label.keys() != set(self._labels()):
+        labels = self._list_stated_labels()
+        if column_by_label.keys() != set(labels):
             raise DataError(
-                f"There is a {role} for {quote_values(by_label)}, but the labels are {quote_values(self._labels())}."
+                f"There is a {role} for {quote_values(column_by_label)}, but the labels are {quote_values(labels)}."
             )
-        return {label: require_column(name, names, f"the {role} of {label!r}") for label, name in by_label.items()}
+        return {
+            label: require_column(name, names, f"the {role} of {label!r}") for label, name in column_by_label.items()
+        }
 
 
-def _label(node: SpecNode, problems: SpecProblems, typed: str | None = None) -> Any:
-    """Labels are text, so the codes `1.10` and `01` must not pass through a number."""
-    if (
-        isinstance(node.value, int | float)
-        and (typed := typed or node.raw_text)
-        and value_to_text(typed) != value_to_text(node.value)
-    ):
-        problems.add(node, f"YAML reads {typed} as the number {node.value}. Put it in quotes.")
-    return node.value
+def _check_average_or_label(
+    metric: Metric, average_node: SpecNode | None, label_node: SpecNode | None, problems: SpecProblems
+) -> None:
+    """Add a problem if the `average` or the `class` that a metric's entry states does not suit that metric."""
+    stated_node = average_node or label_node
+    if stated_node and not metric.is_per_class():
+        problems.add(stated_node, f"{metric.name} covers all labels at once, so takes no `average` or `class`.")
+    elif average_node and label_node:
+        problems.add(label_node, "state `average` or `class`, not both.")
+    elif average_node and average_node.value == "samples" and list(metric.statistics()) != [Outcomes()]:
+        problems.add(average_node, f"`samples` is for metrics of predicted labels, and {metric.name} reads more.")
+
+
+def _check_label_spelling(node: SpecNode, problems: SpecProblems, raw_key: str | None = None) -> None:
+    """Add a problem if YAML has changed a label by reading it as a number, as it does with `1.10` and `01`.
+
+    Labels are compared as text. `raw_key` is the label as it was written, if it is the key of a mapping.
+    """
+    written = raw_key or node.raw_text
+    if isinstance(node.value, int | float) and written and value_to_text(written) != value_to_text(node.value):
+        problems.add(node, f"YAML reads {written} as the number {node.value}. Put it in quotes.")

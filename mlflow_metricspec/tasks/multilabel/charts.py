@@ -1,4 +1,8 @@
-"""The table of the labels."""
+"""The multilabel task's chart `labels`, which shows how well each label is predicted.
+
+`chart` stores a table with a row for each label in the result. The picture and the report's listing are made from that
+table alone, so a stored result can be drawn without its data.
+"""
 
 from collections.abc import Sequence
 
@@ -27,6 +31,9 @@ from ...result.records import Chart
 from ...statistics.counts import ClassCounts, ConfusionMargins
 from ..classification.charts.class_table import class_table
 
+_INCHES_PER_LABEL = 0.21
+_MIN_PLOT_INCHES = 1.5
+
 
 class Labels(ListingArtifact):
     """Each label's precision, recall and F1, the weakest first."""
@@ -39,47 +46,45 @@ class Labels(ListingArtifact):
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [ClassCounts()]
 
-    def chart(self, setting: Setting, labels: ConfusionMargins) -> Chart:
-        return Chart(table=class_table(setting.classes, labels))
+    def chart(self, setting: Setting, margins: ConfusionMargins) -> Chart:
+        return Chart(table=class_table(setting.classes, margins))
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
         return [make_class_listing(result, "label", result.charts[self.name].table, max_rows)]
 
     def draw(self, figure: Figure, result: Result) -> None:
-        axes, whole = figure.add_subplot(), result.charts[self.name].table
-        table = {name: column[: self.worst] for name, column in whole.items()}
-        y, (f1, precision, recall) = (
-            np.arange(len(table["label"])),
-            (np.array(table[name], float) for name in ("f1", "precision", "recall")),
-        )
+        """Draw a row for each of the weakest labels, with marks for its three rates and for the baseline's F1."""
+        table = result.charts[self.name].table  # sorted by F1, the lowest first
+        shown = {name: column[: self.worst] for name, column in table.items()}
+        labels = shown["label"]
+        y = np.arange(len(labels))
+        precision = np.array(shown["precision"], float)
+        recall = np.array(shown["recall"], float)
+
+        axes = figure.add_subplot()
         axes.hlines(y, precision, recall, FAINT, linewidth=2)
-        axes.plot(f1, y, "o", color=BLUE, label="F1", clip_on=False, zorder=4)
+        axes.plot(np.array(shown["f1"], float), y, "o", color=BLUE, label="F1", clip_on=False, zorder=4)
         axes.plot(precision, y, "^", color=ORANGE, markersize=5, label="Precision", clip_on=False)
         axes.plot(recall, y, "s", color=GREEN, markersize=4.5, label="Recall", clip_on=False)
-        if (baseline := result.baseline) and (theirs := baseline.charts.get(self.name)):
-            before = dict(zip(theirs.table["label"], theirs.table["f1"], strict=True))
-            name = f"F1 of {make_baseline_label(baseline.name, 22)}"
-            axes.plot(
-                [before.get(one, np.nan) for one in table["label"]],
-                y,
-                "o",
-                color=MUTED,
-                fillstyle="none",
-                label=name,
-                clip_on=False,
-            )
-        names = make_labels_with_counts(table["label"], map(round, table["support"]))
-        set_row_labels(axes, names)
+        if result.baseline and self.name in result.baseline.charts:
+            baseline_table = result.baseline.charts[self.name].table
+            f1_by_label = dict(zip(baseline_table["label"], baseline_table["f1"], strict=True))
+            baseline_f1 = [f1_by_label.get(label, np.nan) for label in labels]
+            legend = f"F1 of {make_baseline_label(result.baseline.name, max_width=22)}"
+            axes.plot(baseline_f1, y, "o", color=MUTED, fillstyle="none", label=legend, clip_on=False)
+
+        row_labels = make_labels_with_counts(labels, map(round, shown["support"]))
+        set_row_labels(axes, row_labels)
         axes.set_xlim(UNIT_LIMITS)
-        cut = (
-            f"The {len(y)} weakest of {len(whole['label']):,}" if len(y) < len(whole["label"]) else "The weakest first"
+        label_count = len(table["label"])
+        selection = (
+            f"The {len(labels)} weakest of {label_count:,}" if len(labels) < label_count else "The weakest first"
         )
-        subtitle = f"{cut}, by F1. The rows that have each label are in brackets."
         finish_figure(
             figure,
             "Labels",
-            subtitle,
-            height=max(1.5, 0.21 * len(y)),
-            left=estimate_label_width(names) + 0.35,
+            f"{selection}, by F1. The rows that have each label are in brackets.",
+            height=max(_MIN_PLOT_INCHES, _INCHES_PER_LABEL * len(labels)),
+            left=estimate_label_width(row_labels) + 0.35,
             below=0.4,
         )

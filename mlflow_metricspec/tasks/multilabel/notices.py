@@ -1,4 +1,4 @@
-"""The doubts about sets of labels."""
+"""The kinds of notice that only a multilabel task gives. Each has a code, an outcome, a situation and advice."""
 
 from ...core.notices import NoticeKind
 

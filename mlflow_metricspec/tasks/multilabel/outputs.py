@@ -1,69 +1,103 @@
-"""What a model returned for a multilabel task: lists, a matrix, or a column for each label."""
+"""Picks the predicted labels and the scores of a multilabel task from what a model returned.
+
+A model may return a list for each row, a matrix (which arrives here as one column of lists), or a column for each
+label. The reader gives these columns their *role*, "prediction" or "score". Where no name tells the role, floats are
+taken for scores, and anything else for predictions.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from ...core.errors import DataError, quote_values
 from ...table.arrow import is_fractional, is_list_type
 from ..model_output import ModelOutput, OutputReader
-from .label_sets import Layout
+from .label_sets import LabelColumns
 
-_ROLES = ("prediction", "score")
+_RoleValues: TypeAlias = pa.Array | dict[str, pa.Array]
+"""What a model returned for one role: a column of lists, or a column by label."""
 
 
 @dataclass
-class LabelSetReader(OutputReader):
+class MultilabelOutputReader(OutputReader):
+    """Reads a multilabel model's outputs batch by batch, and remembers under which names it added them to the table."""
+
     labels: Sequence[str] = ()
-    """Those that the spec names."""
-    _layouts: dict[str, Layout] = field(default_factory=dict)
+    """The labels that the spec names, which may be none."""
+    _added_columns: dict[str, LabelColumns] = field(default_factory=dict)
+    """By role, the names of the columns that `read` has returned."""
 
     has_several_targets = True
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
-        if self.chosen_output or len(output.columns) == 1:
-            only = output.select_prediction(self.columns, self.chosen_output)[1]
-            found = {_role_of([only.flatten()] if is_list_type(only.type) else []): {None: only}}
-        else:
-            found = self._by_role(output) or self._by_label(output)
         columns: dict[str, pa.Array] = {}
-        for role, by_label in found.items():
-            names = {label: f"the model's {role}" + (f" for {label}" if label else "") for label in by_label}
-            self._layouts[role] = names.get(None) or {str(label): name for label, name in names.items()}
-            columns |= {names[label]: column for label, column in by_label.items()}
+        for role, values in self._assign_roles(output).items():
+            role_name = f"the model's {role}"
+            if isinstance(values, dict):
+                name_by_label = {label: f"{role_name} for {label}" if label else role_name for label in values}
+                self._added_columns[role] = name_by_label
+                columns |= {name: values[label] for label, name in name_by_label.items()}
+            else:
+                self._added_columns[role] = role_name
+                columns[role_name] = values
         return columns
 
     def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
-        return {"columns": self.columns.model_copy(update={role: self._layouts.get(role) for role in _ROLES})}
+        roles = {role: self._added_columns.get(role) for role in ("prediction", "score")}
+        return {"columns": self.columns.model_copy(update=roles)}
 
-    def _by_role(self, output: ModelOutput) -> dict[str, dict[Any, pa.Array]]:
-        """The columns that the spec names, or else those named for their role."""
-        found: dict[str, dict[Any, pa.Array]] = {}
-        for role, stated in zip(_ROLES, (self.columns.prediction, self.columns.score), strict=True):
-            named = (
-                {label: output.find_named(name) for label, name in stated.items()} if isinstance(stated, dict) else {}
-            )
-            if named and all(named.values()):
-                found[role] = {label: one[1] for label, one in named.items() if one}
-            elif listed := output.find_named(stated if isinstance(stated, str) else None, role):
-                found[role] = {None: listed[1]}
-        return found
+    def _assign_roles(self, output: ModelOutput) -> dict[str, _RoleValues]:
+        """Return the model's columns by role. Raises DataError if it is unclear which they are."""
+        if self.chosen_output or len(output.columns) == 1:
+            _, column = output.select_prediction(self.columns, self.chosen_output)
+            role = _guess_role([column.flatten()]) if is_list_type(column.type) else "prediction"
+            return {role: column}
+        values_by_role = self._find_by_role(output)
+        if values_by_role:
+            return values_by_role
+        column_by_label = self._require_label_columns(output)
+        return {_guess_role(list(column_by_label.values())): column_by_label}
 
-    def _by_label(self, output: ModelOutput) -> dict[str, dict[Any, pa.Array]]:
-        named = {label: output.find_named(label) for label in self.labels or output.names or ()}
+    def _find_by_role(self, output: ModelOutput) -> dict[str, _RoleValues]:
+        """Return for each role the columns that the spec's `columns` names, or else the one named after the role."""
+        values_by_role: dict[str, _RoleValues] = {}
+        for role, stated in (("prediction", self.columns.prediction), ("score", self.columns.score)):
+            column_by_label = _find_all(output, stated) if isinstance(stated, dict) else {}
+            if column_by_label:
+                values_by_role[role] = column_by_label
+                continue
+            named_column = output.find_named(stated if isinstance(stated, str) else None, role)
+            if named_column:
+                _, values_by_role[role] = named_column
+        return values_by_role
+
+    def _require_label_columns(self, output: ModelOutput) -> dict[str, pa.Array]:
+        """Return each label's column: the one named after it or, if the columns have no names, the one in its place."""
         if output.names is None and len(self.labels) == len(output.columns):
-            named = {label: ("", column) for label, column in zip(self.labels, output.columns, strict=True)}
-        if not named or not all(named.values()):
-            has = f"the columns {quote_values(output.names)}" if output.names else f"{len(output.columns)} columns"
+            column_by_label = dict(zip(self.labels, output.columns, strict=True))
+        else:
+            labels = self.labels or output.names or ()
+            column_by_label = _find_all(output, {label: label for label in labels})
+        if not column_by_label:
+            returned = f"the columns {quote_values(output.names)}" if output.names else f"{len(output.columns)} columns"
             raise DataError(
-                f"The model returns {has}, which are not the labels. Return a list of labels for each row, or a "
+                f"The model returns {returned}, which are not the labels. Return a list of labels for each row, or a "
                 "column for each label that is named after it, or name its columns under the spec's `columns`."
             )
-        columns = {label: one[1] for label, one in named.items() if one}
-        return {_role_of(list(columns.values())): columns}
+        return column_by_label
 
 
-def _role_of(values: Sequence[pa.Array]) -> str:
-    return "score" if any(map(is_fractional, values)) else "prediction"
+def _find_all(output: ModelOutput, name_by_label: dict[str, str]) -> dict[str, pa.Array]:
+    """Return the model's column for each label, or an empty dict if any of these names is missing."""
+    column_by_label = {}
+    for label, name in name_by_label.items():
+        named_column = output.find_named(name)
+        if named_column:
+            _, column_by_label[label] = named_column
+    return column_by_label if len(column_by_label) == len(name_by_label) else {}
+
+
+def _guess_role(columns: Sequence[pa.Array]) -> str:
+    return "score" if any(map(is_fractional, columns)) else "prediction"
