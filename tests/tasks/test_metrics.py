@@ -1,4 +1,4 @@
-"""Each metric against scikit-learn or exact arithmetic."""
+"""Compares each regression and classification metric with scikit-learn, or with exact arithmetic."""
 
 import math
 import warnings
@@ -18,19 +18,20 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.testing import check_metric
 
-cases = given(st.integers(0, 2**32), st.integers(12, 150), st.sampled_from([None, "whole", "real"]))
+# It draws a seed, a number of rows, and a kind of row weights.
+for_random_tables = given(st.integers(0, 2**32), st.integers(12, 150), st.sampled_from([None, "whole", "real"]))
 
 
-def weights(random, rows, kind):
+def draw_weights(random, rows, weight_kind):
     return {
         None: None,
         "whole": random.integers(1, 5, rows).astype(float),
         "real": random.lognormal(0, 1, rows),
-    }[kind]
+    }[weight_kind]
 
 
-def agree(task, data, weight, expected, columns=None, **more):
-    """`expected` maps a key to (spec entry, right value)."""
+def assert_metrics_equal(task, data, weight, expected, columns=None, **spec_keys):
+    """Evaluate the data. `expected` maps each metric's key to its entry in the spec, and the value it must have."""
     columns = dict(columns or {})
     if weight is not None:
         data, columns["weight"] = {**data, "w": weight}, "w"
@@ -38,10 +39,10 @@ def agree(task, data, weight, expected, columns=None, **more):
         "task": task,
         "columns": columns,
         "metrics": {key: entry for key, (entry, _) in expected.items()},
-        **more,
+        **spec_keys,
     }
-    found = ms.compute(spec, data).metrics
-    assert found == pytest.approx({key: right for key, (_, right) in expected.items()}, rel=1e-9, abs=1e-13)
+    values = ms.compute(spec, data).metrics
+    assert values == pytest.approx({key: value for key, (_, value) in expected.items()}, rel=1e-9, abs=1e-13)
 
 
 def exact_mean(terms, weight):
@@ -51,20 +52,22 @@ def exact_mean(terms, weight):
     )
 
 
-def log_cosh(error):
+def exact_log_cosh(error):
     getcontext().prec = 60
     size = abs(Decimal(error))
     return size + ((1 + (-2 * size).exp()) / 2).ln() if size < 1e6 else size - Decimal(2).ln()
 
 
 @settings(max_examples=40)
-@cases
-def test_regression(seed, rows, kind):
+@for_random_tables
+def test_regression_metrics_equal_scikit_learns_or_exact_arithmetic(seed, rows, weight_kind):
     random = np.random.default_rng(seed)
     y = random.lognormal(0, 1, rows) * 10.0 ** random.integers(-2, 4)
-    z, w = y * random.lognormal(0, 0.5, rows), weights(random, rows, kind)
+    z = y * random.lognormal(0, 0.5, rows)
+    w = draw_weights(random, rows, weight_kind)
     pairs = [(Fraction(a), Fraction(b)) for a, b in zip(y, z, strict=True)]
-    delta, options = Fraction(3, 2), {"sample_weight": w}
+    delta = Fraction(3, 2)
+    options = {"sample_weight": w}
     huber = [(a - b) ** 2 / 2 if abs(a - b) < delta else delta * (abs(a - b) - delta / 2) for a, b in pairs]
     expected = {
         "mae": (None, sk.mean_absolute_error(y, z, **options)),
@@ -79,18 +82,19 @@ def test_regression(seed, rows, kind):
         "max_error": (None, sk.max_error(y, z)),
         "pinball": ({"quantile": 0.9}, sk.mean_pinball_loss(y, z, alpha=0.9, **options)),
         "huber": ({"delta": 1.5}, exact_mean(huber, w)),
-        "log_cosh": (None, exact_mean([log_cosh(a - b) for a, b in zip(y, z, strict=True)], w)),
+        "log_cosh": (None, exact_mean([exact_log_cosh(a - b) for a, b in zip(y, z, strict=True)], w)),
         "smape": (None, exact_mean([2 * abs(a - b) / (a + b) for a, b in pairs], w)),
         "wape": (None, exact_mean([abs(a - b) for a, b in pairs], w) / exact_mean(y, w)),
         "bias": (None, exact_mean([b - a for a, b in pairs], w)),
     }
-    for at, power in enumerate([-1, 0, 1, 1.5, 2, 3]):
-        right = sk.mean_tweedie_deviance(y, z, power=power, **options)
-        expected[f"tweedie_{at}"] = ({"metric": "tweedie_deviance", "power": power}, right)
-    agree("regression", {"target": y, "prediction": z}, w, expected)
+    for index, power in enumerate([-1, 0, 1, 1.5, 2, 3]):
+        reference = sk.mean_tweedie_deviance(y, z, power=power, **options)
+        expected[f"tweedie_{index}"] = ({"metric": "tweedie_deviance", "power": power}, reference)
+    assert_metrics_equal("regression", {"target": y, "prediction": z}, w, expected)
 
 
-def top_lift(y, score, w, share):
+def lift_of_top_share(y, score, w, share):
+    """Return the lift of the rows with the highest scores, which are taken one distinct score at a time."""
     room, hits = share * w.sum(), 0.0
     for value in sorted(set(score), reverse=True):
         tied = score == value
@@ -100,13 +104,16 @@ def top_lift(y, score, w, share):
 
 
 @settings(max_examples=40)
-@cases
-def test_binary(seed, rows, kind):
+@for_random_tables
+def test_binary_metrics_equal_scikit_learns_or_their_definitions(seed, rows, weight_kind):
     random = np.random.default_rng(seed)
     score = np.append([0.9, 0.8, 0.1, 0.2], random.random(rows).round(random.integers(1, 6)))
     y = np.append([1, 0, 1, 0], random.random(rows) < score[4:]).astype(int)
-    z, w, amount = (score >= 0.4).astype(int), weights(random, len(y), kind), random.random(len(y))
-    options, every = {"sample_weight": w}, np.ones(len(y)) if w is None else w
+    z = (score >= 0.4).astype(int)
+    w = draw_weights(random, len(y), weight_kind)
+    amount = random.random(len(y))
+    options = {"sample_weight": w}
+    row_weights = np.ones(len(y)) if w is None else w
     tn, fp, fn, tp = sk.confusion_matrix(y, z, **options).ravel()
     fpr, tpr, _ = sk.roc_curve(y, score, drop_intermediate=False, **options)
     precisions, recalls, _ = sk.precision_recall_curve(y, score, **options)
@@ -136,7 +143,7 @@ def test_binary(seed, rows, kind):
             {"metric": "lift", "relative_to": "predicted_rate"},
             tp / (tp + fp) / np.average(z, weights=w),
         ),
-        "top": ({"metric": "lift", "top": 0.3}, top_lift(y, score, every, 0.3)),
+        "top": ({"metric": "lift", "top": 0.3}, lift_of_top_share(y, score, row_weights, 0.3)),
         "cost": (
             {"true_positive": -1, "false_positive": 20, "false_negative": {"column": "amount"}},
             exact_mean(costs, w),
@@ -146,31 +153,34 @@ def test_binary(seed, rows, kind):
         "average_precision": (None, sk.average_precision_score(y, score, **options)),
         "log_loss": (None, sk.log_loss(y, score, **options)),
         "brier": (None, sk.brier_score_loss(y, score, **options)),
-        "ks": (None, np.abs(tpr - fpr).max() if kind else ks_2samp(score[y == 1], score[y == 0]).statistic),
+        "ks": (None, np.abs(tpr - fpr).max() if weight_kind else ks_2samp(score[y == 1], score[y == 0]).statistic),
         "ece": (
             {"bins": 5},
-            sum(abs(((y - score) * every)[bins == b].sum()) for b in range(5)) / every.sum(),
+            sum(abs(((y - score) * row_weights)[bins == b].sum()) for b in range(5)) / row_weights.sum(),
         ),
         "recall_at_fpr": ({"fpr": 0.25}, tpr[fpr <= 0.25].max()),
         "recall_at_precision": ({"precision": 0.75}, recalls[precisions >= 0.75].max()),
     }
-    agree("binary", {"target": y, "score": score, "amount": amount}, w, expected, threshold=0.4)
+    assert_metrics_equal("binary", {"target": y, "score": score, "amount": amount}, w, expected, threshold=0.4)
 
 
 @settings(max_examples=15)
-@cases
-def test_multiclass(seed, rows, kind):
+@for_random_tables
+def test_multiclass_metrics_and_their_averages_equal_scikit_learns(seed, rows, weight_kind):
     random = np.random.default_rng(seed)
-    count = random.choice([3, 4, 11])
-    y = np.append(np.arange(count), random.integers(0, count, rows))
-    scores = random.dirichlet(np.ones(count), len(y)) + 0.2 * np.eye(count)[y]
+    class_count = random.choice([3, 4, 11])
+    y = np.append(np.arange(class_count), random.integers(0, class_count, rows))
+    scores = random.dirichlet(np.ones(class_count), len(y)) + 0.2 * np.eye(class_count)[y]
     scores /= scores.sum(axis=1, keepdims=True)
-    z, w, hits = scores.argmax(axis=1), weights(random, len(y), kind), np.eye(count)[y]
-    options, every = {"sample_weight": w}, np.ones(len(y)) if w is None else w
+    z = scores.argmax(axis=1)
+    w = draw_weights(random, len(y), weight_kind)
+    one_hot = np.eye(class_count)[y]
+    options = {"sample_weight": w}
+    row_weights = np.ones(len(y)) if w is None else w
 
     def pair_auc(a, b):
         both = (y == a) | (y == b)
-        return sk.roc_auc_score(y[both] == a, scores[both, a], sample_weight=every[both])
+        return sk.roc_auc_score(y[both] == a, scores[both, a], sample_weight=row_weights[both])
 
     expected = {
         "accuracy": (None, sk.accuracy_score(y, z, **options)),
@@ -181,36 +191,36 @@ def test_multiclass(seed, rows, kind):
         "top_k_accuracy": ({"k": 2}, sk.top_k_accuracy_score(y, scores, k=2, **options)),
         "recall_1": ({"metric": "recall", "class": 1}, sk.recall_score(y == 1, z == 1, **options)),
         "auc_2": ({"metric": "roc_auc", "class": 2}, sk.roc_auc_score(y == 2, scores[:, 2], **options)),
-        "specificity": (None, np.mean([sk.recall_score(y != c, z != c, **options) for c in range(count)])),
+        "specificity": (None, np.mean([sk.recall_score(y != c, z != c, **options) for c in range(class_count)])),
     }
-    if count < 5:
+    if class_count < 5:
         ovo = {"metric": "roc_auc", "multi_class": "ovo"}
-        expected["ovo"] = (ovo, np.mean([pair_auc(a, b) for a, b in permutations(range(count), 2)]))
+        expected["ovo"] = (ovo, np.mean([pair_auc(a, b) for a, b in permutations(range(class_count), 2)]))
         if w is None:
-            right = sk.roc_auc_score(y, scores, multi_class="ovo", average="weighted")
-            expected["ovo_weighted"] = ({**ovo, "average": "weighted"}, right)
+            reference = sk.roc_auc_score(y, scores, multi_class="ovo", average="weighted")
+            expected["ovo_weighted"] = ({**ovo, "average": "weighted"}, reference)
     for weighting in (None, "linear", "quadratic"):
-        right = sk.cohen_kappa_score(y, z, weights=weighting, **options)
-        expected[f"kappa_{weighting}"] = ({"metric": "kappa", "weighting": weighting}, right)
+        reference = sk.cohen_kappa_score(y, z, weights=weighting, **options)
+        expected[f"kappa_{weighting}"] = ({"metric": "kappa", "weighting": weighting}, reference)
     for average in ("macro", "micro", "weighted"):
-        labels = {"average": average, "zero_division": 0, **options}
-        for name, right in {
-            "precision": sk.precision_score(y, z, **labels),
-            "recall": sk.recall_score(y, z, **labels),
-            "f1": sk.f1_score(y, z, **labels),
-            "jaccard": sk.jaccard_score(y, z, **labels),
-            "roc_auc": sk.roc_auc_score(hits, scores, average=average, **options),
-            "average_precision": sk.average_precision_score(hits, scores, average=average, **options),
+        label_options = {"average": average, "zero_division": 0, **options}
+        for name, reference in {
+            "precision": sk.precision_score(y, z, **label_options),
+            "recall": sk.recall_score(y, z, **label_options),
+            "f1": sk.f1_score(y, z, **label_options),
+            "jaccard": sk.jaccard_score(y, z, **label_options),
+            "roc_auc": sk.roc_auc_score(one_hot, scores, average=average, **options),
+            "average_precision": sk.average_precision_score(one_hot, scores, average=average, **options),
         }.items():
-            expected[f"{name}_{average}"] = ({"metric": name, "average": average}, right)
-    data = {"target": y, **{f"p{c}": scores[:, c] for c in range(count)}}
-    agree("multiclass", data, w, expected, {"score": {str(c): f"p{c}" for c in range(count)}})
+            expected[f"{name}_{average}"] = ({"metric": name, "average": average}, reference)
+    data = {"target": y, **{f"p{c}": scores[:, c] for c in range(class_count)}}
+    assert_metrics_equal("multiclass", data, w, expected, {"score": {str(c): f"p{c}" for c in range(class_count)}})
 
 
 @pytest.mark.parametrize("error", [1e-9, 1e-4, 0.01, 0.1249, 0.125, 0.13, 0.5, 19.0, 400.0, 800.0, 1e300])
-def test_log_cosh_at_every_scale(error):
+def test_log_cosh_is_accurate_for_errors_of_any_size(error):
     result = ms.compute({"task": "regression", "metrics": ["log_cosh"]}, {"target": [0.0], "prediction": [error]})
-    assert math.isclose(result.metrics["log_cosh"], log_cosh(error), rel_tol=1e-13)
+    assert math.isclose(result.metrics["log_cosh"], exact_log_cosh(error), rel_tol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -218,17 +228,19 @@ def test_log_cosh_at_every_scale(error):
 )
 @pytest.mark.parametrize("weighted", [False, True])
 def test_logarithmic_losses_keep_their_digits_in_any_mix_of_errors(sizes, weighted):
-    target, errors = np.random.default_rng(0).uniform(0, 2, 600), np.geomspace(*sizes, 600)
-    prediction, weights = target + errors, errors**-3 if weighted else np.ones(600)
+    target = np.random.default_rng(0).uniform(0, 2, 600)
+    errors = np.geomspace(*sizes, 600)
+    prediction = target + errors
+    weights = errors**-3 if weighted else np.ones(600)
     columns = {"weight": "w"} if weighted else {}
     spec = {"task": "regression", "metrics": ["log_cosh", "msle"], "columns": columns}
-    found = ms.compute(spec, {"target": target, "prediction": prediction, "w": weights}).metrics
+    values = ms.compute(spec, {"target": target, "prediction": prediction, "w": weights}).metrics
     losses = {
-        "log_cosh": [log_cosh(one) for one in prediction - target],
+        "log_cosh": [exact_log_cosh(error) for error in prediction - target],
         "msle": np.log1p((prediction - target) / (1 + target)) ** 2,
     }
-    for name, each in losses.items():
-        assert math.isclose(found[name], np.average(np.array(each, float), weights=weights), rel_tol=2e-13)
+    for name, row_losses in losses.items():
+        assert math.isclose(values[name], np.average(np.array(row_losses, float), weights=weights), rel_tol=2e-13)
 
 
 def test_r2_keeps_its_digits_in_a_slice_at_a_large_offset():
@@ -260,11 +272,11 @@ def test_r2_keeps_its_digits_in_a_slice_at_a_large_offset():
         ],
     ],
 )
-@pytest.mark.parametrize("more", [{}, {"intervals": {"resamples": 100}}])
-def test_undefined_is_none_with_a_reason(task, metric, target, output, reason, more):
+@pytest.mark.parametrize("spec_keys", [{}, {"intervals": {"resamples": 100}}])
+def test_an_undefined_metric_is_none_and_has_a_reason(task, metric, target, output, reason, spec_keys):
     data = {"target": target, "prediction" if task == "regression" else "score": output}
     with warnings.catch_warnings(action="error"):
-        (value,) = ms.compute({"task": task, "metrics": [metric], **more}, data).values
+        (value,) = ms.compute({"task": task, "metrics": [metric], **spec_keys}, data).values
     assert value.value is None
     assert reason in value.reason
 
@@ -286,7 +298,7 @@ def test_tied_classes_share_the_last_place_of_top_k():
     assert ms.compute(spec, data).metrics["top_k_accuracy"] == 0.75
 
 
-VARIANTS = {
+PARAMETER_VARIANTS = {
     "cost": [{"false_positive": 2.0, "false_negative": {"column": "amount"}}],
     "lift": [{}, {"top": 0.2}, {"relative_to": "predicted_rate"}],
     "kappa": [{}, {"weighting": "quadratic"}],
@@ -296,6 +308,6 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", registry.get_metrics())
-def test_every_registered_metric_keeps_the_engines_promises(name):
-    for parameters in VARIANTS.get(name, [REQUIRED.get(name, {})]):
+def test_every_registered_metric_passes_check_metric(name):
+    for parameters in PARAMETER_VARIANTS.get(name, [REQUIRED.get(name, {})]):
         assert check_metric(registry.get_metrics()[name](**parameters)) is None
