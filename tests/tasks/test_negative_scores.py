@@ -1,4 +1,4 @@
-"""`score_kind: negative`: a lower score means the positive class, or a better place."""
+"""Tests `score_kind: negative`, under which a lower score means the positive class, or a better place in a ranking."""
 
 import mlflow
 import numpy as np
@@ -14,23 +14,30 @@ from tracked import new_store
 import mlflow_metricspec as ms
 
 
-def scorecard(seed, rows=800):
-    """Points from about 400 to 800, with many ties. Those who default have fewer."""
+def make_scorecard(seed, rows=800):
+    """Return loans with credit points from about 400 to 800, with many ties. Those who default have fewer points.
+
+    The column `old` holds the points of a weaker model, and `w` a weight.
+    """
     random = np.random.default_rng(seed)
     target = (random.random(rows) < 0.3) * 1
     score, old = (np.round(620 - skill * target + 40 * random.normal(size=rows)) for skill in (70, 25))
-    more = {"w": random.integers(1, 4, rows), "region": random.choice(["east", "west"], rows)}
-    return pd.DataFrame({"target": target, "score": score, "old": old, **more})
+    weight = random.integers(1, 4, rows)
+    region = random.choice(["east", "west"], rows)
+    return pd.DataFrame({"target": target, "score": score, "old": old, "w": weight, "region": region})
 
 
-DATA, TUNING = scorecard(0), scorecard(1, 500)
+DATA = make_scorecard(0)
+TUNING = make_scorecard(1, 500)
 METRICS = {"roc_auc": None, "average_precision": None, "f1": None, "strict": {"metric": "recall", "threshold": 550}}
 SPEC = {"task": "binary", "score_kind": "negative", "threshold": 590, "metrics": METRICS, "artifacts": []}
 CHARTS = ["roc", "precision_recall", "confusion_matrix", "lift", "score_distribution", "thresholds"]
 
 
-def expected(table, column="score", weighted=False, threshold=590):
-    target, score, weight = table["target"], table[column], {"sample_weight": table["w"] if weighted else None}
+def expected_metrics(table, column="score", weighted=False, threshold=590):
+    target = table["target"]
+    score = table[column]
+    weight = {"sample_weight": table["w"] if weighted else None}
     return pytest.approx(
         {
             "roc_auc": sk.roc_auc_score(target, -score, **weight),
@@ -41,25 +48,33 @@ def expected(table, column="score", weighted=False, threshold=590):
     )
 
 
-def flagged_at(threshold, table=DATA):
+def count_flagged(threshold, table=DATA):
+    """Return the numbers of true and of false positives among the rows at or below the threshold."""
     flagged = table["score"] <= threshold
     return (flagged & (table["target"] == 1)).sum(), (flagged & (table["target"] == 0)).sum()
 
 
+def predict_points(inputs):
+    return inputs["points"].to_numpy()
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("source", ["table", "integers", "csv", "parquet", "function"])
-def test_values_agree_with_scikit_learn_over_all_rows_and_in_slices(source, weighted, tmp_path):
+def test_metrics_of_negative_scores_agree_with_scikit_learn_overall_and_in_slices(source, weighted, tmp_path):
     assert (DATA["score"] == 590).any() and (DATA["score"] == 550).any()
-    data, model = DATA.astype({"score": "uint16"}) if source == "integers" else DATA, None
+    data = DATA.astype({"score": "uint16"}) if source == "integers" else DATA
+    model = None
     if source in ("csv", "parquet"):
-        getattr(DATA, f"to_{source}")(data := tmp_path / f"data.{source}", index=False)
+        data = tmp_path / f"data.{source}"
+        getattr(DATA, f"to_{source}")(data, index=False)
     elif source == "function":
-        data, model = DATA.rename(columns={"score": "points"}), lambda inputs: inputs["points"].to_numpy()
+        data = DATA.rename(columns={"score": "points"})
+        model = predict_points
     spec = SPEC | {"slices": ["region"], "intervals": {}, "columns": {"weight": "w"} if weighted else {}}
     result = ms.compute(spec, data, model=model)
-    assert (result.metrics, result.threshold, result.notices) == (expected(DATA, weighted=weighted), 590, [])
+    assert (result.metrics, result.threshold, result.notices) == (expected_metrics(DATA, weighted=weighted), 590, [])
     east = {value.metric: value.value for value in result.values if value.slice == {"region": "east"}}
-    assert east == expected(DATA[DATA["region"] == "east"], weighted=weighted)
+    assert east == expected_metrics(DATA[DATA["region"] == "east"], weighted=weighted)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -76,83 +91,87 @@ def test_the_default_threshold_fits_only_scores_from_0_to_1():
         ms.compute(spec, DATA)
 
 
-def test_a_calls_threshold_is_on_the_columns_scale():
-    assert ms.compute(SPEC, DATA, threshold=600).metrics == expected(DATA, threshold=600)
+def test_a_threshold_passed_to_compute_is_on_the_score_columns_scale():
+    assert ms.compute(SPEC, DATA, threshold=600).metrics == expected_metrics(DATA, threshold=600)
 
 
-@pytest.mark.parametrize("least_precision", [0, 0.85])
-def test_a_tuned_threshold_is_the_best_of_all(least_precision):
-    rule = {"best": "f1", "subject_to": [{"metric": "precision", "at_least": least_precision}]}
+@pytest.mark.parametrize("min_precision", [0, 0.85])
+def test_a_tuned_threshold_has_the_best_f1_among_those_that_meet_the_constraint(min_precision):
+    rule = {"best": "f1", "subject_to": [{"metric": "precision", "at_least": min_precision}]}
     result = ms.compute(SPEC | {"metrics": ["f1", "precision"], "threshold": rule}, DATA, tune_on=TUNING)
-    counts = [flagged_at(threshold, TUNING) for threshold in TUNING["score"].unique()]
+    counts = [count_flagged(threshold, TUNING) for threshold in TUNING["score"].unique()]
     positives = TUNING["target"].sum()
-    best = max(2 * tp / (tp + fp + positives) for tp, fp in counts if tp >= least_precision * (tp + fp))
+    best = max(2 * tp / (tp + fp + positives) for tp, fp in counts if tp >= min_precision * (tp + fp))
     assert sk.f1_score(TUNING["target"], TUNING["score"] <= result.threshold) == pytest.approx(best)
     assert result.metrics["f1"] == pytest.approx(sk.f1_score(DATA["target"], DATA["score"] <= result.threshold))
 
 
-def test_a_column_baseline_falls_too():
+def test_a_column_baseline_is_read_as_a_negative_score_too():
     result = ms.compute(SPEC, DATA, baseline="column:old")
-    assert {value.metric: value.baseline for value in result.values} == expected(DATA, "old")
+    assert {value.metric: value.baseline for value in result.values} == expected_metrics(DATA, "old")
 
 
 @pytest.mark.parametrize("threshold", [590, 0.1, -5])
-@pytest.mark.parametrize("commoner", [0, 1])
-def test_the_constant_baseline_decides_for_the_commoner_class(commoner, threshold):
-    points = (DATA["score"] - 590) * (-1 if commoner else 1) + threshold
-    data = DATA.assign(target=DATA["target"] ^ commoner, score=points)
+@pytest.mark.parametrize("commoner_class", [0, 1])
+def test_the_constant_baseline_decides_for_the_commoner_class(commoner_class, threshold):
+    points = (DATA["score"] - 590) * (-1 if commoner_class else 1) + threshold
+    data = DATA.assign(target=DATA["target"] ^ commoner_class, score=points)
     metrics = {"roc_auc": None, "accuracy": None, "recall": {"threshold": threshold + 9}}
     spec = SPEC | {"metrics": metrics, "threshold": threshold, "artifacts": CHARTS}
     result = ms.compute(spec, data, baseline="constant")
-    expected = {"roc_auc": 0.5, "accuracy": (data["target"] == commoner).mean(), "recall": commoner}
+    expected = {"roc_auc": 0.5, "accuracy": (data["target"] == commoner_class).mean(), "recall": commoner_class}
     assert {value.metric: value.baseline for value in result.values} == pytest.approx(expected)
     assert result.notices == []
 
 
-def test_a_function_that_returns_labels_is_not_read_as_falling():
-    def labels(inputs):
+def test_labels_that_a_function_returns_are_not_read_as_negative_scores():
+    def predict_labels(inputs):
         return (inputs["old"].to_numpy() <= 600) * 1.0
 
     spec = SPEC | {"metrics": ["f1"], "threshold": None}
-    assert ms.compute(spec, DATA, model=labels).metrics["f1"] == pytest.approx(
-        sk.f1_score(DATA["target"], labels(DATA))
+    assert ms.compute(spec, DATA, model=predict_labels).metrics["f1"] == pytest.approx(
+        sk.f1_score(DATA["target"], predict_labels(DATA))
     )
     with pytest.raises(ms.DataError, match="returns labels only"):
-        ms.compute(spec | {"metrics": ["roc_auc"]}, DATA, model=labels)
+        ms.compute(spec | {"metrics": ["roc_auc"]}, DATA, model=predict_labels)
 
 
 def test_the_evaluator_reads_whole_points_as_the_score(tmp_path):
     data = DATA.assign(points=DATA["score"].astype(int)).drop(columns="score")
     options = {"targets": "target", "predictions": "points", "model_type": "classifier", "evaluators": "metricspec"}
     with new_store(tmp_path):
-        assert mlflow.models.evaluate(data=data, evaluator_config={"spec": SPEC}, **options).metrics == expected(DATA)
+        assert mlflow.models.evaluate(
+            data=data, evaluator_config={"spec": SPEC}, **options
+        ).metrics == expected_metrics(DATA)
 
 
 @pytest.mark.parametrize("grid", [None, [550, 590, 600], {"start": 500, "stop": 700, "step": 25}, {"quantiles": 5}])
-def test_every_charts_table_is_on_the_columns_scale(grid):
+def test_every_charts_table_is_on_the_score_columns_scale(grid):
     artifacts = dict.fromkeys(CHARTS) | {"roc": {"thresholds": grid}}
     result = ms.compute(SPEC | {"artifacts": artifacts}, DATA)
     tables = {name: pd.DataFrame(chart.table) for name, chart in result.charts.items()}
     for name in ("roc", "thresholds"):
         assert tables[name]["threshold"].is_monotonic_increasing
-        assert [flagged_at(threshold) for threshold in tables[name]["threshold"]] == list(
+        assert [count_flagged(threshold) for threshold in tables[name]["threshold"]] == list(
             zip(tables[name]["tp"], tables[name]["fp"], strict=True)
         )
     if isinstance(grid, list):
         assert tables["roc"]["threshold"].tolist() == tables["thresholds"]["threshold"].tolist() == grid
     for row in tables["precision_recall"].itertuples():
-        tp, fp = flagged_at(row.threshold)
+        tp, fp = count_flagged(row.threshold)
         assert (row.precision, row.recall) == pytest.approx((tp / (tp + fp), tp / DATA["target"].sum()), rel=1e-5)
     bins = tables["score_distribution"]
     assert (bins["from"].iloc[0], bins["to"].iloc[-1]) == (DATA["score"].min(), DATA["score"].max())
-    assert [flagged_at(edge) for edge in bins["to"]] == list(
+    assert [count_flagged(edge) for edge in bins["to"]] == list(
         zip(bins["positives"].cumsum(), bins["negatives"].cumsum(), strict=True)
     )
     mirrored = {"task": "binary", "threshold": -590, "metrics": ["f1"], "artifacts": ["lift", "confusion_matrix"]}
     for name, chart in ms.compute(mirrored, DATA.assign(score=-DATA["score"])).charts.items():
-        theirs = pd.DataFrame(chart.table)
-        scores = [column for column in theirs if "score" in column or "threshold" in column]
-        pd.testing.assert_frame_equal(tables[name], theirs.assign(**{column: -theirs[column] for column in scores}))
+        mirrored_table = pd.DataFrame(chart.table)
+        scores = [column for column in mirrored_table if "score" in column or "threshold" in column]
+        pd.testing.assert_frame_equal(
+            tables[name], mirrored_table.assign(**{column: -mirrored_table[column] for column in scores})
+        )
 
 
 def test_of_equally_good_thresholds_the_chart_names_the_one_that_flags_fewest():
@@ -161,13 +180,13 @@ def test_of_equally_good_thresholds_the_chart_names_the_one_that_flags_fewest():
     assert "cost, best at 550" in [text.get_text() for legend in figure.legends for text in legend.get_texts()]
 
 
-def test_what_needs_probabilities_is_refused():
+def test_negative_scores_serve_no_metric_or_chart_that_needs_probabilities():
     assert "needs the probability of the positive class" in refusal(SPEC | {"metrics": ["log_loss"]})
     shares = DATA.assign(score=DATA["score"] / 1000)
     assert "calibration" not in ms.compute(SPEC | {"threshold": 0.6, "artifacts": None}, shares).charts
 
 
-def test_rising_scores_are_doubted_or_refused():
+def test_rising_scores_declared_negative_get_a_notice_or_are_refused():
     rising = DATA.assign(score=1200 - DATA["score"])
     assert codes(ms.compute(SPEC, rising)) == ["below_chance"]
     labelled = {"threshold": None, "columns": {"prediction": "label", "score": "score"}}
@@ -175,8 +194,9 @@ def test_rising_scores_are_doubted_or_refused():
         ms.compute(SPEC | labelled, rising.assign(label=DATA["score"] <= 590))
 
 
-def test_a_classifier_names_its_classes_so_its_scores_rise():
-    model, data = LogisticRegression().fit(DATA[["old"]] / 100, DATA["target"]), DATA.assign(old=DATA["old"] / 100)
+def test_score_kind_negative_does_not_apply_to_a_classifiers_probabilities():
+    model = LogisticRegression().fit(DATA[["old"]] / 100, DATA["target"])
+    data = DATA.assign(old=DATA["old"] / 100)
     spec = SPEC | {"metrics": ["roc_auc"], "threshold": None}
     result = ms.compute(spec, data, model=model, baseline="column:score")
     aucs = [sk.roc_auc_score(DATA["target"], -DATA[column]) for column in ("old", "score")]
@@ -193,26 +213,26 @@ def test_a_classifier_is_tuned_on_its_own_rising_scores():
     assert (result.threshold, result.metrics) == (rising.threshold, rising.metrics)
 
 
-def test_the_scorer_reads_a_function_as_falling():
+def test_the_scorer_reads_a_functions_output_as_a_negative_score():
     scorer = ms.scorer(SPEC, "f1")
     value = scorer(lambda inputs: inputs["score"].to_numpy(), DATA[["score"]], DATA["target"])
     assert value == pytest.approx(sk.f1_score(DATA["target"], DATA["score"] <= 590))
 
 
-def test_the_search_for_weak_slices_reads_them_as_falling():
-    data = scorecard(2, 8000).drop(columns=["old", "w"])
-    data.loc[data["region"] == "east", "score"] = scorecard(3, 8000)["score"]
+def test_the_search_for_weak_slices_respects_negative_scores():
+    data = make_scorecard(2, 8000).drop(columns=["old", "w"])
+    data.loc[data["region"] == "east", "score"] = make_scorecard(3, 8000)["score"]
     result = ms.compute(SPEC | {"metrics": ["f1"], "discover": {}}, data)
     assert [finding.title for finding in result.discovered] == ["region = east"]
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
-def test_tasks_with_a_score_for_each_class_refuse_it(task):
+def test_tasks_with_a_score_for_each_class_refuse_score_kind_negative(task):
     message = refusal({"task": task, "metrics": ["f1"], "score_kind": "negative"})
     assert "score_kind" in message and "negative" in message
 
 
-def retrieved(queries=60, items=8):
+def make_retrieval_table(queries=60, items=8):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"query": np.repeat(range(queries), items), "item": np.tile(range(items), queries)})
     table["target"] = random.integers(0, 3, len(table))
@@ -222,28 +242,32 @@ def retrieved(queries=60, items=8):
 RANKING = {"task": "ranking", "score_kind": "negative", "metrics": {"ndcg": {"k": 3}}, "artifacts": []}
 
 
-def ndcg(table, column, k=3):
-    grades, scores = (table[name].to_numpy().reshape(60, -1) for name in ("target", column))
+def expected_ndcg(table, column, k=3):
+    grades = table["target"].to_numpy().reshape(60, -1)
+    scores = table[column].to_numpy().reshape(60, -1)
     return pytest.approx(sk.ndcg_score(grades, -scores, k=k))
 
 
-def test_a_ranking_puts_the_lowest_first():
-    table = retrieved().eval("old = distance + item")
-    of_table = ms.compute(RANKING | {"columns": {"score": "distance"}}, table, baseline="column:old")
-    of_model = ms.compute(RANKING, table, model=lambda inputs: inputs["distance"].to_numpy(), baseline="column:old")
-    for result in (of_table, of_model):
-        assert (result.values[0].value, result.values[0].baseline) == (ndcg(table, "distance"), ndcg(table, "old"))
+def test_a_ranking_puts_the_lowest_negative_score_first():
+    table = make_retrieval_table().eval("old = distance + item")
+    table_result = ms.compute(RANKING | {"columns": {"score": "distance"}}, table, baseline="column:old")
+    model_result = ms.compute(RANKING, table, model=lambda inputs: inputs["distance"].to_numpy(), baseline="column:old")
+    for result in (table_result, model_result):
+        assert (result.values[0].value, result.values[0].baseline) == (
+            expected_ndcg(table, "distance"),
+            expected_ndcg(table, "old"),
+        )
         assert result.notices == []
 
 
 def test_a_model_that_returns_a_distance_must_say_which_way_is_better():
     with refused("score_named_like_a_rank"):
-        ms.compute(RANKING | {"score_kind": None}, retrieved(), model=lambda inputs: inputs[["distance"]])
+        ms.compute(RANKING | {"score_kind": None}, make_retrieval_table(), model=lambda inputs: inputs[["distance"]])
 
 
 @pytest.mark.parametrize("name", ["distance", "rank"])
-def test_init_proposes_it_for_a_rank(name, tmp_path):
-    table = retrieved(items=12).rename(columns={"distance": name})
+def test_init_proposes_score_kind_negative_for_a_rank_or_distance(name, tmp_path):
+    table = make_retrieval_table(items=12).rename(columns={"distance": name})
     table.to_csv(tmp_path / "run.csv", index=False)
     spec = write(tmp_path, cli("init", tmp_path / "run.csv", "--task", "ranking").stdout)
-    assert ms.compute(spec, tmp_path / "run.csv").metrics["ndcg"] == ndcg(table, name, k=10)
+    assert ms.compute(spec, tmp_path / "run.csv").metrics["ndcg"] == expected_ndcg(table, name, k=10)

@@ -1,4 +1,11 @@
-"""The binary task: one class is positive, and a threshold may turn its score into labels."""
+"""The binary task: one of two classes is positive, and a threshold may turn its score into predicted labels.
+
+This module checks the task's spec keys, and decides which columns hold the predicted labels and the score. The
+`BinaryDecoder` that it makes then reads those columns.
+
+Predicted labels are not always evaluated: a `threshold` in the spec overrules them, and a model may return them in
+other words than the targets. They then still serve to *cross-check* that the score rises with the positive class.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,16 +28,17 @@ from ..model_output import OutputReader
 from ..sample import SampleColumn
 from ..shared_checks import check_threshold_rule
 from .binary_decoder import BinaryDecoder
-from .classes import Classes, are_signs
-from .model_classes import are_scores
+from .classes import Classes, is_positive_implied
 from .notices import LABELS_OVERRULED
-from .outputs import ClassOutputReader, ScoreNeeds, are_points
+from .output_roles import are_binary_scores, are_declared_scores
+from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import BinaryStarter
-from .stated_labels import check_labels
-from .task import Classification, example_scores, probability_need
+from .task import Classification, check_labels, example_scores, probability_need
 
 
 class Binary(Classification):
+    """Classification into a negative and a positive class."""
+
     name = "binary"
     starter = BinaryStarter
     default_outputs = {"prediction": "prediction", "score": "score"}
@@ -42,129 +50,209 @@ class Binary(Classification):
     )
     threshold: float | ThresholdRule | None = Field(
         default=None,
-        description="Binary: a row is positive when score >= threshold. It overrules predicted labels. "
-        "{best: METRIC} picks it on the table `tune_on`.",
+        description="Binary: a row is predicted positive when score >= threshold, whatever its predicted label says. "
+        "With {best: METRIC}, the threshold that is best for that metric is chosen on the table `tune_on`.",
     )
+    cross_check_column: str | None = Field(default=None, exclude=True)
+    """A column of the model's predicted labels, in any spelling, that serves only to cross-check its score."""
 
-    witness: str | None = Field(default=None, exclude=True)
-    """A column of a model's labels, in any spelling, that serves only to check its score."""
+    # Loading a spec
 
     @classmethod
     def make_entry(cls, metric: Metric, stated: Mapping[str, SpecNode], problems: SpecProblems) -> MetricEntry:
-        if (threshold := stated.get("threshold")) and "prediction" not in metric.get_output_kinds():
+        threshold = stated.get("threshold")
+        if threshold is None:
+            return MetricEntry(metric)
+        if "prediction" not in metric.get_output_kinds():
             problems.add(threshold, f"{metric.name} reads scores here, not predicted labels, so takes no threshold.")
-        return MetricEntry(metric, threshold=float(threshold.value) if threshold else None)
+        return MetricEntry(metric, threshold=float(threshold.value))
 
     def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
         if isinstance(self.columns.score, dict):
-            score = root.value["columns"].value["score"]
-            problems.add(
-                score, describe_wrong_type(score, "the one column that scores the positive class, or that holds lists")
-            )
-        if self.classes is not None and len(self.classes) != 2:
-            problems.add(root.value["classes"], f"must list two classes, not {len(self.classes)}.")
-        elif self.classes and not root.find("positive_label") and not are_signs(map(to_label_key, self.classes)):
-            problems.add(root.value["classes"], "state which of these is the `positive_label`.")
-        if self.score_kind == "negative" and (key := probability_need(entries)):
-            message = f"{key} needs the probability of the positive class, which `negative` scores are not."
-            problems.add(root.value["score_kind"], f"{message} If they are the other class's, give 1 minus each.")
+            score_node = root.value["columns"].value["score"]
+            expected = "the one column that scores the positive class, or that holds lists"
+            problems.add(score_node, describe_wrong_type(score_node, expected))
+
+        if self.classes is not None:
+            if len(self.classes) != 2:
+                problems.add(root.value["classes"], f"must list two classes, not {len(self.classes)}.")
+            elif not root.find("positive_label") and not is_positive_implied(map(to_label_key, self.classes)):
+                problems.add(root.value["classes"], "state which of these is the `positive_label`.")
+
+        if self.score_kind == "negative":
+            metric_name = probability_need(entries)
+            if metric_name:
+                problems.add(
+                    root.value["score_kind"],
+                    f"{metric_name} needs the probability of the positive class, which `negative` scores are not. "
+                    "If they are the other class's, give 1 minus each.",
+                )
         if self.threshold_rule:
             check_threshold_rule(self.threshold_rule, root, entries, problems)
-        chosen = [] if self.positive_label is None else [root.value["positive_label"]]
-        return {"unquoted": check_labels(root.value["classes"].items if self.classes else [], [], chosen, problems)}
+
+        class_nodes = root.value["classes"].items if self.classes else []
+        positive_nodes = [] if self.positive_label is None else [root.value["positive_label"]]
+        return {"unquoted": check_labels(class_nodes, [], positive_nodes, problems)}
 
     def normalize_settings(self) -> dict[str, Any]:
-        positive = self._classes().positive
-        found = super().normalize_settings() | {"positive_label": None if positive == "1" else positive}
-        if rule := self.threshold_rule:
-            found["threshold"] = {"best": rule.best, "subject_to": rule.list_constraints()}
-        return found
+        settings = super().normalize_settings()
+        positive_key = self._make_classes().positive_key
+        settings["positive_label"] = None if positive_key == "1" else positive_key  # 1 is the default
+        rule = self.threshold_rule
+        if rule:
+            settings["threshold"] = {"best": rule.best, "subject_to": rule.list_constraints()}
+        return settings
 
     @property
     def threshold_rule(self) -> ThresholdRule | None:
         return self.threshold if isinstance(self.threshold, ThresholdRule) else None
 
+    # Telling predicted labels from scores
+
     def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         assert target is not None
-        # By any number among its cells, so that a faulty one is then named as such.
-        if column.holds_lists or not column.labels or re.search("[0-9]", "".join(column.labels.keys() - target.labels)):
+        has_too_many_values = not column.labels
+        if column.holds_lists or has_too_many_values:
             return "score"
-        # As labels or as scores, 0 and 1 then mean the same.
-        is_either = self._classes().positive == "1" and column.labels.keys() <= {"0", "1"}
-        return "score" if is_either and column.numbers is not None and self._score_need(entries) else "prediction"
-
-    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
-        return BinaryDecoder(target=target, classes=self._classes())
-
-    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
-        assert not isinstance(self.threshold, ThresholdRule)
-        prediction, score = self.columns.prediction, self.columns.score
-        if prediction is None and score is None:
-            score = find_column("score", names)
-            prediction = find_column("prediction", names) or (None if score else "prediction")
-        scores = [require_column(score, names, "the score")] if isinstance(score, str) else []
-        is_confidence = self.score_kind == "confidence"
-        if is_confidence and scores and prediction is None:
-            raise DataError("`score_kind: confidence` needs the predicted labels. Name them as `columns.prediction`.")
-        overruled = self.threshold is not None and bool(scores) and not is_confidence
-        witnesses = (find_column(name, names) for name in (prediction if overruled else None, self.witness) if name)
-        decoder = BinaryDecoder(
-            target=target,
-            prediction=None if overruled else self._prediction(prediction, names),
-            scores=scores,
-            score_kind=self.score_kind,
-            witness=next(filter(None, witnesses), None),
-            classes=self._classes(),
-            needs_probabilities=probability_need(entries),
-            stated_threshold=self.threshold,
-            score_sign=-1 if self.score_kind == "negative" else 1,
-        )
-        if self.threshold is not None and not scores and not super()._score_need(entries):
-            raise decoder.make_no_scores_error("`threshold`")
-        return decoder
-
-    def make_output_reader(
-        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
-    ) -> OutputReader:
-        classes = self._classes().having_seen(scan_targets().labels)
-        thresholds = get_thresholds_by_metric(
-            entries, None if isinstance(self.threshold, ThresholdRule) else self.threshold
-        )
-        needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds)
-        return ClassOutputReader(
-            self.columns, chosen_output, classes, needs, self.score_kind, wants_labels=self.threshold is None
-        )
+        # Any number that is no target makes it a score, so that a faulty cell is then reported as a faulty score.
+        non_target_values = column.labels.keys() - target.labels
+        if re.search("[0-9]", "".join(non_target_values)):
+            return "score"
+        # If 1 is positive, zeros and ones mean the same as labels and as scores, so they can be whichever is needed.
+        could_be_either = self._make_classes().positive_key == "1" and column.labels.keys() <= {"0", "1"}
+        if could_be_either and column.numbers is not None and self._score_need(entries):
+            return "score"
+        return "prediction"
 
     def with_predictions_column(
         self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
-        is_score = isinstance(stated := self.columns.score or "score", str) and bool(find_column(stated, [name]))
-        is_score |= is_list_type((values := to_arrow(table[name], name)).type)
-        is_score |= are_points(values, self.score_kind)
-        if not is_score and is_fractional(values) and self.columns.target in table:
-            is_score = are_scores(values, self._classes().having_seen(scan_targets().labels))
-        if is_score:
-            labels = self.resolve_columns().prediction
-            labels = labels and find_column(labels, [str(other) for other in table.columns if other != name])
-            task = self.with_columns(prediction=labels if self.score_kind == "confidence" else None, score=name)
-            return task.model_copy(update={"witness": labels}), []
+        """Return a copy that reads the column `name` as the score or the predicted labels, whichever it holds.
+
+        There is a notice if it holds labels, and the spec's threshold overrules them.
+        """
+        if self._is_score_column(name, table, scan_targets):
+            return self._with_score_column(name, table), []
         task, _ = super().with_predictions_column(name, table, entries, scan_targets)
-        if self.threshold is None or self.score_kind == "confidence" or not (score := task.columns.score):
+        if self.threshold is None or self.score_kind == "confidence" or not task.columns.score:
             return task, []
         message = (
             f"The labels in predictions={name!r} are not used: the spec's threshold turns the column "
-            f"{score!r} into labels."
+            f"{task.columns.score!r} into labels."
         )
         return task, [LABELS_OVERRULED.notice(message)]
+
+    def _is_score_column(self, name: str, table: Any, scan_targets: Callable[[], Any]) -> bool:
+        score_name = self.columns.score or "score"
+        is_named_as_score = isinstance(score_name, str) and bool(find_column(score_name, [name]))
+        values = to_arrow(table[name], name)
+        if is_named_as_score or is_list_type(values.type) or are_declared_scores(values, self.score_kind):
+            return True
+        # Fractions may be labels too. Only the targets can tell, and reading them takes a pass over the rows.
+        if is_fractional(values) and self.columns.target in table:
+            return are_binary_scores(values, self._make_classes().having_seen(scan_targets().labels))
+        return False
+
+    def _with_score_column(self, name: str, table: Any) -> Self:
+        """Return a copy whose score is the column `name`. Any predicted labels in the table then cross-check it."""
+        label_column = self.resolve_columns().prediction
+        if label_column:
+            other_names = [str(column) for column in table.columns if column != name]
+            label_column = find_column(label_column, other_names)
+        # A confidence means nothing without its label.
+        prediction = label_column if self.score_kind == "confidence" else None
+        task = self.with_columns(prediction=prediction, score=name)
+        return task.model_copy(update={"cross_check_column": label_column})
+
+    # Reading a model's outputs and a table
+
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
+        classes = self._make_classes().having_seen(scan_targets().labels)
+        stated_threshold = None if isinstance(self.threshold, ThresholdRule) else self.threshold
+        needs = ScoreNeeds(
+            scores=self._score_need(entries),
+            probabilities_needed_by=probability_need(entries),
+            thresholds=get_thresholds_by_metric(entries, stated_threshold),
+        )
+        return ClassOutputReader(
+            self.columns, chosen_output, classes, needs, self.score_kind, wants_labels=self.threshold is None
+        )
+
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+        return BinaryDecoder(target=target, classes=self._make_classes())
+
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        assert not isinstance(self.threshold, ThresholdRule)
+        prediction, score = self._choose_output_columns(names)
+        is_confidence = self.score_kind == "confidence"
+        if is_confidence and score and prediction is None:
+            raise DataError("`score_kind: confidence` needs the predicted labels. Name them as `columns.prediction`.")
+
+        cross_check_candidates = [self.cross_check_column]
+        if self.threshold is not None and score and not is_confidence:
+            # The threshold overrules the predicted labels, so they can only cross-check the score.
+            cross_check_candidates.insert(0, prediction)
+            prediction = None
+        decoder = BinaryDecoder(
+            target=target,
+            prediction=self._prediction(prediction, names),
+            scores=[score] if score else [],
+            score_kind=self.score_kind,
+            cross_check_column=_find_first_column(cross_check_candidates, names),
+            classes=self._make_classes(),
+            needs_probabilities=probability_need(entries),
+            stated_threshold=self.threshold,
+            score_sign=-1 if self.score_kind == "negative" else 1,
+        )
+        # If a metric needs the missing scores too, the engine raises this error in that metric's name.
+        if self.threshold is not None and not score and not super()._score_need(entries):
+            raise decoder.make_no_scores_error("`threshold`")
+        return decoder
+
+    def _choose_output_columns(self, names: Sequence[str]) -> tuple[str | None, str | None]:
+        """Return the column of predicted labels, which the table may lack, and that of the score, which it has."""
+        prediction = self.columns.prediction
+        score = self.columns.score
+        if prediction is None and score is None:
+            score = find_column("score", names)
+            prediction = find_column("prediction", names)
+            if not prediction and not score:
+                prediction = "prediction"  # so that this column is reported as missing
+        if isinstance(score, str):
+            return prediction, require_column(score, names, "the score")
+        return prediction, None
+
+    def _score_need(self, entries: MetricEntries) -> str | None:
+        """Return the first metric that needs scores, or else a phrase for the spec's threshold, or else None."""
+        metric_name = super()._score_need(entries)
+        if metric_name:
+            return metric_name
+        return None if self.threshold is None else "the spec's threshold"
+
+    def _make_classes(self) -> Classes:
+        positive = None if self.positive_label is None else value_to_text(self.positive_label)
+        return Classes(
+            is_binary=True,
+            spellings=self._spellings(),
+            origin="spec",
+            unquoted=self.unquoted,
+            stated_positive=positive,
+        )
+
+    # Testing
 
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         labels, scores = example_scores(random, rows, 2)
         return cls(), {"target": labels, "prediction": scores.argmax(axis=1), "score": scores[:, 1]}
 
-    def _score_need(self, entries: MetricEntries) -> str | None:
-        return super()._score_need(entries) or (None if self.threshold is None else "the spec's threshold")
 
-    def _classes(self) -> Classes:
-        positive = None if self.positive_label is None else value_to_text(self.positive_label)
-        return Classes(True, self._spellings(), "spec", self.unquoted, positive)
+def _find_first_column(candidates: Sequence[str | None], names: Sequence[str]) -> str | None:
+    """Return the first of the candidates that the table has, as its `names` spell it, or None."""
+    for candidate in filter(None, candidates):
+        column = find_column(candidate, names)
+        if column:
+            return column
+    return None

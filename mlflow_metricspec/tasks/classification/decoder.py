@@ -1,4 +1,12 @@
-"""Reads a classification's labels and scores."""
+"""The part of the decoder that the binary and the multiclass task share.
+
+A *decoder* turns each batch of unchecked cells into checked `Rows`. `LabelDecoder` reads the columns of labels and
+scores, and its two subclasses decide how `Rows` holds them. On the way it fills a *profile* with facts about the batch,
+such as the labels that occur. The engine merges the profiles of all batches, for checks that need the whole table.
+
+To be fast, a column of labels is first factorized into its few distinct values and an integer code for each row. Only
+the distinct values are then turned into text (their *spellings*), and into the *keys* by which labels are compared.
+"""
 
 import math
 from abc import abstractmethod
@@ -15,162 +23,232 @@ from ...core.rows import Array, Rows, as_read_only
 from ...core.statistic import Summary
 from ...table.batch import ColumnUsage
 from ...table.cells import BatchCells, Cells, Factorization, MissingCellError, cell_to_text
+from ...table.hashing import Hashes
 from ...table.scores import probabilities_from_logits, read_scores
 from ..decoder import DecodedBatch, Decoder
 from ..shared_checks import check_saturation, make_not_logits_error
 from .classes import Classes
-from .observed_labels import LabelColumn, Sightings
-from .score_check import ROUNDING, ScoreCheck, ScoreKind
+from .observed_labels import LabelColumn, ObservedLabels
+from .score_check import CONFIDENCE_TOLERANCE, ScoreCheck, ScoreKind
 
 
 @dataclass
 class LabelProfile(Summary):
-    labels: Sightings = field(default_factory=Sightings)
+    """What the rows that were read so far show about the labels and the scores."""
+
+    labels: ObservedLabels = field(default_factory=ObservedLabels)
     rows: int = 0
-    check: ScoreCheck = field(default_factory=ScoreCheck)
     lowest_score: float = math.inf
     highest_score: float = -math.inf
+    """The range of the scores. Under `score_kind: logit`, and for the constant baseline, it is set to 0 and 1."""
     list_width: int = 0
-    """How many scores each cell holds, if the cells are lists."""
-    counts: Counter[str] = field(default_factory=Counter)
-    """The rows with each oddity that is doubted."""
+    """How many scores each cell holds if the cells are lists, and otherwise 0."""
+
+    score_check: ScoreCheck = field(default_factory=ScoreCheck)
+    """Binary only: samples of the scores, which show whether they rise with the positive class."""
+    zero_or_one_scores: int = 0
+    """Binary only: how many scores are exactly 0 or 1. It equals `rows` if all are, and otherwise may be too low."""
     label_and_highest: Counter[tuple[int, int]] = field(default_factory=Counter)
-    """Where the scores are lists: the rows for each pair of predicted class and place of the highest score."""
+    """Multiclass with lists of scores: the rows for each pair of predicted class and index of the highest score."""
+
+    logit_batches: int = 0
+    """How many batches had their scores read as logits."""
+    logit_batches_like_probabilities: int = 0
+    """In how many of those batches every logit lay between 0 and 1."""
+    saturated_right: int = 0
+    """How many logits for a row's true class are so large that their probability rounds to 1."""
+    saturated_wrong: int = 0
+    """How many logits for a wrong class are so large that their probability rounds to 1."""
 
     def merge(self, other: Self) -> None:
         self.labels.merge(other.labels)
         self.rows += other.rows
-        self.check.merge(other.check)
-        self.counts.update(other.counts)
-        self.label_and_highest.update(other.label_and_highest)
         self.lowest_score = min(self.lowest_score, other.lowest_score)
         self.highest_score = max(self.highest_score, other.highest_score)
         self.list_width = self.list_width or other.list_width
+        self.score_check.merge(other.score_check)
+        self.zero_or_one_scores += other.zero_or_one_scores
+        self.label_and_highest.update(other.label_and_highest)
+        self.logit_batches += other.logit_batches
+        self.logit_batches_like_probabilities += other.logit_batches_like_probabilities
+        self.saturated_right += other.saturated_right
+        self.saturated_wrong += other.saturated_wrong
 
     @property
     def has_probabilities(self) -> bool:
+        """Whether there are scores, and all of them lie between 0 and 1."""
         return 0 <= self.lowest_score <= self.highest_score <= 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelDecoder(Decoder):
+    """Reads a column of target labels and, if the model gives them, its predicted labels and its scores."""
+
     classes: Classes
     scores: Sequence[str] = ()
-    """One column, or one for each class in the order of the classes."""
+    """One column, or one for each class in the order of the classes. Empty if there are no scores."""
     score_kind: ScoreKind | None = None
     needs_probabilities: str | None = None
-    """The key of a metric that does."""
+    """The name of a metric whose scores must be probabilities, if the spec has one."""
 
     @abstractmethod
-    def _encoded(self, coded: Factorization, keys: Sequence[str]) -> Array:
-        """The labels as `Rows` holds them. `keys` has one for each code that occurs."""
+    def _encoded(self, factorization: Factorization, keys: Sequence[str]) -> Array:
+        """Return each row's label as `Rows` holds it. `keys` has the label's key for each code that occurs."""
 
     @abstractmethod
-    def _with_scores(self, rows: Rows, scores: Array, part: BatchCells, profile: LabelProfile | None) -> Rows:
-        """`scores` has one column for each class, or is one number for each row. Only the main scan has a profile."""
+    def _with_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
+        """Return the rows with their scores, after the task's own checks and conversions.
+
+        Args:
+            rows: The batch's targets and any predicted labels.
+            scores: Finite numbers of shape (rows,) or (rows, classes). Logits are already probabilities.
+            batch_cells: The batch's cells, for error messages and further columns.
+            profile: The batch's profile to add to. None in any pass over the rows but the main one, and for the
+                scores of the constant baseline.
+        """
 
     @property
     def has_scores(self) -> bool:
         return bool(self.scores) or self.constant is not None
 
     def get_outputs_by_role(self) -> dict[str, Any]:
-        return super().get_outputs_by_role() | {"score": self.scores[0] if len(self.scores) == 1 else list(self.scores)}
+        score = self.scores[0] if len(self.scores) == 1 else list(self.scores)
+        return super().get_outputs_by_role() | {"score": score}
 
     def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.scores)]
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
         profile = LabelProfile(rows=len(batch_cells))
-        coded, texts = self._labels(batch_cells, self.target, profile)
-        rows = Rows(self._keyed(coded, texts))
+        targets, target_spellings = self._read_labels(batch_cells, self.target, profile)
+        rows = Rows(self._encode_spellings(targets, target_spellings))
         if self.prediction is not None:
-            rows = Rows(rows.target, self._keyed(*self._labels(batch_cells, self.prediction, profile)))
-        scores = self._scores(batch_cells, profile) if self.scores else None
-        # Binary scores are read by what the labels are, and a merge forgets which batch held a code as a number.
-        if self.classes.binary or self.classes.codes:
+            predictions, predicted_spellings = self._read_labels(batch_cells, self.prediction, profile)
+            rows = Rows(rows.target, self._encode_spellings(predictions, predicted_spellings))
+        scores = self._read_scores(batch_cells, profile) if self.scores else None
+
+        # In two cases the labels cannot wait to be checked until the profiles are merged. How binary scores are read
+        # depends on the labels. And with classes such as "1.1" and "1.10", a batch that stores them as numbers is an
+        # error, which the merged profile may no longer show.
+        if self.classes.is_binary or self.classes.numeric_codes:
             self.check_partial_profile(profile)
+
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
             rows = self._with_constant(rows.target, self.constant, batch_cells)
         elif scores is not None:
             rows = self._with_scores(rows, scores, batch_cells, profile if profiling else None)
             if profiling and self.score_kind == "logit":
-                profile.counts.update(_count_saturated(rows))
-        return DecodedBatch(rows, lambda: coded.map_codes_in_order(self.classes.words(texts), np.uint64), profile)
+                profile.saturated_right, profile.saturated_wrong = _count_saturated(rows)
 
-    def _with_constant(self, target: Array, constant: Array, part: BatchCells) -> Rows:
-        shares = np.full((len(target), *constant.shape), constant, order="F")
-        return self._with_scores(Rows(target), shares, part, None)
+        def hash_each_target() -> Hashes:
+            return targets.map_codes_in_order(self.classes.hash_targets(target_spellings), np.uint64)
+
+        return DecodedBatch(rows, hash_each_target, profile)
 
     def check_partial_profile(self, profile: LabelProfile) -> None:
-        self.classes.check_so_far(profile.labels)
+        self.classes.check_observed_so_far(profile.labels)
+
+    def _with_constant(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
+        """Return the rows of the constant baseline, which all have the score or the class scores `constant`."""
+        scores = np.full((len(target), *constant.shape), constant, order="F")
+        return self._with_scores(Rows(target), scores, batch_cells, None)
 
     def _check_logits(self, profile: LabelProfile, entries: MetricEntries) -> Iterator[Notice]:
-        counts = profile.counts
-        if counts["between 0 and 1"] == counts["logits"] > 0:
+        """Refuse logits that all look like probabilities. Return a notice if very large ones make rows tie."""
+        if profile.logit_batches and profile.logit_batches_like_probabilities == profile.logit_batches:
             raise make_not_logits_error()
-        return check_saturation(entries, counts["rightly certain"], counts["wrongly certain"])
+        return check_saturation(entries, profile.saturated_right, profile.saturated_wrong)
 
-    def _labels(self, part: BatchCells, column: str, profile: LabelProfile) -> tuple[Factorization, list[str]]:
-        """With the spelling of each code that occurs."""
-        if (coded := part.cells[column].factorize(2 * self.classes.most)) is None:  # several spellings may be one label
-            raise self.classes.not_labels(column)
-        values = [coded.values[code] for code in coded.first_rows]
-        texts = list(filter(None, map(cell_to_text, values)))
-        if len(texts) < len(values):
+    # Reading labels
+
+    def _read_labels(
+        self, batch_cells: BatchCells, column: str, profile: LabelProfile
+    ) -> tuple[Factorization, list[str]]:
+        """Return the factorized column, and the spelling of each code that occurs. Record these in the profile."""
+        max_spellings = 2 * self.classes.max_classes  # several spellings may be one label
+        factorization = batch_cells.cells[column].factorize(max_spellings)
+        if factorization is None:
+            raise self.classes.make_too_many_labels_error(column)
+        values = [factorization.values[code] for code in factorization.first_rows]
+        spellings = list(filter(None, map(cell_to_text, values)))
+        if len(spellings) < len(values):
             raise MissingCellError
-        batch, indexes = part.batch, np.fromiter(coded.first_rows.values(), np.int64)
-        rows = batch.start + (indexes if part.kept_rows is None else part.kept_rows[indexes])
-        place = batch.column_locators.get(column, batch.locate)
-        seen = LabelColumn(column, column != self.target, isinstance(values[0], str), batch.start, place)
-        profile.labels.add(seen, texts, rows.tolist())
-        return coded, texts
 
-    def _keyed(self, coded: Factorization, texts: Sequence[str]) -> Array:
-        return as_read_only(self._encoded(coded, self.classes.keys(texts)))
+        batch = batch_cells.batch
+        first_rows = np.fromiter(factorization.first_rows.values(), np.int64)
+        if batch_cells.kept_rows is not None:
+            first_rows = batch_cells.kept_rows[first_rows]
+        label_column = LabelColumn(
+            name=column,
+            is_prediction=column != self.target,
+            is_text=isinstance(values[0], str),
+            batch_start=batch.start,
+            locate=batch.column_locators.get(column, batch.locate),
+        )
+        profile.labels.add(label_column, spellings, (batch.start + first_rows).tolist())
+        return factorization, spellings
 
-    def _scores(self, part: BatchCells, profile: LabelProfile) -> Array:
-        """Checked, and as probabilities if they were logits."""
-        columns = [self._checked(part.cells[name], profile) for name in self.scores]
+    def _encode_spellings(self, factorization: Factorization, spellings: Sequence[str]) -> Array:
+        return as_read_only(self._encoded(factorization, self.classes.to_keys(spellings)))
+
+    # Reading scores
+
+    def _read_scores(self, batch_cells: BatchCells, profile: LabelProfile) -> Array:
+        """Return the checked scores, of shape (rows,) or (rows, classes), with logits turned into probabilities."""
+        columns = [self._read_score_column(batch_cells.cells[name], profile) for name in self.scores]
         scores = columns[0] if len(columns) == 1 else np.stack(columns).T
         if self.score_kind != "logit":
             return scores
-        profile.counts.update({"logits": 1, "between 0 and 1": profile.has_probabilities})
-        scores = probabilities_from_logits(scores)
+        profile.logit_batches = 1
+        profile.logit_batches_like_probabilities = int(profile.has_probabilities)
         profile.lowest_score, profile.highest_score = 0, 1
-        return scores
+        return probabilities_from_logits(scores)
 
-    def _checked(self, cells: Cells, profile: LabelProfile) -> Array:
+    def _read_score_column(self, cells: Cells, profile: LabelProfile) -> Array:
+        """Return one column's checked scores, and record their range and any list's width in the profile."""
         scores = read_scores(cells)
         low, high = float(scores.min()), float(scores.max())
         if not np.isfinite([low, high]).all():
             cells.require_finite(scores)
         if scores.ndim == 2:
-            profile.list_width, classes = scores.shape[1], self.contrast.class_count
-            if len(self.scores) > 1:
-                raise cells.make_error(0, "which is a list. Name a column of lists alone: `columns: {score: COLUMN}`.")
-            if classes not in (0, profile.list_width):
-                raise cells.make_error(0, f"which is {profile.list_width} scores for {classes} classes.")
-        if self.score_kind == "confidence" and 1 < high <= 1 + ROUNDING:
+            profile.list_width = scores.shape[1]
+            self._check_list_width(cells, profile.list_width)
+        if self.score_kind == "confidence" and 1 < high <= 1 + CONFIDENCE_TOLERANCE:
             high = 1
         if (low < 0 or high > 1) and self.score_kind != "logit":
-            row = ((scores < 0) | (scores > 1)).nonzero()[0][0]
-            if self.score_kind == "confidence":
-                raise cells.make_error(
-                    row, "but a confidence is a probability, from 0 to 1. Divide a percentage by 100."
-                )
-            if self.needs_probabilities:
-                raise cells.make_error(
-                    row,
-                    f"but the metric {self.needs_probabilities!r} needs probabilities, from 0 to 1. "
-                    "If these are logits, state `score_kind: logit`.",
-                )
-        profile.lowest_score, profile.highest_score = min(profile.lowest_score, low), max(profile.highest_score, high)
+            self._refuse_if_probabilities_are_needed(cells, scores)
+        profile.lowest_score = min(profile.lowest_score, low)
+        profile.highest_score = max(profile.highest_score, high)
         return scores
 
+    def _check_list_width(self, cells: Cells, width: int) -> None:
+        if len(self.scores) > 1:
+            raise cells.make_error(0, "which is a list. Name a column of lists alone: `columns: {score: COLUMN}`.")
+        class_count = self.contrast.class_count  # 0 as long as the classes are unknown
+        if class_count not in (0, width):
+            raise cells.make_error(0, f"which is {width} scores for {class_count} classes.")
 
-def _count_saturated(rows: Rows) -> dict[str, int]:
-    """Count the scores that are exactly 1, by whether they are those of the row's own class."""
-    certain = rows.given_score == 1
-    right = np.count_nonzero(certain & rows.target if certain.ndim == 1 else certain[np.arange(len(rows)), rows.target])
-    return {"rightly certain": int(right), "wrongly certain": int(np.count_nonzero(certain) - right)}
+    def _refuse_if_probabilities_are_needed(self, cells: Cells, scores: Array) -> None:
+        """Raise DataError for the first score outside 0 to 1, unless the spec allows such scores."""
+        if self.score_kind == "confidence":
+            reason = "but a confidence is a probability, from 0 to 1. Divide a percentage by 100."
+        elif self.needs_probabilities:
+            reason = (
+                f"but the metric {self.needs_probabilities!r} needs probabilities, from 0 to 1. "
+                "If these are logits, state `score_kind: logit`."
+            )
+        else:
+            return
+        outside_rows = np.nonzero((scores < 0) | (scores > 1))[0]
+        raise cells.make_error(outside_rows[0], reason)
+
+
+def _count_saturated(rows: Rows) -> tuple[int, int]:
+    """Return how many scores of exactly 1 are for their row's true class, and how many are for a wrong class."""
+    is_saturated = rows.given_score == 1
+    if is_saturated.ndim == 1:
+        right_count = int(np.count_nonzero(is_saturated & rows.target))
+    else:
+        right_count = int(np.count_nonzero(is_saturated[np.arange(len(rows)), rows.target]))
+    return right_count, int(np.count_nonzero(is_saturated)) - right_count

@@ -1,90 +1,108 @@
-"""The doubts about a classifier's labels and scores."""
+"""The kinds of notice about a classifier's labels and scores.
+
+Each has a code, an outcome, the situation in which it arises, and advice. The outcome "error" stops the evaluation,
+"withholds" keeps the gates on the affected metrics from passing, and a "note" only informs. The advice of a note says
+why it is harmless.
+"""
 
 from ...core.notices import NoticeKind
+
+# Errors
 
 TWO_LOGITS = NoticeKind(
     "two_logits",
     "error",
-    "A binary model gives two scores that are no probabilities and do not determine each other.",
-    "`score_kind: logit`, or `score_kind: positive`",
+    "A binary model gives two scores for each row that are not probabilities, and whose sum varies from row to row.",
+    "State `score_kind: logit` if they are logits, or `score_kind: positive` to use only the positive class's score.",
 )
 UNNORMALIZED_SCORES = NoticeKind(
     "unnormalized_scores",
     "error",
-    "A metric needs probabilities, and a row's class scores do not sum to 1, beyond rounding.",
-    "`score_kind: logit`, or divide the scores by their sum.",
+    "A metric needs probabilities, and a row's class scores miss a sum of 1 by more than rounding explains.",
+    "State `score_kind: logit` if they are logits, or divide each row's scores by their sum.",
 )
 SCORES_IN_OTHER_ORDER = NoticeKind(
     "scores_in_other_order",
     "error",
-    "The predicted labels contradict the lists of scores.",
+    "The predicted labels contradict the lists of scores, so the lists may hold the classes in another order.",
     "List the classes in the order of the scores under `classes`.",
 )
 CLASS_ORDER_NEEDED = NoticeKind(
-    "class_order_needed", "error", "A weighted kappa is asked of classes that are words.", "`classes`, in their order"
+    "class_order_needed",
+    "error",
+    "A weighted kappa needs the order of the classes, and they are words, which do not show it.",
+    "List the classes in their order under `classes`.",
 )
+
+# Notices that withhold a pass
+
 LOOKS_LIKE_CONFIDENCE = NoticeKind(
     "looks_like_confidence",
     "withholds",
     "The scores start at 0.5, as the confidence in a predicted label does.",
-    "`score_kind: confidence`, or `score_kind: positive`",
+    "State `score_kind: confidence` if they are confidences, or else `score_kind: positive`.",
     may_be_too_good=True,
 )
 LABELS_IGNORE_SCORES = NoticeKind(
     "labels_ignore_scores",
     "withholds",
-    "The predicted labels hardly follow the score.",
-    "Name the positive class's score, or state `score_kind: positive`.",
+    "The predicted labels are barely related to the score.",
+    "Name the column with the positive class's score, or state `score_kind: positive` if this is that column.",
 )
 THRESHOLD_ON_MARGINS = NoticeKind(
     "threshold_on_margins",
     "withholds",
     "The threshold lies between 0 and 1, and the model has a `decision_function` but no probabilities.",
-    "Calibrate the model, or state `score_kind: positive`.",
+    "Calibrate the model, or confirm the threshold with `score_kind: positive`.",
 )
 THRESHOLD_ON_PERCENTAGES = NoticeKind(
     "threshold_on_percentages",
     "withholds",
     "The threshold lies between 0 and 1, and the scores look like percentages.",
-    "State the threshold on the scores' own scale, or state `score_kind: positive`.",
+    "State the threshold on the scores' own scale, or confirm it with `score_kind: positive`.",
     may_be_too_good=True,
 )
 MANY_PREDICTED_LABELS = NoticeKind(
     "many_predicted_labels",
     "withholds",
-    "With over 1,000 classes, the predictions hold over twice as many labels as the targets, as ids or scores would.",
-    "`classes`",
+    "There are over 1,000 classes, and the predictions hold over twice as many different labels as the targets, as a "
+    "column of ids or scores would.",
+    "If all of these labels are classes, list them under `classes`.",
 )
+
+# Notes
+
 MANY_CLASSES = NoticeKind(
     "many_classes",
     "note",
-    "There are over 1,000 classes, and under two rows for each, as a quantity would give.",
-    "Only exact matches count, so no value is too good.",
+    "There are over 1,000 classes, with under two rows each on average, so the target may be a quantity.",
+    "Only exact matches count as right, so no value is better than the model deserves.",
 )
 LABELS_NOT_HIGHEST = NoticeKind(
     "labels_not_highest",
     "note",
-    "Predicted labels often lack the highest score, under `classes` that no other order would fit better.",
+    "The predicted label often does not have the highest score, and no other order of `classes` would fit better.",
     "A model may decide by a rule of its own. Each metric reads the labels or the scores as they are.",
 )
 ZEROS_AND_ONES = NoticeKind(
     "zeros_and_ones",
     "note",
-    "A metric needs scores, and the scores are all 0 or 1.",
-    "Labels make poor scores, so no value is too good. For a baseline, it is `baseline_without_scores`.",
+    "A metric needs scores, and the scores are all 0 or 1, as predicted labels are.",
+    "Labels make poor scores, so no value is better than the model deserves. If a baseline has such scores, the notice "
+    "is `baseline_without_scores`.",
     baseline_code="baseline_without_scores",
 )
 UNNAMED_SCORE = NoticeKind(
     "unnamed_score",
     "note",
     "A model returns one score without naming its class, and the labels are text.",
-    "If it is the other class's, `below_chance` withholds the pass.",
+    "It is read as the positive class's score. If it is the other class's, `below_chance` withholds the pass.",
 )
 UNKNOWN_CLASS = NoticeKind(
     "unknown_class",
     "note",
     "The data has a class that the model does not know.",
-    "Its score is 0, which is what the model gives it.",
+    "That class gets the score 0, which is the probability that the model gives it.",
 )
 LABELS_OVERRULED = NoticeKind(
     "labels_overruled",

@@ -1,4 +1,12 @@
-"""The labels that the data holds, as each column spells them."""
+"""Records which labels the data holds, and decides which of their spellings are the same class.
+
+A label's *spelling* is its text as a column or the spec writes it. Labels are compared by their *key*, which is
+normally the canonical form that `to_label_key` gives, so that "1.5" and "1.50" are one class.
+
+The exception is a *numeric code*: a label that looks like a number but is a name, as the sections "1.1" and "1.10" of
+a book are. Each of its spellings is a class of its own, and serves as its own key. A set of numeric codes holds the
+canonical form that the spellings share: {"1.1"} in this example.
+"""
 
 import re
 from collections import Counter
@@ -11,99 +19,131 @@ from ...core.errors import quote_value
 from ...core.labels import natural_sort_key, to_label_key, value_to_text
 from ...core.statistic import Summary
 
-FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
+DECIMAL_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
+"""Matches a number that is written with a decimal point."""
 
 
 @dataclass(frozen=True)
 class LabelColumn:
-    """A column of labels in one batch."""
+    """Describes the column of targets or of predicted labels in one batch of rows."""
 
     name: str
     is_prediction: bool
     is_text: bool
-    """False for typed numbers, which have lost any trailing zero."""
-    start: int
-    place: Callable[[int], str]
+    """False if the column stores numbers, which have lost any trailing zero."""
+    batch_start: int
+    """The index in the table of the batch's first row."""
+    locate: Callable[[int], str]
+    """Returns a location such as "row 7" or "line 9 of data.csv" for an index in the batch."""
 
 
-class Sighting(NamedTuple):
-    """Where a spelling first occurs in a column."""
+class ObservedLabel(NamedTuple):
+    """One spelling of a label, and where it first occurs in a column."""
 
     row: int
+    """The row's index in the whole table."""
     spelling: str
     column: LabelColumn
 
-    def place(self) -> str:
-        return self.column.place(self.row - self.column.start)
+    @property
+    def location(self) -> str:
+        """The row as a message names it, such as "row 7"."""
+        return self.column.locate(self.row - self.column.batch_start)
 
     def __str__(self) -> str:
-        return f"{quote_value(self.spelling)} (column {self.column.name!r}, {self.place()})"
+        """Return a phrase for a message, such as "'cat' (column 'target', row 7)"."""
+        return f"{quote_value(self.spelling)} (column {self.column.name!r}, {self.location})"
 
 
 @dataclass
-class Sightings(Summary):
-    sides: tuple[dict[str, Sighting], ...] = field(default_factory=lambda: ({}, {}))
-    """By spelling: the targets, and the predictions."""
-    checked: int = 0
-    """How many there were when they were last checked."""
+class ObservedLabels(Summary):
+    """The distinct spellings among the targets and among the predicted labels of the rows that were read so far."""
+
+    targets: dict[str, ObservedLabel] = field(default_factory=dict)
+    """The first occurrence of each spelling among the targets."""
+    predictions: dict[str, ObservedLabel] = field(default_factory=dict)
+    """The first occurrence of each spelling among the predicted labels."""
+    checked_count: int = 0
+    """How many spellings there were when `Classes.check_observed` last checked them."""
 
     def __len__(self) -> int:
-        return sum(map(len, self.sides))
+        return len(self.targets) + len(self.predictions)
+
+    @property
+    def sides(self) -> tuple[dict[str, ObservedLabel], dict[str, ObservedLabel]]:
+        """The pair of `targets` and `predictions`."""
+        return self.targets, self.predictions
 
     def add(self, column: LabelColumn, spellings: Iterable[str], rows: Iterable[int]) -> None:
-        first = self.sides[column.is_prediction]
-        for text, row in zip(spellings, rows, strict=True):
-            if text not in first or row < first[text].row:
-                first[text] = Sighting(row, text, column)
+        """Record the spellings in one batch's column, given the index in the table of each one's first row."""
+        earliest = self.predictions if column.is_prediction else self.targets
+        for spelling, row in zip(spellings, rows, strict=True):
+            if spelling not in earliest or row < earliest[spelling].row:
+                earliest[spelling] = ObservedLabel(row, spelling, column)
 
     def merge(self, other: Self) -> None:
-        for first, theirs in zip(self.sides, other.sides, strict=True):
-            first |= {text: one for text, one in theirs.items() if text not in first or one.row < first[text].row}
+        for earliest, other_labels in zip(self.sides, other.sides, strict=True):
+            for spelling, label in other_labels.items():
+                if spelling not in earliest or label.row < earliest[spelling].row:
+                    earliest[spelling] = label
 
-    def in_order(self) -> list[Sighting]:
-        """Targets before predictions, then by position."""
-        return [*self.targets(), *self.predictions()]
+    def list_all(self) -> list[ObservedLabel]:
+        """Return the targets and then the predicted labels, each in the order in which they first occur."""
+        return [*self.list_targets(), *self.list_predictions()]
 
-    def targets(self) -> list[Sighting]:
-        return sorted(self.sides[0].values(), key=attrgetter("row"))
+    def list_targets(self) -> list[ObservedLabel]:
+        """Return the targets in the order in which they first occur."""
+        return sorted(self.targets.values(), key=attrgetter("row"))
 
-    def predictions(self) -> list[Sighting]:
-        return sorted(self.sides[1].values(), key=attrgetter("row"))
+    def list_predictions(self) -> list[ObservedLabel]:
+        """Return the predicted labels in the order in which they first occur."""
+        return sorted(self.predictions.values(), key=attrgetter("row"))
 
 
-def codes_among(*columns: Sequence[Sighting]) -> frozenset[str]:
-    """The numbers, by canonical key, whose spellings are different codes, as `1.1` and `1.10` are.
+def find_observed_codes(*columns: Sequence[ObservedLabel]) -> frozenset[str]:
+    """Return the numeric codes that the data shows. Each argument holds the labels of one column.
 
-    A column that pads each fraction to one width holds formatted numbers, and its `1.10` is the number 1.1.
+    A fraction is a code if the text columns spell it in several ways, and one of them gives it trailing zeros that
+    padding does not explain. A column in which all fractions have equally many decimals just holds formatted numbers,
+    so its "1.10" is the number 1.1.
     """
-    spellings: dict[str, set[str]] = {}
-    coded = set()
-    for column in columns:
-        texts = [one.spelling for one in column if "." in one.spelling and one.column.is_text]
-        texts = [text for text in texts if "." in to_label_key(text) and FRACTION.fullmatch(text)]
-        for text in texts:
-            spellings.setdefault(to_label_key(text), set()).add(text)
-        if len({len(text.partition(".")[2]) for text in texts}) > 1:
-            coded |= {to_label_key(text) for text in texts if text != to_label_key(text)}
-    return frozenset(key for key in coded if len(spellings[key]) > 1)
+    spellings_by_key: dict[str, set[str]] = {}
+    keys_with_deliberate_zeros = set()
+    for labels in columns:
+        texts = [label.spelling for label in labels if "." in label.spelling and label.column.is_text]
+        fractions = [text for text in texts if "." in to_label_key(text) and DECIMAL_NUMBER.fullmatch(text)]
+        for text in fractions:
+            spellings_by_key.setdefault(to_label_key(text), set()).add(text)
+        decimal_counts = {len(text.partition(".")[2]) for text in fractions}
+        if len(decimal_counts) > 1:
+            keys_with_deliberate_zeros |= {to_label_key(text) for text in fractions if text != to_label_key(text)}
+    return frozenset(key for key in keys_with_deliberate_zeros if len(spellings_by_key[key]) > 1)
 
 
 def codes_stated(labels: Iterable[object]) -> frozenset[str]:
-    """The same for labels that a spec lists, where `"250.0"` beside `"250.00"` is meant as two."""
-    texts = {
-        value_to_text(label)
-        for label in labels
-        if isinstance(label, str) and natural_sort_key(value_to_text(label))[0] == 0
-    }
-    return frozenset(key for key, count in Counter(map(to_label_key, texts)).items() if count > 1)
+    """Return the numeric codes in a list of classes: the numbers that it holds as text in several spellings.
+
+    Whole numbers count here too, since whoever lists both "250.0" and "250.00" means two classes.
+    """
+    texts = {value_to_text(label) for label in labels if isinstance(label, str)}
+    spelling_counts = Counter(to_label_key(text) for text in texts if is_number(text))
+    return frozenset(key for key, count in spelling_counts.items() if count > 1)
 
 
-def label_key(label: object, codes: Collection[str]) -> str:
+def label_key(label: object, numeric_codes: Collection[str]) -> str:
+    """Return the label's key: its canonical form or, if that is among the `numeric_codes`, its own spelling."""
     key = to_label_key(label)
-    return value_to_text(label) if key in codes else key
+    return value_to_text(label) if key in numeric_codes else key
 
 
-def spelled(labels: Collection[object], codes: Collection[str] | None = None) -> dict[str, str]:
-    """Each label's key, to its spelling."""
-    codes = codes_stated(labels) if codes is None else codes
-    return {label_key(label, codes): value_to_text(label) for label in labels}
+def map_keys_to_spellings(labels: Collection[object], numeric_codes: Collection[str] | None = None) -> dict[str, str]:
+    """Return the labels' spellings by key. By default, the numeric codes are those among the labels themselves."""
+    if numeric_codes is None:
+        numeric_codes = codes_stated(labels)
+    return {label_key(label, numeric_codes): value_to_text(label) for label in labels}
+
+
+def is_number(label: str) -> bool:
+    """Return whether the label is a plain number, such as "-2.5". One with a leading zero, such as "01", is not."""
+    sort_group, _, _ = natural_sort_key(label)
+    return sort_group == 0  # numbers sort before all other text

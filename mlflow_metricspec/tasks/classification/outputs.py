@@ -1,6 +1,15 @@
-"""A model's outputs as the prediction and score columns of an evaluation."""
+"""Turns what a classifier returns into the columns of predicted labels and scores that are evaluated.
 
-from collections.abc import Mapping, Sequence
+`ClassOutputReader` gets the model's output batch by batch, and returns columns that are added to the table. For a
+binary task it reduces the scores to that of the positive class. After the last batch it tells the task which of the
+added columns to read.
+
+A model's classes are matched to the data's by name, or more exactly by *key*: the canonical form of a label that `1`,
+`1.0` and `true` share. The checks at the end of the module refuse a model whose names do not match, as when it was
+trained on encoded labels.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,179 +17,336 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...core import limits
 from ...core.errors import DataError, quote_value, quote_values
+from ...core.labels import natural_sort_key, value_to_text
 from ...table.arrow import is_fractional
 from ..model_output import PREDICTION_COLUMN, ModelOutput, OutputReader
 from . import notices
-from .classes import Classes
-from .model_classes import NAME_THE_CLASSES, are_scores, check_predicted, check_scored, check_unscored, distinct_labels
-from .output_roles import ByClass, roles_in
-from .score_check import ScoreKind, are_free_logits
+from .classes import Classes, quote_sorted
+from .output_roles import (
+    NAME_THE_CLASSES_ADVICE,
+    ClassScores,
+    are_binary_scores,
+    are_declared_scores,
+    find_output_roles,
+    make_position_keys,
+)
+from .score_check import ScoreKind, are_independent_logits
 
-SCORE = "the model's score"
-EITHER = "the model's output"
-WITNESS = "the model's label"
+# The names under which the outputs are added to the table. They read well in an error message.
+_SCORE_COLUMN = "the model's score"
+_LABELS_OR_SCORE_COLUMN = "the model's output"
+_CROSS_CHECK_COLUMN = "the model's label"
 
 
 class ScoreNeeds(NamedTuple):
-    """What the spec asks of the scores. The first two name a part of it that asks."""
+    """What the spec asks of a model's scores."""
 
     scores: str | None
-    probabilities: str | None
+    """What needs scores, for a message: a metric's name or "the spec's threshold". None if nothing does."""
+    probabilities_needed_by: str | None
+    """The name of a metric whose scores must be probabilities, if there is one."""
     thresholds: Mapping[str, float]
     """The stated threshold of each metric that has one."""
 
 
 @dataclass
 class ClassOutputReader(OutputReader):
+    """Picks the predicted labels and the scores from the outputs of a binary or a multiclass model."""
+
     classes: Classes
+    """The classes, including the labels that the targets hold."""
     needs: ScoreNeeds
     score_kind: ScoreKind | None
-    """The spec's, until the outputs show that it does not apply to them."""
+    """The spec's `score_kind`, until the outputs show that it does not apply to them."""
     _: KW_ONLY
     wants_scores: bool = True
-    _scored: list[str] = field(default_factory=list)
-    _predicted: set[str] = field(default_factory=set)
-    _either_is_score: bool = False
-    _either_is_fractional: bool = True
+
+    _scored_keys: list[str] = field(default_factory=list)
+    """The classes for which a multiclass model gave a score column each."""
+    _predicted_keys: set[str] = field(default_factory=set)
+    """The labels that the model has predicted so far."""
+    _lone_output_has_scores: bool = False
+    """Whether a binary model's only output has held, in any batch, values that cannot be labels."""
+    _lone_output_is_float: bool = True
+    """Whether that output has had a float or decimal type in every batch."""
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
-        if output.classes is not None:
-            bound = self._from_classifier(output, output.classes)
+        if output.classes is None:
+            added_columns = self._read_function_output(output)
         else:
-            found = roles_in(output, self.columns, self.classes, self.chosen_output)
-            parts = {PREDICTION_COLUMN: found.labels, SCORE: found.score, EITHER: found.either}
-            # A confidence means nothing without its label.
-            if found.witness is not None:
-                parts[PREDICTION_COLUMN if self.score_kind == "confidence" else WITNESS] = found.witness
-            bound = {name: values for name, values in parts.items() if values is not None}
-            if len(found.by_class) == 1:
-                bound[SCORE] = self._of_positive(*found.by_class[0])
-            elif found.by_class:
-                bound |= self._by_class(found.by_class)
-            if found.by_class and self.score_kind in ("confidence", "negative"):
-                self._drop_score_kind(None)
-        if EITHER in bound:
-            self._either_is_score |= are_scores(bound[EITHER], self.classes)
-            self._either_is_score |= self.classes.binary and are_points(bound[EITHER], self.score_kind)
-            self._either_is_fractional &= is_fractional(bound[EITHER])
-        labels = bound.get(PREDICTION_COLUMN, None if self._either_is_score else bound.get(EITHER))
+            added_columns = self._read_classifier_output(output, output.classes)
+
+        labels = added_columns.get(PREDICTION_COLUMN)
+        lone_output = added_columns.get(_LABELS_OR_SCORE_COLUMN)
+        if lone_output is not None:
+            self._lone_output_has_scores |= are_binary_scores(lone_output, self.classes)
+            self._lone_output_has_scores |= are_declared_scores(lone_output, self.score_kind)
+            self._lone_output_is_float &= is_fractional(lone_output)
+            if not self._lone_output_has_scores:
+                labels = lone_output
         if labels is not None:
-            self._predicted.update(map(self.classes.key, distinct_labels(labels, "The model's prediction")))
-        return bound
+            self._predicted_keys.update(map(self.classes.key, _list_distinct_labels(labels)))
+        return added_columns
 
     def check_classes(self, classes: Sequence[Any]) -> None:
-        check_unscored([self.classes.key(label) for label in classes], self.classes)
+        # A classifier is not asked for scores if there are very many classes, so the model and the data may each well
+        # lack some of the other's. Only classes that are numbered 0, 1, 2… are then a sign of encoded labels.
+        model_keys = {self.classes.key(label) for label in classes}
+        if model_keys == make_position_keys(len(classes)):
+            _match_model_classes(model_keys, self.classes)
 
     def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
         prediction = PREDICTION_COLUMN if PREDICTION_COLUMN in names else None
-        score = SCORE if SCORE in names else {label: _score_of(label) for label in self._scored} or None
-        if EITHER in names and self._reads_either_as_score(self.classes):
-            score = EITHER
-        elif EITHER in names:
-            prediction = EITHER
+        score: str | dict[str, str] | None = None
+        if _SCORE_COLUMN in names:
+            score = _SCORE_COLUMN
+        elif self._scored_keys:
+            score = {key: _name_class_score_column(key) for key in self._scored_keys}
+        if _LABELS_OR_SCORE_COLUMN in names:
+            if self._lone_output_has_scores:
+                self._check_unnamed_score()
+                score = _LABELS_OR_SCORE_COLUMN
+            elif self._can_lone_labels_serve_as_scores():
+                score = _LABELS_OR_SCORE_COLUMN
+            else:
+                prediction = _LABELS_OR_SCORE_COLUMN
+
         if prediction:
-            check_predicted(self._predicted, self.classes)
+            _refuse_encoded_predictions(self._predicted_keys, self.classes)
         if not score and self.needs.scores:
-            raise DataError(
-                f"The model returns labels only, and {self.needs.scores} needs scores. {NAME_THE_CLASSES}"
-                + (" Or name the positive class's score under columns.score." if self.classes.binary else "")
-            )
-        columns = self.columns.model_copy(update={"prediction": prediction, "score": score})
-        return {"columns": columns, "score_kind": self.score_kind, "witness": WITNESS if WITNESS in names else None}
+            message = f"The model returns labels only, and {self.needs.scores} needs scores. {NAME_THE_CLASSES_ADVICE}"
+            if self.classes.is_binary:
+                message += " Or name the positive class's score under columns.score."
+            raise DataError(message)
+        return {
+            "columns": self.columns.model_copy(update={"prediction": prediction, "score": score}),
+            "score_kind": self.score_kind,
+            "cross_check_column": _CROSS_CHECK_COLUMN if _CROSS_CHECK_COLUMN in names else None,
+        }
 
-    def _reads_either_as_score(self, classes: Classes) -> bool:
-        if not self._either_is_score:
-            # A tree with pure leaves gives such probabilities; as labels or as scores, they mean the same.
-            certain = self._either_is_fractional and self._predicted | classes.known <= {"0", "1"}
-            return bool(certain and classes.positive == "1" and self.needs.scores and self.score_kind != "negative")
-        if classes.positive == "1" or self.score_kind == "negative":
-            return True
-        if classes.known <= {"-1", "0", "1"}:
-            raise DataError(
-                "The model returns one score without naming its class. Such a score is usually that of "
-                f"class 1, and the positive label is {classes.positive}. Return a DataFrame whose column is "
-                "named after its class, or 'score' if it is the positive class's."
-            )
-        message = (
-            f"The model returns one score without naming its class. It was read as the score of the positive "
-            f"class, {quote_value(classes.positive)}. Name the column after its class to make sure."
-        )
-        self.add_notice(notices.UNNAMED_SCORE.notice(message))
-        return True
+    # Reading one batch
 
-    def _from_classifier(self, output: ModelOutput, classes: Sequence[Any]) -> dict[str, pa.Array]:
-        labels = [self.classes.key(label) for label in classes]
-        if output.labels is None and labels == ["0", "1"] and self.classes.known <= {"-1", "1"}:
-            labels[0] = "-1"  # LightGBM trains on -1 and +1 as they are
+    def _read_function_output(self, output: ModelOutput) -> dict[str, pa.Array]:
+        """Return the columns to add for a pyfunc or a function, whose outputs must be recognized first."""
+        roles = find_output_roles(output, self.columns, self.classes, self.chosen_output)
+        candidates = {
+            PREDICTION_COLUMN: roles.labels,
+            _SCORE_COLUMN: roles.score,
+            _LABELS_OR_SCORE_COLUMN: roles.labels_or_score,
+        }
+        if roles.cross_check_labels is not None:
+            # A confidence means nothing without its label, so that label is then evaluated too.
+            name = PREDICTION_COLUMN if self.score_kind == "confidence" else _CROSS_CHECK_COLUMN
+            candidates[name] = roles.cross_check_labels
+        added_columns = {name: values for name, values in candidates.items() if values is not None}
+
+        if len(roles.class_scores) == 1:
+            key, scores = roles.class_scores[0]
+            added_columns[_SCORE_COLUMN] = self._to_positive_score(key, scores)
+        elif roles.class_scores:
+            added_columns |= self._read_class_scores(roles.class_scores)
+        if roles.class_scores and self.score_kind in ("confidence", "negative"):
+            self._override_score_kind(None)
+        return added_columns
+
+    def _read_classifier_output(self, output: ModelOutput, model_classes: Sequence[Any]) -> dict[str, pa.Array]:
+        """Return the columns to add for a classifier that gives one score for each of its `model_classes`.
+
+        The scores are probabilities, or else *margins*, the values of its `decision_function`.
+        """
+        keys = [self.classes.key(label) for label in model_classes]
+        if output.labels is None and keys == ["0", "1"] and self.classes.known <= {"-1", "1"}:
+            keys[0] = "-1"  # LightGBM trains on -1 and +1 as they are, but its booster's classes count from 0
+
+        if output.are_margins and self.score_kind is None:
+            self._check_thresholds_on_margins()
         are_logits = output.are_margins and self.score_kind == "logit"
-        like_probabilities = [key for key, threshold in self.needs.thresholds.items() if 0 < threshold < 1]
-        if output.are_margins and like_probabilities and self.score_kind is None:
+        if not are_logits:
+            # The class of each score is certain, so `positive` turns off the checks of a binary score's direction.
+            self._override_score_kind("positive" if self.classes.is_binary else None)
+            if output.are_margins and self.needs.probabilities_needed_by:
+                raise DataError(
+                    f"{self.needs.probabilities_needed_by} needs probabilities, and the model has only a "
+                    "decision_function. Calibrate it, for example with CalibratedClassifierCV."
+                )
+
+        added_columns = self._read_class_scores(list(zip(keys, output.columns, strict=True)), output.are_margins)
+        if output.labels is not None:
+            added_columns[PREDICTION_COLUMN] = output.labels
+        return added_columns
+
+    def _check_thresholds_on_margins(self) -> None:
+        affected_metrics = [name for name, threshold in self.needs.thresholds.items() if 0 < threshold < 1]
+        if affected_metrics:
             message = (
                 "The model has no probabilities, so a threshold between 0 and 1 applies to its decision_function. "
                 "If that is meant, state `score_kind: positive`. If not, calibrate it, as with CalibratedClassifierCV."
             )
-            self.add_notice(notices.THRESHOLD_ON_MARGINS.notice(message, metrics=like_probabilities))
-        if not are_logits:
-            self._drop_score_kind("positive" if self.classes.binary else None)
-        if output.are_margins and self.needs.probabilities and not are_logits:
-            raise DataError(
-                f"{self.needs.probabilities} needs probabilities, and the model has only a decision_function. "
-                "Calibrate it, for example with CalibratedClassifierCV."
-            )
-        bound = self._by_class(list(zip(labels, output.columns, strict=True)), output.are_margins)
-        return bound if output.labels is None else bound | {PREDICTION_COLUMN: output.labels}
+            self.add_notice(notices.THRESHOLD_ON_MARGINS.notice(message, metrics=affected_metrics))
 
-    def _by_class(self, scores: ByClass, margins: bool = False) -> dict[str, pa.Array]:
-        by_class, are_logits = dict(scores), self.score_kind == "logit"
-        if len(by_class) < len(scores):
-            raise DataError(f"The model has two scores for one class: {quote_values(name for name, _ in scores)}.")
-        if unseen := check_scored(by_class, self.classes):
-            if margins or are_logits:
-                raise DataError(f"The model's decision_function has no score for the class {quote_values(unseen)}.")
-            message = f"The model does not know the class {quote_values(unseen)}, whose score counts as 0."
+    def _read_class_scores(self, class_scores: ClassScores, are_margins: bool = False) -> dict[str, pa.Array]:
+        """Return a score column for each class or, in a binary task, the one for the positive class."""
+        scores_by_key = dict(class_scores)
+        if len(scores_by_key) < len(class_scores):
+            keys = quote_values(key for key, _ in class_scores)
+            raise DataError(f"The model has two scores for one class: {keys}.")
+
+        unscored_keys = _match_model_classes(scores_by_key, self.classes)
+        if unscored_keys:
+            names = quote_values(unscored_keys)
+            if are_margins or self.score_kind == "logit":
+                raise DataError(f"The model's decision_function has no score for the class {names}.")
+            message = f"The model does not know the class {names}, whose score counts as 0."
             self.add_notice(notices.UNKNOWN_CLASS.notice(message))
-            first = scores[0][1]
-            by_class |= dict.fromkeys(unseen, pa.array(np.zeros(len(first))).cast(first.type))
-        if self.classes.binary:
-            score = by_class.pop(self.classes.positive)
-            if self.score_kind is None and by_class and are_free_logits(*map(np.asarray, (score, *by_class.values()))):
-                raise notices.TWO_LOGITS.error(
-                    "The model's two scores are no probabilities, and do not determine each other. If they are logits, "
-                    "state `score_kind: logit`. To rank by the positive class's alone, state `score_kind: positive`."
-                )
-            # The softmax of two logits is the sigmoid of their difference.
-            return {SCORE: pc.subtract(score, *by_class.values()) if are_logits and not margins else score}
-        self._scored = list(by_class)
-        return {_score_of(label): values for label, values in by_class.items()}
+            _, first_scores = class_scores[0]
+            zeros = pa.array(np.zeros(len(first_scores))).cast(first_scores.type)
+            scores_by_key |= dict.fromkeys(unscored_keys, zeros)
 
-    def _of_positive(self, label: str, scores: pa.Array) -> pa.Array:
-        if label == self.classes.positive:
+        if self.classes.is_binary:
+            return {_SCORE_COLUMN: self._combine_binary_scores(scores_by_key, are_margins)}
+        self._scored_keys = list(scores_by_key)
+        return {_name_class_score_column(key): scores for key, scores in scores_by_key.items()}
+
+    def _combine_binary_scores(self, scores_by_key: Mapping[str, pa.Array], are_margins: bool) -> pa.Array:
+        """Return the one score that is evaluated, given that of the positive class and, usually, of the negative."""
+        positive_key = self.classes.positive_key
+        positive_scores = scores_by_key[positive_key]
+        negative_scores = next((scores for key, scores in scores_by_key.items() if key != positive_key), None)
+        if negative_scores is None:
+            return positive_scores
+        if self.score_kind is None and are_independent_logits(np.asarray(positive_scores), np.asarray(negative_scores)):
+            raise notices.TWO_LOGITS.error(
+                "The model's two scores are no probabilities, and do not determine each other. If they are logits, "
+                "state `score_kind: logit`. To rank by the positive class's alone, state `score_kind: positive`."
+            )
+        if self.score_kind == "logit" and not are_margins:
+            # The softmax of two logits is the sigmoid of their difference. A binary margin is that difference already.
+            return pc.subtract(positive_scores, negative_scores)
+        return positive_scores
+
+    def _to_positive_score(self, key: str, scores: pa.Array) -> pa.Array:
+        """Return the positive class's score, given the score of the class `key`, which may be either class."""
+        if key == self.classes.positive_key:
             return scores
         if self.score_kind == "logit":
             return pc.negate(scores)
-        if pc.any(pc.or_(pc.less(scores, 0), pc.greater(scores, 1))).as_py():
+        is_outside_0_to_1 = pc.or_(pc.less(scores, 0), pc.greater(scores, 1))
+        if pc.any(is_outside_0_to_1).as_py():
             raise DataError(
-                f"The model scores only the negative class, {quote_value(label)}, and not with probabilities. "
-                f"Return the score of {quote_value(self.classes.positive)}."
+                f"The model scores only the negative class, {quote_value(key)}, and not with probabilities. "
+                f"Return the score of {quote_value(self.classes.positive_key)}."
             )
         return pc.subtract(pa.scalar(1).cast(scores.type), scores)
 
-    def _drop_score_kind(self, kind: ScoreKind | None) -> None:
-        """The model names the class of each score, so the spec's `score_kind` is not about this model."""
+    def _override_score_kind(self, score_kind: ScoreKind | None) -> None:
+        """Replace the spec's `score_kind`, which does not apply to a model that names the class of each score."""
         if self.score_kind == "negative" and self.needs.thresholds:
             raise DataError(
                 "The spec's threshold is for scores that fall with the positive class (`score_kind: negative`), and "
                 "this model scores each class by name. Evaluate it under a spec of its own, and compare the results."
             )
-        self.score_kind = kind
+        self.score_kind = score_kind
+
+    # Deciding what a binary model's only output is, after the last batch
+
+    def _check_unnamed_score(self) -> None:
+        """Raise DataError or add a notice if a score without a class's name may not be the positive class's."""
+        positive_key = self.classes.positive_key
+        if positive_key == "1" or self.score_kind == "negative":
+            return
+        if self.classes.known <= {"-1", "0", "1"}:
+            raise DataError(
+                "The model returns one score without naming its class. Such a score is usually that of "
+                f"class 1, and the positive label is {positive_key}. Return a DataFrame whose column is "
+                "named after its class, or 'score' if it is the positive class's."
+            )
+        message = (
+            "The model returns one score without naming its class. It was read as the score of the positive "
+            f"class, {quote_value(positive_key)}. Name the column after its class to make sure."
+        )
+        self.add_notice(notices.UNNAMED_SCORE.notice(message))
+
+    def _can_lone_labels_serve_as_scores(self) -> bool:
+        """Return whether scores are needed, and the only output holds just the floats 0.0 and 1.0.
+
+        A tree with pure leaves gives such probabilities. If 1 is positive, they mean the same as labels and as scores.
+        """
+        if not self.needs.scores or self.score_kind == "negative":
+            return False
+        are_zeros_and_ones = (self._predicted_keys | self.classes.known) <= {"0", "1"}
+        return self._lone_output_is_float and are_zeros_and_ones and self.classes.positive_key == "1"
 
 
-def are_points(values: pa.Array, score_kind: ScoreKind | None) -> bool:
-    """Whether a binary model's output is the score that `score_kind` speaks of, even if it holds whole numbers."""
-    is_numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    return score_kind is not None and is_numeric and pc.count_distinct(values).as_py() > 2
+def _name_class_score_column(key: str) -> str:
+    return f"{_SCORE_COLUMN} for {key!r}"
 
 
-def _score_of(label: str) -> str:
-    return f"{SCORE} for {label!r}"
+# Matching the model's classes to the data's
+
+
+def _match_model_classes(model_keys: Collection[str], classes: Classes) -> list[str]:
+    """Return the keys of the classes that the model lacks. Raise DataError if its classes are not the data's."""
+    if classes.is_binary and len(model_keys) > 2:
+        raise DataError(
+            f"The task is binary, and the model has {len(model_keys)} classes: {quote_sorted(model_keys)}. "
+            "Use task: multiclass."
+        )
+    only_in_data = [key for key in classes.seen if key not in model_keys]
+    only_in_model = set(model_keys) - classes.known
+    # If the data has every class of the model, both use the same names, and the model merely lacks a class. That is
+    # no explanation if a binary model already has two.
+    has_both_binary_classes = classes.is_binary and len(model_keys) == 2
+    if only_in_data and (only_in_model or has_both_binary_classes):
+        label = classes.seen[only_in_data[0]]
+        message = (
+            f"The model's classes are {quote_sorted(model_keys)}, and the target is {quote_value(label.spelling)} "
+            f"in column {label.column.name!r} at {label.location}. "
+            f"If it was trained on encoded labels: {NAME_THE_CLASSES_ADVICE}"
+        )
+        if not classes.is_binary:
+            message += " If it only lacks this class, list all of them under `classes`."
+        raise DataError(message)
+
+    if not classes.is_binary:
+        return sorted(classes.known - set(model_keys), key=natural_sort_key)
+    if classes.positive_key not in {*model_keys, *only_in_data}:
+        raise DataError(
+            f"The positive label {quote_value(classes.positive_key)} is not among the model's classes, "
+            f"{quote_sorted(model_keys)}. Set positive_label to one of them."
+        )
+    return only_in_data
+
+
+def _refuse_encoded_predictions(predicted_keys: set[str], classes: Classes) -> None:
+    """Raise DataError if the predicted labels look like codes for the targets, since they would count as wrong."""
+    known_keys = classes.known
+    if len(known_keys) < 2 or predicted_keys <= known_keys:
+        return
+    if predicted_keys.isdisjoint(known_keys) or predicted_keys <= make_position_keys(len(known_keys)):
+        message = (
+            f"The model predicts {quote_sorted(predicted_keys)}, and the targets are {quote_sorted(known_keys)}. "
+            "If it was trained on encoded labels, wrap it in a function that returns the labels as the targets "
+            "spell them. If all of these are classes, list them under `classes`."
+        )
+        if any("." in key for key in known_keys):
+            message += " For a quantity, use task: regression."
+        raise DataError(message)
+
+
+def _list_distinct_labels(predictions: pa.Array) -> list[object]:
+    """Return the distinct predicted labels, without missing values. Raise DataError if they cannot be classes."""
+    if pa.types.is_nested(predictions.type):
+        raise DataError(
+            "The model returned several values in one cell. Return a DataFrame with one column for each class, "
+            "named after it, or name a column of lists under `columns.score`."
+        )
+    distinct = pc.unique(predictions).drop_null()
+    if len(distinct) > limits.CLASSES:
+        raise DataError(
+            f"The model's prediction has more than {limits.CLASSES:,} different values, too many to be classes. "
+            "For a quantity, use task: regression."
+        )
+    # Only NaN differs from itself, and a blank label has no text.
+    return [value for value in distinct.to_pylist() if value == value and value_to_text(value)]

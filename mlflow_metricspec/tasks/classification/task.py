@@ -1,28 +1,39 @@
-"""What the binary and the multiclass task share."""
+"""The base class of the binary and the multiclass task, and the checks of the labels that a spec states.
 
-from collections.abc import Callable, Iterator, Sequence
+A spec can name a class in four places: `classes`, `positive_label`, the keys of `columns.score`, and a metric's
+`class`. Labels are compared by their *key*, the canonical form that `1`, `1.0` and `true` share, and a label's
+*spelling* is its text as written. Throughout, `entries` are the spec's metrics by the names that it gives them.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from ...core import limits
+from ...core.errors import describe_unknown_name, quote_value, quote_values
 from ...core.labels import Label, value_to_text
 from ...core.metric import MetricEntries
 from ...core.notices import Notice
 from ...core.rows import Array, Floats
+from ...core.spec_nodes import SpecNode, SpecProblems
 from ...result.model import Result
 from ...table.columns import find_column, require_column
 from ..base import Task, collect_metrics
 from . import label_metrics, score_metrics
 from .charts import CHARTS
 from .charts.heights import curve_heights
-from .observed_labels import spelled
+from .observed_labels import codes_stated, label_key, map_keys_to_spellings
 from .score_check import ScoreKind
 from .stored_checks import check_stored_values
 
+_EXAMPLE_VOTES = 40
+
 
 class Classification(Task):
+    """A task whose target is one class for each row. The model gives predicted labels, scores, or both."""
+
     metrics = collect_metrics(label_metrics, score_metrics)
     charts = CHARTS
     mlflow_model_type = "classifier"
@@ -34,18 +45,21 @@ class Classification(Task):
     )
     score_kind: ScoreKind | None = Field(
         default=None,
-        description="What the scores are: `logit`; the `confidence` in the predicted label; `negative`, if a lower "
-        "one means the positive class or a better place; or `positive`, unchecked, if a higher one does.",
+        description="What the scores mean. `logit`: they are logits. `confidence`: each is the probability of the "
+        "predicted label. `negative`: a lower score means the positive class, or a better place in a ranking. "
+        "`positive`: a higher score means that, and the checks of this are turned off.",
     )
     unquoted: frozenset[str] = Field(default=frozenset(), exclude=True)
-    """Labels as they were typed, where YAML read them as another number: '01'."""
+    """The labels that the spec has without quotes, and that YAML therefore read as another number: "01" as 1."""
 
     def normalize_settings(self) -> dict[str, Any]:
-        found = super().normalize_settings()
-        found["classes"] = list(spelled(self.classes or ()))
-        if isinstance(score := self.columns.score, dict):
-            found["columns"]["score"] = dict(zip(spelled(score), score.values(), strict=False))
-        return found
+        """Return the task's part of the spec's fingerprint, with each label replaced by its key."""
+        settings = super().normalize_settings()
+        settings["classes"] = list(map_keys_to_spellings(self.classes or ()))
+        score = self.columns.score
+        if isinstance(score, dict):
+            settings["columns"]["score"] = dict(zip(map_keys_to_spellings(score), score.values(), strict=False))
+        return settings
 
     @classmethod
     def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
@@ -58,34 +72,135 @@ class Classification(Task):
     def with_predictions_column(
         self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
     ) -> tuple[Self, list[Notice]]:
-        """The labels' column, with the spec's score columns if they are needed or at hand."""
-        others = [str(other) for other in table.columns if other != name]
-        at_hand = all(find_column(one, others) for one in self._score_names())
-        keep = at_hand or (self.columns.score and self._score_need(entries))
-        return self.with_columns(prediction=name, score=self.resolve_columns().score if keep else None), []
+        """Return a copy that reads the column `name` as the predicted labels, and no notices.
+
+        The score columns are kept if the table has them, or if the spec both names and needs them.
+        """
+        other_names = [str(column) for column in table.columns if column != name]
+        are_scores_present = all(find_column(column, other_names) for column in self._list_score_columns())
+        are_scores_required = bool(self.columns.score and self._score_need(entries))
+        score = self.resolve_columns().score if are_scores_present or are_scores_required else None
+        return self.with_columns(prediction=name, score=score), []
 
     def _spellings(self) -> list[str]:
+        """Return the spec's `classes` as text, or an empty list if it has none."""
         return [value_to_text(label) for label in self.classes or ()]
 
-    def _score_names(self) -> list[str]:
+    def _list_score_columns(self) -> list[str]:
         score = self.resolve_columns().score
-        return [score] if isinstance(score, str) else list((score or {}).values())
+        if isinstance(score, str):
+            return [score]
+        return list(score.values()) if score else []
 
     def _score_need(self, entries: MetricEntries) -> str | None:
-        """The first part of the spec that predicted labels cannot serve."""
-        return next((key for key, entry in entries.items() if entry.needs_scores()), None)
+        """Return the name of the first metric that predicted labels cannot serve, or None if they serve all."""
+        return next((name for name, entry in entries.items() if entry.needs_scores()), None)
 
     @staticmethod
     def _prediction(name: str | None, names: Sequence[str]) -> str | None:
-        return name and require_column(name, names, "the prediction (`columns.prediction` or `columns.score`)")
+        """Return the column `name` as the table's `names` spell it, and raise DataError if they lack it.
+
+        If no column is named, there is none to require.
+        """
+        if not name:
+            return name
+        return require_column(name, names, "the prediction (`columns.prediction` or `columns.score`)")
 
 
 def probability_need(entries: MetricEntries) -> str | None:
-    return next((key for key, entry in entries.items() if "probability" in entry.metric.get_output_kinds()), None)
+    """Return the name of the first metric whose scores must be probabilities, or None if there is none."""
+    return next((name for name, entry in entries.items() if "probability" in entry.metric.get_output_kinds()), None)
 
 
-def example_scores(random: np.random.Generator, rows: int, classes: int) -> tuple[Array, Floats]:
-    """Labels, and the rounded probabilities from which they were drawn."""
-    counts = random.multinomial(40, random.dirichlet(np.ones(classes), rows)) + 1
-    scores = counts / counts.sum(axis=1, keepdims=True)
-    return (scores.cumsum(axis=1) > random.random((rows, 1))).argmax(axis=1), scores
+def example_scores(random: np.random.Generator, rows: int, class_count: int) -> tuple[Array, Floats]:
+    """Return a random class index for each row, and the (rows, classes) probabilities from which it was drawn.
+
+    The probabilities are shares of a few votes, so that they have ties. Each class gets an extra vote, so none is 0.
+    """
+    vote_probabilities = random.dirichlet(np.ones(class_count), rows)
+    votes = random.multinomial(_EXAMPLE_VOTES, vote_probabilities) + 1
+    scores = votes / votes.sum(axis=1, keepdims=True)
+    labels = (scores.cumsum(axis=1) > random.random((rows, 1))).argmax(axis=1)
+    return labels, scores
+
+
+# Checking the labels that a spec states
+
+
+def check_labels(
+    class_nodes: list[SpecNode], scored_nodes: list[SpecNode], chosen_nodes: list[SpecNode], problems: SpecProblems
+) -> frozenset[str]:
+    """Add a problem for each label in the spec that is empty, is listed twice, or is not among the classes.
+
+    Args:
+        class_nodes: The items of `classes`.
+        scored_nodes: The labels that `columns.score` maps to a column each. Without `classes`, they are the classes.
+        chosen_nodes: The labels that pick out one class: `positive_label`, or each metric's `class`.
+        problems: Where to add what is wrong.
+
+    Returns:
+        The value for `Classification.unquoted`: the labels, as typed, that YAML read as another number.
+    """
+    all_nodes = (*class_nodes, *scored_nodes, *chosen_nodes)
+    for node in all_nodes:
+        if not value_to_text(node.value):
+            problems.add(node, "a label must not be empty.")
+
+    numeric_codes = codes_stated(node.value for node in class_nodes or scored_nodes)
+    listed = _check_distinct(class_nodes, numeric_codes, problems)
+    scored = _check_distinct(scored_nodes, numeric_codes, problems)
+    spelling_by_key = listed or scored
+    if spelling_by_key:
+        for node in (*scored_nodes, *chosen_nodes):
+            if label_key(node.value, numeric_codes) not in spelling_by_key:
+                problems.add(node, describe_unknown_name("class", node.value, spelling_by_key.values()))
+
+    number_nodes = [node for node in all_nodes if not isinstance(node.value, bool | str)]
+    return frozenset(
+        node.raw_text for node in number_nodes if node.raw_text and node.raw_text != value_to_text(node.value)
+    )
+
+
+def scored_classes(score: SpecNode, class_spellings: Sequence[str], problems: SpecProblems) -> list[SpecNode]:
+    """Check a `columns.score` that maps each class to a column, and return a node for each of its labels.
+
+    A problem is added if two classes share a column, or if one of the spec's `classes` has none. The list is empty if
+    the mapping has too few or too many classes.
+    """
+    if not 2 <= len(score.entries) <= limits.SCORED_CLASSES:
+        example = "{cat: p_cat, dog: p_dog}"
+        problems.add(score, f"must map each of 2 to {limits.SCORED_CLASSES:,} classes to its column: {example}.")
+        return []
+
+    label_by_column: dict[str, Any] = {}
+    for label, node in score.entries.items():
+        first_label = label_by_column.setdefault(node.value, label)
+        if first_label != label:
+            problems.add(node, f"{quote_value(node.value)} is already the column of {quote_value(first_label)}.")
+
+    scored = map_keys_to_spellings(score.entries, codes_stated(class_spellings))
+    unscored = [spelling for key, spelling in map_keys_to_spellings(class_spellings).items() if key not in scored]
+    if unscored:
+        problems.add(score, f"no column is named for {quote_values(unscored)}.")
+    return [
+        SpecNode(label, node.key_path, node.file, node.line, raw_text=node.raw_key)
+        for label, node in score.entries.items()
+    ]
+
+
+def _check_distinct(
+    nodes: Sequence[SpecNode], numeric_codes: Collection[str], problems: SpecProblems
+) -> dict[str, str]:
+    """Add a problem for each label that repeats an earlier one, and return the first spelling of each key."""
+    spelling_by_key: dict[str, str] = {}
+    for node in nodes:
+        key = label_key(node.value, numeric_codes)
+        if key in spelling_by_key:
+            problems.add(
+                node,
+                f"{node.value_description} is the class {quote_value(spelling_by_key[key])} again. "
+                "Quote a code such as '01' or '1.10'.",
+            )
+        else:
+            spelling_by_key[key] = value_to_text(node.value)
+    return spelling_by_key
