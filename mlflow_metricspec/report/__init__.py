@@ -1,1 +1,10 @@
-"""A result for people: terminal, Markdown, notebook, pictures and the page."""
+"""Shows results to people: in the terminal, as Markdown, in a notebook, as pictures, and on an HTML page.
+
+A report is made in two steps, which `reports.py` puts together:
+
+1. The section builders (`verdict`, `metric_tables`, `findings`, `board` and `page_sections`) turn results into a
+   `Document` of plain text. They are told what to report on, and how much of it to show, by the classes in `inputs`.
+2. A renderer (`terminal`, `markdown` or `html`) lays the document out and escapes its text. It never sees a result.
+
+Beside that, `drawing` makes the pictures, and `files` the files that a run or an `--output` folder holds.
+"""

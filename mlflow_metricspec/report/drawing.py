@@ -1,4 +1,10 @@
-"""A result's charts as figures, pictures and tables."""
+"""Draws a result's charts, and the picture of a ranking of models. It also gives the tables behind the charts.
+
+A result stores only each chart's numbers. They are drawn by the chart's class, an `Artifact`, which may belong to a
+plugin that is not installed here. Such a chart has no picture, but still has its table.
+
+`charts.canvas` loads matplotlib, which is slow, so it is imported only in the functions that draw.
+"""
 
 import json
 import logging
@@ -7,93 +13,162 @@ from typing import Any
 
 from ..analysis.leaderboard import Leaderboard
 from ..charts.artifact import Artifact, Listing, ListingArtifact, OverlayArtifact
-from ..charts.style import Figure
+from ..charts.style import (
+    BLUE,
+    GREEN,
+    GUIDE_LINE,
+    INK,
+    MUTED,
+    Figure,
+    add_thousands_separators,
+    estimate_label_width,
+    finish_figure,
+    make_label,
+    make_labels,
+    set_row_labels,
+)
+from ..charts.wording import describe_direction
 from ..core.errors import quote_values
 from ..plugins import registry
 from ..plugins.registry import PluginErrorContext
 from ..result.model import Result
-from .board import draw_board
 
 logger = logging.getLogger("mlflow_metricspec")
 
+# The marker, its colour and its text in the legend, for each standing of a model on the board.
+_STYLE_BY_STANDING = {
+    "best": ("D", GREEN, "Best"),
+    "tied": ("o", BLUE, "Cannot be told from it"),
+    "worse": ("s", MUTED, "Worse"),
+}
+_STYLE_OF_UNKNOWN_STANDING = ("o", INK, "")
+_INCHES_PER_MODEL = 0.28
 
-def figures(result: Result) -> dict[str, Figure]:
-    """Each chart whose plugin is installed."""
-    return dict(_figures([result]))
 
-
-def pictures(judged: Sequence[Result], run: str | None = None) -> dict[str, bytes]:
-    """The candidate's charts as PNG, with every baseline's curves overlaid. `run` is what they call it."""
+def draw_pictures(results: Sequence[Result], run_name: str | None = None) -> dict[str, bytes]:
+    """Return the charts of `draw_figures` as PNG, by name."""
     from ..charts.canvas import render_png
 
-    drawn = {}
-    for name, figure in _figures(judged, run):
+    pictures = {}
+    for name, figure in draw_figures(results, run_name):
         with _error_context(name):
-            drawn[name] = render_png(figure)
-    return drawn
+            pictures[name] = render_png(figure)
+    return pictures
 
 
-def board_picture(board: Leaderboard) -> bytes:
-    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, render_png, use_style
+def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iterator[tuple[str, Figure]]:
+    """Yield the name and the matplotlib figure of each of a model's charts whose plugin is installed.
 
-    fonts, lacking = choose_fonts("".join([board.by, *(str(entry.name) for entry in board.entries)]))
-    with use_style(fonts):
-        figure = StyledFigure()
-        figure.fonts = fonts
-        draw_board(figure, board)
-        _warn_of(find_texts_containing(figure, lacking))
-    return render_png(figure)
+    Args:
+        results: The model's result, once for each baseline. A chart that can do so overlays all the baselines.
+        run_name: What the figures call the model. By default, the result's title.
+    """
+    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, use_style
+
+    candidate = results[0].with_fields(title=run_name or results[0].title)
+    baselines = [result.baseline for result in results if result.baseline]
+
+    # The fonts must cover every character that could appear in a picture.
+    possible_texts = [
+        candidate.model_dump(include={"spec", "data", "charts"}),
+        candidate.title,
+        [baseline.name for baseline in baselines],
+    ]
+    fonts, missing_characters = choose_fonts(json.dumps(possible_texts, ensure_ascii=False, default=str))
+
+    unreadable_texts: list[str] = []
+    for name in candidate.charts:
+        with use_style(fonts), _error_context(name):
+            artifact = _make_artifact(candidate, name)
+            if artifact is None:
+                continue
+            figure = StyledFigure(layout="constrained", label=candidate.title or "")
+            figure.fonts = fonts
+            if isinstance(artifact, OverlayArtifact):
+                artifact.draw_with_baselines(figure, candidate, baselines)
+            else:
+                artifact.draw(figure, candidate)
+            unreadable_texts += find_texts_containing(figure, missing_characters)
+        yield name, figure
+    _warn_of_missing_fonts(unreadable_texts)
 
 
 def table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
+    """Return the columns of the CSV file of the result's chart with this name."""
     with _error_context(name):
-        artifact = _artifact(result, name)
+        artifact = _make_artifact(result, name)
         return artifact.table(result) if artifact else result.charts[name].table
 
 
-def listings(result: Result, most: int) -> list[Listing]:
-    artifacts = (_artifact(result, name) for name in result.charts)
-    return [found for one in artifacts if isinstance(one, ListingArtifact) for found in one.make_listings(result, most)]
-
-
-def _figures(judged: Sequence[Result], run: str | None = None) -> Iterator[tuple[str, Figure]]:
-    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, use_style
-
-    result = judged[0].model_copy(update={"title": run or judged[0].title})
-    baselines = [one.baseline for one in judged if one.baseline]
-    text = [result.model_dump(include={"spec", "data", "charts"}), result.title, [one.name for one in baselines]]
-    fonts, lacking = choose_fonts(json.dumps(text, ensure_ascii=False, default=str))
-    unreadable: list[str] = []
+def make_listings(result: Result, max_rows: int) -> list[Listing]:
+    """Return the tables of text that some of the result's charts add to the page, each with at most `max_rows` rows."""
+    listings: list[Listing] = []
     for name in result.charts:
-        with use_style(fonts), _error_context(name):
-            if (artifact := _artifact(result, name)) is None:
-                continue
-            figure = StyledFigure(layout="constrained", label=result.title or "")
-            figure.fonts = fonts
-            if isinstance(artifact, OverlayArtifact):
-                artifact.draw_with_baselines(figure, result, baselines)
-            else:
-                artifact.draw(figure, result)
-            unreadable += find_texts_containing(figure, lacking)
-        yield name, figure
-    _warn_of(unreadable)
+        artifact = _make_artifact(result, name)
+        if isinstance(artifact, ListingArtifact):
+            listings += artifact.make_listings(result, max_rows)
+    return listings
 
 
-def _warn_of(unreadable: Sequence[str]) -> None:
-    if unreadable:
+def draw_board_picture(board: Leaderboard) -> bytes:
+    """Return a PNG of a ranking, with a row for each model that shows its value and its interval."""
+    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, render_png, use_style
+
+    model_names = [str(entry.name) for entry in board.entries]
+    fonts, missing_characters = choose_fonts("".join([board.by, *model_names]))
+    with use_style(fonts):
+        figure = StyledFigure()
+        figure.fonts = fonts
+        _draw_board(figure, board)
+        _warn_of_missing_fonts(find_texts_containing(figure, missing_characters))
+    return render_png(figure)
+
+
+def _draw_board(figure: Figure, board: Leaderboard) -> None:
+    entries = [entry for entry in board.entries if entry.value is not None]
+    axes = figure.add_subplot()
+    for y, entry in enumerate(entries):
+        marker, colour, legend_text = _STYLE_BY_STANDING.get(entry.standing, _STYLE_OF_UNKNOWN_STANDING)
+        if entry.low is not None and entry.high is not None:
+            axes.hlines(y, entry.low, entry.high, colour, linewidth=1.8)
+        axes.plot([entry.value or 0], [y], marker, color=colour, markersize=6, label=legend_text)
+    best_value = entries[0].value or 0
+    axes.axvline(best_value, **GUIDE_LINE)
+
+    row_labels = make_labels([str(entry.name) for entry in entries])
+    set_row_labels(axes, row_labels)
+    axes.set_xlabel(f"{make_label(board.by, 30)} ({describe_direction(board.better, board.ideal)})")
+    axes.locator_params(axis="x", nbins=5)
+    add_thousands_separators(axes.xaxis)
+
+    subtitle = ""
+    if board.level and board.tied:
+        subtitle = f"With {board.level * 100:g}% intervals. Two may overlap while the paired difference is clear."
+    height = _INCHES_PER_MODEL * (len(entries) + 0.5)
+    left_margin = estimate_label_width(row_labels) + 0.3
+    finish_figure(figure, "The models", subtitle, height=height, left=left_margin)
+
+
+def _warn_of_missing_fonts(unreadable_texts: Sequence[str]) -> None:
+    if unreadable_texts:
         logger.warning(
             "No installed font has the script of %s, so the pictures show boxes there. The tables have the true text. "
             "Install a font that has it, such as Noto, and delete matplotlib's font cache.",
-            quote_values(dict.fromkeys(unreadable), 2),
+            quote_values(dict.fromkeys(unreadable_texts), 2),
         )
 
 
-def _artifact(result: Result, name: str) -> Artifact | None:
-    if (kind := registry.find_chart_class(result, name)) is None:
+def _make_artifact(result: Result, name: str) -> Artifact | None:
+    """Return the object that draws this chart, with the spec's options, or None if its plugin is not installed."""
+    artifact_class = registry.find_chart_class(result, name)
+    if artifact_class is None:
         return None
-    return kind.model_validate(result.spec.get_chart_options(name))
+    return artifact_class.model_validate(result.spec.get_chart_options(name))
 
 
 def _error_context(name: str) -> PluginErrorContext:
-    kind = registry.get_artifacts().get(name)
-    return registry.error_context(kind, f"The chart {name!r}", "cannot be drawn") if kind else PluginErrorContext()
+    """Return a context that turns an error in a plugin's chart into one that names the chart and the plugin."""
+    artifact_class = registry.get_artifacts().get(name)
+    if artifact_class is None:
+        return PluginErrorContext()
+    return registry.error_context(artifact_class, f"The chart {name!r}", "cannot be drawn")

@@ -1,95 +1,129 @@
-"""The files that a run's artifacts hold."""
+"""The files of a report, which a run holds as its artifacts and `--output` writes to a folder.
+
+They are the result (metricspec.json), the merged spec (metricspec.yaml), the page (metricspec.html), and for each chart
+a PNG picture and a CSV table.
+"""
 
 import base64
 import csv
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import MetricSpecError
 from ..result.disk import FileContents, write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from ..spec import to_yaml
-from .drawing import pictures, table
-from .page import page
-from .text import csv_cell
+from .drawing import draw_pictures, table
+from .reports import make_page
 
 PAGE_FILE = "metricspec.html"
 _SPEC_FILE = "metricspec.yaml"
+_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def rendered(result: Result, run: str | None = None) -> dict[str, bytes]:
-    """Each file's contents, by name. `run` is what the pictures call it."""
-    drawn = pictures([result], run)
-    texts = {
-        RESULT_FILE: to_json(result),
-        _SPEC_FILE: to_yaml(result.spec.definition),
-        PAGE_FILE: page(result, drawn),
+def rendered(result: Result, run_name: str | None = None) -> dict[str, bytes]:
+    """Return the contents of each of the report's files, by name. `run_name` is what the pictures call the model."""
+    pictures = draw_pictures([result], run_name)
+    files = {
+        RESULT_FILE: _encode(to_json(result)),
+        _SPEC_FILE: _encode(to_yaml(result.spec.definition)),
+        PAGE_FILE: _encode(make_page(result, pictures)),
     }
-    texts |= {f"{_stem(name, result)}.csv": _csv(table(result, name)) for name in result.charts}
-    files = {name: _encoded(text) for name, text in texts.items()}
-    return files | {f"{_stem(name, result)}.png": drawn[name] for name in result.charts if name in drawn}
+    for chart_name in result.charts:
+        files[_name_chart_file(result, chart_name, "csv")] = _render_csv(result, chart_name)
+    for chart_name, png in pictures.items():
+        files[_name_chart_file(result, chart_name, "png")] = png
+    return files
+
+
+def file_names(result: Result) -> list[str]:
+    """Return the names of the report's files without drawing anything, as if every chart could be drawn."""
+    chart_files = [
+        _name_chart_file(result, chart_name, extension) for chart_name in result.charts for extension in ("csv", "png")
+    ]
+    return [RESULT_FILE, _SPEC_FILE, PAGE_FILE, *chart_files]
 
 
 def write_files(result: Result, folder: str | os.PathLike[str]) -> list[Path]:
-    replace_report(Path(folder), files := rendered(result))
+    """Write the result's report to a folder, in place of any earlier report there, and return the files' paths."""
+    files = rendered(result)
+    replace_report(Path(folder), files)
     return [Path(folder, name) for name in files]
 
 
 def replace_report(folder: Path, files: FileContents) -> None:
-    """Write the files, and remove the charts of the report that was there."""
-    stale = _left_over(folder, files)
+    """Write a report's files to a folder, and remove the charts that only the folder's earlier report had.
+
+    Raises OSError if the files cannot be written, and then leaves the folder as it was.
+    """
+    stale_paths = _find_stale_charts(folder, files)
     write_all_or_none(folder, files)
-    for path in stale:
+    for path in stale_paths:
         with suppress(OSError):
             path.unlink()
 
 
-def _left_over(folder: Path, files: FileContents) -> list[Path]:
-    """A file of a chart's name may be the user's, or changed by them, so it must also hold what we wrote."""
-    others = {path.name: path for kind in ("*.csv", "*.png") for path in folder.glob(kind) if path.name not in files}
-    stale: list[Path] = []
-    with suppress(OSError, MetricSpecError):
-        if not others:
-            return []
-        former, its_page = read_result(folder / RESULT_FILE), (folder / PAGE_FILE).read_bytes()
-        for name in former.charts:
-            picture, numbers = (others.get(f"{_stem(name, former)}.{kind}") for kind in ("png", "csv"))
-            if picture and b'base64,%s"' % base64.b64encode(picture.read_bytes()) in its_page:
-                stale.append(picture)
-            if numbers and _lines(numbers.read_bytes()) == _lines(_encoded(_csv(table(former, name)))):
-                stale.append(numbers)
-    return stale
+def _find_stale_charts(folder: Path, new_files: FileContents) -> list[Path]:
+    """Return the chart files of the folder's earlier report that the new files do not overwrite.
+
+    A file with a chart's name may be the user's own, or changed by them. So it counts only if it still holds what the
+    earlier report wrote: a picture that the earlier page embeds, or a table that the earlier result gives.
+    """
+    path_by_name = {
+        path.name: path for pattern in ("*.csv", "*.png") for path in folder.glob(pattern) if path.name not in new_files
+    }
+    if not path_by_name:
+        return []
+    stale_paths = []
+    with suppress(OSError, MetricSpecError):  # there may be no earlier report, or a damaged one
+        earlier_result = read_result(folder / RESULT_FILE)
+        earlier_page = (folder / PAGE_FILE).read_bytes()
+        for chart_name in earlier_result.charts:
+            png_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "png"))
+            if png_path and _is_embedded(png_path.read_bytes(), earlier_page):
+                stale_paths.append(png_path)
+            csv_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "csv"))
+            if csv_path and _have_same_lines(csv_path.read_bytes(), _render_csv(earlier_result, chart_name)):
+                stale_paths.append(csv_path)
+    return stale_paths
 
 
-def _lines(content: bytes) -> list[bytes]:
-    return sorted(content.splitlines())  # an earlier release may have had another order
+def _is_embedded(png: bytes, page: bytes) -> bool:
+    return b'base64,%s"' % base64.b64encode(png) in page
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
+def _have_same_lines(first: bytes, second: bytes) -> bool:
+    # An earlier release may have written the lines in another order.
+    return sorted(first.splitlines()) == sorted(second.splitlines())
 
 
-def file_names(result: Result) -> list[str]:
-    """The names that `rendered` would give, without drawing."""
-    charts = [f"{_stem(name, result)}.{kind}" for name in result.charts for kind in ("csv", "png")]
-    return [RESULT_FILE, _SPEC_FILE, PAGE_FILE, *charts]
+def _name_chart_file(result: Result, chart_name: str, extension: str) -> str:
+    # MLflow's default evaluator writes a confusion_matrix.png of its own, which must not be overwritten.
+    if chart_name == "confusion_matrix" and "confusion" not in result.charts:
+        return f"confusion.{extension}"
+    stem = re.sub(r"[^\w-]", "_", chart_name)
+    return f"{stem}.{extension}"
 
 
-def _stem(name: str, result: Result) -> str:
-    # Not confusion_matrix.png, which MLflow's default evaluator writes.
-    if name == "confusion_matrix" and "confusion" not in result.charts:
-        return "confusion"
-    return re.sub(r"[^\w-]", "_", name)
-
-
-def _csv(columns: Mapping[str, Sequence[Any]]) -> str:
+def _render_csv(result: Result, chart_name: str) -> bytes:
+    columns = table(result, chart_name)
     text = io.StringIO()
-    rows = [columns, *zip_longest(*columns.values())]
-    csv.writer(text).writerows(map(csv_cell, row) for row in rows)
-    return text.getvalue()
+    writer = csv.writer(text)
+    writer.writerow(map(escape_csv_cell, columns.keys()))
+    writer.writerows(map(escape_csv_cell, row) for row in zip_longest(*columns.values()))
+    return _encode(text.getvalue())
+
+
+def escape_csv_cell(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers are returned unchanged."""
+    if not isinstance(cell, str) or _SIGNED_NUMBER.fullmatch(cell):
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # a user's text may hold lone surrogates, which UTF-8 cannot encode

@@ -1,151 +1,200 @@
-"""A result on standard output. In a narrow terminal the layout changes, and no number is cut."""
+"""Prints a `Document` to standard output, in colour if that is a terminal.
 
-from collections.abc import Iterator
+In a narrow terminal, a table's intervals move below their numbers, and a long label gets a line of its own. No number
+is ever cut or wrapped. Control characters in the text are escaped, so that a user's data cannot steer the terminal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import assert_never
 
 from rich.console import Console
 from rich.text import Text
 
-from ..analysis.gates import verdict_sentence
-from ..analysis.leaderboard import Leaderboard
 from ..charts.wording import escape_control_characters
-from ..result.model import Result
-from . import tables
-from .board import board_sentence, board_table
-from .findings import findings_report
-from .slice_tables import slice_tables_in_brief
-from .tables import Cell, Table
+from .document import (
+    BulletList,
+    Cell,
+    Code,
+    Document,
+    GateList,
+    Heading,
+    Paragraph,
+    Table,
+    TextBlock,
+    TextTable,
+)
 
-_STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
-_STYLES["furthest"] = "bold"
-_GAP = 2
-_LEAST_FOR_LABELS = 28  # a longer one may get a line of its own
-_MOST_GATES = 20
-_MOST_SLICE_ROWS = 12
-_MOST_FOLDS, _MOST_FOLD_METRICS = 10, 4
+_STYLE_BY_TONE = {
+    "pass": "green",
+    "better": "green",
+    "fail": "red",
+    "worse": "red",
+    "inconclusive": "yellow",
+    "furthest": "bold",
+}
+_STYLE_BY_EMPHASIS = {"plain": "", "strong": "bold", "quiet": "dim"}
+
+# All widths are in characters.
+_COLUMN_GAP = 2
+_MIN_LABEL_WIDTH = 28  # intervals move below their numbers to keep this much room for the labels
+_MIN_WRAP_WIDTH = 30
+_REMARK_INDENT = 2
+_REASON_INDENT = 6
 
 
-def print_table(*judged: Result, candidate: str = "") -> None:
-    """The candidate against each baseline in turn. The verdict comes last, beside the prompt."""
+def print_document(document: Document) -> None:
+    """Print the document, laid out for the terminal's width."""
     console = Console()
-    heading = Text.assemble((escape_control_characters(judged[0].spec.name), "bold"), ": ")
-    _say(console, heading + escape_control_characters(", ".join(tables.facts(judged[0]))))
-    if candidate:
-        _say(console, _text(f"Candidate: {candidate}", "bold"))
-    for result in judged:
-        if len(judged) > 1:
+    if document.title:
+        header = _style(document.title, "bold")
+        if document.facts:
+            header += _style(f": {', '.join(document.facts)}")
+        _print_wrapped(console, header)
+    for paragraph in document.introduction:
+        _print_block(console, paragraph)
+
+    previous_block: TextBlock | None = None
+    for block in document.list_text_blocks():
+        if _needs_blank_line(block, previous_block):
             console.print()
-        if result.baseline:
-            _say(console, _text(tables.baseline_line(result), "bold" if len(judged) > 1 else ""))
-        _print_values(console, result)
-        _print_findings(console, result)
-        _print_gates(console, result)
-    if len(judged) > 1 and (verdict := tables.worst_verdict(judged)):
-        console.print()
-        _say(console, _text(f"Against all {len(judged)} baselines: {verdict}", f"bold {_STYLES[verdict]}"))
+        _print_block(console, block)
+        previous_block = block
 
 
-def print_board(board: Leaderboard) -> None:
-    console = Console()
-    _print(console, board_table(board), titled=True)
-    console.print()
-    _say(console, _text(board_sentence(board), "bold"))
+def _needs_blank_line(block: TextBlock, previous_block: TextBlock | None) -> bool:
+    """Return whether a blank line goes before the block. Only ordinary text directly follows a heading or paragraph."""
+    if isinstance(block, Heading | Table | TextTable | GateList):
+        return True
+    if isinstance(block, Paragraph) and block.emphasis == "strong":
+        return True
+    return isinstance(previous_block, Table | TextTable | GateList | Code | BulletList)
 
 
-def _print_values(console: Console, result: Result) -> None:
-    _print(console, tables.metrics_table(result), titled=False)
-    if folds := tables.folds_table(result, _MOST_FOLDS, _MOST_FOLD_METRICS):
-        _print(console, folds, titled=True)
-    slices, rest = slice_tables_in_brief(result, _MOST_SLICE_ROWS)
-    for table in slices:
-        _print(console, table, titled=True)
-    if rest:
-        console.print()
-        _say(console, _text(rest, "dim"))
+def _print_block(console: Console, block: TextBlock) -> None:
+    match block:
+        case Heading():
+            _print_wrapped(console, _style(block.text, "bold"))
+        case Paragraph():
+            styles = [_STYLE_BY_EMPHASIS[block.emphasis], _STYLE_BY_TONE.get(block.verdict or "", "")]
+            _print_wrapped(console, _style(block.text, " ".join(styles).strip()))
+        case BulletList():
+            for item in block.items:
+                _print_wrapped(console, _style(f"- {item}"))
+        case Code():
+            if block.caption:
+                _print_wrapped(console, _style(block.caption))
+            for line in block.text.split("\n"):
+                _print_unwrapped(console, _style(line))
+        case Table():
+            _print_table(console, block)
+        case TextTable():
+            _print_text_table(console, block)
+        case GateList():
+            _print_gates(console, block)
+        case _:
+            assert_never(block)
 
 
-def _print_findings(console: Console, result: Result) -> None:
-    if (report := findings_report(result)) is None:
-        return
-    console.print()
-    _say(console, _text(report.sentence, "bold"))
-    for table in report.tables:
-        _print(console, table, titled=True)
-    if report.tables:
-        console.print()
-    if report.note:
-        _say(console, _text(report.note, "dim"))
-    if report.yaml:
-        _say(console, _text("To follow them, paste this under `slices`:"))
-        for line in report.yaml.split("\n"):
-            console.print(_text(line), soft_wrap=True)
+def _print_gates(console: Console, gate_list: GateList) -> None:
+    for gate in gate_list.gates:
+        verdict = _style(gate.verdict.upper(), f"bold {_STYLE_BY_TONE[gate.verdict]}")
+        _print_wrapped(console, verdict + "  " + _style(gate.requirement))
+        _print_wrapped(console, _style(gate.reason), indent=_REASON_INDENT)
+    if gate_list.footer:
+        _print_wrapped(console, _style(gate_list.footer, "dim"))
 
 
-def _print_gates(console: Console, result: Result) -> None:
-    if result.verdict is None:
-        return
-    console.print()
-    gates, rest = tables.gates_in_brief(result, _MOST_GATES)
-    for gate in gates:
-        verdict = _text(gate.verdict.upper(), f"bold {_STYLES[gate.verdict]}")
-        _say(console, verdict + "  " + _text(tables.gate_title(result, gate)))
-        _say(console, _text(gate.reason), indent=6)
-    if rest:
-        _say(console, _text(rest, "dim"))
-    console.print()
-    _say(console, _text(verdict_sentence(result), f"bold {_STYLES[result.verdict]}"))
+def _print_text_table(console: Console, table: TextTable) -> None:
+    rows = [[_style(heading, "dim") for heading in table.headings]]
+    rows += [[_style(text) for text in row] for row in table.rows]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        line = Text()
+        for cell, width in zip(row, widths, strict=True):
+            line += cell + " " * (width - cell.cell_len + _COLUMN_GAP)
+        line.rstrip()
+        _print_unwrapped(console, line)
 
 
-def _print(console: Console, table: Table, titled: bool) -> None:
-    console.print()
-    if titled:
-        _say(console, _text(table.title, "bold"))
-    labels = [_text(table.corner, "dim"), *(_text(row.label) for row in table.rows)]
-    grid = [table.headings, *(row.cells for row in table.rows)]
-    longest = max(label.cell_len for label in labels)
-    lines = list(_lines(grid, stacked=False))
-    if lines[0][0].cell_len + min(longest, _LEAST_FOR_LABELS) > console.width:
-        lines = list(_lines(grid, stacked=True))
-    room = max(0, min(longest, console.width - lines[0][0].cell_len))
-    remarks = [[], *(row.remarks for row in table.rows)]
-    for label, numbers, said in zip(labels, lines, remarks, strict=True):
-        if label.cell_len > room:
-            _say(console, label)
-            label = Text()
-        for line in numbers:
-            whole = Text.assemble(label, " " * (room - label.cell_len), line)
-            whole.rstrip()
-            console.print(whole, soft_wrap=True)
-            label = Text()
-        for remark in said:
-            _say(console, _text(remark, "dim"), indent=2)
+def _print_table(console: Console, table: Table) -> None:
+    if table.title:
+        _print_wrapped(console, _style(table.title, "bold"))
+
+    # In these three lists, the headings are the first row.
+    labels = [_style(table.label_heading, "dim"), *(_style(row.label) for row in table.rows)]
+    cell_rows = [table.headings, *(row.cells for row in table.rows)]
+    remarks_by_row = [(), *(row.remarks for row in table.rows)]
+
+    longest_label = max(label.cell_len for label in labels)
+    lines_by_row = _lay_out_cells(cell_rows, details_below=False)
+    if _measure_width(lines_by_row) + min(longest_label, _MIN_LABEL_WIDTH) > console.width:
+        lines_by_row = _lay_out_cells(cell_rows, details_below=True)
+    label_width = max(0, min(longest_label, console.width - _measure_width(lines_by_row)))
+
+    for label, lines, remarks in zip(labels, lines_by_row, remarks_by_row, strict=True):
+        _print_row(console, label, label_width, lines)
+        for remark in remarks:
+            _print_wrapped(console, _style(remark, "dim"), indent=_REMARK_INDENT)
     if table.footer:
-        _say(console, _text(table.footer, "dim"))
+        _print_wrapped(console, _style(table.footer, "dim"))
 
 
-def _lines(grid: list[list[Cell]], stacked: bool) -> Iterator[list[Text]]:
-    """Each row's numbers in columns, with each interval beside its number or, if stacked, beneath it."""
-    widths = [
-        (max(len(cell.number) for cell in column), max(len(cell.interval) for cell in column))
-        for column in zip(*grid, strict=True)
-    ]
-    for index, cells in enumerate(grid):
-        upper, lower = Text(), Text()
-        for cell, (for_number, for_interval) in zip(cells, widths, strict=True):
-            style = _STYLES.get(cell.change or cell.tone, "") if index else "dim"
-            if stacked:
-                upper.append(cell.number.rjust(_GAP + max(for_number, for_interval)), style)
-                lower.append(cell.interval.rjust(_GAP + max(for_number, for_interval)), "dim")
+def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> list[list[Text]]:
+    """Align the cells in columns, and return the one or two lines of each row. The first row holds the headings.
+
+    A cell's detail, which is usually its interval, goes beside its text or, if `details_below`, on a second line.
+    """
+    cell_rows = [[replace(cell, text=escape_control_characters(cell.text)) for cell in cells] for cells in cell_rows]
+    columns = list(zip(*cell_rows, strict=True))
+    text_widths = [max(len(cell.text) for cell in column) for column in columns]
+    detail_widths = [max(len(cell.detail) for cell in column) for column in columns]
+
+    lines_by_row = []
+    for row_index, cells in enumerate(cell_rows):
+        first_line = Text()
+        second_line = Text()
+        for cell, text_width, detail_width in zip(cells, text_widths, detail_widths, strict=True):
+            style = "dim" if row_index == 0 else _STYLE_BY_TONE.get(cell.change or cell.tone, "")
+            if details_below:
+                column_width = _COLUMN_GAP + max(text_width, detail_width)
+                first_line.append(cell.text.rjust(column_width), style)
+                second_line.append(cell.detail.rjust(column_width), "dim")
             else:
-                upper.append(cell.number.rjust(_GAP + for_number), style)
-                upper.append(f" {cell.interval:<{for_interval}}" if for_interval else "", "dim")
-        yield [upper, lower] if lower.plain.strip() else [upper]
+                first_line.append(cell.text.rjust(_COLUMN_GAP + text_width), style)
+                if detail_width:
+                    first_line.append(" " + cell.detail.ljust(detail_width), "dim")
+        lines_by_row.append([first_line, second_line] if second_line.plain.strip() else [first_line])
+    return lines_by_row
 
 
-def _text(text: str, style: str = "") -> Text:
+def _measure_width(lines_by_row: Sequence[Sequence[Text]]) -> int:
+    """Return the width of the lines from `_lay_out_cells`, which are all padded to the same length."""
+    return lines_by_row[0][0].cell_len
+
+
+def _print_row(console: Console, label: Text, label_width: int, lines: Sequence[Text]) -> None:
+    """Print a row's lines with its label before the first, or above it if the label is wider than `label_width`."""
+    if label.cell_len > label_width:
+        _print_wrapped(console, label)
+        label = Text()
+    for line in lines:
+        labelled_line = Text.assemble(label, " " * (label_width - label.cell_len), line)
+        labelled_line.rstrip()
+        _print_unwrapped(console, labelled_line)
+        label = Text()
+
+
+def _style(text: str, style: str = "") -> Text:
+    """Return the text in one of Rich's styles, with its control characters escaped. It is never read as markup."""
     return Text.assemble((escape_control_characters(text), style))
 
 
-def _say(console: Console, text: Text, indent: int = 0) -> None:
-    for line in text.wrap(console, max(console.width - indent, 30)):
+def _print_wrapped(console: Console, text: Text, indent: int = 0) -> None:
+    for line in text.wrap(console, max(console.width - indent, _MIN_WRAP_WIDTH)):
         line.rstrip()
-        console.print(Text(" " * indent) + line, soft_wrap=True)
+        _print_unwrapped(console, Text(" " * indent) + line)
+
+
+def _print_unwrapped(console: Console, line: Text) -> None:
+    console.print(line, soft_wrap=True)  # Rich then neither wraps nor crops the line

@@ -62,24 +62,26 @@ def runs(server):
 
 @pytest.fixture(scope="module")
 def comparison(server, runs, tmp_path_factory):
-    """The page of `metricspec compare`, and its links."""
+    """The path of the page that `metricspec compare` writes, and the links that it prints, by title."""
     page = tmp_path_factory.mktemp("compare") / "page.html"
     return page, compare(server, runs.values(), page)
 
 
 @pytest.fixture
 def ui(browser, server):
+    """A large browser window that can reach the MLflow server."""
     with new_page(browser, 1700, 1400, server) as page:
         yield page
 
 
 @pytest.fixture
 def phone(browser):
+    """A browser window of a phone's size, which can open only local files."""
     with new_page(browser, 360, 740) as page:
         yield page
 
 
-def show(page, result, folder):
+def open_report(page, result, folder):
     write_files(result, folder)
     page.goto((folder / "metricspec.html").as_uri())
 
@@ -88,7 +90,7 @@ def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-def distinct_lines(page, key, at_least):
+def count_distinct_lines(page, key, at_least):
     card = chart_card(page, key)
     card.scroll_into_view_if_needed()
     lines = card.locator("path.js-line")
@@ -117,17 +119,17 @@ def assert_the_slider_works(page):
 
 
 def test_the_slider_changes_the_matrix_and_the_metrics(phone, tmp_path):
-    show(phone, challenger(), tmp_path)
+    open_report(phone, challenger(), tmp_path)
     assert_the_slider_works(phone)
 
 
 @pytest.mark.parametrize("case", RESULTS)
-def test_the_page_fits_a_phone_and_asks_for_nothing(phone, tmp_path, case):
+def test_the_page_fits_a_phone_and_makes_no_request(phone, tmp_path, case):
     result, requests, faults = RESULTS[case](), [], []
     phone.on("request", lambda request: requests.append(request.url))
     for event in ("console", "pageerror", "dialog"):  # the console names whatever the page's policy refuses
         phone.on(event, lambda fault: faults.append(fault))
-    show(phone, result, tmp_path)
+    open_report(phone, result, tmp_path)
     phone.evaluate("document.querySelectorAll('details').forEach(folded => folded.open = true)")
     assert not scrolls_sideways(phone)
     assert phone.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
@@ -136,12 +138,12 @@ def test_the_page_fits_a_phone_and_asks_for_nothing(phone, tmp_path, case):
 
 
 def assert_everything_prints(page):
-    def squeezed(text):
+    def squeeze(text):
         return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
 
-    cells = Counter(map(squeezed, page.locator("tbody td, tbody bdi, .gates b, pre").all_text_contents()))
+    cells = Counter(map(squeeze, page.locator("tbody td, tbody bdi, .gates b, pre").all_text_contents()))
     sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
-    printed = squeezed("".join(sheet.extract_text() for sheet in sheets))
+    printed = squeeze("".join(sheet.extract_text() for sheet in sheets))
     assert [cell for cell, count in cells.items() if len(cell) < 200 and printed.count(cell) < count] == []
     assert all(cell[-15:] in printed for cell in cells)
     assert sum(len(sheet.images) for sheet in sheets) >= page.locator("img").count()
@@ -153,19 +155,19 @@ def assert_everything_prints(page):
     assert not scrolls_sideways(page)
 
 
-@pytest.mark.parametrize("case", [one for one in RESULTS if one != "awkward text"])
-def test_everything_prints_and_folded_parts_too(phone, tmp_path, case):
-    show(phone, RESULTS[case](), tmp_path)
+@pytest.mark.parametrize("case", [name for name in RESULTS if name != "awkward text"])
+def test_the_whole_page_prints_including_its_collapsed_parts(phone, tmp_path, case):
+    open_report(phone, RESULTS[case](), tmp_path)
     assert_everything_prints(phone)
 
 
-def test_so_does_every_run_of_a_comparison(phone, comparison):
+def test_the_whole_comparison_page_prints(phone, comparison):
     phone.goto(comparison[0].as_uri())
     assert_everything_prints(phone)
 
 
 def test_text_that_looks_like_markup_is_shown_as_written(phone, tmp_path):
-    show(phone, awkward(), tmp_path)
+    open_report(phone, awkward(), tmp_path)
     assert phone.locator("h1").inner_text() == AWKWARD[1]
     assert set(phone.locator("#slices tbody th").all_inner_texts()) == set(AWKWARD)
 
@@ -192,7 +194,7 @@ def test_the_report_works_in_the_artifact_viewer(ui, server, runs):
 def test_the_chart_view_leads_with_the_headline_metrics_and_overlays_three_runs_curves(ui, comparison):
     ui.goto(comparison[1]["Charts in MLflow"])
     for key in ("curves/roc", "curves/precision_recall"):
-        assert distinct_lines(ui, key, at_least=3) == 3
+        assert count_distinct_lines(ui, key, at_least=3) == 3
     sections = ui.get_by_test_id("experiment-view-compare-runs-section-header")
     assert sections.first.inner_text().split()[:2] == ["all_rows", "(5)"]
 
@@ -201,7 +203,7 @@ def test_the_chart_link_also_overlays_runs_of_different_experiments(ui, server, 
     with using(server):
         elsewhere = ms.evaluate(CHURN, churn_data(1.6, seed=2), experiment="elsewhere").run_id
     ui.goto(compare(server, [runs["challenger"], elsewhere], tmp_path)["Charts in MLflow"])
-    assert distinct_lines(ui, "curves/roc", at_least=2) == 2
+    assert count_distinct_lines(ui, "curves/roc", at_least=2) == 2
 
 
 def test_the_compare_page_shows_the_parameter_that_differs(ui, comparison):
@@ -211,11 +213,12 @@ def test_the_compare_page_shows_the_parameter_that_differs(ui, comparison):
 
 def test_the_verdict_stands_in_the_description_below_the_users_text(ui, server, runs):
     ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}")
-    theirs, ours = (ui.get_by_text(text).bounding_box() for text in ("Trained in March.", "1 of 6 gates fails"))
-    assert theirs["y"] < ours["y"]
+    users_text = ui.get_by_text("Trained in March.").bounding_box()
+    verdict = ui.get_by_text("1 of 6 gates fails").bounding_box()
+    assert users_text["y"] < verdict["y"]
 
 
-def test_the_description_links_to_the_report(ui, server, runs):
+def test_a_runs_description_links_to_the_report(ui, server, runs):
     ui.goto(f"{server}/#/experiments/1/runs/{runs['challenger']}")
     link = ui.get_by_role("link", name="report", exact=True)
     if link.get_attribute("target"):
