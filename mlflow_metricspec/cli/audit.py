@@ -1,20 +1,21 @@
-"""`metricspec audit`"""
+"""`metricspec audit`: lists an experiment's runs, ranks those that meet a spec, and says why the others do not."""
 
 import json
 from dataclasses import asdict
 
 import click
-from rich.cells import cell_len
 
-from ..charts.wording import escape_control_characters, format_number
+from ..charts.wording import format_number
 from ..engine.passes import fingerprint_data
-from ..report.text import markdown_text
+from ..report.document import Block, Document, Paragraph, Section, TextTable
+from ..report.markdown import render_markdown
+from ..report.terminal import print_document
 from ..sources import DataFile, open_source
 from ..spec import load_spec
 from ..tracking.audit import Audit, AuditEntry, audit
 from .options import by_option, data_options, format_option, plugin_option, tracking_uri_option
 
-_TIE = {True: "cannot be told from the best", False: "worse than the best", None: "no paired interval"}
+_SHORT_FINGERPRINT_LENGTH = 8
 
 
 @click.command("audit")
@@ -26,74 +27,72 @@ _TIE = {True: "cannot be told from the best", False: "worse than the best", None
 @tracking_uri_option
 @plugin_option
 @data_options
-def command(spec: str, experiment: str, by: str | None, data: DataFile | None, style: str) -> None:
+def command(spec: str, experiment: str, by: str | None, data: DataFile | None, output_format: str) -> None:
     """Rank the runs of an experiment that were evaluated under SPEC, and say why the others are not."""
+    loaded_spec = load_spec(spec)
+    data_fingerprint = None
+    if data:
+        data_fingerprint = fingerprint_data(loaded_spec, open_source(data, loaded_spec.column_names()))
+    outcome = audit(loaded_spec, experiment, by, data_fingerprint)
 
-    standard = load_spec(spec)
-    fingerprint = fingerprint_data(standard, open_source(data, standard.column_names())) if data else None
-    found = audit(standard, experiment, by, fingerprint)
-    if style == "json":
-        click.echo(json.dumps(asdict(found), indent=1, allow_nan=False))
+    if output_format == "json":
+        click.echo(json.dumps(asdict(outcome), indent=1, allow_nan=False))
+    elif output_format == "markdown":
+        click.echo(render_markdown(_build_document(outcome)), nl=False)
     else:
-        click.echo("\n".join(_table(found) if style == "table" else _markdown(found)))
+        print_document(_build_document(outcome))
 
 
-def _table(found: Audit) -> list[str]:
+def _build_document(outcome: Audit) -> Document:
+    blocks: list[Block] = [Paragraph(_summarize(outcome))]
+    if outcome.runs:
+        headings = ["rank", "run", outcome.metric, "verdict", "standing", "id"]
+        rows = [_make_row(entry, best=outcome.runs[0]) for entry in outcome.runs]
+        blocks.append(TextTable(headings, rows))
+    return Document(sections=[Section("audit", "", blocks)])
 
-    grid = [[escape_control_characters(cell) for cell in row] for row in _grid(found)]
-    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
-    lines = [
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in grid
+
+def _summarize(outcome: Audit) -> str:
+    ranked_count = sum(entry.rank is not None for entry in outcome.runs)
+    text = f"{outcome.experiment}: {ranked_count:,} of {len(outcome.runs):,} ranked by {outcome.metric}, "
+    text += f"under the spec {outcome.spec} ({outcome.spec_fingerprint[:_SHORT_FINGERPRINT_LENGTH]})"
+    if outcome.data_fingerprint:
+        text += f" on the data {outcome.data_fingerprint[:_SHORT_FINGERPRINT_LENGTH]}"
+    return f"{text}."
+
+
+def _make_row(entry: AuditEntry, best: AuditEntry) -> list[str]:
+    return [
+        str(entry.rank or ""),
+        entry.run_name or "",
+        _format_value(entry),
+        entry.verdict or "",
+        _describe_standing(entry, best),
+        f"{entry.run_id}/{entry.prefix}" if entry.prefix else entry.run_id,
     ]
-    return [escape_control_characters(_summary(found)), *(["", *lines] if found.runs else [])]
 
 
-def _markdown(found: Audit) -> list[str]:
-
-    head, *rows = ([markdown_text(cell) for cell in row] for row in _grid(found))
-    lines = [f"| {' | '.join(row)} |" for row in (head, [":--"] * len(head), *rows)]
-    return [markdown_text(_summary(found)), *(["", *lines] if found.runs else [])]
-
-
-def _summary(found: Audit) -> str:
-    ranked = sum(entry.rank is not None for entry in found.runs)
-    data = f" on the data {found.data_fingerprint[:8]}" if found.data_fingerprint else ""
-    return (
-        f"{found.experiment}: {ranked:,} of {len(found.runs):,} ranked by {found.metric}, "
-        f"under the spec {found.spec} ({found.spec_fingerprint[:8]}){data}."
-    )
-
-
-def _grid(found: Audit) -> list[list[str]]:
-    rows = [
-        [
-            str(entry.rank or ""),
-            entry.run_name or "",
-            _value(entry),
-            entry.verdict or "",
-            _standing(entry, found),
-            "/".join(filter(None, [entry.run_id, entry.prefix])),
-        ]
-        for entry in found.runs
-    ]
-    return [["rank", "run", found.metric, "verdict", "standing", "id"], *rows]
-
-
-def _standing(entry: AuditEntry, found: Audit) -> str:
-    if entry.reason:
-        return entry.reason
-    if entry.doubts:
-        return f"{'best, but ' * (entry.rank == 1)}doubted: {' '.join(entry.doubts)}"
-    if entry.rank != 1 and entry.tied_with_best is None and found.runs[0].doubts:
-        return "unknown, as the best is doubted"
-    return "best" if entry.rank == 1 else _TIE[entry.tied_with_best]
-
-
-def _value(entry: AuditEntry) -> str:
-
+def _format_value(entry: AuditEntry) -> str:
     if entry.value is None:
         return ""
-    return format_number(entry.value) + (
-        "" if entry.low is None else f" [{format_number(entry.low)}, {format_number(entry.high)}]"
-    )
+    if entry.low is None:
+        return format_number(entry.value)
+    return f"{format_number(entry.value)} [{format_number(entry.low)}, {format_number(entry.high)}]"
+
+
+def _describe_standing(entry: AuditEntry, best: AuditEntry) -> str:
+    """Say how a run compares with the best, or why it is not ranked.
+
+    A run is "doubted" if it has notices that would keep a gate on the ranking metric from passing.
+    """
+    if entry.reason:
+        return entry.reason
+    is_best = entry.rank == 1
+    if entry.doubts:
+        label = "best, but doubted" if is_best else "doubted"
+        return f"{label}: {' '.join(entry.doubts)}"
+    if is_best:
+        return "best"
+    if entry.tied_with_best is None:
+        return "unknown, as the best is doubted" if best.doubts else "no paired interval"
+    return "cannot be told from the best" if entry.tied_with_best else "worse than the best"

@@ -1,4 +1,4 @@
-"""`metricspec check`"""
+"""`metricspec check`: validates specs, and can try them on a data file, without judging or logging anything."""
 
 import logging
 
@@ -10,7 +10,7 @@ from ..sources import DataFile
 from ..spec import load_spec
 from ..spec.model import build_task
 from ..spec.overrides import Overrides
-from . import BAD_INPUT
+from . import EXIT_BAD_INPUT
 from .options import data_options, history_options, labels_options, plugin_option
 
 _log = logging.getLogger(__name__)
@@ -26,19 +26,21 @@ _log = logging.getLogger(__name__)
 def command(specs: tuple[str, ...], data: DataFile | None, labels: DataFile | None, history: DataFile | None) -> None:
     """Validate specs, listing every problem in each. Nothing is logged, and no gate is judged."""
     if (labels or history) and not data:
-        raise click.UsageError(f"--{'labels' if labels else 'history'} needs --data.")
-    faulty = False
+        flag = "--labels" if labels else "--history"
+        raise click.UsageError(f"{flag} needs --data.")
+    status = 0
     for path in specs:
         try:
-            click.echo(f"{path}: {_checked(path, data, labels, history)}")
+            click.echo(f"{path}: {_check_spec(path, data, labels, history)}")
         except MetricSpecError as error:
-            click.echo(f"Error: {error}" if path in str(error) else f"Error: {path}: {error}", err=True)
-            faulty = True
-    click.get_current_context().exit(BAD_INPUT if faulty else 0)
+            message = str(error) if path in str(error) else f"{path}: {error}"
+            click.echo(f"Error: {message}", err=True)
+            status = EXIT_BAD_INPUT
+    click.get_current_context().exit(status)
 
 
-def _checked(path: str, data: DataFile | None, labels: DataFile | None, history: DataFile | None) -> str:
-
+def _check_spec(path: str, data: DataFile | None, labels: DataFile | None, history: DataFile | None) -> str:
+    """Return a line that sums up a spec. Raises MetricSpecError if it is faulty, or does not fit the data."""
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
     contents = ", ".join(format_count(count, noun) for noun, count in counts.items() if count)
@@ -46,12 +48,14 @@ def _checked(path: str, data: DataFile | None, labels: DataFile | None, history:
     if data is None:
         return summary
 
+    # These are imported late, so that checking a spec alone stays quick.
     from ..api.tables import opened
     from ..engine.measure import measure
 
     Overrides(history=history).check(spec)
     table, task = opened(spec, build_task(spec), data, labels, history)
-    task = task.with_threshold(0.5) if task.threshold_rule else task  # any threshold reads the same cells
+    if task.threshold_rule:  # there is no table to tune on, but any threshold reads the same cells
+        task = task.with_threshold(0.5)
     result = measure(spec, table, task)
     for warning in result.warnings:
         _log.warning("%s", warning)

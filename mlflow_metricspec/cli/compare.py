@@ -1,4 +1,7 @@
-"""`metricspec compare`"""
+"""`metricspec compare`: judges a finished evaluation, the *candidate*, against one or more others, the *baselines*.
+
+It reads only stored results. It prints a report, writes an HTML page, and exits with the status of the worst verdict.
+"""
 
 import json
 import logging
@@ -7,19 +10,18 @@ from pathlib import Path
 
 import click
 
+from ..analysis.gates import worst
 from ..analysis.leaderboard import Leaderboard
-from ..api.evaluation import judged as judge
+from ..api.evaluation import judged
 from ..core.errors import ComparisonError
-from ..report.page import comparison_page
-from ..report.summary import markdown
-from ..report.tables import worst_verdict
-from ..report.terminal import print_board, print_table
+from ..report.reports import make_comparison_page, markdown, print_board, print_report
 from ..result.model import Result, to_json
 from ..spec.overrides import is_paired
 from ..tracking import baselines
-from . import exit_status
+from ..tracking.located import LocatedResult
+from . import get_exit_status
 from .options import by_option, format_option, plugin_option, tracking_uri_option, unpaired_option
-from .several_runs import PAGE, print_links, write_page
+from .output import COMPARISON_PAGE_FILE, print_comparison_links, write_page
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ _log = logging.getLogger(__name__)
     "--output",
     metavar="PATH",
     type=click.Path(path_type=Path),
-    default=PAGE,
+    default=COMPARISON_PAGE_FILE,
     show_default=True,
     help="Where the page goes: an .html file, or a folder.",
 )
@@ -41,68 +43,101 @@ _log = logging.getLogger(__name__)
 @by_option
 @unpaired_option
 def command(
-    candidate: str, references: tuple[str, ...], output: Path, style: str, by: str | None, paired: bool | None
+    candidate: str, references: tuple[str, ...], output: Path, output_format: str, by: str | None, paired: bool | None
 ) -> None:
     """Judge CANDIDATE's gates against each BASELINE. The worst verdict gives the exit status.
 
     Each is a run id, RUN_ID/PREFIX, a saved result or an --output folder. A baseline may also be
     models:/NAME@ALIAS, if a run holds that model's evaluation on the same data. Three or more are also ranked.
     """
-
-    judged, located = [], [ours := baselines.read(candidate)]
-    for reference in references:
-        baseline = baselines.locate(reference)
-        try:
-            result, found = judge(ours.result, baseline, None, is_paired(ours.result.spec, paired))
-        except ComparisonError as error:
-            raise ComparisonError(f"{candidate} against {reference}: {error}") from None
-        judged.append(result)
-        located.append(found)
-    for warning in dict.fromkeys(warning for result in judged for warning in result.warnings):
+    results, evaluations = _judge_against_each(candidate, references, paired)
+    for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         _log.warning("%s", warning)
-    runs = baselines.by_title(located)
-    title, *others = runs
-    named = [_against(result, other) for result, other in zip(judged, others, strict=True)]
-    runs = runs if len(runs) > 2 or by else {}
-    unpaired = any(one.baseline and one.baseline.other_rows for one in judged)  # other rows rank no models
-    board = _board(runs, by) if runs and (by or not unpaired) else None
-    titled = [one.model_copy(update={"title": title}) for one in named] if runs else named
-    page = write_page(comparison_page(titled, title, runs, board), output)
-    if style == "table":
+
+    # The reports call each evaluation by its title, such as a run's name, rather than by what the user typed.
+    runs = baselines.by_title(evaluations)
+    candidate_title, *baseline_titles = runs
+    named_results = [_rename_baseline(result, title) for result, title in zip(results, baseline_titles, strict=True)]
+
+    # Two evaluations are shown as "candidate" and "baseline". More, or two that are to be ranked, go side by side.
+    if len(runs) > 2 or by:
+        titled_results = [result.with_fields(title=candidate_title) for result in named_results]
+        board = _rank_runs(runs, results, by)
+    else:
+        titled_results = named_results
+        board = None
+        runs = {}
+
+    page_path = write_page(make_comparison_page(titled_results, candidate_title, runs, board), output)
+    if output_format == "json":
+        click.echo(_results_to_json(results), nl=False)
+    elif output_format == "markdown":
+        click.echo(markdown(*titled_results, runs=runs, board=board), nl=False)
+    else:
         if board:
             print_board(board)
             click.echo()
-        print_table(*named, candidate=title if runs else "")
-    else:
-        click.echo(_json(judged) if style == "json" else markdown(*titled, runs=runs, board=board), nl=False)
-    click.echo(f"The page is {page}.", err=True)
-    if len(logged := [one.run for one in located if one.run]) > 1:
-        print_links(logged, style)
-    click.get_current_context().exit(exit_status(worst_verdict(judged)))
+        # Titles are too long for the headings of a terminal's columns, so the candidate is named once, at the top.
+        print_report(*named_results, candidate_name=candidate_title if runs else "")
+    click.echo(f"The page is {page_path}.", err=True)
+
+    mlflow_runs = [evaluation.run for evaluation in evaluations if evaluation.run]
+    if len(mlflow_runs) > 1:
+        print_comparison_links(mlflow_runs, output_format)
+    click.get_current_context().exit(get_exit_status(worst(result.verdict for result in results)))
 
 
-def _against(result: Result, title: str) -> Result:
+def _judge_against_each(
+    candidate_reference: str, baseline_references: Sequence[str], paired: bool | None
+) -> tuple[list[Result], list[LocatedResult]]:
+    """Return the candidate's result against each baseline, and all the stored evaluations, the candidate's first."""
+    candidate = baselines.read(candidate_reference)
+    results = []
+    evaluations = [candidate]
+    for reference in baseline_references:
+        find_baseline = baselines.locate(reference)
+        try:
+            result, baseline = judged(candidate.result, find_baseline, None, is_paired(candidate.result.spec, paired))
+        except ComparisonError as error:
+            raise ComparisonError(f"{candidate_reference} against {reference}: {error}") from None
+        results.append(result)
+        evaluations.append(baseline)
+    return results, evaluations
+
+
+def _rename_baseline(result: Result, name: str) -> Result:
     assert result.baseline
-    return result.model_copy(update={"baseline": result.baseline.model_copy(update={"name": title})})
+    return result.with_fields(baseline=result.baseline.with_fields(name=name))
 
 
-def _board(runs: Mapping[str, Result], by: str | None) -> Leaderboard | None:
-    """Unless it is asked for by name, a board that cannot be made leaves the verdict standing."""
-    # Their stored verdicts are against other baselines, and would seem to contradict this one.
-    runs = {name: result.model_copy(update={"verdict": None}) for name, result in runs.items()}
+def _rank_runs(runs: Mapping[str, Result], results: Sequence[Result], by: str | None) -> Leaderboard | None:
+    """Rank the runs by the metric `by`, or else by the first one that they all have and that has a better direction.
+
+    `results` are the candidate's against each baseline. If the runs cannot be ranked, that is an error only if the user
+    asked for a ranking with `by`. Otherwise None is returned, and the verdict stands.
+    """
+    # The runs' stored verdicts are against other baselines, and would seem to contradict this comparison's.
+    runs = {name: result.with_fields(verdict=None) for name, result in runs.items()}
     if by:
         return Leaderboard.of(runs, by)
-    first, *others = runs.values()
-    directed = (key for key, info in first.metric_info.items() if info.better != "neither")
-    shared = (key for key in directed if all(key in other.metric_info for other in others))
+    if any(result.baseline and result.baseline.other_rows for result in results):
+        return None  # values on different rows do not rank models
+
+    candidate, *others = runs.values()
+    shared_metrics = (
+        metric
+        for metric, info in candidate.metric_info.items()
+        if info.better != "neither" and all(metric in other.metric_info for other in others)
+    )
     try:
-        return Leaderboard.of(runs, next(shared, None))
+        return Leaderboard.of(runs, next(shared_metrics, None))
     except ComparisonError as error:
         _log.warning("The runs are not ranked. %s", error)
         return None
 
 
-def _json(judged: Sequence[Result]) -> str:
-    if len(judged) == 1:
-        return to_json(judged[0])
-    return json.dumps([result.to_dict() for result in judged], allow_nan=False) + "\n"
+def _results_to_json(results: Sequence[Result]) -> str:
+    """Return a single result as a JSON object, and several as a list."""
+    if len(results) == 1:
+        return to_json(results[0])
+    return json.dumps([result.to_dict() for result in results], allow_nan=False) + "\n"

@@ -1,9 +1,8 @@
-"""`metricspec init`"""
+"""`metricspec init`: prints a starter spec for a data file. The guessing is done in the package `starter`."""
 
 import logging
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -15,8 +14,8 @@ from ..spec import load_spec
 from ..table.batch import Source
 from ..tasks.sample import TableSample
 from .options import data_options
-from .starter.guesses import guess
-from .starter.text import starter
+from .starter.guesses import guess_spec
+from .starter.text import format_starter_spec
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ _log = logging.getLogger(__name__)
     "--score", metavar="COLUMN", help="The score of the positive class, or lists of scores. Default: guessed."
 )
 @data_options
-def command(data: DataFile, **stated: Any) -> None:
+def command(data: DataFile, task: str | None, target: str | None, prediction: str | None, score: str | None) -> None:
     """Print a commented starter spec for a data file. The comments say what was guessed, and why.
 
     Where the columns can be read in more than one way, it names them and the option to pass.
@@ -38,24 +37,23 @@ def command(data: DataFile, **stated: Any) -> None:
     \b
     metricspec init predictions.csv > spec.yaml
     """
-
-    source = open_source(data, [stated[role] for role in ("target", "prediction", "score") if stated[role]])
+    source = open_source(data, [column for column in (target, prediction, score) if column])
     sample = TableSample(source)
-    guesses = guess(sample, **stated)
-    text = starter(guesses, sample, Path(data.path).name)
-    click.echo(text)
-    if not guesses.has_outputs:
+    starter = guess_spec(sample, task, target, prediction, score)
+    spec_text = format_starter_spec(starter, sample, Path(data.path).name)
+    click.echo(spec_text)
+    if not starter.has_outputs:
         _log.warning("No column looks like a prediction. Name it with --prediction or --score, or run with --model.")
-    elif sample.is_whole_table:
-        _try(text, source)
+    elif sample.is_whole_table:  # a larger table would take too long to try
+        _warn_if_spec_fails(spec_text, source)
 
 
-def _try(text: str, source: Source) -> None:
-
+def _warn_if_spec_fails(spec_text: str, source: Source) -> None:
+    """Try the spec on the data, without the slow intervals and charts, and warn of any error."""
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "starter.yaml")
-        file.write_text(text, "utf-8")
+        spec_path = Path(folder, "starter.yaml")
+        spec_path.write_text(spec_text, "utf-8")
         try:
-            measure(load_spec(file).model_copy(update={"intervals": None, "artifacts": {}}), source)
+            measure(load_spec(spec_path).model_copy(update={"intervals": None, "artifacts": {}}), source)
         except MetricSpecError as error:
             _log.warning("The starter does not run on this file yet. %s", error)

@@ -1,10 +1,11 @@
-"""`metricspec log`"""
+"""`metricspec log`: logs a saved result to MLflow, for example after a server could not be reached."""
 
 from pathlib import Path
 
 import click
 
-from .options import announce, experiment_option, plugin_option, run_name_option, tracking_uri_option
+from .options import experiment_option, plugin_option, run_name_option, tracking_uri_option
+from .output import announce_run
 
 
 @click.command("log")
@@ -19,8 +20,8 @@ def command(folder: Path, experiment: str | None, run_name: str | None) -> None:
     DIR is an --output folder, one that was kept when logging failed, or a saved result. A half-logged run is
     finished, and repeating the command adds nothing.
     """
-    from ..tracking.saved import deliver_saved
+    from ..tracking.saved import deliver_saved  # loads MLflow, which --help does not need
 
     run = deliver_saved(folder, experiment, run_name)
     click.echo(run.info.run_id)
-    announce(run)
+    announce_run(run)

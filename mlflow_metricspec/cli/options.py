@@ -1,16 +1,21 @@
-"""Options that several commands share."""
+"""The options that several commands share. Each is a decorator for a command's function.
+
+What an option needs of the package is imported only when the option is used, so that commands start quickly.
+"""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..charts.wording import escape_control_characters
 from ..core.errors import DataError, quote_values
 
-Command = Callable[..., Any]
+CommandFunction = Callable[..., Any]
+
+
+# Single options
 
 
 def _load_plugins(_context: click.Context, _option: click.Parameter, files: tuple[str, ...]) -> None:
@@ -18,6 +23,18 @@ def _load_plugins(_context: click.Context, _option: click.Parameter, files: tupl
         from ..plugins import registry
 
         registry.load_file(file)
+
+
+def _use_store(_context: click.Context, _option: click.Parameter, uri: str | None) -> None:
+    if uri:
+        from ..tracking.stores import use_store
+
+        use_store(uri)
+
+
+def _to_paired(_context: click.Context, _option: click.Parameter, is_unpaired: bool) -> bool | None:
+    """Turn --unpaired into the argument `paired`. Without the flag it is None, which leaves the choice to the spec."""
+    return False if is_unpaired else None
 
 
 plugin_option = click.option(
@@ -29,8 +46,43 @@ plugin_option = click.option(
     callback=_load_plugins,
     help="A Python file with metrics or charts of your own. May be repeated.",
 )
+threshold_option = click.option("--threshold", type=float, metavar="NUMBER", help="The operating threshold.")
+baseline_option = click.option(
+    "--baseline",
+    metavar="REF",
+    help="A run id, a saved result, models:/NAME@ALIAS, column:NAME, `constant` or `naive`. Default: the spec's.",
+)
+unpaired_option = click.option(
+    "--unpaired",
+    "paired",
+    is_flag=True,
+    callback=_to_paired,
+    help="The baseline may be on other rows, such as last month's.",
+)
+by_option = click.option("--by", metavar="METRIC", help="The metric to rank by. Default: the spec's first.")
+tracking_uri_option = click.option(
+    "--tracking-uri",
+    metavar="URI",
+    expose_value=False,
+    callback=_use_store,
+    help="The MLflow store or server. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.",
+)
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "markdown"]),
+    default="table",
+    show_default=True,
+    help="What to print to standard output.",
+)
+experiment_option = click.option("--experiment", metavar="NAME", help="The experiment, made if need be.")
+run_name_option = click.option("--run-name", metavar="NAME", help="The name of the new run.")
 
-_READING: dict[str, dict[str, Any]] = {
+
+# Options for data files
+
+# Click's settings for each option on how to read a file, by the keyword of `DataFile` that it sets.
+_READING_OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "The data file's encoding, such as cp1252. Default: detected."},
     "separator": {"metavar": "CHAR", "help": "The character between cells, or 'tab'. Default: detected."},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','. Default: detected."},
@@ -44,32 +96,45 @@ _READING: dict[str, dict[str, Any]] = {
 }
 
 
-def data_options(command: Command) -> Command:
-    """Adds the options on how to read a file. The command's `data` arrives as a DataFile that holds them."""
+def data_options(command: CommandFunction) -> CommandFunction:
+    """Add the options on how to read the data file, such as --encoding, to a command that has a parameter `data`.
+
+    The command does not receive these options. Its `data` arrives as a `DataFile` that holds them, or as None.
+    """
 
     @functools.wraps(command)
-    def with_data_file(data: str | None, **arguments: Any) -> Any:
-        stated = {name: value for name in _READING if (value := arguments.pop(name)) not in (None, ())}
+    def call_with_data_file(data: str | None, **arguments: Any) -> Any:
+        reading_options = {}
+        for name in _READING_OPTIONS:
+            value = arguments.pop(name)
+            if value not in (None, ()):
+                reading_options[name] = value
         if data is None:
-            if stated:
-                raise click.UsageError(f"{_flag(next(iter(stated)))} needs a data file.")
+            if reading_options:
+                first_name = next(iter(reading_options))
+                raise click.UsageError(f"{_to_flag(first_name)} needs a data file.")
             return command(data=None, **arguments)
+
         from ..sources import DataFile
 
-        return command(data=DataFile(data, **stated), **arguments)
+        return command(data=DataFile(data, **reading_options), **arguments)
 
-    decorated: Command = with_data_file
-    for name, settings in reversed(_READING.items()):
-        decorated = click.option(_flag(name), **settings)(decorated)
+    decorated: CommandFunction = call_with_data_file
+    for name, settings in reversed(_READING_OPTIONS.items()):  # the help lists first what is applied last
+        decorated = click.option(_to_flag(name), **settings)(decorated)
     return decorated
 
 
-def _second_table(name: str, meaning: str) -> Callable[[Command], Command]:
-    """Adds an option for a further file, and one on how to read it. It arrives as a DataFile or None."""
-    flag = _flag(name)
+def _make_table_options(name: str, help_text: str) -> Callable[[CommandFunction], CommandFunction]:
+    """Return a decorator that adds the two options for a further table, such as --labels and --labels-option.
 
-    def decorate(command: Command) -> Command:
-        @click.option(flag, metavar="FILE", help=meaning)
+    The first names the file, and the second says how to read it. The command receives both in its parameter `name`, as
+    a `DataFile`, or as None.
+    """
+    flag = _to_flag(name)
+
+    def decorate(command: CommandFunction) -> CommandFunction:
+        @click.option(flag, metavar="FILE", help=help_text)
         @click.option(
             f"{flag}-option",
             metavar="NAME=VALUE",
@@ -77,81 +142,48 @@ def _second_table(name: str, meaning: str) -> Callable[[Command], Command]:
             help="How to read that file, such as decimal=, or sheet=truth. May be repeated.",
         )
         @functools.wraps(command)
-        def with_file(**arguments: Any) -> Any:
+        def call_with_table(**arguments: Any) -> Any:
             from ..sources import DataFile
 
-            path, stated = arguments.pop(name), dict[str, Any]()
-            for key, sign, value in (option.partition("=") for option in arguments.pop(f"{name}_option")):
-                if (key := key.lstrip("-").replace("-", "_")) not in _READING or not sign or path is None:
-                    known = quote_values(_READING)
-                    raise click.UsageError(f"{flag}-option needs {flag}, and NAME=VALUE for one of {known}.")
-                parsed = _READING[key].get("type", click.STRING)(value)
-                stated[key] = (*stated.get(key, ()), parsed) if _READING[key].get("multiple") else parsed
+            path = arguments[name]
+            reading_options = _parse_reading_options(arguments.pop(f"{name}_option"), flag, has_file=path is not None)
             try:
-                return command(**{name: None if path is None else DataFile(path, **stated)}, **arguments)
+                if path is not None:
+                    arguments[name] = DataFile(path, **reading_options)
+                return command(**arguments)
             except DataError as error:
+                # A reader's advice, such as to pass --encoding or use ms.DataFile, is worded for the main data file.
                 if path and Path(path).name in str(error) and "ms.DataFile" in str(error):
                     error.args = (f"{error}\nFor {flag}, write such an option as {flag}-option NAME=VALUE.",)
                 raise
 
-        return with_file
+        return call_with_table
 
     return decorate
 
 
-def _flag(name: str) -> str:
+def _parse_reading_options(assignments: Sequence[str], flag: str, has_file: bool) -> dict[str, Any]:
+    """Turn texts such as "sheet=truth" into keywords of `DataFile`. `flag` is the option that names the file."""
+    reading_options: dict[str, Any] = {}
+    for assignment in assignments:
+        typed_name, equals_sign, text = assignment.partition("=")
+        name = typed_name.lstrip("-").replace("-", "_")  # so that "--skip-footer=1" is understood too
+        if name not in _READING_OPTIONS or not equals_sign or not has_file:
+            known_names = quote_values(_READING_OPTIONS)
+            raise click.UsageError(f"{flag}-option needs {flag}, and NAME=VALUE for one of {known_names}.")
+        settings = _READING_OPTIONS[name]
+        convert = settings.get("type", click.STRING)
+        if settings.get("multiple"):
+            reading_options[name] = (*reading_options.get(name, ()), convert(text))
+        else:
+            reading_options[name] = convert(text)
+    return reading_options
+
+
+def _to_flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-labels_options = _second_table("labels", "A second table with the targets, or with a ranking's judgements.")
-history_options = _second_table("history", "The past of the series that are forecast: series, time and target.")
-tune_on_options = _second_table("tune_on", "The table on which the spec's rule picks the threshold.")
-threshold_option = click.option("--threshold", type=float, metavar="NUMBER", help="The operating threshold.")
-baseline_option = click.option(
-    "--baseline",
-    metavar="REF",
-    help="A run id, a saved result, models:/NAME@ALIAS, column:NAME, `constant` or `naive`. Default: the spec's.",
-)
-unpaired_option = click.option(
-    "--unpaired",
-    "paired",
-    is_flag=True,
-    callback=lambda _context, _option, given: False if given else None,
-    help="The baseline may be on other rows, such as last month's.",
-)
-by_option = click.option("--by", metavar="METRIC", help="The metric to rank by. Default: the spec's first.")
-
-
-def _use_store(_context: click.Context, _option: click.Parameter, uri: str | None) -> None:
-    if uri:
-        from ..tracking.stores import use_store
-
-        use_store(uri)
-
-
-tracking_uri_option = click.option(
-    "--tracking-uri",
-    metavar="URI",
-    expose_value=False,
-    callback=_use_store,
-    help="The MLflow store or server. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.",
-)
-format_option = click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "json", "markdown"]),
-    default="table",
-    show_default=True,
-    help="What to print to standard output.",
-)
-experiment_option = click.option("--experiment", metavar="NAME", help="The experiment, made if need be.")
-run_name_option = click.option("--run-name", metavar="NAME", help="The name of the new run.")
-
-
-def announce(run: Any) -> None:
-    """Tell where the result went."""
-    from ..tracking.links import how_to_open_ui, run_link
-
-    name = escape_control_characters(run.info.run_name or "")
-    lines = [f"Logged to the run {run.info.run_id} ({name}).", how_to_open_ui(), run_link(run)]
-    click.echo("\n".join(filter(None, lines)), err=True)
+labels_options = _make_table_options("labels", "A second table with the targets, or with a ranking's judgements.")
+history_options = _make_table_options("history", "The past of the series that are forecast: series, time and target.")
+tune_on_options = _make_table_options("tune_on", "The table on which the spec's rule picks the threshold.")

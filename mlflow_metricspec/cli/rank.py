@@ -1,4 +1,7 @@
-"""`metricspec rank`"""
+"""`metricspec rank`: evaluates several models on one table, logs a run for each, and prints their ranking.
+
+Unlike that of `run` and `compare`, its exit status does not depend on any gate.
+"""
 
 import json
 import sys
@@ -9,9 +12,7 @@ import click
 
 from ..analysis.leaderboard import Leaderboard
 from ..api.model_selection import ModelSelection
-from ..report.page import ranking_page
-from ..report.summary import board_markdown
-from ..report.terminal import print_board
+from ..report.reports import make_markdown_board, make_ranking_page, print_board
 from ..sources import DataFile
 from ..spec import load_spec
 from ..spec.model import choose_metric_key
@@ -29,7 +30,7 @@ from .options import (
     tracking_uri_option,
     tune_on_options,
 )
-from .several_runs import print_links, write_page
+from .output import print_comparison_links, write_page
 
 
 @click.command("rank")
@@ -63,7 +64,7 @@ def command(
     experiment: str | None,
     no_log: bool,
     output: Path | None,
-    style: str,
+    output_format: str,
     labels: DataFile | None,
     history: DataFile | None,
     threshold: float | None,
@@ -73,23 +74,24 @@ def command(
 
     A MODEL is a column of predictions or scores, or a model's URI.
     """
-
-    with redirect_stdout(sys.stderr):  # models and plugins may print
-        standard = load_spec(spec)
-        metric = choose_metric_key(standard, by, "rank by")
+    with redirect_stdout(sys.stderr):  # models and plugins may print, which must not end up in the output
+        loaded_spec = load_spec(spec)
+        metric = choose_metric_key(loaded_spec, by, "rank by")
         overrides = Overrides(threshold=threshold, tune_on=tune_on, history=history)
-        contest = ModelSelection(standard, data, models, baseline, labels, overrides)
-        contest.assess()
-        Leaderboard.of(contest.results, metric)  # so that nothing is logged of models that cannot be ranked
-        runs = [] if no_log else contest.log(experiment)
-    board = Leaderboard.of(contest.results, metric)
-    if style == "table":
-        print_board(board)
-    elif style == "json":
+        selection = ModelSelection(loaded_spec, data, models, baseline, labels, overrides)
+        selection.assess()
+        Leaderboard.of(selection.results, metric)  # raises if the models cannot be ranked, before anything is logged
+        mlflow_runs = [] if no_log else selection.log(experiment)
+    board = Leaderboard.of(selection.results, metric)  # made anew, since the results now have their runs' ids
+
+    if output_format == "json":
         click.echo(json.dumps(board.to_dict(), indent=1, allow_nan=False))
+    elif output_format == "markdown":
+        click.echo(make_markdown_board(board, selection.results), nl=False)
     else:
-        click.echo(board_markdown(board, contest.results), nl=False)
+        print_board(board)
     if output:
-        click.echo(f"The page is {write_page(ranking_page(board, contest.results), output)}.", err=True)
-    if runs:
-        print_links(runs, style)
+        page_path = write_page(make_ranking_page(board, selection.results), output)
+        click.echo(f"The page is {page_path}.", err=True)
+    if mlflow_runs:
+        print_comparison_links(mlflow_runs, output_format)

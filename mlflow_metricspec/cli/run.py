@@ -1,4 +1,4 @@
-"""`metricspec run`"""
+"""`metricspec run`: evaluates one model under a spec, logs and prints the result, and exits with its verdict."""
 
 import sys
 from contextlib import redirect_stdout
@@ -8,16 +8,15 @@ from typing import Any
 import click
 
 from ..api.evaluation import assess, assess_and_log
-from ..report.summary import markdown
-from ..report.terminal import print_table
+from ..report.files import PAGE_FILE
+from ..report.reports import markdown, print_report
 from ..result.model import to_json
 from ..sources import DataFile
 from ..spec.overrides import Overrides
 from ..tracking.destination import Destination
 from ..tracking.rescue import drawn_or_kept, write_output
-from . import exit_status
+from . import get_exit_status
 from .options import (
-    announce,
     baseline_option,
     data_options,
     experiment_option,
@@ -31,16 +30,26 @@ from .options import (
     tune_on_options,
     unpaired_option,
 )
+from .output import announce_run
 
 
-def _columns(_context: click.Context, _option: click.Parameter, stated: tuple[str, ...]) -> dict[str, Any] | None:
+def _parse_columns(
+    _context: click.Context, _option: click.Parameter, assignments: tuple[str, ...]
+) -> dict[str, Any] | None:
+    """Turn the values of --column into a mapping like the spec's `columns`, or None if there are none.
+
+    "score=xgb" gives `{"score": "xgb"}`, and "score.cat=p_cat" gives `{"score": {"cat": "p_cat"}}`.
+    """
     columns: dict[str, Any] = {}
-    for key, sign, column in (one.partition("=") for one in stated):
-        role, dot, label = key.strip().partition(".")
-        within, key = (columns.setdefault(role, {}), label) if dot else (columns, role)
-        if not sign or not isinstance(within, dict) or key in within:
+    for assignment in assignments:
+        left_side, equals_sign, column = assignment.partition("=")
+        role, dot, label = left_side.strip().partition(".")
+        mapping = columns.setdefault(role, {}) if dot else columns
+        key = label if dot else role
+        # `mapping` is no dict if the role was already given a single column.
+        if not equals_sign or not isinstance(mapping, dict) or key in mapping:
             raise click.BadParameter("write each role once, as ROLE=COLUMN, such as score=xgb.")
-        within[key] = column
+        mapping[key] = column
     return columns or None
 
 
@@ -71,7 +80,7 @@ def _columns(_context: click.Context, _option: click.Parameter, stated: tuple[st
     "columns",
     metavar="ROLE=COLUMN",
     multiple=True,
-    callback=_columns,
+    callback=_parse_columns,
     help="The model's `prediction`, `score` or `quantiles`, such as score=xgb or score.cat=p_cat. May be repeated.",
 )
 @threshold_option
@@ -91,31 +100,50 @@ def command(
     step: int | None,
     no_log: bool,
     output: Path | None,
-    style: str,
-    **destination: str | None,
+    output_format: str,
+    experiment: str | None,
+    run_name: str | None,
+    prefix: str | None,
 ) -> None:
     """Evaluate DATA under SPEC, judge its gates, and log the result to MLflow.
 
     DATA is a CSV, Parquet, JSON or Excel file, or - for standard input.
     """
-
     if step is not None and (no_log or output):
         raise click.UsageError("--step logs a point of a curve and nothing else, so it takes no --no-log or --output.")
-    call: dict[str, Any] = {"model": model, "baseline": baseline, "labels": labels}
-    overrides, run = Overrides(columns, threshold, tune_on, step, paired, history), None
-    with redirect_stdout(sys.stderr):  # models and plugins may print
+    overrides = Overrides(
+        columns=columns, threshold=threshold, tune_on=tune_on, step=step, paired=paired, history=history
+    )
+    mlflow_run = None
+    with redirect_stdout(sys.stderr):  # models and plugins may print, which must not end up in the output
         if no_log:
-            result = assess(spec, data, overrides=overrides, **call)
+            result = assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
             if output:
-                write_output(result, drawn_or_kept(result, Destination()), output, Destination())
+                # If drawing or writing fails, these keep the result in another folder, for `metricspec log`.
+                files = drawn_or_kept(result, Destination())
+                write_output(result, files, output, Destination())
         else:
-            result, run = assess_and_log(spec, data, overrides=overrides, output=output, **call, **destination)
-    if style == "table":
-        print_table(result)
+            result, mlflow_run = assess_and_log(
+                spec,
+                data,
+                model=model,
+                baseline=baseline,
+                labels=labels,
+                overrides=overrides,
+                experiment=experiment,
+                run_name=run_name,
+                prefix=prefix,
+                output=output,
+            )
+
+    if output_format == "json":
+        click.echo(to_json(result), nl=False)
+    elif output_format == "markdown":
+        click.echo(markdown(result), nl=False)
     else:
-        click.echo(to_json(result) if style == "json" else markdown(result), nl=False)
+        print_report(result)
     if output:
-        click.echo(f"The report is {output / 'metricspec.html'}.", err=True)
-    if run:
-        announce(run)
-    click.get_current_context().exit(exit_status(result.verdict))
+        click.echo(f"The report is {output / PAGE_FILE}.", err=True)
+    if mlflow_run:
+        announce_run(mlflow_run)
+    click.get_current_context().exit(get_exit_status(result.verdict))

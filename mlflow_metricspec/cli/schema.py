@@ -1,4 +1,4 @@
-"""`metricspec schema`"""
+"""`metricspec schema`: prints the JSON Schema with which an editor can complete and check a spec."""
 
 import json
 
@@ -17,5 +17,4 @@ def command() -> None:
     Save it, and start a spec with this line to get completion in an editor:
     # yaml-language-server: $schema=metricspec.schema.json
     """
-
     click.echo(json.dumps(build_json_schema(), indent=2))

@@ -13,7 +13,8 @@ STANDARD = SPEC | {
     "locked": ["slices"],
     "gates": [{"metric": "roc_auc", "at_least": 0.6, "at_most": 0.99}, {"metric": "f2", "at_least": 0.5}],
 }
-CHILDREN = {
+# Specs that extend the standard, by the name of their run.
+EXTENSIONS = {
     "the same": {},
     "more metrics": {"metrics": ["mcc"], "gates": [{"metric": "mcc", "at_least": 0.1}]},
     "more slices": {"slices": {"high": {"columns": "id", "bins": [300]}}},
@@ -23,7 +24,8 @@ CHILDREN = {
     "another parameter": {"metrics": {"f1": {"alpha": 3}}},
     "charts": {"artifacts": ["confusion_matrix"]},
 }
-STRANGERS = {
+# Changes that break with the standard, by the reason that `audit` should give.
+DEPARTURES = {
     "it lacks the gate {metric: f2, at_least: 0.5}": {"gates": STANDARD["gates"][:1]},
     "it lacks the gate {metric: roc_auc": {"gates": [{"metric": "roc_auc", "at_least": 0.6}, STANDARD["gates"][1]]},
     "it lacks 'slices' under `locked`": {"locked": []},
@@ -49,43 +51,43 @@ def folder(tmp_path):
         yield tmp_path
 
 
-def log(name, spec, seed=1):
+def log_run(name, spec, seed=1):
     data = scores(1.5, seed)
     ms.evaluate(spec, data.assign(p=data.score), experiment="e", run_name=name)
 
 
-def audited(*options):
+def audit_by_run_name(*options):
     done = cli("audit", "standard.yaml", "--experiment", "e", "--format", "json", *options)
     assert done.exit_code == 0, done.stderr
-    return {one["run_name"]: one for one in json.loads(done.stdout)["runs"]}
+    return {run["run_name"]: run for run in json.loads(done.stdout)["runs"]}
 
 
-def test_children_are_ranked_and_the_others_are_told_what_differs(folder):
+def test_audit_ranks_extensions_of_the_standard_and_says_how_other_specs_differ(folder):
     (folder / "standard.yaml").write_text(json.dumps(STANDARD))
-    for seed, (name, child) in enumerate(CHILDREN.items()):
-        log(name, {"extends": "standard.yaml", **child}, seed)
-    for reason, change in STRANGERS.items():
-        log(reason, STANDARD | change)
-    runs = audited()
-    assert sorted(runs[name]["rank"] for name in CHILDREN) == list(range(1, len(CHILDREN) + 1))
-    assert sum(runs[name]["tied_with_best"] is not None for name in CHILDREN) == len(CHILDREN) - 1
-    for reason in STRANGERS:
+    for seed, (name, extension) in enumerate(EXTENSIONS.items()):
+        log_run(name, {"extends": "standard.yaml", **extension}, seed)
+    for reason, change in DEPARTURES.items():
+        log_run(reason, STANDARD | change)
+    runs = audit_by_run_name()
+    assert sorted(runs[name]["rank"] for name in EXTENSIONS) == list(range(1, len(EXTENSIONS) + 1))
+    assert sum(runs[name]["tied_with_best"] is not None for name in EXTENSIONS) == len(EXTENSIONS) - 1
+    for reason in DEPARTURES:
         assert (runs[reason]["status"], runs[reason]["rank"]) == ("other_spec", None)
         assert reason in runs[reason]["reason"]
-    by_f1 = audited("--by", "f1")["another parameter"]
+    by_f1 = audit_by_run_name("--by", "f1")["another parameter"]
     assert by_f1["rank"] is None and "in its metric 'f1', alpha is 3" in by_f1["reason"]
 
 
-def test_a_child_with_other_draws_is_ranked_without_a_paired_interval(folder):
+def test_audit_ranks_an_extension_with_another_seed_without_a_paired_interval(folder):
     standard = SPEC | {"gates": []}
     (folder / "standard.yaml").write_text(json.dumps(standard))
-    log("plain", standard)
-    log("reseeded", {"extends": "standard.yaml", "intervals": {"seed": 5}}, 2)
-    assert {(one["status"], one["tied_with_best"]) for one in audited().values()} == {("ranked", None)}
+    log_run("plain", standard)
+    log_run("reseeded", {"extends": "standard.yaml", "intervals": {"seed": 5}}, 2)
+    assert {(run["status"], run["tied_with_best"]) for run in audit_by_run_name().values()} == {("ranked", None)}
 
 
-def test_a_locked_threshold_is_not_tuned(folder):
+def test_audit_does_not_rank_a_run_that_changed_a_locked_threshold(folder):
     standard = SPEC | {"locked": ["threshold"]}
     (folder / "standard.yaml").write_text(json.dumps(standard))
-    log("tuned", standard | {"threshold": 0.9})
-    assert "its `threshold` is 0.9, where the standard locks it as 0.4" in audited()["tuned"]["reason"]
+    log_run("tuned", standard | {"threshold": 0.9})
+    assert "its `threshold` is 0.9, where the standard locks it as 0.4" in audit_by_run_name()["tuned"]["reason"]

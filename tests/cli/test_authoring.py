@@ -37,12 +37,13 @@ PLUGIN = '''
 '''
 
 
-def run(*arguments):
+def run_isolated(*arguments):
+    """Run the command, and forget any plugin that it loads."""
     with isolated():
         return cli(*arguments)
 
 
-def test_help_imports_nothing_heavy_and_check_no_mlflow():
+def test_help_imports_nothing_heavy_and_check_does_not_import_mlflow():
     code = """
         import atexit, sys
         from mlflow_metricspec.cli import main
@@ -56,8 +57,8 @@ def test_help_imports_nothing_heavy_and_check_no_mlflow():
 
 @pytest.mark.parametrize("name", main.list_commands(None))
 def test_each_command_has_help(name):
-    assert name in run("--help").stdout
-    done = run(name, "--help")
+    assert name in run_isolated("--help").stdout
+    done = run_isolated(name, "--help")
     assert done.exit_code == 0 and f"metricspec {name}" in done.stdout
 
 
@@ -73,21 +74,21 @@ def test_each_command_has_help(name):
         (KeyboardInterrupt(), 130),
     ],
 )
-def test_exit_statuses(monkeypatch, error, status):
+def test_each_kind_of_error_has_its_exit_status(monkeypatch, error, status):
     def fail(**_):
         logging.getLogger("mlflow_metricspec.somewhere").warning("mind the gap")
         raise error
 
     monkeypatch.setattr(check.command, "callback", fail)
-    done = run("check", "any.yaml")
+    done = run_isolated("check", "any.yaml")
     assert (done.exit_code, done.stdout) == (status, "")
     assert done.stderr.count("Warning: mind the gap") == 1
     assert ("Traceback" in done.stderr) == (status == 5)
 
 
 @pytest.mark.parametrize("arguments", [["nope"], ["check"], ["check", "builtin:binary", "--sheet", "a"]])
-def test_bad_usage_is_2(arguments):
-    done = run(*arguments)
+def test_bad_usage_exits_with_2_and_shows_the_usage(arguments):
+    done = run_isolated(*arguments)
     assert done.exit_code == 2 and "Usage:" in done.stderr
 
 
@@ -107,17 +108,17 @@ def test_a_terminal_that_lacks_a_character_gets_an_escape():
 
 def test_check_reports_on_every_spec(tmp_path):
     bad = write(tmp_path, "task: regression\nmetrics: [rmes]")
-    done = run("check", bad, FORMAT_1)
+    done = run_isolated("check", bad, FORMAT_1)
     assert done.exit_code == 2
     assert "line 2" in done.stderr and "'rmse'" in done.stderr
     assert "ok (binary, 6 metrics, 3 slices, 5 gates" in done.stdout
 
 
-def test_check_with_data(tmp_path):
+def test_check_tries_the_spec_on_a_data_file_with_its_reading_options(tmp_path):
     data = write(tmp_path, "target;prediction\n1,5;2\n3;4\ntotal;6\n", "data.csv")
-    refused = run("check", "builtin:regression", "--data", data)
+    refused = run_isolated("check", "builtin:regression", "--data", data)
     assert refused.exit_code == 2 and "'total'" in refused.stderr and "line 4" in refused.stderr
-    done = run("check", "builtin:regression", "--data", data, "--skip-footer", 1)
+    done = run_isolated("check", "builtin:regression", "--data", data, "--skip-footer", 1)
     assert done.exit_code == 0 and "fits the 2 rows" in done.stdout
 
 
@@ -125,12 +126,12 @@ def test_the_pre_commit_hook_runs_check_on_specs():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     program, *arguments = shlex.split(hook["entry"])
     files = [file for file in ROOT.glob("specs/*") if re.search(hook["files"], file.as_posix())]
-    done = run(*arguments, *files)
+    done = run_isolated(*arguments, *files)
     assert (program, done.exit_code, done.stdout.count(": ok")) == ("metricspec", 0, len(files))
 
 
 def test_list_shows_parameters_and_plugins(tmp_path):
-    shown = run("list", "--task", "regression", "--plugin", write(tmp_path, PLUGIN, "mine.py")).stdout
+    shown = run_isolated("list", "--task", "regression", "--plugin", write(tmp_path, PLUGIN, "mine.py")).stdout
     for words in (
         "quartic",
         "from mine 2.5",
@@ -145,13 +146,15 @@ def test_list_shows_parameters_and_plugins(tmp_path):
 
 
 def test_a_faulty_plugin_file_is_bad_input(tmp_path):
-    done = run("list", "--plugin", write(tmp_path, "1 / 0", "mine.py"))
+    done = run_isolated("list", "--plugin", write(tmp_path, "1 / 0", "mine.py"))
     assert done.exit_code == 2 and "mine.py" in done.stderr and "ZeroDivisionError" in done.stderr
 
 
 @pytest.fixture(scope="module")
 def validator(tmp_path_factory):
-    schema = json.loads(run("schema", "--plugin", write(tmp_path_factory.mktemp("p"), PLUGIN, "mine.py")).stdout)
+    schema = json.loads(
+        run_isolated("schema", "--plugin", write(tmp_path_factory.mktemp("p"), PLUGIN, "mine.py")).stdout
+    )
     jsonschema.Draft202012Validator.check_schema(schema)
     return jsonschema.Draft202012Validator(schema)
 
@@ -182,5 +185,5 @@ def test_the_schema_accepts_real_specs_and_their_definitions(validator, file):
         ("metrics: [mae]\ngates: [{metric: mae, better_by: much}]", False),
     ],
 )
-def test_the_schema_tells_right_from_wrong(validator, text, valid):
+def test_the_schema_accepts_valid_specs_and_refuses_faulty_ones(validator, text, valid):
     assert validator.is_valid(yaml.safe_load(f"task: regression\n{text}")) == valid

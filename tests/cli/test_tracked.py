@@ -1,3 +1,5 @@
+"""The commands run, log, compare and audit, against an MLflow store."""
+
 import json
 import shutil
 from pathlib import Path
@@ -24,7 +26,8 @@ def write_inputs(folder, spec=BETTER):
         scores(skill, seed).to_csv(folder / f"{name}.csv", index=False)
 
 
-def run(name, *options):
+def evaluate_file(name, *options):
+    """Run `metricspec run` on NAME.csv, and return the id of the MLflow run."""
     return json.loads(cli("run", "spec.yaml", f"{name}.csv", "--format", "json", *options).stdout)["run_id"]
 
 
@@ -42,7 +45,7 @@ def test_run_prints_the_result_alone_and_writes_the_runs_files(client):
 
 
 def test_the_verdict_gives_the_exit_status(client):
-    run("good", "--no-log", "--output", "good")
+    evaluate_file("good", "--no-log", "--output", "good")
     statuses = [
         cli("run", "spec.yaml", f"{name}.csv", "--no-log", "--baseline", "good").exit_code
         for name in ("best", "weak", "absent", "twin")
@@ -60,7 +63,7 @@ def test_a_run_named_in_the_environment_is_used_and_left_open(client, monkeypatc
     run_id = client.create_run("0").info.run_id
     with monkeypatch.context() as patch:
         patch.setenv("MLFLOW_RUN_ID", run_id)
-        assert run("good") == run("weak", "--prefix", "old", "--output", "out") == run_id
+        assert evaluate_file("good") == evaluate_file("weak", "--prefix", "old", "--output", "out") == run_id
     assert cli("log", "out").stdout == f"{run_id}\n"
     assert client.get_run(run_id).info.status == "RUNNING"
 
@@ -74,12 +77,12 @@ def test_three_commands_at_once_share_a_store_that_does_not_exist_yet(tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     assert all(f"mlflow ui --backend-store-uri {uri}" in error for error in errors)
     runs = all_runs(mlflow.MlflowClient(uri))
-    assert [one.data.tags["metricspec.status"] for one in runs] == ["complete"] * 3
-    assert len({one.info.experiment_id for one in runs}) == 1
+    assert [run.data.tags["metricspec.status"] for run in runs] == ["complete"] * 3
+    assert len({run.info.experiment_id for run in runs}) == 1
 
 
 def test_log_makes_one_run_however_often_it_is_repeated(client):
-    run("good", "--no-log", "--output", "out")
+    evaluate_file("good", "--no-log", "--output", "out")
     first, again = (cli("log", "out", "--experiment", "e") for _ in range(2))
     [logged] = all_runs(client)
     assert first.stdout == again.stdout == f"{logged.info.run_id}\n"
@@ -89,15 +92,15 @@ def test_log_makes_one_run_however_often_it_is_repeated(client):
 
 
 def test_log_adds_nothing_to_a_logged_result_but_copies_it_to_another_experiment(client):
-    run_id = run("good", "--output", "out", "--experiment", "e")
+    run_id = evaluate_file("good", "--output", "out", "--experiment", "e")
     assert cli("log", "out").stdout.strip() == run_id
     copy = cli("log", "out/metricspec.json", "--experiment", "other").stdout.strip()
-    assert {one.info.run_id for one in all_runs(client)} == {run_id, copy} != {run_id}
+    assert {run.info.run_id for run in all_runs(client)} == {run_id, copy} != {run_id}
     assert ms.load_result(copy).run_id == copy
 
 
 def test_compare_takes_the_worst_verdict_writes_the_page_and_links_to_mlflow(client):
-    weak, good, twin, best = map(run, ("weak", "good", "twin", "best"))
+    weak, good, twin, best = map(evaluate_file, ("weak", "good", "twin", "best"))
     done = cli("compare", good, weak)
     assert done.exit_code == 0
     assert f"/#/compare-runs?runs=%5B%22{good}%22%2C%22{weak}%22%5D" in done.stdout
@@ -106,23 +109,23 @@ def test_compare_takes_the_worst_verdict_writes_the_page_and_links_to_mlflow(cli
     assert cli("compare", good, weak, twin, "--output", "pages/a.html").exit_code == 3
     done = cli("compare", good, weak, best, twin, "--output", "pages", "--format", "json")
     assert done.exit_code == 1
-    assert [one["verdict"] for one in json.loads(done.stdout)] == ["pass", "fail", "inconclusive"]
+    assert [result["verdict"] for result in json.loads(done.stdout)] == ["pass", "fail", "inconclusive"]
     assert {file.name for file in Path("pages").iterdir()} == {"a.html", "metricspec.html"}
     assert cli("compare", good, best, "--format", "markdown").stdout.startswith("## ❌ churn: fail")
 
 
 def test_compare_names_the_baseline_that_it_refuses(client):
     ms.compute(BETTER, scores(rows=500)).save("short.json")
-    done = cli("compare", run("good"), run("weak"), "short.json")
+    done = cli("compare", evaluate_file("good"), evaluate_file("weak"), "short.json")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "against short.json" in done.stderr
     assert "600 rows" in done.stderr
 
 
-def audited(*options):
+def audit_by_run_name(*options):
     done = cli("audit", "spec.yaml", "--experiment", "e", "--format", "json", *options)
     assert done.exit_code == 0, done.stderr
-    return {one["run_name"]: one for one in json.loads(done.stdout)["runs"]}
+    return {run["run_name"]: run for run in json.loads(done.stdout)["runs"]}
 
 
 def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(client, monkeypatch):
@@ -141,9 +144,9 @@ def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(
     client.create_run(client.get_experiment_by_name("e").experiment_id, run_name="training")
     log("other rows", scores(4, rows=500))
 
-    runs = audited()
+    runs = audit_by_run_name()
     first, second = sorted(["good", "twin"], key=lambda name: -runs[name]["value"])
-    assert {name: (one["status"], one["rank"], one["tied_with_best"]) for name, one in runs.items()} == {
+    assert {name: (run["status"], run["rank"], run["tied_with_best"]) for name, run in runs.items()} == {
         first: ("ranked", 1, None),
         second: ("ranked", 2, True),
         "weak | [red]": ("ranked", 3, False),
@@ -156,7 +159,7 @@ def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(
     }
     assert list(runs)[:3] == [first, second, "weak | [red]"]
     scores(rows=500).drop(columns="score").to_csv("short.csv", index=False)
-    assert [name for name, one in audited("--data", "short.csv").items() if one["rank"]] == ["other rows"]
+    assert [name for name, run in audit_by_run_name("--data", "short.csv").items() if run["rank"]] == ["other rows"]
     assert "weak | [red]" in cli("audit", "spec.yaml", "--experiment", "e").stdout
     assert r"| weak \| \[red\] |" in cli("audit", "spec.yaml", "--experiment", "e", "--format", "markdown").stdout
 
@@ -173,11 +176,11 @@ def test_audit_follows_each_metrics_direction(client):
         ms.evaluate(spec, {"target": [1, 3], "prediction": prediction}, experiment="e", run_name=name)
 
     def ranks(*options):
-        return {name: one["rank"] for name, one in audited(*options).items()}
+        return {name: run["rank"] for name, run in audit_by_run_name(*options).items()}
 
     assert ranks() == ranks("--by", "r2") == {"high": 1, "same": 1, "low": 3, "scattered": 4}
     assert ranks("--by", "bias") == {"scattered": 1, "high": 2, "same": 2, "low": 4}
-    assert audited("--by", "msle")["scattered"]["status"] == "undefined"
+    assert audit_by_run_name("--by", "msle")["scattered"]["status"] == "undefined"
 
 
 def test_audit_suggests_the_nearest_name(client):

@@ -1,4 +1,10 @@
-"""Which column plays which part, judged by names first and by values second."""
+"""Guesses a table's task, and the role of each column, by the columns' names first and by their values second.
+
+A *role* is a key under the spec's `columns`, such as `target`, `prediction`, `score` or `id`. A column is *free* while
+it has no role. Where the columns can be read in several ways, the user is asked to choose, by way of a DataError.
+"""
+
+from collections.abc import Mapping
 
 from ...core import limits
 from ...core.errors import DataError
@@ -23,140 +29,223 @@ from ...tasks.starter import (
 )
 from .target import TARGET_WORDS, guess_target
 
-_MOST_SLICE_VALUES = 12
+_WEIGHT_WORDS = {"weight", "weights", "w", "wt"}
+_FOLD_WORDS = {"fold", "folds", "kfold"}
+_REPEAT_WORDS = {"repeat", "repetition", "rep"}
+# The only other words that the name of a fold or repeat column may have.
 _NUMBERING_WORDS = {"cv", "k", "id", "idx", "index", "no", "nr", "num", "number", "outer", "test", "val", "validation"}
 
+_MAX_SLICE_VALUES = 12
+_MAX_COLUMNS_TO_MATCH_BY_NUMBERS = 4  # among more columns, numbers like the target's are more likely a feature
 
-def guess(
+
+def guess_spec(
     sample: TableSample, task: str | None, target: str | None, prediction: str | None, score: str | None
 ) -> StarterSpec:
-    if task and issubclass(kind := registry.get_tasks()[task].starter, NameBasedStarter):
-        return _by_names(sample, task, kind, {"target": target, "prediction": prediction, "score": score})
+    """Return the guesses for a starter spec.
 
-    def stated(name: str | None, role: str) -> SampleColumn | None:
-        every = sample.columns | {one.name: one for one in sample.list_columns if role == "score"}
-        return every[require_column(name, list(every), f"--{role}")] if name else None
+    `task`, `target`, `prediction` and `score` are what the user stated with the options of those names, or None.
+    Raises DataError if a stated column does not exist, or if the table leaves a needed guess open.
+    """
+    stated_names = {"target": target, "prediction": prediction, "score": score}
+    if task:
+        starter_class = registry.get_tasks()[task].starter
+        if issubclass(starter_class, NameBasedStarter):
+            return _guess_name_based_spec(sample, task, starter_class, stated_names)
+    return _guess_single_target_spec(sample, task, stated_names)
 
-    chosen, predicted, scored = (stated(target, "target"), stated(prediction, "prediction"), stated(score, "score"))
-    free = [column for column in sample.columns.values() if column not in (chosen, predicted, scored)]
-    why = {}
-    if chosen is None:
-        chosen, why["target"] = guess_target(free, [one for one in (predicted, scored) if one])
-        free.remove(chosen)
-    if not predicted and not scored:
-        predicted, why["prediction"] = _prediction(chosen, free)
-    elif not predicted:  # the labels tell what the score is
-        labels = [one for one in _named_as_predictions(chosen, free) if one.has_only_labels_of(chosen)]
-        predicted, why["prediction"] = labels[0] if len(labels) == 1 else None, "by its name"
-    starters = {
-        name: one.starter for name, one in registry.get_tasks().items() if issubclass(one.starter, SingleTargetStarter)
+
+def _guess_name_based_spec(
+    sample: TableSample, task: str, starter_class: type[NameBasedStarter], stated_names: Mapping[str, str | None]
+) -> StarterSpec:
+    """Guess the spec of a task, such as ranking, whose own starter finds its columns by their names."""
+    columns = _index_all_columns(sample)
+    stated_columns = {role: _get_stated_column(columns, name, role) for role, name in stated_names.items() if name}
+    free_columns = [column for column in columns.values() if column not in stated_columns.values()]
+    starter = starter_class(task, free_columns, stated_columns)
+    starter.complete()
+    unused_roles = stated_columns.keys() - starter.assigned_columns.keys()
+    if unused_roles:
+        raise DataError(f"--{min(unused_roles)} has no part in this {task} spec. Leave it out.")
+
+    free_columns = [
+        column for column in starter.free_columns if not column.holds_lists and starter.may_slice_by(column)
+    ]
+    starter.weight = _guess_weight(free_columns)
+    starter.cluster = starter.guess_cluster(free_columns)
+    starter.slices = _guess_slices(starter, free_columns, sample.rows)
+    return starter
+
+
+def _guess_single_target_spec(
+    sample: TableSample, task: str | None, stated_names: Mapping[str, str | None]
+) -> StarterSpec:
+    """Find the target, then the prediction, then the task that suits those two, and then the other roles."""
+    stated_columns = {}
+    for role, name in stated_names.items():
+        if name:
+            columns = _index_all_columns(sample) if role == "score" else sample.columns  # only a score may hold lists
+            stated_columns[role] = _get_stated_column(columns, name, role)
+    target = stated_columns.get("target")
+    prediction = stated_columns.get("prediction")
+    score = stated_columns.get("score")
+    free_columns = [column for column in sample.columns.values() if column not in stated_columns.values()]
+
+    reasons = {}
+    if target is None:
+        target, reasons["target"] = guess_target(free_columns, list(stated_columns.values()))
+        free_columns.remove(target)
+    if prediction is None and score is None:
+        prediction, reasons["prediction"] = _guess_prediction(target, free_columns)
+    elif prediction is None:
+        # Predicted labels are still worth finding, since they tell what the stated score is a score of.
+        named_columns = _find_named_as_predictions(target, free_columns)
+        label_columns = [column for column in named_columns if column.has_only_labels_of(target)]
+        prediction = label_columns[0] if len(label_columns) == 1 else None
+        reasons["prediction"] = "by its name"
+
+    starter_classes = {
+        name: task_class.starter
+        for name, task_class in registry.get_tasks().items()
+        if issubclass(task_class.starter, SingleTargetStarter)
     }
     if task is None:
-        reasons = {name: starter.explain_match(chosen, predicted) for name, starter in starters.items()}
-        task, why["task"] = next((name, reason) for name, reason in reasons.items() if reason)
-    guesses = starters[task](task, chosen, predicted, scored, guess_reasons=why)
-    free = [column for column in free if column is not predicted]
-    guesses.complete(free)
-    _others(guesses, [column for column in free if column not in guesses.scores], sample.rows)
-    return guesses
+        reason_by_task = {name: cls.explain_match(target, prediction) for name, cls in starter_classes.items()}
+        task, reasons["task"] = next((name, reason) for name, reason in reason_by_task.items() if reason)
+
+    starter = starter_classes[task](task, target, prediction, score, guess_reasons=reasons)
+    free_columns = [column for column in free_columns if column is not prediction]
+    starter.complete(free_columns)
+    free_columns = [column for column in free_columns if column not in starter.scores]
+    _guess_other_roles(starter, free_columns, sample.rows)
+    return starter
 
 
-def _by_names(
-    sample: TableSample, task: str, kind: type[NameBasedStarter], named: dict[str, str | None]
-) -> StarterSpec:
-    every = sample.columns | {one.name: one for one in sample.list_columns}
-    stated = {role: every[require_column(name, list(every), f"--{role}")] for role, name in named.items() if name}
-    guesses = kind(task, [one for one in every.values() if one not in stated.values()], stated)
-    guesses.complete()
-    if unused := stated.keys() - guesses.assigned_columns.keys():
-        raise DataError(f"--{min(unused)} has no part in this {task} spec. Leave it out.")
-    free = [one for one in guesses.free_columns if not one.holds_lists and guesses.may_slice_by(one)]
-    guesses.weight = _weight(free)
-    guesses.cluster = guesses.guess_cluster(free)
-    guesses.slices = _slices(guesses, free, sample.rows)
-    return guesses
+def _index_all_columns(sample: TableSample) -> dict[str, SampleColumn]:
+    """Return the sample's columns by name, including those whose cells hold lists."""
+    return sample.columns | {column.name: column for column in sample.list_columns}
 
 
-def _prediction(target: SampleColumn, free: list[SampleColumn]) -> tuple[SampleColumn | None, str]:
-    is_class = count_classes(target, None)
-    if named := _named_as_predictions(target, free):
-        labels = [one for one in named if not one.has_fractions]
-        if is_class and len(labels) < len(named) > 1:  # the fractions are scores, among which the task chooses
-            named = labels
-        fitting = [one for one in named if one.has_only_labels_of(target) or is_predicted_by(target, one)] or named
-        return pick_only_candidate(
-            prefer_plain_names(fitting), "prediction", " A spec evaluates one output at a time."
-        ), "by its name"
-    if is_class and (find_named_with(free, SCORE_WORDS) or target.sample.list_columns):
+def _get_stated_column(columns: Mapping[str, SampleColumn], name: str, role: str) -> SampleColumn:
+    return columns[require_column(name, list(columns), f"--{role}")]
+
+
+# The prediction
+
+
+def _guess_prediction(target: SampleColumn, free_columns: list[SampleColumn]) -> tuple[SampleColumn | None, str]:
+    """Return the column with the predictions of the target, or None, and the reason for the guess."""
+    is_classification = count_classes(target, None) > 0
+
+    named_columns = _find_named_as_predictions(target, free_columns)
+    if named_columns:
+        label_columns = [column for column in named_columns if not column.has_fractions]
+        if is_classification and len(named_columns) > 1:
+            named_columns = label_columns  # those with fractions are scores, among which the task's starter chooses
+        fitting_columns = [column for column in named_columns if _fits_as_prediction(target, column)]
+        candidates = prefer_plain_names(fitting_columns or named_columns)
+        return pick_only_candidate(candidates, "prediction", " A spec evaluates one output at a time."), "by its name"
+
+    has_scores = find_named_with(free_columns, SCORE_WORDS) or target.sample.list_columns
+    if is_classification and has_scores:
         return None, ""
-    # Among many columns, one that is like the target is more likely a feature.
-    alike = [one for one in free if is_predicted_by(target, one) and (len(free) <= 4 or one.numbers is None)]
-    if alike:
-        return pick_only_candidate(alike, "prediction"), "its values go with the target's"
-    return find_first(free, lambda one: one.name_words == ["score"]), "by its name"
 
-
-def _named_as_predictions(target: SampleColumn, free: list[SampleColumn]) -> list[SampleColumn]:
-    """Of several outputs, those that are named after the target: `pred_no2` beside `true_no2`."""
-    named = [one for one in find_named_with(free, PREDICTION_WORDS) if not SCORE_WORDS.intersection(one.name_words)]
-    named = named or [one for one in free if one.name_words == ["label"] and is_predicted_by(target, one)]
-    own = strip_role_words(target, TARGET_WORDS)
-    # A name with further words, such as `prediction_id`, must be borne out by the values.
-    named = [
-        one
-        for one in named
-        if strip_role_words(one, OUTPUT_WORDS | TARGET_WORDS) in ([], own)
-        or is_predicted_by(target, one)
-        or one.has_only_labels_of(target)
-        or one.is_probability
+    matches_numbers = len(free_columns) <= _MAX_COLUMNS_TO_MATCH_BY_NUMBERS
+    similar_columns = [
+        column
+        for column in free_columns
+        if is_predicted_by(target, column) and (matches_numbers or column.numbers is None)
     ]
-    return [one for one in named if own and strip_role_words(one, OUTPUT_WORDS | TARGET_WORDS) == own] or named
+    if similar_columns:
+        return pick_only_candidate(similar_columns, "prediction"), "its values go with the target's"
+    return find_first(free_columns, lambda column: column.name_words == ["score"]), "by its name"
 
 
-def _numbering(free: list[SampleColumn], names: set[str], rows: int) -> SampleColumn | None:
-    """A column such as `cv_fold`, and not one such as `fold_change`."""
-    named = (one for one in find_named_with(free, names) if set(strip_role_words(one, names)) <= _NUMBERING_WORDS)
-    return find_first(
-        named, lambda one: 2 <= len(one.labels) <= rows // 2 and not (one.has_fractions or one.has_blanks)
-    )
+def _find_named_as_predictions(target: SampleColumn, free_columns: list[SampleColumn]) -> list[SampleColumn]:
+    """Return the columns whose names say that they hold predictions, and not scores.
+
+    If some are named after the target, as `pred_no2` is after `true_no2`, only those are returned.
+    """
+    candidates = [
+        column
+        for column in find_named_with(free_columns, PREDICTION_WORDS)
+        if SCORE_WORDS.isdisjoint(column.name_words)
+    ]
+    if not candidates:  # some tools call the prediction `Label`
+        candidates = [
+            column for column in free_columns if column.name_words == ["label"] and is_predicted_by(target, column)
+        ]
+
+    target_stem = strip_role_words(target, TARGET_WORDS)
+    plausible = []
+    named_after_target = []
+    for column in candidates:
+        stem = strip_role_words(column, OUTPUT_WORDS | TARGET_WORDS)
+        if stem and stem == target_stem:
+            named_after_target.append(column)
+        # A name with further words, such as `prediction_id`, must be borne out by the values.
+        elif not stem or _fits_as_prediction(target, column) or column.is_probability:
+            plausible.append(column)
+    return named_after_target or plausible
 
 
-def _others(guesses: SingleTargetStarter, free: list[SampleColumn], rows: int) -> None:
-    guesses.weight = _weight(free)
-    if guesses.has_outputs:
-        guesses.fold = _numbering(free, {"fold", "folds", "kfold"}, rows)
-        guesses.repeat = guesses.fold and _numbering(free, {"repeat", "repetition", "rep"}, rows)
-    free = [column for column in free if column not in (guesses.fold, guesses.repeat)]
-    guesses.id = find_first(find_named_with(free, ID_WORDS), lambda one: one.is_unique_in(guesses.repeat))
-    guesses.cluster = guesses.guess_cluster([column for column in free if column is not guesses.id])
-    guesses.slices = _slices(guesses, free, rows)
-    if guesses.fold and not guesses.repeat:
-        _settle_repeats(guesses, guesses.fold)
+def _fits_as_prediction(target: SampleColumn, column: SampleColumn) -> bool:
+    return column.has_only_labels_of(target) or is_predicted_by(target, column)
 
 
-def _settle_repeats(guesses: SingleTargetStarter, fold: SampleColumn) -> None:
-    """Where no column numbers the repeats, propose the folds only if they can be read in one way."""
-    if len(fold.labels) > limits.USUAL_FOLDS and not guesses.id:
-        guesses.fold = None
-        guesses.comments += [
+# The weight, the folds, the id, the cluster and the slices
+
+
+def _guess_other_roles(starter: SingleTargetStarter, free_columns: list[SampleColumn], row_count: int) -> None:
+    """Fill in the starter's weight, fold, repeat, id, cluster and slices."""
+    starter.weight = _guess_weight(free_columns)
+    if starter.has_outputs:
+        starter.fold = _find_numbering_column(free_columns, _FOLD_WORDS, row_count)
+        if starter.fold:
+            starter.repeat = _find_numbering_column(free_columns, _REPEAT_WORDS, row_count)
+    free_columns = [column for column in free_columns if column not in (starter.fold, starter.repeat)]
+
+    named_as_ids = find_named_with(free_columns, ID_WORDS)
+    starter.id = find_first(named_as_ids, lambda column: column.is_unique_in(starter.repeat))
+    starter.cluster = starter.guess_cluster([column for column in free_columns if column is not starter.id])
+    starter.slices = _guess_slices(starter, free_columns, row_count)
+    if starter.fold and not starter.repeat:
+        _check_folds_without_repeat(starter, starter.fold)
+
+
+def _guess_weight(free_columns: list[SampleColumn]) -> SampleColumn | None:
+    return find_first(find_named_with(free_columns, _WEIGHT_WORDS), lambda column: column.numbers is not None)
+
+
+def _find_numbering_column(columns: list[SampleColumn], role_words: set[str], row_count: int) -> SampleColumn | None:
+    """Return a column that numbers the folds or repeats of a cross-validation: `cv_fold`, but not `fold_change`."""
+    for column in find_named_with(columns, role_words):
+        if not _NUMBERING_WORDS.issuperset(strip_role_words(column, role_words)):
+            continue
+        if 2 <= len(column.labels) <= row_count // 2 and not column.has_fractions and not column.has_blanks:
+            return column
+    return None
+
+
+def _check_folds_without_repeat(starter: SingleTargetStarter, fold: SampleColumn) -> None:
+    """Where no column numbers the repeats, keep the fold column only if it can be read in just one way."""
+    if len(fold.labels) > limits.USUAL_FOLDS and not starter.id:
+        starter.fold = None
+        starter.comments += [
             f"Column {fold.name!r} has {len(fold.labels)} folds, which may be repeats that are numbered through.",
             "To use it, name it as `columns.fold`, with `columns.repeat` or with an `id` that is held out once.",
         ]
     else:
-        guesses.declines_repeat = find_column("repeat", list(fold.sample.columns)) is not None
+        starter.declines_repeat = find_column("repeat", list(fold.sample.columns)) is not None
 
 
-def _weight(free: list[SampleColumn]) -> SampleColumn | None:
-    return find_first(find_named_with(free, {"weight", "weights", "w", "wt"}), lambda one: one.numbers is not None)
-
-
-def _slices(guesses: StarterSpec, free: list[SampleColumn], rows: int) -> list[SampleColumn]:
-    outputs = find_named_with(free, OUTPUT_WORDS)
+def _guess_slices(starter: StarterSpec, free_columns: list[SampleColumn], row_count: int) -> list[SampleColumn]:
+    """Return the columns that split the rows into a few groups, those of text before those of numbers."""
+    excluded = [starter.weight, starter.id, starter.cluster, *find_named_with(free_columns, OUTPUT_WORDS)]
+    max_values = min(_MAX_SLICE_VALUES, row_count // 2)
     slices = [
         column
-        for column in free
-        if column not in (guesses.weight, guesses.id, guesses.cluster, *outputs)
-        and 2 <= len(column.labels) <= min(_MOST_SLICE_VALUES, rows // 2)
-        and not column.has_fractions
+        for column in free_columns
+        if column not in excluded and 2 <= len(column.labels) <= max_values and not column.has_fractions
     ]
     return sorted(slices, key=lambda column: column.numbers is not None)

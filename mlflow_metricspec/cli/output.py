@@ -1,0 +1,63 @@
+"""How the commands tell where their results went: the links to MLflow's UI, and the page of several runs.
+
+`tracking.links` loads MLflow, which is slow, so it is imported only once there is a run to link to.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..charts.wording import escape_control_characters
+from ..core.errors import DataError
+from ..report.files import PAGE_FILE
+from ..result.disk import write_all_or_none
+from ..result.model import RESULT_FILE
+
+COMPARISON_PAGE_FILE = "metricspec-comparison.html"
+
+
+def announce_run(run: Any) -> None:
+    """Say on standard error that the result was logged to this MLflow run, and how to look at it."""
+    from ..tracking.links import how_to_open_ui, run_link
+
+    name = escape_control_characters(run.info.run_name or "")
+    lines = [f"Logged to the run {run.info.run_id} ({name}).", how_to_open_ui(), run_link(run)]
+    click.echo("\n".join(line for line in lines if line), err=True)
+
+
+def print_comparison_links(runs: Sequence[Any], output_format: str) -> None:
+    """Print the links to the pages of MLflow's UI that compare these MLflow runs.
+
+    They go to standard output if they fit the `--format` that was printed there, and otherwise to standard error.
+    """
+    from ..tracking.links import comparison_links, how_to_open_ui
+
+    links = comparison_links(runs)
+    local_ui_advice = how_to_open_ui()  # empty if the store has a server of its own
+    if local_ui_advice:
+        click.echo(local_ui_advice, err=True)
+    # Markdown is meant for a pull request, whose readers cannot reach a local UI.
+    if output_format == "markdown" and links and not local_ui_advice:
+        click.echo("\n" + " · ".join(f"[{title}]({link})" for title, link in links.items()))
+    else:
+        for title, link in links.items():
+            click.echo(f"{title}: {link}", err=output_format != "table")
+
+
+def write_page(page: str, output: Path) -> Path:
+    """Write the HTML of a comparison or ranking to `output`, an .html file or a folder, and return the file's path.
+
+    Raises DataError if the file cannot be written.
+    """
+    path = output
+    if output.is_dir() or output.suffix.lower() not in (".html", ".htm"):
+        # In a run's --output folder, metricspec.html is that run's own report, and must stay.
+        holds_result = (output / RESULT_FILE).exists()
+        path = output / (COMPARISON_PAGE_FILE if holds_result else PAGE_FILE)
+    try:
+        write_all_or_none(path.parent, {path.name: page.encode(errors="backslashreplace")})
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}. Name another place with --output.") from error
+    return path
