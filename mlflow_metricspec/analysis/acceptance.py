@@ -1,4 +1,8 @@
-"""What a gate's rule allows, and the verdict that an interval gets by it."""
+"""The acceptance region of a gate's rule, and the verdict that it gives on a confidence interval.
+
+The *acceptance region* is the range of numbers that meet a rule. For `at_least: 0.8` it runs from 0.8 to infinity. An
+interval that lies wholly inside it passes, one that lies wholly outside fails, and any other is inconclusive.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,57 +12,87 @@ from ..core.rules import Rule
 from ..inference.estimate import Interval
 from ..result.records import Verdict
 
+_RELATIVE_TOLERANCE = 1e-12
+
 
 @dataclass(frozen=True)
 class AcceptanceRegion:
-    """The range in which the value, or its difference from the baseline's, must lie."""
+    """The range in which a metric's value, or its difference from the baseline's, must lie. It includes its ends."""
 
     lowest: float
     highest: float
-    slack: float
-    """A value of exactly 0.8 meets a bound of 0.8, however both are rounded."""
+    tolerance: float
+    """How far outside a number may lie, so that a value of 0.8 meets a bound of 0.8 however both are rounded."""
 
     @classmethod
-    def on_value(cls, rule: Rule, bound: float, ideal: float = 0.0) -> Self:
-        ranges = {
-            "at_least": (bound, math.inf),
-            "at_most": (-math.inf, bound),
-            "within": (ideal - bound, ideal + bound),
-        }
-        ranges |= {"ratio_at_least": ranges["at_least"], "gap_at_most": ranges["at_most"]}
-        return cls(*ranges[rule], slack=1e-12 * max(abs(bound), abs(ideal)))
+    def from_bound(cls, rule: Rule, bound: float, ideal: float = 0.0) -> Self:
+        """Return the region of a rule that needs no baseline. `ideal` is the metric's best value, for `within`."""
+        tolerance = _RELATIVE_TOLERANCE * max(abs(bound), abs(ideal))
+        if rule in ("at_least", "ratio_at_least"):
+            return cls(bound, math.inf, tolerance)
+        if rule in ("at_most", "gap_at_most"):
+            return cls(-math.inf, bound, tolerance)
+        assert rule == "within"
+        return cls(ideal - bound, ideal + bound, tolerance)
 
     @classmethod
-    def on_difference(cls, rule: Rule, margin: float, higher_is_better: bool, value: float) -> Self:
-        gain, slack = margin if rule == "better_by" else -margin, 1e-12 * max(margin, abs(value))
-        if (rule, margin) == ("better_by", 0):
-            slack = -math.ulp(0)  # a tie is no gain
-        return cls(gain, math.inf, slack) if higher_is_better else cls(-math.inf, -gain, slack)
+    def from_margin(cls, rule: Rule, margin: float, higher_is_better: bool, value: float) -> Self:
+        """Return the region in which the candidate's value minus the baseline's must lie.
 
-    def allows(self, number: float) -> bool:
-        return self.lowest - self.slack <= number <= self.highest + self.slack
+        Args:
+            rule: `better_by` or `no_worse_than`.
+            margin: The amount that the rule states, in the metric's units.
+            higher_is_better: Whether a positive difference is a gain.
+            value: The candidate's value. The rounding error of the difference grows with its size.
+        """
+        min_gain = margin if rule == "better_by" else -margin
+        tolerance = _RELATIVE_TOLERANCE * max(margin, abs(value))
+        if rule == "better_by" and margin == 0:
+            tolerance = -math.ulp(0)  # leaves out 0 itself, since a tie is no gain
+        if higher_is_better:
+            return cls(min_gain, math.inf, tolerance)
+        return cls(-math.inf, -min_gain, tolerance)
 
-    def holds(self, span: Interval) -> bool:
-        return self.allows(span.low) and self.allows(span.high)
+    def contains(self, number: float) -> bool:
+        """Return whether the number meets the rule."""
+        return self.lowest - self.tolerance <= number <= self.highest + self.tolerance
 
-    def rules_out(self, span: Interval) -> bool:
-        return span.high < self.lowest - self.slack or span.low > self.highest + self.slack
+    def contains_interval(self, interval: Interval) -> bool:
+        """Return whether every number in the interval meets the rule."""
+        return self.contains(interval.low) and self.contains(interval.high)
 
-    def verdict(self, own: Interval, joint: Interval) -> Verdict:
-        """All slices must pass, so each does on its own interval. One failure is enough, so it takes the joint one."""
-        if self.holds(own):
+    def excludes_interval(self, interval: Interval) -> bool:
+        """Return whether no number in the interval meets the rule."""
+        return interval.high < self.lowest - self.tolerance or interval.low > self.highest + self.tolerance
+
+    def judge(self, individual: Interval, simultaneous: Interval) -> Verdict:
+        """Return the verdict on a value that may be one of several, such as one for each slice.
+
+        A gate passes only if all its slices do, so a pass needs no correction, and uses the value's `individual`
+        interval. One slice is enough to fail the gate, so a fail uses the wider `simultaneous` interval, which is
+        corrected for multiple comparisons. For a single value the two intervals are the same.
+        """
+        if self.contains_interval(individual):
             return "pass"
-        return "fail" if self.rules_out(joint) else "inconclusive"
+        return "fail" if self.excludes_interval(simultaneous) else "inconclusive"
 
-    def nearest_bound(self, number: float) -> float:
+    def find_nearest_bound(self, number: float) -> float:
+        """Return the end of the region that is nearer to the number."""
         return min(self.lowest, self.highest, key=lambda bound: abs(bound - number))
 
-    def overshoot(self, point: float, own: Interval, joint: Interval) -> float:
-        """How many times too wide an interval is that decides nothing."""
-        if self.allows(point):
-            sides = [(point - own.low, point - self.lowest), (own.high - point, self.highest - point)]
-        elif point <= self.lowest:
-            sides = [(joint.high - point, self.lowest - point)]
-        else:
-            sides = [(point - joint.low, point - self.highest)]
-        return max(reach / margin if margin > 0 else math.inf for reach, margin in sides)
+    def compute_excess_width(self, point: float, individual: Interval, simultaneous: Interval) -> float:
+        """Return the factor by which an inconclusive interval must shrink around its point to give a verdict.
+
+        The two intervals are those that `judge` takes. The factor is infinite if the point lies on a bound.
+        """
+        if self.contains(point):
+            below = _divide_by_distance(point - individual.low, point - self.lowest)
+            above = _divide_by_distance(individual.high - point, self.highest - point)
+            return max(below, above)
+        if point <= self.lowest:
+            return _divide_by_distance(simultaneous.high - point, self.lowest - point)
+        return _divide_by_distance(point - simultaneous.low, point - self.highest)
+
+
+def _divide_by_distance(margin_of_error: float, distance_to_bound: float) -> float:
+    return margin_of_error / distance_to_bound if distance_to_bound > 0 else math.inf

@@ -1,169 +1,48 @@
-"""The differences between two stored results."""
+"""Adds a baseline's values, and the differences from them, to a candidate's result.
 
-from __future__ import annotations
+The *candidate* is the model under evaluation, and the *baseline* is the one that it is compared with. A difference can
+mislead, as when the baseline is too easy to beat, or its table has another share of positives. The checks here give a
+*notice* for each such case: a stored message that may keep gates from passing.
+"""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Iterator, Mapping
 
+from ..charts.wording import format_percent
 from ..core.errors import quote_values
+from ..core.labels import to_label_key
 from ..core.notices import Notice
-from ..core.rules import RELATIVE_RULES, ThresholdRule
-from ..inference.critical_values import normal_critical_value
-from ..inference.estimate import Estimate
-from ..inference.paired import estimate_difference_of_magnitudes, estimate_paired_difference
-from ..inference.stored import (
-    has_too_few_clusters,
-    have_same_outputs,
-    is_clustered,
-    restore_estimate,
-    with_guessed_row_effect,
-)
-from ..inference.unpaired import estimate_unpaired_difference, widen_to_pooled_noise
+from ..core.rules import RELATIVE_RULES
+from ..inference.critical_values import sidak_critical_value
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
 from ..result.model import Result
-from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, SliceId, SliceInfo, Value
+from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, Chart, MetricInfo, Value
 from . import notices
-from .comparability import other_data, paired_slices, require_comparable
-from .inherited_notices import notices_of_baseline
-from .shifts import check_shifts
+from .formatting import format_beside
+from .formatting import operating_point as operating_point
+from .inherited_notices import inherit_baseline_notices
+from .pairing import NO_DIFFERENCE_REASONS
+from .pairing import Pairing as Pairing
 
-NOTES_ON_THE_BASELINE = _ABSENT, _UNDEFINED, _COUNT, _BARE, _THIN = (
-    "not in the baseline",
-    "undefined in the baseline",
-    "a count, and so not compared on other rows",
-    "a metric without intervals, and so not compared on other rows",
-    "measured on too few rows or clusters in the baseline",
-)
-_TO_UNPAIR = (
-    "To compare with a run on other rows, such as last month's, put `paired: false` in the spec, or pass "
-    "--unpaired (in Python, paired=False)."
-)
-
-
-@dataclass(frozen=True)
-class Pairing:
-    """Finds the baseline's counterpart of each of the candidate's values."""
-
-    candidate: Result
-    baseline: Result
-    slices: dict[object, SliceInfo]
-    theirs: dict[object, int]
-    """A metric and a slice of the candidate's, to the index of the baseline's value."""
-    same_rows: bool
-
-    @classmethod
-    def of(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
-        """Even if they need not be `paired`, they are where their rows are the same."""
-        # Unpaired, a model would be compared without the rows on which it gave no output.
-        has_dropped_rows = candidate.data.dropped or baseline.data.dropped
-        require_comparable(candidate, baseline, paired, "" if has_dropped_rows else _TO_UNPAIR)
-        same_rows = paired or not other_data(candidate, baseline)
-        slices: dict[object, SliceInfo] = {one.slice_id: one for one in candidate.data.slices}
-        ours = {theirs.slice_id: one.slice_id for one, theirs in paired_slices(candidate, baseline, same_rows)}
-        indexes: dict[object, int] = {(v.metric, ours.get(v.slice_id)): at for at, v in enumerate(baseline.values)}
-        return cls(candidate, baseline, slices, indexes, same_rows)
-
-    def counterpart(self, index: int) -> int | None:
-        value = self.candidate.values[index]
-        return self.theirs.get((value.metric, value.slice_id))
-
-    def obstacle(self, index: int) -> str | None:
-        """Why the baseline gives this value no difference."""
-        if (other := self.counterpart(index)) is None:
-            return _ABSENT
-        if (theirs := self.baseline.values[other]).value is None:
-            return _UNDEFINED
-        if self.same_rows:
-            return None
-        if theirs.metric in self._counts:
-            return _COUNT
-        if not self.candidate.metric_info[theirs.metric].resampled:
-            return _BARE
-        return _THIN if theirs.slice_id in self._thin else None
-
-    @cached_property
-    def _counts(self) -> set[str]:
-        """The first release marked none, so each metric's class is asked too."""
-        classes = {key: registry.find_metric_class(info) for key, info in self.candidate.metric_info.items()}
-        declared = (key for key, metric_class in classes.items() if metric_class and metric_class.is_count)
-        return {*self.candidate.counts, *self.baseline.counts, *declared}
-
-    @cached_property
-    def _thin(self) -> set[SliceId]:
-        slices = self.baseline.data.slices
-        return {one.slice_id for one in slices if one.undersized or has_too_few_clusters(self.baseline, one)}
-
-    @cached_property
-    def _baseline_slices(self) -> dict[object, SliceInfo]:
-        return {info.slice_id: info for info in self.baseline.data.slices}
-
-    @cached_property
-    def _of_same_outputs(self) -> set[str]:
-        return {key for key in self.candidate.metric_info if have_same_outputs(self.candidate, self.baseline, key)}
-
-    def delta(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
-        """Return the candidate's value minus the baseline's; None if there is no such difference.
-
-        With `of_magnitudes`, it is that of their distances from the metric's best value.
-        """
-        other = None if self.obstacle(index) else self.counterpart(index)
-        ours = restore_estimate(self.candidate, index, self.slices)
-        theirs = None if other is None else restore_estimate(self.baseline, other, self._baseline_slices)
-        if ours is None or theirs is None or other is None:
-            return None
-        value = self.candidate.values[index]
-        subtract = self._subtraction(value.metric, ours, theirs)
-        if not self.same_rows:
-            rows = value.rows / self.candidate.repeats, self.baseline.values[other].rows / self.baseline.repeats
-            ours, theirs = widen_to_pooled_noise([ours, self._at_our_level(theirs)], rows)
-        elif not (self.candidate.interval_basis or self.baseline.interval_basis):
-            ours = with_guessed_row_effect(ours)
-        if not of_magnitudes:
-            return subtract(ours, theirs)
-        ideal = self.candidate.metric_info[value.metric].ideal
-        return estimate_difference_of_magnitudes(ours.shift_by(-ideal), theirs.shift_by(-ideal), subtract)
-
-    def _subtraction(self, metric: str, ours: Estimate, theirs: Estimate) -> Callable[[Estimate, Estimate], Estimate]:
-        if not self.same_rows:
-            # Rows that have only a position in common are unrelated.
-            related = all("id" in side.data.digests or is_clustered(side) for side in (self.candidate, self.baseline))
-            return partial(estimate_unpaired_difference, related=related)
-        # The same scores at two thresholds give labels that may differ on other rows.
-        is_relabelled = (ours.is_discrete or theirs.is_discrete) and self.candidate.threshold != self.baseline.threshold
-        return partial(estimate_paired_difference, same_outputs=metric in self._of_same_outputs and not is_relabelled)
-
-    def _at_our_level(self, theirs: Estimate) -> Estimate:
-        if theirs.low is None or not (self.candidate.level and self.baseline.level):
-            return theirs
-        low, high = theirs.scale_interval(
-            normal_critical_value(self.candidate.level) / normal_critical_value(self.baseline.level)
-        )
-        return replace(theirs, low=low, high=high, level=self.candidate.level)
-
-
-def without_baseline(result: Result) -> Result:
-    """Return the result without its differences, and without the notices that judging it gave."""
-    result = result.model_copy(update={"notices": [notice for notice in result.notices if not notice.from_judging]})
-    if result.baseline is None:
-        return result
-    blank = dict.fromkeys(["baseline", "delta", "delta_low", "delta_high"])
-    values = [
-        value.model_copy(update={**blank, "note": None if value.note in NOTES_ON_THE_BASELINE else value.note})
-        for value in result.values
-    ]
-    kept: dict[str, Any] = {"values": values, "baseline": None}
-    if result.search and result.discovered is not None:
-        kept["discovered"] = [one for one in result.discovered if one.against == "rest"]
-        kept["search"] = result.search.model_copy(update={"detectable": {"rest": result.search.detectable["rest"]}})
-    return result.model_copy(update=kept)
+_DEFAULT_THRESHOLD = 0.5
+_RELATIVE_TOLERANCE = 1e-9  # two values that differ by less are equal but for rounding
+_SHARE_TEST_LEVEL = 0.99  # so 1% of comparisons report a moved class share by chance
+_MIN_SHARE_CHANGE = 0.02  # of the smaller of a share and its complement; less is ignored, however many rows show it
 
 
 def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool = True) -> Result:
-    """The candidate with the baseline's values and the differences. It has no baseline yet."""
+    """Return the candidate with the baseline's values, the differences from them, and the comparison's notices.
+
+    Args:
+        candidate: A result that has no baseline yet.
+        baseline: The result to compare with.
+        name: What to call the baseline. If it is empty, the baseline's run id serves.
+        paired: Whether both must have been evaluated on the same rows.
+
+    Raises:
+        ComparisonError: The two results cannot be compared.
+    """
     pairing = Pairing.of(candidate, baseline, paired)
     info = BaselineInfo(
         name=name or baseline.run_id or "baseline",
@@ -171,65 +50,223 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         threshold=baseline.threshold,
         only={key: value for key, value in baseline.metrics.items() if key not in candidate.metric_info},
         other_rows=None if pairing.same_rows else baseline.data.rows,
-        # Only curves are overlaid, and a table of the baseline's rows must not travel into another run.
-        charts={
-            key: chart.model_copy(update={"table": {}}) if chart.details.get(HOLDS_ROWS_KEY) else chart
-            for key, chart in baseline.charts.items()
-            if key in candidate.charts and key != "errors" and _have_one_maker(candidate, baseline, key)
-        },
+        charts=_select_baseline_charts(candidate, baseline),
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
     )
-    values = [_paired(pairing, index) for index in range(len(candidate.values))]
-    doubts = [
-        *notices_of_baseline(baseline, candidate, info.name),
-        *_check_comparison(candidate, baseline),
-        *(() if pairing.same_rows else check_shifts(candidate, baseline)),
-    ]
-    compared = candidate.model_copy(update={"values": values, "baseline": info})
-    return compared.with_notices(doubt.with_fields(from_judging=True) for doubt in doubts)
+    values = [_compare_value(pairing, index) for index in range(len(candidate.values))]
+    new_notices = [*inherit_baseline_notices(baseline, candidate, info.name), *_check_settings(candidate, baseline)]
+    if not pairing.same_rows:
+        new_notices += _check_class_shares(candidate, baseline)
+        new_notices += _check_bin_edges(candidate, baseline)
+    compared = candidate.with_fields(values=values, baseline=info)
+    return compared.with_notices(notice.with_fields(from_judging=True) for notice in new_notices)
 
 
-def _have_one_maker(candidate: Result, baseline: Result, chart: str) -> bool:
-    return (candidate.get_built_in_chart(chart) is None) == (baseline.get_built_in_chart(chart) is None)
-
-
-def _paired(pairing: Pairing, index: int) -> Value:
-    value, other = pairing.candidate.values[index], pairing.counterpart(index)
-    theirs = None if other is None else pairing.baseline.values[other].value
-    if obstacle := pairing.obstacle(index):
-        return value.model_copy(update={"baseline": theirs, "note": value.note or obstacle})
-    if (delta := pairing.delta(index)) is None or not math.isfinite(delta.point):
-        return value.model_copy(update={"baseline": theirs})
-    return value.model_copy(
-        update={"baseline": theirs, "delta": delta.point, "delta_low": delta.low, "delta_high": delta.high}
+def without_baseline(result: Result) -> Result:
+    """Return the result without anything that came from a baseline, and without the notices that judging it gave."""
+    result = result.with_fields(notices=[notice for notice in result.notices if not notice.from_judging])
+    if result.baseline is None:
+        return result
+    values = []
+    for value in result.values:
+        note = None if value.note in NO_DIFFERENCE_REASONS else value.note
+        values.append(value.with_fields(baseline=None, delta=None, delta_low=None, delta_high=None, note=note))
+    result = result.with_fields(values=values, baseline=None)
+    if result.search is None or result.discovered is None:
+        return result
+    # Of the weak slices, only those that are worse than the rest of the rows stay.
+    return result.with_fields(
+        discovered=[finding for finding in result.discovered if finding.against == "rest"],
+        search=result.search.with_fields(detectable={"rest": result.search.detectable["rest"]}),
     )
 
 
-def operating_point(threshold: float | ThresholdRule | None) -> str:
-    if isinstance(threshold, ThresholdRule):
-        return f"the threshold that is best for {threshold.best}"
-    return "its own predicted labels" if threshold is None else f"the threshold {threshold:.15g}"
+def check_constant_decisions(candidate: Result, constant: Result, decisions: Mapping[str, Result]) -> Iterator[Notice]:
+    """Yield a notice for each gated value in which the baseline `constant` is too easy to beat.
+
+    That baseline makes one decision for every row, such as flagging none. Beating it shows nothing if the opposite
+    decision, flagging all, does better than the candidate.
+
+    Args:
+        candidate: The candidate's result.
+        constant: The result of the baseline `constant`.
+        decisions: The result of each constant decision, under a name such as "flagging every row".
+    """
+    gated = {(gate.metric, gate.each) for gate in candidate.spec.gates if not gate.across}
+    candidate_values = {(value.metric, value.slice_id): value.value for value in candidate.values}
+    baseline_values = {(value.metric, value.slice_id): value.value for value in constant.values}
+    for decision_name, decision_result in decisions.items():
+        for decision in decision_result.values:
+            candidate_value = candidate_values[decision.metric, decision.slice_id]
+            baseline_value = baseline_values[decision.metric, decision.slice_id]
+            if (decision.metric, decision.slice_name) not in gated or candidate_value is None or decision.value is None:
+                continue
+            info = candidate.metric_info[decision.metric]
+            beats_candidate = info.signed_score(decision.value) > info.signed_score(candidate_value)
+            # A decision that is no better than the baseline's needs no notice, since the gate itself covers it.
+            if beats_candidate and _is_better_than_baseline(decision.value, baseline_value, info):
+                subject = f"{decision.metric} where {decision.slice_description}" if decision.slice else decision.metric
+                yield notices.OTHER_CONSTANT_WINS.notice(
+                    f"{subject}: {decision_name} does better than the model, at "
+                    f"{format_beside(decision.value, candidate_value)} against "
+                    f"{format_beside(candidate_value, decision.value)}. The baseline `constant` makes the other "
+                    "decision. Tune the threshold, or improve the model.",
+                    metrics=[decision.metric],
+                    slice=decision.slice,
+                    rules=list(RELATIVE_RULES),
+                )
 
 
-def _check_comparison(candidate: Result, baseline: Result) -> Iterator[Notice]:
-    for side, ours, theirs in (("candidate", candidate, baseline), ("baseline", baseline, candidate)):
-        if only := [key for key in ours.metric_info if key not in theirs.metric_info]:
-            message = f"Only the {side} has {quote_values(only)}, so there is no difference to show."
-            yield notices.METRIC_ON_ONE_SIDE.notice(message, metrics=only)
+def _is_better_than_baseline(value: float, baseline_value: float | None, info: MetricInfo) -> bool:
+    if baseline_value is None:
+        return True
+    gain = info.signed_score(value) - info.signed_score(baseline_value)
+    return gain > _RELATIVE_TOLERANCE * abs(baseline_value)
+
+
+def _compare_value(pairing: Pairing, index: int) -> Value:
+    """Return one of the candidate's values with the baseline's, and with their difference or a note on why not."""
+    value = pairing.candidate.values[index]
+    baseline_index = pairing.counterpart(index)
+    baseline_value = None if baseline_index is None else pairing.baseline.values[baseline_index].value
+    reason = pairing.explain_no_difference(index)
+    if reason:
+        return value.with_fields(baseline=baseline_value, note=value.note or reason)
+    delta = pairing.delta(index)
+    if delta is None or not math.isfinite(delta.point):
+        return value.with_fields(baseline=baseline_value)
+    return value.with_fields(baseline=baseline_value, delta=delta.point, delta_low=delta.low, delta_high=delta.high)
+
+
+def _select_baseline_charts(candidate: Result, baseline: Result) -> dict[str, Chart]:
+    """Return the baseline's charts that the candidate has too, so that their curves can be drawn together.
+
+    Only curves are overlaid, and the baseline's rows must not travel into another run. So the chart `errors`, which
+    lists rows, is left out, and any other chart that holds rows loses its table.
+    """
+    charts = {}
+    for name, chart in baseline.charts.items():
+        if name not in candidate.charts or name == "errors":
+            continue
+        # A plugin's chart may have the name of a built-in one.
+        candidate_is_built_in = candidate.get_built_in_chart(name) is not None
+        baseline_is_built_in = baseline.get_built_in_chart(name) is not None
+        if candidate_is_built_in == baseline_is_built_in:
+            charts[name] = chart.with_fields(table={}) if chart.details.get(HOLDS_ROWS_KEY) else chart
+    return charts
+
+
+def _check_settings(candidate: Result, baseline: Result) -> Iterator[Notice]:
+    """Yield a notice for each difference in the two results' metrics, intervals, thresholds and plugin versions."""
+    for side, result, other in (("candidate", candidate, baseline), ("baseline", baseline, candidate)):
+        unshared_metrics = [key for key in result.metric_info if key not in other.metric_info]
+        if unshared_metrics:
+            message = f"Only the {side} has {quote_values(unshared_metrics)}, so there is no difference to show."
+            yield notices.METRIC_ON_ONE_SIDE.notice(message, metrics=unshared_metrics)
     if candidate.level and not baseline.level:
         message = "The baseline was evaluated without `intervals`, so differences from it have none."
         yield notices.BASELINE_WITHOUT_INTERVALS.notice(message)
-    thresholds = (candidate.threshold, baseline.threshold)
-    tuned_alike = candidate.threshold_rule and candidate.threshold_rule == baseline.threshold_rule
-    if thresholds[0] != thresholds[1] and set(thresholds) != {None, 0.5} and not tuned_alike:
-        message = "The candidate uses {}, and the baseline {}.".format(*map(operating_point, thresholds))
-        yield notices.OTHER_THRESHOLD.notice(message)
+    if _have_different_thresholds(candidate, baseline):
+        yield notices.OTHER_THRESHOLD.notice(
+            f"The candidate uses {operating_point(candidate.threshold)}, "
+            f"and the baseline {operating_point(baseline.threshold)}."
+        )
     for plugin in sorted({info.plugin for info in candidate.metric_info.values()} - {BUILT_IN.name}):
-        now, then = candidate.plugins.get(plugin), baseline.plugins.get(plugin)
-        if then not in (None, now):
+        candidate_version = candidate.plugins.get(plugin)
+        baseline_version = baseline.plugins.get(plugin)
+        if baseline_version not in (None, candidate_version):
             yield notices.OTHER_PLUGIN_VERSION.notice(
-                f"The plugin {plugin!r} is at version {now}, and was at {then} for the baseline, so its metrics may "
-                "measure something else. Evaluate the baseline again.",
+                f"The plugin {plugin!r} is at version {candidate_version}, and was at {baseline_version} for the "
+                "baseline, so its metrics may measure something else. Evaluate the baseline again.",
                 metrics=[key for key, info in candidate.metric_info.items() if info.plugin == plugin],
                 rules=list(RELATIVE_RULES),
             )
+
+
+def _have_different_thresholds(candidate: Result, baseline: Result) -> bool:
+    """Return whether the thresholds differ in a way that is worth a note.
+
+    Two that were tuned by the same rule do not. Nor does the default threshold beside a model's own labels (None).
+    """
+    if candidate.threshold_rule and candidate.threshold_rule == baseline.threshold_rule:
+        return False
+    thresholds = {candidate.threshold, baseline.threshold}
+    return len(thresholds) > 1 and thresholds != {None, _DEFAULT_THRESHOLD}
+
+
+# The checks below are for a baseline on other rows, whose table may differ in more than the model's quality.
+
+
+def _check_bin_edges(candidate: Result, baseline: Result) -> Iterator[Notice]:
+    baseline_bins = baseline.used.bins
+    changed = [name for name, edges in candidate.used.bins.items() if baseline_bins.get(name, edges) != edges]
+    if changed:
+        yield notices.OTHER_BIN_EDGES.notice(
+            f"The quantiles of {quote_values(changed)} have other edges in the baseline, so only equal bins are "
+            "compared. An evaluation with as many quantiles takes over its baseline's edges."
+        )
+
+
+def _check_class_shares(candidate: Result, baseline: Result) -> Iterator[Notice]:
+    """Yield a notice if a class's share has moved. It withholds passes on the metrics that move with the shares."""
+    change = _describe_share_change(candidate, baseline)
+    if change is None:
+        return
+    affected = [key for key, info in candidate.metric_info.items() if not _is_independent_of_class_shares(info)]
+    if affected:
+        yield notices.CLASS_SHARES_DECIDE.notice(
+            f"{change} That moves {quote_values(affected, 5)}, even if the model is as good as before. Gate on a "
+            "metric that it does not move, such as `recall` or `roc_auc`, or evaluate both on the same rows.",
+            metrics=affected,
+            rules=list(RELATIVE_RULES),
+        )
+    else:
+        yield notices.CLASS_SHARES_MOVED.notice(change)
+
+
+def _is_independent_of_class_shares(info: MetricInfo) -> bool:
+    metric_class = registry.find_metric_class(info)
+    if metric_class is None or not metric_class.ignores_class_shares:
+        return False
+    return info.definition.get("average") in (None, "macro")  # other averages weigh the classes by their shares
+
+
+def _describe_share_change(candidate: Result, baseline: Result) -> str | None:
+    """Return a sentence on the class whose share has moved most clearly, or None if none has moved beyond chance.
+
+    Each class gets a pooled two-proportion z-test, with Šidák's correction for the number of classes.
+    """
+    if not candidate.data.classes:
+        return None
+    if not (candidate.class_shares and baseline.class_shares):
+        return "An earlier release did not store the shares of the classes, so they may have moved."
+    candidate_shares = _name_class_shares(candidate)
+    baseline_shares = _name_class_shares(baseline)
+    candidate_rows = candidate.data.rows / candidate.repeats
+    baseline_rows = baseline.data.rows / baseline.repeats
+
+    def compute_z(name: str) -> float:
+        candidate_share = candidate_shares.get(name, 0.0)
+        baseline_share = baseline_shares.get(name, 0.0)
+        change = abs(candidate_share - baseline_share)
+        pooled = (candidate_share * candidate_rows + baseline_share * baseline_rows) / (candidate_rows + baseline_rows)
+        if change <= _MIN_SHARE_CHANGE * min(pooled, 1 - pooled):
+            return 0.0
+        return change / math.sqrt(pooled * (1 - pooled) * (1 / candidate_rows + 1 / baseline_rows))
+
+    names = list(candidate_shares | baseline_shares)
+    clearest = max(names, key=compute_z)
+    if compute_z(clearest) > sidak_critical_value(_SHARE_TEST_LEVEL, len(names)):
+        return (
+            f"The share of {clearest} is {format_percent(candidate_shares.get(clearest, 0))}, "
+            f"and was {format_percent(baseline_shares.get(clearest, 0))} for the baseline."
+        )
+    return None
+
+
+def _name_class_shares(result: Result) -> dict[str, float]:
+    """Return each class's share under its name in a message. A binary task has only the share of "positives"."""
+    if result.data.positive_label is not None:
+        return {"positives": result.class_shares[1]}
+    labels_and_shares = zip(result.data.classes, result.class_shares, strict=True)
+    return {f"class {to_label_key(label)!r}": share for label, share in labels_and_shares}

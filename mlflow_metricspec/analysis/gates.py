@@ -1,91 +1,231 @@
-"""Judges a result's gates. docs/gates.md states the rules."""
+"""Judges all of a result's gates, and gives its overall verdict. docs/gates.md states the rules.
+
+A *gate* is a requirement on a metric, and its verdict is "pass", "fail" or "inconclusive". Judging takes three steps:
+
+1. The result is compared with the baseline, if there is one.
+2. Each rule of each gate is judged on its numbers alone, by rule_judge.py or gaps.py.
+3. A pass is *withheld*, which makes it inconclusive, if a *notice* (a stored warning) casts doubt on it. This is the
+   only place where a notice changes a verdict.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
+from ..charts.wording import format_compact
 from ..core.notices import Notice
-from ..core.rules import RELATIVE_RULES
+from ..core.rules import ABSOLUTE_RULES, RELATIVE_RULES, Gate, Rule
+from ..plugins import registry
 from ..result.model import RESULT_FORMAT, Result
-from ..result.records import GateResult, Verdict
+from ..result.records import GateResult, Verdict, make_slice_id
+from ..spec.gates import describe_one_sided_bound, find_one_sided_rule
 from .acceptance import AcceptanceRegion
-from .comparison import Pairing, with_baseline, without_baseline
+from .comparison import with_baseline, without_baseline
 from .gaps import GapJudge
 from .inherited_notices import recheck
+from .notices import FRACTION_OR_PERCENT, NARROW_INTERVAL, NO_STORED_INTERVAL, ONE_SIDED_BOUND
+from .pairing import Pairing
 from .rule_judge import RuleJudge
-from .withholding import check_gate, withhold
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
+# The rules that become far too easy to pass if 5 is written where 5% (0.05) is meant.
+_UPPER_BOUND_RULES: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
 
-def judge(
+
+def judge_gates(
     candidate: Result,
     baseline: Result | None = None,
-    name: str = "",
+    baseline_name: str = "",
     paired: bool = True,
-    notices: Iterable[Notice] = (),
+    baseline_notices: Iterable[Notice] = (),
 ) -> Result:
-    """The candidate with its differences from the baseline, its gates and its verdict.
+    """Return the candidate with its differences from the baseline, the verdict of each gate, and its overall verdict.
 
-    `name` is the baseline's, and `notices` are those that arose in finding it.
+    Args:
+        candidate: The result to judge. If it was judged before, its earlier baseline and verdicts are replaced.
+        baseline: The result to compare with. Without one, the gates that need a baseline are inconclusive.
+        baseline_name: What messages and reports call the baseline.
+        paired: Whether both must have been evaluated on the same rows.
+        baseline_notices: The notices that arose in finding the baseline.
+
+    Raises:
+        ComparisonError: The two results cannot be compared.
     """
     result = without_baseline(recheck(candidate))
     if baseline is not None:
-        result = with_baseline(result, baseline, name, paired)
-    stated = result.spec.gates
-    pairing = Pairing.of(result, baseline, paired) if baseline is not None and stated else None
-    judged = [
-        (gate, outcome)
-        for gate in stated
-        for rule in gate.list_rules()
-        for outcome in (GapJudge if gate.across else RuleJudge)(result, pairing, gate, *rule).judged()
-    ]
-    # A model that is its own baseline has said the same of itself.
-    result = result.with_notices(
-        notice.with_fields(from_judging=True) for notice in notices if notice not in result.notices
-    )
-    doubts = [list(check_gate(outcome, gate, stated, result)) for gate, outcome in judged]
-    gates = [withhold(outcome, result, own) for (_, outcome), own in zip(judged, doubts, strict=True)]
-    result = result.with_notices(doubt for own in doubts for doubt in own)
-    return result.with_fields(format=RESULT_FORMAT, gates=gates, verdict=worst(gate.verdict for gate in gates))
+        result = with_baseline(result, baseline, baseline_name, paired)
+
+    gates = result.spec.gates
+    pairing = Pairing.of(result, baseline, paired) if baseline is not None and gates else None
+    judged_gates: list[tuple[Gate, GateResult]] = []
+    for gate in gates:
+        judge_class = GapJudge if gate.across else RuleJudge
+        for rule, bound in gate.list_rules():
+            judged_gates += [(gate, judged) for judged in judge_class(result, pairing, gate, rule, bound).judge()]
+
+    # If a model is its own baseline, the result already has the same notices.
+    new_notices = [notice for notice in baseline_notices if notice not in result.notices]
+    result = result.with_notices(notice.with_fields(from_judging=True) for notice in new_notices)
+    gate_results = []
+    all_gate_notices = []
+    for gate, gate_result in judged_gates:
+        gate_notices = list(_check_pass(gate_result, gate, gates, result))
+        gate_results.append(_withhold_pass(gate_result, result, gate_notices))
+        all_gate_notices += gate_notices
+    verdict = worst(gate_result.verdict for gate_result in gate_results)
+    return result.with_notices(all_gate_notices).with_fields(format=RESULT_FORMAT, gates=gate_results, verdict=verdict)
 
 
 def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
+    """Return the worst of the verdicts, ignoring None. Without any verdict, return None."""
     return min(filter(None, verdicts), key=WORST_FIRST.index, default=None)
 
 
 def gates_worst_first(result: Result) -> list[GateResult]:
-    """By verdict. Metrics differ in their units, so they take turns, each with its largest shortfall first."""
-    alike: dict[object, list[int]] = {}
-    for at, gate in enumerate(result.gates):
-        alike.setdefault((gate.verdict, gate.metric, gate.rule == "ratio_at_least"), []).append(at)
-    turns = {
-        at: (WORST_FIRST.index(result.gates[at].verdict), turn, some[0])
-        for some in alike.values()
-        for turn, at in enumerate(sorted(some, key=lambda at: -_shortfall(result, result.gates[at])))
-    }
-    return [result.gates[at] for at in sorted(turns, key=turns.__getitem__)]
+    """Return the result's gates by their verdicts: those that fail, then the inconclusive ones, then those that pass.
 
-
-def _shortfall(result: Result, gate: GateResult) -> float:
-    if gate.value is None or gate.bound is None:
-        return -math.inf
-    if gate.rule in RELATIVE_RULES:
-        demand = AcceptanceRegion.on_difference(
-            gate.rule, gate.bound, result.metric_info[gate.metric].better == "higher", 0
-        )
-    else:
-        demand = AcceptanceRegion.on_value(gate.rule, gate.bound)
-    return max(demand.lowest - gate.value, gate.value - demand.highest)
+    Shortfalls in different units cannot be compared. So within one verdict the metrics take turns: first comes each
+    metric's largest shortfall, then each metric's second largest, and so on.
+    """
+    indexes_by_group: dict[tuple[Verdict, str, bool], list[int]] = {}
+    for index, gate in enumerate(result.gates):
+        is_ratio = gate.rule == "ratio_at_least"  # a ratio does not have its metric's unit
+        indexes_by_group.setdefault((gate.verdict, gate.metric, is_ratio), []).append(index)
+    sort_keys = {}
+    for (verdict, _, _), indexes in indexes_by_group.items():
+        by_shortfall = sorted(indexes, key=lambda index: -_compute_shortfall(result, result.gates[index]))
+        for turn, index in enumerate(by_shortfall):
+            sort_keys[index] = (WORST_FIRST.index(verdict), turn, indexes[0])
+    return [result.gates[index] for index in sorted(sort_keys, key=lambda index: sort_keys[index])]
 
 
 def verdict_sentence(result: Result) -> str:
+    """Sum up the result's verdict, as in "All 3 gates pass." Any other verdict comes with the reason of one gate."""
+    gate_count = len(result.gates)
     if result.verdict is None:
         return "The spec has no gates."
     if result.verdict == "pass":
-        return "The gate passes." if len(result.gates) == 1 else f"All {len(result.gates)} gates pass."
-    deciding = [gate for gate in gates_worst_first(result) if gate.verdict == result.verdict]
-    one, many = ("fails", "fail") if result.verdict == "fail" else ("is inconclusive", "are inconclusive")
-    count = f"{len(deciding)} of {len(result.gates)} gates" if len(result.gates) > 1 else "The gate"
-    # No number of rows settles a withheld gate, so its remedy comes first.
-    shown = next((gate for gate in deciding if gate.withheld_by), deciding[0])
-    return f"{count} {one if len(deciding) == 1 else many}: {shown.reason}"
+        return "The gate passes." if gate_count == 1 else f"All {gate_count} gates pass."
+    deciding_gates = [gate for gate in gates_worst_first(result) if gate.verdict == result.verdict]
+    subject = f"{len(deciding_gates)} of {gate_count} gates" if gate_count > 1 else "The gate"
+    if len(deciding_gates) == 1:
+        verb = "fails" if result.verdict == "fail" else "is inconclusive"
+    else:
+        verb = "fail" if result.verdict == "fail" else "are inconclusive"
+    # No number of rows settles a gate whose pass is withheld, so its remedy comes first.
+    quoted_gate = next((gate for gate in deciding_gates if gate.withheld_by), deciding_gates[0])
+    return f"{subject} {verb}: {quoted_gate.reason}"
+
+
+def doubts_on(result: Result, metric: str) -> list[Notice]:
+    """Return the notices that would withhold a pass on this metric over all rows, whatever the gate and baseline."""
+    return [
+        notice
+        for notice in result.notices
+        if notice.withholds
+        and metric in notice.metrics
+        and not (notice.slice or notice.sliced_by or notice.from_judging)
+    ]
+
+
+def _compute_shortfall(result: Result, gate: GateResult) -> float:
+    """Return how far the gate's point estimate lies outside its acceptance region. Inside, it is negative."""
+    if gate.value is None or gate.bound is None:
+        return -math.inf
+    if gate.rule in RELATIVE_RULES:
+        higher_is_better = result.metric_info[gate.metric].better == "higher"
+        region = AcceptanceRegion.from_margin(gate.rule, gate.bound, higher_is_better, value=0)
+    else:
+        region = AcceptanceRegion.from_bound(gate.rule, gate.bound)
+    return max(region.lowest - gate.value, gate.value - region.highest)
+
+
+def _withhold_pass(gate_result: GateResult, result: Result, gate_notices: Sequence[Notice]) -> GateResult:
+    """Return the gate as inconclusive, with the notices' messages in its reason, if any notice withholds its pass.
+
+    The notices are those of the result that apply to the gate, and its own `gate_notices`. A fail always stands.
+    """
+    notices = [notice for notice in result.notices if notice.withholds and _is_in_scope(gate_result, notice)]
+    notices += gate_notices
+    if gate_result.verdict == "fail" or not notices:
+        return gate_result
+    lead_in = "But the pass is withheld." if gate_result.verdict == "pass" else "Besides, a pass would be withheld."
+    messages = dict.fromkeys(notice.message for notice in notices)
+    codes = dict.fromkeys(notice.code for notice in notices)
+    reason = " ".join([gate_result.reason, lead_in, *messages])
+    return gate_result.with_fields(verdict="inconclusive", reason=reason, withheld_by=list(codes))
+
+
+def _is_in_scope(gate_result: GateResult, notice: Notice) -> bool:
+    """Return whether the gate has one of the metrics, rules and slices to which the notice is limited."""
+    if gate_result.metric not in notice.metrics:
+        return False
+    if notice.rules and gate_result.rule not in notice.rules:
+        return False
+    slices = gate_result.across.groups if gate_result.across else [gate_result.slice]
+    if notice.sliced_by and not any(notice.sliced_by in column_values for column_values in slices):
+        return False
+    if not notice.slice:
+        return True
+    return make_slice_id(None, notice.slice) in [make_slice_id(None, column_values) for column_values in slices]
+
+
+def _check_pass(gate_result: GateResult, gate: Gate, all_gates: Sequence[Gate], result: Result) -> Iterator[Notice]:
+    """Yield a notice for each way in which a pass may not mean what the gate's author wanted.
+
+    `gate_result` is the verdict on one rule of `gate`, and `all_gates` are all those of the spec.
+    """
+    if gate_result.verdict != "pass" or gate_result.bound is None:
+        return
+    assert gate_result.low is not None and gate_result.high is not None
+    metric = gate_result.metric
+    rule = gate_result.rule
+    bound = gate_result.bound
+    info = result.metric_info[metric]
+    scope = {"metrics": [metric], "rules": [rule], "from_judging": True}
+
+    if NARROW_INTERVAL.code in gate_result.withheld_by:
+        yield NARROW_INTERVAL.notice(
+            f"A few extreme rows decide {metric}, and other data may hold larger ones, which no interval can "
+            "show. Evaluate on more rows, or gate on a metric that such rows move less.",
+            **scope,
+        )
+
+    # On a metric that is best at 0, such as `bias`, a lone `at_most: 5` is probably meant as "within 5 of 0".
+    is_one_sided = find_one_sided_rule(gate, all_gates) == rule
+    allows_zero = bound > 0 if rule == "at_most" else bound < 0
+    is_best_at_zero = info.better == "zero" and not info.ideal
+    # An `at_most` that has an `at_least` beside it is taken at its word, however large it is.
+    is_plain_upper_bound = rule in _UPPER_BOUND_RULES and (is_one_sided or rule != "at_most")
+    if is_one_sided and allows_zero and is_best_at_zero:
+        if max(-gate_result.low, gate_result.high) > abs(bound):
+            yield ONE_SIDED_BOUND.notice(describe_one_sided_bound(metric, rule, bound), **scope)
+    elif is_plain_upper_bound:
+        is_drop = rule == "no_worse_than" and info.better == "higher"
+        worst_amount = -gate_result.low if is_drop else gate_result.high
+        has_percent_sign = isinstance(getattr(gate, rule), str)
+        misses_as_percent = bound >= 1 and worst_amount > bound / 100
+        if misses_as_percent and not has_percent_sign and _is_fraction(metric, result):
+            yield FRACTION_OR_PERCENT.notice(
+                f"{metric} is a fraction, so `{rule}: {format_compact(bound)}` means {bound:.0%}. "
+                f"For {format_compact(bound)}%, write {format_compact(bound / 100)}.",
+                **scope,
+            )
+
+    # A metric that never has an interval, such as `max_error`, may still pass an absolute rule on its point.
+    lacks_interval = result.level is None if info.resampled else rule not in ABSOLUTE_RULES
+    if gate.judge == "interval" and lacks_interval:
+        yield NO_STORED_INTERVAL.notice(
+            f"{metric} was stored without an interval, so its value cannot be told from luck. "
+            "Evaluate the model again, or state `judge: point`.",
+            **scope,
+        )
+
+
+def _is_fraction(metric: str, result: Result) -> bool:
+    """Return whether people quote the metric as a percentage, as far as its class or its `scale` tells."""
+    scale = result.spec.get_metric_entry(metric).get("scale")
+    metric_class = registry.find_metric_class(result.metric_info[metric])
+    if metric_class and (metric_class.is_fraction or metric_class.bounds == (0, 1)):
+        return True
+    return bool(scale == [0, 1])

@@ -1,4 +1,9 @@
-"""Several results on the same data in order, with those that cannot be told from the best."""
+"""Ranks several models that were evaluated on the same rows, and finds those that are tied with the best.
+
+Each model is paired with the one that has the best value. It is *worse* if the interval of that difference excludes 0,
+and *tied* otherwise. Since the best was picked from several, the intervals are widened to hold all at once. So the
+best and its ties include the truly best model at the spec's confidence level, however many models there are.
+"""
 
 from __future__ import annotations
 
@@ -9,164 +14,219 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from ..core.errors import ComparisonError, quote_values, suggest_name
 from ..core.metric import pick_default_metric
 from ..inference.critical_values import compute_simultaneous_factor
+from ..inference.estimate import Estimate
 from ..inference.stored import MIN_CLUSTERS, has_too_few_clusters
 from ..result.model import Result
 from ..result.records import Verdict
-from ..result.resamples import Resamples
-from .comparability import have_other_draws, require_comparable
-from .comparison import Pairing
+from .gates import doubts_on
 from .inherited_notices import recheck
-from .withholding import doubts_on
+from .pairing import Pairing, describe_resampling_differences, require_comparable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True)
-class Placing:
+class LeaderboardEntry:
+    """One model's place on a leaderboard. The fields are the columns of `Leaderboard.to_frame`."""
+
     name: str
     rank: int | None
+    """The model's place, from 1. Equal values share a place, and an undefined value has none."""
     value: float | None
     low: float | None
     high: float | None
+    """`low` and `high` are the ends of the confidence interval of `value`."""
     delta: float | None = None
-    """Its value minus the best's; for a metric that is best at 0, of their magnitudes."""
+    """This value minus the best model's. For a metric that is best at 0, their distances from 0 are subtracted."""
     delta_low: float | None = None
-    """The interval holds for all the differences at once."""
     delta_high: float | None = None
+    """`delta_low` and `delta_high` are the ends of an interval that holds for all the models' `delta` at once."""
     standing: Literal["best", "tied", "worse", "unknown", "undefined"] = "unknown"
+    """It is "unknown" if `delta` has no interval, or if a notice casts doubt on a model that would be "worse"."""
     reason: str | None = None
-    """Why the standing is `unknown` or `undefined`, or why the best value is doubted."""
+    """Why the standing is "unknown" or "undefined", or why the best value is in doubt."""
     verdict: Verdict | None = None
-    """Of its own gates."""
+    """The overall verdict of the model's own gates."""
     run_id: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Leaderboard:
+    """Several models in the order of one metric's value over all rows."""
+
     by: str
+    """The key of the metric that the models are ranked by."""
     better: str
+    """Which values of that metric are better: "higher", "lower", or "zero" for those nearer to `ideal`."""
     level: float | None
-    entries: Sequence[Placing]
-    """The best first, and those without a value last."""
+    """The confidence level of the best model's intervals, or None if it has none."""
+    entries: Sequence[LeaderboardEntry]
+    """The best model comes first, and those without a value come last."""
     ideal: float = 0.0
 
     @classmethod
     def of(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
-        """Refuses results that do not pair. `by` defaults to the first one's first metric."""
-        (first_name, first), *_ = results.items()
-        metric = pick_default_metric({key: one.better for key, one in first.metric_info.items()}) if by is None else by
+        """Rank the results, which are given by the models' names.
+
+        `by` is the key of a metric. By default it is the first result's first metric that has a better direction.
+        Raises a ComparisonError if a result lacks that metric or cannot be paired with the first result, or if the
+        metric has no better direction or no value for any model.
+        """
+        first_name, first_result = next(iter(results.items()))
+        metric = by
+        if metric is None:
+            metric = pick_default_metric({key: info.better for key, info in first_result.metric_info.items()})
         for name, result in results.items():
-            if metric not in (known := result.metric_info):
-                hint = suggest_name(metric, known, "metric")
+            if metric not in result.metric_info:
+                hint = suggest_name(metric, result.metric_info, "metric")
                 raise ComparisonError(
-                    f"{name} has no metric {metric!r} to rank by.{hint} It has {quote_values(known)}."
+                    f"{name} has no metric {metric!r} to rank by.{hint} It has {quote_values(result.metric_info)}."
                 )
-            if known[metric].better == "neither":
+            if result.metric_info[metric].better == "neither":
                 raise ComparisonError(f"{metric} has no better direction, so it is nothing to rank by.")
             try:
-                require_comparable(overall(result, metric), overall(first, metric))
+                require_comparable(overall(result, metric), overall(first_result, metric))
             except ComparisonError as error:
                 raise ComparisonError(f"{name} against {first_name}: {error}") from None
         return cls.of_comparable(results, metric)
 
     @classmethod
     def of_comparable(cls, results: Mapping[str, Result], metric: str) -> Self:
-        narrow = {name: overall(recheck(result), metric) for name, result in results.items()}
-        info = next(iter(narrow.values())).metric_info[metric]
-        signed_scores = {
-            name: info.signed_score(v) for name, one in narrow.items() if (v := one.values[0].value) is not None
-        }
+        """Rank results that are known to have the same data, and the same definition of the metric.
+
+        Raises a ComparisonError if the metric has no value for any model.
+        """
+        results = {name: overall(recheck(result), metric) for name, result in results.items()}
+        first_result = next(iter(results.values()))
+        info = first_result.metric_info[metric]
+        signed_scores = {}  # higher is better
+        for name, result in results.items():
+            value = result.values[0].value
+            if value is not None:
+                signed_scores[name] = info.signed_score(value)
         if not signed_scores:
-            reason = next(iter(narrow.values())).values[0].reason
+            reason = first_result.values[0].reason
             raise ComparisonError(f"Nothing can be ranked: {metric} is undefined for every model, as {reason}.")
-        order, ranks = sorted(signed_scores, key=lambda name: -signed_scores[name]), dict[float, int]()
-        best, *others = (
-            _placing(name, narrow[name], ranks.setdefault(signed_scores[name], place))
-            for place, name in enumerate(order, 1)
-        )
-        undefined = [_placing(name, result, None) for name, result in narrow.items() if name not in signed_scores]
-        best = replace(best, standing="best", reason=_doubt(narrow[best.name]))
-        entries = [best, *_behind(narrow[best.name], others, narrow), *undefined]
-        return cls(metric, info.better, narrow[best.name].level, entries, info.ideal)
+
+        ranked = []
+        rank_by_score: dict[float, int] = {}
+        for place, name in enumerate(sorted(signed_scores, key=lambda name: -signed_scores[name]), 1):
+            rank = rank_by_score.setdefault(signed_scores[name], place)
+            ranked.append(_make_entry(name, results[name], rank))
+        undefined = [_make_entry(name, result, None) for name, result in results.items() if name not in signed_scores]
+        best_entry, *other_entries = ranked
+        best_result = results[best_entry.name]
+        entries = [
+            replace(best_entry, standing="best", reason=_join_withholding_messages(best_result)),
+            *_compare_with_best(best_result, other_entries, results),
+            *undefined,
+        ]
+        return cls(metric, info.better, best_result.level, entries, info.ideal)
 
     @property
     def best(self) -> str:
+        """The name of the model with the best value."""
         return self.entries[0].name
 
     @property
     def tied(self) -> list[str] | None:
-        """The best, then those that cannot be told from it. None without intervals."""
+        """The names of the best model and of those that are not shown to be worse. None if no value has an interval."""
         if all(entry.low is None for entry in self.entries):
             return None
         return [entry.name for entry in self.entries if entry.standing in ("best", "tied", "unknown")]
 
     def to_dict(self) -> dict[str, Any]:
-        """As strict JSON data."""
-        return {"by": self.by, "best": self.best, "tied": self.tied, "entries": list(map(asdict, self.entries))}
+        """Return the leaderboard as JSON data without NaN, with the keys `by`, `best`, `tied` and `entries`."""
+        entries = [asdict(entry) for entry in self.entries]
+        return {"by": self.by, "best": self.best, "tied": self.tied, "entries": entries}
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each model."""
+        """Return a table with a row for each model: its rank, value, difference from the best, and standing."""
         import pandas as pd
 
-        numbers = {one.name: float for one in fields(Placing) if one.type == "float | None"}
-        return pd.DataFrame(map(asdict, self.entries)).astype(numbers)
+        # A column that holds only None would otherwise have the dtype object.
+        float_columns = {field.name: float for field in fields(LeaderboardEntry) if field.type == "float | None"}
+        return pd.DataFrame([asdict(entry) for entry in self.entries]).astype(float_columns)
 
     def __repr__(self) -> str:
         return f"Board(by={self.by!r}, best={self.best!r}, tied={self.tied!r})"
 
 
 def overall(result: Result, metric: str) -> Result:
-    """The result with that one metric, over all rows."""
-    index = next(at for at, value in enumerate(result.values) if (value.metric, value.slice_name) == (metric, None))
-
-    def narrowed(resamples: Resamples | None) -> Resamples | None:
-        return resamples and resamples.model_copy(update={"deviations": [resamples.deviations[index]]})
-
+    """Return a copy of the result that holds only this metric's value over all rows, and what it takes to pair that."""
+    index = next(
+        index for index, value in enumerate(result.values) if value.metric == metric and value.slice_name is None
+    )
+    resamples = result.resamples
+    if resamples is not None:
+        resamples = resamples.with_fields(deviations=[resamples.deviations[index]])
     folds = result.cross_validation
-    kept = {
-        "values": [result.values[index]],
-        "metric_info": {metric: result.metric_info[metric]},
-        "resamples": narrowed(result.resamples),
-        "former": None,
-        "interval_basis": result.interval_basis and result.interval_basis.select_value(index),
-        "cross_validation": folds
-        and folds.model_copy(update={"values": [folds.values[index]], "biases": [folds.biases[index]]}),
-    }
-    return result.model_copy(update={**kept, "charts": {}, "baseline": None, "gates": []})
+    if folds is not None:
+        folds = folds.with_fields(values=[folds.values[index]], biases=[folds.biases[index]])
+    return result.with_fields(
+        values=[result.values[index]],
+        metric_info={metric: result.metric_info[metric]},
+        resamples=resamples,
+        former=None,
+        interval_basis=None if result.interval_basis is None else result.interval_basis.select_value(index),
+        cross_validation=folds,
+        charts={},
+        baseline=None,
+        gates=[],
+    )
 
 
-def _placing(name: str, result: Result, rank: int | None) -> Placing:
-    [own] = result.values
-    placing = Placing(name, rank, own.value, own.low, own.high, verdict=result.verdict, run_id=result.run_id)
-    return placing if rank else replace(placing, standing="undefined", reason=own.reason)
+# Every result below has been through `reduce_to_overall_value`, and so holds a single value.
 
 
-def _doubt(result: Result) -> str | None:
-    """Return why its one value cannot be trusted, if a notice says so."""
-    doubts = doubts_on(result, result.values[0].metric)
-    return " ".join(notice.message for notice in doubts) or None
+def _make_entry(name: str, result: Result, rank: int | None) -> LeaderboardEntry:
+    [value] = result.values
+    entry = LeaderboardEntry(
+        name, rank, value.value, value.low, value.high, verdict=result.verdict, run_id=result.run_id
+    )
+    return replace(entry, standing="undefined", reason=value.reason) if rank is None else entry
 
 
-def _behind(best: Result, others: Sequence[Placing], results: Mapping[str, Result]) -> list[Placing]:
-    by_magnitude = best.metric_info[best.values[0].metric].better == "zero"
-    rivals = (results[one.name] for one in others)
-    leads = [None if have_other_draws(best, one) else Pairing.of(best, one).delta(0, by_magnitude) for one in rivals]
-    # The best was picked from several, so the bounds must hold for all the differences at once.
-    factor, placed = compute_simultaneous_factor([lead for lead in leads if lead]), []
-    for one, lead in zip(others, leads, strict=True):
-        one = replace(one, delta=0.0 - lead.point if lead else None)
+def _compare_with_best(
+    best: Result, entries: Sequence[LeaderboardEntry], results: Mapping[str, Result]
+) -> list[LeaderboardEntry]:
+    """Return the other models' entries, each with its difference from the best model and its standing."""
+    leads = [_estimate_lead(best, results[entry.name]) for entry in entries]
+    simultaneous_factor = compute_simultaneous_factor([lead for lead in leads if lead is not None])
+    compared_entries = []
+    for entry, lead in zip(entries, leads, strict=True):
+        # An entry's `delta` is minus the best model's lead. Subtracting from 0.0 negates without giving -0.0.
+        if lead is not None:
+            entry = replace(entry, delta=0.0 - lead.point)
         if has_too_few_clusters(best, best.data.slices[0]):
-            one = replace(one, reason=f"the data is worth fewer than {MIN_CLUSTERS} independent clusters")
+            entry = replace(entry, reason=f"the data is worth fewer than {MIN_CLUSTERS} independent clusters")
         elif lead is None or lead.low is None:
-            one = replace(one, reason="its difference from the best has no interval")
+            entry = replace(entry, reason="its difference from the best has no interval")
         else:
-            low, high = lead.scale_interval(factor)
-            one = replace(one, delta_low=0.0 - high, delta_high=0.0 - low)
-            one = replace(one, standing="tied" if low <= 0 <= high else "worse")
-        # What would withhold a pass also keeps a model from being called worse.
-        doubt = _doubt(results[one.name]) or (_doubt(best) and "the best model's value is doubted")
-        if doubt and one.standing == "worse":
-            one = replace(one, standing="unknown", reason=doubt)
-        placed.append(one)
-    return placed
+            low, high = lead.scale_interval(simultaneous_factor)
+            is_tied = low <= 0 <= high
+            entry = replace(entry, delta_low=0.0 - high, delta_high=0.0 - low, standing="tied" if is_tied else "worse")
+        if entry.standing == "worse":
+            # A notice that would withhold a gate's pass also keeps a model from being called worse.
+            messages = _join_withholding_messages(results[entry.name])
+            if messages:
+                entry = replace(entry, standing="unknown", reason=messages)
+            elif _join_withholding_messages(best):
+                entry = replace(entry, standing="unknown", reason="the best model's value is doubted")
+        compared_entries.append(entry)
+    return compared_entries
+
+
+def _estimate_lead(best: Result, other: Result) -> Estimate | None:
+    """Return the best model's value minus another's, or None if their resamples cannot be paired."""
+    if any(describe_resampling_differences(best, other)):
+        return None
+    is_best_at_zero = best.metric_info[best.values[0].metric].better == "zero"
+    return Pairing.of(best, other).delta(0, of_magnitudes=is_best_at_zero)
+
+
+def _join_withholding_messages(result: Result) -> str | None:
+    """Return the messages of the notices that cast doubt on the result's value, or None if there are none."""
+    notices = doubts_on(result, result.values[0].metric)
+    return " ".join(notice.message for notice in notices) or None

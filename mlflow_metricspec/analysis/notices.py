@@ -1,118 +1,151 @@
-"""The doubts about a comparison, a gate or a tuned threshold."""
+"""The kinds of notice about a tuned threshold, a comparison with a baseline, or a gate.
+
+A *notice* tells the user that something may make an evaluation misleading. Its effect is to stop the evaluation (an
+error), to withhold a gate's pass, or only to inform (a note). docs/notices.md is generated from these declarations.
+"""
 
 from ..core.notices import NoticeKind
 
+# Tuning a threshold on the validation table, `tune_on`
+
 TUNED_ON_TEST_IDS = NoticeKind(
-    "tuned_on_test_ids", "error", "`tune_on` shares ids with the data.", "Tune on other rows."
+    code="tuned_on_test_ids",
+    effect="error",
+    situation="The table `tune_on` has ids that the evaluated data has too.",
+    advice="Tune on other rows.",
 )
 TUNED_ON_TEST_ROWS = NoticeKind(
-    "tuned_on_test_rows",
-    "withholds",
-    "Without ids, `tune_on` shares more scores with the data than chance gives.",
-    "Tune on other rows. If they are, `columns.id` shows it.",
-)
-BASELINE_BELOW_CHANCE = NoticeKind(
-    "baseline_below_chance",
-    "withholds",
-    "A baseline's AUC, labels or ranking are clearly worse than chance. It touches relative gates.",
-    "Evaluate the baseline with `score_kind: negative` or `positive`.",
-)
-BASELINE_WITHOUT_SCORES = NoticeKind(
-    "baseline_without_scores",
-    "withholds",
-    "A baseline's scores are all 0 or 1, and the candidate's are not. It touches relative gates on metrics of scores.",
-    "Give the baseline's real scores, or gate on a metric of predicted labels.",
-)
-BASELINE_LACKS_QUERIES = NoticeKind(
-    "baseline_lacks_queries",
-    "withholds",
-    "A ranking's baseline has no result for some judged queries, so it may have been run on fewer.",
-    "Run it on all of them, or take them out of the labels.",
-)
-CLASS_SHARES_DECIDE = NoticeKind(
-    "class_shares_decide",
-    "withholds",
-    "Under `paired: false`, the share of a class has moved. It touches relative gates on metrics that move with it.",
-    "Gate on a metric that does not, such as `recall`, `specificity` or `roc_auc`, or use the same rows.",
-)
-OTHER_PLUGIN_VERSION = NoticeKind(
-    "other_plugin_version",
-    "withholds",
-    "The baseline was measured by another version of a plugin. It touches relative gates on that plugin's metrics.",
-    "Evaluate the baseline again.",
-)
-OTHER_CONSTANT_WINS = NoticeKind(
-    "other_constant_wins",
-    "withholds",
-    "The baseline is `constant`, and the opposite constant decision beats the candidate.",
-    "Tune the threshold, or improve the model.",
-)
-NARROW_INTERVAL = NoticeKind(
-    "narrow_interval",
-    "withholds",
-    "A few extreme rows decide a value, and the gate's bound on their side is within 8 times the interval's reach.",
-    "Evaluate on more rows, or gate on a metric that they move less, such as `mae`.",
-)
-ONE_SIDED_BOUND = NoticeKind(
-    "one_sided_bound",
-    "withholds",
-    "A metric that is best at 0 has one bound, and may lie further than that from 0 on the other side.",
-    "`within`, or both `at_least` and `at_most`",
-)
-FRACTION_OR_PERCENT = NoticeKind(
-    "fraction_or_percent",
-    "withholds",
-    "The metric is a fraction, such as a rate or `mape`, and its bound of 1 or more would not be met as a percentage.",
-    "Write 5% as 0.05. If the large bound is meant, state `at_least: 0` beside it.",
-)
-NO_STORED_INTERVAL = NoticeKind(
-    "no_stored_interval",
-    "withholds",
-    "A stored result is judged again, and lacks the interval that a gate needs.",
-    "Evaluate it again.",
-)
-EARLIER_DOUBT = NoticeKind(
-    "earlier_doubt",
-    "withholds",
-    "An earlier release stored a result with a warning of what is now an error, or withholds a pass.",
-    "Evaluate it again.",
-)
-METRIC_ON_ONE_SIDE = NoticeKind(
-    "metric_on_one_side", "note", "Only one of two results has a metric.", "A relative gate on it is inconclusive."
-)
-BASELINE_WITHOUT_INTERVALS = NoticeKind(
-    "baseline_without_intervals",
-    "note",
-    "The baseline was evaluated without intervals.",
-    "A relative gate is inconclusive, unless it says `judge: point`.",
-)
-OTHER_THRESHOLD = NoticeKind(
-    "other_threshold",
-    "note",
-    "The candidate and the baseline have different thresholds.",
-    "Each is judged at its own, as it would be deployed.",
-)
-CLASS_SHARES_MOVED = NoticeKind(
-    "class_shares_moved",
-    "note",
-    "Under `paired: false`, the share of a class has moved, and no metric of the spec moves with it.",
-    "Each of those metrics is measured within one class, or between two.",
-)
-OTHER_BIN_EDGES = NoticeKind(
-    "other_bin_edges",
-    "note",
-    "The quantile bins of a slice have other edges in the baseline.",
-    "A relative gate on such a bin is inconclusive.",
+    code="tuned_on_test_rows",
+    effect="withholds",
+    situation="There are no ids to check, and `tune_on` shares more scores with the evaluated data than chance gives.",
+    advice="Tune on other rows. If they already are other rows, name `columns.id` to show it.",
 )
 FLAGGING_NOTHING_WINS = NoticeKind(
-    "flagging_nothing_wins",
-    "note",
-    "On `tune_on`, flagging no row beats every threshold.",
-    "The test rows are still judged at the threshold that is reported.",
+    code="flagging_nothing_wins",
+    effect="note",
+    situation="On `tune_on`, predicting no row as positive does better than every threshold.",
+    advice="The test rows are still judged at the threshold that is reported.",
 )
 IN_TUNE_ON = NoticeKind(
-    "in_tune_on",
-    "note",
-    "Something is doubted about the table `tune_on`.",
-    "It can only spoil the choice of threshold, which is then judged on other rows.",
+    code="in_tune_on",
+    effect="note",
+    situation="The table `tune_on` has a notice of its own, such as one about dropped rows.",
+    advice="That can only spoil the choice of the threshold, which is then judged on other rows.",
+)
+
+# A baseline that is too easy to beat. The first three are the `baseline_code` of a task's notice.
+
+BASELINE_BELOW_CHANCE = NoticeKind(
+    code="baseline_below_chance",
+    effect="withholds",
+    situation="The baseline's AUC, labels or ranking are clearly worse than chance. This affects relative gates.",
+    advice="Evaluate the baseline with `score_kind: negative` or `positive`.",
+)
+BASELINE_WITHOUT_SCORES = NoticeKind(
+    code="baseline_without_scores",
+    effect="withholds",
+    situation="The baseline's scores are all 0 or 1, and the candidate's are not. This affects relative gates on "
+    "metrics of scores.",
+    advice="Give the baseline's real scores, or gate on a metric of predicted labels.",
+)
+BASELINE_LACKS_QUERIES = NoticeKind(
+    code="baseline_lacks_queries",
+    effect="withholds",
+    situation="A ranking's baseline has no result for some judged queries, so it may have been run on fewer queries.",
+    advice="Run the baseline on all the queries, or take those queries out of the labels.",
+)
+OTHER_CONSTANT_WINS = NoticeKind(
+    code="other_constant_wins",
+    effect="withholds",
+    situation="The baseline is `constant`, and making the opposite decision for every row beats the candidate.",
+    advice="Tune the threshold, or improve the model.",
+)
+
+# A baseline that was evaluated in another way, or on other rows
+
+OTHER_PLUGIN_VERSION = NoticeKind(
+    code="other_plugin_version",
+    effect="withholds",
+    situation="The baseline was measured with another version of a plugin. This affects relative gates on that "
+    "plugin's metrics.",
+    advice="Evaluate the baseline again.",
+)
+METRIC_ON_ONE_SIDE = NoticeKind(
+    code="metric_on_one_side",
+    effect="note",
+    situation="Only the candidate, or only the baseline, has a metric.",
+    advice="A relative gate on that metric is inconclusive.",
+)
+BASELINE_WITHOUT_INTERVALS = NoticeKind(
+    code="baseline_without_intervals",
+    effect="note",
+    situation="The baseline was evaluated without intervals.",
+    advice="A relative gate is inconclusive, unless it says `judge: point`.",
+)
+OTHER_THRESHOLD = NoticeKind(
+    code="other_threshold",
+    effect="note",
+    situation="The candidate and the baseline have different thresholds.",
+    advice="Each model is judged at its own threshold, as it would be deployed.",
+)
+CLASS_SHARES_DECIDE = NoticeKind(
+    code="class_shares_decide",
+    effect="withholds",
+    situation="Under `paired: false`, a class has another share of the rows than in the baseline's data. This affects "
+    "relative gates on metrics that depend on the shares.",
+    advice="Gate on a metric that does not depend on them, such as `recall`, `specificity` or `roc_auc`, or evaluate "
+    "both models on the same rows.",
+)
+CLASS_SHARES_MOVED = NoticeKind(
+    code="class_shares_moved",
+    effect="note",
+    situation="Under `paired: false`, a class has another share of the rows than in the baseline's data, but none of "
+    "the spec's metrics depends on the shares.",
+    advice="Each of those metrics is measured within one class, or between two.",
+)
+OTHER_BIN_EDGES = NoticeKind(
+    code="other_bin_edges",
+    effect="note",
+    situation="The quantile bins of a slice have other edges in the baseline.",
+    advice="A relative gate on such a bin is inconclusive.",
+)
+
+# A pass that may not mean what the gate's author wanted
+
+NARROW_INTERVAL = NoticeKind(
+    code="narrow_interval",
+    effect="withholds",
+    situation="A few extreme rows decide a value, and the gate would not pass if the interval reached 8 times as far "
+    "on their side (3 times for a paired difference).",
+    advice="Evaluate on more rows, or gate on a metric that extreme rows move less, such as `mae`.",
+)
+ONE_SIDED_BOUND = NoticeKind(
+    code="one_sided_bound",
+    effect="withholds",
+    situation="A metric that is best at 0 is bounded on one side only, and may lie further from 0 on the other side "
+    "than that bound does.",
+    advice="Use `within`, or both `at_least` and `at_most`.",
+)
+FRACTION_OR_PERCENT = NoticeKind(
+    code="fraction_or_percent",
+    effect="withholds",
+    situation="The metric is a fraction, such as a rate or `mape`. Its bound is 1 or more, and would not be met if it "
+    "were read as a percentage.",
+    advice="Write 5% as 0.05. If you do mean the large bound, state `at_least: 0` beside it.",
+)
+
+# A stored result that is judged again
+
+NO_STORED_INTERVAL = NoticeKind(
+    code="no_stored_interval",
+    effect="withholds",
+    situation="A stored result is judged again, and lacks the interval that a gate needs.",
+    advice="Evaluate the model again.",
+)
+EARLIER_DOUBT = NoticeKind(
+    code="earlier_doubt",
+    effect="withholds",
+    situation="A result from an earlier release has a warning about something that is now an error, or now withholds "
+    "a pass.",
+    advice="Evaluate the model again.",
 )

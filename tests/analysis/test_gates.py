@@ -1,4 +1,4 @@
-"""Paired differences, refused comparisons and verdicts."""
+"""Checks paired differences from a baseline, the verdicts of gates, and the comparisons that are refused."""
 
 import numpy as np
 import pandas as pd
@@ -22,32 +22,32 @@ OLD = pd.DataFrame(
 NOISE = _rng.normal(0, 0.5, ROWS)
 
 
-def scaled(factor, table=OLD):
-    """A model whose errors are so many times the old one's, with a little noise of its own."""
+def scale_errors(factor, table=OLD):
+    """Return the predictions of a model whose errors are `factor` times the old model's, plus a little noise."""
     return table.assign(prediction=table.target + (table.prediction - table.target) * factor + NOISE[: len(table)])
 
 
-def spec(*gates, **more):
+def make_spec(*gates, **changes):
     base = {"task": "regression", "metrics": ["mae", "r2"], "columns": {"id": "id"}, "slices": ["region"]}
-    return base | {"intervals": {}, "artifacts": [], "gates": list(gates)} | more
+    return base | {"intervals": {}, "artifacts": [], "gates": list(gates)} | changes
 
 
-def against(stated, candidate, baseline=OLD):
-    return ms.compute(stated, candidate, baseline=ms.compute(stated, baseline))
+def compute_against(spec, candidate, baseline=OLD):
+    return ms.compute(spec, candidate, baseline=ms.compute(spec, baseline))
 
 
 def test_a_difference_gets_the_paired_interval_in_any_row_order(tmp_path):
-    new = scaled(0.98)
-    ms.compute(spec(), OLD).save(tmp_path / "old.json")
-    found = ms.compute(spec(), new.sample(frac=1, random_state=0), baseline=tmp_path / "old.json").values[0]
+    new = scale_errors(0.98)
+    ms.compute(make_spec(), OLD).save(tmp_path / "old.json")
+    value = ms.compute(make_spec(), new.sample(frac=1, random_state=0), baseline=tmp_path / "old.json").values[0]
     paired = stats.ttest_rel((new.target - new.prediction).abs(), (OLD.target - OLD.prediction).abs())
     low, high = paired.confidence_interval()
-    assert found.delta == pytest.approx((low + high) / 2)
-    assert (found.delta_low, found.delta_high) == pytest.approx((low, high), abs=0.08 * (high - low))
-    assert found.delta_high - found.delta_low < (found.high - found.low) / 4
+    assert value.delta == pytest.approx((low + high) / 2)
+    assert (value.delta_low, value.delta_high) == pytest.approx((low, high), abs=0.08 * (high - low))
+    assert value.delta_high - value.delta_low < (value.high - value.low) / 4
 
 
-def test_the_paired_auc_error_is_delongs():
+def test_the_standard_error_of_a_paired_auc_difference_agrees_with_delong():
     rng = np.random.default_rng(0)
     target, shared = rng.random(3000) < 0.3, rng.normal(size=3000)
     scores = [1.5 * target + shared + rng.normal(size=3000) / 2 for _ in range(2)]
@@ -55,9 +55,9 @@ def test_the_paired_auc_error_is_delongs():
     for side in (target, ~target):
         first, second = ((score[side, None] > score[~side]).mean(axis=1) for score in scores)
         variance += np.var(first - second, ddof=1) / side.sum()
-    stated = {"task": "binary", "metrics": ["roc_auc"], "intervals": {}}
-    found = against(stated, *({"target": target, "score": score} for score in scores)).values[0]
-    assert (found.delta_high - found.delta_low) / 3.92 == pytest.approx(np.sqrt(variance), rel=0.1)
+    spec = {"task": "binary", "metrics": ["roc_auc"], "intervals": {}}
+    value = compute_against(spec, *({"target": target, "score": score} for score in scores)).values[0]
+    assert (value.delta_high - value.delta_low) / 3.92 == pytest.approx(np.sqrt(variance), rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -79,61 +79,67 @@ def test_the_paired_auc_error_is_delongs():
         ({"metric": "r2", "no_worse_than": "10%"}, 1.1, "pass"),
     ],
 )
-def test_verdicts(gate, factor, verdict):
-    result = against(spec(gate), scaled(factor))
+def test_each_rule_passes_fails_or_is_inconclusive_by_its_interval(gate, factor, verdict):
+    result = compute_against(make_spec(gate), scale_errors(factor))
     assert result.verdict == result.gates[0].verdict == verdict
     assert result.gates[0].reason.startswith(gate["metric"])
 
 
 def test_an_inconclusive_gate_estimates_the_rows_that_would_settle_it():
-    mae = ms.compute(spec(), OLD).values[0]
+    mae = ms.compute(make_spec(), OLD).values[0]
     gate = {"metric": "mae", "at_most": mae.value + (mae.high - mae.value) / 2.01}
-    assert "about 17,000 rows instead of 4,000" in ms.compute(spec(gate), OLD).gates[0].reason
-    assert ms.compute(spec(gate | {"judge": "point"}), OLD).verdict == "pass"
-    assert ms.compute(spec(gate, intervals=None), OLD).gates == ms.compute(spec(gate), OLD).gates
+    assert "about 17,000 rows instead of 4,000" in ms.compute(make_spec(gate), OLD).gates[0].reason
+    assert ms.compute(make_spec(gate | {"judge": "point"}), OLD).verdict == "pass"
+    assert ms.compute(make_spec(gate, intervals=None), OLD).gates == ms.compute(make_spec(gate), OLD).gates
 
 
 def test_a_model_that_wins_overall_fails_in_the_one_slice_where_it_loses():
     gates = [{"metric": "mae", "better_by": 0}, {"metric": "mae", "each": "region", "no_worse_than": 0}]
-    result = against(spec(*gates), scaled(np.where(OLD.region == "west", 1.1, 0.8)))
+    result = compute_against(make_spec(*gates), scale_errors(np.where(OLD.region == "west", 1.1, 0.8)))
     assert result.verdict == "fail"
     assert [gate.slice for gate in result.gates if gate.verdict != "pass"] == [{"region": "west"}]
     failed = next(gate for gate in result.gates if gate.verdict == "fail")
-    own = next(value for value in result.values if value.metric == "mae" and value.slice == failed.slice)
-    joint = stats.norm.ppf(0.5 + 0.95**0.25 / 2) / 1.96  # four independent slices at once
-    assert (failed.high - failed.low) / (own.delta_high - own.delta_low) == pytest.approx(joint, rel=0.05)
+    west = next(value for value in result.values if value.metric == "mae" and value.slice == failed.slice)
+    simultaneous_factor = stats.norm.ppf(0.5 + 0.95**0.25 / 2) / 1.96  # four independent slices at once
+    assert (failed.high - failed.low) / (west.delta_high - west.delta_low) == pytest.approx(
+        simultaneous_factor, rel=0.05
+    )
 
 
 def test_identical_predictions_are_no_worse_and_no_better():
-    assert against(spec({"metric": "mae", "each": "region", "no_worse_than": 0}), OLD[::-1]).verdict == "pass"
-    assert against(spec({"metric": "mae", "better_by": 0}), OLD[::-1]).verdict != "pass"
+    assert (
+        compute_against(make_spec({"metric": "mae", "each": "region", "no_worse_than": 0}), OLD[::-1]).verdict == "pass"
+    )
+    assert compute_against(make_spec({"metric": "mae", "better_by": 0}), OLD[::-1]).verdict != "pass"
 
 
 def test_bias_is_better_nearer_to_zero():
-    stated = spec({"metric": "bias", "better_by": 0}, metrics=["bias"])
+    spec = make_spec({"metric": "bias", "better_by": 0}, metrics=["bias"])
     near, far = (OLD.assign(prediction=OLD.prediction + shift) for shift in (1, -3))
-    assert (against(stated, near, far).verdict, against(stated, far, near).verdict) == ("pass", "fail")
+    assert (compute_against(spec, near, far).verdict, compute_against(spec, far, near).verdict) == ("pass", "fail")
 
 
 @pytest.mark.parametrize(("rows", "verdict"), [(5, "inconclusive"), (10_000, "pass")])
-def test_a_perfect_score_needs_enough_rows(rows, verdict):
-    stated = {
+def test_a_perfect_recall_passes_only_on_enough_rows(rows, verdict):
+    spec = {
         "task": "binary",
         "metrics": ["recall"],
         "intervals": {},
         "gates": [{"metric": "recall", "at_least": 0.9}],
     }
-    assert ms.compute(stated, {"target": [0, 1] * rows, "prediction": [0, 1] * rows}).verdict == verdict
+    assert ms.compute(spec, {"target": [0, 1] * rows, "prediction": [0, 1] * rows}).verdict == verdict
 
 
-def test_what_cannot_be_judged_is_inconclusive():
+def test_a_gate_that_cannot_be_judged_is_inconclusive_and_says_why():
     relative = {"metric": "mae", "no_worse_than": 100}
-    small = spec({"metric": "mae", "each": "region", "at_most": 100}, slices={"region": {"min_rows": 2000}})
+    small = make_spec({"metric": "mae", "each": "region", "at_most": 100}, slices={"region": {"min_rows": 2000}})
     cases = {
-        "no baseline": ms.compute(spec(relative), OLD),
-        "no resamples": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(intervals=None), OLD)),
-        "not in the baseline": ms.compute(spec(relative), OLD, baseline=ms.compute(spec(metrics=["r2"]), OLD)),
-        "undefined": ms.compute(spec({"metric": "r2", "at_least": 0}), OLD.assign(target=1)),
+        "no baseline": ms.compute(make_spec(relative), OLD),
+        "no resamples": ms.compute(make_spec(relative), OLD, baseline=ms.compute(make_spec(intervals=None), OLD)),
+        "not in the baseline": ms.compute(
+            make_spec(relative), OLD, baseline=ms.compute(make_spec(metrics=["r2"]), OLD)
+        ),
+        "undefined": ms.compute(make_spec({"metric": "r2", "at_least": 0}), OLD.assign(target=1)),
         "too few rows": ms.compute(small, OLD),
     }
     for words, result in cases.items():
@@ -141,12 +147,12 @@ def test_what_cannot_be_judged_is_inconclusive():
 
 
 def test_the_constant_baseline_predicts_the_mean_or_the_class_shares():
-    mae, r2 = ms.compute(spec(columns={"weight": "w"}), OLD, baseline="constant").values[:2]
+    mae, r2 = ms.compute(make_spec(columns={"weight": "w"}), OLD, baseline="constant").values[:2]
     mean = np.average(OLD.target, weights=OLD.w)
     assert mae.baseline == pytest.approx(np.average((OLD.target - mean).abs(), weights=OLD.w))
     assert r2.baseline == pytest.approx(0, abs=1e-12)
-    stated = {"task": "binary", "metrics": ["roc_auc", "log_loss", "accuracy"]}
-    result = ms.compute(stated, {"target": [0, 0, 0, 1], "score": [0.1, 0.2, 0.3, 0.9]}, baseline="constant")
+    spec = {"task": "binary", "metrics": ["roc_auc", "log_loss", "accuracy"]}
+    result = ms.compute(spec, {"target": [0, 0, 0, 1], "score": [0.1, 0.2, 0.3, 0.9]}, baseline="constant")
     assert [value.baseline for value in result.values] == pytest.approx([0.5, stats.entropy([1, 3]), 0.75])
 
 
@@ -170,24 +176,24 @@ HUBER = {"metrics": {"loss": {"metric": "huber", "delta": 1}}}
         ({"metrics": {"loss": {"metric": "mae"}}}, OLD, "metric is 'mae'"),
     ],
 )
-def test_a_false_comparison_is_refused_by_name(changes, table, words):
+def test_a_comparison_of_unlike_results_is_refused_with_what_differs(changes, table, words):
     with pytest.raises(ms.ComparisonError, match=words):
-        ms.compare(ms.compute(spec(**HUBER | changes), table), ms.compute(spec(**HUBER), OLD))
+        ms.compare(ms.compute(make_spec(**HUBER | changes), table), ms.compute(make_spec(**HUBER), OLD))
 
 
-def test_another_positive_label_is_refused_and_another_threshold_is_shown():
+def test_another_positive_label_is_refused_and_another_threshold_gets_a_note():
     data = {"target": list("aabb"), "score": [0.1, 0.4, 0.45, 0.9]}
-    stated = {"task": "binary", "positive_label": "b", "metrics": ["recall"]}
-    baseline = ms.compute(stated, data)
+    spec = {"task": "binary", "positive_label": "b", "metrics": ["recall"]}
+    baseline = ms.compute(spec, data)
     with pytest.raises(ms.ComparisonError, match="positive label"):
-        ms.compute(stated | {"positive_label": "a"}, data, baseline=baseline)
-    result = ms.compute(stated | {"threshold": 0.42}, data, baseline=baseline)
+        ms.compute(spec | {"positive_label": "a"}, data, baseline=baseline)
+    result = ms.compute(spec | {"threshold": 0.42}, data, baseline=baseline)
     assert result.values[0].delta == 0.5
     assert "0.42" in result.warnings[0] and "0.5" in result.warnings[0]
 
 
 def test_a_new_slice_or_metric_does_not_unpair_a_stored_run():
-    baseline = ms.compute(spec(slices=[], metrics=["mae", "rmse"]), OLD)
-    result = ms.compute(spec(), scaled(0.9), baseline=baseline)
+    baseline = ms.compute(make_spec(slices=[], metrics=["mae", "rmse"]), OLD)
+    result = ms.compute(make_spec(), scale_errors(0.9), baseline=baseline)
     assert [(value.metric, value.slice) for value in result.values if value.delta_low is not None] == [("mae", {})]
     assert list(result.baseline.only) == ["rmse"]

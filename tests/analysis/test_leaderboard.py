@@ -1,4 +1,4 @@
-"""`ms.rank`: the best, and those that cannot be told from it."""
+"""Checks `ms.rank`, which finds the best model and those that cannot be told from it."""
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,22 @@ SPEC = {"task": "regression", "metrics": ["rmse", "r2", "bias", "max_error"], "i
 NOISE = {"ridge": 1.5, "forest": 1.02, "boost": 1.0}
 
 
-def predictions(noise=NOISE, seed=0, rows=500):
+def make_predictions(noise=NOISE, seed=0, rows=500):
     random = np.random.default_rng(seed)
     target = 3 * random.normal(size=rows)
     errors = {name: size * stats.zscore(random.normal(size=rows)) for name, size in noise.items()}
     return pd.DataFrame({"target": target, **{name: target + error for name, error in errors.items()}})
 
 
-def results(spec=SPEC, table=None, names=NOISE):
-    table = predictions() if table is None else table
+def compute_results(spec=SPEC, table=None, names=NOISE):
+    table = make_predictions() if table is None else table
     return {name: ms.compute(spec, table, columns={"prediction": name}) for name in names}
 
 
-def test_the_board(tmp_path):
-    found = results({**SPEC, "gates": [{"metric": "rmse", "at_most": 1.2}]})
-    found["boost"].save(tmp_path / "boost.json")
-    board = ms.rank(found | {"boost": tmp_path / "boost.json"})
+def test_a_board_ranks_the_models_and_names_those_tied_with_the_best(tmp_path):
+    results = compute_results({**SPEC, "gates": [{"metric": "rmse", "at_most": 1.2}]})
+    results["boost"].save(tmp_path / "boost.json")
+    board = ms.rank(results | {"boost": tmp_path / "boost.json"})
     assert (board.by, board.best, board.tied) == ("rmse", "boost", ["boost", "forest"])
     frame = board.to_frame()
     assert frame[["name", "rank", "standing", "verdict"]].values.tolist() == [
@@ -35,63 +35,69 @@ def test_the_board(tmp_path):
         ["ridge", 3, "worse", "fail"],
     ]
     assert frame["value"].tolist() == pytest.approx([1, 1.02, 1.5])
-    paired = ms.compare(found["ridge"], found["boost"]).values[0]
+    paired = ms.compare(results["ridge"], results["boost"]).values[0]
     assert frame["delta"][2] == pytest.approx(0.5)
     assert 0 < frame["delta_low"][2] < paired.delta_low < paired.delta_high < frame["delta_high"][2]
     assert "boost has the best rmse, but forest cannot be told from it." in board._repr_html_()
-    assert ms.rank(found, by="r2").tied == ["boost", "forest"]
+    assert ms.rank(results, by="r2").tied == ["boost", "forest"]
 
 
-def test_two_models_have_the_paired_interval_and_names_stay_text():
-    found = results()
-    board = ms.rank({"<b>ridge": found["ridge"], "boost": found["boost"]})
-    paired, entry = ms.compare(found["ridge"], found["boost"]).values[0], board.to_dict()["entries"][1]
+def test_a_board_of_two_has_the_paired_interval_and_escapes_names_in_html():
+    results = compute_results()
+    board = ms.rank({"<b>ridge": results["ridge"], "boost": results["boost"]})
+    paired, entry = ms.compare(results["ridge"], results["boost"]).values[0], board.to_dict()["entries"][1]
     assert [entry["delta_low"], entry["delta_high"]] == pytest.approx([paired.delta_low, paired.delta_high])
     assert "<b>ridge" not in board._repr_html_() and "&lt;b&gt;ridge" in board._repr_html_()
 
 
-def test_a_metric_that_is_best_at_zero():
-    table = predictions().eval("ridge = ridge - 2").eval("forest = forest + 0.01").eval("boost = boost + 1")
-    board = ms.rank(results(table=table), by="bias")
+def test_a_metric_that_is_best_at_zero_is_ranked_by_its_magnitude():
+    table = make_predictions().eval("ridge = ridge - 2").eval("forest = forest + 0.01").eval("boost = boost + 1")
+    board = ms.rank(compute_results(table=table), by="bias")
     assert (board.tied, board.to_frame()["delta"].tolist()[1:]) == (["forest"], pytest.approx([0.99, 1.99]))
 
 
-def test_what_has_no_interval_is_never_called_worse():
-    found, bare = results(), results({**SPEC, "intervals": None})
-    assert (ms.rank(bare).best, ms.rank(bare).tied, ms.rank(found, by="max_error").tied) == ("boost", None, None)
-    assert ms.rank(found | {"ridge": bare["ridge"]}).tied == ["boost", "forest", "ridge"]
-    few = results({**SPEC, "intervals": {"cluster": "shop"}}, predictions().assign(shop=np.arange(500) % 6))
-    assert ms.rank(few).tied == ["boost", "forest", "ridge"]
+def test_a_model_without_a_sound_interval_is_never_called_worse():
+    results, without_intervals = compute_results(), compute_results({**SPEC, "intervals": None})
+    assert (
+        ms.rank(without_intervals).best,
+        ms.rank(without_intervals).tied,
+        ms.rank(results, by="max_error").tied,
+    ) == ("boost", None, None)
+    assert ms.rank(results | {"ridge": without_intervals["ridge"]}).tied == ["boost", "forest", "ridge"]
+    few_clusters = compute_results(
+        {**SPEC, "intervals": {"cluster": "shop"}}, make_predictions().assign(shop=np.arange(500) % 6)
+    )
+    assert ms.rank(few_clusters).tied == ["boost", "forest", "ridge"]
 
 
-def test_equal_and_undefined_values():
+def test_equal_values_share_a_rank_and_undefined_values_have_none():
     spec = {"task": "binary", "metrics": ["precision"], "intervals": {}, "artifacts": []}
     table = pd.DataFrame({"target": [0, 1] * 50, "never": 0, "a": [0, 1, 1, 1] * 25, "copy": [0, 1, 1, 1] * 25})
-    found = results(spec, table, ["never", "a", "copy"])
-    board = ms.rank(found)
+    results = compute_results(spec, table, ["never", "a", "copy"])
+    board = ms.rank(results)
     assert board.tied == ["a", "copy"]
-    assert [(one.rank, one.standing) for one in board.entries] == [(1, "best"), (1, "tied"), (None, "undefined")]
+    assert [(entry.rank, entry.standing) for entry in board.entries] == [(1, "best"), (1, "tied"), (None, "undefined")]
     with pytest.raises(ms.ComparisonError, match="undefined for every model"):
-        ms.rank({"never": found["never"]})
+        ms.rank({"never": results["never"]})
 
 
-def test_folds_widen_by_the_number_of_rivals():
-    table = predictions().assign(fold=np.arange(500) % 10)
-    board = ms.rank(results({**SPEC, "columns": {"fold": "fold"}}, table))
+def test_intervals_from_folds_are_widened_for_the_number_of_models():
+    table = make_predictions().assign(fold=np.arange(500) % 10)
+    board = ms.rank(compute_results({**SPEC, "columns": {"fold": "fold"}}, table))
     by_fold = (table[list(NOISE)].sub(table["target"], axis=0) ** 2).groupby(table["fold"]).mean() ** 0.5
-    behind, ridge = by_fold["ridge"] - by_fold[board.best], board.entries[2]
-    expected = stats.t.interval(0.95**0.5, 9, behind.mean(), np.sqrt(behind.var() * (1 / 10 + 1 / 9)))
+    differences, ridge = by_fold["ridge"] - by_fold[board.best], board.entries[2]
+    expected = stats.t.interval(0.95**0.5, 9, differences.mean(), np.sqrt(differences.var() * (1 / 10 + 1 / 9)))
     assert (ridge.standing, (ridge.delta_low, ridge.delta_high)) == ("worse", pytest.approx(expected))
 
 
-def test_a_given_one_of_many_equal_models_stays_tied():
+def test_each_of_many_equal_models_is_nearly_always_tied_with_the_best():
     """benchmarks/choosing.py has the full study."""
     spec, names = ms.load_spec({**SPEC, "metrics": ["mae"], "intervals": {"resamples": 300}}), list("abcdefghij")
     tied = 0
     for seed in range(30):
         errors = np.random.default_rng(seed).normal(size=(200, 11)) * [*[1] * 10, 2]
         table = pd.DataFrame(errors, columns=[*names, "worse"]).assign(target=0)
-        board = ms.rank(results(spec, table, [*names, "worse"]))
+        board = ms.rank(compute_results(spec, table, [*names, "worse"]))
         assert "worse" not in board.tied
         tied += len(board.tied)
     assert tied / 300 >= 0.94
@@ -100,19 +106,19 @@ def test_a_given_one_of_many_equal_models_stays_tied():
 @pytest.mark.parametrize(
     ("spec", "table", "by", "words"),
     [
-        (SPEC, predictions(seed=1), None, "(?s)odd against ridge: .*other targets"),
-        ({**SPEC, "intervals": {"seed": 1}}, predictions(), None, "other draws"),
-        ({**SPEC, "metrics": {"rmse": {"metric": "mae"}}}, predictions(), None, "another definition"),
-        ({**SPEC, "metrics": ["mae"]}, predictions(), None, "odd has no metric 'rmse'"),
-        (SPEC, predictions(), "rsme", "Did you mean 'rmse'"),
+        (SPEC, make_predictions(seed=1), None, "(?s)odd against ridge: .*other targets"),
+        ({**SPEC, "intervals": {"seed": 1}}, make_predictions(), None, "other draws"),
+        ({**SPEC, "metrics": {"rmse": {"metric": "mae"}}}, make_predictions(), None, "another definition"),
+        ({**SPEC, "metrics": ["mae"]}, make_predictions(), None, "odd has no metric 'rmse'"),
+        (SPEC, make_predictions(), "rsme", "Did you mean 'rmse'"),
     ],
 )
-def test_what_does_not_pair_is_refused(spec, table, by, words):
+def test_results_that_cannot_be_paired_are_not_ranked(spec, table, by, words):
     with pytest.raises(ms.ComparisonError, match=words):
-        ms.rank(results() | {"odd": results(spec, table)["ridge"]}, by=by)
+        ms.rank(compute_results() | {"odd": compute_results(spec, table)["ridge"]}, by=by)
 
 
-@pytest.mark.parametrize("given", [{}, "run", None, list(results().values())])
-def test_it_needs_named_evaluations(given):
+@pytest.mark.parametrize("given", [{}, "run", None, list(compute_results().values())])
+def test_rank_refuses_anything_but_named_evaluations(given):
     with pytest.raises(ms.DataError, match="'ridge': result"):
         ms.rank(given)

@@ -1,0 +1,377 @@
+"""Checks that two results can be compared, matches their values, and estimates the differences.
+
+The *candidate* is the model under evaluation, and the *baseline* is the one that it is compared with. If both were
+evaluated on the same rows, a difference is *paired*: the noise that they share cancels, which gives a narrow interval.
+With `paired: false` the rows may differ, and the interval then holds the noise of both tables.
+
+A result holds no rows. It holds *digests* (hashes) of its ids, its targets and the other parts of its data, and those
+show whether the rows are the same. docs/gates.md lists what can be compared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from ..core.errors import ComparisonError, quote_values
+from ..core.labels import normalize_spelling
+from ..inference.critical_values import normal_critical_value
+from ..inference.estimate import Estimate
+from ..inference.paired import estimate_difference_of_magnitudes, estimate_paired_difference
+from ..inference.stored import (
+    has_too_few_clusters,
+    have_same_outputs,
+    is_clustered,
+    restore_estimate,
+    with_guessed_row_effect,
+)
+from ..inference.unpaired import estimate_unpaired_difference, widen_to_pooled_noise
+from ..plugins import registry
+from ..result.model import Result
+from ..result.records import SliceId, SliceInfo
+
+_NOT_IN_BASELINE = "not in the baseline"
+_UNDEFINED_IN_BASELINE = "undefined in the baseline"
+_UNPAIRED_COUNT = "a count, and so not compared on other rows"
+_UNPAIRED_WITHOUT_INTERVALS = "a metric without intervals, and so not compared on other rows"
+_TOO_SMALL_IN_BASELINE = "measured on too few rows or clusters in the baseline"
+NO_DIFFERENCE_REASONS = (
+    _NOT_IN_BASELINE,
+    _UNDEFINED_IN_BASELINE,
+    _UNPAIRED_COUNT,
+    _UNPAIRED_WITHOUT_INTERVALS,
+    _TOO_SMALL_IN_BASELINE,
+)
+"""Every reason why a value may have no difference from the baseline. Each completes the sentence "It is ..."."""
+
+_UNPAIRED_ADVICE = (
+    "To compare with a run on other rows, such as last month's, put `paired: false` in the spec, or pass "
+    "--unpaired (in Python, paired=False)."
+)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Matches each of the candidate's values with the baseline's value of the same metric in the same slice.
+
+    The methods take the `index` of a value in `candidate.values`.
+    """
+
+    candidate: Result
+    baseline: Result
+    slices: dict[object, SliceInfo]
+    """The candidate's slices, by their ids."""
+    baseline_indexes: dict[tuple[str, SliceId | None], int]
+    """The index of each of the baseline's values, by its metric and the id of the candidate's matching slice."""
+    same_rows: bool
+    """Whether both were evaluated on the same rows, so that their differences are paired."""
+
+    @classmethod
+    def of(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
+        """Match the values of two results, or raise a ComparisonError if they cannot be compared.
+
+        `paired=False` allows the rows to differ. Results on the same rows are paired even then.
+        """
+        # If rows were dropped, an unpaired comparison would spare a model the rows on which it gave no output.
+        has_dropped_rows = candidate.data.dropped > 0 or baseline.data.dropped > 0
+        require_comparable(candidate, baseline, paired, advice="" if has_dropped_rows else _UNPAIRED_ADVICE)
+        same_rows = paired or not other_data(candidate, baseline)
+        candidate_id_by_baseline_id = {
+            baseline_slice.slice_id: candidate_slice.slice_id
+            for candidate_slice, baseline_slice in _match_slices(candidate, baseline, same_rows)
+        }
+        baseline_indexes = {
+            (value.metric, candidate_id_by_baseline_id.get(value.slice_id)): index
+            for index, value in enumerate(baseline.values)
+        }
+        return cls(candidate, baseline, _index_slices(candidate), baseline_indexes, same_rows)
+
+    def counterpart(self, index: int) -> int | None:
+        """Return the index of the matching value in `baseline.values`, or None if the baseline has none."""
+        value = self.candidate.values[index]
+        return self.baseline_indexes.get((value.metric, value.slice_id))
+
+    def explain_no_difference(self, index: int) -> str | None:
+        """Return the one of `NO_DIFFERENCE_REASONS` that applies to this value, or None if none does."""
+        baseline_index = self.counterpart(index)
+        if baseline_index is None:
+            return _NOT_IN_BASELINE
+        baseline_value = self.baseline.values[baseline_index]
+        if baseline_value.value is None:
+            return _UNDEFINED_IN_BASELINE
+        if self.same_rows:
+            return None
+        if baseline_value.metric in self._count_metrics:
+            return _UNPAIRED_COUNT
+        if not self.candidate.metric_info[baseline_value.metric].resampled:
+            return _UNPAIRED_WITHOUT_INTERVALS
+        if baseline_value.slice_id in self._small_baseline_slices:
+            return _TOO_SMALL_IN_BASELINE
+        return None
+
+    def delta(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
+        """Return the candidate's value minus the baseline's, with its interval; None if there is no such difference.
+
+        With `of_magnitudes`, each value's distance from the metric's ideal value is subtracted instead. That suits a
+        metric such as `bias`, which is best at 0.
+        """
+        baseline_index = self.counterpart(index)
+        if baseline_index is None or self.explain_no_difference(index):
+            return None
+        candidate = restore_estimate(self.candidate, index, self.slices)
+        baseline = restore_estimate(self.baseline, baseline_index, self._baseline_slices)
+        if candidate is None or baseline is None:
+            return None
+        value = self.candidate.values[index]
+        subtract = self._choose_subtraction(value.metric, candidate, baseline)
+        if not self.same_rows:
+            candidate_rows = value.rows / self.candidate.repeats
+            baseline_rows = self.baseline.values[baseline_index].rows / self.baseline.repeats
+            baseline = self._rescale_to_candidate_level(baseline)
+            candidate, baseline = widen_to_pooled_noise([candidate, baseline], [candidate_rows, baseline_rows])
+        elif not (self.candidate.interval_basis or self.baseline.interval_basis):  # as in an earlier release
+            candidate = with_guessed_row_effect(candidate)
+        if not of_magnitudes:
+            return subtract(candidate, baseline)
+        ideal = self.candidate.metric_info[value.metric].ideal
+        return estimate_difference_of_magnitudes(candidate.shift_by(-ideal), baseline.shift_by(-ideal), subtract)
+
+    def _choose_subtraction(
+        self, metric: str, candidate: Estimate, baseline: Estimate
+    ) -> Callable[[Estimate, Estimate], Estimate]:
+        """Return the function that estimates this metric's difference: the paired or the unpaired one."""
+        if not self.same_rows:
+            # Two tables can share rows only by ids or clusters. Rows that merely have the same position are unrelated.
+            results = (self.candidate, self.baseline)
+            related = all("id" in result.data.digests or is_clustered(result) for result in results)
+            return partial(estimate_unpaired_difference, related=related)
+        # The same scores at two thresholds give labels that may differ on other rows.
+        counts_outcomes = candidate.is_discrete or baseline.is_discrete
+        labels_may_differ = counts_outcomes and self.candidate.threshold != self.baseline.threshold
+        same_outputs = metric in self._metrics_with_same_outputs and not labels_may_differ
+        return partial(estimate_paired_difference, same_outputs=same_outputs)
+
+    def _rescale_to_candidate_level(self, baseline: Estimate) -> Estimate:
+        """Return the baseline's estimate with its interval at the candidate's confidence level."""
+        if baseline.low is None or not (self.candidate.level and self.baseline.level):
+            return baseline
+        factor = normal_critical_value(self.candidate.level) / normal_critical_value(self.baseline.level)
+        low, high = baseline.scale_interval(factor)
+        return replace(baseline, low=low, high=high, level=self.candidate.level)
+
+    @cached_property
+    def _count_metrics(self) -> set[str]:
+        """The keys of the metrics that grow with the number of rows."""
+        keys = {*self.candidate.counts, *self.baseline.counts}
+        # The first release stored no `counts`, so each metric's class is asked too.
+        for key, info in self.candidate.metric_info.items():
+            metric_class = registry.find_metric_class(info)
+            if metric_class and metric_class.is_count:
+                keys.add(key)
+        return keys
+
+    @cached_property
+    def _small_baseline_slices(self) -> set[SliceId]:
+        slices = self.baseline.data.slices
+        return {info.slice_id for info in slices if info.undersized or has_too_few_clusters(self.baseline, info)}
+
+    @cached_property
+    def _baseline_slices(self) -> dict[object, SliceInfo]:
+        return _index_slices(self.baseline)
+
+    @cached_property
+    def _metrics_with_same_outputs(self) -> set[str]:
+        return {key for key in self.candidate.metric_info if have_same_outputs(self.candidate, self.baseline, key)}
+
+
+def require_comparable(candidate: Result, baseline: Result, paired: bool = True, advice: str = "") -> None:
+    """Raise a ComparisonError that lists every reason why the two results cannot be compared, if there is any.
+
+    With `paired`, their data must be the same too. The message ends with `advice` if the data is all that differs.
+    """
+    setup_differences = [
+        *_describe_task_differences(candidate, baseline),
+        *other_definitions(candidate, baseline),
+        *describe_resampling_differences(candidate, baseline),
+    ]
+    data_differences = other_data(candidate, baseline) if paired else []
+    reasons = dict.fromkeys([*data_differences, *setup_differences])  # both lists name another task
+    if not reasons:
+        return
+    lines = ["The candidate cannot be compared with the baseline:", *(f"- {reason}" for reason in reasons)]
+    if advice and not setup_differences:
+        lines.append(advice)
+    raise ComparisonError("\n".join(lines))
+
+
+def other_data(candidate: Result, baseline: Result) -> list[str]:
+    """Return a sentence for each way in which the two results' data differs: in its task, rows, costs or slices."""
+    differences = list(_describe_task_differences(candidate, baseline))
+    if candidate.spec.task == baseline.spec.task:
+        differences += _describe_row_differences(candidate, baseline)
+    if differences:
+        return differences
+    changed_slices = [
+        candidate_slice.slice_description
+        for candidate_slice, baseline_slice in _match_slices(candidate, baseline, same_rows=True)
+        if candidate_slice.digest != baseline_slice.digest
+    ]
+    if changed_slices:
+        return [f"These slices hold other rows than in the baseline's data: {quote_values(changed_slices, 5)}."]
+    return []
+
+
+def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
+    """Yield a sentence for each metric that both results have under one key, but define differently."""
+    for key, candidate_info in candidate.metric_info.items():
+        baseline_info = baseline.metric_info.get(key)
+        if baseline_info is None:
+            continue
+        changes = []
+        for name in changed_parameters(candidate_info.definition, baseline_info.definition):
+            candidate_setting = candidate_info.definition.get(name)
+            baseline_setting = baseline_info.definition.get(name)
+            changes.append(f"{name} is {candidate_setting!r}, and the baseline's is {baseline_setting!r}")
+        if candidate_info.name == baseline_info.name and candidate_info.is_built_in != baseline_info.is_built_in:
+            changes.append(f"it comes from {candidate_info.plugin!r}, and the baseline's from {baseline_info.plugin!r}")
+        if changes:
+            yield f"The metric {key!r} has another definition: {'; '.join(changes)}."
+
+
+def changed_parameters(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    """Return the keys in which two definitions of a metric differ, such as ["delta"].
+
+    If they name different metrics, the answer is ["metric"], since the parameters are then beside the point.
+    """
+    if first["metric"] != second["metric"]:
+        return ["metric"]
+    return [name for name in dict.fromkeys([*first, *second]) if first.get(name) != second.get(name)]
+
+
+def describe_resampling_differences(candidate: Result, baseline: Result) -> Iterator[str]:
+    """Yield a sentence for each bootstrap setting that differs, which keeps the results' resamples from pairing."""
+    if not (candidate.resamples and baseline.resamples):
+        return
+    for field, name in (("seed", "seed"), ("count", "number of resamples"), ("version", "version")):
+        candidate_setting = getattr(candidate.resamples, field)
+        baseline_setting = getattr(baseline.resamples, field)
+        if candidate_setting != baseline_setting:
+            yield (
+                f"The intervals use other draws: the {name} is {candidate_setting}, "
+                f"and the baseline's is {baseline_setting}."
+            )
+
+
+def _describe_task_differences(candidate: Result, baseline: Result) -> Iterator[str]:
+    candidate_label = candidate.data.positive_label
+    baseline_label = baseline.data.positive_label
+    if candidate.spec.task != baseline.spec.task:
+        yield f"The task is {candidate.spec.task}, and the baseline's is {baseline.spec.task}."
+    elif candidate_label != baseline_label:
+        yield f"The positive label is {candidate_label!r}, and the baseline's is {baseline_label!r}."
+
+
+def _describe_row_differences(candidate: Result, baseline: Result) -> Iterator[str]:
+    """Yield the first sign that the rows are not the same ones or, if there is none, each column that differs."""
+    digests = candidate.data.digests
+    baseline_digests = baseline.data.digests
+    drop_hint = _hint_at_dropped_rows(candidate, baseline)
+    hash_hint = _hint_at_old_hashes(candidate, baseline)
+
+    def differs(part: str) -> bool:
+        return digests.get(part) != baseline_digests.get(part)
+
+    if ("fold" in digests) != ("fold" in baseline_digests):
+        yield f"Only the {'candidate' if 'fold' in digests else 'baseline'} has folds (`columns.fold`)."
+    elif candidate.data.rows != baseline.data.rows:
+        yield f"The data has {candidate.data.rows:,} rows, and the baseline's had {baseline.data.rows:,}.{drop_hint}"
+    elif ("id" in digests) != ("id" in baseline_digests):
+        yield f"Only the {'candidate' if 'id' in digests else 'baseline'} knows its rows by `columns.id`."
+    elif "id" not in digests and "target" not in digests:
+        yield "Rows without a target can be told apart only by their ids. Name that column as `columns.id` in both."
+    elif differs("id"):
+        yield f"The data holds other rows: their ids differ.{drop_hint}{hash_hint}"
+    elif differs("target") and "id" in digests:
+        yield "The data has the same ids, but other targets."
+    elif differs("target"):
+        yield f"The data has other targets, or its rows are in another order (`columns.id` pairs any order).{drop_hint}"
+    else:
+        if differs("weight"):
+            yield "The data has other weights."
+        if differs("fold"):
+            yield "The rows are in other folds. Split both with the same seed, and number the folds alike."
+        if differs("cluster"):
+            yield f"The data has other clusters (`intervals.cluster`).{hash_hint}"
+        # "column NAME" is a column that a metric reads, such as a cost. "table NAME" is, say, a forecast's history.
+        for part in sorted(digests.keys() & baseline_digests.keys()):
+            if part.startswith("column ") and differs(part):
+                yield f"The data has other amounts in {part}."
+            elif part.startswith("table ") and differs(part):
+                yield f"The data has another {part.removeprefix('table ')}."
+
+
+def _hint_at_dropped_rows(candidate: Result, baseline: Result) -> str:
+    """Return a sentence to append if either result left out rows for a missing value."""
+    if not (candidate.data.dropped or baseline.data.dropped):
+        return ""
+    return (
+        f" The dropped rows may be why: {candidate.data.dropped:,} had a missing value, "
+        f"and {baseline.data.dropped:,} there."
+    )
+
+
+def _hint_at_old_hashes(candidate: Result, baseline: Result) -> str:
+    """Return a sentence to append if one result is of the first release, which hashed some ids in another way."""
+    if candidate.is_from_first_release == baseline.is_from_first_release:
+        return ""
+    side = "candidate" if candidate.is_from_first_release else "baseline"
+    return (
+        f" If they are times or periods, the rows may be the same, since the release that stored the {side} hashed "
+        "those in another way. Evaluate it again with this release."
+    )
+
+
+def _match_slices(candidate: Result, baseline: Result, same_rows: bool) -> Iterator[tuple[SliceInfo, SliceInfo]]:
+    """Yield each of the candidate's slices that has a match in the baseline, together with that match.
+
+    Slices match by their columns' values. Two more rules are for results of the first release:
+
+    - It showed a period as a number. So on the `same_rows`, slices whose values have no match are matched by holding
+      the same rows.
+    - It kept `-0` apart from `0`. A slice that is split like that on one side only has no match.
+    """
+    candidate_slices = _group_by_column_values(candidate)
+    baseline_slices = _group_by_column_values(baseline)
+    unmatched_by_rows = {
+        (info.slice_name, info.digest): [info]
+        for key in baseline_slices.keys() - candidate_slices.keys()
+        for info in baseline_slices[key]
+    }
+    for key, candidate_parts in candidate_slices.items():
+        first_part = candidate_parts[0]
+        baseline_parts = baseline_slices.get(key, [])
+        if not baseline_parts and same_rows:
+            baseline_parts = unmatched_by_rows.get((first_part.slice_name, first_part.digest), [])
+        if len(candidate_parts) == len(baseline_parts) == 1:
+            yield first_part, baseline_parts[0]
+        elif len(candidate_parts) == len(baseline_parts):
+            baseline_parts_by_id = {part.slice_id: part for part in baseline_parts}
+            for part in candidate_parts:
+                if part.slice_id in baseline_parts_by_id:
+                    yield part, baseline_parts_by_id[part.slice_id]
+
+
+def _group_by_column_values(result: Result) -> dict[SliceId, list[SliceInfo]]:
+    """Return the result's slices by their ids, with the different spellings of one value put together."""
+    groups: dict[SliceId, list[SliceInfo]] = {}
+    for info in result.data.slices:
+        slice_name, column_values = info.slice_id
+        normalized = tuple((column, normalize_spelling(text) if text else text) for column, text in column_values)
+        groups.setdefault((slice_name, normalized), []).append(info)
+    return groups
+
+
+def _index_slices(result: Result) -> dict[object, SliceInfo]:
+    return {info.slice_id: info for info in result.data.slices}
