@@ -1,4 +1,4 @@
-"""`discover`: what it finds, what it leaves alone, and how that reads."""
+"""Checks the search for weak slices (`discover`): what it finds, what it leaves alone, and how it is reported."""
 
 import json
 
@@ -15,7 +15,7 @@ from spec_helpers import refusal
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.discovery import steps
-from mlflow_metricspec.discovery.conditions import HasText, InRange
+from mlflow_metricspec.discovery.features import HasText, InRange
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.report.findings import findings_report
 from mlflow_metricspec.report.summary import markdown
@@ -24,7 +24,7 @@ SPEC = {"task": "regression", "metrics": ["mae"], "discover": {}, "artifacts": [
 WEST_OVER_50 = {"region": ["west"], "age": {"from": 50, "to": None}}
 
 
-def customers(seed=0, rows=20_000):
+def make_customers(seed=0, rows=20_000):
     rng = np.random.default_rng(seed)
     return pd.DataFrame(
         {
@@ -38,32 +38,34 @@ def customers(seed=0, rows=20_000):
     )
 
 
-def worse(table, where, times=3, column="prediction"):
+def inflate_errors(table, where, times=3, column="prediction"):
+    """Return the table with predictions in `column` whose errors are so many `times` larger in the rows `where`."""
     error = (table.prediction - table.target) * np.where(table.eval(where), times, 1)
     return table.assign(**{column: table.target + error})
 
 
-def planted(seed=0):
-    return worse(customers(seed), "region == 'west' and age >= 50")
+def plant_weak_slice(seed=0):
+    return inflate_errors(make_customers(seed), "region == 'west' and age >= 50")
 
 
-def found(table, spec=SPEC, **call):
+def discover(table, spec=SPEC, **call):
     return ms.compute(spec, table, **call).to_dict()["discovered"]
 
 
-def places(table, spec=SPEC, **call):
-    return [one["where"] for one in found(table, spec, **call)]
+def discover_conditions(table, spec=SPEC, **call):
+    return [finding["where"] for finding in discover(table, spec, **call)]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_weak_crossing_is_found_alone_with_its_true_size(seed):
-    [one] = found(table := planted(seed))
+def test_a_weak_slice_of_two_columns_is_found_alone_with_its_true_size(seed):
+    table = plant_weak_slice(seed)
+    [finding] = discover(table)
     usual = np.sqrt(2 / np.pi)
-    assert list(one) == ["metric", "against", "where", "rows", "value", "other", "delta_low", "delta_high"]
-    assert (one["metric"], one["against"], one["where"]) == ("mae", "rest", WEST_OVER_50)
-    assert one["rows"] == len(table.query("region == 'west' and age >= 50"))
-    assert (one["value"], one["other"]) == pytest.approx((3 * usual, usual), rel=0.12)
-    assert one["delta_low"] < 2 * usual < one["delta_high"]
+    assert list(finding) == ["metric", "against", "where", "rows", "value", "other", "delta_low", "delta_high"]
+    assert (finding["metric"], finding["against"], finding["where"]) == ("mae", "rest", WEST_OVER_50)
+    assert finding["rows"] == len(table.query("region == 'west' and age >= 50"))
+    assert (finding["value"], finding["other"]) == pytest.approx((3 * usual, usual), rel=0.12)
+    assert finding["delta_low"] < 2 * usual < finding["delta_high"]
 
 
 @pytest.mark.parametrize(
@@ -76,16 +78,16 @@ def test_a_weak_crossing_is_found_alone_with_its_true_size(seed):
         ("region == 'east' and plan == 'free'", {"region": ["east"], "plan": ["free"]}),
     ],
 )
-def test_the_simplest_slice_is_shown_and_none_of_its_shadows(where, expected):
-    table = customers().eval("born = 2026 - age").assign(area=lambda table: table.region.str.upper())
-    assert places(worse(table, where)) == [expected]
+def test_the_simplest_slice_is_found_and_not_its_copies_in_other_columns(where, expected):
+    table = make_customers().eval("born = 2026 - age").assign(area=lambda table: table.region.str.upper())
+    assert discover_conditions(inflate_errors(table, where)) == [expected]
 
 
-def test_two_causes_come_worst_first_up_to_the_number_asked():
-    table = worse(planted(), "plan == 'pro'", 1.5)
-    assert places(table) == [WEST_OVER_50, {"plan": ["pro"]}]
-    assert len(places(table, SPEC | {"discover": {"top": 1}})) == 1
-    assert places(table, SPEC | {"discover": {"columns": ["Plan", "income"]}}) == [{"plan": ["pro"]}]
+def test_findings_come_worst_first_up_to_the_number_asked():
+    table = inflate_errors(plant_weak_slice(), "plan == 'pro'", 1.5)
+    assert discover_conditions(table) == [WEST_OVER_50, {"plan": ["pro"]}]
+    assert len(discover_conditions(table, SPEC | {"discover": {"top": 1}})) == 1
+    assert discover_conditions(table, SPEC | {"discover": {"columns": ["Plan", "income"]}}) == [{"plan": ["pro"]}]
 
 
 @pytest.mark.parametrize(
@@ -101,13 +103,15 @@ def test_two_causes_come_worst_first_up_to_the_number_asked():
         (lambda weak: np.where(weak, "1.2.10", "1.2.11"), ["1.2.10"]),
     ],
 )
-def test_values_are_text_and_the_pasted_slice_holds_the_same_rows(column, expected):
-    table = worse(customers(rows=4000), "plan == 'pro'")
+def test_a_findings_values_are_text_and_its_pasted_slice_holds_the_same_rows(column, expected):
+    table = inflate_errors(make_customers(rows=4000), "plan == 'pro'")
     table = table.assign(plan=column((table.plan == "pro").to_numpy()))
     result = ms.compute(SPEC, table)
-    assert [one.where for one in result.discovered] == [{"plan": expected}]
+    assert [finding.where for finding in result.discovered] == [{"plan": expected}]
     pasted = ms.compute(SPEC | yaml.safe_load(f"slices:\n{findings_report(result).yaml}"), table)
-    assert [one.rows for one in pasted.values if one.slice == {"plan": expected[0]}] == [result.discovered[0].rows]
+    assert [value.rows for value in pasted.values if value.slice == {"plan": expected[0]}] == [
+        result.discovered[0].rows
+    ]
     assert findings_report(pasted).yaml == ""
     assert "<b>```" not in result._repr_html_()
     assert [line for line in markdown(result).splitlines() if line.startswith("```")] == ["```yaml", "```"]
@@ -117,35 +121,35 @@ def test_values_are_text_and_the_pasted_slice_holds_the_same_rows(column, expect
 def test_noise_is_seldom_reported(clustered):
     spec = ms.load_spec(SPEC | {"intervals": {"resamples": 200, "cluster": "home" if clustered else None}})
 
-    def reports(seed):
-        table = customers(seed, 200 if clustered else 1000)
+    def has_findings(seed):
+        table = make_customers(seed, 200 if clustered else 1000)
         if clustered:
             table = table.loc[table.index.repeat(10)].reset_index(names="home")
         return bool(ms.compute(spec, table).discovered)
 
-    assert sum(map(reports, range(60))) <= 4
+    assert sum(map(has_findings, range(60))) <= 4
 
 
-def test_nothing_found_says_what_could_have_been():
-    few, many = (ms.compute(SPEC, customers(1, rows)) for rows in (2000, 32_000))
+def test_a_search_without_findings_states_the_effect_that_it_could_have_found():
+    few, many = (ms.compute(SPEC, make_customers(1, rows)) for rows in (2000, 32_000))
     assert few.to_dict()["discovered"] == many.to_dict()["discovered"] == []
     size = many.search.detectable["rest"]
     assert few.search.detectable["rest"] == pytest.approx(4 * size, rel=0.15)
     assert f"5% of the rows would most likely have been found if it were worse than the rest by {size:.2g}" in (
         markdown(many)
     )
-    assert "too few" in markdown(ms.compute(SPEC, customers(rows=150)))
+    assert "too few" in markdown(ms.compute(SPEC, make_customers(rows=150)))
 
 
 @pytest.mark.parametrize("rows", [1, 2, 45])
-def test_a_handful_of_rows_finds_nothing(rows):
-    result = ms.compute(SPEC, customers(rows=rows))
+def test_a_search_of_a_handful_of_rows_finds_nothing(rows):
+    result = ms.compute(SPEC, make_customers(rows=rows))
     assert result.discovered == []
     assert "too few" in markdown(result)
 
 
 def test_a_perfect_model_has_no_weak_slice():
-    assert found(customers(rows=2000).assign(prediction=100.0)) == []
+    assert discover(make_customers(rows=2000).assign(prediction=100.0)) == []
 
 
 @pytest.mark.parametrize(
@@ -159,17 +163,17 @@ def test_a_perfect_model_has_no_weak_slice():
 )
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_rate_is_searched_by_its_own_formula(task, metric, oracle, weighted):
-    rng, table, classes = np.random.default_rng(9), customers(), 2 if task == "binary" else 12
+    rng, table, classes = np.random.default_rng(9), make_customers(), 2 if task == "binary" else 12
     weak = table.eval("region == 'west' and age >= 50")
     table["target"], table["w"] = rng.integers(classes, size=len(table)), rng.uniform(1, 1 + 2 * weighted, len(table))
     table["prediction"] = (table.target + (rng.random(len(table)) < np.where(weak, 0.5, 0.1))) % classes
-    [one] = found(table, SPEC | {"task": task, "metrics": [metric], "columns": {"weight": "w"}})
-    ours, rest = (oracle(part.target, part.prediction, sample_weight=part.w) for part in (table[weak], table[~weak]))
-    assert one["where"] == WEST_OVER_50
-    assert one["delta_low"] < ours - rest < one["delta_high"] < 0
+    [finding] = discover(table, SPEC | {"task": task, "metrics": [metric], "columns": {"weight": "w"}})
+    inside, rest = (oracle(part.target, part.prediction, sample_weight=part.w) for part in (table[weak], table[~weak]))
+    assert finding["where"] == WEST_OVER_50
+    assert finding["delta_low"] < inside - rest < finding["delta_high"] < 0
 
 
-def test_a_plugins_loss_is_searched_by():
+def test_a_plugins_loss_can_be_searched_by():
     class Quartic(ms.RowLoss):
         name = "quartic"
 
@@ -178,66 +182,71 @@ def test_a_plugins_loss_is_searched_by():
 
     with isolated():
         ms.register(Quartic)
-        assert places(planted(), SPEC | {"metrics": ["quartic"]}) == [WEST_OVER_50]
+        assert discover_conditions(plant_weak_slice(), SPEC | {"metrics": ["quartic"]}) == [WEST_OVER_50]
 
 
-def rivals():
-    """The candidate is better overall, and worse only on the free plan."""
-    table = worse(customers(), "plan != 'free'", 2, "old")
-    return worse(table, "plan == 'free'", 1.3).assign(old=table.old)
+def make_candidate_and_baseline():
+    """Return a table in which `prediction` beats the column `old` overall, and is worse only on the free plan."""
+    table = inflate_errors(make_customers(), "plan != 'free'", 2, "old")
+    return inflate_errors(table, "plan == 'free'", 1.3).assign(old=table.old)
 
 
-def test_it_finds_where_the_candidate_is_worse_than_a_column():
-    result = ms.compute(SPEC, rivals(), baseline="column:old")
-    [one] = [one for one in result.discovered if one.against == "baseline"]
-    assert (result.values[0].delta < 0, one.where) == (True, {"plan": ["free"]})
-    assert one.value == pytest.approx(1.3 * one.other)
+def test_the_search_finds_where_the_candidate_is_worse_than_a_column_baseline():
+    result = ms.compute(SPEC, make_candidate_and_baseline(), baseline="column:old")
+    [finding] = [finding for finding in result.discovered if finding.against == "baseline"]
+    assert (result.values[0].delta < 0, finding.where) == (True, {"plan": ["free"]})
+    assert finding.value == pytest.approx(1.3 * finding.other)
     assert "old" not in result.search.columns
-    assert [one.against for one in ms.compare(result, result).discovered] == ["rest"]
-    assert list(ms.compute(SPEC, rivals(), baseline="constant").search.detectable) == ["rest"]
+    assert [finding.against for finding in ms.compare(result, result).discovered] == ["rest"]
+    assert list(ms.compute(SPEC, make_candidate_and_baseline(), baseline="constant").search.detectable) == ["rest"]
 
 
-def test_a_model_is_set_against_a_column_of_its_outputs_name(tmp_path):
-    table = rivals().rename(columns={"prediction": "new", "old": "prediction"})
+def test_a_model_is_searched_against_a_column_that_has_its_outputs_name(tmp_path):
+    table = make_candidate_and_baseline().rename(columns={"prediction": "new", "old": "prediction"})
     table.to_csv(tmp_path / "data.csv", index=False)
     spec = SPEC | {"discover": {"columns": ["region", "plan", "age", "income"]}}
     for data in (table, tmp_path / "data.csv"):
-        ours = found(data, spec, model=lambda inputs: inputs.new, baseline="column:prediction")
-        assert [one["where"] for one in ours] == places(rivals(), baseline="column:old")
+        findings = discover(data, spec, model=lambda inputs: inputs.new, baseline="column:prediction")
+        assert [finding["where"] for finding in findings] == discover_conditions(
+            make_candidate_and_baseline(), baseline="column:old"
+        )
 
 
 @pytest.mark.parametrize("column", ["prediction", "old"])
 def test_a_column_baseline_loses_the_same_rows_and_is_searched(column):
-    table = planted().eval("old = prediction")
+    table = plant_weak_slice().eval("old = prediction")
     table.loc[::7, column] = np.nan
     result = ms.compute(SPEC | {"missing": "drop"}, table, baseline="column:old", paired=False)
-    assert [one.against for one in result.discovered] == ["rest"]
+    assert [finding.against for finding in result.discovered] == ["rest"]
     assert (result.baseline.other_rows, set(result.search.detectable)) == (None, {"rest", "baseline"})
     assert "search_limited" not in codes(result)
 
 
 def test_the_labels_columns_are_searched_when_they_are_named():
-    spec, table = SPEC | {"columns": {"id": "id"}}, planted().reset_index(names="id")
+    spec, table = SPEC | {"columns": {"id": "id"}}, plant_weak_slice().reset_index(names="id")
     call = {"data": table.drop(columns=["target", "region"]), "labels": table[["id", "target", "region"]]}
     assert "the labels' 'region' only if" in ms.compute(spec, **call).warnings[0]
     named = ms.compute(spec | {"discover": {"columns": ["region", "age"]}}, **call)
-    assert ([one.where for one in named.discovered], named.warnings) == ([WEST_OVER_50], [])
+    assert ([finding.where for finding in named.discovered], named.warnings) == ([WEST_OVER_50], [])
 
 
-def test_a_crossing_is_shown_beside_its_parent_only_if_it_is_worse(monkeypatch):
+def test_a_part_of_another_finding_is_shown_only_if_it_is_worse_still(monkeypatch):
     west = HasText("region", "west")
-    monkeypatch.setattr(steps, "propose", lambda *_: [[west, InRange("age", 50, None)], [west]])
-    assert places(worse(customers(), "region == 'west'")) == [{"region": ["west"]}]
-    assert places(worse(planted(), "region == 'west'")) == [WEST_OVER_50, {"region": ["west"]}]
+    monkeypatch.setattr(steps, "propose_slices", lambda *_, **__: [[west, InRange("age", 50, None)], [west]])
+    assert discover_conditions(inflate_errors(make_customers(), "region == 'west'")) == [{"region": ["west"]}]
+    assert discover_conditions(inflate_errors(plant_weak_slice(), "region == 'west'")) == [
+        WEST_OVER_50,
+        {"region": ["west"]},
+    ]
 
 
 def test_a_candidate_that_is_worse_everywhere_has_no_slice_to_blame():
-    table = customers().assign(old=lambda table: 100 + (table.prediction - 100) / 2)
-    assert found(table, baseline="column:old") == []
+    table = make_customers().assign(old=lambda table: 100 + (table.prediction - 100) / 2)
+    assert discover(table, baseline="column:old") == []
 
 
 def test_ids_and_free_text_are_skipped_and_roles_left_alone():
-    table, rows = planted(), np.arange(20_000)
+    table, rows = plant_weak_slice(), np.arange(20_000)
     table = table.assign(
         row=rows,
         order_id=rows // 3,
@@ -259,11 +268,11 @@ def test_ids_and_free_text_are_skipped_and_roles_left_alone():
     assert named.warnings == ["`discover` skipped 'note' (an id or free text)."]
 
 
-def test_files_batches_and_the_order_of_the_rows_do_not_matter(tmp_path, monkeypatch):
-    spec, table = SPEC | {"columns": {"id": "id"}}, planted().reset_index(names="id")
+def test_findings_do_not_depend_on_file_formats_batches_or_row_order(tmp_path, monkeypatch):
+    spec, table = SPEC | {"columns": {"id": "id"}}, plant_weak_slice().reset_index(names="id")
     table.loc[::9, "income"] = np.nan
-    table = worse(table, "income >= 100000", 2)
-    expected = pd.DataFrame(found(table, spec))
+    table = inflate_errors(table, "income >= 100000", 2)
+    expected = pd.DataFrame(discover(table, spec))
     assert len(expected) == 2
     table.to_csv(tmp_path / "plain.csv", index=False, na_rep="NA")
     table.to_csv(tmp_path / "german.csv", index=False, sep=";", decimal=",")
@@ -275,47 +284,54 @@ def test_files_batches_and_the_order_of_the_rows_do_not_matter(tmp_path, monkeyp
     table.to_parquet(tmp_path / "data.parquet")
     monkeypatch.setattr(Scan, "batch_rows", 3000)
     for data in (*tmp_path.iterdir(), table.sample(frac=1, random_state=0)):
-        pd.testing.assert_frame_equal(pd.DataFrame(found(data, spec)), expected)
+        pd.testing.assert_frame_equal(pd.DataFrame(discover(data, spec)), expected)
 
 
 def test_a_large_table_is_searched_in_a_sample_and_counted_whole(monkeypatch):
     monkeypatch.setattr(limits, "SEARCHED_ROWS", 3000)
-    table = worse(customers(), "plan == 'pro'")
-    whole = found(table)
+    table = inflate_errors(make_customers(), "plan == 'pro'")
+    in_one_batch = discover(table)
     monkeypatch.setattr(Scan, "batch_rows", 1500)
-    assert [one["rows"] for one in whole] == [one["rows"] for one in found(table)] == [(table.plan == "pro").sum()]
+    assert (
+        [finding["rows"] for finding in in_one_batch]
+        == [finding["rows"] for finding in discover(table)]
+        == [(table.plan == "pro").sum()]
+    )
 
 
 def test_the_repeats_of_a_cross_validation_count_once():
-    table = planted().reset_index(names="id").eval("fold = id % 5")
+    table = plant_weak_slice().reset_index(names="id").eval("fold = id % 5")
     thrice = pd.concat([table.assign(repeat=repeat) for repeat in range(3)])
-    [once] = found(table, SPEC | {"columns": {"id": "id", "fold": "fold"}})
-    [again] = found(thrice, SPEC | {"columns": {"id": "id", "fold": "fold", "repeat": "repeat"}})
+    [once] = discover(table, SPEC | {"columns": {"id": "id", "fold": "fold"}})
+    [again] = discover(thrice, SPEC | {"columns": {"id": "id", "fold": "fold", "repeat": "repeat"}})
     assert again["value"] - again["delta_low"] == pytest.approx(once["value"] - once["delta_low"], rel=0.05)
     nameless = ms.compute(SPEC | {"columns": {"fold": "fold", "repeat": "repeat"}}, thrice)
     assert (nameless.discovered, "Name `columns.id`" in nameless.warnings[-1]) == ([], True)
 
 
-def test_it_changes_no_value_or_verdict_and_hides_no_input_from_the_model():
+def test_the_search_changes_no_value_or_verdict_and_hides_no_input_from_the_model():
     gated = SPEC | {"intervals": {}, "gates": [{"metric": "mae", "at_most": 2}]}
-    call = {"data": planted().rename(columns={"prediction": "x"}), "model": lambda inputs: inputs.x + 0 * inputs.age}
-    plain = ms.compute(gated | {"discover": None}, **call)
+    call = {
+        "data": plant_weak_slice().rename(columns={"prediction": "x"}),
+        "model": lambda inputs: inputs.x + 0 * inputs.age,
+    }
+    unsearched = ms.compute(gated | {"discover": None}, **call)
     searched = ms.compute(gated | {"discover": {"columns": ["age", "region"]}}, **call)
-    assert (searched.values, searched.gates, searched.verdict) == (plain.values, plain.gates, "pass")
+    assert (searched.values, searched.gates, searched.verdict) == (unsearched.values, unsearched.gates, "pass")
     assert len(searched.discovered) == 1
-    assert "discovered" not in plain.to_dict()
+    assert "discovered" not in unsearched.to_dict()
 
 
 def test_a_search_that_cannot_be_made_is_a_warning_and_a_misspelled_column_an_error(monkeypatch):
-    bare = ms.compute(SPEC, planted()[["target", "prediction"]])
+    bare = ms.compute(SPEC, plant_weak_slice()[["target", "prediction"]])
     assert (bare.discovered, bare.warnings) == (
         [],
         ["`discover` made no search: the data has no column without a role."],
     )
     with pytest.raises(ms.DataError, match=r"no column 'regoin' for `discover`. Did you mean 'region'"):
-        ms.compute(SPEC | {"discover": {"columns": ["regoin"]}}, planted())
+        ms.compute(SPEC | {"discover": {"columns": ["regoin"]}}, plant_weak_slice())
     monkeypatch.setattr(limits, "SEARCHED_COLUMNS", 3)
-    assert "4 columns are more than 3" in ms.compute(SPEC, planted()).warnings[0]
+    assert "4 columns are more than 3" in ms.compute(SPEC, plant_weak_slice()).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -331,12 +347,12 @@ def test_a_search_that_cannot_be_made_is_a_warning_and_a_misspelled_column_an_er
         ({"metrics": ["roc_auc"]}, "none of the metrics can be searched by"),
     ],
 )
-def test_a_metric_that_does_not_suit_is_refused(changes, message):
+def test_an_unsearchable_metric_or_a_faulty_discover_key_is_refused(changes, message):
     spec = SPEC | {"task": "binary", "metrics": ["roc_auc", "ece", "true_positives", "selection_rate", "log_loss"]}
     assert message in refusal(spec | changes)
 
 
-def test_it_is_part_of_the_spec(tmp_path):
+def test_the_key_discover_is_fingerprinted_and_can_be_switched_off_by_a_child_spec(tmp_path):
     spec = ms.load_spec(SPEC)
     assert spec.fingerprint == ms.load_spec(spec.definition).fingerprint
     assert spec.fingerprint == ms.load_spec(SPEC | {"discover": {"top": 5}}).fingerprint
@@ -347,12 +363,15 @@ def test_it_is_part_of_the_spec(tmp_path):
     assert "write `discover: {}`" in refusal(tmp_path / "bare.yaml")
 
 
-def test_the_terminal_and_the_page_show_it_with_the_slice_to_paste(tmp_path):
+def test_the_terminal_and_the_page_show_a_finding_with_the_slice_to_paste(tmp_path):
     (tmp_path / "spec.yaml").write_text(json.dumps(SPEC | {"metrics": ["r2", "mae"]}))
-    planted().to_parquet(tmp_path / "data.parquet")
+    plant_weak_slice().to_parquet(tmp_path / "data.parquet")
     done = cli("run", tmp_path / "spec.yaml", tmp_path / "data.parquet", "--no-log", "--output", tmp_path / "out")
     page = (tmp_path / "out" / "metricspec.html").read_text("utf-8").replace("&gt;", ">")
     for text in (done.stdout, page):
         assert "region = west and age >= 50" in text
         assert "  region_age: {columns: [region, age], bins: {age: [50]}}" in text
-    assert (done.exit_code, ms.load_result(tmp_path / "out").to_dict()["discovered"]) == (0, found(planted()))
+    assert (done.exit_code, ms.load_result(tmp_path / "out").to_dict()["discovered"]) == (
+        0,
+        discover(plant_weak_slice()),
+    )

@@ -1,0 +1,242 @@
+"""Reads the table for the search for weak slices, and keeps a sample of the half that is searched.
+
+A *scan* is one pass over the rows, in batches. The search's scans read the candidate (the evaluated model) and its
+baseline from the same batches, so that their rows line up.
+
+Each row lies in one of 1,024 *buckets*, by a hash of its cluster, id or position. The even buckets are searched, and
+the odd ones are *held out* to confirm what the search proposes. So the rows of a cluster all lie in one half.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core import limits
+from ..core.rows import Array, Rows
+from ..core.statistic import Summary
+from ..engine.executors import Executor, executor_of
+from ..engine.passes import reader_for
+from ..engine.plan import Plan, setting_of
+from ..engine.reader import Checked, Reader
+from ..engine.scan import ALL_ROWS, Group, Job, Scan, State
+from ..models.stored_outputs import ScoredSource, StoredOutputs
+from ..result.model import Result
+from ..spec.model import Spec, reduce_to_metrics
+from ..table.arrow import is_text_type
+from ..table.batch import Batch, ColumnUsage, Source, concat_columns
+from ..table.cells import Cells
+from ..table.hashing import DIGEST_MODULUS, Hashes, mix_in_place
+from ..tasks.base import Task
+from .features import MAX_CATEGORY_LENGTH
+
+CANDIDATE = 0
+BASELINE = 1
+"""`CANDIDATE` and `BASELINE` are the indexes into any list with an item for each model. The baseline may be absent."""
+
+_COPY_BATCH_ROWS = 2**18
+_MAX_SAMPLE_CELLS = 20_000_000  # rows times columns
+_MAX_HALVINGS = 48  # rows with equal hashes never part, so the halving must stop somewhere
+
+
+class EvaluatedModel(NamedTuple):
+    """A model that has been evaluated, with what it takes to read its rows again."""
+
+    table: Any
+    """The data with the model's outputs: a `Source` or a Spark DataFrame."""
+    task: Task
+    """The task whose column roles point at those outputs."""
+    result: Result
+
+
+@dataclass(frozen=True)
+class SearchedModel:
+    """How the search reads one model's rows, and measures them by the one metric that it searches by."""
+
+    reader: Reader
+    plan: Plan
+    """What to gather from the rows for that metric."""
+    classes: Sequence[str]
+    column_aliases: Mapping[str, str] = field(default_factory=dict)
+    """The names that the model's columns have in the scanned table, if they were copied there from another table."""
+
+    @classmethod
+    def from_evaluated(cls, evaluated: EvaluatedModel, spec: Spec, metric_key: str) -> Self:
+        """Prepare to read the model's rows, and to measure the spec's metric `metric_key` on them."""
+        # The reader is made for all the metrics of the evaluation, so that it drops the same rows for missing values.
+        evaluated_metrics = {key: spec.metrics[key] for key in evaluated.result.metric_info}
+        reader_spec = spec.model_copy(update={"metrics": evaluated_metrics})
+        executor = executor_of(evaluated.table, evaluated.task.auxiliary)
+        reader = reader_for(reader_spec, evaluated.task, executor).looking_at(())  # without the spec's slices
+        metric_spec = reduce_to_metrics(spec, [metric_key]).model_copy(update={"intervals": spec.intervals})
+        plan = Plan.of(metric_spec, setting_of(metric_spec, evaluated.task, reader), reader.decoder)
+        return cls(reader, plan, evaluated.result.data.classes)
+
+    @property
+    def jobs(self) -> list[Job]:
+        """The jobs that reduce rows to summaries. The first gives the sample size, and the others the metric's sums."""
+        return self.plan.jobs[: self.plan.metric_jobs]
+
+    def get_scanned_name(self, column: str) -> str:
+        """Return the name that one of the model's columns has in the scanned table."""
+        return self.column_aliases.get(column, column)
+
+
+def join_models(
+    spec: Spec, metric_key: str, candidate: EvaluatedModel, baseline: EvaluatedModel | None
+) -> tuple[Executor, list[SearchedModel]]:
+    """Return an executor that scans one table with both models' outputs, and how to read each model from that table."""
+    evaluated_models = [candidate] if baseline is None else [candidate, baseline]
+    models = [SearchedModel.from_evaluated(evaluated, spec, metric_key) for evaluated in evaluated_models]
+    table = candidate.table
+    if baseline is not None and baseline.table is not table:
+        # Two models that were run give their outputs the same names, so the baseline's are copied under other names.
+        baseline_columns = models[BASELINE].reader.wanted
+        aliases = {name: f"{name} of the baseline" for name in baseline_columns}
+        table = _copy_columns(baseline.table, baseline_columns, aliases, destination=table)
+        models[BASELINE] = replace(models[BASELINE], column_aliases=aliases)
+    return executor_of(table, candidate.task.auxiliary), models
+
+
+@dataclass(frozen=True)
+class JointScan(Scan):
+    """The base class of the search's two scans, which read both models at once. Its `reader` is the candidate's."""
+
+    baseline: SearchedModel | None = None
+
+    @classmethod
+    def from_models(cls, models: Sequence[SearchedModel], extra_columns: Sequence[str], **fields: Any) -> Self:
+        """Return a scan that reads these models' columns and the `extra_columns`. `fields` are those of a subclass."""
+        baseline = models[BASELINE] if len(models) > 1 else None
+        columns: list[tuple[str, ColumnUsage]] = []
+        if baseline is not None:
+            columns += [(baseline.get_scanned_name(name), usage) for name, usage in baseline.reader.wanted.items()]
+        columns += [(name, "either") for name in extra_columns]  # numbers or text
+        # Only a reader that profiles the table gives a hash of each row, which the sample needs.
+        reader = replace(models[CANDIDATE].reader.looking_at(columns), profiling=True)
+        return cls(reader, {}, baseline=baseline, **fields)
+
+    def read_models(self, batch: Batch) -> tuple[Checked, list[Rows]]:
+        """Return the batch as the candidate's reader checked it, and each model's rows; [] if all rows were dropped."""
+        with np.errstate(all="ignore"):
+            checked = self.reader.read(batch)
+            rows_by_model = [checked.rows]
+            if self.baseline is not None:
+                baseline_reader = self.baseline.reader
+                columns = {name: batch.columns[self.baseline.get_scanned_name(name)] for name in baseline_reader.wanted}
+                rows_by_model.append(baseline_reader.read(replace(batch, columns=columns)).rows)
+        # `identify` refers to the batch, which a sample of its rows must not keep alive.
+        return checked, [replace(rows, identify=None) for rows in rows_by_model if rows is not None]
+
+
+def is_held_out(rows: Rows) -> Array:
+    """Return a mask of the rows that lie in the half that is not searched."""
+    assert rows.bucket is not None
+    return np.asarray(rows.bucket % 2 == 1)
+
+
+class SamplePiece(NamedTuple):
+    """The sampled rows of one batch."""
+
+    hashes: Hashes
+    """A hash of each row's id or position."""
+    rows_by_model: list[Rows]
+    columns: pa.Table
+    """The rows' values in the columns that are searched."""
+
+    def take(self, indexes: Array) -> "SamplePiece":
+        """Return a piece with only these rows."""
+        rows_by_model = [rows.take(indexes) for rows in self.rows_by_model]
+        return SamplePiece(self.hashes[indexes], rows_by_model, self.columns.take(indexes))
+
+
+@dataclass
+class SearchSample(Summary):
+    """The rows that are searched: one half of the table or, past `max_rows`, a random part of that half.
+
+    It holds the rows whose hash is below a bound, and halves that bound until they are few enough. So the sample does
+    not depend on the order of the rows, or on their batches.
+    """
+
+    pieces: list[SamplePiece]
+    max_rows: int
+    halvings: int = 0
+    """How often the bound has been halved."""
+
+    def __len__(self) -> int:
+        return sum(len(piece.hashes) for piece in self.pieces)
+
+    def merge(self, other: Self) -> None:
+        self.pieces += other.pieces
+        self.halvings = max(self.halvings, other.halvings)
+        self.shrink()
+
+    def shrink(self) -> None:
+        """Halve the bound until at most `max_rows` rows lie below it, and drop the others."""
+        masks = self._mask_rows_below_bound()
+        while sum(map(np.count_nonzero, masks)) > self.max_rows and self.halvings < _MAX_HALVINGS:
+            self.halvings += 1
+            masks = self._mask_rows_below_bound()
+        self.pieces = [
+            piece if mask.all() else piece.take(np.flatnonzero(mask))
+            for piece, mask in zip(self.pieces, masks, strict=True)
+            if mask.any()
+        ]
+
+    def list_rows(self, model_index: int) -> list[Rows]:
+        """Return one model's rows in each piece. `model_index` is `CANDIDATE` or `BASELINE`."""
+        return [piece.rows_by_model[model_index] for piece in self.pieces]
+
+    def concat_column(self, name: str) -> Cells:
+        """Return a searched column's values in all the sampled rows."""
+        return Cells(name, concat_columns(name, [piece.columns[name] for piece in self.pieces]), locate=str)
+
+    def _mask_rows_below_bound(self) -> list[Array]:
+        bound = np.uint64((DIGEST_MODULUS - 1) >> self.halvings)
+        return [piece.hashes <= bound for piece in self.pieces]
+
+
+@dataclass(frozen=True)
+class SampleScan(JointScan):
+    """The search's first scan. It gathers one summary for all rows, which is the `SearchSample`."""
+
+    searched_columns: Sequence[str] = ()
+
+    def summarize(self, batch: Batch) -> State:
+        checked, rows_by_model = self.read_models(batch)
+        if not rows_by_model:
+            return State(checked.profile)
+        assert checked.keys is not None
+        columns = {name: _truncate_texts(checked.cells[name].to_plain_array()) for name in self.searched_columns}
+        hashes = mix_in_place(checked.keys.copy())  # hashed once more, to be independent of the rows' buckets
+        whole_batch = SamplePiece(hashes, rows_by_model, pa.table(columns))
+        searched_half = whole_batch.take(np.flatnonzero(~is_held_out(rows_by_model[CANDIDATE])))
+
+        scores_per_row = sum(rows.given_score.size // len(rows) for rows in rows_by_model)
+        cells_per_row = len(self.searched_columns) + scores_per_row
+        sample = SearchSample([searched_half], max_rows=min(limits.SEARCHED_ROWS, _MAX_SAMPLE_CELLS // cells_per_row))
+        sample.shrink()
+        return State(checked.profile, {ALL_ROWS: Group((), len(rows_by_model[CANDIDATE]), 0, [sample])})
+
+
+def _copy_columns(
+    source: Source, columns: Mapping[str, ColumnUsage], aliases: Mapping[str, str], destination: Source
+) -> Source:
+    """Return the `destination` table with copies of the `source` table's `columns`, under their `aliases`."""
+    copies = StoredOutputs(destination.in_memory)
+    for batch in source.batches(columns, _COPY_BATCH_ROWS):
+        copies.append({alias: batch.columns[name] for name, alias in aliases.items()})
+    return ScoredSource(destination, copies, [*destination.names, *copies.names])
+
+
+def _truncate_texts(array: pa.Array) -> pa.Array:
+    """Cut long texts short to save memory, but keep enough to show that they are too long for categories."""
+    if not is_text_type(array.type):
+        return array
+    max_length = pc.max(pc.binary_length(array)).as_py() or 0
+    if max_length <= MAX_CATEGORY_LENGTH:
+        return array
+    return pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(array), 0, MAX_CATEGORY_LENGTH + 1)
