@@ -1,4 +1,13 @@
-"""The Python API."""
+"""The public functions of the package: `compute`, `evaluate`, `compare`, `rank`, `scorer` and `load_result`.
+
+    __init__.py         those functions, which exports.py offers as `mlflow_metricspec.compute` and so on
+    evaluation.py       the steps of one evaluation: measure, compare, judge, search for weak slices, and log
+    context.py          opens the tables, runs the models, and settles each model's decision threshold
+    model_selection.py  evaluates several models on one table, for `metricspec rank`
+    scoring.py          one of a spec's metrics as a scorer for scikit-learn
+
+The command line and the MLflow evaluator run the same steps. docs/python.md is the user's guide to these functions.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,7 +20,7 @@ from ..spec import load_spec
 from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
 from ..tracking.baselines import Reference
-from .evaluation import SpecLike, announced, assess, assess_and_log, judged
+from .evaluation import SpecLike, assess, assess_and_log, judged, show_warnings
 from .scoring import Scorer
 
 
@@ -28,18 +37,43 @@ def compute(
     history: Any = None,
     paired: bool | None = None,
 ) -> Result:
-    """Evaluate `data` under `spec`, and judge its gates. Nothing is written.
+    """Evaluate a model or its predictions under a spec, and judge the spec's gates. Nothing is logged or written.
 
-    `data` is a table, a Spark DataFrame or a path. It holds the predictions, unless `model` (a URI, a fitted
-    model or a function) is to make them. `baseline` overrules the spec's: a Result, a saved result, a run id,
-    a `models:/` URI, `"column:NAME"`, `"constant"` or, for forecasts, `"naive"`.
+    To log the result to MLflow as well, call `evaluate` instead.
 
-    `columns` names the model's outputs, as in `{"score": "xgb"}`. `threshold` sets the operating threshold, and
-    `tune_on` is the table on which the spec's rule picks it. `labels` is a second table with the targets, joined on
-    `columns.id`, or a ranking's judgements. `history` is the past of the series that are forecast.
-    With `paired=False`, the baseline may be a run on other rows.
+    Args:
+        spec: The path of a YAML spec, a name such as "builtin:binary", a dict, or a `Spec` from `load_spec`.
+        data: The rows to evaluate: a pandas, Polars or Spark DataFrame, an Arrow table, a dict of columns, the path of
+            a file (CSV, Parquet, JSON or Excel), or a `DataFile`. Without `model`, it holds the model's outputs.
+        model: A model to run on `data`: an MLflow model URI, a pyfunc, a fitted estimator, or a function that takes a
+            pandas DataFrame. Its outputs replace any predictions or scores in the data.
+        baseline: What to compare with, in place of the spec's `baseline`. It is one of:
+            - a finished evaluation: a `Result`, a run id, "RUN_ID/PREFIX", or the path of a saved result;
+            - a "models:/" or "runs:/" URI, for that model on the same data;
+            - "column:NAME", for another model's outputs in a column of the data;
+            - "constant", for a model that gives every row the same output, or "naive", for the seasonal naive forecast.
+        columns: The columns with the model's outputs, by role, as in `{"score": "xgb"}`. The spec's own columns for
+            outputs are then ignored.
+        threshold: The decision threshold of the evaluated model, in place of the spec's.
+        tune_on: A validation table, on which a rule such as `threshold: {best: cost}` picks the threshold. It must not
+            hold rows of `data`.
+        labels: A separate table with the targets, which is joined to `data` on the spec's `columns.id`. For a ranking,
+            it holds the relevance judgements.
+        history: A table with the past values of the series that are forecast.
+        paired: Whether the baseline must have been evaluated on the same rows. False allows other rows, such as last
+            month's. By default the spec's `paired` decides.
+
+    Returns:
+        The `Result`, with its `metrics`, its `notices` and the `verdict` of its gates. A failed gate raises nothing.
+
+    Raises:
+        SpecError: The spec is not valid, or an argument does not suit it or breaks one of its locks.
+        DataError: A table, the model's output or a saved result cannot be used.
+        ComparisonError: The baseline cannot be found, or cannot be compared with this evaluation.
+        PluginError: A plugin's metric or chart is broken.
+        TrackingError: MLflow could not be read.
     """
-    overrides = Overrides(columns, threshold, tune_on, paired=paired, history=history)
+    overrides = Overrides(columns=columns, threshold=threshold, tune_on=tune_on, paired=paired, history=history)
     return assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
 
 
@@ -60,58 +94,147 @@ def evaluate(
     step: int | None = None,
     paired: bool | None = None,
 ) -> Result:
-    """As `compute`, and log the result to MLflow: into the active run, or else into a new one.
+    """Evaluate a model or its predictions under a spec, judge the spec's gates, and log the result to MLflow.
 
-    `prefix` sets this evaluation apart from others in the same run. If logging fails, the TrackingError says
-    where on disk the result is kept. With `step`, only the metrics over all rows are measured, and logged at that
-    step of the active run.
+    The result goes into the active run, or else into a new one. To evaluate without logging, call `compute`, whose
+    help lists the forms that `spec`, `data`, `model` and `baseline` can take.
+
+    Args:
+        spec: The path of a YAML spec, a name such as "builtin:binary", a dict, or a `Spec` from `load_spec`.
+        data: The rows to evaluate, as a table or a path. It holds the model's outputs, unless `model` is given.
+        model: A model to run on `data`: an MLflow model URI, a pyfunc, a fitted estimator, or a function.
+        baseline: What to compare with, in place of the spec's `baseline`: a `Result`, a run id, a saved result, a
+            model URI, "column:NAME", "constant" or "naive".
+        experiment: The name of the experiment for a new run. It is created if it does not exist.
+        run_name: The name of a new run.
+        prefix: A name such as "test", which sets this evaluation's metrics and files apart from others in the same run.
+        columns: The columns with the model's outputs, by role, as in `{"score": "xgb"}`.
+        threshold: The decision threshold of the evaluated model, in place of the spec's.
+        tune_on: A validation table, on which a rule such as `threshold: {best: cost}` picks the threshold.
+        labels: A separate table with the targets, joined on the spec's `columns.id`; or a ranking's judgements.
+        history: A table with the past values of the series that are forecast.
+        step: The step of a learning curve. Only the metrics over all rows are then measured, and they are logged at
+            this step of the active run. There are no slices, intervals, baseline, gates or files.
+        paired: Whether the baseline must have been evaluated on the same rows. By default the spec's `paired` decides.
+
+    Returns:
+        The `Result`, whose `run_id` names the run. A gate that fails raises nothing, so check its `verdict`.
+
+    Raises:
+        SpecError: The spec is not valid, or an argument does not suit it or breaks one of its locks.
+        DataError: A table, the model's output or a saved result cannot be used.
+        ComparisonError: The baseline cannot be found, or cannot be compared with this evaluation.
+        PluginError: A plugin's metric or chart is broken.
+        TrackingError: MLflow could not be read or written. If the result could not be logged, the message says where
+            on disk it is kept.
     """
-    return assess_and_log(
+    overrides = Overrides(
+        columns=columns, threshold=threshold, tune_on=tune_on, step=step, paired=paired, history=history
+    )
+    result, _ = assess_and_log(
         spec,
         data,
         model=model,
         baseline=baseline,
         labels=labels,
-        overrides=Overrides(columns, threshold, tune_on, step, paired, history),
+        overrides=overrides,
         experiment=experiment,
         run_name=run_name,
         prefix=prefix,
-    )[0]
+    )
+    return result
 
 
 def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = None) -> Result:
-    """The candidate with its differences from the baseline, and its gates judged against that.
+    """Compare two finished evaluations, and judge the candidate's gates against the baseline.
 
-    Each is a Result, a run id or a saved result. With `paired=False`, here or in the candidate's spec, they may be
-    on other rows. Nothing is written.
+    Neither the data nor the models are needed. Nothing is logged or written.
+
+    Args:
+        candidate: The evaluation to judge: a `Result`, a run id, "RUN_ID/PREFIX", or the path of a saved result.
+        baseline: The evaluation to compare with, in any of the same forms. A "models:/" URI stands for that model's
+            logged evaluation.
+        paired: Whether both must have been evaluated on the same rows. False allows other rows. By default the
+            candidate's spec decides.
+
+    Returns:
+        A copy of the candidate's `Result`, with its differences from this baseline and with new verdicts.
+
+    Raises:
+        ComparisonError: A run cannot be found, the two cannot be compared, or the baseline is one that needs the data,
+            such as "constant".
+        DataError: An argument is not a finished evaluation, or its file cannot be read.
+        SpecError: `paired` is not True or False, or breaks a lock of the candidate's spec.
+        TrackingError: MLflow could not be read.
     """
-    result = load_result(candidate)
-    located = baselines.locate(baseline, registry.get_tasks().get(result.spec.task))
-    return announced(judged(result, located, None, is_paired(result.spec, paired))[0])
+    candidate_result = load_result(candidate)
+    baseline_finder = baselines.locate(baseline, registry.get_tasks().get(candidate_result.spec.task))
+    result, _ = judged(candidate_result, baseline_finder, None, is_paired(candidate_result.spec, paired))
+    show_warnings(result)
+    return result
 
 
 def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None = None) -> Board:
-    """The best of several evaluations on the same data, and those that cannot be told from it.
+    """Rank several evaluations on the same data by one metric, and find those that cannot be told from the best.
 
-    `results` maps each name to a Result, a run id or a saved result. `by` defaults to the first one's first metric.
+    Args:
+        results: A mapping from each model's name to its evaluation: a `Result`, a run id, or the path of a saved
+            result. A list also serves if every evaluation has a run or a file to be named after.
+        by: The key of the metric to rank by. By default it is the first evaluation's first metric that has a better
+            direction.
+
+    Returns:
+        A `Board`. Its `best` is the best model's name, and its `tied` adds those that are not significantly worse.
+        `to_frame()` gives a table with a row for each model.
+
+    Raises:
+        ComparisonError: A run cannot be found; an evaluation lacks the metric, defines it differently or is on other
+            data; or the metric has no better direction, or no value for any model.
+        DataError: `results` is empty, or an item is not a finished evaluation or has no name.
+        TrackingError: MLflow could not be read.
     """
     if not isinstance(results, Mapping | list | tuple) or not results:
         raise DataError(f"Expected evaluations by name, such as {{'ridge': result}}, not {quote_value(results)}.")
     if isinstance(results, Mapping):
-        return Board.of({name: load_result(one) for name, one in results.items()}, by)
-    if any(isinstance(one, Result) and not one.run_id for one in results):
+        return Board.of({name: load_result(reference) for name, reference in results.items()}, by)
+    if any(isinstance(reference, Result) and not reference.run_id for reference in results):
         raise DataError("A Result that is not logged has no name. Give each one: {'ridge': result, ...}.")
-    return Board.of(baselines.by_title(map(baselines.read, results)), by)
+    return Board.of(baselines.by_title(baselines.read(reference) for reference in results), by)
 
 
 def scorer(spec: SpecLike, metric: str | None = None, *, threshold: float | None = None) -> Callable[..., float]:
-    """A metric of the spec, by default its first, as scikit-learn's `scoring`: `scorer(estimator, X, y)`.
+    """Return one of a spec's metrics as a scorer, to pass as `scoring` to `GridSearchCV` or `cross_val_score`.
 
-    Higher is better, so a loss is negated. An undefined value is NaN.
+    Args:
+        spec: The path of a YAML spec, a name such as "builtin:binary", a dict, or a `Spec` from `load_spec`.
+        metric: The key of a metric in the spec. By default it is the first metric that has a better direction.
+        threshold: The decision threshold, in place of the spec's. A metric of predicted labels needs it if the spec's
+            threshold is a rule.
+
+    Returns:
+        A callable `scorer(estimator, X, y, sample_weight=None)`. Its score is higher for a better model, so a loss is
+        negated. The score is NaN if the metric is undefined, or if a notice says that it may flatter the model.
+
+    Raises:
+        SpecError: The spec is not valid or lacks the metric; or the metric has no better direction, or needs a
+            `threshold` or a second table, such as a forecast's history.
     """
-    return Scorer.of(load_spec(spec), metric, threshold)
+    return Scorer.from_spec(load_spec(spec), metric, threshold)
 
 
 def load_result(reference: Reference) -> Result:
-    """A finished evaluation, from a saved result, an `--output` folder, `RUN_ID` or `RUN_ID/PREFIX`."""
+    """Read a finished evaluation from an MLflow run or from disk.
+
+    Args:
+        reference: A run id; "RUN_ID/PREFIX" for an evaluation that was logged with a `prefix`; the path of a file from
+            `Result.save`; or a folder from `metricspec run --output`. A `Result` is returned as it is.
+
+    Returns:
+        The `Result`, as it was stored.
+
+    Raises:
+        DataError: The reference is neither a file nor a run id, or the result is damaged or needs a later release.
+        ComparisonError: The run does not exist, or holds no single complete evaluation under that reference.
+        TrackingError: MLflow could not be read.
+    """
     return baselines.read(reference).result

@@ -1,4 +1,12 @@
-"""A spec and a table, on which the candidate and its baseline are measured alike."""
+"""Prepares the models of one evaluation to be measured: opens the tables, runs the models, and settles thresholds.
+
+The *candidate* is the model under evaluation, and the *baseline* is the one that it is compared with. Both are measured
+in one `EvaluationContext`, which holds the spec and the opened table. It turns a model, or columns of outputs, into
+`ModelPredictions`, which are ready to be measured. `BaselineRunner` does that for each kind of baseline.
+
+A *table* here is a `Source` (which can be read in batches again and again) or a Spark DataFrame. A `Task` says which of
+its columns has which role, and holds the decision threshold. So each model gets a copy of the spec's task.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +17,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from ..analysis.notices import TUNED_ON_TEST_IDS, TUNED_ON_TEST_ROWS
-from ..analysis.tuning import tuned
+from ..analysis.tuning import tune_threshold
 from ..core.errors import DataError, SpecError
 from ..core.metric import list_extra_outputs, list_metrics_at_operating_threshold
 from ..core.notices import Notice
 from ..core.rules import ThresholdRule
-from ..discovery.contenders import Evaluated
+from ..discovery.scans import EvaluatedModel
 from ..engine.cuts import Edges
 from ..engine.every_threshold import at_every_threshold
 from ..engine.measure import measure, measure_constant_decisions
@@ -22,6 +30,7 @@ from ..engine.overlap import share_rows
 from ..engine.passes import model_outputs, profile_targets
 from ..result.model import Result
 from ..result.settings import UsedSettings
+from ..sources import open_data_with_labels, open_second_table
 from ..spec import Spec
 from ..spec.model import reduce_to_metrics
 from ..spec.overrides import Overrides
@@ -30,228 +39,345 @@ from ..table.batch import get_column_names, is_spark
 from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
 from ..tracking.versions import LoadedModel, tagged_threshold
-from .tables import opened
+
+_PLACEHOLDER_THRESHOLD = 0.5  # a task needs a number in place of its rule to read scores, and any number serves
 
 
 @dataclass(frozen=True)
 class ModelPredictions:
-    """One model's outputs in a table, and the task that reads them."""
+    """One model's outputs in a table, ready to be measured."""
 
     table: Any
     task: Task
-    is_model: bool = False
+    """The task whose column roles point at this model's outputs, and which has this model's threshold."""
+    from_model_run: bool = False
+    """Whether a model was run to make the outputs, as opposed to the data holding them."""
     notices: Sequence[Notice] = ()
+    """The notices that arose before measuring, such as in running the model or in tuning its threshold."""
     used: UsedSettings = field(default_factory=UsedSettings)
-    """Where its threshold came from, if not from the spec; and the digests of a logged model's inputs."""
+    """What the result must record: a threshold that is not the spec's, and the digests of a logged model's inputs."""
 
-    def result(self, spec: Spec, edges: Edges | None = None) -> Result:
-        result = measure(spec, self.table, self.task, edges=edges)
+    def compute_result(self, spec: Spec, bin_edges: Edges | None = None) -> Result:
+        """Return the values, intervals and charts of these outputs, with no baseline and no verdict yet.
+
+        `bin_edges` take the place of the data's own quantiles, for the slices that they name.
+        """
+        result = measure(spec, self.table, self.task, edges=bin_edges)
         columns = result.used.columns
-        if self.is_model:
+        if self.from_model_run:  # its outputs are not columns of the user's data
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
         used = self.used.with_fields(columns=columns, bins=result.used.bins)
-        return result.model_copy(update={"used": used, "notices": []}).with_notices([*self.notices, *result.notices])
+        return result.with_fields(used=used, notices=[]).with_notices([*self.notices, *result.notices])
 
-    def roles_for(self, column: str, spec: Spec) -> dict[str, str | None]:
-        """Return the output roles of a rival's column: its scores if this one has scores, and else its predictions."""
-        names = get_column_names(self.table)
-        has_scores = self.task.make_decoder(self.task.require_target(names), names, spec.metrics).has_scores
-        return dict.fromkeys(self.task.columns.list_output_roles()) | {"score" if has_scores else "prediction": column}
+    def assign_baseline_roles(self, column: str, spec: Spec) -> dict[str, str | None]:
+        """Return the column of each output role for a baseline whose only output is `column`.
 
-    def with_peer(self, spec: Spec, peer: Task, peers_spec: Spec) -> ModelPredictions:
-        """Return it so that `missing: drop` also leaves out the rows that lack an output of the `peer`."""
+        That column is read as scores if this model has scores, and otherwise as predictions.
+        """
         names = get_column_names(self.table)
-        own, theirs = model_outputs(spec, self.task, names), model_outputs(peers_spec, peer, names)
-        others = {name: usage for name, usage in theirs.items() if name not in own} if own else {}
-        return replace(self, task=self.task.model_copy(update={"peer_outputs": others}))
+        decoder = self.task.make_decoder(self.task.require_target(names), names, spec.metrics)
+        role = "score" if decoder.has_scores else "prediction"
+        return dict.fromkeys(self.task.columns.list_output_roles()) | {role: column}
+
+    def with_peer(self, spec: Spec, peer_task: Task, peer_spec: Spec) -> ModelPredictions:
+        """Return a copy for which `missing: drop` also leaves out the rows where another model has no output.
+
+        That other model, the *peer*, is the one that this one is compared with, so both must keep the same rows. Its
+        outputs are in the same table. This model is measured under `spec`, and the peer under `peer_spec`.
+        """
+        names = get_column_names(self.table)
+        own_outputs = model_outputs(spec, self.task, names)
+        all_peer_outputs = model_outputs(peer_spec, peer_task, names)
+        peer_outputs = {}
+        if own_outputs:  # a built-in baseline, such as the naive forecast, has none
+            peer_outputs = {name: usage for name, usage in all_peer_outputs.items() if name not in own_outputs}
+        return replace(self, task=self.task.model_copy(update={"peer_outputs": peer_outputs}))
 
 
 @dataclass(frozen=True)
 class EvaluationContext:
+    """A spec and an opened table, on which candidates and their baseline are measured alike."""
+
     spec: Spec
     table: Any
     task: Task
     features: Sequence[str] | None
-    other_outputs: Sequence[str]
-    """The columns of other models, which are no features."""
-    threshold: float | None = None
-    """The call's."""
-    tuning: EvaluationContext | None = None
+    """The input columns that the caller named for a model, if any."""
+    output_columns: Sequence[str]
+    """The columns that the call names as any model's outputs. A model that is run does not get them as inputs."""
+    call_threshold: float | None = None
+    """The threshold that the call gives the candidate, in place of the spec's."""
+    tuning_context: EvaluationContext | None = None
+    """The context of the validation table `tune_on`, if the spec's rule is to pick thresholds on it."""
 
     @classmethod
-    def open(
+    def from_data(
         cls,
         spec: Spec,
         task: Task,
         data: Any,
         labels: Any,
         overrides: Overrides,
-        other_outputs: Sequence[str],
+        output_columns: Sequence[str],
         features: Sequence[str] | None = None,
     ) -> Self:
-        table, reading = opened(spec, task, data, labels, overrides.history, other_outputs)
-        threshold = overrides.float_threshold
-        bench = cls(spec, table, reading, features, other_outputs, threshold)
-        if overrides.tune_on is None or threshold is not None:
-            return bench
-        with _in_tune_on():
-            table = opened(spec, task, overrides.tune_on, None, None, other_outputs)[0]
-            ids = task.columns.id and find_column(task.columns.id, get_column_names(table))
-        pooled = task.with_columns(id=ids, fold=None, repeat=None)
-        return replace(bench, tuning=replace(bench, table=table, task=pooled))
+        """Open the user's `data` and `labels`, and any `history` and `tune_on` among the call's `overrides`."""
+        table, table_task = opened(spec, task, data, labels, overrides.history, output_columns)
+        context = cls(spec, table, table_task, features, output_columns, overrides.float_threshold)
+        if overrides.tune_on is None or context.call_threshold is not None:
+            return context
+        id_column = None  # `tune_on` need not have ids, even if the data does
+        with _prefix_errors_with_tune_on():
+            tuning_table, _ = opened(spec, task, overrides.tune_on, None, None, output_columns)
+            if task.columns.id:
+                id_column = find_column(task.columns.id, get_column_names(tuning_table))
+        tuning_task = task.with_columns(id=id_column, fold=None, repeat=None)  # its folds are pooled
+        return replace(context, tuning_context=replace(context, table=tuning_table, task=tuning_task))
 
-    def candidate(
-        self, outputs: Mapping[str, Any], model: LoadedModel | None, chosen: str | None = None
+    def predict_candidate(
+        self, column_by_role: Mapping[str, Any], model: LoadedModel | None, chosen_output: str | None = None
     ) -> ModelPredictions:
-        """At the first of: the call's threshold, the one that is tuned, its version's tag, and the spec's."""
-        threshold, doubts = self.threshold, list[Notice]()
+        """Return the candidate's predictions. The arguments are those of `predict`.
+
+        Its threshold is the first of these that exists: the call's, the one that the spec's rule picks on `tune_on`,
+        the one in a tag of the model's registered version, and the spec's.
+        """
+        threshold = self.call_threshold
+        tag_notices: list[Notice] = []
         if model and threshold is None:
-            threshold, doubts = tagged_threshold(model.version, self.spec, tuning=self.tuning is not None)
-        predictions = self.entered(outputs, model, threshold, chosen)
-        used = predictions.used if self.threshold is None else predictions.used.with_fields(threshold_from="call")
-        if model and is_instance(model.model, "mlflow.pyfunc", "PyFuncModel"):  # which may be a later call's champion
+            threshold, tag_notices = tagged_threshold(model.version, self.spec, tuning=self.tuning_context is not None)
+        predictions = self.predict(column_by_role, model, threshold, chosen_output)
+        used = predictions.used
+        if self.call_threshold is not None:
+            used = used.with_fields(threshold_from="call")
+        if model and _is_pyfunc(model.model):
+            # A logged model may be the baseline of a later call, which reuses this result only for the same inputs.
             used = used.with_fields(inputs=dict(self.digest_inputs(predictions.table.inputs)))
-        return replace(predictions, notices=[*doubts, *predictions.notices], used=used)
+        return replace(predictions, notices=[*tag_notices, *predictions.notices], used=used)
 
-    def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
-        """Return a digest for each of these columns that the table has. On Spark, each is None."""
-        if is_spark(self.table):
-            return {name: None for name in inputs if find_column(name, get_column_names(self.table))}
-        from ..models.inputs import digest_inputs
-
-        task, columns = self.task, self.task.columns
-        is_clustered_by_id = columns.id and task.stated_cluster and find_column(task.stated_cluster, [columns.id])
-        if not (is_clustered_by_id or columns.fold or task.list_key_columns()):
-            return digest_inputs(self.table, inputs, columns.id)
-        # Such rows pair in any order, yet no one column tells them apart.
-        anchors = [*filter(None, [columns.id, columns.fold]), *task.list_key_columns(), *columns.list_targets()]
-        return digest_inputs(self.table, inputs, None, anchors)
-
-    def entered(
-        self, outputs: Mapping[str, Any], model: LoadedModel | None, threshold: float | None, chosen: str | None = None
+    def predict(
+        self,
+        column_by_role: Mapping[str, Any],
+        model: LoadedModel | None,
+        threshold: float | None,
+        chosen_output: str | None = None,
     ) -> ModelPredictions:
-        """`threshold` overrules the spec's."""
-        task = self.task.with_columns(**outputs)
+        """Return the predictions of a candidate or a baseline, with its threshold settled.
+
+        Args:
+            column_by_role: The columns of the model's outputs, in place of the spec's. It may be empty.
+            model: The model to run, or None if the table already holds its outputs.
+            threshold: The threshold to use. None takes the spec's number, or tunes one by the spec's rule.
+            chosen_output: Which of the model's outputs to evaluate, if the user named one.
+
+        Raises:
+            SpecError: The threshold must be tuned, and the call gave no `tune_on`.
+        """
+        task = self.task.with_columns(**column_by_role)
         if threshold is not None:
-            predictions = self._scored(task.with_threshold(threshold), model, chosen)
+            predictions = self._run_model(task.with_threshold(threshold), model, chosen_output)
             return replace(predictions, used=UsedSettings(threshold=threshold))
-        if (rule := task.threshold_rule) is None:
-            return self._scored(task, model, chosen)
-        if self.tuning is None:
+        rule = task.threshold_rule
+        if rule is None:
+            return self._run_model(task, model, chosen_output)
+        if self.tuning_context is None:
             raise SpecError(
                 f"The spec {self.spec.name!r} picks its threshold by a rule, which needs other rows than those that "
                 "are evaluated. Pass them as tune_on= (--tune-on), or pass a number as threshold= (--threshold)."
             )
-        predictions = self._scored(task, model, chosen)
-        with _in_tune_on():
-            trial = self.tuning._scored(self.tuning.task.with_columns(**outputs), model, chosen)
-        return self._tuned(predictions, trial, rule)
+        predictions = self._run_model(task, model, chosen_output)
+        with _prefix_errors_with_tune_on():
+            tuning_task = self.tuning_context.task.with_columns(**column_by_role)
+            tuning_predictions = self.tuning_context._run_model(tuning_task, model, chosen_output)
+        return self._apply_threshold_rule(rule, predictions, tuning_predictions)
 
-    def _tuned(self, predictions: ModelPredictions, trial: ModelPredictions, rule: ThresholdRule) -> ModelPredictions:
-        # Any threshold serves to read the scores.
-        ours, theirs = (
-            one.task.with_columns(fold=None, repeat=None).with_threshold(0.5) for one in (predictions, trial)
-        )
-        spec = reduce_to_metrics(self.spec, rule.list_metric_keys())
-        with _in_tune_on():
-            found = tuned(rule, spec.metrics, at_every_threshold(spec, trial.table, theirs))
-        doubts = [*predictions.notices, *found.notices]
-        if share_rows(spec, (predictions.table, ours), (trial.table, theirs)):
-            message = (
-                "`tune_on` holds rows that are also evaluated. A threshold does best on the rows that it was picked "
-                "on, so its values would be too good. Tune on other rows."
-            )
-            if ours.columns.id and theirs.columns.id:
-                raise TUNED_ON_TEST_IDS.error(f"By their ids in column {ours.columns.id!r}, {message}")
-            if labelled := list_metrics_at_operating_threshold(self.spec.metrics):
-                message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
-                doubts.append(TUNED_ON_TEST_ROWS.notice(message, metrics=labelled))
-        used = UsedSettings(threshold=found.threshold, tuning=found.record)
-        return replace(predictions, task=predictions.task.with_threshold(found.threshold), notices=doubts, used=used)
+    def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
+        """Return a hash of each of a model's input columns that the table has. On Spark, each hash is None."""
+        if is_spark(self.table):
+            return {name: None for name in inputs if find_column(name, get_column_names(self.table))}
+        from ..models.inputs import digest_inputs
 
-    def _scored(self, task: Task, loaded: LoadedModel | None, chosen: str | None) -> ModelPredictions:
-        if loaded is None:
+        columns = self.task.columns
+        cluster = self.task.stated_cluster
+        key_columns = self.task.list_key_columns()
+        is_clustered_by_id = bool(columns.id and cluster and find_column(cluster, [columns.id]))
+        if not (is_clustered_by_id or columns.fold or key_columns):
+            return digest_inputs(self.table, inputs, columns.id)
+        # Such rows can be paired in any order, yet no one column tells them apart. So several columns together do.
+        anchors = [*filter(None, [columns.id, columns.fold]), *key_columns, *columns.list_targets()]
+        return digest_inputs(self.table, inputs, None, anchors)
+
+    def _run_model(self, task: Task, model: LoadedModel | None, chosen_output: str | None) -> ModelPredictions:
+        """Return the table with the model's outputs added or, without a model, as it is."""
+        if model is None:
             return ModelPredictions(self.table, task)
         from ..models.estimators import PackagedModel
         from ..models.prediction import predict_table
 
-        spec, table, model = self.spec, self.table, loaded_model(loaded, self.table).model
-        if is_instance(model, "mlflow.pyfunc", "PyFuncModel"):
+        _refuse_spark(self.table)
+        packaged_model = model.model
+        if _is_pyfunc(packaged_model):
             from ..tracking.models import unpacked_pyfunc
 
-            model = unpacked_pyfunc(model)
-        plain = reduce_to_metrics(spec, ())
-        reader = task.make_output_reader(spec.metrics, chosen, lambda: profile_targets(plain, table, task))
-        packaged = model if isinstance(model, PackagedModel) else PackagedModel(model)
-        scored, reading = predict_table(table, packaged, spec, task, reader, self.features, self.other_outputs)
-        return ModelPredictions(scored, reading, is_model=True, notices=reader.notices)
+            packaged_model = unpacked_pyfunc(packaged_model)
+        spec_without_metrics = reduce_to_metrics(self.spec, ())
+        output_reader = task.make_output_reader(
+            self.spec.metrics, chosen_output, lambda: profile_targets(spec_without_metrics, self.table, task)
+        )
+        if not isinstance(packaged_model, PackagedModel):
+            packaged_model = PackagedModel(packaged_model)
+        scored_table, scored_task = predict_table(
+            self.table, packaged_model, self.spec, task, output_reader, self.features, self.output_columns
+        )
+        return ModelPredictions(scored_table, scored_task, from_model_run=True, notices=output_reader.notices)
+
+    def _apply_threshold_rule(
+        self, rule: ThresholdRule, predictions: ModelPredictions, tuning_predictions: ModelPredictions
+    ) -> ModelPredictions:
+        """Return the `predictions` with the threshold that the rule picks on the same model's `tuning_predictions`."""
+        test_task = _make_score_reading_task(predictions.task)
+        tuning_task = _make_score_reading_task(tuning_predictions.task)
+        tuning_table = tuning_predictions.table
+        rule_spec = reduce_to_metrics(self.spec, rule.list_metric_keys())
+        with _prefix_errors_with_tune_on():
+            tuned = tune_threshold(rule, rule_spec.metrics, at_every_threshold(rule_spec, tuning_table, tuning_task))
+        notices = [*predictions.notices, *tuned.notices]
+
+        if share_rows(rule_spec, (predictions.table, test_task), (tuning_table, tuning_task)):
+            message = (
+                "`tune_on` holds rows that are also evaluated. A threshold does best on the rows that it was picked "
+                "on, so its values would be too good. Tune on other rows."
+            )
+            if test_task.columns.id and tuning_task.columns.id:
+                raise TUNED_ON_TEST_IDS.error(f"By their ids in column {test_task.columns.id!r}, {message}")
+            affected_metrics = list_metrics_at_operating_threshold(self.spec.metrics)
+            if affected_metrics:
+                message = f"By their scores, {message} If they are others, name `columns.id` in both tables."
+                notices.append(TUNED_ON_TEST_ROWS.notice(message, metrics=affected_metrics))
+        used = UsedSettings(threshold=tuned.threshold, tuning=tuned.record)
+        return replace(predictions, task=predictions.task.with_threshold(tuned.threshold), notices=notices, used=used)
 
 
-@dataclass(frozen=True)
+@dataclass
 class BaselineRunner:
-    """The ways to measure a baseline beside one candidate."""
+    """Measures each kind of baseline under the candidate's spec, and on the candidate's data.
 
-    bench: EvaluationContext
+    The package `tracking` decides which baseline a reference means, and calls these methods through a Protocol. Where
+    one takes a `threshold`, None means the spec's.
+    """
+
+    context: EvaluationContext
     candidate: ModelPredictions
-    measured: list[Evaluated] = field(default_factory=list)
-    """The model or column, once it has been."""
+    evaluated_baseline: EvaluatedModel | None = None
+    """The first baseline that was measured here, other than `constant`. The search for weak slices reads it again."""
 
     def constant(self) -> Result:
-        return measure(self.bench.spec, self.candidate.table, self.candidate.task, constant=True)
+        """Return the result of the baseline `constant`, which gives every row the same output."""
+        return measure(self.context.spec, self.candidate.table, self.candidate.task, constant=True)
 
     def constant_decisions(self) -> dict[str, Result]:
-        return measure_constant_decisions(self.bench.spec, self.candidate.table, self.candidate.task)
+        """Return the gated metrics under each constant decision, by a name such as "flagging every row"."""
+        return measure_constant_decisions(self.context.spec, self.candidate.table, self.candidate.task)
 
     def measure(self, model: Any, threshold: float | None) -> Result:
-        return self._result(self.bench.entered({}, loaded_model(model, self.bench.table), threshold), self.bench.spec)
+        """Run a model, which may be given by its URI, and return its result."""
+        predictions = self.context.predict({}, resolve_model(model, self.context.table), threshold)
+        return self._compute_and_keep(predictions, self.context.spec)
 
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
-        return self.bench.digest_inputs(inputs)
+        """Return a hash of each of a model's input columns that the table has. On Spark, each hash is None."""
+        return self.context.digest_inputs(inputs)
 
     def column(self, name: str, threshold: float | None) -> Result:
-        predictions = self.bench.entered(self.candidate.roles_for(name, self.bench.spec), None, threshold)
-        return self._result_on_the_same_rows(predictions)
+        """Return the result of the baseline whose outputs are in this column of the table."""
+        column_by_role = self.candidate.assign_baseline_roles(name, self.context.spec)
+        return self._compute_on_candidate_rows(self.context.predict(column_by_role, None, threshold))
 
     def of_task(self, name: str) -> Result:
-        return self._result_on_the_same_rows(
-            ModelPredictions(self.candidate.table, self.candidate.task.as_baseline(name))
-        )
+        """Return the result of one of the task's built-in baselines, such as a forecast's `naive`."""
+        predictions = ModelPredictions(self.candidate.table, self.candidate.task.as_baseline(name))
+        return self._compute_on_candidate_rows(predictions)
 
-    def _result_on_the_same_rows(self, predictions: ModelPredictions) -> Result:
-        """Measure it without the rows that the candidate loses, or the metrics of the candidate's further outputs."""
-        entries = self.bench.spec.metrics
-        own = {
-            key: one
-            for key, one in entries.items()
-            if predictions.task.get_stand_in_column(entries) or not list_extra_outputs(one.metric)
-        }
-        spec = self.bench.spec.model_copy(update={"metrics": own})
+    def _compute_on_candidate_rows(self, predictions: ModelPredictions) -> Result:
+        """Return the result of a baseline that has a single output, on the rows that the candidate keeps."""
+        spec = self.context.spec
+        if not predictions.task.get_stand_in_column(spec.metrics):
+            # A metric that reads further outputs, such as quantiles, would get the candidate's. So it is left out.
+            metrics = {key: entry for key, entry in spec.metrics.items() if not list_extra_outputs(entry.metric)}
+            spec = spec.model_copy(update={"metrics": metrics})
         if spec.missing == "drop":
-            predictions = replace(predictions, table=self.candidate.table).with_peer(
-                spec, self.candidate.task, self.bench.spec
-            )
-        return self._result(predictions, spec)
+            predictions = replace(predictions, table=self.candidate.table)
+            predictions = predictions.with_peer(spec, self.candidate.task, self.context.spec)
+        return self._compute_and_keep(predictions, spec)
 
-    def _result(self, predictions: ModelPredictions, spec: Spec) -> Result:
-        self.measured.append(Evaluated(predictions.table, predictions.task, predictions.result(spec)))
-        return self.measured[-1].result
+    def _compute_and_keep(self, predictions: ModelPredictions, spec: Spec) -> Result:
+        result = predictions.compute_result(spec)
+        if self.evaluated_baseline is None:
+            self.evaluated_baseline = EvaluatedModel(predictions.table, predictions.task, result)
+        return result
 
 
-def loaded_model(model: Any, data: Any) -> LoadedModel:
-    if is_spark(data):
-        raise DataError(
-            "A model cannot be run on a Spark DataFrame here. Add its predictions as a column with "
-            "mlflow.pyfunc.spark_udf, name that column in the spec, and leave the model out."
-        )
+def opened(
+    spec: Spec, task: Task, data: Any, labels: Any, history: Any, output_columns: Sequence[str] = ()
+) -> tuple[Any, Task]:
+    """Open the tables of a call, as the user passed them.
+
+    Args:
+        spec: The spec, which tells which columns to expect.
+        task: The task that is to read the tables.
+        data: The rows to evaluate.
+        labels: A separate table with the targets or with a ranking's judgements, or None.
+        history: A table with the past of a forecast's series, or None.
+        output_columns: Columns with models' outputs, besides those that the task names.
+
+    Returns:
+        The data with any separate targets joined to it, and a copy of the task that reads that table. The task also
+        holds the *auxiliary table*, if there is one: the judgements or the history, which are not joined row by row.
+    """
+    expected_columns = [*spec.expected_columns(), *output_columns]
+    second_tables = {"labels": labels, "history": history}
+    auxiliary = second_tables.pop(task.auxiliary_argument) if task.auxiliary_argument else None
+    table, new_target_names = open_data_with_labels(
+        data, second_tables.get("labels"), task.resolve_columns(), expected_columns, output_columns
+    )
+    if auxiliary is not None:
+        auxiliary = open_second_table(table, auxiliary, str(task.auxiliary_argument), expected_columns)
+    columns = task.columns.with_renamed_targets(new_target_names)
+    return table, task.model_copy(update={"columns": columns, "auxiliary": auxiliary})
+
+
+def resolve_model(model: Any, data: Any) -> LoadedModel:
+    """Return the user's model, loaded if it is a URI or a path. Raises a DataError if `data` is a Spark DataFrame."""
+    _refuse_spark(data)
+    if isinstance(model, LoadedModel):
+        return model
     if not isinstance(model, str | os.PathLike):
-        return model if isinstance(model, LoadedModel) else LoadedModel(model)
+        return LoadedModel(model)
     from ..tracking.models import load
 
     return load(model)
 
 
+def _refuse_spark(data: Any) -> None:
+    if is_spark(data):
+        raise DataError(
+            "A model cannot be run on a Spark DataFrame here. Add its predictions as a column with "
+            "mlflow.pyfunc.spark_udf, name that column in the spec, and leave the model out."
+        )
+
+
+def _is_pyfunc(model: Any) -> bool:
+    return is_instance(model, "mlflow.pyfunc", "PyFuncModel")  # which does not import MLflow
+
+
+def _make_score_reading_task(task: Task) -> Task:
+    """Return a copy of a task with a threshold rule that can read the scores of all folds together."""
+    return task.with_columns(fold=None, repeat=None).with_threshold(_PLACEHOLDER_THRESHOLD)
+
+
 @contextmanager
-def _in_tune_on() -> Iterator[None]:
+def _prefix_errors_with_tune_on() -> Iterator[None]:
+    """Make any DataError in the block say that it is about the table `tune_on`, and not about the data."""
     try:
         yield
     except DataError as error:

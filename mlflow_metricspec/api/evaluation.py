@@ -1,4 +1,11 @@
-"""The steps of an evaluation: measure, compare, judge and log. The command line and the evaluator use them too."""
+"""The steps of one evaluation, which the Python API, the command line and the MLflow evaluator all share.
+
+1. Open the tables and look up the baseline, so that a mistake in either shows before anything slow is done.
+2. Run the *candidate* (the model under evaluation), unless the table holds its outputs, and measure it.
+3. Read or measure the *baseline* (the model to compare with), and judge the spec's gates.
+4. Search for weak slices, if the spec has `discover`.
+5. Log the result to MLflow, if the caller asks for that.
+"""
 
 import logging
 import os
@@ -6,14 +13,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ..analysis import gates
+from ..analysis.gates import judge_gates
+from ..charts.wording import spell_out_exponents
 from ..core.errors import DataError, quote_value, quote_values
 from ..core.metric import list_extra_outputs
 from ..core.notices import Notice
-from ..discovery.contenders import Evaluated
-from ..discovery.steps import with_findings
+from ..discovery.scans import EvaluatedModel
+from ..discovery.steps import discover_weak_slices
 from ..engine.cuts import Edges
 from ..result.model import Result
 from ..sources import DataFile, outline_table
@@ -27,109 +35,18 @@ from ..tracking import baselines
 from ..tracking.baselines import Reference
 from ..tracking.destination import Destination
 from ..tracking.keys import check_prefix
-from ..tracking.located import Bench, LocatedResult
+from ..tracking.located import LocatedResult
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
 from ..tracking.versions import LoadedModel
-from .context import BaselineRunner, EvaluationContext, loaded_model
+from .context import BaselineRunner, EvaluationContext, resolve_model
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
+"""Anything that `load_spec` accepts."""
+
+_MAX_SPEC_NAME_IN_DATASET_NAME = 200  # characters
+_STANDARD_INPUT = "-"
 
 logger = logging.getLogger("mlflow_metricspec")
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Evaluates candidates under one spec, on one table and against one baseline."""
-
-    bench: EvaluationContext
-    baseline: baselines.BaselineFinder | None
-    overrides: Overrides
-    source: str
-    """The data's path, if it has one."""
-    baseline_column: str | None
-    """The NAME of the baseline `column:NAME`."""
-
-    @classmethod
-    def of(
-        cls,
-        spec: Spec,
-        data: Any,
-        baseline: Reference | None,
-        labels: Any,
-        overrides: Overrides,
-        *,
-        outputs: Sequence[str] = (),
-        task: Task | None = None,
-        features: Sequence[str] | None = None,
-    ) -> "Evaluation":
-        """`outputs` are the candidates' columns, `task` overrules the spec's, and `features` are a model's inputs."""
-        overrides.check(spec)
-        reference = spec.baseline if baseline is None else baseline
-        outputs = [*outputs, *filter(None, [baselines.column_in(reference)])]
-        bench = EvaluationContext.open(spec, task or build_task(spec), data, labels, overrides, outputs, features)
-        located = None if reference is None or overrides.step is not None else baselines.locate(reference, bench.task)
-        path = data.path if isinstance(data, DataFile) else data
-        source = os.fspath(path) if isinstance(path, str | os.PathLike) and path != "-" else ""
-        return cls(bench, located, overrides, source, baselines.column_in(reference))
-
-    def assess(
-        self,
-        outputs: Mapping[str, Any],
-        model: LoadedModel | None,
-        chosen: str | None = None,
-        notices: Sequence[Notice] = (),
-    ) -> Result:
-        """`chosen` names the model's output to evaluate. `notices` are the caller's own, kept with the result."""
-        spec, predictions = self.bench.spec, self.bench.candidate(outputs, model, chosen)
-        of_call = self._check_call(predictions.task if outputs and model is None else None)
-        predictions = replace(predictions, notices=[*notices, *of_call, *predictions.notices])
-        if self.overrides.step is not None:
-            return predictions.result(reduce_to_metrics(spec, spec.metrics))
-        if self.baseline_column and spec.missing == "drop":
-            with suppress(DataError):  # which the baseline's own evaluation names
-                peer = predictions.task.with_columns(**predictions.roles_for(self.baseline_column, spec))
-                predictions = predictions.with_peer(spec, peer, spec)
-        paired, rivals = self.overrides.resolve_paired(spec), BaselineRunner(self.bench, predictions)
-        result = predictions.result(spec, None if paired else self._edges_of_baseline())
-        result = gates.judge(result) if self.baseline is None else judged(result, self.baseline, rivals, paired)[0]
-        if spec.discover is None:
-            return result
-        candidate, baseline = Evaluated(predictions.table, predictions.task, result), next(iter(rivals.measured), None)
-        unjoined = self.bench.table.unused_label_columns if isinstance(self.bench.table, JoinedSource) else ()
-        return with_findings(spec, candidate, baseline, self.bench.other_outputs, unjoined)
-
-    def _edges_of_baseline(self) -> Edges:
-        """Those of its quantiles, so that both tables are cut into the same bins."""
-        if not isinstance(self.baseline, baselines.Finished):
-            return {}
-        ours, stored = self.bench.spec.slices, self.baseline.found.result
-        edges = stored.used.bins
-        return {name: edges[name] for name in ours.keys() & edges if ours[name].bins == stored.spec.slices[name].bins}
-
-    def described(self, to: Destination, result: Result, model: LoadedModel | None) -> Destination:
-        """With the dataset and the model."""
-        from ..tracking.delivery import model_fields
-
-        outline, fields = outline_table(self.bench.table, result.data.fingerprint), model_fields(model and model.model)
-        to.dataset_name = to.prefix or Path(self.source).name or f"{self.bench.spec.name[:200]}-{outline.digest[:8]}"
-        to.dataset_digest, to.dataset_source, to.dataset_types = outline.digest, self.source, outline.types
-        to.unlogged_model = model is not None and fields["model_uuid"] is None
-        # A later look-up of this model's evaluation must find only what the spec reads of it.
-        to.model_id, to.model_uuid = fields["model_id"], None if self.overrides.columns else fields["model_uuid"]
-        return to
-
-    def _check_call(self, with_own_columns: Task | None) -> Iterator[Notice]:
-        if self.overrides.tune_on is not None and self.overrides.threshold is not None:
-            yield TUNING_UNUSED.notice(f"`tune_on` is not used, since the threshold {self.bench.threshold} is given.")
-        entries = self.bench.spec.metrics
-        further = {key: list_extra_outputs(entry.metric) for key, entry in entries.items()}
-        columns = dict.fromkeys(name for names in further.values() for name in names)
-        if columns and with_own_columns and not with_own_columns.get_stand_in_column(entries):
-            yield OUTPUTS_OF_ANOTHER_MODEL.notice(
-                f"The model's further outputs are still read from {quote_values(columns)}, as the spec says, and those may "
-                "be another model's. Name all of this model's columns in a spec.",
-                metrics=[key for key, names in further.items() if names],
-            )
 
 
 def assess(
@@ -145,8 +62,19 @@ def assess(
     features: Sequence[str] | None = None,
     notices: Sequence[Notice] = (),
 ) -> Result:
-    """Measure, compare and judge, without logging."""
-    return _assessed(spec, data, model, baseline, labels, overrides, task, chosen, features, notices)[0]
+    """Evaluate one candidate and return its judged result, without logging it to MLflow.
+
+    `spec`, `data`, `model`, `baseline` and `labels` are as the user passed them to `compute`, and `overrides` holds
+    that function's other keywords. The remaining arguments are for the MLflow evaluator:
+
+    Args:
+        task: The task to use in place of the spec's, with the column roles from MLflow's arguments.
+        chosen_output: Which of the model's outputs to evaluate.
+        features: The columns to give the model as inputs.
+        notices: The caller's own notices, to keep with the result.
+    """
+    result, _, _ = _open_and_evaluate(spec, data, model, baseline, labels, overrides, task, chosen, features, notices)
+    return result
 
 
 def assess_and_log(
@@ -162,7 +90,11 @@ def assess_and_log(
     prefix: str | None,
     output: Path | None = None,
 ) -> tuple[Result, Any]:
-    """The result and its MLflow run, which is None for a step. `output` also gets the run's files."""
+    """Evaluate one candidate, log it to MLflow, and return the result with the MLflow run.
+
+    The arguments are as the user passed them to `evaluate`, and `overrides` holds that function's other keywords. If
+    `output` is a folder, the run's files are written there too. With a `step`, None is returned in place of the run.
+    """
     check_prefix(prefix)
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quote_value(experiment)}.")
@@ -170,29 +102,183 @@ def assess_and_log(
         from ..tracking.steps import log_step, run_for_steps
 
         run_id = run_for_steps()
-        result = _assessed(spec, data, model, baseline, labels, overrides)[0]
+        result = assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
         return log_step(result, run_id, prefix, overrides.step), None
-    result, evaluation, loaded = _assessed(spec, data, model, baseline, labels, overrides)
-    to = Destination(experiment=experiment, run_name=None if run_name is None else str(run_name), prefix=prefix)
+    result, evaluation, loaded_model = _open_and_evaluate(spec, data, model, baseline, labels, overrides)
     from ..tracking.delivery import deliver
 
-    return deliver(result, evaluation.described(to, result, loaded), output=output)
+    run_name = None if run_name is None else str(run_name)
+    destination = Destination(experiment=experiment, run_name=run_name, prefix=prefix)
+    evaluation.record_dataset_and_model(destination, result, loaded_model)
+    return deliver(result, destination, output=output)
 
 
 def judged(
-    candidate: Result, baseline: baselines.BaselineFinder, bench: Bench | None, paired: bool
+    candidate: Result, baseline_finder: baselines.BaselineFinder, runner: BaselineRunner | None, paired: bool
 ) -> tuple[Result, LocatedResult]:
-    found = baseline(candidate, bench)
-    return gates.judge(candidate, found.result, found.name, paired, found.notices), found
+    """Get the baseline's result, and return the candidate with its gates judged against it, and the baseline itself.
+
+    Args:
+        candidate: The result to judge.
+        baseline_finder: Gives the baseline for a candidate.
+        runner: Measures a baseline on the candidate's data. With None, only a stored baseline can serve.
+        paired: Whether both must have been evaluated on the same rows.
+    """
+    baseline = baseline_finder(candidate, runner)
+    return judge_gates(candidate, baseline.result, baseline.name, paired, baseline.notices), baseline
 
 
-def announced(result: Result) -> Result:
+def show_warnings(result: Result) -> None:
+    """Send the message of each of the result's notices to Python's logging, as a warning."""
     for warning in result.warnings:
         logger.warning("%s", warning)
-    return result
 
 
-def _assessed(
+@dataclass(frozen=True)
+class Evaluation:
+    """Evaluates any number of candidates under one spec, on one table and against one baseline."""
+
+    context: EvaluationContext
+    baseline_finder: baselines.BaselineFinder | None
+    """Gives the baseline for a candidate. None if there is no baseline."""
+    overrides: Overrides
+    data_path: str
+    """The path of the data's file, or "" if it has none."""
+    baseline_column: str | None
+    """The NAME, if the baseline is `column:NAME`."""
+
+    @classmethod
+    def from_data(
+        cls,
+        spec: Spec,
+        data: Any,
+        baseline: Reference | None,
+        labels: Any,
+        overrides: Overrides,
+        *,
+        candidate_columns: Sequence[str] = (),
+        task: Task | None = None,
+        features: Sequence[str] | None = None,
+    ) -> Self:
+        """Check the call's `overrides`, open the tables, and look up the baseline.
+
+        Args:
+            spec: The spec to evaluate under.
+            data: The rows to evaluate, as the user passed them.
+            baseline: The baseline that the user passed. None takes the spec's.
+            labels: A separate table with the targets, or None.
+            overrides: The call's other keywords.
+            candidate_columns: The columns that the call names as the outputs of any candidate.
+            task: The task to use in place of the spec's.
+            features: The columns to give a model as inputs.
+        """
+        overrides.check(spec)
+        if baseline is None:
+            baseline = spec.baseline
+        baseline_column = baselines.column_in(baseline)
+        output_columns = [*candidate_columns, baseline_column] if baseline_column else list(candidate_columns)
+        task = task or build_task(spec)
+        context = EvaluationContext.from_data(spec, task, data, labels, overrides, output_columns, features)
+        baseline_finder = None
+        if baseline is not None and overrides.step is None:  # a step of a learning curve has no baseline
+            baseline_finder = baselines.locate(baseline, context.task)
+        return cls(context, baseline_finder, overrides, _get_data_path(data), baseline_column)
+
+    def evaluate_candidate(
+        self,
+        column_by_role: Mapping[str, Any],
+        model: LoadedModel | None,
+        chosen_output: str | None = None,
+        notices: Sequence[Notice] = (),
+    ) -> Result:
+        """Measure one candidate, judge its gates against the baseline, and search it for weak slices.
+
+        Args:
+            column_by_role: The columns of the candidate's outputs, in place of the spec's. It may be empty.
+            model: The model to run, or None if the table already holds its outputs.
+            chosen_output: Which of the model's outputs to evaluate, if the user named one.
+            notices: The caller's own notices, to keep with the result.
+        """
+        spec = self.context.spec
+        predictions = self.context.predict_candidate(column_by_role, model, chosen_output)
+        call_notices = [*notices, *self._check_unused_tune_on()]
+        if column_by_role and model is None:
+            call_notices += self._check_extra_outputs(predictions.task)
+        predictions = replace(predictions, notices=[*call_notices, *predictions.notices])
+        if self.overrides.step is not None:
+            return predictions.compute_result(reduce_to_metrics(spec, spec.metrics))
+
+        if self.baseline_column and spec.missing == "drop":
+            # The candidate must also lose the rows in which the baseline's column has no value.
+            with suppress(DataError):  # a fault in that column is reported later, as the baseline's
+                baseline_roles = predictions.assign_baseline_roles(self.baseline_column, spec)
+                predictions = predictions.with_peer(spec, predictions.task.with_columns(**baseline_roles), spec)
+        paired = self.overrides.resolve_paired(spec)
+        result = predictions.compute_result(spec, None if paired else self._get_baseline_bin_edges())
+        runner = BaselineRunner(self.context, predictions)
+        if self.baseline_finder is None:
+            result = judge_gates(result)
+        else:
+            result, _ = judged(result, self.baseline_finder, runner, paired)
+        if spec.discover is None:
+            return result
+
+        table = self.context.table
+        unjoined_label_columns = table.unused_label_columns if isinstance(table, JoinedSource) else ()
+        candidate = EvaluatedModel(predictions.table, predictions.task, result)
+        return discover_weak_slices(
+            spec, candidate, runner.evaluated_baseline, self.context.output_columns, unjoined_label_columns
+        )
+
+    def record_dataset_and_model(self, destination: Destination, result: Result, model: LoadedModel | None) -> None:
+        """Fill in the fields of the `destination` by which MLflow links a run to its dataset and its model."""
+        from ..tracking.delivery import model_fields
+
+        outline = outline_table(self.context.table, result.data.fingerprint)
+        fallback_name = f"{self.context.spec.name[:_MAX_SPEC_NAME_IN_DATASET_NAME]}-{outline.digest[:8]}"
+        destination.dataset_name = destination.prefix or Path(self.data_path).name or fallback_name
+        destination.dataset_digest = outline.digest
+        destination.dataset_source = self.data_path
+        destination.dataset_types = outline.types
+
+        model_ids = model_fields(None if model is None else model.model)
+        destination.unlogged_model = model is not None and model_ids["model_uuid"] is None
+        destination.model_id = model_ids["model_id"]
+        # A later call finds a model's evaluation by this uuid. It must not find one that read other outputs than the
+        # spec does.
+        destination.model_uuid = None if self.overrides.columns else model_ids["model_uuid"]
+
+    def _get_baseline_bin_edges(self) -> Edges:
+        """Return the edges of a stored baseline's quantile bins, so that both tables are cut into the same bins."""
+        if not isinstance(self.baseline_finder, baselines.Finished):
+            return {}
+        baseline = self.baseline_finder.found.result
+        slices = self.context.spec.slices
+        return {
+            name: baseline.used.bins[name]
+            for name in slices.keys() & baseline.used.bins
+            if slices[name].bins == baseline.spec.slices[name].bins
+        }
+
+    def _check_unused_tune_on(self) -> Iterator[Notice]:
+        if self.overrides.tune_on is not None and self.overrides.threshold is not None:
+            threshold = spell_out_exponents(str(self.context.call_threshold))
+            yield TUNING_UNUSED.notice(f"`tune_on` is not used, since the threshold {threshold} is given.")
+
+    def _check_extra_outputs(self, task: Task) -> Iterator[Notice]:
+        """Yield a notice if a metric names output columns itself, which the call's `columns` cannot replace."""
+        entries = self.context.spec.metrics
+        extra_outputs_by_metric = {key: list_extra_outputs(entry.metric) for key, entry in entries.items()}
+        columns = dict.fromkeys(name for names in extra_outputs_by_metric.values() for name in names)
+        if columns and not task.get_stand_in_column(entries):
+            yield OUTPUTS_OF_ANOTHER_MODEL.notice(
+                f"The model's further outputs are still read from {quote_values(columns)}, as the spec says, and those "
+                "may be another model's. Name all of this model's columns in a spec.",
+                metrics=[key for key, names in extra_outputs_by_metric.items() if names],
+            )
+
+
+def _open_and_evaluate(
     spec: SpecLike,
     data: Any,
     model: Any,
@@ -200,13 +286,25 @@ def _assessed(
     labels: Any,
     overrides: Overrides,
     task: Task | None = None,
-    chosen: str | None = None,
+    chosen_output: str | None = None,
     features: Sequence[str] | None = None,
     notices: Sequence[Notice] = (),
 ) -> tuple[Result, Evaluation, LoadedModel | None]:
+    """Return the judged result of one candidate, and with it the evaluation and the model, which logging needs."""
     spec = load_spec(spec)
-    outputs = overrides.resolve_output_columns(spec)
-    names = [name for role in outputs.values() for name in list_role_columns(role)]
-    evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=names, task=task, features=features)
-    loaded = None if model is None else loaded_model(model, data)
-    return announced(evaluation.assess(outputs, loaded, chosen, notices)), evaluation, loaded
+    column_by_role = overrides.resolve_output_columns(spec)
+    candidate_columns = [name for role_columns in column_by_role.values() for name in list_role_columns(role_columns)]
+    evaluation = Evaluation.from_data(
+        spec, data, baseline, labels, overrides, candidate_columns=candidate_columns, task=task, features=features
+    )
+    loaded_model = None if model is None else resolve_model(model, data)
+    result = evaluation.evaluate_candidate(column_by_role, loaded_model, chosen_output, notices)
+    show_warnings(result)
+    return result, evaluation, loaded_model
+
+
+def _get_data_path(data: Any) -> str:
+    path = data.path if isinstance(data, DataFile) else data
+    if isinstance(path, str | os.PathLike) and path != _STANDARD_INPUT:
+        return os.fspath(path)
+    return ""

@@ -1,4 +1,7 @@
-"""Several models under one spec and on one table: the work of `metricspec rank`."""
+"""Evaluates several models under one spec and on one table, which is the work of the command `metricspec rank`.
+
+The user names each model either by the column that holds its outputs, or by an MLflow model's URI or folder.
+"""
 
 import logging
 import os
@@ -18,32 +21,44 @@ from ..tasks.sample import TableSample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination
 from ..tracking.versions import LoadedModel
-from .context import loaded_model
+from .context import resolve_model
 from .evaluation import Evaluation
 
 logger = logging.getLogger("mlflow_metricspec")
 
-_URI = re.compile(r"[A-Za-z][\w+.-]+:/")
+_URI_START = re.compile(r"[A-Za-z][\w+.-]+:/")
 
 
 class ModelSelection:
+    """Several models to evaluate alike. Call `evaluate_models`, and then `log_results` if they are to be logged.
+
+    Attributes:
+        results: The result of each model that has been evaluated, under the name that the user gave.
+    """
+
     def __init__(
         self, spec: Spec, data: Any, models: Sequence[str], baseline: str | None, labels: Any, overrides: Overrides
     ) -> None:
-        if twice := [name for name, count in Counter(models).items() if count > 1]:
-            raise DataError(f"Each model is ranked once, but {quote_values(twice)} is named again.")
-        columns = [column_in(name) or name for name in models if not _URI.match(name)]
-        self._evaluation = Evaluation.of(spec, data, baseline, labels, overrides, outputs=columns)
-        self._outputs = {name: self._outputs_of(name) for name in models}
-        self._models: dict[str, LoadedModel] = {}
+        """Open the table, and find the column of each of the `models` that is given by one.
+
+        Raises a DataError if a model is named twice, or if its name is ambiguous or is no column of outputs.
+        """
+        repeated_names = [name for name, count in Counter(models).items() if count > 1]
+        if repeated_names:
+            raise DataError(f"Each model is ranked once, but {quote_values(repeated_names)} is named again.")
+        columns = [column_in(name) or name for name in models if not _URI_START.match(name)]
+        self._evaluation = Evaluation.from_data(spec, data, baseline, labels, overrides, candidate_columns=columns)
+        self._column_roles = {name: self._assign_column_roles(name) for name in models}
+        self._loaded_models: dict[str, LoadedModel] = {}
         self.results: dict[str, Result] = {}
 
     def assess(self) -> None:
-        for name, outputs in self._outputs.items():
+        """Evaluate each model into `results`, and show their warnings. An error starts with the model's name."""
+        for name, column_by_role in self._column_roles.items():
             try:
-                if not outputs:
-                    self._models[name] = loaded_model(name, None)
-                self.results[name] = self._evaluation.assess(outputs, self._models.get(name))
+                if not column_by_role:
+                    self._loaded_models[name] = resolve_model(name, data=None)
+                self.results[name] = self._evaluation.evaluate_candidate(column_by_role, self._loaded_models.get(name))
             except MetricSpecError as error:
                 error.args = (f"{name}: {error}",)
                 raise
@@ -51,29 +66,33 @@ class ModelSelection:
             logger.warning("%s", warning)
 
     def log(self, experiment: str | None) -> list[Any]:
-        """A new run for each."""
+        """Log each result to a new MLflow run in this experiment, and return the runs. `results` get their run ids."""
         from ..tracking.delivery import deliver_each
 
         pending = []
         for name, result in self.results.items():
-            to = Destination(experiment=experiment, run_name=name, own_run=True)
-            pending.append((result, self._evaluation.described(to, result, self._models.get(name))))
-        results, runs = zip(*deliver_each(pending), strict=True)
-        self.results = dict(zip(self.results, results, strict=True))
+            destination = Destination(experiment=experiment, run_name=name, own_run=True)
+            self._evaluation.record_dataset_and_model(destination, result, self._loaded_models.get(name))
+            pending.append((result, destination))
+        logged_results, runs = zip(*deliver_each(pending), strict=True)
+        self.results = dict(zip(self.results, logged_results, strict=True))
         return list(runs)
 
-    def _outputs_of(self, name: str) -> dict[str, Any]:
-        """The column by its role, or nothing for a model."""
-        bench = self._evaluation.bench
+    def _assign_column_roles(self, name: str) -> dict[str, Any]:
+        """Return the column of each output role if `name` is a column, or an empty dict if it is a model to run."""
+        context = self._evaluation.context
+        table_columns = context.table.names
         is_folder = os.path.exists(Path(name, "MLmodel"))  # noqa: PTH110 (Path.exists raises for a long name)
-        if is_folder and find_column(name, bench.table.names):
+        if is_folder and find_column(name, table_columns):
             raise DataError(f"{name!r} is both a column and a model's folder. Write {COLUMN}{name} or ./{name}.")
-        if is_folder or (_URI.match(name) and not column_in(name)):
+        if is_folder or (_URI_START.match(name) and not column_in(name)):
             return {}
-        column = require_column(column_in(name) or name, bench.table.names, "a model's outputs")
-        if column == (target := bench.task.require_target(bench.table.names)):
+        column = require_column(column_in(name) or name, table_columns, "a model's outputs")
+        target = context.task.require_target(table_columns)
+        if column == target:
             raise DataError(f"Column {column!r} is the target, and no model's output.")
-        sample = TableSample(bench.table, list(filter(None, [column, target])))
-        seen = sample.columns | {one.name: one for one in sample.list_columns}
-        role = bench.task.guess_output_role(seen[column], seen.get(target), bench.spec.metrics)
-        return Overrides(columns={role: column}).resolve_output_columns(bench.spec)
+        # The first rows show whether the column holds predictions or scores.
+        sample = TableSample(context.table, list(filter(None, [column, target])))
+        sample_columns = sample.columns | {list_column.name: list_column for list_column in sample.list_columns}
+        role = context.task.guess_output_role(sample_columns[column], sample_columns.get(target), context.spec.metrics)
+        return Overrides(columns={role: column}).resolve_output_columns(context.spec)

@@ -1,10 +1,14 @@
-"""One of a spec's metrics as a scorer for scikit-learn's searches."""
+"""Offers one of a spec's metrics as a scorer for scikit-learn, as `GridSearchCV` and `cross_val_score` take.
+
+scikit-learn calls a scorer with a fitted estimator, its inputs X and the targets y. The scorer builds a table of y, the
+estimator's outputs and any columns of X that the metric reads, and measures that table like any other.
+"""
 
 import logging
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,90 +26,121 @@ from ..tasks.base import Task
 
 logger = logging.getLogger("mlflow_metricspec")
 
-_TARGET, _WEIGHT = "the target y", "the sample_weight"
+# These name two columns of the scorer's table. They are worded to read well in an error message.
+_TARGET_COLUMN = "the target y"
+_WEIGHT_COLUMN = "the sample_weight"
 
 
 @dataclass(frozen=True, repr=False)
 class Scorer:
+    """A scikit-learn scorer for one metric. It is a class, so that a search can pickle it for other processes."""
+
     spec: Spec
-    """With the one metric."""
+    """A spec that has only that metric, and no slices, intervals or charts."""
     task: Task
 
     @classmethod
-    def of(cls, spec: Spec, metric: str | None, threshold: float | None) -> "Scorer":
-        (overrides := Overrides(threshold=threshold)).check(spec)
-        entry, task = spec.metrics[key := choose_metric_key(spec, metric, "score by")], build_task(spec)
+    def from_spec(cls, spec: Spec, metric_key: str | None, threshold: float | None) -> Self:
+        """Return the scorer for one of the spec's metrics; None takes the first that has a better direction.
+
+        `threshold` takes the place of the spec's. Raises a SpecError if a scorer cannot compute the metric.
+        """
+        overrides = Overrides(threshold=threshold)
+        overrides.check(spec)
+        key = choose_metric_key(spec, metric_key, "score by")
+        entry = spec.metrics[key]
+        task = build_task(spec)
         if task.needs_auxiliary(entry.metric):
             raise SpecError(
                 f"{key} needs the {task.auxiliary_argument}, which a scorer is not given. Score by another metric."
             )
         if threshold is not None:
             task = task.with_threshold(overrides.float_threshold)
-        elif task.threshold_rule and entry.threshold is None and "prediction" in entry.metric.get_output_kinds():
-            raise SpecError(
-                f"{key} depends on the threshold, which the spec {spec.name!r} picks by a rule on other rows. "
-                "Give the scorer a number as threshold=, or search by a metric of the scores and tune afterwards."
-            )
         elif task.threshold_rule:
-            task = task.with_threshold(None)
+            if entry.threshold is None and "prediction" in entry.metric.get_output_kinds():
+                raise SpecError(
+                    f"{key} depends on the threshold, which the spec {spec.name!r} picks by a rule on other rows. "
+                    "Give the scorer a number as threshold=, or search by a metric of the scores and tune afterwards."
+                )
+            task = task.with_threshold(None)  # this metric does not need the rule
         return cls(reduce_to_metrics(spec, [key]), task.with_columns(id=None, fold=None, repeat=None))
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the estimator's score, where higher is better; NaN if the value is undefined or may be too good."""
         import pandas as pd
 
         from ..models.prediction import predict_raw_input
 
-        spec, (table, task) = self.spec, self._table(X, y, sample_weight)
-        reader = task.make_output_reader(
-            spec.metrics, None, lambda: profile_targets(spec, open_source(table, ()), task)
+        table, task = self._build_table(X, y, sample_weight)
+        output_reader = task.make_output_reader(
+            self.spec.metrics, None, lambda: profile_targets(self.spec, open_source(table, ()), task)
         )
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(table[_TARGET]))
-        outputs = predict_raw_input(estimator, X, index, spec, reader)
-        task = task.model_copy(update=reader.get_task_updates(list(outputs)))
-        result = measure(spec, open_source(table | outputs, ()), task)
+        row_index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(table[_TARGET_COLUMN]))
+        outputs = predict_raw_input(estimator, X, row_index, self.spec, output_reader)
+        scored_task = task.model_copy(update=output_reader.get_task_updates(list(outputs)))
+        result = measure(self.spec, open_source(table | outputs, ()), scored_task)
         [value] = result.values
-        notices = [*reader.notices, *result.notices]
-        # A search has no gate to withhold, so a value that may flatter its model must not compete.
-        flattering = [notice for notice in notices if NOTICE_KINDS[notice.code].may_be_too_good]
-        for notice in notices:
-            _warn_once(f"{notice.message} So the score is NaN." if notice in flattering else notice.message)
+
+        # A search has no gate whose pass a notice could withhold, so a value that may be too good must not compete.
+        may_be_too_good = False
+        for notice in [*output_reader.notices, *result.notices]:
+            if NOTICE_KINDS[notice.code].may_be_too_good:
+                may_be_too_good = True
+                _warn_once(f"{notice.message} So the score is NaN.")
+            else:
+                _warn_once(notice.message)
         if value.value is None:
             _warn_once(f"{value.metric} is undefined, as {value.reason}, so the score is NaN.")
-        return (
-            math.nan
-            if value.value is None or flattering
-            else result.metric_info[value.metric].signed_score(value.value)
-        )
-
-    def _table(self, inputs: Any, targets: Any, weights: Any) -> tuple[dict[str, Any], Task]:
-        """Rows pair by position, as everywhere in scikit-learn."""
-        if getattr(targets, "shape", ())[1:] == (1,):
-            targets = np.asarray(targets)[:, 0]
-        table, task = (
-            {_TARGET: targets},
-            self.task.with_target_from(_TARGET, list(map(str, getattr(targets, "columns", ())))),
-        )
-        given = {str(name): name for name in getattr(inputs, "columns", ())}
-        weight = task.columns.weight
-        if weights is not None and not (weight and find_column(weight, list(given))):
-            table[_WEIGHT], task, weight = weights, task.with_columns(weight=_WEIGHT), None
-        [entry] = self.spec.metrics.values()
-        for name in task.list_key_columns():
-            table |= {name: inputs[given[found]]} if (found := find_column(name, list(given))) else {}
-        for name in filter(None, [weight, *(name for one in entry.metric.statistics() for name in one.columns)]):
-            if not (found := find_column(name, list(given))):
-                raise DataError(
-                    f"The spec reads the column {name!r}, and X has none. Pass X as a DataFrame with it, and let a "
-                    f"pipeline drop it{', or pass sample_weight' * (name == weight)}."
-                )
-            table[name] = inputs[given[found]]
-        return {name: to_arrow(values, name) for name, values in table.items()}, task
+            return math.nan
+        return math.nan if may_be_too_good else result.metric_info[value.metric].signed_score(value.value)
 
     def __repr__(self) -> str:
-        return f"scorer({self.spec.name!r}, {next(iter(self.spec.metrics))!r})"
+        [metric_key] = self.spec.metrics
+        return f"scorer({self.spec.name!r}, {metric_key!r})"
+
+    def _build_table(self, inputs: Any, targets: Any, sample_weight: Any) -> tuple[dict[str, Any], Task]:
+        """Return the Arrow columns that the metric reads besides the model's outputs, and the task that reads them.
+
+        The rows of X (`inputs`), y (`targets`) and `sample_weight` match by position, as everywhere in scikit-learn.
+        """
+        is_column_vector = getattr(targets, "shape", ())[1:] == (1,)
+        if is_column_vector:
+            targets = np.asarray(targets)[:, 0]
+        table = {_TARGET_COLUMN: targets}
+        target_names = [str(label) for label in getattr(targets, "columns", ())]
+        task = self.task.with_target_from(_TARGET_COLUMN, target_names)
+
+        # A DataFrame's column labels need not be text.
+        input_labels = {str(label): label for label in getattr(inputs, "columns", ())}
+        input_names = list(input_labels)
+
+        # The spec's column of weights comes first if X has it. Otherwise `sample_weight` serves.
+        weight_column = task.columns.weight
+        if sample_weight is not None and not (weight_column and find_column(weight_column, input_names)):
+            table[_WEIGHT_COLUMN] = sample_weight
+            task = task.with_columns(weight=_WEIGHT_COLUMN)
+            weight_column = None
+
+        for name in task.list_key_columns():  # such as a ranking's query and item
+            input_name = find_column(name, input_names)
+            if input_name:
+                table[name] = inputs[input_labels[input_name]]
+
+        [entry] = self.spec.metrics.values()
+        metric_columns = [name for statistic in entry.metric.statistics() for name in statistic.columns]
+        for name in filter(None, [weight_column, *metric_columns]):
+            input_name = find_column(name, input_names)
+            if not input_name:
+                alternative = ", or pass sample_weight" if name == weight_column else ""
+                raise DataError(
+                    f"The spec reads the column {name!r}, and X has none. Pass X as a DataFrame with it, and let a "
+                    f"pipeline drop it{alternative}."
+                )
+            table[name] = inputs[input_labels[input_name]]
+        return {name: to_arrow(values, name) for name, values in table.items()}, task
 
 
 @lru_cache(maxsize=256)
 def _warn_once(warning: str) -> None:
-    """A search scores hundreds of fits."""
+    """Log a warning unless it was logged lately, since a search scores hundreds of fits."""
     logger.warning("%s", warning)

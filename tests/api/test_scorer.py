@@ -1,4 +1,4 @@
-"""`ms.scorer` in scikit-learn's searches, beside scikit-learn's own scorers."""
+"""Checks `ms.scorer` in scikit-learn's searches, against scikit-learn's own scorers."""
 
 import pickle
 
@@ -26,34 +26,35 @@ BINARY = {
     "slices": ["region"],
     "intervals": {},
 }
-ERRORS = {"task": "regression", "metrics": ["rmse", "bias"], "columns": {"target": "y", "id": "id", "fold": "fold"}}
+REGRESSION = {"task": "regression", "metrics": ["rmse", "bias"], "columns": {"target": "y", "id": "id", "fold": "fold"}}
 IRIS = load_iris(as_frame=True)
-CLASSES = {"task": "multiclass", "metrics": ["f1", "log_loss"]}
+MULTICLASS = {"task": "multiclass", "metrics": ["f1", "log_loss"]}
 TEXTS = [
     f"{'good' if label else 'bad'} {'good' if x > 0 else 'bad bad'} film" for label, x in zip(Y, X[:, 0], strict=True)
 ]
 
 
 @pytest.mark.parametrize(
-    ("spec", "metric", "theirs", "model", "inputs", "targets"),
+    ("spec", "metric", "sklearn_name", "model", "inputs", "targets"),
     [
         (BINARY, None, "roc_auc", LinearSVC(), X, Y),
         (BINARY, "f1", "f1", LinearSVC(), sparse.csr_matrix(X), list(Y)),
         (BINARY, "log_loss", "neg_log_loss", LogisticRegression(), pd.DataFrame(X)[::-1], pd.Series(Y[::-1])),
         (BINARY, "roc_auc", "roc_auc", make_pipeline(CountVectorizer(), LogisticRegression()), TEXTS, Y),
         ({**BINARY, "positive_label": "a"}, "roc_auc", "roc_auc", LogisticRegression(), X, np.array(["b", "a"])[Y]),
-        (ERRORS, "rmse", "neg_root_mean_squared_error", Ridge(), X, X[:, :1] ** 2),
-        (CLASSES, "f1", "f1_macro", LogisticRegression(max_iter=500), IRIS.data, IRIS.target_names[IRIS.target]),
-        (CLASSES, "log_loss", "neg_log_loss", LogisticRegression(max_iter=500), IRIS.data, IRIS.target),
+        (REGRESSION, "rmse", "neg_root_mean_squared_error", Ridge(), X, X[:, :1] ** 2),
+        (MULTICLASS, "f1", "f1_macro", LogisticRegression(max_iter=500), IRIS.data, IRIS.target_names[IRIS.target]),
+        (MULTICLASS, "log_loss", "neg_log_loss", LogisticRegression(max_iter=500), IRIS.data, IRIS.target),
     ],
 )
-def test_it_agrees_with_scikit_learn(spec, metric, theirs, model, inputs, targets):
-    ours = pickle.loads(pickle.dumps(ms.scorer(spec, metric)))
-    found, expected = (cross_val_score(model, inputs, targets, scoring=s, error_score="raise") for s in (ours, theirs))
-    assert found == pytest.approx(expected)
+def test_a_pickled_scorer_agrees_with_scikit_learns(spec, metric, sklearn_name, model, inputs, targets):
+    scorer = pickle.loads(pickle.dumps(ms.scorer(spec, metric)))
+    scores = cross_val_score(model, inputs, targets, scoring=scorer, error_score="raise")
+    expected = cross_val_score(model, inputs, targets, scoring=sklearn_name, error_score="raise")
+    assert scores == pytest.approx(expected)
 
 
-def test_the_threshold_is_the_specs_or_the_calls_and_a_rule_needs_one():
+def test_a_scorer_takes_the_specs_or_the_calls_threshold_and_cannot_tune_one():
     model = LogisticRegression().fit(X, Y)
     expected, rule = f1_score(Y, model.predict_proba(X)[:, 1] >= 0.9), {**BINARY, "threshold": {"best": "f1"}}
     assert ms.scorer({**BINARY, "threshold": 0.9}, "f1")(model, X, Y) == pytest.approx(expected)
@@ -76,22 +77,22 @@ def test_costs_and_weights_come_from_x_or_from_sample_weight():
         ms.scorer(spec)(model, table.drop(columns="w"), Y)
 
 
-def test_best_at_zero_and_undefined():
+def test_a_bias_scores_minus_its_magnitude_and_an_undefined_value_scores_nan():
     inputs, targets = load_diabetes(return_X_y=True)
-    assert ms.scorer(ERRORS, "bias")(Ridge().fit(inputs, targets - 7), inputs, targets) == pytest.approx(-7)
+    assert ms.scorer(REGRESSION, "bias")(Ridge().fit(inputs, targets - 7), inputs, targets) == pytest.approx(-7)
     assert np.isnan(ms.scorer(BINARY, "precision")(DummyClassifier(strategy="constant", constant=0).fit(X, Y), X, Y))
 
 
-def test_a_search_passes_its_weights_on():
+def test_a_grid_search_passes_its_weights_to_the_scorer():
     grid, weights = {"C": [0.001, 1]}, np.arange(200) % 4 + 1
-    ours, theirs = (
-        GridSearchCV(LogisticRegression(), grid, scoring=one).fit(X, Y, sample_weight=weights)
-        for one in (ms.scorer(BINARY, "log_loss"), "neg_log_loss")
+    search, sklearn_search = (
+        GridSearchCV(LogisticRegression(), grid, scoring=scoring).fit(X, Y, sample_weight=weights)
+        for scoring in (ms.scorer(BINARY, "log_loss"), "neg_log_loss")
     )
-    assert ours.cv_results_["mean_test_score"] == pytest.approx(theirs.cv_results_["mean_test_score"])
+    assert search.cv_results_["mean_test_score"] == pytest.approx(sklearn_search.cv_results_["mean_test_score"])
 
 
-def test_other_processes_get_a_scripts_own_plugins():
+def test_a_scorer_takes_a_scripts_own_plugins_to_other_processes():
     done = python("""
         import numpy as np
         from sklearn.datasets import load_diabetes
@@ -108,10 +109,10 @@ def test_other_processes_get_a_scripts_own_plugins():
 
         ms.register(ms.from_function(mean_absolute_error, tasks=["regression"], better="lower"))
         spec = {"task": "regression", "metrics": ["mae", "distance", "mean_absolute_error"]}
-        scoring = {name: ms.scorer(spec, name) for name in spec["metrics"]} | {"theirs": "neg_mean_absolute_error"}
+        scoring = {name: ms.scorer(spec, name) for name in spec["metrics"]} | {"sklearn": "neg_mean_absolute_error"}
         search = GridSearchCV(Ridge(), {"alpha": [0.1, 9]}, scoring=scoring, refit="mae", n_jobs=2, error_score="raise")
-        found = search.fit(*load_diabetes(return_X_y=True)).cv_results_
-        means = [found[f"mean_test_{name}"] for name in scoring]
+        scores = search.fit(*load_diabetes(return_X_y=True)).cv_results_
+        means = [scores[f"mean_test_{name}"] for name in scoring]
         print(search.best_params_, np.allclose(means, means[-1]))
     """)
     assert done.stdout == "{'alpha': 0.1} True\n", done.stderr
