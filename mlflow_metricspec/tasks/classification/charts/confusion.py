@@ -1,5 +1,15 @@
-"""The confusion matrix."""
+"""The chart `confusion_matrix`, and the table of each class's precision, recall and F1 that follows from it.
 
+The stored table has a row for each cell of the matrix, and `details["classes"]` gives the order of the classes. The
+more classes there are, the less is stored:
+
+- Up to 60 classes: every cell.
+- Up to 1,000 classes: the cells that are not empty.
+- Beyond that: only the most frequent *confusions*, which are the cells off the diagonal. `details["margins"]` then
+  holds each class's tp, fp and fn, and `details["confusions"]` counts all confusions. The picture is a bar chart.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -20,27 +30,43 @@ from ....charts.style import (
     set_axis_labels,
     set_row_labels,
 )
-from ....charts.tables import choose_size_heading, make_class_listing, make_truncated_listing, to_cells, to_weight_cells
+from ....charts.tables import (
+    ChartTable,
+    choose_size_heading,
+    make_class_listing,
+    make_truncated_listing,
+    to_cells,
+    to_weight_cells,
+)
 from ....charts.wording import format_number, format_percent
 from ....core import limits
 from ....core.rows import Array, Floats
 from ....core.statistic import Statistic
 from ....result.model import Result
 from ....result.records import Chart
-from ....statistics.counts import ConfusionMargins, LabelPairs, SparseConfusion
-from .class_table import class_table
+from ....statistics.counts import ConfusionMargins, Counts, LabelPairs, SparseConfusion
+from ..label_metrics import F1, Precision, Recall
+from .threshold_grid import format_threshold
 
-_SHARES = {"rows": "each actual class", "columns": "each predicted class", "all": "all rows", "none": "all rows"}
-_WITH_SHARES = 10  # up to this many classes, a cell has room for its share under its count
-_WITH_COUNTS = 32
-_MOST_CONFUSIONS = 20
-_WITH_LABELS = 60  # past this many, only some classes are labelled, and the table leaves empty cells out
+_MAX_CLASSES_WITH_SHARES = 10  # up to this many classes, a cell has room for its share under its count
+_MAX_CLASSES_WITH_COUNTS = 32  # up to this many, a cell has room for its count
+_MAX_CLASSES_IN_FULL = 60  # past this many, only some classes are labelled, and the table leaves empty cells out
+_MAX_SHOWN_CONFUSIONS = 20
+_DARK_SHADE = 0.64  # a darker cell gets white text
+_DENOMINATOR_PHRASES = {
+    "rows": "each actual class",
+    "columns": "each predicted class",
+    "all": "all rows",
+    "none": "all rows",
+}
+"""For each value of `normalize`, how the subtitle continues after "with shares of"."""
 
 
 class ConfusionMatrix(ListingArtifact):
     """The weighted count and the share of each pair of actual and predicted label.
 
-    Past 1,000 classes it holds only the most frequent confusions, and the page has each class's own figures.
+    With more than 1,000 classes, it holds only the most frequent confusions. The report still lists each class's
+    precision, recall and F1.
     """
 
     name = "confusion_matrix"
@@ -53,148 +79,229 @@ class ConfusionMatrix(ListingArtifact):
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [SparseConfusion()]
 
-    def chart(self, setting: Setting, pairs: LabelPairs) -> Chart:
-        classes = [setting.classes[at] for at in setting.class_order]
-        place, size = np.argsort(setting.class_order), len(classes)
-        actual, predicted, counts = place[pairs.actual], place[pairs.predicted], pairs.weight
-        if size <= _WITH_LABELS:
-            counts = np.bincount(actual * size + predicted, counts, size * size).astype(np.float64)
-            actual, predicted = np.divmod(np.arange(size * size), size)
-        within = {"rows": actual, "columns": predicted}.get(self.normalize, np.zeros_like(actual))
-        shares = counts / np.bincount(within, counts)[within]
+    def chart(self, setting: Setting, cells: LabelPairs) -> Chart:
+        # Number the classes in the order that the spec asks for.
+        classes = [setting.classes[index] for index in setting.class_order]
+        position = np.argsort(setting.class_order)
+        cells = LabelPairs(position[cells.actual], position[cells.predicted], cells.weight)
+        if len(classes) <= _MAX_CLASSES_IN_FULL:
+            cells = _add_empty_cells(cells, len(classes))
+        shares = self._compute_shares(cells)
+
         details: dict[str, Any] = {"classes": classes}
-        if size > limits.MATRIX_CLASSES:
-            margins = _margins(size, actual, predicted, counts)
-            details["margins"] = [to_weight_cells(one) for one in (margins.tp, margins.fp, margins.fn)]
-            kept = _most_frequent(actual, predicted, counts)[: limits.LISTED_CONFUSIONS]
-            details["confusions"] = int(np.count_nonzero(actual != predicted))
-            actual, predicted, counts, shares = actual[kept], predicted[kept], counts[kept], shares[kept]
-        names = np.array(classes, object)
+        if len(classes) > limits.MATRIX_CLASSES:
+            margins = _compute_margins(cells, len(classes))
+            details["margins"] = [to_weight_cells(margin) for margin in (margins.tp, margins.fp, margins.fn)]
+            details["confusions"] = int(np.count_nonzero(cells.actual != cells.predicted))
+            kept = _rank_confusions(cells)[: limits.LISTED_CONFUSIONS]
+            cells = LabelPairs(cells.actual[kept], cells.predicted[kept], cells.weight[kept])
+            shares = shares[kept]
+
+        labels = np.array(classes, object)
         table = {
-            "actual": names[actual].tolist(),
-            "predicted": names[predicted].tolist(),
-            "count": to_weight_cells(counts),
+            "actual": labels[cells.actual].tolist(),
+            "predicted": labels[cells.predicted].tolist(),
+            "count": to_weight_cells(cells.weight),
             "share": to_cells(shares),
         }
         return Chart(table=table, details=details)
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
+        """Return a multiclass task's table of classes and, if there are mistakes, its most frequent confusions."""
         if result.data.positive_label is not None:
             return []
         chart = result.charts[self.name]
-        classes, actual, predicted, counts = _entries(chart)
-        stored = chart.details.get("margins")
-        margins = (
-            ConfusionMargins(*np.array(stored, float)) if stored else _margins(len(classes), actual, predicted, counts)
-        )
-        mistakes, sizes = _most_frequent(actual, predicted, counts), margins.actual[actual]
-        rows = (
-            (
-                f"{classes[actual[at]]} → {classes[predicted[at]]}",
-                format_number(counts[at]),
-                format_percent(counts[at] / sizes[at]),
-            )
-            for at in mistakes
-        )
-        headings = ["actual → predicted", choose_size_heading(result), "of the actual class"]
-        count = chart.details.get("confusions", len(mistakes))
-        confusions = make_truncated_listing("The most frequent confusions", headings, rows, count, _MOST_CONFUSIONS)
-        return [
-            make_class_listing(result, "class", class_table(classes, margins), max_rows),
-            *[confusions] * bool(count),
-        ]
+        classes, cells = _read_cells(chart)
+        if chart.details.get("margins"):
+            margins = ConfusionMargins(*np.array(chart.details["margins"], float))
+        else:
+            margins = _compute_margins(cells, len(classes))
+        listings = [make_class_listing(result, "class", class_table(classes, margins), max_rows)]
+
+        confusions = _rank_confusions(cells)
+        confusion_count = chart.details.get("confusions", len(confusions))
+        if confusion_count:
+            rows = []
+            for index in confusions[:_MAX_SHOWN_CONFUSIONS]:
+                actual, predicted, weight = cells.actual[index], cells.predicted[index], cells.weight[index]
+                pair = f"{classes[actual]} → {classes[predicted]}"
+                rows.append((pair, format_number(weight), format_percent(weight / margins.actual[actual])))
+            title = "The most frequent confusions"
+            headings = ["actual → predicted", choose_size_heading(result), "of the actual class"]
+            listings.append(make_truncated_listing(title, headings, rows, confusion_count, _MAX_SHOWN_CONFUSIONS))
+        return listings
 
     def draw(self, figure: Figure, result: Result) -> None:
-        chart, axes = result.charts[self.name], figure.add_subplot()
-        if "margins" in chart.details:
-            _draw_confusions(figure, axes, result, chart)
-            return
-        classes, actual, predicted, listed = _entries(chart)
-        counts, shares = np.zeros((2, len(classes), len(classes)))
-        counts[actual, predicted], shares[actual, predicted] = listed, np.array(chart.table["share"], float)
-        shade = counts / counts.max() if self.normalize in ("all", "none") else np.nan_to_num(shares)
-        # The root keeps a few mistakes visible beside a full diagonal.
-        shade = np.sqrt(shade) if len(classes) > 3 else shade
-        edges = np.arange(len(classes) + 1) - 0.5
-        gap = 1.0 if len(classes) <= _WITH_LABELS else 0.0
-        axes.pcolormesh(edges, edges, shade, cmap="Blues", vmin=-0.06, vmax=1.1, edgecolors="white", linewidth=gap)
+        chart = result.charts[self.name]
+        if "margins" in chart.details:  # so many classes that a cell would be smaller than a pixel
+            _draw_confusion_bars(figure, result, chart)
+        else:
+            self._draw_matrix(figure, chart, result.threshold)
 
-        step = -(-len(classes) // _WITH_LABELS)
-        names = make_labels(classes[::step], 40)
-        left = estimate_label_width(names) + 0.65
-        across = max(FIGURE_WIDTH - left - 0.3, min(0.3 * len(classes), 9.0))
-        slanted = estimate_label_width(names) + 0.1 > across / len(names)
-        ticks = range(0, len(classes), step)
-        turned: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        axes.set_xticks(ticks, names, color=INK, **turned)
-        axes.set_yticks(ticks, names, color=INK)
-        axes.invert_yaxis()
-        axes.tick_params(length=0, pad=5)
-        axes.grid(False)
-        axes.spines[:].set_visible(False)
-        set_axis_labels(axes, "Predicted label", "Actual label")
-        if len(classes) <= _WITH_COUNTS:
-            _write_cells(axes, counts, shares, shade, across / len(classes))
-        at = "" if result.threshold is None else f" at threshold {result.threshold}"
+    def _compute_shares(self, cells: LabelPairs) -> Floats:
+        """Return each cell's share of its row, of its column or of the whole matrix, as `normalize` says."""
+        if self.normalize == "rows":
+            group = cells.actual
+        elif self.normalize == "columns":
+            group = cells.predicted
+        else:
+            group = np.zeros_like(cells.actual)
+        group_weights = np.bincount(group, cells.weight)
+        return cells.weight / group_weights[group]
+
+    def _draw_matrix(self, figure: Figure, chart: Chart, threshold: float | None) -> None:
+        classes, cells = _read_cells(chart)
+        class_count = len(classes)
+        counts = np.zeros((class_count, class_count))
+        counts[cells.actual, cells.predicted] = cells.weight
+        shares = np.zeros((class_count, class_count))
+        shares[cells.actual, cells.predicted] = np.array(chart.table["share"], float)
+
+        shades = counts / counts.max() if self.normalize in ("all", "none") else np.nan_to_num(shares)
+        if class_count > 3:
+            shades = np.sqrt(shades)  # keeps a few mistakes visible beside a full diagonal
+        axes = figure.add_subplot()
+        edges = np.arange(class_count + 1) - 0.5
+        border = 1.0 if class_count <= _MAX_CLASSES_IN_FULL else 0.0
+        axes.pcolormesh(edges, edges, shades, cmap="Blues", vmin=-0.06, vmax=1.1, edgecolors="white", linewidth=border)
+
+        # All lengths are in inches.
+        tick_step = math.ceil(class_count / _MAX_CLASSES_IN_FULL)
+        tick_labels = make_labels(classes[::tick_step], 40)
+        label_width = estimate_label_width(tick_labels)
+        left = label_width + 0.65
+        matrix_width = max(FIGURE_WIDTH - left - 0.3, min(0.3 * class_count, 9.0))
+        is_slanted = label_width + 0.1 > matrix_width / len(tick_labels)
+        _label_classes(axes, range(0, class_count, tick_step), tick_labels, is_slanted)
+        if class_count <= _MAX_CLASSES_WITH_COUNTS:
+            _write_cell_texts(axes, counts, shares, shades, cell_width=matrix_width / class_count)
+
+        subject = "Counts" if threshold is None else f"Counts at threshold {format_threshold(threshold)}"
+        ending = "." if class_count <= _MAX_CLASSES_WITH_SHARES else " as colours."
+        slanted_label_height = 0.87 * label_width if is_slanted else 0  # 0.87 is the sine of 60°
         finish_figure(
             figure,
             "Confusion matrix",
-            f"Counts{at}, with shares of {_SHARES[self.normalize]}"
-            + ("." if len(classes) <= _WITH_SHARES else " as colours."),
-            height=max(3.7, min(0.45 * len(classes), 0.8 * across)),
+            f"{subject}, with shares of {_DENOMINATOR_PHRASES[self.normalize]}{ending}",
+            height=max(3.7, min(0.45 * class_count, 0.8 * matrix_width)),
             left=left,
-            below=0.6 + (0.87 * estimate_label_width(names) if slanted else 0),
-            figure_width=left + across + 0.3,
+            below=0.6 + slanted_label_height,
+            figure_width=left + matrix_width + 0.3,
         )
 
 
-def _draw_confusions(figure: Figure, axes: Axes, result: Result, chart: Chart) -> None:
-    """In place of a matrix whose cells would be smaller than a pixel."""
-    actual, predicted, counts = (chart.table[name][:_MOST_CONFUSIONS] for name in ("actual", "predicted", "count"))
-    shown = list(dict.fromkeys([*actual, *predicted]))
-    short = dict(zip(shown, make_labels(shown, 24), strict=True))
-    names = [f"{short[one]} → {short[other]}" for one, other in zip(actual, predicted, strict=True)]
-    axes.barh(range(len(names)), counts, 0.7, color=BLUE)
-    set_row_labels(axes, names or ["No mistakes"])
-    set_axis_labels(axes, choose_size_heading(result).capitalize(), "")
-    add_thousands_separators(axes.xaxis)
-    classes, confusions = len(chart.details["classes"]), chart.details["confusions"]
-    subtitle = f"Actual → predicted: {len(names)} of the {confusions:,} pairs that occur among {classes:,} classes."
-    finish_figure(
-        figure,
-        "The most frequent confusions",
-        subtitle,
-        height=3.8,
-        left=estimate_label_width(names or ["No mistakes"]) + 0.35,
+def class_table(labels: Sequence[str], margins: ConfusionMargins) -> ChartTable:
+    """Return a table with each class's label, F1, precision, recall, support, tp, fp and fn.
+
+    The class with the lowest F1 comes first. Of classes with the same F1, the largest comes first.
+    """
+    counts = Counts(margins.tp, margins.fp, margins.fn, tn=np.zeros_like(margins.tp))  # no rate here reads tn
+    with np.errstate(invalid="ignore"):
+        rates = {metric.name: metric.formula(counts) for metric in (F1(), Precision(), Recall())}
+    weights = {"support": margins.actual, "tp": margins.tp, "fp": margins.fp, "fn": margins.fn}
+    order = np.lexsort((-margins.actual, rates["f1"]))
+
+    table = {"label": [labels[index] for index in order]}
+    table |= {name: to_cells(column[order]) for name, column in rates.items()}
+    table |= {name: to_weight_cells(column[order]) for name, column in weights.items()}
+    return table
+
+
+# The cells of the matrix
+
+
+def _add_empty_cells(cells: LabelPairs, class_count: int) -> LabelPairs:
+    """Return every cell of the matrix, row by row."""
+    cell_count = class_count * class_count
+    flat_indexes = cells.actual * class_count + cells.predicted
+    weights = np.bincount(flat_indexes, cells.weight, cell_count).astype(np.float64)
+    actual, predicted = np.divmod(np.arange(cell_count), class_count)
+    return LabelPairs(actual, predicted, weights)
+
+
+def _compute_margins(cells: LabelPairs, class_count: int) -> ConfusionMargins:
+    def sum_by_class(class_indexes: Array, weights: Floats) -> Floats:
+        return np.bincount(class_indexes, weights, class_count).astype(np.float64)
+
+    wrong_weight = np.where(cells.actual != cells.predicted, cells.weight, 0)
+    return ConfusionMargins(
+        tp=sum_by_class(cells.actual, cells.weight - wrong_weight),
+        fp=sum_by_class(cells.predicted, wrong_weight),
+        fn=sum_by_class(cells.actual, wrong_weight),
     )
 
 
-def _margins(classes: int, actual: Array, predicted: Array, counts: Floats) -> ConfusionMargins:
-    wrong = np.where(actual != predicted, counts, 0)
-    pairs = ((actual, counts - wrong), (predicted, wrong), (actual, wrong))
-    return ConfusionMargins(*(np.bincount(at, size, classes).astype(np.float64) for at, size in pairs))
+def _rank_confusions(cells: LabelPairs) -> Array:
+    """Return the indexes of the filled cells off the diagonal, from the most frequent down."""
+    confusions = np.flatnonzero((cells.actual != cells.predicted) & (cells.weight > 0))
+    return confusions[np.argsort(-cells.weight[confusions], kind="stable")]
 
 
-def _most_frequent(actual: Array, predicted: Array, counts: Floats) -> Array:
-    """The indexes of the mistakes."""
-    wrong = np.flatnonzero((actual != predicted) & (counts > 0))
-    return wrong[np.argsort(-counts[wrong], kind="stable")]
+def _read_cells(chart: Chart) -> tuple[list[str], LabelPairs]:
+    """Return a stored chart's class labels, and its cells with indexes into those labels."""
+    index_by_label = {label: index for index, label in enumerate(chart.details["classes"])}
+    actual = np.array([index_by_label[label] for label in chart.table["actual"]], int)
+    predicted = np.array([index_by_label[label] for label in chart.table["predicted"]], int)
+    return list(index_by_label), LabelPairs(actual, predicted, np.array(chart.table["count"], np.float64))
 
 
-def _entries(chart: Chart) -> tuple[list[str], Array, Array, Floats]:
-    """The classes, and each listed cell's row, column and count."""
-    index = {name: at for at, name in enumerate(chart.details["classes"])}
-    actual, predicted = (np.array([index[name] for name in chart.table[side]], int) for side in ("actual", "predicted"))
-    return list(index), actual, predicted, np.array(chart.table["count"], np.float64)
+# Drawing
 
 
-def _write_cells(axes: Axes, counts: Floats, shares: Floats, shade: Floats, inches: float) -> None:
-    roomy = len(counts) <= _WITH_SHARES
-    texts = {place: format_number(counts.item(place)) for place in np.ndindex(counts.shape) if roomy or counts[place]}
-    longest = max(6 if roomy else 3, *map(len, texts.values()))
-    size = min(13 if len(counts) < 5 else 9, 105 * inches / longest)
-    for place, text in texts.items():
-        if roomy and counts[place]:
-            text += f"\n{format_percent(shares.item(place))}"
-        colour = "white" if shade[place] > 0.64 else INK
-        axes.text(place[1], place[0], text, ha="center", va="center", size=size, color=colour)
+def _label_classes(axes: Axes, ticks: range, tick_labels: list[str], is_slanted: bool) -> None:
+    """Label the matrix's rows and columns, with the first class at the top, and remove the frame and the grid."""
+    slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    axes.set_xticks(ticks, tick_labels, color=INK, **slant)
+    axes.set_yticks(ticks, tick_labels, color=INK)
+    axes.invert_yaxis()
+    axes.tick_params(length=0, pad=5)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    set_axis_labels(axes, "Predicted label", "Actual label")
+
+
+def _write_cell_texts(axes: Axes, counts: Floats, shares: Floats, shades: Floats, cell_width: float) -> None:
+    """Write the count into each filled cell. With few classes, add its share, and write the zeros too.
+
+    The three arrays have the shape (classes, classes), and `cell_width` is in inches.
+    """
+    class_count = len(counts)
+    has_room = class_count <= _MAX_CLASSES_WITH_SHARES
+    texts = {cell: format_number(counts.item(cell)) for cell in np.ndindex(counts.shape) if has_room or counts[cell]}
+
+    min_characters = len(">99.9%") if has_room else 3
+    characters = max(min_characters, *map(len, texts.values()))
+    max_font_size = 13 if class_count < 5 else 9
+    font_size = min(max_font_size, 105 * cell_width / characters)  # a digit at 105 points is nearly an inch wide
+
+    for (row, column), text in texts.items():
+        if has_room and counts[row, column]:
+            text += f"\n{format_percent(shares.item(row, column))}"
+        colour = "white" if shades[row, column] > _DARK_SHADE else INK
+        axes.text(column, row, text, ha="center", va="center", size=font_size, color=colour)
+
+
+def _draw_confusion_bars(figure: Figure, result: Result, chart: Chart) -> None:
+    """Draw a bar for each of the most frequent confusions, which are the first rows of the stored table."""
+    actual_labels = chart.table["actual"][:_MAX_SHOWN_CONFUSIONS]
+    predicted_labels = chart.table["predicted"][:_MAX_SHOWN_CONFUSIONS]
+    counts = chart.table["count"][:_MAX_SHOWN_CONFUSIONS]
+    distinct_labels = list(dict.fromkeys([*actual_labels, *predicted_labels]))
+    shortened = dict(zip(distinct_labels, make_labels(distinct_labels, 24), strict=True))
+    pairs = [
+        f"{shortened[actual]} → {shortened[predicted]}"
+        for actual, predicted in zip(actual_labels, predicted_labels, strict=True)
+    ]
+    row_labels = pairs or ["No mistakes"]
+
+    axes = figure.add_subplot()
+    axes.barh(range(len(pairs)), counts, 0.7, color=BLUE)
+    set_row_labels(axes, row_labels)
+    set_axis_labels(axes, choose_size_heading(result).capitalize(), "")
+    add_thousands_separators(axes.xaxis)
+    subtitle = (
+        f"Actual → predicted: {len(pairs)} of the {chart.details['confusions']:,} pairs that occur "
+        f"among {len(chart.details['classes']):,} classes."
+    )
+    left = estimate_label_width(row_labels) + 0.35
+    finish_figure(figure, "The most frequent confusions", subtitle, height=3.8, left=left)
