@@ -1,4 +1,13 @@
-"""Ratings: each output was already graded, by a judge, a test suite or people. There is no target."""
+"""The ratings task, for outputs that an LLM judge, a test suite or people have already graded row by row.
+
+It differs from the other tasks in three ways:
+
+- There is no target and no prediction. Each metric names the `column` of ratings that it reads, and the engine loads
+  that column as a further output of the model. So the decoder and the output reader have next to nothing to do.
+- `columns.id` identifies a question. Rows that share an id are samples of one question, and are resampled together.
+- `columns.prediction`, if it is given, is read in place of the column that the metrics name. One table can thus hold
+  the ratings of several models.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,19 +29,84 @@ from ..base import Task, collect_metrics
 from ..decoder import DecodedBatch, Decoder, Prescan
 from ..model_output import ModelOutput, OutputReader
 from ..shared_checks import refuse_plain_functions
-from . import metrics
+from . import metrics as rating_metrics
 from .charts import RatingDistribution, Wins
 from .starter import RatingsStarter
 
-_METRICS = collect_metrics(metrics)
-
 
 class RatingColumns(Columns):
+    """The spec's `columns` in a ratings task, where the target is "" by default because there is none."""
+
     target: NonEmptyText = Field(default="", exclude=True)
 
 
+class Ratings(Task):
+    """The task of summarizing columns of ratings, such as a pass rate or a mean grade."""
+
+    name = "ratings"
+    metrics = collect_metrics(rating_metrics)
+    charts = (RatingDistribution, Wins)
+    starter = RatingsStarter
+    mlflow_model_type = "text"
+    default_outputs = {}
+
+    columns: RatingColumns = RatingColumns()
+
+    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
+        """Add a problem for a target or a score column, and for each metric made with `from_function`."""
+        for role in ("target", "score"):
+            if getattr(self.columns, role):
+                message = f"ratings have no {role}. Each metric names the `column` that it reads."
+                problems.add(root.value["columns"].value[role], message)
+        refuse_plain_functions(root, entries, problems, "a Metric with Mean(term, reads=(), outputs=(COLUMN,))")
+        return {}
+
+    def list_key_columns(self) -> list[str]:
+        """Return the column of the questions, if there is one, so that a model gets it among its inputs."""
+        return [self.columns.id] if self.columns.id else []
+
+    @property
+    def default_cluster(self) -> str | None:
+        """The column of the questions, since the samples of one question are not independent."""
+        return self.columns.id
+
+    def get_stand_in_column(self, entries: MetricEntries) -> str | None:
+        """Return `columns.prediction`. Raises DataError if it is set and the metrics name several rated columns."""
+        rated_columns = dict.fromkeys(name for entry in entries.values() for name in list_extra_outputs(entry.metric))
+        if self.columns.prediction and len(rated_columns) > 1:
+            raise DataError(
+                f"Column {self.columns.prediction!r} can stand in for one rating, and the spec reads "
+                f"{quote_values(rated_columns)}. Evaluate each model's own table, and compare the results."
+            )
+        return self.columns.prediction
+
+    def make_output_reader(
+        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
+    ) -> OutputReader:
+        return RatingReader(self.columns, chosen_output)
+
+    def require_target(self, names: Sequence[str]) -> str:
+        """Return "", since there is no target."""
+        return ""
+
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        statistics = [statistic for entry in entries.values() for statistic in entry.metric.statistics()]
+        if not any(statistic.columns or statistic.outputs for statistic in statistics):
+            raise DataError("No metric names a column of ratings.")
+        return RatingDecoder(target="", prediction=self.columns.prediction)
+
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+        if not self.columns.id:
+            raise DataError("Ratings have no target, so only their ids tell which data this is. Name `columns.id`.")
+        return RatingDecoder(target="")
+
+    @classmethod
+    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
+        return cls(), {"rating": random.integers(1, 6, rows)}
+
+
 class RatingDecoder(Decoder):
-    """The engine reads the ratings, as it does any further output of a model."""
+    """A decoder that reads no column itself. The engine puts the columns that the metrics name into `Rows.amounts`."""
 
     ids_may_repeat = True
 
@@ -40,7 +114,8 @@ class RatingDecoder(Decoder):
         return []
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
-        return DecodedBatch(Rows(np.zeros(len(batch_cells))), None)
+        placeholder_targets = np.zeros(len(batch_cells))  # `Rows` takes its length from the targets
+        return DecodedBatch(Rows(placeholder_targets), target_fingerprint_values=None)
 
     def as_constant_baseline(self, prescan: Prescan) -> Self:
         raise DataError(
@@ -51,67 +126,11 @@ class RatingDecoder(Decoder):
 
 @dataclass
 class RatingReader(OutputReader):
-    """The ratings are the model's columns of the same names."""
+    """A reader that takes no prediction from a model. The columns that the metrics name are picked up without it."""
 
     def read(self, output: ModelOutput) -> dict[str, pa.Array]:
         return {}
 
     def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
+        """Clear `columns.prediction`, so that no column of the table stands in for the model's own ratings."""
         return {"columns": self.columns.model_copy(update={"prediction": None})}
-
-
-class Ratings(Task):
-    name = "ratings"
-    metrics = _METRICS
-    charts = (RatingDistribution, Wins)
-    starter = RatingsStarter
-    mlflow_model_type = "text"
-    default_outputs = {}
-
-    columns: RatingColumns = RatingColumns()
-
-    def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:
-        for role in (role for role in ("target", "score") if getattr(self.columns, role)):
-            message = f"ratings have no {role}. Each metric names the `column` that it reads."
-            problems.add(root.value["columns"].value[role], message)
-        refuse_plain_functions(root, entries, problems, "a Metric with Mean(term, reads=(), outputs=(COLUMN,))")
-        return {}
-
-    def list_key_columns(self) -> list[str]:
-        return [self.columns.id] if self.columns.id else []
-
-    @property
-    def default_cluster(self) -> str | None:
-        return self.columns.id
-
-    def get_stand_in_column(self, entries: MetricEntries) -> str | None:
-        """`prediction` stands in for the rated column, so that one table can hold several models' ratings."""
-        rated = dict.fromkeys(one for entry in entries.values() for one in list_extra_outputs(entry.metric))
-        if self.columns.prediction and len(rated) > 1:
-            raise DataError(
-                f"Column {self.columns.prediction!r} can stand in for one rating, and the spec reads {quote_values(rated)}. "
-                "Evaluate each model's own table, and compare the results."
-            )
-        return self.columns.prediction
-
-    def require_target(self, names: Sequence[str]) -> str:
-        return ""
-
-    def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
-        if not self.columns.id:
-            raise DataError("Ratings have no target, so only their ids tell which data this is. Name `columns.id`.")
-        return RatingDecoder(target="")
-
-    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
-        if not any(one.columns or one.outputs for entry in entries.values() for one in entry.metric.statistics()):
-            raise DataError("No metric names a column of ratings.")
-        return RatingDecoder(target="", prediction=self.columns.prediction)
-
-    def make_output_reader(
-        self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
-    ) -> OutputReader:
-        return RatingReader(self.columns, chosen_output)
-
-    @classmethod
-    def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
-        return cls(), {"rating": random.integers(1, 6, rows)}

@@ -1,4 +1,4 @@
-"""The doubts about ratings."""
+"""The notices of the ratings task. Both are errors, and catch a judge that writes a number when it fails."""
 
 from ...core.notices import NoticeKind
 

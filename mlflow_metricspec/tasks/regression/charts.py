@@ -1,4 +1,12 @@
-"""The charts of a regression. They count rows in cells, so ten million cost no more to draw than a hundred."""
+"""The charts of a regression: `predicted_vs_actual`, `residuals` and `errors`.
+
+A chart is made in three steps. `statistics` says what to gather from the rows, `chart` turns that into a small table
+that the result stores, and `draw` makes the picture from the stored result alone.
+
+The first two charts are two-dimensional histograms instead of scatter plots, so that ten million rows cost no more to
+store and draw than a hundred. Their axes cover the bulk of the data. One more ring of cells around the grid, its *rim*,
+holds the outliers.
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,8 +32,8 @@ from ...charts.style import (
     set_axis_labels,
     set_row_labels,
 )
-from ...charts.tables import make_truncated_listing, to_cells, to_weight_cells
-from ...charts.wording import format_number, format_percent
+from ...charts.tables import ChartTable, make_truncated_listing, to_cells, to_weight_cells
+from ...charts.wording import format_number, format_percent, spell_out_exponents
 from ...core.rows import Floats
 from ...core.statistic import Statistic
 from ...result.model import Result
@@ -33,19 +41,24 @@ from ...result.records import Chart
 from ...statistics.means import Mean, error, prediction, target
 from ...statistics.regression_charts import Density, DensityGrid, LargestErrors, WorstRows
 
-_LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}  # shows on dark cells
-_MOST_DRAWN = 25
-_ERROR = "Predicted − actual"  # the sign of `bias`
+# The white gaps keep the line visible on dark cells.
+_REFERENCE_LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}
+_DENSITY_COLOURS = ["#a9d3f0", BLUE, "#06243d"]
+_ERROR_LABEL = "Predicted − actual"  # the same sign as the metric `bias`
+_MAX_DRAWN_ROWS = 25
+_MAX_EXACT_POWER_OF_TEN = 22  # in a float64
 
 
-class _Plane(Artifact):
+class _DensityChart(Artifact):
+    """The base class of a two-dimensional histogram."""
+
     tasks = ("regression",)
     by_default = True
     bins: int = Field(60, ge=5, le=250, description="the number of cells along each axis")
 
 
-class PredictedVsActual(_Plane):
-    """Where the rows lie, with the prediction against the target."""
+class PredictedVsActual(_DensityChart):
+    """The prediction against the target, as a two-dimensional histogram of all rows."""
 
     name = "predicted_vs_actual"
 
@@ -53,21 +66,21 @@ class PredictedVsActual(_Plane):
         return [Density(target, prediction, same_axes=True, cells=self.bins)]
 
     def chart(self, setting: Setting, grid: DensityGrid) -> Chart:
-        return _stored(grid, "target", "prediction")
+        return _make_density_chart(grid, x_name="target", y_name="prediction")
 
     def draw(self, figure: Figure, result: Result) -> None:
-        axes, chart = figure.add_subplot(), result.charts[self.name]
-        subtitle = _plot(axes, chart)
-        ends = chart.details["x"][0], chart.details["x"][-1]
-        axes.plot(ends, ends, label="Perfect prediction", **_LINE)
+        grid = _read_density_grid(result.charts[self.name])
+        axes = figure.add_subplot()
+        _plot_density(axes, grid)
+        diagonal = [grid.x_edges[0], grid.x_edges[-1]]
+        axes.plot(diagonal, diagonal, label="Perfect prediction", **_REFERENCE_LINE)
         set_axis_labels(axes, "Actual", "Predicted")
-        finish_figure(
-            figure, "Predicted against actual", f"Above the line, predictions are too high. {subtitle}", left=1.15
-        )
+        subtitle = f"Above the line, predictions are too high. {_explain_shading(grid)}"
+        finish_figure(figure, "Predicted against actual", subtitle, left=1.15)
 
 
-class Residuals(_Plane):
-    """The errors, against the prediction and as a histogram."""
+class Residuals(_DensityChart):
+    """The error against the prediction, as a two-dimensional histogram, beside a histogram of the errors alone."""
 
     name = "residuals"
 
@@ -75,23 +88,26 @@ class Residuals(_Plane):
         return [Density(prediction, error, cells=self.bins)]
 
     def chart(self, setting: Setting, grid: DensityGrid) -> Chart:
-        return _stored(grid, "prediction", "residual")
+        return _make_density_chart(grid, x_name="prediction", y_name="residual")
 
     def draw(self, figure: Figure, result: Result) -> None:
-        axes, side = figure.subplots(1, 2, sharey=True, width_ratios=[5, 1], gridspec_kw={"wspace": 0.04})
-        chart = _negated(result.charts[self.name])
-        subtitle = f"Above 0, predictions are too high. {_plot(axes, chart)}"
-        edges, totals = _with_rim(chart.details["y"]), _weights(chart).sum(axis=0)
-        side.stairs(totals, edges, orientation="horizontal", fill=True, color=SKY)
-        side.set_axis_off()
-        for panel in (axes, side):
-            panel.axhline(0, label="No error", **_LINE)
-        set_axis_labels(axes, "Predicted", _ERROR)
-        finish_figure(figure, "Residuals", subtitle, left=1.15)
+        # The table holds target − prediction, and every picture shows the opposite.
+        stored_grid = _read_density_grid(result.charts[self.name])
+        grid = DensityGrid(stored_grid.x_edges, -stored_grid.y_edges[::-1], stored_grid.weights[:, ::-1])
+
+        main_axes, side_axes = figure.subplots(1, 2, sharey=True, width_ratios=[5, 1], gridspec_kw={"wspace": 0.04})
+        _plot_density(main_axes, grid)
+        weight_by_error = grid.weights.sum(axis=0)
+        side_axes.stairs(weight_by_error, _add_rim_edges(grid.y_edges), orientation="horizontal", fill=True, color=SKY)
+        side_axes.set_axis_off()
+        for axes in (main_axes, side_axes):
+            axes.axhline(0, label="No error", **_REFERENCE_LINE)
+        set_axis_labels(main_axes, "Predicted", _ERROR_LABEL)
+        finish_figure(figure, "Residuals", f"Above 0, predictions are too high. {_explain_shading(grid)}", left=1.15)
 
 
 class Errors(ListingArtifact):
-    """The rows with the largest errors. It stores rows of the data."""
+    """The rows with the largest errors. This chart stores rows of your data, so it is drawn only on request."""
 
     name = "errors"
     tasks = ("regression",)
@@ -100,104 +116,139 @@ class Errors(ListingArtifact):
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
         return [LargestErrors(self.rows), Mean(target, reads=())]
 
-    def chart(self, setting: Setting, worst: WorstRows, mean: Floats) -> Chart:
-        ids, *numbers = zip(*worst.rows, strict=True)
-        actual, predicted = np.array(numbers, np.float64)
-        columns = {
-            "target": actual,
-            "prediction": predicted,
-            "absolute_error": np.abs(actual - predicted),
-            "squared_error": np.square(actual - predicted),
-            "constant_squared_error": np.square(actual - mean),
+    def chart(self, setting: Setting, worst: WorstRows, mean_target: Floats) -> Chart:
+        ids, targets, predictions = zip(*worst.rows, strict=True)
+        actual = np.array(targets, np.float64)
+        predicted = np.array(predictions, np.float64)
+        table = {
+            "id": list(ids),
+            "target": to_cells(actual),
+            "prediction": to_cells(predicted),
+            "absolute_error": to_cells(np.abs(actual - predicted)),
+            "squared_error": to_cells(np.square(actual - predicted)),
+            "constant_squared_error": to_cells(np.square(actual - mean_target)),  # that of the baseline `constant`
         }
-        table = {"id": list(ids), **{name: to_cells(column) for name, column in columns.items()}}
-        return Chart(table=table, details={"mean": float(mean)})
+        return Chart(table=table, details={"mean": float(mean_target)})
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
         table = result.charts[self.name].table
-        rows = map(_error_row, table["id"], table["target"], table["prediction"])
-        headings = ["id", "actual", "predicted", _ERROR.lower()]
+        rows = map(_format_error_row, table["id"], table["target"], table["prediction"])
+        headings = ["id", "actual", "predicted", _ERROR_LABEL.lower()]
         return [make_truncated_listing("The largest errors", headings, rows, len(table["id"]), max_rows)]
 
     def draw(self, figure: Figure, result: Result) -> None:
-        axes, chart = figure.add_subplot(), result.charts[self.name]
-        ids, actual, predicted = (chart.table[name][:_MOST_DRAWN] for name in ("id", "target", "prediction"))
-        names, y = make_labels(ids), range(len(ids))
+        chart = result.charts[self.name]
+        row_labels = make_labels(chart.table["id"][:_MAX_DRAWN_ROWS])
+        actual = chart.table["target"][:_MAX_DRAWN_ROWS]
+        predicted = chart.table["prediction"][:_MAX_DRAWN_ROWS]
+        y = range(len(row_labels))
+
+        axes = figure.add_subplot()
         axes.hlines(y, actual, predicted, FAINT, linewidth=2)
         axes.plot(actual, y, "o", color=BLUE, label="Actual")
         axes.plot(predicted, y, "D", color=ORANGE, markersize=5, label="Predicted")
-        axes.axvline(chart.details["mean"], label="Mean target", **_LINE)
-        set_row_labels(axes, names)
+        axes.axvline(chart.details["mean"], label="Mean target", **_REFERENCE_LINE)
+        set_row_labels(axes, row_labels)
         axes.locator_params(axis="x", nbins=5)
         add_thousands_separators(axes.xaxis)
-        subtitle = f"The worst {len(ids)} of {result.data.rows:,} rows."
         finish_figure(
             figure,
             "Largest errors",
-            subtitle,
-            height=max(3.3, 0.19 * len(ids)),
-            left=estimate_label_width(names) + 0.35,
+            f"The worst {len(row_labels)} of {result.data.rows:,} rows.",
+            height=max(3.3, 0.19 * len(row_labels)),
+            left=estimate_label_width(row_labels) + 0.35,
             below=0.45,
         )
 
 
-def _error_row(name: str, actual: float, predicted: float) -> list[str]:
-    """With enough decimals for the two to differ by the error."""
-    miss = predicted - actual
-    decimals = 2 - math.floor(math.log10(abs(miss))) if 1e-9 < abs(miss) < 1e12 else None
-    both = (f"{one:.15g}" if decimals is None else f"{one:,.{max(decimals, 0)}f}" for one in (actual, predicted))
-    return [name, *both, format_number(miss, "+")]
+def _format_error_row(row_id: str, actual: float, predicted: float) -> list[str]:
+    """Return the id, both values and their difference as text, with enough decimals for the values to differ."""
+    difference = predicted - actual
+    if 1e-9 < abs(difference) < 1e12:
+        decimals = max(2 - math.floor(math.log10(abs(difference))), 0)  # three significant digits of the difference
+        values = [f"{value:,.{decimals}f}" for value in (actual, predicted)]
+    else:
+        values = [spell_out_exponents(f"{value:.15g}") for value in (actual, predicted)]
+    return [row_id, *values, format_number(difference, "+")]
 
 
-def _stored(grid: DensityGrid, x: str, y: str) -> Chart:
-    """The cells that hold rows. A cell on the rim has no outer edge."""
-    places = np.nonzero(grid.weights)
-    table, details = {}, {}
-    for name, key, edges, index in zip((x, y), "xy", (grid.x_edges, grid.y_edges), places, strict=True):
-        decimals = 7 - math.floor(math.log10((edges[-1] - edges[0]) / len(edges)))
-        details[key] = (edges.round(decimals) if abs(decimals) < 23 else edges).tolist()  # 10²² is exact
-        details[f"{key}_cell"] = index.tolist()
-        bounds = np.array([None, *details[key], None])
-        table[f"{name}_from"], table[f"{name}_to"] = bounds[index].tolist(), bounds[index + 1].tolist()
-    return Chart(table={**table, "weight": to_weight_cells(grid.weights[places])}, details=details)
+# Storing a two-dimensional histogram
 
 
-def _negated(chart: Chart) -> Chart:
-    """The table holds target minus prediction, and every picture the opposite."""
-    edges, places = chart.details["y"], chart.details["y_cell"]
-    flipped = {"y": [-edge for edge in reversed(edges)], "y_cell": [len(edges) - at for at in places]}
-    return chart.model_copy(update={"details": chart.details | flipped})
+def _make_density_chart(grid: DensityGrid, x_name: str, y_name: str) -> Chart:
+    """Return a chart whose table has a row for each filled cell, with its bounds on both axes and its weight.
+
+    A cell on the rim has None for its outer bound. To rebuild the grid, `details` holds each axis's edges (`x` and `y`)
+    and the position of each filled cell (`x_cell` and `y_cell`).
+    """
+    x_cells, y_cells = np.nonzero(grid.weights)
+    table: ChartTable = {}
+    details = {}
+    for axis, name, edges, cells in (("x", x_name, grid.x_edges, x_cells), ("y", y_name, grid.y_edges, y_cells)):
+        rounded_edges = _round_edges(edges).tolist()
+        details[axis] = rounded_edges
+        details[f"{axis}_cell"] = cells.tolist()
+        bounds = np.array([None, *rounded_edges, None])
+        table[f"{name}_from"] = bounds[cells].tolist()
+        table[f"{name}_to"] = bounds[cells + 1].tolist()
+    table["weight"] = to_weight_cells(grid.weights[x_cells, y_cells])
+    return Chart(table=table, details=details)
 
 
-def _weights(chart: Chart) -> Floats:
-    details = chart.details
-    found = np.zeros((len(details["x"]) + 1, len(details["y"]) + 1))
-    found[details["x_cell"], details["y_cell"]] = chart.table["weight"]
-    return found
+def _round_edges(edges: Floats) -> Floats:
+    """Round the edges to about a ten-millionth of a cell's width, so that they are shorter to store."""
+    approximate_cell_width = (edges[-1] - edges[0]) / len(edges)
+    decimals = 7 - math.floor(math.log10(approximate_cell_width))
+    # NumPy rounds by scaling with a power of ten, which has to be exact.
+    return edges.round(decimals) if abs(decimals) <= _MAX_EXACT_POWER_OF_TEN else edges
 
 
-def _with_rim(edges: list[float]) -> Floats:
-    step = (edges[-1] - edges[0]) / (len(edges) - 1)
-    return np.array([edges[0] - step, *edges, edges[-1] + step])
+def _read_density_grid(chart: Chart) -> DensityGrid:
+    """Return the grid that `_make_density_chart` stored."""
+    x_edges = np.array(chart.details["x"])
+    y_edges = np.array(chart.details["y"])
+    weights = np.zeros((len(x_edges) + 1, len(y_edges) + 1))
+    weights[chart.details["x_cell"], chart.details["y_cell"]] = chart.table["weight"]
+    return DensityGrid(x_edges, y_edges, weights)
 
 
-def _plot(axes: Axes, chart: Chart) -> str:
-    """Shade the cells, put outliers on the rim, and say how to read both."""
-    from matplotlib.colors import LinearSegmentedColormap
+# Drawing a two-dimensional histogram
 
-    found = _weights(chart)
-    x, y = _with_rim(chart.details["x"]), _with_rim(chart.details["y"])
-    inside = np.pad(found[1:-1, 1:-1], 1)
-    shades = LinearSegmentedColormap.from_list("density", ["#a9d3f0", BLUE, "#06243d"])
-    depth = np.ma.log(inside.T)
-    least, most = (depth.min(), depth.max()) if depth.count() else (0, 0)
-    axes.pcolormesh(x, y, depth, cmap=shades, vmin=least - 0.3, vmax=max(most, least + 1.5), zorder=1.7)
-    if (outside := found - inside).any():
-        column, row = np.nonzero(outside)
-        middles = (x[column] / 2 + x[column + 1] / 2), (y[row] / 2 + y[row + 1] / 2)
-        name = f"Beyond the axes: {format_percent(outside.sum() / found.sum())} of the rows"
-        axes.plot(*middles, "x", color=RED, markersize=5, clip_on=False, label=name)
-    axes.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+
+def _plot_density(axes: Axes, grid: DensityGrid) -> None:
+    """Shade each inner cell by the logarithm of its weight, and put a cross on each cell of the rim that has rows."""
+    from matplotlib.colors import LinearSegmentedColormap  # slow to import, and needed only to draw
+
+    x_edges = _add_rim_edges(grid.x_edges)
+    y_edges = _add_rim_edges(grid.y_edges)
+    inner_weights = np.pad(grid.weights[1:-1, 1:-1], 1)  # 0 on the rim
+    rim_weights = grid.weights - inner_weights
+
+    log_weights = np.ma.log(inner_weights.T)  # masks the empty cells, which stay white
+    lowest, highest = (log_weights.min(), log_weights.max()) if log_weights.count() else (0, 0)
+    colour_map = LinearSegmentedColormap.from_list("density", _DENSITY_COLOURS)
+    # The colours span a minimum range, so that a cell with two rows does not look dark beside one with a single row.
+    darkest = max(highest, lowest + 1.5)
+    axes.pcolormesh(x_edges, y_edges, log_weights, cmap=colour_map, vmin=lowest - 0.3, vmax=darkest, zorder=1.7)
+
+    if rim_weights.any():
+        x_cells, y_cells = np.nonzero(rim_weights)
+        x_centres = x_edges[x_cells] / 2 + x_edges[x_cells + 1] / 2
+        y_centres = y_edges[y_cells] / 2 + y_edges[y_cells + 1] / 2
+        label = f"Beyond the axes: {format_percent(rim_weights.sum() / grid.weights.sum())} of the rows"
+        axes.plot(x_centres, y_centres, "x", color=RED, markersize=5, clip_on=False, label=label)
+
+    axes.set(xlim=(x_edges[0], x_edges[-1]), ylim=(y_edges[0], y_edges[-1]))
     axes.locator_params(nbins=6)
     add_thousands_separators(axes.xaxis, axes.yaxis)
-    return f"Darker cells hold more rows, on a log scale up to {format_number(inside.max())}."
+
+
+def _add_rim_edges(edges: Floats) -> Floats:
+    """Return the edges with one more at each end, so that the rim is drawn as wide as any other cell."""
+    cell_width = (edges[-1] - edges[0]) / (len(edges) - 1)
+    return np.array([edges[0] - cell_width, *edges, edges[-1] + cell_width])
+
+
+def _explain_shading(grid: DensityGrid) -> str:
+    largest_inner_weight = grid.weights[1:-1, 1:-1].max()
+    return f"Darker cells hold more rows, on a log scale up to {format_number(largest_inner_weight)}."

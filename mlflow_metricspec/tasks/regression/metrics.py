@@ -1,4 +1,18 @@
-"""Metrics of a regression. y is the target, z the prediction, and e = y − z."""
+"""The metrics of a regression. In the formulas, y is the target, z the prediction, and e = y − z the error.
+
+A metric never loops over the table. It is written in up to three parts:
+
+1. A *term* is a function that gives one number for each row of a batch, such as `squared_error`.
+2. `statistics` says what to gather of a term over all rows, such as `Mean(squared_error)`. The engine applies the
+   weights, and gathers equal statistics only once, however many metrics ask for them.
+3. `formula` gets the value of each statistic, and returns the metric. It is also called with arrays that hold all
+   bootstrap resamples, so it uses `np.where` in place of `if`. NaN means that the metric is undefined.
+
+A statistic's `reads=()` says that its term uses the target alone, and not the prediction.
+
+Every class here that sets a `name` is registered, in this order. Its docstring is shown to users: the first paragraph
+by `metricspec list`, and all of it in docs/metrics.md. The terms are at the end of the file.
+"""
 
 import math
 from abc import abstractmethod
@@ -16,36 +30,44 @@ from ...statistics.means import Maximum, Mean, Variance, absolute_error, error, 
 from ...statistics.quantile import Quantile
 
 _NOT_NEGATIVE = (0.0, math.inf)
-_LOG_COSH_SERIES = (-691 / 935550, 31 / 14175, -17 / 2520, 1 / 45, -1 / 12, 1 / 2, 0)  # in powers of e²
-_LINEAR_FROM = 19  # from here on, log cosh e is |e| − log 2 to the last digit
+
+
+# Base classes
 
 
 class RowLoss(Metric):
-    """The weighted mean of a loss per row. Lower is better."""
+    """The base class of a metric that is the weighted mean of a loss for each row, where lower is better.
+
+    A subclass sets `name` and implements `loss`. This is the simplest way for a plugin to add a metric.
+    """
 
     tasks = ("regression",)
     better = "lower"
 
     @abstractmethod
     def loss(self, target: Floats, prediction: Floats) -> Floats:
-        """One loss per row. NaN for any row makes the metric undefined."""
+        """Return each row's loss, given float64 arrays for one batch. A NaN in any row makes the metric undefined."""
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_LossOf(self))]
+        return [Mean(_LossTerm(self))]
 
     def formula(self, mean: Floats) -> Floats:
         return mean
 
 
 @dataclass(frozen=True)
-class _LossOf:
+class _LossTerm:
+    """A metric's `loss` as a term. Unlike lambdas, the terms of equal metrics are equal, and so are gathered once."""
+
     metric: RowLoss
 
     def __call__(self, rows: Rows) -> Floats:
         return self.metric.loss(np.asarray(rows.target, np.float64), np.asarray(rows.prediction, np.float64))
 
 
-class _Error(Metric):
+class _ErrorMetric(Metric):
+    """The base class of a metric that is 0 for perfect predictions. By default its value is its only statistic."""
+
     tasks = ("regression",)
     better = "lower"
     bounds = _NOT_NEGATIVE
@@ -54,14 +76,13 @@ class _Error(Metric):
         return value
 
 
-def squared_error(rows: Rows) -> Floats:
-    return np.square(rows.error)
+# Metrics
 
 
-class MAE(_Error):
+class MAE(_ErrorMetric):
     """Mean absolute error: mean |e|.
 
-    MLflow's `mean_absolute_error`.
+    MLflow calls it `mean_absolute_error`.
     """
 
     name = "mae"
@@ -70,10 +91,10 @@ class MAE(_Error):
         return [Mean(absolute_error)]
 
 
-class MSE(_Error):
+class MSE(_ErrorMetric):
     """Mean squared error: mean e².
 
-    MLflow's `mean_squared_error`.
+    MLflow calls it `mean_squared_error`.
     """
 
     name = "mse"
@@ -85,19 +106,19 @@ class MSE(_Error):
 class RMSE(MSE):
     """Root mean squared error: √(mean e²).
 
-    MLflow's `root_mean_squared_error`.
+    MLflow calls it `root_mean_squared_error`.
     """
 
     name = "rmse"
 
-    def formula(self, value: Floats) -> Floats:
-        return np.sqrt(value)
+    def formula(self, mean_squared_error: Floats) -> Floats:
+        return np.sqrt(mean_squared_error)
 
 
 class R2(Metric):
-    """Share of the variance explained: 1 − mean e² / variance of y.
+    """R², the share of the target's variance that is explained: 1 − mean e² / variance of y.
 
-    For a constant target, scikit-learn and MLflow (`r2_score`) give 0 or 1.
+    MLflow calls it `r2_score`. For a constant target, scikit-learn and MLflow give 0 or 1.
     """
 
     name = "r2"
@@ -109,12 +130,12 @@ class R2(Metric):
     def statistics(self) -> Sequence[Statistic]:
         return [Mean(squared_error), Variance(target, reads=())]
 
-    def formula(self, unexplained: Floats, variance: Floats) -> Floats:
-        return 1 - unexplained / np.where(variance > 0, variance, np.nan)
+    def formula(self, unexplained_variance: Floats, target_variance: Floats) -> Floats:
+        return 1 - unexplained_variance / np.where(target_variance > 0, target_variance, np.nan)
 
 
 class ExplainedVariance(R2):
-    """R² that forgives a constant offset: 1 − variance of e / variance of y.
+    """Explained variance, which is R² without a penalty for a constant offset: 1 − variance of e / variance of y.
 
     For a constant target, scikit-learn gives 0 or 1.
     """
@@ -125,68 +146,37 @@ class ExplainedVariance(R2):
         return [Variance(error), Variance(target, reads=())]
 
 
-class Huber(_Error):
-    """Squared for small errors and linear for large ones: mean of e²/2 where |e| < δ, else δ(|e| − δ/2)."""
+class Huber(_ErrorMetric):
+    """Huber loss, squared for small errors and linear for large ones: mean of e²/2 where |e| < δ, else δ(|e| − δ/2)."""
 
     name = "huber"
     delta: float = Field(1.0, gt=0, description="δ, the error at which the loss turns linear")
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(self._loss)]
+        return [Mean(self._compute_loss)]
 
-    def _loss(self, rows: Rows) -> Floats:
-        capped = np.minimum(rows.absolute_error, self.delta)
-        loss: Floats = capped * -0.5
+    def _compute_loss(self, rows: Rows) -> Floats:
+        # With c = min(|e|, δ), both cases equal c (|e| − c/2). Working in place saves two arrays.
+        capped_error = np.minimum(rows.absolute_error, self.delta)
+        loss: Floats = capped_error * -0.5
         loss += rows.absolute_error
-        loss *= capped
+        loss *= capped_error
         return loss
 
 
-def _hides_rounding(total: float, rows: Rows) -> bool:
-    """Whether a sum of losses keeps 13 digits, though each of them may be off by 1e-16."""
-    return rows.weight is None and total > 2e-3 * len(rows)
+class LogCosh(_ErrorMetric):
+    """Log-cosh loss, a smooth version of the Huber loss: mean log cosh e.
 
-
-def _log_cosh(rows: Rows) -> Floats:
-    size = rows.absolute_error
-    if np.count_nonzero(size[::256] < _LINEAR_FROM) > len(size) / 512:
-        loss: Floats = np.cosh(size)
-        np.log(loss, out=loss)
-    else:
-        loss, curved = size - math.log(2), np.flatnonzero(size < _LINEAR_FROM)
-        loss[curved] = np.log(np.cosh(size[curved]))
-    if np.isinf(total := float(loss.sum())):
-        loss = np.where(size < _LINEAR_FROM, loss, size - math.log(2))
-    elif _hides_rounding(total, rows):
-        return loss
-    small = np.flatnonzero(size < 1 / 8)  # where cosh is too near 1
-    loss[small] = np.polyval(_LOG_COSH_SERIES, np.square(size[small]))
-    return loss
-
-
-class LogCosh(_Error):
-    """A smooth Huber loss: mean log cosh e. Accurate for |e| from 1e-9 to 1e300."""
+    It is accurate for |e| from 1e-9 to 1e300.
+    """
 
     name = "log_cosh"
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_log_cosh)]
+        return [Mean(_log_cosh_error)]
 
 
-def _squared_log_error(rows: Rows) -> Floats:
-    loss: Floats = rows.prediction + 1.0
-    if loss.min() <= 0 or rows.compute_once(_lowest_target) <= -1:
-        return np.full(len(rows), np.nan)
-    loss /= rows.target + 1.0
-    np.square(np.log(loss, out=loss), out=loss)
-    if not _hides_rounding(float(loss.sum()), rows):
-        # A ratio near 1 has lost digits. log1p keeps them, but most processors take three times as long for it.
-        near = np.flatnonzero(loss < 1e-4)
-        loss[near] = np.square(np.log1p(rows.error[near] / (-1.0 - rows.target[near])))
-    return loss
-
-
-class MSLE(_Error):
+class MSLE(_ErrorMetric):
     """Mean squared logarithmic error: mean (log(1+z) − log(1+y))².
 
     Where it is undefined, scikit-learn raises an error.
@@ -200,47 +190,18 @@ class MSLE(_Error):
 
 
 class RMSLE(MSLE):
-    """The root of `msle`: √(mean (log(1+z) − log(1+y))²)."""
+    """Root mean squared logarithmic error: √(mean (log(1+z) − log(1+y))²)."""
 
     name = "rmsle"
 
-    def formula(self, value: Floats) -> Floats:
-        return np.sqrt(value)
+    def formula(self, mean_squared_log_error: Floats) -> Floats:
+        return np.sqrt(mean_squared_log_error)
 
 
-def absolute_target(rows: Rows) -> Floats:
-    return rows.target if rows.compute_once(_lowest_target) >= 0 else np.abs(rows.target)
-
-
-def _lowest_target(rows: Rows) -> Array:
-    return np.asarray(rows.target.min())
-
-
-def _has_zero_target(rows: Rows) -> bool:
-    return not (rows.compute_once(_lowest_target) > 0 or rows.compute_once(absolute_target).min())
-
-
-def _relative_error(rows: Rows) -> Floats:
-    return (
-        np.full(len(rows), np.nan)
-        if _has_zero_target(rows)
-        else rows.absolute_error / rows.compute_once(absolute_target)
-    )
-
-
-def _nonzero_target(rows: Rows) -> Array:
-    nonzero: Array = rows.target != 0
-    return nonzero
-
-
-def _relative_error_or_zero(rows: Rows) -> Floats:
-    return np.where(rows.compute_once(_nonzero_target), rows.absolute_error / rows.compute_once(absolute_target), 0.0)
-
-
-class MAPE(_Error):
+class MAPE(_ErrorMetric):
     """Mean absolute percentage error, as a fraction: mean |e/y|.
 
-    For a target of 0, scikit-learn and MLflow (`mean_absolute_percentage_error`) divide by 2e-16 instead.
+    MLflow calls it `mean_absolute_percentage_error`. For a target of 0, scikit-learn and MLflow divide by 2e-16.
     """
 
     name = "mape"
@@ -250,37 +211,29 @@ class MAPE(_Error):
 
     def statistics(self) -> Sequence[Statistic]:
         if self.zeros == "skip":
-            return [Mean(_relative_error_or_zero), Mean(_nonzero_target, reads=())]
+            # Skipped rows count as 0 in the mean over all rows, which is then divided by the share of the others.
+            return [Mean(_relative_error_or_zero), Mean(_is_target_nonzero, reads=())]
         return [Mean(_relative_error)]
 
-    def formula(self, value: Floats, share_kept: Floats | float = 1.0) -> Floats:
-        return value / share_kept
+    def formula(self, mean_relative_error: Floats, share_kept: Floats | float = 1.0) -> Floats:
+        return mean_relative_error / share_kept
 
 
-def _symmetric_error(rows: Rows) -> Floats:
-    scale = np.abs(rows.prediction)
-    scale += rows.compute_once(absolute_target)
-    if _has_zero_target(rows):  # where the scale is 0 so is the error, and the floor makes that 0/0 a 0
-        np.maximum(scale, 5e-324, out=scale)
-    half: Floats = np.divide(rows.absolute_error, scale, out=scale)
-    return half
-
-
-class SMAPE(_Error):
-    """Symmetric MAPE, from 0 to 2: mean |e| / ((|y| + |z|)/2), where 0/0 counts as 0."""
+class SMAPE(_ErrorMetric):
+    """Symmetric mean absolute percentage error, from 0 to 2: mean |e| / ((|y| + |z|)/2), where 0/0 counts as 0."""
 
     name = "smape"
     is_fraction = True
     bounds = (0.0, 2.0)
 
     def statistics(self) -> Sequence[Statistic]:
-        return [Mean(_symmetric_error)]
+        return [Mean(_half_symmetric_error)]
 
-    def formula(self, value: Floats) -> Floats:
-        return 2 * value
+    def formula(self, mean_half_error: Floats) -> Floats:
+        return 2 * mean_half_error
 
 
-class WAPE(_Error):
+class WAPE(_ErrorMetric):
     """Weighted absolute percentage error, as a fraction: Σ|e| / Σ|y|."""
 
     name = "wape"
@@ -290,12 +243,12 @@ class WAPE(_Error):
     def statistics(self) -> Sequence[Statistic]:
         return [Mean(absolute_error), Mean(absolute_target, reads=())]
 
-    def formula(self, errors: Floats, targets: Floats) -> Floats:  # type: ignore[override]
-        return errors / np.where(targets > 0, targets, np.nan)
+    def formula(self, mean_absolute_error: Floats, mean_absolute_target: Floats) -> Floats:  # type: ignore[override]
+        return mean_absolute_error / np.where(mean_absolute_target > 0, mean_absolute_target, np.nan)
 
 
 class Bias(Metric):
-    """How far predictions are too high on average: mean (z − y). Best at 0."""
+    """Bias, the amount by which predictions are too high on average: mean (z − y). It is best at 0."""
 
     name = "bias"
     tasks = ("regression",)
@@ -309,8 +262,11 @@ class Bias(Metric):
         return -mean_error
 
 
-class MedianAbsoluteError(_Error):
-    """The median of |e|. A row of weight 2 counts as two rows, as in scikit-learn since 1.8."""
+class MedianAbsoluteError(_ErrorMetric):
+    """Median absolute error: median |e|.
+
+    A row of weight 2 counts as two rows, as in scikit-learn since version 1.8.
+    """
 
     name = "median_absolute_error"
 
@@ -318,10 +274,10 @@ class MedianAbsoluteError(_Error):
         return [Quantile(absolute_error)]
 
 
-class MaxError(_Error):
-    """The largest |e| among rows with a weight above 0. It has no interval, so its gates judge the point.
+class MaxError(_ErrorMetric):
+    """Maximum error: max |e|. It has no interval, so a gate on it judges the value alone.
 
-    scikit-learn and MLflow ignore weights here.
+    Rows with a weight of 0 are left out, whereas scikit-learn and MLflow ignore the weights.
     """
 
     name = "max_error"
@@ -331,9 +287,9 @@ class MaxError(_Error):
 
 
 class Pinball(RowLoss):
-    """The loss of a quantile forecast: mean of q·e where e ≥ 0, else (q − 1)·e.
+    """Pinball loss, for a model that predicts the quantile q: mean of q·e where e ≥ 0, else (q − 1)·e.
 
-    scikit-learn's `mean_pinball_loss`, which calls q `alpha`.
+    It equals scikit-learn's `mean_pinball_loss`, which calls q `alpha`.
     """
 
     name = "pinball"
@@ -344,38 +300,163 @@ class Pinball(RowLoss):
         return pinball(target - prediction, self.quantile)
 
 
-def pinball(error: Floats, quantile: float) -> Floats:
-    return np.maximum(quantile * error, (quantile - 1) * error)
-
-
 class TweedieDeviance(RowLoss):
-    """Mean Tweedie deviance: squared error at power 0, Poisson deviance at 1 and gamma deviance at 2.
+    """Mean Tweedie deviance: the squared error at power 0, the Poisson deviance at 1 and the gamma deviance at 2.
 
-    scikit-learn's `mean_tweedie_deviance`, which raises an error where this is undefined.
+    A row's deviance is e² at power 0, 2(y log(y/z) − y + z) at power 1, and 2(log(z/y) + y/z − 1) at power 2.
+    At any other power k, it is 2(max(y, 0)^(2−k) / ((1−k)(2−k)) − y·z^(1−k) / (1−k) + z^(2−k) / (2−k)).
+
+    It equals scikit-learn's `mean_tweedie_deviance`, which raises an error where this metric is undefined.
     """
 
     name = "tweedie_deviance"
     bounds = _NOT_NEGATIVE
     undefined = "a value is outside the power's domain: z > 0 unless it is 0, y ≥ 0 from 1, and y > 0 from 2"
-    power: float = Field(0.0, description="0 or less, or 1 or more")
+    power: float = Field(0.0, description="k, the Tweedie power: 0 or less, or 1 or more")
 
     @field_validator("power")
     @classmethod
-    def _is_a_distribution(cls, power: float) -> float:
+    def _check_power(cls, power: float) -> float:
         if 0 < power < 1:
             raise ValueError("no Tweedie distribution has a power between 0 and 1")
         return power
 
     def loss(self, target: Floats, prediction: Floats) -> Floats:
-        y, z, p = target, prediction, self.power
-        if p == 0:
+        y, z, k = target, prediction, self.power
+        if k == 0:
             return np.square(y - z)
-        if p == 1:
-            half = y * np.log(np.where(y > 0, y / z, 1)) - y + z
-        elif p == 2:
-            half = np.log(z / y) + y / z - 1
+        if k == 1:
+            half_deviance = y * np.log(np.where(y > 0, y / z, 1)) - y + z  # 0 log 0 counts as 0
+        elif k == 2:
+            half_deviance = np.log(z / y) + y / z - 1
         else:
-            half = (
-                np.maximum(y, 0) ** (2 - p) / ((1 - p) * (2 - p)) - y * z ** (1 - p) / (1 - p) + z ** (2 - p) / (2 - p)
+            half_deviance = (
+                np.maximum(y, 0) ** (2 - k) / ((1 - k) * (2 - k)) - y * z ** (1 - k) / (1 - k) + z ** (2 - k) / (2 - k)
             )
-        return np.where((z > 0) & ((p < 0) | (y > 0) | ((y == 0) & (p < 2))), 2 * half, np.nan)
+        is_in_domain = z > 0
+        if k >= 2:
+            is_in_domain &= y > 0
+        elif k >= 1:
+            is_in_domain &= y >= 0
+        return np.where(is_in_domain, 2 * half_deviance, np.nan)
+
+
+# Terms that forecasting uses too. A term runs for every row of the table, so it makes as few arrays as it can, and
+# `rows.compute_once` lets several terms share one result.
+
+
+def squared_error(rows: Rows) -> Floats:
+    """Return each row's e²."""
+    return np.square(rows.error)
+
+
+def absolute_target(rows: Rows) -> Floats:
+    """Return each row's |y|, without a copy if no target is negative."""
+    return rows.target if rows.compute_once(_find_lowest_target) >= 0 else np.abs(rows.target)
+
+
+def pinball(error: Floats, quantile: float) -> Floats:
+    """Return the pinball loss of each error e = y − z at the quantile q: q·e where e ≥ 0, and otherwise (q − 1)·e."""
+    return np.maximum(quantile * error, (quantile - 1) * error)
+
+
+def _find_lowest_target(rows: Rows) -> Array:
+    return np.asarray(rows.target.min())
+
+
+# The terms of the percentage errors
+
+_SMALLEST_POSITIVE_FLOAT = 5e-324
+
+
+def _relative_error(rows: Rows) -> Floats:
+    """Return each row's |e/y|, or NaN for all rows if any target is 0."""
+    if _has_zero_target(rows):
+        return np.full(len(rows), np.nan)
+    return rows.absolute_error / rows.compute_once(absolute_target)
+
+
+def _relative_error_or_zero(rows: Rows) -> Floats:
+    """Return each row's |e/y|, or 0 where the target is 0."""
+    is_kept = rows.compute_once(_is_target_nonzero)
+    return np.where(is_kept, rows.absolute_error / rows.compute_once(absolute_target), 0.0)
+
+
+def _half_symmetric_error(rows: Rows) -> Floats:
+    """Return each row's |e| / (|y| + |z|), where 0/0 counts as 0."""
+    denominator = np.abs(rows.prediction)
+    denominator += rows.compute_once(absolute_target)
+    if _has_zero_target(rows):
+        # Where the denominator is 0, so is the error. Raising the denominator a little makes the ratio 0.
+        np.maximum(denominator, _SMALLEST_POSITIVE_FLOAT, out=denominator)
+    ratio: Floats = np.divide(rows.absolute_error, denominator, out=denominator)
+    return ratio
+
+
+def _is_target_nonzero(rows: Rows) -> Array:
+    is_nonzero: Array = rows.target != 0
+    return is_nonzero
+
+
+def _has_zero_target(rows: Rows) -> bool:
+    if rows.compute_once(_find_lowest_target) > 0:
+        return False
+    return bool(rows.compute_once(absolute_target).min() == 0)
+
+
+# The terms that take a logarithm. The logarithm of a number near 1 is accurate only to about 1e-16, which is poor for a
+# tiny loss. So each term uses its fast formula first, and recomputes the tiny losses only if they matter to the sum.
+
+_MIN_MEAN_LOSS_TO_HIDE_ROUNDING = 2e-3
+_TINY_SQUARED_LOG_ERROR = 1e-4
+_LOG_COSH_SERIES = (-691 / 935550, 31 / 14175, -17 / 2520, 1 / 45, -1 / 12, 1 / 2, 0)  # Taylor's, from (e²)⁶ down
+_LOG_COSH_SERIES_BELOW = 1 / 8  # below this |e|, cosh e is too near 1
+_LOG_COSH_LINEAR_FROM = 19  # from this |e| on, log cosh e is |e| − log 2 to the last digit
+_SAMPLE_STRIDE = 256
+
+
+def _squared_log_error(rows: Rows) -> Floats:
+    """Return each row's log((1+z) / (1+y))², or NaN for all rows if any y or z is −1 or less."""
+    ratio: Floats = rows.prediction + 1.0
+    if ratio.min() <= 0 or rows.compute_once(_find_lowest_target) <= -1:
+        return np.full(len(rows), np.nan)
+    ratio /= rows.target + 1.0
+    loss = np.log(ratio, out=ratio)
+    np.square(loss, out=loss)
+    if not _is_rounding_negligible(float(loss.sum()), rows):
+        # log1p keeps the digits that a ratio near 1 has lost, but most processors take three times as long for it.
+        tiny = np.flatnonzero(loss < _TINY_SQUARED_LOG_ERROR)
+        loss[tiny] = np.square(np.log1p(rows.error[tiny] / (-1.0 - rows.target[tiny])))
+    return loss
+
+
+def _log_cosh_error(rows: Rows) -> Floats:
+    """Return each row's log cosh e: from a series for small errors, and as |e| − log 2 for large ones."""
+    errors = rows.absolute_error
+    # To save time, apply the formula that suits most rows of a sample to all rows, and then mend the others.
+    sample_size = len(errors) / _SAMPLE_STRIDE
+    curved_in_sample = np.count_nonzero(errors[::_SAMPLE_STRIDE] < _LOG_COSH_LINEAR_FROM)
+    if curved_in_sample > sample_size / 2:
+        loss: Floats = np.cosh(errors)
+        np.log(loss, out=loss)
+    else:
+        loss = errors - math.log(2)
+        curved = np.flatnonzero(errors < _LOG_COSH_LINEAR_FROM)
+        loss[curved] = np.log(np.cosh(errors[curved]))
+
+    total_loss = float(loss.sum())
+    if np.isinf(total_loss):  # cosh has overflowed
+        loss = np.where(errors < _LOG_COSH_LINEAR_FROM, loss, errors - math.log(2))
+    elif _is_rounding_negligible(total_loss, rows):
+        return loss
+    small = np.flatnonzero(errors < _LOG_COSH_SERIES_BELOW)
+    loss[small] = np.polyval(_LOG_COSH_SERIES, np.square(errors[small]))
+    return loss
+
+
+def _is_rounding_negligible(total_loss: float, rows: Rows) -> bool:
+    """Return whether the sum of a batch's losses keeps 13 digits, even if each loss is off by 1e-16.
+
+    With weights this cannot be told from the plain sum, since the rows with tiny losses may be the heavy ones.
+    """
+    return rows.weight is None and total_loss > _MIN_MEAN_LOSS_TO_HIDE_ROUNDING * len(rows)
