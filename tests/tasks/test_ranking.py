@@ -1,4 +1,4 @@
-"""Rankings, against pytrec_eval and against every order of the ties."""
+"""Tests the ranking task. Values are checked against pytrec_eval, and against the mean over every order of ties."""
 
 import itertools
 import json
@@ -21,59 +21,79 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.testing import check_metric
 
-AT_K = {
+# trec_eval's name for each metric that is measured at a k.
+TREC_NAMES_AT_K = {
     "ndcg": "ndcg_cut",
     "mean_average_precision": "map_cut",
     "precision_at_k": "P",
     "recall_at_k": "recall",
     "hit_rate": "success",
 }
-WHOLE = {"whole_ndcg": ("ndcg", "ndcg"), "map": ("mean_average_precision", "map"), "mrr": ("mrr", "recip_rank")}
-PLAIN = {"task": "ranking", "metrics": ["ndcg", "mrr"], "artifacts": []}
-ITEMS = st.sampled_from(["a", "b", "B", "d10", "d9", "é", "10", "9"])
+# The metrics without a k, by their key in the spec: our name and trec_eval's.
+NAMES_WITHOUT_K = {
+    "whole_ndcg": ("ndcg", "ndcg"),
+    "map": ("mean_average_precision", "map"),
+    "mrr": ("mrr", "recip_rank"),
+}
+SPEC = {"task": "ranking", "metrics": ["ndcg", "mrr"], "artifacts": []}
+ITEM_IDS = st.sampled_from(["a", "b", "B", "d10", "d9", "é", "10", "9"])
 
 
-def spec_at(k, **more):
-    metrics = {name: {"k": k} for name in AT_K} | {key: {"metric": ours} for key, (ours, _) in WHOLE.items()}
-    return {"task": "ranking", "metrics": metrics, "artifacts": [], **more}
+def make_spec(k, **spec_keys):
+    """Return a spec with every built-in metric."""
+    metrics = {name: {"k": k} for name in TREC_NAMES_AT_K}
+    metrics |= {key: {"metric": name} for key, (name, _) in NAMES_WITHOUT_K.items()}
+    return {"task": "ranking", "metrics": metrics, "artifacts": [], **spec_keys}
 
 
-def long(by_query, column):
-    rows = [(query, item, value) for query, items in by_query.items() for item, value in items.items()]
+def to_item_rows(values_by_query, column):
+    """Turn {query: {item: value}} into a shuffled table with a row for each item, and the values in `column`."""
+    rows = [(query, item, value) for query, items in values_by_query.items() for item, value in items.items()]
     return pd.DataFrame(rows, columns=["query", "item", column]).sample(frac=1, random_state=0)
 
 
-def trec(judgements, run, k, relevant_from=1):
-    """With trec_eval's -c: a judged query without results scores 0."""
-    names = {key: f"{theirs}.{k}" for key, theirs in AT_K.items()} | {key: one[1] for key, one in WHOLE.items()}
-    positive = {query: {item: max(grade, 0) for item, grade in some.items()} for query, some in judgements.items()}
-    found = pytrec_eval.RelevanceEvaluator(positive, set(names.values()), relevant_from).evaluate(run).values()
-    return {key: sum(one[name.replace(".", "_")] for one in found) / len(judgements) for key, name in names.items()}
+def compute_with_trec_eval(judgements, run, k, relevant_from=1):
+    """Return the metrics of `make_spec(k)` as `trec_eval -c` has them: a judged query without results scores 0."""
+    trec_names = {key: f"{trec_name}.{k}" for key, trec_name in TREC_NAMES_AT_K.items()}
+    trec_names |= {key: trec_name for key, (_, trec_name) in NAMES_WITHOUT_K.items()}
+    clipped = {query: {item: max(grade, 0) for item, grade in grades.items()} for query, grades in judgements.items()}
+    per_query = pytrec_eval.RelevanceEvaluator(clipped, set(trec_names.values()), relevant_from).evaluate(run).values()
+    return {
+        key: sum(values[name.replace(".", "_")] for values in per_query) / len(judgements)
+        for key, name in trec_names.items()
+    }
 
 
-def search(queries=200, noise=1.0, seed=0):
-    truth, shape = np.random.default_rng(0), (queries, 8)
-    query, item = (one.ravel() for one in np.indices(shape))
+def make_search_results(queries=200, noise=1.0, seed=0):
+    """Return eight scored items for each query. `seed` changes only the noise in the scores, and not the grades."""
+    truth = np.random.default_rng(0)
+    query, item = np.indices((queries, 8)).reshape(2, -1)
     target = truth.choice(3, len(query), p=[0.6, 0.3, 0.1])
     score = target + np.random.default_rng(seed + 1).normal(0, noise, len(query))
     kind = truth.choice(["head", "tail"], queries)[query]
     return pd.DataFrame({"query": query, "item": item, "target": target, "score": score, "kind": kind})
 
 
-def by_query(values):
-    return st.dictionaries(st.sampled_from("pqrs"), st.dictionaries(ITEMS, values, min_size=1), min_size=1)
+def values_by_query_and_item(values):
+    """Return a strategy for {query: {item: value}}, given one for the values."""
+    return st.dictionaries(st.sampled_from("pqrs"), st.dictionaries(ITEM_IDS, values, min_size=1), min_size=1)
 
 
 @settings(max_examples=150)
-@given(by_query(st.integers(-1, 3)), by_query(st.integers(0, 3).map(float)), st.integers(1, 9), st.integers(1, 3))
-def test_values_equal_trec_evals(judgements, run, k, relevant_from):
-    spec = spec_at(k, ties="trec", relevant_from=relevant_from)
-    found = ms.compute(spec, long(run, "score"), labels=long(judgements, "target"))
-    assert found.metrics == pytest.approx(trec(judgements, run, k, relevant_from), abs=1e-12)
-    assert found.data.rows == len(judgements)
+@given(
+    values_by_query_and_item(st.integers(-1, 3)),
+    values_by_query_and_item(st.integers(0, 3).map(float)),
+    st.integers(1, 9),
+    st.integers(1, 3),
+)
+def test_ranking_metrics_equal_those_of_trec_eval(judgements, run, k, relevant_from):
+    spec = make_spec(k, ties="trec", relevant_from=relevant_from)
+    result = ms.compute(spec, to_item_rows(run, "score"), labels=to_item_rows(judgements, "target"))
+    assert result.metrics == pytest.approx(compute_with_trec_eval(judgements, run, k, relevant_from), abs=1e-12)
+    assert result.data.rows == len(judgements)
     with mock.patch.object(Scan, "batch_rows", 1):  # so that a batch may hold only results, or only judgements
-        pieces = ms.compute(spec, long(run, "score"), labels=long(judgements, "target"))
-    assert (pieces.metrics, pieces.data) == (pytest.approx(found.metrics), found.data)
+        in_small_batches = ms.compute(spec, to_item_rows(run, "score"), labels=to_item_rows(judgements, "target"))
+    assert (in_small_batches.metrics, in_small_batches.data) == (pytest.approx(result.metrics), result.data)
 
 
 class ExpectedReciprocalRank(ms.QueryMetric):
@@ -90,38 +110,46 @@ class ExpectedReciprocalRank(ms.QueryMetric):
     st.integers(1, 6),
     st.integers(1, 2),
 )
-def test_ties_count_by_the_mean_over_their_orders(items, k, relevant_from):
-    spec = spec_at(k, relevant_from=relevant_from)
+def test_tied_scores_give_the_mean_over_all_their_orders(items, k, relevant_from):
+    spec = make_spec(k, relevant_from=relevant_from)
     spec["metrics"] |= {
         "rr": {"metric": "mrr", "k": k},
         "exp": {"metric": "ndcg", "k": k, "gain": "exponential"},
         "err": {"k": k},
     }
-    orders = [one for one in itertools.permutations(items) if all(a[1] >= b[1] for a, b in itertools.pairwise(one))]
-    each = [(query, at, grade, -at) for query, order in enumerate(orders) for at, (grade, _) in enumerate(order)]
-    tied = [(0, at, grade, score) for at, (grade, score) in enumerate(items)]
+    # `items` holds (grade, score) pairs. One table has them as a single query, and the other a query for each order.
+    orders = [
+        order
+        for order in itertools.permutations(items)
+        if all(higher >= lower for (_, higher), (_, lower) in itertools.pairwise(order))
+    ]
+    untied = [
+        (query, rank, grade, -rank) for query, order in enumerate(orders) for rank, (grade, _) in enumerate(order)
+    ]
+    tied = [(0, item, grade, score) for item, (grade, score) in enumerate(items)]
+    columns = ["query", "item", "target", "score"]
     with isolated():
         ms.register(ExpectedReciprocalRank)
-        found, expected = (
-            ms.compute(spec, pd.DataFrame(rows, columns=["query", "item", "target", "score"])) for rows in (tied, each)
-        )
-    assert found.metrics == pytest.approx(expected.metrics, abs=1e-12)
+        result = ms.compute(spec, pd.DataFrame(tied, columns=columns))
+        expected = ms.compute(spec, pd.DataFrame(untied, columns=columns))
+    assert result.metrics == pytest.approx(expected.metrics, abs=1e-12)
 
 
-def test_a_plugin_sees_the_grades_in_order_and_refuses_too_many_orders():
+def test_a_query_metric_gets_the_ranked_grades_and_is_undefined_with_too_many_tied_orders():
     table = {"query": [1] * 3, "item": list("abc"), "target": [1, 0, 3], "score": [3, 2, 1]}
-    flat = {"query": [1] * 30, "item": range(30), "target": [0, 1, 2] * 10, "score": [0] * 30}
+    all_tied = {"query": [1] * 30, "item": range(30), "target": [0, 1, 2] * 10, "score": [0] * 30}
     with isolated():
         ms.register(ExpectedReciprocalRank)
         spec = {"task": "ranking", "metrics": ["err"]}
         assert ms.compute(spec, table).metrics == {"err": pytest.approx(1 / 8 + 7 / 8 * 7 / 8 / 3)}
-        assert "over 1,000 orders" in ms.compute(spec, flat).values[0].reason
+        assert "over 1,000 orders" in ms.compute(spec, all_tied).values[0].reason
         check_metric(ExpectedReciprocalRank(k=3))
         ms.register(ms.from_function(lambda y, z: 0, name="plain", tasks=["ranking"], better="higher"))
         assert "Write a QueryMetric" in refusal({"task": "ranking", "metrics": ["plain"]})
 
 
-def as_lists(table):
+def to_lists(table):
+    """Turn a table with a row for each item into one with a ranked list and a relevant list for each query."""
     ordered = table.sort_values("score", ascending=False).groupby("query")
     relevant = table[table["target"] > 0].groupby("query")["item"].agg(list)
     lists = ordered["item"].agg(list).rename("prediction").to_frame()
@@ -129,22 +157,18 @@ def as_lists(table):
 
 
 @pytest.mark.parametrize("form", ["table", "parquet", "jsonl", "csv", "json text", "judgements", "listed judgements"])
-def test_lists_give_the_numbers_of_rows_and_pair_with_them(form, tmp_path):
-    table = search(40).assign(
-        target=lambda one: one["target"].clip(0, 1), item=lambda one: "doc " + one["item"].astype(str)
-    )
-    lists, path, labels, spec = (
-        as_lists(table),
-        tmp_path / f"lists.{form[:7].replace('json te', 'csv')}",
-        None,
-        spec_at(3, intervals={}),
-    )
+def test_ranked_lists_give_the_same_values_and_resamples_as_a_row_for_each_item(form, tmp_path):
+    table = make_search_results(40)
+    table = table.assign(target=table["target"].clip(0, 1), item="doc " + table["item"].astype(str))
+    spec = make_spec(3, intervals={})
+    lists = to_lists(table)
+    path = tmp_path / ("lists.csv" if form == "json text" else f"lists.{form}")
+    labels = None
     if form == "jsonl":
         lists.to_json(path, orient="records", lines=True)
     elif form == "json text":
-        lists.assign(**{name: lists[name].map(json.dumps) for name in ("target", "prediction")}).to_csv(
-            path, index=False
-        )
+        json_columns = {name: lists[name].map(json.dumps) for name in ("target", "prediction")}
+        lists.assign(**json_columns).to_csv(path, index=False)
     elif form in ("csv", "parquet"):
         getattr(lists, f"to_{form}")(path, index=False)
     elif form != "table":
@@ -154,23 +178,23 @@ def test_lists_give_the_numbers_of_rows_and_pair_with_them(form, tmp_path):
     assert_never_differ(ms.compute(spec, path if path.exists() else lists, labels=labels, baseline=stored), stored)
 
 
-def test_systems_that_return_other_items_pair_on_the_same_judgements():
-    judgements, spec = (
-        search().drop(columns="score"),
-        spec_at(3, intervals={}, gates=[{"metric": "ndcg", "better_by": 0}]),
-    )
-    old, new = (
-        search(noise=noise).sort_values("score").groupby("query").tail(4).drop(columns="target") for noise in (3, 0.5)
-    )
-    before = ms.compute(spec, old, labels=judgements)
-    assert ms.compute(spec, new, labels=judgements, baseline=before).verdict == "pass"
+def test_systems_that_return_different_items_compare_only_under_the_same_judgements():
+    def make_top_4(noise):
+        return make_search_results(noise=noise).sort_values("score").groupby("query").tail(4).drop(columns="target")
+
+    judgements = make_search_results().drop(columns="score")
+    spec = make_spec(3, intervals={}, gates=[{"metric": "ndcg", "better_by": 0}])
+    old = make_top_4(noise=3)
+    new = make_top_4(noise=0.5)
+    baseline = ms.compute(spec, old, labels=judgements)
+    assert ms.compute(spec, new, labels=judgements, baseline=baseline).verdict == "pass"
     with pytest.raises(ms.ComparisonError, match="other targets"):
-        ms.compute(spec, new, labels=judgements.assign(target=judgements["target"] * 2), baseline=before)
+        ms.compute(spec, new, labels=judgements.assign(target=judgements["target"] * 2), baseline=baseline)
     with pytest.raises(ms.ComparisonError, match="relevant_from is 2"):
-        ms.compute(spec | {"relevant_from": 2}, new, labels=judgements, baseline=before)
+        ms.compute(spec | {"relevant_from": 2}, new, labels=judgements, baseline=baseline)
 
 
-def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
+def test_unjudged_and_unanswered_queries_get_notes_and_slices_may_come_from_the_labels():
     run = {"query": ["a", "b", "x", "y"], "item": [1, 1, 1, 1], "score": [1, 1, 1, 1]}
     labels = {
         "query": ["a", "b", "c"],
@@ -179,25 +203,25 @@ def test_odd_queries_are_counted_and_a_slice_may_come_from_the_labels():
         "Kind": ["p", "p", "q"],
         "w": [3, 1, 1],
     }
-    found = ms.compute(PLAIN | {"slices": {"kind": {"min_rows": 0}}, "columns": {"weight": "w"}}, run, labels=labels)
-    assert [(one.slice_description, one.rows, one.value) for one in found.values if one.metric == "mrr"] == [
+    result = ms.compute(SPEC | {"slices": {"kind": {"min_rows": 0}}, "columns": {"weight": "w"}}, run, labels=labels)
+    assert [(value.slice_description, value.rows, value.value) for value in result.values if value.metric == "mrr"] == [
         ("", 3, 0.6),
         ("kind = p", 2, 0.75),
         ("kind = q", 1, 0),
     ]
-    assert found.warnings == [
+    assert result.warnings == [
         "Judged queries without a result score 0: 1 in all, in row 3 (the labels). "
         "If the model was not run on them, take them out of the labels.",
         "Queries without a judgement in the labels are left out: 2 in all, in row 3; row 4.",
         "Queries without a relevant item score 0: 1 in all, in row 2 (the labels).",
     ]
-    halves = ms.compute(PLAIN | {"slices": {"w": {"bins": {"quantiles": 2}}}}, run, labels=labels)
-    assert [one.rows for one in halves.values[::2]] == [3, 2, 1]
+    halves = ms.compute(SPEC | {"slices": {"w": {"bins": {"quantiles": 2}}}}, run, labels=labels)
+    assert [value.rows for value in halves.values[::2]] == [3, 2, 1]
     with pytest.raises(ms.DataError, match="differ for the query 'b'"):
-        ms.compute(PLAIN | {"slices": ["kind"]}, run | {"kind": list("pqqq")}, labels=labels)
+        ms.compute(SPEC | {"slices": ["kind"]}, run | {"kind": list("pqqq")}, labels=labels)
 
 
-TWO = {"query": ["p", "p", "q", "q"], "item": list("abab"), "target": [1, 0, 0, 1], "score": [2.0, 1, 2, 1]}
+TWO_QUERIES = {"query": ["p", "p", "q", "q"], "item": list("abab"), "target": [1, 0, 0, 1], "score": [2.0, 1, 2, 1]}
 
 
 @pytest.mark.parametrize(
@@ -220,9 +244,9 @@ TWO = {"query": ["p", "p", "q", "q"], "item": list("abab"), "target": [1, 0, 0, 
         ({}, {"columns": {"score": "target"}}, "both the target and the score"),
     ],
 )
-def test_bad_rows_are_named(changes, keys, message):
+def test_an_invalid_item_row_is_refused_with_its_location(changes, keys, message):
     with pytest.raises(ms.DataError, match=message):
-        ms.compute(PLAIN | keys, TWO | changes)
+        ms.compute(SPEC | keys, TWO_QUERIES | changes)
 
 
 @pytest.mark.parametrize(
@@ -237,59 +261,59 @@ def test_bad_rows_are_named(changes, keys, message):
         ([[{"id": "a"}], []], "its items must be single values"),
     ],
 )
-def test_bad_lists_are_named(prediction, message):
+def test_an_invalid_ranked_list_is_refused_with_its_reason(prediction, message):
     with pytest.raises(ms.DataError, match=message):
-        ms.compute(PLAIN, {"target": [["a"], ["b"]], "prediction": prediction})
+        ms.compute(SPEC, {"target": [["a"], ["b"]], "prediction": prediction})
 
 
-def test_an_empty_list_scores_0_and_numpys_print_is_a_list():
-    found = ms.compute(
-        PLAIN, {"target": [["b"], ["b"], "[np.int64(7)]"], "prediction": ["['a' 'b']", "[]", "[3 5 9 7]"]}
+def test_an_empty_list_scores_0_and_a_list_printed_by_numpy_is_read():
+    result = ms.compute(
+        SPEC, {"target": [["b"], ["b"], "[np.int64(7)]"], "prediction": ["['a' 'b']", "[]", "[3 5 9 7]"]}
     )
-    assert found.metrics["mrr"] == pytest.approx((1 / 2 + 0 + 1 / 4) / 3)
+    assert result.metrics["mrr"] == pytest.approx((1 / 2 + 0 + 1 / 4) / 3)
 
 
 def test_a_missing_value_drops_its_whole_query():
-    found = ms.compute(PLAIN | {"missing": "drop"}, TWO | {"score": [2, 1, None, 1]})
-    assert (found.metrics["mrr"], found.data.rows, found.data.dropped) == (1, 1, 1)
+    result = ms.compute(SPEC | {"missing": "drop"}, TWO_QUERIES | {"score": [2, 1, None, 1]})
+    assert (result.metrics["mrr"], result.data.rows, result.data.dropped) == (1, 1, 1)
 
 
-def test_a_missing_item_is_no_duplicate_of_another_querys():
-    table = search(40).astype({"item": "Int64"})
+def test_a_missing_item_is_not_mistaken_for_a_repeat_of_another_querys_item():
+    table = make_search_results(40).astype({"item": "Int64"})
     table.loc[9, "item"] = pd.NA
-    assert ms.compute(PLAIN | {"missing": "drop"}, table).data.dropped == 1
+    assert ms.compute(SPEC | {"missing": "drop"}, table).data.dropped == 1
 
 
 def test_a_query_without_results_is_never_dropped_for_a_weight_that_only_the_results_have():
     labels = {"query": ["p", "z"], "item": ["a", "a"], "target": [1, 1]}
     with pytest.raises(ms.DataError, match="'z' is only in the labels"):
-        ms.compute(PLAIN | {"missing": "drop", "columns": {"weight": "w"}}, TWO | {"w": [1] * 4}, labels=labels)
+        ms.compute(SPEC | {"missing": "drop", "columns": {"weight": "w"}}, TWO_QUERIES | {"w": [1] * 4}, labels=labels)
     with pytest.raises(ms.DataError, match=r"row 2 \(the labels\), but the query 'p' already"):
-        ms.compute(PLAIN, TWO, labels=labels | {"query": ["p", "p"]})
+        ms.compute(SPEC, TWO_QUERIES, labels=labels | {"query": ["p", "p"]})
 
 
-def test_ids_that_never_meet_are_doubted():
-    result = ms.compute(PLAIN, {"target": [["d7"]], "prediction": [[7]]})
+def test_item_ids_that_never_match_the_judgements_get_a_notice():
+    result = ms.compute(SPEC, {"target": [["d7"]], "prediction": [[7]]})
     assert "Spell their ids alike" in message_of(result, "no_graded_item_returned")
 
 
-def test_a_column_of_ranks_is_refused():
+def test_a_score_column_named_like_a_rank_is_refused():
     with refused("score_named_like_a_rank", "score_kind: negative"):
-        ms.compute(PLAIN | {"columns": {"score": "bm25_rank"}}, TWO | {"bm25_rank": [1, 2, 1, 2]})
+        ms.compute(SPEC | {"columns": {"score": "bm25_rank"}}, TWO_QUERIES | {"bm25_rank": [1, 2, 1, 2]})
 
 
 def test_the_constant_baseline_is_a_random_order():
-    found = ms.compute(PLAIN | {"ties": "trec"}, TWO, baseline="constant")
-    assert found.values[1].baseline == 0.75
+    result = ms.compute(SPEC | {"ties": "trec"}, TWO_QUERIES, baseline="constant")
+    assert result.values[1].baseline == 0.75
 
 
-def test_the_charts_hold_the_metrics_and_the_wins(tmp_path):
+def test_the_ranking_charts_agree_with_the_metrics_and_the_gain_over_the_baseline(tmp_path):
     spec = {
         "task": "ranking",
         "metrics": {"ndcg": {"k": 4}, "mrr": None},
         "artifacts": {"at_k": None, "per_query": {"ids": True}},
     }
-    table = search().assign(old=search(seed=5)["score"])
+    table = make_search_results().assign(old=make_search_results(seed=5)["score"])
     table.to_csv(tmp_path / "data.csv", index=False)
     cli(
         "run",
@@ -301,64 +325,67 @@ def test_the_charts_hold_the_metrics_and_the_wins(tmp_path):
         "--output",
         tmp_path,
     )
-    result, at_k, each = (
-        ms.load_result(tmp_path),
-        *(pd.read_csv(tmp_path / f"{name}.csv") for name in ("at_k", "per_query")),
-    )
-    assert at_k.set_index("k")["ndcg"][4] == result.metrics["ndcg"] == pytest.approx(each["ndcg"].mean())
-    assert each["mrr gain"].mean() == pytest.approx(result.values[1].delta, abs=1e-6)
-    assert each.set_index("id")["mrr"][7] == pytest.approx(ms.compute(PLAIN, table[table["query"] == 7]).metrics["mrr"])
+    result = ms.load_result(tmp_path)
+    at_k = pd.read_csv(tmp_path / "at_k.csv")
+    per_query = pd.read_csv(tmp_path / "per_query.csv")
+    assert at_k.set_index("k")["ndcg"][4] == result.metrics["ndcg"] == pytest.approx(per_query["ndcg"].mean())
+    assert per_query["mrr gain"].mean() == pytest.approx(result.values[1].delta, abs=1e-6)
+    query_7 = ms.compute(SPEC, table[table["query"] == 7])
+    assert per_query.set_index("id")["mrr"][7] == pytest.approx(query_7.metrics["mrr"])
     assert result.baseline.charts["per_query"].table == {}
 
 
-def test_past_10000_queries_the_chart_keeps_the_same_sample_in_any_order(monkeypatch):
-    table, spec = search(10_500), {"task": "ranking", "metrics": ["ndcg"], "artifacts": ["per_query"]}
-    whole = ms.compute(spec, table).charts["per_query"]
+def test_past_10000_queries_the_per_query_chart_keeps_the_same_sample_in_any_order(monkeypatch):
+    table = make_search_results(10_500)
+    spec = {"task": "ranking", "metrics": ["ndcg"], "artifacts": ["per_query"]}
+    chart = ms.compute(spec, table).charts["per_query"]
     monkeypatch.setattr(Scan, "batch_rows", 30_000)
-    assert ms.compute(spec, table[::-1]).charts["per_query"] == whole
-    assert whole.details["is_sample"]
+    assert ms.compute(spec, table[::-1]).charts["per_query"] == chart
+    assert chart.details["is_sample"]
 
 
-def test_models_score_the_rows_or_return_lists():
-    table = search().rename(columns={"score": "x"}).drop(columns="kind")
-    expected = ms.compute(PLAIN, table.assign(score=table["x"])).metrics
+def test_a_model_may_return_a_score_for_each_item_or_a_list_for_each_query():
+    table = make_search_results().rename(columns={"score": "x"}).drop(columns="kind")
+    expected = ms.compute(SPEC, table.assign(score=table["x"])).metrics
     for model in (
         LinearRegression().fit(table[["x"]].to_numpy(), table["target"]),
         LogisticRegression().fit(table[["x"]], table["target"]),
         lambda rows: rows["x"] + rows["query"],
     ):
-        assert ms.compute(PLAIN, table, model=model).metrics == pytest.approx(expected)
+        assert ms.compute(SPEC, table, model=model).metrics == pytest.approx(expected)
     questions = {"query": ["cat food", "dog"], "target": [["food"], ["cat"]]}
     for retrieve in (
         lambda rows: [text.split() for text in rows["query"]],
         lambda rows: np.array([["cat", "food"], ["a", "b"]]),
     ):
-        assert ms.compute(PLAIN, questions, model=retrieve).metrics["mrr"] == 0.25
+        assert ms.compute(SPEC, questions, model=retrieve).metrics["mrr"] == 0.25
 
 
-def test_a_booster_that_ranks_gives_its_own_scores():
-    table = search().rename(columns={"score": "x"}).drop(columns="kind")
+def test_a_lightgbm_ranker_is_evaluated_by_its_own_scores():
+    table = make_search_results().rename(columns={"score": "x"}).drop(columns="kind")
     ranker = lightgbm.LGBMRanker(n_estimators=5, verbose=-1).fit(table[["x"]], table["target"], group=[8] * 200)
-    expected = ms.compute(PLAIN, table.assign(score=ranker.predict(table[["x"]]))).metrics
-    assert [ms.compute(PLAIN, table, model=one).metrics for one in (ranker, ranker.booster_)] == [expected] * 2
+    expected = ms.compute(SPEC, table.assign(score=ranker.predict(table[["x"]]))).metrics
+    assert [ms.compute(SPEC, table, model=model).metrics for model in (ranker, ranker.booster_)] == [expected] * 2
 
 
-def test_rank_and_the_search_work_on_queries(tmp_path):
-    table = search(1500, noise=0.3).assign(steady=search(1500, noise=0.5)["score"], length=lambda one: one["item"] * 3)
-    table.loc[table["kind"] == "tail", "score"] = search(1500, noise=5)["score"]
+def test_the_rank_command_and_the_search_for_weak_slices_work_on_queries(tmp_path):
+    table = make_search_results(1500, noise=0.3).assign(
+        steady=make_search_results(1500, noise=0.5)["score"], length=lambda rows: rows["item"] * 3
+    )
+    table.loc[table["kind"] == "tail", "score"] = make_search_results(1500, noise=5)["score"]
     table[["query", "item", "target"]].to_parquet(tmp_path / "data.parquet")
     table.drop(columns="target").to_parquet(tmp_path / "run.parquet")
     options = ["--labels", tmp_path / "data.parquet", "--no-log", "--format", "json"]
     board = json.loads(cli("rank", "builtin:ranking", tmp_path / "run.parquet", "score", "steady", *options).stdout)
     assert board["tied"] == ["steady"]
-    found = ms.compute(
-        PLAIN | {"discover": {}},
+    result = ms.compute(
+        SPEC | {"discover": {}},
         table.drop(columns="target"),
         labels=table[["query", "item", "target"]],
         baseline="column:steady",
     )
-    assert {(one.against, one.title) for one in found.discovered} == {
+    assert {(weak_slice.against, weak_slice.title) for weak_slice in result.discovered} == {
         ("rest", "kind = tail"),
         ("baseline", "kind = tail"),
     }
-    assert found.search.skipped == {"length": "several values in a query"}
+    assert result.search.skipped == {"length": "several values in a query"}

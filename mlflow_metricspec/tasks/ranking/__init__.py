@@ -1,43 +1,65 @@
-"""Ranking: each query returns items in an order, and each item has a grade."""
+"""The ranking task: each query returns items in an order, and each item has a relevance grade.
+
+    __init__.py  The task with its spec keys and columns, and the reader of a model's outputs.
+    decoder.py   Turns a batch of the table into one checked row for each query.
+    items.py     Reads the items of each query, puts them in order, and matches them with their grades.
+    queries.py   `RankedQueries`, the outcome of that: the rank of each graded item. Every metric reads it.
+    metrics.py   The built-in metrics, and `QueryMetric`, the base class of a plugin's.
+    checks.py    Looks for a score that is read the wrong way round, and for incomplete judgements.
+    notices.py   The kinds of notice that a ranking can give.
+    charts.py    The charts `at_k` and `per_query`.
+    starter.py   The spec that `metricspec init` proposes.
+
+A table has either a row for each query and item, with a score, or a row for each query, with a ranked list of items.
+The *judgements*, which give the items their grades, are in the same table or in a second one. The user passes that as
+`labels=`, and the code knows it as the *auxiliary table*. docs/ranking.md describes both forms.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import Field
 
 from ...core.base_models import NonEmptyText
-from ...core.errors import DataError
+from ...core.errors import DataError, quote_values
 from ...core.metric import MetricEntries
 from ...core.notices import Notice
-from ...core.rows import Array
+from ...core.rows import Array, Floats
 from ...core.spec_nodes import SpecNode, SpecProblems
 from ...table.arrow import is_list_type, is_text_type, to_arrow
 from ...table.batch import get_column_names
 from ...table.columns import Columns, find_column, require_column
 from ..base import Task, collect_metrics
 from ..decoder import Decoder, RowGrouping
-from ..model_output import OutputReader
+from ..model_output import PREDICTION_COLUMN, ModelOutput, OutputReader
 from ..sample import SampleColumn
 from ..shared_checks import refuse_plain_functions
 from . import metrics
 from .charts import AtK, PerQuery
-from .decoder import Judgements, QueryDecoder, Ties
-from .direction import ScoreDirection, require_direction
-from .outputs import RankingReader
+from .checks import ScoreDirection, require_clear_direction
+from .decoder import JudgementColumns, RankingDecoder, TieHandling
 from .starter import RankingStarter
 
 _METRICS = collect_metrics(metrics)
+_QUERY_ROLE = "the query (`columns.query`)"
+_SCORE_COLUMN = "the model's score"
+"""The name under which a model's scores are added to the table."""
 
 
 class RankingColumns(Columns):
+    """The roles of a ranking's columns. `prediction` is a ranked list of items, and excludes `score`."""
+
     score: NonEmptyText | None = None
     query: NonEmptyText = "query"
     item: NonEmptyText = "item"
 
 
 class RankingTask(Task):
+    """Search, retrieval or recommendation. Each metric is a mean over the queries."""
+
     name = "ranking"
     metrics = _METRICS
     charts = (AtK, PerQuery)
@@ -51,9 +73,9 @@ class RankingTask(Task):
 
     columns: RankingColumns = RankingColumns()
     relevant_from: float = Field(default=1, gt=0, description="Ranking: the lowest grade that counts as relevant.")
-    ties: Ties = Field(
+    ties: TieHandling = Field(
         default="average",
-        description="Ranking: tied scores count by the `average` over their orders, or in `trec`'s order of the ids.",
+        description="Ranking: `average` takes the mean over all orders of tied scores, and `trec` orders them by id.",
     )
     score_kind: ScoreDirection | None = Field(
         default=None, description="Whether the highest score is the best (`positive`), or the lowest (`negative`)."
@@ -67,8 +89,10 @@ class RankingTask(Task):
         return {}
 
     def resolve_columns(self) -> Columns:
-        named = self.columns.prediction or self.columns.score
-        return self.columns if named else self.columns.model_copy(update={"score": "score", "prediction": "prediction"})
+        """Return `columns`. If it names no output, both default names are filled in, since either may be read."""
+        if self.columns.prediction or self.columns.score:
+            return self.columns
+        return self.columns.model_copy(update={"score": "score", "prediction": "prediction"})
 
     def list_key_columns(self) -> list[str]:
         return [self.columns.query, self.columns.item]
@@ -76,71 +100,152 @@ class RankingTask(Task):
     def guess_output_role(self, column: SampleColumn, target: SampleColumn | None, entries: MetricEntries) -> str:
         return "prediction" if column.holds_lists else "score"
 
-    def require_target(self, names: Sequence[str]) -> str:
-        return super().require_target(names) if self.auxiliary is None else ""
-
-    def make_target_decoder(self, target: str, names: Sequence[str]) -> QueryDecoder:
-        has_items = not self.columns.prediction and find_column(self.columns.item, names)
-        return self._decoder(target, names, has_items or None)
-
-    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
-        score, prediction = self.columns.score, self.columns.prediction
-        if not (score or prediction):
-            is_listed = find_column("prediction", names) and not (
-                find_column("score", names) and find_column(self.columns.item, names)
-            )
-            score, prediction = (None, "prediction") if is_listed else ("score", None)
-        if prediction:
-            listed = require_column(prediction, names, "the ranked lists (`columns.prediction`)")
-            return replace(self._decoder(target, names, None), prediction=listed)
-        scores = require_column(str(score), names, "the score (`columns.score`, or `columns.prediction` for lists)")
-        if scores == target:
-            raise DataError(f"Column {target!r} is named as both the target and the score.")
-        require_direction(scores, self.score_kind)
-        item = require_column(self.columns.item, names, "the item (`columns.item`)")
-        return replace(self._decoder(target, names, item), item=item, score=scores, score_kind=self.score_kind)
+    def with_predictions_column(
+        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
+    ) -> tuple[Self, list[Notice]]:
+        if _can_hold_lists(to_arrow(table[name], name)):
+            return self.with_columns(prediction=name, score=None), []
+        return self.with_columns(prediction=None, score=name), []
 
     def make_output_reader(
         self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
     ) -> OutputReader:
-        return RankingReader(
+        return RankingOutputReader(
             self.columns, chosen_output, self.score_kind, wants_scores=True, wants_labels=False, wants_lists=True
         )
 
-    def with_predictions_column(
-        self, name: str, table: Any, entries: MetricEntries, scan_targets: Callable[[], Any]
-    ) -> tuple[Self, list[Notice]]:
-        is_listed = is_list_type(kind := to_arrow(table[name], name).type) or is_text_type(kind)
-        return self.with_columns(prediction=name if is_listed else None, score=None if is_listed else name), []
+    def require_target(self, names: Sequence[str]) -> str:
+        """Return the column of the grades, or "" if they come from the labels."""
+        return super().require_target(names) if self.auxiliary is None else ""
+
+    def make_target_decoder(self, target: str, names: Sequence[str]) -> RankingDecoder:
+        item = None if self.columns.prediction else find_column(self.columns.item, names)
+        return self._make_judgement_decoder(target, names, item)
+
+    def make_decoder(self, target: str, names: Sequence[str], entries: MetricEntries) -> Decoder:
+        if self._reads_lists(names):
+            lists = self.columns.prediction or "prediction"
+            prediction = require_column(lists, names, "the ranked lists (`columns.prediction`)")
+            return replace(self._make_judgement_decoder(target, names, item=None), prediction=prediction)
+
+        score_role = "the score (`columns.score`, or `columns.prediction` for lists)"
+        score = require_column(self.columns.score or "score", names, score_role)
+        if score == target:
+            raise DataError(f"Column {target!r} is named as both the target and the score.")
+        require_clear_direction(score, self.score_kind)
+        item = require_column(self.columns.item, names, "the item (`columns.item`)")
+        decoder = self._make_judgement_decoder(target, names, item)
+        return replace(decoder, item=item, score=score, score_kind=self.score_kind)
 
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         query = np.repeat(np.arange(rows), random.integers(2, 7, rows))
         target = random.choice(4, len(query), p=[0.5, 0.2, 0.2, 0.1])
-        item = np.arange(len(query)) - np.searchsorted(query, query)
-        score = np.round(target + random.normal(0, 2, len(query)))
+        item = np.arange(len(query)) - np.searchsorted(query, query)  # 0, 1, 2… within each query
+        score = np.round(target + random.normal(0, 2, len(query)))  # rounded, so that there are ties
         return cls(), {"query": query, "item": item, "target": target, "score": score}
 
-    def _decoder(self, target: str, names: Sequence[str], item: str | None) -> QueryDecoder:
-        """`item` is None where a row is a whole query."""
-        key = self.columns.query if item else self.columns.id or self.columns.query
-        is_needed = item or self.auxiliary is not None or key != "query"
-        found = require_column(key, names, "the query (`columns.query`)") if is_needed else find_column(key, names)
-        settings: dict[str, Any] = {
-            "target": target,
-            "id": found,
-            "relevant_from": self.relevant_from,
-            "ties": self.ties,
-        }
-        if self.auxiliary is None:
-            row_grouping = RowGrouping(str(found), "query", becomes_one_row=True) if item else None
-            return QueryDecoder(judgements=Judgements(target, item), row_grouping=row_grouping, **settings)
-        theirs = get_column_names(self.auxiliary)
+    def _reads_lists(self, names: Sequence[str]) -> bool:
+        """Return whether to read a ranked list for each query, and not a score for each item."""
+        if self.columns.prediction or self.columns.score:
+            return bool(self.columns.prediction)
+        if find_column("prediction", names) is None:
+            return False
+        return find_column("score", names) is None or find_column(self.columns.item, names) is None
+
+    def _make_judgement_decoder(self, target: str, names: Sequence[str], item: str | None) -> RankingDecoder:
+        """Return a decoder that reads the queries and their judgements, but none of the model's outputs.
+
+        `item` is the data's column of items, or None if the data has a row for each query.
+        """
+        query_name = self.columns.query
+        if not item and self.columns.id:
+            query_name = self.columns.id
+        # Lists that stand beside their judgements need no column of queries, unless the spec names one.
+        if item or self.auxiliary is not None or query_name != "query":
+            query: str | None = require_column(query_name, names, _QUERY_ROLE)
+        else:
+            query = find_column(query_name, names)
+
+        decoder = RankingDecoder(
+            target=target,
+            id=query,
+            judgements=JudgementColumns(target, item),
+            row_grouping=RowGrouping(str(query), "query", becomes_one_row=True) if item else None,
+            relevant_from=self.relevant_from,
+            ties=self.ties,
+        )
+        return decoder if self.auxiliary is None else self._take_judgements_from_labels(decoder, query_name)
+
+    def _take_judgements_from_labels(self, decoder: RankingDecoder, query_name: str) -> RankingDecoder:
+        """Return a copy of the decoder that reads the judgements from the labels, and not from the data."""
+        names_in_labels = get_column_names(self.auxiliary)
         try:
-            second = require_column(key, theirs, "the query (`columns.query`)")
-            judgements = Judgements(Task.require_target(self, theirs), find_column(self.columns.item, theirs))
+            query_in_labels = require_column(query_name, names_in_labels, _QUERY_ROLE)
+            judgements = JudgementColumns(
+                target=super().require_target(names_in_labels), item=find_column(self.columns.item, names_in_labels)
+            )
         except DataError as error:
             raise DataError(f"In the labels: {error}") from None
-        row_grouping = RowGrouping(str(found), "query", True, "labels", second, judgements.usages())
-        derived = list(judgements.names_beside_the_data().values())
-        return QueryDecoder(judgements=judgements, row_grouping=row_grouping, derived_columns=derived, **settings)
+        row_grouping = RowGrouping(
+            str(decoder.id),
+            "query",
+            becomes_one_row=True,
+            auxiliary_name="labels",
+            auxiliary_key=query_in_labels,
+            auxiliary_columns=judgements.usages,
+        )
+        derived_columns = list(judgements.qualified_names.values())
+        return replace(decoder, judgements=judgements, row_grouping=row_grouping, derived_columns=derived_columns)
+
+
+@dataclass
+class RankingOutputReader(OutputReader):
+    """Reads what a model returned: a score for each query and item, or a ranked list for each query."""
+
+    columns: RankingColumns
+    score_kind: ScoreDirection | None
+    """The spec's `score_kind`. `read` clears "negative" for a classifier, to whose expected grades it cannot apply."""
+
+    takes_any_score = True
+
+    def read(self, output: ModelOutput) -> dict[str, pa.Array]:
+        if output.classes is not None:
+            if self.score_kind == "negative":
+                self.score_kind = None  # a higher grade is always better
+            return {_SCORE_COLUMN: pa.array(_compute_expected_grades(output))}
+
+        named_score = None if self.chosen_output else output.find_named(self.columns.score, "score")
+        name, column = named_score or output.select_prediction(self.columns, self.chosen_output)
+        if _can_hold_lists(column):
+            return {PREDICTION_COLUMN: column}
+        require_clear_direction(name or "", self.score_kind)
+        return {_SCORE_COLUMN: column}
+
+    def get_task_updates(self, names: Sequence[str]) -> dict[str, Any]:
+        roles = {
+            "prediction": PREDICTION_COLUMN if PREDICTION_COLUMN in names else None,
+            "score": _SCORE_COLUMN if _SCORE_COLUMN in names else None,
+        }
+        return {"columns": self.columns.model_copy(update=roles), "score_kind": self.score_kind}
+
+
+def _can_hold_lists(column: pa.Array) -> bool:
+    """Return whether the column has a list type, or is text, in which a list may be written as JSON."""
+    return is_list_type(column.type) or is_text_type(column.type)
+
+
+def _compute_expected_grades(output: ModelOutput) -> Floats:
+    """Return Σ grade × score for each row, from a classifier whose classes are the grades.
+
+    The classifier's predicted labels would tie most items, so this ranks them instead.
+    """
+    grades = np.asarray(output.classes)
+    are_numbers = grades.dtype.kind in "biuf"
+    if not are_numbers or (output.are_margins and len(grades) > 2):
+        raise DataError(
+            f"The model scores the classes {quote_values(grades.tolist())}, which gives the items no one order. "
+            "Wrap it in a function that returns a score for each row."
+        )
+    class_scores = np.column_stack([np.asarray(column) for column in output.columns])
+    return np.asarray(class_scores @ grades.astype(np.float64))

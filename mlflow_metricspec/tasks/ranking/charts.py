@@ -1,4 +1,4 @@
-"""The charts of a ranking."""
+"""The charts of a ranking: each metric against k, and the value of each query."""
 
 from collections.abc import Sequence
 
@@ -21,42 +21,52 @@ from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import BaselineInfo, Chart
 from ..unit_chart import UnitChart
-from .metrics import AtDepth
+from .metrics import MetricAtK
 
-_DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
-_FEWEST = 10
+_ROUND_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
+_MIN_LARGEST_K = 10  # the curves reach this far even if the spec's values of k are smaller
 
 
 class AtK(OverlayArtifact):
-    """Each metric against the number of places that count, up to the spec's largest k."""
+    """Each metric against k, the number of top items that count, up to the spec's largest k."""
 
     name = "at_k"
     tasks = ("ranking",)
     by_default = True
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        """The deepest first, since each shorter ranking is cut from the one before."""
-        metrics, depths = _metrics(setting), _depths(setting)[::-1]
-        return [one.model_copy(update={"k": k}).statistics()[0] for one in metrics.values() for k in depths]
+        """Return the mean of each metric at each k. The largest k comes first, so each top k is cut from the last."""
+        descending_ks = _choose_ks(setting)[::-1]
+        metrics = _select_metrics(setting).values()
+        return [metric.model_copy(update={"k": k}).statistics()[0] for metric in metrics for k in descending_ks]
 
     def chart(self, setting: Setting, *means: Floats) -> Chart | None:
-        metrics, depths = _metrics(setting), _depths(setting)
-        curves = np.reshape(means, (len(metrics), len(depths)))[:, ::-1]
+        """Return a table with the column `k`, and a column for each metric."""
+        metrics = _select_metrics(setting)
+        if not metrics:
+            return None
+        ks = _choose_ks(setting)
+        curves = np.reshape(means, (len(metrics), len(ks)))[:, ::-1]  # a row for each metric, with k rising again
         columns = {name: to_cells(curve) for name, curve in zip(metrics, curves, strict=True)}
-        return Chart(table={"k": depths, **columns}) if metrics else None
+        return Chart(table={"k": ks, **columns})
 
     def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
-        axes, curves = figure.add_subplot(), dict(result.charts[self.name].table)
-        depths, baseline = curves.pop("k"), next((one for one in baselines if self.name in one.charts), None)
-        theirs = baseline.charts[self.name].table if baseline else {}
-        for (name, curve), text, colour in zip(curves.items(), make_labels(list(curves)), COLOURS, strict=False):
-            axes.plot(depths, curve, "o-", color=colour, markersize=3.5, label=text)
-            if name in theirs:
-                axes.plot(theirs["k"], theirs[name], color=colour, dashes=(4, 2), linewidth=1)
-        if baseline:
+        """Draw a line for each metric. The colours tell the metrics apart, so only one baseline is shown, dashed."""
+        curves = dict(result.charts[self.name].table)
+        ks = curves.pop("k")
+        baseline = next((baseline for baseline in baselines if self.name in baseline.charts), None)
+        baseline_table = baseline.charts[self.name].table if baseline else {}
+
+        axes = figure.add_subplot()
+        for (name, curve), label, colour in zip(curves.items(), make_labels(list(curves)), COLOURS, strict=False):
+            axes.plot(ks, curve, "o-", color=colour, markersize=3.5, label=label)
+            if name in baseline_table:
+                axes.plot(baseline_table["k"], baseline_table[name], color=colour, dashes=(4, 2), linewidth=1)
+        if baseline:  # an empty line, which explains the dashes in the legend
             axes.plot([], [], color=MUTED, dashes=(4, 2), linewidth=1, label=make_baseline_label(baseline.name, 24))
+
         axes.set(xscale="log", ylim=UNIT_LIMITS)
-        axes.set_xticks(depths, [f"{k:,}" if k in _DEPTHS else "" for k in depths])
+        axes.set_xticks(ks, [f"{k:,}" if k in _ROUND_KS else "" for k in ks])
         axes.minorticks_off()
         set_axis_labels(axes, "k, the number of places that count", "Mean over the queries")
         finish_figure(figure, "Metrics by depth", f"Over {result.data.rows:,} queries.")
@@ -67,18 +77,21 @@ class PerQuery(UnitChart):
 
     name = "per_query"
     tasks = ("ranking",)
-    unit, units = "query", "queries"
+    unit = "query"
+    units = "queries"
 
 
-def _metrics(setting: Setting) -> dict[str, AtDepth]:
-    """The first of each kind, by its name."""
-    found: dict[str, AtDepth] = {}
+def _select_metrics(setting: Setting) -> dict[str, MetricAtK]:
+    """Return the spec's built-in metrics by name. Of several with one name (NDCG at 5 and 10), take the first."""
+    metrics: dict[str, MetricAtK] = {}
     for metric in setting.metrics.values():
-        if isinstance(metric, AtDepth):
-            found.setdefault(metric.name, metric)
-    return found
+        if isinstance(metric, MetricAtK):
+            metrics.setdefault(metric.name, metric)
+    return metrics
 
 
-def _depths(setting: Setting) -> list[int]:
-    stated = {one.k for one in setting.metrics.values() if isinstance(one, AtDepth) and one.k}
-    return sorted(stated | {k for k in _DEPTHS if k <= max({*stated, _FEWEST})})
+def _choose_ks(setting: Setting) -> list[int]:
+    """Return the values of k to plot, in rising order: those of the spec, and the round ones up to the largest."""
+    stated_ks = {metric.k for metric in setting.metrics.values() if isinstance(metric, MetricAtK) and metric.k}
+    largest_k = max({*stated_ks, _MIN_LARGEST_K})
+    return sorted(stated_ks | {k for k in _ROUND_KS if k <= largest_k})

@@ -1,31 +1,37 @@
-"""Reads a ranking: the rows or the lists of each query become one row."""
+"""The decoder of a ranking, which turns a batch of unchecked cells into one checked row for each query.
 
-from collections.abc import Iterator, Mapping
+The engine hands over batches of whole queries, each with its rows in the labels if the judgements are kept there.
+The work has two steps, between which the engine leaves out any query with a missing value or a weight of 0:
+
+1. `gather` ranks each query's items, and returns a batch with one row for each query. The ranks travel with that batch
+   as its `detail`, a `RankedQueries`.
+2. `decode` makes the `Rows` that the metrics read.
+
+Since a query is then a row like any other, weights, slices and the bootstrap need no code of their own for rankings.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.errors import quote_values
 from ...core.metric import MetricEntries, MetricEntry
 from ...core.notices import Notice
 from ...core.rows import Array, Floats, Rows, as_read_only
-from ...core.statistic import Summary
 from ...table.arrow import is_fractional
-from ...table.batch import Batch, ColumnUsage, locate_in_subset
-from ...table.cells import BatchCells, MissingCellError
+from ...table.batch import Batch, ColumnUsage, Locator, locate_in_subset
+from ...table.cells import BatchCells, Cells, MissingCellError
 from ..decoder import CountedCases, CountedNotice, DecodedBatch, Decoder, GatheredBatch, Prescan, ScanConclusion
-from ..notices import BELOW_CHANCE
 from . import notices
-from .direction import ScoreDirection
-from .items import Incomplete, Items
-from .metrics import AtDepth
-from .ordering import ranked
-from .queries import NEVER, RankedQueries
+from .checks import RankingProfile, ScoreDirection, check_direction, check_for_top_k, check_ids_match
+from .items import IncompleteQueries, Items, rank_items
+from .queries import RankedQueries
 
-Ties = Literal["average", "trec"]
+TieHandling = Literal["average", "trec"]
+"""The spec's `ties`: take the mean over all orders of tied items, or order them by id as trec_eval does."""
 
 _NOTHING_RELEVANT = CountedNotice(
     notices.QUERIES_WITHOUT_RELEVANT_ITEM, "Queries without a relevant item score 0: {cases}."
@@ -37,58 +43,37 @@ _NO_RESULTS = CountedNotice(
 )
 
 
-@dataclass
-class _QueryProfile(Summary):
-    graded: int
-    """How many items have a grade above 0."""
-    returned: int
-    """How many of those were returned."""
-    longest: int
-    """The most items that a query returned."""
-    lateness: Floats
-    """Of the queries' `lateness`: the count, the sum and the sum of squares."""
-
-    @classmethod
-    def of(cls, queries: RankedQueries) -> Self:
-        lateness = queries.lateness()
-        moments = np.array([len(lateness), lateness.sum(), lateness @ lateness])
-        returned = int(np.count_nonzero(queries.above < NEVER))
-        return cls(len(queries.above), returned, int(queries.returned.max(initial=0)), moments)
-
-    def merge(self, other: Self) -> None:
-        self.graded += other.graded
-        self.returned += other.returned
-        self.longest = max(self.longest, other.longest)
-        self.lateness = self.lateness + other.lateness
-
-    def ranks_backwards(self) -> bool:
-        """Whether graded items lie in the lower half of their rankings, by 5% and by three standard errors."""
-        count, total, squares = self.lateness
-        return bool(count and total > max(0.05 * count, 3 * np.sqrt(squares)))
-
-
 @dataclass(frozen=True)
-class Judgements:
-    """Their columns, in the data or in the labels."""
+class JudgementColumns:
+    """The columns that give the items their grades, as the data or the labels spell them."""
 
     target: str
+    """The column of grades or, if there is no `item`, of the list of each query's relevant items."""
     item: str | None
-    """None if the target is a list of the relevant ids."""
 
+    @property
     def usages(self) -> dict[str, ColumnUsage]:
+        """The name of each column, with how it is read."""
         return {self.item: "key", self.target: "number"} if self.item else {self.target: "key"}
 
-    def names_beside_the_data(self) -> dict[str, str]:
-        return {name: f"{name} in the labels" for name in self.usages()}
+    @property
+    def qualified_names(self) -> dict[str, str]:
+        """A second name for each column, such as "item in the labels", which tells it from a column of the data."""
+        return {name: f"{name} in the labels" for name in self.usages}
 
 
 @dataclass(frozen=True, kw_only=True)
-class QueryDecoder(Decoder):
-    judgements: Judgements
+class RankingDecoder(Decoder):
+    """Reads a ranking from a table. The inherited `id` is the column of queries, and `prediction` that of ranked lists.
+
+    The model's results are either in `prediction`, or in `item` and `score`. With neither, it reads only judgements.
+    """
+
+    judgements: JudgementColumns
     item: str | None = None
     score: str | None = None
     relevant_from: float = 1
-    ties: Ties = "average"
+    ties: TieHandling = "average"
     score_kind: ScoreDirection | None = None
 
     @property
@@ -99,129 +84,151 @@ class QueryDecoder(Decoder):
         return {"prediction": self.prediction, "score": self.score}
 
     def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
-        renamed = self.judgements.names_beside_the_data() if self.derived_columns else {}
-        judged = [(renamed.get(name, name), usage) for name, usage in self.judgements.usages().items()]
+        judged = [(self._get_gathered_name(name), usage) for name, usage in self.judgements.usages.items()]
         return [*judged, (self.item, "key"), (self.score, "score"), (self.prediction, "key")]
-
-    def gather(self, batch: Batch) -> GatheredBatch:
-        returned, scores = self._returned(batch)
-        judged, grades = self._judged(batch, returned)
-        returned = returned or judged
-        if self.constant is not None:
-            scores = np.zeros(len(returned.seeds))
-        by_id = self.ties == "trec" and self.constant is None
-        queries = ranked(returned, scores, judged, grades, self.relevant_from, by_id)
-        is_judged = np.diff(judged.row_bounds) > 0
-        odd = {
-            _UNJUDGED: (returned, ~is_judged),
-            _NO_RESULTS: (judged, np.diff(returned.row_bounds) == 0),
-            _NOTHING_RELEVANT: (judged, is_judged & (queries.relevant == 0)),
-        }
-        notes = {notice: _cases(*pair) for notice, pair in odd.items() if pair[1].any()}
-        renamed = self.judgements.names_beside_the_data() if self.derived_columns else {}
-        gaps = returned.gaps | {renamed.get(name, name): one for name, one in judged.gaps.items()}
-        return GatheredBatch(self._one_row_each(batch, queries, gaps, kept := np.flatnonzero(is_judged)), notes, kept)
-
-    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
-        if any(batch_cells.cells[name].find_missing() is not None for name, _ in self.list_required_columns() if name):
-            raise MissingCellError
-        queries: Any = batch_cells.batch.detail
-        queries = queries if batch_cells.kept_rows is None else queries.take(batch_cells.kept_rows)
-        profile = _QueryProfile.of(queries) if profiling else None
-        return DecodedBatch(Rows(as_read_only(queries.relevant), detail=queries), queries.words.copy, profile)
-
-    def as_constant_baseline(self, prescan: Prescan) -> Self:
-        """It returns the same items in a random order."""
-        return replace(self, constant=np.zeros(()))
 
     def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         return {"relevant_from": self.relevant_from, "ties": self.ties}
 
-    def conclude(self, profile: _QueryProfile, entries: MetricEntries) -> ScanConclusion:
-        return ScanConclusion(notices=[*self._check_order(profile), *self._check_judgements(profile, entries)])
+    def as_constant_baseline(self, prescan: Prescan) -> Self:
+        """Return a decoder that ties all the returned items, and so gives the mean over all their orders."""
+        return replace(self, constant=np.zeros(()))
 
-    def _check_order(self, profile: _QueryProfile) -> Iterator[Notice]:
-        if self.score and self.score_kind != "positive" and profile.ranks_backwards():
-            best, other = (
-                ("lowest", "remove `score_kind`") if self.score_kind else ("highest", "`score_kind: negative`")
-            )
-            yield BELOW_CHANCE.notice(
-                f"With the {best} {self.score!r} first, relevant items are ranked clearly lower than by chance. "
-                f"If that is the wrong way round, {'' if self.score_kind else 'state '}{other}. "
-                "If the highest score is the best, `score_kind: positive` vouches for it."
-            )
+    def gather(self, batch: Batch) -> GatheredBatch:
+        """Rank the items, and return a batch with one row for each query that has a judgement."""
+        returned, scores = self._read_results(batch)
+        judged, grades = self._read_judgements(batch, returned)
+        if returned is None:
+            returned = judged
+        if self.constant is not None:
+            scores = np.zeros(returned.count)
+        break_ties_by_id = self.ties == "trec" and self.constant is None
+        queries = rank_items(returned, scores, judged, grades, self.relevant_from, break_ties_by_id)
 
-    def _check_judgements(self, profile: _QueryProfile, entries: MetricEntries) -> Iterator[Notice]:
-        if profile.graded and not profile.returned:
-            yield notices.NO_GRADED_ITEM_RETURNED.notice(
-                f"None of the {profile.graded:,} graded items was returned. Spell their ids alike on both sides."
-            )
-        if (
-            self.derived_columns or not self.judgements.item
-        ):  # the judgements then name items that were not returned too
-            return
-        depths = {
-            key: entry.metric.k
-            for key, entry in entries.items()
-            if isinstance(entry.metric, AtDepth) and entry.metric.counts_missed_items
-        }
-        # A metric without a k does not tell how long a top is, but it is just as inflated.
-        inflated = [key for key, k in depths.items() if k is None or profile.longest <= k]
-        if any(depths[key] for key in inflated):
-            yield notices.ONLY_RETURNED_ITEMS_JUDGED.notice(
-                f"No query has more than {profile.longest:,} rows, so the table looks like a top k. Relevant items "
-                f"that were not returned are then unknown, which makes {quote_values(inflated)} too good. Pass all the "
-                "judgements as labels= (--labels). If this table holds them all, pass it there too.",
-                metrics=inflated,
-            )
+        is_judged = np.diff(judged.row_bounds) > 0
+        has_no_results = np.diff(returned.row_bounds) == 0
+        has_nothing_relevant = is_judged & (queries.relevant_counts == 0)
+        counted_cases = {}
+        for notice, items, is_affected in (
+            (_UNJUDGED, returned, ~is_judged),
+            (_NO_RESULTS, judged, has_no_results),
+            (_NOTHING_RELEVANT, judged, has_nothing_relevant),
+        ):
+            if is_affected.any():
+                first_rows = items.row_bounds[np.flatnonzero(is_affected)]
+                counted_cases[notice] = CountedCases.from_rows(items.source_column, first_rows)
 
-    def _returned(self, batch: Batch) -> tuple[Items | None, Floats | None]:
+        incomplete_by_column = dict(returned.incomplete_by_column)
+        for name, incomplete in judged.incomplete_by_column.items():
+            incomplete_by_column[self._get_gathered_name(name)] = incomplete
+        kept_queries = np.flatnonzero(is_judged)
+        query_batch = self._make_query_batch(batch, queries, incomplete_by_column, kept_queries)
+        return GatheredBatch(query_batch, counted_cases, kept_queries)
+
+    def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
+        """Return a row for each query. Its `target` is the number of relevant items, and its `detail` has the ranks."""
+        if any(batch_cells.cells[name].find_missing() is not None for name in self._list_required_names()):
+            raise MissingCellError
+        queries = cast(RankedQueries, batch_cells.batch.detail)
+        if batch_cells.kept_rows is not None:
+            queries = queries.take(batch_cells.kept_rows)
+        profile = RankingProfile.from_queries(queries) if profiling else None
+        rows = Rows(as_read_only(queries.relevant_counts), detail=queries)
+        return DecodedBatch(rows, target_fingerprint_values=queries.judgement_digests.copy, profile=profile)
+
+    def conclude(self, profile: RankingProfile, entries: MetricEntries) -> ScanConclusion:
+        all_notices: list[Notice] = []
+        if self.score:
+            all_notices += check_direction(profile, self.score, self.score_kind)
+        all_notices += check_ids_match(profile)
+        # Labels, and lists of the relevant items, can name items that were not returned. Rows of results cannot.
+        if self.judgements.item and not self._has_labels_table:
+            all_notices += check_for_top_k(profile, entries)
+        return ScanConclusion(notices=all_notices)
+
+    @property
+    def _has_labels_table(self) -> bool:
+        return self.row_grouping is not None and self.row_grouping.auxiliary_key is not None
+
+    def _get_gathered_name(self, judgement_column: str) -> str:
+        """Return the name that a column of the judgements has in the batch that `gather` returns."""
+        return self.judgements.qualified_names[judgement_column] if self._has_labels_table else judgement_column
+
+    def _list_required_names(self) -> list[str]:
+        return [name for name in dict(self.list_required_columns()) if name]
+
+    def _read_results(self, batch: Batch) -> tuple[Items | None, Floats | None]:
+        """Return the items that the model returned, and a score for each, of which the highest is the best.
+
+        Ranked lists have no scores. Both are None if this decoder reads only the judgements.
+        """
         if self.prediction:
-            cells = BatchCells(batch).cells[self.prediction]
-            if (
-                (is_fractional(cells.array) or pa.types.is_integer(cells.array.type))
-                and cells.find_missing() is None
-                and len(batch)
-            ):
-                raise cells.make_error(
-                    0, "which is not a list. For a row for each item, name its score as `columns.score`."
-                )
-            return Items.of_lists(batch, self.id, self.prediction), None
+            _refuse_numbers_as_lists(BatchCells(batch).cells[self.prediction])
+            return Items.from_lists(batch, self.id, self.prediction), None
         if not (self.item and self.score and self.id):
             return None, None
-        items = Items.of_rows(batch, self.id, self.item)
-        scores = items.numbers(BatchCells(batch).cells[self.score], are_scores=True)
-        return items, 0.0 - scores if self.score_kind == "negative" else scores
+        items = Items.from_rows(batch, self.id, self.item)
+        scores = items.read_numbers(BatchCells(batch).cells[self.score], are_scores=True)
+        if self.score_kind == "negative":
+            scores = 0.0 - scores  # unlike -scores, this gives no -0.0
+        return items, scores
 
-    def _judged(self, batch: Batch, returned: Items | None) -> tuple[Items, Floats]:
-        table, key, (target, item) = batch, self.id, (self.judgements.target, self.judgements.item)
+    def _read_judgements(self, batch: Batch, returned: Items | None) -> tuple[Items, Floats]:
+        """Return the judged items, and the grade of each.
+
+        If the grades stand in the rows of the results, the judged items are the very object `returned`.
+        """
+        table = batch
+        query_column = self.id
         if batch.auxiliary is not None and self.row_grouping:
-            table, key, returned = batch.auxiliary, self.row_grouping.auxiliary_key, None
-        if not (item and key):
-            items = Items.of_lists(table, key, target)
-            return items, np.ones(len(items.seeds))
-        items = returned or Items.of_rows(table, key, item)
-        return items, items.numbers(BatchCells(table).cells[target])
+            table = batch.auxiliary
+            query_column = self.row_grouping.auxiliary_key
 
-    def _one_row_each(self, batch: Batch, queries: RankedQueries, gaps: Mapping[str, Incomplete], kept: Array) -> Batch:
-        """In place of a column of items, grades or scores stands one that is missing where any of those is."""
-        columns, places = {}, {}
-        for name in filter(None, dict(self.list_required_columns())):
-            marks = np.zeros(len(queries))
-            if name in gaps:
-                marks[gaps[name].queries], places[name] = np.nan, partial(locate_in_subset, gaps[name].place, kept)
-            columns[name] = pa.array(marks[kept])
-        detail = queries if len(kept) == len(queries) else queries.take(kept)
-        if self.row_grouping:
-            return Batch(columns, batch.start, str, column_locators=places, detail=detail)
+        if not (self.judgements.item and query_column):
+            relevant = Items.from_lists(table, query_column, self.judgements.target)
+            return relevant, np.ones(relevant.count)
+        if table is batch and returned is not None:
+            judged = returned
+        else:
+            judged = Items.from_rows(table, query_column, self.judgements.item)
+        return judged, judged.read_numbers(BatchCells(table).cells[self.judgements.target])
+
+    def _make_query_batch(
+        self,
+        batch: Batch,
+        queries: RankedQueries,
+        incomplete_by_column: Mapping[str, IncompleteQueries],
+        kept_queries: Array,
+    ) -> Batch:
+        """Return a batch with one row for each of the `kept_queries`, which are indexes into `queries`.
+
+        Each column of items, grades or scores is replaced by a placeholder, which is NaN for a query that lacks a value
+        in that column, and otherwise 0. The engine can then refuse or drop the query as it would any incomplete row.
+        """
+        columns = {}
+        locators: dict[str, Locator] = {}
+        for name in self._list_required_names():
+            placeholder = np.zeros(len(queries))
+            if name in incomplete_by_column:
+                incomplete = incomplete_by_column[name]
+                placeholder[incomplete.queries] = np.nan
+                locators[name] = partial(locate_in_subset, incomplete.locate, kept_queries)
+            columns[name] = pa.array(placeholder[kept_queries])
+        detail = queries if len(kept_queries) == len(queries) else queries.take(kept_queries)
+
+        if self.row_grouping:  # the engine adds each query's id, weight and slice values to this batch
+            return Batch(columns, batch.start, str, column_locators=locators, detail=detail)
+        # The batch already has a row for each query, so it keeps its other columns.
         return replace(
             batch,
             columns={**batch.columns, **columns},
-            column_locators={**batch.column_locators, **places},
+            column_locators={**batch.column_locators, **locators},
             detail=detail,
         )
 
 
-def _cases(items: Items, queries: Array) -> CountedCases:
-    """`queries` marks them. Each is known by its first row in the table of the `items`."""
-    return CountedCases.from_rows(items.rows, items.row_bounds[np.flatnonzero(queries)])
+def _refuse_numbers_as_lists(cells: Cells) -> None:
+    """Raise DataError, with a hint at `columns.score`, if the column of ranked lists holds a number in every row."""
+    holds_numbers = is_fractional(cells.array) or pa.types.is_integer(cells.array.type)
+    if holds_numbers and cells.find_missing() is None and len(cells.array):
+        raise cells.make_error(0, "which is not a list. For a row for each item, name its score as `columns.score`.")

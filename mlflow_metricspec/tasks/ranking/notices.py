@@ -1,38 +1,45 @@
-"""The doubts about a ranking."""
+"""The kinds of notice that a ranking can give. docs/notices.md shows their texts.
+
+An "error" stops the evaluation, a notice that "withholds" keeps gates from passing, and a "note" only informs.
+"""
 
 from ...core.notices import NoticeKind
 
 SCORE_NAMED_LIKE_A_RANK = NoticeKind(
-    "score_named_like_a_rank",
-    "error",
-    "A ranking's score is named like a rank, a position or a distance.",
-    "`score_kind: negative`, or `score_kind: positive`",
+    code="score_named_like_a_rank",
+    effect="error",
+    situation="A ranking's score is named like a rank, a position or a distance.",
+    advice="State `score_kind: negative` if the lowest value is the best, and otherwise `score_kind: positive`.",
 )
 ONLY_RETURNED_ITEMS_JUDGED = NoticeKind(
-    "only_returned_items_judged",
-    "withholds",
-    "Recall, NDCG or average precision has no `labels=`, and no query has more than `k` rows, as in a top `k`.",
-    "`labels=`, which may be the same table",
+    code="only_returned_items_judged",
+    effect="withholds",
+    situation="Recall, NDCG or average precision is measured without `labels=`, and no query has more than `k` rows. "
+    "The table then seems to hold only the top `k` results.",
+    advice="Pass all the judgements as `labels=`, which may be the same table.",
 )
 NO_GRADED_ITEM_RETURNED = NoticeKind(
-    "no_graded_item_returned",
-    "withholds",
-    "Not one item with a grade was returned, so the ids may be spelled differently.",
-    "Spell the items' ids alike.",
+    code="no_graded_item_returned",
+    effect="withholds",
+    situation="No item with a grade was returned, so the results and the judgements may spell the ids differently.",
+    advice="Spell the items' ids alike in both.",
 )
 QUERIES_WITHOUT_RELEVANT_ITEM = NoticeKind(
-    "queries_without_relevant_item", "note", "Some queries have no relevant item.", "They score 0 for every model."
+    code="queries_without_relevant_item",
+    effect="note",
+    situation="Some queries have no relevant item.",
+    advice="They score 0 for every model.",
 )
 UNJUDGED_QUERIES = NoticeKind(
-    "unjudged_queries",
-    "note",
-    "Some queries have no judgement in the labels.",
-    "The labels alone decide which queries count, so no model can drop one.",
+    code="unjudged_queries",
+    effect="note",
+    situation="Some queries have no judgement in the labels, and are left out.",
+    advice="The labels alone decide which queries count, so no model can drop one.",
 )
 QUERIES_WITHOUT_RESULT = NoticeKind(
-    "queries_without_result",
-    "note",
-    "Some judged queries have no result.",
-    "They score 0, which is the worst. For a baseline, it is `baseline_lacks_queries`.",
+    code="queries_without_result",
+    effect="note",
+    situation="Some judged queries have no result.",
+    advice="They score 0, which is the worst value. If they are a baseline's, the notice is `baseline_lacks_queries`.",
     baseline_code="baseline_lacks_queries",
 )
