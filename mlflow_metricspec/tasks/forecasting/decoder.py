@@ -1,10 +1,21 @@
-"""Reads forecasts. Their rows stay rows, and each knows its horizon and its history."""
+"""The decoder of forecasts, which turns a batch of unchecked cells into the checked rows that the metrics read.
+
+The engine hands over batches of whole series, each with its rows in the history. The work has two steps, between which
+the engine leaves out any row with a missing value or a weight of 0:
+
+1. `gather` puts the rows in order, and gives each its horizon and its history. These travel with the batch as its
+   `detail`, a `ForecastDetail`. As this comes first, a row that is left out does not shift the horizons of the others.
+2. `decode` reads the targets and the predictions as for a regression, and adds the quantiles.
+
+A *forecast* is all the rows of one series or, in a backtest, of one series and cutoff. It stays several rows, because a
+slice such as `horizon` cuts across it.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +24,22 @@ from ...core.errors import DataError
 from ...core.metric import Metric, MetricEntry
 from ...core.rows import Array, Floats, as_read_only
 from ...table.batch import Batch, ColumnUsage
-from ...table.cells import BatchCells
+from ...table.cells import BatchCells, Cells
 from ...table.hashing import Hashes, floats_to_bits
 from ..decoder import CountedCases, CountedNotice, DecodedBatch, GatheredBatch, read_key_texts
 from ..regression.decoder import NumberDecoder
 from . import notices
-from .forecasts import ForecastRows
-from .gathering import OrderedRows, SeriesColumns, gathered
-from .metrics import OfQuantiles, Scaled
+from .forecasts import ForecastBatch, ForecastDetail, SeriesColumns, gather_forecasts
+from .metrics import QuantileMetric, ScaledMetric
 
-ROW_ID, HORIZON = "the series and the time", "horizon"
+ROW_ID_COLUMN = "the series and the time"
+"""The column of row ids that `gather` adds. Its name reads well in an error message."""
+HORIZON_COLUMN = "horizon"
+"""The column of horizons that `gather` adds, unless the table has one of that name."""
 
-_STALE = CountedNotice(
+_MAX_STEP_RATIO = 1.5  # a step counts as longer than the others if it is over this many times the shortest
+
+_STALE_HISTORY = CountedNotice(
     notices.STALE_HISTORY, "The history ends more than one step before some forecasts begin: {cases}."
 )
 _STALE_NAIVE = CountedNotice(
@@ -40,123 +55,163 @@ _LONGER_STEPS = CountedNotice(
     notices.UNCERTAIN_HORIZONS,
     "Some forecasts seem to have longer steps than others, so their horizons may be too low: {cases}. "
     "Pass a history, or add a column `horizon`.",
-    sliced_by=HORIZON,
+    sliced_by=HORIZON_COLUMN,
 )
 _CROSSED = CountedNotice(notices.CROSSED_QUANTILES, "In some rows a quantile is above that of a higher level: {cases}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastDecoder(NumberDecoder):
-    columns: SeriesColumns
-    history: SeriesColumns | None = None
-    season: int = 1
-    quantiles: Mapping[float, str] = field(default_factory=dict)
-    """From the lowest level up."""
-    stated_levels: Sequence[float] = ()
-    """Those of the spec, which a model without quantiles is compared under too."""
-    is_naive: bool = False
-    skips_zeros: bool = False
-    has_implied_cutoff: bool = False
-    """Whether the cutoffs are a column that the spec does not name."""
+    """Reads forecasts from one table, and their history from another if there is one."""
 
-    ids_may_repeat = True  # gathering refuses them, and names the series
+    columns: SeriesColumns
+    history_columns: SeriesColumns | None = None
+    season: int = 1
+    """The number of steps in a season."""
+    quantile_columns: Mapping[float, str] = field(default_factory=dict)
+    """The column of each predicted quantile, from the lowest level up."""
+    stated_levels: Sequence[float] = ()
+    """The levels of the spec's quantiles. A model without quantiles records them too, so that its result compares."""
+    is_naive: bool = False
+    """Whether the seasonal naive forecast takes the place of the model's."""
+    skips_unscaled: bool = False
+    """Whether a metric has `zeros: skip`, and so leaves out the forecasts whose history gives no scale."""
+    has_implied_cutoff: bool = False
+    """Whether the cutoffs come from a column that is called `cutoff`, but that the spec does not name."""
+
+    ids_may_repeat = True  # `gather` refuses a repeated time itself, with a message that names the series
 
     @property
     def sliceable_columns(self) -> Sequence[str]:
-        return [HORIZON] * (HORIZON in self.derived_columns)
+        return [HORIZON_COLUMN] if HORIZON_COLUMN in self.derived_columns else []
 
     @property
     def has_predictions(self) -> bool:
         return self.prediction is not None
 
     def get_outputs_by_role(self) -> dict[str, Any]:
-        return super().get_outputs_by_role() | {
-            "quantiles": {str(level): name for level, name in self.quantiles.items()}
-        }
+        quantiles = {str(level): name for level, name in self.quantile_columns.items()}
+        return super().get_outputs_by_role() | {"quantiles": quantiles}
 
     def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
-        return [*super().list_required_columns(), *((name, "number") for name in self.quantiles.values())]
-
-    def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
-        return {} if self.is_naive else super().get_numeric_output_usages()
+        return [*super().list_required_columns(), *((name, "number") for name in self.quantile_columns.values())]
 
     def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(name, "key") for name in (self.columns.series, self.columns.time, self.columns.cutoff)]
 
+    def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
+        return {} if self.is_naive else super().get_numeric_output_usages()
+
+    def explain_undefined(self, metric: Metric) -> str | None:
+        has_quantiles = self.constant is None and bool(self.quantile_columns)
+        if isinstance(metric, QuantileMetric) and not has_quantiles:
+            return "these forecasts have no quantiles"
+        return super().explain_undefined(metric)
+
+    def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
+        parameters: dict[str, Any] = {}
+        if isinstance(entry.metric, ScaledMetric):
+            parameters["season"] = self.season
+        if isinstance(entry.metric, QuantileMetric) and not entry.metric.list_needed_levels():  # it uses them all
+            parameters["levels"] = list(self.stated_levels)
+        return parameters
+
     def gather(self, batch: Batch) -> GatheredBatch:
+        """Return the rows in the order of series, cutoff and time, with their ids, horizons and histories."""
         if not len(batch):
             return GatheredBatch(batch)
         try:
-            rows, detail = gathered(batch, self.columns, self.history, self.season)
+            forecasts, detail = gather_forecasts(batch, self.columns, self.history_columns, self.season)
         except DataError as error:
             if self.has_implied_cutoff and "cutoff" in str(error).casefold():
                 advice = "holds no cutoffs of a backtest, state `columns: {cutoff: null}`"
                 error.args = (f"{error} If column {self.columns.cutoff!r} {advice}.",)
             raise
-        added = {ROW_ID: rows.ids(), HORIZON: pa.array(detail.horizon)}
-        columns = {**rows.batch.columns, **{name: added[name] for name in self.derived_columns}}
-        return GatheredBatch(replace(rows.batch, columns=columns, detail=detail), self._notes(rows, detail))
+
+        columns = {**forecasts.batch.columns, ROW_ID_COLUMN: forecasts.compute_row_ids()}
+        if HORIZON_COLUMN in self.derived_columns:
+            columns[HORIZON_COLUMN] = pa.array(detail.horizon)
+        gathered = replace(forecasts.batch, columns=columns, detail=detail)
+        return GatheredBatch(gathered, self._count_notice_cases(forecasts, detail))
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
-        rows, target_words, *_ = super().decode(batch_cells, profiling)
-        detail: Any = batch_cells.batch.detail
-        detail = detail if batch_cells.kept_rows is None else detail.take(batch_cells.kept_rows)
-        prediction, quantiles = (
-            rows.prediction,
-            {q: batch_cells.cells[n].to_finite_numbers() for q, n in self.quantiles.items()},
-        )
+        decoded = super().decode(batch_cells, profiling)
+        detail = cast(ForecastDetail, batch_cells.batch.detail)
+        if batch_cells.kept_rows is not None:
+            detail = detail.take(batch_cells.kept_rows)
+
+        prediction = decoded.rows.prediction
+        quantiles = {
+            level: batch_cells.cells[name].to_finite_numbers() for level, name in self.quantile_columns.items()
+        }
         if self.is_naive:
-            prediction, quantiles = detail.seasonal_naive(self.season, list(quantiles))
-        detail = replace(detail, quantiles={} if self.constant is not None else quantiles)
+            prediction, quantiles = detail.predict_seasonal_naive(self.season, list(quantiles))
+        if self.constant is not None:
+            quantiles = {}
+        detail = replace(detail, quantiles=quantiles)
+
         rows = replace(
-            rows, prediction=as_read_only(prediction), detail=detail, identify=partial(self._identify, batch_cells)
+            decoded.rows,
+            prediction=as_read_only(prediction),
+            detail=detail,
+            dates=detail.instants,
+            identify=partial(self._name_rows, batch_cells),
         )
-        rows = replace(rows, dates=detail.dates)
-        return DecodedBatch(
-            rows, target_words, None, {"history": partial(_scale_words, detail)} if self.history else {}
-        )
+        history_fingerprint = {"history": partial(_hash_scales, detail)} if self.history_columns else {}
+        return DecodedBatch(rows, decoded.target_fingerprint_values, auxiliary_fingerprint_values=history_fingerprint)
 
-    def explain_undefined(self, metric: Metric) -> str | None:
-        if isinstance(metric, OfQuantiles) and (self.constant is not None or not self.quantiles):
-            return "these forecasts have no quantiles"
-        return super().explain_undefined(metric)
+    def _count_notice_cases(
+        self, forecasts: ForecastBatch, detail: ForecastDetail
+    ) -> dict[CountedNotice, CountedCases]:
+        """Return each notice that the batch gives cause for, with the forecasts or rows that do."""
+        cases = {}
 
-    def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
-        implied: dict[str, Any] = {"season": self.season} if isinstance(entry.metric, Scaled) else {}
-        takes_all = isinstance(entry.metric, OfQuantiles) and not entry.metric.levels()
-        return implied | ({"levels": list(self.stated_levels)} if takes_all else {})
+        def count(notice: CountedNotice, cells: Cells, is_affected: Array) -> None:
+            if is_affected.any():
+                cases[notice] = CountedCases.from_rows(cells, np.flatnonzero(is_affected))
 
-    def _notes(self, rows: OrderedRows, detail: ForecastRows) -> dict[CountedNotice, CountedCases]:
-        pasts, keys = detail.pasts, rows.cells[self.columns.series]
-        quantiles = [rows.cells[name].to_numbers() for name in self.quantiles.values()]
-        odd = {
-            _STALE_NAIVE if self.is_naive else _STALE: (pasts.series, (pasts.lead > 1) & (pasts.ends > pasts.starts)),
-            _NO_HISTORY: (pasts.series, (pasts.ends == pasts.starts) & bool(self.history)),
-            _LONGER_STEPS: (pasts.series, _has_longer_steps(rows, detail) & (HORIZON in self.derived_columns)),
-            _SKIPPED: (pasts.series, ~(pasts.scale > 0) & self.skips_zeros),
-            _CROSSED: (keys, np.any([low > high for low, high in pairwise(quantiles)], axis=0)),
-        }
-        return {
-            note: CountedCases.from_rows(names, np.flatnonzero(which))
-            for note, (names, which) in odd.items()
-            if np.any(which)
-        }
+        histories = detail.histories
+        is_stale = (histories.steps_to_horizon_1 > 1) & (histories.lengths > 0)
+        count(_STALE_NAIVE if self.is_naive else _STALE_HISTORY, histories.series, is_stale)
+        if self.history_columns:
+            count(_NO_HISTORY, histories.series, histories.lengths == 0)
+        if HORIZON_COLUMN in self.derived_columns:
+            count(_LONGER_STEPS, histories.series, _find_longer_steps(forecasts, detail))
+        if self.skips_unscaled:
+            count(_SKIPPED, histories.series, ~(histories.scale > 0))  # true for NaN too
 
-    def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
-        series, times = (read_key_texts(part.cells[name], indexes) for name in (self.columns.series, self.columns.time))
-        return [f"{name} at {time}" for name, time in zip(series, times, strict=True)]
+        quantiles = [forecasts.cells[name].to_numbers() for name in self.quantile_columns.values()]
+        if len(quantiles) > 1:
+            is_crossed = np.any([lower > higher for lower, higher in pairwise(quantiles)], axis=0)
+            count(_CROSSED, forecasts.cells[self.columns.series], is_crossed)
+        return cases
 
-
-def _has_longer_steps(rows: OrderedRows, detail: ForecastRows) -> Array:
-    """Without a history, a series that was forecast only two days ahead seems to move in steps of two days."""
-    if rows.cutoffs is None or not (unsure := detail.pasts.ends - detail.pasts.starts < 2).any():
-        return np.zeros(0, bool)
-    firsts = rows.firsts
-    steps = (rows.times.instants[firsts] - rows.cutoffs.instants[firsts]) / detail.horizon[firsts]
-    return np.asarray(unsure & (steps > 1.5 * steps.min()))
+    def _name_rows(self, batch_cells: BatchCells, indexes: Array) -> list[str]:
+        """Return a name such as "tea at 2026-01-31" for each of these rows."""
+        series_names = read_key_texts(batch_cells.cells[self.columns.series], indexes)
+        times = read_key_texts(batch_cells.cells[self.columns.time], indexes)
+        return [f"{series} at {time}" for series, time in zip(series_names, times, strict=True)]
 
 
-def _scale_words(detail: ForecastRows) -> Hashes:
-    """In float32, so that the last digits of a sum do not part two machines."""
-    scales: Floats = np.nan_to_num(detail.pasts.scale, nan=-1).astype(np.float32).astype(np.float64)
+def _find_longer_steps(forecasts: ForecastBatch, detail: ForecastDetail) -> Array:
+    """Return a mask of the forecasts whose step no history confirms, and is clearly longer than that of another.
+
+    Without a history, a daily series whose only row is two days after its cutoff seems to move in steps of two days.
+    That row then gets the horizon 1.
+    """
+    lacks_history = detail.histories.lengths < 2  # it takes two values to show a step
+    if forecasts.cutoffs is None or not lacks_history.any():
+        return np.zeros(len(lacks_history), bool)
+    first_rows = forecasts.first_rows
+    time_since_cutoff = forecasts.times.instants[first_rows] - forecasts.cutoffs.instants[first_rows]
+    step_lengths = time_since_cutoff / detail.horizon[first_rows]
+    return np.asarray(lacks_history & (step_lengths > _MAX_STEP_RATIO * step_lengths.min()))
+
+
+def _hash_scales(detail: ForecastDetail) -> Hashes:
+    """Return the bits of each row's scale, which stand for the history in the data's fingerprint.
+
+    The scales are rounded to float32, so that the last digits of a sum do not give two machines different fingerprints.
+    """
+    scales: Floats = np.nan_to_num(detail.histories.scale, nan=-1).astype(np.float32).astype(np.float64)
     return floats_to_bits(scales)[detail.forecast]

@@ -1,7 +1,20 @@
-"""The past of some series: checked, in order, and cut where each forecast begins."""
+"""Checks and sorts the past values of a batch of series, and computes the scale of each forecast from them.
+
+The rows of all series lie one after another, and an array of *bounds* says where each series starts, and then the end.
+A series may have several *forecasts*, as in a backtest. Each of them may use only the rows up to its *origin*: its
+cutoff or, without one, the instant just before its first time. With two series:
+
+    times   [1, 2, 3, 4, 1, 2]
+    bounds  [0, 4, 6]
+
+forecasts of the series [0, 0, 1] with the origins [2, 3, 2] have histories that end before the rows [2, 3, 6].
+
+Several methods take such an array `series`. It has the index of each forecast's series, and never decreases. The
+forecasts of one series come in the order of their origins.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,111 +25,173 @@ from ...table.dates import Times
 from ...table.row_groups import bounds_to_group_indexes, find_group_index, sizes_to_bounds
 from ..decoder import read_key_texts
 
-NO_TIME = np.iinfo(np.int64).min
+_BEFORE_ALL_TIMES = np.iinfo(np.int64).min
+_MAX_MONTH_RATIO = 31 / 28
+# Integers in this range may be dates that are written as YYYYMM or YYYYMMDD.
+_MIN_DATE_LIKE_INTEGER = 1900_01
+_MAX_DATE_LIKE_INTEGER = 2999_12_31
+
+
+class _RowDescription(NamedTuple):
+    """One row of the history, as an error message shows it."""
+
+    series: str
+    time: str
+    location: str
 
 
 @dataclass(frozen=True)
 class History:
-    values: Floats
-    times: Times
-    bounds: Array
-    """Of each series."""
-    keys: Cells
-    written: Cells
-    """The times, for messages."""
-    rows: Array | None = None
-    """Where each value is among those cells."""
+    """The past of a batch of series. Call `trim_and_sort` first, since the other methods rely on its order."""
 
-    def until(self, last: Array) -> Self:
-        """Each series' known values up to its `last` instant, in the order of their times."""
-        kept = ~np.isnan(self.values) & (self.times.instants <= np.repeat(last, np.diff(self.bounds)))
-        history = self if kept.all() else self._take(np.flatnonzero(kept), sizes_to_bounds(kept)[self.bounds])
-        if not len(history._not_later()):
+    values: Floats
+    """The target of each row, or NaN if it is missing."""
+    times: Times
+    """The time of each row."""
+    bounds: Array
+    """The row at which each series starts, and then the end."""
+    series_cells: Cells
+    """The column of series as the table has it, for messages."""
+    time_cells: Cells
+    """The column of times as the table has it, for messages."""
+    original_rows: Array | None = None
+    """For each row, its index in those two columns. None if no row has been moved or removed."""
+
+    def trim_and_sort(self, series: Array, origins: Array) -> Self:
+        """Return the rows that have a value and that some forecast may use, each series in the order of its times.
+
+        `series` and `origins` have an element for each forecast. Raises DataError if a series has a time twice among
+        those rows.
+        """
+        last_origins = np.full(len(self.bounds) - 1, _BEFORE_ALL_TIMES)  # for each series
+        np.maximum.at(last_origins, series, origins)
+        is_kept = ~np.isnan(self.values) & (self.times.instants <= np.repeat(last_origins, np.diff(self.bounds)))
+        history = self
+        if not is_kept.all():
+            kept_before_row = sizes_to_bounds(is_kept)
+            history = self._take(np.flatnonzero(is_kept), kept_before_row[self.bounds])
+        if not len(history._find_rows_out_of_order()):
             return history
-        history = history._take(
-            np.lexsort((history.times.instants, bounds_to_group_indexes(history.bounds))), history.bounds
-        )
-        if len(repeats := history._not_later()):
-            series, (time, first), (_, second) = history._described(int(repeats[0]))
+
+        order = np.lexsort((history.times.instants, bounds_to_group_indexes(history.bounds)))
+        history = history._take(order, history.bounds)
+        repeats = history._find_rows_out_of_order()  # once they are sorted, only equal times are out of order
+        if len(repeats):
+            first = history._describe_row(int(repeats[0]) - 1)
+            second = history._describe_row(int(repeats[0]))
             raise DataError(
-                f"The history repeats the time {time} of the series {series}, in {first} and in {second}. "
-                "Keep one row for each series and time."
+                f"The history repeats the time {first.time} of the series {first.series}, in {first.location} and in "
+                f"{second.location}. Keep one row for each series and time."
             )
         return history
 
-    def ends(self, series: Array, origins: Array) -> Array:
-        """For each forecast, the first row of its series that lies after its origin."""
-        low, high = self.bounds[series], self.bounds[series + 1]
-        for _ in range(int((high - low).max(initial=0)).bit_length()):
+    def find_ends(self, series: Array, origins: Array) -> Array:
+        """Return, for each forecast, the first row of its series after its origin, or else the series' end."""
+        # A binary search within each series, for all forecasts at once.
+        low = self.bounds[series]
+        high = self.bounds[series + 1]
+        max_length = int((high - low).max(initial=0))
+        for _ in range(max_length.bit_length()):
             middle = (low + high) // 2
             is_known = (middle < high) & (self.times.instants.take(middle, mode="clip") <= origins)
-            low, high = np.where(is_known, middle + 1, low), np.where(is_known, high, middle)
+            low = np.where(is_known, middle + 1, low)
+            high = np.where(is_known, high, middle)
         return low
 
-    def gap(self, rows: Array) -> DataError:
-        """`rows` follow a longer stride than their series' step. The longest of the first series is named."""
-        own = rows[find_group_index(self.bounds, rows) == (index := find_group_index(self.bounds, rows[0]))]
-        row = int(own[np.argmax(self.times.instants[own] - self.times.instants[own - 1])])
-        series, (before, _), (after, place) = self._described(row)
-        if self._is_even(slice(*self.bounds[index : index + 2])):
-            return DataError(
-                f"The history of the series {series} has steps like that from {before} to {after} ({place}), and the "
-                "times of its forecasts do not go on in such steps. Give both the same calendar."
-            )
-        are_dates = self.times.kind == "integers" and 190_001 <= self.times.instants[row] <= 29_991_231
-        return DataError(
-            f"The history of the series {series} has a gap between the times {before} and {after} ({place}), so its "
-            "seasons do not line up. Fill in the missing targets or, if no step is missing, number the steps 1, 2, 3…"
-            + " Integers are not read as dates, so write a date like 2026-01-31."
-            * bool(are_dates)
-        )
+    def compute_scales(self, season: int, series: Array, ends: Array) -> tuple[Floats, Floats]:
+        """Return the mean of |y[t] − y[t − season]| over each forecast's history, and the mean of its square.
 
-    def _is_even(self, rows: slice) -> bool:
-        """Whether three or more times are equally far apart, but for the lengths of months."""
-        strides = np.diff(self.times.instants[rows])
-        return len(strides) > 1 and bool(
-            strides.max() <= (1 if self.times.kind == "integers" else 31 / 28) * strides.min()
-        )
-
-    def seasonal_changes(self, season: int, series: Array, ends: Array) -> tuple[Floats, Floats]:
-        """For each forecast, the mean absolute and the mean squared y[t] − y[t − season]; NaN if there is none."""
+        Both are NaN for a history that is no longer than the season. `ends` comes from `find_ends`.
+        """
+        # changes[i] is values[i + season] − values[i]. Its extra element lets `reduceat` take the end as an index.
         changes = np.zeros(len(self.values) + 1)
-        count = max(len(self.values) - season, 0)
-        np.subtract(self.values[season:], self.values[:count], out=changes[:count])
+        change_count = max(len(self.values) - season, 0)
+        np.subtract(self.values[season:], self.values[:change_count], out=changes[:change_count])
+
+        # A forecast's changes are those from its start up to its stop. The forecasts of one series share their start,
+        # so each sums only the changes that are new since the one before, and a running sum adds the earlier ones.
         starts = self.bounds[series]
         stops = np.maximum(ends - season, starts)
-        # The forecasts of a series add only what their own history adds to the one before.
-        froms = np.where(np.append(False, series[1:] == series[:-1]), np.append(0, stops[:-1]), starts)
-        edges = np.column_stack([froms, stops]).ravel()
+        continues_series = np.append(False, series[1:] == series[:-1])
+        new_starts = np.where(continues_series, np.append(0, stops[:-1]), starts)
+        edges = np.column_stack([new_starts, stops]).ravel()
 
-        def mean(terms: Floats) -> Floats:
-            sums = _running_within(np.where(stops > froms, np.add.reduceat(terms, edges)[::2], 0.0), series)
+        def average_by_forecast(terms: Floats) -> Floats:
+            # `reduceat` sums from each edge to the next, so every second sum is wanted. For an empty range it
+            # gives one of the terms, and not 0.
+            new_sums = np.where(stops > new_starts, np.add.reduceat(terms, edges)[::2], 0.0)
+            sums = _accumulate_within_series(new_sums, series)
             return np.asarray(sums / np.where(stops > starts, stops - starts, np.nan))
 
-        return mean(np.abs(changes, out=changes)), mean(np.square(changes, out=changes))
+        scale = average_by_forecast(np.abs(changes, out=changes))
+        squared_scale = average_by_forecast(np.square(changes, out=changes))
+        return scale, squared_scale
+
+    def make_gap_error(self, rows_after_gaps: Array) -> DataError:
+        """Return an error that names the longest gap of the first series that has any.
+
+        `rows_after_gaps` holds, in rising order, rows that lie more than one step after the row above.
+        """
+        instants = self.times.instants
+        series_of_gap = find_group_index(self.bounds, rows_after_gaps)
+        series = int(series_of_gap[0])
+        rows = rows_after_gaps[series_of_gap == series]
+        row = int(rows[np.argmax(instants[rows] - instants[rows - 1])])
+        before = self._describe_row(row - 1)
+        after = self._describe_row(row)
+
+        if self._is_evenly_spaced(series):  # then it is the forecasts' times that made the step shorter
+            return DataError(
+                f"The history of the series {before.series} has steps like that from {before.time} to {after.time} "
+                f"({after.location}), and the times of its forecasts do not go on in such steps. "
+                "Give both the same calendar."
+            )
+        message = (
+            f"The history of the series {before.series} has a gap between the times {before.time} and {after.time} "
+            f"({after.location}), so its seasons do not line up. "
+            "Fill in the missing targets or, if no step is missing, number the steps 1, 2, 3…"
+        )
+        if self.times.kind == "integers" and _MIN_DATE_LIKE_INTEGER <= instants[row] <= _MAX_DATE_LIKE_INTEGER:
+            message += " Integers are not read as dates, so write a date like 2026-01-31."
+        return DataError(message)
+
+    def _is_evenly_spaced(self, series: int) -> bool:
+        """Return whether the series has three or more times that are equally far apart, but for the months' lengths."""
+        strides = np.diff(self.times.instants[self.bounds[series] : self.bounds[series + 1]])
+        max_ratio = 1 if self.times.kind == "integers" else _MAX_MONTH_RATIO
+        return len(strides) > 1 and bool(strides.max() <= max_ratio * strides.min())
 
     def _take(self, index: Array, bounds: Array) -> Self:
-        rows = index if self.rows is None else self.rows[index]
-        return replace(self, values=self.values[index], times=self.times.take(index), bounds=bounds, rows=rows)
-
-    def _not_later(self) -> Array:
-        """The rows whose time is not after that of the row above in their series."""
-        rows = np.flatnonzero(self.times.instants[1:] <= self.times.instants[:-1]) + 1
-        return np.asarray(rows[self.bounds[find_group_index(self.bounds, rows)] != rows])
-
-    def _described(self, row: int) -> tuple[str, tuple[str, str], tuple[str, str]]:
-        """The series, and the time and the place of the row above and of this one."""
-        rows = [row - 1, row] if self.rows is None else self.rows[row - 1 : row + 1].tolist()
-        first, second = zip(
-            map(quote_value, read_key_texts(self.written, rows)), map(self.written.locate, rows), strict=True
+        """Return the rows at these indexes, among which the series have these new bounds."""
+        original_rows = index if self.original_rows is None else self.original_rows[index]
+        return replace(
+            self, values=self.values[index], times=self.times.take(index), bounds=bounds, original_rows=original_rows
         )
-        return quote_value(read_key_texts(self.keys, rows)[0]), first, second
+
+    def _find_rows_out_of_order(self) -> Array:
+        """Return the rows whose time is not after that of the row above in the same series."""
+        rows = np.flatnonzero(self.times.instants[1:] <= self.times.instants[:-1]) + 1
+        series_starts = self.bounds[find_group_index(self.bounds, rows)]
+        return np.asarray(rows[rows != series_starts])
+
+    def _describe_row(self, row: int) -> _RowDescription:
+        original_row = row if self.original_rows is None else int(self.original_rows[row])
+        [series] = read_key_texts(self.series_cells, [original_row])
+        [time] = read_key_texts(self.time_cells, [original_row])
+        return _RowDescription(quote_value(series), quote_value(time), self.time_cells.locate(original_row))
 
 
-def _running_within(terms: Floats, series: Array) -> Floats:
-    """A running sum across series would lose a small one's digits beside a large one."""
-    reach = 1
-    while (same := series[reach:] == series[:-reach]).any():
-        terms[reach:] += np.where(same, terms[:-reach], 0.0)
-        reach *= 2
-    return terms
+def _accumulate_within_series(terms: Floats, series: Array) -> Floats:
+    """Overwrite `terms` with running sums that start anew in each series, and return it.
+
+    The terms [1, 2, 3, 4] of the series [0, 0, 0, 1] give [1, 3, 6, 4]. One `cumsum` over all series would lose the
+    digits of a small series that follows a large one. So each round adds the sum that stands 1, 2, 4… elements earlier,
+    if that is of the same series.
+    """
+    distance = 1
+    while True:
+        is_same_series = series[distance:] == series[:-distance]
+        if not is_same_series.any():
+            return terms
+        terms[distance:] += np.where(is_same_series, terms[:-distance], 0.0)
+        distance *= 2

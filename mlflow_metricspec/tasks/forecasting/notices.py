@@ -1,40 +1,44 @@
-"""The doubts about forecasts and their history."""
+"""The kinds of notice that forecasts and their history can give. docs/notices.md shows their texts.
+
+A notice that "withholds" keeps gates from passing, and a "note" only informs.
+"""
 
 from ...core.notices import NoticeKind
 
 STALE_NAIVE = NoticeKind(
-    "stale_naive",
-    "withholds",
-    "The baseline is `naive`, and the history ends more than one step before a forecast begins.",
-    "Pass the history up to the forecasts. If the model saw no more either, name a `cutoff` column that says so.",
+    code="stale_naive",
+    effect="withholds",
+    situation="The baseline is `naive`, and the history ends more than one step before a forecast begins.",
+    advice="Pass the history up to the forecasts. If the model saw no more either, say so in a `cutoff` column.",
 )
 UNCERTAIN_HORIZONS = NoticeKind(
-    "uncertain_horizons",
-    "withholds",
-    "Without a history, some forecasts seem to have longer steps than others. It touches gates on `horizon`.",
-    "`history=`, or a column `horizon`",
+    code="uncertain_horizons",
+    effect="withholds",
+    situation="Without a history, some forecasts seem to have longer steps than others. "
+    "Only gates on slices of `horizon` are affected.",
+    advice="Pass `history=`, or add a column `horizon`.",
 )
 STALE_HISTORY = NoticeKind(
-    "stale_history",
-    "note",
-    "The history ends more than one step before a forecast begins.",
-    "It gives every model the same scale. Against `naive`, it is `stale_naive`.",
+    code="stale_history",
+    effect="note",
+    situation="The history ends more than one step before a forecast begins.",
+    advice="Every model still gets the same scale. If the baseline is `naive`, the notice is `stale_naive`.",
 )
 NO_HISTORY = NoticeKind(
-    "no_history",
-    "note",
-    "The history has nothing before some forecasts.",
-    "A scaled metric is then undefined unless the spec skips them, and `naive` is refused.",
+    code="no_history",
+    effect="note",
+    situation="The history has nothing before some forecasts.",
+    advice="A scaled metric is then undefined unless the spec skips those forecasts. The baseline `naive` is refused.",
 )
 SKIPPED_FORECASTS = NoticeKind(
-    "skipped_forecasts",
-    "note",
-    "`zeros: skip` left out forecasts whose history is constant or too short.",
-    "The history alone decides which, so every model loses the same.",
+    code="skipped_forecasts",
+    effect="note",
+    situation="`zeros: skip` left out forecasts whose history is constant or too short.",
+    advice="The history alone decides which are left out, so they are the same for every model.",
 )
 CROSSED_QUANTILES = NoticeKind(
-    "crossed_quantiles",
-    "note",
-    "A quantile is above that of a higher level.",
-    "They are scored as they were forecast, which never pays.",
+    code="crossed_quantiles",
+    effect="note",
+    situation="In some rows, a quantile is above that of a higher level.",
+    advice="The quantiles are scored as they were forecast, and crossing them never improves a score.",
 )

@@ -1,139 +1,236 @@
-"""Counts the steps between a series' times, in the calendar that fits them."""
+"""Counts the steps between the times of a series, in the calendar that fits them.
+
+A table does not say how long a step is, and steps need not be equally long: months differ, and working days skip the
+weekend. So the step is inferred for each series. A *calendar* gives each time a whole number, its *tick*, such as the
+number of its month. A series' step is then the greatest common divisor of the *strides* between its neighbouring ticks.
+
+Each series takes the calendar in which the fewest of its steps have no row. For three first days of a month:
+
+    calendar  ticks of 1 Jan, 1 Feb, 1 Mar  strides  step  steps without a row
+    days      0, 31, 59                     31, 28   1     57
+    months    0, 1, 2                       1, 1     1     0
+
+The times are those of a series' history and of its *forecasts*, of which a backtest has one for each cutoff. A forecast
+may pass over steps. A history may not, since that would shift its seasons, so its gaps are reported to the caller.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...core.rows import Array
+from ...core.rows import Array, Floats
 from ...table.dates import MICROSECONDS_PER_DAY, Times
 from ...table.row_groups import find_group_index
 
 Calendar = Callable[[Times], Array]
-"""Gives each time a whole number."""
+"""A function that gives each time a whole number: its tick."""
 
-_UNFIT = np.inf
-_GAP = 2.0**40  # a gap in a history outweighs any steps that forecasts pass over
+_GAP_COST = 2.0**40  # one gap in a history outweighs any number of steps that forecasts pass over
+_NO_STRIDE = np.iinfo(np.int64).min
+_WEEKDAY_OF_DAY_0 = 3  # 1 January 1970 was a Thursday, and Monday is 0
+_FRIDAY = 4
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """The times of some series. They rise within each forecast and each history."""
+    """All the times of a batch of series. They rise within each forecast, and within each series' history."""
 
     times: Times
-    forecasts: Array
-    """The bounds of each forecast's rows."""
+    """The time of each row of the forecasts."""
+    forecast_bounds: Array
+    """The index in `times` at which each forecast starts, and then the end."""
     series: Array
-    """Of each forecast."""
+    """For each forecast, the index of its series."""
     cutoffs: Times | None
-    past: Times
-    pasts: Array
-    """The bounds of each series' history."""
-    ends: Array
-    """Where each forecast's history ends."""
+    """For each forecast, the last time that its model had seen, if the table says so."""
+    history_times: Times
+    """The time of each row of the history."""
+    history_bounds: Array
+    """The index in `history_times` at which each series starts, and then the end."""
+    history_ends: Array
+    """For each forecast, the index in `history_times` just after the last row that it may use."""
+
+    @property
+    def series_count(self) -> int:
+        """The number of series in the batch."""
+        return len(self.history_bounds) - 1
 
 
-class Counted(NamedTuple):
+class StepCounts(NamedTuple):
+    """A timeline, measured in the steps of its series."""
+
     horizon: Array
-    """For each row."""
-    lead: Array
-    """For each forecast, the steps from the end of its history to its first row."""
-    gaps: Array
-    """The rows of the histories that follow a gap."""
+    """For each row of the forecasts, the steps since its cutoff. Without a cutoff, a forecast's first row has 1."""
+    steps_to_first_row: Array
+    """For each forecast, the steps from the last row of its history to its own first row, or 0 without a history."""
+    rows_after_gaps: Array
+    """The rows of the history that follow a gap, in rising order. Of equal gaps in a row, only the first is listed."""
+
+
+def count_steps(timeline: Timeline) -> StepCounts:
+    """Return the timeline's steps, with each series counted in the calendar that fits it best."""
+    best = _fit_calendar(timeline, _to_instants)
+    if timeline.times.kind == "integers":
+        return best.counts
+    for calendar in (_to_months, _to_days, _to_working_days, _to_local_times):
+        if not best.cost.any():
+            break
+        best = _pick_better_fits(timeline, best, _fit_calendar(timeline, calendar))
+    return best.counts
+
+
+# Fitting one calendar
 
 
 class _CalendarFit(NamedTuple):
-    counted: Counted
-    skipped: Array
-    """By series, how many steps have no row."""
+    counts: StepCounts
+    cost: Floats
+    """For each series, how many steps its forecasts pass over, plus `_GAP_COST` for each gap in its history.
 
-
-def counted(line: Timeline) -> Counted:
-    """Each series takes the calendar in which it skips the fewest steps."""
-    best = _fit(line, _instants)
-    for calendar in () if line.times.kind == "integers" else (_months, _days, _working_days, _clock):
-        if not best.skipped.any():
-            break
-        other = _fit(line, calendar)
-        is_better = other.skipped < best.skipped
-        of_forecast, (ours, theirs) = is_better[line.series], (best.counted, other.counted)
-        gaps = [
-            one.gaps[is_better[find_group_index(line.pasts, one.gaps)] == side]
-            for side, one in enumerate((ours, theirs))
-        ]
-        horizon = np.where(np.repeat(of_forecast, np.diff(line.forecasts)), theirs.horizon, ours.horizon)
-        merged = Counted(horizon, np.where(of_forecast, theirs.lead, ours.lead), np.sort(np.concatenate(gaps)))
-        best = _CalendarFit(merged, np.minimum(best.skipped, other.skipped))
-    return best.counted
-
-
-def _fit(line: Timeline, calendar: Calendar) -> _CalendarFit:
-    ticks, past, count = calendar(line.times), calendar(line.past), len(line.pasts) - 1
-    firsts, has_past = ticks[line.forecasts[:-1]], line.ends > line.pasts[line.series]
-    lead = np.where(has_past, firsts - np.append(past, 0)[line.ends - 1], 0) if len(past) else np.zeros_like(firsts)
-    wait = np.zeros_like(firsts) if line.cutoffs is None else firsts - calendar(line.cutoffs)
-    past_steps, steps = _Strides.of(past, line.pasts), _Strides.of(ticks, line.forecasts)
-    step = np.zeros(count, np.int64)
-    np.gcd.at(step, past_steps.owner, past_steps.size)
-    # Where no history sets the step, integers count by 1. A cutoff may lie between two steps, so it counts
-    # only there too.
-    np.gcd.at(step, line.series, np.where(step[line.series] > 0, 0, 1 if line.times.kind == "integers" else wait))
-    np.gcd.at(step, line.series[steps.owner], steps.size)
-    np.gcd.at(step, line.series, lead)
-    own = np.maximum(step, 1)[line.series]
-    start, sizes = np.maximum(-(-wait // own), 1), np.diff(line.forecasts)
-    horizon = (ticks - np.repeat(firsts, sizes)) // np.repeat(own, sizes) + np.repeat(start, sizes)
-    gaps = past_steps.row[past_steps.size > step[past_steps.owner]]
-    skipped = np.bincount(line.series, horizon[line.forecasts[1:] - 1] - sizes + np.maximum(lead // own - 1, 0), count)
-    skipped = skipped + _GAP * np.bincount(find_group_index(line.pasts, gaps), minlength=count)
-    # Two times on one tick, or a time on none, rule a calendar out.
-    skipped[past_steps.owner[past_steps.size <= 0]] = _UNFIT
-    skipped[line.series[steps.owner[steps.size <= 0]]] = _UNFIT
-    skipped[line.series[has_past & (lead <= 0)]] = _UNFIT
-    if calendar is _working_days:
-        skipped[find_group_index(line.pasts, np.flatnonzero(_weekday(line.past) > 4))] = _UNFIT
-        skipped[line.series[find_group_index(line.forecasts, np.flatnonzero(_weekday(line.times) > 4))]] = _UNFIT
-    return _CalendarFit(Counted(horizon, lead // own, gaps), skipped)
+    It is infinite if the calendar cannot hold the series' times.
+    """
 
 
 class _Strides(NamedTuple):
-    """The differences between neighbours within each stretch, without those that repeat the one before."""
+    """The differences between neighbouring ticks within groups of rows. A group is a forecast, or a series' history.
+
+    A stride that equals the one before is left out, so a regular group has only one. The ticks [0, 2, 4, 8] of one
+    group give the rows [1, 3] and the lengths [2, 4].
+    """
 
     row: Array
-    owner: Array
-    size: Array
+    """The row at which the stride ends."""
+    group: Array
+    length: Array
 
     @classmethod
-    def of(cls, ticks: Array, bounds: Array) -> "_Strides":
-        sizes = np.empty(len(ticks) + 1, np.int64)
-        np.subtract(ticks[1:], ticks[:-1], out=sizes[1:-1])
-        sizes[bounds] = start = np.iinfo(np.int64).min
-        rows = np.flatnonzero(sizes[1:] != sizes[:-1]) + 1
-        rows = rows[sizes[rows] != start]
-        return cls(rows, find_group_index(bounds, rows), sizes[rows])
+    def from_ticks(cls, ticks: Array, bounds: Array) -> Self:
+        """Find the strides, given each row's tick, and the row at which each group starts, and then the end."""
+        lengths = np.empty(len(ticks) + 1, np.int64)  # from the row above, for each row and for the end
+        np.subtract(ticks[1:], ticks[:-1], out=lengths[1:-1])
+        lengths[bounds] = _NO_STRIDE
+        rows = np.flatnonzero(lengths[1:] != lengths[:-1]) + 1
+        rows = rows[lengths[rows] != _NO_STRIDE]
+        return cls(rows, find_group_index(bounds, rows), lengths[rows])
 
 
-def _instants(times: Times) -> Array:
+def _fit_calendar(timeline: Timeline, calendar: Calendar) -> _CalendarFit:
+    """Count the steps of every series in one calendar, and judge how well that fits each."""
+    series = timeline.series
+    ticks = calendar(timeline.times)
+    history_ticks = calendar(timeline.history_times)
+    forecast_strides = _Strides.from_ticks(ticks, timeline.forecast_bounds)
+    history_strides = _Strides.from_ticks(history_ticks, timeline.history_bounds)
+
+    # For each forecast, how many ticks its first row lies after its history and after its cutoff; 0 without those.
+    first_ticks = ticks[timeline.forecast_bounds[:-1]]
+    has_history = timeline.history_ends > timeline.history_bounds[series]
+    since_history = np.zeros_like(first_ticks)
+    if len(history_ticks):
+        since_history = np.where(has_history, first_ticks - history_ticks[timeline.history_ends - 1], 0)
+    since_cutoff = np.zeros_like(first_ticks)
+    if timeline.cutoffs is not None:
+        since_cutoff = first_ticks - calendar(timeline.cutoffs)
+
+    series_step = _infer_steps(timeline, history_strides, forecast_strides, since_history, since_cutoff)
+    forecast_step = np.maximum(series_step, 1)[series]
+    row_counts = np.diff(timeline.forecast_bounds)
+    first_horizons = np.maximum(-(-since_cutoff // forecast_step), 1)  # the division rounds up
+    steps_since_first_row = (ticks - np.repeat(first_ticks, row_counts)) // np.repeat(forecast_step, row_counts)
+    counts = StepCounts(
+        horizon=steps_since_first_row + np.repeat(first_horizons, row_counts),
+        steps_to_first_row=since_history // forecast_step,
+        rows_after_gaps=history_strides.row[history_strides.length > series_step[history_strides.group]],
+    )
+
+    cost = _compute_cost(timeline, counts)
+    # A calendar is ruled out if two times fall on one tick, or if a time has no tick, as a Sunday among working days.
+    cost[history_strides.group[history_strides.length <= 0]] = np.inf
+    cost[series[forecast_strides.group[forecast_strides.length <= 0]]] = np.inf
+    cost[series[has_history & (since_history <= 0)]] = np.inf
+    if calendar is _to_working_days:
+        cost[find_group_index(timeline.history_bounds, _find_weekend_rows(timeline.history_times))] = np.inf
+        cost[series[find_group_index(timeline.forecast_bounds, _find_weekend_rows(timeline.times))]] = np.inf
+    return _CalendarFit(counts, cost)
+
+
+def _infer_steps(
+    timeline: Timeline, history_strides: _Strides, forecast_strides: _Strides, since_history: Array, since_cutoff: Array
+) -> Array:
+    """Return each series' step in ticks: the greatest common divisor of all its distances, or 0 if it has none."""
+    series = timeline.series
+    step = np.zeros(timeline.series_count, np.int64)  # gcd(0, n) is n, so a 0 has no effect on either side
+    np.gcd.at(step, history_strides.group, history_strides.length)
+    # Where the history shows no step, integers count by 1, and dates take the distance from the cutoff. That distance
+    # is not used otherwise, since a cutoff may lie between two steps.
+    fallback = 1 if timeline.times.kind == "integers" else since_cutoff
+    np.gcd.at(step, series, np.where(step[series] > 0, 0, fallback))
+    np.gcd.at(step, series[forecast_strides.group], forecast_strides.length)
+    np.gcd.at(step, series, since_history)
+    return step
+
+
+def _compute_cost(timeline: Timeline, counts: StepCounts) -> Floats:
+    """Return, for each series, how many steps its forecasts pass over, plus `_GAP_COST` for each gap in its history."""
+    last_horizons = counts.horizon[timeline.forecast_bounds[1:] - 1]
+    horizons_without_row = last_horizons - np.diff(timeline.forecast_bounds)
+    steps_before_forecast = np.maximum(counts.steps_to_first_row - 1, 0)
+    passed_over = np.bincount(timeline.series, horizons_without_row + steps_before_forecast, timeline.series_count)
+    series_of_gap = find_group_index(timeline.history_bounds, counts.rows_after_gaps)
+    return np.asarray(passed_over + _GAP_COST * np.bincount(series_of_gap, minlength=timeline.series_count))
+
+
+def _pick_better_fits(timeline: Timeline, old: _CalendarFit, new: _CalendarFit) -> _CalendarFit:
+    """Return a fit that takes each series from `new` if its cost is lower there, and otherwise from `old`."""
+    series_takes_new = new.cost < old.cost
+    forecast_takes_new = series_takes_new[timeline.series]
+    row_takes_new = np.repeat(forecast_takes_new, np.diff(timeline.forecast_bounds))
+
+    old_gaps = old.counts.rows_after_gaps
+    new_gaps = new.counts.rows_after_gaps
+    kept_old_gaps = old_gaps[~series_takes_new[find_group_index(timeline.history_bounds, old_gaps)]]
+    kept_new_gaps = new_gaps[series_takes_new[find_group_index(timeline.history_bounds, new_gaps)]]
+
+    counts = StepCounts(
+        horizon=np.where(row_takes_new, new.counts.horizon, old.counts.horizon),
+        steps_to_first_row=np.where(forecast_takes_new, new.counts.steps_to_first_row, old.counts.steps_to_first_row),
+        rows_after_gaps=np.sort(np.concatenate([kept_old_gaps, kept_new_gaps])),
+    )
+    return _CalendarFit(counts, np.minimum(old.cost, new.cost))
+
+
+# The calendars
+
+
+def _to_instants(times: Times) -> Array:
+    """Return the column's own integers, or else microseconds of elapsed time."""
     return times.instants
 
 
-def _clock(times: Times) -> Array:
-    """Where the clocks change, six hours on them may be five."""
+def _to_local_times(times: Times) -> Array:
+    """Return microseconds on the local clock. When the clocks change, six hours on them may be five of elapsed time."""
     return times.local_times
 
 
-def _days(times: Times) -> Array:
+def _to_days(times: Times) -> Array:
     return np.asarray(times.local_times // MICROSECONDS_PER_DAY)
 
 
-def _months(times: Times) -> Array:
-    return np.asarray(_days(times).astype("datetime64[D]").astype("datetime64[M]"), np.int64)
+def _to_months(times: Times) -> Array:
+    return np.asarray(_to_days(times).astype("datetime64[D]").astype("datetime64[M]"), np.int64)
 
 
-def _weekday(times: Times) -> Array:
-    return np.asarray((_days(times) + 3) % 7)
+def _to_working_days(times: Times) -> Array:
+    """Return five ticks for each week, so that a Monday directly follows a Friday. A weekend gets its Friday's tick."""
+    weeks = (_to_days(times) + _WEEKDAY_OF_DAY_0) // 7
+    return np.asarray(weeks * 5 + np.minimum(_to_weekdays(times), _FRIDAY))
 
 
-def _working_days(times: Times) -> Array:
-    return np.asarray((_days(times) + 3) // 7 * 5 + np.minimum(_weekday(times), 4))
+def _to_weekdays(times: Times) -> Array:
+    return np.asarray((_to_days(times) + _WEEKDAY_OF_DAY_0) % 7)
+
+
+def _find_weekend_rows(times: Times) -> Array:
+    return np.flatnonzero(_to_weekdays(times) > _FRIDAY)
