@@ -1,8 +1,16 @@
-"""Which of the table's columns plays each of the parts that all tasks share."""
+"""Finds the table's columns for the roles that all tasks share: weight, id, cluster, fold, amounts and slices.
+
+The target and the model's outputs are left to the task's *decoder*, which turns a batch's cells into checked `Rows`.
+A binding and a decoder together tell which columns to load, and each one's *usage*: whether it is read as numbers, as
+labels or as keys.
+
+A ranking may have an *auxiliary table* with its judgements. Since a query counts as one row, a column such as the
+weight may then come from either table.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..spec.model import Spec
 from ..table.batch import ColumnUsage, get_column_names
@@ -11,153 +19,205 @@ from ..tasks.base import Task
 from ..tasks.decoder import Decoder, RowGrouping
 from .slicing import FoldSlicer, Slicer
 
+_ColumnUse = tuple[str | None, ColumnUsage]
+"""A column's name and its usage. The name is None for a role that has no column."""
 
-class Amount(NamedTuple):
-    """A further numeric column that a metric reads."""
+
+class AmountColumn(NamedTuple):
+    """An extra numeric column that a metric reads, such as a cost, a predicted quantile or a rating."""
 
     name: str
+    """The name by which the metric asks for it, which is its key in `Rows.amounts`."""
     column: str
-    of_data: bool
-    """Its side. The data's columns are fingerprinted, and the model's are not."""
+    """The column that is read, as the table spells it."""
+    belongs_to_data: bool
+    """True for a column of the data, such as a cost, which is fingerprinted. False for an output of the model."""
     allows_missing: bool = False
+    """Whether a missing value reaches the metric as NaN. Otherwise its row is refused or dropped."""
 
     @property
     def usage(self) -> ColumnUsage:
-        return "number" if self.of_data else "rating"
+        """How the column is read. A model's output may hold words such as yes and no in place of numbers."""
+        return "number" if self.belongs_to_data else "rating"
 
 
 @dataclass(frozen=True)
-class Binding:
-    """Column names as the table spells them."""
+class ColumnBinding:
+    """The column of each role that the engine reads itself, as the table spells it, or None if there is none."""
 
     weight: str | None
     id: str | None
     cluster: str | None
+    """The column whose rows the bootstrap draws together, such as a customer."""
     fold: str | None
     repeat: str | None
-    amounts: Sequence[Amount] = ()
+    """The column that numbers the repeats of a cross-validation."""
+    amounts: Sequence[AmountColumn] = ()
     slicers: Sequence[Slicer] = ()
-    further: Sequence[tuple[str, ColumnUsage]] = ()
-    """Columns that a scan looks at for a purpose of its own."""
-    of_auxiliary: Mapping[str, str] = field(default_factory=dict)
-    """The columns that the auxiliary table can supply, to its own spelling of each."""
-    only_there: Collection[str] = ()
-    """Those of them that the data lacks."""
+    """One for each entry of the spec's `slices`."""
+    inspected_columns: Sequence[tuple[str, ColumnUsage]] = ()
+    """Further columns that a scan loads for a purpose of its own, such as to find their quantiles."""
+    names_in_auxiliary: Mapping[str, str] = field(default_factory=dict)
+    """For each column that the auxiliary table can supply, how that table spells it."""
+    auxiliary_only_columns: Collection[str] = ()
+    """The columns that the auxiliary table supplies and the data lacks."""
     peer_outputs: Mapping[str, ColumnUsage] = field(default_factory=dict)
-    """As in `Task`."""
+    """The output columns of the model that this one is compared with. A row that lacks one is dropped for both."""
     ids_may_repeat: bool = False
-
-    def required(self, decoder: Decoder) -> dict[str, ColumnUsage]:
-        """The columns in which no value may be missing."""
-        return _by_column([*decoder.list_required_columns(), *self._required()])
-
-    def output_usages(self, decoder: Decoder) -> dict[str, ColumnUsage]:
-        """Return those of the `required` columns that are the model's."""
-        further = {one.column: one.usage for one in self.amounts if not (one.of_data or one.allows_missing)}
-        return decoder.get_output_usages() | further
 
     @property
     def fold_slicer(self) -> FoldSlicer | None:
-        return FoldSlicer("", tuple(filter(None, (self.repeat, self.fold)))) if self.fold else None
+        """The slicer that assigns each row to its fold, or None if this is no cross-validation."""
+        if not self.fold:
+            return None
+        return FoldSlicer("", (self.repeat, self.fold) if self.repeat else (self.fold,))
 
-    def required_columns(self) -> dict[str, ColumnUsage]:
-        """Those of `own_columns` in which no value may be missing."""
-        return _by_column(self._required())
+    def get_engine_columns(self) -> dict[str, ColumnUsage]:
+        """Return the columns of the roles, the amounts and the slices, which the engine reads whatever the task."""
+        uses = self._list_required_uses()
+        uses += [(amount.column, amount.usage) for amount in self.amounts]
+        for slicer in self.slicers:
+            uses += slicer.list_column_usages()
+        return _merge_usages(uses)
 
-    def own_columns(self) -> dict[str, ColumnUsage]:
-        """Those that the engine reads, whatever the task."""
-        amounts = ((one.column, one.usage) for one in self.amounts)
-        return _by_column([*self._required(), *amounts, *(usage for one in self.slicers for usage in one.usages())])
+    def get_required_engine_columns(self) -> dict[str, ColumnUsage]:
+        """Return the columns of `get_engine_columns` in which no value may be missing."""
+        return _merge_usages(self._list_required_uses())
 
-    def wanted(self, decoder: Decoder) -> dict[str, ColumnUsage]:
-        """Of the data."""
-        of_engine = [*self.own_columns().items(), *self.further, *self.peer_outputs.items()]
-        every = _by_column([*decoder.list_required_columns(), *decoder.list_optional_columns(), *of_engine])
-        return {
-            name: usage for name, usage in every.items() if name not in (*decoder.derived_columns, *self.only_there)
+    def get_required_columns(self, decoder: Decoder) -> dict[str, ColumnUsage]:
+        """Return all the columns in which no value may be missing: the decoder's and the engine's."""
+        return _merge_usages([*decoder.list_required_columns(), *self._list_required_uses()])
+
+    def get_required_outputs(self, decoder: Decoder) -> dict[str, ColumnUsage]:
+        """Return the columns that hold the model's outputs, and in which no value may be missing."""
+        output_amounts = {
+            amount.column: amount.usage
+            for amount in self.amounts
+            if not amount.belongs_to_data and not amount.allows_missing
         }
+        return decoder.get_output_usages() | output_amounts
 
-    def wanted_of_auxiliary(self, row_grouping: RowGrouping) -> dict[str, ColumnUsage]:
-        supplied = [
-            (self.of_auxiliary.get(name), usage) for name, usage in (*self.own_columns().items(), *self.further)
-        ]
-        return _by_column([(row_grouping.auxiliary_key, "key"), *row_grouping.auxiliary_columns.items(), *supplied])
+    def get_data_columns(self, decoder: Decoder) -> dict[str, ColumnUsage]:
+        """Return every column that a scan must load from the data."""
+        usages = _merge_usages(
+            [
+                *decoder.list_required_columns(),
+                *decoder.list_optional_columns(),
+                *self.get_engine_columns().items(),
+                *self.inspected_columns,
+                *self.peer_outputs.items(),
+            ]
+        )
+        not_in_data = {*decoder.derived_columns, *self.auxiliary_only_columns}
+        return {name: usage for name, usage in usages.items() if name not in not_in_data}
 
-    def _required(self) -> list[tuple[str | None, ColumnUsage]]:
-        keys: list[tuple[str | None, ColumnUsage]] = [
-            (name, "key") for name in (self.id, self.cluster, self.fold, self.repeat)
-        ]
-        return [
-            (self.weight, "number"),
-            *((one.column, one.usage) for one in self.amounts if not one.allows_missing),
-            *keys,
-        ]
+    def get_auxiliary_columns(self, row_grouping: RowGrouping) -> dict[str, ColumnUsage]:
+        """Return every column that a scan must load from the auxiliary table, as that table spells it."""
+        engine_uses = [*self.get_engine_columns().items(), *self.inspected_columns]
+        supplied = [(self.names_in_auxiliary.get(name), usage) for name, usage in engine_uses]
+        return _merge_usages([(row_grouping.auxiliary_key, "key"), *row_grouping.auxiliary_columns.items(), *supplied])
+
+    def _list_required_uses(self) -> list[_ColumnUse]:
+        uses: list[_ColumnUse] = [(self.weight, "number")]
+        uses += [(amount.column, amount.usage) for amount in self.amounts if not amount.allows_missing]
+        uses += [(name, "key") for name in (self.id, self.cluster, self.fold, self.repeat)]
+        return uses
 
 
-def _by_column(usages: Iterable[tuple[str | None, Any]]) -> dict[str, ColumnUsage]:
-    """A column that serves twice is read as a number if either use needs one. A rating is read from any."""
-    merged: dict[str, ColumnUsage] = {}
-    for name, usage in usages:
-        if name and (merged.get(name, "rating") == "rating" or usage in ("number", "score")):
-            merged[name] = usage
-    return merged
+def bind_roles(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> ColumnBinding:
+    """Return a binding of the weight, id, cluster, fold and repeat, which is enough for the data's fingerprint.
 
+    `names` are the table's column names. Raises DataError if a column that the spec names is not there.
+    """
+    names_in_auxiliary = _find_auxiliary_columns(spec, task, decoder, names)
+    auxiliary_only_columns = [name for name in names_in_auxiliary if name not in names]
+    available_names = [*names, *auxiliary_only_columns]
 
-def bind_rows(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
-    """Only the columns that say which data this is."""
-    supplied: dict[str, str] = {}
-    if task.auxiliary is not None and decoder.row_grouping and decoder.row_grouping.becomes_one_row:
-        supplied = {find_column(name, names) or name: name for name in _named(spec, task)}
-        supplied[decoder.row_grouping.key] = str(decoder.row_grouping.auxiliary_key)
-    columns, only_there = task.columns, [name for name in supplied if name not in names]
+    def require_if_named(name: str | None, role: str) -> str | None:
+        return None if name is None else require_column(name, available_names, role)
 
-    def optional(name: str | None, role: str) -> str | None:
-        return None if name is None else require_column(name, [*names, *only_there], role)
-
-    stated = spec.intervals.cluster if spec.intervals else None
-    id_column = decoder.id or optional(columns.id, "the id")
-    is_clustered_by_id = id_column and task.stated_cluster and find_column(task.stated_cluster, [id_column])
-    return Binding(
-        weight=optional(columns.weight, "the weight"),
+    columns = task.columns
+    id_column = decoder.id or require_if_named(columns.id, "the id")
+    is_clustered_by_id = False
+    if id_column and task.stated_cluster:
+        is_clustered_by_id = bool(find_column(task.stated_cluster, [id_column]))
+    stated_cluster = spec.intervals.cluster if spec.intervals else None
+    return ColumnBinding(
+        weight=require_if_named(columns.weight, "the weight"),
         id=id_column,
-        cluster=optional(stated or task.default_cluster, "`intervals.cluster`"),
-        fold=optional(columns.fold, "the fold (`columns.fold`)"),
-        repeat=columns.find_role_column("repeat", [*names, *only_there]) if columns.fold else None,
-        of_auxiliary=supplied,
-        only_there=only_there,
+        cluster=require_if_named(stated_cluster or task.default_cluster, "`intervals.cluster`"),
+        fold=require_if_named(columns.fold, "the fold (`columns.fold`)"),
+        repeat=columns.find_role_column("repeat", available_names) if columns.fold else None,
+        names_in_auxiliary=names_in_auxiliary,
+        auxiliary_only_columns=auxiliary_only_columns,
         peer_outputs=task.peer_outputs,
-        ids_may_repeat=decoder.ids_may_repeat or bool(is_clustered_by_id),
+        ids_may_repeat=decoder.ids_may_repeat or is_clustered_by_id,
     )
 
 
-def _named(spec: Spec, task: Task) -> set[str]:
-    """The auxiliary table's columns that the spec names for the data's side, other than the target."""
-    others = {*task.resolve_columns().list_outputs(), *task.columns.list_targets()}
-    found = (find_column(name, get_column_names(task.auxiliary)) for name in spec.column_names() if name not in others)
-    return set(filter(None, found))
+def bind_amounts_and_slices(
+    binding: ColumnBinding, spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]
+) -> ColumnBinding:
+    """Return the binding from `bind_roles` with the metrics' amounts and a slicer for each of the spec's slices.
+
+    The slicers have no bins or periods yet, since those may take a scan. Raises DataError if a column is not there.
+    """
+    available_names = [*names, *binding.auxiliary_only_columns, *decoder.sliceable_columns]
+    amounts = _bind_amounts(spec, task, available_names)
+    slicers = []
+    for slice_name, slice_entry in spec.slices.items():
+        purpose = f"the slice {slice_name!r}"
+        columns = tuple(require_column(name, available_names, purpose) for name in slice_entry.columns)
+        slicers.append(Slicer(slice_name, columns))
+    if spec.discover and spec.discover.columns:
+        # The search for weak slices comes after the evaluation. A misspelt column should not have to wait for that.
+        for name in spec.discover.columns:
+            require_column(name, available_names, "`discover`")
+    return replace(binding, amounts=amounts, slicers=slicers)
 
 
-def with_amounts_and_slices(rows: Binding, spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> Binding:
-    """The slicers are as yet without their cuts."""
-    names = [*names, *rows.only_there, *decoder.sliceable_columns]
-    amounts = [
-        Amount(
-            name,
-            require_column(
-                name if of_data else task.get_stand_in_column(spec.metrics) or name, names, f"the metric {key!r}"
-            ),
-            of_data,
-            statistic.allows_missing,
-        )
-        for key, entry in spec.metrics.items()
-        for statistic in entry.metric.statistics()
-        for of_data, named in ((True, statistic.columns), (False, statistic.outputs))
-        for name in named
-    ]
-    slicers = [
-        Slicer(name, tuple(require_column(c, names, f"the slice {name!r}") for c in one.columns))
-        for name, one in spec.slices.items()
-    ]
-    for name in (spec.discover and spec.discover.columns) or ():
-        require_column(name, names, "`discover`")  # before the evaluation, which the search follows
-    return replace(rows, amounts=list(dict.fromkeys(amounts)), slicers=slicers)
+def _bind_amounts(spec: Spec, task: Task, names: Sequence[str]) -> list[AmountColumn]:
+    """Return each extra column that the spec's metrics read, once."""
+    amounts = []
+    for key, entry in spec.metrics.items():
+        purpose = f"the metric {key!r}"
+        for statistic in entry.metric.statistics():
+            allows_missing = statistic.allows_missing
+            for name in statistic.columns:
+                column = require_column(name, names, purpose)
+                amounts.append(AmountColumn(name, column, belongs_to_data=True, allows_missing=allows_missing))
+            for name in statistic.outputs:
+                column = require_column(task.get_stand_in_column(spec.metrics) or name, names, purpose)
+                amounts.append(AmountColumn(name, column, belongs_to_data=False, allows_missing=allows_missing))
+    return list(dict.fromkeys(amounts))
+
+
+def _find_auxiliary_columns(spec: Spec, task: Task, decoder: Decoder, names: Sequence[str]) -> dict[str, str]:
+    """Return the columns that the auxiliary table can supply, from the data's spelling (if any) to its own.
+
+    These are the key, and all that the spec names there, other than the target and the model's outputs.
+    """
+    row_grouping = decoder.row_grouping
+    if task.auxiliary is None or row_grouping is None or not row_grouping.becomes_one_row:
+        return {}
+    decoded_columns = {*task.resolve_columns().list_outputs(), *task.columns.list_targets()}
+    auxiliary_names = get_column_names(task.auxiliary)
+    matches = {find_column(name, auxiliary_names) for name in spec.column_names() if name not in decoded_columns}
+    names_in_auxiliary = {find_column(name, names) or name: name for name in matches if name}
+    names_in_auxiliary[row_grouping.key] = str(row_grouping.auxiliary_key)
+    return names_in_auxiliary
+
+
+def _merge_usages(uses: Iterable[_ColumnUse]) -> dict[str, ColumnUsage]:
+    """Return one usage for each column, though it may have several roles.
+
+    The first usage holds, unless a later one needs numbers. A rating can be read from a column of any usage, so it
+    gives way to every other.
+    """
+    usages: dict[str, ColumnUsage] = {}
+    for name, usage in uses:
+        if not name:
+            continue
+        if name not in usages or usages[name] == "rating" or usage in ("number", "score"):
+            usages[name] = usage
+    return usages

@@ -1,170 +1,277 @@
-"""The notices on an evaluation's rows, slices and values."""
+"""Looks over a finished evaluation for what may mislead, in any task, and writes a *notice* for each such thing.
+
+A notice either only informs, or keeps gates from passing. notices.py declares which kind does which. The checks that
+are particular to one task are in that task's decoder.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
-
+from ..charts.artifact import Artifact
 from ..core.errors import quote_values
+from ..core.metric import Metric
 from ..core.notices import Notice
-from ..result.records import make_slice_id
+from ..core.rules import Gate
+from ..plugins import registry
+from ..result.records import SliceInfo, make_slice_id
 from ..spec.model import Spec
 from ..tasks.decoder import ScanConclusion
 from ..tasks.notices import ABSENT_CLASS
 from . import notices
-from .groups import Measured
-from .profile import FOLD_BITS, Profile
+from .plan import Plan
+from .profile import Profile
+from .slice_measurement import SliceMeasurement
+
+# A slice's column looks like an id if it has more values than this, and fewer rows for each value than this.
+_MAX_VALUES_WITHOUT_ID_HINT = 10
+_ID_LIKE_ROWS_PER_VALUE = 3
+_MAX_LISTED_CLASS_NOTES = 3
 
 
-def diagnose(
-    spec: Spec, profile: Profile, measured: Sequence[Measured], concluded: ScanConclusion, class_shares: Sequence[float]
+def check_rows_and_values(
+    spec: Spec,
+    profile: Profile,
+    conclusion: ScanConclusion,
+    class_shares: Sequence[float],
+    measurements: Sequence[SliceMeasurement],
 ) -> list[Notice]:
-    """Return the notices of one evaluation. `measured` holds all rows and then each slice."""
+    """Return the notices about an evaluation's rows, classes, slices and values, including those of its task.
+
+    Args:
+        spec: The spec that was evaluated.
+        profile: What the scan recorded about the table as a whole.
+        conclusion: What the task made of that.
+        class_shares: Each class's share of the targets.
+        measurements: The values over all rows, and then in each slice.
+    """
+    slices = [measurement.info for measurement in measurements[1:]]
+    twin_sets = _find_twin_slices(slices)
     return [
-        *_check_folds(profile),
+        *_check_clusters_in_folds(profile),
         *check_dropped_rows(profile),
-        *counted_notices(profile),
-        *concluded.notices,
-        *_check_classes(spec, concluded, class_shares),
-        *_check_slice_sizes(spec, measured),
-        *_check_slice_spellings(spec, measured),
-        *_check_values(measured),
-        *_check_tails(measured),
+        *profile.make_counted_notices(),
+        *conclusion.notices,
+        *_check_absent_classes(spec, conclusion, class_shares),
+        *_check_slice_sizes(spec, slices, total_rows=measurements[0].info.rows),
+        *_check_twin_slices(twin_sets),
+        *_check_gates_on_twin_slices(spec, twin_sets),
+        *_check_classes_without_value(measurements),
+        *_check_binned_values(measurements),
+        *_check_long_tails(measurements),
     ]
 
 
-def _check_folds(profile: Profile) -> Iterator[Notice]:
-    placed = np.unique(profile.clusters.keys)
-    if len(placed) > len(np.unique(placed >> FOLD_BITS)):
+def check_charts_and_plugins(spec: Spec, plan: Plan, computed_charts: Collection[str]) -> Iterator[Notice]:
+    """Yield a note for each of the spec's charts that is empty, and each built-in metric or chart that is replaced.
+
+    `computed_charts` holds the names of the charts that had something to show. A built-in metric or chart is replaced
+    if a plugin has one of the same name.
+    """
+    for key in spec.artifacts or ():
+        if key not in computed_charts:
+            yield notices.EMPTY_CHART.notice(f"The data gives nothing to show in the artifact {key!r}.")
+
+    used_items: list[Metric | Artifact] = [entry.metric for entry in spec.metrics.values()]
+    used_items += [chart.artifact for chart in plan.charts]
+    for item in used_items:
+        if registry.replaces_built_in(type(item)):
+            noun = "metric" if isinstance(item, Metric) else "chart"
+            plugin = registry.get_plugin(type(item))
+            message = f"The {noun} {item.name!r} of the plugin {plugin.name!r} is used, not the built-in one."
+            yield notices.PLUGIN_REPLACES_BUILT_IN.notice(message)
+
+
+# Rows and classes
+
+
+def check_dropped_rows(profile: Profile) -> Iterator[Notice]:
+    """Yield a notice if `missing: drop` left rows out. It keeps gates from passing if a row lacked only an output."""
+    if not profile.dropped_rows:
+        return
+    total_rows = profile.rows + profile.dropped_rows
+    columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing_by_column.items())
+    message = f"Left out {profile.dropped_rows:,} of {total_rows:,} rows for a missing value: {columns}."
+    if not profile.rows_without_output:
+        yield notices.ROWS_LEFT_OUT.notice(message)
+        return
+    yield notices.MISSING_OUTPUTS.notice(
+        f"{message} In {profile.rows_without_output:,} of them only a model's output is missing, and a model looks "
+        "better without its hard rows. Fill in what is served for those rows or, for a rating, state `missing_as`."
+    )
+
+
+def _check_clusters_in_folds(profile: Profile) -> Iterator[Notice]:
+    if profile.has_cluster_in_several_folds():
         yield notices.CLUSTER_IN_SEVERAL_FOLDS.notice(
             "Rows of one cluster lie in different folds, so a model was trained on the clusters that it is tested on. "
             "Values may be too good, and intervals too narrow. Split by cluster, as GroupKFold does."
         )
 
 
-def counted_notices(profile: Profile) -> list[Notice]:
-    """Return a notice for each kind of odd query or series that the decoder has counted."""
-    ordered = sorted(profile.notes.items(), key=lambda pair: pair[0].template)
-    return [pending.make_notice(cases) for pending, cases in ordered]
-
-
-def check_dropped_rows(profile: Profile) -> Iterator[Notice]:
-    """Yield a notice if `missing: drop` left rows out. It withholds if a model's own gaps are why."""
-    if not profile.dropped:
+def _check_absent_classes(spec: Spec, conclusion: ScanConclusion, class_shares: Sequence[float]) -> Iterator[Notice]:
+    """Yield a notice if a class that the spec counts on is the target of no row."""
+    absent_classes = [conclusion.classes[index] for index in conclusion.expected_classes if not class_shares[index]]
+    if not absent_classes:
         return
-    columns = ", ".join(f"{count:,} in {name!r}" for name, count in profile.missing.items())
-    left_out = (
-        f"Left out {profile.dropped:,} of {profile.rows + profile.dropped:,} rows for a missing value: {columns}."
-    )
-    if not profile.without_output:
-        yield notices.ROWS_LEFT_OUT.notice(left_out)
-        return
-    yield notices.MISSING_OUTPUTS.notice(
-        f"{left_out} In {profile.without_output:,} of them only a model's output is missing, and a model looks better "
-        "without its hard rows. Fill in what is served for those rows or, for a rating, state `missing_as`."
-    )
-
-
-def _check_classes(spec: Spec, concluded: ScanConclusion, class_shares: Sequence[float]) -> Iterator[Notice]:
-    absent = [concluded.classes[index] for index in concluded.expected_classes if not class_shares[index]]
-    if not absent:
-        return
-    if concluded.positive_label is None:
-        cause, remedy = f"the class {quote_values(absent, 5)}", "Add such rows, or take it out of the spec's classes."
+    if conclusion.positive_label is None:
+        subject = f"the class {quote_values(absent_classes, 5)}"
+        remedy = "Add such rows, or take it out of the spec's classes."
     else:
-        side = "negative" if class_shares[1] else "positive"
-        cause, remedy = f"the {side} label {absent[0]!r}", "Evaluate on data with both classes."
-    # A metric of one class that is there does not need the others.
-    touched = [key for key, entry in spec.metrics.items() if entry.class_ is None]
-    if touched:
-        message = f"No row has {cause} as its target, so the data cannot show how the model treats it. {remedy}"
-        yield ABSENT_CLASS.notice(message, metrics=touched)
+        has_positives = class_shares[1] != 0
+        subject = f"the {'negative' if has_positives else 'positive'} label {absent_classes[0]!r}"
+        remedy = "Evaluate on data with both classes."
+    # A metric of a single class does not need the others.
+    affected_metrics = [key for key, entry in spec.metrics.items() if entry.class_ is None]
+    if affected_metrics:
+        message = f"No row has {subject} as its target, so the data cannot show how the model treats it. {remedy}"
+        yield ABSENT_CLASS.notice(message, metrics=affected_metrics)
 
 
-def _check_slice_sizes(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
-    slices = [group.info for group in measured[1:]]
-    if small := [one for one in slices if one.undersized]:
-        names = list(dict.fromkeys(str(one.slice_name) for one in small))
-        sizes, needed = Counter(one.slice_name for one in slices), {spec.slices[name].min_rows for name in names}
-        fewer = f"fewer than {min(needed):,} rows" if len(needed) == 1 else "fewer rows than their `min_rows`"
-        ids = [name for name in names if sizes[name] > max(measured[0].info.rows / 3, 10)]
-        hint = f" Is {'it' if len(names) == 1 else repr(ids[0])} an id?" if ids else ""
-        yield notices.SMALL_SLICES.notice(
-            f"{len(small):,} of {sum(sizes[name] for name in names):,} values of the slice{'s' * (len(names) > 1)} "
-            f"{quote_values(names, 3)} have {fewer}, too few to judge: {quote_values((one.slice_description for one in small), 5)}.{hint}"
-        )
+# Slices
 
 
-def _check_slice_spellings(spec: Spec, measured: Sequence[Measured]) -> Iterator[Notice]:
-    by_folded_name: dict[str, list[Measured]] = {}
-    for group in measured[1:]:
-        by_folded_name.setdefault(f"{group.info.slice_name} {group.info.slice_description.casefold()}", []).append(
-            group
-        )
-    families = [[group.info for group in family] for family in by_folded_name.values() if len(family) > 1]
-    if families:
-        first, second, *_ = families[0]
-        further = sum(map(len, families)) - len(families) - 1
-        yield notices.SLICES_DIFFER_IN_CASE.notice(
-            f"The slices {first.slice_description!r} and {second.slice_description!r} differ only in case, and are kept apart."
-            + (f" So are {further:,} more." if further else "")
-        )
-    for family in families:
+def _check_slice_sizes(spec: Spec, slices: Sequence[SliceInfo], total_rows: int) -> Iterator[Notice]:
+    """Yield one note for all the slices that have fewer rows than their `min_rows`."""
+    small_slices = [info for info in slices if info.undersized]
+    if not small_slices:
+        return
+    names = list(dict.fromkeys(str(info.slice_name) for info in small_slices))
+    value_counts = Counter(info.slice_name for info in slices)
+    total_values = sum(value_counts[name] for name in names)
+    noun = "slices" if len(names) > 1 else "slice"
+    minimums = {spec.slices[name].min_rows for name in names}
+    shortfall = f"fewer than {min(minimums):,} rows" if len(minimums) == 1 else "fewer rows than their `min_rows`"
+    examples = quote_values((info.slice_description for info in small_slices), 5)
+    message = (
+        f"{len(small_slices):,} of {total_values:,} values of the {noun} {quote_values(names, 3)} have {shortfall}, "
+        f"too few to judge: {examples}."
+    )
+
+    max_plausible_values = max(total_rows / _ID_LIKE_ROWS_PER_VALUE, _MAX_VALUES_WITHOUT_ID_HINT)
+    id_like_names = [name for name in names if value_counts[name] > max_plausible_values]
+    if id_like_names:
+        suspect = "it" if len(names) == 1 else repr(id_like_names[0])
+        message += f" Is {suspect} an id?"
+    yield notices.SMALL_SLICES.notice(message)
+
+
+def _find_twin_slices(slices: Sequence[SliceInfo]) -> list[list[SliceInfo]]:
+    """Return each set of *twins*: slices whose values differ only in letter case, such as "West" and "west"."""
+    slices_by_folded_text: dict[str, list[SliceInfo]] = {}
+    for info in slices:
+        folded_text = f"{info.slice_name} {info.slice_description.casefold()}"
+        slices_by_folded_text.setdefault(folded_text, []).append(info)
+    return [twins for twins in slices_by_folded_text.values() if len(twins) > 1]
+
+
+def _check_twin_slices(twin_sets: Sequence[Sequence[SliceInfo]]) -> Iterator[Notice]:
+    if not twin_sets:
+        return
+    first, second = twin_sets[0][:2]
+    message = (
+        f"The slices {first.slice_description!r} and {second.slice_description!r} differ only in case, and are kept "
+        "apart."
+    )
+    extra_spellings = sum(len(twins) - 1 for twins in twin_sets)
+    if extra_spellings > 1:
+        message += f" So are {extra_spellings - 1:,} more."
+    yield notices.SLICES_DIFFER_IN_CASE.notice(message)
+
+
+def _check_gates_on_twin_slices(spec: Spec, twin_sets: Sequence[Sequence[SliceInfo]]) -> Iterator[Notice]:
+    """Yield a notice for each gate whose `values` name one twin, and so miss the rows of another."""
+    for twins in twin_sets:
         for gate in spec.gates:
-            if not gate.values or gate.slice_name != family[0].slice_name:
+            if gate.slice_name != twins[0].slice_name:
                 continue
-            named = [info for info in family if any(_names(value, info.slice) for value in gate.values)]
-            if 0 < len(named) < len(family):
-                unnamed = next(info for info in family if info not in named)
+            named = [info for info in twins if _is_named_by_gate(info, gate)]
+            unnamed = [info for info in twins if info not in named]
+            if named and unnamed:
                 yield notices.TWIN_OF_GATED_SLICE.notice(
-                    f"A gate names {named[0].slice_description!r}, and so passes over the rows of {unnamed.slice_description!r}. "
-                    "Spell them alike in the data, or name both under the gate's `values`.",
+                    f"A gate names {named[0].slice_description!r}, and so passes over the rows of "
+                    f"{unnamed[0].slice_description!r}. Spell them alike in the data, or name both under the gate's "
+                    "`values`.",
                     metrics=[gate.metric],
                     slice=named[0].slice,
                 )
 
 
-def _names(value: str | dict[str, str | None] | None, where: dict[str, str | None]) -> bool:
-    """Whether an entry of a gate's `values` names this slice."""
-    stated = value if isinstance(value, dict) else dict.fromkeys(where, value)
-    return make_slice_id(None, stated) == make_slice_id(None, where)
+def _is_named_by_gate(info: SliceInfo, gate: Gate) -> bool:
+    """Return whether one of the gate's `values` is this slice."""
+    for value in gate.values or ():
+        value_by_column = value if isinstance(value, dict) else dict.fromkeys(info.slice, value)
+        if make_slice_id(None, value_by_column) == make_slice_id(None, info.slice):
+            return True
+    return False
 
 
-def _check_values(measured: Sequence[Measured]) -> Iterator[Notice]:
-    having: dict[str, list[str]] = {}
-    for key in measured[0].gaps:
-        if gaps := measured[0].gaps[key]:
-            more = f", and so do {len(gaps) - 3} more" if len(gaps) > 3 else ""
-            having.setdefault(f"{'; '.join(gaps[:3])}{more}", []).append(key)
-        elif sliced := [group for group in measured if group.gaps[key]]:
-            more = f", and the like in {len(sliced) - 1} more slices" * (len(sliced) > 1)
-            having.setdefault(f"{sliced[0].gaps[key][0]} where {sliced[0].info.slice_description}{more}", []).append(
-                key
-            )
-    for what, keys in having.items():
-        message = f"{', '.join(keys)}: for lack of targets or predictions, {what}."
+# Values
+
+
+def _check_classes_without_value(measurements: Sequence[SliceMeasurement]) -> Iterator[Notice]:
+    """Yield a note on averages in which a class has no value. Metrics with the same such classes share one note."""
+    keys_by_description: dict[str, list[str]] = {}
+    for key in measurements[0].class_notes:
+        description = _describe_classes_without_value(key, measurements)
+        if description is not None:
+            keys_by_description.setdefault(description, []).append(key)
+    for description, keys in keys_by_description.items():
+        message = f"{', '.join(keys)}: for lack of targets or predictions, {description}."
         yield notices.CLASS_WITHOUT_VALUE.notice(message, metrics=keys)
-    bounds: dict[str, float] = {}
-    for value in (value for group in measured for value in group.values):
-        if value.error_bound:
-            bounds[value.metric] = max(value.error_bound, bounds.get(value.metric, 0))
-    if bounds:
-        each = ", ".join(f"{key} by at most {bound:.2g}" for key, bound in bounds.items())
-        message = f"There are too many values to rank exactly, so they were binned. That moves {each}."
-        yield notices.BINNED_RANKS.notice(message, metrics=list(bounds))
 
 
-def _check_tails(measured: Sequence[Measured]) -> Iterator[Notice]:
-    metrics: dict[str, None] = {}
-    places: dict[str, None] = {}
-    for group in (group for group in measured if not group.info.undersized):
-        for value, estimate in zip(group.values, group.estimates, strict=True):
-            if estimate and estimate.long_tails:
-                metrics[value.metric] = places[value.slice_description] = None
-    if metrics:
-        slices = [place for place in places if place]
-        where = " and ".join(["over all rows"] * ("" in places) + [f"in {quote_values(slices, 3)}"] * bool(slices))
-        yield notices.LONG_TAIL.notice(
-            f"Intervals may be too narrow {where}: a few extreme rows decide {quote_values(metrics, len(metrics))}.",
-            metrics=list(metrics),
-        )
+def _describe_classes_without_value(key: str, measurements: Sequence[SliceMeasurement]) -> str | None:
+    """Return what a metric's average did about such classes: over all rows, or else in the first slice that has one."""
+    overall_notes = measurements[0].class_notes[key]
+    if overall_notes:
+        description = "; ".join(overall_notes[:_MAX_LISTED_CLASS_NOTES])
+        if len(overall_notes) > _MAX_LISTED_CLASS_NOTES:
+            description += f", and so do {len(overall_notes) - _MAX_LISTED_CLASS_NOTES} more"
+        return description
+
+    affected_slices = [measurement for measurement in measurements if measurement.class_notes[key]]
+    if not affected_slices:
+        return None
+    first, *others = affected_slices
+    description = f"{first.class_notes[key][0]} where {first.info.slice_description}"
+    if others:
+        description += f", and the like in {len(others)} more slices"
+    return description
+
+
+def _check_binned_values(measurements: Sequence[SliceMeasurement]) -> Iterator[Notice]:
+    """Yield a note with each metric's largest error bound, if scores or errors were binned to save memory."""
+    largest_bounds: dict[str, float] = {}
+    for measurement in measurements:
+        for value in measurement.values:
+            if value.error_bound:
+                largest_bounds[value.metric] = max(value.error_bound, largest_bounds.get(value.metric, 0))
+    if largest_bounds:
+        effects = ", ".join(f"{key} by at most {bound:.2g}" for key, bound in largest_bounds.items())
+        message = f"There are too many values to rank exactly, so they were binned. That moves {effects}."
+        yield notices.BINNED_RANKS.notice(message, metrics=list(largest_bounds))
+
+
+def _check_long_tails(measurements: Sequence[SliceMeasurement]) -> Iterator[Notice]:
+    """Yield a note if a few extreme rows decide any value, other than in a slice that is too small to judge."""
+    affected_values = [
+        value
+        for measurement in measurements
+        if not measurement.info.undersized
+        for value, estimate in zip(measurement.values, measurement.estimates, strict=True)
+        if estimate and estimate.long_tails
+    ]
+    if not affected_values:
+        return
+    keys = list(dict.fromkeys(value.metric for value in affected_values))
+    slice_descriptions = list(dict.fromkeys(value.slice_description for value in affected_values if value.slice))
+    places = []
+    if any(not value.slice for value in affected_values):
+        places.append("over all rows")
+    if slice_descriptions:
+        places.append(f"in {quote_values(slice_descriptions, 3)}")
+    yield notices.LONG_TAIL.notice(
+        f"Intervals may be too narrow {' and '.join(places)}: a few extreme rows decide "
+        f"{quote_values(keys, len(keys))}.",
+        metrics=keys,
+    )

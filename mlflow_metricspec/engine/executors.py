@@ -1,4 +1,8 @@
-"""Runs a scan over a table on this machine, or hands it to Spark."""
+"""Runs a scan, which is one pass over a table's rows, on this machine's threads, or hands it to Spark.
+
+An *executor* is a table together with the way to scan it. It cuts the table into batches, has the `Scan` summarize
+each, and merges the resulting states. The rest of the engine does not know where the rows are.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,21 +17,29 @@ from ..table.batch import Batch, Source, is_spark
 from ..table.progress import show_progress
 from ..table.row_groups import GroupLayout, KeyRuns, batch_row_groups, lay_out_groups
 from ..tasks.decoder import RowGrouping
+from .profile import Profile
 from .reader import Reader
 from .scan import Scan, State
 
-_KEY_ROWS = 2**19
+_KEY_BATCH_ROWS = 2**19  # when only the column of queries or series is read
 
 
 class Executor(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
+    """A table that can be scanned any number of times."""
 
-    def run(self, scan: Scan) -> State: ...
+    @property
+    def names(self) -> Sequence[str]:
+        """The table's column names."""
+
+    def run(self, scan: Scan) -> State:
+        """Scan every row, and return the merged state."""
 
 
 def executor_of(data: Any, auxiliary: Any = None) -> Executor:
-    """`data` is a `Source`, a Spark DataFrame, or already an `Executor`. `auxiliary` is the task's."""
+    """Return an executor for a `Source` or a Spark DataFrame. An `Executor` is returned as it is.
+
+    `auxiliary` is the task's second table, if it has one: a ranking's judgements or a forecast's history.
+    """
     if is_spark(data):
         from .spark import SparkExecutor
 
@@ -35,49 +47,84 @@ def executor_of(data: Any, auxiliary: Any = None) -> Executor:
     return data if hasattr(data, "run") else LocalExecutor(data, auxiliary)
 
 
+def run_scan(executor: Executor, scan: Scan) -> State:
+    """Scan every row, and return the merged state. Raises DataError if no row is left to evaluate."""
+    state = executor.run(scan)
+    if not state.profile.rows:
+        raise _make_no_rows_error(state.profile)
+    return state
+
+
 @dataclass(frozen=True)
 class LocalExecutor:
+    """Scans a table in memory or in files, and summarizes a few batches at a time on several threads."""
+
     source: Source
     auxiliary: Source | None = None
-    _arranged: dict[tuple[str, str | None], list[GroupLayout]] = field(default_factory=dict)
+    """A ranking's judgements or a forecast's history."""
+    _cached_layouts: dict[tuple[str, str | None], list[GroupLayout]] = field(default_factory=dict)
 
     @property
     def names(self) -> Sequence[str]:
+        """The table's column names."""
         return self.source.names
 
     def run(self, scan: Scan) -> State:
+        """Scan every row, and return the merged state."""
         batches = iter(show_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
-        if not self.source.in_memory:
+        if not self.source.in_memory:  # the table may be larger than memory, and so may its scores
             scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        first = list(islice(batches, 1))
-        scan = scan.laid_out_by(first[0]) if first else scan
-        return reduce(scan.merge, imap_in_threads(scan.summarize, _put_back(first, batches)), State())
+        peeked = list(islice(batches, 1))
+        if peeked:
+            scan = scan.lay_out_aggregators(peeked[0])
+        states = imap_in_threads(scan.summarize, _put_back(peeked, batches))
+        return reduce(scan.merge, states, State())
 
     def batches(self, reader: Reader, size: int) -> Iterable[Batch]:
+        """Return batches of about `size` rows, with the columns that the reader wants.
+
+        If the task's rows form groups, such as queries or series, each batch holds whole groups, together with their
+        rows in the auxiliary table.
+        """
         batches = self.source.batches(reader.wanted, size)
-        if (row_grouping := reader.decoder.row_grouping) is None:
+        row_grouping = reader.decoder.row_grouping
+        if row_grouping is None:
             return batches
         tables = [(batches, reader.wanted)]
         if self.auxiliary and row_grouping.auxiliary_key:
-            wanted = reader.binding.wanted_of_auxiliary(row_grouping)
-            tables.append((self.auxiliary.batches(wanted, size), wanted))
-        return batch_row_groups(tables, self._arrangements(row_grouping), size)
+            auxiliary_columns = reader.binding.get_auxiliary_columns(row_grouping)
+            tables.append((self.auxiliary.batches(auxiliary_columns, size), auxiliary_columns))
+        return batch_row_groups(tables, self._lay_out_row_groups(row_grouping), size)
 
-    def _arrangements(self, row_grouping: RowGrouping) -> list[GroupLayout]:
-        if (keys := (row_grouping.key, row_grouping.auxiliary_key)) not in self._arranged:
-            runs = [
-                KeyRuns.from_batches(table.batches({key: "key"}, _KEY_ROWS), key, row_grouping.noun)
-                for table, key in zip((self.source, self.auxiliary), keys, strict=True)
+    def _lay_out_row_groups(self, row_grouping: RowGrouping) -> list[GroupLayout]:
+        """Return where each table has each group's rows. The key columns are read for this only once, for all scans."""
+        key_columns = (row_grouping.key, row_grouping.auxiliary_key)
+        if key_columns not in self._cached_layouts:
+            runs_by_table = [
+                KeyRuns.from_batches(table.batches({key: "key"}, _KEY_BATCH_ROWS), key, row_grouping.noun)
+                for table, key in zip((self.source, self.auxiliary), key_columns, strict=True)
                 if table and key
             ]
-            if not len(runs[0].key_hashes):
+            if not len(runs_by_table[0].key_hashes):
                 raise DataError("The data has no rows.")
-            self._arranged[keys] = lay_out_groups(runs)
-        return self._arranged[keys]
+            self._cached_layouts[key_columns] = lay_out_groups(runs_by_table)
+        return self._cached_layouts[key_columns]
 
 
-def _put_back(first: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
-    """Unlike `chain`, it lets go of the first."""
-    while first:
-        yield first.pop()
+def _put_back(peeked: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
+    """Yield the batch in `peeked`, if any, and then the rest. It empties the list, so that the batch can be freed."""
+    while peeked:
+        yield peeked.pop()
     yield from rest
+
+
+def _make_no_rows_error(profile: Profile) -> DataError:
+    causes = []
+    if profile.dropped_rows:
+        causes.append(f"{profile.dropped_rows:,} have a missing value")
+    if profile.zero_weight_rows:
+        causes.append(f"{profile.zero_weight_rows:,} have weight 0")
+    explanation = " and ".join(causes)
+    if not explanation:
+        explanation = " ".join(notice.message for notice in profile.make_counted_notices()).rstrip(".")
+    return DataError(f"No rows are left to evaluate: {explanation}." if explanation else "The data has no rows.")

@@ -1,6 +1,9 @@
-"""The values of a cross-validation: each metric in each fold, their mean, and its interval."""
+"""Measures a cross-validation: each metric in each fold, the mean over the folds, and the interval of that mean.
 
-from __future__ import annotations
+The table holds out-of-fold predictions, with a column for the fold and perhaps one for the repeat. The interval is
+Nadeau and Bengio's corrected t interval, and comes from the spread between the folds, without a bootstrap. Each metric
+is also computed once on the *pooled* rows of all folds, which shows the bias that comes from a fold's few rows.
+"""
 
 import math
 import statistics
@@ -10,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core import limits
 from ..core.errors import DataError, quote_values
 from ..core.metric import Metric
 from ..core.statistic import ScanResult
@@ -18,105 +22,165 @@ from ..inference.single_value import add_cross_validation_interval
 from ..result.resamples import Fold
 from ..spec.model import Spec
 from ..tasks.expansion import FormulaValue
-from .evidence import Sampling
-from .groups import Measured, NamedGroup, evaluate_metrics, within_bounds
+from .binding import ColumnBinding
+from .formulas import SamplingInfo, evaluate_metrics
+from .notices import FOLDS_OR_REPEATS
 from .plan import Plan
 from .scan import GroupKey, State
-from .slicing import FoldSlicer, Texts
+from .slice_measurement import NamedGroup, SliceMeasurement, snap_to_bounds
+from .slicing import SliceTexts
 
-_FEW_IN_A_FOLD = 5  # rows of a class
+_RARE_CLASS_ROWS = 5  # a class is rare if a fold has fewer rows of it than this, on average
 
 
-def folds_of(slicer: FoldSlicer, state: State) -> dict[Texts, Fold]:
-    """Repeat by repeat."""
-    keys = slicer.in_order([key.fold for key in state.groups if key.fold and not key.slice_name])
-    folds = {
-        key: Fold(fold=str(key[-1]), repeat=key[0] if key[1:] else None, rows=state.groups[GroupKey(fold=key)].rows)
-        for key in keys
-    }
-    (fullest, most), *_, (sparsest, fewest) = Counter(fold.repeat for fold in folds.values()).most_common() * 2
-    if most < 2:
-        within = " in each repeat" if fullest else ""
+def find_folds(binding: ColumnBinding, state: State) -> dict[SliceTexts, Fold]:
+    """Return the folds that a scan met, by their `GroupKey.fold`, repeat by repeat. Empty without `columns.fold`.
+
+    Raises DataError if they do not make up a cross-validation, or if repeats may have been mistaken for folds.
+    """
+    fold_slicer = binding.fold_slicer
+    if fold_slicer is None:
+        return {}
+    fold_keys = fold_slicer.sort_slices([key.fold for key in state.groups if key.fold and not key.slice_name])
+    folds = {}
+    for fold_key in fold_keys:
+        repeat = fold_key[0] if binding.repeat else None
+        folds[fold_key] = Fold(fold=str(fold_key[-1]), repeat=repeat, rows=state.groups[GroupKey(fold=fold_key)].rows)
+    _check_folds(list(folds.values()), binding)
+    return folds
+
+
+def _check_folds(folds: Sequence[Fold], binding: ColumnBinding) -> None:
+    repeats_by_size = Counter(fold.repeat for fold in folds).most_common()
+    largest_repeat, max_folds = repeats_by_size[0]
+    smallest_repeat, min_folds = repeats_by_size[-1]
+    if max_folds < 2:
+        scope = " in each repeat" if largest_repeat else ""
         raise DataError(
-            f"Column {slicer.columns[-1]!r} has a single fold{within}, and a cross-validation needs two or more. "
+            f"Column {binding.fold!r} has a single fold{scope}, and a cross-validation needs two or more. "
             "For one test set, leave `columns.fold` out."
         )
-    if fewest < most:
-        theirs = quote_values(fold.fold for fold in folds.values() if fold.repeat == sparsest)
+    if min_folds < max_folds:
+        present_folds = quote_values(fold.fold for fold in folds if fold.repeat == smallest_repeat)
         raise DataError(
-            f"Each repeat must have equally many folds, but repeat {fullest} has {most:,} and repeat {sparsest} "
-            f"has only {theirs}."
+            f"Each repeat must have equally many folds, but repeat {largest_repeat} has {max_folds:,} and repeat "
+            f"{smallest_repeat} has only {present_folds}."
         )
-    return folds
+    if len(folds) > limits.USUAL_FOLDS and binding.id is None and binding.repeat is None:
+        raise FOLDS_OR_REPEATS.error(
+            f"Column {binding.fold!r} has {len(folds):,} folds, which may be one cross-validation, or several repeats "
+            "that are numbered through. Repeats that count as folds give intervals that are far too narrow. Name "
+            "`columns.id` to show that each row is held out once, or name the repeats as `columns.repeat`."
+        )
 
 
 @dataclass(frozen=True)
 class FoldAverager:
+    """Measures the slices of a cross-validation."""
+
     spec: Spec
     plan: Plan
     classes: Sequence[str]
-    folds: Mapping[Texts, Fold]
-    state: State
-    found: Mapping[GroupKey, Sequence[ScanResult]]
+    """The class labels, in the statistics' order."""
+    folds: Mapping[SliceTexts, Fold]
+    """All the folds, from `find_folds`."""
+    scan_results: Mapping[GroupKey, Sequence[ScanResult]]
+    """What the scans gathered for each of the plan's requests, in each slice: pooled, and in each fold."""
 
     @property
     def repeats(self) -> int:
+        """How many times the cross-validation was repeated."""
         return len({fold.repeat for fold in self.folds.values()})
 
-    def measure(self, named: NamedGroup) -> Measured:
-        """Return each metric's mean over the folds of one slice, with its interval if the spec has any."""
-        stated, unit_weight = self.spec.intervals, named.sample_size.unit_weight(False) * self.repeats
-        measured = Measured(named, round(named.sample_size.weight / unit_weight) if stated else 0, self.repeats)
-        sampling = Sampling(stated.level, unit_weight, max(named.group.rows // self.repeats, 1)) if stated else None
-        with np.errstate(all="ignore"):
-            present = [fold for fold in self.folds if named.key.in_fold(fold) in self.found]
-            by_fold = {
-                fold: evaluate_metrics(self.plan, self.classes, self.found[named.key.in_fold(fold)]) for fold in present
-            }
-            pooled = evaluate_metrics(self.plan, self.classes, self.found[named.key], None, sampling)
-            for key in self.spec.metrics:
-                self._add(measured, key, {fold: values[key] for fold, values in by_fold.items()}, pooled[key])
-        return measured
+    def measure(self, scanned: NamedGroup) -> SliceMeasurement:
+        """Return each metric's mean over the folds in which the slice has rows, with its interval if the spec asks."""
+        repeats = self.repeats
+        sample_size = scanned.sample_size
+        # The copies of a row, one in each repeat, are a single unit of the sample.
+        unit_weight = sample_size.compute_unit_weight(is_clustered=False) * repeats
+        units = 0
+        sampling = None
+        if self.spec.intervals:
+            units = round(sample_size.weight / unit_weight)
+            distinct_rows = max(scanned.group.rows // repeats, 1)
+            sampling = SamplingInfo(self.spec.intervals.level, unit_weight, distinct_rows)
+        measurement = SliceMeasurement(scanned, units, repeats)
 
-    def _add(self, measured: Measured, key: str, parts: Mapping[Texts, FormulaValue], pooled: FormulaValue) -> None:
+        with np.errstate(all="ignore"):
+            metrics_by_fold = {}
+            for fold in self.folds:
+                fold_results = self.scan_results.get(scanned.key.with_fold(fold))
+                if fold_results is not None:
+                    metrics_by_fold[fold] = evaluate_metrics(self.plan, self.classes, fold_results)
+            pooled = evaluate_metrics(self.plan, self.classes, self.scan_results[scanned.key], sampling=sampling)
+            for key in self.spec.metrics:
+                value_by_fold = {fold: values[key] for fold, values in metrics_by_fold.items()}
+                self._add_mean(measurement, key, value_by_fold, pooled[key])
+        return measurement
+
+    def _add_mean(
+        self,
+        measurement: SliceMeasurement,
+        key: str,
+        value_by_fold: Mapping[SliceTexts, FormulaValue],
+        pooled: FormulaValue,
+    ) -> None:
+        """Add the metric `key` to the measurement, given its value in each fold that has rows, and on all of them."""
         metric = self.spec.metrics[key].metric
-        defined = {fold: within_bounds(metric, part.value) for fold, part in parts.items() if not part.reason}
-        gaps = [f"{note} of {self.folds[fold].name}" for fold, part in parts.items() for note in part.notes]
-        measured.by_fold.append([defined.get(fold) for fold in self.folds])
-        # Leaving such folds out would flatter a model that fails in them.
-        if undefined := [fold for fold in parts if fold not in defined]:
-            more = f" and {len(undefined) - 1:,} more" * (len(undefined) > 1)
-            measured.add_undefined(key, f"{parts[undefined[0]].reason}, in {self.folds[undefined[0]].name}{more}", gaps)
+        points = {
+            fold: snap_to_bounds(metric, value.value) for fold, value in value_by_fold.items() if not value.reason
+        }
+        fold_values = [points.get(fold) for fold in self.folds]
+        measurement.fold_values.append(fold_values)
+        class_notes = [
+            f"{note} of {self.folds[fold].name}" for fold, value in value_by_fold.items() for note in value.notes
+        ]
+        if len(points) < len(value_by_fold):
+            # Leaving out the folds without a value would flatter a model that fails in them.
+            measurement.add_undefined(key, self._explain_undefined(value_by_fold), class_notes)
             return
-        bounds = [part.error_bound for part in parts.values() if part.error_bound is not None]
+
+        error_bounds = [value.error_bound for value in value_by_fold.values() if value.error_bound is not None]
         estimate = Estimate(
-            within_bounds(metric, statistics.mean(defined.values())),
-            error_bound=sum(bounds) / len(parts),
-            fold_bias=self._bias(metric, list(defined.values()), pooled, measured),
+            snap_to_bounds(metric, statistics.mean(points.values())),
+            error_bound=sum(error_bounds) / len(value_by_fold),
+            fold_bias=self._estimate_bias(metric, list(points.values()), pooled, measurement.scanned),
         )
         note = None
-        if len(parts) < len(self.folds):
-            note = f"the mean of the {len(parts):,} of {len(self.folds):,} folds that have such rows"
+        if len(value_by_fold) < len(self.folds):
+            note = f"the mean of the {len(value_by_fold):,} of {len(self.folds):,} folds that have such rows"
         if self.spec.intervals:
-            by_fold = np.array(measured.by_fold[-1], np.float64).reshape(self.repeats, -1)
-            estimate = replace(estimate, level=self.spec.intervals.level, units=measured.units, by_fold=by_fold)
-            estimate = (
-                estimate
-                if pooled.no_interval
-                else add_cross_validation_interval(estimate, pooled.evidence, metric.bounds)
-            )
+            by_fold = np.array(fold_values, np.float64).reshape(self.repeats, -1)  # None becomes NaN
+            estimate = replace(estimate, level=self.spec.intervals.level, units=measurement.units, by_fold=by_fold)
+            if not pooled.no_interval:
+                estimate = add_cross_validation_interval(estimate, pooled.evidence, metric.bounds)
             if estimate.low is None:
                 note = f"no interval: {pooled.no_interval or 'too few folds have such rows'}"
-        measured.add(key, estimate, gaps, note, is_binned=bool(bounds))
+        measurement.add_estimate(key, estimate, class_notes, note, is_binned=bool(error_bounds))
 
-    def _bias(self, metric: Metric, values: Sequence[float], pooled: FormulaValue, measured: Measured) -> float:
-        """Return how far the few rows of a fold move the folds' mean. The value of their pooled rows shows it."""
-        folds = len(values) / self.repeats
-        if pooled.reason or folds <= 1:
+    def _explain_undefined(self, value_by_fold: Mapping[SliceTexts, FormulaValue]) -> str:
+        """Return a reason such as "no row is predicted positive, in fold 3 and 2 more"."""
+        first_fold, *other_folds = [fold for fold, value in value_by_fold.items() if value.reason]
+        reason = f"{value_by_fold[first_fold].reason}, in {self.folds[first_fold].name}"
+        return f"{reason} and {len(other_folds):,} more" if other_folds else reason
+
+    def _estimate_bias(
+        self, metric: Metric, fold_values: Sequence[float], pooled: FormulaValue, scanned: NamedGroup
+    ) -> float:
+        """Return by how much the mean of the folds is too high because each has few rows, or 0 if that is no concern.
+
+        The pooled rows are k times as many as a fold's, so their value has less of the bias b. With the difference
+        d = mean − pooled, a bias that falls like 1 / rows gives Quenouille's (1956) estimate b = d / (1 − 1/k). The
+        bias of a metric that noise can only raise, such as ECE, falls like 1 / √rows, and gives b = d / (1 − 1/√k).
+        """
+        k = len(fold_values) / self.repeats
+        if pooled.reason or k <= 1:
             return 0.0
-        shift = statistics.mean(values) - pooled.value
-        if metric.raised_by_noise:  # that bias shrinks with the root of the rows
-            return max(shift, 0.0) / (1 - 1 / math.sqrt(folds))
-        class_rows = measured.named.sample_size.class_rows / len(values)
-        has_rare_class = ((class_rows > 0) & (class_rows < _FEW_IN_A_FOLD)).any()
-        return shift / (1 - 1 / folds) if has_rare_class and not metric.is_count else 0.0  # Quenouille's estimate
+        difference = statistics.mean(fold_values) - pooled.value
+        if metric.raised_by_noise:
+            return max(difference, 0.0) / (1 - 1 / math.sqrt(k))
+        class_rows_per_fold = scanned.sample_size.class_rows / len(fold_values)
+        has_rare_class = ((class_rows_per_fold > 0) & (class_rows_per_fold < _RARE_CLASS_ROWS)).any()
+        if has_rare_class and not metric.is_count:
+            return difference / (1 - 1 / k)
+        return 0.0

@@ -1,318 +1,327 @@
-"""The scans that a spec takes, and the result that they give."""
+"""The engine's entry point: takes a spec and a table through every step to a `Result`.
 
-from collections.abc import Iterator, Sequence
+`measure` prepares a reader for the table. `_run_evaluation` then plans what to summarize, *scans* the rows (passes over
+them once or twice), and computes the charts and each slice's values from the summaries. The package's docstring says
+which file does each step.
+"""
+
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..charts.artifact import Artifact, Setting
-from ..core import limits
+from ..charts.artifact import Setting
 from ..core.errors import DataError, quote_values
-from ..core.metric import Metric, MetricEntry, get_ideal_value
-from ..core.notices import Notice
+from ..core.metric import Metric, MetricEntry
 from ..core.statistic import ScanResult, Undefined
 from ..core.threads import WORKERS, limit_blas_threads, map_in_threads
-from ..inference.estimate import Estimate
-from ..inference.stored import build_interval_basis
 from ..plugins import registry
 from ..result.model import Result
-from ..result.records import Chart, DataInfo, MetricInfo
-from ..result.resamples import CrossValidation, Fold, Resamples, pack_floats
-from ..result.settings import SpecInfo, UsedSettings
-from ..spec.model import Spec, build_metric_definition, build_task
-from ..table import hashing
+from ..result.records import Chart
+from ..result.resamples import Fold
+from ..spec.model import Spec, build_task
 from ..table.batch import is_spark
 from ..table.row_groups import DATA_CHANGED_MESSAGE
 from ..tasks.base import Task
 from ..tasks.decoder import ScanConclusion
 from ..tasks.notices import THRESHOLD_NEEDED
-from . import notices
-from .counts import counts_among
-from .cuts import Edges, with_cuts
-from .dates import BY_DATE
-from .diagnostics import diagnose
-from .executors import Executor, executor_of
-from .folds import FoldAverager, folds_of
-from .groups import Measured, NamedGroup, measure_group, ordered_groups
-from .output_digest import digests_by_metric
-from .passes import reader_for, run_scan
+from .diagnostics import check_charts_and_plugins, check_rows_and_values
+from .executors import Executor, executor_of, run_scan
+from .folds import FoldAverager, find_folds
+from .notices import UNPAIRED_SPARK_ROWS
 from .plan import Plan, setting_of
+from .preparation import Edges, reader_for, resolve_bins_and_periods
 from .profile import Profile
 from .reader import Reader
-from .scan import ALL_ROWS, GroupKey, Job, Scan, State
-from .slicing import Texts
+from .result_builder import build_cross_validation, build_result, find_count_metrics
+from .scan import ALL_ROWS, BY_DATE, GroupKey, Job, Scan, State
+from .slice_measurement import DateSummaries, NamedGroup, SliceMeasurement, list_scanned_slices, measure_group
+from .slicing import SliceTexts
 
-_WORTH_THREADS = 100_000  # rows
+_MAX_ROWS_FOR_ONE_THREAD = 100_000  # after the scan of so few rows, further threads cost more than they save
 
 
 def measure(
     spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: Edges | None = None
 ) -> Result:
-    """Values, intervals and charts, without gates. `data` is a `Source` or a Spark DataFrame.
+    """Return the spec's values, intervals, charts and notices on a table. The gates are not judged yet.
 
-    `task` overrules the spec's columns and task keys. With `constant`, the task's constant model stands in for
-    the data's predictions. `edges` stand in for the data's own quantiles.
+    Args:
+        spec: What to measure.
+        data: A `Source`, a Spark DataFrame or an `Executor`, with the targets and the model's outputs.
+        task: The columns and task keys to use, if they are not the spec's own.
+        constant: Whether to measure the baseline `constant` in place of the model's outputs.
+        edges: The edges to use for slices with `bins: {quantiles: N}`, in place of the data's own quantiles.
+
+    Raises:
+        DataError: If the table does not suit the spec, or holds a bad value.
+        PluginError: If a plugin's metric or chart fails.
     """
     task = task or build_task(spec)
-    table = executor_of(data, task.auxiliary)
-    plain = [key for key, entry in spec.metrics.items() if any(s.in_memory_only for s in entry.metric.statistics())]
-    if plain and is_spark(data):
+    executor = executor_of(data, task.auxiliary)
+    plain_functions = [key for key, entry in spec.metrics.items() if _is_plain_function(entry.metric)]
+    if plain_functions and is_spark(data):
         raise DataError(
-            f"A plain function runs in memory only, so Spark cannot give {quote_values(plain)}. "
+            f"A plain function runs in memory only, so Spark cannot give {quote_values(plain_functions)}. "
             "Write it as a RowLoss or a Metric."
         )
-    reader, edges = with_cuts(reader_for(spec, task, table, constant), spec, table, edges or {})
-    result = _measured(spec, task, table, reader, plain=bool(plain))
+    reader = reader_for(spec, task, executor, constant)
+    reader, edges = resolve_bins_and_periods(reader, spec, executor, edges or {})
+    result = _run_evaluation(spec, task, executor, reader, slices_in_threads=not plain_functions)
     if edges:
-        result = result.model_copy(update={"used": result.used.with_fields(bins=edges)})
+        result = result.with_fields(used=result.used.with_fields(bins=edges))
     if spec.intervals and is_spark(data) and reader.binding.id is None:
         message = (
             "Without `columns.id`, rows on Spark are known by partition and position, so this evaluation "
             "pairs only with one on the very same partitions."
         )
-        result = result.with_notices([notices.UNPAIRED_SPARK_ROWS.notice(message)])
+        result = result.with_notices([UNPAIRED_SPARK_ROWS.notice(message)])
     return result
 
 
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
-    """The gated metrics of predicted labels under each constant decision, without intervals."""
-    gated = {one.metric: replace(spec.metrics[one.metric], threshold=None) for one in spec.gates if not one.across}
-    directed = {key: entry for key, entry in gated.items() if entry.metric.better != "neither"}
-    metrics = {key: entry for key, entry in directed.items() if entry.metric.get_output_kinds() == {"prediction"}}
-    table = executor_of(data, task.auxiliary)
-    if (
-        not metrics
-        or not task.make_target_decoder(task.require_target(table.names), table.names).make_constant_decisions()
-    ):
+    """Return a result for each decision that treats all rows alike, under a phrase such as "flagging every row".
+
+    These show whether a model that beats the baseline `constant` beats the other trivial decisions too. They hold only
+    the gated metrics of predicted labels, without intervals. The answer is empty if the spec has no such metric, or the
+    task no such decisions.
+    """
+    entries = _select_gated_label_metrics(spec)
+    executor = executor_of(data, task.auxiliary)
+    if not entries:
         return {}
-    reader = replace(reader_for(spec, task, table), bucketed=False)
-    lean = spec.model_copy(update={"metrics": metrics, "intervals": None, "artifacts": {}})
-    if not any(gate.each for gate in spec.gates if gate.metric in metrics):
-        reader, lean = reader.unsliced(), lean.model_copy(update={"slices": {}})
-    reader = with_cuts(reader, lean, table, {})[0]
-    # Flagging every row has a perfect recall, which is no news.
-    perfect = {key: entry.metric.bounds[entry.metric.better == "higher"] for key, entry in metrics.items()}
-    found = {}
-    for name, decoder in reader.decoder.make_constant_decisions().items():
-        result = _measured(lean, task, table, replace(reader, decoder=decoder), plain=True)
-        values = [one for one in result.values if one.value != perfect[one.metric]]
-        found[name] = result.model_copy(update={"values": values})
-    return found
+    target_decoder = task.make_target_decoder(task.require_target(executor.names), executor.names)
+    if not target_decoder.make_constant_decisions():
+        return {}
 
+    # The reader is built for the whole spec, so that it leaves out the same rows as in the model's evaluation.
+    reader = replace(reader_for(spec, task, executor), assigns_buckets=False)
+    reduced_spec = spec.model_copy(update={"metrics": entries, "intervals": None, "artifacts": {}})
+    if not any(gate.each for gate in spec.gates if gate.metric in entries):
+        reader = reader.without_slices()
+        reduced_spec = reduced_spec.model_copy(update={"slices": {}})
+    reader, _ = resolve_bins_and_periods(reader, reduced_spec, executor, given_edges={})
 
-def _measured(spec: Spec, task: Task, table: Executor, reader: Reader, plain: bool) -> Result:
-    decoder = reader.decoder
-    setting = setting_of(spec, task, reader)
-    plan = Plan.of(spec, setting, decoder)
-    reader = replace(reader, keyed=any(need.statistic.reads_id_hashes for need in plan.needs), by_date=reader.resampled)
-    state = run_scan(table, Scan(reader, {ALL_ROWS: plan.jobs}, plan.jobs[: plan.metric_jobs]))
-    _check_ids(table, reader, state.profile)
-    folds = _checked_folds(reader, state)
-    concluded = decoder.conclude(state.profile.of_task, spec.metrics)
-    if not concluded.has_predicted_labels and spec.artifacts is not None:
-        _refuse_charts_of_labels(plan)
-    threads = WORKERS if state.profile.rows > _WORTH_THREADS else 1
-    map_in_threads(lambda one: one.sorted, sorted(state.distributions(), key=lambda one: -one.unbinned_count), threads)
-    outputs = frozenset((*setting.outputs, "probability")) if concluded.has_probabilities else setting.outputs
-    outputs = outputs if concluded.has_predicted_labels else outputs - {"prediction"}
-    setting = replace(setting, threshold=setting.threshold if concluded.has_predicted_labels else None)
-    setting = replace(setting, outputs=outputs, classes=concluded.classes, class_order=concluded.class_order)
-    with np.errstate(all="ignore"):
-        found = _scan_results(table, reader, plan, state)
-        for need, whole in zip(plan.needs, found[ALL_ROWS], strict=True):
-            need.statistic.check_whole_table(whole)
-        charts = _charts(plan, found[ALL_ROWS], setting)
-
-    def measured_in(group: NamedGroup) -> Measured:
-        if folds:
-            return FoldAverager(spec, plan, concluded.classes, folds, state, found).measure(group)
-        dated = group.key.in_fold(BY_DATE)
-        by_date = (state.groups[dated], found[dated]) if dated in found else None
-        return measure_group(spec, plan, concluded.classes, group, found[group.key], by_date)
-
-    groups = ordered_groups(spec, reader.binding.slicers, state)
-    threads = 1 if plain else min(threads, len(groups))
-    with limit_blas_threads(reader.resampled and threads > 1):
-        measured = map_in_threads(measured_in, groups, threads)
-    shares = plan.class_shares(state.groups[ALL_ROWS].summaries)
-    result = _result(spec, reader, state.profile, concluded, measured, charts)
-    result = result.model_copy(update={"class_shares": shares, "counts": counts_among(plan, found[ALL_ROWS])})
-    result = result.with_notices(diagnose(spec, state.profile, measured, concluded, shares)).with_notices(
-        notices.EMPTY_CHART.notice(f"The data gives nothing to show in the artifact {key!r}.")
-        for key in spec.artifacts or ()
-        if key not in charts
-    )
-    result = result.with_notices(_note_replaced_built_ins(spec, plan))
-    if folds:
-        cross_validation = CrossValidation(
-            level=spec.intervals.level if spec.intervals else None,
-            folds=list(folds.values()),
-            values=[one for group in measured for one in group.by_fold],
-            biases=[estimate.fold_bias if estimate else 0.0 for group in measured for estimate in group.estimates],
+    perfect_values = {key: _get_best_bound(entry.metric) for key, entry in entries.items()}
+    results = {}
+    for phrase, decoder in reader.decoder.make_constant_decisions().items():
+        result = _run_evaluation(
+            reduced_spec, task, executor, replace(reader, decoder=decoder), slices_in_threads=False
         )
-        result = result.model_copy(update={"cross_validation": cross_validation})
+        # Flagging every row has a perfect recall. That is no news, so such values are left out.
+        imperfect_values = [value for value in result.values if value.value != perfect_values[value.metric]]
+        results[phrase] = result.with_fields(values=imperfect_values)
+    return results
+
+
+def _is_plain_function(metric: Metric) -> bool:
+    """Return whether the metric hands the rows themselves to a function, as one made by `from_function` does."""
+    return any(statistic.in_memory_only for statistic in metric.statistics())
+
+
+def _select_gated_label_metrics(spec: Spec) -> dict[str, MetricEntry]:
+    """Return the gated metrics that read only predicted labels and have a better direction, at no threshold."""
+    entries = {}
+    for gate in spec.gates:
+        if gate.across:
+            continue
+        entry = spec.metrics[gate.metric]
+        if entry.metric.better != "neither" and entry.metric.get_output_kinds() == {"prediction"}:
+            entries[gate.metric] = replace(entry, threshold=None)
+    return entries
+
+
+def _get_best_bound(metric: Metric) -> float:
+    lowest, highest = metric.bounds
+    return highest if metric.better == "higher" else lowest
+
+
+# The steps of an evaluation
+
+
+@dataclass(frozen=True)
+class _ScannedTable:
+    """What the main scan has gathered, once it has passed the checks that need the whole table."""
+
+    reader: Reader
+    state: State
+    folds: Mapping[SliceTexts, Fold]
+    """The folds of a cross-validation, or else empty."""
+    conclusion: ScanConclusion
+    """What the task makes of the table, such as its classes."""
+
+    @property
+    def max_threads(self) -> int:
+        """How many threads the work on the summaries is worth."""
+        return WORKERS if self.state.profile.rows > _MAX_ROWS_FOR_ONE_THREAD else 1
+
+
+def _run_evaluation(spec: Spec, task: Task, executor: Executor, reader: Reader, slices_in_threads: bool) -> Result:
+    """Plan, scan and compute the result. `slices_in_threads` says whether several slices may be measured at once."""
+    setting = setting_of(spec, task, reader)
+    plan = Plan.of(spec, setting, reader.decoder)
+
+    table = _run_main_scan(spec, plan, executor, reader)
+    _sort_distributions(table)
+    with np.errstate(all="ignore"):
+        scan_results = _collect_scan_results(plan, executor, table)
+        for request, scan_result in zip(plan.requests, scan_results[ALL_ROWS], strict=True):
+            request.statistic.check_whole_table(scan_result)
+        charts = _compute_charts(plan, scan_results[ALL_ROWS], _complete_setting(setting, table.conclusion))
+    measurements = _measure_slices(spec, plan, table, scan_results, slices_in_threads)
+
+    profile = table.state.profile
+    class_shares = plan.compute_class_shares(table.state.groups[ALL_ROWS].summaries)
+    result = build_result(spec, table.reader, profile, table.conclusion, measurements, charts)
+    result = result.with_fields(class_shares=class_shares, counts=find_count_metrics(plan, scan_results[ALL_ROWS]))
+    result = result.with_notices(check_rows_and_values(spec, profile, table.conclusion, class_shares, measurements))
+    result = result.with_notices(check_charts_and_plugins(spec, plan, charts))
+    if table.folds:
+        result = result.with_fields(cross_validation=build_cross_validation(spec, table.folds.values(), measurements))
     return result
 
 
-def _note_replaced_built_ins(spec: Spec, plan: Plan) -> Iterator[Notice]:
-    """Yield a note for each metric or chart of a plugin that is used in place of a built-in one of the same name."""
-    in_use: list[Metric | Artifact] = [entry.metric for entry in spec.metrics.values()]
-    in_use += [drawing.artifact for drawing in plan.drawings]
-    for used in in_use:
-        if registry.replaces_built_in(type(used)):
-            kind = "metric" if isinstance(used, Metric) else "chart"
-            plugin = registry.get_plugin(type(used))
-            message = f"The {kind} {used.name!r} of the plugin {plugin.name!r} is used, not the built-in one."
-            yield notices.PLUGIN_REPLACES_BUILT_IN.notice(message)
+def _run_main_scan(spec: Spec, plan: Plan, executor: Executor, reader: Reader) -> _ScannedTable:
+    """Run all of the plan's jobs over all rows, and those of its metrics in each slice. Then check the table."""
+    reads_id_hashes = any(request.statistic.reads_id_hashes for request in plan.requests)
+    reader = replace(reader, keeps_id_hashes=reads_id_hashes, keeps_dates=reader.is_bootstrapped)
+    state = run_scan(executor, Scan(reader, {ALL_ROWS: plan.jobs}, default_jobs=plan.jobs[: plan.metric_jobs]))
+
+    _refuse_repeated_ids(executor, reader, state.profile)
+    folds = find_folds(reader.binding, state)
+    conclusion = reader.decoder.conclude(state.profile.task_profile, spec.metrics)
+    if not conclusion.has_predicted_labels and spec.artifacts is not None:
+        _refuse_charts_of_labels(plan)
+    return _ScannedTable(reader, state, folds, conclusion)
 
 
-def _check_ids(table: Executor, reader: Reader, profile: Profile) -> None:
-    """Refuse an id that is in two rows. The scan kept only hashes, so another one finds the row to name."""
-    if len(twice := profile.ids.repeated()):
-        table.run(Scan(replace(reader.unsliced(), repeated_key=int(twice[0])), {}))
-        raise DataError(DATA_CHANGED_MESSAGE)
-
-
-def _checked_folds(reader: Reader, state: State) -> dict[Texts, Fold]:
-    """Empty without `columns.fold`."""
-    binding = reader.binding
-    if binding.fold_slicer is None:
-        return {}
-    folds = folds_of(binding.fold_slicer, state)
-    if len(folds) > limits.USUAL_FOLDS and binding.id is None and binding.repeat is None:
-        raise notices.FOLDS_OR_REPEATS.error(
-            f"Column {binding.fold!r} has {len(folds):,} folds, which may be one cross-validation, or several repeats "
-            "that are numbered through. Repeats that count as folds give intervals that are far too narrow. Name "
-            "`columns.id` to show that each row is held out once, or name the repeats as `columns.repeat`."
-        )
-    return folds
-
-
-def _scan_results(table: Executor, reader: Reader, plan: Plan, state: State) -> dict[GroupKey, list[ScanResult]]:
-    """What each group found for each need, with a second scan if any statistic asks for one."""
-    found: dict[GroupKey, list[ScanResult]] = {}
-    jobs: dict[GroupKey, dict[int, Job]] = {}
-    for key, group in state.groups.items():
-        found[key], jobs[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS), {}
-        for index, (need, seen) in enumerate(zip(plan.needs, found[key], strict=False)):
-            if (
-                aggregator := need.statistic.make_follow_up_aggregator(
-                    seen, reader.resampled and index < plan.metric_needs
-                )
-            ) is not None:
-                jobs[key][index] = Job(aggregator, need.threshold, plan.jobs[plan.job_of_need[index]].error_context)
-    if not any(jobs.values()):
-        return found
-    sliced = any(some for key, some in jobs.items() if key != ALL_ROWS)
-    resampled = any(index < plan.metric_needs for some in jobs.values() for index in some)
-    reader = replace(reader if sliced else reader.unsliced(), profiling=False, bucketed=resampled, by_date=resampled)
-    again = table.run(Scan(reader, {key: list(some.values()) for key, some in jobs.items()}))
-    for key, some in jobs.items():
-        if some and (key not in again.groups or again.groups[key].rows != state.groups[key].rows):
-            raise DataError(DATA_CHANGED_MESSAGE)
-        for at, (index, job) in enumerate(some.items()):
-            summary = again.groups[key].summaries[at]
-            found[key][index] = replace(found[key][index], follow_up=job.aggregator, follow_up_summary=summary)
-    return found
-
-
-def _charts(plan: Plan, found: Sequence[ScanResult], setting: Setting) -> dict[str, Chart]:
-    def view(index: int) -> Any:
-        return plan.needs[index].statistic.estimate(found[index])
-
-    charts = {}
-    for drawing in plan.drawings:
-        if drawing.needs_labels and "prediction" not in setting.outputs:
-            continue
-        with drawing.error_context, suppress(Undefined):
-            views = [view(need) if isinstance(need, int) else list(map(view, need)) for need in drawing.needs]
-            if (chart := drawing.artifact.chart(setting, *views)) is not None:
-                charts[drawing.key] = registry.mark_chart_origin(chart, type(drawing.artifact))
-    return charts
+def _refuse_repeated_ids(executor: Executor, reader: Reader, profile: Profile) -> None:
+    """Raise DataError if an id is in two rows. The scan kept only hashes, so another scan finds the row to name."""
+    repeated_hashes = profile.id_hashes.find_repeated()
+    if not len(repeated_hashes):
+        return
+    searching_reader = replace(reader.without_slices(), repeated_id_hash=int(repeated_hashes[0]))
+    executor.run(Scan(searching_reader, {}))  # which raises the error when it reaches that id
+    raise DataError(DATA_CHANGED_MESSAGE)
 
 
 def _refuse_charts_of_labels(plan: Plan) -> None:
-    if needy := [drawing.key for drawing in plan.drawings if drawing.needs_labels]:
+    keys = [chart.key for chart in plan.charts if chart.needs_labels]
+    if keys:
         raise THRESHOLD_NEEDED.error(
-            f"The artifact {quote_values(needy)} needs predicted labels, and the scores are no probabilities, so the "
+            f"The artifact {quote_values(keys)} needs predicted labels, and the scores are no probabilities, so the "
             "default threshold of 0.5 does not fit them. State `threshold` in the spec."
         )
 
 
-def _pack_deviations(estimate: Estimate | None) -> str | None:
-    return (
-        None
-        if estimate is None or estimate.low is None or estimate.deviations is None
-        else pack_floats(estimate.deviations)
-    )
+def _sort_distributions(table: _ScannedTable) -> None:
+    """Sort the scores or errors that the summaries hold, on several threads. Each summary keeps its sorted values."""
+    largest_first = sorted(table.state.list_distributions(), key=lambda distribution: -distribution.unbinned_count)
+    map_in_threads(lambda distribution: distribution.sorted, largest_first, table.max_threads)
 
 
-def _what_is_measured(entry: MetricEntry) -> dict[str, Any]:
-    parameters = build_metric_definition(entry).items()
-    return {name: value for name, value in parameters if name not in entry.metric.interval_parameters}
+def _collect_scan_results(plan: Plan, executor: Executor, table: _ScannedTable) -> dict[GroupKey, list[ScanResult]]:
+    """Return what was gathered in each group for each of the plan's requests, after a second scan if any needs one.
+
+    A statistic asks for a second scan if it can choose its bins or thresholds only from the summary of the first.
+    """
+    scan_results = {}
+    follow_up_jobs = {}
+    for key, group in table.state.groups.items():
+        scan_results[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS)
+        follow_up_jobs[key] = _plan_follow_up_jobs(plan, scan_results[key], table.reader.is_bootstrapped)
+    if not any(follow_up_jobs.values()):
+        return scan_results
+
+    second_state = executor.run(_make_second_scan(plan, table.reader, follow_up_jobs))
+    for key, job_by_request in follow_up_jobs.items():
+        if not job_by_request:
+            continue
+        group_again = second_state.groups.get(key)
+        if group_again is None or group_again.rows != table.state.groups[key].rows:
+            raise DataError(DATA_CHANGED_MESSAGE)
+        group_results = scan_results[key]
+        for (index, job), summary in zip(job_by_request.items(), group_again.summaries, strict=True):
+            group_results[index] = replace(group_results[index], follow_up=job.aggregator, follow_up_summary=summary)
+    return scan_results
 
 
-def _result(
+def _plan_follow_up_jobs(plan: Plan, scan_results: Sequence[ScanResult], is_bootstrapped: bool) -> dict[int, Job]:
+    """Return one group's jobs for the second scan, by the index of the request that each serves."""
+    jobs = {}
+    for index, scan_result in enumerate(scan_results):
+        request = plan.requests[index]
+        will_be_resampled = is_bootstrapped and index < plan.metric_request_count
+        aggregator = request.statistic.make_follow_up_aggregator(scan_result, will_be_resampled)
+        if aggregator is not None:
+            first_job = plan.jobs[plan.job_indexes[index]]
+            jobs[index] = Job(aggregator, request.threshold, first_job.error_context)
+    return jobs
+
+
+def _make_second_scan(plan: Plan, reader: Reader, follow_up_jobs: Mapping[GroupKey, Mapping[int, Job]]) -> Scan:
+    """Return a scan of the follow-up jobs, which slices the rows and assigns buckets only if one of them needs that."""
+    serves_slices = any(jobs for key, jobs in follow_up_jobs.items() if key != ALL_ROWS)
+    serves_metrics = any(index < plan.metric_request_count for jobs in follow_up_jobs.values() for index in jobs)
+    if not serves_slices:
+        reader = reader.without_slices()
+    reader = replace(reader, profiling=False, assigns_buckets=serves_metrics, keeps_dates=serves_metrics)
+    return Scan(reader, {key: list(jobs.values()) for key, jobs in follow_up_jobs.items()})
+
+
+def _complete_setting(setting: Setting, conclusion: ScanConclusion) -> Setting:
+    """Return what the charts are told about the evaluation, with what the scan has shown."""
+    if conclusion.has_probabilities:
+        setting = replace(setting, outputs=setting.outputs | {"probability"})
+    if not conclusion.has_predicted_labels:
+        setting = replace(setting, outputs=setting.outputs - {"prediction"}, threshold=None)
+    return replace(setting, classes=conclusion.classes, class_order=conclusion.class_order)
+
+
+def _compute_charts(plan: Plan, scan_results: Sequence[ScanResult], setting: Setting) -> dict[str, Chart]:
+    """Return the numbers behind each chart that has something to show, from the scan results of all rows."""
+
+    def compute_view(index: int) -> Any:
+        return plan.requests[index].statistic.estimate(scan_results[index])
+
+    def compute_argument(indexes: int | list[int]) -> Any:
+        """Return one statistic's value, or a list of its value for each class."""
+        return compute_view(indexes) if isinstance(indexes, int) else [compute_view(index) for index in indexes]
+
+    charts = {}
+    for planned in plan.charts:
+        if planned.needs_labels and "prediction" not in setting.outputs:
+            continue
+        with planned.error_context, suppress(Undefined):
+            views = [compute_argument(indexes) for indexes in planned.request_indexes]
+            chart = planned.artifact.chart(setting, *views)
+            if chart is not None:
+                charts[planned.key] = registry.mark_chart_origin(chart, type(planned.artifact))
+    return charts
+
+
+def _measure_slices(
     spec: Spec,
-    reader: Reader,
-    profile: Profile,
-    concluded: ScanConclusion,
-    measured: Sequence[Measured],
-    charts: dict[str, Chart],
-) -> Result:
-    decoder, rows = reader.decoder, reader.binding
-    columns = {
-        "target": decoder.target,
-        **decoder.get_outputs_by_role(),
-        "weight": rows.weight,
-        "id": not decoder.id and rows.id,
-    }
-    columns |= {"fold": rows.fold, "repeat": rows.repeat}
-    used = [*(entry.metric for entry in spec.metrics.values()), *(spec.artifacts or {}).values()]
-    plugins = {type(one): registry.get_plugin(type(one)) for one in used}  # type: ignore[arg-type]
-    values = [value for group in measured for value in group.values]
-    estimates = [estimate for group in measured for estimate in group.estimates]
-    outputs, resamples = digests_by_metric(profile.outputs, spec.metrics), None
-    if spec.intervals and reader.resampled:
-        deviations = [_pack_deviations(estimate) for estimate in estimates]
-        is_large = len(measured) > 1 and len(deviations) * spec.intervals.resamples > limits.FULL_RESAMPLES
-        resamples = Resamples(
-            version=hashing.HASH_VERSION,
-            level=spec.intervals.level,
-            count=spec.intervals.resamples,
-            seed=spec.intervals.seed,
-            deviations=deviations,
-            unabridged=len(spec.metrics) if is_large else None,
-        )
-    return Result(
-        spec=SpecInfo(name=spec.name, fingerprint=spec.fingerprint, definition=spec.definition),
-        data=DataInfo(
-            rows=profile.rows,
-            dropped=profile.dropped,
-            fingerprint=profile.fingerprint(),
-            digests=profile.stored_digests(),
-            classes=list(concluded.classes),
-            positive_label=concluded.positive_label,
-            slices=[group.info for group in measured],
-        ),
-        values=values,
-        threshold=decoder.threshold if concluded.has_predicted_labels else None,
-        metric_info={
-            key: MetricInfo(
-                definition=_what_is_measured(entry) | decoder.get_implied_parameters(entry),
-                better=entry.metric.better,
-                resampled=bool(rows.fold) or all(statistic.can_be_resampled for statistic in entry.metric.statistics()),
-                plugin=plugins[type(entry.metric)].name,
-                ideal=get_ideal_value(entry.metric),
-                meaning_above_best=type(entry.metric).meaning_above_best,
-            )
-            for key, entry in spec.metrics.items()
-        },
-        plugins={plugin.name: plugin.version for plugin in plugins.values()},
-        charts=charts,
-        resamples=resamples,
-        interval_basis=build_interval_basis(values, estimates, outputs) if spec.intervals else None,
-        used=UsedSettings(columns={role: name for role, name in columns.items() if name}),
-    )
+    plan: Plan,
+    table: _ScannedTable,
+    scan_results: Mapping[GroupKey, Sequence[ScanResult]],
+    in_threads: bool,
+) -> list[SliceMeasurement]:
+    """Return the metrics' values and intervals over all rows, and then in each slice."""
+    classes = table.conclusion.classes
+
+    def measure_by_folds_or_bootstrap(scanned: NamedGroup) -> SliceMeasurement:
+        if table.folds:
+            return FoldAverager(spec, plan, classes, table.folds, scan_results).measure(scanned)
+        date_key = scanned.key.with_fold(BY_DATE)
+        by_date = None
+        if date_key in scan_results:
+            by_date = DateSummaries(table.state.groups[date_key], scan_results[date_key])
+        return measure_group(spec, plan, classes, scanned, scan_results[scanned.key], by_date)
+
+    scanned_slices = list_scanned_slices(spec, table.reader.binding.slicers, table.state)
+    threads = min(table.max_threads, len(scanned_slices)) if in_threads else 1
+    with limit_blas_threads(table.reader.is_bootstrapped and threads > 1):
+        return map_in_threads(measure_by_folds_or_bootstrap, scanned_slices, threads)

@@ -1,4 +1,14 @@
-"""What to gather for a spec: each metric's statistics for each class, with equal aggregators gathered once."""
+"""Works out which summaries of the rows a spec's metrics and charts need, so that each is gathered only once.
+
+A metric asks for *statistics*, such as the confusion counts, and its formula gets an argument for each. A plan has
+three levels, each of which refers to the next by index:
+
+1. `FormulaCall` and `PlannedChart`: who needs which statistics. An average over classes may make a call for each class.
+2. `StatisticRequest`: a statistic for particular classes and a threshold. Equal requests are listed once.
+3. `AggregationJob`: what the scan must summarize for a request. Equal jobs are listed once too.
+
+So precision, recall and the confusion chart all share the one job that counts the confusion matrix.
+"""
 
 from __future__ import annotations
 
@@ -20,146 +30,198 @@ from .resampling import ClassWeightAggregator, SampleSizeAggregator
 from .scan import Job
 
 
-class Need(NamedTuple):
+class StatisticRequest(NamedTuple):
+    """A statistic that a metric or a chart needs."""
+
     statistic: Statistic
     contrast: ClassContrast
+    """The classes that it sets against each other, such as class 2 against the rest."""
     threshold: float | None
+    """The metric's own threshold, if it states one and the statistic reads predicted labels."""
 
 
 @dataclass(frozen=True)
 class FormulaCall:
-    """One call of a metric's formula. An average over classes has one for each class."""
+    """One call of a metric's formula, which is made in every slice."""
 
     key: str
+    """The metric's key in the spec."""
     metric: Metric
-    needs: Sequence[int]
-    """Indexes into `Plan.needs`."""
-    weigh_by: int | None
+    request_indexes: Sequence[int]
+    """For each argument of the formula, an index into `Plan.requests`."""
+    weighing_index: int | None
+    """The index of the request by which an average weighs this call, such as the size of its class; or None."""
     error_context: PluginErrorContext
+    """Names the plugin in the error, if the metric is a plugin's and fails."""
 
 
 @dataclass(frozen=True)
-class Drawing:
+class PlannedChart:
+    """A chart whose numbers are to be computed, over all rows."""
+
     key: str
+    """The chart's name in the spec."""
     artifact: Artifact
-    needs: Sequence[int | list[int]]
+    request_indexes: Sequence[int | list[int]]
+    """For each of the chart's statistics, an index into `Plan.requests`, or a list with one for each class."""
     error_context: PluginErrorContext
     needs_labels: bool
+    """Whether it cannot be drawn without predicted labels."""
 
 
 @dataclass
 class Plan:
-    """What serves metrics comes first in `needs` and `jobs`; the rest serves charts, over all rows only."""
+    """What to gather in the scans, and which formulas to call afterwards.
+
+    In `requests` and `jobs`, those of the metrics come first, and are needed in every slice. The rest are needed over
+    all rows only.
+    """
 
     expansions: dict[str, Expansion | str] = field(default_factory=dict)
-    """By metric. Text is the reason why it has no value, whatever the rows."""
+    """For each metric's key, how its calls combine into its value; or the reason why it has none, whatever the rows."""
     calls: dict[ClassContrast, list[FormulaCall]] = field(default_factory=dict)
-    drawings: list[Drawing] = field(default_factory=list)
-    needs: list[Need] = field(default_factory=list)
-    job_of_need: list[int] = field(default_factory=list)
+    """The formula calls, grouped by the classes that they are about, since such calls share their arguments."""
+    charts: list[PlannedChart] = field(default_factory=list)
+    requests: list[StatisticRequest] = field(default_factory=list)
+    job_indexes: list[int] = field(default_factory=list)
+    """For each request, the index of its job."""
     jobs: list[Job] = field(default_factory=list)
-    metric_needs: int = 0
+    """The first job always gives a `SampleSize`. In a task with classes, the last gives the weight of each class."""
+    metric_request_count: int = 0
+    """How many of the first `requests` serve metrics."""
     metric_jobs: int = 0
-    _index: dict[Need | Job, int] = field(default_factory=dict)
+    """How many of the first `jobs` serve metrics, including that of the sample size."""
+    _index_by_request: dict[StatisticRequest, int] = field(default_factory=dict)
+    _index_by_job: dict[Job, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, spec: Spec, setting: Setting, decoder: Decoder) -> Plan:
-        plan = cls(jobs=[Job(SampleSizeAggregator(decoder.contrast.class_count if spec.intervals else 0))])
+        """Plan the spec's metrics and the setting's charts, for the table that the decoder reads.
+
+        A default chart is left out if the table lacks the outputs that it reads. Raises DataError if the spec itself
+        names a chart of scores, and there are none.
+        """
+        class_count = decoder.contrast.class_count
+        plan = cls(jobs=[Job(SampleSizeAggregator(class_count if spec.intervals else 0))])
         for key, entry in spec.metrics.items():
             plan._add_metric(key, entry, decoder)
-        plan.metric_needs, plan.metric_jobs = len(plan.needs), len(plan.jobs)
+        plan.metric_request_count = len(plan.requests)
+        plan.metric_jobs = len(plan.jobs)
+
         for key, artifact in setting.artifacts.items():
             statistics = artifact.statistics(setting)
-            if not decoder.has_predictions and any("prediction" in one.reads for one in statistics):
+            outputs_read = {output for statistic in statistics for output in statistic.reads}
+            if "prediction" in outputs_read and not decoder.has_predictions:
                 continue
-            if decoder.has_scores or all(set(one.reads) <= {"prediction"} for one in statistics):
-                plan._add_drawing(key, artifact, statistics, decoder)
+            if decoder.has_scores or outputs_read <= {"prediction"}:
+                plan._add_chart(key, artifact, statistics, decoder)
             elif spec.artifacts is not None:
                 raise decoder.make_no_scores_error(f"the artifact {key!r}")
-        if decoder.contrast.class_count:
-            plan.jobs.append(Job(ClassWeightAggregator(decoder.contrast.class_count)))
+        if class_count:
+            plan.jobs.append(Job(ClassWeightAggregator(class_count)))
         return plan
 
     def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
-        """From a group's summaries, for each need of the metrics."""
-        pairs = zip(self.needs if with_charts else self.needs[: self.metric_needs], self.job_of_need, strict=False)
+        """Return what was gathered for each request of the metrics, given one group's summary from each job.
+
+        With `with_charts`, the list covers the requests of the charts too.
+        """
+        requests = self.requests if with_charts else self.requests[: self.metric_request_count]
         sample_size = summaries[0]
         return [
-            ScanResult(need.contrast, sample_size.weight, summaries[job], bucket_weights=sample_size.weights)
-            for need, job in pairs
+            ScanResult(request.contrast, sample_size.weight, summaries[index], bucket_weights=sample_size.weights)
+            for request, index in zip(requests, self.job_indexes, strict=False)
         ]
 
-    def class_shares(self, summaries: Sequence[Any]) -> list[float]:
-        """From the summaries over all rows."""
+    def compute_class_shares(self, summaries: Sequence[Any]) -> list[float]:
+        """Return each class's share of the total weight, to six digits, given every job's summary of all rows.
+
+        The list is empty in a task without classes.
+        """
         if not isinstance(self.jobs[-1].aggregator, ClassWeightAggregator):
             return []
-        return [float(f"{share:.6g}") for share in summaries[-1].total() / summaries[0].weight]
+        class_weights = summaries[-1].total()
+        total_weight = summaries[0].weight
+        return [float(f"{share:.6g}") for share in class_weights / total_weight]
 
     def _add_metric(self, key: str, entry: MetricEntry, decoder: Decoder) -> None:
         if reason := decoder.explain_undefined(entry.metric):
             self.expansions[key] = reason
             return
         metric = decoder.resolve_metric(entry)
-        error_context, statistics = (
-            registry.error_context(type(entry.metric), f"The metric {key!r}"),
-            metric.statistics(),
-        )
+        error_context = registry.error_context(type(entry.metric), f"The metric {key!r}")
+        statistics = metric.statistics()
+        expansion = decoder.expand(key, entry)
+        self.expansions[key] = expansion
 
-        def need(statistic: Statistic, contrast: ClassContrast) -> int:
-            return self._need(
-                statistic, contrast if statistic.per_class else decoder.contrast, entry.threshold, error_context
-            )
+        def add_request(statistic: Statistic, call_contrast: ClassContrast) -> int:
+            contrast = call_contrast if statistic.per_class else decoder.contrast
+            return self._add_request(statistic, contrast, entry.threshold, error_context)
 
-        expansion = self.expansions[key] = decoder.expand(key, entry)
         for contrast in expansion.contrasts:
-            needs = [need(one, contrast) for one in statistics]
-            weigh_by = None if expansion.weigh_by is None else need(expansion.weigh_by, contrast)
-            self.calls.setdefault(contrast, []).append(FormulaCall(key, metric, needs, weigh_by, error_context))
+            request_indexes = [add_request(statistic, contrast) for statistic in statistics]
+            weighing_index = None if expansion.weigh_by is None else add_request(expansion.weigh_by, contrast)
+            call = FormulaCall(key, metric, request_indexes, weighing_index, error_context)
+            self.calls.setdefault(contrast, []).append(call)
 
-    def _add_drawing(self, key: str, artifact: Artifact, statistics: Sequence[Statistic], decoder: Decoder) -> None:
+    def _add_chart(self, key: str, artifact: Artifact, statistics: Sequence[Statistic], decoder: Decoder) -> None:
         error_context = registry.error_context(type(artifact), f"The artifact {key!r}")
-        needs = [
-            [self._need(one, contrast, None, error_context) for contrast in decoder.list_class_contrasts()]
-            if one.per_class
-            else self._need(one, decoder.contrast, None, error_context)
-            for one in statistics
-        ]
-        reads_labels = any("prediction" in one.reads for one in statistics)
-        self.drawings.append(
-            Drawing(key, artifact, needs, error_context, reads_labels and not artifact.labels_are_optional)
-        )
 
-    def _need(
+        def add_request(statistic: Statistic, contrast: ClassContrast) -> int:
+            return self._add_request(statistic, contrast, None, error_context)
+
+        request_indexes: list[int | list[int]] = []
+        for statistic in statistics:
+            if statistic.per_class:
+                request_indexes.append(
+                    [add_request(statistic, contrast) for contrast in decoder.list_class_contrasts()]
+                )
+            else:
+                request_indexes.append(add_request(statistic, decoder.contrast))
+        reads_labels = any("prediction" in statistic.reads for statistic in statistics)
+        needs_labels = reads_labels and not artifact.labels_are_optional
+        self.charts.append(PlannedChart(key, artifact, request_indexes, error_context, needs_labels))
+
+    def _add_request(
         self, statistic: Statistic, contrast: ClassContrast, threshold: float | None, error_context: PluginErrorContext
     ) -> int:
-        need = Need(statistic, contrast, threshold if "prediction" in statistic.reads else None)
-        if (index := self._index.setdefault(need, len(self.needs))) == len(self.needs):
-            job = Job(statistic.make_aggregator(contrast), need.threshold, error_context)
-            if (at := self._index.setdefault(job, len(self.jobs))) == len(self.jobs):
-                self.jobs.append(job)
-            self.needs.append(need)
-            self.job_of_need.append(at)
+        """Return the index of this request, after adding it and its job if they are new."""
+        request = StatisticRequest(statistic, contrast, threshold if "prediction" in statistic.reads else None)
+        index = self._index_by_request.setdefault(request, len(self.requests))
+        if index == len(self.requests):
+            job = Job(statistic.make_aggregator(contrast), request.threshold, error_context)
+            self.job_indexes.append(self._add_job(job))
+            self.requests.append(request)
+        return index
+
+    def _add_job(self, job: Job) -> int:
+        """Return the index of this job, after adding it if it is new."""
+        index = self._index_by_job.setdefault(job, len(self.jobs))
+        if index == len(self.jobs):
+            self.jobs.append(job)
         return index
 
 
 def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
+    """Return what the charts are told about the evaluation before the rows are read, including which charts it has."""
+    decoder = reader.decoder
     return Setting(
         task=spec.task,
-        outputs=frozenset(("prediction", "score") if reader.decoder.has_scores else ("prediction",)),
-        threshold=reader.decoder.threshold,
+        outputs=frozenset(("prediction", "score") if decoder.has_scores else ("prediction",)),
+        threshold=decoder.threshold,
         metrics={key: entry.metric for key, entry in spec.metrics.items() if entry.threshold is None},
-        artifacts=_artifacts_of(spec, task),
+        artifacts=_make_default_charts(task) if spec.artifacts is None else spec.artifacts,
         has_slices=bool(spec.slices),
         has_folds=reader.binding.fold is not None,
-        periods=frozenset(one.period for one in spec.slices.values()),
+        periods=frozenset(slice_entry.period for slice_entry in spec.slices.values()),
         has_gaps=any(gate.across for gate in spec.gates),
-        score_sign=reader.decoder.score_sign,
+        score_sign=decoder.score_sign,
     )
 
 
-def _artifacts_of(spec: Spec, task: Task) -> dict[str, Artifact]:
-    if spec.artifacts is not None:
-        return spec.artifacts
+def _make_default_charts(task: Task) -> dict[str, Artifact]:
     return {
-        name: kind() for name, kind in registry.get_artifacts().items() if kind.by_default and task.is_named_by(kind)
+        name: chart_class()
+        for name, chart_class in registry.get_artifacts().items()
+        if chart_class.by_default and task.is_named_by(chart_class)
     }

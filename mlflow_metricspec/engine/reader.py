@@ -1,10 +1,17 @@
-"""Turns a batch of cells into checked rows."""
+"""Turns a batch of unchecked cells into checked `Rows`, and records what the batch shows about the table.
+
+The task's *decoder* reads the targets and the model's outputs. The `Reader` does what all tasks share: it leaves out
+rows with a weight of 0, refuses or drops rows with a missing value, and adds the weights and the metrics' extra
+columns. It also hashes each row's id, which gives the data's fingerprint and the row's *bucket*, one of the 1,024
+groups of rows that the bootstrap draws.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,243 +19,375 @@ import pyarrow as pa
 from ..core.errors import DataError
 from ..core.rows import Array, Floats, Rows, as_read_only
 from ..table import hashing
-from ..table.batch import Batch, ColumnUsage
+from ..table.batch import Batch, ColumnUsage, Locator
 from ..table.cells import BatchCells, Cells, MissingCellError
 from ..table.hashing import Hashes
 from ..table.lists import read_lists
 from ..table.scores import read_scores
 from ..tasks.decoder import DecodedBatch, Decoder, read_key_texts
-from .binding import Amount, Binding
+from .binding import AmountColumn, ColumnBinding
 from .notices import REPEATED_IDS
-from .profile import FOLD_BITS, IdSample, Profile
-from .row_group_columns import with_row_group_columns
+from .profile import HashSample, Profile, hash_clusters_with_folds
+from .row_group_columns import add_row_group_columns
 
-_OR_A_VALUE = " If it is a failure, let `mean` and `quantile` count it as one with `missing_as`."
+_MAX_WEIGHT = 1e100
+# These are added to the hashes, so that fold 1 of repeat 2 differs from fold 2 of repeat 1.
+_FOLD_SALT = np.uint64(1)
+_REPEAT_SALT = np.uint64(2)
 
 
 @dataclass(frozen=True)
 class Checked:
+    """What `Reader.read` makes of one batch."""
+
     profile: Profile
+    """What the batch shows about the table as a whole."""
     rows: Rows | None = None
+    """The rows to evaluate, or None if none is left."""
     cells: Mapping[str, Cells] = field(default_factory=dict)
+    """The same rows in every column that was loaded, for slicing."""
     keys: Hashes | None = None
-    """A hash of each row's id or position, when there are slices to digest."""
+    """A well-mixed hash of each row's id or position. Only a profiling reader gives it, if it had a use for it."""
+
+
+class _BatchHashes(NamedTuple):
+    """The hashes of a batch's rows. Each array has one for every row."""
+
+    ids: Hashes
+    """The hash of the id or, in a table without ids, of the position. The digests of the columns start from it."""
+    mixed_ids: Hashes | None
+    """The same hashes with their bits scrambled, so that they look random. None if nothing needs them."""
+    clusters: Hashes | None
+    """The scrambled hash of the cluster, or None if there are no clusters."""
 
 
 @dataclass(frozen=True)
 class Reader:
-    """It holds plain data only, so that it can travel to Spark's executors."""
+    """Reads the batches of one table. Each scan, or pass over the rows, uses a copy that does only the work it needs.
 
-    binding: Binding
+    It holds plain data only, so that it can be sent to Spark's executors.
+    """
+
+    binding: ColumnBinding
     decoder: Decoder
     drop_missing: bool
-    bucketed: bool = False
-    by_date: bool = False
-    """Whether a forecast's rows are also bucketed by their dates."""
+    """Whether a row with a missing value is left out. Otherwise it is an error."""
+    assigns_buckets: bool = False
+    """Whether to set `Rows.bucket`, which intervals need."""
+    keeps_dates: bool = False
+    """Whether a forecast's rows keep `Rows.dates`. The scan then summarizes them by date too."""
     profiling: bool = True
-    """Only the main scan takes the data's fingerprint."""
-    keyed: bool = False
-    """Whether the rows of the main scan carry their `keys`."""
-    repeated_key: int | None = None
-    """The hash of an id that is in two rows (of one repeat). The scan then serves to name such a row."""
+    """Whether to take the data's fingerprint and keep the hashes of the ids, as the main scan does."""
+    keeps_id_hashes: bool = False
+    """Whether to set `Rows.id_hashes`. Only a profiling reader does."""
+    repeated_id_hash: int | None = None
+    """The hash of an id that an earlier scan saw twice. If it is set, reading a row with that id raises an error."""
 
     @cached_property
     def wanted(self) -> dict[str, ColumnUsage]:
-        return self.binding.wanted(self.decoder)
+        """The columns that a batch of the data must have, with how each is used."""
+        return self.binding.get_data_columns(self.decoder)
 
     @property
-    def resampled(self) -> bool:
-        """A cross-validation's buckets serve only to find long tails."""
-        return self.bucketed and self.binding.fold is None
+    def is_bootstrapped(self) -> bool:
+        """Whether the buckets will be resampled. A cross-validation has buckets only to detect long tails."""
+        return self.assigns_buckets and self.binding.fold is None
 
-    def unsliced(self) -> Reader:
+    def without_slices(self) -> Reader:
+        """Return a copy for a scan that summarizes only all rows together."""
         return replace(self, binding=replace(self.binding, slicers=()))
 
     def looking_at(self, columns: Sequence[tuple[str, ColumnUsage]]) -> Reader:
-        """Without slices or the fingerprint, and with these columns among its cells."""
-        return replace(self, binding=replace(self.binding, slicers=(), further=columns), profiling=False)
+        """Return a copy that also has these columns in `CheckedBatch.cells`, and neither slices nor profiles."""
+        binding = replace(self.binding, slicers=(), inspected_columns=columns)
+        return replace(self, binding=binding, profiling=False)
 
     def read(self, batch: Batch) -> Checked:
+        """Check a batch of the `wanted_columns`, and return the rows that count. Raises DataError for a bad cell."""
         row_grouping = self.decoder.row_grouping
-        if row_grouping and (second := batch.auxiliary) is not None:
-            place = partial(_place_in, row_grouping.auxiliary_name, second.locate)
-            batch = replace(batch, auxiliary=replace(second, locate=place))
-        gaps = self._output_gaps(batch)
-        gathered = self.decoder.gather(self._with_gaps(batch, gaps))
-        part, profile = BatchCells(gathered.batch), Profile(notes=dict(gathered.counted_cases))
-        if row_grouping and row_grouping.becomes_one_row:
-            batch, profile.varying = with_row_group_columns(gathered, batch, self.binding, row_grouping)
-            part = BatchCells(batch)
-        if not len(part):
-            return Checked(profile)
-        if self.binding.weight is not None and (weightless := part.cells[self.binding.weight].to_numbers() == 0).any():
-            profile.weightless, part = int(weightless.sum()), part.filter(~weightless)
-        try:
-            return self._read(part, profile)
-        except MissingCellError:
-            profile = Profile(weightless=profile.weightless, notes=profile.notes, varying=profile.varying)
-            part = self._without_missing(part, profile)
-            if gaps:  # so that both sides name the columns that have the gaps, and in the same words
-                for name in self.binding.output_usages(self.decoder):
-                    del profile.missing[name]
-                profile.missing.update({name: int(gaps[name].sum()) for name in sorted(gaps)})
-            return self._read(part, profile)
+        if row_grouping and batch.auxiliary is not None:
+            locate = partial(_locate_in_table, row_grouping.auxiliary_name, batch.auxiliary.locate)
+            batch = replace(batch, auxiliary=replace(batch.auxiliary, locate=locate))
 
-    def _output_gaps(self, batch: Batch) -> dict[str, Array]:
-        """Return the rows that each output of the model or of its peer lacks. Empty if it has no peer."""
+        missing_outputs = self._find_missing_outputs_of_both_models(batch)
+        gathered = self.decoder.gather(self._blank_output(batch, missing_outputs))
+        profile = Profile(counted_cases=dict(gathered.counted_cases))
+        if row_grouping and row_grouping.becomes_one_row:
+            batch, profile.varying = add_row_group_columns(gathered, batch, self.binding, row_grouping)
+        else:
+            batch = gathered.batch
+        if not len(batch):
+            return Checked(profile)
+
+        batch_cells = self._drop_zero_weights(BatchCells(batch), profile)
+        # Most batches lack no value, so the rows that do are looked for only after a first attempt has failed.
+        try:
+            return self._decode(batch_cells, profile)
+        except MissingCellError:
+            profile = _restart_profile(profile)
+            batch_cells = self._drop_incomplete_rows(batch_cells, profile)
+            self._recount_missing_outputs(missing_outputs, profile)
+            return self._decode(batch_cells, profile)
+
+    # Leaving rows out
+
+    def _find_missing_outputs_of_both_models(self, batch: Batch) -> dict[str, Array]:
+        """Return a mask of the missing values in each output column that has any, of this model or of its peer.
+
+        The peer is the model that this one is compared with. Without one, the answer is empty.
+        """
         if not self.binding.peer_outputs or not len(batch):
             return {}
         cells = BatchCells(batch).cells
-        usages = {**self.binding.output_usages(self.decoder), **self.binding.peer_outputs}
-        gaps = {name: _missing(cells[name], usage) for name, usage in usages.items()}
-        return {name: rows for name, rows in gaps.items() if rows is not None and rows.any()}
+        usages = {**self.binding.get_required_outputs(self.decoder), **self.binding.peer_outputs}
+        masks = {name: _find_missing(cells[name], usage) for name, usage in usages.items()}
+        return {name: mask for name, mask in masks.items() if mask is not None and mask.any()}
 
-    def _with_gaps(self, batch: Batch, gaps: Mapping[str, Array]) -> Batch:
-        """Blank one of the model's outputs in all of these rows, so that it loses the same ones as its peer."""
-        if not gaps:
+    def _blank_output(self, batch: Batch, missing_outputs: Mapping[str, Array]) -> Batch:
+        """Return the batch with this model's first output set to null wherever either model lacks an output.
+
+        Both models then lose the same rows.
+        """
+        if not missing_outputs:
             return batch
-        name = next(iter(self.binding.output_usages(self.decoder)))
-        rows = pa.array(np.arange(len(batch)), mask=np.any([*gaps.values()], axis=0))
-        return replace(batch, columns={**batch.columns, name: batch.columns[name].take(rows)})
+        name = next(iter(self.binding.get_required_outputs(self.decoder)))
+        lacks_any_output = np.any([*missing_outputs.values()], axis=0)
+        indexes = pa.array(np.arange(len(batch)), mask=lacks_any_output)  # a null index takes a null
+        return replace(batch, columns={**batch.columns, name: batch.columns[name].take(indexes)})
 
-    def _without_missing(self, part: BatchCells, profile: Profile) -> BatchCells:
-        dropped, for_the_data = np.zeros((2, len(part)), bool)
-        outputs = self.binding.output_usages(self.decoder)
-        for name, kind in self.binding.required(self.decoder).items():
-            cells = part.cells[name]
-            missing = _missing(cells, kind)
-            if missing is None or not missing.any():
+    def _recount_missing_outputs(self, missing_outputs: Mapping[str, Array], profile: Profile) -> None:
+        """Count the missing outputs under the columns that really lack them, and not under the one that was blanked.
+
+        The notices of both models then name the same columns, in the same order.
+        """
+        if not missing_outputs:
+            return
+        for name in self.binding.get_required_outputs(self.decoder):
+            profile.missing_by_column.pop(name, None)
+        profile.missing_by_column.update({name: int(missing_outputs[name].sum()) for name in sorted(missing_outputs)})
+
+    def _drop_zero_weights(self, batch_cells: BatchCells, profile: Profile) -> BatchCells:
+        """Return the rows whose weight is not 0, and count the others in the profile."""
+        if self.binding.weight is None:
+            return batch_cells
+        is_zero = batch_cells.cells[self.binding.weight].to_numbers() == 0
+        if not is_zero.any():
+            return batch_cells
+        profile.zero_weight_rows = int(is_zero.sum())
+        return batch_cells.filter(~is_zero)
+
+    def _drop_incomplete_rows(self, batch_cells: BatchCells, profile: Profile) -> BatchCells:
+        """Return the rows that have every required value, and count the others in the profile.
+
+        Raises DataError for a missing value, unless the spec says `missing: drop`.
+        """
+        is_dropped = np.zeros(len(batch_cells), bool)
+        lacks_data = np.zeros(len(batch_cells), bool)
+        outputs = self.binding.get_required_outputs(self.decoder)
+        for name, usage in self.binding.get_required_columns(self.decoder).items():
+            cells = batch_cells.cells[name]
+            is_missing = _find_missing(cells, usage)
+            if is_missing is None or not is_missing.any():
                 continue
             if not self.drop_missing:
-                place = cells.locate(int(missing.argmax()))
-                is_amount = any(one.column == name and not one.of_data for one in self.binding.amounts)
-                raise DataError(
-                    f"Column {name!r} has a missing value (empty, null or NaN) in {place}. "
-                    f"Fill it in, or put `missing: drop` in the spec to leave such rows out.{_OR_A_VALUE * is_amount}"
-                )
-            profile.missing[name] = int(missing.sum())
-            dropped |= missing
+                raise self._make_missing_value_error(name, cells.locate(int(is_missing.argmax())))
+            profile.missing_by_column[name] = int(is_missing.sum())
+            is_dropped |= is_missing
             if name not in outputs:
-                for_the_data |= missing
-        profile.dropped, profile.without_output = int(dropped.sum()), int((dropped & ~for_the_data).sum())
-        return part.filter(~dropped)
+                lacks_data |= is_missing
+        profile.dropped_rows = int(is_dropped.sum())
+        profile.rows_without_output = int((is_dropped & ~lacks_data).sum())
+        return batch_cells.filter(~is_dropped)
 
-    def _read(self, part: BatchCells, profile: Profile) -> Checked:
-        if not len(part):
+    def _make_missing_value_error(self, column: str, location: str) -> DataError:
+        message = (
+            f"Column {column!r} has a missing value (empty, null or NaN) in {location}. "
+            "Fill it in, or put `missing: drop` in the spec to leave such rows out."
+        )
+        if any(amount.column == column and not amount.belongs_to_data for amount in self.binding.amounts):
+            message += " If it is a failure, let `mean` and `quantile` count it as one with `missing_as`."
+        return DataError(message)
+
+    # Decoding the rows that remain
+
+    def _decode(self, batch_cells: BatchCells, profile: Profile) -> Checked:
+        """Return the checked rows, and fill in their profile. Raises MissingCellError if a required cell is empty."""
+        if not len(batch_cells):
             return Checked(profile)
-        binding, cells = self.binding, part.cells
-        weight = None if binding.weight is None else self._weight(cells[binding.weight])
-        amounts = {amount.name: _amounts(cells[amount.column], amount) for amount in binding.amounts}
-        cluster = None if binding.cluster is None else hashing.mix_in_place(cells[binding.cluster].hash_ids())
-        decoded = self.decoder.decode(part, self.profiling)
-        rows, profile.of_task = decoded.rows, decoded.profile
-        profile.rows = len(part)
-        keys = bucket = None
-        if self.profiling or self.bucketed:
-            seeds = part.hash_positions() if binding.id is None else cells[binding.id].hash_ids()
-            if binding.slicers or self.bucketed or self.keyed or binding.id is not None:
-                keys = hashing.mix_in_place(seeds.copy())
-            if keys is not None and self.bucketed:
-                bucket = hashing.assign_buckets(keys if cluster is None else cluster)
-        elif binding.id is not None and cells[binding.id].find_missing() is not None:
-            raise MissingCellError
-        buckets = hashing.BUCKET_COUNT if self.bucketed else 1
-        identify = rows.identify or partial(self._identify, part)
-        rows = replace(rows, weight=weight, amounts=amounts, bucket=bucket, bucket_count=buckets, identify=identify)
-        rows = rows if self.by_date or rows.dates is None else replace(rows, dates=None)
-        if self.profiling:
-            if binding.fold is not None:
-                self._profile_folds(part, profile, seeds, cluster)
-            elif keys is not None and binding.id is not None and not binding.ids_may_repeat:
-                profile.ids = IdSample([keys])
-                self._refuse_repeated_id(
-                    cells[binding.id],
-                    keys,
-                    "and so does another row. If a join made duplicates, remove them, since each would count. If such "
-                    "rows belong together, name that column as `intervals.cluster`.",
-                )
-            profile.digests.update(dict(self._digests(rows, seeds, keys, decoded, cluster)))
-            rows = replace(rows, id_hashes=keys) if self.keyed else rows
-        return Checked(
-            profile, rows.predict_at_threshold(self.decoder.threshold), cells, keys if self.profiling else None
+        binding = self.binding
+        cells = batch_cells.cells
+        weight = None if binding.weight is None else _read_weights(cells[binding.weight])
+        amounts = {amount.name: _read_amounts(cells[amount.column], amount) for amount in binding.amounts}
+        cluster_hashes = None if binding.cluster is None else hashing.mix_in_place(cells[binding.cluster].hash_ids())
+        decoded = self.decoder.decode(batch_cells, self.profiling)
+        profile.task_profile = decoded.profile
+        profile.rows = len(batch_cells)
+
+        hashes = self._hash_rows(batch_cells, cluster_hashes)
+        rows = replace(
+            decoded.rows,
+            weight=weight,
+            amounts=amounts,
+            bucket=self._assign_buckets(hashes),
+            bucket_count=hashing.BUCKET_COUNT if self.assigns_buckets else 1,
+            identify=decoded.rows.identify or partial(self._identify_rows, batch_cells),
+            dates=decoded.rows.dates if self.keeps_dates else None,
         )
 
-    def _profile_folds(self, part: BatchCells, profile: Profile, seeds: Hashes, cluster: Hashes | None) -> None:
-        binding = self.binding
-        fold, repeat = (
-            hashing.mix_in_place(part.cells[name].hash_ids() + np.uint64(salt)) if name else np.uint64(0)
-            for salt, name in enumerate((binding.fold, binding.repeat), 1)
+        mixed_ids = None
+        if self.profiling:
+            assert hashes is not None
+            mixed_ids = hashes.mixed_ids
+            if binding.fold is None:
+                self._record_ids(cells, hashes, profile)
+            else:
+                self._record_folds(cells, hashes, profile)
+            profile.digests.update(self._digest_data(rows, decoded, hashes))
+            if self.keeps_id_hashes:
+                rows = replace(rows, id_hashes=mixed_ids)
+        return Checked(profile, rows.predict_at_threshold(self.decoder.threshold), cells, mixed_ids)
+
+    def _hash_rows(self, batch_cells: BatchCells, cluster_hashes: Hashes | None) -> _BatchHashes | None:
+        """Return the rows' hashes, or None if this scan needs none. Raises MissingCellError if an id is empty."""
+        id_cells = None if self.binding.id is None else batch_cells.cells[self.binding.id]
+        if not self.profiling and not self.assigns_buckets:
+            # Every scan must leave out the same rows, including those without an id.
+            if id_cells is not None and id_cells.find_missing() is not None:
+                raise MissingCellError
+            return None
+        id_hashes = batch_cells.hash_positions() if id_cells is None else id_cells.hash_ids()
+        mixed_ids = None
+        if self.binding.slicers or self.assigns_buckets or self.keeps_id_hashes or id_cells is not None:
+            mixed_ids = hashing.mix_in_place(id_hashes.copy())
+        return _BatchHashes(id_hashes, mixed_ids, cluster_hashes)
+
+    def _assign_buckets(self, hashes: _BatchHashes | None) -> Array | None:
+        """Return each row's bucket, which the rows of a cluster share, or None if this scan has no buckets."""
+        if not self.assigns_buckets:
+            return None
+        assert hashes is not None and hashes.mixed_ids is not None
+        return hashing.assign_buckets(hashes.mixed_ids if hashes.clusters is None else hashes.clusters)
+
+    def _identify_rows(self, batch_cells: BatchCells, indexes: Array) -> list[str]:
+        """Return the ids of the rows at these indexes or, without ids, their locations such as "row 7"."""
+        if self.binding.id is None:
+            return [batch_cells.locate(index) for index in indexes.tolist()]
+        return read_key_texts(batch_cells.cells[self.binding.id], indexes)
+
+    # Profiling
+
+    def _record_ids(self, cells: Mapping[str, Cells], hashes: _BatchHashes, profile: Profile) -> None:
+        """Keep the hashes of the ids in the profile, if the ids must be unique."""
+        if self.binding.id is None or self.binding.ids_may_repeat:
+            return
+        assert hashes.mixed_ids is not None
+        profile.id_hashes = HashSample([hashes.mixed_ids])
+        self._refuse_repeated_id(
+            cells[self.binding.id],
+            hashes.mixed_ids,
+            "and so does another row. If a join made duplicates, remove them, since each would count. If such "
+            "rows belong together, name that column as `intervals.cluster`.",
         )
-        profile.digests["fold"] = hashing.digest_column(seeds, np.asarray(fold + repeat))
-        if cluster is not None:
-            within_repeat = hashing.mix_in_place(cluster + repeat) >> FOLD_BITS << FOLD_BITS
-            profile.clusters = IdSample([np.unique(within_repeat | fold >> (np.uint64(64) - FOLD_BITS))])
+
+    def _record_folds(self, cells: Mapping[str, Cells], hashes: _BatchHashes, profile: Profile) -> None:
+        """Keep in the profile a digest of the folds, the folds of each cluster, and the ids within each repeat."""
+        binding = self.binding
+        assert binding.fold is not None
+        fold_hashes = hashing.mix_in_place(cells[binding.fold].hash_ids() + _FOLD_SALT)
+        repeat_hashes: Hashes | np.uint64 = np.uint64(0)
+        if binding.repeat:
+            repeat_hashes = hashing.mix_in_place(cells[binding.repeat].hash_ids() + _REPEAT_SALT)
+        profile.digests["fold"] = hashing.digest_column(hashes.ids, fold_hashes + repeat_hashes)
+
+        if hashes.clusters is not None:
+            # Each repeat splits the clusters anew, so a cluster counts as another one in another repeat.
+            pairs = hash_clusters_with_folds(hashing.mix_in_place(hashes.clusters + repeat_hashes), fold_hashes)
+            profile.cluster_fold_hashes = HashSample([pairs])
+
         if binding.id is None or binding.id == binding.cluster:
             return
-        profile.ids = IdSample([keys := hashing.mix_in_place(seeds + repeat)])
-        self._refuse_repeated_id(
-            part.cells[binding.id],
-            keys,
-            f"and so does another row{' of the same repeat' * bool(binding.repeat)}. A cross-validation holds "
-            "each row out once in each repeat. Remove the duplicates"
-            + ("." if binding.repeat else ", or name the column of the repeats as `columns.repeat`."),
-        )
+        ids_within_repeat = hashing.mix_in_place(hashes.ids + repeat_hashes)
+        profile.id_hashes = HashSample([ids_within_repeat])
+        rule = "A cross-validation holds each row out once in each repeat. Remove the duplicates"
+        if binding.repeat:
+            reason = f"and so does another row of the same repeat. {rule}."
+        else:
+            reason = f"and so does another row. {rule}, or name the column of the repeats as `columns.repeat`."
+        self._refuse_repeated_id(cells[binding.id], ids_within_repeat, reason)
 
-    def _refuse_repeated_id(self, ids: Cells, keys: Hashes, why: str) -> None:
-        if self.repeated_key is not None and (twice := keys == np.uint64(self.repeated_key)).any():
-            raise REPEATED_IDS.error(str(ids.make_error(twice.argmax(), why)))
+    def _refuse_repeated_id(self, id_cells: Cells, id_hashes: Hashes, reason: str) -> None:
+        """Raise an error that names the row and ends in `reason`, if the batch has the id of `repeated_id_hash`."""
+        if self.repeated_id_hash is None:
+            return
+        is_repeated = id_hashes == np.uint64(self.repeated_id_hash)
+        if is_repeated.any():
+            raise REPEATED_IDS.error(str(id_cells.make_error(is_repeated.argmax(), reason)))
 
-    def _digests(
-        self, rows: Rows, seeds: Hashes, keys: Hashes | None, decoded: DecodedBatch, cluster: Hashes | None
-    ) -> Iterator[tuple[str, int]]:
-        """One for each column on the data's side."""
+    def _digest_data(self, rows: Rows, decoded: DecodedBatch, hashes: _BatchHashes) -> dict[str, int]:
+        """Return a digest (a sum of the rows' hashes) of each column that belongs to the data, and not to the model."""
+        digests = {}
         if decoded.target_fingerprint_values:
-            yield "target", hashing.digest_column(seeds, decoded.target_fingerprint_values())
-        for table, words in decoded.auxiliary_fingerprint_values.items():
-            yield f"table {table}", hashing.digest_column(seeds, words())
-        if self.binding.id is not None and keys is not None:
-            yield "id", int(keys.sum())
-        if (weight := rows.weight) is not None:
-            unusual = slice(None) if (weight != 1).all() else weight != 1  # weights of 1 are as no weights
-            yield "weight", hashing.digest_column(seeds[unusual], weight[unusual])
-        if cluster is not None:
-            yield "cluster", hashing.digest_column(seeds, cluster)
-        for name in (amount.name for amount in self.binding.amounts if amount.of_data):
-            yield f"column {name}", hashing.digest_column(seeds, rows.amounts[name])
-
-    def _identify(self, part: BatchCells, indexes: Array) -> list[str]:
-        if self.binding.id is None:
-            return [part.locate(index) for index in indexes.tolist()]
-        return read_key_texts(part.cells[self.binding.id], indexes)
-
-    @staticmethod
-    def _weight(cells: Cells) -> Floats:
-        weight = cells.to_finite_numbers()
-        if weight.min() < 0:
-            raise cells.make_error(int(np.argmax(weight < 0)), "but a weight cannot be negative.")
-        if weight.max() > 1e100:
-            raise cells.make_error(int(np.argmax(weight)), "which is too large for a weight.")
-        return weight
+            digests["target"] = hashing.digest_column(hashes.ids, decoded.target_fingerprint_values())
+        for table_name, compute_values in decoded.auxiliary_fingerprint_values.items():
+            digests[f"table {table_name}"] = hashing.digest_column(hashes.ids, compute_values())
+        if self.binding.id is not None and hashes.mixed_ids is not None:
+            digests["id"] = int(hashes.mixed_ids.sum())
+        if rows.weight is not None:
+            digests["weight"] = _digest_weights(hashes.ids, rows.weight)
+        if hashes.clusters is not None:
+            digests["cluster"] = hashing.digest_column(hashes.ids, hashes.clusters)
+        for amount in self.binding.amounts:
+            if amount.belongs_to_data:
+                digests[f"column {amount.name}"] = hashing.digest_column(hashes.ids, rows.amounts[amount.name])
+        return digests
 
 
-def _place_in(table: str, place: Callable[[int], str], row: int) -> str:
-    return f"{place(row)} (the {table})"
+def _locate_in_table(table_name: str, locate: Locator, row: int) -> str:
+    return f"{locate(row)} (the {table_name})"
 
 
-def _amounts(cells: Cells, amount: Amount) -> Floats:
-    cells = cells if amount.of_data else cells.convert_rating_words()
+def _restart_profile(profile: Profile) -> Profile:
+    """Return a profile with only what was recorded before decoding, and nothing of an attempt that failed."""
+    restarted = Profile(zero_weight_rows=profile.zero_weight_rows, counted_cases=profile.counted_cases)
+    restarted.varying = profile.varying
+    return restarted
+
+
+def _read_weights(cells: Cells) -> Floats:
+    weights = cells.to_finite_numbers()
+    if weights.min() < 0:
+        raise cells.make_error(int(np.argmax(weights < 0)), "but a weight cannot be negative.")
+    if weights.max() > _MAX_WEIGHT:
+        raise cells.make_error(int(np.argmax(weights)), "which is too large for a weight.")
+    return weights
+
+
+def _read_amounts(cells: Cells, amount: AmountColumn) -> Floats:
+    if not amount.belongs_to_data:
+        cells = cells.convert_rating_words()
     if not amount.allows_missing:
         return cells.to_finite_numbers()
     numbers = np.asarray(cells.to_numbers(), np.float64)
-    cells.require_finite(np.where(np.isnan(numbers), 0, numbers))
+    cells.require_finite(np.where(np.isnan(numbers), 0, numbers))  # NaN may stay, but an infinity is refused
     return as_read_only(numbers)
 
 
-def _missing(cells: Cells, usage: ColumnUsage) -> Array | None:
+def _digest_weights(id_hashes: Hashes, weights: Floats) -> int:
+    """Return a digest of the weights other than 1, so that weights of 1 give the same fingerprint as no weights."""
+    differs_from_one = weights != 1
+    if differs_from_one.all():
+        return hashing.digest_column(id_hashes, weights)
+    return hashing.digest_column(id_hashes[differs_from_one], weights[differs_from_one])
+
+
+def _find_missing(cells: Cells, usage: ColumnUsage) -> Array | None:
+    """Return a mask of the rows whose value is missing when the column is read for this usage. None means no row."""
     if usage in ("label", "key"):
         return cells.find_missing()
     if usage == "list":
         return read_lists(cells).is_missing
-    cells = cells.convert_rating_words() if usage == "rating" else cells
+    if usage == "rating":
+        cells = cells.convert_rating_words()
     numbers = read_scores(cells) if usage == "score" else cells.to_numbers()
+    # With a score for each class, the maximum is NaN if any of them is.
     return np.isnan(numbers if numbers.ndim == 1 else numbers.max(axis=1))

@@ -1,4 +1,9 @@
-"""Where a row group becomes one row: the one value that it has in a column such as the weight or a slice."""
+"""Finds the weight, the slice values and the like of each row group, in a task that makes one row of a group.
+
+A *row group* is all the rows of one query. A ranking's decoder makes one row of each, so a column such as the weight
+must have the same value throughout the group. The column may be in the data, or in the *auxiliary table* of judgements,
+or in both. The auxiliary table's value is preferred, since that table has every query that is evaluated.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,92 +18,137 @@ from ..table.cells import BatchCells, Cells
 from ..table.join import find_first_disagreement, make_disagreement_error
 from ..table.row_groups import find_group_index, find_value_changes
 from ..tasks.decoder import GatheredBatch, RowGrouping, read_key_texts
-from .binding import Binding
+from .binding import ColumnBinding
 
 
-def with_row_group_columns(
-    gathered: GatheredBatch, whole: Batch, binding: Binding, row_grouping: RowGrouping
+def add_row_group_columns(
+    gathered: GatheredBatch, original: Batch, binding: ColumnBinding, row_grouping: RowGrouping
 ) -> tuple[Batch, set[str]]:
-    """Also returns those of the columns that are only looked at which have several values in a row group."""
+    """Add the binding's columns to a batch that has one row for each row group.
+
+    Args:
+        gathered: What the decoder made of `original`, with a row for each group that is evaluated.
+        original: The batch as it was loaded, with all the rows of each group.
+        binding: The columns to add. Its `inspected_columns` may vary within a group, and give their first value.
+        row_grouping: The column that a group shares, and what to call a group.
+
+    Returns:
+        The batch with those columns, and the names of the inspected columns that vary within a group of the data.
+
+    Raises:
+        DataError: If any other column varies within a group, or differs between the two tables.
+    """
     assert gathered.row_group_indexes is not None
-    data = _GroupedTable(whole, row_grouping.key, row_grouping.noun, gathered.row_group_indexes)
-    second = (
-        None if whole.auxiliary is None else replace(data, batch=whole.auxiliary, key=str(row_grouping.auxiliary_key))
-    )
-    found = {name: _single(name, data, second, binding, row_grouping) for name in binding.own_columns()}
-    looked_at = dict(binding.further).keys() - found.keys() - gathered.batch.columns.keys()
-    found |= {name: data.first(name) for name in looked_at & whole.columns.keys()}
-    varying = {name for name in looked_at & whole.columns.keys() if data.first_change(name) is not None}
-    if second:
-        found |= {name: second.first(binding.of_auxiliary[name]) for name in looked_at & binding.of_auxiliary.keys()}
+    data = _GroupedTable(original, row_grouping.key, row_grouping.noun, gathered.row_group_indexes)
+    auxiliary = None
+    if original.auxiliary is not None:
+        auxiliary = replace(data, batch=original.auxiliary, key=str(row_grouping.auxiliary_key))
+    added = {
+        name: _take_from_either_table(name, data, auxiliary, binding, row_grouping)
+        for name in binding.get_engine_columns()
+    }
+
     batch = gathered.batch
-    columns, places = {name: one.array for name, one in found.items()}, {n: one.locate for n, one in found.items()}
-    return replace(
-        batch, columns={**batch.columns, **columns}, column_locators={**batch.column_locators, **places}
-    ), varying
+    inspected = dict(binding.inspected_columns).keys() - added.keys() - batch.columns.keys()
+    inspected_in_data = inspected & original.columns.keys()
+    for name in inspected_in_data:
+        added[name] = data.take_first_values(name)
+    varying_names = {name for name in inspected_in_data if data.find_first_change(name) is not None}
+    if auxiliary is not None:
+        for name in inspected & binding.names_in_auxiliary.keys():
+            added[name] = auxiliary.take_first_values(binding.names_in_auxiliary[name])
+
+    columns = {**batch.columns, **{name: cells.array for name, cells in added.items()}}
+    locators = {**batch.column_locators, **{name: cells.locate for name, cells in added.items()}}
+    return replace(batch, columns=columns, column_locators=locators), varying_names
 
 
 @dataclass(frozen=True)
 class _GroupedTable:
+    """A batch of whole row groups, from the data or from the auxiliary table."""
+
     batch: Batch
     key: str
+    """The column whose value the rows of a group share."""
     noun: str
-    chosen: Array
+    """What messages call a group, such as "query"."""
+    evaluated_groups: Array
+    """The indexes of the batch's groups that are evaluated. A `take_...` method returns a cell for each."""
 
     @property
     def _bounds(self) -> Array:
+        """The row at which each group starts, and then the end."""
         assert self.batch.group_bounds is not None
         return self.batch.group_bounds
 
-    def absent(self) -> Array:
-        """Those of the chosen row groups that have no row here."""
-        return np.flatnonzero(np.diff(self._bounds)[self.chosen] == 0)
+    def find_empty_groups(self) -> Array:
+        """Return the positions in `evaluated_groups` of the groups that have no row in this table."""
+        group_sizes = np.diff(self._bounds)
+        return np.flatnonzero(group_sizes[self.evaluated_groups] == 0)
 
-    def first(self, name: str) -> Cells:
-        """Null for those."""
-        cells, rows = BatchCells(self.batch).cells[name], self._bounds[self.chosen]
-        taken = cells.array.take(pa.array(rows, mask=rows == self._bounds[self.chosen + 1]))
-        return Cells(name, taken, partial(locate_in_subset, cells.locate, rows))
+    def find_first_change(self, name: str) -> int | None:
+        """Return the first row whose value differs from that of the row above it in the same group, or None."""
+        changed_rows = find_value_changes(BatchCells(self.batch).cells[name])
+        group_starts = self._bounds[find_group_index(self._bounds, changed_rows)]
+        changed_within_group = changed_rows[group_starts != changed_rows]
+        return int(changed_within_group[0]) if len(changed_within_group) else None
 
-    def first_change(self, name: str) -> int | None:
-        """The first row that differs from the one above it in its row group."""
-        rows = find_value_changes(BatchCells(self.batch).cells[name])
-        within = rows[self._bounds[find_group_index(self._bounds, rows)] != rows]
-        return int(within[0]) if len(within) else None
+    def take_first_values(self, name: str) -> Cells:
+        """Return a column's value in the first row of each group, or null for a group that has no row here."""
+        cells = BatchCells(self.batch).cells[name]
+        starts = self._bounds[self.evaluated_groups]
+        ends = self._bounds[self.evaluated_groups + 1]
+        first_values = cells.array.take(pa.array(starts, mask=starts == ends))
+        return Cells(name, first_values, partial(locate_in_subset, cells.locate, starts))
 
-    def single(self, name: str) -> Cells:
-        if name != self.key and (row := self.first_change(name)) is not None:
-            cells = BatchCells(self.batch).cells
-            [key], [before] = read_key_texts(cells[self.key], [row]), read_key_texts(cells[name], [row - 1])
-            raise cells[name].make_error(
-                row,
-                f"but {quote_value(before)} in {cells[name].locate(row - 1)}, and both are of the {self.noun} {quote_value(key)}. "
-                f"A {self.noun} counts as one row, so its weight, slices, cluster and fold have one value each.",
-            )
-        return self.first(name)
-
-
-def _single(
-    name: str, data: _GroupedTable, second: _GroupedTable | None, binding: Binding, row_grouping: RowGrouping
-) -> Cells:
-    """The auxiliary table's, if it has the column, since it has every row group."""
-    if second and name in binding.of_auxiliary:
-        cells = second.single(binding.of_auxiliary[name])
-        if name in data.batch.columns and name != row_grouping.key:
-            _require_equal(data, name, cells, second.first(second.key))
-        return cells
-    if second and name in binding.required_columns() and len(absent := data.absent()):
-        [key] = read_key_texts(second.first(second.key), absent[:1])
-        raise DataError(
-            f"The {row_grouping.noun} {quote_value(key)} is only in the {row_grouping.auxiliary_name}, and so has no value in "
-            f"column {name!r}. It still counts, so put that column there."
+    def take_single_values(self, name: str) -> Cells:
+        """Return `take_first_values` of a column, after checking that no group has more than one value in it."""
+        row = None if name == self.key else self.find_first_change(name)
+        if row is None:
+            return self.take_first_values(name)
+        cells = BatchCells(self.batch).cells
+        [key] = read_key_texts(cells[self.key], [row])
+        [value_above] = read_key_texts(cells[name], [row - 1])
+        raise cells[name].make_error(
+            row,
+            f"but {quote_value(value_above)} in {cells[name].locate(row - 1)}, and both are of the {self.noun} "
+            f"{quote_value(key)}. A {self.noun} counts as one row, so its weight, slices, cluster and fold have one "
+            "value each.",
         )
-    return data.single(name)
 
 
-def _require_equal(data: _GroupedTable, name: str, in_labels: Cells, keys: Cells) -> None:
-    """Refuse a row group whose value in the data's column `name` is not the one in the labels."""
-    has_rows = np.setdiff1d(np.arange(len(data.chosen)), data.absent())
-    ours, theirs = (replace(cells, array=cells.array.take(has_rows)) for cells in (data.single(name), in_labels))
-    if (row := find_first_disagreement(ours, theirs)) is not None:
-        raise make_disagreement_error(name, read_key_texts(keys, [has_rows[row]])[0], data.noun)
+def _take_from_either_table(
+    name: str, data: _GroupedTable, auxiliary: _GroupedTable | None, binding: ColumnBinding, row_grouping: RowGrouping
+) -> Cells:
+    """Return each group's one value in a column: from the auxiliary table if it has the column, or else the data."""
+    if auxiliary is None:
+        return data.take_single_values(name)
+    if name in binding.names_in_auxiliary:
+        cells = auxiliary.take_single_values(binding.names_in_auxiliary[name])
+        if name in data.batch.columns and name != row_grouping.key:
+            _require_agreement(data, name, cells, auxiliary.take_first_values(auxiliary.key))
+        return cells
+    if name in binding.get_required_engine_columns():
+        groups_not_in_data = data.find_empty_groups()
+        if len(groups_not_in_data):
+            [key] = read_key_texts(auxiliary.take_first_values(auxiliary.key), groups_not_in_data[:1])
+            raise DataError(
+                f"The {row_grouping.noun} {quote_value(key)} is only in the {row_grouping.auxiliary_name}, and so has "
+                f"no value in column {name!r}. It still counts, so put that column there."
+            )
+    return data.take_single_values(name)
+
+
+def _require_agreement(data: _GroupedTable, name: str, auxiliary_values: Cells, keys: Cells) -> None:
+    """Raise DataError if a group's value in the data's column `name` is not its value in the auxiliary table.
+
+    `auxiliary_values` and `keys` have a cell for each group that is evaluated.
+    """
+    groups_in_data = np.setdiff1d(np.arange(len(data.evaluated_groups)), data.find_empty_groups())
+    data_values = data.take_single_values(name)
+    in_data = replace(data_values, array=data_values.array.take(groups_in_data))
+    in_auxiliary = replace(auxiliary_values, array=auxiliary_values.array.take(groups_in_data))
+    index = find_first_disagreement(in_data, in_auxiliary)
+    if index is not None:
+        [key] = read_key_texts(keys, [groups_in_data[index]])
+        raise make_disagreement_error(name, key, data.noun)

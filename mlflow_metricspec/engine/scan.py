@@ -1,9 +1,19 @@
-"""One pass over the rows: each batch becomes a state, and states merge."""
+"""Defines a *scan*, one pass over the rows: each batch is reduced to a `ScanState`, and the states are merged.
+
+A scan has a list of jobs. Each job's *aggregator* reduces rows to a *summary*, such as confusion counts, which merges
+with the summary of other rows. The jobs are run separately for each *group* of rows that gets values of its own: all
+rows, each slice and, in a cross-validation, each of these in each fold.
+
+A `Scan` only says what to do with a batch. An executor (executors.py, spark.py) reads the batches and calls it.
+"""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,210 +26,298 @@ from ..core.threads import map_in_threads
 from ..plugins.registry import PluginErrorContext
 from ..statistics.distribution import MAX_SAMPLE_SIZE, Distribution
 from ..table.batch import Batch
-from .dates import BY_DATE, bucket_by_date
-from .output_digest import digest_outputs
-from .profile import Profile
+from ..table.cells import Cells
+from ..table.hashing import Hashes
+from .profile import Profile, digest_outputs
 from .reader import Reader
-from .slicing import Texts, key_of
+from .resampling import assign_date_buckets
+from .slicing import SliceTexts, to_slice_keys
+
+_USUAL_BATCH_ROWS = 2**18
+_LARGE_BATCH_ROWS = 2**20
+_MIN_BATCH_ROWS = 1024
+_MAX_BATCH_CELLS = 2**23  # rows times columns
+_BLOCK_ROWS = 2**17  # the arrays of so many rows stay in the processor's cache; with fewer, threads queue for the GIL
+# The range of the number of bins for each distribution, once there are too many values to hold them all.
+_MIN_BINS = 2**12
+_MAX_BINS = 2**19
+_SENT_HASHES_DIVISOR = 20  # a state that is sent to another machine keeps this many times fewer hashes of ids
 
 
 class GroupKey(NamedTuple):
-    slice_name: str | None = None
-    values: Texts = ()
-    fold: Texts = ()
-    """Empty for the rows of all folds together. `BY_DATE` for the same rows in other buckets."""
+    """Identifies a group of rows that is summarized by itself. The defaults stand for all rows."""
 
-    def in_fold(self, fold: Texts) -> "GroupKey":
+    slice_name: str | None = None
+    """The slice's key in the spec's `slices`, or None for all rows."""
+    values: SliceTexts = ()
+    """The slice's value in each of its columns, spelled by `to_slice_keys`."""
+    fold: SliceTexts = ()
+    """The repeat, if there is one, and the fold. Empty for the rows of all folds together. It may also be `BY_DATE`."""
+
+    def with_fold(self, fold: SliceTexts) -> GroupKey:
+        """Return the key of the same slice within this fold."""
         return GroupKey(self.slice_name, self.values, fold)
 
 
 ALL_ROWS = GroupKey()
 
-_BLOCK = 2**17  # rows whose terms stay in the processor's cache; with fewer, threads queue for the interpreter
-_MOST_BINS, _FEWEST_BINS = 2**19, 2**12
+BY_DATE = ("by date",)
+"""The `GroupKey.fold` under which a forecast's rows are summarized a second time, with sums kept for each date.
 
-
-class _Slicing(NamedTuple):
-    name: str
-    codes: Array
-    """For each row, an index into `slices`."""
-    slices: list[Texts]
+Forecasts have no folds, so the field is free for this.
+"""
 
 
 @dataclass(frozen=True)
 class Job:
+    """One summary that a scan is to make of a group's rows. Equal jobs give equal summaries."""
+
     aggregator: Aggregator
     threshold: float | None = None
+    """A metric's own threshold, at which the aggregator is to see the predicted labels. None leaves them as read."""
     error_context: PluginErrorContext = field(default=PluginErrorContext(), compare=False)
+    """Names the plugin in the error, if the aggregator is a plugin's and fails."""
 
 
 @dataclass
 class Group:
-    """The rows of one slice, or all rows."""
+    """What a scan has gathered of one group of rows, such as a slice."""
 
-    texts: Texts
+    texts: SliceTexts
+    """The slice's value in each of its columns, as the data first spelled it. Empty for all rows."""
     rows: int
     digest: int
+    """The sum of the hashes of a slice's rows, which shows whether another result has the same rows in it; or 0."""
     summaries: list[Summary]
-    """One for each job, by position: a plugin's function is not equal to itself after pickling."""
+    """One for each job. They are matched by position, since a plugin's function is unequal to itself once pickled."""
 
 
 @dataclass
 class State:
-    profile: Profile = field(default_factory=Profile)
-    groups: dict[GroupKey, Group] = field(default_factory=dict)
+    """What a scan has gathered of one batch or, after merging, of many."""
 
-    def distributions(self) -> list[Distribution]:
+    profile: Profile = field(default_factory=Profile)
+    """Facts about the table as a whole, such as the number of rows."""
+    groups: dict[GroupKey, Group] = field(default_factory=dict)
+    """The groups that have rows."""
+
+    def list_distributions(self) -> list[Distribution]:
+        """Return the summaries' stores of single values, such as scores, whose size grows with the number of rows."""
         summaries = (summary for group in self.groups.values() for summary in group.summaries)
         return [distribution for summary in summaries for distribution in summary.iter_distributions()]
 
     def compact(self) -> None:
-        """Bin the rest of each distribution that is partly binned, so that the state is small to send."""
-        self.profile.ids.shrink(limits.CHECKED_IDS // 20)
-        self.profile.clusters.shrink(limits.CHECKED_IDS // 20)
-        for distribution in self.distributions():
+        """Make the state small to send: thin the samples of hashes, and finish binning what is partly binned."""
+        self.profile.id_hashes.shrink(limits.CHECKED_IDS // _SENT_HASHES_DIVISOR)
+        self.profile.cluster_fold_hashes.shrink(limits.CHECKED_IDS // _SENT_HASHES_DIVISOR)
+        for distribution in self.list_distributions():
             if distribution.max_bins is not None:
                 distribution.shrink(distribution.max_bins)
 
 
+class _SliceAssignment(NamedTuple):
+    """How one entry of the spec's `slices` splits some rows."""
+
+    slice_name: str
+    codes: Array
+    """For each row, an index into `slices`."""
+    slices: list[SliceTexts]
+
+
 @dataclass(frozen=True)
 class Scan:
+    """Says how to read a batch, and what to summarize of it. It is sent to Spark's executors as a pickle."""
+
     reader: Reader
     jobs: Mapping[GroupKey, Sequence[Job]]
-    other_jobs: Sequence[Job] = ()
-    """For the slices that `jobs` does not name."""
+    """The jobs of particular groups."""
+    default_jobs: Sequence[Job] = ()
+    """The jobs of every group that `jobs` does not list, since the slices are not known before the rows are read."""
     exact_values: int | None = None
-    """How many single values a state may hold before they are binned; None for any number."""
+    """How many single values, such as scores, a state may hold before they are binned. None is for any number."""
 
     @property
     def batch_rows(self) -> int:
+        """How many rows a batch should have."""
+        decoder = self.reader.decoder
         # With slices, a larger batch gives each slice enough rows to be worth its fixed cost.
-        rows = 2**20 if self.reader.binding.slicers or self.reader.decoder.has_high_batch_cost else 2**18
-        contrast = self.reader.decoder.contrast
-        return max(min(rows, 2**23 // (len(self.reader.wanted) + contrast.overlapping * contrast.class_count)), 1024)
+        has_high_fixed_cost = bool(self.reader.binding.slicers) or decoder.has_high_batch_cost
+        rows = _LARGE_BATCH_ROWS if has_high_fixed_cost else _USUAL_BATCH_ROWS
+        columns = len(self.reader.wanted)
+        contrast = decoder.contrast
+        if contrast.overlapping:  # a multilabel row has a boolean for each class
+            columns += contrast.class_count
+        return max(min(rows, _MAX_BATCH_CELLS // columns), _MIN_BATCH_ROWS)
 
-    def laid_out_by(self, first: Batch) -> "Scan":
+    def lay_out_aggregators(self, first_batch: Batch) -> Scan:
+        """Return a scan whose aggregators, if they need a grid, have chosen it from a sample of the first batch.
+
+        That may spare a chart a second scan. A small first batch, or one of queries or series, is not used.
+        """
         jobs = self.jobs.get(ALL_ROWS, ())
-        if (
-            len(first) <= MAX_SAMPLE_SIZE
-            or first.group_bounds is not None
-            or not any(hasattr(job.aggregator, "laid_out_by") for job in jobs)
-        ):
+        if len(first_batch) <= MAX_SAMPLE_SIZE or first_batch.group_bounds is not None:
             return self
-        # A fault in these rows is left to the scan, which names the first.
+        if not any(hasattr(job.aggregator, "laid_out_by") for job in jobs):
+            return self
+        # A bad cell in the sample is left to the scan itself, which reports the first one in the table.
         with suppress(DataError), np.errstate(all="ignore"):
-            reader = replace(self.reader, profiling=False, bucketed=False)
-            if rows := reader.read(first.take(np.linspace(0, len(first) - 1, MAX_SAMPLE_SIZE).astype(np.intp))).rows:
-                laid_out = [
-                    replace(job, aggregator=job.aggregator.laid_out_by(rows))
-                    if hasattr(job.aggregator, "laid_out_by")
-                    else job
-                    for job in jobs
-                ]
-                return replace(self, jobs={**self.jobs, ALL_ROWS: laid_out})
+            reader = replace(self.reader, profiling=False, assigns_buckets=False)
+            sample_indexes = np.linspace(0, len(first_batch) - 1, MAX_SAMPLE_SIZE).astype(np.intp)
+            sample = reader.read(first_batch.take(sample_indexes)).rows
+            if sample:
+                return replace(self, jobs={**self.jobs, ALL_ROWS: [_lay_out_job(job, sample) for job in jobs]})
         return self
 
     def summarize(self, batch: Batch) -> State:
+        """Read one batch, and return its profile and the summaries of each group. Several threads call this at once."""
+        reader = self.reader
         with np.errstate(all="ignore"):
-            checked = self.reader.read(batch)
+            checked = reader.read(batch)
             state = State(checked.profile)
-            if (rows := checked.rows) is None:
+            rows = checked.rows
+            if rows is None:
                 return state
-            if self.reader.profiling and self.reader.bucketed:
-                state.profile.outputs = digest_outputs(batch, self.reader)
-            binding = self.reader.binding
-            slicings = [_Slicing(slicer.name, *slicer.assign(checked.cells)) for slicer in binding.slicers]
-            state.groups.update(self._groups(rows, checked.keys, slicings, ()))
+            if reader.profiling and reader.assigns_buckets:
+                state.profile.output_digest = digest_outputs(batch, reader.decoder)
+
+            assignments = []
+            for slicer in reader.binding.slicers:
+                codes, slices = slicer.assign(checked.cells)
+                assignments.append(_SliceAssignment(slicer.name, codes, slices))
+            state.groups.update(self._summarize_slices(rows, assignments, row_hashes=checked.keys))
             if rows.dates is not None:
-                state.groups.update(self._groups(bucket_by_date(rows), None, slicings, BY_DATE))
-            if binding.fold_slicer:
-                codes, folds = binding.fold_slicer.assign(checked.cells)
-                self._check_sizes([*state.groups, *(GroupKey(fold=key_of(fold)) for fold in folds)])
-                order, spans = _partition(codes, len(folds))
-                rows = replace(rows, bucket=None, bucket_count=1)
-                for code, span in spans:
-                    within = [_Slicing(name, each[order[span]], slices) for name, each, slices in slicings]
-                    state.groups.update(self._groups(rows.take(order[span]), None, within, key_of(folds[code])))
+                state.groups.update(self._summarize_slices(assign_date_buckets(rows), assignments, BY_DATE))
+            self._add_fold_groups(state, rows, assignments, checked.cells)
             return state
 
-    def _groups(
-        self, rows: Rows, keys: Array | None, slicings: Sequence[_Slicing], fold: Texts
-    ) -> Iterator[tuple[GroupKey, Group]]:
-        def group(key: GroupKey, texts: Texts, part: Rows, digest: int) -> tuple[GroupKey, Group]:
-            return key, Group(texts, len(part), digest, summaries_of(self.jobs.get(key, self.other_jobs), part))
-
-        yield group(GroupKey(fold=fold), (), rows, 0)
-        for name, codes, slices in slicings:
-            digests = np.zeros(len(slices), np.uint64)
-            if keys is not None:
-                np.add.at(digests, codes, keys)
-            order, spans = _partition(codes, len(slices))
-            together = rows.take(order)
-            for code, span in spans:
-                key = GroupKey(name, key_of(slices[code]), fold)
-                yield group(key, slices[code], together.take(span), int(digests[code]))
-
-    def _check_sizes(self, keys: Collection[GroupKey]) -> None:
-        values = Counter(key.slice_name for key in keys if key.slice_name and not key.fold)
-        for slicer in self.reader.binding.slicers:
-            if values[slicer.name] > slicer.most:
-                raise slicer.too_many()
-        folds = len({key.fold for key in keys if key.fold})
-        if (slicer_of_folds := self.reader.binding.fold_slicer) and folds > slicer_of_folds.most:
-            raise slicer_of_folds.too_many()
-        if folds * values.total() > limits.SLICED_FOLDS:
-            raise DataError(
-                f"{folds:,} folds times {values.total():,} slice values is more than {limits.SLICED_FOLDS:,}, which is "
-                "the limit. Use fewer slices or repeats."
-            )
-
     def merge(self, state: State, other: State) -> State:
-        groups = len(state.groups)
+        """Merge the state of further rows into `state`, and return it. `other` must not be used afterwards.
+
+        Raises DataError for a problem that the rows so far already show, such as too many slices.
+        """
+        groups_before = len(state.groups)
         state.profile.merge(other.profile)
         with np.errstate(all="ignore"):
-            for key, theirs in other.groups.items():
-                if (mine := state.groups.setdefault(key, theirs)) is not theirs:
-                    mine.rows += theirs.rows
-                    mine.digest += theirs.digest
-                    merged(mine.summaries, theirs.summaries)
+            for key, other_group in other.groups.items():
+                group = state.groups.setdefault(key, other_group)
+                if group is not other_group:
+                    group.rows += other_group.rows
+                    group.digest += other_group.digest
+                    merged(group.summaries, other_group.summaries)
         if other.profile.rows:
-            self.reader.decoder.check_partial_profile(state.profile.of_task)
-        if len(state.groups) > max(groups, limits.SLICE_VALUES):
-            self._check_sizes(state.groups)
+            self.reader.decoder.check_partial_profile(state.profile.task_profile)
+        if len(state.groups) > max(groups_before, limits.SLICE_VALUES):
+            self._check_group_limits(state.groups)
         if self.exact_values is not None:
-            _keep_within(state.distributions(), self.exact_values)
+            _bin_if_too_large(state.list_distributions(), self.exact_values)
         return state
 
+    def _summarize_slices(
+        self,
+        rows: Rows,
+        assignments: Sequence[_SliceAssignment],
+        fold: SliceTexts = (),
+        row_hashes: Hashes | None = None,
+    ) -> Iterator[tuple[GroupKey, Group]]:
+        """Yield the group of all these rows, and then that of each slice. Without `row_hashes`, every digest is 0."""
 
-def _keep_within(distributions: list[Distribution], most: int) -> None:
-    if sum(distribution.unbinned_count for distribution in distributions) > most:
-        bins = min(max(most // 4 // len(distributions), _FEWEST_BINS), _MOST_BINS)
-        map_in_threads(lambda distribution: distribution.shrink(bins), distributions, max_threads=2)
+        def summarize_group(key: GroupKey, texts: SliceTexts, group_rows: Rows, digest: int) -> Group:
+            jobs = self.jobs.get(key, self.default_jobs)
+            return Group(texts, len(group_rows), digest, summaries_of(jobs, group_rows))
 
+        key = GroupKey(fold=fold)
+        yield key, summarize_group(key, (), rows, digest=0)
+        for slice_name, codes, slices in assignments:
+            digests = np.zeros(len(slices), np.uint64)
+            if row_hashes is not None:
+                np.add.at(digests, codes, row_hashes)
+            # After one copy in the order of the slices, each slice's rows are a view of that copy.
+            order, spans = _sort_by_code(codes, len(slices))
+            sorted_rows = rows.take(order)
+            for code, span in spans:
+                key = GroupKey(slice_name, to_slice_keys(slices[code]), fold)
+                yield key, summarize_group(key, slices[code], sorted_rows.take(span), int(digests[code]))
 
-def _partition(codes: Array, count: int) -> tuple[Array, list[tuple[int, slice]]]:
-    """The order that puts equal codes together, and the stretch of it that each code takes."""
-    order = np.argsort(codes.astype(np.uint8 if count <= 256 else np.uint16), kind="stable")  # a radix sort
-    ends = np.bincount(codes, minlength=count).cumsum().tolist()
-    spans = enumerate(map(slice, [0, *ends], ends))
-    return order, [(code, span) for code, span in spans if span.stop > span.start]
+    def _add_fold_groups(
+        self, state: State, rows: Rows, assignments: Sequence[_SliceAssignment], cells: Mapping[str, Cells]
+    ) -> None:
+        """In a cross-validation, add to the state a group for each fold, and for each slice within each fold."""
+        fold_slicer = self.reader.binding.fold_slicer
+        if fold_slicer is None:
+            return
+        fold_codes, folds = fold_slicer.assign(cells)
+        self._check_group_limits([*state.groups, *(GroupKey(fold=to_slice_keys(fold)) for fold in folds)])
+        order, spans = _sort_by_code(fold_codes, len(folds))
+        rows = replace(rows, bucket=None, bucket_count=1)  # a fold is not resampled
+        for code, span in spans:
+            indexes = order[span]
+            fold_assignments = [_SliceAssignment(name, codes[indexes], slices) for name, codes, slices in assignments]
+            fold = to_slice_keys(folds[code])
+            state.groups.update(self._summarize_slices(rows.take(indexes), fold_assignments, fold))
+
+    def _check_group_limits(self, keys: Collection[GroupKey]) -> None:
+        """Raise DataError if these groups have too many slices, too many folds, or too many pairs of the two."""
+        binding = self.reader.binding
+        slice_counts = Counter(key.slice_name for key in keys if key.slice_name and not key.fold)
+        for slicer in binding.slicers:
+            if slice_counts[slicer.name] > slicer.max_slices:
+                raise slicer.make_limit_error()
+        fold_count = len({key.fold for key in keys if key.fold})
+        fold_slicer = binding.fold_slicer
+        if fold_slicer and fold_count > fold_slicer.max_slices:
+            raise fold_slicer.make_limit_error()
+        if fold_count * slice_counts.total() > limits.SLICED_FOLDS:
+            raise DataError(
+                f"{fold_count:,} folds times {slice_counts.total():,} slice values is more than "
+                f"{limits.SLICED_FOLDS:,}, which is the limit. Use fewer slices or repeats."
+            )
 
 
 def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
-    whole: list[Summary] = []
-    size = _BLOCK if rows.detail is None else max(len(rows), 1)  # a row group's rows stay together
-    for start in range(0, len(rows) if jobs else 0, size):
-        block = rows if len(rows) <= size else rows.take(slice(start, start + size))
-        labelled = {threshold: block.predict_at_threshold(threshold) for threshold in {job.threshold for job in jobs}}
-        summaries = []
+    """Return each job's summary of the rows, or an empty list if there are no rows."""
+    if not jobs:
+        return []
+    # Rows with a task's details belong to queries or series, which must not be cut apart.
+    block_rows = _BLOCK_ROWS if rows.detail is None else max(len(rows), 1)
+    thresholds = {job.threshold for job in jobs}
+    summaries: list[Summary] = []
+    for start in range(0, len(rows), block_rows):
+        block = rows if len(rows) <= block_rows else rows.take(slice(start, start + block_rows))
+        block_by_threshold = {threshold: block.predict_at_threshold(threshold) for threshold in thresholds}
+        block_summaries = []
         for job in jobs:
             with job.error_context:
-                summaries.append(job.aggregator.summarize(labelled[job.threshold]))
-        whole = merged(whole, summaries) if whole else summaries
-    return whole
-
-
-def merged(summaries: list[Summary], others: list[Summary]) -> list[Summary]:
-    for mine, theirs in zip(summaries, others, strict=True):
-        mine.merge(theirs)
+                block_summaries.append(job.aggregator.summarize(block_by_threshold[job.threshold]))
+        summaries = merged(summaries, block_summaries) if summaries else block_summaries
     return summaries
+
+
+def merged(summaries: list[Summary], other_summaries: list[Summary]) -> list[Summary]:
+    """Merge each of `other_summaries` into the summary at the same position in `summaries`, and return that list."""
+    for summary, other_summary in zip(summaries, other_summaries, strict=True):
+        summary.merge(other_summary)
+    return summaries
+
+
+def _lay_out_job(job: Job, first_rows: Rows) -> Job:
+    if not hasattr(job.aggregator, "laid_out_by"):
+        return job
+    return replace(job, aggregator=job.aggregator.laid_out_by(first_rows))
+
+
+def _sort_by_code(codes: Array, code_count: int) -> tuple[Array, list[tuple[int, slice]]]:
+    """Return the row order that puts equal codes together, and each code that occurs with its span of that order."""
+    narrow_type = np.uint8 if code_count <= 256 else np.uint16  # for which NumPy uses a fast radix sort
+    order = np.argsort(codes.astype(narrow_type), kind="stable")
+    ends = np.bincount(codes, minlength=code_count).cumsum().tolist()
+    spans = [(code, slice(start, end)) for code, (start, end) in enumerate(pairwise([0, *ends])) if end > start]
+    return order, spans
+
+
+def _bin_if_too_large(distributions: list[Distribution], max_values: int) -> None:
+    """Replace the single values of all the distributions with bins, if together they hold more than `max_values`."""
+    if sum(distribution.unbinned_count for distribution in distributions) <= max_values:
+        return
+    equal_share = max_values // 4 // len(distributions)  # all bins together are a quarter as many as the values were
+    max_bins = min(max(equal_share, _MIN_BINS), _MAX_BINS)
+    map_in_threads(lambda distribution: distribution.shrink(max_bins), distributions, max_threads=2)
