@@ -21,11 +21,12 @@ TABLE = pd.DataFrame(dict(zip(["target", "prediction"], np.random.default_rng(0)
 HOURS = pd.date_range("2026-01-30", periods=ROWS, freq="h")
 
 
-def from_every_source(table, spec, folder):
+def compute_from_every_source(table, spec, folder):
+    """Return the spec's result on the table in memory, and on each kind of file that can hold its columns."""
     table.to_csv(folder / "pandas.csv", index=False)
     table.to_parquet(folder / "a.parquet")
     sources = [table, pa.table(table), folder / "pandas.csv", folder / "a.parquet"]
-    if not any(isinstance(kind, pd.PeriodDtype | pd.IntervalDtype) for kind in table.dtypes):
+    if not any(isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype) for dtype in table.dtypes):
         pl.from_pandas(table).write_csv(folder / "polars.csv")
         pyarrow.csv.write_csv(pa.table(table), folder / "arrow.csv")
         table.to_json(folder / "a.json", orient="records", date_format="iso", date_unit="ns", double_precision=15)
@@ -51,11 +52,11 @@ def from_every_source(table, spec, folder):
 def test_ids_clusters_and_slices_are_the_same_from_every_source(values, tmp_path):
     table = TABLE.assign(target=TABLE["target"].round(6), id=values, part=values[np.arange(ROWS) % 3])
     spec = SPEC | {"slices": ["part"], "intervals": {"cluster": "id"}}
-    first, *others = from_every_source(table, spec, tmp_path)
-    assert [one.data for one in others] == [first.data] * len(others)
+    first, *others = compute_from_every_source(table, spec, tmp_path)
+    assert [result.data for result in others] == [first.data] * len(others)
 
 
-def test_a_period_reads_as_itself_in_a_process_that_has_not_seen_one(tmp_path):
+def test_a_pandas_period_in_a_parquet_file_keeps_its_name_in_a_fresh_process(tmp_path):
     TABLE.assign(id=range(ROWS), month=pd.Period("2024-11")).to_parquet(tmp_path / "a.parquet")
     code = """
         import sys, json, mlflow_metricspec as ms
@@ -64,10 +65,10 @@ def test_a_period_reads_as_itself_in_a_process_that_has_not_seen_one(tmp_path):
     assert python(code, json.dumps(SPEC | {"slices": ["month"]}), tmp_path / "a.parquet").stdout == "month = 2024-11\n"
 
 
-def test_minus_zero_is_the_slice_zero(tmp_path):
+def test_minus_zero_and_zero_are_one_slice(tmp_path):
     (tmp_path / "a.csv").write_text("target,prediction,change\n1,2,-0.0\n1,4,0.0\n1,1,-0\n")
     result = ms.compute({"task": "regression", "metrics": ["mae"], "slices": ["change"]}, tmp_path / "a.csv")
-    assert [(one.slice_description, one.rows) for one in result.values[1:]] == [("change = 0", 3)]
+    assert [(value.slice_description, value.rows) for value in result.values[1:]] == [("change = 0", 3)]
 
 
 def test_repeated_ids_are_refused_unless_they_are_the_cluster(monkeypatch):
@@ -79,7 +80,7 @@ def test_repeated_ids_are_refused_unless_they_are_the_cluster(monkeypatch):
     assert ms.compute(SPEC, table[:197]).data.rows == 197
 
 
-def test_past_the_limit_a_sample_of_the_ids_shows_the_repeats(monkeypatch):
+def test_repeated_ids_are_found_in_a_sample_when_there_are_too_many_to_check(monkeypatch):
     monkeypatch.setattr(limits, "CHECKED_IDS", 5000)
     monkeypatch.setattr(Scan, "batch_rows", 3000)
     with refused("repeated_ids"):

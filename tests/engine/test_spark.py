@@ -22,7 +22,7 @@ from mlflow_metricspec.plugins import registry
 pytestmark = pytest.mark.spark
 
 ROWS = 20_000
-COMMON = {"slices": {"region": None, "age": {"bins": [30, 50]}}, "intervals": {"resamples": 200}}
+SLICES_AND_INTERVALS = {"slices": {"region": None, "age": {"bins": [30, 50]}}, "intervals": {"resamples": 200}}
 SPECS = {
     "binary": {
         "task": "binary",
@@ -54,7 +54,8 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
-    os.environ["SPARK_WORKER_DIR"] = str(folder := tmp_path_factory.mktemp("spark"))
+    folder = tmp_path_factory.mktemp("spark")
+    os.environ["SPARK_WORKER_DIR"] = str(folder)
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.maxResultSize": "8m",
@@ -73,7 +74,9 @@ def spark(tmp_path_factory):
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
-    score, y, shares = rng.random(ROWS), rng.normal(10, 3, ROWS), rng.dirichlet([1, 1, 1], ROWS)
+    score = rng.random(ROWS)
+    y = rng.normal(10, 3, ROWS)
+    shares = rng.dirichlet([1, 1, 1], ROWS)
     return pd.DataFrame(
         {
             "id": [f"account-{row}" for row in range(ROWS)],
@@ -84,7 +87,7 @@ def table():
             "z": y + rng.normal(size=ROWS),
             "kind": np.array(list("abc"))[(shares + rng.random((ROWS, 3))).argmax(axis=1)],
             "guess": np.array(list("abc"))[shares.argmax(axis=1)],
-            **{f"p_{name}": shares[:, at] for at, name in enumerate("abc")},
+            **{f"p_{name}": shares[:, index] for index, name in enumerate("abc")},
             "region": rng.choice(["east", "Zürich", None], ROWS),
             "age": rng.integers(18, 80, ROWS),
         }
@@ -93,23 +96,25 @@ def table():
 
 @pytest.fixture(scope="module")
 def frame(spark, table, tmp_path_factory):
-    """The table in another order, in three files."""
-    folder, shuffled = tmp_path_factory.mktemp("parquet"), table.sample(frac=1, random_state=0)
+    """Return `table` as a Spark DataFrame, with its rows in another order and in three partitions."""
+    folder = tmp_path_factory.mktemp("parquet")
+    shuffled = table.sample(frac=1, random_state=0)
     for part in range(3):
         shuffled[part::3].to_parquet(folder / f"{part}.parquet", index=False)
     return spark.read.parquet(str(folder)).repartition(3).cache()
 
 
-def assert_same(on_spark, local):
+def assert_same_results(on_spark, local):
     assert on_spark.data == local.data
     pd.testing.assert_frame_equal(on_spark.to_frame(), local.to_frame(), rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", SPECS)
-def test_values_intervals_slices_and_charts_equal_the_local_ones(frame, table, name):
-    spec = SPECS[name] | COMMON
-    on_spark, local = ms.compute(spec, frame), ms.compute(spec, table)
-    assert_same(on_spark, local)
+def test_values_intervals_slices_and_charts_on_spark_equal_the_local_ones(frame, table, name):
+    spec = SPECS[name] | SLICES_AND_INTERVALS
+    on_spark = ms.compute(spec, frame)
+    local = ms.compute(spec, table)
+    assert_same_results(on_spark, local)
     assert list(on_spark.charts) == list(local.charts) != []
     for key, chart in local.charts.items():
         pd.testing.assert_frame_equal(pd.DataFrame(on_spark.charts[key].table), pd.DataFrame(chart.table))
@@ -125,8 +130,9 @@ def test_a_logged_spark_run_pairs_with_a_local_one(frame, table, tmp_path, monke
     pd.testing.assert_frame_equal(logged.to_frame(), ms.compute(spec, table, baseline=worse).to_frame(), rtol=1e-6)
     assert MlflowClient().get_run(logged.run_id).data.metrics["mae"] == pytest.approx((table.y - table.z).abs().mean())
     other = ms.evaluate(spec | {"gates": []}, frame.withColumn("age", frame.age + 1))
-    ours, theirs = (MlflowClient().get_run(one.run_id).inputs.dataset_inputs[0].dataset for one in (logged, other))
-    assert ours.digest != theirs.digest and '{"type": "long", "name": "age"}' in ours.schema
+    dataset = MlflowClient().get_run(logged.run_id).inputs.dataset_inputs[0].dataset
+    other_dataset = MlflowClient().get_run(other.run_id).inputs.dataset_inputs[0].dataset
+    assert dataset.digest != other_dataset.digest and '{"type": "long", "name": "age"}' in dataset.schema
     assert sum(logged.charts["residuals"].table["weight"]) == ROWS
 
 
@@ -160,26 +166,26 @@ def test_a_plugin_file_travels_to_the_executors(frame, table, tmp_path):
     assert result.metrics["cubic"] == pytest.approx(((table.y - table.z).abs() ** 3).mean())
 
 
-def test_binned_ranks_keep_their_bound(frame, table, monkeypatch):
+def test_an_auc_of_binned_scores_on_spark_lies_within_its_error_bound(frame, table, monkeypatch):
     monkeypatch.setattr(limits, "EXACT_VALUES", 1000)
     value = ms.compute(SPECS["binary"] | {"metrics": ["roc_auc"], "artifacts": []}, frame).values[0]
     exact = sk.roc_auc_score(table.label == "churn", table["p.churn"], sample_weight=table.w)
     assert abs(value.value - exact) <= value.error_bound < 1e-3
 
 
-def test_bad_input_on_an_executor_is_a_plain_error(frame):
+def test_bad_input_on_an_executor_raises_a_data_error_on_the_driver(frame):
     from pyspark.sql.functions import expr
 
     with pytest.raises(ms.DataError, match=r"'z' has a missing value .* of partition"):
         ms.compute(SPECS["regression"], frame.withColumn("z", expr("if(age = 40, null, z)")))
 
 
-def test_an_empty_frame_is_refused(frame):
+def test_an_empty_spark_frame_is_refused(frame):
     with pytest.raises(ms.DataError, match="no rows"):
         ms.compute(SPECS["regression"], frame.filter("age < 0"))
 
 
-def test_plain_functions_and_models_are_refused(frame):
+def test_plain_function_metrics_and_models_are_refused_on_spark(frame):
     with isolated():
         ms.register(ms.from_function(sk.d2_absolute_error_score, tasks=["regression"], better="higher", name="d2"))
         with pytest.raises(ms.DataError, match="in memory only"):
@@ -204,7 +210,7 @@ def test_a_spark_ml_vector_is_a_score_for_each_class(spark, tmp_path):
         assert ms.compute(spec, data).metrics["log_loss"] == pytest.approx(-np.log([0.7, 0.6, 0.4]).mean())
 
 
-def test_labels_join_on_spark(spark, table):
+def test_labels_are_joined_by_id_on_spark_and_mismatches_are_refused(spark, table):
     spec = {
         "task": "regression",
         "columns": {"target": "y", "prediction": "z", "id": "id", "weight": "w"},
@@ -212,18 +218,20 @@ def test_labels_join_on_spark(spark, table):
         "artifacts": [],
     }
     table = table[:500]
-    data, labels = (spark.createDataFrame(table[names]) for names in (["id", "z", "w"], ["id", "y", "w"]))
-    result, whole = ms.compute(spec, data, labels=labels), ms.compute(spec, table)
-    assert (result.data, result.metrics) == (whole.data, pytest.approx(whole.metrics))
+    data = spark.createDataFrame(table[["id", "z", "w"]])
+    labels = spark.createDataFrame(table[["id", "y", "w"]])
+    result = ms.compute(spec, data, labels=labels)
+    local = ms.compute(spec, table)
+    assert (result.data, result.metrics) == (local.data, pytest.approx(local.metrics))
     with pytest.raises(ms.DataError, match="1 in the labels only, such as 'account-7'"):
         ms.compute(spec, data.where("id != 'account-7'"), labels=labels)
     with pytest.raises(ms.DataError, match="column 'w', and they differ"):
         ms.compute(spec, data.selectExpr("id", "z", "w + 1 as w"), labels=labels)
 
 
-def test_a_confidence_and_repeated_ids_are_noticed_across_partitions(spark):
+def test_scores_that_are_confidences_and_repeated_ids_are_refused_across_partitions(spark):
     frame = spark.createDataFrame(
-        [(at % 99, at % 2, at % 2, 0.6 + at / 1000) for at in range(100)],
+        [(row % 99, row % 2, row % 2, 0.6 + row / 1000) for row in range(100)],
         "id int, target int, prediction int, score double",
     ).repartition(5)
     spec = {"task": "binary", "columns": {"id": "id"}, "metrics": ["roc_auc"], "artifacts": []}
@@ -233,36 +241,36 @@ def test_a_confidence_and_repeated_ids_are_noticed_across_partitions(spark):
         ms.compute(spec | {"score_kind": "confidence"}, frame)
 
 
-def test_rows_without_an_id_get_a_note_and_still_pass(spark):
-    frame = spark.createDataFrame([(at % 2, at % 2) for at in range(400)], "target int, prediction int")
+def test_spark_rows_without_an_id_get_a_note_and_still_pass(spark):
+    frame = spark.createDataFrame([(row % 2, row % 2) for row in range(400)], "target int, prediction int")
     gates = [{"metric": "accuracy", "at_least": 0.9}]
     result = ms.compute({"task": "binary", "metrics": ["accuracy"], "gates": gates, "artifacts": []}, frame)
     assert (result.verdict, codes(result)) == ("pass", ["spark_rows_without_id"])
 
 
-def test_folds_a_tuned_threshold_and_a_column_baseline_equal_the_local_ones(spark, table):
+def test_folds_a_tuned_threshold_and_a_column_baseline_on_spark_equal_the_local_ones(spark, table):
     rows = table[:3000][["id", "label", "p.churn", "p_a", "w", "age", "region"]]
     folded = pd.concat(
         [rows[:2000].assign(repeat=n, fold=lambda t, n=n: t["id"].rank() // (n + 1) % 4) for n in (0, 1)]
     )
     spec = {**SPECS["binary"], "slices": ["region"], "intervals": {}, "artifacts": [], "threshold": {"best": "f1"}}
     spec["columns"] = {**spec["columns"], "fold": "fold", "repeat": "repeat"}
-    frame, tuning = (spark.createDataFrame(one).repartition(2) for one in (folded, rows[2000:]))
-    local, remote = (
-        ms.compute(spec, data, baseline="column:p_a", tune_on=other)
-        for data, other in ((folded, rows[2000:]), (frame, tuning))
-    )
+    frame = spark.createDataFrame(folded).repartition(2)
+    tuning = spark.createDataFrame(rows[2000:]).repartition(2)
+    local = ms.compute(spec, folded, baseline="column:p_a", tune_on=rows[2000:])
+    remote = ms.compute(spec, frame, baseline="column:p_a", tune_on=tuning)
     assert (remote.threshold, remote.baseline.threshold) == (local.threshold, local.baseline.threshold)
     pd.testing.assert_frame_equal(remote.to_frame(), local.to_frame())
-    again = spark.createDataFrame(folded[folded["w"] > 0].dropna()[:1])  # a row of weight 0 is left out unseen
+    # The duplicate needs a weight, since a row of weight 0 is left out before its id is read.
+    duplicate = spark.createDataFrame(folded[folded["w"] > 0].dropna()[:1])
     with pytest.raises(ms.DataError, match="once in each repeat"):
-        ms.compute(spec, frame.union(again), threshold=0.5)
+        ms.compute(spec, frame.union(duplicate), threshold=0.5)
 
 
-def test_periods_quantiles_gaps_and_findings_equal_the_local_ones(spark, table, tmp_path):
-    at = pd.date_range("2026-01-01", periods=ROWS, freq="7min", tz="UTC").as_unit("us")
+def test_periods_quantiles_gaps_and_findings_on_spark_equal_the_local_ones(spark, table, tmp_path):
+    times = pd.date_range("2026-01-01", periods=ROWS, freq="7min", tz="UTC").as_unit("us")
     weak = np.where((table.region == "east") & (table.age >= 60), 3, 1)
-    local = table.assign(at=at, day=at.strftime("%d/%m/%Y"), z=table.y + weak * (table.z - table.y), old=table.z)
+    local = table.assign(at=times, day=times.strftime("%d/%m/%Y"), z=table.y + weak * (table.z - table.y), old=table.z)
     local.to_parquet(tmp_path / "data.parquet", index=False)
     slices = {name: {"period": "week"} for name in ("at", "day")} | {"age": {"bins": {"quantiles": 3}}}
     gates = [{"metric": "mae", "across": "age", "gap_at_most": 0.1}]
@@ -273,50 +281,52 @@ def test_periods_quantiles_gaps_and_findings_equal_the_local_ones(spark, table, 
         on_spark = ms.compute(spec, spark.read.parquet(str(tmp_path)).repartition(3), baseline="column:old")
     finally:
         spark.conf.set("spark.sql.session.timeZone", zone)
-    expected = ms.compute(spec, local.assign(at=at.tz_convert("Asia/Tokyo")), baseline="column:old")
-    assert_same(on_spark, expected)
+    expected = ms.compute(spec, local.assign(at=times.tz_convert("Asia/Tokyo")), baseline="column:old")
+    assert_same_results(on_spark, expected)
     assert (on_spark.verdict, on_spark.used, on_spark.search.columns) == (
         "fail",
         expected.used,
         expected.search.columns,
     )
-    ours, theirs = (pd.DataFrame(one.to_dict()["discovered"]) for one in (on_spark, expected))
-    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6)
-    assert list(ours["where"]) == [{"region": ["east"], "age": {"from": 60, "to": None}}] * 2
+    findings = pd.DataFrame(on_spark.to_dict()["discovered"])
+    local_findings = pd.DataFrame(expected.to_dict()["discovered"])
+    pd.testing.assert_frame_equal(findings, local_findings, rtol=1e-6)
+    assert list(findings["where"]) == [{"region": ["east"], "age": {"from": 60, "to": None}}] * 2
 
 
-def on_spark(spark, table, folder):
-    """In another order, and with each query or series spread over the partitions."""
+def shuffle_onto_spark(spark, table, folder):
+    """Return the table as a Spark DataFrame, shuffled so that each query or series is spread over the partitions."""
     table.sample(frac=1, random_state=0).to_parquet(folder, index=False)
     return spark.read.parquet(str(folder)).repartition(3)
 
 
-@pytest.mark.parametrize("kind", TASKS[3:], ids=lambda kind: kind.name)
-def test_the_other_tasks_equal_the_local_ones(spark, kind, tmp_path):
-    one = case(kind, 3000)
-    history = None if one.history is None else on_spark(spark, one.history, tmp_path / "history")
-    found, local = one.compute(on_spark(spark, one.table, tmp_path / "data"), history=history), one.compute()
-    assert_same(found, local)
-    assert list(found.charts) == list(local.charts)
+@pytest.mark.parametrize("task_class", TASKS[3:], ids=lambda task_class: task_class.name)
+def test_multilabel_ranking_forecasting_and_ratings_on_spark_equal_the_local_results(spark, task_class, tmp_path):
+    example = case(task_class, 3000)
+    history = None if example.history is None else shuffle_onto_spark(spark, example.history, tmp_path / "history")
+    on_spark = example.compute(shuffle_onto_spark(spark, example.table, tmp_path / "data"), history=history)
+    local = example.compute()
+    assert_same_results(on_spark, local)
+    assert list(on_spark.charts) == list(local.charts)
 
 
-def test_judgements_meet_their_queries_and_a_fault_names_its_query(spark, tmp_path):
+def test_judgements_are_matched_to_their_queries_on_spark_and_an_error_names_its_query(spark, tmp_path):
     table = case(TASKS[4], 300).table
-    run, labels = (
-        table[table["query"] > 9][["query", "item", "score"]],
-        table[table["query"] < 290].drop(columns="score"),
-    )
+    run = table[table["query"] > 9][["query", "item", "score"]]
+    labels = table[table["query"] < 290].drop(columns="score")
     spec = {"extends": "builtin:ranking", "slices": ["part"]}
-    judged = on_spark(spark, labels.astype({"query": str}), tmp_path / "labels")
-    assert_same(
-        ms.compute(spec, on_spark(spark, run, tmp_path / "run"), labels=judged), ms.compute(spec, run, labels=labels)
+    judgements = shuffle_onto_spark(spark, labels.astype({"query": str}), tmp_path / "labels")
+    assert_same_results(
+        ms.compute(spec, shuffle_onto_spark(spark, run, tmp_path / "run"), labels=judgements),
+        ms.compute(spec, run, labels=labels),
     )
     with pytest.raises(ms.DataError, match=r"row \d+ of partition \d, but the query '10' already has this item"):
-        ms.compute(spec, on_spark(spark, pd.concat([run, run[:1]]), tmp_path / "twice"), labels=judged)
+        ms.compute(spec, shuffle_onto_spark(spark, pd.concat([run, run[:1]]), tmp_path / "twice"), labels=judgements)
 
 
-def test_a_state_past_the_drivers_limit_comes_in_shares(spark, tmp_path):
-    random, rows = np.random.default_rng(0), 600_000
+def test_summaries_past_the_drivers_size_limit_are_fetched_in_shares(spark, tmp_path):
+    random = np.random.default_rng(0)
+    rows = 600_000
     score = random.random(rows).round(3)
     table = pd.DataFrame({"id": np.arange(rows), "target": random.random(rows) < score, "score": score})
     table = table.assign(w=random.random(rows) + 1, shop=np.arange(rows) % 300)
@@ -327,4 +337,4 @@ def test_a_state_past_the_drivers_limit_comes_in_shares(spark, tmp_path):
     with pytest.raises(ms.DataError, match=r"One statistic .* takes \d+ MB.* 7 MB .*Raise spark.driver.maxResultSize"):
         ms.compute(sliced, frame)
     fewer = table[:250_000]
-    assert_same(ms.compute(sliced, frame.where("id < 250000")), ms.compute(sliced, fewer))
+    assert_same_results(ms.compute(sliced, frame.where("id < 250000")), ms.compute(sliced, fewer))

@@ -1,4 +1,4 @@
-"""Slices by period and by quantile."""
+"""Slices that cut a column of dates into calendar periods, or a column of numbers into bins at its quantiles."""
 
 import numpy as np
 import pandas as pd
@@ -13,38 +13,47 @@ from mlflow_metricspec.core.periods import date_to_period_name, period_name_to_o
 from mlflow_metricspec.engine.scan import Scan
 
 DAYS = pd.Series(pd.date_range("2024-12-20 23:30", periods=420, freq="D"))
-FORMS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+PERIOD_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 
 
-def sliced(column, **settings):
-    return ms.compute(spec_of(**settings), table_of(column))
+def compute_slices(column, **settings):
+    """Return the MAE in the slices of a column `x`, which is sliced with these settings."""
+    return ms.compute(make_spec(**settings), make_table(column))
 
 
-def spec_of(**settings):
+def make_spec(**settings):
     return {"task": "regression", "metrics": ["mae"], "slices": {"x": {"min_rows": 0, **settings}}, "artifacts": []}
 
 
-def table_of(column):
+def make_table(column):
+    """Return a table with this column as `x`, in which each row's absolute error is its index."""
     return {"x": column, "target": np.zeros(len(column)), "prediction": np.arange(len(column), dtype=float)}
 
 
-def sizes(result):
+def list_slice_sizes(result):
     return [(value.slice["x"], value.rows) for value in result.values[1:]]
 
 
-@pytest.mark.parametrize("period", [*FORMS, "quarter"])
-def test_periods_are_those_of_pandas_in_time_order(period):
+@pytest.mark.parametrize("period", [*PERIOD_FORMATS, "quarter"])
+def test_slices_by_period_match_pandas_and_come_in_time_order(period):
     days = DAYS.sample(frac=1, random_state=0).reset_index(drop=True)
-    names = days.dt.strftime(FORMS[period]) if period in FORMS else days.dt.to_period("Q").dt.strftime("%Y-Q%q")
+    names = (
+        days.dt.strftime(PERIOD_FORMATS[period])
+        if period in PERIOD_FORMATS
+        else days.dt.to_period("Q").dt.strftime("%Y-Q%q")
+    )
     expected = pd.Series(np.arange(len(days), dtype=float)).groupby(names).mean()
-    assert [(one.slice["x"], one.value) for one in sliced(days, period=period).values[1:]] == list(expected.items())
+    values = compute_slices(days, period=period).values[1:]
+    assert [(value.slice["x"], value.value) for value in values] == list(expected.items())
 
 
-@given(st.dates(), st.sampled_from([*FORMS, "quarter"]))
-def test_a_periods_place_leads_back_to_it(day, period):
-    place = period_name_to_ordinal(name := date_to_period_name(day, period), period)
-    assert date_to_period_name(first := period_ordinal_to_date(place, period), period) == name
-    assert first <= day and (day.year == 9999 or day < period_ordinal_to_date(place + 1, period))
+@given(st.dates(), st.sampled_from([*PERIOD_FORMATS, "quarter"]))
+def test_the_ordinal_of_a_period_leads_back_to_the_same_period(day, period):
+    name = date_to_period_name(day, period)
+    ordinal = period_name_to_ordinal(name, period)
+    first_day = period_ordinal_to_date(ordinal, period)
+    assert date_to_period_name(first_day, period) == name
+    assert first_day <= day and (day.year == 9999 or day < period_ordinal_to_date(ordinal + 1, period))
 
 
 @pytest.mark.parametrize(
@@ -70,24 +79,34 @@ def test_a_periods_place_leads_back_to_it(day, period):
     ],
 )
 def test_every_spelling_of_a_date_gives_the_same_weeks(spell):
-    assert sliced(spell(DAYS), period="week").values == sliced(DAYS, period="week").values
+    assert compute_slices(spell(DAYS), period="week").values == compute_slices(DAYS, period="week").values
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl", "xlsx"])
-def test_a_file_gives_the_same_weeks(tmp_path, suffix):
-    table, path = pd.DataFrame(table_of(DAYS.where(DAYS.index > 2))), tmp_path / f"data.{suffix}"
-    writers = {"jsonl": lambda: table.to_json(path, orient="records", lines=True, date_format="iso")}
-    writers.get(suffix, lambda: getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False))()
-    result = ms.compute(spec_of(period="week"), path)
-    assert result.values == ms.compute(spec_of(period="week"), table).values
-    assert sizes(result)[-1] == (None, 3)
+def test_dates_in_a_file_give_the_same_weeks_as_in_memory(tmp_path, suffix):
+    table = pd.DataFrame(make_table(DAYS.where(DAYS.index > 2)))
+    path = tmp_path / f"data.{suffix}"
+    if suffix == "jsonl":
+        table.to_json(path, orient="records", lines=True, date_format="iso")
+    else:
+        write = {"csv": table.to_csv, "parquet": table.to_parquet, "xlsx": table.to_excel}[suffix]
+        write(path, index=False)
+    result = ms.compute(make_spec(period="week"), path)
+    assert result.values == ms.compute(make_spec(period="week"), table).values
+    assert list_slice_sizes(result)[-1] == (None, 3)
 
 
-def test_a_late_row_settles_the_order_for_the_whole_column(monkeypatch):
+def test_a_date_in_a_later_batch_settles_whether_the_day_or_the_month_comes_first(monkeypatch):
     monkeypatch.setattr(Scan, "batch_rows", 2)
-    assert sizes(sliced(["03/04/2026"] * 5 + ["13/05/2026"], period="month")) == [("2026-04", 5), ("2026-05", 1)]
-    assert sizes(sliced(["03/04/2026"] * 5 + ["05/13/2026"], period="month")) == [("2026-03", 5), ("2026-05", 1)]
-    assert sizes(sliced(["03/03/2026", "NA", "2026-01-02"], period="month")) == [
+    assert list_slice_sizes(compute_slices(["03/04/2026"] * 5 + ["13/05/2026"], period="month")) == [
+        ("2026-04", 5),
+        ("2026-05", 1),
+    ]
+    assert list_slice_sizes(compute_slices(["03/04/2026"] * 5 + ["05/13/2026"], period="month")) == [
+        ("2026-03", 5),
+        ("2026-05", 1),
+    ]
+    assert list_slice_sizes(compute_slices(["03/03/2026", "NA", "2026-01-02"], period="month")) == [
         ("2026-01", 1),
         ("2026-03", 1),
         (None, 1),
@@ -109,31 +128,33 @@ def test_a_late_row_settles_the_order_for_the_whole_column(monkeypatch):
         (["2026-01", "2026-02"], "which is a month, and does not lie in one week"),
     ],
 )
-def test_a_date_that_cannot_be_read_one_way_is_named(column, message):
+def test_an_ambiguous_or_invalid_date_is_refused_with_its_row(column, message):
     with pytest.raises(ms.DataError, match=message):
-        sliced(column, period="week")
+        compute_slices(column, period="week")
 
 
-def test_longer_spans_fall_into_their_periods():
+def test_months_quarters_and_years_fall_into_the_periods_that_contain_them():
     column = ["2026-01", "Feb 2026", "2026Q1", "2026-Q2"]
-    assert sizes(sliced(column, period="quarter")) == [("2026-Q1", 3), ("2026-Q2", 1)]
-    assert sizes(sliced(["03/04/2026"], period="year")) == [("2026", 1)]
-    assert sizes(sliced([1969, 2026, 2026], period="year")) == [("1969", 1), ("2026", 2)]
+    assert list_slice_sizes(compute_slices(column, period="quarter")) == [("2026-Q1", 3), ("2026-Q2", 1)]
+    assert list_slice_sizes(compute_slices(["03/04/2026"], period="year")) == [("2026", 1)]
+    assert list_slice_sizes(compute_slices([1969, 2026, 2026], period="year")) == [("1969", 1), ("2026", 2)]
 
 
 def test_too_many_periods_are_refused():
     with pytest.raises(ms.DataError, match="Choose a longer `period`"):
-        sliced(pd.date_range("2000-01-01", periods=1001), period="day")
+        compute_slices(pd.date_range("2000-01-01", periods=1001), period="day")
 
 
-@pytest.mark.parametrize(("rows", "bins", "kind"), [(1000, 4, "f8"), (99, 3, "f8"), (5000, 10, "f4"), (100, 100, "f8")])
-def test_quantiles_hold_equally_many_rows(rows, bins, kind):
-    column = np.random.default_rng(0).normal(0, 1000, rows).astype(kind)
-    result = sliced(column, bins={"quantiles": bins})
+@pytest.mark.parametrize(
+    ("rows", "bins", "dtype"), [(1000, 4, "f8"), (99, 3, "f8"), (5000, 10, "f4"), (100, 100, "f8")]
+)
+def test_quantile_bins_hold_equally_many_rows_and_have_round_edges(rows, bins, dtype):
+    column = np.random.default_rng(0).normal(0, 1000, rows).astype(dtype)
+    result = compute_slices(column, bins={"quantiles": bins})
     expected = pd.Series(np.arange(rows)).groupby(pd.qcut(column, bins), observed=True).mean()
     assert [value.value for value in result.values[1:]] == pytest.approx(list(expected))
     edges = result.to_dict()["used"]["bins"]["x"]["x"]
-    assert sliced(column, bins=edges).values == result.values
+    assert compute_slices(column, bins=edges).values == result.values
     assert max(len(f"{abs(edge):g}") for edge in edges) <= 7
 
 
@@ -147,29 +168,29 @@ def test_quantiles_hold_equally_many_rows(rows, bins, kind):
         ([-np.inf, 1, 2, np.nan, np.inf], [("<2", 2), (">=2", 2), (None, 1)]),
     ],
 )
-def test_equal_numbers_share_a_bin(column, expected):
-    assert sizes(sliced(column, bins={"quantiles": 4})) == expected
+def test_equal_numbers_share_a_quantile_bin(column, expected):
+    assert list_slice_sizes(compute_slices(column, bins={"quantiles": 4})) == expected
 
 
-def test_quantiles_are_of_the_rows_that_count_in_any_batches(monkeypatch):
-    table = pd.DataFrame(table_of(np.arange(400.0))).assign(w=np.arange(400) >= 200)
-    spec = spec_of(bins={"quantiles": 4}) | {"columns": {"weight": "w"}}
+def test_quantile_edges_cover_all_batches_and_ignore_rows_of_weight_zero(monkeypatch):
+    table = pd.DataFrame(make_table(np.arange(400.0))).assign(w=np.arange(400) >= 200)
+    spec = make_spec(bins={"quantiles": 4}) | {"columns": {"weight": "w"}}
     monkeypatch.setattr(Scan, "batch_rows", 37)
     result = ms.compute(spec, table, baseline="constant")
     assert result.used.bins == {"x": {"x": [250, 300, 350]}}
     assert all(value.delta is not None for value in result.values)
 
 
-def test_a_crossing_has_bins_by_column():
-    table = table_of(np.arange(8.0)) | {"region": ["b", "a"] * 4}
-    result = ms.compute(spec_of(columns=["region", "x"], bins={"x": {"quantiles": 2}}), table)
-    assert [(*one.slice.values(), one.value) for one in result.values[1:]] == [
+def test_a_slice_of_several_columns_takes_its_bins_by_column():
+    table = make_table(np.arange(8.0)) | {"region": ["b", "a"] * 4}
+    result = ms.compute(make_spec(columns=["region", "x"], bins={"x": {"quantiles": 2}}), table)
+    assert [(*value.slice.values(), value.value) for value in result.values[1:]] == [
         ("a", "<4", 2),
         ("a", ">=4", 6),
         ("b", "<4", 1),
         ("b", ">=4", 5),
     ]
-    assert ms.load_spec(spec_of(bins={"x": [3]})).fingerprint == ms.load_spec(spec_of(bins=[3])).fingerprint
+    assert ms.load_spec(make_spec(bins={"x": [3]})).fingerprint == ms.load_spec(make_spec(bins=[3])).fingerprint
 
 
 @pytest.mark.parametrize(
@@ -186,5 +207,5 @@ def test_a_crossing_has_bins_by_column():
         ({"columns": ["a", "b"], "bins": {"a": [2, 1]}}, "each above the one before"),
     ],
 )
-def test_a_slice_that_cannot_be_cut_is_refused(settings, message):
-    assert message in refusal(spec_of(**settings))
+def test_invalid_bins_or_periods_in_a_spec_are_refused(settings, message):
+    assert message in refusal(make_spec(**settings))
