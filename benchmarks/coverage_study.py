@@ -20,7 +20,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the trials already use every core
 
 import numpy as np
-from printing import row
+from printing import print_row
 from worlds import (
     Classification,
     DatedForecasting,
@@ -30,7 +30,7 @@ from worlds import (
     Ratings,
     Regression,
     World,
-    evaluated,
+    evaluate_table,
 )
 
 from mlflow_metricspec.analysis.comparison import Pairing
@@ -42,9 +42,10 @@ TABLE = Path(__file__).with_name("coverage.csv")
 MOST_FALSE_PASSES = 0.05
 SETTLED = 0.044
 """A cell goes on for another round while any of its shares is above this."""
-ROUND, MOST_TRIALS = 300, 3600
+TRIALS_PER_ROUND = 300
+MAX_TRIALS = 3600
 SIZES = (50, 200, 2000)
-THREE = (0.4, 0.3, 0.3)
+THREE_CLASS_SHARES = (0.4, 0.3, 0.3)
 WORLDS = {
     "normal errors": Regression(),
     "log-normal targets": Regression("log-normal"),
@@ -58,11 +59,11 @@ WORLDS = {
     "binary, pure noise": Classification(model="pure noise"),
     "binary, skewed weights": Classification(weighted=True),
     "binary, clusters of 10": Classification(clustered=True),
-    "three classes": Classification(THREE),
+    "three classes": Classification(THREE_CLASS_SHARES),
     "classes of 85, 12 and 3%": Classification((0.85, 0.12, 0.03)),
-    "three classes, calibrated": Classification(THREE, "calibrated"),
-    "three classes, pure noise": Classification(THREE, "pure noise"),
-    "three classes, skewed weights": Classification(THREE, weighted=True),
+    "three classes, calibrated": Classification(THREE_CLASS_SHARES, "calibrated"),
+    "three classes, pure noise": Classification(THREE_CLASS_SHARES, "pure noise"),
+    "three classes, skewed weights": Classification(THREE_CLASS_SHARES, weighted=True),
     "5 folds, normal errors": Regression(folds=5),
     "5 folds, log-normal targets": Regression("log-normal", folds=5),
     "5 folds, 5% positive": Classification((0.95, 0.05), folds=5),
@@ -122,17 +123,22 @@ class Cell(NamedTuple):
 
 
 def metrics_of(world: World) -> dict[str, Any]:
-    """Every registered metric of the task that has an interval."""
+    """Return the parameters, by name, of every registered metric of the world's task that has an interval."""
     task = registry.get_task(world.task)
-    own = {name: world.parameters(kind) for name, kind in registry.get_metrics().items() if task.accepts(kind)}
-    stated = {name: PARAMETERS.get(name, {}) | more for name, more in own.items() if more is not None}
-    entries = world.spec(stated).metrics
+    parameters = {}
+    for name, metric_class in registry.get_metrics().items():
+        world_parameters = world.parameters(metric_class) if task.accepts(metric_class) else None
+        if world_parameters is not None:
+            parameters[name] = PARAMETERS.get(name, {}) | world_parameters
+    entries = world.spec(parameters).metrics
     return {
-        name: stated[name] for name in stated if all(one.can_be_resampled for one in entries[name].metric.statistics())
+        name: parameters[name]
+        for name in parameters
+        if all(statistic.can_be_resampled for statistic in entries[name].metric.statistics())
     }
 
 
-def misses(estimate: Estimate | None, truth: float) -> Iterator[str]:
+def find_wrong_passes(estimate: Estimate | None, truth: float) -> Iterator[str]:
     """Yield the rule that would pass with its bound just past the truth, if there is one."""
     if estimate is None or estimate.low is None:
         return
@@ -150,7 +156,7 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
     for seed in seeds:
         rng = np.random.default_rng([seed, rows])
         table = world.draw(rng, rows, rated=True)
-        result, rival = evaluated(spec, table), evaluated(spec, table | world.rival(rng, table))
+        result, rival = evaluate_table(spec, table), evaluate_table(spec, table | world.rival(rng, table))
         pairing = Pairing.of(result, rival)
         withheld = {key for notice in result.notices if notice.withholds for key in notice.metrics}
         for index, key in enumerate(result.metrics):
@@ -158,52 +164,61 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
             if key in withheld or has_too_few_clusters(result, result.data.slices[0]):
                 continue
             (truth, is_count), (rival_truth, _) = (side[key] for side in truths)
-            size = (table["weight"].sum() if world.weighted else rows) / world.folds if is_count else 1
-            yield from ((key, rule) for rule in misses(restore_estimate(result, index, pairing.slices), truth * size))
-            yield from ((key, f"paired_{rule}") for rule in misses(pairing.delta(index), (truth - rival_truth) * size))
+            total_weight = table["weight"].sum() if world.weighted else rows
+            size = total_weight / world.folds if is_count else 1
+            yield from (
+                (key, rule) for rule in find_wrong_passes(restore_estimate(result, index, pairing.slices), truth * size)
+            )
+            yield from (
+                (key, f"paired_{rule}")
+                for rule in find_wrong_passes(pairing.delta(index), (truth - rival_truth) * size)
+            )
 
 
 def truths_in(world: World, metrics: Any, rows: int | None = None) -> list[Any]:
+    """Return the true metrics of the world's model and of its rival, on a population of `rows`."""
     return [world.truth(metrics, rows, degraded) for degraded in (0, 1)]
 
 
-def study(chosen: Sequence[str] | None, name: str) -> list[Cell]:
+def study_world(chosen: Sequence[str] | None, name: str) -> list[Cell]:
     world, cells = WORLDS[name], []
-    metrics = {key: stated for key, stated in metrics_of(world).items() if not chosen or key in chosen}
+    metrics = {key: parameters for key, parameters in metrics_of(world).items() if not chosen or key in chosen}
     truths = truths_in(world, metrics) if metrics else []
     for rows in sizes_in(world):
         counts: Counter[tuple[str, str]] = Counter()
-        latest, doubtful = {}, metrics
-        for start in range(0, MOST_TRIALS, ROUND):
-            counts.update(false_passes(world, rows, doubtful, truths, range(start, start + ROUND)) if doubtful else ())
+        latest, unsettled = {}, metrics
+        for start in range(0, MAX_TRIALS, TRIALS_PER_ROUND):
+            if unsettled:
+                counts.update(false_passes(world, rows, unsettled, truths, range(start, start + TRIALS_PER_ROUND)))
             latest = {
                 key: Cell(name, rows, key, *(counts[key, count] for count in Cell._fields[3:])) for key in metrics
             }
-            doubtful = {key: metrics[key] for key, cell in latest.items() if cell.worst > SETTLED}
+            unsettled = {key: metrics[key] for key, cell in latest.items() if cell.worst > SETTLED}
         cells += latest.values()
     return cells
 
 
 def sizes_in(world: World) -> list[int]:
-    """With weights, clusters or folds, the smallest size is worth too few rows for any verdict."""
+    """Return the numbers of rows to study. With weights, clusters or folds, the smallest gives no verdict."""
     is_plain = not (world.weighted or world.clustered or world.folds > 1)
     return list(SIZES if is_plain else SIZES[1:])
 
 
 def stored() -> list[Cell]:
+    """Read the cells of coverage.csv."""
     with TABLE.open(newline="") as file:
         _, *lines = csv.reader(file)
     return [Cell(world, int(rows), metric, *map(int, counts)) for world, rows, metric, *counts in lines]
 
 
 def summarize(cells: Sequence[Cell]) -> None:
-    row("Highest and median share of false passes", *(f"{rows:,} rows" for rows in SIZES), header=True)
+    print_row("Highest and median share of false passes", *(f"{rows:,} rows" for rows in SIZES), header=True)
     for name in WORLDS:
         texts = []
         for rows in SIZES:
             shares = [cell.worst for cell in cells if (cell.world, cell.rows) == (name, rows)]
             texts.append(f"{max(shares):.1%}, {np.median(shares):.1%}" if shares else "")
-        row(name, *texts)
+        print_row(name, *texts)
 
 
 def main() -> None:
@@ -213,7 +228,7 @@ def main() -> None:
     options = parser.parse_args()
     cells = {cell[:3]: cell for cell in stored()} if TABLE.exists() else {}
     with ProcessPoolExecutor(initializer=logging.disable) as pool:
-        for measured in pool.map(partial(study, options.metrics), options.worlds):
+        for measured in pool.map(partial(study_world, options.metrics), options.worlds):
             cells |= {cell[:3]: cell for cell in measured}
             with TABLE.open("w", newline="") as file:
                 csv.writer(file, lineterminator="\n").writerows([Cell._fields, *sorted(cells.values())])

@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 
 
 def sklearn_binary(table: pd.DataFrame, labels: tuple[object, object] = (0, 1)) -> dict[str, float]:
+    """Compute the nine binary metrics. `labels` are the negative and the positive label."""
     target, score = table["target"].to_numpy(), table["score"].to_numpy()
     predicted = np.where(score >= 0.5, labels[1], labels[0])
     weights = {"sample_weight": table.get("weight")}
@@ -27,7 +28,7 @@ def sklearn_binary(table: pd.DataFrame, labels: tuple[object, object] = (0, 1)) 
 
 
 def sklearn_regression(table: pd.DataFrame) -> dict[str, float]:
-    """With NumPy for the three metrics that scikit-learn lacks."""
+    """Compute the nine regression metrics, with NumPy for the three that scikit-learn lacks."""
     y, z, weight = table["target"].to_numpy(), table["prediction"].to_numpy(), table.get("weight")
     size = np.abs(y - z)
     return {
@@ -44,6 +45,7 @@ def sklearn_regression(table: pd.DataFrame) -> dict[str, float]:
 
 
 def sklearn_multiclass(table: pd.DataFrame) -> dict[str, float]:
+    """Compute the seven multiclass metrics from a column of probabilities for each class."""
     target, scores = table["target"].to_numpy(), table.drop(columns="target").to_numpy()
     predicted = scores.argmax(axis=1)
     return {
@@ -58,7 +60,7 @@ def sklearn_multiclass(table: pd.DataFrame) -> dict[str, float]:
 
 
 def sklearn_labels(table: pd.DataFrame) -> dict[str, float]:
-    """Those of its metrics that build no confusion matrix, which would take 20 GB at 50,000 classes."""
+    """Compute five metrics that build no confusion matrix, which would take 20 GB at 50,000 classes."""
     target, predicted = table["target"].to_numpy(), table["prediction"].to_numpy()
     return {
         "accuracy": sk.accuracy_score(target, predicted),
@@ -70,21 +72,24 @@ def sklearn_labels(table: pd.DataFrame) -> dict[str, float]:
 
 
 def sklearn_mae(table: pd.DataFrame) -> dict[str, float]:
+    """Compute the MAE alone."""
     return {"mae": sk.mean_absolute_error(table["target"], table["prediction"])}
 
 
 def sklearn_auc(table: pd.DataFrame) -> dict[str, float]:
+    """Compute the ROC AUC alone."""
     return {"roc_auc": sk.roc_auc_score(table["target"], table["score"])}
 
 
 def polars_ds_binary(table: pl.DataFrame) -> dict[str, float]:
-    """It gives five of the nine metrics."""
-    found = table.select(polars_ds.query_binary_metrics("target", "score", threshold=0.5)).to_series()[0]
+    """Compute the five of the nine binary metrics that polars-ds has, under our names."""
+    values = table.select(polars_ds.query_binary_metrics("target", "score", threshold=0.5)).to_series()[0]
     names = {"f": "f1", "avg_precision": "average_precision"}
-    return {names.get(name, name): value for name, value in found.items()}
+    return {names.get(name, name): value for name, value in values.items()}
 
 
 def rapidstats_auc(table: pd.DataFrame) -> dict[str, float]:
+    """Compute the bootstrap interval of the ROC AUC from 1,000 resamples."""
     bootstrap = rapidstats.Bootstrap(iterations=1000, seed=0)
     low, _, high = bootstrap.roc_auc(table["target"].to_numpy().astype(bool), table["score"].to_numpy())
     return {"low": low, "high": high}

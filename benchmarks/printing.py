@@ -1,6 +1,10 @@
 """Rows of a Markdown table, as the docs hold them."""
 
 
-def row(*cells: object, header: bool = False) -> None:
+def print_row(*cells: object, header: bool = False) -> None:
+    """Print one row of a Markdown table. A header starts a new table."""
     line = f"| {' | '.join(map(str, cells))} |"
-    print(f"\n{line}\n| --- |{' --: |' * (len(cells) - 1)}" if header else line, flush=True)
+    if header:
+        alignments = "| --- |" + " --: |" * (len(cells) - 1)
+        line = f"\n{line}\n{alignments}"
+    print(line, flush=True)

@@ -28,9 +28,9 @@ import tables
 from groups import groups
 from large_files import spark_states, streaming
 from more_tasks import races
-from printing import row
+from printing import print_row
 from tables import BINARY, REGRESSION
-from timing import Timed, require_agreement, timed
+from timing import Timing, require_agreement, time_call
 
 import mlflow_metricspec as ms
 
@@ -39,49 +39,61 @@ NO_CHARTS = {"artifacts": []}
 HEADINGS = ("beside", "theirs", "ours", "ratio", "with chart tables", "ratio")
 
 
-def ours(spec: Mapping[str, Any], table: pd.DataFrame, **more: Any) -> list[Timed]:
-    """Without the tables behind the charts, which no peer makes, and with them, as by default."""
-    return [timed(partial(ms.compute, stated, table, **more), fewest=3) for stated in (spec | NO_CHARTS, spec)]
+def time_ours(spec: Mapping[str, Any], table: pd.DataFrame, **compute_options: Any) -> list[Timing]:
+    """Time us without the tables behind the charts, which no peer makes, and then with them, as by default."""
+    return [
+        time_call(partial(ms.compute, variant, table, **compute_options), min_calls=3)
+        for variant in (spec | NO_CHARTS, spec)
+    ]
 
 
-def report(title: str, peer: str, theirs: Timed, runs: list[Timed]) -> None:
-    row(title, peer, theirs, *(cell for run in runs for cell in (run, f"{theirs.seconds / run.seconds:.1f}×")))
+def print_comparison(title: str, peer: str, peer_run: Timing, runs: list[Timing]) -> None:
+    print_row(
+        title, peer, peer_run, *(cell for run in runs for cell in (run, f"{peer_run.seconds / run.seconds:.1f}×"))
+    )
 
 
-def beside(title: str, peer: str, call: Callable[[], Any], runs: list[Timed], tolerance: float = 1e-9) -> None:
-    theirs = timed(call)
+def compare_with_peer(
+    title: str, peer: str, call: Callable[[], Any], runs: list[Timing], tolerance: float = 1e-9
+) -> None:
+    """Time the peer's call, check that its values agree with those of our runs, and print the row."""
+    peer_run = time_call(call)
     for run in runs:
-        require_agreement(run.outcome.metrics, theirs.outcome, tolerance)
-    report(title, peer, theirs, runs)
+        require_agreement(run.outcome.metrics, peer_run.outcome, tolerance)
+    print_comparison(title, peer, peer_run, runs)
 
 
 def headline() -> None:
-    row("Work", *HEADINGS, header=True)
+    print_row("Work", *HEADINGS, header=True)
     table = tables.binary(10 * MILLION)
-    plain = ours(BINARY, table)
-    beside("10M rows, nine binary metrics", "scikit-learn", partial(peers.sklearn_binary, table), plain)
-    beside("the same", "polars-ds", partial(peers.polars_ds_binary, pl.from_pandas(table)), plain, 1e-6)
-    sliced = ours(BINARY | {"slices": ["region"], "intervals": {}}, tables.with_regions(table))
-    require_agreement(sliced[0].outcome.metrics, plain[0].outcome.metrics)
-    costs = [(run, f"{run.seconds / base.seconds:.1f}× the time") for run, base in zip(sliced, plain, strict=True)]
-    row("the same, with 50 slices and intervals", "our plain run", plain[0], *costs[0], *costs[1])
+    plain_runs = time_ours(BINARY, table)
+    compare_with_peer("10M rows, nine binary metrics", "scikit-learn", partial(peers.sklearn_binary, table), plain_runs)
+    compare_with_peer("the same", "polars-ds", partial(peers.polars_ds_binary, pl.from_pandas(table)), plain_runs, 1e-6)
+    sliced_runs = time_ours(BINARY | {"slices": ["region"], "intervals": {}}, tables.with_regions(table))
+    require_agreement(sliced_runs[0].outcome.metrics, plain_runs[0].outcome.metrics)
+    costs = [
+        (run, f"{run.seconds / base.seconds:.1f}× the time") for run, base in zip(sliced_runs, plain_runs, strict=True)
+    ]
+    print_row("the same, with 50 slices and intervals", "our plain run", plain_runs[0], *costs[0], *costs[1])
 
     table = tables.regression(10 * MILLION)
-    runs = ours(REGRESSION, table)
-    beside("10M rows, nine regression metrics", "scikit-learn, NumPy", partial(peers.sklearn_regression, table), runs)
+    runs = time_ours(REGRESSION, table)
+    compare_with_peer(
+        "10M rows, nine regression metrics", "scikit-learn, NumPy", partial(peers.sklearn_regression, table), runs
+    )
 
     table = tables.binary(100_000)
-    runs = ours({"task": "binary", "metrics": ["roc_auc"], "intervals": {}}, table)
-    theirs = timed(partial(peers.rapidstats_auc, table))
+    runs = time_ours({"task": "binary", "metrics": ["roc_auc"], "intervals": {}}, table)
+    peer_run = time_call(partial(peers.rapidstats_auc, table))
     # Two bootstraps agree up to their own noise, which is about a twentieth of this interval's width.
-    require_agreement(runs[0].outcome.to_dict()["values"][0], theirs.outcome, 1e-3)
-    report("100,000 rows, AUC with 1,000 resamples", "rapidstats", theirs, runs)
+    require_agreement(runs[0].outcome.to_dict()["values"][0], peer_run.outcome, 1e-3)
+    print_comparison("100,000 rows, AUC with 1,000 resamples", "rapidstats", peer_run, runs)
 
 
 def tasks() -> None:
-    row("Work", *HEADINGS, header=True)
+    print_row("Work", *HEADINGS, header=True)
     for race in races():
-        beside(race.title, race.peer, race.theirs, ours(race.spec, race.table, history=race.history))
+        compare_with_peer(race.title, race.peer, race.run_peer, time_ours(race.spec, race.table, history=race.history))
 
 
 def logging_a_model() -> None:
@@ -99,48 +111,56 @@ def logging_a_model() -> None:
         with mlflow.start_run():
             model = mlflow.pyfunc.load_model(mlflow.sklearn.log_model(fitted, name="m", pip_requirements=[]).model_uri)
 
-        def through_mlflow(data: Any, evaluator: str, config: dict[str, Any]) -> Any:
+        def evaluate_through_mlflow(data: Any, evaluator: str, config: dict[str, Any]) -> Any:
             options = {"evaluators": evaluator, "evaluator_config": config, "model_type": "classifier"}
             with mlflow.start_run():
                 return mlflow.models.evaluate(model, data, targets="target" if data is table else None, **options)
 
-        def default(data: Any) -> Timed:
-            return timed(partial(through_mlflow, data, "default", {"log_model_explainability": False}), fewest=2)
+        def time_default_evaluator(data: Any) -> Timing:
+            return time_call(
+                partial(evaluate_through_mlflow, data, "default", {"log_model_explainability": False}), min_calls=2
+            )
 
-        def plugged_in(data: Any) -> Timed:
-            return timed(partial(through_mlflow, data, "metricspec", {"spec": BINARY}), fewest=3)
+        def time_our_evaluator(data: Any) -> Timing:
+            return time_call(partial(evaluate_through_mlflow, data, "metricspec", {"spec": BINARY}), min_calls=3)
 
         # MLflow infers a table's schema cell by cell before it calls any evaluator. A dataset keeps its schema.
-        dataset, on_table = mlflow.data.from_pandas(table, targets="target"), default(table)
+        dataset, on_table = mlflow.data.from_pandas(table, targets="target"), time_default_evaluator(table)
         contests = [
-            ("`ms.evaluate`", on_table, timed(partial(ms.evaluate, BINARY, table, model), fewest=3)),
-            ("`mlflow.models.evaluate` on a table", on_table, plugged_in(table)),
-            ("`mlflow.models.evaluate` on a reused MLflow dataset", default(dataset), plugged_in(dataset)),
+            ("`ms.evaluate`", on_table, time_call(partial(ms.evaluate, BINARY, table, model), min_calls=3)),
+            ("`mlflow.models.evaluate` on a table", on_table, time_our_evaluator(table)),
+            (
+                "`mlflow.models.evaluate` on a reused MLflow dataset",
+                time_default_evaluator(dataset),
+                time_our_evaluator(dataset),
+            ),
         ]
     names = {"roc_auc": "roc_auc", "log_loss": "log_loss", "accuracy": "accuracy_score", "f1": "f1_score"}
-    row("1M rows, a logistic model, charts and logging", *HEADINGS[:4], header=True)
-    for title, theirs, run in contests:
-        require_agreement(run.outcome.metrics, {name: theirs.outcome.metrics[other] for name, other in names.items()})
-        report(title, "MLflow's default evaluator", theirs, [run])
+    print_row("1M rows, a logistic model, charts and logging", *HEADINGS[:4], header=True)
+    for title, peer_run, run in contests:
+        require_agreement(run.outcome.metrics, {name: peer_run.outcome.metrics[other] for name, other in names.items()})
+        print_comparison(title, "MLflow's default evaluator", peer_run, [run])
 
 
 def steps() -> None:
     import mlflow
 
-    row("One step on 10,000 rows, from a YAML file", "`mlflow.log_metrics` alone", "ours", "beyond it", header=True)
+    print_row(
+        "One step on 10,000 rows, from a YAML file", "`mlflow.log_metrics` alone", "ours", "beyond it", header=True
+    )
     with tempfile.TemporaryDirectory() as folder:
         mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
         mlflow.set_experiment("steps")
         for name, table in (("binary", tables.binary(10_000)), ("regression", tables.regression(10_000))):
             with mlflow.start_run():
-                run = timed(partial(ms.evaluate, f"builtin:{name}", table, step=0), fewest=10)
-                theirs = timed(partial(mlflow.log_metrics, run.outcome.metrics, step=1), fewest=10)
-            times = (theirs.seconds, run.seconds, run.seconds - theirs.seconds)
-            row(f"`builtin:{name}`", *(f"{seconds * 1000:.0f} ms" for seconds in times))
+                run = time_call(partial(ms.evaluate, f"builtin:{name}", table, step=0), min_calls=10)
+                peer_run = time_call(partial(mlflow.log_metrics, run.outcome.metrics, step=1), min_calls=10)
+            times = (peer_run.seconds, run.seconds, run.seconds - peer_run.seconds)
+            print_row(f"`builtin:{name}`", *(f"{seconds * 1000:.0f} ms" for seconds in times))
 
 
 def shapes() -> None:
-    row("Shape", *HEADINGS, header=True)
+    print_row("Shape", *HEADINGS, header=True)
     binary, regression, weighted = tables.binary(MILLION), tables.regression(MILLION), {"columns": {"weight": "weight"}}
     words = binary.assign(target=np.where(binary["target"], "churn", "active"))
     by_words = partial(peers.sklearn_binary, labels=("active", "churn"))  # its AUC takes the greater label for positive
@@ -161,7 +181,7 @@ def shapes() -> None:
         ("1,000 rows, regression", REGRESSION, tables.regression(1000), peers.sklearn_regression),
     ]:
         tolerance = 1e-5 if title == "float32" else 1e-9  # there scikit-learn adds in float32
-        beside(title, "scikit-learn", partial(peer, table), ours(spec, table), tolerance)
+        compare_with_peer(title, "scikit-learn", partial(peer, table), time_ours(spec, table), tolerance)
 
 
 def growth() -> None:
@@ -171,19 +191,19 @@ def growth() -> None:
         table = tables.binary(rows)
         calls = (partial(np.sort, table["score"].to_numpy()), partial(ms.compute, BINARY, table))
         for times, call in zip(seconds.values(), calls, strict=True):
-            times.append(timed(call, fewest=3).seconds)
-    row("Time at ten times the rows", "1M to 10M", "10M to 100M", header=True)
+            times.append(time_call(call, min_calls=3).seconds)
+    print_row("Time at ten times the rows", "1M to 10M", "10M to 100M", header=True)
     for title, (small, middle, large) in seconds.items():
-        row(title, f"{middle / small:.1f}×", f"{large / middle:.1f}×")
+        print_row(title, f"{middle / small:.1f}×", f"{large / middle:.1f}×")
 
 
 def startup() -> None:
-    row("Command", "seconds", header=True)
+    print_row("Command", "seconds", header=True)
     for title, command in {
         "`metricspec --help`": [Path(sys.executable).with_name("metricspec"), "--help"],
         "`python -c pass`": [sys.executable, "-c", "pass"],
     }.items():
-        row(title, f"{timed(partial(subprocess.run, command, check=True, capture_output=True)).seconds:.2f}")
+        print_row(title, f"{time_call(partial(subprocess.run, command, check=True, capture_output=True)).seconds:.2f}")
 
 
 if __name__ == "__main__":

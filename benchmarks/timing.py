@@ -1,4 +1,4 @@
-"""Times a call, watches its memory, and prints Markdown rows."""
+"""Times a call, watches its memory, and checks that its values agree with another library's."""
 
 import ctypes
 import gc
@@ -13,11 +13,14 @@ from typing import Any
 import psutil
 
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-_BUDGET = 3.0  # seconds of repeats; a call that takes longer runs once
+_BUDGET_SECONDS = 3.0  # of repeats; a call that takes longer runs once
+_MAX_CALLS = 25
 
 
 @dataclass(frozen=True)
-class Timed:
+class Timing:
+    """What a call returned, its best time and its memory."""
+
     outcome: Any
     seconds: float
     megabytes: float
@@ -28,49 +31,52 @@ class Timed:
         return f"{shown}, {self.megabytes:,.0f} MB"
 
 
-def timed(call: Callable[[], Any], fewest: int = 1) -> Timed:
-    """The best of up to 25 calls. Memory is sampled during the first."""
+def time_call(call: Callable[[], Any], min_calls: int = 1) -> Timing:
+    """Return the best time of up to 25 calls, with the outcome and the peak memory of the first."""
     gc.collect()
     process, done = psutil.Process(), threading.Event()
-    held = [(process.memory_info().rss, _allocated())]
+    memory_samples = [(process.memory_info().rss, _count_allocated_bytes())]
 
     def sample() -> None:
         while not done.wait(0.005):
-            held.append((process.memory_info().rss, _allocated()))
+            memory_samples.append((process.memory_info().rss, _count_allocated_bytes()))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
-        outcome, seconds = _once(call)
+        outcome, seconds = _time_once(call)
     finally:
         done.set()
         sampler.join()
     times = [seconds]
-    while len(times) < fewest or (sum(times) < _BUDGET and len(times) < 25):
-        times.append(_once(call)[1])
-    return Timed(outcome, min(times), max(max(sizes) - sizes[0] for sizes in zip(*held, strict=True)) / 1e6)
+    while len(times) < min_calls or (sum(times) < _BUDGET_SECONDS and len(times) < _MAX_CALLS):
+        times.append(_time_once(call)[1])
+    peak_bytes = max(max(sizes) - sizes[0] for sizes in zip(*memory_samples, strict=True))
+    return Timing(outcome, min(times), peak_bytes / 1e6)
 
 
 class _Mallinfo(ctypes.Structure):
     _fields_ = [("sizes", ctypes.c_size_t * 10)]
 
 
-def _allocated() -> int:
+def _count_allocated_bytes() -> int:
     """The bytes that glibc has handed out. The resident size misses memory that was freed and is used again."""
-    if (mallinfo := getattr(_LIBC, "mallinfo2", None)) is None:
+    mallinfo = getattr(_LIBC, "mallinfo2", None)
+    if mallinfo is None:
         return 0
     mallinfo.restype = _Mallinfo
     sizes = mallinfo().sizes
     return sizes[4] + sizes[7]  # hblkhd and uordblks
 
 
-def _once(call: Callable[[], Any]) -> tuple[Any, float]:
+def _time_once(call: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     outcome = call()
     return outcome, time.perf_counter() - start
 
 
-def require_agreement(ours: Mapping[str, Any], theirs: Mapping[str, float], tolerance: float = 1e-9) -> None:
-    for name, value in theirs.items():
-        if not math.isclose(ours[name], value, rel_tol=tolerance):
-            raise SystemExit(f"The values of {name} differ: ours is {ours[name]!r}, and the peer's {value!r}.")
+def require_agreement(our_values: Mapping[str, Any], peer_values: Mapping[str, float], tolerance: float = 1e-9) -> None:
+    """Exit unless each of the peer's values equals ours, within a relative tolerance."""
+    for name, value in peer_values.items():
+        if not math.isclose(our_values[name], value, rel_tol=tolerance):
+            raise SystemExit(f"The values of {name} differ: ours is {our_values[name]!r}, and the peer's {value!r}.")

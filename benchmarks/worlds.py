@@ -1,4 +1,4 @@
-"""Simulated data, and the true value of any metric on it."""
+"""Worlds: ways to draw simulated data on which the true value of any metric is known."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,15 +15,17 @@ Table = dict[str, np.ndarray]
 
 
 def noise(rng: np.random.Generator, shape: Any, cluster: np.ndarray | None = None) -> np.ndarray:
-    """Standard normal. Rows of one cluster share half of its variance."""
-    own = rng.standard_normal(shape)
+    """Draw standard normal noise. Rows of one cluster share half of its variance."""
+    independent = rng.standard_normal(shape)
     if cluster is None:
-        return own
-    return (own + rng.standard_normal((cluster.max() + 1, *own.shape[1:]))[cluster]) / math.sqrt(2)
+        return independent
+    return (independent + rng.standard_normal((cluster.max() + 1, *independent.shape[1:]))[cluster]) / math.sqrt(2)
 
 
 @dataclass(frozen=True)
 class World(ABC):
+    """A way to draw tables of one task, with a model and a slightly noisier rival."""
+
     _: KW_ONLY
     weighted: bool = False
     """Log-normal weights with σ = 1.5, which leave a tenth of the rows' worth."""
@@ -40,7 +42,8 @@ class World(ABC):
     def task(self) -> str: ...
 
     @abstractmethod
-    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table: ...
+    def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
+        """Draw the task's own columns for `rows` rows, queries or series."""
 
     @abstractmethod
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
@@ -53,46 +56,53 @@ class World(ABC):
         return table
 
     def population(self, rows: int) -> Table:
+        """Draw the large, weighted table whose metrics count as the truth."""
         return self.rows(np.random.default_rng(2**32), rows, None) | {"weight": np.ones(rows * self.rows_in_unit)}
 
     def draw(self, rng: np.random.Generator, rows: int, rated: bool = False) -> Table:
-        """`rated` adds a log-normal column `rating`, unless the world has its own."""
+        """Draw one trial's table. `rated` adds a log-normal column `rating`, unless the world has its own."""
         cluster = rng.integers(rows // CLUSTER_SIZE, size=rows) if self.clustered else None
-        table, shared = self.rows(rng, rows, cluster), {}
-        shared |= {"weight": rng.lognormal(0, 1.5, rows)} if self.weighted else {}
-        shared |= {"fold": np.arange(rows) % self.folds} if self.folds > 1 else {}
-        shared |= {"cluster": cluster} if self.clustered else {}
-        shared |= {"rating": np.exp(noise(rng, rows, cluster) / 2)} if rated else {}
+        table = self.rows(rng, rows, cluster)
+        shared = {}
+        if self.weighted:
+            shared["weight"] = rng.lognormal(0, 1.5, rows)
+        if self.folds > 1:
+            shared["fold"] = np.arange(rows) % self.folds
+        if self.clustered:
+            shared["cluster"] = cluster
+        if rated:
+            shared["rating"] = np.exp(noise(rng, rows, cluster) / 2)
         return {name: np.repeat(column, self.rows_in_unit) for name, column in shared.items()} | table
 
     def columns(self) -> dict[str, Any]:
         return {}
 
     def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
-        """Those that this world adds; None if it is not for this metric."""
+        """Return the parameters that this world adds to a metric, or None if it is not for this metric."""
         return {}
 
-    def spec(self, metrics: Any, **more: Any) -> ms.Spec:
+    def spec(self, metrics: Any, **spec_keys: Any) -> ms.Spec:
+        """Return a spec with intervals for this world's tables. Keywords are further keys of the spec."""
         columns = self.columns() | ({"weight": "weight"} if self.weighted else {})
         columns |= {"fold": "fold"} if self.folds > 1 else {}
         intervals = {"cluster": "cluster"} if self.clustered else {}
         keys = {"task": self.task, "metrics": metrics, "columns": columns, "intervals": intervals, "artifacts": []}
-        return ms.load_spec(keys | more)
+        return ms.load_spec(keys | spec_keys)
 
     def truth(self, metrics: Any, rows: int | None = None, degraded: int = 0) -> dict[str, tuple[float, bool]]:
-        """Each metric's value on a population of `rows`, and whether that is a count for each unit of weight."""
-        plain = replace(self, folds=1).spec(metrics).definition
-        spec = {**plain, "intervals": None, "columns": {**plain.get("columns", {}), "weight": "weight"}}
+        """Return each metric's value on a population of `rows`, and whether it is a count per unit of weight."""
+        definition = replace(self, folds=1).spec(metrics).definition
+        spec = {**definition, "intervals": None, "columns": {**definition.get("columns", {}), "weight": "weight"}}
         table = self.population(rows or self.population_size)
         table["weight"] /= table["weight"].sum() / self.rows_in_unit
         table.setdefault("rating", np.random.default_rng(0).lognormal(0, 0.5, len(table["weight"])))
         table = self.degrade(np.random.default_rng(1), table, degraded)
-        once, twice = (evaluated(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
+        once, twice = (evaluate_table(spec, table | {"weight": table["weight"] * times}).metrics for times in (1, 2))
         return {key: (value, twice[key] != value) for key, value in once.items() if value is not None}
 
 
-def evaluated(spec: Any, table: Table, baseline: str | None = None) -> ms.Result:
-    """A history travels among the columns."""
+def evaluate_table(spec: Any, table: Table, baseline: str | None = None) -> ms.Result:
+    """Compute the spec on a world's table, in which a forecast's history travels among the columns."""
     columns = {name: column for name, column in table.items() if name != "history"}
     return ms.compute(spec, columns, history=table.get("history"), baseline=baseline)
 
@@ -115,12 +125,10 @@ class Regression(World):
         return {"target": prediction + error, "prediction": prediction}
 
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
-        own = noise(rng, len(table["target"])) / 4
-        return {
-            "prediction": table["prediction"] * np.exp(own)
-            if self.errors == "log-normal"
-            else table["prediction"] + own
-        }
+        error = noise(rng, len(table["target"])) / 4
+        if self.errors == "log-normal":
+            return {"prediction": table["prediction"] * np.exp(error)}
+        return {"prediction": table["prediction"] + error}
 
 
 @dataclass(frozen=True)
@@ -142,43 +150,44 @@ class Classification(World):
         return {"score": "score"}
 
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
-        target, _, scores = self._drawn(rng, rows, cluster)
-        return self._table(target, scores)
+        target, _, scores = self._draw_classes(rng, rows, cluster)
+        return self._build_table(target, scores)
 
     def population(self, rows: int) -> Table:
         """Each row stands for every class by its true chance, so a calibrated model's ECE is exactly 0."""
         classes = len(self.shares)
-        _, chances, scores = self._drawn(np.random.default_rng(2**32), rows // classes, None)
+        _, chances, scores = self._draw_classes(np.random.default_rng(2**32), rows // classes, None)
         chances = np.broadcast_to(self.shares, chances.shape) if self.model == "pure noise" else chances
-        table = self._table(np.tile(np.arange(classes), len(scores)), scores.repeat(classes, axis=0))
+        table = self._build_table(np.tile(np.arange(classes), len(scores)), scores.repeat(classes, axis=0))
         return table | {"weight": chances.flatten()}
 
     def rival(self, rng: np.random.Generator, table: Table) -> Table:
         odds = table["score"] * np.exp(noise(rng, table["score"].shape) / 2)
-        return {
-            "score": odds / (odds + 1 - table["score"] if self.task == "binary" else odds.sum(axis=1, keepdims=True))
-        }
+        total = odds + 1 - table["score"] if self.task == "binary" else odds.sum(axis=1, keepdims=True)
+        return {"score": odds / total}
 
-    def _drawn(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    def _draw_classes(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> tuple[np.ndarray, ...]:
         shape = rows, len(self.shares)
         edges = [NormalDist().inv_cdf(share) for share in np.cumsum(self.shares[:-1])]
         target = np.searchsorted(edges, noise(rng, rows, cluster))
         features = noise(rng, shape, cluster) + self.separation * np.eye(shape[1])[target]
         stray = noise(rng, shape)
         seen = {"calibrated": features, "overconfident": 1.25 * features + stray / 2, "pure noise": stray}[self.model]
-        return target, self._chances(features), self._chances(seen)
+        return target, self._compute_chances(features), self._compute_chances(seen)
 
-    def _chances(self, features: np.ndarray) -> np.ndarray:
+    def _compute_chances(self, features: np.ndarray) -> np.ndarray:
         odds = self.shares * np.exp(self.separation * features)
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def _table(self, target: np.ndarray, scores: np.ndarray) -> Table:
+    def _build_table(self, target: np.ndarray, scores: np.ndarray) -> Table:
         return {"target": target, "score": scores[:, 1] if self.task == "binary" else scores}
 
-    def spec(self, metrics: Any, **more: Any) -> ms.Spec:
+    def spec(self, metrics: Any, **spec_keys: Any) -> ms.Spec:
         """A binary model flags the rows that are likelier than the average to be positive."""
-        own = {"threshold": self.shares[1]} if self.task == "binary" else {"classes": list(range(len(self.shares)))}
-        return super().spec(metrics, **own | more)
+        task_keys = (
+            {"threshold": self.shares[1]} if self.task == "binary" else {"classes": list(range(len(self.shares)))}
+        )
+        return super().spec(metrics, **task_keys | spec_keys)
 
 
 @dataclass(frozen=True)
@@ -196,9 +205,14 @@ class Multilabel(World):
     def parameters(self, metric: type[ms.Metric]) -> dict[str, Any] | None:
         if self.average == "macro":
             return {}
-        if metric.name in ("mean", "quantile") or not (plain := metric()).is_per_class():
+        if metric.name in ("mean", "quantile"):
             return None
-        return None if self.average == "samples" and "score" in plain.get_output_kinds() else {"average": self.average}
+        default_metric = metric()
+        if not default_metric.is_per_class():
+            return None
+        if self.average == "samples" and "score" in default_metric.get_output_kinds():
+            return None
+        return {"average": self.average}
 
     def rows(self, rng: np.random.Generator, rows: int, cluster: np.ndarray | None) -> Table:
         shape, shares = (rows, len(self.shares)), np.array(self.shares)
@@ -211,8 +225,8 @@ class Multilabel(World):
         odds = table["score"] * np.exp(noise(rng, table["score"].shape) / 2)
         return {"score": odds / (odds + 1 - table["score"])}
 
-    def spec(self, metrics: Any, **more: Any) -> ms.Spec:
-        return super().spec(metrics, classes=list(range(len(self.shares))), threshold=0.3, **more)
+    def spec(self, metrics: Any, **spec_keys: Any) -> ms.Spec:
+        return super().spec(metrics, classes=list(range(len(self.shares))), threshold=0.3, **spec_keys)
 
 
 @dataclass(frozen=True)
@@ -285,7 +299,8 @@ class DatedForecasting(Forecasting):
         series, time = np.indices((rows, 30))
         known = {"series": series, "time": time, "target": 1000 + np.hstack([noise(rng, (rows, 16)), errors])}
         outputs = {
-            name: np.full((rows, 14), 1000 + at) for name, at in (("prediction", 0), ("low", -1.8), ("high", 1.8))
+            name: np.full((rows, 14), 1000 + offset)
+            for name, offset in (("prediction", 0), ("low", -1.8), ("high", 1.8))
         }
         table = {name: column[:, 16:] for name, column in known.items()} | outputs
         history = {name: column[:, :16].ravel() for name, column in known.items()}
