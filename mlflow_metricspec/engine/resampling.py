@@ -190,7 +190,9 @@ class SliceDraws:
             return
         for start in range(0, len(self.counts), block_size):
             span = slice(start, start + block_size)
-            yield SliceDraws(self.counts[span], self.float64_counts[span], self.sample_size, self.level)
+            yield SliceDraws(
+                self.counts[span], self.float64_counts[span], self.sample_size, self.level, self.is_clustered
+            )
 
 
 @lru_cache(maxsize=1)
