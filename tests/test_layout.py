@@ -44,3 +44,10 @@ def test_only_compat_uses_private_names_of_other_packages():
 def test_every_package_has_a_folder_of_tests():
     packages = {path.parts[0] for path in SYNTAX_TREES if len(path.parts) > 1} - {"evaluating"}
     assert {name for name in packages if not any((ROOT / "tests" / name).glob("test_*.py"))} == set()
+
+
+def test_every_path_that_the_architecture_page_names_exists():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = set(re.findall(r"`(\w+/[\w/]*(?:\.(?:py|json|yaml))?)`", page)) - {"specs/NAME.yaml"}
+    assert len(paths) > 30
+    assert [path for path in paths if not ((ROOT / path).exists() or (PACKAGE / path).exists())] == []
