@@ -1,3 +1,5 @@
+"""Turns off MLflow's telemetry, and makes Hypothesis draw the same examples in every run."""
+
 import os
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -29,6 +29,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def run(folder, monkeypatch):
+    """Return a function that runs a script of examples/ in this process and returns its global variables."""
+
     def run(script, *arguments):
         monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
         return runpy.run_path(str(EXAMPLES / script), run_name="__main__")
@@ -37,6 +39,7 @@ def run(folder, monkeypatch):
 
 
 def results_of(experiment):
+    """Return the result of each run in the named experiment, oldest first."""
     runs = mlflow.search_runs(experiment_names=[experiment], order_by=["start_time"], output_format="list")
     return [ms.load_result(run.info.run_id) for run in runs]
 
@@ -49,49 +52,50 @@ def assert_page_shows_real_output(page, printed):
 
 
 def test_the_demo_logs_two_runs_and_prints_their_comparison(folder):
-    done = subprocess.run([sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
+    process = subprocess.run([sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stderr
     first, second = results_of("demo")
     assert (second.baseline.run_id, second.verdict) == (first.run_id, "pass")
     assert second.metrics["roc_auc"] > 0.98 > first.metrics["roc_auc"]
     for result in (first, second):
         assert {"roc.png", "confusion.png", "metricspec.html"} <= files_of(result.run_id)
-    assert "roc_auc" in done.stdout
-    assert "mlflow ui --backend-store-uri" in done.stdout
+    assert "roc_auc" in process.stdout
+    assert "mlflow ui --backend-store-uri" in process.stdout
 
 
-def test_regression(run):
-    names = run("regression.py")
-    test = names["test"]
-    r2 = names["model"].score(test.drop(columns="target"), test["target"])
-    assert names["result"].metrics["r2"] == pytest.approx(r2)
+def test_the_regression_example_gives_the_r2_of_scikit_learn(run):
+    variables = run("regression.py")
+    test = variables["test"]
+    r2 = variables["model"].score(test.drop(columns="target"), test["target"])
+    assert variables["result"].metrics["r2"] == pytest.approx(r2)
 
 
-def test_multiclass(run):
-    names = run("multiclass.py")
-    eights = names["test"].query("target == 8")
-    recall = names["model"].score(eights.drop(columns="target"), eights["target"])
-    assert names["result"].metrics["recall_of_8"] == pytest.approx(recall)
+def test_the_multiclass_example_gives_the_recall_of_scikit_learn(run):
+    variables = run("multiclass.py")
+    eights = variables["test"].query("target == 8")
+    recall = variables["model"].score(eights.drop(columns="target"), eights["target"])
+    assert variables["result"].metrics["recall_of_8"] == pytest.approx(recall)
 
 
-def test_cross_validation(run, folder, capfd):
-    names = run("cross_validation.py")
-    splits = [split for seed in range(3) for split in KFold(5, shuffle=True, random_state=seed).split(names["X"])]
-    r2 = cross_val_score(names["learners"]["ridge"], names["X"], names["y"], cv=splits)
+def test_the_cross_validation_example_gives_each_folds_r2_and_names_the_best_learner(run, folder, capfd):
+    variables = run("cross_validation.py")
+    splits = [split for seed in range(3) for split in KFold(5, shuffle=True, random_state=seed).split(variables["X"])]
+    r2 = cross_val_score(variables["learners"]["ridge"], variables["X"], variables["y"], cv=splits)
     assert results_of("diabetes-folds")[0].by_fold()["r2"] == pytest.approx(r2)
     assert "ridge has the best rmse" in capfd.readouterr().out
     assert (folder / "board.html").exists()
 
 
-def test_search(run):
+def test_the_search_example_finds_a_trial_that_beats_its_worst(run):
     study = run("search.py")["study"]
     assert min(trial.value for trial in study.trials) < -0.3 < study.best_value < 0
 
 
 def test_the_page_on_choosing_runs_from_top_to_bottom(folder):
     write(folder, *code_blocks("docs/choosing.md", "yaml"), "tumours.yaml")
-    exec("\n".join(code_blocks("docs/choosing.md", "python")), names := {})
-    assert (names["release"].threshold, names["release"].verdict) == (0.119, "pass")
+    variables = {}
+    exec("\n".join(code_blocks("docs/choosing.md", "python")), variables)
+    assert (variables["release"].threshold, variables["release"].verdict) == (0.119, "pass")
     assert len(mlflow.MlflowClient().get_metric_history(mlflow.last_active_run().info.run_id, "cost")) == 11
 
 
@@ -125,26 +129,26 @@ def test_the_release_gate_moves_the_alias_only_on_a_pass(run, capsys):
     assert (stopped.value.code, champion()) == (1, 3)
 
 
-def test_fairness(run):
+def test_the_fairness_example_fails_its_gap_gates_on_group_c(run):
     ratio, *gaps = run("fairness.py")["result"].gates
     assert [gate.verdict for gate in (ratio, *gaps)] == ["pass", "fail", "fail"]
     assert all("group = c" in gate.reason for gate in gaps)
 
 
-def test_weak_slices(run, capfd):
+def test_the_weak_slices_example_finds_the_slice_that_its_page_shows(run, capfd):
     run("weak_slices.py")
     [result] = results_of("weak-slices")
-    assert [one.title for one in result.discovered] == ["vehicle = bicycle and km >= 8"]
+    assert [weak_slice.title for weak_slice in result.discovered] == ["vehicle = bicycle and km >= 8"]
     [shown] = code_blocks("docs/weak-slices.md", "text")
     assert " ".join(shown.split()) in " ".join(capfd.readouterr().out.split())
 
 
-def test_over_time(run):
+def test_the_over_time_example_reaches_each_of_the_three_verdicts(run):
     run("over_time.py")
     assert [result.verdict for result in results_of("over-time")] == ["inconclusive", "pass", "fail"]
 
 
-def test_ranking(run, capsys):
+def test_the_ranking_example_fails_on_short_queries_as_its_page_shows(run, capsys):
     gates = run("ranking.py")["result"].gates
     assert {gate.slice_description: gate.verdict for gate in gates} == {
         "": "pass",
@@ -154,21 +158,23 @@ def test_ranking(run, capsys):
     assert_page_shows_real_output("docs/ranking.md", capsys.readouterr().out)
 
 
-def test_forecasting(run, capsys):
+def test_the_forecasting_example_fails_its_last_gate_as_its_page_shows(run, capsys):
     assert [gate.verdict for gate in run("forecasting.py")["result"].gates] == ["pass", "pass", "fail"]
     assert_page_shows_real_output("docs/forecasting.md", capsys.readouterr().out)
 
 
-def test_multilabel(run):
-    names = run("multilabel.py")
-    expected = f1_score(names["has_tag"][2000:], names["model"].predict(names["words"][2000:]), average="macro")
-    assert (names["result"].verdict, names["result"].metrics["f1"]) == ("pass", pytest.approx(expected))
+def test_the_multilabel_example_passes_with_the_macro_f1_of_scikit_learn(run):
+    variables = run("multilabel.py")
+    expected = f1_score(
+        variables["has_tag"][2000:], variables["model"].predict(variables["words"][2000:]), average="macro"
+    )
+    assert (variables["result"].verdict, variables["result"].metrics["f1"]) == ("pass", pytest.approx(expected))
 
 
 @pytest.mark.skipif(mlflow.__version__.startswith("2."), reason="mlflow.genai came with MLflow 3")
-def test_ratings(folder):
-    done = subprocess.run([sys.executable, EXAMPLES / "ratings.py"], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
+def test_the_ratings_example_gives_the_true_pass_rate_and_its_second_run_passes(folder):
+    process = subprocess.run([sys.executable, EXAMPLES / "ratings.py"], capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stderr
     first, second = results_of("assistant")
     sums = [(a, b) for a in range(11, 99, 9) for b in range(3, 40, 3)]
     assert first.metrics["pass_rate"] == pytest.approx(
@@ -180,8 +186,9 @@ def test_ratings(folder):
 @pytest.mark.parametrize("name", ["ranking", "forecasting"])
 def test_the_custom_metric_on_a_task_page_runs(name):
     with isolated():
-        exec(code_blocks(f"docs/{name}.md", "python")[-1], names := {})
-        assert names["result"].plugins.keys() - {"mlflow-metricspec"}
+        variables = {}
+        exec(code_blocks(f"docs/{name}.md", "python")[-1], variables)
+        assert variables["result"].plugins.keys() - {"mlflow-metricspec"}
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ def fresh_clone(tmp_path):
         yield
 
 
-def blocks(page):
-    """Each fenced block's language and text, in order."""
+def fenced_blocks(page):
+    """Return each fenced block's language and text, in order."""
     text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     return re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
@@ -43,10 +43,10 @@ def command_lines(block):
 
 
 def run_metricspec(*arguments):
-    done = cli(*arguments)
-    assert isinstance(done.exception, SystemExit | None), done.exception  # click reports a crash as status 1
-    print(done.stderr, file=sys.stderr)
-    return done.exit_code, done.stdout
+    outcome = cli(*arguments)
+    assert isinstance(outcome.exception, SystemExit | None), outcome.exception  # click reports a crash as status 1
+    print(outcome.stderr, file=sys.stderr)
+    return outcome.exit_code, outcome.stdout
 
 
 def run_python(script, *arguments):
@@ -54,8 +54,8 @@ def run_python(script, *arguments):
     if "mlflow.genai" in Path(script).read_text("utf-8") and mlflow.__version__.startswith("2."):
         pytest.skip("mlflow.genai came with MLflow 3")
     if script in OWN_PROCESS:
-        done = subprocess.run([sys.executable, script, *arguments], stdout=subprocess.PIPE, text=True, check=True)
-        return done.returncode, done.stdout
+        outcome = subprocess.run([sys.executable, script, *arguments], stdout=subprocess.PIPE, text=True, check=True)
+        return outcome.returncode, outcome.stdout
     with mock.patch.object(sys, "argv", [script, *arguments]), redirect_stdout(StringIO()) as output:
         try:
             runpy.run_path(script, run_name="__main__")
@@ -65,7 +65,10 @@ def run_python(script, *arguments):
 
 
 def run_line(line):
-    """The exit status and standard output of `metricspec ...` or `python examples/...`, which may end in `> file`."""
+    """Run `metricspec ...` or `python examples/...`, and return its exit status and standard output.
+
+    The line may end in `> file`.
+    """
     program, *arguments = shlex.split(line, comments=True)
     file = None
     if arguments[-2:-1] == [">"]:
@@ -77,8 +80,8 @@ def run_line(line):
 
 
 @pytest.mark.parametrize("page", GUIDES)
-def test_the_opening_example_runs(page):
-    examples = [(language, code) for language, code in blocks(page) if language in ("python", "sh")]
+def test_the_opening_example_of_each_guide_runs(page):
+    examples = [(language, code) for language, code in fenced_blocks(page) if language in ("python", "sh")]
     assert examples, f"docs/{page}.md has no python or sh block"
     language, code = examples[0]
     if language == "python":
@@ -91,7 +94,7 @@ def test_the_opening_example_runs(page):
 def test_the_tutorial_runs_in_order_and_shows_its_real_output(tmp_path):
     """A YAML block is the file that its first line names. A command exits with 0, unless its comment says otherwise."""
     statuses, output = [], ""
-    for language, text in blocks("tutorial"):
+    for language, text in fenced_blocks("tutorial"):
         if language == "csv":
             assert Path("examples/data/cancer_predictions.csv").read_text("utf-8").startswith(text)
         elif language == "yaml":

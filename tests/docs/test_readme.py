@@ -17,10 +17,11 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/RE
 
 
 def prose(page):
+    """Return the page's text without its fenced blocks."""
     return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
 
 
-def test_the_three_ways_log_the_same_passing_evaluation(tmp_path):
+def test_the_readmes_three_examples_log_the_same_passing_evaluation(tmp_path):
     shutil.copytree(ROOT / "examples" / "data", tmp_path / "examples" / "data")
     assert code_blocks("README.md", "yaml") == [(ROOT / "examples" / "data" / "cancer.yaml").read_text("utf-8")]
     command = next(block for block in code_blocks("README.md", "sh") if block.startswith("metricspec run"))
@@ -34,7 +35,7 @@ def test_the_three_ways_log_the_same_passing_evaluation(tmp_path):
     assert results[0].values == results[1].values == results[2].values
 
 
-def test_the_table_lists_every_page():
+def test_the_readme_lists_every_page_of_the_manual():
     table = prose(ROOT / "README.md").partition("## Manual")[2]
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in table] == []
 

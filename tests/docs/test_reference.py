@@ -14,13 +14,13 @@ from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.spec.model import Discover, Gate, Intervals, Slice, get_key_types, get_spec_keys
 
 
-def page(name):
+def read_page(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
 def test_the_metric_reference_is_current():
     generated = runpy.run_path(str(ROOT / "docs" / "make_metrics.py"))["page"]()
-    assert page("metrics.md") == generated, "Run: python docs/make_metrics.py"
+    assert read_page("metrics.md") == generated, "Run: python docs/make_metrics.py"
     assert all(f"### {name}\n" in generated for name in ("mae", "f1", "roc_auc"))
 
 
@@ -35,12 +35,12 @@ def test_the_example_specs_load(tmp_path, text):
     assert ms.load_spec(write(tmp_path, text)).metrics
 
 
-def test_every_key_is_in_the_reference():
+def test_every_spec_key_is_in_the_reference():
     keys = [
         *get_spec_keys(),
         *(key for part in (get_key_types()["columns"], Discover, Gate, Intervals, Slice) for key in part.model_fields),
     ]
-    rows = " ".join(line.split("|")[1] for line in page("spec.md").splitlines() if line.startswith("|"))
+    rows = " ".join(line.split("|")[1] for line in read_page("spec.md").splitlines() if line.startswith("|"))
     assert [key for key in keys if f"`{key}`" not in rows] == []
 
 
@@ -49,7 +49,7 @@ def test_the_scorecard_example_runs():
     exec(example, {})
 
 
-def test_the_example_message_is_real(tmp_path, monkeypatch):
+def test_the_error_message_on_the_spec_page_is_what_load_spec_raises(tmp_path, monkeypatch):
     write(tmp_path, "task: regression\nmetrics:\n  rmes:\n  huber: {detla: 2}", "prices.yaml")
     monkeypatch.chdir(tmp_path)
     assert refusal("prices.yaml") + "\n" in code_blocks("docs/spec.md", "text")
@@ -60,7 +60,7 @@ def test_the_built_in_specs_ship_in_the_wheel(tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
-    done = python(
+    process = python(
         "from mlflow_metricspec.plugins import registry; print(registry.get_specs()['builtin:binary'])", cwd=tmp_path
     )
-    assert done.stdout.strip() == str(tmp_path / "mlflow_metricspec" / "specs" / "binary.yaml")
+    assert process.stdout.strip() == str(tmp_path / "mlflow_metricspec" / "specs" / "binary.yaml")

@@ -6,6 +6,8 @@ import pytest
 
 
 class _Unloadable:
+    """Stands in for a module that does not load, and skips the test that uses it."""
+
     def __init__(self, reason):
         self.reason = reason
 
@@ -15,11 +17,11 @@ class _Unloadable:
         pytest.skip(self.reason)
 
 
-def _load(name):
+def _import_or_stand_in(name):
     try:
         return import_module(name)
     except (OSError, ValueError) as error:
         return _Unloadable(f"{name} does not load: {error}")
 
 
-lightgbm, xgboost = _load("lightgbm"), _load("xgboost")
+lightgbm, xgboost = _import_or_stand_in("lightgbm"), _import_or_stand_in("xgboost")

@@ -18,6 +18,7 @@ _NO_ASSISTANT = "try { localStorage.setItem('mlflow.assistant.fab.autoOpenedOnFi
 
 @contextmanager
 def chromium():
+    """Yield a Playwright browser that drives the installed Chromium. Raise RuntimeError if there is none."""
     from playwright.sync_api import sync_playwright
 
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -28,7 +29,7 @@ def chromium():
 
 
 def new_page(browser, width, height, server="file:", **options):
-    """A page that reaches `server` and nothing else."""
+    """Return a page of this size in pixels, which reaches the URL `server` and nothing else."""
     page = browser.new_page(viewport={"width": width, "height": height}, **options)
     page.set_default_timeout(90_000)
     page.add_init_script(_NO_ASSISTANT)
@@ -37,7 +38,10 @@ def new_page(browser, width, height, server="file:", **options):
 
 
 def log_three_runs(server):
-    """Each run's id by its name, the newest first. The challenger wins overall and loses in one region."""
+    """Log three churn evaluations to the tracking URI `server`, and return their run ids by name, newest first.
+
+    The challenger wins overall and loses in one region.
+    """
     runs, baseline = {}, None
     with using(server):
         experiment = mlflow.create_experiment("churn")
@@ -54,13 +58,16 @@ def log_three_runs(server):
 
 
 def compare(server, run_ids, page):
-    """Run `metricspec compare`, and give the links that it prints, by title."""
+    """Run `metricspec compare`, which must exit with 1, and return the MLflow links that it prints, by title.
+
+    `page` is the path that the HTML report is written to.
+    """
     command = [*COMMAND, "compare", *run_ids]
-    done = subprocess.run([*command, "--tracking-uri", server, "--output", page], capture_output=True, text=True)
-    assert done.returncode == 1, done.stderr
-    return dict(re.findall(r"^(.+ in MLflow): (\S+)$", done.stdout, re.MULTILINE))
+    process = subprocess.run([*command, "--tracking-uri", server, "--output", page], capture_output=True, text=True)
+    assert process.returncode == 1, process.stderr
+    return dict(re.findall(r"^(.+ in MLflow): (\S+)$", process.stdout, re.MULTILINE))
 
 
 def chart_card(page, key):
-    """One chart of MLflow's chart view."""
+    """Return the locator of the chart titled `key` in MLflow's chart view."""
     return page.get_by_test_id("experiment-view-compare-runs-card").filter(has=page.get_by_text(key, exact=True))

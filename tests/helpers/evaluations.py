@@ -12,6 +12,7 @@ FEATURES = ["x", "size"]
 
 
 def churn_table(rows=400):
+    """Return a seeded DataFrame of the `FEATURES`, a weight `w`, and a `label` that is "churn" or "stay"."""
     random = np.random.default_rng(2)
     x = random.normal(size=rows)
     return pd.DataFrame(
@@ -26,6 +27,7 @@ def churn_table(rows=400):
 
 @contextmanager
 def store_in(folder):
+    """Point MLflow at a new SQLite store in `folder`, with an active experiment, and yield its tracking URI."""
     uri = f"sqlite:///{folder / 'mlflow.db'}"
     with mock.patch.dict(os.environ):
         mlflow.set_tracking_uri(uri)
@@ -38,7 +40,10 @@ def store_in(folder):
 
 
 def log_model(flavour, *model, **options):
-    """Stated requirements spare MLflow a slow search for them."""
+    """Log a model in a new run with a flavour module such as `mlflow.sklearn`, and return its `ModelInfo`.
+
+    The requirements are stated as empty, which spares MLflow a slow search for them.
+    """
     if flavour is mlflow.sklearn:
         options["serialization_format"] = "cloudpickle"
     name = {"artifact_path" if mlflow.__version__.startswith("2.") else "name": "model"}
@@ -47,4 +52,5 @@ def log_model(flavour, *model, **options):
 
 
 def files_of(run_id, path=None):
+    """Return the set of artifact paths directly in the run's folder `path`, by default its root."""
     return {file.path for file in mlflow.MlflowClient().list_artifacts(run_id, path)}

@@ -9,7 +9,10 @@ from mlflow_metricspec.plugins import registry
 
 @contextmanager
 def isolated(rescan=False):
-    """What is registered inside is forgotten afterwards. `rescan` reads the entry points anew."""
+    """Use a copy of the plugin registry, so that what is registered inside the block is forgotten afterwards.
+
+    With `rescan`, the registry is built anew from the entry points instead.
+    """
     saved = registry._get_catalogue()
     claims = {key: dict(plugins) for key, plugins in saved.claims.items()}
     copy = replace(saved, claims=claims, owners=dict(saved.owners), broken=list(saved.broken))

@@ -9,6 +9,7 @@ from mlflow_metricspec.result.resamples import unpack_floats
 
 
 def codes(result):
+    """Return the codes of the result's notices, in order."""
     return [notice.code for notice in result.notices]
 
 
@@ -20,7 +21,7 @@ def message_of(result, code):
 
 @contextmanager
 def refused(code, match=None):
-    """Expect an error with this code."""
+    """Expect the block to raise a `MetricSpecError` with this notice code, whose message has the pattern `match`."""
     with pytest.raises(ms.MetricSpecError, match=match) as caught:
         yield
     assert caught.value.code == code, caught.value
@@ -29,7 +30,9 @@ def refused(code, match=None):
 def assert_never_differ(result, stored):
     """Check that two results pair row by row: no value differs, and neither does any of their resamples."""
     assert {value.delta for value in result.values} == {0}
-    for ours, theirs in zip(result.resamples.deviations, stored.resamples.deviations, strict=True):
-        assert (ours is None) == (theirs is None)
-        if ours:
-            assert unpack_floats(ours) == pytest.approx(unpack_floats(theirs), rel=1e-5, abs=1e-9, nan_ok=True)
+    for deviations, stored_deviations in zip(result.resamples.deviations, stored.resamples.deviations, strict=True):
+        assert (deviations is None) == (stored_deviations is None)
+        if deviations:
+            assert unpack_floats(deviations) == pytest.approx(
+                unpack_floats(stored_deviations), rel=1e-5, abs=1e-9, nan_ok=True
+            )

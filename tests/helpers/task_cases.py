@@ -19,6 +19,8 @@ REQUIRED = {
 
 @dataclass
 class Case:
+    """A task's spec and its example data. Only forecasting has a `history`."""
+
     spec: dict
     table: pd.DataFrame
     history: pd.DataFrame | None
@@ -26,25 +28,28 @@ class Case:
     """The columns that are not the model's."""
 
     def compute(self, table=None, **arguments):
+        """Return the result of the spec on `table`, by default the case's own. `arguments` go to `ms.compute`."""
         return ms.compute(self.spec, self.table if table is None else table, **{"history": self.history} | arguments)
 
 
-def case(kind, rows=600):
+def case(task_class, rows=600):
+    """Return the seeded `Case` of a task class, with an id, a weight `w`, a slice column `part` and a `rating`."""
     random = np.random.default_rng(1)
-    task, columns = kind.make_example(random, rows)
+    task, columns = task_class.make_example(random, rows)
     table, keys = pd.DataFrame(columns), task.list_key_columns()
+    # The rows of one query or series share their id, weight and slice.
     unit = table[keys[0]] if keys else table.index
     table = table.assign(
-        id=[f"row {at}" for at in unit],
+        id=[f"row {index}" for index in unit],
         w=random.integers(1, 4, rows)[unit],
         part=random.choice(["x", "y"], rows)[unit],
         rating=random.integers(1, 6, len(table)),
     )
     spec = {
-        "task": kind.name,
+        "task": task_class.name,
         **task.with_columns(id="id", weight="w").model_dump(exclude_defaults=True),
         "metrics": {
-            name: REQUIRED.get(name) for name, metric in registry.get_metrics().items() if kind.accepts(metric)
+            name: REQUIRED.get(name) for name, metric in registry.get_metrics().items() if task_class.accepts(metric)
         },
         "slices": ["part"],
         "intervals": {"resamples": 100},

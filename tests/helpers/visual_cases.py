@@ -54,35 +54,40 @@ PRICES = {
 
 
 def churn_data(noise=0.6, noise_in_west=None, rows=6000, seed=1):
-    """The same customers for every seed, which only changes the model's mistakes."""
-    world = np.random.default_rng(0)
-    risk = world.normal(-1.8, 2.2, rows)
-    region = world.choice(["north", "south", "east", "west"], rows)
+    """Return the columns for the `CHURN` spec, as a dict of arrays.
+
+    `noise` is the standard deviation of the model's error on the logit, and `noise_in_west` replaces it in that
+    region. The customers are the same for every `seed`, which only changes the model's mistakes.
+    """
+    customer_random = np.random.default_rng(0)
+    risk = customer_random.normal(-1.8, 2.2, rows)
+    region = customer_random.choice(["north", "south", "east", "west"], rows)
     spread = np.where(region == "west", noise_in_west or noise, noise)
-    seen = risk + spread * np.random.default_rng(seed).normal(size=rows)
+    logit = risk + spread * np.random.default_rng(seed).normal(size=rows)
     return {
-        "target": np.where(world.random(rows) < 1 / (1 + np.exp(-risk)), "churn", "stay"),
-        "score": 1 / (1 + np.exp(-seen)),
+        "target": np.where(customer_random.random(rows) < 1 / (1 + np.exp(-risk)), "churn", "stay"),
+        "score": 1 / (1 + np.exp(-logit)),
         "region": region,
-        "age": world.integers(18, 75, rows),
-        "value": world.gamma(4, 20, rows).round(2),
+        "age": customer_random.integers(18, 75, rows),
+        "value": customer_random.gamma(4, 20, rows).round(2),
     }
 
 
 @cache
 def champion():
+    """Return the result of a noisy churn model, without a baseline."""
     return ms.compute(CHURN, churn_data(1.6, seed=2))
 
 
 @cache
 def challenger():
-    """Better overall, and worse in one region."""
+    """Return the result of a churn model that beats `champion()` overall, and is worse in one region."""
     return ms.compute(CHURN, churn_data(0.4, 2.8), baseline=champion())
 
 
 @cache
 def awkward():
-    """Text that looks like markup, in every place that takes a user's text."""
+    """Return a binary result with text that looks like markup in every place that takes a user's text."""
     data = churn_data(rows=1000)
     data["target"] = np.where(data["target"] == "churn", AWKWARD[0], AWKWARD[3])
     data[AWKWARD[4]] = np.resize(AWKWARD, 1000)
@@ -99,6 +104,7 @@ def awkward():
 
 
 def price_data(rows=3000, noise=0.15):
+    """Return the columns for the `PRICES` spec, with three outliers and one rare city. `noise` is on the log scale."""
     random = np.random.default_rng(0)
     price = random.lognormal(12.5, 0.4, rows)
     predicted = price * random.lognormal(0, noise, rows)
@@ -113,11 +119,12 @@ def price_data(rows=3000, noise=0.15):
 
 @cache
 def prices():
+    """Return the regression result of `PRICES` on `price_data()`."""
     return ms.compute(PRICES, price_data())
 
 
 def multiclass_case(classes, rows=3000, skill=2.5):
-    """A spec and its data."""
+    """Return a spec and its data, with a score column for each class. `skill` raises the true class's logit."""
     random = np.random.default_rng(0)
     target = random.integers(len(classes), size=rows)
     logits = random.normal(size=(rows, len(classes)))
@@ -143,7 +150,7 @@ TICKETS = [
 
 
 def rare_data(rows=200_000):
-    """Half a percent are positive, and the scores are calibrated."""
+    """Return the columns for the `RARE` spec. Half a percent are positive, and the scores are calibrated."""
     random = np.random.default_rng(0)
     score = 1 / (1 + np.exp(-random.normal(-6.3, 1.45, rows)))
     return {"target": random.random(rows) < score, "score": score, "value": random.gamma(2, 250, rows)}
@@ -151,17 +158,22 @@ def rare_data(rows=200_000):
 
 @cache
 def rare():
+    """Return the binary result of `RARE` on `rare_data()`."""
     return ms.compute(RARE, rare_data())
 
 
 @cache
 def tickets():
+    """Return a multiclass result with 30 classes that have long, similar names."""
     return ms.compute(*multiclass_case(TICKETS))
 
 
 @cache
 def biased():
-    """The dearer the city, the further the model falls short, and the constant one further still."""
+    """Return a regression result with 40 cities and long ids, against the constant baseline.
+
+    The dearer the city, the further the model falls short, and the baseline further still.
+    """
     data = price_data(6000)
     level = np.resize(np.arange(40), 6000)
     data["city"] = np.char.add("city ", level.astype(str))
@@ -173,6 +185,7 @@ def biased():
 
 @cache
 def folded():
+    """Return a churn result with five folds and eight metrics, against the constant baseline."""
     data = churn_data() | {"id": np.arange(6000), "fold": np.arange(6000) % 5}
     metrics = ["roc_auc", "average_precision", "log_loss", "brier", "precision", "recall", "f1", "false_positive_rate"]
     spec = {**CHURN, "columns": {"id": "id", "fold": "fold"}, "metrics": metrics, "gates": CHURN["gates"][:1]}
@@ -181,7 +194,7 @@ def folded():
 
 @cache
 def reviewed():
-    """Gaps, weak slices and weeks."""
+    """Return a churn result with gates on the gaps between regions, a search for weak slices, and weekly slices."""
     data = churn_data(0.4, 2.8) | {"day": np.datetime64("2026-01-01") + np.arange(6000) % 90}
     gates = [
         {"metric": "recall", "across": "region", "gap_at_most": 0.05},
@@ -193,7 +206,7 @@ def reviewed():
 
 @cache
 def of_task(name):
-    """With every metric of the task, against a model that is worse."""
+    """Return a result with every metric of the named task, against a baseline that is worse."""
     example = case(registry.get_tasks()[name])
     table = example.table.copy()
     for column in table.columns.difference(example.of_data):

@@ -40,14 +40,14 @@ CASES = {}
 ROWS = 600
 RANDOM = np.random.default_rng(0)
 ROW = np.arange(ROWS)
-Y, THREE = RANDOM.integers(0, 2, ROWS), RANDOM.integers(0, 3, ROWS)
+Y, CLASSES = RANDOM.integers(0, 2, ROWS), RANDOM.integers(0, 3, ROWS)
 NOISE = RANDOM.normal(size=(3, ROWS))
 LOGIT = 3 * (Y - 0.5) + NOISE[0]
 GOOD, WEAK = expit(LOGIT), expit(0.5 * (Y - 0.5) + NOISE[1])
 SCORED = pd.DataFrame({"target": Y, "score": GOOD})
 LABELLED = pd.DataFrame({"target": Y, "prediction": np.where(ROW % 10, Y, 1 - Y)})
 FEATURES = pd.DataFrame({"target": Y, "x": LOGIT})
-GUESSED = np.where(ROW % 10, THREE, (THREE + 1) % 3)
+GUESSED = np.where(ROW % 10, CLASSES, (CLASSES + 1) % 3)
 SHARES = np.eye(3)[GUESSED] * 0.7 + 0.1
 AMOUNTS = pd.DataFrame({"target": NOISE[0], "prediction": NOISE[0] + RANDOM.uniform(-1, 1, ROWS)})
 RANKED = pd.DataFrame({"query": ROW // 6, "item": ROW % 6, "target": (ROW % 6 < 2) * 1})
@@ -88,6 +88,7 @@ class Lab:
         return f"models:/{name}/1"
 
     def through_mlflow(self, spec, data, model=None, config=None, logged=None, **options):
+        """Evaluate with MLflow's own `evaluate`, in a run that holds the metrics `logged`, and return the result."""
         options = {"targets": "target", "model_type": "classifier", "evaluators": "metricspec"} | options
         with mlflow.start_run():
             mlflow.log_metrics(logged or {})
@@ -97,16 +98,18 @@ class Lab:
 
 
 def case(function):
+    """Register the function as the case of the notice code that it is named after."""
     CASES[function.__name__] = function
     return function
 
 
 def only_if(condition, **keys):
+    """Return the keywords as a dict if the condition holds, and otherwise an empty dict."""
     return keys if condition else {}
 
 
-def classifier(kind=LogisticRegression):
-    return kind().fit(FEATURES[["x"]], Y)
+def classifier(model_class=LogisticRegression):
+    return model_class().fit(FEATURES[["x"]], Y)
 
 
 # Errors
@@ -135,7 +138,7 @@ def logits_or_probabilities(lab, through):
 
 @case
 def shifted_labels(lab, through):
-    return lab("multiclass", "accuracy", HALF, {"target": THREE, "prediction": GUESSED + (not through)})
+    return lab("multiclass", "accuracy", HALF, {"target": CLASSES, "prediction": GUESSED + (not through)})
 
 
 @case
@@ -173,13 +176,13 @@ def two_logits(lab, through):
 
 @case
 def unnormalized_scores(lab, through):
-    data = {"target": THREE, "score": SHARES * (1 if through else 1.2)}
+    data = {"target": CLASSES, "score": SHARES * (1 if through else 1.2)}
     return lab("multiclass", "log_loss", SMALL, data, columns={"score": "score"})
 
 
 @case
 def scores_in_other_order(lab, through):
-    data = {"target": THREE, "prediction": GUESSED, "score": SHARES[:, [2, 0, 1]]}
+    data = {"target": CLASSES, "prediction": GUESSED, "score": SHARES[:, [2, 0, 1]]}
     columns = {"prediction": "prediction", "score": "score"}
     return lab("multiclass", "roc_auc", HALF, data, columns=columns, **only_if(through, classes=[2, 0, 1]))
 
@@ -187,7 +190,7 @@ def scores_in_other_order(lab, through):
 @case
 def class_order_needed(lab, through):
     words = np.array(["low", "medium", "high"])
-    data, metric = {"target": words[THREE], "prediction": words[GUESSED]}, {"kappa": {"weighting": "linear"}}
+    data, metric = {"target": words[CLASSES], "prediction": words[GUESSED]}, {"kappa": {"weighting": "linear"}}
     return lab("multiclass", metric, HALF, data, **only_if(through, classes=words.tolist()))
 
 
@@ -234,7 +237,7 @@ def saturated_logits(lab, through):
 
 @case
 def absent_class(lab, through):
-    data = {"target": THREE, "prediction": GUESSED}
+    data = {"target": CLASSES, "prediction": GUESSED}
     return lab("multiclass", "accuracy", HALF, data, classes=[0, 1, 2] if through else [0, 1, 2, 3])
 
 
@@ -509,7 +512,7 @@ def many_classes(lab):
 
 @case
 def labels_not_highest(lab):
-    data = {"target": THREE, "prediction": np.where(ROW % 3, GUESSED, 0), "score": SHARES}
+    data = {"target": CLASSES, "prediction": np.where(ROW % 3, GUESSED, 0), "score": SHARES}
     return lab(
         "multiclass", "accuracy", HALF, data, columns={"prediction": "prediction", "score": "score"}, classes=[0, 1, 2]
     )
@@ -522,18 +525,16 @@ def zeros_and_ones(lab):
 
 @case
 def unnamed_score(lab):
-    data, call = (
-        FEATURES.assign(target=np.where(Y, "churn", "stay")),
-        {"model": lambda inputs: expit(inputs["x"].to_numpy())},
-    )
+    data = FEATURES.assign(target=np.where(Y, "churn", "stay"))
+    call = {"model": lambda inputs: expit(inputs["x"].to_numpy())}
     return lab("binary", "roc_auc", HALF, data, call, positive_label="churn")
 
 
 @case
 def unknown_class(lab):
     inputs = pd.DataFrame(SHARES, columns=list("abc"))
-    data = inputs.assign(target=np.where(ROW % 20, THREE, 3))
-    return lab("multiclass", "roc_auc", HALF, data, {"model": LogisticRegression().fit(inputs, THREE)})
+    data = inputs.assign(target=np.where(ROW % 20, CLASSES, 3))
+    return lab("multiclass", "roc_auc", HALF, data, {"model": LogisticRegression().fit(inputs, CLASSES)})
 
 
 @case
@@ -570,7 +571,7 @@ def slices_differ_in_case(lab):
 
 @case
 def class_without_value(lab):
-    return lab("multiclass", "precision", {"at_least": 0.3}, {"target": THREE, "prediction": np.minimum(GUESSED, 1)})
+    return lab("multiclass", "precision", {"at_least": 0.3}, {"target": CLASSES, "prediction": np.minimum(GUESSED, 1)})
 
 
 @case
@@ -688,30 +689,30 @@ def lab(tmp_path, monkeypatch, client):
     return Lab(tmp_path, monkeypatch, client)
 
 
-def codes_that(*effects):
+def codes_with_effect(*effects):
     return sorted(code for code in CASES if NOTICE_KINDS[code].effect in effects)
 
 
-def test_every_code_has_a_case():
+def test_every_notice_code_has_a_case():
     assert set(NOTICE_KINDS) - IN_THE_SPARK_TESTS == set(CASES)
     spark_tests = (ROOT / "tests" / "engine" / "test_spark.py").read_text("utf-8")
     assert all(code in spark_tests for code in IN_THE_SPARK_TESTS)
 
 
-def test_the_manuals_table_is_current():
+def test_the_manuals_table_of_notices_is_current():
     generated = runpy.run_path(str(ROOT / "docs" / "make_notices.py"))["page"]()
     assert (ROOT / "docs" / "notices.md").read_text("utf-8") == generated, "Run: python docs/make_notices.py"
     assert [code for code in NOTICE_KINDS if f"`{code}`" not in generated] == []
 
 
-@pytest.mark.parametrize("code", codes_that("error"))
+@pytest.mark.parametrize("code", codes_with_effect("error"))
 def test_an_error_carries_its_code(code, lab):
     with refused(code):
         CASES[code](lab, through=False)
 
 
-@pytest.mark.parametrize("code", codes_that("withholds"))
-def test_a_pass_is_withheld_with_the_cause(code, lab):
+@pytest.mark.parametrize("code", codes_with_effect("withholds"))
+def test_a_withholding_notice_makes_a_pass_inconclusive_and_gives_the_cause(code, lab):
     result = CASES[code](lab, through=False)
     notices = [notice for notice in result.notices if notice.code == code]
     assert {notice.effect for notice in notices} == {"withholds"}
@@ -722,21 +723,21 @@ def test_a_pass_is_withheld_with_the_cause(code, lab):
         assert any(notice.message in gate.reason for notice in notices)
 
 
-@pytest.mark.parametrize("code", codes_that("withholds"))
-def test_a_fail_stands(code, lab):
+@pytest.mark.parametrize("code", codes_with_effect("withholds"))
+def test_a_withholding_notice_leaves_a_failed_gate_failed(code, lab):
     result = CASES[code](replace(lab, strict=True), through=False)
     assert {(gate.verdict, *gate.withheld_by) for gate in result.gates} == {("fail",)}
 
 
-@pytest.mark.parametrize("code", codes_that("error", "withholds"))
-def test_the_way_through_gives_a_pass(code, lab):
+@pytest.mark.parametrize("code", codes_with_effect("error", "withholds"))
+def test_following_a_notices_advice_gives_a_pass(code, lab):
     result = CASES[code](lab, through=True)
     assert result.verdict == "pass", result.gates[0].reason
     assert code not in codes(result)
 
 
-@pytest.mark.parametrize("code", codes_that("note"))
-def test_a_note_leaves_a_pass(code, lab):
+@pytest.mark.parametrize("code", codes_with_effect("note"))
+def test_a_note_does_not_withhold_a_pass(code, lab):
     result = CASES[code](lab)
     assert {notice.effect for notice in result.notices if notice.code == code} == {"note"}, codes(result)
     assert result.verdict == "pass", result.gates[0].reason
