@@ -26,12 +26,12 @@ Series = Sequence[Any]
 """The points of one key, up to a batch. They travel together, so that a store's limit never cuts a curve short."""
 
 
-def log_numbers(client: Any, run: Any, result: Result, to: Destination) -> None:
+def log_numbers(client: Any, run: Any, result: Result, to: Destination, final_steps: Mapping[str, int]) -> None:
     """Add those that the run lacks. What is past a limit of the store stays in the result, with a warning."""
     of_data = inputs.link_dataset(client, run, to, result.data.rows + result.data.dropped)
     of_model = inputs.link_model(client, run, to.model_id)
     stepped, headline = stepped_keys(run, result, to.prefix), entries.headline_metrics(result, to.prefix)
-    sender = _Sender(client, run, _steps_after(run, stepped))
+    sender = _Sender(client, run, final_steps)
     if stale := sorted(stepped.intersection(run.data.metrics) - headline.keys()):
         logger.warning(
             "%s is now undefined, so the runs table shows its value at an earlier step.", quote_values(stale)
@@ -55,8 +55,9 @@ def now() -> int:
     return int(time.time() * 1000)
 
 
-def _steps_after(run: Any, keys: set[str]) -> dict[str, int]:
+def choose_final_steps(run: Any, result: Result, prefix: str | None) -> dict[str, int]:
     """The runs table shows the value at the highest step."""
+    keys = stepped_keys(run, result, prefix)
     steps = [point.step for point in run.data.to_proto().metrics if point.key in keys] if keys else []
     return dict.fromkeys(keys, max(steps, default=-1) + 1)
 
@@ -72,10 +73,11 @@ class _Sender:
 
     def lacking(self, values: Mapping[str, float], links: Mapping[str, str | None]) -> list[Series]:
         stamp, held = now(), self.run.data.metrics
+        latest = {point.key: point.step for point in self.run.data.to_proto().metrics} if self.last_steps else {}
         return [
             [Metric(key, float(value), stamp, self.last_steps.get(key, 0), **links)]
             for key, value in values.items()
-            if key not in held or key in self.last_steps
+            if key not in held or (key in self.last_steps and latest[key] < self.last_steps[key])
         ]
 
     def lacking_points(self, curves: Mapping[str, entries.Steps]) -> list[Series]:

@@ -18,7 +18,7 @@ from .compat import find_http_status
 from .environment import default_variables
 from .secrets import public, redacted_logs, redactor
 from .stores import open_store
-from .timeouts import SERVER_DEFAULTS, SERVER_DOWN_STATUSES, require_live_server
+from .timeouts import READ_DEFAULTS, SERVER_DOWN_STATUSES, WRITE_DEFAULTS, is_http_server, require_live_server
 
 _OVER_A_LIMIT_CODES = ("INVALID_PARAMETER_VALUE", "RESOURCE_LIMIT_EXCEEDED")
 _OVER_A_LIMIT_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
@@ -26,12 +26,13 @@ _MAX_CAUSE_LENGTH = 600
 
 
 @contextmanager
-def connect(purpose: str, *, create: bool = False) -> Iterator[Any]:
+def connect(purpose: str, *, create: bool = False, for_writing: bool = False) -> Iterator[Any]:
     """Yield an MlflowClient for a store that is known to be up, inside a `guarded` block and with our timeouts.
 
     `purpose` completes the error message 'Cannot …'. `create` allows a local store to be made.
     """
-    with guarded(purpose), default_variables(SERVER_DEFAULTS if is_http_server() else {}):
+    defaults = WRITE_DEFAULTS if for_writing else READ_DEFAULTS
+    with guarded(purpose), default_variables(defaults if is_http_server() else {}):
         client = open_store(create)
         if is_http_server():
             require_live_server(client)
@@ -42,7 +43,7 @@ def connect(purpose: str, *, create: bool = False) -> Iterator[Any]:
 def guarded(purpose: str) -> Iterator[None]:
     """Turn a store's error into the TrackingError 'Cannot `purpose` …', and keep credentials out of errors and logs."""
     redact = _redactor()
-    with redacted_logs(redact), default_variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
+    with redacted_logs(redact), default_variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": False}):
         try:
             yield
         except MetricSpecError as error:
@@ -52,11 +53,6 @@ def guarded(purpose: str) -> Iterator[None]:
                 raise
             store = public(mlflow.get_tracking_uri())
             _raise_alone(TrackingError(f"Cannot {purpose} at {store}: {cause_of(error)}"))
-
-
-def is_http_server() -> bool:
-    """Return whether the tracking URI names a server by `http:` or `https:`."""
-    return bool(mlflow.get_tracking_uri().startswith(("http:", "https:")))
 
 
 def is_missing(error: Exception) -> bool:

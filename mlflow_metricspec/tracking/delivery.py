@@ -47,13 +47,7 @@ def deliver(
     if output:
         write_output(result, files, output, to)
     try:
-        with writing.session(to) as client:
-            if to.run_id:
-                run = client.get_run(to.run_id)
-                _claim(client, run, result, to)
-            else:
-                run = writing.create_run(client, result, to)
-            writing.write(client, run, result, to, files)
+        run = writing.write_result(result, to, files, lambda client: _choose_run(client, result, to))
     except TrackingError as error:
         # The same error again, so that it gains no chain.
         error.args = (f"{error}\n{_how_to_finish(result, keep(result, files, to, output))}",)
@@ -105,6 +99,14 @@ def _named(to: Destination) -> str:
     else:
         name = f"run {to.run_id[:8]}"
     return f"{name}, {to.prefix}" if to.prefix not in (None, FALLBACK_PREFIX) else name
+
+
+def _choose_run(client: Any, result: Result, to: Destination) -> Any:
+    if not to.run_id:
+        return writing.create_run(client, result, to)
+    run = client.get_run(to.run_id)
+    _claim(client, run, result, to)
+    return run
 
 
 def _claim(client: Any, run: Any, result: Result, to: Destination) -> None:

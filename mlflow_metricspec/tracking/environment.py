@@ -6,37 +6,34 @@ a default sets the variable, and the last one to end removes it. A variable that
 
 import os
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 _lock = threading.Lock()
-_open_blocks: Counter[str] = Counter()
-"""For each variable, how many `default_variables` blocks, in any thread, name it."""
+_requested_defaults: defaultdict[str, list[int]] = defaultdict(list)
+"""For each variable, the value that each open `default_variables` block asks for, in any thread."""
 _defaults_in_force: dict[str, str] = {}
 
 
 @contextmanager
-def default_variables(defaults: Mapping[str, str]) -> Iterator[None]:
-    """Set those of these environment variables that are not set, and remove them afterwards.
+def default_variables(defaults: Mapping[str, int]) -> Iterator[None]:
+    """Set those of these environment variables that the user has not set, and remove them afterwards.
 
-    Blocks may nest, and may overlap in several threads. They share the value that was set first, so give a variable
-    the same default everywhere.
+    Blocks may nest, and may overlap in several threads. If they ask for different values, the largest holds, so that
+    no call gets fewer retries than it counts on.
     """
     with _lock:
         for name, value in defaults.items():
-            _open_blocks[name] += 1
-            if name not in os.environ:
-                os.environ[name] = value
-                _defaults_in_force[name] = value
+            _requested_defaults[name].append(value)
+            _update_variable(name)
     try:
         yield
     finally:
         with _lock:
-            for name in defaults:
-                _open_blocks[name] -= 1
-                if _open_blocks[name] == 0:
-                    _remove_default(name)
+            for name, value in defaults.items():
+                _requested_defaults[name].remove(value)
+                _update_variable(name)
 
 
 def is_set_by_user(name: str) -> bool:
@@ -45,8 +42,13 @@ def is_set_by_user(name: str) -> bool:
         return name in os.environ and os.environ[name] != _defaults_in_force.get(name)
 
 
-def _remove_default(name: str) -> None:
-    default = _defaults_in_force.pop(name, None)
-    # The user may have set another value meanwhile, and that one stays.
-    if default is not None and os.environ.get(name) == default:
+def _update_variable(name: str) -> None:
+    previous_default = _defaults_in_force.pop(name, None)
+    if name in os.environ and os.environ[name] != previous_default:
+        return  # the user has set it, before our call or during it
+    if _requested_defaults[name]:
+        default = str(max(_requested_defaults[name])).lower()
+        os.environ[name] = default
+        _defaults_in_force[name] = default
+    else:
         os.environ.pop(name, None)

@@ -14,12 +14,12 @@ from ..core.errors import DataError, TrackingError, quote_values
 from ..models.estimators import PackagedModel
 from ..models.inputs import InputType
 from . import compat, tags
-from .connection import connect, guarded, is_http_server, is_missing
+from .connection import connect, guarded, is_missing
 from .links import is_gitlab
 from .reading import experiments, find_run, search_runs
 from .secrets import redactor
 from .stores import NoStoreError
-from .timeouts import require_live_server
+from .timeouts import is_http_server, require_live_server
 from .versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
 
 _IN_A_STORE = ("models:/", "runs:/")

@@ -22,7 +22,8 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
     to.experiment, to.run_name = experiment or to.experiment, run_name or to.run_name
     check_prefix(to.prefix)
     files = _files(result, path, to.run_name)
-    with writing.session(to) as client:
+
+    def choose_run(client: Any) -> Any:
         run = find_run(client, to.run_id) if to.run_id else _recorded_run(client, result, to)
         if to.run_id and not run:
             logger.warning("The run %s, which was begun for this result, is not in this store.", to.run_id)
@@ -32,8 +33,9 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> A
         to.run_id = run.info.run_id
         if to.prefix not in tags.evaluations_with(result, run):
             require_room(client, run, result, to.prefix)
-        writing.write(client, run, result, to, files)
-    return run
+        return run
+
+    return writing.write_result(result, to, files, choose_run)
 
 
 def _files(result: Result, path: Path, run: str | None) -> dict[str, bytes]:

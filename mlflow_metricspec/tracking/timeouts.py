@@ -5,7 +5,9 @@ dead server. We therefore begin with a quick request, which only asks whether th
 answered, MLflow's own retries and its handling of `Retry-After` apply.
 """
 
+import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -13,17 +15,22 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
+import mlflow
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_MAX_RETRIES, MLFLOW_HTTP_REQUEST_TIMEOUT
 
 from . import compat
 from .environment import is_set_by_user
 
-# The pauses between the tries are 0, 2, 4, ... 64 s. Their sum of 126 s outlasts a rate limit of two minutes.
-SERVER_DEFAULTS = {
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "7",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+logger = logging.getLogger("mlflow_metricspec")
+
+# MLflow's pauses between the tries are 0, 2, 4, ... 64 s. Their sum of 126 s outlasts a rate limit of two minutes.
+READ_DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": 20,
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": 7,
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": 1,
 }
+WRITE_DEFAULTS = READ_DEFAULTS | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": 2}
+_RATE_LIMIT_PAUSE_SECONDS = (5, 15, 40, 60)
 
 # Two tries take 18 s of the 30 that the manual promises, which leaves time to start up and to draw.
 _FIRST_ANSWER_SECONDS = 9
@@ -35,6 +42,30 @@ _SPARE_SECONDS = 1  # so that MLflow's own timeout normally comes before our dea
 SERVER_DOWN_STATUSES = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 Returned = TypeVar("Returned")
+
+
+def is_http_server() -> bool:
+    """Return whether the tracking URI names a server by `http:` or `https:`."""
+    return bool(mlflow.get_tracking_uri().startswith(("http:", "https:")))
+
+
+def repeat_while_rate_limited(write: Callable[[], Returned]) -> Returned:
+    """Return `write()`. If it fails with HTTP 429, pause and call it again, for two minutes of pauses in all.
+
+    `write` must add only what is still missing. It is called only once where `WRITE_DEFAULTS` does not lower MLflow's
+    retries: with another kind of store, or if the user has chosen their number.
+    """
+    if not is_http_server() or is_set_by_user(MLFLOW_HTTP_REQUEST_MAX_RETRIES.name):
+        return write()
+    for seconds in _RATE_LIMIT_PAUSE_SECONDS:
+        try:
+            return write()
+        except Exception as error:  # MLflow's own, or that of `requests` for an artifact
+            if compat.find_http_status(error) != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+        logger.warning("The MLflow server limits the rate of requests (HTTP 429). Waiting %d s.", seconds)
+        time.sleep(seconds)
+    return write()
 
 
 def require_live_server(client: Any) -> None:

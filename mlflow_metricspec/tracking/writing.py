@@ -1,7 +1,7 @@
 """Writing one evaluation into a run, so that it can be taken up again at any point."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import mlflow
@@ -12,26 +12,37 @@ from ..report.files import PAGE_FILE
 from ..result.disk import FileContents, write_temporary_folder
 from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
-from .batches import log_numbers, now
+from .batches import choose_final_steps, log_numbers, now
 from .compat import backend
-from .connection import connect, guarded, is_http_server, is_over_a_limit
+from .connection import connect, guarded, is_over_a_limit
 from .destination import Destination
 from .keys import prefixed
 from .links import is_gitlab, report_link
 from .names import listed
 from .stores import local_lock
-from .timeouts import send_quick_request
+from .timeouts import is_http_server, repeat_while_rate_limited, send_quick_request
 
 _LAST_TRY_SECONDS = 2
 
 
-@contextmanager
-def session(to: Destination) -> Iterator[Any]:
-    """A client to write with. After a fault, a run of our own ends as FAILED or KILLED if it can."""
-    client = None
+def write_result(result: Result, to: Destination, files: dict[str, bytes], choose_run: Callable[[Any], Any]) -> Any:
+    """Write into the run that `choose_run(client)` gives. After a fault, a run of our own ends as FAILED or KILLED."""
+    client = run = None
+    final_steps: dict[str, int] = {}
+
+    def write_what_is_missing() -> Any:
+        nonlocal run, final_steps
+        if run is None:
+            run = choose_run(client)
+            final_steps = choose_final_steps(run, result, to.prefix)
+        else:
+            run = client.get_run(run.info.run_id)  # type: ignore[attr-defined]
+        write(client, run, result, to, files, final_steps)
+        return run
+
     try:
-        with connect("log the result", create=True) as client:
-            yield client
+        with connect("log the result", create=True, for_writing=True) as client:
+            return repeat_while_rate_limited(write_what_is_missing)
     except (TrackingError, KeyboardInterrupt) as error:
         if client and to.own_run and to.run_id:
             _try_to_end(client, to.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
@@ -60,14 +71,16 @@ def create_run(client: Any, result: Result, to: Destination) -> Any:
     return run
 
 
-def write(client: Any, run: Any, result: Result, to: Destination, files: dict[str, bytes]) -> None:
+def write(
+    client: Any, run: Any, result: Result, to: Destination, files: dict[str, bytes], final_steps: Mapping[str, int]
+) -> None:
     """Add what the run lacks of the result, and then the mark that it is whole. `files` gains the run's id."""
     held = tags.LoggedEvaluation(run, to.prefix)
     files[RESULT_FILE] = to_json(result.model_copy(update={"run_id": run.info.run_id})).encode()
     if not held.tag(tags.DIGEST):
         _set_tags(client, run, tags.opening_tags(result, to.prefix))
     if not held.complete:
-        log_numbers(client, run, result, to)
+        log_numbers(client, run, result, to, final_steps)
         _log_files(client, held, files)
         if to.prefix:  # another process may have logged into the run meanwhile
             held = tags.LoggedEvaluation(client.get_run(held.run_id), to.prefix)

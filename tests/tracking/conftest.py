@@ -5,6 +5,8 @@ import pytest
 import urllib3.util.retry
 from servers import mlflow_server
 
+from mlflow_metricspec.tracking import timeouts
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
@@ -15,11 +17,12 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Make MLflow's pauses between retries take no real time. `now` is their sum so far, in seconds."""
+    """Make the pauses between retries, MLflow's and ours, take no real time. `now` is their sum so far, in seconds."""
 
     def sleep(seconds):
         clock.now += seconds
 
     clock = SimpleNamespace(now=0.0, sleep=sleep, time=time.time)
     monkeypatch.setattr(urllib3.util.retry, "time", clock)
+    monkeypatch.setattr(timeouts, "time", clock)
     return clock

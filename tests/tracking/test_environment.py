@@ -13,11 +13,12 @@ from tracked import using
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking.connection import connect
 from mlflow_metricspec.tracking.environment import default_variables
-from mlflow_metricspec.tracking.timeouts import SERVER_DEFAULTS
+from mlflow_metricspec.tracking.timeouts import READ_DEFAULTS
 
 pytestmark = pytest.mark.xdist_group("server")
 
 TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +27,7 @@ def clean_environment(server):
         yield
 
 
-@pytest.mark.parametrize("name", [*SERVER_DEFAULTS, "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"])
+@pytest.mark.parametrize("name", [*READ_DEFAULTS, "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"])
 def test_each_variable_that_we_set_is_one_that_mlflow_reads(name):
     with connect("read"):
         assert getattr(mlflow.environment_variables, name).defined
@@ -56,9 +57,20 @@ def test_the_defaults_last_until_the_last_of_two_overlapping_calls_ends():
     assert TIMEOUT not in os.environ
 
 
+def test_a_read_keeps_its_retries_while_it_overlaps_with_a_write():
+    with connect("write", for_writing=True):
+        assert os.environ[RETRIES] == "2"
+        with connect("read"):
+            assert os.environ[RETRIES] == "7"
+            with connect("write more", for_writing=True):
+                assert os.environ[RETRIES] == "7"
+        assert os.environ[RETRIES] == "2"
+    assert RETRIES not in os.environ
+
+
 def test_many_threads_each_see_the_defaults_and_leave_none_behind():
     def read_timeout(_):
-        with default_variables(SERVER_DEFAULTS):
+        with default_variables(READ_DEFAULTS):
             return os.environ.get(TIMEOUT)
 
     before = dict(os.environ)

@@ -163,7 +163,7 @@ def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server, c
         with relay(mortal, answers) as url, using(url):
             done = cli(*RUN, "--experiment", "power cut")
     assert done.exit_code == 4
-    assert 126 <= clock.now <= 132  # the retries of one request, and no second wait to end the run
+    assert 2 <= clock.now <= 3  # the two retries of one request, and no second wait to end the run
     with using(server.url):
         assert_not_taken_for_whole("power cut")
         assert_log_finishes("power cut", kept_folder(done.stderr))

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from email.utils import formatdate
+from itertools import count
 from pathlib import Path
 
 import mlflow
@@ -58,7 +59,7 @@ def test_a_rate_limit_is_ridden_out(server, clock, where, seconds, retry_after, 
 
 
 @pytest.mark.parametrize("where", ["/", "log-inputs", "log-batch", "metricspec.html"])
-@pytest.mark.parametrize(("retry_after", "min_wait", "max_wait"), [(None, 126, 132), (lambda: "60", 420, 420)])
+@pytest.mark.parametrize(("retry_after", "min_wait", "max_wait"), [(None, 130, 135), (lambda: "60", 720, 720)])
 def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_result_kept(
     server, clock, where, retry_after, min_wait, max_wait
 ):
@@ -69,6 +70,72 @@ def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_res
     ):
         ms.evaluate(SPEC, scores(), experiment="limited")
     assert min_wait <= clock.now <= max_wait
+
+
+def limit_from_request(clock, first_limited):
+    """Return a handler that answers HTTP 429 for 5 s from that request on, and the list of the writes that it let by."""
+    request_numbers = count()
+    start = clock.now
+    writes = []
+
+    def handle(request):
+        if next(request_numbers) >= first_limited and clock.now < start + 5:
+            return Reply(429, b"Slow down")
+        if request.method == "PUT":
+            writes.append(request.path.rpartition("/")[2])
+        elif request.path.endswith("log-batch"):
+            writes.extend(f"{point['key']} at {point['step']}" for point in request.json.get("metrics", ()))
+            writes.extend(entry["key"] for entry in [*request.json.get("params", ()), *request.json.get("tags", ())])
+        elif request.path.endswith(("runs/create", "runs/update")):
+            writes.append(request.path)
+        return request.forwarded()
+
+    return handle, writes
+
+
+@pytest.mark.parametrize("has_learning_curve", [False, True])
+def test_a_write_is_taken_up_after_a_rate_limit_at_any_request_and_logs_nothing_twice(
+    server, clock, caplog, has_learning_curve
+):
+    writes_of_each_run = []
+    for first_limited in count():
+        handle, writes = limit_from_request(clock, first_limited)
+        caplog.clear()
+        with in_front_of(server, handle) as url, using(url):
+            if has_learning_curve:
+                os.environ["MLFLOW_RUN_ID"] = mlflow.MlflowClient(server.url).create_run("0").info.run_id
+                ms.evaluate(SPEC, scores(), step=0)
+            ms.evaluate(SPEC, scores())
+        writes_of_each_run.append(sorted(writes))
+        if not caplog.messages:
+            break
+        assert caplog.messages == ["The MLflow server limits the rate of requests (HTTP 429). Waiting 5 s."]
+    *interrupted, uninterrupted = writes_of_each_run
+    assert len(interrupted) > 10
+    assert all(writes == uninterrupted for writes in interrupted)
+
+
+def test_a_run_whose_rate_limit_never_ends_is_marked_as_failed(server, clock):
+    with in_front_of(server, limiting(clock, "log-batch", 10_000)) as url, using(url):
+        with pytest.raises(ms.TrackingError, match="HTTP 429"):
+            ms.evaluate(SPEC, scores(), experiment="always limited")
+        [run] = mlflow.search_runs(experiment_names=["always limited"], output_format="list")
+    assert run.info.status == "FAILED"
+
+
+def test_a_write_is_not_taken_up_again_if_the_user_sets_the_retries(server, clock):
+    with in_front_of(server, limiting(clock, "log-batch", 8)) as url, using(url):
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        with pytest.raises(ms.TrackingError, match="HTTP 429"):
+            ms.evaluate(SPEC, scores(), experiment="limited")
+    assert clock.now == 0
+
+
+def test_a_read_rides_out_a_rate_limit(server, clock):
+    with in_front_of(server, limiting(clock, "runs/get", 120)) as url, using(url):
+        result = ms.evaluate(SPEC, scores(), experiment="limited")
+        assert ms.load_result(result.run_id) == result
+    assert 120 <= clock.now <= 132
 
 
 def test_the_users_own_calls_are_left_to_mlflow(server, clock):
@@ -96,14 +163,31 @@ def test_a_dead_server_behind_a_proxy_is_reported_without_a_pause(server, clock,
     assert clock.now == 0
 
 
-def test_a_server_that_restarts_during_logging_is_waited_for(server, clock):
+def test_a_server_that_is_down_for_a_moment_during_logging_is_waited_for(server, clock):
     def handle(request):
-        is_down = "log-batch" in request.path and clock.now < 60
+        is_down = "log-batch" in request.path and clock.now < 2
         return None if is_down else request.forwarded()
 
     with in_front_of(server, handle) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="restart")
         assert ms.load_result(result.run_id) == result
+
+
+@pytest.mark.parametrize("where", ["log-batch", "metricspec.html"])
+@pytest.mark.parametrize("reply", [None, Reply(503, b"")])
+def test_a_server_that_dies_during_logging_is_reported_after_three_tries(server, clock, where, reply):
+    tries = []
+
+    def handle(request):
+        if where not in request.path:
+            return request.forwarded()
+        tries.append(request)
+        return reply
+
+    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="is kept"):
+        ms.evaluate(SPEC, scores(), experiment="dies")
+    assert len(tries) == 3
+    assert clock.now <= 3
 
 
 def test_a_first_answer_that_trickles_has_a_deadline(server):
