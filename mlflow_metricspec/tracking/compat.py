@@ -1,4 +1,4 @@
-"""Everything that we use of MLflow beyond its public interface. Nothing here changes MLflow's modules or classes.
+"""Everything that we use of MLflow beyond its public interface.
 
 Where a release lacks what is expected, this refuses or does without. MLflow imports this module for everyone's
 evaluations, so importing it must not fail, and it imports little.
@@ -6,6 +6,8 @@ evaluations, so importing it must not fail, and it imports little.
 
 import inspect
 import re
+import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -13,6 +15,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import mlflow
@@ -107,16 +110,69 @@ def download_artifact(client: Any, run: Any, path: str, file: Path) -> None:
     _find("_download_file", _find("_get_artifact_repo", service)(run.info.run_id))(path, str(file))
 
 
-class AlreadyLoggedMetrics(dict[str, float]):
-    """An evaluator's metrics, in a form that `mlflow.models.evaluate` returns to its caller but does not log again.
+_filter_lock = threading.Lock()
+_metrics_to_skip: dict[FrameType, Mapping[str, float]] = {}
+"""The metrics that each call of `mlflow.models.evaluate` is about to log again, by the frame of that call."""
 
-    When the call has a model id, MLflow logs the `items()` of a plugin's metrics and links them to that model. But the
-    model may be merely the active one, or one that the user may not update. So `items()` is empty. MLflow builds the
-    caller's result with `dict.update`, which does not use `items()`, so the caller gets a plain dict of all of them.
+
+def skip_second_logging(metrics: Mapping[str, float]) -> None:
+    """Keep the running `mlflow.models.evaluate` from logging these metrics, which the evaluator has logged already.
+
+    When its call has a model id, MLflow logs the metrics that an evaluator returns, and links them to that model. But
+    the model may be merely the active one, or one that the user may not update. So `MlflowClient.log_batch` gets a
+    filter, which drops them and then removes itself. If the evaluation fails before that, the next `log_batch` of any
+    thread removes it. Calls that overlap in several threads share one filter, which stays until the last is done.
     """
+    frame = _find_evaluate_frame()
+    if frame is None or not metrics:
+        return
+    with _filter_lock:
+        if not _metrics_to_skip:
+            _install_log_batch_filter()
+        _metrics_to_skip[frame] = dict(metrics)
 
-    def items(self) -> Any:
-        return {}.items()
+
+def _install_log_batch_filter() -> None:
+    original = mlflow.MlflowClient.log_batch
+
+    def log_batch(client: Any, run_id: str, metrics: Any = (), *args: Any, **kwargs: Any) -> Any:
+        with _filter_lock:
+            metrics = _drop_logged_metrics(metrics)
+            _forget_ended_calls()
+            # If someone else has wrapped the filter meanwhile, their wrapper must stay.
+            if not _metrics_to_skip and mlflow.MlflowClient.log_batch is log_batch:
+                mlflow.MlflowClient.log_batch = original
+        return original(client, run_id, metrics, *args, **kwargs)
+
+    mlflow.MlflowClient.log_batch = log_batch
+
+
+def _drop_logged_metrics(metrics: Any) -> Any:
+    """Return the batch without the metrics that this thread's evaluation is to skip. They are skipped only once."""
+    frame = _find_evaluate_frame()
+    if frame not in _metrics_to_skip:
+        return metrics
+    logged = _metrics_to_skip[frame]
+    remaining = [metric for metric in metrics if logged.get(metric.key) != metric.value]
+    if len(remaining) < len(metrics):  # if not, the batch is another evaluator's, and ours is still to come
+        del _metrics_to_skip[frame]
+    return remaining
+
+
+def _forget_ended_calls() -> None:
+    innermost_frames = sys._current_frames().values()
+    running = {frame for innermost in innermost_frames for frame, _ in traceback.walk_stack(innermost)}
+    for frame in _metrics_to_skip.keys() - running:
+        del _metrics_to_skip[frame]
+
+
+def _find_evaluate_frame() -> FrameType | None:
+    """Return the frame of the `mlflow.models.evaluate` that is running in this thread, or None."""
+    module_name = mlflow.models.evaluation.ModelEvaluator.__module__
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__") == module_name and frame.f_code.co_name == "evaluate":
+            return frame
+    return None
 
 
 @dataclass(frozen=True)
@@ -137,9 +193,8 @@ class Call:
 
 def running_call() -> Call:
     """Read from the frame of the `mlflow.models.evaluate` that is calling. It never raises."""
-    home = (mlflow.models.evaluation.ModelEvaluator.__module__, "evaluate")
-    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    found = next((one.f_locals for one in frames if (one.f_globals.get("__name__"), one.f_code.co_name) == home), {})
+    frame = _find_evaluate_frame()
+    found = frame.f_locals if frame else {}
     try:
         # While MLflow asks each evaluator whether it takes part, these are still names or None.
         chosen = [one for one in found["evaluators"] or () if not isinstance(one, str)]

@@ -93,7 +93,7 @@ def evaluate(
         _enforce(result, [other.name for other in others if other.runs_later])
     metrics = headline_metrics(result, prefix)
     if model_id:
-        metrics = compat.AlreadyLoggedMetrics(metrics)
+        compat.skip_second_logging(metrics)
     return EvaluationResult(metrics=metrics, artifacts=artifacts)
 
 
