@@ -1,4 +1,9 @@
-"""Which of an experiment's runs meet a standard, and how they rank under it."""
+"""Ranks the runs of an experiment under one spec, and says why the other runs do not count. It is `metricspec audit`.
+
+The spec is a team's standard. An evaluation counts if it is complete, used that spec or one that could extend it, and
+was on the same data as the others. The runs' tags settle most of this, so results are downloaded only for the
+evaluations that are left, and for one evaluation of each other spec.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Literal, NamedTuple, get_args
+
+from mlflow import MlflowClient
 
 from ..analysis.comparability import changed_parameters, other_data, other_definitions
 from ..analysis.inherited_notices import recheck
@@ -22,160 +29,243 @@ from ..spec.model import choose_metric_key
 from ..table.progress import Heartbeat
 from . import tags
 from .connection import connect
-from .reading import download, runs_of_experiment
+from .reading import download_result, list_runs_of_experiment
+from .tags import LoggedEvaluation
 
-Standing = Literal["ranked", "undefined", "other_data", "other_spec", "incomplete", "unreadable", "not_evaluated"]
-_ORDER = get_args(Standing)
-_DOWNLOADS = 4
+AuditStatus = Literal["ranked", "undefined", "other_data", "other_spec", "incomplete", "unreadable", "not_evaluated"]
+"""Whether an evaluation is ranked, or why not. An audit lists its entries in this order."""
+
+_PARALLEL_DOWNLOADS = 4
+_IS_TIED_BY_STANDING = {"tied": True, "worse": False}
 
 
 @dataclass
 class AuditEntry:
-    """One evaluation, or a run without any."""
+    """One line of an audit: an evaluation, or a run that has none. The field names are keys of the JSON output."""
 
     run_id: str
     run_name: str
     prefix: str | None
-    status: Standing
+    status: AuditStatus
     reason: str | None = None
     """Why it is not ranked."""
     rank: int | None = None
     value: float | None = None
+    """The value of the audit's metric over all rows. `low` and `high` are the ends of its interval."""
     low: float | None = None
     high: float | None = None
     tied_with_best: bool | None = None
     """Whether it cannot be told from the best; None for the best itself, and without a paired interval."""
     verdict: Verdict | None = None
-    """As logged, against the baseline of that day."""
+    """The verdict as it was logged, against the baseline of that day."""
     doubts: list[str] = field(default_factory=list)
-    """What would withhold a pass on the metric today, whichever release logged it."""
+    """The messages of the notices that would withhold a pass on the metric today, whichever release logged it."""
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The outcome of an audit. The field names are keys of the JSON output."""
+
     experiment: str
     spec: str
+    """The name of the spec."""
     spec_fingerprint: str
     data_fingerprint: str | None
+    """The fingerprint of the data that counts, or None if none was given and no evaluation used the spec."""
     metric: str
+    """The key of the metric that the runs are ranked by."""
     runs: list[AuditEntry]
 
 
+class _Contender(NamedTuple):
+    """An entry that is still in the ranking, and its result, reduced to the audit's metric over all rows."""
+
+    entry: AuditEntry
+    result: Result
+
+
 def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
-    """`data_fingerprint` is by default the one that most runs of the spec have; on a tie, the newest."""
+    """Rank the evaluations in an experiment that meet the spec, and list all other runs with a reason.
+
+    Args:
+        spec: The standard that the evaluations must meet.
+        experiment: The name of the experiment.
+        by: The key of the metric to rank by. The default is the spec's first.
+        data_fingerprint: The data that counts. The default is what most evaluations of the spec used, and on a tie
+            what the newest of them used.
+    """
     metric = choose_metric_key(spec, by or None, "rank by")
-    fingerprint = spec.fingerprint
+    spec_fingerprint = spec.fingerprint
     with connect(f"read the experiment {experiment!r}") as client:
-        runs = list(runs_of_experiment(client, experiment))
-        held = [one for run in runs for one in tags.evaluations_in(run)]
-        objections = _objections(client, spec, metric, held)
-        entries = [_entry(one, objections) for one in held]
+        runs = list_runs_of_experiment(client, experiment)
+        evaluations = [evaluation for run in runs for evaluation in tags.list_evaluations(run)]
+        objections = _find_objections_to_specs(client, spec, metric, evaluations)
+        entries = [_make_entry(evaluation, objections) for evaluation in evaluations]
+        pairs = zip(entries, evaluations, strict=True)
+        meeting_spec = [(entry, evaluation) for entry, evaluation in pairs if entry.status == "ranked"]
+
         if data_fingerprint is None:
-            counts = Counter(
-                one.tag(tags.DATA_FINGERPRINT)
-                for entry, one in zip(entries, held, strict=True)
-                if entry.status == "ranked"
-            )
+            counts = Counter(evaluation.get_tag(tags.DATA_FINGERPRINT) for _, evaluation in meeting_spec)
             data_fingerprint = max(counts, key=counts.__getitem__, default=None)
-        for entry, one in zip(entries, held, strict=True):
-            if entry.status == "ranked" and one.tag(tags.DATA_FINGERPRINT) != data_fingerprint:
-                entry.status, entry.reason = "other_data", f"other data ({str(one.tag(tags.DATA_FINGERPRINT))[:8]})"
-        wanted = [(entry, one) for entry, one in zip(entries, held, strict=True) if entry.status == "ranked"]
-        results, progress = [], Heartbeat()
-        context = copy_context()  # MLflow keeps the active workspace in a context variable
-        with ThreadPoolExecutor(_DOWNLOADS) as pool:
-            for result in pool.map(lambda pair: context.copy().run(_read, client, metric, *pair), wanted):
-                results.append(result)
-                progress.log(f"Read {len(results):,} of {len(wanted):,} results.")
-    _rank([(entry, result) for (entry, _), result in zip(wanted, results, strict=True) if result], metric)
+        on_same_data = []
+        for entry, evaluation in meeting_spec:
+            logged_fingerprint = evaluation.get_tag(tags.DATA_FINGERPRINT)
+            if logged_fingerprint == data_fingerprint:
+                on_same_data.append((entry, evaluation))
+            else:
+                _exclude(entry, "other_data", f"other data ({str(logged_fingerprint)[:8]})")
+        contenders = _read_contenders(client, on_same_data, metric)
+
+    if contenders:
+        _assign_ranks(_keep_largest_comparable_group(contenders), metric)
     entries += [
         AuditEntry(run.info.run_id, run.info.run_name, None, "not_evaluated", "holds no metricspec evaluation")
         for run in runs
-        if not tags.evaluations_in(run)
+        if not tags.list_evaluations(run)
     ]
-    entries.sort(key=lambda entry: (_ORDER.index(entry.status), entry.rank or 0))
-    return Audit(experiment, spec.name, fingerprint, data_fingerprint, metric, entries)
+    status_order = get_args(AuditStatus)
+    entries.sort(key=lambda entry: (status_order.index(entry.status), entry.rank or 0))
+    return Audit(experiment, spec.name, spec_fingerprint, data_fingerprint, metric, entries)
 
 
-def _objections(
-    client: Any, spec: Spec, metric: str, held: Sequence[tags.LoggedEvaluation]
+def _exclude(entry: AuditEntry, status: AuditStatus, reason: str | None) -> None:
+    entry.status = status
+    entry.reason = reason
+
+
+# Which evaluations meet the spec
+
+
+def _find_objections_to_specs(
+    client: MlflowClient, standard: Spec, metric: str, evaluations: Sequence[LoggedEvaluation]
 ) -> dict[str | None, list[str]]:
-    """By fingerprint: why runs of that spec do not count. One readable run of each tells."""
-    found: dict[str | None, list[str]] = {spec.fingerprint: []}
-    for one in held:
-        if one.complete and (fingerprint := one.tag(tags.SPEC_FINGERPRINT)) not in found:
+    """Return the reasons why evaluations of a spec do not count, by its fingerprint. An empty list means that they do.
+
+    One readable result of each spec is enough to tell. A spec of which none can be read is left out.
+    """
+    objections: dict[str | None, list[str]] = {standard.fingerprint: []}
+    for evaluation in evaluations:
+        fingerprint = evaluation.get_tag(tags.SPEC_FINGERPRINT)
+        if evaluation.is_complete and fingerprint not in objections:
             with suppress(DataError):
-                stored = _download(client, one).spec
-                found[fingerprint] = find_departures(spec, stored.definition) or _redefined(spec, stored, metric)
-    return found
+                stored_spec = _download_and_check(client, evaluation).spec
+                departures = find_departures(standard, stored_spec.definition)
+                objections[fingerprint] = departures or _describe_redefinition(standard, stored_spec, metric)
+    return objections
 
 
-def _redefined(spec: Spec, stored: SpecInfo, metric: str) -> list[str]:
-    """A child may change a metric that is not locked, but its values then measure something else."""
-    ours, theirs = spec.definition["metrics"][metric], stored.get_metric_entry(metric)
-    changes = [f"{key} is {theirs.get(key)!r}" for key in changed_parameters(ours, theirs)]
-    return [f"in its metric {metric!r}, {' and '.join(changes)}"] if changes else []
+def _describe_redefinition(standard: Spec, stored_spec: SpecInfo, metric: str) -> list[str]:
+    """Return an objection if the stored spec defines the metric otherwise, and else an empty list.
+
+    A spec that extends the standard may change a metric that is not locked, but its values then measure something else.
+    """
+    stored_definition = stored_spec.get_metric_entry(metric)
+    parameters = changed_parameters(standard.definition["metrics"][metric], stored_definition)
+    if not parameters:
+        return []
+    changes = " and ".join(f"{parameter} is {stored_definition.get(parameter)!r}" for parameter in parameters)
+    return [f"in its metric {metric!r}, {changes}"]
 
 
-def _entry(one: tags.LoggedEvaluation, objections: Mapping[str | None, list[str]]) -> AuditEntry:
-    who = (one.run_id, one.run.info.run_name, one.prefix)
-    if not one.complete:
-        return AuditEntry(*who, "incomplete", "half-logged")
-    if (used := one.tag(tags.SPEC_FINGERPRINT)) not in objections:
-        return AuditEntry(*who, "unreadable", f"its {RESULT_FILE} cannot be read, and its spec is another")
-    if reasons := objections[used]:
-        other = f"another spec ({one.tag(tags.SPEC)}, {str(used)[:8]})"
-        return AuditEntry(*who, "other_spec", f"{other}: {'; '.join(reasons)}")
-    return AuditEntry(*who, "ranked")
+def _make_entry(evaluation: LoggedEvaluation, objections: Mapping[str | None, list[str]]) -> AuditEntry:
+    """Return the evaluation's entry. Its status is "ranked" for now if it is complete and meets the spec."""
+    entry = AuditEntry(evaluation.run_id, evaluation.run.info.run_name, evaluation.prefix, "ranked")
+    fingerprint = evaluation.get_tag(tags.SPEC_FINGERPRINT)
+    if not evaluation.is_complete:
+        _exclude(entry, "incomplete", "half-logged")
+    elif fingerprint not in objections:
+        _exclude(entry, "unreadable", f"its {RESULT_FILE} cannot be read, and its spec is another")
+    elif objections[fingerprint]:
+        other_spec = f"another spec ({evaluation.get_tag(tags.SPEC)}, {str(fingerprint)[:8]})"
+        _exclude(entry, "other_spec", f"{other_spec}: {'; '.join(objections[fingerprint])}")
+    return entry
 
 
-def _download(client: Any, one: tags.LoggedEvaluation) -> Result:
-    result = download(client, one)
-    if result.spec.fingerprint != one.tag(tags.SPEC_FINGERPRINT):
+# Reading their results
+
+
+def _read_contenders(
+    client: MlflowClient, pairs: Sequence[tuple[AuditEntry, LoggedEvaluation]], metric: str
+) -> list[_Contender]:
+    """Download the results in parallel, fill in their entries, and return those that have a value to rank."""
+    context = copy_context()  # MLflow keeps the active workspace in a context variable
+
+    def read_in_context(pair: tuple[AuditEntry, LoggedEvaluation]) -> _Contender | None:
+        entry, evaluation = pair
+        return context.copy().run(_read_contender, client, entry, evaluation, metric)
+
+    contenders = []
+    progress = Heartbeat()
+    with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
+        for count, contender in enumerate(pool.map(read_in_context, pairs), 1):
+            if contender is not None:
+                contenders.append(contender)
+            progress.log(f"Read {count:,} of {len(pairs):,} results.")
+    return contenders
+
+
+def _read_contender(
+    client: MlflowClient, entry: AuditEntry, evaluation: LoggedEvaluation, metric: str
+) -> _Contender | None:
+    try:
+        result = recheck(_download_and_check(client, evaluation))
+    except DataError as error:
+        _exclude(entry, "unreadable", str(error))
+        return None
+    value = next(value for value in result.values if value.metric == metric and value.slice_name is None)
+    entry.value = value.value
+    entry.low = value.low
+    entry.high = value.high
+    entry.verdict = result.verdict
+    entry.doubts = [notice.message for notice in doubts_on(result, metric)]
+    if value.value is None:
+        _exclude(entry, "undefined", f"{metric} is undefined: {value.reason}")
+        return None
+    # Only this metric is kept, since the runs' other metrics may differ, and thousands of results may be held at once.
+    return _Contender(entry, overall(result, metric))
+
+
+def _download_and_check(client: MlflowClient, evaluation: LoggedEvaluation) -> Result:
+    result = download_result(client, evaluation)
+    if result.spec.fingerprint != evaluation.get_tag(tags.SPEC_FINGERPRINT):
         raise DataError(f"its {RESULT_FILE} is not the one that its tags describe")
     return result
 
 
-def _read(client: Any, metric: str, entry: AuditEntry, one: tags.LoggedEvaluation) -> Result | None:
-    """Fill the entry in, and give the result if it has a value to rank."""
-    try:
-        result = recheck(_download(client, one))
-    except DataError as error:
-        entry.status, entry.reason = "unreadable", str(error)
-        return None
-    value = next(value for value in result.values if value.metric == metric and value.slice_name is None)
-    entry.value, entry.low, entry.high, entry.verdict = value.value, value.low, value.high, result.verdict
-    entry.doubts = [notice.message for notice in doubts_on(result, metric)]
-    if value.value is None:
-        entry.status, entry.reason = "undefined", f"{metric} is undefined: {value.reason}"
-        return None
-    return overall(result, metric)  # the runs' other metrics may differ, and thousands may be held at once
+# Ranking them
 
 
-def _rank(ranked: list[tuple[AuditEntry, Result]], metric: str) -> None:
-    if not ranked:
-        return
-    named = {str(at): pair for at, pair in enumerate(_largest_comparable(ranked))}
-    for placing in Leaderboard.of_comparable({name: result for name, (_, result) in named.items()}, metric).entries:
-        entry = named[placing.name][0]
-        entry.rank, entry.tied_with_best = placing.rank, {"tied": True, "worse": False}.get(placing.standing)
+def _keep_largest_comparable_group(contenders: Sequence[_Contender]) -> list[_Contender]:
+    """Return the largest group of results that can be compared with each other, and mark the rest as on other data.
 
-
-def _largest_comparable(ranked: list[tuple[AuditEntry, Result]]) -> list[tuple[AuditEntry, Result]]:
-    """Equal fingerprints leave room for other slice values or costs. Such runs count as on other data."""
-    groups: list[list[tuple[AuditEntry, Result]]] = []
-    for pair in ranked:
-        if group := next((group for group in groups if not _objection(pair[1], group)), None):
-            group.append(pair)
+    Results with the same data fingerprint may still differ in their slice values or their costs.
+    """
+    groups: list[list[_Contender]] = []
+    for contender in contenders:
+        for group in groups:
+            if not _explain_incomparability(contender.result, group[0].result):
+                group.append(contender)
+                break
         else:
-            groups.append([pair])
+            groups.append([contender])
+
     largest = max(groups, key=len)
-    for entry, result in (pair for group in groups if group is not largest for pair in group):
-        entry.status, entry.reason = "other_data", _objection(result, largest)
+    outsiders = [contender for group in groups if group is not largest for contender in group]
+    for entry, result in outsiders:
+        _exclude(entry, "other_data", _explain_incomparability(result, largest[0].result))
         entry.value = entry.low = entry.high = entry.verdict = None
     return largest
 
 
-def _objection(one: Result, group: list[tuple[AuditEntry, Result]]) -> str | None:
-    first = group[0][1]
-    return " ".join([*other_data(one, first), *other_definitions(one, first)]) or None
+def _explain_incomparability(result: Result, other: Result) -> str | None:
+    """Return why the two results cannot be compared, or None if they can."""
+    return " ".join([*other_data(result, other), *other_definitions(result, other)]) or None
+
+
+def _assign_ranks(contenders: Sequence[_Contender], metric: str) -> None:
+    # Run names need not be unique, so each result is named by its index.
+    results = {str(index): contender.result for index, contender in enumerate(contenders)}
+    for placing in Leaderboard.of_comparable(results, metric).entries:
+        entry = contenders[int(placing.name)].entry
+        entry.rank = placing.rank
+        entry.tied_with_best = _IS_TIED_BY_STANDING.get(placing.standing)

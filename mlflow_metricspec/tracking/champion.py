@@ -1,13 +1,27 @@
-"""A logged model as the baseline. It gives the same verdict whether an evaluation of it is reused or made now."""
+"""A logged model as the baseline: the *champion*, which the candidate model is to replace.
+
+Running the champion on the candidate's data takes time, and is not always possible. So a stored evaluation of it is
+reused where that gives the same verdict. The choice is, in this order:
+
+1. A stored evaluation that has everything that the candidate's has, and is known to be on the same model inputs.
+2. A new evaluation, made by running the model now.
+3. If the model cannot be run, a stored evaluation that has at least what the spec's gates need. If its inputs could not
+   be checked, a notice says so.
+
+The inputs need a check of their own because the data's fingerprint covers the ids and targets, but not the features.
+A run on last month's features has the same fingerprint, and other predictions.
+"""
 
 from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, NamedTuple
+
+from mlflow import MlflowClient
 
 from ..analysis.comparability import require_comparable
 from ..analysis.comparison import Pairing, operating_point
@@ -17,202 +31,254 @@ from ..core.rules import RELATIVE_RULES, ThresholdRule
 from ..plugins import registry
 from ..result.model import Result
 from ..table.columns import OUTPUT_ROLES
-from . import notices, tags
+from . import tags
+from .baseline_types import Bench, LocatedResult
 from .connection import connect
-from .located import Bench, LocatedResult
-from .models import StoredModel, evaluations_of, find_model
-from .reading import download
-from .versions import baseline_threshold
+from .model_versions import choose_baseline_threshold
+from .models import StoredModel, find_evaluations, find_model
+from .notices import BASELINE_INPUTS_UNKNOWN, BASELINE_REUSED, CHAMPION_AT_OTHER_THRESHOLD
+from .reading import download_result
+from .tags import LoggedEvaluation
 
 logger = logging.getLogger("mlflow_metricspec")
 
-InputMatch = Literal["same", "different", "not held", "unknown"]
-"""How the inputs of a stored evaluation relate to the data's columns."""
+_InputMatch = Literal["same", "different", "not in the data", "unknown"]
+"""How the model's inputs in a stored evaluation compare with those columns of the candidate's data."""
+
+_Threshold = float | ThresholdRule | None
+"""A number, the spec's rule for tuning one, or None for the default."""
+
+_CANNOT_RUN_ERRORS = (DataError, ComparisonError, SpecError)
+
+
+class _StoredEvaluation(NamedTuple):
+    """A stored evaluation of the champion that could serve as the baseline."""
+
+    located: LocatedResult
+    input_match: _InputMatch
 
 
 @dataclass(frozen=True)
 class Champion:
+    """The `BaselineFinder` of a logged or registered model."""
+
     uri: str
+    """The URI as the user gave it, which may hold an alias."""
     model: StoredModel
 
     @classmethod
-    def find(cls, uri: str) -> Champion:
-        if model := find_model(uri):
-            return cls(uri, model)
-        raise ComparisonError(
-            f"The baseline {uri} does not exist: the MLflow store has no such model, version or alias. "
-            "For a first release, with no champion yet, compare with the constant model: "
-            "--baseline constant (in Python, baseline='constant')."
-        )
+    def from_uri(cls, uri: str) -> Champion:
+        """Look the model up in the store. Raises ComparisonError if it does not exist."""
+        model = find_model(uri)
+        if model is None:
+            raise ComparisonError(
+                f"The baseline {uri} does not exist: the MLflow store has no such model, version or alias. "
+                "For a first release, with no champion yet, compare with the constant model: "
+                "--baseline constant (in Python, baseline='constant')."
+            )
+        return cls(uri, model)
 
     @property
     def name(self) -> str:
-        """With the version behind an alias, which may move."""
-        return self.uri if self.uri == (pinned := self.model.version.uri) else f"{self.uri} ({pinned})"
+        """The baseline's name in the result. An alias may move, so the version behind it is added."""
+        pinned_uri = self.model.version.uri
+        return self.uri if self.uri == pinned_uri else f"{self.uri} ({pinned_uri})"
 
-    def __call__(self, candidate: Result, bench: Bench | None) -> LocatedResult:
-        """Return a stored evaluation that is known to be on the same inputs, or else one that is made now.
-
-        Only if the model cannot be run does another stored one serve, with a notice that says so.
-        """
-        overruling, doubts = baseline_threshold(candidate, self.uri, self.model.version)
-        threshold = candidate.spec.threshold if overruling is None else overruling
+    def __call__(self, candidate: Result, measurer: Bench | None) -> LocatedResult:
+        """Return the champion's result for this candidate, reused or measured now as the module's docstring says."""
+        threshold_override, notices = choose_baseline_threshold(candidate, self.uri, self.model.version)
+        threshold = candidate.spec.threshold if threshold_override is None else threshold_override
         with connect(f"find an evaluation of {self.uri}") as client:
-            logged = evaluations_of(client, self.model)
-            usable = _usable(client, logged, candidate, threshold, bench)
-        doubts += self._note_other_thresholds(logged, threshold)
-        whole = [pair for pair in usable if _covers(pair[0].result, candidate)]
-        stored, match = min(whole or usable, key=lambda pair: pair[1] != "same", default=(None, None))
-        if not (whole and match == "same"):
+            evaluations = find_evaluations(client, self.model)
+            usable = _download_usable(client, evaluations, candidate, threshold, measurer)
+        notices += self._note_other_threshold(evaluations, threshold)
+
+        full = [stored for stored in usable if _has_everything(stored.located.result, candidate)]
+        best = _prefer_same_inputs(full or usable)
+        if best and full and best.input_match == "same":
+            if candidate.spec.searches_weak_slices:
+                # The search needs the model's outputs, which no run holds. The measurer remembers them. The verdict
+                # still rests on the stored values.
+                with suppress(*_CANNOT_RUN_ERRORS):
+                    self._measure_now(measurer, threshold_override)
+        else:
             try:
-                return LocatedResult(self._measure(bench, overruling), self.name, None, doubts)
-            except (DataError, ComparisonError, SpecError) as error:
-                if stored is None or match is None:
+                return LocatedResult(self._measure_now(measurer, threshold_override), self.name, None, notices)
+            except _CANNOT_RUN_ERRORS as error:
+                if best is None:
                     raise
-                if match != "same":
-                    unchecked = self._explain_unchecked(bench, match, error)
-                    doubts.append(self._doubt_inputs(stored, [located for located, _ in usable], unchecked))
-        elif candidate.spec.searches_weak_slices:
-            # The search takes the model's outputs, which no run holds. The verdict still rests on the stored values.
-            with suppress(DataError, ComparisonError, SpecError):
-                self._measure(bench, overruling)
-        assert stored is not None
-        if not _tuned_on_the_same_rows(stored.result, candidate):
+                if best.input_match != "same":
+                    notices.append(self._report_unchecked_inputs(best, usable, measurer, error))
+
+        if not _is_tuned_on_same_rows(best.located.result, candidate):
             message = f"The baseline {self.uri} keeps its threshold, which was tuned on another table."
-            doubts.append(notices.CHAMPION_AT_OTHER_THRESHOLD.notice(message))
-        logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, stored.name)
-        return replace(stored, name=self.name, notices=doubts)
+            notices.append(CHAMPION_AT_OTHER_THRESHOLD.notice(message))
+        logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, best.located.name)
+        return replace(best.located, name=self.name, notices=notices)
 
-    def _explain_unchecked(self, bench: Bench | None, match: InputMatch, error: Exception) -> str | None:
-        """Return why nothing at hand holds the model's inputs, or None if the data may hold them."""
-        if bench is None:
-            return (
-                "A finished evaluation holds no data, so that model's inputs could not be checked. "
-                f"To check them, evaluate the candidate with --baseline {self.uri}."
-            )
-        if match == "not held" or isinstance(error, MissingInputError):
-            return "The data does not hold that model's inputs, so they could not be checked."
-        return None
-
-    def _doubt_inputs(self, stored: LocatedResult, usable: Sequence[LocatedResult], unchecked: str | None) -> Notice:
-        reused = f"The baseline {self.uri} is read from the run {stored.name}"
-        remedy = "Name the run that you mean as the baseline, or evaluate on data on which the model runs."
-        rival = next((other for other in usable if _disagree(stored.result, other.result)), None)
-        if unchecked and rival is None:
-            return notices.BASELINE_REUSED.notice(f"{reused}. {unchecked}")
-        cause = "since it cannot be run here, and that run may have had other inputs"
-        cause = f"but the run {rival.name} gave it other values on the same rows" if rival else cause
-        return notices.BASELINE_INPUTS_UNKNOWN.notice(f"{reused}, {cause}. {remedy}", rules=list(RELATIVE_RULES))
-
-    def _note_other_thresholds(self, logged: Sequence[tags.LoggedEvaluation], threshold: Any) -> Iterator[Notice]:
-        other = next((one for one in logged if one.threshold != threshold), None)
-        if other and not isinstance(threshold, ThresholdRule) and self.model.version.threshold is None:
-            yield notices.CHAMPION_AT_OTHER_THRESHOLD.notice(
-                f"The baseline {self.uri} is judged at {operating_point(threshold)}, but "
-                f"the run {other.reference} evaluated it at {operating_point(other.threshold)}. To judge it as "
-                f"deployed, set the tag {tags.THRESHOLD} on its model version, or name a run as the baseline."
-            )
-
-    def _measure(self, bench: Bench | None, threshold: float | None) -> Result:
-        if bench is None:
+    def _measure_now(self, measurer: Bench | None, threshold: float | None) -> Result:
+        if measurer is None:
             raise ComparisonError(
                 f"No run holds an evaluation of {self.uri} on this data that serves the spec's gates. "
                 f"Evaluate the candidate with --baseline {self.uri}, which runs that model too."
             )
         logger.info("Evaluating the baseline %s on this data.", self.model.version.uri)
         try:
-            return bench.measure(self.model.version.uri, threshold)
+            return measurer.measure(self.model.version.uri, threshold)
         except DataError as error:
             cause = f"The baseline {self.uri} has no stored evaluation that fits, and cannot be evaluated now."
             error.args = (f"{cause} {error}",)
             raise
 
+    def _note_other_threshold(self, evaluations: Sequence[LoggedEvaluation], threshold: _Threshold) -> list[Notice]:
+        """Return a note if the champion has no threshold tag, and a run suggests that it is deployed at another."""
+        other = next((evaluation for evaluation in evaluations if evaluation.threshold != threshold), None)
+        if other is None or isinstance(threshold, ThresholdRule) or self.model.version.threshold is not None:
+            return []
+        message = (
+            f"The baseline {self.uri} is judged at {operating_point(threshold)}, but "
+            f"the run {other.reference} evaluated it at {operating_point(other.threshold)}. To judge it as "
+            f"deployed, set the tag {tags.THRESHOLD} on its model version, or name a run as the baseline."
+        )
+        return [CHAMPION_AT_OTHER_THRESHOLD.notice(message)]
 
-def _usable(
-    client: Any, logged: Sequence[tags.LoggedEvaluation], candidate: Result, threshold: Any, bench: Bench | None
-) -> list[tuple[LocatedResult, InputMatch]]:
-    """Return the evaluations that could serve the gates, newest first, up to the first that leaves no doubt.
+    def _report_unchecked_inputs(
+        self, reused: _StoredEvaluation, usable: Sequence[_StoredEvaluation], measurer: Bench | None, error: Exception
+    ) -> Notice:
+        """Return the notice for reusing an evaluation whose inputs are unchecked, as running the model raised `error`.
 
-    `threshold` is a number, None, or the spec's rule.
-    """
-    is_rule = isinstance(threshold, ThresholdRule)
-    digests: dict[tuple[str, ...], Mapping[str, str | None]] = {}
-    usable: list[tuple[LocatedResult, InputMatch]] = []
-    for evaluation in logged:
-        if evaluation.tag(tags.DATA_FINGERPRINT) != candidate.data.fingerprint or not (
-            is_rule or evaluation.threshold == threshold
-        ):
+        It is a mere note if there are no inputs at hand that could give other predictions, and the stored evaluations
+        agree with each other. Otherwise it keeps the gates that compare with the baseline from passing.
+        """
+        message_start = f"The baseline {self.uri} is read from the run {reused.located.name}"
+        disagreeing = [other.located for other in usable if _disagree(reused.located.result, other.located.result)]
+        if disagreeing:
+            cause = f"but the run {disagreeing[0].name} gave it other values on the same rows"
+        elif measurer is None:
+            return BASELINE_REUSED.notice(
+                f"{message_start}. A finished evaluation holds no data, so that model's inputs could not be checked. "
+                f"To check them, evaluate the candidate with --baseline {self.uri}."
+            )
+        elif reused.input_match == "not in the data" or isinstance(error, MissingInputError):
+            return BASELINE_REUSED.notice(
+                f"{message_start}. The data does not hold that model's inputs, so they could not be checked."
+            )
+        else:
+            cause = "since it cannot be run here, and that run may have had other inputs"
+        remedy = "Name the run that you mean as the baseline, or evaluate on data on which the model runs."
+        return BASELINE_INPUTS_UNKNOWN.notice(f"{message_start}, {cause}. {remedy}", rules=list(RELATIVE_RULES))
+
+
+def _download_usable(
+    client: MlflowClient,
+    evaluations: Sequence[LoggedEvaluation],
+    candidate: Result,
+    threshold: _Threshold,
+    measurer: Bench | None,
+) -> list[_StoredEvaluation]:
+    """Return the evaluations that could serve the gates, newest first, up to the first that can be reused outright."""
+    is_tuned = isinstance(threshold, ThresholdRule)
+    digests_by_inputs: dict[tuple[str, ...], Mapping[str, str | None]] = {}
+    usable = []
+    for evaluation in evaluations:
+        # The tags rule out most runs, without a download.
+        if evaluation.get_tag(tags.DATA_FINGERPRINT) != candidate.data.fingerprint:
+            continue
+        if not is_tuned and evaluation.threshold != threshold:
             continue
         try:
-            stored = download(client, evaluation)
+            stored = download_result(client, evaluation)
             require_comparable(candidate, stored)
         except (DataError, ComparisonError):
             continue
-        if (is_rule and stored.threshold_rule != threshold) or not _made_alike(stored, candidate):
+        if is_tuned and stored.threshold_rule != threshold:
             continue
+        if not _is_computed_alike(stored, candidate):
+            continue
+
         inputs = tuple(stored.used.inputs or ())
-        if inputs not in digests:
-            # A finished candidate has no data, but it knows the digests of its own inputs.
-            digests[inputs] = bench.digest_inputs(inputs) if bench else candidate.used.inputs or {}
-        match = _match_inputs(stored.used.inputs or {}, digests[inputs])
-        if match != "different" and _serves_gates(stored, candidate):
-            usable.append((LocatedResult(stored, evaluation.reference, evaluation.run), match))
-            if match == "same" and _covers(stored, candidate):
-                break
+        if inputs not in digests_by_inputs:
+            # A stored candidate has no data, but it knows the digests of its own model's inputs.
+            digests_by_inputs[inputs] = measurer.digest_inputs(inputs) if measurer else candidate.used.inputs or {}
+        input_match = _match_inputs(stored.used.inputs or {}, digests_by_inputs[inputs])
+        if input_match == "different" or not _has_what_gates_need(stored, candidate):
+            continue
+        usable.append(_StoredEvaluation(LocatedResult(stored, evaluation.reference, evaluation.run), input_match))
+        if input_match == "same" and _has_everything(stored, candidate):
+            break
     return usable
 
 
-def _match_inputs(stored: Mapping[str, str | None], held: Mapping[str, str | None]) -> InputMatch:
-    if any(held.get(name) not in (None, digest) for name, digest in stored.items()):
+def _prefer_same_inputs(evaluations: Sequence[_StoredEvaluation]) -> _StoredEvaluation | None:
+    """Return the first evaluation that is on the same inputs, else the first of all, else None."""
+    return min(evaluations, key=lambda stored: stored.input_match != "same", default=None)
+
+
+def _match_inputs(stored_digests: Mapping[str, str | None], data_digests: Mapping[str, str | None]) -> _InputMatch:
+    """Compare the digests of the input columns, by column name. None stands for a column that could not be read."""
+    if any(data_digests.get(name) not in (None, digest) for name, digest in stored_digests.items()):
         return "different"
-    if stored.keys() - held.keys():
-        return "not held"
-    return "same" if stored and all(held[name] for name in stored) else "unknown"
+    if stored_digests.keys() - data_digests.keys():
+        return "not in the data"
+    if stored_digests and all(data_digests[name] for name in stored_digests):
+        return "same"
+    return "unknown"
 
 
 def _disagree(first: Result, second: Result) -> bool:
-    """Whether two evaluations of one model, on the same rows and at the same threshold, differ in a value."""
-    pairs = [(value, second.metrics.get(key)) for key, value in first.metrics.items()]
-    differ = any(
-        ours is not None and theirs is not None and not math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12)
-        for ours, theirs in pairs
-    )
-    return differ and first.threshold == second.threshold
+    """Return whether two evaluations of one model on the same rows differ in a value, though not in their threshold."""
+    if first.threshold != second.threshold:
+        return False
+    for key, first_value in first.metrics.items():
+        second_value = second.metrics.get(key)
+        if first_value is None or second_value is None:
+            continue
+        if not math.isclose(first_value, second_value, rel_tol=1e-9, abs_tol=1e-12):
+            return True
+    return False
 
 
-def _made_alike(stored: Result, candidate: Result) -> bool:
-    """Whether the model's outputs were read in the same way, by the same plugins' code."""
-
-    def reading(result: Result) -> list[object]:
-        keys = registry.get_task_of_result(candidate).output_reading_keys
-        return [*map(result.spec.columns.get, OUTPUT_ROLES), *map(result.spec.get_task_key, keys)]
-
-    return reading(stored) == reading(candidate) and all(
+def _is_computed_alike(stored: Result, candidate: Result) -> bool:
+    """Return whether both results read a model's outputs in the same way, and used the same code of any plugin."""
+    reading_keys = registry.get_task_of_result(candidate).output_reading_keys
+    if any(stored.spec.columns.get(role) != candidate.spec.columns.get(role) for role in OUTPUT_ROLES):
+        return False
+    if any(stored.spec.get_task_key(key) != candidate.spec.get_task_key(key) for key in reading_keys):
+        return False
+    return all(
         stored.plugins.get(info.plugin) == candidate.plugins.get(info.plugin)
         for key, info in candidate.metric_info.items()
         if key in stored.metric_info and not info.is_built_in
     )
 
 
-def _covers(stored: Result, candidate: Result) -> bool:
+def _is_tuned_on_same_rows(stored: Result, candidate: Result) -> bool:
+    """Return whether both thresholds were tuned on the same rows. True also if the candidate's was not tuned."""
+    candidate_rows = candidate.used.tuning.fingerprint if candidate.used.tuning else None
+    stored_rows = stored.used.tuning.fingerprint if stored.used.tuning else None
+    return candidate_rows in (None, stored_rows)
+
+
+def _has_everything(stored: Result, candidate: Result) -> bool:
+    """Return whether the stored result has every value and interval that running the champion now would give."""
     needed = {(value.metric, value.slice_name) for value in candidate.values}
-    return _tuned_on_the_same_rows(stored, candidate) and _has(stored, candidate, needed, True)
+    return _is_tuned_on_same_rows(stored, candidate) and _has_values(stored, candidate, needed, with_intervals=True)
 
 
-def _tuned_on_the_same_rows(stored: Result, candidate: Result) -> bool:
-    ours, theirs = (one.used.tuning and one.used.tuning.fingerprint for one in (candidate, stored))
-    return ours in (None, theirs)
-
-
-def _serves_gates(stored: Result, candidate: Result) -> bool:
+def _has_what_gates_need(stored: Result, candidate: Result) -> bool:
+    """Return whether the stored result has every value that a gate of the candidate compares with the baseline's."""
     gates = [gate for gate in candidate.spec.gates if any(rule in RELATIVE_RULES for rule, _ in gate.list_rules())]
     needed = {(gate.metric, gate.each) for gate in gates}
-    return _has(stored, candidate, needed, any(gate.judge == "interval" for gate in gates))
+    return _has_values(stored, candidate, needed, with_intervals=any(gate.judge == "interval" for gate in gates))
 
 
-def _has(stored: Result, candidate: Result, needed: set[tuple[str, str | None]], resampled: bool) -> bool:
-    if resampled and candidate.level and not stored.level:
+def _has_values(stored: Result, candidate: Result, needed: set[tuple[str, str | None]], with_intervals: bool) -> bool:
+    """Return whether the stored result has a counterpart of the candidate's values for each (metric, slice name)."""
+    if with_intervals and candidate.level and not stored.level:
         return False
     pairing = Pairing.of(candidate, stored)
-    indexes = (at for at, value in enumerate(candidate.values) if (value.metric, value.slice_name) in needed)
-    return all(pairing.counterpart(index) is not None for index in indexes)
+    return all(
+        pairing.counterpart(index) is not None
+        for index, value in enumerate(candidate.values)
+        if (value.metric, value.slice_name) in needed
+    )

@@ -1,8 +1,13 @@
 """Everything that we use of MLflow beyond its public interface.
 
-Where a release lacks what is expected, this refuses or does without. MLflow imports this module for everyone's
-evaluations, so importing it must not fail, and it imports little.
+Private names are looked up when they are needed. If a release of MLflow lacks one, the function that needs it raises a
+TrackingError that names it, or does without. MLflow imports this module even for evaluations that do not use this
+package, so importing it must not fail, and it imports little.
+
+Only `skip_second_logging` changes anything in MLflow, and it undoes the change.
 """
+
+from __future__ import annotations
 
 import inspect
 import re
@@ -16,19 +21,24 @@ from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mlflow
 
 from ..core.errors import TrackingError
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
 NAME = "metricspec"
+"""The name under which MLflow knows our evaluator."""
 
 _RETRIES_EXHAUSTED = re.compile(r"too many (\d{3}) error responses")  # urllib3's words
 
 
-def _find(path: str, owner: object = None) -> Any:
-    """`path` is `module:attribute`, or an attribute of `owner`."""
+def _get_private(path: str, owner: object = None) -> Any:
+    """Return the object at `module:attribute`, or a dotted attribute of `owner`. Raises TrackingError if absent."""
     module, _, attribute = path.rpartition(":")
     try:
         return attrgetter(attribute)(import_module(module) if module else owner)
@@ -39,76 +49,155 @@ def _find(path: str, owner: object = None) -> Any:
         ) from None
 
 
-def backend(client: Any) -> Any:
-    """The client's store. The client itself attaches every metric to the active model, and prints the
-    tracking URI, credentials included, to standard output when a run ends."""
-    return _find("_tracking_client.store", client)
+# Runs and stores
 
 
-def active_experiment_id() -> Any:
-    """The one from `mlflow.set_experiment`, or None."""
-    return _find("mlflow.tracking.fluent:_active_experiment_id")
+def get_store(client: MlflowClient) -> Any:
+    """Return the tracking store behind the client, for the writes that must not go through the client.
+
+    The client links every metric to the active model. And when it ends a run, it prints the tracking URI, credentials
+    included, to standard output.
+    """
+    return _get_private("_tracking_client.store", client)
 
 
-def random_run_name() -> str:
-    """Such as a store gives to a run without one."""
-    return str(_find("mlflow.utils.name_utils:_generate_random_name")())
+def get_active_experiment_id() -> Any:
+    """Return the id of the experiment that `mlflow.set_experiment` chose, or None. It sends no request."""
+    return _get_private("mlflow.tracking.fluent:_active_experiment_id")
 
 
-def default_experiment_id() -> str:
-    return str(_find("mlflow.tracking.fluent:_get_experiment_id")())
+def get_default_experiment_id() -> str:
+    """Return the id of the experiment in which `mlflow.start_run` would create a run."""
+    return str(_get_private("mlflow.tracking.fluent:_get_experiment_id")())
 
 
-def with_context_tags(tags: Mapping[str, str]) -> Any:
-    """With those that `mlflow.start_run` adds, such as the user and the source."""
-    return _find("mlflow.tracking.context.registry:resolve_tags")(tags)
+def make_random_run_name() -> str:
+    """Return a name such as a store gives to a run that has none."""
+    return str(_get_private("mlflow.utils.name_utils:_generate_random_name")())
 
 
-def model_name_and_version(client: Any, uri: str) -> Any:
-    """Of a logged model, only its id."""
-    return _find("mlflow.store.artifact.utils.models:get_model_name_and_version")(client, uri)
+def add_context_tags(tags: Mapping[str, str]) -> Any:
+    """Return these tags together with those that `mlflow.start_run` adds, such as the user and the source."""
+    return _get_private("mlflow.tracking.context.registry:resolve_tags")(tags)
 
 
-def local_path(uri: str) -> Path | None:
-    is_local = _find("mlflow.utils.uri:is_local_uri")(uri)
-    return Path(_find("mlflow.utils.file_utils:local_file_uri_to_path")(uri)).resolve() if is_local else None
-
-
-def served_caller(model: Any) -> Callable[[Any], Any] | None:
-    """For a pyfunc that runs in another environment. Its own `predict` keeps only the first output column."""
-    if type(model) is mlflow.pyfunc.PyFuncModel or not isinstance(model, _find("mlflow.pyfunc:_ServedPyFuncModel")):
+def to_local_path(uri: str) -> Path | None:
+    """Return the absolute path that a `file:` URI or a plain path names, or None for any other URI."""
+    if not _get_private("mlflow.utils.uri:is_local_uri")(uri):
         return None
-    invoke = _find("_model_impl.invoke", model)
-    return lambda frame: invoke(frame).get_predictions()
+    return Path(_get_private("mlflow.utils.file_utils:local_file_uri_to_path")(uri)).resolve()
 
 
-def send_request(client: Any, method: str, endpoint: str, **options: Any) -> None:
+def download_artifact(client: MlflowClient, run: Run, path: str, file: Path) -> None:
+    """Download the run's artifact at `path` into the local `file`.
+
+    `client.download_artifacts` would fetch the run again, with all its metrics. It would also list the artifacts, which
+    is not possible on GitLab.
+    """
+    service = copy(_get_private("_tracking_client", client))
+    service.get_run = lambda _: run
+    repository = _get_private("_get_artifact_repo", service)(run.info.run_id)
+    _get_private("_download_file", repository)(path, str(file))
+
+
+# HTTP
+
+
+def send_request(client: MlflowClient, method: str, endpoint: str, **options: Any) -> None:
     """Send a request to the client's HTTP server, with its credentials. `options` go to MLflow's `http_request`."""
-    credentials = _find("get_host_creds", backend(client))()
-    _find("mlflow.utils.rest_utils:http_request")(credentials, endpoint, method, **options)
+    credentials = _get_private("get_host_creds", get_store(client))()
+    _get_private("mlflow.utils.rest_utils:http_request")(credentials, endpoint, method, **options)
 
 
 def find_http_status(error: BaseException) -> int | None:
     """Return the HTTP status of the answer that caused this error, or None if there was no answer or it is unknown."""
     response = getattr(error, "response", None)  # an artifact store raises the HTTPError of `requests`
     if response is None and isinstance(error, mlflow.MlflowException):
-        # MLflow's exception keeps only the body of an answer, but the function that raised it holds the whole.
+        # MLflow's exception keeps only the body of an answer, but the function that raised it holds the response.
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         response = frames[-1].f_locals.get("response") if frames else None
     status = getattr(response, "status_code", None)
     if isinstance(status, int):
         return status
-    if match := _RETRIES_EXHAUSTED.search(str(error)):
-        return int(match[1])
+    match = _RETRIES_EXHAUSTED.search(str(error))
+    return int(match[1]) if match else None
+
+
+# Models
+
+
+def resolve_model_uri(client: MlflowClient, uri: str) -> Any:
+    """Return `(name, version)` for the `models:/` URI of a registered model, or `(model_id,)` for a logged model's."""
+    return _get_private("mlflow.store.artifact.utils.models:get_model_name_and_version")(client, uri)
+
+
+def make_served_predictor(model: Any) -> Callable[[Any], Any] | None:
+    """Return a function that calls a pyfunc which MLflow serves in another environment, or None for any other pyfunc.
+
+    The function returns all output columns, whereas the served model's own `predict` keeps only the first.
+    """
+    if type(model) is mlflow.pyfunc.PyFuncModel:
+        return None
+    if not isinstance(model, _get_private("mlflow.pyfunc:_ServedPyFuncModel")):
+        return None
+    invoke = _get_private("_model_impl.invoke", model)
+    return lambda frame: invoke(frame).get_predictions()
+
+
+# The arguments of `mlflow.models.evaluate`
+
+
+@dataclass(frozen=True)
+class EvaluateCall:
+    """The arguments that `mlflow.models.evaluate` was given, and that it does not pass on to an evaluator."""
+
+    is_visible: bool = False
+    """Whether they could be read. If not, the other fields are empty."""
+    evaluators: Mapping[str, Any] = field(default_factory=dict)
+    """The config of each evaluator by its name, in the order in which they run."""
+    config: Any = None
+    """The whole `evaluator_config`, of which an evaluator may be passed only its own part."""
+    table: Any = None
+    """The caller's own pandas or Spark table, before MLflow cut it or took columns away."""
+    feature_names: Any = None
+    model_config: Any = None
+    model_id: str | None = None
+    """The id that the caller gave. The one that MLflow passes on may be the active model's."""
+
+
+def running_call() -> EvaluateCall:
+    """Read the arguments of the running `mlflow.models.evaluate` from its stack frame. It never raises."""
+    frame = _find_evaluate_frame()
+    if frame is None:
+        return EvaluateCall()
+    variables = frame.f_locals
+    try:
+        # While MLflow asks each evaluator whether it takes part, this variable still holds names or None.
+        evaluators = [evaluator for evaluator in variables["evaluators"] or () if not isinstance(evaluator, str)]
+        data = variables["data"]
+        return EvaluateCall(
+            is_visible=True,
+            evaluators={evaluator.name: evaluator.config for evaluator in evaluators},
+            config=variables["evaluator_config"],
+            table=data.df if "Spark" in type(data).__name__ else getattr(data, "df", data),
+            feature_names=variables["feature_names"],
+            model_config=variables["model_config"],
+            model_id=variables.get("specified_model_id"),
+        )
+    except (KeyError, AttributeError, TypeError):
+        return EvaluateCall()
+
+
+def _find_evaluate_frame() -> FrameType | None:
+    """Return the frame of the `mlflow.models.evaluate` that is running in this thread, or None."""
+    module_name = mlflow.models.evaluation.ModelEvaluator.__module__
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__") == module_name and frame.f_code.co_name == "evaluate":
+            return frame
     return None
 
 
-def download_artifact(client: Any, run: Any, path: str, file: Path) -> None:
-    """`client.download_artifacts` would fetch the run again, with all its metrics, and list it, which GitLab cannot."""
-    service = copy(_find("_tracking_client", client))
-    service.get_run = lambda _: run
-    _find("_download_file", _find("_get_artifact_repo", service)(run.info.run_id))(path, str(file))
-
+# MLflow's second logging of an evaluator's metrics
 
 _filter_lock = threading.Lock()
 _metrics_to_skip: dict[FrameType, Mapping[str, float]] = {}
@@ -135,7 +224,7 @@ def skip_second_logging(metrics: Mapping[str, float]) -> None:
 def _install_log_batch_filter() -> None:
     original = mlflow.MlflowClient.log_batch
 
-    def log_batch(client: Any, run_id: str, metrics: Any = (), *args: Any, **kwargs: Any) -> Any:
+    def log_batch(client: MlflowClient, run_id: str, metrics: Any = (), *args: Any, **kwargs: Any) -> Any:
         with _filter_lock:
             metrics = _drop_logged_metrics(metrics)
             _forget_ended_calls()
@@ -166,48 +255,14 @@ def _forget_ended_calls() -> None:
         del _metrics_to_skip[frame]
 
 
-def _find_evaluate_frame() -> FrameType | None:
-    """Return the frame of the `mlflow.models.evaluate` that is running in this thread, or None."""
-    module_name = mlflow.models.evaluation.ModelEvaluator.__module__
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if frame.f_globals.get("__name__") == module_name and frame.f_code.co_name == "evaluate":
-            return frame
-    return None
-
-
-@dataclass(frozen=True)
-class Call:
-    """What `mlflow.models.evaluate` was given and does not pass on to an evaluator."""
-
-    visible: bool = False
-    evaluators: Mapping[str, Any] = field(default_factory=dict)
-    """Name to config, in the order in which they run."""
-    config: Any = None
-    table: Any = None
-    """The caller's own pandas or Spark table, before MLflow cut it or took columns away."""
-    feature_names: Any = None
-    model_config: Any = None
-    model_id: str | None = None
-    """As the caller gave it. MLflow fills in the active model's."""
-
-
-def running_call() -> Call:
-    """Read from the frame of the `mlflow.models.evaluate` that is calling. It never raises."""
-    frame = _find_evaluate_frame()
-    found = frame.f_locals if frame else {}
-    try:
-        # While MLflow asks each evaluator whether it takes part, these are still names or None.
-        chosen = [one for one in found["evaluators"] or () if not isinstance(one, str)]
-        evaluators, data = {one.name: one.config for one in chosen}, found["data"]
-        table = data.df if "Spark" in type(data).__name__ else getattr(data, "df", data)
-        given = found["feature_names"], found["model_config"], found.get("specified_model_id")
-        return Call(True, evaluators, found["evaluator_config"], table, *given)
-    except (KeyError, AttributeError, TypeError):
-        return Call()
+# The artifacts of an `EvaluationResult`
 
 
 class FileArtifact:
-    """Gives MLflow's `EvaluationArtifact` the methods by which it saves and loads, from `write` and `read`."""
+    """A mixin for MLflow's `EvaluationArtifact`, which saves and loads through private methods.
+
+    A subclass defines `write` and `read` in their place.
+    """
 
     write: Callable[[Path], object]
     read: Callable[[Path], Any]
@@ -220,4 +275,5 @@ class FileArtifact:
 
 
 def load_artifact(artifact: Any, file: Path) -> None:
-    _find("_load", artifact)(str(file))
+    """Fill in the `content` of an `EvaluationArtifact` from a local file, so that it need not be downloaded."""
+    _get_private("_load", artifact)(str(file))

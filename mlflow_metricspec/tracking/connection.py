@@ -1,58 +1,181 @@
-"""The blocks in which all our calls to MLflow run, and what the errors of a store mean.
+"""Opens the MLflow store, and tells what its errors mean.
 
-Inside these blocks a dead server shows soon, a fault becomes a TrackingError, and no credentials are shown.
+All our calls to MLflow run inside `connect` or `translate_errors`. In those blocks a dead server shows soon, a fault of
+the store becomes a TrackingError, and no credentials are shown.
 """
 
+import logging
+import shutil
+import tempfile
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from http import HTTPStatus
 from http.client import responses
+from pathlib import Path
 from textwrap import shorten
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient, MlflowException
 
-from ..core.errors import MetricSpecError, TrackingError
-from .compat import find_http_status
-from .environment import default_variables
-from .secrets import public, redacted_logs, redactor
-from .stores import open_store
-from .timeouts import READ_DEFAULTS, SERVER_DOWN_STATUSES, WRITE_DEFAULTS, is_http_server, require_live_server
+from ..core.errors import ComparisonError, MetricSpecError, TrackingError
+from .compat import find_http_status, to_local_path
+from .credentials import Redactor, make_redactor, redact_logs, strip_credentials
+from .links import how_to_open_ui
+from .timeouts import (
+    READ_DEFAULTS,
+    SERVER_DOWN_STATUSES,
+    WRITE_DEFAULTS,
+    call_with_deadline,
+    default_variables,
+    is_http_server,
+    require_live_server,
+)
 
+logger = logging.getLogger("mlflow_metricspec")
+
+_DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
+_DATABASE_CONNECTION_SECONDS = 18
+_LOCK_WAIT_SECONDS = 120
 _OVER_A_LIMIT_CODES = ("INVALID_PARAMETER_VALUE", "RESOURCE_LIMIT_EXCEEDED")
 _OVER_A_LIMIT_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 _MAX_CAUSE_LENGTH = 600
 
 
-@contextmanager
-def connect(purpose: str, *, create: bool = False, for_writing: bool = False) -> Iterator[Any]:
-    """Yield an MlflowClient for a store that is known to be up, inside a `guarded` block and with our timeouts.
+class NoStoreError(ComparisonError):
+    """A local store that was to be read does not exist. Reading must not create it."""
 
-    `purpose` completes the error message 'Cannot …'. `create` allows a local store to be made.
+
+@contextmanager
+def connect(purpose: str, *, create: bool = False, for_writing: bool = False) -> Iterator[MlflowClient]:
+    """Yield a client for a store that is known to be up. The block has our timeouts, and is in `translate_errors`.
+
+    Args:
+        purpose: What completes the error message "Cannot …", such as "read the run 7".
+        create: Whether to create a local store that does not exist, rather than raise NoStoreError.
+        for_writing: Whether a server gets only the few retries of a write. Use it with `repeat_while_rate_limited`.
     """
-    defaults = WRITE_DEFAULTS if for_writing else READ_DEFAULTS
-    with guarded(purpose), default_variables(defaults if is_http_server() else {}):
-        client = open_store(create)
+    server_defaults = WRITE_DEFAULTS if for_writing else READ_DEFAULTS
+    with translate_errors(purpose), default_variables(server_defaults if is_http_server() else {}):
+        client = _open_store(create)
         if is_http_server():
             require_live_server(client)
         yield client
 
 
 @contextmanager
-def guarded(purpose: str) -> Iterator[None]:
-    """Turn a store's error into the TrackingError 'Cannot `purpose` …', and keep credentials out of errors and logs."""
-    redact = _redactor()
-    with redacted_logs(redact), default_variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": False}):
+def translate_errors(purpose: str) -> Iterator[None]:
+    """Turn a store's error into the TrackingError "Cannot `purpose` …", and keep credentials out of errors and logs."""
+    redact = _make_store_redactor()
+    with redact_logs(redact), default_variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": False}):
         try:
             yield
         except MetricSpecError as error:
-            _raise_alone(type(error)(redact(str(error))))
+            _raise_without_chain(type(error)(redact(str(error))))
         except Exception as error:  # each store and artifact repository has exceptions of its own
-            if _is_our_own(error):
+            if _is_our_bug(error):
                 raise
-            store = public(mlflow.get_tracking_uri())
-            _raise_alone(TrackingError(f"Cannot {purpose} at {store}: {cause_of(error)}"))
+            store = strip_credentials(mlflow.get_tracking_uri())
+            _raise_without_chain(TrackingError(f"Cannot {purpose} at {store}: {describe_error(error)}"))
+
+
+# The store
+
+
+def use_store(uri: str) -> None:
+    """Set MLflow's tracking URI for the rest of the process. Other packages of ours may not import MLflow to do so."""
+    mlflow.set_tracking_uri(uri)
+
+
+def is_remote_store() -> bool:
+    """Return whether the store is neither a database nor a folder, and so may form its run ids as it likes."""
+    uri = mlflow.get_tracking_uri()
+    return not (uri.startswith(_DATABASE_SCHEMES) or _find_store_path(uri))
+
+
+def lock_local_store() -> AbstractContextManager[object]:
+    """Return a lock that makes processes take turns at a store on this disk. For any other store it does nothing."""
+    path = _find_store_path(mlflow.get_tracking_uri())
+    return FileLock(f"{path}.lock", _LOCK_WAIT_SECONDS) if path else nullcontext()
+
+
+def _open_store(create: bool) -> MlflowClient:
+    """Return a client for the user's store or, if none is set up, for ./mlflow.db."""
+    is_default = not mlflow.is_tracking_uri_set()
+    uri = mlflow.get_tracking_uri()
+    if is_default and uri.startswith("file:") and not _is_file_store_in_use():
+        uri = f"sqlite:///{Path('mlflow.db').resolve().as_posix()}"
+    path = _find_store_path(uri)
+    has_separate_registry = mlflow.get_registry_uri() != mlflow.get_tracking_uri()
+    if path and not (create or has_separate_registry or path.exists()):
+        raise NoStoreError(f"There is no MLflow store at {path}. Name one with MLFLOW_TRACKING_URI or --tracking-uri.")
+    if uri != mlflow.get_tracking_uri():
+        mlflow.set_tracking_uri(uri)  # so that model URIs, and the user's next MLflow call, find this store
+
+    is_sqlite = uri.startswith("sqlite:")
+    if is_sqlite and path and not _is_created(path):
+        with lock_local_store():
+            if not _is_created(path):  # another process may have created it while we waited
+                _create_sqlite_store(path)
+                if is_default:
+                    logger.warning("No tracking store is set up, so %s was created. %s", path, how_to_open_ui())
+    if uri.startswith(_DATABASE_SCHEMES):
+        _require_live_database(uri)
+    # The first client of a file store creates its folders.
+    with lock_local_store() if create and not is_sqlite else nullcontext():
+        return MlflowClient()
+
+
+def _find_store_path(uri: str) -> Path | None:
+    """Return the file or folder of a store on this disk, or None for any other store."""
+    if not uri.startswith("sqlite:"):
+        return to_local_path(uri)
+    from sqlalchemy.engine import make_url
+
+    database = make_url(uri).database
+    if not database or database.startswith((":memory:", "file:")):
+        return None
+    return Path(database).resolve()
+
+
+def _is_file_store_in_use() -> bool:
+    """Return whether ./mlruns, which MLflow falls back on, holds the user's work and this MLflow still opens it."""
+    if not mlflow.active_run() and not any(Path("mlruns").glob("*/*/meta.yaml")):
+        return False
+    try:
+        MlflowClient()
+    except MlflowException:
+        return False
+    return True
+
+
+def _is_created(database: Path) -> bool:
+    return database.exists() and database.stat().st_size > 0
+
+
+def _create_sqlite_store(database: Path) -> None:
+    """Build the database elsewhere and move it into place, since a half-made store would stay unusable."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        draft = Path(folder, "mlflow.db")
+        MlflowClient(f"sqlite:///{draft.as_posix()}")
+        Path(shutil.copy(draft, f"{database}.new")).replace(database)
+
+
+@cache
+def _require_live_database(uri: str) -> None:
+    """Raise soon if the database does not open. MLflow would retry for 100 s, and wait for a silent one for ever."""
+    from sqlalchemy import create_engine, pool
+
+    def open_and_close() -> None:
+        create_engine(uri, poolclass=pool.NullPool).connect().close()
+
+    call_with_deadline(open_and_close, _DATABASE_CONNECTION_SECONDS)
+
+
+# The store's errors
 
 
 def is_missing(error: Exception) -> bool:
@@ -61,8 +184,8 @@ def is_missing(error: Exception) -> bool:
 
 
 def is_refusal(error: Exception) -> bool:
-    """Return whether the store answered, and said no. A rate limit says only 'not now', so it is no refusal."""
-    if not isinstance(error, mlflow.MlflowException):
+    """Return whether the store answered, and said no. A rate limit says only "not now", so it is no refusal."""
+    if not isinstance(error, MlflowException):
         return False
     status = find_http_status(error)
     if status is None:
@@ -76,27 +199,19 @@ def is_over_a_limit(error: Exception) -> bool:
     return code in _OVER_A_LIMIT_CODES or find_http_status(error) in _OVER_A_LIMIT_STATUSES
 
 
-def cause_of(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Describe a store's error for the user: briefly, with its HTTP status, and without credentials."""
     status = find_http_status(error)
-    cause = shorten(_redactor()(_cause(error, status)), _MAX_CAUSE_LENGTH)
+    redact = _make_store_redactor()
+    cause = shorten(redact(_explain_cause(error, status)), _MAX_CAUSE_LENGTH)
     if status is None or status < HTTPStatus.BAD_REQUEST:
         return cause
     heading = f"HTTP {status} {responses.get(status, '')}".strip()
     return f"{heading}: {cause}"
 
 
-def _redactor() -> Callable[[str], str]:
-    return redactor(mlflow.get_tracking_uri(), mlflow.get_registry_uri() or "")
-
-
-def _is_our_own(error: Exception) -> bool:
-    """Whether this package raised it. Our bug is a crash, and is not reported as a fault of the store."""
-    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
-    return str(innermost.f_globals.get("__name__")).startswith("mlflow_metricspec") and not isinstance(error, OSError)
-
-
-def _cause(error: Exception, status: int | None) -> str:
+def _explain_cause(error: Exception, status: int | None) -> str:
+    """Return a plain sentence for a well-known fault, or else the error's own text on one line and without its SQL."""
     text = " ".join(str(error).partition("[SQL:")[0].split()) or type(error).__name__
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return "the server still limits the rate of requests (MLFLOW_HTTP_REQUEST_MAX_RETRIES sets how often to retry)."
@@ -116,8 +231,19 @@ def _cause(error: Exception, status: int | None) -> str:
     return text
 
 
-def _raise_alone(error: MetricSpecError) -> NoReturn:
-    """Raise with no chain, since the causes quote the URI in full."""
+def _make_store_redactor() -> Redactor:
+    return make_redactor(mlflow.get_tracking_uri(), mlflow.get_registry_uri() or "")
+
+
+def _is_our_bug(error: Exception) -> bool:
+    """Return whether this package's own code raised the error. That is a crash, and no fault of the store."""
+    *_, (innermost_frame, _) = traceback.walk_tb(error.__traceback__)
+    module_name = str(innermost_frame.f_globals.get("__name__"))
+    return module_name.startswith("mlflow_metricspec") and not isinstance(error, OSError)
+
+
+def _raise_without_chain(error: MetricSpecError) -> NoReturn:
+    """Raise the error with no cause or context, since those quote the URI with its credentials."""
     try:
         raise error from None
     finally:

@@ -1,4 +1,4 @@
-"""Logged and registered models, and the evaluations that they already have."""
+"""Loads logged and registered models, and finds the evaluations that they already have."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import mlflow
+from mlflow import MlflowClient, MlflowException
 from mlflow.models import Model
 from mlflow.types import DataType
 
@@ -14,38 +15,41 @@ from ..core.errors import DataError, TrackingError, quote_values
 from ..models.estimators import PackagedModel
 from ..models.inputs import InputType
 from . import compat, tags
-from .connection import connect, guarded, is_missing
+from .connection import NoStoreError, connect, is_missing, translate_errors
+from .credentials import make_redactor
 from .links import is_gitlab
-from .reading import experiments, find_run, search_runs
-from .secrets import redactor
-from .stores import NoStoreError
+from .model_versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
+from .reading import find_run, iter_experiments, search_runs
 from .timeouts import is_http_server, require_live_server
-from .versions import THRESHOLD_TAGS, LoadedModel, ModelVersion
 
-_IN_A_STORE = ("models:/", "runs:/")
+_STORE_SCHEMES = ("models:/", "runs:/")
 _EXPERIMENTS_PER_SEARCH = 100
+_SAFE_IN_FILTER = re.compile(r"[\w-]+")  # MLflow's search filters have no escapes
 # A pyfunc of these flavours only passes on to `predict`, and hides the probabilities and the class names.
-_PLAIN_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflow.catboost", "mlflow.statsmodels")
+_UNWRAPPED_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "mlflow.catboost", "mlflow.statsmodels")
 
 
-@dataclass(frozen=True)
-class StoredModel:
-    version: ModelVersion
-    uuid: str | None
-    """From the MLmodel file, and so the same under each of the model's names."""
+# Loading a model
 
 
 def load(model: str | os.PathLike[str]) -> LoadedModel:
-    """The pyfunc behind a URI or a path. A dead server shows soon, though a large model may take its time."""
+    """Load the pyfunc at a URI or a path. A dead server shows soon, though a large model may take its time.
+
+    Raises:
+        DataError: There is no such model, or it does not load.
+        TrackingError: The store failed.
+    """
     uri = os.fspath(model)
-    if not uri.startswith(_IN_A_STORE):
-        return LoadedModel(_pyfunc(uri))
+    if not uri.startswith(_STORE_SCHEMES):
+        return LoadedModel(_read_pyfunc(uri))
     with connect(f"load the model {uri}") as client:
-        if not (version := _look_up(client, uri)):
+        version = _find_version(client, uri)
+        if version is None:
             raise DataError(f"Cannot load the model {uri}: the store has no such run, model, version or alias.")
-    with guarded(f"load the model {uri}"):
+    # The download is outside `connect`, so that it has MLflow's own, longer timeouts.
+    with translate_errors(f"load the model {uri}"):
         try:
-            return LoadedModel(_pyfunc(version.uri), version)
+            return LoadedModel(_read_pyfunc(version.uri), version)
         except DataError:
             # MLflow reports a failed download as a wrong path, so see whether the server has died meanwhile.
             if is_http_server():
@@ -53,83 +57,121 @@ def load(model: str | os.PathLike[str]) -> LoadedModel:
             raise
 
 
-def version_of(model: Any) -> tuple[ModelVersion | None, str | None]:
-    """The tagged version of a pyfunc that MLflow has loaded, since it keeps the URI to itself; and any doubt."""
-    metadata = getattr(model, "metadata", None)
-    if not re.fullmatch(r"[\w-]+", run_id := getattr(metadata, "run_id", None) or ""):
-        return None, None
-    with suppress(TrackingError), connect("find the model's version") as client:  # not every registry can search
-        found = client.search_model_versions(f"run_id = '{run_id}'")
-        versions = [ModelVersion(f"models:/{one.name}/{one.version}", one.tags) for one in found]
-        if any(tag in one.tags for one in versions for tag in THRESHOLD_TAGS):
-            versions = [one for one in versions if Model.load(one.uri).model_uuid == model.metadata.model_uuid]
-            if len({one.threshold for one in versions}) <= 1:
-                return next(iter(versions), None), None
-            return None, (
-                f"The model is registered as {quote_values(one.uri for one in versions)}, with different threshold tags, "
-                "and MLflow does not tell which was named. So no tag is used. To use one, pass that version's URI to "
-                "mlflow_metricspec.evaluate."
-            )
-    return None, None
-
-
 def unpacked_pyfunc(model: Any) -> PackagedModel:
+    """Return the estimator or function to call in a pyfunc's place, with what its signature says of its inputs."""
     schema = model.metadata.get_input_schema()
-    named = schema and schema.has_input_names()
-    is_plain = model.metadata.flavors.get("python_function", {}).get("loader_module") in _PLAIN_FLAVOURS
-    inner = compat.served_caller(model) or (model.get_raw_model() if is_plain else model.predict)
-    if not named:
-        return PackagedModel(inner)
-    simple = (one for one in schema.inputs if isinstance(one.type, DataType) and one.type != DataType.binary)
-    types = {str(one.name): InputType.from_dtype(one.type.to_numpy(), not one.required) for one in simple}
-    return PackagedModel(inner, schema.input_names(), schema.optional_input_names(), types)
+    loader_module = model.metadata.flavors.get("python_function", {}).get("loader_module")
+    predictor = compat.make_served_predictor(model)
+    if predictor is None:
+        predictor = model.get_raw_model() if loader_module in _UNWRAPPED_FLAVOURS else model.predict
+    if not (schema and schema.has_input_names()):
+        return PackagedModel(predictor)
+    input_types = {
+        str(column.name): InputType.from_dtype(column.type.to_numpy(), not column.required)
+        for column in schema.inputs
+        if isinstance(column.type, DataType) and column.type != DataType.binary
+    }
+    return PackagedModel(predictor, schema.input_names(), schema.optional_input_names(), input_types)
+
+
+def _read_pyfunc(uri: str) -> Any:
+    try:
+        return mlflow.pyfunc.load_model(uri)
+    except Exception as error:  # loading runs the model's own code, which may raise anything
+        redact = make_redactor(uri)
+        # For a runs:/ URI, MLflow reports a failed request as a wrong path, and gives the request as the cause.
+        for fault in (error, error.__cause__):
+            if "API request to" in str(fault):
+                raise TrackingError(redact(f"Cannot load the model {uri}: {fault}")) from None
+        raise DataError(redact(f"Cannot load the model {uri}: {error}")) from None
+
+
+# Looking a model up
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model that exists in the store, and that has not been loaded."""
+
+    version: ModelVersion
+    uuid: str | None
+    """The `model_uuid` from its MLmodel file, which is the same under each of the model's URIs."""
 
 
 def find_model(uri: str) -> StoredModel | None:
+    """Return the model at a `models:/` or `runs:/` URI, or None if there is no such model or no store."""
     with suppress(NoStoreError), connect(f"find the model {uri}") as client:
-        if version := _look_up(client, uri):
+        version = _find_version(client, uri)
+        if version:
             return StoredModel(version, Model.load(version.uri).model_uuid)
     return None
 
 
-def evaluations_of(client: Any, model: StoredModel) -> list[tags.LoggedEvaluation]:
-    """The model's whole evaluations in any experiment, newest first."""
-    if not re.fullmatch(r"[\w-]+", model.uuid or ""):
+def find_evaluations(client: MlflowClient, model: StoredModel) -> list[tags.LoggedEvaluation]:
+    """Return the model's complete evaluations in all experiments, newest first."""
+    if not _SAFE_IN_FILTER.fullmatch(model.uuid or ""):
         return []
-    ids = [experiment.experiment_id for experiment in experiments(client)]
-    of_model = f"tags.`{tags.RUN_MODELS}` LIKE '%{model.uuid}%'"
-    size = 1 if is_gitlab() else _EXPERIMENTS_PER_SEARCH  # GitLab silently searches only the first
-    runs = [
-        run for start in range(0, len(ids), size) for run in search_runs(client, ids[start : start + size], of_model)
-    ]
+    experiment_ids = [experiment.experiment_id for experiment in iter_experiments(client)]
+    has_model = f"tags.`{tags.RUN_MODELS}` LIKE '%{model.uuid}%'"
+    per_search = 1 if is_gitlab() else _EXPERIMENTS_PER_SEARCH  # GitLab silently searches only the first
+    runs = []
+    for start in range(0, len(experiment_ids), per_search):
+        runs += list(search_runs(client, experiment_ids[start : start + per_search], has_model))
     runs.sort(key=lambda run: -(run.info.start_time or 0))  # MLflow sorts within one search only
     return [
-        one for run in runs for one in tags.evaluations_in(run) if one.complete and one.tag(tags.MODEL) == model.uuid
+        evaluation
+        for run in runs
+        for evaluation in tags.list_evaluations(run)
+        if evaluation.is_complete and evaluation.get_tag(tags.MODEL) == model.uuid
     ]
 
 
-def _pyfunc(uri: str) -> Any:
-    try:
-        return mlflow.pyfunc.load_model(uri)
-    except Exception as error:  # loading runs the model's own code, which may raise anything
-        # For a runs:/ URI, MLflow reports a failed request as a wrong path, and gives the request as the cause.
-        for fault in (error, error.__cause__):
-            if "API request to" in str(fault):
-                raise TrackingError(redactor(uri)(f"Cannot load the model {uri}: {fault}")) from None
-        raise DataError(redactor(uri)(f"Cannot load the model {uri}: {error}")) from None
+def find_tagged_version(model: Any) -> tuple[ModelVersion | None, str | None]:
+    """Find the registered version of a loaded pyfunc, for the sake of its threshold tag.
+
+    `mlflow.models.evaluate` loads the model and does not tell us its URI. So this searches the versions that came from
+    the model's run.
+
+    Returns:
+        The version, or None if none has a threshold tag or the search fails; and a message for a notice, or None. There
+        is a message, and no version, if the model has several versions whose tags differ.
+    """
+    metadata = getattr(model, "metadata", None)
+    run_id = getattr(metadata, "run_id", None) or ""
+    if not _SAFE_IN_FILTER.fullmatch(run_id):
+        return None, None
+    with suppress(TrackingError), connect("find the model's version") as client:  # not every registry can search
+        versions_of_run = [
+            ModelVersion(f"models:/{version.name}/{version.version}", version.tags)
+            for version in client.search_model_versions(f"run_id = '{run_id}'")
+        ]
+        if not any(tag in version.tags for version in versions_of_run for tag in THRESHOLD_TAGS):
+            return None, None
+        uuid = model.metadata.model_uuid
+        versions = [version for version in versions_of_run if Model.load(version.uri).model_uuid == uuid]
+        if len({version.threshold for version in versions}) <= 1:
+            return next(iter(versions), None), None
+        uris = quote_values(version.uri for version in versions)
+        return None, (
+            f"The model is registered as {uris}, with different threshold tags, "
+            "and MLflow does not tell which was named. So no tag is used. To use one, pass that version's URI to "
+            "mlflow_metricspec.evaluate."
+        )
+    return None, None
 
 
-def _look_up(client: Any, uri: str) -> ModelVersion | None:
-    """None if there is no such model."""
+def _find_version(client: MlflowClient, uri: str) -> ModelVersion | None:
+    """Return the version that a `models:/` or `runs:/` URI names, or None if the store has no such model."""
     if uri.startswith("runs:/"):
-        return ModelVersion(uri, {}) if find_run(client, uri.split("/")[1]) else None
+        run_id = uri.split("/")[1]
+        return ModelVersion(uri, {}) if find_run(client, run_id) else None
     try:
-        name, *number = compat.model_name_and_version(client, uri)
-        if not number:
+        name, *version_number = compat.resolve_model_uri(client, uri)
+        if not version_number:  # the name is the id of a logged model
             client.get_logged_model(name)
             return ModelVersion(uri, {})
-        version = client.get_model_version(name, *number)
-    except mlflow.MlflowException as error:
+        version = client.get_model_version(name, *version_number)
+    except MlflowException as error:
         # An absent alias and an empty stage have no error code of their own.
         if is_missing(error) or re.search(r"alias .* not found|No versions of model", str(error)):
             return None

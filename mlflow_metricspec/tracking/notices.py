@@ -1,4 +1,7 @@
-"""The doubts about registered models, and about what MLflow hands to the evaluator."""
+"""The kinds of notice about registered models, and about the arguments of a call.
+
+A notice is an error, a withheld pass or a note. The texts here, a situation and its advice, generate docs/notices.md.
+"""
 
 from ..core.notices import NoticeKind
 
@@ -6,15 +9,15 @@ BASELINE_THRESHOLD_UNKNOWN = NoticeKind(
     "baseline_threshold_unknown",
     "withholds",
     "A call sets the candidate's `threshold`, and neither a tag nor the spec states the baseline's. "
-    "It touches relative gates on predicted labels.",
-    "The tag `metricspec.threshold`, or the spec's `threshold`",
+    "It affects gates that compare a metric of predicted labels with the baseline's.",
+    "Set the tag `metricspec.threshold` on the baseline's model version, or state `threshold` in the spec.",
 )
 BASELINE_INPUTS_UNKNOWN = NoticeKind(
     "baseline_inputs_unknown",
     "withholds",
-    "A champion cannot be run, and its stored evaluation may be on other inputs than the data holds, "
-    "or several are on different inputs.",
-    "Name the right run as the baseline, or make the champion run here.",
+    "The baseline model cannot be run. Its stored evaluation may be on other inputs than the data holds, "
+    "or several of its stored evaluations disagree.",
+    "Name the right run as the baseline, or evaluate on data on which the baseline model runs.",
 )
 AMBIGUOUS_VERSION = NoticeKind(
     "ambiguous_version",
@@ -26,30 +29,32 @@ FIRST_SPARK_ROWS = NoticeKind(
     "first_spark_rows",
     "withholds",
     "MLflow gave the evaluator only the first rows of a Spark table, or may have.",
-    "`ms.evaluate(spec, table)`",
+    "Call `ms.evaluate(spec, table)`, which reads the whole table.",
 )
 OUTPUTS_OF_ANOTHER_MODEL = NoticeKind(
     "outputs_of_another_model",
     "withholds",
-    "A call names the model's `columns`, and a metric still reads a further output from the spec's column.",
-    "Name the columns in the spec.",
+    "A call names the model's `columns`, but a metric still reads a further output from the column "
+    "that the spec names, which may be another model's.",
+    "Name all of the model's columns in the spec.",
 )
 BASELINE_REUSED = NoticeKind(
     "baseline_reused",
     "note",
-    "A champion's stored evaluation is reused, and the data does not hold the champion's inputs.",
+    "A stored evaluation of the baseline model is reused, and the data does not hold that model's inputs.",
     "The rows and targets are the same, and nothing at hand could give other predictions.",
 )
 TAG_OVERRULED = NoticeKind(
     "tag_overruled",
     "note",
-    "A version's threshold tag is not used, since the spec locks its threshold or tunes it.",
-    "The spec says so, for the candidate and the baseline alike.",
+    "A model version's threshold tag is not used, since the spec locks its threshold or tunes it.",
+    "The spec decides the threshold, for the candidate and the baseline alike.",
 )
 CHAMPION_AT_OTHER_THRESHOLD = NoticeKind(
     "champion_at_other_threshold",
     "note",
-    "A champion without a threshold tag has a run at another threshold, or was tuned on another table.",
+    "The baseline model has no threshold tag and a run at another threshold, "
+    "or its threshold was tuned on another table.",
     "Its threshold is the spec's, or one that the spec's rule picked for it. Other runs change no verdict.",
 )
 TUNING_UNUSED = NoticeKind(
@@ -58,6 +63,6 @@ TUNING_UNUSED = NoticeKind(
 OTHER_PREFIX = NoticeKind(
     "other_prefix",
     "note",
-    "Another evaluator logs the same names, so ours get a prefix.",
+    "Another evaluator logs the same names, so metricspec's get a prefix.",
     "Only the names in the run change.",
 )

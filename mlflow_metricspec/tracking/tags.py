@@ -1,117 +1,190 @@
-"""The tags by which an evaluation is found in a run, and known to be whole."""
+"""The run tags by which an evaluation is found again, and is known to be completely logged.
+
+A run may hold several evaluations, each with its tags under its own prefix, as in `test/metricspec.status`. Logging
+writes `RESULT_DIGEST` first and `STATUS` last. So an evaluation that has only the first is half-logged, and the digest
+tells which result can finish it. "Tags" in docs/mlflow.md gives the meaning of each tag.
+"""
+
+from __future__ import annotations
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
 from ..report.text import markdown_text
 from ..result.model import Result, to_json
-from .keys import FALLBACK_PREFIX, prefixed
+from .run_data import FALLBACK_PREFIX, add_prefix, digest_metric_definitions
 
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+# The tags of one evaluation
 STATUS = "metricspec.status"
-DIGEST = "metricspec.result_digest"
+RESULT_DIGEST = "metricspec.result_digest"
 MODEL = "metricspec.model"
-RUN_MODELS = "metricspec.models"  # one key for all of a run's evaluations, since a search must name its key
 SPEC = "metricspec.spec"
 SPEC_FINGERPRINT = "metricspec.spec_fingerprint"
 DATA_FINGERPRINT = "metricspec.data_fingerprint"
 VERDICT = "metricspec.verdict"
-WORST_VERDICT = "metricspec.worst_verdict"
 BASELINE = "metricspec.baseline"
 THRESHOLD = "metricspec.threshold"
 COLUMNS = "metricspec.columns"
 STEPPED = "metricspec.stepped"
-COMPLETE = "complete"
 
-_NOTE = "mlflow.note.content"
-_TAG_LENGTH, _NOTE_LENGTH = 1000, 5000  # Azure ML's limits
+# These sum up all of a run's evaluations. They never have a prefix, since a search must name the exact key.
+RUN_MODELS = "metricspec.models"
+WORST_VERDICT = "metricspec.worst_verdict"
+
+COMPLETE = "complete"
+"""The value of `STATUS` once everything is logged."""
+
+_DESCRIPTION = "mlflow.note.content"
+_DIGEST_LENGTH = 32
+# The limits of Azure ML
+_MAX_TAG_LENGTH = 1000
+_MAX_DESCRIPTION_LENGTH = 5000
 
 
 @dataclass(frozen=True)
 class LoggedEvaluation:
-    """One evaluation in a run, as far as its tags tell."""
+    """The evaluation under one prefix of a run, as far as the run's tags tell. It need not have been begun."""
 
-    run: Any
+    run: Run
     prefix: str | None
 
-    def tag(self, name: str) -> str | None:
-        return self.run.data.tags.get(prefixed(self.prefix, name))  # type: ignore[no-any-return]
+    def get_tag(self, name: str) -> str | None:
+        """Return this evaluation's value of a tag such as `STATUS`, or None if it has none."""
+        return self.run.data.tags.get(add_prefix(self.prefix, name))  # type: ignore[no-any-return]
 
     @property
     def run_id(self) -> str:
+        """The id of the run that holds it."""
         return str(self.run.info.run_id)
 
     @property
-    def threshold(self) -> float | None:
-        """The one that its spec, its call or its model's tag stated, or that its rule picked."""
-        return None if (text := self.tag(THRESHOLD)) is None else float(text)
-
-    @property
-    def complete(self) -> bool:
-        return self.tag(STATUS) == COMPLETE
-
-    @property
     def reference(self) -> str:
+        """The name by which a user refers to it: RUN_ID or RUN_ID/PREFIX."""
         return f"{self.run_id}/{self.prefix}" if self.prefix else self.run_id
 
+    @property
+    def threshold(self) -> float | None:
+        """The threshold that its spec, its call or its model's tag stated, or that was tuned. None if there is none."""
+        text = self.get_tag(THRESHOLD)
+        return None if text is None else float(text)
 
-def evaluations_in(run: Any) -> list[LoggedEvaluation]:
-    places = (key.rpartition("/") for key in sorted(run.data.tags))
-    return [LoggedEvaluation(run, prefix or None) for prefix, _, name in places if name == DIGEST]
+    @property
+    def is_complete(self) -> bool:
+        """Whether everything has been logged."""
+        return self.get_tag(STATUS) == COMPLETE
+
+    @property
+    def stepped_digests(self) -> set[str]:
+        """The digests of the definitions of the metrics that calls with a `step` have logged as learning curves."""
+        return set((self.get_tag(STEPPED) or "").split())
+
+
+# Reading tags
+
+
+def list_evaluations(run: Run) -> list[LoggedEvaluation]:
+    """Return the evaluations that the run holds, complete or not."""
+    evaluations = []
+    for key in sorted(run.data.tags):
+        prefix, _, name = key.rpartition("/")
+        if name == RESULT_DIGEST:
+            evaluations.append(LoggedEvaluation(run, prefix or None))
+    return evaluations
+
+
+def find_result_in_run(result: Result, run: Run) -> dict[str | None, LoggedEvaluation]:
+    """Return the run's evaluations of this very result by their prefixes, complete or not."""
+    result_digest = digest(result)
+    return {
+        evaluation.prefix: evaluation
+        for evaluation in list_evaluations(run)
+        if evaluation.get_tag(RESULT_DIGEST) == result_digest
+    }
+
+
+def find_learning_curve_keys(run: Run, result: Result, prefix: str | None) -> set[str]:
+    """Return the keys of the result's metrics that have a learning curve in the run, under the same definition."""
+    stepped_digests = LoggedEvaluation(run, prefix).stepped_digests
+    definition_digests = digest_metric_definitions(result, prefix)
+    return {key for key, definition_digest in definition_digests.items() if definition_digest in stepped_digests}
+
+
+# Making tags
 
 
 def digest(result: Result) -> str:
-    """Tells this result from any other, wherever it is logged."""
-    return hashlib.sha256(to_json(result.model_copy(update={"run_id": None})).encode()).hexdigest()[:32]
+    """Return a digest that tells this result from any other, whichever run it is logged in."""
+    without_run_id = result.model_copy(update={"run_id": None})
+    return hashlib.sha256(to_json(without_run_id).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
-def evaluations_with(result: Result, run: Any) -> dict[str | None, LoggedEvaluation]:
-    """Where in the run this very result is, whole or not, by prefix."""
-    wanted = digest(result)
-    return {one.prefix: one for one in evaluations_in(run) if one.tag(DIGEST) == wanted}
+def make_opening_tags(result: Result, prefix: str | None) -> dict[str, str]:
+    """Return the tags to write before anything else of the result."""
+    return {add_prefix(prefix, RESULT_DIGEST): digest(result)}
 
 
-def opening_tags(result: Result, prefix: str | None) -> dict[str, str]:
-    return {prefixed(prefix, DIGEST): digest(result)}
-
-
-def describing_tags(
-    result: Result, prefix: str | None, model_uuid: str | None, present: Mapping[str, str], report: str | None
+def make_closing_tags(
+    result: Result, prefix: str | None, model_uuid: str | None, run_tags: Mapping[str, str], report_link: str | None
 ) -> dict[str, str]:
-    """What to add to the `present` tags once all else is logged: no half-logged run shows a verdict.
+    """Return the tags that describe the result. They are written last, so that no half-logged run shows a verdict.
 
-    `report` is the page's address in the UI.
+    Args:
+        result: The result that is being logged.
+        prefix: The evaluation's prefix.
+        model_uuid: The `model_uuid` of the evaluated model, by which a later call finds this evaluation.
+        run_tags: The tags that the run has so far. The description and the tags that sum up the run extend them.
+        report_link: The address of the report in the UI, for the run's description.
     """
-    columns = json.dumps(result.used.columns, ensure_ascii=False)
-    known = {
+    evaluation_tags = _describe_evaluation(result, model_uuid)
+    tags = {add_prefix(prefix, name): text for name, text in evaluation_tags.items()}
+    if prefix == FALLBACK_PREFIX and RESULT_DIGEST not in run_tags:
+        tags |= evaluation_tags  # the user chose no prefix, and so searches for the plain tags
+    if model_uuid:
+        tags[RUN_MODELS] = " ".join(sorted({*run_tags.get(RUN_MODELS, "").split(), model_uuid}))
+
+    earlier_verdicts: list[Any] = [
+        text for key, text in run_tags.items() if key.rpartition("/")[2] == VERDICT and text in WORST_FIRST
+    ]
+    worst_verdict = worst([result.verdict, *earlier_verdicts])
+    if worst_verdict:
+        tags[WORST_VERDICT] = worst_verdict
+
+    if result.verdict or report_link:
+        line = _format_description_line(result, prefix, report_link)
+        description = run_tags.get(_DESCRIPTION, "")
+        extended = f"{description}\n\n{line}" if description else line
+        if line not in description and len(extended) <= _MAX_DESCRIPTION_LENGTH:
+            tags[_DESCRIPTION] = extended
+    return tags
+
+
+def _describe_evaluation(result: Result, model_uuid: str | None) -> dict[str, str]:
+    columns_json = json.dumps(result.used.columns, ensure_ascii=False)
+    values = {
         SPEC: result.spec.name,
         SPEC_FINGERPRINT: result.spec.fingerprint,
         DATA_FINGERPRINT: result.data.fingerprint,
         VERDICT: result.verdict,
         BASELINE: result.baseline.name if result.baseline else None,
         THRESHOLD: result.stated_threshold,
-        COLUMNS: columns if result.used.columns and len(columns) <= _TAG_LENGTH else None,
+        COLUMNS: columns_json if result.used.columns and len(columns_json) <= _MAX_TAG_LENGTH else None,
         MODEL: model_uuid,
     }
-    own = {name: str(value)[:_TAG_LENGTH] for name, value in known.items() if value is not None}
-    tags = {prefixed(prefix, name): text for name, text in own.items()}
-    if prefix == FALLBACK_PREFIX and DIGEST not in present:
-        tags |= own  # the user chose no prefix, and searches for the plain tags
-    if model_uuid:
-        tags[RUN_MODELS] = " ".join(sorted({*present.get(RUN_MODELS, "").split(), model_uuid}))
-    earlier: list[Any] = [text for key, text in present.items() if key.rpartition("/")[2] == VERDICT]
-    if verdict := worst([result.verdict, *(one for one in earlier if one in WORST_FIRST)]):
-        tags[WORST_VERDICT] = verdict
-    if result.verdict or report:
-        title = markdown_text(prefixed(prefix, result.spec.name))
-        # The link comes first, since the UI folds a long description.
-        line = f"**{title}**" + f" ([report]({report}))" * bool(report)
-        line += f": {markdown_text(verdict_sentence(result))}" if result.verdict else ""
-        note = present.get(_NOTE, "")
-        extended = f"{note}\n\n{line}" if note else line
-        if line not in note and len(extended) <= _NOTE_LENGTH:
-            tags[_NOTE] = extended
-    return tags
+    return {name: str(value)[:_MAX_TAG_LENGTH] for name, value in values.items() if value is not None}
+
+
+def _format_description_line(result: Result, prefix: str | None, report_link: str | None) -> str:
+    """Return Markdown with the spec's name, the link and the verdict. The link is early, as the UI folds long text."""
+    line = f"**{markdown_text(add_prefix(prefix, result.spec.name))}**"
+    if report_link:
+        line += f" ([report]({report_link}))"
+    if result.verdict:
+        line += f": {markdown_text(verdict_sentence(result))}"
+    return line

@@ -1,25 +1,35 @@
 """How long we wait for a tracking server. The user's own MLFLOW_HTTP_REQUEST_* variables override all of it.
 
-MLflow has one count of retries for every fault, so a client that rides out a rate limit takes minutes to give up on a
-dead server. We therefore begin with a quick request, which only asks whether the server is there. Once it has
-answered, MLflow's own retries and its handling of `Retry-After` apply.
+A dead server should show within seconds, but a rate limit should be waited out for two minutes. MLflow has one count
+of retries for both, so we use it in three ways:
+
+- Every connection begins with one quick request, which only asks whether the server is there.
+- Reads follow it at once, so they keep MLflow's seven retries.
+- Writing a result takes many requests, and the server may die between them. So writes get two retries. If those end
+  in a rate limit, we pause and resume the write ourselves.
+
+MLflow obeys `Retry-After` in its retries of reads and writes. It takes its settings from environment variables, which
+`default_variables` sets for the length of one of our calls.
 """
 
 import logging
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import mlflow
+from mlflow import MlflowClient
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_MAX_RETRIES, MLFLOW_HTTP_REQUEST_TIMEOUT
 
 from . import compat
-from .environment import is_set_by_user
 
 logger = logging.getLogger("mlflow_metricspec")
 
@@ -30,7 +40,7 @@ READ_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": 1,
 }
 WRITE_DEFAULTS = READ_DEFAULTS | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": 2}
-_RATE_LIMIT_PAUSE_SECONDS = (5, 15, 40, 60)
+_RATE_LIMIT_PAUSE_SECONDS = (5, 15, 40, 60)  # our own pauses, before each time that a write is resumed
 
 # Two tries take 18 s of the 30 that the manual promises, which leaves time to start up and to draw.
 _FIRST_ANSWER_SECONDS = 9
@@ -55,7 +65,7 @@ def repeat_while_rate_limited(write: Callable[[], Returned]) -> Returned:
     `write` must add only what is still missing. It is called only once where `WRITE_DEFAULTS` does not lower MLflow's
     retries: with another kind of store, or if the user has chosen their number.
     """
-    if not is_http_server() or is_set_by_user(MLFLOW_HTTP_REQUEST_MAX_RETRIES.name):
+    if not is_http_server() or _is_set_by_user(MLFLOW_HTTP_REQUEST_MAX_RETRIES.name):
         return write()
     for seconds in _RATE_LIMIT_PAUSE_SECONDS:
         try:
@@ -68,12 +78,12 @@ def repeat_while_rate_limited(write: Callable[[], Returned]) -> Returned:
     return write()
 
 
-def require_live_server(client: Any) -> None:
+def require_live_server(client: MlflowClient) -> None:
     """Raise within seconds if the client's HTTP server is down. A refusal or a rate limit shows that it is up."""
     send_quick_request(client, "GET", "experiments/get", _FIRST_ANSWER_SECONDS, params={"experiment_id": "0"})
 
 
-def send_quick_request(client: Any, method: str, route: str, timeout: int, **content: Any) -> None:
+def send_quick_request(client: MlflowClient, method: str, route: str, timeout: int, **content: Any) -> None:
     """Send a request to MLflow's REST API in at most two tries, and ignore the answer.
 
     Its limits are passed as arguments and not through the environment, where they would cut short the requests of
@@ -128,4 +138,52 @@ def call_with_deadline(function: Callable[[], Returned], seconds: float) -> Retu
 
 
 def _read_user_setting(variable: Any, default: int) -> int:
-    return int(variable.get()) if is_set_by_user(variable.name) else default
+    """Return the value that the user gave one of MLflow's environment variables, or else the default."""
+    return int(variable.get()) if _is_set_by_user(variable.name) else default
+
+
+# Defaults for MLflow's environment variables
+
+_environment_lock = threading.Lock()
+_requested_defaults: defaultdict[str, list[int]] = defaultdict(list)
+"""For each variable, the value that each open `default_variables` block asks for, in any thread."""
+_defaults_in_force: dict[str, str] = {}
+"""The variables that we have set, with their values."""
+
+
+@contextmanager
+def default_variables(defaults: Mapping[str, int]) -> Iterator[None]:
+    """Set those of these environment variables that the user has not set, and remove them afterwards.
+
+    MLflow reads `os.environ` at each request, and all threads share it. So blocks may nest and overlap, and the last
+    one to end removes the variable. If they ask for different values, the largest holds, so that no call gets fewer
+    retries than it counts on.
+    """
+    with _environment_lock:
+        for name, value in defaults.items():
+            _requested_defaults[name].append(value)
+            _update_variable(name)
+    try:
+        yield
+    finally:
+        with _environment_lock:
+            for name, value in defaults.items():
+                _requested_defaults[name].remove(value)
+                _update_variable(name)
+
+
+def _is_set_by_user(name: str) -> bool:
+    with _environment_lock:
+        return name in os.environ and os.environ[name] != _defaults_in_force.get(name)
+
+
+def _update_variable(name: str) -> None:
+    previous_default = _defaults_in_force.pop(name, None)
+    if name in os.environ and os.environ[name] != previous_default:
+        return  # the user has set it, before our call or during it
+    if _requested_defaults[name]:
+        default = str(max(_requested_defaults[name])).lower()  # False becomes "false"
+        os.environ[name] = default
+        _defaults_in_force[name] = default
+    else:
+        os.environ.pop(name, None)

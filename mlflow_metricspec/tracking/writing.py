@@ -1,144 +1,186 @@
-"""Writing one evaluation into a run, so that it can be taken up again at any point."""
+"""Writes one result into a run, in such a way that the write can be resumed at any point.
+
+The order is: a tag with the result's digest, the metrics and params, the files, and last the tags that describe the
+result and mark it as complete. Each step adds only what the run lacks. So a write is resumed by simply doing it again,
+whether after a rate limit or later by `metricspec log`.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
 
-import mlflow
-from mlflow.entities import RunStatus, RunTag
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Run, RunStatus, RunTag
 
 from ..core.errors import TrackingError
 from ..report.files import PAGE_FILE
 from ..result.disk import FileContents, write_temporary_folder
 from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
-from .batches import choose_final_steps, log_numbers, now
-from .compat import backend
-from .connection import connect, guarded, is_over_a_limit
+from .connection import connect, is_over_a_limit, lock_local_store, translate_errors
 from .destination import Destination
-from .keys import prefixed
-from .links import is_gitlab, report_link
-from .names import listed
-from .stores import local_lock
+from .links import build_artifact_link, is_gitlab
+from .metric_logging import choose_final_steps, get_timestamp, log_metrics_and_params
+from .reading import list_artifacts
+from .run_data import add_prefix
+from .tags import LoggedEvaluation
 from .timeouts import is_http_server, repeat_while_rate_limited, send_quick_request
 
-_LAST_TRY_SECONDS = 2
+RunChooser = Callable[[MlflowClient, Result, Destination], Run]
+"""A function that finds or creates the run for a result. If it meets a rate limit, it is called again."""
+
+_END_AFTER_FAULT_SECONDS = 2
+_UNKNOWN_FILE_SIZES = (None, -1)  # Azure ML lists files without their sizes
 
 
-def write_result(result: Result, to: Destination, files: dict[str, bytes], choose_run: Callable[[Any], Any]) -> Any:
-    """Write into the run that `choose_run(client)` gives. After a fault, a run of our own ends as FAILED or KILLED."""
-    client = run = None
-    final_steps: dict[str, int] = {}
+def write_result(result: Result, destination: Destination, files: dict[str, bytes], choose_run: RunChooser) -> Run:
+    """Write the result into the run that `choose_run` gives, and return that run.
 
-    def write_what_is_missing() -> Any:
-        nonlocal run, final_steps
-        if run is None:
-            run = choose_run(client)
-            final_steps = choose_final_steps(run, result, to.prefix)
-        else:
-            run = client.get_run(run.info.run_id)  # type: ignore[attr-defined]
-        write(client, run, result, to, files, final_steps)
-        return run
-
+    A run that was created for the result ends as FINISHED or, after a fault or Ctrl-C, as FAILED or KILLED.
+    `files` are the run's artifacts by name. The result's own file among them is replaced by one with the run's id.
+    """
+    client = None
     try:
         with connect("log the result", create=True, for_writing=True) as client:
-            return repeat_while_rate_limited(write_what_is_missing)
+            writer = _ResultWriter(client, result, destination, files, choose_run)
+            return repeat_while_rate_limited(writer.write_what_is_missing)
     except (TrackingError, KeyboardInterrupt) as error:
-        if client and to.own_run and to.run_id:
-            _try_to_end(client, to.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
+        if client and destination.own_run and destination.run_id:
+            _try_to_end_run(client, destination.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
         raise
 
 
-def experiment_id(client: Any, to: Destination) -> str:
-    """Of the named experiment, which is made if need be; else of the one that MLflow would use."""
-    if not to.experiment:
-        return str(to.experiment_id or compat.default_experiment_id())
-    with local_lock():
-        if not (experiment := client.get_experiment_by_name(to.experiment)):
-            try:
-                return str(client.create_experiment(to.experiment))
-            except mlflow.MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another process was quicker
-                    raise
-                experiment = client.get_experiment_by_name(to.experiment)
-    return str(experiment.experiment_id)
-
-
-def create_run(client: Any, result: Result, to: Destination) -> Any:
-    opening = compat.with_context_tags(tags.opening_tags(result, to.prefix))
-    run = client.create_run(experiment_id(client, to), tags=opening, run_name=to.run_name)
-    to.run_id, to.own_run = run.info.run_id, True
+def create_run(client: MlflowClient, result: Result, destination: Destination) -> Run:
+    """Create a run that is tagged with the result's digest, and record it in `destination` as ours to end."""
+    opening_tags = compat.add_context_tags(tags.make_opening_tags(result, destination.prefix))
+    experiment_id = resolve_experiment_id(client, destination)
+    run = client.create_run(experiment_id, tags=opening_tags, run_name=destination.run_name)
+    destination.run_id = run.info.run_id
+    destination.own_run = True
     return run
 
 
-def write(
-    client: Any, run: Any, result: Result, to: Destination, files: dict[str, bytes], final_steps: Mapping[str, int]
-) -> None:
-    """Add what the run lacks of the result, and then the mark that it is whole. `files` gains the run's id."""
-    held = tags.LoggedEvaluation(run, to.prefix)
-    files[RESULT_FILE] = to_json(result.model_copy(update={"run_id": run.info.run_id})).encode()
-    if not held.tag(tags.DIGEST):
-        _set_tags(client, run, tags.opening_tags(result, to.prefix))
-    if not held.complete:
-        log_numbers(client, run, result, to, final_steps)
-        _log_files(client, held, files)
-        if to.prefix:  # another process may have logged into the run meanwhile
-            held = tags.LoggedEvaluation(client.get_run(held.run_id), to.prefix)
-        report = report_link(run, prefixed(to.prefix, PAGE_FILE))
-        describing = tags.describing_tags(result, to.prefix, to.model_uuid, held.run.data.tags, report)
-        if is_gitlab():  # where a first `pass` could never give way to a later `fail`
-            describing.pop(tags.WORST_VERDICT, None)
-        _close(client, held, describing)
-    if to.own_run and run.info.status != "FINISHED":
-        _end(client, run.info.run_id, "FINISHED")
+def resolve_experiment_id(client: MlflowClient, destination: Destination) -> str:
+    """Return the id of the destination's experiment, which is created if need be, or else of MLflow's default one."""
+    if not destination.experiment:
+        return str(destination.experiment_id or compat.get_default_experiment_id())
+    with lock_local_store():
+        experiment = client.get_experiment_by_name(destination.experiment)
+        if not experiment:
+            try:
+                return str(client.create_experiment(destination.experiment))
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
+                experiment = client.get_experiment_by_name(destination.experiment)  # another process was quicker
+    return str(experiment.experiment_id)
 
 
-def _log_files(client: Any, held: tags.LoggedEvaluation, files: FileContents) -> None:
-    """Not those that an earlier try uploaded, since Azure ML refuses a file twice. It lists no sizes."""
-    tried = held.tag(tags.DIGEST) and held.run.data.metrics
-    sizes = {item.path: item.file_size for item in listed(client, held.run_id, held.prefix)} if tried else {}
-    lacking = {
-        name: content
-        for name, content in files.items()
-        if sizes.get(prefixed(held.prefix, name), 0) not in (len(content), None, -1)
-    }
-    with write_temporary_folder(lacking) as folder:
-        client.log_artifacts(held.run_id, str(folder), held.prefix)
+@dataclass
+class _ResultWriter:
+    """One write of a result, with what must stay the same each time that it is resumed."""
+
+    client: MlflowClient
+    result: Result
+    destination: Destination
+    files: dict[str, bytes]
+    choose_run: RunChooser
+    run_id: str | None = None
+    """The id of the run, once it has been chosen."""
+    final_steps: Mapping[str, int] = field(default_factory=dict)
+    """The steps that end the run's learning curves. Chosen anew, they would log each last value a second time."""
+
+    def write_what_is_missing(self) -> Run:
+        """Choose the run, or fetch its present state if it has been chosen. Add what it lacks, and return it."""
+        if self.run_id is None:
+            run = self.choose_run(self.client, self.result, self.destination)
+            self.run_id = run.info.run_id
+            self.final_steps = choose_final_steps(run, self.result, self.destination.prefix)
+        else:
+            run = self.client.get_run(self.run_id)
+
+        evaluation = LoggedEvaluation(run, self.destination.prefix)
+        self.files[RESULT_FILE] = to_json(self.result.model_copy(update={"run_id": self.run_id})).encode()
+        if not evaluation.get_tag(tags.RESULT_DIGEST):
+            _set_tags(self.client, run, tags.make_opening_tags(self.result, evaluation.prefix))
+        if not evaluation.is_complete:
+            log_metrics_and_params(self.client, run, self.result, self.destination, self.final_steps)
+            _upload_missing_files(self.client, evaluation, self.files)
+            self._describe_and_mark_complete(evaluation)
+        if self.destination.own_run and run.info.status != "FINISHED":
+            _end_run(self.client, run.info.run_id, "FINISHED")
+        return run
+
+    def _describe_and_mark_complete(self, evaluation: LoggedEvaluation) -> None:
+        prefix = evaluation.prefix
+        if prefix:  # another process may have logged into the run meanwhile, under another prefix
+            evaluation = LoggedEvaluation(self.client.get_run(evaluation.run_id), prefix)
+        report_link = build_artifact_link(evaluation.run, add_prefix(prefix, PAGE_FILE))
+        closing_tags = tags.make_closing_tags(
+            self.result, prefix, self.destination.model_uuid, evaluation.run.data.tags, report_link
+        )
+        if is_gitlab():  # it cannot change a tag, so a first `pass` could never give way to a later `fail`
+            closing_tags.pop(tags.WORST_VERDICT, None)
+        _write_closing_tags(self.client, evaluation, closing_tags)
 
 
-def _close(client: Any, held: tags.LoggedEvaluation, describing: Mapping[str, str]) -> None:
-    """GitLab writes a tag only once. So no tag that marks an evaluation changes, and those that do are extras."""
-    present = held.run.data.tags
-    if changed := {key: text for key, text in describing.items() if present.get(key, text) != text}:
+def _upload_missing_files(client: MlflowClient, evaluation: LoggedEvaluation, files: FileContents) -> None:
+    """Upload the files, except those that an earlier try uploaded, since Azure ML refuses to take a file twice."""
+    uploaded_sizes = {}
+    may_have_files = evaluation.get_tag(tags.RESULT_DIGEST) and evaluation.run.data.metrics
+    if may_have_files:
+        artifacts = list_artifacts(client, evaluation.run_id, evaluation.prefix)
+        uploaded_sizes = {artifact.path: artifact.file_size for artifact in artifacts}
+    missing_files = {}
+    for name, content in files.items():
+        uploaded_size = uploaded_sizes.get(add_prefix(evaluation.prefix, name), 0)
+        if uploaded_size != len(content) and uploaded_size not in _UNKNOWN_FILE_SIZES:
+            missing_files[name] = content
+    with write_temporary_folder(missing_files) as folder:
+        client.log_artifacts(evaluation.run_id, str(folder), evaluation.prefix)
+
+
+def _write_closing_tags(client: MlflowClient, evaluation: LoggedEvaluation, closing_tags: Mapping[str, str]) -> None:
+    """Write the tags, and with them the status that marks the evaluation as complete.
+
+    GitLab writes a tag only once. So the tags that identify an evaluation are always new. Those that change, such as
+    the run's description, are extras, and are sent in a batch of their own that the store may refuse.
+    """
+    run = evaluation.run
+    new_tags = {key: text for key, text in closing_tags.items() if key not in run.data.tags}
+    changed_tags = {key: text for key, text in closing_tags.items() if run.data.tags.get(key, text) != text}
+    if changed_tags:
         try:
-            _set_tags(client, held.run, changed)
-        except mlflow.MlflowException as error:
+            _set_tags(client, run, changed_tags)
+        except MlflowException as error:
             if not is_over_a_limit(error):
                 raise
-    new = {key: text for key, text in describing.items() if key not in present}
-    # A store applies a batch in order, or as a whole.
-    _set_tags(client, held.run, {**new, prefixed(held.prefix, tags.STATUS): tags.COMPLETE})
-    # The first release began with another status.
-    if held.tag(tags.STATUS) and not tags.LoggedEvaluation(client.get_run(held.run_id), held.prefix).complete:
-        raise TrackingError(
-            f"The run {held.run_id} is tagged as incomplete, and this store cannot change a tag. "
-            "Delete the run, and log the result again."
-        )
+    # A store applies a batch in order or as a whole, so the status is never there without the others.
+    _set_tags(client, run, {**new_tags, add_prefix(evaluation.prefix, tags.STATUS): tags.COMPLETE})
+
+    # The first release began a run with the status "incomplete", which GitLab would silently keep.
+    if evaluation.get_tag(tags.STATUS):
+        updated = LoggedEvaluation(client.get_run(evaluation.run_id), evaluation.prefix)
+        if not updated.is_complete:
+            raise TrackingError(
+                f"The run {evaluation.run_id} is tagged as incomplete, and this store cannot change a tag. "
+                "Delete the run, and log the result again."
+            )
 
 
-def _set_tags(client: Any, run: Any, texts: Mapping[str, str]) -> None:
-    client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in texts.items()], synchronous=True)
+def _set_tags(client: MlflowClient, run: Run, values: Mapping[str, str]) -> None:
+    client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in values.items()], synchronous=True)
 
 
-def _try_to_end(client: Any, run_id: str, status: str) -> None:
+def _try_to_end_run(client: MlflowClient, run_id: str, status: str) -> None:
     """End the run after a fault if the store allows it, without another long wait for a server that has just failed."""
-    with suppress(TrackingError), guarded("end the run"):
+    with suppress(TrackingError), translate_errors("end the run"):
         if is_http_server():
-            update = {"run_id": run_id, "run_uuid": run_id, "status": status, "end_time": now()}
-            send_quick_request(client, "POST", "runs/update", _LAST_TRY_SECONDS, json=update)
+            update = {"run_id": run_id, "run_uuid": run_id, "status": status, "end_time": get_timestamp()}
+            send_quick_request(client, "POST", "runs/update", _END_AFTER_FAULT_SECONDS, json=update)
         else:
-            _end(client, run_id, status)
+            _end_run(client, run_id, status)
 
 
-def _end(client: Any, run_id: str, status: str) -> None:
-    backend(client).update_run_info(run_id, RunStatus.from_string(status), now(), None)
+def _end_run(client: MlflowClient, run_id: str, status: str) -> None:
+    compat.get_store(client).update_run_info(run_id, RunStatus.from_string(status), get_timestamp(), None)

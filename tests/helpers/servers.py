@@ -1,4 +1,4 @@
-"""A real `mlflow server` on the loopback interface."""
+"""Starts a real `mlflow server` on the loopback interface, for the tests that need one."""
 
 import os
 import signal
@@ -16,9 +16,12 @@ STARTUP_SECONDS = 180
 
 @dataclass
 class Server:
+    """A running `mlflow server`."""
+
     url: str
     port: int
     artifacts: Path
+    """The folder in which it stores artifacts."""
     process: subprocess.Popen
 
     def kill(self):
@@ -30,6 +33,7 @@ class Server:
 
 
 def free_port():
+    """Return a port of 127.0.0.1 on which nothing listens."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
@@ -37,9 +41,9 @@ def free_port():
 
 @contextmanager
 def mlflow_server(folder, port=None, database=None, admin_password=None):
-    """Serve the store in `folder`. Start it again with the same folder and port to revive a killed server.
+    """Yield a `Server` for the store in `folder`. Use the same folder and port again to revive a killed one.
 
-    With a `database` it has two workers, so that requests really meet. With a password it has basic auth.
+    With a `database` it has two workers, so that requests really overlap. With a password it has basic auth.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,8 @@
-"""Loopback servers that stand before a real `mlflow server`, and behave as a hosted backend or a faulty one does."""
+"""Proxies on the loopback interface that make a real `mlflow server` behave like a hosted or a faulty one.
+
+`run_proxy` passes each request to a handler, which may forward it, change it, or answer it itself. `GitLab` and
+`AzureML` are such handlers.
+"""
 
 import json
 import re
@@ -13,19 +17,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Reply:
+    """An HTTP response for the proxy to send."""
+
     status: int
     body: bytes | Iterable[bytes] = b"{}"
-    """Pieces are sent as they come."""
+    """The whole body, or pieces that are sent as they come."""
     headers: dict = field(default_factory=dict)
 
 
-def refusal(status, code, message):
+def make_refusal(status, code, message):
+    """Return an error response in MLflow's format."""
     return Reply(status, json.dumps({"error_code": code, "message": message}).encode())
 
 
 @dataclass
 class Request:
+    """An HTTP request that the proxy has received."""
+
     port: int
+    """The port of the real server."""
     method: str
     path: str
     headers: dict
@@ -36,9 +46,11 @@ class Request:
         return json.loads(self.body)
 
     def with_json(self, **changes):
+        """Return a copy with these fields of its JSON body replaced."""
         return replace(self, body=json.dumps(self.json | changes).encode())
 
-    def forwarded(self):
+    def forward(self):
+        """Send the request to the real server, and return its reply."""
         connection = HTTPConnection("127.0.0.1", self.port)
         try:
             connection.request(self.method, self.path, self.body, self.headers | {"Content-Length": len(self.body)})
@@ -49,21 +61,26 @@ class Request:
 
 
 @contextmanager
-def in_front_of(server, handle):
-    """A URL at which `handle(request)` gives each reply, or None to drop the connection."""
+def run_proxy(server, handle):
+    """Yield the URL of a proxy for the server. `handle(request)` returns each reply, or None to drop the connection."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with suppress(OSError):
-                if reply := handle(Request(server.port, self.command, self.path, dict(self.headers), body)):
-                    whole = isinstance(reply.body, bytes)
-                    self.send_response(reply.status)
-                    for header in (({"Content-Length": len(reply.body)} if whole else {}) | reply.headers).items():
-                        self.send_header(*header)
-                    self.end_headers()
-                    for piece in [reply.body] if whole else reply.body:
-                        self.wfile.write(piece)
+                reply = handle(Request(server.port, self.command, self.path, dict(self.headers), body))
+                if reply:
+                    self.send_reply(reply)
+
+        def send_reply(self, reply):
+            is_streamed = not isinstance(reply.body, bytes)
+            length_header = {} if is_streamed else {"Content-Length": len(reply.body)}
+            self.send_response(reply.status)
+            for name, value in (length_header | reply.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            for piece in reply.body if is_streamed else [reply.body]:
+                self.wfile.write(piece)
 
         do_GET = do_POST = do_PUT = answer
 
@@ -79,9 +96,14 @@ def in_front_of(server, handle):
 
 
 class GitLab:
-    """After GitLab's source: few routes, tags that never change, a plain search, and files in a package registry."""
+    """A handler that behaves as GitLab's source says.
 
-    ROOT, FILES = "/api/v4/projects/7/ml/mlflow", "/api/v4/projects/7/packages/ml_models"
+    It has few routes, never changes a tag, searches one experiment without a filter, and keeps files in its package
+    registry.
+    """
+
+    ROOT = "/api/v4/projects/7/ml/mlflow"
+    FILES = "/api/v4/projects/7/packages/ml_models"
     ROUTES = re.compile(r"/api/2.0/mlflow/(experiments/|runs/(create|get|search|update|log-batch)|model-versions/)")
 
     def __init__(self):
@@ -90,17 +112,19 @@ class GitLab:
     def __call__(self, request):
         if request.path.startswith(self.FILES):
             path = request.path.replace(self.FILES, "/api/2.0/mlflow-artifacts/artifacts")
-            return replace(request, path=path).forwarded()
+            return replace(request, path=path).forward()
         request = replace(request, path=request.path.removeprefix(self.ROOT))
         if not self.ROUTES.match(request.path):
             return Reply(404, b'{"error": "404 Not Found"}')
         if request.path.endswith("runs/search"):
             request = request.with_json(experiment_ids=request.json["experiment_ids"][:1], filter="")
         if request.path.endswith("log-batch"):
-            held = self.tags[request.json["run_id"]]
-            request = request.with_json(tags=[tag for tag in request.json.get("tags", ()) if tag["key"] not in held])
-            held.update(tag["key"] for tag in request.json["tags"])
-        reply = request.forwarded()
+            written_keys = self.tags[request.json["run_id"]]
+            request = request.with_json(
+                tags=[tag for tag in request.json.get("tags", ()) if tag["key"] not in written_keys]
+            )
+            written_keys.update(tag["key"] for tag in request.json["tags"])
+        reply = request.forward()
         if request.path.endswith("runs/create"):
             run_id = json.loads(reply.body)["run"]["info"]["run_id"]
             self.tags[run_id] = {tag["key"] for tag in request.json.get("tags", ())}
@@ -109,30 +133,37 @@ class GitLab:
 
 
 class AzureML:
-    """After its page of limits and its users' reports. A run's id is a name."""
+    """A handler that behaves as Azure ML's page of limits and its users' reports say.
 
-    def __init__(self, names=50):
-        self.most_names, self.names, self.files = names, defaultdict(set), set()
+    It limits batches and the metric names in a run, refuses a file that it has, and gives runs names as their ids.
+    """
+
+    def __init__(self, max_names=50):
+        self.max_names = max_names
+        self.names = defaultdict(set)
+        self.files = set()
 
     def __call__(self, request):
         if request.path.endswith("log-batch"):
             batch = defaultdict(list, request.json)
             names = self.names[batch["run_id"]] | {metric["key"] for metric in batch["metrics"]}
-            sizes = {
+            share_of_limit = {
                 "MetricV2Dto.Value/Count": len(batch["metrics"]) / 250,
-                "MetricNames": len(names) / self.most_names,
+                "MetricNames": len(names) / self.max_names,
                 "Tags.Value": max((len(tag["value"]) for tag in batch["tags"]), default=0) / 1000,
                 "Parameters.Value": max((len(param["value"]) for param in batch["params"]), default=0) / 500,
             }
-            if over := [name for name, share in sizes.items() if share > 1]:
-                return refusal(400, "INVALID_PARAMETER_VALUE", f"Over the size limit. FieldName={over[0]}")
+            exceeded = [name for name, share in share_of_limit.items() if share > 1]
+            if exceeded:
+                return make_refusal(400, "INVALID_PARAMETER_VALUE", f"Over the size limit. FieldName={exceeded[0]}")
             self.names[batch["run_id"]] = names
         if request.method == "PUT":
             if request.path in self.files:
-                return refusal(409, "RESOURCE_CONFLICT", "The artifact already exists.")
+                return make_refusal(409, "RESOURCE_CONFLICT", "The artifact already exists.")
             self.files.add(request.path)
         if "mlflow-artifacts" in request.path:
-            return request.forwarded()
-        path, body = request.path.replace("sleepy_tree_", ""), request.body.replace(b"sleepy_tree_", b"")
-        reply = replace(request, path=path, body=body).forwarded()
+            return request.forward()
+        path = request.path.replace("sleepy_tree_", "")
+        body = request.body.replace(b"sleepy_tree_", b"")
+        reply = replace(request, path=path, body=body).forward()
         return replace(reply, body=re.sub(rb'("run_(?:uu)?id": ")(?=\w+")', rb"\1sleepy_tree_", reply.body))

@@ -1,4 +1,4 @@
-"""Data, specs and MLflow stores for the tests of tracking."""
+"""Example specs and data, and isolated MLflow stores, for the tests that log or read runs."""
 
 import os
 import shutil
@@ -28,19 +28,24 @@ SPEC = {
     "artifacts": [],
 }
 BETTER = {**SPEC, "gates": [{"metric": "roc_auc", "better_by": 0}]}
+"""The same spec with a gate that needs a baseline."""
 
 
 def scores(skill=1.5, noise_seed=1, rows=600):
-    """The same rows and targets for any model; `skill` is how far apart it holds the classes."""
-    truth = np.random.default_rng(0)
-    target = truth.integers(0, 2, rows)
+    """Return a table with a binary model's scores. `skill` is how far apart they hold the classes.
+
+    The ids, targets and regions depend only on `rows`, so that any two such tables can be compared.
+    """
+    random = np.random.default_rng(0)
+    target = random.integers(0, 2, rows)
     signal = skill * (target - 0.5) + np.random.default_rng(noise_seed).normal(size=rows)
-    region = truth.choice(["east", "west"], rows)
+    region = random.choice(["east", "west"], rows)
     return pd.DataFrame({"id": range(rows), "target": target, "region": region, "score": 1 / (1 + np.exp(-signal))})
 
 
 @cache
-def _empty_store():
+def _create_template_store():
+    """Return a folder with an empty SQLite store to copy, since creating one takes seconds."""
     folder = tempfile.TemporaryDirectory()
     mlflow.MlflowClient(f"sqlite:///{folder.name}/mlflow.db")
     return folder
@@ -48,11 +53,11 @@ def _empty_store():
 
 @contextmanager
 def using(uri):
-    """MLflow's global state as in a fresh process, with this tracking URI."""
+    """Give MLflow the global state of a fresh process with this tracking URI, and restore the environment after."""
     fluent = mlflow.tracking.fluent
-    outside = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+    other_variables = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
     with (
-        mock.patch.dict(os.environ, {**outside, "MLFLOW_DISABLE_TELEMETRY": "true"}, clear=True),
+        mock.patch.dict(os.environ, {**other_variables, "MLFLOW_DISABLE_TELEMETRY": "true"}, clear=True),
         mock.patch.object(mlflow.tracking._tracking_service.utils, "_tracking_uri", uri),
         mock.patch.object(mlflow.tracking._model_registry.utils, "_registry_uri", None),
         mock.patch.dict(mlflow.tracking._tracking_service.utils._artifact_repos_cache, clear=True),
@@ -63,8 +68,8 @@ def using(uri):
 
 @contextmanager
 def new_store(folder):
-    """An empty SQLite store in `folder`, whose artifacts stay there too."""
-    database = shutil.copy(Path(_empty_store().name, "mlflow.db"), folder)
+    """Yield a client for an empty SQLite store in `folder`, which holds its artifacts and is the working folder."""
+    database = shutil.copy(Path(_create_template_store().name, "mlflow.db"), folder)
     with sqlite3.connect(database) as connection:
         connection.execute("UPDATE experiments SET artifact_location = ?", [str(folder / "mlruns" / "0")])
     with pytest.MonkeyPatch.context() as patch, using(f"sqlite:///{database}"):
@@ -73,4 +78,5 @@ def new_store(folder):
 
 
 def all_runs(client):
+    """Return the runs of every experiment."""
     return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])

@@ -1,3 +1,5 @@
+"""Each kind of baseline gives the right comparison, and a registered model's evaluation is reused only if it fits."""
+
 import mlflow
 import pytest
 from commands import cli
@@ -10,7 +12,7 @@ import mlflow_metricspec as ms
 CHAMPION = "models:/churn@champion"
 DATA = scores().drop(columns="score").assign(weak=scores(0.5, 2).score, strong=scores(2, 3).score)
 MODELS = {name: LogisticRegression().fit(DATA[[name]], DATA.target) for name in ("weak", "strong")}
-WEAK = MODELS["weak"].predict_proba(DATA[["weak"]])[:, 1]
+WEAK_SCORES = MODELS["weak"].predict_proba(DATA[["weak"]])[:, 1]
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +38,11 @@ def client(registry):
 
 
 def challenge(spec=BETTER, data=DATA, baseline=CHAMPION):
+    """Evaluate the strong model against the baseline, without logging."""
     return ms.compute(spec, data, model=MODELS["strong"], baseline=baseline)
 
 
-def baseline_of(result, metric):
+def get_baseline_value(result, metric):
     return next(value.baseline for value in result.values if value.metric == metric)
 
 
@@ -48,20 +51,22 @@ def test_every_kind_of_stored_baseline_gives_the_same_comparison(client, tmp_pat
     older.save(tmp_path / "metricspec.json")
     expected = ms.compute(BETTER, scores(), baseline=older)
     assert expected.verdict == "pass"
-    assert baseline_of(expected, "roc_auc") == older.metrics["roc_auc"]
+    assert get_baseline_value(expected, "roc_auc") == older.metrics["roc_auc"]
     for reference in (older.run_id, tmp_path, str(tmp_path / "metricspec.json")):
         assert ms.compute(BETTER, scores(), baseline=reference).values == expected.values
         assert ms.compare(ms.compute(BETTER, scores()), reference).gates == expected.gates
 
 
-def test_the_argument_overrules_the_specs_baseline(client):
+def test_the_baseline_argument_overrides_the_specs_baseline(client):
     spec = {**BETTER, "baseline": CHAMPION}
-    assert baseline_of(challenge(spec, baseline=None), "roc_auc") == pytest.approx(roc_auc_score(DATA.target, WEAK))
-    assert baseline_of(challenge(spec, baseline="constant"), "roc_auc") == 0.5
+    assert get_baseline_value(challenge(spec, baseline=None), "roc_auc") == pytest.approx(
+        roc_auc_score(DATA.target, WEAK_SCORES)
+    )
+    assert get_baseline_value(challenge(spec, baseline="constant"), "roc_auc") == 0.5
 
 
 @pytest.mark.parametrize("uri", ["models:/nobody@champion", "models:/churn@nobody", "models:/churn/9"])
-def test_a_first_release_is_told_the_way_through(client, uri):
+def test_a_baseline_model_that_does_not_exist_is_refused_with_advice_for_a_first_release(client, uri):
     with pytest.raises(ms.ComparisonError, match=r"first release.*--baseline constant"):
         challenge(baseline=uri)
 
@@ -89,7 +94,7 @@ def test_a_champion_gives_the_same_numbers_whether_reused_or_evaluated_now(clien
         {"classes": [1, 0]},
     ],
 )
-def test_an_evaluation_under_other_terms_is_not_reused(client, change):
+def test_a_champions_evaluation_under_other_settings_is_not_reused(client, change):
     expected = challenge().values
     spec = {key: value for key, value in {**BETTER, **change}.items() if value is not None}
     ms.evaluate(spec, DATA, model=CHAMPION)
@@ -97,7 +102,7 @@ def test_an_evaluation_under_other_terms_is_not_reused(client, change):
     assert (result.baseline.run_id, result.values) == (None, expected)
 
 
-def test_nor_is_one_on_other_data_or_a_half_logged_one(client):
+def test_a_champions_evaluation_on_other_data_or_half_logged_is_not_reused(client):
     ms.evaluate(BETTER, DATA[:500], model=CHAMPION)
     client.set_tag(ms.evaluate(BETTER, DATA, model=CHAMPION).run_id, "metricspec.status", "incomplete")
     assert challenge().baseline.run_id is None
@@ -115,13 +120,13 @@ def test_a_champion_that_cannot_be_run_needs_an_evaluation_that_serves_the_gates
 def test_a_champion_is_judged_at_the_specs_threshold_unless_its_version_states_one(client):
     ms.evaluate({**BETTER, "threshold": 0.5}, DATA, model=CHAMPION)
     result = challenge()
-    assert baseline_of(result, "f2") == pytest.approx(fbeta_score(DATA.target, WEAK >= 0.4, beta=2))
+    assert get_baseline_value(result, "f2") == pytest.approx(fbeta_score(DATA.target, WEAK_SCORES >= 0.4, beta=2))
     assert any("evaluated it at the threshold 0.5" in warning for warning in result.warnings)
     assert not any("threshold" in warning for warning in ms.compare(result, result).warnings)
     try:
         client.set_model_version_tag("churn", 1, "metricspec.threshold", "0.55")
         result = challenge()
-        assert baseline_of(result, "f2") == pytest.approx(fbeta_score(DATA.target, WEAK >= 0.55, beta=2))
+        assert get_baseline_value(result, "f2") == pytest.approx(fbeta_score(DATA.target, WEAK_SCORES >= 0.55, beta=2))
         assert (result.threshold, result.baseline.threshold) == (0.4, 0.55)
         client.set_model_version_tag("churn", 1, "metricspec.threshold", "high")
         with pytest.raises(ms.ComparisonError, match="must be a number"):
@@ -146,21 +151,23 @@ def test_the_metrics_over_all_rows_are_linked_to_the_model_and_the_dataset(clien
     with mlflow.set_active_model(model_id=model_id):
         result = ms.evaluate({**BETTER, "artifacts": ["roc"]}, tmp_path / "holdout.csv", model="models:/churn/2")
     run = client.get_run(result.run_id)
-    linked = {one.key: one for one in client.get_logged_model(model_id).metrics if one.run_id == result.run_id}
+    linked = {
+        metric.key: metric for metric in client.get_logged_model(model_id).metrics if metric.run_id == result.run_id
+    }
     assert set(linked) == {"roc_auc", "f2"} < set(run.data.metrics)
-    [dataset] = [one.dataset for one in run.inputs.dataset_inputs]
+    [dataset] = [dataset_input.dataset for dataset_input in run.inputs.dataset_inputs]
     assert (linked["roc_auc"].dataset_name, linked["roc_auc"].dataset_digest) == (
         "holdout.csv",
         dataset.digest,
     )
-    assert [one.model_id for one in run.inputs.model_inputs] == [model_id]
+    assert [model_input.model_id for model_input in run.inputs.model_inputs] == [model_id]
 
 
 def test_a_model_folder_from_another_store_is_evaluated_without_a_link(registry, tmp_path):
     folder = mlflow.artifacts.download_artifacts("models:/churn/1", dst_path=tmp_path / "model")
     with new_store(tmp_path) as elsewhere:
         run = elsewhere.get_run(ms.evaluate(BETTER, DATA, model=folder).run_id)
-    assert run.data.metrics["roc_auc"] == pytest.approx(roc_auc_score(DATA.target, WEAK))
+    assert run.data.metrics["roc_auc"] == pytest.approx(roc_auc_score(DATA.target, WEAK_SCORES))
 
 
 @pytest.mark.parametrize("columns", [{}, {"prediction": "prediction", "score": "score"}])
@@ -168,11 +175,11 @@ def test_a_champion_is_not_measured_on_the_candidates_columns(client, columns):
     spec = {"task": "binary", "columns": columns, "metrics": ["roc_auc", "f1"], "artifacts": []}
     result = ms.compute(spec, DATA.assign(prediction=DATA.target, score=DATA.target), baseline=CHAMPION)
     assert result.metrics == {"roc_auc": 1, "f1": 1}
-    assert baseline_of(result, "roc_auc") == pytest.approx(roc_auc_score(DATA.target, WEAK))
-    assert baseline_of(result, "f1") == pytest.approx(fbeta_score(DATA.target, WEAK >= 0.5, beta=1))
+    assert get_baseline_value(result, "roc_auc") == pytest.approx(roc_auc_score(DATA.target, WEAK_SCORES))
+    assert get_baseline_value(result, "f1") == pytest.approx(fbeta_score(DATA.target, WEAK_SCORES >= 0.5, beta=1))
 
 
-def test_a_search_runs_the_champion_even_if_its_evaluation_is_reused(client):
+def test_a_search_for_weak_slices_runs_the_champion_even_if_its_evaluation_is_reused(client):
     spec = {**BETTER, "discover": {}}
     fresh = challenge(spec)
     logged = ms.evaluate(BETTER, DATA, model=CHAMPION)

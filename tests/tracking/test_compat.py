@@ -27,8 +27,8 @@ def test_a_missing_private_name_is_refused_by_name(tmp_path):
             ms.evaluate(SPEC, DATA)
 
 
-def test_no_gate_is_decided_when_mlflows_call_cannot_be_seen(tmp_path):
-    def verdict():
+def test_no_gate_passes_when_the_arguments_of_mlflows_call_cannot_be_read(tmp_path):
+    def get_verdict_and_spark_notice():
         options = {"targets": "target", "predictions": "prediction", "model_type": "regressor"}
         result = base.evaluate(data=DATA, evaluators="metricspec", evaluator_config={"spec": SPEC}, **options)
         stored = result.artifacts["metricspec.json"].content
@@ -36,9 +36,9 @@ def test_no_gate_is_decided_when_mlflows_call_cannot_be_seen(tmp_path):
 
     function = inspect.unwrap(base.evaluate)
     with new_store(tmp_path), pytest.MonkeyPatch.context() as patch:
-        assert verdict() == ("pass", False)
+        assert get_verdict_and_spark_notice() == ("pass", False)
         patch.setattr(function, "__code__", function.__code__.replace(co_name="renamed"))
-        assert verdict() == ("inconclusive", True)
+        assert get_verdict_and_spark_notice() == ("inconclusive", True)
 
 
 @pytest.fixture

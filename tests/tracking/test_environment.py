@@ -12,8 +12,7 @@ from tracked import using
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking.connection import connect
-from mlflow_metricspec.tracking.environment import default_variables
-from mlflow_metricspec.tracking.timeouts import READ_DEFAULTS
+from mlflow_metricspec.tracking.timeouts import READ_DEFAULTS, default_variables
 
 pytestmark = pytest.mark.xdist_group("server")
 

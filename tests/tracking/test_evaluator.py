@@ -1,4 +1,4 @@
-"""The evaluator, through MLflow's own `evaluate` on a real store."""
+"""The evaluator, called through `mlflow.models.evaluate` on a real store."""
 
 import subprocess
 import sys
@@ -19,12 +19,12 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.evaluator import MetricSpecEvaluator
 from mlflow_metricspec.tracking.evaluator import other_evaluators
 
-MLFLOW_3 = not mlflow.__version__.startswith("2.")
+IS_MLFLOW_3 = not mlflow.__version__.startswith("2.")
 DATA = churn_table()
 CHURNED = DATA["label"] == "churn"
 MODEL = LogisticRegression().fit(DATA[FEATURES], DATA["label"])
 SCORE = MODEL.predict_proba(DATA[FEATURES])[:, 0]
-STATIC = DATA.assign(p=SCORE, guess=np.where(SCORE > 0.7, "churn", "stay"))
+WITH_PREDICTIONS = DATA.assign(p=SCORE, guess=np.where(SCORE > 0.7, "churn", "stay"))
 SPEC = {
     "task": "binary",
     "positive_label": "churn",
@@ -34,7 +34,7 @@ SPEC = {
     "artifacts": [],
 }
 LABELS_ONLY = SPEC | {"metrics": ["recall"]}
-QUIET = {"log_model_explainability": False}
+NO_SHAP = {"log_model_explainability": False}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -60,11 +60,12 @@ def evaluate(model=None, data=DATA, spec=SPEC, config=(), **options):
     return mlflow.models.evaluate(model, data, **options)
 
 
-def last_run():
+def get_last_run():
     return mlflow.get_run(mlflow.last_active_run().info.run_id)
 
 
-def expected(score, predicted=None):
+def expected_metrics(score, predicted=None):
+    """Return the spec's metrics as scikit-learn computes them for these scores and predicted labels."""
     predicted = score >= 0.5 if predicted is None else predicted
     return {
         "roc_auc": pytest.approx(metrics.roc_auc_score(CHURNED, score, sample_weight=DATA["w"])),
@@ -76,24 +77,26 @@ def expected(score, predicted=None):
 def test_a_logged_model_is_evaluated_and_linked(logged, form):
     uris = {"uri": logged.model_uri, "alias": "models:/churn@champion", "version": "models:/churn/1"}
     result = evaluate(uris.get(form) or mlflow.pyfunc.load_model(logged.model_uri))
-    run = last_run()
-    assert result.metrics == expected(SCORE)
+    run = get_last_run()
+    assert result.metrics == expected_metrics(SCORE)
     assert run.data.metrics["roc_auc"] == result.metrics["roc_auc"]
     assert ms.load_result(run.info.run_id).metrics == result.metrics
-    if MLFLOW_3:
+    if IS_MLFLOW_3:
         digest = run.inputs.dataset_inputs[0].dataset.digest
         linked = mlflow.get_logged_model(logged.model_id).metrics
-        assert ("roc_auc", run.info.run_id, digest) in {(m.key, m.run_id, m.dataset_digest) for m in linked}
+        assert ("roc_auc", run.info.run_id, digest) in {
+            (metric.key, metric.run_id, metric.dataset_digest) for metric in linked
+        }
 
 
 @pytest.mark.parametrize("uri", ["models:/churn@nobody", "models:/churn/9", "no/such/folder"])
-def test_a_model_that_is_not_there_is_named(logged, uri):
+def test_a_model_that_does_not_exist_is_named_in_the_error(logged, uri):
     with pytest.raises(ms.DataError, match=f"Cannot load the model {uri}"):
         ms.compute(SPEC, DATA, model=uri)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_mlflow_evaluate_and_an_mlflow_dataset(logged):
+def test_mlflow_evaluate_works_with_an_mlflow_dataset(logged):
     dataset = mlflow.data.from_pandas(DATA, targets="label", name="holdout")
     result = mlflow.evaluate(
         logged.model_uri,
@@ -102,26 +105,26 @@ def test_mlflow_evaluate_and_an_mlflow_dataset(logged):
         evaluators="metricspec",
         evaluator_config={"spec": SPEC},
     )
-    assert result.metrics == expected(SCORE)
+    assert result.metrics == expected_metrics(SCORE)
 
 
-def test_a_pyfunc_logged_to_return_probabilities():
+def test_a_pyfunc_that_was_logged_to_return_probabilities_is_evaluated():
     info = log_model(mlflow.sklearn, MODEL, pyfunc_predict_fn="predict_proba")
-    assert evaluate(info.model_uri).metrics == expected(SCORE)
+    assert evaluate(info.model_uri).metrics == expected_metrics(SCORE)
 
 
-@pytest.mark.parametrize("kind", ["xgboost", "xgboost booster", "lightgbm", "lightgbm booster"])
-def test_logged_boosters_with_zero_as_the_positive_label(kind):
+@pytest.mark.parametrize("model_kind", ["xgboost", "xgboost booster", "lightgbm", "lightgbm booster"])
+def test_a_logged_booster_is_evaluated_with_zero_as_the_positive_label(model_kind):
     data = DATA.assign(label=(~CHURNED).astype(int))
-    if kind.startswith("xgboost"):
+    if model_kind.startswith("xgboost"):
         flavour, model = mlflow.xgboost, xgboost.XGBClassifier(n_estimators=3, n_jobs=1)
     else:
         flavour, model = mlflow.lightgbm, lightgbm.LGBMClassifier(n_estimators=9, n_jobs=1, verbose=-1)
     model.fit(data[FEATURES], data["label"])
     native = model.get_booster() if flavour is mlflow.xgboost else model.booster_
-    info = log_model(flavour, native if kind.endswith("booster") else model)
+    info = log_model(flavour, native if model_kind.endswith("booster") else model)
     result = evaluate(info.model_uri, data, SPEC | {"positive_label": 0})
-    assert result.metrics == expected(model.predict_proba(data[FEATURES])[:, 0])
+    assert result.metrics == expected_metrics(model.predict_proba(data[FEATURES])[:, 0])
 
 
 def test_a_python_model_gets_what_its_signature_asks_for():
@@ -133,8 +136,8 @@ def test_a_python_model_gets_what_its_signature_asks_for():
 
     info = log_model(mlflow.pyfunc, python_model=Scorer(), signature=infer_signature(DATA[["size", "x"]]))
     score = 1 / (1 + np.exp(-DATA["x"] * DATA["size"]))
-    assert evaluate(info.model_uri).metrics == expected(score)
-    assert evaluate(info.model_uri, predictions="worse").metrics == expected(score.to_numpy()[::-1])
+    assert evaluate(info.model_uri).metrics == expected_metrics(score)
+    assert evaluate(info.model_uri, predictions="worse").metrics == expected_metrics(score.to_numpy()[::-1])
     with pytest.raises(ms.DataError, match="predictions='wrose' is not in the model's output"):
         evaluate(info.model_uri, predictions="wrose")
     with pytest.raises(ms.DataError, match="row 1 to row 400") as caught:
@@ -147,7 +150,7 @@ def test_a_model_served_in_another_environment_keeps_all_its_columns():
     client = SimpleNamespace(invoke=lambda data, params=None: response)
     served = mlflow.pyfunc._ServedPyFuncModel(mlflow.models.Model(), client, server_pid=None)
     result = ms.compute(SPEC | {"positive_label": 1}, DATA.assign(target=CHURNED), model=served)
-    assert result.metrics == expected(SCORE)
+    assert result.metrics == expected_metrics(SCORE)
 
 
 def test_a_function_gets_the_features_and_feature_names_keeps_the_weights():
@@ -157,12 +160,12 @@ def test_a_function_gets_the_features_and_feature_names_keeps_the_weights():
         given.append(list(frame))
         return pd.DataFrame({"churn": SCORE})
 
-    assert evaluate(model, DATA.assign(target=0, score=0.5)).metrics == expected(SCORE)
-    assert evaluate(model, feature_names=["size", "x"]).metrics == expected(SCORE)
+    assert evaluate(model, DATA.assign(target=0, score=0.5)).metrics == expected_metrics(SCORE)
+    assert evaluate(model, feature_names=["size", "x"]).metrics == expected_metrics(SCORE)
     assert given == [["x"], ["size", "x"]]
 
 
-def test_arrays():
+def test_features_and_targets_may_be_numpy_arrays():
     features, target = DATA[FEATURES].to_numpy(), DATA["w"].to_numpy()
     model = LinearRegression().fit(features, target)
     spec = {"task": "regression", "metrics": ["r2"], "artifacts": []}
@@ -173,20 +176,24 @@ def test_arrays():
 
 def test_static_predictions_hold_scores_or_labels():
     named = SPEC | {"columns": {"target": "absent", "prediction": "guess", "score": "p", "weight": "w"}}
-    assert evaluate(data=STATIC, spec=named).metrics == expected(SCORE, SCORE > 0.7)
-    stale = STATIC.assign(prediction="stay", score=0.5, newer=SCORE**2, sure=np.where(SCORE > 0.9, *MODEL.classes_))
+    assert evaluate(data=WITH_PREDICTIONS, spec=named).metrics == expected_metrics(SCORE, SCORE > 0.7)
+    stale = WITH_PREDICTIONS.assign(
+        prediction="stay", score=0.5, newer=SCORE**2, sure=np.where(SCORE > 0.9, *MODEL.classes_)
+    )
     for spec in (SPEC, named):
-        assert evaluate(data=stale, spec=spec, predictions="newer").metrics == expected(SCORE**2)
-    assert evaluate(data=stale, spec=named, predictions="sure").metrics == expected(SCORE, SCORE > 0.9)
-    labels = evaluate(data=STATIC.drop(columns="p"), spec=named | {"metrics": ["recall"]}, predictions="guess")
-    assert labels.metrics == {"recall": expected(SCORE, SCORE > 0.7)["recall"]}
+        assert evaluate(data=stale, spec=spec, predictions="newer").metrics == expected_metrics(SCORE**2)
+    assert evaluate(data=stale, spec=named, predictions="sure").metrics == expected_metrics(SCORE, SCORE > 0.9)
+    labels = evaluate(
+        data=WITH_PREDICTIONS.drop(columns="p"), spec=named | {"metrics": ["recall"]}, predictions="guess"
+    )
+    assert labels.metrics == {"recall": expected_metrics(SCORE, SCORE > 0.7)["recall"]}
 
 
 def test_labels_that_a_threshold_overrules_are_pointed_out():
     spec = SPEC | {"threshold": 0.2, "columns": {"score": "p", "weight": "w"}}
-    result = evaluate(data=STATIC, spec=spec, predictions="guess")
-    assert result.metrics == expected(SCORE, SCORE >= 0.2)
-    assert any("'guess' are not used" in one for one in result.artifacts["metricspec.json"].content["warnings"])
+    result = evaluate(data=WITH_PREDICTIONS, spec=spec, predictions="guess")
+    assert result.metrics == expected_metrics(SCORE, SCORE >= 0.2)
+    assert any("'guess' are not used" in warning for warning in result.artifacts["metricspec.json"].content["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -196,14 +203,15 @@ def test_labels_that_a_threshold_overrules_are_pointed_out():
         ("metricspec", lambda path: {"metricspec": {"spec": ms.load_spec(path)}}),
         ("metricspec", lambda path: {"metricspec": path}),
         (["metricspec"], lambda path: {"metricspec": {"spec": str(path)}}),
-        (None, lambda path: {"spec": path, **QUIET}),
-        (None, lambda path: {"metricspec": {"spec": path}, "shap": QUIET}),
-        (None, lambda path: {"metricspec": str(path), "shap": QUIET}),
-        (None, lambda path: {"spec": path, "shap": QUIET}),
+        (None, lambda path: {"spec": path, **NO_SHAP}),
+        (None, lambda path: {"metricspec": {"spec": path}, "shap": NO_SHAP}),
+        (None, lambda path: {"metricspec": str(path), "shap": NO_SHAP}),
+        (None, lambda path: {"spec": path, "shap": NO_SHAP}),
     ],
 )
-def test_each_shape_of_config(tmp_path, evaluators, shape):
-    (path := tmp_path / "spec.yaml").write_text("task: regression\nmetrics: [mae]\nartifacts: []\n")
+def test_each_shape_of_evaluator_config_is_accepted(tmp_path, evaluators, shape):
+    path = tmp_path / "spec.yaml"
+    path.write_text("task: regression\nmetrics: [mae]\nartifacts: []\n")
     result = evaluate(
         data=DATA[["x", "w"]],
         targets="w",
@@ -220,10 +228,10 @@ def test_each_shape_of_config(tmp_path, evaluators, shape):
     ("options", "message"),
     [
         ({"evaluator_config": None}, "needs a spec"),
-        ({"evaluators": ["metricspec", "default"], "evaluator_config": {"default": QUIET}}, "needs a spec"),
+        ({"evaluators": ["metricspec", "default"], "evaluator_config": {"default": NO_SHAP}}, "needs a spec"),
         ({"evaluator_config": {"sepc": SPEC}}, "Unknown key 'sepc'.*Did you mean 'spec'"),
         ({"evaluator_config": {"metricspec": {"spec": SPEC}, "enforced": True}}, "Did you mean 'enforce'"),
-        ({"evaluators": None, "config": {"enforced": True, **QUIET}, "model_type": "other"}, "'enforce'"),
+        ({"evaluators": None, "config": {"enforced": True, **NO_SHAP}, "model_type": "other"}, "'enforce'"),
         ({"config": {"pos_label": "churn"}}, "positive_label in the spec"),
         ({"config": {"enforce": "false"}}, "True or False"),
         ({"config": {"baseline": EvaluationResult({}, {})}}, "its run's id"),
@@ -234,17 +242,17 @@ def test_each_shape_of_config(tmp_path, evaluators, shape):
 )
 def test_a_mistaken_call_is_refused_and_logs_nothing(options, message):
     with pytest.raises(ms.SpecError, match=message):
-        evaluate(data=STATIC, predictions="p", **options)
-    assert not last_run().data.metrics
+        evaluate(data=WITH_PREDICTIONS, predictions="p", **options)
+    assert not get_last_run().data.metrics
 
 
 def test_a_call_that_names_no_spec_is_left_alone():
-    for config in (None, {}, QUIET, [], 3):
+    for config in (None, {}, NO_SHAP, [], 3):
         assert not MetricSpecEvaluator.can_evaluate(model_type="classifier", evaluator_config=config)
-    options = {"targets": "w", "predictions": "x", "model_type": "regressor", "evaluator_config": QUIET}
+    options = {"targets": "w", "predictions": "x", "model_type": "regressor", "evaluator_config": NO_SHAP}
     result = evaluate(data=DATA, evaluators=None, **options)
-    assert set(result.metrics) == set(other_evaluators.METRICS["regressor"])
-    assert not files_of(last_run().info.run_id)
+    assert set(result.metrics) == set(other_evaluators.BUILT_IN_METRICS["regressor"])
+    assert not files_of(get_last_run().info.run_id)
 
 
 def test_the_entry_point_imports_nothing_more_of_ours():
@@ -261,9 +269,9 @@ def test_beside_the_default_evaluator_nothing_is_overwritten(logged, order, tmp_
         "metrics": ["roc_auc", "true_positives"],
         "artifacts": ["roc"],
     }
-    config = {"default": QUIET, "metricspec": {"spec": spec}}
+    config = {"default": NO_SHAP, "metricspec": {"spec": spec}}
     result = evaluate(logged.model_uri, DATA.drop(columns="w"), evaluators=order, evaluator_config=config)
-    run = last_run()
+    run = get_last_run()
     for values in (result.metrics, run.data.metrics):
         assert values["true_positives"] == (~CHURNED & (SCORE < 0.5)).sum()  # its positive label is 'stay'
         assert values["metricspec/true_positives"] == (CHURNED & (SCORE > 0.5)).sum()
@@ -271,19 +279,19 @@ def test_beside_the_default_evaluator_nothing_is_overwritten(logged, order, tmp_
     assert "metricspec/roc.png" in files_of(run.info.run_id, "metricspec")
     notices = result.artifacts["metricspec/metricspec.json"].content["warnings"]
     assert any("under the prefix 'metricspec/'" in notice for notice in notices)
-    theirs = {name for name in result.metrics if not name.startswith("metricspec/")}
-    assert theirs == {
-        *other_evaluators.METRICS["classifier"],
-        *other_evaluators.METRICS_OF_A_LOGGED_MODEL["classifier"],
+    default_evaluators_keys = {name for name in result.metrics if not name.startswith("metricspec/")}
+    assert default_evaluators_keys == {
+        *other_evaluators.BUILT_IN_METRICS["classifier"],
+        *other_evaluators.BUILT_IN_METRICS_OF_LOGGED_MODEL["classifier"],
     }
-    assert files_of(run.info.run_id) - {"metricspec"} <= set(other_evaluators.FILES)
+    assert files_of(run.info.run_id) - {"metricspec"} <= set(other_evaluators.BUILT_IN_CLASSIFIER_FILES)
     result.save(tmp_path)
     assert set(EvaluationResult.load(tmp_path).artifacts) == set(result.artifacts)
 
 
 @pytest.mark.parametrize("order", [["default", "metricspec"], ["metricspec", "default"]])
 @pytest.mark.parametrize(
-    ("metric", "theirs", "ours"),
+    ("metric", "default_config", "expected_key"),
     [
         ("mae", {}, "mae"),
         ("bias", {}, "metricspec/bias"),
@@ -291,7 +299,7 @@ def test_beside_the_default_evaluator_nothing_is_overwritten(logged, order, tmp_
         ("max_error", {"metric_prefix": "old_"}, "max_error"),
     ],
 )
-def test_the_prefix_is_used_only_on_a_clash(order, metric, theirs, ours):
+def test_the_prefix_is_used_only_on_a_clash(order, metric, default_config, expected_key):
     extra = make_metric(eval_fn=lambda predictions, targets: 42.0, greater_is_better=True, name="bias")
     spec = {"task": "regression", "metrics": [metric], "artifacts": []}
     result = evaluate(
@@ -300,30 +308,30 @@ def test_the_prefix_is_used_only_on_a_clash(order, metric, theirs, ours):
         predictions="x",
         model_type="regressor",
         evaluators=order,
-        evaluator_config={"default": QUIET | theirs, "metricspec": {"spec": spec}},
+        evaluator_config={"default": NO_SHAP | default_config, "metricspec": {"spec": spec}},
         extra_metrics=[extra],
     )
-    assert ours in result.metrics
-    assert result.metrics[theirs.get("metric_prefix", "") + "bias"] == 42
-    assert last_run().data.metrics == result.metrics
+    assert expected_key in result.metrics
+    assert result.metrics[default_config.get("metric_prefix", "") + "bias"] == 42
+    assert get_last_run().data.metrics == result.metrics
 
 
 def test_a_second_evaluation_in_one_run_needs_a_prefix():
     with mlflow.start_run():
-        first = evaluate(data=STATIC, predictions="p")
+        first = evaluate(data=WITH_PREDICTIONS, predictions="p")
         with pytest.raises(ms.MetricSpecError, match="prefix"):
-            evaluate(data=STATIC.assign(p=1 - SCORE), predictions="p")
-        second = evaluate(data=STATIC.assign(p=1 - SCORE), predictions="p", config={"prefix": "flipped"})
+            evaluate(data=WITH_PREDICTIONS.assign(p=1 - SCORE), predictions="p")
+        second = evaluate(data=WITH_PREDICTIONS.assign(p=1 - SCORE), predictions="p", config={"prefix": "flipped"})
     assert second.metrics["flipped/roc_auc"] == pytest.approx(1 - first.metrics["roc_auc"])
-    assert (first.metrics | second.metrics).items() <= last_run().data.metrics.items()
+    assert (first.metrics | second.metrics).items() <= get_last_run().data.metrics.items()
 
 
-def test_the_result_saves_loads_and_validates(logged, tmp_path):
+def test_the_returned_result_can_be_saved_loaded_and_validated(logged, tmp_path):
     never = {"never": {"metric": "precision", "threshold": 1}}
     spec = SPEC | {"metrics": ["roc_auc", never], "artifacts": ["roc"], "description": "≥ Zürich"}
     result = evaluate(logged.model_uri, spec=spec)
     assert list(result.metrics) == ["roc_auc"]
-    assert set(result.artifacts) == files_of(last_run().info.run_id)
+    assert set(result.artifacts) == files_of(get_last_run().info.run_id)
     result.save(tmp_path)
     loaded = EvaluationResult.load(tmp_path)
     assert loaded.metrics == result.metrics
@@ -348,23 +356,23 @@ def test_the_result_saves_loads_and_validates(logged, tmp_path):
 )
 def test_enforce_logs_everything_and_then_raises(gates, verdict):
     with pytest.raises(ms.GateError) as caught:
-        evaluate(data=STATIC, spec=SPEC | {"gates": gates}, predictions="p", config={"enforce": True})
+        evaluate(data=WITH_PREDICTIONS, spec=SPEC | {"gates": gates}, predictions="p", config={"enforce": True})
     assert caught.value.result.verdict == verdict
-    assert ms.load_result(caught.value.result.run_id).metrics == expected(SCORE)
+    assert ms.load_result(caught.value.result.run_id).metrics == expected_metrics(SCORE)
 
 
-def test_each_kind_of_baseline(logged, tmp_path):
+def test_the_config_takes_each_kind_of_baseline(logged, tmp_path):
     spec = SPEC | {"gates": [{"metric": "roc_auc", "better_by": 0.01}], "intervals": {}}
     evaluate(logged.model_uri, spec=spec)
-    run_id = last_run().info.run_id
+    run_id = get_last_run().info.run_id
     ms.load_result(run_id).save(tmp_path / "old.json")
     better = DATA.assign(p=np.where(CHURNED, 0.9, 0.1))
     for baseline in (run_id, "models:/churn@champion", tmp_path / "old.json", "constant"):
         config = {"baseline": baseline, "enforce": True}
         result = evaluate(data=better, spec=spec, predictions="p", config=config)
         value = result.artifacts["metricspec.json"].content["values"][0]
-        assert value["baseline"] == (0.5 if baseline == "constant" else expected(SCORE)["roc_auc"])
-        assert last_run().data.tags["metricspec.verdict"] == "pass"
+        assert value["baseline"] == (0.5 if baseline == "constant" else expected_metrics(SCORE)["roc_auc"])
+        assert get_last_run().data.tags["metricspec.verdict"] == "pass"
 
 
 @pytest.mark.spark
@@ -376,10 +384,10 @@ def test_a_spark_table_that_mlflow_cut_is_never_taken_for_the_whole(caplog):
     spec = {"task": "regression", "metrics": ["mae"], "gates": [{"metric": "mae", "at_most": 2}]}
     options = {"spec": spec | {"artifacts": []}, "predictions": "p", "model_type": "regressor"}
     with session.getOrCreate() as spark:
-        whole, cut = (spark.range(rows).selectExpr("id as label", "id + 1 as p") for rows in (10_000, 10_001))
-        passed = evaluate(data=whole, config={"enforce": True}, **options)
+        at_limit, over_limit = (spark.range(rows).selectExpr("id as label", "id + 1 as p") for rows in (10_000, 10_001))
+        passed = evaluate(data=at_limit, config={"enforce": True}, **options)
         with pytest.raises(ms.GateError, match="Spark") as caught:
-            evaluate(data=cut, config={"enforce": True}, **options)
+            evaluate(data=over_limit, config={"enforce": True}, **options)
     assert passed.artifacts["metricspec.json"].content["warnings"] == []
     stored = ms.load_result(caught.value.result.run_id)
     assert stored.verdict == "inconclusive"
@@ -387,11 +395,9 @@ def test_a_spark_table_that_mlflow_cut_is_never_taken_for_the_whole(caplog):
     assert "mlflow_metricspec.evaluate" in caplog.text
 
 
-def test_a_baseline_on_other_rows_and_a_search():
-    spec, earlier = (
-        LABELS_ONLY | {"discover": {}},
-        ms.compute(LABELS_ONLY, DATA[:150].assign(target=DATA.label), model=MODEL),
-    )
+def test_the_evaluator_compares_with_a_baseline_on_other_rows_and_searches_the_features_for_weak_slices():
+    spec = LABELS_ONLY | {"discover": {}}
+    earlier = ms.compute(LABELS_ONLY, DATA[:150].assign(target=DATA.label), model=MODEL)
     evaluate(MODEL.predict, spec=spec, config={"baseline": earlier, "paired": False}, feature_names=FEATURES)
-    result = ms.load_result(last_run().info.run_id)
+    result = ms.load_result(get_last_run().info.run_id)
     assert (result.baseline.other_rows, result.search.columns) == (150, FEATURES)

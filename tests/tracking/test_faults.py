@@ -1,3 +1,5 @@
+"""A fault of the server leaves no run that looks complete, loses no result, and shows no credentials."""
+
 import json
 import logging
 import os
@@ -16,11 +18,11 @@ import pytest
 import requests
 from commands import cli, start
 from servers import free_port, mlflow_server
-from stand_ins import Reply, in_front_of
+from stand_ins import Reply, run_proxy
 from tracked import SPEC, scores, using
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.tracking.connection import guarded
+from mlflow_metricspec.tracking.connection import translate_errors
 
 pytestmark = pytest.mark.xdist_group("server")  # so that one worker starts it, once
 
@@ -36,13 +38,13 @@ def inputs(tmp_path, monkeypatch):
 
 
 def relay(server, answers):
-    """A URL for the server. It gets each request, but its answer is lost unless `answers(method, path)`."""
+    """Return a proxy that forwards each request, but loses the answer unless `answers(method, path)` is true."""
 
     def handle(request):
-        reply = request.forwarded()
+        reply = request.forward()
         return reply if answers(request.method, request.path) else None
 
-    return in_front_of(server, handle)
+    return run_proxy(server, handle)
 
 
 @contextmanager
@@ -52,31 +54,31 @@ def without_retries(uri):
         yield
 
 
-def kept_folder(message):
+def parse_kept_folder(message):
     return re.search(r"kept in (\S+)\. ", message)[1]
 
 
-def runs_of(experiment):
+def list_runs(experiment):
     return mlflow.search_runs(experiment_names=[experiment], output_format="list")
 
 
-def assert_not_taken_for_whole(experiment):
-    [run] = runs_of(experiment)
+def assert_half_logged(experiment):
+    [run] = list_runs(experiment)
     assert "metricspec.verdict" not in run.data.tags
     done = cli("compare", run.info.run_id, run.info.run_id)
     assert done.exit_code == 2
     assert "half-logged" in done.stderr
     audit = json.loads(cli("audit", "spec.yaml", "--experiment", experiment, "--format", "json").stdout)
-    assert [one["status"] for one in audit["runs"]] == ["incomplete"]
+    assert [entry["status"] for entry in audit["runs"]] == ["incomplete"]
     return run
 
 
 def assert_log_finishes(experiment, *arguments):
-    begun = [run.info.run_id for run in runs_of(experiment)]
+    begun = [run.info.run_id for run in list_runs(experiment)]
     for _ in range(2):
         done = cli("log", *arguments)
         assert done.exit_code == 0, done.stderr
-    [run] = runs_of(experiment)
+    [run] = list_runs(experiment)
     assert begun in ([], [run.info.run_id])
     assert run.info.status == "FINISHED"
     assert run.data.tags["mlflow.note.content"].count("churn") == 1
@@ -92,7 +94,8 @@ def test_after_a_fault_at_any_write_log_finishes_the_same_run(server):
         writes = []
 
         def answers(method, path, writes=writes, answered=answered):
-            writes += [path] * (method != "GET")
+            if method != "GET":
+                writes.append(path)
             return len(writes) <= answered
 
         with relay(server, answers) as url, without_retries(url):
@@ -101,7 +104,7 @@ def test_after_a_fault_at_any_write_log_finishes_the_same_run(server):
             break
         assert done.exit_code == 4, done.stderr
         with using(server.url):
-            assert_log_finishes(f"cut {answered}", kept_folder(done.stderr))
+            assert_log_finishes(f"cut {answered}", parse_kept_folder(done.stderr))
     # The experiment, the run, its dataset, five batches of numbers, five files, the tags and the end.
     assert answered == 15
 
@@ -112,8 +115,8 @@ def test_a_refusing_artifact_store_leaves_a_failed_run_and_the_result_in_the_out
         server.artifacts.mkdir(exist_ok=True)
         blocker.touch()
         done = cli(*RUN, "--experiment", "refused", "--output", "out")
-        assert (done.exit_code, kept_folder(done.stderr)) == (4, "out")
-        assert assert_not_taken_for_whole("refused").info.status == "FAILED"
+        assert (done.exit_code, parse_kept_folder(done.stderr)) == (4, "out")
+        assert assert_half_logged("refused").info.status == "FAILED"
         assert cli("log", "out").exit_code == 4
         blocker.unlink()
         assert_log_finishes("refused", "out")
@@ -129,44 +132,46 @@ def test_a_kept_result_returns_to_the_users_run_under_its_prefix(server):
                 pytest.raises(ms.TrackingError) as caught,
             ):
                 ms.evaluate(SPEC, "data.csv", prefix="holdout")
-            assert cli("log", kept_folder(str(caught.value))).stdout.strip() == run.info.run_id
+            assert cli("log", parse_kept_folder(str(caught.value))).stdout.strip() == run.info.run_id
             assert mlflow.get_run(run.info.run_id).info.status == "RUNNING"
         assert ms.load_result(f"{run.info.run_id}/holdout").verdict == "pass"
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_command_is_not_taken_for_whole(server, tmp_path, how):
+@pytest.mark.parametrize("sent_signal", [signal.SIGINT, signal.SIGKILL])
+def test_the_run_of_an_interrupted_command_is_half_logged_and_can_be_finished(server, tmp_path, sent_signal):
     def answers(method, path):
         if method == "PUT":
-            command.send_signal(how)
+            command.send_signal(sent_signal)
             command.wait()
         return method != "PUT"
 
-    output = ["--output", "out"] if how == signal.SIGKILL else []
+    output = ["--output", "out"] if sent_signal == signal.SIGKILL else []
     with relay(server, answers) as url, using(None):
-        command = start(*RUN, "--tracking-uri", url, "--experiment", how.name, *output, cwd=tmp_path)
+        command = start(*RUN, "--tracking-uri", url, "--experiment", sent_signal.name, *output, cwd=tmp_path)
         _, error = command.communicate()
-    assert command.returncode == (130 if how == signal.SIGINT else -how)
+    assert command.returncode == (130 if sent_signal == signal.SIGINT else -sent_signal)
     with using(server.url):
-        assert assert_not_taken_for_whole(how.name).info.status == ("RUNNING" if output else "KILLED")
-        assert_log_finishes(how.name, *(["out", "--experiment", how.name] if output else [kept_folder(error)]))
+        assert assert_half_logged(sent_signal.name).info.status == ("RUNNING" if output else "KILLED")
+        assert_log_finishes(
+            sent_signal.name, *(["out", "--experiment", sent_signal.name] if output else [parse_kept_folder(error)])
+        )
 
 
-def test_a_server_that_dies_midway_is_followed_by_another_on_its_store(server, clock):
-    with mlflow_server(server.artifacts.parent) as mortal:
+def test_a_run_whose_server_died_midway_is_finished_through_another_server_on_its_store(server, clock):
+    with mlflow_server(server.artifacts.parent) as doomed_server:
 
         def answers(method, path):
             if method == "PUT":
-                mortal.kill()
+                doomed_server.kill()
             return True
 
-        with relay(mortal, answers) as url, using(url):
+        with relay(doomed_server, answers) as url, using(url):
             done = cli(*RUN, "--experiment", "power cut")
     assert done.exit_code == 4
     assert 2 <= clock.now <= 3  # the two retries of one request, and no second wait to end the run
     with using(server.url):
-        assert_not_taken_for_whole("power cut")
-        assert_log_finishes("power cut", kept_folder(done.stderr))
+        assert_half_logged("power cut")
+        assert_log_finishes("power cut", parse_kept_folder(done.stderr))
 
 
 @pytest.mark.parametrize(("retries", "tries"), [(None, 2), ("0", 1)])
@@ -185,8 +190,8 @@ def test_a_silent_server_gets_two_tries_unless_the_user_says_otherwise(retries, 
             silent.accept()
     assert done.exit_code == 4
     assert "did not answer" in done.stderr
-    assert Path(kept_folder(done.stderr)).parent == Path("metricspec-unlogged").absolute()
-    assert ms.load_result(kept_folder(done.stderr)).verdict == "pass"
+    assert Path(parse_kept_folder(done.stderr)).parent == Path("metricspec-unlogged").absolute()
+    assert ms.load_result(parse_kept_folder(done.stderr)).verdict == "pass"
 
 
 def test_a_server_that_has_answered_gets_more_time(server):
@@ -198,12 +203,12 @@ def test_a_server_that_has_answered_gets_more_time(server):
 
 
 @pytest.mark.parametrize("status", [403, 404, 429, 500])
-def test_a_refusal_of_the_first_call_is_no_dead_server(server, clock, status):
+def test_a_refusal_of_the_first_request_is_not_taken_for_a_dead_server(server, clock, status):
     def handle(request):
         is_first_call = request.path.endswith("experiments/get?experiment_id=0")
-        return Reply(status, headers={"Retry-After": "60"}) if is_first_call else request.forwarded()
+        return Reply(status, headers={"Retry-After": "60"}) if is_first_call else request.forward()
 
-    with in_front_of(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, using(url):
         assert ms.evaluate(SPEC, "data.csv", experiment="guest").run_id
     assert clock.now == 0
 
@@ -219,7 +224,7 @@ def test_a_refusal_of_the_first_call_is_no_dead_server(server, clock, status):
         ("audit", "spec.yaml", "--experiment", "e"),
     ],
 )
-def test_a_dead_server_is_status_4_in_every_command(arguments):
+def test_a_dead_server_gives_exit_status_4_in_every_command(arguments):
     with without_retries(None):
         done = cli(*arguments, "--tracking-uri", f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}")
     assert (done.exit_code, done.stdout) == (4, "")
@@ -227,7 +232,7 @@ def test_a_dead_server_is_status_4_in_every_command(arguments):
     assert PASSWORD not in done.stderr
 
 
-def everything_in(*folders):
+def read_all_files(*folders):
     return b"".join(file.read_bytes() for folder in folders for file in Path(folder).rglob("*") if file.is_file())
 
 
@@ -249,36 +254,37 @@ def test_credentials_stay_out_of_errors_and_kept_results(uri):
         ms.evaluate(SPEC, "data.csv")
     assert (caught.value.__cause__, caught.value.__context__) == (None, None)
     assert PASSWORD not in "".join(traceback.format_exception(caught.value))
-    assert PASSWORD.encode() not in everything_in(".")
+    assert PASSWORD.encode() not in read_all_files(".")
 
 
 def test_credentials_stay_out_of_links_and_artifacts(server):
     with using(server.url.replace("//", f"//ann:{PASSWORD}@")):
         runs = [cli(*RUN, "--experiment", "secret", "--format", "json") for _ in range(2)]
         compared = cli("compare", *(json.loads(done.stdout)["run_id"] for done in runs), "--format", "markdown")
-        tags = [run.data.tags for run in runs_of("secret")]
+        tags = [run.data.tags for run in list_runs("secret")]
     assert f"{server.url}/#/experiments/" in runs[0].stderr
     assert f"]({server.url}/#/compare-runs?" in compared.stdout
     assert PASSWORD not in str([tags, *((done.stdout, done.stderr) for done in [*runs, compared])])
-    assert PASSWORD.encode() not in everything_in(".", server.artifacts)
+    assert PASSWORD.encode() not in read_all_files(".", server.artifacts)
 
 
 def test_credentials_stay_out_of_the_libraries_log_lines(caplog):
     uri = f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"
-    with using(uri), guarded("log"):
+    with using(uri), translate_errors("log"):
         logging.getLogger("urllib3").warning("Retrying %s", uri, exc_info=ValueError(f"bad {PASSWORD}"))
     assert "Retrying http://127.0.0.1" in caplog.text
     assert PASSWORD not in caplog.text
 
 
 def test_calls_that_overlap_as_in_threads_stay_redacted_and_leave_logging_as_it_was(caplog):
-    usual = logging.getLogRecordFactory()
-    first, second, threads = ExitStack(), ExitStack(), [copy_context(), copy_context()]
+    original_factory = logging.getLogRecordFactory()
+    first, second = ExitStack(), ExitStack()
+    threads = [copy_context(), copy_context()]
     with using(f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"):
-        threads[0].run(first.enter_context, guarded("log"))
-        threads[1].run(second.enter_context, guarded("log"))
+        threads[0].run(first.enter_context, translate_errors("log"))
+        threads[1].run(second.enter_context, translate_errors("log"))
         threads[0].run(first.close)
         logging.getLogger("urllib3").warning("Denied: %s", PASSWORD)
         threads[1].run(second.close)
     assert "Denied: ***" in caplog.text
-    assert logging.getLogRecordFactory() is usual
+    assert logging.getLogRecordFactory() is original_factory

@@ -9,20 +9,21 @@ import numpy as np
 import pytest
 from commands import cli
 from sklearn.linear_model import LogisticRegression
-from stand_ins import AzureML, GitLab, Reply, in_front_of
+from stand_ins import AzureML, GitLab, Reply, run_proxy
 from tracked import BETTER, SPEC, scores, using
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import tags
-from mlflow_metricspec.tracking.models import StoredModel, evaluations_of
+from mlflow_metricspec.tracking.models import StoredModel, find_evaluations
 
 pytestmark = pytest.mark.xdist_group("server")
 
-WIDE = {**BETTER, "slices": ["region", "store"], "artifacts": ["roc"]}
+WIDE_SPEC = {**BETTER, "slices": ["region", "store"], "artifacts": ["roc"]}
 
 
-def stores(*skill):
-    return scores(*skill).assign(store=np.arange(600) % 60)
+def make_scores_by_store(*arguments):
+    """Return a table of scores with a column of 60 stores, so that slicing by it gives many metrics."""
+    return scores(*arguments).assign(store=np.arange(600) % 60)
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=[GitLab, AzureML])
 def hosted(request, server):
-    """Its `cut` is a text: the answer to a request whose path holds that is lost."""
+    """Track to a stand-in, and yield it. Set its `cut` to a text to lose the answers to the paths that contain it."""
     backend = request.param()
     backend.cut = None
 
@@ -40,16 +41,16 @@ def hosted(request, server):
         reply = backend(request)
         return None if backend.cut and backend.cut in request.path else reply
 
-    with in_front_of(server, handle) as url, using(url + getattr(backend, "ROOT", "")):
+    with run_proxy(server, handle) as url, using(url + getattr(backend, "ROOT", "")):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
         mlflow.set_experiment(request.node.name)
         yield backend
 
 
-def test_runs_are_logged_compared_and_audited(hosted, request):
-    old = ms.evaluate(WIDE, stores(0.5, 2))
-    Path("spec.yaml").write_text(json.dumps({**WIDE, "baseline": old.run_id}))
-    new = ms.evaluate("spec.yaml", stores())
+def test_runs_on_a_hosted_store_are_logged_compared_and_audited(hosted, request):
+    old = ms.evaluate(WIDE_SPEC, make_scores_by_store(0.5, 2))
+    Path("spec.yaml").write_text(json.dumps({**WIDE_SPEC, "baseline": old.run_id}))
+    new = ms.evaluate("spec.yaml", make_scores_by_store())
     assert (new.verdict, ms.load_result(new.run_id)) == ("pass", new)
     assert new.run_id.startswith("sleepy_tree_") == isinstance(hosted, AzureML)
     run = mlflow.get_run(new.run_id)
@@ -57,68 +58,71 @@ def test_runs_are_logged_compared_and_audited(hosted, request):
     assert run.data.metrics["roc_auc"] == new.metrics["roc_auc"]
     assert cli("compare", new.run_id, old.run_id).exit_code == 0
     audited = json.loads(cli("audit", "spec.yaml", "--experiment", request.node.name, "--format", "json").stdout)
-    assert [(one["run_id"], one["rank"]) for one in audited["runs"]] == [(new.run_id, 1), (old.run_id, 2)]
+    assert [(entry["run_id"], entry["rank"]) for entry in audited["runs"]] == [(new.run_id, 1), (old.run_id, 2)]
     with pytest.raises(ms.DataError, match=r"neither a saved result.*Did you mean 'constant'"):
         ms.compute(SPEC, scores(), baseline="constnat")
 
 
 def test_each_evaluation_of_a_run_keeps_its_headline_metrics(hosted):
     with mlflow.start_run() as run:
-        results = {prefix: ms.evaluate(WIDE, stores(skill), prefix=prefix) for skill, prefix in enumerate("ab")}
+        results = {
+            prefix: ms.evaluate(WIDE_SPEC, make_scores_by_store(skill), prefix=prefix)
+            for skill, prefix in enumerate("ab")
+        }
     for prefix, result in results.items():
         assert ms.load_result(f"{run.info.run_id}/{prefix}") == result
         assert mlflow.get_run(run.info.run_id).data.metrics[f"{prefix}/f2"] == result.metrics["f2"]
 
 
 @pytest.mark.parametrize("cut", ["runs/create", "log-batch", "roc.png"])
-def test_a_half_logged_run_is_finished(hosted, cut):
+def test_a_half_logged_run_on_a_hosted_store_is_finished_by_log(hosted, cut):
     other = ms.evaluate(SPEC, scores(3))
     hosted.cut = cut
     with pytest.raises(ms.TrackingError):
-        ms.evaluate(WIDE, stores())
+        ms.evaluate(WIDE_SPEC, make_scores_by_store())
     hosted.cut = None
-    [half] = {run.info.run_id for run in mlflow.search_runs(output_format="list")} - {other.run_id}
+    [half_logged_id] = {run.info.run_id for run in mlflow.search_runs(output_format="list")} - {other.run_id}
     with pytest.raises(ms.ComparisonError, match="half-logged"):
-        ms.load_result(half)
-    assert cli("log", *Path("metricspec-unlogged").iterdir()).stdout.strip() == half
-    assert ms.load_result(half).values == ms.compute(WIDE, stores()).values
+        ms.load_result(half_logged_id)
+    assert cli("log", *Path("metricspec-unlogged").iterdir()).stdout.strip() == half_logged_id
+    assert ms.load_result(half_logged_id).values == ms.compute(WIDE_SPEC, make_scores_by_store()).values
 
 
 @pytest.mark.parametrize("hosted", [GitLab], indirect=True)
-def test_a_run_that_the_first_release_began_there_is_not_called_finished(hosted):
+def test_log_refuses_a_gitlab_run_that_the_first_release_tagged_as_incomplete(hosted):
     result = ms.compute(SPEC, scores())
     result.save("result.json")
-    mlflow.start_run(tags={tags.DIGEST: tags.digest(result), tags.STATUS: "incomplete"})
+    mlflow.start_run(tags={tags.RESULT_DIGEST: tags.digest(result), tags.STATUS: "incomplete"})
     mlflow.end_run("FAILED")
     done = cli("log", "result.json")
     assert (done.exit_code, "cannot change a tag" in done.stderr) == (4, True)
 
 
 @pytest.mark.parametrize("hosted", [GitLab], indirect=True)
-def test_the_champions_evaluation_is_found_in_any_experiment(hosted, caplog):
+def test_a_models_evaluation_is_found_in_any_gitlab_experiment(hosted, caplog):
     data = scores().rename(columns={"score": "x"})
     mlflow.sklearn.save_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
     logged = ms.evaluate(SPEC, data, model="model", experiment="earlier")
     mlflow.create_experiment("later")
     model = StoredModel(None, mlflow.models.Model.load("model").model_uuid)
-    assert [one.run_id for one in evaluations_of(mlflow.MlflowClient(), model)] == [logged.run_id]
+    assert [evaluation.run_id for evaluation in find_evaluations(mlflow.MlflowClient(), model)] == [logged.run_id]
     assert "without its link to the dataset, which the store refused: HTTP 404" in caplog.text
 
 
-@pytest.mark.parametrize(("names", "kept"), [(1, 1), (50, 10), (1000, 2 * (1 + 1 + 2) + 2 + 62 * 3)])
+@pytest.mark.parametrize(("max_names", "expected_count"), [(1, 1), (50, 10), (1000, 2 * (1 + 1 + 2) + 2 + 62 * 3)])
 @pytest.mark.parametrize("hosted", [AzureML], indirect=True)
-def test_what_is_past_a_limit_on_names_stays_in_the_result(hosted, caplog, names, kept):
-    hosted.most_names = names
-    result = ms.evaluate({**WIDE, "artifacts": ["roc", "precision_recall"]}, stores())
+def test_what_is_past_a_limit_on_names_stays_in_the_result(hosted, caplog, max_names, expected_count):
+    hosted.max_names = max_names
+    result = ms.evaluate({**WIDE_SPEC, "artifacts": ["roc", "precision_recall"]}, make_scores_by_store())
     metrics = mlflow.get_run(result.run_id).data.metrics
-    assert (len(metrics), metrics["roc_auc"]) == (kept, result.metrics["roc_auc"])
-    assert ("FieldName=MetricNames" in caplog.text) == (names < 1000)
+    assert (len(metrics), metrics["roc_auc"]) == (expected_count, result.metrics["roc_auc"])
+    assert ("FieldName=MetricNames" in caplog.text) == (max_names < 1000)
     assert ms.load_result(result.run_id) == result
 
 
 @pytest.mark.parametrize("hosted", [AzureML], indirect=True)
 def test_many_metrics_go_in_smaller_batches(hosted, caplog):
-    hosted.most_names = 10_000
+    hosted.max_names = 10_000
     result = ms.evaluate({**SPEC, "slices": ["store"]}, scores().assign(store=np.arange(600) % 200))
     assert sum(key.startswith("slice_rows/") for key in mlflow.get_run(result.run_id).data.metrics) == 200
     assert "took all but" not in caplog.text
@@ -129,9 +133,9 @@ def test_many_metrics_go_in_smaller_batches(hosted, caplog):
 def test_a_limit_is_recognized_by_its_http_status_alone(server, caplog, status, body):
     def handle(request):
         has_slices = "log-batch" in request.path and b"slice_rows/" in request.body
-        return Reply(status, body) if has_slices else request.forwarded()
+        return Reply(status, body) if has_slices else request.forward()
 
-    with in_front_of(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="limit without a code")
         assert ms.load_result(result.run_id) == result
     assert f"It said: HTTP {status} " in caplog.text

@@ -1,3 +1,5 @@
+"""Any slice value, metric name or prefix gives MLflow keys that every store accepts and keeps apart."""
+
 import re
 import unicodedata
 
@@ -7,9 +9,9 @@ from hypothesis import strategies as st
 from mlflow.utils.validation import _validate_metric_name
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.tracking.keys import GROUPS, check_prefix, metric_keys, part
+from mlflow_metricspec.tracking.run_data import KEY_GROUPS, check_prefix, make_key_segment, make_metric_keys
 
-AWKWARD = [
+AWKWARD_VALUES = [
     *(
         "west",
         "West",
@@ -28,11 +30,14 @@ AWKWARD = [
     *("a\\b", "a:b", "Zürich", "Zurich", "東京", "大阪", "..", ".", "", " ", "nul", "COM1.txt", "missing"),
     *("--missing", "1.5", "-1.5", "a.b", "x" * 300, "x" * 301, "𝔘" * 300, "é", "\0", "\ud800", None),
 ]
-values = st.one_of(st.sampled_from(AWKWARD), st.text(max_size=60))
+any_value = st.one_of(st.sampled_from(AWKWARD_VALUES), st.text(max_size=60))
 
 
-def as_the_dullest_store_sees(key):
-    bare = "".join(sign for sign in unicodedata.normalize("NFKD", key) if not unicodedata.combining(sign))
+def normalize_key(key):
+    """Return the key as a store sees it that ignores case, accents, and dots and spaces at the end."""
+    bare = "".join(
+        character for character in unicodedata.normalize("NFKD", key) if not unicodedata.combining(character)
+    )
     return bare.casefold().rstrip(". ")
 
 
@@ -43,23 +48,23 @@ def assert_legal(key):
     assert 0 < len(key.encode()) <= 255
 
 
-@example([(value,) for value in AWKWARD])
-@given(st.lists(st.tuples(values), unique=True) | st.lists(st.tuples(values, values), unique=True))
+@example([(value,) for value in AWKWARD_VALUES])
+@given(st.lists(st.tuples(any_value), unique=True) | st.lists(st.tuples(any_value, any_value), unique=True))
 def test_any_slice_values_get_legal_and_distinct_keys(slices):
-    keys = [part(one) for one in slices]
+    keys = [make_key_segment(slice_values) for slice_values in slices]
     for key in keys:
         assert_legal(key)
-    assert len({as_the_dullest_store_sees(key) for key in keys}) == len(slices)
+    assert len({normalize_key(key) for key in keys}) == len(slices)
 
 
-def test_crossings_that_join_to_the_same_text_stay_apart():
+def test_slices_by_two_columns_whose_values_join_to_the_same_text_get_distinct_keys():
     crossings = [("a.b", "c"), ("a", "b.c"), ("a_b", "c"), ("a", "b_c"), ("missing", "c"), (None, "c")]
-    assert len({part(one) for one in crossings}) == len(crossings)
+    assert len({make_key_segment(slice_values) for slice_values in crossings}) == len(crossings)
 
 
 def test_keys_are_pinned_so_that_old_runs_line_up_with_new_ones():
     slices = [["west"], ["west", "pro"], [None], ["<18"], ["Zürich"]]
-    assert [part(one) for one in slices] == [
+    assert [make_key_segment(slice_values) for slice_values in slices] == [
         "west",
         "west.pro",
         "--missing",
@@ -70,11 +75,11 @@ def test_keys_are_pinned_so_that_old_runs_line_up_with_new_ones():
 
 def test_metrics_keep_their_names_unless_a_store_could_not_hold_them():
     kept = ["roc_auc", "RMSE", "précision", "top 5", "f0.5"]
-    keys = metric_keys([*kept, "f1", "F1", "f1/macro", "recall@10", "slices"])
+    keys = make_metric_keys([*kept, "f1", "F1", "f1/macro", "recall@10", "slices"])
     assert [keys[name] for name in kept] == kept
     for key in keys.values():
         assert_legal(key)
-    assert len({key.casefold() for key in [*keys.values(), *GROUPS]}) == len(keys) + len(GROUPS)
+    assert len({key.casefold() for key in [*keys.values(), *KEY_GROUPS]}) == len(keys) + len(KEY_GROUPS)
 
 
 @pytest.mark.parametrize("prefix", ["", "/a", "a//b", "../a", "a:b", "a`b", "nul", "x" * 61, 3])

@@ -1,3 +1,5 @@
+"""What `ms.evaluate` puts into a run, which run it uses, and how the result is read back."""
+
 import json
 import logging
 import os
@@ -14,7 +16,7 @@ from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
 from tracked import BETTER, HAS_LOGGED_MODELS, SPEC, all_runs, new_store, scores, using
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.tracking.names import names_in, names_of
+from mlflow_metricspec.tracking.clashes import RunNames, fetch_taken_names
 
 
 @pytest.fixture
@@ -23,7 +25,8 @@ def client(tmp_path):
         yield client
 
 
-def contents(client, run_id):
+def read_run(client, run_id):
+    """Return the run's metrics, params, tags and artifact paths."""
     data = client.get_run(run_id).data
     return data.metrics, data.params, data.tags, [file.path for file in client.list_artifacts(run_id)]
 
@@ -48,14 +51,16 @@ def test_warnings_also_go_to_the_logger(caplog):
     assert caplog.messages == result.warnings
 
 
-def test_what_a_run_holds(client):
-    data, older = scores(), scores(0.5, 2)
+def test_a_run_holds_the_results_metrics_params_tags_and_files(client):
+    data = scores()
+    older = scores(0.5, 2)
     spec = {**BETTER, "artifacts": ["roc", "confusion_matrix"]}
     result = ms.evaluate(spec, data, baseline=ms.compute(spec, older), experiment="e", run_name="new")
 
     run = client.get_run(result.run_id)
-    metrics, params, tags, files = contents(client, result.run_id)
-    auc, west = roc_auc_score(data.target, data.score), data[data.region == "west"]
+    metrics, params, tags, files = read_run(client, result.run_id)
+    auc = roc_auc_score(data.target, data.score)
+    west = data[data.region == "west"]
     assert (run.info.status, run.info.run_name) == ("FINISHED", "new")
     assert client.get_experiment(run.info.experiment_id).name == "e"
     assert {key for key in metrics if "/" not in key} == {"roc_auc", "f2"}
@@ -73,12 +78,12 @@ def test_what_a_run_holds(client):
         *("metricspec.json", "metricspec.yaml", "metricspec.html"),
         *("roc.png", "roc.csv", "confusion.png", "confusion.csv"),
     }
-    assert names_of(result) == names_in(result.run_id, result, None)
+    assert RunNames.from_result(result) == fetch_taken_names(result.run_id, result, None)
     stored = json.loads(Path(client.download_artifacts(result.run_id, "metricspec.json")).read_text())
     assert stored == result.to_dict() == ms.load_result(result.run_id).to_dict()
 
 
-def test_curves_are_stepped_by_percent(client):
+def test_a_curve_is_logged_with_one_step_for_each_percent(client):
     data = scores(rows=150)
     run_id = ms.evaluate({**SPEC, "artifacts": ["roc", "precision_recall"]}, data).run_id
     roc, pr = (
@@ -99,7 +104,7 @@ def test_each_class_has_a_curve(client):
     data = pd.DataFrame(rng.dirichlet([1] * 3, 90), columns=list("abc")).assign(target=list("abc") * 30)
     spec = {"task": "multiclass", "columns": {"score": dict(zip("abc", "abc", strict=True))}}
     run_id = ms.evaluate({**spec, "metrics": ["roc_auc"], "artifacts": ["roc"]}, data).run_id
-    assert set(contents(client, run_id)[0]) == {
+    assert set(read_run(client, run_id)[0]) == {
         "roc_auc",
         "all_rows/roc_auc",
         "curves/roc/a",
@@ -111,7 +116,7 @@ def test_each_class_has_a_curve(client):
 def test_an_undefined_value_is_not_logged(client):
     spec = {"task": "regression", "metrics": ["mae", "mape"], "artifacts": []}
     result = ms.evaluate(spec, {"target": [0, 2], "prediction": [1, 2]})
-    assert contents(client, result.run_id)[0] == {"mae": 0.5}
+    assert read_run(client, result.run_id)[0] == {"mae": 0.5}
 
 
 def test_the_file_store_takes_any_slice_value(tmp_path):
@@ -152,12 +157,12 @@ def test_a_number_may_name_a_run_but_not_an_experiment(client):
 
 
 def test_the_users_experiment_and_environment_stay_as_they_were(client):
-    mine = mlflow.set_experiment("mine").experiment_id
+    users_experiment_id = mlflow.set_experiment("mine").experiment_id
     before = dict(os.environ)
     ms.evaluate(SPEC, scores(), experiment="other")
     assert mlflow.active_run() is None
     assert dict(os.environ) == before
-    assert client.get_run(ms.evaluate(SPEC, scores()).run_id).info.experiment_id == mine
+    assert client.get_run(ms.evaluate(SPEC, scores()).run_id).info.experiment_id == users_experiment_id
 
 
 def test_the_active_run_is_used_and_left_open_with_its_description(client):
@@ -166,8 +171,10 @@ def test_the_active_run_is_used_and_left_open_with_its_description(client):
         assert ms.evaluate(SPEC, scores()).run_id == mlflow.active_run().info.run_id == run.info.run_id
         logged = client.get_run(run.info.run_id)
     assert logged.info.status == "RUNNING"
-    theirs, ours = logged.data.tags["mlflow.note.content"].split("\n\n")
-    assert theirs == "Trained on *March*." and re.fullmatch(r"\*\*churn\*\* \(\[report\]\S+\): The gate passes.", ours)
+    users_text, added_line = logged.data.tags["mlflow.note.content"].split("\n\n")
+    assert users_text == "Trained on *March*." and re.fullmatch(
+        r"\*\*churn\*\* \(\[report\]\S+\): The gate passes.", added_line
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,19 +191,19 @@ def test_the_active_run_is_used_and_left_open_with_its_description(client):
 def test_a_clash_is_refused_before_anything_is_written_and_a_prefix_settles_it(client, occupy):
     with mlflow.start_run() as run:
         occupy()
-        before = contents(client, run.info.run_id)
+        before = read_run(client, run.info.run_id)
         with pytest.raises(ms.DataError, match=r"already holds.*prefix"):
             ms.evaluate(SPEC, scores())
-        assert contents(client, run.info.run_id) == before
+        assert read_run(client, run.info.run_id) == before
         result = ms.evaluate(SPEC, scores(0.1), prefix="test")
-    metrics, _, tags, _ = contents(client, run.info.run_id)
+    metrics, _, tags, _ = read_run(client, run.info.run_id)
     assert metrics["test/roc_auc"] == result.metrics["roc_auc"]
     assert before[0].items() <= metrics.items()
     assert tags.get("metricspec.verdict") == before[2].get("metricspec.verdict")
     assert not Path("metricspec-unlogged").exists()
 
 
-def test_references_name_a_runs_evaluations(client):
+def test_a_run_id_with_or_without_a_prefix_names_one_of_the_runs_evaluations(client):
     with mlflow.start_run() as run:
         run_id = run.info.run_id
         with pytest.raises(ms.ComparisonError, match="no metricspec evaluation"):
@@ -208,8 +215,8 @@ def test_references_name_a_runs_evaluations(client):
             ms.load_result(run_id)
         with pytest.raises(ms.ComparisonError, match="no evaluation under the prefix 'tset'"):
             ms.load_result(f"{run_id}/tset")
-        plain = ms.evaluate(SPEC, scores(2))
-    assert (ms.load_result(f"{run_id}/test"), ms.load_result(run_id)) == (test, plain)
+        without_prefix = ms.evaluate(SPEC, scores(2))
+    assert (ms.load_result(f"{run_id}/test"), ms.load_result(run_id)) == (test, without_prefix)
     client.delete_run(run_id)
     with pytest.raises(ms.ComparisonError, match="deleted"):
         ms.load_result(run_id)

@@ -1,4 +1,4 @@
-"""Rate limits, dead servers, slow replies and heavy runs, before a real server."""
+"""How long we wait for a real server that limits the rate, dies or answers slowly, and how heavy runs are paged."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from commands import cli
 from mlflow.entities import Metric
 from servers import free_port
 from sklearn.linear_model import LogisticRegression
-from stand_ins import Reply, in_front_of
+from stand_ins import Reply, run_proxy
 from tracked import SPEC, scores, using
 
 import mlflow_metricspec as ms
@@ -30,11 +30,13 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def limiting(clock, where, seconds, retry_after=None):
+def limit_rate(clock, where, seconds, retry_after=None):
+    """Return a handler that answers HTTP 429 to the paths that contain `where`, until the clock reaches `seconds`."""
+
     def handle(request):
         if where in request.path and clock.now < seconds:
             return Reply(429, b"Slow down", {"Retry-After": retry_after()} if retry_after else {})
-        return request.forwarded()
+        return request.forward()
 
     return handle
 
@@ -51,7 +53,7 @@ def limiting(clock, where, seconds, retry_after=None):
     ],
 )
 def test_a_rate_limit_is_ridden_out(server, clock, where, seconds, retry_after, max_wait):
-    with in_front_of(server, limiting(clock, where, seconds, retry_after)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, where, seconds, retry_after)) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="limited")
         assert ms.load_result(result.run_id) == result
         assert "roc_auc" in mlflow.artifacts.load_text(f"runs:/{result.run_id}/metricspec.html")
@@ -64,7 +66,7 @@ def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_res
     server, clock, where, retry_after, min_wait, max_wait
 ):
     with (
-        in_front_of(server, limiting(clock, where, 10_000, retry_after)) as url,
+        run_proxy(server, limit_rate(clock, where, 10_000, retry_after)) as url,
         using(url),
         pytest.raises(ms.TrackingError, match=r"HTTP 429 Too Many Requests: the server still limits.*\n.*is kept"),
     ):
@@ -73,7 +75,7 @@ def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_res
 
 
 def limit_from_request(clock, first_limited):
-    """Return a handler that answers HTTP 429 for 5 s from that request on, and the list of the writes that it let by."""
+    """Return a handler that answers HTTP 429 for 5 s from that request on, and a list of the writes that it passes."""
     request_numbers = count()
     start = clock.now
     writes = []
@@ -88,7 +90,7 @@ def limit_from_request(clock, first_limited):
             writes.extend(entry["key"] for entry in [*request.json.get("params", ()), *request.json.get("tags", ())])
         elif request.path.endswith(("runs/create", "runs/update")):
             writes.append(request.path)
-        return request.forwarded()
+        return request.forward()
 
     return handle, writes
 
@@ -101,7 +103,7 @@ def test_a_write_is_taken_up_after_a_rate_limit_at_any_request_and_logs_nothing_
     for first_limited in count():
         handle, writes = limit_from_request(clock, first_limited)
         caplog.clear()
-        with in_front_of(server, handle) as url, using(url):
+        with run_proxy(server, handle) as url, using(url):
             if has_learning_curve:
                 os.environ["MLFLOW_RUN_ID"] = mlflow.MlflowClient(server.url).create_run("0").info.run_id
                 ms.evaluate(SPEC, scores(), step=0)
@@ -116,7 +118,7 @@ def test_a_write_is_taken_up_after_a_rate_limit_at_any_request_and_logs_nothing_
 
 
 def test_a_run_whose_rate_limit_never_ends_is_marked_as_failed(server, clock):
-    with in_front_of(server, limiting(clock, "log-batch", 10_000)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, "log-batch", 10_000)) as url, using(url):
         with pytest.raises(ms.TrackingError, match="HTTP 429"):
             ms.evaluate(SPEC, scores(), experiment="always limited")
         [run] = mlflow.search_runs(experiment_names=["always limited"], output_format="list")
@@ -124,7 +126,7 @@ def test_a_run_whose_rate_limit_never_ends_is_marked_as_failed(server, clock):
 
 
 def test_a_write_is_not_taken_up_again_if_the_user_sets_the_retries(server, clock):
-    with in_front_of(server, limiting(clock, "log-batch", 8)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, "log-batch", 8)) as url, using(url):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
         with pytest.raises(ms.TrackingError, match="HTTP 429"):
             ms.evaluate(SPEC, scores(), experiment="limited")
@@ -132,14 +134,14 @@ def test_a_write_is_not_taken_up_again_if_the_user_sets_the_retries(server, cloc
 
 
 def test_a_read_rides_out_a_rate_limit(server, clock):
-    with in_front_of(server, limiting(clock, "runs/get", 120)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, "runs/get", 120)) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="limited")
         assert ms.load_result(result.run_id) == result
     assert 120 <= clock.now <= 132
 
 
-def test_the_users_own_calls_are_left_to_mlflow(server, clock):
-    with in_front_of(server, limiting(clock, "experiments/search", 8)) as url, using(url):
+def test_the_users_own_mlflow_calls_keep_the_users_retries(server, clock):
+    with run_proxy(server, limit_rate(clock, "experiments/search", 8)) as url, using(url):
         ms.evaluate(SPEC, scores(), experiment="limited")
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"
         with pytest.raises(mlflow.MlflowException, match="429"):
@@ -155,7 +157,7 @@ def test_a_refused_connection_is_reported_without_a_pause(clock):
 @pytest.mark.parametrize("status", [502, 503, 504])
 def test_a_dead_server_behind_a_proxy_is_reported_without_a_pause(server, clock, status):
     with (
-        in_front_of(server, lambda _: Reply(status, b"", {"Retry-After": "120"})) as url,
+        run_proxy(server, lambda _: Reply(status, b"", {"Retry-After": "120"})) as url,
         using(url),
         pytest.raises(ms.TrackingError, match=rf"HTTP {status} .*: the server is down.*\n.*is kept"),
     ):
@@ -166,9 +168,9 @@ def test_a_dead_server_behind_a_proxy_is_reported_without_a_pause(server, clock,
 def test_a_server_that_is_down_for_a_moment_during_logging_is_waited_for(server, clock):
     def handle(request):
         is_down = "log-batch" in request.path and clock.now < 2
-        return None if is_down else request.forwarded()
+        return None if is_down else request.forward()
 
-    with in_front_of(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, using(url):
         result = ms.evaluate(SPEC, scores(), experiment="restart")
         assert ms.load_result(result.run_id) == result
 
@@ -180,11 +182,11 @@ def test_a_server_that_dies_during_logging_is_reported_after_three_tries(server,
 
     def handle(request):
         if where not in request.path:
-            return request.forwarded()
+            return request.forward()
         tries.append(request)
         return reply
 
-    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="is kept"):
+    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="is kept"):
         ms.evaluate(SPEC, scores(), experiment="dies")
     assert len(tries) == 3
     assert clock.now <= 3
@@ -196,7 +198,7 @@ def test_a_first_answer_that_trickles_has_a_deadline(server):
             yield b" "
             time.sleep(0.05)
 
-    with in_front_of(server, lambda _: Reply(200, trickle())) as url, using(url):
+    with run_proxy(server, lambda _: Reply(200, trickle())) as url, using(url):
         os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
         with pytest.raises(ms.TrackingError, match=r"did not answer in time.*\n.*is kept"):
             ms.evaluate(SPEC, scores())
@@ -218,10 +220,10 @@ def test_a_later_request_that_gets_no_answer_times_out(server, run_with_model, w
     def handle(request):
         if where in request.path.partition("?")[0]:
             time.sleep(3)
-        return request.forwarded()
+        return request.forward()
 
     run_id, data = run_with_model
-    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=r"in time|timed out"):
+    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=r"in time|timed out"):
         os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "2", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
         ms.compute(SPEC, data, model=f"runs:/{run_id}/model", baseline=run_id)
 
@@ -229,10 +231,10 @@ def test_a_later_request_that_gets_no_answer_times_out(server, run_with_model, w
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_download_of_a_model_that_the_server_fails_is_not_blamed_on_the_model(server, run_with_model, clock, status):
     def handle(request):
-        return Reply(status, b"") if "MLmodel" in request.path else request.forwarded()
+        return Reply(status, b"") if "MLmodel" in request.path else request.forward()
 
     run_id, data = run_with_model
-    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=str(status)):
+    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=str(status)):
         ms.compute(SPEC, data, model=f"runs:/{run_id}/model")
 
 
@@ -242,12 +244,12 @@ def test_a_server_that_dies_during_the_download_of_a_logged_model_is_not_blamed_
     def handle(request):
         paths.append(request.path)
         is_dead = any("MLmodel" in path for path in paths)
-        return None if is_dead else request.forwarded()
+        return None if is_dead else request.forward()
 
     data = scores().assign(x=range(600))
     with using(server.url), mlflow.start_run() as run:
         mlflow.sklearn.log_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
-    with in_front_of(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="Connection aborted"):
+    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="Connection aborted"):
         ms.compute(SPEC, data, model=f"runs:/{run.info.run_id}/model")
 
 
@@ -264,28 +266,28 @@ def test_a_server_that_dies_during_the_download_of_a_logged_model_is_not_blamed_
         ),
     ],
 )
-def test_the_status_is_in_the_message(server, reply, message):
-    with in_front_of(server, lambda _: reply) as url, using(url), pytest.raises(ms.TrackingError, match=message):
+def test_the_http_status_of_a_failed_request_is_in_the_message(server, reply, message):
+    with run_proxy(server, lambda _: reply) as url, using(url), pytest.raises(ms.TrackingError, match=message):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"
         ms.evaluate(SPEC, scores())
 
 
 def test_audit_takes_heavy_runs_a_few_at_a_time_and_shows_progress(server, monkeypatch):
-    monkeypatch.setattr(reading, "_KEYS_PER_PAGE", 200)
+    monkeypatch.setattr(reading, "_MAX_KEYS_PER_PAGE", 200)
     monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0)
     with using(server.url):
         for seed in range(7):
             run_id = ms.evaluate(SPEC, scores(1, seed), experiment="heavy").run_id
-            mlflow.MlflowClient().log_batch(run_id, [Metric(f"key{at}", 0, 0, 0) for at in range(80)])
+            mlflow.MlflowClient().log_batch(run_id, [Metric(f"key{index}", 0, 0, 0) for index in range(80)])
     Path("spec.yaml").write_text(json.dumps(SPEC))
     fetched = []
 
     def handle(request):
-        reply = request.forwarded()
+        reply = request.forward()
         fetched.append(reply.body.count(b'"key0"'))
         return reply
 
-    with in_front_of(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, using(url):
         done = cli("audit", "spec.yaml", "--experiment", "heavy")
     assert "7 of 7 ranked" in done.stdout
     assert (max(fetched), sum(fetched)) == (2, 7)

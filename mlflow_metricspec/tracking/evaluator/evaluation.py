@@ -1,36 +1,50 @@
-"""The work behind the MLflow evaluator: from MLflow's arguments to an evaluation, and back."""
+"""Runs one evaluation for `mlflow.models.evaluate`: from MLflow's arguments to a result, and back.
+
+The steps are to read `evaluator_config`, turn MLflow's dataset into a table, evaluate, log into MLflow's run, and
+return an `EvaluationResult`. MLflow does not pass all of its arguments on to an evaluator. The others come from an
+`EvaluateCall`, which `compat` reads from MLflow's stack frame.
+"""
 
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any
 
-from mlflow.models.evaluation import EvaluationResult
+import mlflow
+import pandas as pd
+from mlflow.models.evaluation import EvaluationResult, list_evaluators
 
 from ...analysis import gates
-from ...core.errors import GateError, SpecError
+from ...core.errors import GateError, SpecError, quote_value, quote_values, suggest_name
 from ...core.metric import list_metrics_at_operating_threshold
+from ...core.notices import Notice
+from ...engine.passes import profile_targets
 from ...result.disk import write_temporary_folder
 from ...result.model import Result
+from ...sources import open_source
 from ...spec import Spec, load_spec
 from ...spec.model import build_task
-from .. import compat, notices
-from ..delivery import deliver, model_fields
+from ...spec.overrides import Overrides
+from ...table.batch import is_spark
+from ...table.columns import find_column
+from ...tasks.base import Task
+from ..compat import NAME, EvaluateCall, running_call, skip_second_logging
+from ..delivery import deliver, log_step, model_fields
 from ..destination import Destination
-from ..entries import headline_metrics
-from ..keys import check_prefix
-from ..models import version_of
-from ..steps import log_step
-from ..versions import LoadedModel
-from . import other_evaluators
-from .artifacts import artifacts_in
-from .config import read_config
-from .data import sample_warning, table_of, task_for
+from ..model_versions import LoadedModel
+from ..models import find_tagged_version
+from ..notices import AMBIGUOUS_VERSION, FIRST_SPARK_ROWS, OTHER_PREFIX
+from ..run_data import check_prefix, collect_headline_metrics
+from .artifacts import load_artifacts
+from .other_evaluators import OtherEvaluator, check_extras_are_run, choose_prefix, list_other_evaluators
 
 logger = logging.getLogger("mlflow_metricspec")
 
 
 def evaluate(
-    assess: Callable[..., Result],
+    compute_result: Callable[..., Result],
     *,
     model_type: str | None,
     dataset: Any,
@@ -40,27 +54,41 @@ def evaluate(
     model_id: str | None = None,
     predictions: str | None = None,
     **arguments: Any,
-) -> Any:
-    """`assess` is that of `api`, and the rest are MLflow's arguments."""
-    call = compat.running_call()
-    others = other_evaluators.in_call(call)
-    config = read_config(call.config or evaluator_config, shared=bool(others))
+) -> EvaluationResult:
+    """Evaluate under the spec in `evaluator_config`, log into the run, and return the metrics and artifacts.
+
+    `compute_result` is the function of the `api` package that evaluates without logging. The other arguments are those
+    that MLflow passes to `ModelEvaluator.evaluate`, where `predictions` names one of the model's output columns.
+
+    Raises:
+        SpecError: The config or the spec is wrong, or MLflow's arguments contradict them.
+        GateError: The config says `enforce`, and the verdict is not "pass". Everything has been logged.
+    """
+    call = running_call()
+    others = list_other_evaluators(call)
+    config = _read_config(call.config or evaluator_config, has_other_evaluators=bool(others))
     spec = load_spec(config.spec)
     check_prefix(config.prefix)
     _check_model_type(model_type, spec)
-    other_evaluators.check_extras(arguments, others)
+    check_extras_are_run(arguments, others)
+    if config.columns is not None and dataset.predictions_name is not None:
+        raise SpecError(
+            f"Both predictions={dataset.predictions_name!r} and 'columns' in evaluator_config name the outputs. "
+            "Remove one."
+        )
 
-    if config.columns is not None and (name := dataset.predictions_name) is not None:
-        raise SpecError(f"Both predictions={name!r} and 'columns' in evaluator_config name the outputs. Remove one.")
-    table = table_of(dataset, call, spec)
-    task, doubts = task_for(dataset, table, spec)
-    if sample := sample_warning(dataset, call):
-        doubts.append(notices.FIRST_SPARK_ROWS.notice(sample))
+    table = _get_table(dataset, call, spec)
+    task, notices = _build_task_for_dataset(dataset, table, spec)
+    truncation = _describe_spark_truncation(dataset, call)
+    if truncation:
+        notices.append(FIRST_SPARK_ROWS.notice(truncation))
     features = None if call.feature_names is None else list(call.feature_names)
-    version, ambiguity = version_of(model) if task.has_threshold() else (None, None)
-    if ambiguity and config.threshold is None and (labelled := list_metrics_at_operating_threshold(spec.metrics)):
-        doubts.append(notices.AMBIGUOUS_VERSION.notice(ambiguity, metrics=labelled))
-    result = assess(
+    version, ambiguity = find_tagged_version(model) if task.has_threshold() else (None, None)
+    if ambiguity and config.threshold is None:
+        affected_metrics = list_metrics_at_operating_threshold(spec.metrics)
+        if affected_metrics:
+            notices.append(AMBIGUOUS_VERSION.notice(ambiguity, metrics=affected_metrics))
+    result = compute_result(
         spec,
         table,
         model=None if model is None else LoadedModel(model, version),
@@ -69,48 +97,209 @@ def evaluate(
         overrides=config.overrides,
         task=task,
         features=features,
-        notices=doubts,
+        notices=notices,
     )
 
-    prefix, clash = other_evaluators.free_prefix(result, config.prefix, run_id, others, model, arguments)
-    if clash:
-        logger.warning("%s", clash)
-        result = result.with_notices([notices.OTHER_PREFIX.notice(clash)])
-    artifacts = {}
+    prefix, prefix_message = choose_prefix(result, config.prefix, run_id, others, model, arguments)
+    if prefix_message:
+        logger.warning("%s", prefix_message)
+        result = result.with_notices([OTHER_PREFIX.notice(prefix_message)])
     if config.step is None:
-        # A later look-up of this model's evaluation must find only what the model gives when called as logged.
-        as_logged = call.visible and not (predictions or features or call.model_config or config.columns)
-        to = Destination(run_id=run_id, prefix=prefix, **model_fields(model if as_logged else None))
-        to.model_id = model_id if model is None else getattr(model, "model_id", None) or call.model_id
-        to.dataset_name, to.dataset_digest = dataset.name, getattr(dataset, "digest", None)  # not in MLflow 2
+        # A later search for this model's evaluations must find only what the model gives when it is called as logged.
+        is_called_as_logged = call.is_visible and not (predictions or features or call.model_config or config.columns)
+        destination = Destination(
+            run_id=run_id,
+            prefix=prefix,
+            model_id=_choose_model_to_link(model, model_id, call),
+            model_uuid=model_fields(model)["model_uuid"] if is_called_as_logged else None,
+            dataset_name=dataset.name,
+            dataset_digest=getattr(dataset, "digest", None),  # not in MLflow 2
+        )
         files: dict[str, bytes] = {}
-        result = deliver(result, to, files=files)[0]
+        result, _ = deliver(result, destination, files=files)
         with write_temporary_folder(files) as folder:
-            artifacts = artifacts_in(folder, run_id, prefix)
+            artifacts = load_artifacts(folder, run_id, prefix)
     else:
         result = log_step(result, run_id, prefix, config.step)
+        artifacts = {}
+
     if config.enforce:
-        _enforce(result, [other.name for other in others if other.runs_later])
-    metrics = headline_metrics(result, prefix)
+        _require_pass(result, others)
+    metrics = collect_headline_metrics(result, prefix)
     if model_id:
-        compat.skip_second_logging(metrics)
+        skip_second_logging(metrics)
     return EvaluationResult(metrics=metrics, artifacts=artifacts)
 
 
 def _check_model_type(model_type: str | None, spec: Spec) -> None:
-    fitting = build_task(spec).mlflow_model_type
-    if model_type in ("classifier", "regressor") and model_type != fitting:
+    expected_type = build_task(spec).mlflow_model_type
+    if model_type in ("classifier", "regressor") and model_type != expected_type:
         raise SpecError(
             f"model_type={model_type!r} contradicts the spec {spec.name!r}, whose task is {spec.task}. "
-            f"Pass model_type={fitting!r}, or another spec."
+            f"Pass model_type={expected_type!r}, or another spec."
         )
 
 
-def _enforce(result: Result, skipped: Sequence[str]) -> None:
+def _choose_model_to_link(model: Any, passed_model_id: str | None, call: EvaluateCall) -> str | None:
+    """Return the id of the logged model that the metrics belong to, or None.
+
+    The id that MLflow passes may be merely that of the active model, so it is used only if no model is evaluated.
+    """
+    if model is None:
+        return passed_model_id
+    return getattr(model, "model_id", None) or call.model_id
+
+
+def _require_pass(result: Result, others: Sequence[OtherEvaluator]) -> None:
     if result.verdict == "pass":
         return
     reason = gates.verdict_sentence(result) if result.verdict else "The spec has no gates to enforce."
     message = f"{reason} The evaluation is logged in run {result.run_id}."
-    if skipped:
+    if any(other.runs_later for other in others):
         message += " The evaluators after 'metricspec' did not run: list it last to have them run."
     raise GateError(message, result)
+
+
+# `evaluator_config`
+
+
+@dataclass(frozen=True)
+class _EvaluatorConfig:
+    """Our keys of `evaluator_config`. "Configuration" in docs/evaluator.md describes each."""
+
+    spec: Any
+    baseline: Any = None
+    prefix: str | None = None
+    enforce: bool = False
+    columns: Any = None
+    threshold: float | None = None
+    tune_on: Any = None
+    step: int | None = None
+    paired: bool | None = None
+    history: Any = None
+
+    @property
+    def overrides(self) -> Overrides:
+        """The keys that override the spec for this one call."""
+        return Overrides(self.columns, self.threshold, self.tune_on, self.step, self.paired, self.history)
+
+
+_CONFIG_KEYS = [field.name for field in fields(_EvaluatorConfig)]
+_MIN_TYPO_SIMILARITY = 0.8
+_ADVICE_FOR_DEFAULT_EVALUATOR_KEYS = {
+    "pos_label": "Set positive_label in the spec.",
+    "label_list": "Set classes in the spec.",
+    "sample_weights": "Name a weight column under the spec's columns.",
+    "average": "Set average on each metric in the spec.",
+    "metric_prefix": "Use 'prefix'.",
+}
+
+
+def _read_config(evaluator_config: Any, has_other_evaluators: bool) -> _EvaluatorConfig:
+    """Return our part of `evaluator_config`. Raises SpecError for an unknown key, a wrong value or a missing spec."""
+    settings = _collect_our_settings(evaluator_config, has_other_evaluators)
+    unknown_keys = [key for key in settings if key not in _CONFIG_KEYS]
+    if unknown_keys:
+        raise SpecError("\n".join(_describe_unknown_key(key) for key in unknown_keys))
+    if not isinstance(settings.get("spec"), str | os.PathLike | Mapping | Spec):
+        raise SpecError(
+            f"The evaluator {NAME!r} needs a spec: a path, a dict or a Spec. Pass "
+            'evaluator_config={"spec": "spec.yaml"} or, with a list of evaluators, '
+            f'evaluator_config={{"{NAME}": {{"spec": "spec.yaml"}}}}.'
+        )
+    config = _EvaluatorConfig(**settings)
+    if not isinstance(config.enforce, bool):
+        raise SpecError(f"'enforce' in evaluator_config is True or False, not {quote_value(config.enforce)}.")
+    if config.enforce and config.step is not None:
+        raise SpecError("No gate is judged at a 'step', so there is nothing to 'enforce'. Enforce the last call.")
+    if not isinstance(config.baseline, str | os.PathLike | Result | None):
+        raise SpecError(
+            "'baseline' in evaluator_config is a run id, a model URI, a saved result, a Result or "
+            f"'constant', not a {type(config.baseline).__name__}. "
+            "For an earlier EvaluationResult, pass its run's id."
+        )
+    return config
+
+
+def _collect_our_settings(evaluator_config: Any, has_other_evaluators: bool) -> dict[Any, Any]:
+    """Return the settings that are meant for us, from any of the shapes that MLflow allows.
+
+    Those are `{"spec": spec}`, `{"metricspec": {"spec": spec}}`, `{"metricspec": spec}`, and the spec alone.
+    """
+    top_level = evaluator_config if isinstance(evaluator_config, Mapping) else {NAME: evaluator_config or {}}
+    under_our_name = top_level.get(NAME, {})
+    if not isinstance(under_our_name, Mapping):
+        under_our_name = {"spec": under_our_name}
+    evaluator_names = list_evaluators()
+    settings = {key: value for key, value in top_level.items() if key not in evaluator_names}
+    if has_other_evaluators:
+        # A key at the top level may be theirs, so it counts only if it is one of ours or looks like a typo of one.
+        settings = {
+            key: value
+            for key, value in settings.items()
+            if get_close_matches(str(key), _CONFIG_KEYS, cutoff=_MIN_TYPO_SIMILARITY)
+        }
+    return settings | dict(under_our_name)
+
+
+def _describe_unknown_key(key: Any) -> str:
+    if key in _ADVICE_FOR_DEFAULT_EVALUATOR_KEYS:
+        hint = f" {_ADVICE_FOR_DEFAULT_EVALUATOR_KEYS[key]}"
+    else:
+        hint = suggest_name(key, _CONFIG_KEYS)
+    known_keys = quote_values(_CONFIG_KEYS)
+    return f"Unknown key {quote_value(key)} in evaluator_config.{hint} {NAME!r} takes {known_keys}."
+
+
+# MLflow's dataset
+
+
+def _get_table(dataset: Any, call: EvaluateCall, spec: Spec) -> pd.DataFrame:
+    """Return one table with the features, targets and predictions, which MLflow's `EvaluationDataset` holds apart."""
+    # The caller's own frame still has the columns of weights and slices that `feature_names=` takes away.
+    if isinstance(call.table, pd.DataFrame):
+        return call.table
+    table = dataset.features_data
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(table, columns=dataset.feature_names)
+    target_name = dataset.targets_name or str(spec.columns.target)
+    other_columns = {target_name: dataset.labels_data, dataset.predictions_name: dataset.predictions_data}
+    return table.assign(**{name: values for name, values in other_columns.items() if values is not None})
+
+
+def _build_task_for_dataset(dataset: Any, table: pd.DataFrame, spec: Spec) -> tuple[Task, list[Notice]]:
+    """Return the spec's task, with the call's `targets=` and `predictions=` as its columns, and any notices on that."""
+    call_target = dataset.targets_name
+    spec_target = spec.columns.target
+    if call_target and "columns" in spec.locked:
+        locked_column = find_column(str(spec_target), [str(name) for name in table.columns])
+        if call_target != locked_column:
+            raise SpecError(
+                f"targets={call_target!r} contradicts the spec {spec.name!r}, "
+                f"which locks `columns.target` as {spec_target!r}. Pass targets={spec_target!r}."
+            )
+    task = build_task(spec).with_columns(target=call_target or spec_target)
+    if dataset.predictions_name is None:
+        return task, []
+    source = open_source(table, spec.column_names())
+    return task.with_predictions_column(
+        dataset.predictions_name, table, spec.metrics, lambda: profile_targets(spec, source, task)
+    )
+
+
+def _describe_spark_truncation(dataset: Any, call: EvaluateCall) -> str | None:
+    """Return a message if MLflow has cut a Spark table short, or may have. Otherwise return None."""
+    rows = len(dataset.features_data)
+    if not call.is_visible:
+        return (
+            f"MLflow {mlflow.__version__} does not show its call to this release, so these {rows:,} rows may be only "
+            "the first of a Spark table, and no gate passes on them. Upgrade mlflow-metricspec, or call "
+            "mlflow_metricspec.evaluate(spec, table)."
+        )
+    if not is_spark(call.table) or call.table.limit(rows + 1).count() <= rows:
+        return None
+    return (
+        f"These are only the first {rows:,} rows of the Spark table, since MLflow cuts it before any "
+        "evaluator sees it. They are not a random sample, and no gate passes on them. "
+        "To evaluate the whole table, call mlflow_metricspec.evaluate(spec, table)."
+    )

@@ -1,4 +1,4 @@
-"""Every task through MLflow's own `evaluate`, on a real store."""
+"""The multilabel, ranking, forecasting and ratings tasks, called through `mlflow.models.evaluate` on a real store."""
 
 import mlflow
 import pandas as pd
@@ -26,13 +26,13 @@ def evaluate(spec, data, model=None, config=(), **arguments):
     )
 
 
-@pytest.mark.parametrize("kind", TASKS[3:], ids=lambda kind: kind.name)
-def test_a_run_holds_the_values_and_the_charts(kind):
-    one = case(kind, 80)
-    found = evaluate(one.spec, one.table, config={"history": one.history}, model_type=kind.name)
+@pytest.mark.parametrize("task_class", TASKS[3:], ids=lambda task_class: task_class.name)
+def test_the_run_of_each_task_holds_its_values_and_charts(task_class):
+    example = case(task_class, 80)
+    result = evaluate(example.spec, example.table, config={"history": example.history}, model_type=task_class.name)
     run = mlflow.last_active_run()
-    assert found.metrics == one.compute().metrics == ms.load_result(run.info.run_id).metrics
-    assert {f"{chart.name}.png" for chart in kind.charts if chart.by_default} <= files_of(run.info.run_id)
+    assert result.metrics == example.compute().metrics == ms.load_result(run.info.run_id).metrics
+    assert {f"{chart.name}.png" for chart in task_class.charts if chart.by_default} <= files_of(run.info.run_id)
 
 
 def test_a_retriever_with_one_hit_in_five_is_not_perfect():
@@ -45,7 +45,7 @@ def test_a_retriever_with_one_hit_in_five_is_not_perfect():
         evaluate(RETRIEVAL, QUESTIONS, predictions="retrieved", targets="relevant", model_type="classifier")
 
 
-def test_predictions_name_a_rankings_score_or_a_rows_labels():
+def test_the_predictions_argument_names_a_rankings_score_or_a_multilabel_rows_labels():
     rows = pd.DataFrame({"query": [1, 1], "item": [1, 2], "grade": [0, 1], "guess": [1, 2]})
     assert evaluate(RETRIEVAL, rows, targets="grade", predictions="guess", model_type="retriever").metrics["ndcg"] == 1
     spec = {"task": "multilabel", "metrics": ["recall"], "artifacts": []}
@@ -55,9 +55,13 @@ def test_predictions_name_a_rankings_score_or_a_rows_labels():
 
 
 def test_a_logged_multi_output_model_gives_its_scores():
-    one = case(TASKS[3], 80)
-    inputs, targets = one.table.filter(like="score_"), one.table.filter(like="true_")
+    example = case(TASKS[3], 80)
+    inputs, targets = example.table.filter(like="score_"), example.table.filter(like="true_")
     model = MultiOutputClassifier(LogisticRegression()).fit(inputs, targets)
-    spec = {"task": "multilabel", "columns": {"target": one.spec["columns"]["target"]}, "metrics": ["roc_auc", "f1"]}
-    logged = ms.compute(spec, one.table, model=log_model(mlflow.sklearn, model).model_uri)
-    assert logged.metrics == ms.compute(spec, one.table, model=model).metrics
+    spec = {
+        "task": "multilabel",
+        "columns": {"target": example.spec["columns"]["target"]},
+        "metrics": ["roc_auc", "f1"],
+    }
+    logged = ms.compute(spec, example.table, model=log_model(mlflow.sklearn, model).model_uri)
+    assert logged.metrics == ms.compute(spec, example.table, model=model).metrics

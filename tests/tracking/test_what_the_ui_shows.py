@@ -18,15 +18,17 @@ def client(tmp_path):
 
 
 @pytest.fixture
-def drawn(monkeypatch):
-    """The texts of each picture."""
-    texts, png = [], canvas.render_png
+def picture_texts(monkeypatch):
+    """Return a list that gains the texts of each picture that is drawn."""
+    texts = []
+    render_png = canvas.render_png
 
-    def recording(figure):
-        texts.append([one.get_text() for one in (*figure.texts, *(t for box in figure.legends for t in box.texts))])
-        return png(figure)
+    def record_and_render(figure):
+        legend_texts = [text for legend in figure.legends for text in legend.texts]
+        texts.append([text.get_text() for text in (*figure.texts, *legend_texts)])
+        return render_png(figure)
 
-    monkeypatch.setattr(canvas, "render_png", recording)
+    monkeypatch.setattr(canvas, "render_png", record_and_render)
     return texts
 
 
@@ -34,11 +36,11 @@ def test_one_filter_finds_every_run_with_a_failed_gate(client):
     failed = {ms.evaluate(FAILING, scores()).run_id}
     for specs in ([SPEC, FAILING], [FAILING, SPEC, {**SPEC, "gates": []}], [SPEC, SPEC]):
         with mlflow.start_run() as run:
-            for at, spec in enumerate(specs):
-                ms.evaluate(spec, scores(), prefix=f"part/{at}")
+            for index, spec in enumerate(specs):
+                ms.evaluate(spec, scores(), prefix=f"part/{index}")
         failed |= {run.info.run_id} if FAILING in specs else set()
-    found = client.search_runs(["0"], "tags.`metricspec.worst_verdict` = 'fail'")
-    assert {one.info.run_id for one in found} == failed and len(failed) == 3
+    matching_runs = client.search_runs(["0"], "tags.`metricspec.worst_verdict` = 'fail'")
+    assert {run.info.run_id for run in matching_runs} == failed and len(failed) == 3
 
 
 def test_the_description_links_to_each_report_even_without_gates(client):
@@ -47,18 +49,18 @@ def test_the_description_links_to_each_report_even_without_gates(client):
     assert f"[report](#/experiments/0/runs/{run_id}/artifacts/held%20out/metricspec.html?" in note
 
 
-def test_pictures_name_their_run(client, drawn):
+def test_pictures_name_their_run(client, picture_texts):
     spec = {**SPEC, "artifacts": ["roc", "confusion_matrix"]}
     first = ms.evaluate(spec, scores())
     ms.evaluate(spec, scores(), baseline=first, run_name="forest")
     with mlflow.start_run(run_name="boost"):
         ms.evaluate(spec, scores(), baseline=first, prefix="test")
     names = [client.get_run(first.run_id).info.run_name, "forest", "boost, test"]
-    for name, roc, matrix in zip(names, drawn[::2], drawn[1::2], strict=True):
+    for name, roc, matrix in zip(names, picture_texts[::2], picture_texts[1::2], strict=True):
         assert (roc.count(name), matrix.count(name)) == (2, 1) and "Candidate" not in roc
 
 
-def test_a_binary_run_has_no_param_of_several_classes(client):
+def test_a_binary_run_logs_no_param_that_applies_only_to_multiclass_tasks(client):
     params = client.get_run(ms.evaluate(SPEC, scores()).run_id).data.params
     assert params == {"threshold": "0.4", "f2.metric": "f_alpha", "f2.alpha": "2"}
 
@@ -70,6 +72,6 @@ def test_a_model_that_is_logged_after_its_evaluation_gets_no_point_of_a_curve(cl
     with mlflow.start_run():
         result = ms.evaluate({**SPEC, "artifacts": ["roc", "precision_recall"]}, table, model=model)
         logged = mlflow.sklearn.log_model(model, name="model", pip_requirements=[])
-    keys = {one.key for one in mlflow.get_logged_model(logged.model_id).metrics}
+    keys = {metric.key for metric in mlflow.get_logged_model(logged.model_id).metrics}
     assert "roc_auc" in keys and not any(key.startswith("curves/") for key in keys)
-    assert sorted(one.step for one in client.get_metric_history(result.run_id, "curves/roc")) == list(range(1, 101))
+    assert sorted(point.step for point in client.get_metric_history(result.run_id, "curves/roc")) == list(range(1, 101))

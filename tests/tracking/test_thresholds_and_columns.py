@@ -45,19 +45,19 @@ def client(store):
     client.delete_registered_model("churn")
 
 
-def through_mlflow(spec, model=CHAMPION, data=DATA, **options):
+def evaluate_through_mlflow(spec, model=CHAMPION, data=DATA, **options):
     options = {"targets": "target", "model_type": "classifier", "evaluators": "metricspec"} | options
     with mlflow.start_run() as run:
         mlflow.models.evaluate(model, data, evaluator_config={"spec": spec}, **options)
     return ms.load_result(run.info.run_id)
 
 
-def directly(spec):
+def evaluate_directly(spec):
     return ms.evaluate(spec, DATA, model=CHAMPION)
 
 
 def test_the_version_behind_an_alias_is_stored_and_shown(client, tmp_path):
-    result = directly(SPEC | {"baseline": CHAMPION})
+    result = evaluate_directly(SPEC | {"baseline": CHAMPION})
     named = "models:/churn@champion (models:/churn/1)"
     client.delete_registered_model_alias("churn", "champion")
     assert ms.load_result(result.run_id).baseline.name == named
@@ -66,33 +66,37 @@ def test_the_version_behind_an_alias_is_stored_and_shown(client, tmp_path):
     assert ms.compute(SPEC, DATA, model=MODEL, baseline="models:/churn/1").baseline.name == "models:/churn/1"
 
 
-@pytest.mark.parametrize("evaluate", [directly, through_mlflow])
+@pytest.mark.parametrize("evaluate", [evaluate_directly, evaluate_through_mlflow])
 @pytest.mark.parametrize("tag", ["metricspec.threshold", "metricspec_threshold"])
 @pytest.mark.parametrize(("locked", "applied"), [([], 0.8), (["threshold"], 0.3)])
-def test_a_champion_does_not_beat_itself(client, evaluate, tag, locked, applied):
+def test_a_tagged_champion_is_judged_at_the_same_threshold_as_candidate_and_as_baseline(
+    client, evaluate, tag, locked, applied
+):
     client.set_model_version_tag("churn", 1, tag, "0.8")
     spec = SPEC | {"baseline": CHAMPION, "locked": locked}
     result = evaluate(spec)
     assert (result.threshold, result.baseline.threshold, result.values[0].delta) == (applied, applied, 0)
     assert result.metrics["precision"] == pytest.approx(precision_score(DATA.target, applied <= SCORE))
     assert result.spec.fingerprint == ms.load_spec(spec).fingerprint
-    assert sum("tagged with the threshold 0.8" in one and "locked" in one for one in result.warnings) == len(locked)
+    assert sum(
+        "tagged with the threshold 0.8" in warning and "locked" in warning for warning in result.warnings
+    ) == len(locked)
     # The run is found again as an evaluation at that threshold.
     assert ms.compute(spec, DATA, model=MODEL, baseline=CHAMPION).baseline.run_id == result.run_id
 
 
-def test_two_tags_that_disagree_are_refused(client):
+def test_two_threshold_tags_that_disagree_are_refused(client):
     client.set_model_version_tag("churn", 1, "metricspec.threshold", "0.8")
     client.set_model_version_tag("churn", 1, "metricspec_threshold", "0.7")
     with pytest.raises(ms.MetricSpecError, match=r"metricspec\.threshold = 0\.8 and metricspec_threshold = 0\.7"):
-        directly(SPEC)
+        evaluate_directly(SPEC)
 
 
 def test_the_evaluator_does_not_guess_between_two_versions_of_one_model(client, store):
     mlflow.register_model(store[1].model_uri, "churn", tags={"metricspec.threshold": "0.8"})
-    result = through_mlflow(SPEC)
+    result = evaluate_through_mlflow(SPEC)
     assert result.threshold == 0.3
-    assert any("'models:/churn/1'" in one and "'models:/churn/2'" in one for one in result.warnings)
+    assert any("'models:/churn/1'" in warning and "'models:/churn/2'" in warning for warning in result.warnings)
     assert ms.compute(SPEC, DATA, model="models:/churn/2").threshold == 0.8
 
 
@@ -105,22 +109,24 @@ def test_the_newest_evaluation_wins_whichever_search_finds_it(client, monkeypatc
     assert ms.compute(SPEC, DATA, model=MODEL, baseline=CHAMPION).baseline.run_id == newest.run_id
 
 
-STATIC = DATA.assign(p=SCORE, other=1 - DATA.target)
+WITH_PREDICTIONS = DATA.assign(p=SCORE, other=1 - DATA.target)
 
 
 def test_a_call_cannot_overrule_a_locked_target(client):
     locked = SPEC | {"locked": ["columns"]}
     with pytest.raises(ms.SpecError, match=r"targets='other'.*locks `columns.target` as 'target'"):
-        through_mlflow(locked, None, STATIC, predictions="p", targets="other")
-    upper = STATIC.rename(columns={"target": "Target"})
-    assert through_mlflow(locked, None, upper, predictions="p", targets="Target").data.rows == len(DATA)
+        evaluate_through_mlflow(locked, None, WITH_PREDICTIONS, predictions="p", targets="other")
+    upper = WITH_PREDICTIONS.rename(columns={"target": "Target"})
+    assert evaluate_through_mlflow(locked, None, upper, predictions="p", targets="Target").data.rows == len(DATA)
 
 
 def test_a_run_records_the_columns_that_it_used(client):
-    result = through_mlflow(SPEC | {"score_kind": "positive"}, None, STATIC, predictions="p", targets="other")
+    result = evaluate_through_mlflow(
+        SPEC | {"score_kind": "positive"}, None, WITH_PREDICTIONS, predictions="p", targets="other"
+    )
     columns = {"target": "other", "score": "p"}
     assert result.to_dict()["used"] == {"columns": columns}
     assert json.loads(client.get_run(result.run_id).data.tags["metricspec.columns"]) == columns
     assert "target column other" in cli("compare", result.run_id, result.run_id).stdout
-    used = directly(SPEC).to_dict()["used"]
+    used = evaluate_directly(SPEC).to_dict()["used"]
     assert (used.pop("inputs").keys(), used) == ({"x"}, {"columns": {"target": "target"}})

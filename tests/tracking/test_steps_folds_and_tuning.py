@@ -1,4 +1,4 @@
-"""What choosing a model leaves in MLflow: steps, folds and tuned thresholds."""
+"""How learning curves, the folds of a cross-validation and tuned thresholds are logged to MLflow."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from tracked import SPEC, new_store, scores
 
 import mlflow_metricspec as ms
 
-TUNED = {**SPEC, "threshold": {"best": "f2"}, "slices": []}
+TUNED_SPEC = {**SPEC, "threshold": {"best": "f2"}, "slices": []}
 
 
 @pytest.fixture
@@ -24,12 +24,12 @@ def client(tmp_path):
         yield client
 
 
-def history(client, run_id, key):
+def get_history(client, run_id, key):
     return sorted((point.step, point.value) for point in client.get_metric_history(run_id, key))
 
 
 @pytest.mark.parametrize("prefix", [None, "validation"])
-def test_steps_hold_the_bare_metrics_and_the_last_call_is_what_the_runs_table_shows(client, prefix):
+def test_steps_log_only_the_headline_metrics_and_the_runs_table_shows_the_final_evaluation(client, prefix):
     def key(name):
         return f"{prefix}/{name}" if prefix else name
 
@@ -43,12 +43,12 @@ def test_steps_hold_the_bare_metrics_and_the_last_call_is_what_the_runs_table_sh
         with pytest.raises(ms.DataError, match="already holds an evaluation"):
             ms.evaluate(SPEC, scores(2), prefix=prefix, step=99)
     expected = [ms.compute(SPEC, scores(skill)).metrics["roc_auc"] for skill in (0, 3, 1)]
-    assert history(client, run_id, key("roc_auc")) == list(zip([0, 15, 16], expected, strict=True))
+    assert get_history(client, run_id, key("roc_auc")) == list(zip([0, 15, 16], expected, strict=True))
     assert mlflow.search_runs()[f"metrics.{key('roc_auc')}"].tolist() == [expected[-1]]
     assert ms.load_result(run_id).values == last.values
 
 
-def test_steps_never_mix_with_another_metric_of_the_name(client):
+def test_a_learning_curve_is_not_continued_by_another_metric_of_the_same_name(client):
     other = {**SPEC, "metrics": {"roc_auc": None, "f2": {"metric": "f_alpha", "alpha": 3}}}
     with mlflow.start_run():
         ms.evaluate(SPEC, scores(), step=0)
@@ -68,7 +68,7 @@ def test_a_step_needs_a_run_and_a_whole_number(client):
             ms.evaluate(SPEC, scores(), step=step)
 
 
-def test_a_value_that_only_a_step_has_is_warned_of(client, caplog):
+def test_a_metric_that_was_defined_only_at_an_earlier_step_gets_a_warning(client, caplog):
     spec = {"task": "binary", "metrics": ["precision"], "artifacts": []}
     with mlflow.start_run(), caplog.at_level(logging.WARNING):
         ms.evaluate(spec, scores(), step=0)
@@ -76,33 +76,35 @@ def test_a_value_that_only_a_step_has_is_warned_of(client, caplog):
     assert "'precision' is now undefined" in caplog.text
 
 
-def test_the_evaluator_and_the_command_take_the_new_arguments(client, tmp_path, monkeypatch):
-    table, tuning = scores().rename(columns={"score": "xgb"}), scores(noise_seed=2).rename(columns={"score": "xgb"})
+def test_the_evaluator_and_the_command_take_step_threshold_columns_and_tune_on(client, tmp_path, monkeypatch):
+    table = scores().rename(columns={"score": "xgb"})
+    tuning = scores(noise_seed=2).rename(columns={"score": "xgb"})
     tuning["id"] += 1000
 
-    def through_mlflow(**config):
-        config |= {"spec": TUNED, "columns": {"score": "xgb"}}
+    def evaluate_through_mlflow(**config):
+        config |= {"spec": TUNED_SPEC, "columns": {"score": "xgb"}}
         options = {"model_type": "classifier", "evaluators": "metricspec", "evaluator_config": config}
         return mlflow.models.evaluate(data=table, targets="target", **options).metrics["f2"]
 
-    table.to_csv(data := tmp_path / "data.csv")
-    spec = write(tmp_path, json.dumps(TUNED))
+    data = tmp_path / "data.csv"
+    table.to_csv(data)
+    spec = write(tmp_path, json.dumps(TUNED_SPEC))
     with mlflow.start_run() as run:
-        values = [through_mlflow(threshold=0.9, step=0)]
+        values = [evaluate_through_mlflow(threshold=0.9, step=0)]
         with monkeypatch.context() as patch:
             patch.setenv("MLFLOW_RUN_ID", run.info.run_id)
             done = cli("run", spec, data, "--column", "score=xgb", "--threshold", 0.9, "--step", 1)
         assert done.exit_code == 0, done.stderr
-        values += [values[0], through_mlflow(tune_on=tuning)]
+        values += [values[0], evaluate_through_mlflow(tune_on=tuning)]
     calls = [{"threshold": 0.9}, {"threshold": 0.9}, {"tune_on": tuning}]
-    assert values == [ms.compute(TUNED, table, columns={"score": "xgb"}, **call).metrics["f2"] for call in calls]
-    assert history(client, run.info.run_id, "f2") == list(enumerate(values))
+    assert values == [ms.compute(TUNED_SPEC, table, columns={"score": "xgb"}, **call).metrics["f2"] for call in calls]
+    assert get_history(client, run.info.run_id, "f2") == list(enumerate(values))
 
 
 def test_each_fold_is_logged_as_a_step(client):
     spec = {**SPEC, "columns": {"id": "id", "fold": "fold"}, "artifacts": ["folds"]}
     result = ms.evaluate(spec, scores().assign(fold=np.arange(600) % 4))
-    assert history(client, result.run_id, "folds/roc_auc") == list(enumerate(result.by_fold()["roc_auc"]))
+    assert get_history(client, result.run_id, "folds/roc_auc") == list(enumerate(result.by_fold()["roc_auc"]))
     assert {"folds.png", "folds.csv"} <= files_of(result.run_id)
     assert ms.load_result(result.run_id).by_fold() == result.by_fold()
 
@@ -115,25 +117,25 @@ def test_a_champion_is_tuned_by_the_same_rule_and_a_later_baseline_keeps_its_thr
     mlflow.register_model(log_model(mlflow.sklearn, model).model_uri, "churn")
     uri = "models:/churn/1"
 
-    def against_it(**call):
-        return ms.compute(TUNED, data, model=lambda inputs: inputs["x"].to_numpy(), baseline=uri, **call)
+    def challenge(**call):
+        return ms.compute(TUNED_SPEC, data, model=lambda inputs: inputs["x"].to_numpy(), baseline=uri, **call)
 
-    challenger = against_it(tune_on=tuning)
-    champion = ms.evaluate(TUNED, data, model=uri, tune_on=tuning)
+    challenger = challenge(tune_on=tuning)
+    champion = ms.evaluate(TUNED_SPEC, data, model=uri, tune_on=tuning)
     assert challenger.threshold != challenger.baseline.threshold == champion.threshold
     logged = client.get_run(champion.run_id).data
     assert logged.params["threshold"] == logged.tags["metricspec.threshold"] == str(champion.threshold)
-    assert against_it(tune_on=tuning).baseline.run_id == champion.run_id
-    retuned = against_it(tune_on=other)
+    assert challenge(tune_on=tuning).baseline.run_id == champion.run_id
+    retuned = challenge(tune_on=other)
     assert (retuned.baseline.run_id, retuned.baseline.threshold != champion.threshold) == (None, True)
     later = ms.compare(retuned, uri)
     assert later.baseline.threshold == ms.compare(retuned, champion.run_id).baseline.threshold == champion.threshold
     assert "tuned on another table" in message_of(later, "champion_at_other_threshold")
-    assert against_it(threshold=0.25).baseline.threshold == 0.25
+    assert challenge(threshold=0.25).baseline.threshold == 0.25
 
     client.set_model_version_tag("churn", "1", "metricspec.threshold", "0.8")
-    assert against_it(threshold=0.25).baseline.threshold == ms.compute(TUNED, data, model=uri).threshold == 0.8
-    assert ms.compute(TUNED, data, model=uri, threshold=0.25).threshold == 0.25
-    itself = ms.compute(TUNED, data, model=uri, baseline=uri, tune_on=tuning)
-    assert (itself.threshold, itself.values[1].delta) == (champion.threshold, 0)
-    assert ["is tagged with the threshold 0.8" in warning for warning in itself.warnings] == [True]
+    assert challenge(threshold=0.25).baseline.threshold == ms.compute(TUNED_SPEC, data, model=uri).threshold == 0.8
+    assert ms.compute(TUNED_SPEC, data, model=uri, threshold=0.25).threshold == 0.25
+    against_itself = ms.compute(TUNED_SPEC, data, model=uri, baseline=uri, tune_on=tuning)
+    assert (against_itself.threshold, against_itself.values[1].delta) == (champion.threshold, 0)
+    assert ["is tagged with the threshold 0.8" in warning for warning in against_itself.warnings] == [True]

@@ -1,0 +1,304 @@
+"""Logs a result's metrics and params, and links the run to the dataset and the model.
+
+Hosted stores limit the size of a batch, and some limit the number of metric names in a run. So the numbers are sent in
+order of importance, and a batch that is refused is sent again in smaller ones. Whatever is still refused costs only a
+warning, since the result's own file holds it too. A refused link to the dataset or the model also costs only a warning.
+
+Only what the run lacks is sent, so that logging can be resumed after a fault.
+"""
+
+import json
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlflow import MlflowClient, MlflowException, entities
+from mlflow.entities import Metric, Param, Run
+
+from ..core.errors import quote_values
+from ..result.model import RESULT_FILE, Result
+from .compat import get_store
+from .connection import describe_error, is_missing, is_over_a_limit, is_refusal
+from .destination import Destination
+from .run_data import (
+    ValueByStep,
+    collect_headline_metrics,
+    collect_overall_details,
+    collect_params,
+    collect_slice_metrics,
+    curves,
+)
+from .tags import find_learning_curve_keys
+
+logger = logging.getLogger("mlflow_metricspec")
+
+_HAS_LOGGED_MODELS = hasattr(entities, "LoggedModelInput")  # from MLflow 3 on
+_LARGE_BATCH_POINTS = 1000  # the most that MLflow takes
+_SMALL_BATCH_POINTS = 200  # what hosted stores take
+_BATCH_PARAMS = 100
+_MAX_SCHEMA_LENGTH = 60_000  # older stores hold 65,535 characters
+
+_Series = Sequence[Metric]
+"""Points of one key that fit in a small batch. They are sent together, so that a limit never cuts a curve short."""
+
+_Links = Mapping[str, str | None]
+"""The keyword arguments of `Metric` that link it to a dataset or a model."""
+
+
+def log_metrics_and_params(
+    client: MlflowClient, run: Run, result: Result, destination: Destination, final_steps: Mapping[str, int]
+) -> None:
+    """Log those of the result's metrics and params that the run lacks. `final_steps` is from `choose_final_steps`."""
+    prefix = destination.prefix
+    dataset_link = _link_dataset(client, run, destination, result.data.rows + result.data.dropped)
+    model_link = _link_model(client, run, destination.model_id)
+    headline_metrics = collect_headline_metrics(result, prefix)
+    now_undefined = sorted(key for key in final_steps if key in run.data.metrics and key not in headline_metrics)
+    if now_undefined:
+        logger.warning(
+            "%s is now undefined, so the runs table shows its value at an earlier step.", quote_values(now_undefined)
+        )
+
+    sender = _BatchSender(client, run, final_steps)
+    sender.send_headline_metrics(headline_metrics, dataset_link, model_link)
+    sender.send_params(collect_params(result, prefix))
+    sender.send_metrics(collect_overall_details(result, prefix), dataset_link)
+    # `log_model` copies every step 0 of its run to the model, where the start of a ROC curve would read as an AUC.
+    may_log_model_later = destination.unlogged_model and not destination.own_run and _HAS_LOGGED_MODELS
+    sender.send_curves(curves(result, prefix, with_step_zero=not may_log_model_later))
+    sender.send_metrics(collect_slice_metrics(result, prefix), dataset_link)
+
+    if sender.refused_keys:
+        logger.warning(
+            "The store took all but %s of the metrics and params, which are in %s and the report: %s. It said: %s",
+            f"{len(sender.refused_keys):,}",
+            RESULT_FILE,
+            quote_values(sender.refused_keys, 3),
+            sender.last_refusal,
+        )
+
+
+def choose_final_steps(run: Run, result: Result, prefix: str | None) -> dict[str, int]:
+    """Return the step at which to log each of the result's metrics that has a learning curve in the run.
+
+    It is the step after the last one of those curves, since the runs table shows the value at the highest step.
+    """
+    keys = find_learning_curve_keys(run, result, prefix)
+    last_step = max(_get_last_steps(run, keys).values(), default=-1)
+    return dict.fromkeys(keys, last_step + 1)
+
+
+def get_timestamp() -> int:
+    """Return the current time as MLflow stores it, in milliseconds since 1970."""
+    return int(time.time() * 1000)
+
+
+def _get_last_steps(run: Run, keys: set[str]) -> dict[str, int]:
+    if not keys:
+        return {}
+    # A run comes with the last point of each metric, but `run.data.metrics` leaves out its step.
+    return {point.key: point.step for point in run.data.to_proto().metrics if point.key in keys}
+
+
+# Batches
+
+
+@dataclass
+class _BatchSender:
+    """Sends what a run lacks in batches that the store accepts, and notes what it refuses."""
+
+    client: MlflowClient
+    run: Run
+    final_steps: Mapping[str, int]
+    """For each key with a learning curve, the step that ends it. Any other single metric is logged at step 0."""
+    refused_keys: list[str] = field(default_factory=list)
+    last_refusal: str = ""
+    """What the store said when it last refused a batch."""
+
+    def send_headline_metrics(self, values: Mapping[str, float], dataset_link: _Links, model_link: _Links) -> None:
+        """Send the metrics over all rows, with the link to the model if the store allows it, and singly if need be."""
+        if model_link and self._try_to_send_linked(self._list_missing(values, {**dataset_link, **model_link})):
+            return
+        self._send(self._list_missing(values, dataset_link), (_LARGE_BATCH_POINTS, _SMALL_BATCH_POINTS, 1))
+
+    def send_metrics(self, values: Mapping[str, float], links: _Links) -> None:
+        """Send the metrics that the run lacks, one point for each."""
+        self._send(self._list_missing(values, links))
+
+    def send_curves(self, points_by_key: Mapping[str, ValueByStep]) -> None:
+        """Send the points that the run lacks of each curve."""
+        timestamp = get_timestamp()
+        missing: list[_Series] = []
+        for key, value_by_step in points_by_key.items():
+            logged_steps = self._fetch_logged_steps(key, set(value_by_step))
+            points = [
+                Metric(key, value, timestamp, step) for step, value in value_by_step.items() if step not in logged_steps
+            ]
+            for start in range(0, len(points), _SMALL_BATCH_POINTS):
+                missing.append(points[start : start + _SMALL_BATCH_POINTS])
+        self._send(missing)
+
+    def send_params(self, values: Mapping[str, str]) -> None:
+        """Send the params that the run lacks. Those of a batch that is refused are tried singly."""
+        missing = [Param(key, value) for key, value in values.items() if key not in self.run.data.params]
+        for start in range(0, len(missing), _BATCH_PARAMS):
+            batch = missing[start : start + _BATCH_PARAMS]
+            if self._try_to_log(params=batch):
+                continue
+            for param in batch:
+                if not self._try_to_log(params=[param]):
+                    self.refused_keys.append(param.key)
+
+    def _list_missing(self, values: Mapping[str, float], links: _Links) -> list[_Series]:
+        """Return a series of one point for each of these values that the run lacks."""
+        timestamp = get_timestamp()
+        last_steps = _get_last_steps(self.run, set(self.final_steps))
+        missing: list[_Series] = []
+        for key, value in values.items():
+            step = self.final_steps.get(key, 0)
+            has_only_earlier_steps = key in last_steps and last_steps[key] < step
+            if key not in self.run.data.metrics or has_only_earlier_steps:
+                missing.append([Metric(key, float(value), timestamp, step, **links)])
+        return missing
+
+    def _fetch_logged_steps(self, key: str, all_steps: set[int]) -> set[int]:
+        """Return the steps that the run has of this curve. If it has some and cannot tell which, assume `all_steps`."""
+        if key not in self.run.data.metrics:
+            return set()
+        try:
+            return {point.step for point in self.client.get_metric_history(self.run.info.run_id, key)}
+        except MlflowException as error:
+            if not is_refusal(error):
+                raise
+            return all_steps  # not every store keeps a history
+
+    def _send(
+        self, pending: list[_Series], batch_sizes: Sequence[int] = (_LARGE_BATCH_POINTS, _SMALL_BATCH_POINTS)
+    ) -> None:
+        """Send the series in order. After a refusal, go on with the next of `batch_sizes`, which count points.
+
+        A refusal at the smallest size shows a limit on the number of names, so the rest are then not sent.
+        """
+        refused_size = None
+        for batch_size in batch_sizes:
+            for batch in list(_split_into_batches(pending, batch_size)):
+                points = [point for series in batch for point in series]
+                was_just_refused = len(points) == refused_size  # it is small enough to be the same batch again
+                if was_just_refused or not self._try_to_log(metrics=points):
+                    refused_size = len(points)
+                    break
+                pending = pending[len(batch) :]
+                refused_size = None
+        self.refused_keys += dict.fromkeys(series[0].key for series in pending)
+
+    def _try_to_send_linked(self, pending: list[_Series]) -> bool:
+        """Send points that are linked to a model, and return whether the store took them all."""
+        try:
+            for batch in _split_into_batches(pending, _SMALL_BATCH_POINTS):
+                self._log_batch(metrics=[point for series in batch for point in series])
+        except MlflowException as error:
+            if not is_refusal(error):
+                raise
+            _warn_of_refused_link("model", describe_error(error))
+            return False
+        return True
+
+    def _try_to_log(self, metrics: Sequence[Metric] = (), params: Sequence[Param] = ()) -> bool:
+        """Log one batch, and return False if it is over a limit of the store. Any other fault is raised."""
+        try:
+            self._log_batch(metrics, params)
+        except MlflowException as error:
+            if not is_over_a_limit(error):
+                raise
+            self.last_refusal = describe_error(error)
+            return False
+        return True
+
+    def _log_batch(self, metrics: Sequence[Metric] = (), params: Sequence[Param] = ()) -> None:
+        get_store(self.client).log_batch(self.run.info.run_id, metrics=list(metrics), params=list(params), tags=[])
+
+
+def _split_into_batches(pending: Sequence[_Series], max_points: int) -> Iterator[list[_Series]]:
+    batch: list[_Series] = []
+    point_count = 0
+    for series in pending:
+        if batch and point_count + len(series) > max_points:
+            yield batch
+            batch = []
+            point_count = 0
+        batch.append(series)
+        point_count += len(series)
+    if batch:
+        yield batch
+
+
+# Links to the dataset and the model
+
+
+def _link_dataset(client: MlflowClient, run: Run, destination: Destination, row_count: int) -> _Links:
+    """Log the dataset as an input of the run if that is up to us, and return the arguments that link a metric to it."""
+    if destination.dataset_source is not None:
+        context = entities.InputTag("mlflow.data.context", "eval")
+        datasets = [entities.DatasetInput(_build_dataset(destination, row_count), [context])]
+        refusal = _log_inputs(client, run, datasets=datasets)
+        if refusal:
+            # Of several runs that log a new dataset at once, one creates it and the others are refused, once.
+            refusal = _log_inputs(client, run, datasets=datasets)
+        if refusal:
+            _warn_of_refused_link("dataset", refusal)
+            return {}
+    if not _HAS_LOGGED_MODELS:
+        return {}
+    return {"dataset_name": destination.dataset_name, "dataset_digest": destination.dataset_digest}
+
+
+def _link_model(client: MlflowClient, run: Run, model_id: str | None) -> _Links:
+    """Log the model as an input of the run, and return the arguments that link a metric to it. Empty if that fails."""
+    if not (_HAS_LOGGED_MODELS and model_id):
+        return {}
+    try:
+        client.get_logged_model(model_id)
+    except MlflowException as error:
+        # A model loaded from a folder may carry the id that it had in another store.
+        if is_missing(error) or error.error_code == "ENDPOINT_NOT_FOUND":
+            return {}
+        if not is_refusal(error):
+            raise
+    model_inputs = getattr(run.inputs, "model_inputs", None) or ()
+    if not any(model_input.model_id == model_id for model_input in model_inputs):
+        refusal = _log_inputs(client, run, models=[entities.LoggedModelInput(model_id)])
+        if refusal:
+            _warn_of_refused_link("model", refusal)
+            return {}
+    return {"model_id": model_id}
+
+
+def _log_inputs(client: MlflowClient, run: Run, **inputs: list[Any]) -> str | None:
+    """Log inputs of the run. Return the store's reason if it refuses them, and else None."""
+    try:
+        client.log_inputs(run.info.run_id, **inputs)
+    except MlflowException as error:
+        if not is_refusal(error):
+            raise
+        return describe_error(error)
+    return None
+
+
+def _build_dataset(destination: Destination, row_count: int) -> entities.Dataset:
+    source_type = "local" if destination.dataset_source else "code"
+    source: object = {"uri": destination.dataset_source} if destination.dataset_source else {"tags": {}}
+    columns = [{"type": type_name, "name": name} for name, type_name in destination.dataset_types.items()]
+    schema = json.dumps({"mlflow_colspec": columns})
+    while len(schema) > _MAX_SCHEMA_LENGTH:
+        columns = columns[: len(columns) * 9 // 10]  # drop the last tenth
+        schema = json.dumps({"mlflow_colspec": columns})
+    profile = json.dumps({"num_rows": row_count, "num_elements": row_count * len(destination.dataset_types)})
+    return entities.Dataset(
+        destination.dataset_name, destination.dataset_digest, source_type, json.dumps(source), schema, profile
+    )
+
+
+def _warn_of_refused_link(target: str, reason: str) -> None:
+    logger.warning("The evaluation is logged without its link to the %s, which the store refused: %s", target, reason)
