@@ -34,5 +34,5 @@ from .statistics.means import Mean as Mean
 from .statistics.means import Variance as Variance
 from .statistics.roc_curve import Curve as Curve
 from .statistics.roc_curve import Ranking as Ranking
-from .tasks.ranking.query_metric import QueryMetric as QueryMetric
+from .tasks.ranking.metrics import QueryMetric as QueryMetric
 from .tasks.regression.metrics import RowLoss as RowLoss

@@ -19,11 +19,9 @@ from ..plugins.registry import BUILT_IN
 from ..result.model import Result
 from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, Chart, MetricInfo, Value
 from . import notices
-from .formatting import format_beside
-from .formatting import operating_point as operating_point
+from .formatting import format_beside, operating_point
 from .inherited_notices import inherit_baseline_notices
-from .pairing import NO_DIFFERENCE_REASONS
-from .pairing import Pairing as Pairing
+from .pairing import NO_DIFFERENCE_REASONS, Pairing
 
 _DEFAULT_THRESHOLD = 0.5
 _RELATIVE_TOLERANCE = 1e-9  # two values that differ by less are equal but for rounding

@@ -16,7 +16,7 @@ from ..core.metric import MetricEntries
 from ..core.notices import Notice
 from ..core.rows import Floats
 from ..core.rules import ThresholdRule
-from ..engine.every_threshold import EveryThreshold
+from ..engine.tuning_table import EveryThreshold
 from ..result.records import signed_score
 from ..result.settings import TuningRecord
 from ..statistics.thresholds import find_shortest_decimal

@@ -23,11 +23,9 @@ from ..core.metric import list_extra_outputs, list_metrics_at_operating_threshol
 from ..core.notices import Notice
 from ..core.rules import ThresholdRule
 from ..discovery.scans import EvaluatedModel
-from ..engine.cuts import Edges
-from ..engine.every_threshold import at_every_threshold
 from ..engine.measure import measure, measure_constant_decisions
-from ..engine.overlap import share_rows
-from ..engine.passes import model_outputs, profile_targets
+from ..engine.preparation import Edges, model_outputs, profile_targets
+from ..engine.tuning_table import at_every_threshold, share_rows
 from ..result.model import Result
 from ..result.settings import UsedSettings
 from ..sources import open_data_with_labels, open_second_table
@@ -38,7 +36,7 @@ from ..table.arrow import is_instance
 from ..table.batch import get_column_names, is_spark
 from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
-from ..tracking.versions import LoadedModel, tagged_threshold
+from ..tracking.model_versions import LoadedModel, tagged_threshold
 
 _PLACEHOLDER_THRESHOLD = 0.5  # a task needs a number in place of its rule to read scores, and any number serves
 

@@ -22,7 +22,7 @@ from ..core.metric import list_extra_outputs
 from ..core.notices import Notice
 from ..discovery.scans import EvaluatedModel
 from ..discovery.steps import discover_weak_slices
-from ..engine.cuts import Edges
+from ..engine.preparation import Edges
 from ..result.model import Result
 from ..sources import DataFile, outline_table
 from ..spec import Spec, load_spec
@@ -32,12 +32,12 @@ from ..table.columns import list_role_columns
 from ..table.join import JoinedSource
 from ..tasks.base import Task
 from ..tracking import baselines
+from ..tracking.baseline_types import LocatedResult
 from ..tracking.baselines import Reference
 from ..tracking.destination import Destination
-from ..tracking.keys import check_prefix
-from ..tracking.located import LocatedResult
+from ..tracking.model_versions import LoadedModel
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
-from ..tracking.versions import LoadedModel
+from ..tracking.run_data import check_prefix
 from .context import BaselineRunner, EvaluationContext, resolve_model
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
@@ -99,7 +99,7 @@ def assess_and_log(
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quote_value(experiment)}.")
     if overrides.step is not None:
-        from ..tracking.steps import log_step, run_for_steps
+        from ..tracking.delivery import log_step, run_for_steps
 
         run_id = run_for_steps()
         result = assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)

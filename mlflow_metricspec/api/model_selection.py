@@ -20,7 +20,7 @@ from ..table.columns import find_column, require_column
 from ..tasks.sample import TableSample
 from ..tracking.baselines import COLUMN, column_in
 from ..tracking.destination import Destination
-from ..tracking.versions import LoadedModel
+from ..tracking.model_versions import LoadedModel
 from .context import resolve_model
 from .evaluation import Evaluation
 

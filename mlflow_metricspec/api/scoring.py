@@ -15,7 +15,7 @@ import numpy as np
 from ..core.errors import DataError, SpecError
 from ..core.notices import NOTICE_KINDS
 from ..engine.measure import measure
-from ..engine.passes import profile_targets
+from ..engine.preparation import profile_targets
 from ..sources import open_source
 from ..spec import Spec
 from ..spec.model import build_task, choose_metric_key, reduce_to_metrics

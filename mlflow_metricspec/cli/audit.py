@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 
 from ..charts.wording import format_number
-from ..engine.passes import fingerprint_data
+from ..engine.preparation import fingerprint_data
 from ..report.document import Block, Document, Paragraph, Section, TextTable
 from ..report.markdown import render_markdown
 from ..report.terminal import print_document

@@ -49,7 +49,7 @@ def _check_spec(path: str, data: DataFile | None, labels: DataFile | None, histo
         return summary
 
     # These are imported late, so that checking a spec alone stays quick.
-    from ..api.tables import opened
+    from ..api.context import opened
     from ..engine.measure import measure
 
     Overrides(history=history).check(spec)

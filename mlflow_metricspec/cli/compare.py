@@ -18,7 +18,7 @@ from ..report.reports import make_comparison_page, markdown, print_board, print_
 from ..result.model import Result, to_json
 from ..spec.overrides import is_paired
 from ..tracking import baselines
-from ..tracking.located import LocatedResult
+from ..tracking.baseline_types import LocatedResult
 from . import get_exit_status
 from .options import by_option, format_option, plugin_option, tracking_uri_option, unpaired_option
 from .output import COMPARISON_PAGE_FILE, print_comparison_links, write_page

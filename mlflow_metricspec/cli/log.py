@@ -20,7 +20,7 @@ def command(folder: Path, experiment: str | None, run_name: str | None) -> None:
     DIR is an --output folder, one that was kept when logging failed, or a saved result. A half-logged run is
     finished, and repeating the command adds nothing.
     """
-    from ..tracking.saved import deliver_saved  # loads MLflow, which --help does not need
+    from ..tracking.delivery import deliver_saved
 
     run = deliver_saved(folder, experiment, run_name)
     click.echo(run.info.run_id)

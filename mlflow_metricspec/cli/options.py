@@ -27,7 +27,7 @@ def _load_plugins(_context: click.Context, _option: click.Parameter, files: tupl
 
 def _use_store(_context: click.Context, _option: click.Parameter, uri: str | None) -> None:
     if uri:
-        from ..tracking.stores import use_store
+        from ..tracking.connection import use_store
 
         use_store(uri)
 

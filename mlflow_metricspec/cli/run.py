@@ -13,8 +13,7 @@ from ..report.reports import markdown, print_report
 from ..result.model import to_json
 from ..sources import DataFile
 from ..spec.overrides import Overrides
-from ..tracking.destination import Destination
-from ..tracking.rescue import drawn_or_kept, write_output
+from ..tracking.destination import Destination, drawn_or_kept, write_output
 from . import get_exit_status
 from .options import (
     baseline_option,

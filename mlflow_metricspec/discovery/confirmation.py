@@ -24,8 +24,8 @@ import numpy as np
 
 from ..core.metric import Metric
 from ..core.rows import Array
-from ..engine.groups import NamedGroup, measure_group
 from ..engine.scan import Group, GroupKey, Job, State, summaries_of
+from ..engine.slice_measurement import NamedGroup, measure_group
 from ..inference.critical_values import normal_critical_value, sidak_critical_value
 from ..inference.estimate import Estimate
 from ..inference.paired import estimate_paired_difference

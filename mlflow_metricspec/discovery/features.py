@@ -27,8 +27,7 @@ import pyarrow.compute as pc
 from ..core.errors import DataError
 from ..core.labels import MISSING_NUMBER_PATTERN, normalize_spelling, to_slice_key, value_to_text
 from ..core.rows import Array, Floats, cast_thresholds
-from ..engine.edges import bin_codes, roundest
-from ..engine.slicing import Slicer, plainest
+from ..engine.slicing import Slicer, bin_codes, plainest, roundest
 from ..result.records import NumberRange
 from ..table.arrow import is_fractional, is_text_type
 from ..table.cells import Cells

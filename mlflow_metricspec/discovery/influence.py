@@ -22,7 +22,7 @@ import numpy as np
 from ..core import limits
 from ..core.errors import DataError
 from ..core.rows import Array, Floats, Rows
-from ..engine.groups import evaluate_metrics
+from ..engine.formulas import evaluate_metrics
 from ..engine.resampling import SampleSize
 from ..engine.scan import merged, summaries_of
 from ..statistics.sums import Sums

@@ -19,8 +19,8 @@ from ..core import limits
 from ..core.rows import Array, Rows
 from ..core.statistic import Summary
 from ..engine.executors import Executor, executor_of
-from ..engine.passes import reader_for
 from ..engine.plan import Plan, setting_of
+from ..engine.preparation import reader_for
 from ..engine.reader import Checked, Reader
 from ..engine.scan import ALL_ROWS, Group, Job, Scan, State
 from ..models.stored_outputs import ScoredSource, StoredOutputs

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from ..core import limits
 from ..core.errors import DataError, quote_values
-from ..engine.passes import run_scan
+from ..engine.executors import run_scan
 from ..engine.scan import ALL_ROWS
 from ..result.model import Result
 from ..result.records import Finding, FindingReference, SearchRecord

@@ -7,7 +7,7 @@ inconclusive. The *verdict* of an evaluation is the worst of its gates' verdicts
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from ..analysis.comparison import operating_point
+from ..analysis.formatting import operating_point
 from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence
 from ..charts.wording import format_count, format_number
 from ..result.model import Result

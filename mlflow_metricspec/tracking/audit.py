@@ -15,10 +15,10 @@ from typing import Literal, NamedTuple, get_args
 
 from mlflow import MlflowClient
 
-from ..analysis.comparability import changed_parameters, other_data, other_definitions
+from ..analysis.gates import doubts_on
 from ..analysis.inherited_notices import recheck
 from ..analysis.leaderboard import Leaderboard, overall
-from ..analysis.withholding import doubts_on
+from ..analysis.pairing import changed_parameters, other_data, other_definitions
 from ..core.errors import DataError
 from ..result.model import RESULT_FILE, Result
 from ..result.records import Verdict

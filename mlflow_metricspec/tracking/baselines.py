@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..analysis.constant_decisions import check_constant_decisions
+from ..analysis.comparison import check_constant_decisions
 from ..core.errors import ComparisonError, DataError, SpecError, quote_value, suggest_name
 from ..result.model import Result, read_result
 from ..tasks.base import Task

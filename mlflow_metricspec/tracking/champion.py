@@ -23,8 +23,8 @@ from typing import Literal, NamedTuple
 
 from mlflow import MlflowClient
 
-from ..analysis.comparability import require_comparable
-from ..analysis.comparison import Pairing, operating_point
+from ..analysis.formatting import operating_point
+from ..analysis.pairing import Pairing, require_comparable
 from ..core.errors import ComparisonError, DataError, MissingInputError, SpecError
 from ..core.notices import Notice
 from ..core.rules import RELATIVE_RULES, ThresholdRule

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..analysis.comparison import operating_point
+from ..analysis.formatting import operating_point
 from ..core.errors import ComparisonError, PluginError, SpecError, quote_value
 from ..core.metric import list_metrics_at_operating_threshold
 from ..core.notices import Notice

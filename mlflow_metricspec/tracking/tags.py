@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
-from ..report.text import markdown_text
+from ..report.markdown import markdown_text
 from ..result.model import Result, to_json
 from .run_data import FALLBACK_PREFIX, add_prefix, digest_metric_definitions
 

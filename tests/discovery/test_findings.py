@@ -18,7 +18,7 @@ from mlflow_metricspec.discovery import steps
 from mlflow_metricspec.discovery.features import HasText, InRange
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.report.findings import findings_report
-from mlflow_metricspec.report.summary import markdown
+from mlflow_metricspec.report.reports import markdown
 
 SPEC = {"task": "regression", "metrics": ["mae"], "discover": {}, "artifacts": []}
 WEST_OVER_50 = {"region": ["west"], "age": {"from": 50, "to": None}}

@@ -11,7 +11,7 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.engine.executors import LocalExecutor
 from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.report.drawing import table as table_of_chart
-from mlflow_metricspec.tracking import entries
+from mlflow_metricspec.tracking import run_data as entries
 
 CLASSES = ["owl", "cat", "dog"]
 

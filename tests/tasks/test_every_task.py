@@ -19,8 +19,7 @@ from mlflow_metricspec.engine.scan import Scan
 from mlflow_metricspec.plugins import registry
 from mlflow_metricspec.plugins.registry import PluginErrorContext
 from mlflow_metricspec.tasks.decoder import DecodedBatch
-from mlflow_metricspec.tasks.regression import Regression
-from mlflow_metricspec.tasks.regression.decoder import NumberDecoder
+from mlflow_metricspec.tasks.regression import NumberDecoder, Regression
 from mlflow_metricspec.tasks.regression.metrics import MAE
 from mlflow_metricspec.tasks.starter import SingleTargetStarter
 from mlflow_metricspec.testing import check_metric

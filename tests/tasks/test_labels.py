@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.tracking.entries import curves
+from mlflow_metricspec.tracking.run_data import curves
 
 SPEC = {"task": "multiclass", "metrics": ["accuracy"], "artifacts": []}
 

@@ -27,8 +27,7 @@ from .multiclass_decoder import MulticlassDecoder
 from .observed_labels import codes_stated
 from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import MulticlassStarter
-from .stated_labels import check_labels, scored_classes
-from .task import Classification, example_scores, probability_need
+from .task import Classification, check_labels, example_scores, probability_need, scored_classes
 
 
 class Multiclass(Classification):

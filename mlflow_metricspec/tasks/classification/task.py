@@ -23,7 +23,7 @@ from ...table.columns import find_column, require_column
 from ..base import Task, collect_metrics
 from . import label_metrics, score_metrics
 from .charts import CHARTS
-from .charts.heights import curve_heights
+from .charts.curves import curve_heights
 from .observed_labels import codes_stated, label_key, map_keys_to_spellings
 from .score_check import ScoreKind
 from .stored_checks import check_stored_values

@@ -27,7 +27,7 @@ from ...table.batch import Batch, ColumnUsage
 from ...table.cells import BatchCells, Cells
 from ...table.hashing import Hashes, floats_to_bits
 from ..decoder import CountedCases, CountedNotice, DecodedBatch, GatheredBatch, read_key_texts
-from ..regression.decoder import NumberDecoder
+from ..regression import NumberDecoder
 from . import notices
 from .forecasts import ForecastBatch, ForecastDetail, SeriesColumns, gather_forecasts
 from .metrics import QuantileMetric, ScaledMetric

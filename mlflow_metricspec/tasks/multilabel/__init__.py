@@ -26,7 +26,7 @@ from ...statistics.counts import Outcomes
 from ...table.arrow import is_fractional, is_list_type, to_arrow
 from ...table.columns import Columns, find_column, list_role_columns, require_column
 from ..base import Task
-from ..classification.charts.heights import curve_heights
+from ..classification.charts.curves import curve_heights
 from ..classification.stored_checks import check_stored_values
 from ..decoder import Decoder
 from ..model_output import OutputReader

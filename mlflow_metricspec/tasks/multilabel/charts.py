@@ -29,7 +29,7 @@ from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import Chart
 from ...statistics.counts import ClassCounts, ConfusionMargins
-from ..classification.charts.class_table import class_table
+from ..classification.charts.confusion import class_table
 
 _INCHES_PER_LABEL = 0.21
 _MIN_PLOT_INCHES = 1.5

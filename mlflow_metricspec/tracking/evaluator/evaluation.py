@@ -20,7 +20,7 @@ from ...analysis import gates
 from ...core.errors import GateError, SpecError, quote_value, quote_values, suggest_name
 from ...core.metric import list_metrics_at_operating_threshold
 from ...core.notices import Notice
-from ...engine.passes import profile_targets
+from ...engine.preparation import profile_targets
 from ...result.disk import write_temporary_folder
 from ...result.model import Result
 from ...sources import open_source

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .gates import doubts_on as doubts_on

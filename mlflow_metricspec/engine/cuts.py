@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .preparation import Edges as Edges

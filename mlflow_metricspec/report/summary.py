@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .reports import markdown as markdown

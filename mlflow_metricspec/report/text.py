@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .markdown import markdown_text as markdown_text

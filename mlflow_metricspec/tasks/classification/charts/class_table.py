@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .confusion import class_table as class_table

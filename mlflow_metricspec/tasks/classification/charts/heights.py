@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .curves import curve_heights as curve_heights

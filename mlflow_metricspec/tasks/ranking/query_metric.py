@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .metrics import QueryMetric as QueryMetric

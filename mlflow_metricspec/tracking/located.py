@@ -1,4 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .baseline_types import Bench as Bench
-from .baseline_types import LocatedResult as LocatedResult

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .delivery import deliver_saved as deliver_saved

@@ -1,3 +1,0 @@
-# FORWARD
-# ruff: noqa
-from .connection import use_store as use_store
