@@ -157,7 +157,7 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
         rng = np.random.default_rng([seed, rows])
         table = world.draw(rng, rows, rated=True)
         result, rival = evaluate_table(spec, table), evaluate_table(spec, table | world.rival(rng, table))
-        pairing = Pairing.of(result, rival)
+        pairing = Pairing.from_results(result, rival)
         withheld = {key for notice in result.notices if notice.withholds for key in notice.metrics}
         for index, key in enumerate(result.metrics):
             yield key, "trials"
@@ -167,11 +167,12 @@ def false_passes(world: World, rows: int, metrics: Any, truths: Any, seeds: rang
             total_weight = table["weight"].sum() if world.weighted else rows
             size = total_weight / world.folds if is_count else 1
             yield from (
-                (key, rule) for rule in find_wrong_passes(restore_estimate(result, index, pairing.slices), truth * size)
+                (key, rule)
+                for rule in find_wrong_passes(restore_estimate(result, index, pairing.candidate_slices), truth * size)
             )
             yield from (
                 (key, f"paired_{rule}")
-                for rule in find_wrong_passes(pairing.delta(index), (truth - rival_truth) * size)
+                for rule in find_wrong_passes(pairing.estimate_difference(index), (truth - rival_truth) * size)
             )
 
 

@@ -23,7 +23,7 @@ import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.engine.executors import LocalExecutor
 from mlflow_metricspec.engine.measure import measure
-from mlflow_metricspec.engine.scan import Scan, State
+from mlflow_metricspec.engine.scan import Scan, ScanState
 from mlflow_metricspec.sources import open_source
 
 FILES, ROWS_PER_FILE = 10, 10_000_000
@@ -83,9 +83,9 @@ class OneTask(LocalExecutor):
 
     megabytes: list[float] = field(default_factory=list)
 
-    def run(self, scan: Scan) -> State:
+    def run(self, scan: Scan) -> ScanState:
         scan = replace(scan, exact_values=limits.EXACT_VALUES)
-        state = reduce(scan.merge, map(scan.summarize, self.batches(scan.reader, scan.batch_rows)), State())
+        state = reduce(scan.merge, map(scan.summarize, self.read_batches(scan.reader, scan.batch_rows)), ScanState())
         state.compact()
         self.megabytes.append(len(pickle.dumps(state.groups)) / 1e6)
         return state

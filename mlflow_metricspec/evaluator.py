@@ -20,21 +20,21 @@ class MetricSpecEvaluator(ModelEvaluator):  # type: ignore[misc]
 
         A call that names the evaluator but no spec is accepted too, so that it gets a message about what it lacks.
         """
-        from .tracking.compat import NAME, running_call
+        from .tracking.compat import EVALUATOR_NAME, inspect_evaluate_call
 
-        call = running_call()
+        call = inspect_evaluate_call()
         if isinstance(evaluator_config, str | os.PathLike):
             return True
         # MLflow passes on only this evaluator's part of the config, so the config as the user gave it is checked too.
         for config in (evaluator_config, call.config):
-            if isinstance(config, Mapping) and ("spec" in config or NAME in config):
+            if isinstance(config, Mapping) and ("spec" in config or EVALUATOR_NAME in config):
                 return True
-        return NAME in call.evaluators
+        return EVALUATOR_NAME in call.evaluators
 
     def evaluate(self, **arguments: Any) -> Any:
         """Run the evaluation with MLflow's arguments, log it, and return MLflow's `EvaluationResult`."""
-        from .api.evaluation import assess
-        from .tracking.evaluator.evaluation import evaluate
+        from .api.evaluation import run_evaluation
+        from .tracking.evaluator.evaluation import run_evaluator
 
         # `tracking` is a lower layer than `api` and cannot import it, so it is handed the function that evaluates.
-        return evaluate(assess, **arguments)
+        return run_evaluator(run_evaluation, **arguments)

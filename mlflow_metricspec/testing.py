@@ -18,7 +18,7 @@ from .core.rules import Slice
 from .core.spec_nodes import SpecProblems
 from .engine.executors import LocalExecutor
 from .engine.measure import measure
-from .engine.scan import Scan, State
+from .engine.scan import Scan, ScanState
 from .plugins import registry
 from .result.model import Result
 from .sources import open_source
@@ -159,13 +159,13 @@ class _SmallBatchExecutor:
         """The table's column names."""
         return self.executor.names
 
-    def run(self, scan: Scan) -> State:
+    def run(self, scan: Scan) -> ScanState:
         """Return the merged summaries of all the batches."""
-        states = [scan.summarize(batch) for batch in self.executor.batches(scan.reader, _SMALL_BATCH_ROWS)]
+        states = [scan.summarize(batch) for batch in self.executor.read_batches(scan.reader, _SMALL_BATCH_ROWS)]
         if self.pickles_summaries:
             for state in states:
                 state.groups = pickle.loads(pickle.dumps(state.groups))
-        return reduce(scan.merge, states, State())
+        return reduce(scan.merge, states, ScanState())
 
 
 def _open_tables(tables: Sequence[_Table]) -> tuple[Source, Source | None]:

@@ -19,7 +19,7 @@ from ..plugins.registry import BUILT_IN
 from ..result.model import Result
 from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, Chart, MetricInfo, Value
 from . import notices
-from .formatting import format_beside, operating_point
+from .formatting import describe_threshold, format_beside
 from .inherited_notices import inherit_baseline_notices
 from .pairing import NO_DIFFERENCE_REASONS, Pairing
 
@@ -41,7 +41,7 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
     Raises:
         ComparisonError: The two results cannot be compared.
     """
-    pairing = Pairing.of(candidate, baseline, paired)
+    pairing = Pairing.from_results(candidate, baseline, paired)
     info = BaselineInfo(
         name=name or baseline.run_id or "baseline",
         run_id=baseline.run_id,
@@ -125,12 +125,12 @@ def _is_better_than_baseline(value: float, baseline_value: float | None, info: M
 def _compare_value(pairing: Pairing, index: int) -> Value:
     """Return one of the candidate's values with the baseline's, and with their difference or a note on why not."""
     value = pairing.candidate.values[index]
-    baseline_index = pairing.counterpart(index)
+    baseline_index = pairing.find_baseline_index(index)
     baseline_value = None if baseline_index is None else pairing.baseline.values[baseline_index].value
     reason = pairing.explain_no_difference(index)
     if reason:
         return value.with_fields(baseline=baseline_value, note=value.note or reason)
-    delta = pairing.delta(index)
+    delta = pairing.estimate_difference(index)
     if delta is None or not math.isfinite(delta.point):
         return value.with_fields(baseline=baseline_value)
     return value.with_fields(baseline=baseline_value, delta=delta.point, delta_low=delta.low, delta_high=delta.high)
@@ -166,8 +166,8 @@ def _check_settings(candidate: Result, baseline: Result) -> Iterator[Notice]:
         yield notices.BASELINE_WITHOUT_INTERVALS.notice(message)
     if _have_different_thresholds(candidate, baseline):
         yield notices.OTHER_THRESHOLD.notice(
-            f"The candidate uses {operating_point(candidate.threshold)}, "
-            f"and the baseline {operating_point(baseline.threshold)}."
+            f"The candidate uses {describe_threshold(candidate.threshold)}, "
+            f"and the baseline {describe_threshold(baseline.threshold)}."
         )
     for plugin in sorted({info.plugin for info in candidate.metric_info.values()} - {BUILT_IN.name}):
         candidate_version = candidate.plugins.get(plugin)

@@ -54,7 +54,7 @@ def describe_rows_needed(rows: int, excess_width: float, is_unpaired: bool) -> s
     return f"about {rounded_up:,.0f} rows instead of {rows:,} would settle it, if the estimate holds"
 
 
-def operating_point(threshold: float | ThresholdRule | None) -> str:
+def describe_threshold(threshold: float | ThresholdRule | None) -> str:
     """Say how a classifier's labels are decided, as in "the threshold 0.35". None means that it gave them itself."""
     if isinstance(threshold, ThresholdRule):
         return f"the threshold that is best for {threshold.best}"

@@ -21,12 +21,12 @@ from ..spec.gates import describe_one_sided_bound, find_one_sided_rule
 from .acceptance import AcceptanceRegion
 from .comparison import with_baseline, without_baseline
 from .gaps import GapJudge
-from .inherited_notices import recheck
+from .inherited_notices import recheck_earlier_result
 from .notices import FRACTION_OR_PERCENT, NARROW_INTERVAL, NO_STORED_INTERVAL, ONE_SIDED_BOUND
 from .pairing import Pairing
 from .rule_judge import RuleJudge
 
-WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+VERDICTS_WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 # The rules that become far too easy to pass if 5 is written where 5% (0.05) is meant.
 _UPPER_BOUND_RULES: tuple[Rule, ...] = ("at_most", "no_worse_than", "gap_at_most")
@@ -51,12 +51,12 @@ def judge_gates(
     Raises:
         ComparisonError: The two results cannot be compared.
     """
-    result = without_baseline(recheck(candidate))
+    result = without_baseline(recheck_earlier_result(candidate))
     if baseline is not None:
         result = with_baseline(result, baseline, baseline_name, paired)
 
     gates = result.spec.gates
-    pairing = Pairing.of(result, baseline, paired) if baseline is not None and gates else None
+    pairing = Pairing.from_results(result, baseline, paired) if baseline is not None and gates else None
     judged_gates: list[tuple[Gate, GateResult]] = []
     for gate in gates:
         judge_class = GapJudge if gate.across else RuleJudge
@@ -72,16 +72,16 @@ def judge_gates(
         gate_notices = list(_check_pass(gate_result, gate, gates, result))
         gate_results.append(_withhold_pass(gate_result, result, gate_notices))
         all_gate_notices += gate_notices
-    verdict = worst(gate_result.verdict for gate_result in gate_results)
+    verdict = pick_worst_verdict(gate_result.verdict for gate_result in gate_results)
     return result.with_notices(all_gate_notices).with_fields(format=RESULT_FORMAT, gates=gate_results, verdict=verdict)
 
 
-def worst(verdicts: Iterable[Verdict | None]) -> Verdict | None:
+def pick_worst_verdict(verdicts: Iterable[Verdict | None]) -> Verdict | None:
     """Return the worst of the verdicts, ignoring None. Without any verdict, return None."""
-    return min(filter(None, verdicts), key=WORST_FIRST.index, default=None)
+    return min(filter(None, verdicts), key=VERDICTS_WORST_FIRST.index, default=None)
 
 
-def gates_worst_first(result: Result) -> list[GateResult]:
+def sort_gates_worst_first(result: Result) -> list[GateResult]:
     """Return the result's gates by their verdicts: those that fail, then the inconclusive ones, then those that pass.
 
     Shortfalls in different units cannot be compared. So within one verdict the metrics take turns: first comes each
@@ -95,18 +95,18 @@ def gates_worst_first(result: Result) -> list[GateResult]:
     for (verdict, _, _), indexes in indexes_by_group.items():
         by_shortfall = sorted(indexes, key=lambda index: -_compute_shortfall(result, result.gates[index]))
         for turn, index in enumerate(by_shortfall):
-            sort_keys[index] = (WORST_FIRST.index(verdict), turn, indexes[0])
+            sort_keys[index] = (VERDICTS_WORST_FIRST.index(verdict), turn, indexes[0])
     return [result.gates[index] for index in sorted(sort_keys, key=lambda index: sort_keys[index])]
 
 
-def verdict_sentence(result: Result) -> str:
+def describe_overall_verdict(result: Result) -> str:
     """Sum up the result's verdict, as in "All 3 gates pass." Any other verdict comes with the reason of one gate."""
     gate_count = len(result.gates)
     if result.verdict is None:
         return "The spec has no gates."
     if result.verdict == "pass":
         return "The gate passes." if gate_count == 1 else f"All {gate_count} gates pass."
-    deciding_gates = [gate for gate in gates_worst_first(result) if gate.verdict == result.verdict]
+    deciding_gates = [gate for gate in sort_gates_worst_first(result) if gate.verdict == result.verdict]
     subject = f"{len(deciding_gates)} of {gate_count} gates" if gate_count > 1 else "The gate"
     if len(deciding_gates) == 1:
         verb = "fails" if result.verdict == "fail" else "is inconclusive"
@@ -117,7 +117,7 @@ def verdict_sentence(result: Result) -> str:
     return f"{subject} {verb}: {quoted_gate.reason}"
 
 
-def doubts_on(result: Result, metric: str) -> list[Notice]:
+def list_withholding_notices(result: Result, metric: str) -> list[Notice]:
     """Return the notices that would withhold a pass on this metric over all rows, whatever the gate and baseline."""
     return [
         notice

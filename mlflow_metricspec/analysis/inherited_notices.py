@@ -49,7 +49,7 @@ def inherit_baseline_notices(baseline: Result, candidate: Result, name: str) -> 
     Those that withhold a pass do so only for the relative rules, `better_by` and `no_worse_than`. A notice is left out
     if the candidate has the same one, or has none of its metrics.
     """
-    baseline = recheck(baseline)
+    baseline = recheck_earlier_result(baseline)
     title = "The baseline" if name == "baseline" else f"The baseline {name}"
     stored_notices = [notice for notice in baseline.notices if not notice.from_judging]
     stored_codes = {notice.code for notice in stored_notices}
@@ -73,7 +73,7 @@ def inherit_baseline_notices(baseline: Result, candidate: Result, name: str) -> 
         yield inherited
 
 
-def recheck(result: Result) -> Result:
+def recheck_earlier_result(result: Result) -> Result:
     """Return a result of a release without notices with the notices that its warnings and its values call for today.
 
     Any other result is returned as it is.

@@ -18,8 +18,8 @@ from ..inference.estimate import Estimate
 from ..inference.stored import MIN_CLUSTERS, has_too_few_clusters
 from ..result.model import Result
 from ..result.records import Verdict
-from .gates import doubts_on
-from .inherited_notices import recheck
+from .gates import list_withholding_notices
+from .inherited_notices import recheck_earlier_result
 from .pairing import Pairing, describe_resampling_differences, require_comparable
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Leaderboard:
     ideal: float = 0.0
 
     @classmethod
-    def of(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
+    def from_results(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
         """Rank the results, which are given by the models' names.
 
         `by` is the key of a metric. By default it is the first result's first metric that has a better direction.
@@ -86,18 +86,22 @@ class Leaderboard:
             if result.metric_info[metric].better == "neither":
                 raise ComparisonError(f"{metric} has no better direction, so it is nothing to rank by.")
             try:
-                require_comparable(overall(result, metric), overall(first_result, metric))
+                require_comparable(
+                    reduce_to_overall_value(result, metric), reduce_to_overall_value(first_result, metric)
+                )
             except ComparisonError as error:
                 raise ComparisonError(f"{name} against {first_name}: {error}") from None
-        return cls.of_comparable(results, metric)
+        return cls.from_comparable_results(results, metric)
 
     @classmethod
-    def of_comparable(cls, results: Mapping[str, Result], metric: str) -> Self:
+    def from_comparable_results(cls, results: Mapping[str, Result], metric: str) -> Self:
         """Rank results that are known to have the same data, and the same definition of the metric.
 
         Raises a ComparisonError if the metric has no value for any model.
         """
-        results = {name: overall(recheck(result), metric) for name, result in results.items()}
+        results = {
+            name: reduce_to_overall_value(recheck_earlier_result(result), metric) for name, result in results.items()
+        }
         first_result = next(iter(results.values()))
         info = first_result.metric_info[metric]
         signed_scores = {}  # higher is better
@@ -153,7 +157,7 @@ class Leaderboard:
         return f"Board(by={self.by!r}, best={self.best!r}, tied={self.tied!r})"
 
 
-def overall(result: Result, metric: str) -> Result:
+def reduce_to_overall_value(result: Result, metric: str) -> Result:
     """Return a copy of the result that holds only this metric's value over all rows, and what it takes to pair that."""
     index = next(
         index for index, value in enumerate(result.values) if value.metric == metric and value.slice_name is None
@@ -223,10 +227,10 @@ def _estimate_lead(best: Result, other: Result) -> Estimate | None:
     if any(describe_resampling_differences(best, other)):
         return None
     is_best_at_zero = best.metric_info[best.values[0].metric].better == "zero"
-    return Pairing.of(best, other).delta(0, of_magnitudes=is_best_at_zero)
+    return Pairing.from_results(best, other).estimate_difference(0, of_magnitudes=is_best_at_zero)
 
 
 def _join_withholding_messages(result: Result) -> str | None:
     """Return the messages of the notices that cast doubt on the result's value, or None if there are none."""
-    notices = doubts_on(result, result.values[0].metric)
+    notices = list_withholding_notices(result, result.values[0].metric)
     return " ".join(notice.message for notice in notices) or None

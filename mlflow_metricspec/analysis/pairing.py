@@ -61,7 +61,7 @@ class Pairing:
 
     candidate: Result
     baseline: Result
-    slices: dict[object, SliceInfo]
+    candidate_slices: dict[object, SliceInfo]
     """The candidate's slices, by their ids."""
     baseline_indexes: dict[tuple[str, SliceId | None], int]
     """The index of each of the baseline's values, by its metric and the id of the candidate's matching slice."""
@@ -69,7 +69,7 @@ class Pairing:
     """Whether both were evaluated on the same rows, so that their differences are paired."""
 
     @classmethod
-    def of(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
+    def from_results(cls, candidate: Result, baseline: Result, paired: bool = True) -> Pairing:
         """Match the values of two results, or raise a ComparisonError if they cannot be compared.
 
         `paired=False` allows the rows to differ. Results on the same rows are paired even then.
@@ -77,7 +77,7 @@ class Pairing:
         # If rows were dropped, an unpaired comparison would spare a model the rows on which it gave no output.
         has_dropped_rows = candidate.data.dropped > 0 or baseline.data.dropped > 0
         require_comparable(candidate, baseline, paired, advice="" if has_dropped_rows else _UNPAIRED_ADVICE)
-        same_rows = paired or not other_data(candidate, baseline)
+        same_rows = paired or not list_data_differences(candidate, baseline)
         candidate_id_by_baseline_id = {
             baseline_slice.slice_id: candidate_slice.slice_id
             for candidate_slice, baseline_slice in _match_slices(candidate, baseline, same_rows)
@@ -88,14 +88,14 @@ class Pairing:
         }
         return cls(candidate, baseline, _index_slices(candidate), baseline_indexes, same_rows)
 
-    def counterpart(self, index: int) -> int | None:
+    def find_baseline_index(self, index: int) -> int | None:
         """Return the index of the matching value in `baseline.values`, or None if the baseline has none."""
         value = self.candidate.values[index]
         return self.baseline_indexes.get((value.metric, value.slice_id))
 
     def explain_no_difference(self, index: int) -> str | None:
         """Return the one of `NO_DIFFERENCE_REASONS` that applies to this value, or None if none does."""
-        baseline_index = self.counterpart(index)
+        baseline_index = self.find_baseline_index(index)
         if baseline_index is None:
             return _NOT_IN_BASELINE
         baseline_value = self.baseline.values[baseline_index]
@@ -111,16 +111,16 @@ class Pairing:
             return _TOO_SMALL_IN_BASELINE
         return None
 
-    def delta(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
+    def estimate_difference(self, index: int, of_magnitudes: bool = False) -> Estimate | None:
         """Return the candidate's value minus the baseline's, with its interval; None if there is no such difference.
 
         With `of_magnitudes`, each value's distance from the metric's ideal value is subtracted instead. That suits a
         metric such as `bias`, which is best at 0.
         """
-        baseline_index = self.counterpart(index)
+        baseline_index = self.find_baseline_index(index)
         if baseline_index is None or self.explain_no_difference(index):
             return None
-        candidate = restore_estimate(self.candidate, index, self.slices)
+        candidate = restore_estimate(self.candidate, index, self.candidate_slices)
         baseline = restore_estimate(self.baseline, baseline_index, self._baseline_slices)
         if candidate is None or baseline is None:
             return None
@@ -193,10 +193,10 @@ def require_comparable(candidate: Result, baseline: Result, paired: bool = True,
     """
     setup_differences = [
         *_describe_task_differences(candidate, baseline),
-        *other_definitions(candidate, baseline),
+        *describe_definition_differences(candidate, baseline),
         *describe_resampling_differences(candidate, baseline),
     ]
-    data_differences = other_data(candidate, baseline) if paired else []
+    data_differences = list_data_differences(candidate, baseline) if paired else []
     reasons = dict.fromkeys([*data_differences, *setup_differences])  # both lists name another task
     if not reasons:
         return
@@ -206,7 +206,7 @@ def require_comparable(candidate: Result, baseline: Result, paired: bool = True,
     raise ComparisonError("\n".join(lines))
 
 
-def other_data(candidate: Result, baseline: Result) -> list[str]:
+def list_data_differences(candidate: Result, baseline: Result) -> list[str]:
     """Return a sentence for each way in which the two results' data differs: in its task, rows, costs or slices."""
     differences = list(_describe_task_differences(candidate, baseline))
     if candidate.spec.task == baseline.spec.task:
@@ -223,14 +223,14 @@ def other_data(candidate: Result, baseline: Result) -> list[str]:
     return []
 
 
-def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
+def describe_definition_differences(candidate: Result, baseline: Result) -> Iterator[str]:
     """Yield a sentence for each metric that both results have under one key, but define differently."""
     for key, candidate_info in candidate.metric_info.items():
         baseline_info = baseline.metric_info.get(key)
         if baseline_info is None:
             continue
         changes = []
-        for name in changed_parameters(candidate_info.definition, baseline_info.definition):
+        for name in list_changed_parameters(candidate_info.definition, baseline_info.definition):
             candidate_setting = candidate_info.definition.get(name)
             baseline_setting = baseline_info.definition.get(name)
             changes.append(f"{name} is {candidate_setting!r}, and the baseline's is {baseline_setting!r}")
@@ -240,7 +240,7 @@ def other_definitions(candidate: Result, baseline: Result) -> Iterator[str]:
             yield f"The metric {key!r} has another definition: {'; '.join(changes)}."
 
 
-def changed_parameters(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+def list_changed_parameters(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """Return the keys in which two definitions of a metric differ, such as ["delta"].
 
     If they name different metrics, the answer is ["metric"], since the parameters are then beside the point.

@@ -132,7 +132,7 @@ class RuleJudge:
         if self.is_relative:
             if self.pairing is None:
                 return "there is no baseline to compare with (for a first release, use the baseline `constant`)"
-            estimate = self.pairing.delta(index, of_magnitudes=self.metric_info.better == "zero")
+            estimate = self.pairing.estimate_difference(index, of_magnitudes=self.metric_info.better == "zero")
             if estimate is None:
                 return f"it is {self.pairing.explain_no_difference(index)}"
         if self.point_only_reason:

@@ -16,7 +16,7 @@ from ..core.metric import MetricEntries
 from ..core.notices import Notice
 from ..core.rows import Floats
 from ..core.rules import ThresholdRule
-from ..engine.tuning_table import EveryThreshold
+from ..engine.tuning_table import ThresholdSweep
 from ..result.records import signed_score
 from ..result.settings import TuningRecord
 from ..statistics.thresholds import find_shortest_decimal
@@ -41,7 +41,7 @@ class TunedThreshold:
     notices: list[Notice]
 
 
-def tune_threshold(rule: ThresholdRule, entries: MetricEntries, sweep: EveryThreshold) -> TunedThreshold:
+def tune_threshold(rule: ThresholdRule, entries: MetricEntries, sweep: ThresholdSweep) -> TunedThreshold:
     """Return the threshold at which the rule's metric is best, among those that meet its constraints.
 
     Args:
@@ -78,7 +78,7 @@ def tune_threshold(rule: ThresholdRule, entries: MetricEntries, sweep: EveryThre
     return TunedThreshold(_find_shortest_threshold(sweep, best_index), record, notices)
 
 
-def _compute_shortfalls(rule: ThresholdRule, sweep: EveryThreshold) -> Floats:
+def _compute_shortfalls(rule: ThresholdRule, sweep: ThresholdSweep) -> Floats:
     """Return how far each threshold is from the constraint that it misses most, as a share of that constraint's bound.
 
     The shortfall is 0 where all constraints are met, and NaN where one of their metrics is undefined.
@@ -100,12 +100,12 @@ def _find_last_maximum(numbers: Floats) -> int:
     return int(np.flatnonzero(numbers >= cutoff)[-1])
 
 
-def _find_shortest_threshold(sweep: EveryThreshold, index: int) -> float:
+def _find_shortest_threshold(sweep: ThresholdSweep, index: int) -> float:
     """Return the number with the fewest digits that flags the same rows as this score, on the column's own scale."""
     return sweep.score_sign * find_shortest_decimal(sweep.scores, index) + 0.0  # adding 0 turns -0.0 into 0.0
 
 
-def _describe_unmet_constraints(rule: ThresholdRule, sweep: EveryThreshold, nearest_index: int) -> str:
+def _describe_unmet_constraints(rule: ThresholdRule, sweep: ThresholdSweep, nearest_index: int) -> str:
     clauses = []
     for metric, bound_rule, bound in rule.list_constraints():
         value = format_beside(sweep.values[metric][nearest_index], bound)

@@ -19,8 +19,8 @@ from ..result.model import Result
 from ..spec import load_spec
 from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
-from ..tracking.baselines import Reference
-from .evaluation import SpecLike, assess, assess_and_log, judged, show_warnings
+from ..tracking.baselines import ResultReference
+from .evaluation import SpecLike, judge_against_baseline, run_and_log_evaluation, run_evaluation, show_warnings
 from .scoring import Scorer
 
 
@@ -28,7 +28,7 @@ def compute(
     spec: SpecLike,
     data: Any,
     model: Any = None,
-    baseline: Reference | None = None,
+    baseline: ResultReference | None = None,
     *,
     columns: Mapping[str, Any] | None = None,
     threshold: float | None = None,
@@ -74,14 +74,14 @@ def compute(
         TrackingError: MLflow could not be read.
     """
     overrides = Overrides(columns=columns, threshold=threshold, tune_on=tune_on, paired=paired, history=history)
-    return assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
+    return run_evaluation(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
 
 
 def evaluate(
     spec: SpecLike,
     data: Any,
     model: Any = None,
-    baseline: Reference | None = None,
+    baseline: ResultReference | None = None,
     experiment: str | None = None,
     run_name: str | None = None,
     prefix: str | None = None,
@@ -131,7 +131,7 @@ def evaluate(
     overrides = Overrides(
         columns=columns, threshold=threshold, tune_on=tune_on, step=step, paired=paired, history=history
     )
-    result, _ = assess_and_log(
+    result, _ = run_and_log_evaluation(
         spec,
         data,
         model=model,
@@ -145,7 +145,7 @@ def evaluate(
     return result
 
 
-def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = None) -> Result:
+def compare(candidate: ResultReference, baseline: ResultReference, *, paired: bool | None = None) -> Result:
     """Compare two finished evaluations, and judge the candidate's gates against the baseline.
 
     Neither the data nor the models are needed. Nothing is logged or written.
@@ -168,13 +168,15 @@ def compare(candidate: Reference, baseline: Reference, *, paired: bool | None = 
         TrackingError: MLflow could not be read.
     """
     candidate_result = load_result(candidate)
-    baseline_finder = baselines.locate(baseline, registry.get_tasks().get(candidate_result.spec.task))
-    result, _ = judged(candidate_result, baseline_finder, None, is_paired(candidate_result.spec, paired))
+    baseline_finder = baselines.make_baseline_finder(baseline, registry.get_tasks().get(candidate_result.spec.task))
+    result, _ = judge_against_baseline(
+        candidate_result, baseline_finder, None, is_paired(candidate_result.spec, paired)
+    )
     show_warnings(result)
     return result
 
 
-def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None = None) -> Board:
+def rank(results: Mapping[str, ResultReference] | Sequence[ResultReference], by: str | None = None) -> Board:
     """Rank several evaluations on the same data by one metric, and find those that cannot be told from the best.
 
     Args:
@@ -196,10 +198,12 @@ def rank(results: Mapping[str, Reference] | Sequence[Reference], by: str | None 
     if not isinstance(results, Mapping | list | tuple) or not results:
         raise DataError(f"Expected evaluations by name, such as {{'ridge': result}}, not {quote_value(results)}.")
     if isinstance(results, Mapping):
-        return Board.of({name: load_result(reference) for name, reference in results.items()}, by)
+        return Board.from_results({name: load_result(reference) for name, reference in results.items()}, by)
     if any(isinstance(reference, Result) and not reference.run_id for reference in results):
         raise DataError("A Result that is not logged has no name. Give each one: {'ridge': result, ...}.")
-    return Board.of(baselines.by_title(baselines.read(reference) for reference in results), by)
+    return Board.from_results(
+        baselines.index_by_title(baselines.read_reference(reference) for reference in results), by
+    )
 
 
 def scorer(spec: SpecLike, metric: str | None = None, *, threshold: float | None = None) -> Callable[..., float]:
@@ -222,7 +226,7 @@ def scorer(spec: SpecLike, metric: str | None = None, *, threshold: float | None
     return Scorer.from_spec(load_spec(spec), metric, threshold)
 
 
-def load_result(reference: Reference) -> Result:
+def load_result(reference: ResultReference) -> Result:
     """Read a finished evaluation from an MLflow run or from disk.
 
     Args:
@@ -237,4 +241,4 @@ def load_result(reference: Reference) -> Result:
         ComparisonError: The run does not exist, or holds no single complete evaluation under that reference.
         TrackingError: MLflow could not be read.
     """
-    return baselines.read(reference).result
+    return baselines.read_reference(reference).result

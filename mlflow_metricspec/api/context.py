@@ -24,8 +24,8 @@ from ..core.notices import Notice
 from ..core.rules import ThresholdRule
 from ..discovery.scans import EvaluatedModel
 from ..engine.measure import measure, measure_constant_decisions
-from ..engine.preparation import Edges, model_outputs, profile_targets
-from ..engine.tuning_table import at_every_threshold, share_rows
+from ..engine.preparation import QuantileEdges, find_output_columns, profile_targets
+from ..engine.tuning_table import has_shared_rows, sweep_thresholds
 from ..result.model import Result
 from ..result.settings import UsedSettings
 from ..sources import open_data_with_labels, open_second_table
@@ -36,7 +36,7 @@ from ..table.arrow import is_instance
 from ..table.batch import get_column_names, is_spark
 from ..table.columns import OUTPUT_ROLES, find_column
 from ..tasks.base import Task
-from ..tracking.model_versions import LoadedModel, tagged_threshold
+from ..tracking.model_versions import LoadedModel, choose_threshold_from_tag
 
 _PLACEHOLDER_THRESHOLD = 0.5  # a task needs a number in place of its rule to read scores, and any number serves
 
@@ -55,7 +55,7 @@ class ModelPredictions:
     used: UsedSettings = field(default_factory=UsedSettings)
     """What the result must record: a threshold that is not the spec's, and the digests of a logged model's inputs."""
 
-    def compute_result(self, spec: Spec, bin_edges: Edges | None = None) -> Result:
+    def compute_result(self, spec: Spec, bin_edges: QuantileEdges | None = None) -> Result:
         """Return the values, intervals and charts of these outputs, with no baseline and no verdict yet.
 
         `bin_edges` take the place of the data's own quantiles, for the slices that they name.
@@ -84,8 +84,8 @@ class ModelPredictions:
         outputs are in the same table. This model is measured under `spec`, and the peer under `peer_spec`.
         """
         names = get_column_names(self.table)
-        own_outputs = model_outputs(spec, self.task, names)
-        all_peer_outputs = model_outputs(peer_spec, peer_task, names)
+        own_outputs = find_output_columns(spec, self.task, names)
+        all_peer_outputs = find_output_columns(peer_spec, peer_task, names)
         peer_outputs = {}
         if own_outputs:  # a built-in baseline, such as the naive forecast, has none
             peer_outputs = {name: usage for name, usage in all_peer_outputs.items() if name not in own_outputs}
@@ -120,13 +120,13 @@ class EvaluationContext:
         features: Sequence[str] | None = None,
     ) -> Self:
         """Open the user's `data` and `labels`, and any `history` and `tune_on` among the call's `overrides`."""
-        table, table_task = opened(spec, task, data, labels, overrides.history, output_columns)
+        table, table_task = open_tables(spec, task, data, labels, overrides.history, output_columns)
         context = cls(spec, table, table_task, features, output_columns, overrides.float_threshold)
         if overrides.tune_on is None or context.call_threshold is not None:
             return context
         id_column = None  # `tune_on` need not have ids, even if the data does
         with _prefix_errors_with_tune_on():
-            tuning_table, _ = opened(spec, task, overrides.tune_on, None, None, output_columns)
+            tuning_table, _ = open_tables(spec, task, overrides.tune_on, None, None, output_columns)
             if task.columns.id:
                 id_column = find_column(task.columns.id, get_column_names(tuning_table))
         tuning_task = task.with_columns(id=id_column, fold=None, repeat=None)  # its folds are pooled
@@ -143,7 +143,9 @@ class EvaluationContext:
         threshold = self.call_threshold
         tag_notices: list[Notice] = []
         if model and threshold is None:
-            threshold, tag_notices = tagged_threshold(model.version, self.spec, tuning=self.tuning_context is not None)
+            threshold, tag_notices = choose_threshold_from_tag(
+                model.version, self.spec, tuning=self.tuning_context is not None
+            )
         predictions = self.predict(column_by_role, model, threshold, chosen_output)
         used = predictions.used
         if self.call_threshold is not None:
@@ -215,9 +217,9 @@ class EvaluationContext:
         _refuse_spark(self.table)
         packaged_model = model.model
         if _is_pyfunc(packaged_model):
-            from ..tracking.models import unpacked_pyfunc
+            from ..tracking.models import unpack_pyfunc
 
-            packaged_model = unpacked_pyfunc(packaged_model)
+            packaged_model = unpack_pyfunc(packaged_model)
         spec_without_metrics = reduce_to_metrics(self.spec, ())
         output_reader = task.make_output_reader(
             self.spec.metrics, chosen_output, lambda: profile_targets(spec_without_metrics, self.table, task)
@@ -238,10 +240,10 @@ class EvaluationContext:
         tuning_table = tuning_predictions.table
         rule_spec = reduce_to_metrics(self.spec, rule.list_metric_keys())
         with _prefix_errors_with_tune_on():
-            tuned = tune_threshold(rule, rule_spec.metrics, at_every_threshold(rule_spec, tuning_table, tuning_task))
+            tuned = tune_threshold(rule, rule_spec.metrics, sweep_thresholds(rule_spec, tuning_table, tuning_task))
         notices = [*predictions.notices, *tuned.notices]
 
-        if share_rows(rule_spec, (predictions.table, test_task), (tuning_table, tuning_task)):
+        if has_shared_rows(rule_spec, (predictions.table, test_task), (tuning_table, tuning_task)):
             message = (
                 "`tune_on` holds rows that are also evaluated. A threshold does best on the rows that it was picked "
                 "on, so its values would be too good. Tune on other rows."
@@ -269,15 +271,15 @@ class BaselineRunner:
     evaluated_baseline: EvaluatedModel | None = None
     """The first baseline that was measured here, other than `constant`. The search for weak slices reads it again."""
 
-    def constant(self) -> Result:
+    def measure_constant(self) -> Result:
         """Return the result of the baseline `constant`, which gives every row the same output."""
         return measure(self.context.spec, self.candidate.table, self.candidate.task, constant=True)
 
-    def constant_decisions(self) -> dict[str, Result]:
+    def measure_constant_decisions(self) -> dict[str, Result]:
         """Return the gated metrics under each constant decision, by a name such as "flagging every row"."""
         return measure_constant_decisions(self.context.spec, self.candidate.table, self.candidate.task)
 
-    def measure(self, model: Any, threshold: float | None) -> Result:
+    def measure_model(self, model: Any, threshold: float | None) -> Result:
         """Run a model, which may be given by its URI, and return its result."""
         predictions = self.context.predict({}, resolve_model(model, self.context.table), threshold)
         return self._compute_and_keep(predictions, self.context.spec)
@@ -286,12 +288,12 @@ class BaselineRunner:
         """Return a hash of each of a model's input columns that the table has. On Spark, each hash is None."""
         return self.context.digest_inputs(inputs)
 
-    def column(self, name: str, threshold: float | None) -> Result:
+    def measure_column(self, name: str, threshold: float | None) -> Result:
         """Return the result of the baseline whose outputs are in this column of the table."""
         column_by_role = self.candidate.assign_baseline_roles(name, self.context.spec)
         return self._compute_on_candidate_rows(self.context.predict(column_by_role, None, threshold))
 
-    def of_task(self, name: str) -> Result:
+    def measure_builtin_baseline(self, name: str) -> Result:
         """Return the result of one of the task's built-in baselines, such as a forecast's `naive`."""
         predictions = ModelPredictions(self.candidate.table, self.candidate.task.as_baseline(name))
         return self._compute_on_candidate_rows(predictions)
@@ -315,7 +317,7 @@ class BaselineRunner:
         return result
 
 
-def opened(
+def open_tables(
     spec: Spec, task: Task, data: Any, labels: Any, history: Any, output_columns: Sequence[str] = ()
 ) -> tuple[Any, Task]:
     """Open the tables of a call, as the user passed them.
@@ -351,9 +353,9 @@ def resolve_model(model: Any, data: Any) -> LoadedModel:
         return model
     if not isinstance(model, str | os.PathLike):
         return LoadedModel(model)
-    from ..tracking.models import load
+    from ..tracking.models import load_pyfunc
 
-    return load(model)
+    return load_pyfunc(model)
 
 
 def _refuse_spark(data: Any) -> None:

@@ -22,7 +22,7 @@ from ..core.metric import list_extra_outputs
 from ..core.notices import Notice
 from ..discovery.scans import EvaluatedModel
 from ..discovery.steps import discover_weak_slices
-from ..engine.preparation import Edges
+from ..engine.preparation import QuantileEdges
 from ..result.model import Result
 from ..sources import DataFile, outline_table
 from ..spec import Spec, load_spec
@@ -33,7 +33,7 @@ from ..table.join import JoinedSource
 from ..tasks.base import Task
 from ..tracking import baselines
 from ..tracking.baseline_types import LocatedResult
-from ..tracking.baselines import Reference
+from ..tracking.baselines import ResultReference
 from ..tracking.destination import Destination
 from ..tracking.model_versions import LoadedModel
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
@@ -49,16 +49,16 @@ _STANDARD_INPUT = "-"
 logger = logging.getLogger("mlflow_metricspec")
 
 
-def assess(
+def run_evaluation(
     spec: SpecLike,
     data: Any,
     *,
     model: Any,
-    baseline: Reference | None,
+    baseline: ResultReference | None,
     overrides: Overrides,
     labels: Any = None,
     task: Task | None = None,
-    chosen: str | None = None,
+    chosen_output: str | None = None,
     features: Sequence[str] | None = None,
     notices: Sequence[Notice] = (),
 ) -> Result:
@@ -73,16 +73,18 @@ def assess(
         features: The columns to give the model as inputs.
         notices: The caller's own notices, to keep with the result.
     """
-    result, _, _ = _open_and_evaluate(spec, data, model, baseline, labels, overrides, task, chosen, features, notices)
+    result, _, _ = _open_and_evaluate(
+        spec, data, model, baseline, labels, overrides, task, chosen_output, features, notices
+    )
     return result
 
 
-def assess_and_log(
+def run_and_log_evaluation(
     spec: SpecLike,
     data: Any,
     *,
     model: Any,
-    baseline: Reference | None,
+    baseline: ResultReference | None,
     labels: Any,
     overrides: Overrides,
     experiment: str | None,
@@ -99,21 +101,21 @@ def assess_and_log(
     if not isinstance(experiment, str | None):
         raise DataError(f"`experiment` is an experiment's name, not {quote_value(experiment)}.")
     if overrides.step is not None:
-        from ..tracking.delivery import log_step, run_for_steps
+        from ..tracking.delivery import log_step, require_run_for_steps
 
-        run_id = run_for_steps()
-        result = assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
+        run_id = require_run_for_steps()
+        result = run_evaluation(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
         return log_step(result, run_id, prefix, overrides.step), None
     result, evaluation, loaded_model = _open_and_evaluate(spec, data, model, baseline, labels, overrides)
-    from ..tracking.delivery import deliver
+    from ..tracking.delivery import log_result
 
     run_name = None if run_name is None else str(run_name)
     destination = Destination(experiment=experiment, run_name=run_name, prefix=prefix)
     evaluation.record_dataset_and_model(destination, result, loaded_model)
-    return deliver(result, destination, output=output)
+    return log_result(result, destination, output=output)
 
 
-def judged(
+def judge_against_baseline(
     candidate: Result, baseline_finder: baselines.BaselineFinder, runner: BaselineRunner | None, paired: bool
 ) -> tuple[Result, LocatedResult]:
     """Get the baseline's result, and return the candidate with its gates judged against it, and the baseline itself.
@@ -152,7 +154,7 @@ class Evaluation:
         cls,
         spec: Spec,
         data: Any,
-        baseline: Reference | None,
+        baseline: ResultReference | None,
         labels: Any,
         overrides: Overrides,
         *,
@@ -175,13 +177,13 @@ class Evaluation:
         overrides.check(spec)
         if baseline is None:
             baseline = spec.baseline
-        baseline_column = baselines.column_in(baseline)
+        baseline_column = baselines.parse_column_reference(baseline)
         output_columns = [*candidate_columns, baseline_column] if baseline_column else list(candidate_columns)
         task = task or build_task(spec)
         context = EvaluationContext.from_data(spec, task, data, labels, overrides, output_columns, features)
         baseline_finder = None
         if baseline is not None and overrides.step is None:  # a step of a learning curve has no baseline
-            baseline_finder = baselines.locate(baseline, context.task)
+            baseline_finder = baselines.make_baseline_finder(baseline, context.task)
         return cls(context, baseline_finder, overrides, _get_data_path(data), baseline_column)
 
     def evaluate_candidate(
@@ -219,7 +221,7 @@ class Evaluation:
         if self.baseline_finder is None:
             result = judge_gates(result)
         else:
-            result, _ = judged(result, self.baseline_finder, runner, paired)
+            result, _ = judge_against_baseline(result, self.baseline_finder, runner, paired)
         if spec.discover is None:
             return result
 
@@ -232,7 +234,7 @@ class Evaluation:
 
     def record_dataset_and_model(self, destination: Destination, result: Result, model: LoadedModel | None) -> None:
         """Fill in the fields of the `destination` by which MLflow links a run to its dataset and its model."""
-        from ..tracking.delivery import model_fields
+        from ..tracking.delivery import get_model_ids
 
         outline = outline_table(self.context.table, result.data.fingerprint)
         fallback_name = f"{self.context.spec.name[:_MAX_SPEC_NAME_IN_DATASET_NAME]}-{outline.digest[:8]}"
@@ -241,18 +243,18 @@ class Evaluation:
         destination.dataset_source = self.data_path
         destination.dataset_types = outline.types
 
-        model_ids = model_fields(None if model is None else model.model)
+        model_ids = get_model_ids(None if model is None else model.model)
         destination.unlogged_model = model is not None and model_ids["model_uuid"] is None
         destination.model_id = model_ids["model_id"]
         # A later call finds a model's evaluation by this uuid. It must not find one that read other outputs than the
         # spec does.
         destination.model_uuid = None if self.overrides.columns else model_ids["model_uuid"]
 
-    def _get_baseline_bin_edges(self) -> Edges:
+    def _get_baseline_bin_edges(self) -> QuantileEdges:
         """Return the edges of a stored baseline's quantile bins, so that both tables are cut into the same bins."""
-        if not isinstance(self.baseline_finder, baselines.Finished):
+        if not isinstance(self.baseline_finder, baselines.StoredBaseline):
             return {}
-        baseline = self.baseline_finder.found.result
+        baseline = self.baseline_finder.located.result
         slices = self.context.spec.slices
         return {
             name: baseline.used.bins[name]
@@ -282,7 +284,7 @@ def _open_and_evaluate(
     spec: SpecLike,
     data: Any,
     model: Any,
-    baseline: Reference | None,
+    baseline: ResultReference | None,
     labels: Any,
     overrides: Overrides,
     task: Task | None = None,

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import DataError, MetricSpecError, quote_values
-from ..report.board import warnings_of
+from ..report.board import merge_warnings
 from ..result.model import Result
 from ..spec import Spec
 from ..spec.overrides import Overrides
 from ..table.columns import find_column, require_column
 from ..tasks.sample import TableSample
-from ..tracking.baselines import COLUMN, column_in
+from ..tracking.baselines import COLUMN_PREFIX, parse_column_reference
 from ..tracking.destination import Destination
 from ..tracking.model_versions import LoadedModel
 from .context import resolve_model
@@ -46,13 +46,13 @@ class ModelSelection:
         repeated_names = [name for name, count in Counter(models).items() if count > 1]
         if repeated_names:
             raise DataError(f"Each model is ranked once, but {quote_values(repeated_names)} is named again.")
-        columns = [column_in(name) or name for name in models if not _URI_START.match(name)]
+        columns = [parse_column_reference(name) or name for name in models if not _URI_START.match(name)]
         self._evaluation = Evaluation.from_data(spec, data, baseline, labels, overrides, candidate_columns=columns)
         self._column_roles = {name: self._assign_column_roles(name) for name in models}
         self._loaded_models: dict[str, LoadedModel] = {}
         self.results: dict[str, Result] = {}
 
-    def assess(self) -> None:
+    def evaluate_models(self) -> None:
         """Evaluate each model into `results`, and show their warnings. An error starts with the model's name."""
         for name, column_by_role in self._column_roles.items():
             try:
@@ -62,19 +62,19 @@ class ModelSelection:
             except MetricSpecError as error:
                 error.args = (f"{name}: {error}",)
                 raise
-        for warning in warnings_of(self.results):
+        for warning in merge_warnings(self.results):
             logger.warning("%s", warning)
 
-    def log(self, experiment: str | None) -> list[Any]:
+    def log_results(self, experiment: str | None) -> list[Any]:
         """Log each result to a new MLflow run in this experiment, and return the runs. `results` get their run ids."""
-        from ..tracking.delivery import deliver_each
+        from ..tracking.delivery import log_results
 
         pending = []
         for name, result in self.results.items():
             destination = Destination(experiment=experiment, run_name=name, own_run=True)
             self._evaluation.record_dataset_and_model(destination, result, self._loaded_models.get(name))
             pending.append((result, destination))
-        logged_results, runs = zip(*deliver_each(pending), strict=True)
+        logged_results, runs = zip(*log_results(pending), strict=True)
         self.results = dict(zip(self.results, logged_results, strict=True))
         return list(runs)
 
@@ -84,10 +84,10 @@ class ModelSelection:
         table_columns = context.table.names
         is_folder = os.path.exists(Path(name, "MLmodel"))  # noqa: PTH110 (Path.exists raises for a long name)
         if is_folder and find_column(name, table_columns):
-            raise DataError(f"{name!r} is both a column and a model's folder. Write {COLUMN}{name} or ./{name}.")
-        if is_folder or (_URI_START.match(name) and not column_in(name)):
+            raise DataError(f"{name!r} is both a column and a model's folder. Write {COLUMN_PREFIX}{name} or ./{name}.")
+        if is_folder or (_URI_START.match(name) and not parse_column_reference(name)):
             return {}
-        column = require_column(column_in(name) or name, table_columns, "a model's outputs")
+        column = require_column(parse_column_reference(name) or name, table_columns, "a model's outputs")
         target = context.task.require_target(table_columns)
         if column == target:
             raise DataError(f"Column {column!r} is the target, and no model's output.")

@@ -245,7 +245,10 @@ class Trend(Artifact):
             assert period is not None
             dated_values = [value for value in groups[slice_name, metric] if has_date(value)]
             _draw_trend_panel(axes, result, dated_values, period)
-            title = f"{make_label(metric, 24)}, by {make_label(slice_name, 16)} ({describe_direction_in_result(result, metric)})"
+            title = (
+                f"{make_label(metric, 24)}, by {make_label(slice_name, 16)} "
+                f"({describe_direction_in_result(result, metric)})"
+            )
             axes.set_title(title, loc="right", size=9)
 
         sentences = []

@@ -12,7 +12,7 @@ from ..report.markdown import render_markdown
 from ..report.terminal import print_document
 from ..sources import DataFile, open_source
 from ..spec import load_spec
-from ..tracking.audit import Audit, AuditEntry, audit
+from ..tracking.audit import Audit, AuditEntry, audit_experiment
 from .options import by_option, data_options, format_option, plugin_option, tracking_uri_option
 
 _SHORT_FINGERPRINT_LENGTH = 8
@@ -33,7 +33,7 @@ def command(spec: str, experiment: str, by: str | None, data: DataFile | None, o
     data_fingerprint = None
     if data:
         data_fingerprint = fingerprint_data(loaded_spec, open_source(data, loaded_spec.column_names()))
-    outcome = audit(loaded_spec, experiment, by, data_fingerprint)
+    outcome = audit_experiment(loaded_spec, experiment, by, data_fingerprint)
 
     if output_format == "json":
         click.echo(json.dumps(asdict(outcome), indent=1, allow_nan=False))

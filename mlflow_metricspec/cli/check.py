@@ -49,11 +49,11 @@ def _check_spec(path: str, data: DataFile | None, labels: DataFile | None, histo
         return summary
 
     # These are imported late, so that checking a spec alone stays quick.
-    from ..api.context import opened
+    from ..api.context import open_tables
     from ..engine.measure import measure
 
     Overrides(history=history).check(spec)
-    table, task = opened(spec, build_task(spec), data, labels, history)
+    table, task = open_tables(spec, build_task(spec), data, labels, history)
     if task.threshold_rule:  # there is no table to tune on, but any threshold reads the same cells
         task = task.with_threshold(0.5)
     result = measure(spec, table, task)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from ..analysis.gates import worst
+from ..analysis.gates import pick_worst_verdict
 from ..analysis.leaderboard import Leaderboard
-from ..api.evaluation import judged
+from ..api.evaluation import judge_against_baseline
 from ..core.errors import ComparisonError
-from ..report.reports import make_comparison_page, markdown, print_board, print_report
+from ..report.reports import make_comparison_page, make_markdown_report, print_board, print_report
 from ..result.model import Result, to_json
 from ..spec.overrides import is_paired
 from ..tracking import baselines
@@ -55,7 +55,7 @@ def command(
         _log.warning("%s", warning)
 
     # The reports call each evaluation by its title, such as a run's name, rather than by what the user typed.
-    runs = baselines.by_title(evaluations)
+    runs = baselines.index_by_title(evaluations)
     candidate_title, *baseline_titles = runs
     named_results = [_rename_baseline(result, title) for result, title in zip(results, baseline_titles, strict=True)]
 
@@ -72,7 +72,7 @@ def command(
     if output_format == "json":
         click.echo(_results_to_json(results), nl=False)
     elif output_format == "markdown":
-        click.echo(markdown(*titled_results, runs=runs, board=board), nl=False)
+        click.echo(make_markdown_report(*titled_results, runs=runs, board=board), nl=False)
     else:
         if board:
             print_board(board)
@@ -84,20 +84,22 @@ def command(
     mlflow_runs = [evaluation.run for evaluation in evaluations if evaluation.run]
     if len(mlflow_runs) > 1:
         print_comparison_links(mlflow_runs, output_format)
-    click.get_current_context().exit(get_exit_status(worst(result.verdict for result in results)))
+    click.get_current_context().exit(get_exit_status(pick_worst_verdict(result.verdict for result in results)))
 
 
 def _judge_against_each(
     candidate_reference: str, baseline_references: Sequence[str], paired: bool | None
 ) -> tuple[list[Result], list[LocatedResult]]:
     """Return the candidate's result against each baseline, and all the stored evaluations, the candidate's first."""
-    candidate = baselines.read(candidate_reference)
+    candidate = baselines.read_reference(candidate_reference)
     results = []
     evaluations = [candidate]
     for reference in baseline_references:
-        find_baseline = baselines.locate(reference)
+        find_baseline = baselines.make_baseline_finder(reference)
         try:
-            result, baseline = judged(candidate.result, find_baseline, None, is_paired(candidate.result.spec, paired))
+            result, baseline = judge_against_baseline(
+                candidate.result, find_baseline, None, is_paired(candidate.result.spec, paired)
+            )
         except ComparisonError as error:
             raise ComparisonError(f"{candidate_reference} against {reference}: {error}") from None
         results.append(result)
@@ -119,7 +121,7 @@ def _rank_runs(runs: Mapping[str, Result], results: Sequence[Result], by: str | 
     # The runs' stored verdicts are against other baselines, and would seem to contradict this comparison's.
     runs = {name: result.with_fields(verdict=None) for name, result in runs.items()}
     if by:
-        return Leaderboard.of(runs, by)
+        return Leaderboard.from_results(runs, by)
     if any(result.baseline and result.baseline.other_rows for result in results):
         return None  # values on different rows do not rank models
 
@@ -130,7 +132,7 @@ def _rank_runs(runs: Mapping[str, Result], results: Sequence[Result], by: str | 
         if info.better != "neither" and all(metric in other.metric_info for other in others)
     )
     try:
-        return Leaderboard.of(runs, next(shared_metrics, None))
+        return Leaderboard.from_results(runs, next(shared_metrics, None))
     except ComparisonError as error:
         _log.warning("The runs are not ranked. %s", error)
         return None

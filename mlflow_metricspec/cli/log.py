@@ -20,8 +20,8 @@ def command(folder: Path, experiment: str | None, run_name: str | None) -> None:
     DIR is an --output folder, one that was kept when logging failed, or a saved result. A half-logged run is
     finished, and repeating the command adds nothing.
     """
-    from ..tracking.delivery import deliver_saved
+    from ..tracking.delivery import log_saved_result
 
-    run = deliver_saved(folder, experiment, run_name)
+    run = log_saved_result(folder, experiment, run_name)
     click.echo(run.info.run_id)
     announce_run(run)

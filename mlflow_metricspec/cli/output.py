@@ -20,10 +20,10 @@ COMPARISON_PAGE_FILE = "metricspec-comparison.html"
 
 def announce_run(run: Any) -> None:
     """Say on standard error that the result was logged to this MLflow run, and how to look at it."""
-    from ..tracking.links import how_to_open_ui, run_link
+    from ..tracking.links import build_run_link, explain_how_to_open_ui
 
     name = escape_control_characters(run.info.run_name or "")
-    lines = [f"Logged to the run {run.info.run_id} ({name}).", how_to_open_ui(), run_link(run)]
+    lines = [f"Logged to the run {run.info.run_id} ({name}).", explain_how_to_open_ui(), build_run_link(run)]
     click.echo("\n".join(line for line in lines if line), err=True)
 
 
@@ -32,10 +32,10 @@ def print_comparison_links(runs: Sequence[Any], output_format: str) -> None:
 
     They go to standard output if they fit the `--format` that was printed there, and otherwise to standard error.
     """
-    from ..tracking.links import comparison_links, how_to_open_ui
+    from ..tracking.links import build_comparison_links, explain_how_to_open_ui
 
-    links = comparison_links(runs)
-    local_ui_advice = how_to_open_ui()  # empty if the store has a server of its own
+    links = build_comparison_links(runs)
+    local_ui_advice = explain_how_to_open_ui()  # empty if the store has a server of its own
     if local_ui_advice:
         click.echo(local_ui_advice, err=True)
     # Markdown is meant for a pull request, whose readers cannot reach a local UI.

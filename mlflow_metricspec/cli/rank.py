@@ -79,10 +79,12 @@ def command(
         metric = choose_metric_key(loaded_spec, by, "rank by")
         overrides = Overrides(threshold=threshold, tune_on=tune_on, history=history)
         selection = ModelSelection(loaded_spec, data, models, baseline, labels, overrides)
-        selection.assess()
-        Leaderboard.of(selection.results, metric)  # raises if the models cannot be ranked, before anything is logged
-        mlflow_runs = [] if no_log else selection.log(experiment)
-    board = Leaderboard.of(selection.results, metric)  # made anew, since the results now have their runs' ids
+        selection.evaluate_models()
+        Leaderboard.from_results(
+            selection.results, metric
+        )  # raises if the models cannot be ranked, before anything is logged
+        mlflow_runs = [] if no_log else selection.log_results(experiment)
+    board = Leaderboard.from_results(selection.results, metric)  # made anew, since the results now have their runs' ids
 
     if output_format == "json":
         click.echo(json.dumps(board.to_dict(), indent=1, allow_nan=False))

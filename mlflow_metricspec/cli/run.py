@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from ..api.evaluation import assess, assess_and_log
+from ..api.evaluation import run_and_log_evaluation, run_evaluation
 from ..report.files import PAGE_FILE
-from ..report.reports import markdown, print_report
+from ..report.reports import make_markdown_report, print_report
 from ..result.model import to_json
 from ..sources import DataFile
 from ..spec.overrides import Overrides
-from ..tracking.destination import Destination, drawn_or_kept, write_output
+from ..tracking.destination import Destination, render_files_or_keep_result, write_output
 from . import get_exit_status
 from .options import (
     baseline_option,
@@ -116,13 +116,13 @@ def command(
     mlflow_run = None
     with redirect_stdout(sys.stderr):  # models and plugins may print, which must not end up in the output
         if no_log:
-            result = assess(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
+            result = run_evaluation(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
             if output:
                 # If drawing or writing fails, these keep the result in another folder, for `metricspec log`.
-                files = drawn_or_kept(result, Destination())
+                files = render_files_or_keep_result(result, Destination())
                 write_output(result, files, output, Destination())
         else:
-            result, mlflow_run = assess_and_log(
+            result, mlflow_run = run_and_log_evaluation(
                 spec,
                 data,
                 model=model,
@@ -138,7 +138,7 @@ def command(
     if output_format == "json":
         click.echo(to_json(result), nl=False)
     elif output_format == "markdown":
-        click.echo(markdown(result), nl=False)
+        click.echo(make_markdown_report(result), nl=False)
     else:
         print_report(result)
     if output:

@@ -24,8 +24,8 @@ import numpy as np
 
 from ..core.metric import Metric
 from ..core.rows import Array
-from ..engine.scan import Group, GroupKey, Job, State, summaries_of
-from ..engine.slice_measurement import NamedGroup, measure_group
+from ..engine.scan import AggregationJob, GroupKey, GroupState, ScanState, summarize_rows
+from ..engine.slice_measurement import ScannedSlice, measure_slice
 from ..inference.critical_values import normal_critical_value, sidak_critical_value
 from ..inference.estimate import Estimate
 from ..inference.paired import estimate_paired_difference
@@ -75,18 +75,18 @@ class HoldoutScan(JointScan):
     """The search's second pass over the rows. It summarizes the held-out rows of each region."""
 
     proposals: Sequence[Proposal] = ()
-    jobs_by_model: Sequence[Sequence[Job]] = ()
+    jobs_by_model: Sequence[Sequence[AggregationJob]] = ()
     """What to gather for the candidate, and for the baseline if there is one."""
 
-    def summarize(self, batch: Batch) -> State:
+    def summarize(self, batch: Batch) -> ScanState:
         checked, rows_by_model = self.read_models(batch)
-        state = State(checked.profile)
+        state = ScanState(checked.profile)
         if not rows_by_model:
             return state
         held_out_mask = is_held_out(rows_by_model[CANDIDATE])
         for region, mask in self._mask_regions(checked.cells, len(held_out_mask)):
             if region.part == "inside":
-                state.groups[region.make_key(None)] = Group((), int(mask.sum()), 0, [])
+                state.groups[region.make_key(None)] = GroupState((), int(mask.sum()), 0, [])
             row_indexes = np.flatnonzero(mask & held_out_mask)
             if not len(row_indexes):
                 continue
@@ -94,8 +94,8 @@ class HoldoutScan(JointScan):
             needs_baseline = index is None or self.proposals[index].against == "baseline"
             for model_index, rows in enumerate(rows_by_model if needs_baseline else [rows_by_model[CANDIDATE]]):
                 with np.errstate(all="ignore"):
-                    summaries = summaries_of(self.jobs_by_model[model_index], rows.take(row_indexes))
-                state.groups[region.make_key(model_index)] = Group((), len(row_indexes), 0, summaries)
+                    summaries = summarize_rows(self.jobs_by_model[model_index], rows.take(row_indexes))
+                state.groups[region.make_key(model_index)] = GroupState((), len(row_indexes), 0, summaries)
         return state
 
     def _mask_regions(self, cells_by_column: Mapping[str, Cells], row_count: int) -> Iterator[tuple[Region, Array]]:
@@ -127,7 +127,7 @@ class Holdout:
     spec: Spec
     """A spec that has only the metric which is searched by, and has intervals."""
     models: Sequence[SearchedModel]
-    scan_state: State
+    scan_state: ScanState
     """What the `HoldoutScan` gathered."""
     _cached_values: dict[GroupKey, HeldOutValue | None] = field(default_factory=dict)
 
@@ -150,8 +150,8 @@ class Holdout:
         group = self.scan_state.groups.get(key)
         if group is None or group.rows < MIN_SLICE_ROWS:
             return None
-        scan_results = model.plan.found(group.summaries)
-        measurement = measure_group(self.spec, model.plan, model.classes, NamedGroup(key, {}, group, 0), scan_results)
+        scan_results = model.plan.make_scan_results(group.summaries)
+        measurement = measure_slice(self.spec, model.plan, model.classes, ScannedSlice(key, {}, group, 0), scan_results)
         [estimate] = measurement.estimates
         if estimate is None or estimate.low is None or measurement.units < MIN_CLUSTERS:
             return None

@@ -27,7 +27,7 @@ import pyarrow.compute as pc
 from ..core.errors import DataError
 from ..core.labels import MISSING_NUMBER_PATTERN, normalize_spelling, to_slice_key, value_to_text
 from ..core.rows import Array, Floats, cast_thresholds
-from ..engine.slicing import Slicer, bin_codes, plainest, roundest
+from ..engine.slicing import Slicer, assign_bins, find_roundest_edge, strip_zero_decimals
 from ..result.records import NumberRange
 from ..table.arrow import is_fractional, is_text_type
 from ..table.cells import Cells
@@ -228,7 +228,7 @@ def _encode_categories(cells: Cells) -> Feature:
         category_of_row, slices = Slicer("", (cells.name,)).assign({cells.name: cells})
     except DataError:  # such as more values than a slice may have
         raise UnsearchableColumnError(_ID_OR_FREE_TEXT) from None
-    texts = [text for (text,) in plainest(slices)]
+    texts = [text for (text,) in strip_zero_decimals(slices)]
     max_categories = max(len(category_of_row) / _MIN_ROWS_PER_CATEGORY, _ALWAYS_ALLOWED_CATEGORIES)
     if len(texts) > max_categories or any(len(text or "") > MAX_CATEGORY_LENGTH for text in texts):
         raise UnsearchableColumnError(_ID_OR_FREE_TEXT)
@@ -265,7 +265,7 @@ def _choose_bin_edges(sorted_numbers: Array, distinct: Array) -> list[float]:
             # One number fills several percentiles. If it is the lowest or the highest, as 0 often is, this sets it
             # apart from its neighbour too.
             landmarks = np.unique([*landmarks, *distinct[[1, -2]]])
-    return [roundest(low, high) for low, high in pairwise(landmarks)]
+    return [find_roundest_edge(low, high) for low, high in pairwise(landmarks)]
 
 
 def _encode_numbers(column: str, numbers: Array, edges: Sequence[float], exact_numbers: Sequence[float]) -> Feature:
@@ -279,7 +279,7 @@ def _encode_numbers(column: str, numbers: Array, edges: Sequence[float], exact_n
     """
     bin_count = len(edges) + 1
     code_count = bin_count + 1  # the last code is for missing numbers
-    fine_codes = bin_codes(numbers, edges).astype(np.uint8)
+    fine_codes = assign_bins(numbers, edges).astype(np.uint8)
 
     if bin_count <= _FEW_NUMBERS:
         coarse_starts = np.arange(code_count + 1)

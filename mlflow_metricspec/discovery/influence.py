@@ -24,7 +24,7 @@ from ..core.errors import DataError
 from ..core.rows import Array, Floats, Rows
 from ..engine.formulas import evaluate_metrics
 from ..engine.resampling import SampleSize
-from ..engine.scan import merged, summaries_of
+from ..engine.scan import merge_summaries, summarize_rows
 from ..statistics.sums import Sums
 from .scans import SearchedModel
 
@@ -44,14 +44,14 @@ def compute_row_losses(model: SearchedModel, pieces: Sequence[Rows], better: str
         DataError: The metric is undefined on these rows, or has too many classes.
     """
     jobs = model.jobs
-    summaries_by_piece = (summaries_of(jobs, replace(rows, bucket=None, bucket_count=1)) for rows in pieces)
-    summaries = reduce(merged, summaries_by_piece)
+    summaries_by_piece = (summarize_rows(jobs, replace(rows, bucket=None, bucket_count=1)) for rows in pieces)
+    summaries = reduce(merge_summaries, summaries_by_piece)
     sample_size = summaries[0]
     assert isinstance(sample_size, SampleSize)
     perturbations = _Perturbations(cast(list[Sums], summaries[1:]))
 
     # The engine takes the perturbations for resamples, and so gives the formula's value at each of them.
-    scan_results = model.plan.found(summaries)
+    scan_results = model.plan.make_scan_results(summaries)
     [metric_value] = evaluate_metrics(model.plan, model.classes, scan_results, cast(Any, perturbations)).values()
     if metric_value.resamples is None:
         raise DataError(f"in the half of the rows that is searched, {metric_value.reason or metric_value.no_interval}.")
@@ -61,7 +61,7 @@ def compute_row_losses(model: SearchedModel, pieces: Sequence[Rows], better: str
         """Return how far each row moves the formula, for each unit of its weight."""
         # Sums are kept by bucket. With a bucket for each row, they show what each row adds.
         separate_rows = replace(rows, bucket=np.arange(len(rows), dtype=np.int32), bucket_count=len(rows))
-        tables = cast(list[Sums], summaries_of(jobs[1:], separate_rows))
+        tables = cast(list[Sums], summarize_rows(jobs[1:], separate_rows))
         effects_by_table = [table.combine_cells(gradient) for table, gradient in zip(tables, gradients, strict=True)]
         effects: Floats = np.sum(effects_by_table, axis=0)
         return effects if rows.weight is None else effects / rows.weight
@@ -92,7 +92,7 @@ class _Perturbations:
         """An empty array with a row for each perturbation, since the engine takes their number from its length."""
         return np.zeros((1 + sum(table.cells for table in self.tables), 0))
 
-    def blocks(self, width: int) -> list[Self]:
+    def split_into_blocks(self, width: int) -> list[Self]:
         """Return the perturbations as a single block. `width` is how many numbers the formula gets for each."""
         # There are about as many perturbations as numbers in each, so the memory grows with the square of the width.
         if width > _COUNTS_PER_CLASS * limits.MATRIX_CLASSES:

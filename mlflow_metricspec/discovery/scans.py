@@ -18,11 +18,11 @@ import pyarrow.compute as pc
 from ..core import limits
 from ..core.rows import Array, Rows
 from ..core.statistic import Summary
-from ..engine.executors import Executor, executor_of
-from ..engine.plan import Plan, setting_of
-from ..engine.preparation import reader_for
-from ..engine.reader import Checked, Reader
-from ..engine.scan import ALL_ROWS, Group, Job, Scan, State
+from ..engine.executors import Executor, make_executor
+from ..engine.plan import Plan, build_chart_setting
+from ..engine.preparation import build_reader
+from ..engine.reader import CheckedBatch, Reader
+from ..engine.scan import ALL_ROWS, AggregationJob, GroupState, Scan, ScanState
 from ..models.stored_outputs import ScoredSource, StoredOutputs
 from ..result.model import Result
 from ..spec.model import Spec, reduce_to_metrics
@@ -69,16 +69,18 @@ class SearchedModel:
         # The reader is made for all the metrics of the evaluation, so that it drops the same rows for missing values.
         evaluated_metrics = {key: spec.metrics[key] for key in evaluated.result.metric_info}
         reader_spec = spec.model_copy(update={"metrics": evaluated_metrics})
-        executor = executor_of(evaluated.table, evaluated.task.auxiliary)
-        reader = reader_for(reader_spec, evaluated.task, executor).looking_at(())  # without the spec's slices
+        executor = make_executor(evaluated.table, evaluated.task.auxiliary)
+        reader = build_reader(reader_spec, evaluated.task, executor).with_inspected_columns(
+            ()
+        )  # without the spec's slices
         metric_spec = reduce_to_metrics(spec, [metric_key]).model_copy(update={"intervals": spec.intervals})
-        plan = Plan.of(metric_spec, setting_of(metric_spec, evaluated.task, reader), reader.decoder)
+        plan = Plan.from_spec(metric_spec, build_chart_setting(metric_spec, evaluated.task, reader), reader.decoder)
         return cls(reader, plan, evaluated.result.data.classes)
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[AggregationJob]:
         """The jobs that reduce rows to summaries. The first gives the sample size, and the others the metric's sums."""
-        return self.plan.jobs[: self.plan.metric_jobs]
+        return self.plan.jobs[: self.plan.metric_job_count]
 
     def get_scanned_name(self, column: str) -> str:
         """Return the name that one of the model's columns has in the scanned table."""
@@ -94,11 +96,11 @@ def join_models(
     table = candidate.table
     if baseline is not None and baseline.table is not table:
         # Two models that were run give their outputs the same names, so the baseline's are copied under other names.
-        baseline_columns = models[BASELINE].reader.wanted
+        baseline_columns = models[BASELINE].reader.wanted_columns
         aliases = {name: f"{name} of the baseline" for name in baseline_columns}
         table = _copy_columns(baseline.table, baseline_columns, aliases, destination=table)
         models[BASELINE] = replace(models[BASELINE], column_aliases=aliases)
-    return executor_of(table, candidate.task.auxiliary), models
+    return make_executor(table, candidate.task.auxiliary), models
 
 
 @dataclass(frozen=True)
@@ -113,20 +115,24 @@ class JointScan(Scan):
         baseline = models[BASELINE] if len(models) > 1 else None
         columns: list[tuple[str, ColumnUsage]] = []
         if baseline is not None:
-            columns += [(baseline.get_scanned_name(name), usage) for name, usage in baseline.reader.wanted.items()]
+            columns += [
+                (baseline.get_scanned_name(name), usage) for name, usage in baseline.reader.wanted_columns.items()
+            ]
         columns += [(name, "either") for name in extra_columns]  # numbers or text
         # Only a reader that profiles the table gives a hash of each row, which the sample needs.
-        reader = replace(models[CANDIDATE].reader.looking_at(columns), profiling=True)
+        reader = replace(models[CANDIDATE].reader.with_inspected_columns(columns), profiling=True)
         return cls(reader, {}, baseline=baseline, **fields)
 
-    def read_models(self, batch: Batch) -> tuple[Checked, list[Rows]]:
+    def read_models(self, batch: Batch) -> tuple[CheckedBatch, list[Rows]]:
         """Return the batch as the candidate's reader checked it, and each model's rows; [] if all rows were dropped."""
         with np.errstate(all="ignore"):
             checked = self.reader.read(batch)
             rows_by_model = [checked.rows]
             if self.baseline is not None:
                 baseline_reader = self.baseline.reader
-                columns = {name: batch.columns[self.baseline.get_scanned_name(name)] for name in baseline_reader.wanted}
+                columns = {
+                    name: batch.columns[self.baseline.get_scanned_name(name)] for name in baseline_reader.wanted_columns
+                }
                 rows_by_model.append(baseline_reader.read(replace(batch, columns=columns)).rows)
         # `identify` refers to the batch, which a sample of its rows must not keep alive.
         return checked, [replace(rows, identify=None) for rows in rows_by_model if rows is not None]
@@ -205,13 +211,13 @@ class SampleScan(JointScan):
 
     searched_columns: Sequence[str] = ()
 
-    def summarize(self, batch: Batch) -> State:
+    def summarize(self, batch: Batch) -> ScanState:
         checked, rows_by_model = self.read_models(batch)
         if not rows_by_model:
-            return State(checked.profile)
-        assert checked.keys is not None
+            return ScanState(checked.profile)
+        assert checked.row_hashes is not None
         columns = {name: _truncate_texts(checked.cells[name].to_plain_array()) for name in self.searched_columns}
-        hashes = mix_in_place(checked.keys.copy())  # hashed once more, to be independent of the rows' buckets
+        hashes = mix_in_place(checked.row_hashes.copy())  # hashed once more, to be independent of the rows' buckets
         whole_batch = SamplePiece(hashes, rows_by_model, pa.table(columns))
         searched_half = whole_batch.take(np.flatnonzero(~is_held_out(rows_by_model[CANDIDATE])))
 
@@ -219,7 +225,7 @@ class SampleScan(JointScan):
         cells_per_row = len(self.searched_columns) + scores_per_row
         sample = SearchSample([searched_half], max_rows=min(limits.SEARCHED_ROWS, _MAX_SAMPLE_CELLS // cells_per_row))
         sample.shrink()
-        return State(checked.profile, {ALL_ROWS: Group((), len(rows_by_model[CANDIDATE]), 0, [sample])})
+        return ScanState(checked.profile, {ALL_ROWS: GroupState((), len(rows_by_model[CANDIDATE]), 0, [sample])})
 
 
 def _copy_columns(

@@ -103,7 +103,7 @@ def _run_search(
 
     # Choose the columns.
     reader = models[CANDIDATE].reader
-    role_columns = [*spec.column_names(include_slices=False), *output_columns, *reader.wanted]
+    role_columns = [*spec.column_names(include_slices=False), *output_columns, *reader.wanted_columns]
     columns, skipped = _choose_columns(settings, candidate.table, role_columns, reader.decoder)
 
     # Sample the half that is searched.
@@ -113,7 +113,7 @@ def _run_search(
     row_grouping = reader.decoder.row_grouping
     if row_grouping:
         # If a query's rows become one row, a column that varies among them has no value for that row.
-        varying_columns = [name for name in columns if name in sample_state.profile.varying]
+        varying_columns = [name for name in columns if name in sample_state.profile.varying_columns]
         skipped |= dict.fromkeys(varying_columns, f"several values in a {row_grouping.noun}")
         columns = [name for name in columns if name not in skipped]
 

@@ -19,7 +19,7 @@ from ..table.row_groups import GroupLayout, KeyRuns, batch_row_groups, lay_out_g
 from ..tasks.decoder import RowGrouping
 from .profile import Profile
 from .reader import Reader
-from .scan import Scan, State
+from .scan import Scan, ScanState
 
 _KEY_BATCH_ROWS = 2**19  # when only the column of queries or series is read
 
@@ -31,11 +31,11 @@ class Executor(Protocol):
     def names(self) -> Sequence[str]:
         """The table's column names."""
 
-    def run(self, scan: Scan) -> State:
+    def run(self, scan: Scan) -> ScanState:
         """Scan every row, and return the merged state."""
 
 
-def executor_of(data: Any, auxiliary: Any = None) -> Executor:
+def make_executor(data: Any, auxiliary: Any = None) -> Executor:
     """Return an executor for a `Source` or a Spark DataFrame. An `Executor` is returned as it is.
 
     `auxiliary` is the task's second table, if it has one: a ranking's judgements or a forecast's history.
@@ -47,7 +47,7 @@ def executor_of(data: Any, auxiliary: Any = None) -> Executor:
     return data if hasattr(data, "run") else LocalExecutor(data, auxiliary)
 
 
-def run_scan(executor: Executor, scan: Scan) -> State:
+def run_scan(executor: Executor, scan: Scan) -> ScanState:
     """Scan every row, and return the merged state. Raises DataError if no row is left to evaluate."""
     state = executor.run(scan)
     if not state.profile.rows:
@@ -69,28 +69,28 @@ class LocalExecutor:
         """The table's column names."""
         return self.source.names
 
-    def run(self, scan: Scan) -> State:
+    def run(self, scan: Scan) -> ScanState:
         """Scan every row, and return the merged state."""
-        batches = iter(show_progress(self.batches(scan.reader, scan.batch_rows), self.source, "Reading"))
+        batches = iter(show_progress(self.read_batches(scan.reader, scan.batch_rows), self.source, "Reading"))
         if not self.source.in_memory:  # the table may be larger than memory, and so may its scores
             scan = replace(scan, exact_values=limits.EXACT_VALUES)
         peeked = list(islice(batches, 1))
         if peeked:
             scan = scan.lay_out_aggregators(peeked[0])
         states = imap_in_threads(scan.summarize, _put_back(peeked, batches))
-        return reduce(scan.merge, states, State())
+        return reduce(scan.merge, states, ScanState())
 
-    def batches(self, reader: Reader, size: int) -> Iterable[Batch]:
+    def read_batches(self, reader: Reader, size: int) -> Iterable[Batch]:
         """Return batches of about `size` rows, with the columns that the reader wants.
 
         If the task's rows form groups, such as queries or series, each batch holds whole groups, together with their
         rows in the auxiliary table.
         """
-        batches = self.source.batches(reader.wanted, size)
+        batches = self.source.batches(reader.wanted_columns, size)
         row_grouping = reader.decoder.row_grouping
         if row_grouping is None:
             return batches
-        tables = [(batches, reader.wanted)]
+        tables = [(batches, reader.wanted_columns)]
         if self.auxiliary and row_grouping.auxiliary_key:
             auxiliary_columns = reader.binding.get_auxiliary_columns(row_grouping)
             tables.append((self.auxiliary.batches(auxiliary_columns, size), auxiliary_columns))

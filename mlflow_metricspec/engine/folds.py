@@ -26,14 +26,14 @@ from .binding import ColumnBinding
 from .formulas import SamplingInfo, evaluate_metrics
 from .notices import FOLDS_OR_REPEATS
 from .plan import Plan
-from .scan import GroupKey, State
-from .slice_measurement import NamedGroup, SliceMeasurement, snap_to_bounds
+from .scan import GroupKey, ScanState
+from .slice_measurement import ScannedSlice, SliceMeasurement, snap_to_bounds
 from .slicing import SliceTexts
 
 _RARE_CLASS_ROWS = 5  # a class is rare if a fold has fewer rows of it than this, on average
 
 
-def find_folds(binding: ColumnBinding, state: State) -> dict[SliceTexts, Fold]:
+def find_folds(binding: ColumnBinding, state: ScanState) -> dict[SliceTexts, Fold]:
     """Return the folds that a scan met, by their `GroupKey.fold`, repeat by repeat. Empty without `columns.fold`.
 
     Raises DataError if they do not make up a cross-validation, or if repeats may have been mistaken for folds.
@@ -92,7 +92,7 @@ class FoldAverager:
         """How many times the cross-validation was repeated."""
         return len({fold.repeat for fold in self.folds.values()})
 
-    def measure(self, scanned: NamedGroup) -> SliceMeasurement:
+    def measure(self, scanned: ScannedSlice) -> SliceMeasurement:
         """Return each metric's mean over the folds in which the slice has rows, with its interval if the spec asks."""
         repeats = self.repeats
         sample_size = scanned.sample_size
@@ -165,7 +165,7 @@ class FoldAverager:
         return f"{reason} and {len(other_folds):,} more" if other_folds else reason
 
     def _estimate_bias(
-        self, metric: Metric, fold_values: Sequence[float], pooled: FormulaValue, scanned: NamedGroup
+        self, metric: Metric, fold_values: Sequence[float], pooled: FormulaValue, scanned: ScannedSlice
     ) -> float:
         """Return by how much the mean of the folds is too high because each has few rows, or 0 if that is no concern.
 

@@ -187,7 +187,7 @@ class _CallEvaluator:
             for statistic, scan_result in self._list_statistics(call)
         ]
         resampled_calls = [_ResampledCall() for _ in calls]
-        for block in draws.blocks(max(view_widths, default=1)):
+        for block in draws.split_into_blocks(max(view_widths, default=1)):
             self._resample_block(calls, block, resampled_calls)
         return resampled_calls
 

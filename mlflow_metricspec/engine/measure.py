@@ -28,23 +28,23 @@ from ..tasks.base import Task
 from ..tasks.decoder import ScanConclusion
 from ..tasks.notices import THRESHOLD_NEEDED
 from .diagnostics import check_charts_and_plugins, check_rows_and_values
-from .executors import Executor, executor_of, run_scan
+from .executors import Executor, make_executor, run_scan
 from .folds import FoldAverager, find_folds
 from .notices import UNPAIRED_SPARK_ROWS
-from .plan import Plan, setting_of
-from .preparation import Edges, reader_for, resolve_bins_and_periods
+from .plan import Plan, build_chart_setting
+from .preparation import QuantileEdges, build_reader, resolve_bins_and_periods
 from .profile import Profile
 from .reader import Reader
 from .result_builder import build_cross_validation, build_result, find_count_metrics
-from .scan import ALL_ROWS, BY_DATE, GroupKey, Job, Scan, State
-from .slice_measurement import DateSummaries, NamedGroup, SliceMeasurement, list_scanned_slices, measure_group
+from .scan import ALL_ROWS, BY_DATE, AggregationJob, GroupKey, Scan, ScanState
+from .slice_measurement import DateSummaries, ScannedSlice, SliceMeasurement, list_scanned_slices, measure_slice
 from .slicing import SliceTexts
 
 _MAX_ROWS_FOR_ONE_THREAD = 100_000  # after the scan of so few rows, further threads cost more than they save
 
 
 def measure(
-    spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: Edges | None = None
+    spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: QuantileEdges | None = None
 ) -> Result:
     """Return the spec's values, intervals, charts and notices on a table. The gates are not judged yet.
 
@@ -60,14 +60,14 @@ def measure(
         PluginError: If a plugin's metric or chart fails.
     """
     task = task or build_task(spec)
-    executor = executor_of(data, task.auxiliary)
+    executor = make_executor(data, task.auxiliary)
     plain_functions = [key for key, entry in spec.metrics.items() if _is_plain_function(entry.metric)]
     if plain_functions and is_spark(data):
         raise DataError(
             f"A plain function runs in memory only, so Spark cannot give {quote_values(plain_functions)}. "
             "Write it as a RowLoss or a Metric."
         )
-    reader = reader_for(spec, task, executor, constant)
+    reader = build_reader(spec, task, executor, constant)
     reader, edges = resolve_bins_and_periods(reader, spec, executor, edges or {})
     result = _run_evaluation(spec, task, executor, reader, slices_in_threads=not plain_functions)
     if edges:
@@ -89,7 +89,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     task no such decisions.
     """
     entries = _select_gated_label_metrics(spec)
-    executor = executor_of(data, task.auxiliary)
+    executor = make_executor(data, task.auxiliary)
     if not entries:
         return {}
     target_decoder = task.make_target_decoder(task.require_target(executor.names), executor.names)
@@ -97,7 +97,7 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
         return {}
 
     # The reader is built for the whole spec, so that it leaves out the same rows as in the model's evaluation.
-    reader = replace(reader_for(spec, task, executor), assigns_buckets=False)
+    reader = replace(build_reader(spec, task, executor), assigns_buckets=False)
     reduced_spec = spec.model_copy(update={"metrics": entries, "intervals": None, "artifacts": {}})
     if not any(gate.each for gate in spec.gates if gate.metric in entries):
         reader = reader.without_slices()
@@ -146,7 +146,7 @@ class _ScannedTable:
     """What the main scan has gathered, once it has passed the checks that need the whole table."""
 
     reader: Reader
-    state: State
+    state: ScanState
     folds: Mapping[SliceTexts, Fold]
     """The folds of a cross-validation, or else empty."""
     conclusion: ScanConclusion
@@ -160,8 +160,8 @@ class _ScannedTable:
 
 def _run_evaluation(spec: Spec, task: Task, executor: Executor, reader: Reader, slices_in_threads: bool) -> Result:
     """Plan, scan and compute the result. `slices_in_threads` says whether several slices may be measured at once."""
-    setting = setting_of(spec, task, reader)
-    plan = Plan.of(spec, setting, reader.decoder)
+    setting = build_chart_setting(spec, task, reader)
+    plan = Plan.from_spec(spec, setting, reader.decoder)
 
     table = _run_main_scan(spec, plan, executor, reader)
     _sort_distributions(table)
@@ -187,7 +187,7 @@ def _run_main_scan(spec: Spec, plan: Plan, executor: Executor, reader: Reader) -
     """Run all of the plan's jobs over all rows, and those of its metrics in each slice. Then check the table."""
     reads_id_hashes = any(request.statistic.reads_id_hashes for request in plan.requests)
     reader = replace(reader, keeps_id_hashes=reads_id_hashes, keeps_dates=reader.is_bootstrapped)
-    state = run_scan(executor, Scan(reader, {ALL_ROWS: plan.jobs}, default_jobs=plan.jobs[: plan.metric_jobs]))
+    state = run_scan(executor, Scan(reader, {ALL_ROWS: plan.jobs}, default_jobs=plan.jobs[: plan.metric_job_count]))
 
     _refuse_repeated_ids(executor, reader, state.profile)
     folds = find_folds(reader.binding, state)
@@ -230,7 +230,7 @@ def _collect_scan_results(plan: Plan, executor: Executor, table: _ScannedTable) 
     scan_results = {}
     follow_up_jobs = {}
     for key, group in table.state.groups.items():
-        scan_results[key] = plan.found(group.summaries, with_charts=key == ALL_ROWS)
+        scan_results[key] = plan.make_scan_results(group.summaries, with_charts=key == ALL_ROWS)
         follow_up_jobs[key] = _plan_follow_up_jobs(plan, scan_results[key], table.reader.is_bootstrapped)
     if not any(follow_up_jobs.values()):
         return scan_results
@@ -248,7 +248,9 @@ def _collect_scan_results(plan: Plan, executor: Executor, table: _ScannedTable) 
     return scan_results
 
 
-def _plan_follow_up_jobs(plan: Plan, scan_results: Sequence[ScanResult], is_bootstrapped: bool) -> dict[int, Job]:
+def _plan_follow_up_jobs(
+    plan: Plan, scan_results: Sequence[ScanResult], is_bootstrapped: bool
+) -> dict[int, AggregationJob]:
     """Return one group's jobs for the second scan, by the index of the request that each serves."""
     jobs = {}
     for index, scan_result in enumerate(scan_results):
@@ -257,11 +259,13 @@ def _plan_follow_up_jobs(plan: Plan, scan_results: Sequence[ScanResult], is_boot
         aggregator = request.statistic.make_follow_up_aggregator(scan_result, will_be_resampled)
         if aggregator is not None:
             first_job = plan.jobs[plan.job_indexes[index]]
-            jobs[index] = Job(aggregator, request.threshold, first_job.error_context)
+            jobs[index] = AggregationJob(aggregator, request.threshold, first_job.error_context)
     return jobs
 
 
-def _make_second_scan(plan: Plan, reader: Reader, follow_up_jobs: Mapping[GroupKey, Mapping[int, Job]]) -> Scan:
+def _make_second_scan(
+    plan: Plan, reader: Reader, follow_up_jobs: Mapping[GroupKey, Mapping[int, AggregationJob]]
+) -> Scan:
     """Return a scan of the follow-up jobs, which slices the rows and assigns buckets only if one of them needs that."""
     serves_slices = any(jobs for key, jobs in follow_up_jobs.items() if key != ALL_ROWS)
     serves_metrics = any(index < plan.metric_request_count for jobs in follow_up_jobs.values() for index in jobs)
@@ -312,14 +316,14 @@ def _measure_slices(
     """Return the metrics' values and intervals over all rows, and then in each slice."""
     classes = table.conclusion.classes
 
-    def measure_by_folds_or_bootstrap(scanned: NamedGroup) -> SliceMeasurement:
+    def measure_by_folds_or_bootstrap(scanned: ScannedSlice) -> SliceMeasurement:
         if table.folds:
             return FoldAverager(spec, plan, classes, table.folds, scan_results).measure(scanned)
         date_key = scanned.key.with_fold(BY_DATE)
         by_date = None
         if date_key in scan_results:
             by_date = DateSummaries(table.state.groups[date_key], scan_results[date_key])
-        return measure_group(spec, plan, classes, scanned, scan_results[scanned.key], by_date)
+        return measure_slice(spec, plan, classes, scanned, scan_results[scanned.key], by_date)
 
     scanned_slices = list_scanned_slices(spec, table.reader.binding.slicers, table.state)
     threads = min(table.max_threads, len(scanned_slices)) if in_threads else 1

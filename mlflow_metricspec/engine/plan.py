@@ -27,7 +27,7 @@ from ..tasks.decoder import Decoder
 from ..tasks.expansion import Expansion
 from .reader import Reader
 from .resampling import ClassWeightAggregator, SampleSizeAggregator
-from .scan import Job
+from .scan import AggregationJob
 
 
 class StatisticRequest(NamedTuple):
@@ -85,28 +85,28 @@ class Plan:
     requests: list[StatisticRequest] = field(default_factory=list)
     job_indexes: list[int] = field(default_factory=list)
     """For each request, the index of its job."""
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[AggregationJob] = field(default_factory=list)
     """The first job always gives a `SampleSize`. In a task with classes, the last gives the weight of each class."""
     metric_request_count: int = 0
     """How many of the first `requests` serve metrics."""
-    metric_jobs: int = 0
+    metric_job_count: int = 0
     """How many of the first `jobs` serve metrics, including that of the sample size."""
     _index_by_request: dict[StatisticRequest, int] = field(default_factory=dict)
-    _index_by_job: dict[Job, int] = field(default_factory=dict)
+    _index_by_job: dict[AggregationJob, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, spec: Spec, setting: Setting, decoder: Decoder) -> Plan:
+    def from_spec(cls, spec: Spec, setting: Setting, decoder: Decoder) -> Plan:
         """Plan the spec's metrics and the setting's charts, for the table that the decoder reads.
 
         A default chart is left out if the table lacks the outputs that it reads. Raises DataError if the spec itself
         names a chart of scores, and there are none.
         """
         class_count = decoder.contrast.class_count
-        plan = cls(jobs=[Job(SampleSizeAggregator(class_count if spec.intervals else 0))])
+        plan = cls(jobs=[AggregationJob(SampleSizeAggregator(class_count if spec.intervals else 0))])
         for key, entry in spec.metrics.items():
             plan._add_metric(key, entry, decoder)
         plan.metric_request_count = len(plan.requests)
-        plan.metric_jobs = len(plan.jobs)
+        plan.metric_job_count = len(plan.jobs)
 
         for key, artifact in setting.artifacts.items():
             statistics = artifact.statistics(setting)
@@ -118,10 +118,10 @@ class Plan:
             elif spec.artifacts is not None:
                 raise decoder.make_no_scores_error(f"the artifact {key!r}")
         if class_count:
-            plan.jobs.append(Job(ClassWeightAggregator(class_count)))
+            plan.jobs.append(AggregationJob(ClassWeightAggregator(class_count)))
         return plan
 
-    def found(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
+    def make_scan_results(self, summaries: Sequence[Any], with_charts: bool = False) -> list[ScanResult]:
         """Return what was gathered for each request of the metrics, given one group's summary from each job.
 
         With `with_charts`, the list covers the requests of the charts too.
@@ -189,12 +189,12 @@ class Plan:
         request = StatisticRequest(statistic, contrast, threshold if "prediction" in statistic.reads else None)
         index = self._index_by_request.setdefault(request, len(self.requests))
         if index == len(self.requests):
-            job = Job(statistic.make_aggregator(contrast), request.threshold, error_context)
+            job = AggregationJob(statistic.make_aggregator(contrast), request.threshold, error_context)
             self.job_indexes.append(self._add_job(job))
             self.requests.append(request)
         return index
 
-    def _add_job(self, job: Job) -> int:
+    def _add_job(self, job: AggregationJob) -> int:
         """Return the index of this job, after adding it if it is new."""
         index = self._index_by_job.setdefault(job, len(self.jobs))
         if index == len(self.jobs):
@@ -202,7 +202,7 @@ class Plan:
         return index
 
 
-def setting_of(spec: Spec, task: Task, reader: Reader) -> Setting:
+def build_chart_setting(spec: Spec, task: Task, reader: Reader) -> Setting:
     """Return what the charts are told about the evaluation before the rows are read, including which charts it has."""
     decoder = reader.decoder
     return Setting(

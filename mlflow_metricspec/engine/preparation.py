@@ -24,20 +24,20 @@ from ..table.dates import DateOrderEvidence
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from .binding import bind_amounts_and_slices, bind_roles
-from .executors import Executor, executor_of, run_scan
+from .executors import Executor, make_executor, run_scan
 from .reader import Reader
 from .resampling import SampleSize, SampleSizeAggregator
-from .scan import ALL_ROWS, Group, Job, Scan, State
+from .scan import ALL_ROWS, AggregationJob, GroupState, Scan, ScanState
 from .slicing import Bins, Periods, Slicer, find_quantile_edges
 
-Edges = Mapping[str, Mapping[str, Sequence[float]]]
+QuantileEdges = Mapping[str, Mapping[str, Sequence[float]]]
 """The edges that stand for `bins: {quantiles: N}`, by the slice's name and the column's name in the spec."""
 
 _SlicedColumn = tuple[str, str]
 """The name of a slice, and the name of one of its columns as the spec spells it."""
 
 
-def reader_for(spec: Spec, task: Task, executor: Executor, constant: bool = False) -> Reader:
+def build_reader(spec: Spec, task: Task, executor: Executor, constant: bool = False) -> Reader:
     """Return the reader for evaluating a table under a spec. Its slicers still need `resolve_bins_and_periods`.
 
     The task's decoder may scan the table for this, as it does to find the classes. With `constant`, the reader gives
@@ -63,8 +63,8 @@ def reader_for(spec: Spec, task: Task, executor: Executor, constant: bool = Fals
 
 
 def resolve_bins_and_periods(
-    reader: Reader, spec: Spec, executor: Executor, given_edges: Edges
-) -> tuple[Reader, Edges]:
+    reader: Reader, spec: Spec, executor: Executor, given_edges: QuantileEdges
+) -> tuple[Reader, QuantileEdges]:
     """Return the reader with the bins and periods of its slicers, and the edges that stand for any quantiles.
 
     The edges of quantiles come from `given_edges` where it has them. All others, and the order of the parts of dates,
@@ -87,7 +87,7 @@ def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
 
     `data` is a `Source` or a Spark DataFrame, and needs no outputs of a model.
     """
-    executor = executor_of(data, task.auxiliary)
+    executor = make_executor(data, task.auxiliary)
     reader = _build_target_reader(spec, task, executor)
     task_profile, _ = _prescan(executor, reader, reader.decoder)
     return task_profile
@@ -95,14 +95,14 @@ def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
 
 def fingerprint_data(spec: Spec, data: Any) -> str:
     """Return the data fingerprint that a result on this table has, unless it drops rows for a missing prediction."""
-    executor = executor_of(data)
+    executor = make_executor(data)
     reader = _build_target_reader(spec, build_task(spec), executor)
     decoder = reader.decoder.prepare(partial(_prescan, executor, reader))
     state = run_scan(executor, Scan(replace(reader, decoder=decoder), {ALL_ROWS: []}))
     return state.profile.compute_fingerprint()
 
 
-def model_outputs(spec: Spec, task: Task, names: Sequence[str]) -> dict[str, ColumnUsage]:
+def find_output_columns(spec: Spec, task: Task, names: Sequence[str]) -> dict[str, ColumnUsage]:
     """Return the columns that the task requires as a model's outputs, in a table with the columns `names`."""
     decoder = task.make_decoder(task.require_target(names), names, spec.metrics)
     binding = bind_roles(spec, task, decoder, names)
@@ -121,8 +121,8 @@ def _prescan(executor: Executor, reader: Reader, decoder: Decoder, *statistics: 
 
     With its first two arguments bound, this is the `Prescan` that a decoder gets.
     """
-    jobs = [Job(SampleSizeAggregator(class_count=0))]
-    jobs += [Job(statistic.make_aggregator(decoder.contrast)) for statistic in statistics]
+    jobs = [AggregationJob(SampleSizeAggregator(class_count=0))]
+    jobs += [AggregationJob(statistic.make_aggregator(decoder.contrast)) for statistic in statistics]
     reader = replace(reader.without_slices(), decoder=decoder, profiling=False)
     state = run_scan(executor, Scan(reader, {ALL_ROWS: jobs}))
     sample_size, *summaries = state.groups[ALL_ROWS].summaries
@@ -152,17 +152,17 @@ class _InspectionScan(Scan):
 
     inspections: Sequence[_ColumnInspection] = ()
 
-    def summarize(self, batch: Batch) -> State:
+    def summarize(self, batch: Batch) -> ScanState:
         with np.errstate(all="ignore"):
             checked = self.reader.read(batch)
         if checked.rows is None:
-            return State(checked.profile)
+            return ScanState(checked.profile)
         summaries = [inspection.summarize(checked.cells[inspection.column]) for inspection in self.inspections]
-        group = Group(texts=(), rows=len(checked.rows), digest=0, summaries=summaries)
-        return State(checked.profile, {ALL_ROWS: group})
+        group = GroupState(texts=(), rows=len(checked.rows), digest=0, summaries=summaries)
+        return ScanState(checked.profile, {ALL_ROWS: group})
 
 
-def _list_inspections(reader: Reader, spec: Spec, given_edges: Edges) -> dict[_SlicedColumn, _ColumnInspection]:
+def _list_inspections(reader: Reader, spec: Spec, given_edges: QuantileEdges) -> dict[_SlicedColumn, _ColumnInspection]:
     """Return an inspection for each column that is sliced by a period, or by quantiles whose edges are not given."""
     inspections = {}
     for slicer in reader.binding.slicers:
@@ -189,13 +189,13 @@ def _inspect_columns(
     if not inspections:
         return {}
     columns = [(inspection.column, inspection.usage) for inspection in inspections.values()]
-    reader = replace(reader, assigns_buckets=False).looking_at(columns)
+    reader = replace(reader, assigns_buckets=False).with_inspected_columns(columns)
     state = run_scan(executor, _InspectionScan(reader, {}, inspections=list(inspections.values())))
     return dict(zip(inspections, state.groups[ALL_ROWS].summaries, strict=True))
 
 
 def _choose_quantile_edges(
-    slice_name: str, slice_entry: Slice, given_edges: Edges, summaries: Mapping[_SlicedColumn, Summary]
+    slice_name: str, slice_entry: Slice, given_edges: QuantileEdges, summaries: Mapping[_SlicedColumn, Summary]
 ) -> dict[str, list[float]]:
     """Return the edges of each of a slice's columns that is binned by quantiles: the given ones, or the data's."""
     edges_by_column = {}

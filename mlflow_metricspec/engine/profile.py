@@ -100,7 +100,7 @@ class Profile:
     """What the task's decoder has recorded, such as the labels that occur."""
     counted_cases: dict[CountedNotice, CountedCases] = field(default_factory=dict)
     """For each problem that the decoder counts, such as a query without judgements, the cases that it has seen."""
-    varying: set[str] = field(default_factory=set)
+    varying_columns: set[str] = field(default_factory=set)
     """The inspected columns (see `ColumnBinding`) that have several values within a query, which counts as one row."""
 
     def merge(self, other: Profile) -> None:
@@ -115,7 +115,7 @@ class Profile:
         self.missing_by_column.update(other.missing_by_column)
         self.digests.update(other.digests)
         merge_summaries_by_key(self.counted_cases, other.counted_cases)
-        self.varying |= other.varying
+        self.varying_columns |= other.varying_columns
         if self.task_profile is None:
             self.task_profile = other.task_profile
         elif other.task_profile is not None:

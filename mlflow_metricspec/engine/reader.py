@@ -37,7 +37,7 @@ _REPEAT_SALT = np.uint64(2)
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedBatch:
     """What `Reader.read` makes of one batch."""
 
     profile: Profile
@@ -46,7 +46,7 @@ class Checked:
     """The rows to evaluate, or None if none is left."""
     cells: Mapping[str, Cells] = field(default_factory=dict)
     """The same rows in every column that was loaded, for slicing."""
-    keys: Hashes | None = None
+    row_hashes: Hashes | None = None
     """A well-mixed hash of each row's id or position. Only a profiling reader gives it, if it had a use for it."""
 
 
@@ -84,7 +84,7 @@ class Reader:
     """The hash of an id that an earlier scan saw twice. If it is set, reading a row with that id raises an error."""
 
     @cached_property
-    def wanted(self) -> dict[str, ColumnUsage]:
+    def wanted_columns(self) -> dict[str, ColumnUsage]:
         """The columns that a batch of the data must have, with how each is used."""
         return self.binding.get_data_columns(self.decoder)
 
@@ -97,12 +97,12 @@ class Reader:
         """Return a copy for a scan that summarizes only all rows together."""
         return replace(self, binding=replace(self.binding, slicers=()))
 
-    def looking_at(self, columns: Sequence[tuple[str, ColumnUsage]]) -> Reader:
+    def with_inspected_columns(self, columns: Sequence[tuple[str, ColumnUsage]]) -> Reader:
         """Return a copy that also has these columns in `CheckedBatch.cells`, and neither slices nor profiles."""
         binding = replace(self.binding, slicers=(), inspected_columns=columns)
         return replace(self, binding=binding, profiling=False)
 
-    def read(self, batch: Batch) -> Checked:
+    def read(self, batch: Batch) -> CheckedBatch:
         """Check a batch of the `wanted_columns`, and return the rows that count. Raises DataError for a bad cell."""
         row_grouping = self.decoder.row_grouping
         if row_grouping and batch.auxiliary is not None:
@@ -113,11 +113,11 @@ class Reader:
         gathered = self.decoder.gather(self._blank_output(batch, missing_outputs))
         profile = Profile(counted_cases=dict(gathered.counted_cases))
         if row_grouping and row_grouping.becomes_one_row:
-            batch, profile.varying = add_row_group_columns(gathered, batch, self.binding, row_grouping)
+            batch, profile.varying_columns = add_row_group_columns(gathered, batch, self.binding, row_grouping)
         else:
             batch = gathered.batch
         if not len(batch):
-            return Checked(profile)
+            return CheckedBatch(profile)
 
         batch_cells = self._drop_zero_weights(BatchCells(batch), profile)
         # Most batches lack no value, so the rows that do are looked for only after a first attempt has failed.
@@ -210,10 +210,10 @@ class Reader:
 
     # Decoding the rows that remain
 
-    def _decode(self, batch_cells: BatchCells, profile: Profile) -> Checked:
+    def _decode(self, batch_cells: BatchCells, profile: Profile) -> CheckedBatch:
         """Return the checked rows, and fill in their profile. Raises MissingCellError if a required cell is empty."""
         if not len(batch_cells):
-            return Checked(profile)
+            return CheckedBatch(profile)
         binding = self.binding
         cells = batch_cells.cells
         weight = None if binding.weight is None else _read_weights(cells[binding.weight])
@@ -245,7 +245,7 @@ class Reader:
             profile.digests.update(self._digest_data(rows, decoded, hashes))
             if self.keeps_id_hashes:
                 rows = replace(rows, id_hashes=mixed_ids)
-        return Checked(profile, rows.predict_at_threshold(self.decoder.threshold), cells, mixed_ids)
+        return CheckedBatch(profile, rows.predict_at_threshold(self.decoder.threshold), cells, mixed_ids)
 
     def _hash_rows(self, batch_cells: BatchCells, cluster_hashes: Hashes | None) -> _BatchHashes | None:
         """Return the rows' hashes, or None if this scan needs none. Raises MissingCellError if an id is empty."""
@@ -349,7 +349,7 @@ def _locate_in_table(table_name: str, locate: Locator, row: int) -> str:
 def _restart_profile(profile: Profile) -> Profile:
     """Return a profile with only what was recorded before decoding, and nothing of an attempt that failed."""
     restarted = Profile(zero_weight_rows=profile.zero_weight_rows, counted_cases=profile.counted_cases)
-    restarted.varying = profile.varying
+    restarted.varying_columns = profile.varying_columns
     return restarted
 
 

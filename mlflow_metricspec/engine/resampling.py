@@ -182,7 +182,7 @@ class SliceDraws:
             self._cached_totals[id(sums)] = totals
         return totals
 
-    def blocks(self, width: int) -> Iterator[SliceDraws]:
+    def split_into_blocks(self, width: int) -> Iterator[SliceDraws]:
         """Yield the same resamples in blocks, so few at a time that `width` numbers for each take little memory."""
         block_size = max(_BLOCK_NUMBERS // width, 1)
         if block_size >= len(self.counts):

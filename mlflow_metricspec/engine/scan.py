@@ -69,7 +69,7 @@ Forecasts have no folds, so the field is free for this.
 
 
 @dataclass(frozen=True)
-class Job:
+class AggregationJob:
     """One summary that a scan is to make of a group's rows. Equal jobs give equal summaries."""
 
     aggregator: Aggregator
@@ -80,7 +80,7 @@ class Job:
 
 
 @dataclass
-class Group:
+class GroupState:
     """What a scan has gathered of one group of rows, such as a slice."""
 
     texts: SliceTexts
@@ -93,12 +93,12 @@ class Group:
 
 
 @dataclass
-class State:
+class ScanState:
     """What a scan has gathered of one batch or, after merging, of many."""
 
     profile: Profile = field(default_factory=Profile)
     """Facts about the table as a whole, such as the number of rows."""
-    groups: dict[GroupKey, Group] = field(default_factory=dict)
+    groups: dict[GroupKey, GroupState] = field(default_factory=dict)
     """The groups that have rows."""
 
     def list_distributions(self) -> list[Distribution]:
@@ -129,9 +129,9 @@ class Scan:
     """Says how to read a batch, and what to summarize of it. It is sent to Spark's executors as a pickle."""
 
     reader: Reader
-    jobs: Mapping[GroupKey, Sequence[Job]]
+    jobs: Mapping[GroupKey, Sequence[AggregationJob]]
     """The jobs of particular groups."""
-    default_jobs: Sequence[Job] = ()
+    default_jobs: Sequence[AggregationJob] = ()
     """The jobs of every group that `jobs` does not list, since the slices are not known before the rows are read."""
     exact_values: int | None = None
     """How many single values, such as scores, a state may hold before they are binned. None is for any number."""
@@ -143,7 +143,7 @@ class Scan:
         # With slices, a larger batch gives each slice enough rows to be worth its fixed cost.
         has_high_fixed_cost = bool(self.reader.binding.slicers) or decoder.has_high_batch_cost
         rows = _LARGE_BATCH_ROWS if has_high_fixed_cost else _USUAL_BATCH_ROWS
-        columns = len(self.reader.wanted)
+        columns = len(self.reader.wanted_columns)
         contrast = decoder.contrast
         if contrast.overlapping:  # a multilabel row has a boolean for each class
             columns += contrast.class_count
@@ -168,12 +168,12 @@ class Scan:
                 return replace(self, jobs={**self.jobs, ALL_ROWS: [_lay_out_job(job, sample) for job in jobs]})
         return self
 
-    def summarize(self, batch: Batch) -> State:
+    def summarize(self, batch: Batch) -> ScanState:
         """Read one batch, and return its profile and the summaries of each group. Several threads call this at once."""
         reader = self.reader
         with np.errstate(all="ignore"):
             checked = reader.read(batch)
-            state = State(checked.profile)
+            state = ScanState(checked.profile)
             rows = checked.rows
             if rows is None:
                 return state
@@ -184,13 +184,13 @@ class Scan:
             for slicer in reader.binding.slicers:
                 codes, slices = slicer.assign(checked.cells)
                 assignments.append(_SliceAssignment(slicer.name, codes, slices))
-            state.groups.update(self._summarize_slices(rows, assignments, row_hashes=checked.keys))
+            state.groups.update(self._summarize_slices(rows, assignments, row_hashes=checked.row_hashes))
             if rows.dates is not None:
                 state.groups.update(self._summarize_slices(assign_date_buckets(rows), assignments, BY_DATE))
             self._add_fold_groups(state, rows, assignments, checked.cells)
             return state
 
-    def merge(self, state: State, other: State) -> State:
+    def merge(self, state: ScanState, other: ScanState) -> ScanState:
         """Merge the state of further rows into `state`, and return it. `other` must not be used afterwards.
 
         Raises DataError for a problem that the rows so far already show, such as too many slices.
@@ -203,7 +203,7 @@ class Scan:
                 if group is not other_group:
                     group.rows += other_group.rows
                     group.digest += other_group.digest
-                    merged(group.summaries, other_group.summaries)
+                    merge_summaries(group.summaries, other_group.summaries)
         if other.profile.rows:
             self.reader.decoder.check_partial_profile(state.profile.task_profile)
         if len(state.groups) > max(groups_before, limits.SLICE_VALUES):
@@ -218,12 +218,12 @@ class Scan:
         assignments: Sequence[_SliceAssignment],
         fold: SliceTexts = (),
         row_hashes: Hashes | None = None,
-    ) -> Iterator[tuple[GroupKey, Group]]:
+    ) -> Iterator[tuple[GroupKey, GroupState]]:
         """Yield the group of all these rows, and then that of each slice. Without `row_hashes`, every digest is 0."""
 
-        def summarize_group(key: GroupKey, texts: SliceTexts, group_rows: Rows, digest: int) -> Group:
+        def summarize_group(key: GroupKey, texts: SliceTexts, group_rows: Rows, digest: int) -> GroupState:
             jobs = self.jobs.get(key, self.default_jobs)
-            return Group(texts, len(group_rows), digest, summaries_of(jobs, group_rows))
+            return GroupState(texts, len(group_rows), digest, summarize_rows(jobs, group_rows))
 
         key = GroupKey(fold=fold)
         yield key, summarize_group(key, (), rows, digest=0)
@@ -239,7 +239,7 @@ class Scan:
                 yield key, summarize_group(key, slices[code], sorted_rows.take(span), int(digests[code]))
 
     def _add_fold_groups(
-        self, state: State, rows: Rows, assignments: Sequence[_SliceAssignment], cells: Mapping[str, Cells]
+        self, state: ScanState, rows: Rows, assignments: Sequence[_SliceAssignment], cells: Mapping[str, Cells]
     ) -> None:
         """In a cross-validation, add to the state a group for each fold, and for each slice within each fold."""
         fold_slicer = self.reader.binding.fold_slicer
@@ -273,7 +273,7 @@ class Scan:
             )
 
 
-def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
+def summarize_rows(jobs: Sequence[AggregationJob], rows: Rows) -> list[Summary]:
     """Return each job's summary of the rows, or an empty list if there are no rows."""
     if not jobs:
         return []
@@ -288,18 +288,18 @@ def summaries_of(jobs: Sequence[Job], rows: Rows) -> list[Summary]:
         for job in jobs:
             with job.error_context:
                 block_summaries.append(job.aggregator.summarize(block_by_threshold[job.threshold]))
-        summaries = merged(summaries, block_summaries) if summaries else block_summaries
+        summaries = merge_summaries(summaries, block_summaries) if summaries else block_summaries
     return summaries
 
 
-def merged(summaries: list[Summary], other_summaries: list[Summary]) -> list[Summary]:
+def merge_summaries(summaries: list[Summary], other_summaries: list[Summary]) -> list[Summary]:
     """Merge each of `other_summaries` into the summary at the same position in `summaries`, and return that list."""
     for summary, other_summary in zip(summaries, other_summaries, strict=True):
         summary.merge(other_summary)
     return summaries
 
 
-def _lay_out_job(job: Job, first_rows: Rows) -> Job:
+def _lay_out_job(job: AggregationJob, first_rows: Rows) -> AggregationJob:
     if not hasattr(job.aggregator, "laid_out_by"):
         return job
     return replace(job, aggregator=job.aggregator.laid_out_by(first_rows))

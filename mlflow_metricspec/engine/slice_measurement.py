@@ -23,8 +23,8 @@ from .formulas import SamplingInfo, evaluate_metrics
 from .plan import Plan
 from .profile import format_digest
 from .resampling import SampleSize, SliceDraws, compute_date_effects, find_date_buckets
-from .scan import ALL_ROWS, Group, GroupKey, State
-from .slicing import Slicer, plainest
+from .scan import ALL_ROWS, GroupKey, GroupState, ScanState
+from .slicing import Slicer, strip_zero_decimals
 
 _MIN_TOTAL_WEIGHT = 1e-100  # products of two weights must not underflow
 _DEVIATION_TOLERANCE = 1e-13  # a resample that differs from the value by at most this share of it differs by rounding
@@ -32,13 +32,13 @@ _BOUND_TOLERANCE = 1e-12  # how far rounding may carry a value past the metric's
 
 
 @dataclass(frozen=True)
-class NamedGroup:
+class ScannedSlice:
     """A slice whose rows have been summarized, with what a result says to describe it."""
 
     key: GroupKey
     slice: SliceValueByColumn
     """The slice's value in each of its columns, such as {"region": "west"}. Empty for all rows."""
-    group: Group
+    group: GroupState
     """The slice's number of rows and its summaries."""
     min_rows: int
     """With fewer rows than this, the slice is too small for a gate to judge."""
@@ -61,7 +61,7 @@ class NamedGroup:
 class DateSummaries(NamedTuple):
     """A forecast's slice as it was summarized a second time, with sums for each date and not for each series."""
 
-    group: Group
+    group: GroupState
     scan_results: Sequence[ScanResult]
 
 
@@ -69,7 +69,7 @@ class DateSummaries(NamedTuple):
 class SliceMeasurement:
     """The values of all metrics in one slice. They are added one by one, in the spec's order."""
 
-    scanned: NamedGroup
+    scanned: ScannedSlice
     units: int
     """The effective sample size, in rows or clusters. It is 0 without intervals."""
     repeats: int = 1
@@ -124,25 +124,25 @@ class SliceMeasurement:
         self.class_notes[key] = class_notes
 
 
-def list_scanned_slices(spec: Spec, slicers: Sequence[Slicer], state: State) -> list[NamedGroup]:
+def list_scanned_slices(spec: Spec, slicers: Sequence[Slicer], state: ScanState) -> list[ScannedSlice]:
     """Return all rows and then each slice that has rows, in the order of a result. Each covers all folds together."""
-    scanned_slices = [NamedGroup(ALL_ROWS, {}, state.groups[ALL_ROWS], min_rows=0)]
+    scanned_slices = [ScannedSlice(ALL_ROWS, {}, state.groups[ALL_ROWS], min_rows=0)]
     for slicer in slicers:
         slice_entry = spec.slices[slicer.name]
         present_values = [key.values for key in state.groups if key.slice_name == slicer.name and not key.fold]
         keys = [GroupKey(slicer.name, values) for values in slicer.sort_slices(present_values)]
-        texts_by_slice = plainest([state.groups[key].texts for key in keys])
+        texts_by_slice = strip_zero_decimals([state.groups[key].texts for key in keys])
         for key, texts in zip(keys, texts_by_slice, strict=True):
             value_by_column = dict(zip(slice_entry.columns, texts, strict=True))
-            scanned_slices.append(NamedGroup(key, value_by_column, state.groups[key], slice_entry.min_rows))
+            scanned_slices.append(ScannedSlice(key, value_by_column, state.groups[key], slice_entry.min_rows))
     return scanned_slices
 
 
-def measure_group(
+def measure_slice(
     spec: Spec,
     plan: Plan,
     classes: Sequence[str],
-    scanned: NamedGroup,
+    scanned: ScannedSlice,
     scan_results: Sequence[ScanResult],
     by_date: DateSummaries | None = None,
 ) -> SliceMeasurement:
@@ -205,7 +205,7 @@ def snap_to_bounds(metric: Metric, value: float) -> float:
 
 
 def _jackknife_dates(
-    plan: Plan, classes: Sequence[str], scanned: NamedGroup, by_date: DateSummaries | None
+    plan: Plan, classes: Sequence[str], scanned: ScannedSlice, by_date: DateSummaries | None
 ) -> tuple[int, dict[str, Floats]]:
     """Return the slice's number of dates and what each adds to each metric, or 0 and nothing if it is no forecast."""
     if by_date is None:

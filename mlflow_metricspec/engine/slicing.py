@@ -39,7 +39,7 @@ class Bins:
 
     def assign(self, cells: Cells) -> tuple[Array, list[str | None]]:
         """Return each row's code, and the names of the bins followed by None for a missing number."""
-        return bin_codes(cells.to_numbers(), self.edges), [*self.list_names(), None]
+        return assign_bins(cells.to_numbers(), self.edges), [*self.list_names(), None]
 
     def list_names(self) -> list[str]:
         """Return the names of the bins from low to high, such as "<30", "[30, 50)" and ">=50"."""
@@ -169,7 +169,7 @@ def to_slice_keys(texts: SliceTexts) -> SliceTexts:
     return tuple(None if text is None else to_slice_key(text) for text in texts)
 
 
-def plainest(slices: list[SliceTexts]) -> list[SliceTexts]:
+def strip_zero_decimals(slices: list[SliceTexts]) -> list[SliceTexts]:
     """Return the slices with "2" in place of "2.0", in each column that holds only whole numbers.
 
     A table with missing values often stores whole numbers as floats, which is where the ".0" comes from.
@@ -194,7 +194,7 @@ def _make_sort_key(text: str | None, bin_ranks: Mapping[str, int]) -> tuple[int,
 # The edges of bins
 
 
-def bin_codes(numbers: Array, edges: Sequence[float]) -> Array:
+def assign_bins(numbers: Array, edges: Sequence[float]) -> Array:
     """Return each number's bin, from 0 to `len(edges)`, or `len(edges) + 1` for NaN. A bin includes its lower edge."""
     # NumPy sorts NaN last, so an edge of NaN sets the missing numbers apart.
     edges_and_nan = np.append(cast_thresholds(numbers.dtype, np.array(edges)), np.nan).astype(numbers.dtype)
@@ -218,10 +218,10 @@ def find_quantile_edges(column: SortedValues, bin_count: int) -> tuple[float, ..
     bin_starts = bin_starts[bin_starts < len(column)]
     if not len(bin_starts):  # all numbers are equal
         return (float(str(values[0])),)  # through text, a float32 of 0.7 stays 0.7
-    return tuple(roundest(column.highs[start - 1], values[start]) for start in bin_starts)
+    return tuple(find_roundest_edge(column.highs[start - 1], values[start]) for start in bin_starts)
 
 
-def roundest(lower: np.floating[Any], upper: np.floating[Any]) -> float:
+def find_roundest_edge(lower: np.floating[Any], upper: np.floating[Any]) -> float:
     """Return the number with the fewest digits for which lower < edge ≤ upper, in the two floats' own precision.
 
     For 37 and 62 it is 50. Steps of 100, 50, 10, 5 and so on are tried in turn, and `upper` is rounded down to each.

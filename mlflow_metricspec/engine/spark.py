@@ -31,7 +31,7 @@ from ..plugins import registry
 from ..table.batch import Batch, rebatch
 from ..table.columns import quote_for_spark
 from ..table.row_groups import DATA_CHANGED_MESSAGE
-from .scan import GroupKey, Scan, State
+from .scan import GroupKey, Scan, ScanState
 from .spark_row_groups import locate_on_spark, read_row_group_batches, shuffle_by_row_group
 
 _DEFAULT_MAX_TASKS = 200
@@ -66,7 +66,7 @@ class SparkExecutor:
         """The table's column names."""
         return list(self.frame.columns)
 
-    def run(self, scan: Scan) -> State:
+    def run(self, scan: Scan) -> ScanState:
         """Scan every row, and return the merged state. An error about the data is raised here, on the driver."""
         scan = replace(scan, exact_values=limits.EXACT_VALUES)
         frame = self._select_columns(scan)
@@ -76,7 +76,7 @@ class SparkExecutor:
 
         # The first attempt fetches the whole state as a single share. A share that proves too large is split.
         pending_shares = [_Share(number=0, share_count=1)]
-        fetched_states: list[State] = []
+        fetched_states: list[ScanState] = []
         while pending_shares:
             share = pending_shares.pop()
             outcome = _fetch_share(frame, pickled_scan, share, max_bytes)
@@ -93,7 +93,7 @@ class SparkExecutor:
         row_grouping = scan.reader.decoder.row_grouping
         if row_grouping:
             return shuffle_by_row_group(self.frame, self.auxiliary, scan.reader, row_grouping)
-        names = scan.reader.wanted
+        names = scan.reader.wanted_columns
         selected = self.frame.select([quote_for_spark(name) for name in names])
         # mapInArrow cannot take a name with a dot in it.
         return selected.toDF(*(f"column{index}" for index in range(len(names))))
@@ -113,7 +113,7 @@ class _TooLarge:
     """Into how many parts to split the share."""
 
 
-_Outcome = State | MetricSpecError | _TooLarge
+_Outcome = ScanState | MetricSpecError | _TooLarge
 """What a task sends on. An error travels as a value: if raised, Spark would retry the task and bury the message."""
 
 
@@ -195,7 +195,7 @@ def _read_batches(record_batches: Iterator[pa.RecordBatch], scan: Scan) -> Itera
     partition = TaskContext.get().partitionId()
     rows_before = 0
     for record_batch in record_batches:
-        columns = dict(zip(scan.reader.wanted, record_batch.columns, strict=True))
+        columns = dict(zip(scan.reader.wanted_columns, record_batch.columns, strict=True))
         start = partition * _ROWS_PER_PARTITION + rows_before
         yield Batch(columns, start, partial(locate_on_spark, partition, rows_before))
         rows_before += len(record_batch)
@@ -203,10 +203,10 @@ def _read_batches(record_batches: Iterator[pa.RecordBatch], scan: Scan) -> Itera
 
 def _merge_outcomes(scan: Scan, outcomes: Iterable[_Outcome]) -> _Outcome:
     """Return the merged state, or the first outcome that is no state, or the error that producing or merging raised."""
-    merged_state = State()
+    merged_state = ScanState()
     try:
         for outcome in outcomes:
-            if not isinstance(outcome, State):
+            if not isinstance(outcome, ScanState):
                 return outcome
             merged_state = scan.merge(merged_state, outcome)
     except MetricSpecError as error:
@@ -234,12 +234,12 @@ def _pickle_outcome(outcome: _Outcome, max_bytes: float, is_last_stage: bool) ->
     """Return the outcome's pickle or, for a state that is too large to send, that of what to send instead."""
     pickled = pickle.dumps(outcome)
     allowed_bytes = max_bytes if is_last_stage else max_bytes * _EARLY_STAGE_LEEWAY
-    if isinstance(outcome, State) and len(pickled) > allowed_bytes:
+    if isinstance(outcome, ScanState) and len(pickled) > allowed_bytes:
         return pickle.dumps(_plan_split(outcome, len(pickled), max_bytes))
     return pickled
 
 
-def _plan_split(state: State, state_bytes: int, max_bytes: float) -> _TooLarge | DataError:
+def _plan_split(state: ScanState, state_bytes: int, max_bytes: float) -> _TooLarge | DataError:
     """Return into how many parts a state must be split to fit into `max_bytes`, or an error if no split is enough."""
     summary_sizes = [
         len(pickle.dumps(summary))
@@ -284,7 +284,7 @@ class _Share(NamedTuple):
     number: int
     share_count: int
 
-    def drop_other_summaries(self, state: State) -> State:
+    def drop_other_summaries(self, state: ScanState) -> ScanState:
         """Replace each of the state's summaries that is not in this share with a placeholder, and return the state."""
         if self.share_count == 1:
             return state
@@ -302,7 +302,7 @@ class _Share(NamedTuple):
         return [_Share(self.number + self.share_count * part, self.share_count * parts) for part in range(parts)]
 
 
-def _join_shares(state: State, other: State) -> State:
+def _join_shares(state: ScanState, other: ScanState) -> ScanState:
     """Fill the placeholders in `state` with the summaries from another share of the same scan, and return it."""
     if _describe_groups(state) != _describe_groups(other):
         raise DataError(DATA_CHANGED_MESSAGE)
@@ -314,6 +314,6 @@ def _join_shares(state: State, other: State) -> State:
     return state
 
 
-def _describe_groups(state: State) -> dict[GroupKey, tuple[int, int]]:
+def _describe_groups(state: ScanState) -> dict[GroupKey, tuple[int, int]]:
     """Return each group's number of rows and their digest, which every scan of the same table must agree on."""
     return {key: (group.rows, group.digest) for key, group in state.groups.items()}

@@ -64,7 +64,7 @@ def read_row_group_batches(
 ) -> Iterator[Batch]:
     """Yield batches of whole row groups, given the record batches of one partition of the stacked DataFrame."""
     sides = _list_sides(scan.reader, row_grouping)
-    for stacked in _whole_row_groups(record_batches, scan.batch_rows):
+    for stacked in cut_between_row_groups(record_batches, scan.batch_rows):
         side_batches = [_extract_side(stacked, side) for side in sides]
         key_runs = [
             KeyRuns.from_batches([batch], side.key, row_grouping.noun)
@@ -74,7 +74,7 @@ def read_row_group_batches(
         yield from batch_row_groups(tables, lay_out_groups(key_runs), scan.batch_rows)
 
 
-def _whole_row_groups(record_batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+def cut_between_row_groups(record_batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
     """Yield the same rows as tables of about `size` rows or more, so that no row group is spread over two tables.
 
     Spark cuts its record batches anywhere, so the last group of one may go on in the next.
@@ -99,7 +99,7 @@ def locate_on_spark(partition: int, rows_before: int, index: int) -> str:
 
 
 def _list_sides(reader: Reader, row_grouping: RowGrouping) -> list[_Side]:
-    sides = [_Side(0, row_grouping.key, reader.wanted)]
+    sides = [_Side(0, row_grouping.key, reader.wanted_columns)]
     if row_grouping.auxiliary_key:
         sides.append(_Side(1, row_grouping.auxiliary_key, reader.binding.get_auxiliary_columns(row_grouping)))
     return sides

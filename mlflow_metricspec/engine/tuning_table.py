@@ -30,10 +30,10 @@ from ..table.hashing import Hashes, floats_to_bits, mix_in_place
 from ..table.progress import Heartbeat
 from ..tasks.base import Task
 from .diagnostics import check_dropped_rows
-from .executors import executor_of, run_scan
-from .preparation import reader_for
+from .executors import make_executor, run_scan
+from .preparation import build_reader
 from .profile import FINGERPRINT_LENGTH, HashSample
-from .scan import ALL_ROWS, Job, Scan
+from .scan import ALL_ROWS, AggregationJob, Scan
 
 _TARGET_BITS = np.uint64(1)  # the lowest bit of a row's signature holds its target
 _MAX_CHANCE_OVERLAP_Z = 4  # two tables may share more scores than expected by up to this many standard errors
@@ -43,7 +43,7 @@ _MAX_CHANCE_OVERLAP_Z = 4  # two tables may share more scores than expected by u
 
 
 @dataclass(frozen=True)
-class EveryThreshold:
+class ThresholdSweep:
     """The metrics over all rows of a table, with each of its distinct scores in turn as the threshold."""
 
     scores: Array
@@ -59,14 +59,14 @@ class EveryThreshold:
     """-1 if `scores` holds the column's values negated, as under `score_kind: negative`, and else 1."""
 
 
-def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
+def sweep_thresholds(spec: Spec, data: Any, task: Task) -> ThresholdSweep:
     """Return all of the spec's metrics at every threshold, for a `Source` or Spark DataFrame of targets and scores.
 
     The rows are held in memory. Raises DataError if they are too many, or if all have the same target.
     """
-    executor = executor_of(data)
-    reader = reader_for(spec, task, executor)
-    state = run_scan(executor, Scan(reader, {ALL_ROWS: [Job(_RowCollector())]}))
+    executor = make_executor(data)
+    reader = build_reader(spec, task, executor)
+    state = run_scan(executor, Scan(reader, {ALL_ROWS: [AggregationJob(_RowCollector())]}))
     conclusion = reader.decoder.conclude(state.profile.task_profile, spec.metrics)
     [collected] = state.groups[ALL_ROWS].summaries
     assert isinstance(collected, _CollectedRows)
@@ -81,7 +81,7 @@ def at_every_threshold(spec: Spec, data: Any, task: Task) -> EveryThreshold:
         with registry.error_context(type(entry.metric), f"The metric {key!r}"), np.errstate(all="ignore"):
             values = sweeper.compute_values(key, entry.metric)
         values_by_metric[key] = np.where(np.isfinite(values), values, np.nan)
-    return EveryThreshold(
+    return ThresholdSweep(
         scores=scores,
         values=values_by_metric,
         rows=len(rows),
@@ -208,7 +208,7 @@ class _Sweeper:
 # Overlap with the test set
 
 
-def share_rows(spec: Spec, first: tuple[Any, Task], second: tuple[Any, Task]) -> bool:
+def has_shared_rows(spec: Spec, first: tuple[Any, Task], second: tuple[Any, Task]) -> bool:
     """Return whether two tables of a binary target and a score have rows in common.
 
     If both tables have ids, rows are recognized by those. Otherwise the tables must share clearly more scores than
@@ -251,9 +251,9 @@ class _SignatureAggregator:
 
 
 def _sample_signatures(spec: Spec, data: Any, task: Task, by_id: bool) -> HashSample:
-    executor = executor_of(data)
-    reader = replace(reader_for(spec, task, executor), keeps_id_hashes=by_id)
-    state = run_scan(executor, Scan(reader, {ALL_ROWS: [Job(_SignatureAggregator())]}))
+    executor = make_executor(data)
+    reader = replace(build_reader(spec, task, executor), keeps_id_hashes=by_id)
+    state = run_scan(executor, Scan(reader, {ALL_ROWS: [AggregationJob(_SignatureAggregator())]}))
     [sample] = state.groups[ALL_ROWS].summaries
     assert isinstance(sample, HashSample)
     return sample

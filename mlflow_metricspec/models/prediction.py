@@ -143,7 +143,8 @@ def _list_unreserved_columns(names: Sequence[str], reserved: Sequence[str]) -> l
     inputs = [name for name in names if name not in exact_matches and normalize_column_name(name) not in loose_matches]
     if not inputs:
         raise MissingInputError(
-            f"No column is left for the model: {quote_values(names)} all have a role in the spec. {_HOW_TO_REQUEST_A_COLUMN}"
+            f"No column is left for the model: {quote_values(names)} all have a role in the spec. "
+            f"{_HOW_TO_REQUEST_A_COLUMN}"
         )
     return inputs
 

@@ -5,7 +5,7 @@ The section has a table, a sentence that names the best model and those that can
 
 from collections.abc import Mapping
 
-from ..analysis.leaderboard import Leaderboard, Placing
+from ..analysis.leaderboard import Leaderboard, LeaderboardEntry
 from ..charts.wording import describe_direction, format_number
 from ..result.model import Result
 from .document import Cell, Gallery, Paragraph, Picture, Row, Section, SideBySide, Table
@@ -37,7 +37,7 @@ def make_board_section(board: Leaderboard, layout: Layout) -> Section:
     return Section("board", "", [Paragraph(outcome, "strong"), details])
 
 
-def warnings_of(runs: Mapping[str, Result]) -> list[str]:
+def merge_warnings(runs: Mapping[str, Result]) -> list[str]:
     """Return the warnings of several runs, each once. If only some runs have a warning, their names go before it."""
     names_by_warning: dict[str, list[str]] = {}
     for name, result in runs.items():
@@ -91,7 +91,7 @@ def _make_table(board: Leaderboard) -> Table:
     return Table(title, "model", headings, rows, footer)
 
 
-def _make_row(entry: Placing, has_intervals: bool, has_gates: bool) -> Row:
+def _make_row(entry: LeaderboardEntry, has_intervals: bool, has_gates: bool) -> Row:
     cells = [
         Cell(format_number(entry.value), format_interval(entry.low, entry.high)),
         Cell(format_difference(entry.delta), format_interval(entry.delta_low, entry.delta_high, "+")),

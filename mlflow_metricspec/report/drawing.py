@@ -93,7 +93,7 @@ def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iter
     _warn_of_missing_fonts(unreadable_texts)
 
 
-def table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
+def make_chart_table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
     """Return the columns of the CSV file of the result's chart with this name."""
     with _error_context(name):
         artifact = _make_artifact(result, name)

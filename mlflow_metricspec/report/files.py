@@ -17,7 +17,7 @@ from ..core.errors import MetricSpecError
 from ..result.disk import FileContents, write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from ..spec import to_yaml
-from .drawing import draw_pictures, table
+from .drawing import draw_pictures, make_chart_table
 from .reports import make_page
 
 PAGE_FILE = "metricspec.html"
@@ -25,7 +25,7 @@ _SPEC_FILE = "metricspec.yaml"
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def rendered(result: Result, run_name: str | None = None) -> dict[str, bytes]:
+def render_files(result: Result, run_name: str | None = None) -> dict[str, bytes]:
     """Return the contents of each of the report's files, by name. `run_name` is what the pictures call the model."""
     pictures = draw_pictures([result], run_name)
     files = {
@@ -40,7 +40,7 @@ def rendered(result: Result, run_name: str | None = None) -> dict[str, bytes]:
     return files
 
 
-def file_names(result: Result) -> list[str]:
+def list_file_names(result: Result) -> list[str]:
     """Return the names of the report's files without drawing anything, as if every chart could be drawn."""
     chart_files = [
         _name_chart_file(result, chart_name, extension) for chart_name in result.charts for extension in ("csv", "png")
@@ -50,7 +50,7 @@ def file_names(result: Result) -> list[str]:
 
 def write_files(result: Result, folder: str | os.PathLike[str]) -> list[Path]:
     """Write the result's report to a folder, in place of any earlier report there, and return the files' paths."""
-    files = rendered(result)
+    files = render_files(result)
     replace_report(Path(folder), files)
     return [Path(folder, name) for name in files]
 
@@ -110,7 +110,7 @@ def _name_chart_file(result: Result, chart_name: str, extension: str) -> str:
 
 
 def _render_csv(result: Result, chart_name: str) -> bytes:
-    columns = table(result, chart_name)
+    columns = make_chart_table(result, chart_name)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(escape_csv_cell, columns.keys()))

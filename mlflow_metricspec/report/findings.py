@@ -38,7 +38,7 @@ class FindingsReport(NamedTuple):
 
 def build_findings_section(subject: Subject, layout: Layout) -> list[Section]:
     """Return the section on the candidate's weak slices, if they were searched for."""
-    report = findings_report(subject.candidate)
+    report = describe_findings(subject.candidate)
     if report is None:
         return []
     blocks: list[Block] = [Paragraph(report.headline, "strong"), *report.tables]
@@ -49,7 +49,7 @@ def build_findings_section(subject: Subject, layout: Layout) -> list[Section]:
     return [Section("discovered", subject.attribute_to_candidate("Weak slices"), blocks)]
 
 
-def findings_report(result: Result) -> FindingsReport | None:
+def describe_findings(result: Result) -> FindingsReport | None:
     """Put the result's search for weak slices into words and tables. Return None if there was no search."""
     search = result.search
     if search is None:

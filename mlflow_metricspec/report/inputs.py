@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..analysis.gates import worst
+from ..analysis.gates import pick_worst_verdict
 from ..analysis.leaderboard import Leaderboard
 from ..result.model import Result
 from ..result.records import Verdict
@@ -46,7 +46,7 @@ class Subject:
     @property
     def verdict(self) -> Verdict | None:
         """The candidate's worst verdict against any baseline, or None if it has no gates."""
-        return worst(result.verdict for result in self.results)
+        return pick_worst_verdict(result.verdict for result in self.results)
 
     def attribute_to_candidate(self, title: str, joiner: str = " of ") -> str:
         """Return the title of something that shows only the candidate. Among several runs, its name is added."""

@@ -32,12 +32,12 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 
 def render_markdown(document: Document) -> str:
     """Return the document as Markdown that ends in a newline."""
-    parts = [_render_title(document), markdown_text(", ".join(document.facts))]
+    parts = [_render_title(document), escape_markdown(", ".join(document.facts))]
     parts += [_render_block(block) for block in (*document.introduction, *document.list_text_blocks())]
     return _join_paragraphs(parts) + "\n"
 
 
-def markdown_text(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Return one line of Markdown that renders as this very text, in a paragraph, a list or a table's cell."""
     line = html.escape(escape_control_characters(text).strip(), quote=False)
     line = _MARKUP_CHARACTER.sub(r"\\\g<0>", line)  # puts a backslash before the character
@@ -48,7 +48,7 @@ def markdown_text(text: str) -> str:
 def _render_title(document: Document) -> str:
     if not document.title:
         return ""
-    title = markdown_text(document.title)
+    title = escape_markdown(document.title)
     if document.verdict:
         return f"## {_MARK_BY_VERDICT[document.verdict]} {title}: {document.verdict}"
     return f"## {title}"
@@ -57,12 +57,12 @@ def _render_title(document: Document) -> str:
 def _render_block(block: TextBlock) -> str:
     match block:
         case Heading():
-            return f"### {markdown_text(block.text)}"
+            return f"### {escape_markdown(block.text)}"
         case Paragraph():
-            text = markdown_text(block.text)
+            text = escape_markdown(block.text)
             return f"**{text}**" if block.emphasis == "strong" else text
         case BulletList():
-            return "\n".join(f"- {markdown_text(item)}" for item in block.items)
+            return "\n".join(f"- {escape_markdown(item)}" for item in block.items)
         case Code():
             return _render_code(block)
         case Table():
@@ -76,7 +76,7 @@ def _render_block(block: TextBlock) -> str:
 
 
 def _render_code(code: Code) -> str:
-    caption = markdown_text(code.caption).replace("\\`", "`")  # a caption's backticks are meant as markup
+    caption = escape_markdown(code.caption).replace("\\`", "`")  # a caption's backticks are meant as markup
     # A line that starts with as many backticks as the fence has could close the block.
     fence = "```"
     while any(line.lstrip().startswith(fence) for line in code.text.splitlines()):
@@ -89,30 +89,30 @@ def _render_gates(gate_list: GateList) -> str:
         [f"{_MARK_BY_VERDICT[gate.verdict]} {gate.verdict}", gate.requirement, gate.reason] for gate in gate_list.gates
     ]
     table = _render_text_table(TextTable(["verdict", "gate", "reason"], rows))
-    return _join_paragraphs([table, markdown_text(gate_list.footer)])
+    return _join_paragraphs([table, escape_markdown(gate_list.footer)])
 
 
 def _render_text_table(table: TextTable) -> str:
-    headings = [markdown_text(heading) for heading in table.headings]
-    rows = [[markdown_text(text) for text in row] for row in table.rows]
+    headings = [escape_markdown(heading) for heading in table.headings]
+    rows = [[escape_markdown(text) for text in row] for row in table.rows]
     return _join_rows([headings, [_ALIGN_LEFT] * len(headings), *rows])
 
 
 def _render_table(table: Table) -> str:
-    headings = [markdown_text(table.label_heading), *map(_render_cell, table.headings)]
+    headings = [escape_markdown(table.label_heading), *map(_render_cell, table.headings)]
     alignments = [_ALIGN_LEFT] + [_ALIGN_RIGHT] * len(table.headings)
-    rows = [[markdown_text(row.label), *map(_render_cell, row.cells)] for row in table.rows]
+    rows = [[escape_markdown(row.label), *map(_render_cell, row.cells)] for row in table.rows]
     if any(row.remarks for row in table.rows):
         headings.append("note")
         alignments.append(_ALIGN_LEFT)
         for cells, row in zip(rows, table.rows, strict=True):
-            cells.append(markdown_text(" ".join(row.remarks)))
+            cells.append(escape_markdown(" ".join(row.remarks)))
     title = _render_block(Heading(table.title)) if table.title else ""
-    return _join_paragraphs([title, _join_rows([headings, alignments, *rows]), markdown_text(table.footer)])
+    return _join_paragraphs([title, _join_rows([headings, alignments, *rows]), escape_markdown(table.footer)])
 
 
 def _render_cell(cell: Cell) -> str:
-    text = markdown_text(cell.text)
+    text = escape_markdown(cell.text)
     if cell.change:
         text = f"**{text}**"
     return " ".join(part for part in (text, cell.detail, cell.change) if part)

@@ -24,11 +24,11 @@ class Board(Leaderboard):
         return render_notebook_output(Document(sections=[make_board_section(self, NOTEBOOK)]))
 
 
-def notebook_table(result: Result) -> str:
+def render_result(result: Result) -> str:
     """Return the HTML that a notebook shows for a result: its verdict, metrics, slices and warnings."""
     return render_notebook_output(build_document(Subject([result]), NOTEBOOK))
 
 
-def figures(result: Result) -> dict[str, Figure]:
+def make_figures(result: Result) -> dict[str, Figure]:
     """Return the result's charts as matplotlib figures, by name, except those whose plugin is not installed."""
     return dict(draw_figures([result]))

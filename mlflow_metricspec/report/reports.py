@@ -16,7 +16,7 @@ from ..analysis.leaderboard import Leaderboard
 from ..charts.wording import format_count
 from ..result.model import Result
 from ..table.columns import OUTPUT_ROLES, find_column
-from .board import build_board_section, make_board_section, warnings_of
+from .board import build_board_section, make_board_section, merge_warnings
 from .document import BulletList, Document, Heading, Paragraph, Section
 from .drawing import draw_pictures
 from .findings import build_findings_section
@@ -99,7 +99,9 @@ def print_board(board: Leaderboard) -> None:
     print_document(Document(sections=[make_board_section(board, TERMINAL)]))
 
 
-def markdown(*results: Result, runs: Mapping[str, Result] | None = None, board: Leaderboard | None = None) -> str:
+def make_markdown_report(
+    *results: Result, runs: Mapping[str, Result] | None = None, board: Leaderboard | None = None
+) -> str:
     """Return a candidate's report as Markdown.
 
     Args:
@@ -113,7 +115,7 @@ def markdown(*results: Result, runs: Mapping[str, Result] | None = None, board: 
 def make_markdown_board(board: Leaderboard, runs: Mapping[str, Result]) -> str:
     """Return a ranking of models as Markdown, with the warnings of `runs`, which are their results by name."""
     spec_name = next(iter(runs.values())).spec.name
-    sections = [make_board_section(board, MARKDOWN), *_make_warnings_section(warnings_of(runs))]
+    sections = [make_board_section(board, MARKDOWN), *_make_warnings_section(merge_warnings(runs))]
     return render_markdown(Document(title=spec_name, sections=sections))
 
 
@@ -254,7 +256,7 @@ def _describe_threshold(result: Result) -> str:
 
 def _list_warnings(subject: Subject) -> list[str]:
     if subject.is_ranking:
-        return warnings_of(subject.runs)
+        return merge_warnings(subject.runs)
     return list(dict.fromkeys(warning for result in subject.results for warning in result.warnings))
 
 

@@ -7,8 +7,8 @@ inconclusive. The *verdict* of an evaluation is the worst of its gates' verdicts
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from ..analysis.formatting import operating_point
-from ..analysis.gates import WORST_FIRST, gates_worst_first, verdict_sentence
+from ..analysis.formatting import describe_threshold
+from ..analysis.gates import VERDICTS_WORST_FIRST, describe_overall_verdict, sort_gates_worst_first
 from ..charts.wording import format_count, format_number
 from ..result.model import Result
 from ..result.records import GateResult, describe_slice
@@ -61,8 +61,8 @@ def describe_baseline(result: Result) -> str:
         text += f", on {baseline.other_rows:,} other rows"
     if baseline.threshold != result.threshold:
         candidate_name = result.title or "the candidate"
-        text += f", which uses {operating_point(baseline.threshold)}"
-        text += f" where {candidate_name} uses {operating_point(result.threshold)}"
+        text += f", which uses {describe_threshold(baseline.threshold)}"
+        text += f" where {candidate_name} uses {describe_threshold(result.threshold)}"
     return text
 
 
@@ -85,7 +85,7 @@ def select_gates_to_show(result: Result, max_gates: int | None) -> tuple[list[Ga
     count_by_rule = Counter[tuple[str, str | None, str]]()
     shown: list[GateResult] = []
     hidden: list[GateResult] = []
-    for gate in gates_worst_first(result):
+    for gate in sort_gates_worst_first(result):
         rule = (gate.metric, gate.slice_name, gate.rule)
         count_by_rule[rule] += 1
         crowds_out_others = has_too_many and bool(gate.slice) and count_by_rule[rule] > _MAX_SLICES_PER_RULE
@@ -109,15 +109,15 @@ def _build_gate_blocks(result: Result, subject: Subject, layout: Layout) -> list
 
     # `verdict_sentence` quotes the reason of the deciding gate. A count is enough where that gate follows at once.
     if layout.conclusion == "last":
-        return [*gate_blocks, Paragraph(verdict_sentence(result), "strong", result.verdict)]
+        return [*gate_blocks, Paragraph(describe_overall_verdict(result), "strong", result.verdict)]
     if layout.conclusion == "summary":
-        return [Collapsible(verdict_sentence(result), gate_blocks, verdict=result.verdict)]
+        return [Collapsible(describe_overall_verdict(result), gate_blocks, verdict=result.verdict)]
     return [Paragraph(_count_gates(result), "strong"), *gate_blocks]
 
 
 def _list_all_gates(result: Result, max_in_view: int | None, shows_passes: bool) -> list[Block]:
     """Return the worst gates in view, and the others collapsed. Gates that pass are in view only if `shows_passes`."""
-    gates = gates_worst_first(result)
+    gates = sort_gates_worst_first(result)
     in_view = [gate for gate in gates if shows_passes or gate.verdict != "pass"][:max_in_view]
     collapsed = gates[len(in_view) :]
     blocks: list[Block] = []
@@ -135,7 +135,7 @@ def _build_gates_of_each_run(runs: Mapping[str, Result]) -> list[Section]:
     blocks: list[Block] = []
     for name, result in runs.items():
         details: list[Block] = [Paragraph(describe_baseline(result), "quiet")] if result.baseline else []
-        details.append(_make_gate_list(result, gates_worst_first(result)))
+        details.append(_make_gate_list(result, sort_gates_worst_first(result)))
         blocks.append(Collapsible(name, details, badge=result.verdict))
     return [Section("gates", "Each model's gates", blocks)]
 
@@ -147,14 +147,14 @@ def _make_gate_list(result: Result, gates: Sequence[GateResult], footer: str = "
 def _count_gates(result: Result) -> str:
     """Return a sentence such as "6 gates: 1 fail, 5 pass." or "All 6 gates pass."."""
     if result.verdict == "pass":
-        return verdict_sentence(result)
+        return describe_overall_verdict(result)
     return f"{format_count(len(result.gates), 'gate')}: {_count_verdicts(result.gates)}."
 
 
 def _count_verdicts(gates: Sequence[GateResult]) -> str:
     """Return a phrase such as "1 fail, 5 pass"."""
     counts = Counter(gate.verdict for gate in gates)
-    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in WORST_FIRST if verdict in counts)
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS_WORST_FIRST if verdict in counts)
 
 
 def _format_bound(bound: float | None) -> str:

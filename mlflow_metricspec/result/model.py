@@ -205,10 +205,10 @@ class Result(ExtensibleRecord):
 
     def figures(self) -> dict[str, Figure]:
         """Return each chart as a matplotlib figure, by name."""
-        return _import_notebook().figures(self)  # type: ignore[no-any-return]
+        return _import_notebook().make_figures(self)  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
-        return _import_notebook().notebook_table(self)  # type: ignore[no-any-return]
+        return _import_notebook().render_result(self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"Result(spec={self.spec.name!r}, verdict={self.verdict!r}, metrics={self.metrics})"

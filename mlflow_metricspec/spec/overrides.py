@@ -90,8 +90,8 @@ class Overrides:
         other_roles = [role for role in self.columns if role not in output_roles]
         if other_roles:
             raise SpecError(
-                f"`columns` names the model's outputs, {quote_values(output_roles)}, and not {quote_values(other_roles)}. "
-                "The other columns are the spec's to name."
+                f"`columns` names the model's outputs, {quote_values(output_roles)}, and not "
+                f"{quote_values(other_roles)}. The other columns are the spec's to name."
             )
         column_by_role = _validate_columns(spec, self.columns).model_dump(include=set(output_roles))
         if "columns" in spec.locked:
@@ -99,8 +99,8 @@ class Overrides:
                 locked_column = getattr(spec.columns, role)
                 if locked_column not in (None, column_by_role[role]):
                     raise SpecError(
-                        f"{quote_value(self.columns)} contradicts the spec {spec.name!r}, which locks `columns.{role}` as "
-                        f"{quote_value(locked_column)}."
+                        f"{quote_value(self.columns)} contradicts the spec {spec.name!r}, which locks "
+                        f"`columns.{role}` as {quote_value(locked_column)}."
                     )
         return column_by_role
 

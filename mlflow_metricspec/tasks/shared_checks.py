@@ -75,7 +75,8 @@ def refuse_default_threshold(entries: MetricEntries, lowest_score: float, highes
     if affected_keys:
         raise THRESHOLD_NEEDED.error(
             f"The scores run from {format_compact(lowest_score)} to {format_compact(highest_score)}, so they are no "
-            f"probabilities, and the default threshold of 0.5 does not fit them. For {quote_values(affected_keys)}, state "
+            "probabilities, and the default threshold of 0.5 does not fit them. For "
+            f"{quote_values(affected_keys)}, state "
             "`threshold` in the spec, or `score_kind: logit` if they are logits."
         )
 
@@ -119,6 +120,6 @@ def refuse_shifted_labels(targets: Collection[str], predicted: Collection[str]) 
         if set(targets) == target_numbering and is_shifted:
             raise SHIFTED_LABELS.error(
                 f"The targets are {quote_values(sorted(targets, key=natural_sort_key))}, and the predictions are "
-                f"{quote_values(sorted(predicted, key=natural_sort_key))}. One side may count from 0 and the other from 1. "
-                "Spell them alike or, if all of these are classes, list them under `classes`."
+                f"{quote_values(sorted(predicted, key=natural_sort_key))}. One side may count from 0 and "
+                "the other from 1. Spell them alike or, if all of these are classes, list them under `classes`."
             )

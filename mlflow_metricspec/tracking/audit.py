@@ -15,10 +15,10 @@ from typing import Literal, NamedTuple, get_args
 
 from mlflow import MlflowClient
 
-from ..analysis.gates import doubts_on
-from ..analysis.inherited_notices import recheck
-from ..analysis.leaderboard import Leaderboard, overall
-from ..analysis.pairing import changed_parameters, other_data, other_definitions
+from ..analysis.gates import list_withholding_notices
+from ..analysis.inherited_notices import recheck_earlier_result
+from ..analysis.leaderboard import Leaderboard, reduce_to_overall_value
+from ..analysis.pairing import describe_definition_differences, list_changed_parameters, list_data_differences
 from ..core.errors import DataError
 from ..result.model import RESULT_FILE, Result
 from ..result.records import Verdict
@@ -84,7 +84,7 @@ class _Contender(NamedTuple):
     result: Result
 
 
-def audit(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
+def audit_experiment(spec: Spec, experiment: str, by: str | None = None, data_fingerprint: str | None = None) -> Audit:
     """Rank the evaluations in an experiment that meet the spec, and list all other runs with a reason.
 
     Args:
@@ -160,7 +160,7 @@ def _describe_redefinition(standard: Spec, stored_spec: SpecInfo, metric: str) -
     A spec that extends the standard may change a metric that is not locked, but its values then measure something else.
     """
     stored_definition = stored_spec.get_metric_entry(metric)
-    parameters = changed_parameters(standard.definition["metrics"][metric], stored_definition)
+    parameters = list_changed_parameters(standard.definition["metrics"][metric], stored_definition)
     if not parameters:
         return []
     changes = " and ".join(f"{parameter} is {stored_definition.get(parameter)!r}" for parameter in parameters)
@@ -208,7 +208,7 @@ def _read_contender(
     client: MlflowClient, entry: AuditEntry, evaluation: LoggedEvaluation, metric: str
 ) -> _Contender | None:
     try:
-        result = recheck(_download_and_check(client, evaluation))
+        result = recheck_earlier_result(_download_and_check(client, evaluation))
     except DataError as error:
         _exclude(entry, "unreadable", str(error))
         return None
@@ -217,12 +217,12 @@ def _read_contender(
     entry.low = value.low
     entry.high = value.high
     entry.verdict = result.verdict
-    entry.doubts = [notice.message for notice in doubts_on(result, metric)]
+    entry.doubts = [notice.message for notice in list_withholding_notices(result, metric)]
     if value.value is None:
         _exclude(entry, "undefined", f"{metric} is undefined: {value.reason}")
         return None
     # Only this metric is kept, since the runs' other metrics may differ, and thousands of results may be held at once.
-    return _Contender(entry, overall(result, metric))
+    return _Contender(entry, reduce_to_overall_value(result, metric))
 
 
 def _download_and_check(client: MlflowClient, evaluation: LoggedEvaluation) -> Result:
@@ -259,13 +259,13 @@ def _keep_largest_comparable_group(contenders: Sequence[_Contender]) -> list[_Co
 
 def _explain_incomparability(result: Result, other: Result) -> str | None:
     """Return why the two results cannot be compared, or None if they can."""
-    return " ".join([*other_data(result, other), *other_definitions(result, other)]) or None
+    return " ".join([*list_data_differences(result, other), *describe_definition_differences(result, other)]) or None
 
 
 def _assign_ranks(contenders: Sequence[_Contender], metric: str) -> None:
     # Run names need not be unique, so each result is named by its index.
     results = {str(index): contender.result for index, contender in enumerate(contenders)}
-    for placing in Leaderboard.of_comparable(results, metric).entries:
+    for placing in Leaderboard.from_comparable_results(results, metric).entries:
         entry = contenders[int(placing.name)].entry
         entry.rank = placing.rank
         entry.tied_with_best = _IS_TIED_BY_STANDING.get(placing.standing)

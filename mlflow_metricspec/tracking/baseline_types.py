@@ -18,22 +18,22 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 
-class Bench(Protocol):
+class BaselineMeasurer(Protocol):
     """Measures a baseline under the candidate's spec, on the candidate's data. A `threshold` overrides the spec's."""
 
-    def constant(self) -> Result:
+    def measure_constant(self) -> Result:
         """Measure the constant model, which makes the same prediction for every row."""
 
-    def constant_decisions(self) -> dict[str, Result]:
+    def measure_constant_decisions(self) -> dict[str, Result]:
         """Measure each way to decide all rows alike, and return the results by names such as "flagging every row"."""
 
-    def measure(self, model: Any, threshold: float | None) -> Result:
+    def measure_model(self, model: Any, threshold: float | None) -> Result:
         """Run a model, or the model at a URI, on the data, and measure its outputs."""
 
-    def column(self, name: str, threshold: float | None) -> Result:
+    def measure_column(self, name: str, threshold: float | None) -> Result:
         """Measure the outputs that a column of the data holds."""
 
-    def of_task(self, name: str) -> Result:
+    def measure_builtin_baseline(self, name: str) -> Result:
         """Measure one of the task's `builtin_baselines`."""
 
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:

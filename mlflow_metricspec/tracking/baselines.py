@@ -26,16 +26,16 @@ from ..analysis.comparison import check_constant_decisions
 from ..core.errors import ComparisonError, DataError, SpecError, quote_value, suggest_name
 from ..result.model import Result, read_result
 from ..tasks.base import Task
-from .baseline_types import Bench, LocatedResult
+from .baseline_types import BaselineMeasurer, LocatedResult
 from .model_versions import choose_baseline_threshold
 
-Reference = Result | str | os.PathLike[str]
+ResultReference = Result | str | os.PathLike[str]
 """A result, or a text or path that names one."""
 
-BaselineFinder = Callable[[Result, Bench | None], LocatedResult]
+BaselineFinder = Callable[[Result, BaselineMeasurer | None], LocatedResult]
 """Returns the baseline for a candidate. The measurer is None if the candidate is a stored result, without its data."""
 
-COLUMN = "column:"
+COLUMN_PREFIX = "column:"
 _CONSTANT = "constant"
 
 # RUN_ID or RUN_ID/PREFIX, where the id is hexadecimal or a UUID
@@ -45,16 +45,16 @@ _NAMED_RUN = re.compile(r"(?P<run_id>[A-Za-z0-9][\w-]{0,255})(?:/(?P<prefix>.+?)
 
 
 @dataclass(frozen=True)
-class Finished:
+class StoredBaseline:
     """The `BaselineFinder` of a stored evaluation, which is known before the candidate is measured."""
 
-    found: LocatedResult
+    located: LocatedResult
 
-    def __call__(self, candidate: Result, measurer: Bench | None) -> LocatedResult:
-        return self.found
+    def __call__(self, candidate: Result, measurer: BaselineMeasurer | None) -> LocatedResult:
+        return self.located
 
 
-def locate(reference: Reference, task: Task | type[Task] | None = None) -> BaselineFinder:
+def make_baseline_finder(reference: ResultReference, task: Task | type[Task] | None = None) -> BaselineFinder:
     """Look up what the user named as the baseline, and return a function that gives its result for a candidate.
 
     The names of a task's own baselines are recognized only if `task` is given.
@@ -64,17 +64,17 @@ def locate(reference: Reference, task: Task | type[Task] | None = None) -> Basel
             return _measure_constant_baseline
         if task and reference in task.builtin_baselines:
             return partial(_measure_builtin_baseline, reference)
-        column = column_in(reference)
+        column = parse_column_reference(reference)
         if column:
             return partial(_measure_column_baseline, column)
         if reference.startswith(("models:/", "runs:/")):
             from .champion import Champion
 
             return Champion.from_uri(reference)
-    return Finished(read(reference))
+    return StoredBaseline(read_reference(reference))
 
 
-def read(reference: Reference) -> LocatedResult:
+def read_reference(reference: ResultReference) -> LocatedResult:
     """Return the stored evaluation for a Result, the path of a saved result or its folder, RUN_ID or RUN_ID/PREFIX.
 
     A path that exists takes precedence over a run. Raises DataError if the reference is none of these.
@@ -101,14 +101,14 @@ def read(reference: Reference) -> LocatedResult:
     )
 
 
-def column_in(reference: object) -> str | None:
+def parse_column_reference(reference: object) -> str | None:
     """Return the NAME of a reference `column:NAME`, or None for any other reference."""
-    if isinstance(reference, str) and reference.startswith(COLUMN):
-        return reference.removeprefix(COLUMN).strip()
+    if isinstance(reference, str) and reference.startswith(COLUMN_PREFIX):
+        return reference.removeprefix(COLUMN_PREFIX).strip()
     return None
 
 
-def by_title(located_results: Iterable[LocatedResult]) -> dict[str, Result]:
+def index_by_title(located_results: Iterable[LocatedResult]) -> dict[str, Result]:
     """Return the results by their titles. A title that is taken gets the result's position added."""
     results: dict[str, Result] = {}
     for position, located in enumerate(located_results, 1):
@@ -122,29 +122,29 @@ def _shorten_path(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _measure_constant_baseline(candidate: Result, measurer: Bench | None) -> LocatedResult:
+def _measure_constant_baseline(candidate: Result, measurer: BaselineMeasurer | None) -> LocatedResult:
     measurer = _require_measurer(measurer, _CONSTANT)
-    result = measurer.constant()
-    notices = list(check_constant_decisions(candidate, result, measurer.constant_decisions()))
+    result = measurer.measure_constant()
+    notices = list(check_constant_decisions(candidate, result, measurer.measure_constant_decisions()))
     return LocatedResult(result, _CONSTANT, notices=notices)
 
 
-def _measure_builtin_baseline(name: str, candidate: Result, measurer: Bench | None) -> LocatedResult:
-    return LocatedResult(_require_measurer(measurer, name).of_task(name), name)
+def _measure_builtin_baseline(name: str, candidate: Result, measurer: BaselineMeasurer | None) -> LocatedResult:
+    return LocatedResult(_require_measurer(measurer, name).measure_builtin_baseline(name), name)
 
 
-def _measure_column_baseline(column: str, candidate: Result, measurer: Bench | None) -> LocatedResult:
-    name = COLUMN + column
+def _measure_column_baseline(column: str, candidate: Result, measurer: BaselineMeasurer | None) -> LocatedResult:
+    name = COLUMN_PREFIX + column
     threshold, notices = choose_baseline_threshold(candidate, name, None)
     try:
-        result = _require_measurer(measurer, name).column(column, threshold)
+        result = _require_measurer(measurer, name).measure_column(column, threshold)
     except (DataError, SpecError) as error:
         error.args = (f"The baseline {name}: {error}",)
         raise
     return LocatedResult(result, name, notices=notices)
 
 
-def _require_measurer(measurer: Bench | None, name: str) -> Bench:
+def _require_measurer(measurer: BaselineMeasurer | None, name: str) -> BaselineMeasurer:
     if measurer is None:
         raise ComparisonError(
             f"The baseline `{name}` is measured on the data, which a finished evaluation does not hold. "

@@ -23,7 +23,7 @@ from typing import Literal, NamedTuple
 
 from mlflow import MlflowClient
 
-from ..analysis.formatting import operating_point
+from ..analysis.formatting import describe_threshold
 from ..analysis.pairing import Pairing, require_comparable
 from ..core.errors import ComparisonError, DataError, MissingInputError, SpecError
 from ..core.notices import Notice
@@ -32,7 +32,7 @@ from ..plugins import registry
 from ..result.model import Result
 from ..table.columns import OUTPUT_ROLES
 from . import tags
-from .baseline_types import Bench, LocatedResult
+from .baseline_types import BaselineMeasurer, LocatedResult
 from .connection import connect
 from .model_versions import choose_baseline_threshold
 from .models import StoredModel, find_evaluations, find_model
@@ -84,7 +84,7 @@ class Champion:
         pinned_uri = self.model.version.uri
         return self.uri if self.uri == pinned_uri else f"{self.uri} ({pinned_uri})"
 
-    def __call__(self, candidate: Result, measurer: Bench | None) -> LocatedResult:
+    def __call__(self, candidate: Result, measurer: BaselineMeasurer | None) -> LocatedResult:
         """Return the champion's result for this candidate, reused or measured now as the module's docstring says."""
         threshold_override, notices = choose_baseline_threshold(candidate, self.uri, self.model.version)
         threshold = candidate.spec.threshold if threshold_override is None else threshold_override
@@ -116,7 +116,7 @@ class Champion:
         logger.info("The baseline %s is read from its evaluation in the run %s.", self.uri, best.located.name)
         return replace(best.located, name=self.name, notices=notices)
 
-    def _measure_now(self, measurer: Bench | None, threshold: float | None) -> Result:
+    def _measure_now(self, measurer: BaselineMeasurer | None, threshold: float | None) -> Result:
         if measurer is None:
             raise ComparisonError(
                 f"No run holds an evaluation of {self.uri} on this data that serves the spec's gates. "
@@ -124,7 +124,7 @@ class Champion:
             )
         logger.info("Evaluating the baseline %s on this data.", self.model.version.uri)
         try:
-            return measurer.measure(self.model.version.uri, threshold)
+            return measurer.measure_model(self.model.version.uri, threshold)
         except DataError as error:
             cause = f"The baseline {self.uri} has no stored evaluation that fits, and cannot be evaluated now."
             error.args = (f"{cause} {error}",)
@@ -136,14 +136,18 @@ class Champion:
         if other is None or isinstance(threshold, ThresholdRule) or self.model.version.threshold is not None:
             return []
         message = (
-            f"The baseline {self.uri} is judged at {operating_point(threshold)}, but "
-            f"the run {other.reference} evaluated it at {operating_point(other.threshold)}. To judge it as "
+            f"The baseline {self.uri} is judged at {describe_threshold(threshold)}, but "
+            f"the run {other.reference} evaluated it at {describe_threshold(other.threshold)}. To judge it as "
             f"deployed, set the tag {tags.THRESHOLD} on its model version, or name a run as the baseline."
         )
         return [CHAMPION_AT_OTHER_THRESHOLD.notice(message)]
 
     def _report_unchecked_inputs(
-        self, reused: _StoredEvaluation, usable: Sequence[_StoredEvaluation], measurer: Bench | None, error: Exception
+        self,
+        reused: _StoredEvaluation,
+        usable: Sequence[_StoredEvaluation],
+        measurer: BaselineMeasurer | None,
+        error: Exception,
     ) -> Notice:
         """Return the notice for reusing an evaluation whose inputs are unchecked, as running the model raised `error`.
 
@@ -174,7 +178,7 @@ def _download_usable(
     evaluations: Sequence[LoggedEvaluation],
     candidate: Result,
     threshold: _Threshold,
-    measurer: Bench | None,
+    measurer: BaselineMeasurer | None,
 ) -> list[_StoredEvaluation]:
     """Return the evaluations that could serve the gates, newest first, up to the first that can be reused outright."""
     is_tuned = isinstance(threshold, ThresholdRule)
@@ -276,9 +280,9 @@ def _has_values(stored: Result, candidate: Result, needed: set[tuple[str, str | 
     """Return whether the stored result has a counterpart of the candidate's values for each (metric, slice name)."""
     if with_intervals and candidate.level and not stored.level:
         return False
-    pairing = Pairing.of(candidate, stored)
+    pairing = Pairing.from_results(candidate, stored)
     return all(
-        pairing.counterpart(index) is not None
+        pairing.find_baseline_index(index) is not None
         for index, value in enumerate(candidate.values)
         if (value.metric, value.slice_name) in needed
     )

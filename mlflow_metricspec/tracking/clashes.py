@@ -14,11 +14,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from ..core.errors import DataError, quote_values
-from ..report.files import file_names
+from ..report.files import list_file_names
 from ..result.model import Result
 from .connection import connect
 from .reading import list_artifacts
-from .run_data import add_prefix, collect_params, collect_single_metrics, curves, digest_metric_definitions
+from .run_data import add_prefix, collect_curves, collect_params, collect_single_metrics, digest_metric_definitions
 from .tags import find_learning_curve_keys, list_evaluations
 
 
@@ -35,9 +35,9 @@ class RunNames:
     def from_result(cls, result: Result, prefix: str | None = None) -> RunNames:
         """Return the names that logging the result under this prefix would take."""
         return cls(
-            metrics=frozenset([*collect_single_metrics(result, prefix), *curves(result, prefix)]),
+            metrics=frozenset([*collect_single_metrics(result, prefix), *collect_curves(result, prefix)]),
             params=frozenset(collect_params(result, prefix)),
-            artifacts=frozenset(add_prefix(prefix, name) for name in file_names(result)),
+            artifacts=frozenset(add_prefix(prefix, name) for name in list_file_names(result)),
         )
 
     def find_clashes(self, taken: RunNames) -> list[str]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-NAME = "metricspec"
+EVALUATOR_NAME = "metricspec"
 """The name under which MLflow knows our evaluator."""
 
 _RETRIES_EXHAUSTED = re.compile(r"too many (\d{3}) error responses")  # urllib3's words
@@ -165,7 +165,7 @@ class EvaluateCall:
     """The id that the caller gave. The one that MLflow passes on may be the active model's."""
 
 
-def running_call() -> EvaluateCall:
+def inspect_evaluate_call() -> EvaluateCall:
     """Read the arguments of the running `mlflow.models.evaluate` from its stack frame. It never raises."""
     frame = _find_evaluate_frame()
     if frame is None:

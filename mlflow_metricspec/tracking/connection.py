@@ -24,7 +24,7 @@ from mlflow import MlflowClient, MlflowException
 from ..core.errors import ComparisonError, MetricSpecError, TrackingError
 from .compat import find_http_status, to_local_path
 from .credentials import Redactor, make_redactor, redact_logs, strip_credentials
-from .links import how_to_open_ui
+from .links import explain_how_to_open_ui
 from .timeouts import (
     READ_DEFAULTS,
     SERVER_DOWN_STATUSES,
@@ -121,7 +121,7 @@ def _open_store(create: bool) -> MlflowClient:
             if not _is_created(path):  # another process may have created it while we waited
                 _create_sqlite_store(path)
                 if is_default:
-                    logger.warning("No tracking store is set up, so %s was created. %s", path, how_to_open_ui())
+                    logger.warning("No tracking store is set up, so %s was created. %s", path, explain_how_to_open_ui())
     if uri.startswith(_DATABASE_SCHEMES):
         _require_live_database(uri)
     # The first client of a file store creates its folders.

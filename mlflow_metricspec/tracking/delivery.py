@@ -17,7 +17,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunTag
 
 from ..core.errors import DataError, TrackingError
-from ..report.files import file_names, rendered
+from ..report.files import list_file_names, render_files
 from ..result.disk import write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from . import compat, tags
@@ -28,9 +28,9 @@ from .destination import (
     NOTE_FILE,
     Destination,
     describe_where_kept,
-    drawn_or_kept,
     keep_result,
     read_destination,
+    render_files_or_keep_result,
     write_output,
 )
 from .metric_logging import get_timestamp
@@ -45,7 +45,7 @@ logger = logging.getLogger("mlflow_metricspec")
 # A new evaluation
 
 
-def deliver(
+def log_result(
     result: Result, destination: Destination, *, files: dict[str, bytes] | None = None, output: Path | None = None
 ) -> tuple[Result, Run]:
     """Log the result into the destination's run, the active run or a new one. Return it with its run id, and the run.
@@ -68,7 +68,7 @@ def deliver(
     if files is None:
         files = {}
     # Drawing comes first, since a chart that cannot be drawn must leave no run behind.
-    files |= drawn_or_kept(result, destination, _make_run_title(destination))
+    files |= render_files_or_keep_result(result, destination, _make_run_title(destination))
     if output:
         write_output(result, files, output, destination)
 
@@ -93,12 +93,12 @@ def deliver(
     return result.model_copy(update={"run_id": run.info.run_id}), run
 
 
-def deliver_each(pending: Sequence[tuple[Result, Destination]]) -> list[tuple[Result, Run]]:
+def log_results(pending: Sequence[tuple[Result, Destination]]) -> list[tuple[Result, Run]]:
     """Log each result with `log_result`. After a fault of the store the rest are not tried, but kept on disk too."""
     logged = []
     for index, (result, destination) in enumerate(pending):
         try:
-            logged.append(deliver(result, destination))
+            logged.append(log_result(result, destination))
         except TrackingError as error:
             lines = [str(error)]
             for later_result, later_destination in pending[index + 1 :]:
@@ -110,7 +110,7 @@ def deliver_each(pending: Sequence[tuple[Result, Destination]]) -> list[tuple[Re
     return logged
 
 
-def model_fields(model: Any) -> dict[str, Any]:
+def get_model_ids(model: Any) -> dict[str, Any]:
     """Return a model's `model_id` and `model_uuid`, as a `Destination` takes them. None for what the model lacks."""
     metadata = getattr(model, "metadata", None)
     return {"model_id": getattr(model, "model_id", None), "model_uuid": getattr(metadata, "model_uuid", None)}
@@ -181,7 +181,7 @@ def _explain_how_to_finish(result: Result, folder: Path | None) -> str:
 # A result on disk
 
 
-def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> Run:
+def log_saved_result(path: Path, experiment: str | None, run_name: str | None) -> Run:
     """Log the result in a folder or file, and return its run. Doing so twice adds nothing.
 
     A run that was begun for the result is finished, and otherwise a new one is created. `experiment` and `run_name`
@@ -200,10 +200,10 @@ def deliver_saved(path: Path, experiment: str | None, run_name: str | None) -> R
 
 def _read_or_render_files(result: Result, path: Path, run_name: str | None) -> dict[str, bytes]:
     """Return the result's files and no others. If all are saved, they serve as they are, and no plugin is needed."""
-    saved_files = [path / name for name in file_names(result)]
+    saved_files = [path / name for name in list_file_names(result)]
     if all(file.is_file() for file in saved_files):
         return {file.name: file.read_bytes() for file in saved_files}
-    return rendered(result, run_name)
+    return render_files(result, run_name)
 
 
 def _choose_run_for_saved_result(
@@ -243,7 +243,7 @@ def _search_run_with_result(client: MlflowClient, result: Result, destination: D
 
     If the result is half-logged there, `destination` records the run as ours to end.
     """
-    has_digest = f"tags.`{add_prefix(destination.prefix, tags.RESULT_DIGEST)}` = '{tags.digest(result)}'"
+    has_digest = f"tags.`{add_prefix(destination.prefix, tags.RESULT_DIGEST)}` = '{tags.digest_result(result)}'"
     for run in search_runs(client, [resolve_experiment_id(client, destination)], has_digest):
         evaluation = tags.find_result_in_run(result, run).get(destination.prefix)
         if evaluation is None:
@@ -259,7 +259,7 @@ def _search_run_with_result(client: MlflowClient, result: Result, destination: D
 # A step of a learning curve
 
 
-def run_for_steps() -> str:
+def require_run_for_steps() -> str:
     """Return the id of the active run, into which the steps of a learning curve go. Raises DataError without one."""
     run_id = _get_active_run_id()
     if not run_id:

@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from ..core.errors import DataError, MetricSpecError
-from ..report.files import rendered, replace_report
+from ..report.files import render_files, replace_report
 from ..result.disk import FileContents, write_all_or_none, write_to_new_folder
 from ..result.model import RESULT_FILE, Result, to_json
-from .tags import digest
+from .tags import digest_result
 
 NOTE_FILE = "metricspec-unlogged.json"
 _UNLOGGED_FOLDER = "metricspec-unlogged"
@@ -62,7 +62,7 @@ def keep_result(
         destination: Where the result was going.
         output: A folder that holds the files already, and so needs only the note. Without it, a new folder is made.
     """
-    note = {"result": digest(result), **asdict(destination)}
+    note = {"result": digest_result(result), **asdict(destination)}
     note_file = {NOTE_FILE: json.dumps(note, indent=1).encode()}
     if output:
         with suppress(OSError):
@@ -93,18 +93,20 @@ def read_destination(result: Result, folder: Path) -> Destination | None:
     try:
         note = absent_in_first_release | json.loads(path.read_bytes())
         destination = Destination(**{entry.name: note[entry.name] for entry in fields(Destination)})
-        return destination if note["result"] == digest(result) else None
+        return destination if note["result"] == digest_result(result) else None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(f"{path} is damaged. Delete it, and name the experiment with --experiment.") from error
 
 
-def drawn_or_kept(result: Result, destination: Destination, run_title: str | None = None) -> dict[str, bytes]:
+def render_files_or_keep_result(
+    result: Result, destination: Destination, run_title: str | None = None
+) -> dict[str, bytes]:
     """Return the result's files by name. If a chart cannot be drawn, keep the result on disk and raise that error.
 
     `run_title` is what the pictures call the evaluation.
     """
     try:
-        return rendered(result, run_title)
+        return render_files(result, run_title)
     except MetricSpecError as error:
         folder = keep_result(result, {RESULT_FILE: to_json(result).encode()}, destination)
         raise type(error)(f"{error}\n{describe_where_kept(result, folder)}") from error

@@ -25,7 +25,7 @@ def is_gitlab() -> bool:
     return bool(re.search(r"/api/v4/projects/[^/]+/ml/mlflow", mlflow.get_tracking_uri()))
 
 
-def how_to_open_ui() -> str:
+def explain_how_to_open_ui() -> str:
     """Return a sentence with the command that starts the UI, or "" if the store has a server already."""
     uri = strip_credentials(mlflow.get_tracking_uri())
     if uri.startswith((*_HTTP_SCHEMES, *_HOSTED_SCHEMES)):
@@ -33,7 +33,7 @@ def how_to_open_ui() -> str:
     return f"Open the UI with: mlflow ui --backend-store-uri {shlex.quote(uri)}"
 
 
-def run_link(run: Run) -> str | None:
+def build_run_link(run: Run) -> str | None:
     """Return the address of the run's page, or None if the store gets no links."""
     return _build_link(_get_run_page(run))
 
@@ -49,7 +49,7 @@ def build_artifact_link(run: Run, path: str) -> str | None:
     return link[link.rindex("#") :]
 
 
-def comparison_links(runs: Sequence[Run]) -> dict[str, str]:
+def build_comparison_links(runs: Sequence[Run]) -> dict[str, str]:
     """Return links by their titles: to the compare page, and to the chart view, in which the runs' curves overlay."""
     run_ids = list(dict.fromkeys(run.info.run_id for run in runs))
     experiment_ids = list(dict.fromkeys(run.info.experiment_id for run in runs))

@@ -24,11 +24,11 @@ from .connection import describe_error, is_missing, is_over_a_limit, is_refusal
 from .destination import Destination
 from .run_data import (
     ValueByStep,
+    collect_curves,
     collect_headline_metrics,
     collect_overall_details,
     collect_params,
     collect_slice_metrics,
-    curves,
 )
 from .tags import find_learning_curve_keys
 
@@ -67,7 +67,7 @@ def log_metrics_and_params(
     sender.send_metrics(collect_overall_details(result, prefix), dataset_link)
     # `log_model` copies every step 0 of its run to the model, where the start of a ROC curve would read as an AUC.
     may_log_model_later = destination.unlogged_model and not destination.own_run and _HAS_LOGGED_MODELS
-    sender.send_curves(curves(result, prefix, with_step_zero=not may_log_model_later))
+    sender.send_curves(collect_curves(result, prefix, with_step_zero=not may_log_model_later))
     sender.send_metrics(collect_slice_metrics(result, prefix), dataset_link)
 
     if sender.refused_keys:

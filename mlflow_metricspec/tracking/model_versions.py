@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..analysis.formatting import operating_point
+from ..analysis.formatting import describe_threshold
 from ..core.errors import ComparisonError, PluginError, SpecError, quote_value
 from ..core.metric import list_metrics_at_operating_threshold
 from ..core.notices import Notice
@@ -72,7 +72,9 @@ class ThresholdChoice(NamedTuple):
     notices: list[Notice]
 
 
-def tagged_threshold(version: ModelVersion | None, spec: Spec | SpecInfo, tuning: bool = False) -> ThresholdChoice:
+def choose_threshold_from_tag(
+    version: ModelVersion | None, spec: Spec | SpecInfo, tuning: bool = False
+) -> ThresholdChoice:
     """Choose between the threshold in the version's tag and the spec's.
 
     The tag wins, unless the spec locks its threshold, or `tuning` says that the threshold is being tuned on `tune_on`.
@@ -82,15 +84,15 @@ def tagged_threshold(version: ModelVersion | None, spec: Spec | SpecInfo, tuning
     tag_value = version.threshold
     if tag_value in (None, spec.threshold):
         return ThresholdChoice(None, [])
-    message_start = f"{version.uri} is tagged with {operating_point(tag_value)}, but is judged at"
+    message_start = f"{version.uri} is tagged with {describe_threshold(tag_value)}, but is judged at"
     if tuning:
         notice = TAG_OVERRULED.notice(f"{message_start} the one that the spec's rule picks on `tune_on`.")
         return ThresholdChoice(None, [notice])
     if "threshold" in spec.locked:
-        locked_threshold = "the default" if spec.threshold is None else operating_point(spec.threshold)
+        locked_threshold = "the default" if spec.threshold is None else describe_threshold(spec.threshold)
         notice = TAG_OVERRULED.notice(f"{message_start} {locked_threshold}, which is locked.")
         return ThresholdChoice(None, [notice])
-    logger.info("%s is judged at %s, as its tag says.", version.uri, operating_point(tag_value))
+    logger.info("%s is judged at %s, as its tag says.", version.uri, describe_threshold(tag_value))
     return ThresholdChoice(tag_value, [])
 
 
@@ -100,7 +102,7 @@ def choose_baseline_threshold(candidate: Result, name: str, version: ModelVersio
     A `threshold=` in the call belongs to the candidate. The baseline shares it only for want of another. It might do
     better at its own, so a notice then keeps the gates that depend on the threshold from passing.
     """
-    choice = tagged_threshold(version, candidate.spec, tuning=candidate.used.tuning is not None)
+    choice = choose_threshold_from_tag(version, candidate.spec, tuning=candidate.used.tuning is not None)
     if choice.override is not None or candidate.used.threshold_from != "call":
         return choice
     if isinstance(candidate.spec.threshold, int | float):
@@ -111,7 +113,7 @@ def choose_baseline_threshold(candidate: Result, name: str, version: ModelVersio
     tag_or = f"the tag {THRESHOLD} on its model version, or in " if version else ""
     message = (
         f"The call's threshold is the candidate's, and the baseline {name} has none of its own, so it may do better "
-        f"than it does at {operating_point(candidate.threshold)}. "
+        f"than it does at {describe_threshold(candidate.threshold)}. "
         f"State its threshold in {tag_or}the spec's `threshold`."
     )
     notice = BASELINE_THRESHOLD_UNKNOWN.notice(message, metrics=affected_metrics, rules=list(RELATIVE_RULES))

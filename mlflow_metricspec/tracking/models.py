@@ -32,7 +32,7 @@ _UNWRAPPED_FLAVOURS = ("mlflow.sklearn", "mlflow.xgboost", "mlflow.lightgbm", "m
 # Loading a model
 
 
-def load(model: str | os.PathLike[str]) -> LoadedModel:
+def load_pyfunc(model: str | os.PathLike[str]) -> LoadedModel:
     """Load the pyfunc at a URI or a path. A dead server shows soon, though a large model may take its time.
 
     Raises:
@@ -57,7 +57,7 @@ def load(model: str | os.PathLike[str]) -> LoadedModel:
             raise
 
 
-def unpacked_pyfunc(model: Any) -> PackagedModel:
+def unpack_pyfunc(model: Any) -> PackagedModel:
     """Return the estimator or function to call in a pyfunc's place, with what its signature says of its inputs."""
     schema = model.metadata.get_input_schema()
     loader_module = model.metadata.flavors.get("python_function", {}).get("loader_module")

@@ -17,7 +17,7 @@ from .run_data import add_prefix
 from .tags import LoggedEvaluation, list_evaluations
 
 _FIRST_PAGE_RUNS = 2
-PAGE = 50
+MAX_RUNS_PER_PAGE = 50
 _MAX_KEYS_PER_PAGE = 20_000  # of metrics and params, in all of a page's runs together
 
 
@@ -136,7 +136,7 @@ def search_runs(client: MlflowClient, experiment_ids: Sequence[str], filter_stri
             return
         progress.log(f"Listed {len(seen_ids):,} runs so far.")
         grown_size = _FIRST_PAGE_RUNS + len(seen_ids) // 2
-        page_size = max(min(grown_size, _MAX_KEYS_PER_PAGE // max_keys_per_run, PAGE), 1)
+        page_size = max(min(grown_size, _MAX_KEYS_PER_PAGE // max_keys_per_run, MAX_RUNS_PER_PAGE), 1)
 
 
 def iter_experiments(client: MlflowClient) -> Iterator[Experiment]:

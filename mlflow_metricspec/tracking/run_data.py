@@ -66,7 +66,7 @@ def collect_overall_details(result: Result, prefix: str | None) -> dict[str, flo
     """Return the intervals and differences over all rows, the gaps between groups, and the `all_rows/` copies."""
     details = _prefix_defined_values(_collect_intervals_and_deltas(result), prefix)
     details |= _prefix_defined_values(_collect_gaps(result), prefix)
-    if not prefix and (details or len(result.data.slices) > 1 or curves(result, None)):
+    if not prefix and (details or len(result.data.slices) > 1 or collect_curves(result, None)):
         # MLflow's chart view sorts groups of keys by name, and puts the keys without a group after them all.
         details |= {f"all_rows/{key}": value for key, value in collect_headline_metrics(result).items()}
     return details
@@ -92,7 +92,7 @@ def collect_single_metrics(result: Result, prefix: str | None) -> dict[str, floa
     )
 
 
-def curves(result: Result, prefix: str | None, with_step_zero: bool = True) -> dict[str, ValueByStep]:
+def collect_curves(result: Result, prefix: str | None, with_step_zero: bool = True) -> dict[str, ValueByStep]:
     """Return every metric that has steps: the charts' curves, and each metric's value in each fold and period.
 
     Without `with_step_zero`, the curves of the charts lack their first point.

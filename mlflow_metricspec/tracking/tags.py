@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..analysis.gates import WORST_FIRST, verdict_sentence, worst
-from ..report.markdown import markdown_text
+from ..analysis.gates import VERDICTS_WORST_FIRST, describe_overall_verdict, pick_worst_verdict
+from ..report.markdown import escape_markdown
 from ..result.model import Result, to_json
 from .run_data import FALLBACK_PREFIX, add_prefix, digest_metric_definitions
 
@@ -101,7 +101,7 @@ def list_evaluations(run: Run) -> list[LoggedEvaluation]:
 
 def find_result_in_run(result: Result, run: Run) -> dict[str | None, LoggedEvaluation]:
     """Return the run's evaluations of this very result by their prefixes, complete or not."""
-    result_digest = digest(result)
+    result_digest = digest_result(result)
     return {
         evaluation.prefix: evaluation
         for evaluation in list_evaluations(run)
@@ -119,7 +119,7 @@ def find_learning_curve_keys(run: Run, result: Result, prefix: str | None) -> se
 # Making tags
 
 
-def digest(result: Result) -> str:
+def digest_result(result: Result) -> str:
     """Return a digest that tells this result from any other, whichever run it is logged in."""
     without_run_id = result.model_copy(update={"run_id": None})
     return hashlib.sha256(to_json(without_run_id).encode()).hexdigest()[:_DIGEST_LENGTH]
@@ -127,7 +127,7 @@ def digest(result: Result) -> str:
 
 def make_opening_tags(result: Result, prefix: str | None) -> dict[str, str]:
     """Return the tags to write before anything else of the result."""
-    return {add_prefix(prefix, RESULT_DIGEST): digest(result)}
+    return {add_prefix(prefix, RESULT_DIGEST): digest_result(result)}
 
 
 def make_closing_tags(
@@ -150,9 +150,9 @@ def make_closing_tags(
         tags[RUN_MODELS] = " ".join(sorted({*run_tags.get(RUN_MODELS, "").split(), model_uuid}))
 
     earlier_verdicts: list[Any] = [
-        text for key, text in run_tags.items() if key.rpartition("/")[2] == VERDICT and text in WORST_FIRST
+        text for key, text in run_tags.items() if key.rpartition("/")[2] == VERDICT and text in VERDICTS_WORST_FIRST
     ]
-    worst_verdict = worst([result.verdict, *earlier_verdicts])
+    worst_verdict = pick_worst_verdict([result.verdict, *earlier_verdicts])
     if worst_verdict:
         tags[WORST_VERDICT] = worst_verdict
 
@@ -182,9 +182,9 @@ def _describe_evaluation(result: Result, model_uuid: str | None) -> dict[str, st
 
 def _format_description_line(result: Result, prefix: str | None, report_link: str | None) -> str:
     """Return Markdown with the spec's name, the link and the verdict. The link is early, as the UI folds long text."""
-    line = f"**{markdown_text(add_prefix(prefix, result.spec.name))}**"
+    line = f"**{escape_markdown(add_prefix(prefix, result.spec.name))}**"
     if report_link:
         line += f" ([report]({report_link}))"
     if result.verdict:
-        line += f": {markdown_text(verdict_sentence(result))}"
+        line += f": {escape_markdown(describe_overall_verdict(result))}"
     return line

@@ -17,7 +17,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.inference.critical_values import tukey_critical_value
-from mlflow_metricspec.report.files import rendered
+from mlflow_metricspec.report.files import render_files
 
 GAP = {"metric": "selection_rate", "across": "race", "gap_at_most": 0.05}
 RATIO = {"metric": "selection_rate", "across": "race", "ratio_at_least": 0.8}
@@ -166,7 +166,7 @@ def test_a_gap_that_cannot_be_judged_is_inconclusive_and_still_drawn(groups, gat
     result = ms.compute(make_spec(gate, artifacts=["gaps"]), make_groups(**groups))
     assert (result.verdict, result.gates[0].value) == ("inconclusive", None)
     assert cause in result.gates[0].reason
-    assert rendered(result)["gaps.png"]
+    assert render_files(result)["gaps.png"]
 
 
 def test_a_named_group_that_the_data_lacks_stops_a_pass():
@@ -212,7 +212,7 @@ def test_a_slice_of_two_columns_with_bins_can_have_a_reference_group():
 
 def test_the_gaps_chart_holds_each_group_and_the_allowed_band():
     spec = make_spec(GAP, GAP | {"reference": "a"}, RATIO, RATIO | {"reference": "b"}, artifacts=None)
-    files = rendered(ms.compute(spec, make_groups(a=(500, 0.5), b=(500, 0.3), c=(5, 1))))
+    files = render_files(ms.compute(spec, make_groups(a=(500, 0.5), b=(500, 0.3), c=(5, 1))))
     rows = list(csv.DictReader(io.StringIO(files["gaps.csv"].decode())))
     bands = [float(row[end] or "inf") for row in rows[::3] for end in ("allowed_low", "allowed_high")]
     assert bands == pytest.approx([0.275, 0.325, 0.45, 0.55, 0.4, 0.5, 0.24, math.inf])

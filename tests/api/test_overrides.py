@@ -8,11 +8,11 @@ import pytest
 from commands import cli
 from isolation import isolated
 from spec_helpers import write
-from tracked import SPEC, scores
+from tracked import SPEC, make_scores
 
 import mlflow_metricspec as ms
 
-TABLE = scores().assign(xgb=scores(2.5, 2)["score"])
+TABLE = make_scores().assign(xgb=make_scores(2.5, 2)["score"])
 XGB_TABLE = TABLE.assign(score=TABLE["xgb"])
 MAE_SPEC = {"task": "regression", "metrics": ["mae"], "artifacts": []}
 REGRESSION_TABLE = {"target": [1, 2, 3], "prediction": [1, 2, 6], "naive": [2, 4, 6]}

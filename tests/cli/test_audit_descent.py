@@ -4,7 +4,7 @@ import json
 
 import pytest
 from commands import cli
-from tracked import SPEC, new_store, scores
+from tracked import SPEC, make_scores, new_store
 
 import mlflow_metricspec as ms
 
@@ -52,7 +52,7 @@ def folder(tmp_path):
 
 
 def log_run(name, spec, seed=1):
-    data = scores(1.5, seed)
+    data = make_scores(1.5, seed)
     ms.evaluate(spec, data.assign(p=data.score), experiment="e", run_name=name)
 
 

@@ -10,11 +10,15 @@ from evaluations import log_model
 from servers import free_port
 from sklearn.linear_model import LogisticRegression
 from spec_helpers import write
-from tracked import BETTER, SPEC, all_runs, new_store, scores
+from tracked import BETTER_BY_SPEC, SPEC, list_all_runs, make_scores, new_store
 
 import mlflow_metricspec as ms
 
-TABLE = scores(0.5).rename(columns={"score": "<b>weak"}).assign(good=scores(2, 2)["score"], fine=scores(2, 3)["score"])
+TABLE = (
+    make_scores(0.5)
+    .rename(columns={"score": "<b>weak"})
+    .assign(good=make_scores(2, 2)["score"], fine=make_scores(2, 3)["score"])
+)
 NAMES = ["<b>weak", "good", "fine"]
 
 
@@ -56,7 +60,7 @@ def test_rank_prints_the_board_and_writes_the_page(client, tmp_path):
     best, tied = rank_in_python().tied
     sentence = f"{best} has the best roc_auc, but {tied} cannot be told from it."
     done = rank(*NAMES, "--no-log", "--output", "board.html")
-    assert done.stdout.rstrip().endswith(sentence) and all_runs(client) == []
+    assert done.stdout.rstrip().endswith(sentence) and list_all_runs(client) == []
     page = (tmp_path / "board.html").read_text()
     assert re.findall(r'<section id="(\w+)"', page)[:3] == ["board", "gates", "metrics"]
     assert sentence in page and "<b>weak" not in page
@@ -86,7 +90,7 @@ def test_rank_accepts_model_uris_and_columns_of_predicted_labels(client, tmp_pat
 )
 def test_rank_logs_nothing_if_a_model_or_the_metric_is_faulty(client, arguments, words):
     done = rank(*arguments)
-    assert (done.exit_code, all_runs(client)) == (2, [])
+    assert (done.exit_code, list_all_runs(client)) == (2, [])
     assert re.search(words, done.stderr)
 
 
@@ -105,7 +109,7 @@ def test_rank_keeps_every_result_for_later_if_the_server_is_dead(client, tmp_pat
 
 
 def test_compare_leads_with_the_board_and_keeps_its_verdict_and_json(client, tmp_path):
-    results = [ms.evaluate(BETTER, TABLE, columns={"score": name}, run_name=name) for name in NAMES]
+    results = [ms.evaluate(BETTER_BY_SPEC, TABLE, columns={"score": name}, run_name=name) for name in NAMES]
     run_ids = [result.run_id for result in results]
     done = cli("compare", *run_ids, "--format", "json")
     assert done.exit_code == 1
@@ -119,7 +123,7 @@ def test_compare_leads_with_the_board_and_keeps_its_verdict_and_json(client, tmp
 
 def test_compare_still_judges_runs_that_cannot_be_ranked(client, tmp_path):
     for name, metrics in zip("abc", (["f1", "mcc"], ["f1"], ["mcc"]), strict=True):
-        ms.compute({"task": "binary", "metrics": metrics, "artifacts": []}, scores()).save(f"{name}.json")
+        ms.compute({"task": "binary", "metrics": metrics, "artifacts": []}, make_scores()).save(f"{name}.json")
     done = cli("compare", "a.json", "b.json", "c.json")
     assert done.exit_code == 0 and "The runs are not ranked. c.json has no metric 'f1'" in done.stderr
     assert "a.json (no. 3)" in cli("compare", "a.json", "b.json", "a.json").stdout

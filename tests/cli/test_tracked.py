@@ -7,7 +7,7 @@ from pathlib import Path
 import mlflow
 import pytest
 from commands import cli, start
-from tracked import BETTER, SPEC, all_runs, new_store, scores, using
+from tracked import BETTER_BY_SPEC, SPEC, list_all_runs, make_scores, new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import reading
@@ -20,10 +20,10 @@ def client(tmp_path):
         yield client
 
 
-def write_inputs(folder, spec=BETTER):
+def write_inputs(folder, spec=BETTER_BY_SPEC):
     (folder / "spec.yaml").write_text(json.dumps(spec))
     for name, skill, seed in (("weak", 0.3, 2), ("good", 1.5, 1), ("twin", 1.5, 3), ("best", 4, 4)):
-        scores(skill, seed).to_csv(folder / f"{name}.csv", index=False)
+        make_scores(skill, seed).to_csv(folder / f"{name}.csv", index=False)
 
 
 def evaluate_file(name, *options):
@@ -35,7 +35,7 @@ def test_run_prints_the_result_alone_and_writes_the_runs_files(client):
     Path("out").mkdir()
     Path("out/private.txt").write_text("mine")
     done = cli("run", "spec.yaml", "good.csv", "--baseline", "constant", "--format", "json", "--output", "out")
-    [logged] = all_runs(client)
+    [logged] = list_all_runs(client)
     assert done.exit_code == 0
     assert json.loads(done.stdout) == json.loads(Path("out/metricspec.json").read_text())
     assert json.loads(done.stdout)["run_id"] == logged.info.run_id
@@ -51,12 +51,12 @@ def test_the_verdict_gives_the_exit_status(client):
         for name in ("best", "weak", "absent", "twin")
     ]
     assert statuses == [0, 1, 2, 3]
-    assert not all_runs(client)
+    assert not list_all_runs(client)
 
 
 def test_an_output_that_cannot_be_written_leaves_no_run(client):
     done = cli("run", "spec.yaml", "good.csv", "--output", "good.csv/out")
-    assert (done.exit_code, all_runs(client)) == (2, [])
+    assert (done.exit_code, list_all_runs(client)) == (2, [])
 
 
 def test_a_run_named_in_the_environment_is_used_and_left_open(client, monkeypatch):
@@ -70,13 +70,13 @@ def test_a_run_named_in_the_environment_is_used_and_left_open(client, monkeypatc
 
 def test_three_commands_at_once_share_a_store_that_does_not_exist_yet(tmp_path):
     write_inputs(tmp_path, SPEC)
-    with using(None):
+    with use_tracking_uri(None):
         commands = [start("run", "spec.yaml", "good.csv", "--experiment", "e", cwd=tmp_path) for _ in range(3)]
     errors = [command.communicate()[1] for command in commands]
     assert [command.returncode for command in commands] == [0, 0, 0], errors
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     assert all(f"mlflow ui --backend-store-uri {uri}" in error for error in errors)
-    runs = all_runs(mlflow.MlflowClient(uri))
+    runs = list_all_runs(mlflow.MlflowClient(uri))
     assert [run.data.tags["metricspec.status"] for run in runs] == ["complete"] * 3
     assert len({run.info.experiment_id for run in runs}) == 1
 
@@ -84,7 +84,7 @@ def test_three_commands_at_once_share_a_store_that_does_not_exist_yet(tmp_path):
 def test_log_makes_one_run_however_often_it_is_repeated(client):
     evaluate_file("good", "--no-log", "--output", "out")
     first, again = (cli("log", "out", "--experiment", "e") for _ in range(2))
-    [logged] = all_runs(client)
+    [logged] = list_all_runs(client)
     assert first.stdout == again.stdout == f"{logged.info.run_id}\n"
     assert logged.info.status == "FINISHED"
     assert len(client.get_metric_history(logged.info.run_id, "roc_auc")) == 1
@@ -95,7 +95,7 @@ def test_log_adds_nothing_to_a_logged_result_but_copies_it_to_another_experiment
     run_id = evaluate_file("good", "--output", "out", "--experiment", "e")
     assert cli("log", "out").stdout.strip() == run_id
     copy = cli("log", "out/metricspec.json", "--experiment", "other").stdout.strip()
-    assert {run.info.run_id for run in all_runs(client)} == {run_id, copy} != {run_id}
+    assert {run.info.run_id for run in list_all_runs(client)} == {run_id, copy} != {run_id}
     assert ms.load_result(copy).run_id == copy
 
 
@@ -115,7 +115,7 @@ def test_compare_takes_the_worst_verdict_writes_the_page_and_links_to_mlflow(cli
 
 
 def test_compare_names_the_baseline_that_it_refuses(client):
-    ms.compute(BETTER, scores(rows=500)).save("short.json")
+    ms.compute(BETTER_BY_SPEC, make_scores(rows=500)).save("short.json")
     done = cli("compare", evaluate_file("good"), evaluate_file("weak"), "short.json")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "against short.json" in done.stderr
@@ -129,20 +129,20 @@ def audit_by_run_name(*options):
 
 
 def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(client, monkeypatch):
-    monkeypatch.setattr(reading, "PAGE", 2)
+    monkeypatch.setattr(reading, "MAX_RUNS_PER_PAGE", 2)
 
-    def log(name, data, spec=BETTER):
+    def log(name, data, spec=BETTER_BY_SPEC):
         return ms.evaluate(spec, data, experiment="e", run_name=name).run_id
 
-    log("good", scores(1.5, 1))
-    log("twin", scores(1.5, 3))
-    log("weak | [red]", scores(0.3, 2))
-    log("other regions", scores(4).assign(region=["east", "west"] * 300))
-    log("other spec", scores(4), {**BETTER, "gates": []})
-    client.set_tag(log("half", scores(4)), "metricspec.status", "incomplete")
-    shutil.rmtree(client.get_run(log("lost", scores(4))).info.artifact_uri.removeprefix("file://"))
+    log("good", make_scores(1.5, 1))
+    log("twin", make_scores(1.5, 3))
+    log("weak | [red]", make_scores(0.3, 2))
+    log("other regions", make_scores(4).assign(region=["east", "west"] * 300))
+    log("other spec", make_scores(4), {**BETTER_BY_SPEC, "gates": []})
+    client.set_tag(log("half", make_scores(4)), "metricspec.status", "incomplete")
+    shutil.rmtree(client.get_run(log("lost", make_scores(4))).info.artifact_uri.removeprefix("file://"))
     client.create_run(client.get_experiment_by_name("e").experiment_id, run_name="training")
-    log("other rows", scores(4, rows=500))
+    log("other rows", make_scores(4, rows=500))
 
     runs = audit_by_run_name()
     first, second = sorted(["good", "twin"], key=lambda name: -runs[name]["value"])
@@ -158,7 +158,7 @@ def test_audit_ranks_the_runs_that_meet_the_standard_and_says_why_others_do_not(
         "training": ("not_evaluated", None, None),
     }
     assert list(runs)[:3] == [first, second, "weak | [red]"]
-    scores(rows=500).drop(columns="score").to_csv("short.csv", index=False)
+    make_scores(rows=500).drop(columns="score").to_csv("short.csv", index=False)
     assert [name for name, run in audit_by_run_name("--data", "short.csv").items() if run["rank"]] == ["other rows"]
     assert "weak | [red]" in cli("audit", "spec.yaml", "--experiment", "e").stdout
     assert r"| weak \| \[red\] |" in cli("audit", "spec.yaml", "--experiment", "e", "--format", "markdown").stdout

@@ -17,8 +17,8 @@ from mlflow_metricspec.core import limits
 from mlflow_metricspec.discovery import steps
 from mlflow_metricspec.discovery.features import HasText, InRange
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.report.findings import findings_report
-from mlflow_metricspec.report.reports import markdown
+from mlflow_metricspec.report.findings import describe_findings
+from mlflow_metricspec.report.reports import make_markdown_report
 
 SPEC = {"task": "regression", "metrics": ["mae"], "discover": {}, "artifacts": []}
 WEST_OVER_50 = {"region": ["west"], "age": {"from": 50, "to": None}}
@@ -108,13 +108,13 @@ def test_a_findings_values_are_text_and_its_pasted_slice_holds_the_same_rows(col
     table = table.assign(plan=column((table.plan == "pro").to_numpy()))
     result = ms.compute(SPEC, table)
     assert [finding.where for finding in result.discovered] == [{"plan": expected}]
-    pasted = ms.compute(SPEC | yaml.safe_load(f"slices:\n{findings_report(result).yaml}"), table)
+    pasted = ms.compute(SPEC | yaml.safe_load(f"slices:\n{describe_findings(result).yaml}"), table)
     assert [value.rows for value in pasted.values if value.slice == {"plan": expected[0]}] == [
         result.discovered[0].rows
     ]
-    assert findings_report(pasted).yaml == ""
+    assert describe_findings(pasted).yaml == ""
     assert "<b>```" not in result._repr_html_()
-    assert [line for line in markdown(result).splitlines() if line.startswith("```")] == ["```yaml", "```"]
+    assert [line for line in make_markdown_report(result).splitlines() if line.startswith("```")] == ["```yaml", "```"]
 
 
 @pytest.mark.parametrize("clustered", [False, True])
@@ -136,16 +136,16 @@ def test_a_search_without_findings_states_the_effect_that_it_could_have_found():
     size = many.search.detectable["rest"]
     assert few.search.detectable["rest"] == pytest.approx(4 * size, rel=0.15)
     assert f"5% of the rows would most likely have been found if it were worse than the rest by {size:.2g}" in (
-        markdown(many)
+        make_markdown_report(many)
     )
-    assert "too few" in markdown(ms.compute(SPEC, make_customers(rows=150)))
+    assert "too few" in make_markdown_report(ms.compute(SPEC, make_customers(rows=150)))
 
 
 @pytest.mark.parametrize("rows", [1, 2, 45])
 def test_a_search_of_a_handful_of_rows_finds_nothing(rows):
     result = ms.compute(SPEC, make_customers(rows=rows))
     assert result.discovered == []
-    assert "too few" in markdown(result)
+    assert "too few" in make_markdown_report(result)
 
 
 def test_a_perfect_model_has_no_weak_slice():

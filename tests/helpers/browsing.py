@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import mlflow
 from commands import COMMAND
-from tracked import using
+from tracked import use_tracking_uri
 from visual_cases import CHURN, churn_data
 
 import mlflow_metricspec as ms
@@ -43,7 +43,7 @@ def log_three_runs(server):
     The challenger wins overall and loses in one region.
     """
     runs, baseline = {}, None
-    with using(server):
+    with use_tracking_uri(server):
         experiment = mlflow.create_experiment("churn")
         for name, data, colour in (
             ("first model", churn_data(4, seed=3), "#009e73"),

@@ -27,11 +27,11 @@ SPEC = {
     "gates": [{"metric": "roc_auc", "at_least": 0.6}],
     "artifacts": [],
 }
-BETTER = {**SPEC, "gates": [{"metric": "roc_auc", "better_by": 0}]}
+BETTER_BY_SPEC = {**SPEC, "gates": [{"metric": "roc_auc", "better_by": 0}]}
 """The same spec with a gate that needs a baseline."""
 
 
-def scores(skill=1.5, noise_seed=1, rows=600):
+def make_scores(skill=1.5, noise_seed=1, rows=600):
     """Return a table with a binary model's scores. `skill` is how far apart they hold the classes.
 
     The ids, targets and regions depend only on `rows`, so that any two such tables can be compared.
@@ -52,7 +52,7 @@ def _create_template_store():
 
 
 @contextmanager
-def using(uri):
+def use_tracking_uri(uri):
     """Give MLflow the global state of a fresh process with this tracking URI, and restore the environment after."""
     fluent = mlflow.tracking.fluent
     other_variables = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
@@ -72,11 +72,11 @@ def new_store(folder):
     database = shutil.copy(Path(_create_template_store().name, "mlflow.db"), folder)
     with sqlite3.connect(database) as connection:
         connection.execute("UPDATE experiments SET artifact_location = ?", [str(folder / "mlruns" / "0")])
-    with pytest.MonkeyPatch.context() as patch, using(f"sqlite:///{database}"):
+    with pytest.MonkeyPatch.context() as patch, use_tracking_uri(f"sqlite:///{database}"):
         patch.chdir(folder)
         yield mlflow.MlflowClient()
 
 
-def all_runs(client):
+def list_all_runs(client):
     """Return the runs of every experiment."""
     return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])

@@ -12,7 +12,7 @@ import mlflow
 import pytest
 from commands import cli
 from mlflow.models.evaluation import EvaluationResult
-from tracked import new_store, using
+from tracked import new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 
@@ -36,7 +36,7 @@ def compute_today(task, **options):
 def run_ids(tmp_path):
     """Yield each run's id by its name, in the release's own MLflow store or else in a new one with the same runs."""
     if (STORED / "mlflow.db").exists():
-        with using(f"sqlite:///{STORED / 'mlflow.db'}"):
+        with use_tracking_uri(f"sqlite:///{STORED / 'mlflow.db'}"):
             runs = mlflow.search_runs(experiment_names=["released"], output_format="list")
             yield {run.info.run_name: run.info.run_id for run in runs}
         return

@@ -11,7 +11,7 @@ import pytest
 from browsing import chart_card, chromium, compare, log_three_runs, new_page
 from pypdf import PdfReader
 from servers import mlflow_server
-from tracked import using
+from tracked import use_tracking_uri
 from visual_cases import (
     AWKWARD,
     CHURN,
@@ -200,7 +200,7 @@ def test_the_chart_view_leads_with_the_headline_metrics_and_overlays_three_runs_
 
 
 def test_the_chart_link_also_overlays_runs_of_different_experiments(ui, server, runs, tmp_path):
-    with using(server):
+    with use_tracking_uri(server):
         elsewhere = ms.evaluate(CHURN, churn_data(1.6, seed=2), experiment="elsewhere").run_id
     ui.goto(compare(server, [runs["challenger"], elsewhere], tmp_path)["Charts in MLflow"])
     assert count_distinct_lines(ui, "curves/roc", at_least=2) == 2

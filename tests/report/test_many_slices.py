@@ -8,7 +8,7 @@ import pytest
 from tracked import new_store
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.report.files import rendered
+from mlflow_metricspec.report.files import render_files
 from mlflow_metricspec.report.metric_tables import make_brief_slice_tables, make_slice_tables
 from mlflow_metricspec.report.reports import print_report
 from mlflow_metricspec.report.verdict import select_gates_to_show
@@ -67,7 +67,7 @@ def test_periods_are_a_line_with_a_band_that_breaks_at_a_gap():
 @pytest.mark.parametrize("artifacts", [["trend"], ["slices"]])
 def test_a_slice_with_one_period_or_none_is_still_drawn(day, artifacts):
     result = ms.compute(WEEKLY | {"artifacts": artifacts}, make_weeks(2).assign(day=day), baseline="constant")
-    assert rendered(result)[f"{artifacts[0]}.png"]
+    assert render_files(result)[f"{artifacts[0]}.png"]
 
 
 def test_a_run_holds_periods_as_steps_and_gaps_as_metrics(tmp_path):

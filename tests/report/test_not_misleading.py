@@ -12,7 +12,7 @@ from visual_cases import RARE, TICKETS, biased, challenger, multiclass_case, pri
 import mlflow_metricspec as ms
 from mlflow_metricspec.charts.wording import format_number, measure_text_width, shorten_distinctly
 from mlflow_metricspec.report.drawing import make_listings
-from mlflow_metricspec.report.files import rendered, write_files
+from mlflow_metricspec.report.files import render_files, write_files
 from mlflow_metricspec.report.metric_tables import make_slice_tables
 from mlflow_metricspec.report.page_sections import make_threshold_slider
 from mlflow_metricspec.report.reports import print_report
@@ -24,7 +24,7 @@ def get_legend_texts(figure):
 
 
 def render_whole_page(result):
-    return rendered(result)["metricspec.html"].decode()
+    return render_files(result)["metricspec.html"].decode()
 
 
 def compute_at_every_score(data, miss_cost):

@@ -11,9 +11,9 @@ from visual_cases import AWKWARD, CHURN, awkward, challenger, champion, churn_da
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.charts.wording import escape_control_characters, format_number, format_percent, shorten
-from mlflow_metricspec.report.files import escape_csv_cell, file_names, write_files
-from mlflow_metricspec.report.markdown import markdown_text
-from mlflow_metricspec.report.reports import make_page, markdown, print_report
+from mlflow_metricspec.report.files import escape_csv_cell, list_file_names, write_files
+from mlflow_metricspec.report.markdown import escape_markdown
+from mlflow_metricspec.report.reports import make_markdown_report, make_page, print_report
 
 
 class ParsedHtml(HTMLParser):
@@ -59,7 +59,7 @@ def folder(tmp_path_factory):
 
 def test_each_chart_has_a_picture_and_a_table(folder):
     names = {file.name for file in folder.iterdir()}
-    assert names == set(file_names(challenger()))
+    assert names == set(list_file_names(challenger()))
     assert {"metricspec.html", "roc.png", "roc.csv", "confusion.png", "confusion.csv", "slices.csv"} <= names
     with (folder / "roc.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -89,7 +89,7 @@ def test_every_report_shows_the_value_its_interval_the_baseline_and_the_differen
     auc = result.values[0]
     print_report(result)
     terminal = " ".join(capsys.readouterr().out.split())
-    pages = (parse_page(result), parse_markdown(markdown(result)), ParsedHtml(result._repr_html_()))
+    pages = (parse_page(result), parse_markdown(make_markdown_report(result)), ParsedHtml(result._repr_html_()))
     for text in (terminal, *(page.text for page in pages)):
         assert f"{auc.value:.4f} [{auc.low:.4f}, {auc.high:.4f}] {auc.baseline:.4f}" in text
         assert f"{auc.delta:+.3g} [{auc.delta_low:+#.3g}, {auc.delta_high:+#.3g}]" in text
@@ -147,7 +147,7 @@ def test_users_text_stays_text_in_html_and_markdown():
     page, notebook, comment = (
         parse_page(result),
         ParsedHtml(result._repr_html_()),
-        parse_markdown(markdown(result)),
+        parse_markdown(make_markdown_report(result)),
     )
     for shown in (page, notebook, comment):
         assert set(AWKWARD) <= set(shown.texts)
@@ -157,7 +157,7 @@ def test_users_text_stays_text_in_html_and_markdown():
 
 @pytest.mark.parametrize("text", [*AWKWARD, "# a", "- a", "1. a", "---", "~~a~~", "&amp;", "a\\", "__a__", "> a"])
 def test_markdown_text_renders_as_itself(text):
-    shown = parse_markdown(markdown_text(text))
+    shown = parse_markdown(escape_markdown(text))
     assert (shown.tags, shown.text) == (["p"], text)
 
 

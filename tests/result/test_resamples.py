@@ -10,7 +10,7 @@ import pytest
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.result.resamples import abridge_packed, get_max_rounding_error, pack_floats, unpack_floats
-from mlflow_metricspec.tracking.tags import digest
+from mlflow_metricspec.tracking.tags import digest_result
 
 SPEC = {"task": "binary", "metrics": ["roc_auc", "log_loss", "f1"], "slices": ["shop"], "intervals": {}}
 
@@ -73,7 +73,7 @@ def test_an_abridged_result_is_smaller_and_keeps_its_values_and_its_digest(evalu
     full_size, abridged_size = [len(file["resamples"]["deviations"][-1]) for file in files]
     assert full_size > 3.5 * abridged_size
     assert abridged.values == full.values
-    assert digest(abridged) == digest(in_memory)
+    assert digest_result(abridged) == digest_result(in_memory)
     assert abridged.resamples.deviations[:3] == full.resamples.deviations[:3]
 
 

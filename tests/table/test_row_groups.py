@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.engine.spark_row_groups import _whole_row_groups
+from mlflow_metricspec.engine.spark_row_groups import cut_between_row_groups
 from mlflow_metricspec.sources import open_source
 from mlflow_metricspec.sources.parquet import ParquetSource
 from mlflow_metricspec.table.batch import Batch
@@ -59,7 +59,7 @@ def test_each_row_arrives_once_with_its_whole_row_group_and_its_location(data_ke
 @given(KEYS, st.integers(1, 5), st.integers(1, 9))
 def test_sparks_record_batches_are_cut_only_between_row_groups(keys, record_rows, size):
     records = pa.table({"row_group": pa.array(sorted(keys), pa.int64())}).to_batches(record_rows)
-    pieces = [table["row_group"].to_pylist() for table in _whole_row_groups(iter(records), size)]
+    pieces = [table["row_group"].to_pylist() for table in cut_between_row_groups(iter(records), size)]
     assert [key for piece in pieces for key in piece] == sorted(keys)
     assert sum(len(set(piece)) for piece in pieces) == len(set(keys))
 

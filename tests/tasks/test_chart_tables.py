@@ -10,14 +10,14 @@ from visual_cases import challenger, multiclass_case, price_data
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.executors import LocalExecutor
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.report.drawing import table as table_of_chart
-from mlflow_metricspec.tracking import run_data as entries
+from mlflow_metricspec.report.drawing import make_chart_table
+from mlflow_metricspec.tracking import run_data
 
 CLASSES = ["owl", "cat", "dog"]
 
 
 def read_chart_table(result, name):
-    return pd.DataFrame(table_of_chart(result, name))
+    return pd.DataFrame(make_chart_table(result, name))
 
 
 def compute_binary(data, **spec):
@@ -96,7 +96,7 @@ def test_the_precision_recall_table_agrees_with_scikit_learn_at_its_thresholds(d
 
 def test_the_curves_logged_to_mlflow_follow_the_exact_roc_and_precision_recall_curves():
     data = make_scored_data(9000, 12, False)
-    logged = {key: list(steps.values()) for key, steps in entries.curves(compute_binary(data), None).items()}
+    logged = {key: list(steps.values()) for key, steps in run_data.collect_curves(compute_binary(data), None).items()}
     percent = np.arange(101) / 100
     fpr, tpr, _ = sk.roc_curve(data["target"], data["score"])
     np.testing.assert_allclose(logged["curves/roc"], np.interp(percent, fpr, tpr), atol=0.01)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.engine.scan import Scan
-from mlflow_metricspec.tracking.run_data import curves
+from mlflow_metricspec.tracking.run_data import collect_curves
 
 SPEC = {"task": "multiclass", "metrics": ["accuracy"], "artifacts": []}
 
@@ -58,7 +58,7 @@ def test_listed_spellings_of_one_number_are_separate_classes_throughout_the_spec
     first, second = (ms.compute(make_spec(chosen), data) for chosen in codes[:2])
     assert (first.metrics, second.metrics, first.data.classes) == ({"recall": 1}, {"recall": 0}, codes)
     assert first.spec.fingerprint != second.spec.fingerprint == ms.load_spec(second.spec.definition).fingerprint
-    assert len([key for key in curves(second, None) if key.startswith("curves/roc/")]) == 3
+    assert len([key for key in collect_curves(second, None) if key.startswith("curves/roc/")]) == 3
     with pytest.raises(ms.ComparisonError, match=r"class is '250\.0'"):
         ms.compare(first, second)
 

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.engine import resampling
-from mlflow_metricspec.report.files import rendered
+from mlflow_metricspec.report.files import render_files
 from mlflow_metricspec.tasks.averaging import PartAverage
 
 
@@ -129,7 +129,7 @@ def test_the_confusion_chart_lists_every_pair_or_past_the_limit_the_commonest_mi
         expected = expected[table.index]
     assert table["count"].to_dict() == expected.to_dict()
     assert table["share"]["17", "4"] == pytest.approx(expected["17", "4"] / (data["target"] == "17").sum())
-    page = rendered(result)["metricspec.html"].decode()
+    page = render_files(result)["metricspec.html"].decode()
     assert "17 → 4" in page
     assert "Each class, the weakest first" in page
 

@@ -13,7 +13,7 @@ from scipy import stats
 from spec_helpers import refusal
 
 import mlflow_metricspec as ms
-from mlflow_metricspec.report.drawing import table as chart_table
+from mlflow_metricspec.report.drawing import make_chart_table
 
 MEAN_OF_OK = {"metric": "mean", "column": "ok", "better": "higher"}
 PLAIN_SPEC = {"task": "ratings", "metrics": {"ok": MEAN_OF_OK}, "artifacts": []}
@@ -141,7 +141,7 @@ def test_another_column_can_stand_in_for_the_only_rated_column_and_wins_against_
     )
     spec = PAIRED_SPEC | {"artifacts": None, "metrics": {"ok": MEAN_OF_OK, "bad": MEAN_OF_OK | {"better": "lower"}}}
     result = ms.compute(spec, table, baseline="column:old")
-    counts = chart_table(result, "wins")
+    counts = make_chart_table(result, "wins")
     assert [counts[name] for name in ("wins", "ties", "losses")] == [[100, 50], [50, 50], [50, 100]]
     assert result.charts["rating_distribution"].table == {
         "column": ["ok"] * 2,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 from stand_ins import make_refusal, run_proxy
-from tracked import HAS_LOGGED_MODELS, SPEC, new_store, scores, using
+from tracked import HAS_LOGGED_MODELS, SPEC, make_scores, new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.sources import open_source
@@ -18,7 +18,7 @@ from mlflow_metricspec.table import outline
 
 needs_logged_models = pytest.mark.skipif(not HAS_LOGGED_MODELS, reason="MLflow 2 has no logged models")
 
-DATA = scores().assign(age=np.arange(600) % 70)
+DATA = make_scores().assign(age=np.arange(600) % 70)
 
 
 @pytest.fixture
@@ -136,9 +136,9 @@ def test_mlflows_evaluate_returns_the_metrics_to_a_user_who_may_not_update_the_m
         updates_model = "log-batch" in request.path and b'"model_id": "m-' in request.body
         return make_refusal(403, "PERMISSION_DENIED", "No.") if updates_model else request.forward()
 
-    with using(server.url):
+    with use_tracking_uri(server.url):
         model = mlflow.pyfunc.load_model(log_model().model_uri)
-    with run_proxy(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
         result = evaluate_through_mlflow(model, DATA.rename(columns={"score": "x"}))
         history = mlflow.MlflowClient().get_metric_history(result.run_id, "roc_auc")
     assert type(result.metrics) is dict
@@ -165,9 +165,9 @@ def test_a_link_that_is_refused_costs_only_a_warning(server, tmp_path, monkeypat
         is_link = refused in request.body and ("model_id" not in str(refused) or "log-batch" in request.path)
         return replies.pop() if is_link and replies else request.forward()
 
-    with using(server.url):
+    with use_tracking_uri(server.url):
         model = mlflow.pyfunc.load_model(log_model().model_uri)
-    with run_proxy(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
         result = ms.evaluate(SPEC, DATA.rename(columns={"score": "x"}), model)
         run = mlflow.get_run(result.run_id)
     assert (run.data.metrics["roc_auc"], len(run.inputs.dataset_inputs)) == (

@@ -8,7 +8,7 @@ from unittest import mock
 import mlflow.environment_variables
 import pytest
 import requests
-from tracked import using
+from tracked import use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking.connection import connect
@@ -22,7 +22,7 @@ RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 
 @pytest.fixture(autouse=True)
 def clean_environment(server):
-    with using(server.url):
+    with use_tracking_uri(server.url):
         yield
 
 

@@ -19,7 +19,7 @@ import requests
 from commands import cli, start
 from servers import free_port, mlflow_server
 from stand_ins import Reply, run_proxy
-from tracked import SPEC, scores, using
+from tracked import SPEC, make_scores, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking.connection import translate_errors
@@ -34,7 +34,7 @@ PASSWORD = "s3cret-Pw"
 def inputs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("spec.yaml").write_text(json.dumps(SPEC))
-    scores().to_csv("data.csv", index=False)
+    make_scores().to_csv("data.csv", index=False)
 
 
 def relay(server, answers):
@@ -49,7 +49,7 @@ def relay(server, answers):
 
 @contextmanager
 def without_retries(uri):
-    with using(uri):
+    with use_tracking_uri(uri):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
         yield
 
@@ -103,7 +103,7 @@ def test_after_a_fault_at_any_write_log_finishes_the_same_run(server):
         if done.exit_code == 0:
             break
         assert done.exit_code == 4, done.stderr
-        with using(server.url):
+        with use_tracking_uri(server.url):
             assert_log_finishes(f"cut {answered}", parse_kept_folder(done.stderr))
     # The experiment, the run, its dataset, five batches of numbers, five files, the tags and the end.
     assert answered == 15
@@ -146,11 +146,11 @@ def test_the_run_of_an_interrupted_command_is_half_logged_and_can_be_finished(se
         return method != "PUT"
 
     output = ["--output", "out"] if sent_signal == signal.SIGKILL else []
-    with relay(server, answers) as url, using(None):
+    with relay(server, answers) as url, use_tracking_uri(None):
         command = start(*RUN, "--tracking-uri", url, "--experiment", sent_signal.name, *output, cwd=tmp_path)
         _, error = command.communicate()
     assert command.returncode == (130 if sent_signal == signal.SIGINT else -sent_signal)
-    with using(server.url):
+    with use_tracking_uri(server.url):
         assert assert_half_logged(sent_signal.name).info.status == ("RUNNING" if output else "KILLED")
         assert_log_finishes(
             sent_signal.name, *(["out", "--experiment", sent_signal.name] if output else [parse_kept_folder(error)])
@@ -165,11 +165,11 @@ def test_a_run_whose_server_died_midway_is_finished_through_another_server_on_it
                 doomed_server.kill()
             return True
 
-        with relay(doomed_server, answers) as url, using(url):
+        with relay(doomed_server, answers) as url, use_tracking_uri(url):
             done = cli(*RUN, "--experiment", "power cut")
     assert done.exit_code == 4
     assert 2 <= clock.now <= 3  # the two retries of one request, and no second wait to end the run
-    with using(server.url):
+    with use_tracking_uri(server.url):
         assert_half_logged("power cut")
         assert_log_finishes("power cut", parse_kept_folder(done.stderr))
 
@@ -178,7 +178,7 @@ def test_a_run_whose_server_died_midway_is_finished_through_another_server_on_it
 def test_a_silent_server_gets_two_tries_unless_the_user_says_otherwise(retries, tries):
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
-        using(f"http://127.0.0.1:{silent.getsockname()[1]}"),
+        use_tracking_uri(f"http://127.0.0.1:{silent.getsockname()[1]}"),
     ):
         os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = "1"
         os.environ.update({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": retries} if retries else {})
@@ -196,7 +196,7 @@ def test_a_silent_server_gets_two_tries_unless_the_user_says_otherwise(retries, 
 
 def test_a_server_that_has_answered_gets_more_time(server):
     spy = mock.patch.object(requests.Session, "request", autospec=True, side_effect=requests.Session.request)
-    with using(server.url), spy as request:
+    with use_tracking_uri(server.url), spy as request:
         ms.evaluate(SPEC, "data.csv", experiment="slow")
     first, *later = (call.kwargs["timeout"] for call in request.call_args_list if "/2.0/mlflow/" in call.args[2])
     assert (first, set(later)) == (9, {20})
@@ -208,7 +208,7 @@ def test_a_refusal_of_the_first_request_is_not_taken_for_a_dead_server(server, c
         is_first_call = request.path.endswith("experiments/get?experiment_id=0")
         return Reply(status, headers={"Retry-After": "60"}) if is_first_call else request.forward()
 
-    with run_proxy(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
         assert ms.evaluate(SPEC, "data.csv", experiment="guest").run_id
     assert clock.now == 0
 
@@ -258,7 +258,7 @@ def test_credentials_stay_out_of_errors_and_kept_results(uri):
 
 
 def test_credentials_stay_out_of_links_and_artifacts(server):
-    with using(server.url.replace("//", f"//ann:{PASSWORD}@")):
+    with use_tracking_uri(server.url.replace("//", f"//ann:{PASSWORD}@")):
         runs = [cli(*RUN, "--experiment", "secret", "--format", "json") for _ in range(2)]
         compared = cli("compare", *(json.loads(done.stdout)["run_id"] for done in runs), "--format", "markdown")
         tags = [run.data.tags for run in list_runs("secret")]
@@ -270,7 +270,7 @@ def test_credentials_stay_out_of_links_and_artifacts(server):
 
 def test_credentials_stay_out_of_the_libraries_log_lines(caplog):
     uri = f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"
-    with using(uri), translate_errors("log"):
+    with use_tracking_uri(uri), translate_errors("log"):
         logging.getLogger("urllib3").warning("Retrying %s", uri, exc_info=ValueError(f"bad {PASSWORD}"))
     assert "Retrying http://127.0.0.1" in caplog.text
     assert PASSWORD not in caplog.text
@@ -280,7 +280,7 @@ def test_calls_that_overlap_as_in_threads_stay_redacted_and_leave_logging_as_it_
     original_factory = logging.getLogRecordFactory()
     first, second = ExitStack(), ExitStack()
     threads = [copy_context(), copy_context()]
-    with using(f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"):
+    with use_tracking_uri(f"http://ann:{PASSWORD}@127.0.0.1:{free_port()}"):
         threads[0].run(first.enter_context, translate_errors("log"))
         threads[1].run(second.enter_context, translate_errors("log"))
         threads[0].run(first.close)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from commands import COMMAND, cli
 from servers import free_port
-from tracked import SPEC, new_store, scores, using
+from tracked import SPEC, make_scores, new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 
@@ -29,7 +29,7 @@ def disks(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     Path("spec.yaml").write_text(json.dumps({**SPEC, "artifacts": ["roc"]}))
-    scores().to_csv("data.csv", index=False)
+    make_scores().to_csv("data.csv", index=False)
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def parse_kept_folder(message):
 def test_the_output_keeps_its_result_when_the_system_stops_a_write():
     cli(*RUN, "--no-log", "--output", "out")
     before = read_files("out")
-    scores(3).to_csv("data.csv", index=False)
+    make_scores(3).to_csv("data.csv", index=False)
     max_file_size = len(before["metricspec.json"]) + 3000
     assert max_file_size < len(before["metricspec.html"])
     done = subprocess.run(
@@ -75,11 +75,11 @@ def test_the_output_keeps_its_result_when_the_system_stops_a_write():
 
 
 def test_a_saved_result_is_replaced_only_by_a_complete_one(fill_disk):
-    first = ms.compute(SPEC, scores())
+    first = ms.compute(SPEC, make_scores())
     first.save("result.json")
     fill_disk(Path.cwd())
     with pytest.raises(ms.DataError, match="No space left"):
-        ms.compute(SPEC, scores(3)).save("result.json")
+        ms.compute(SPEC, make_scores(3)).save("result.json")
     assert (ms.load_result("result.json"), len(read_files("."))) == (first, 3)
 
 
@@ -87,7 +87,7 @@ def test_a_saved_result_is_replaced_only_by_a_complete_one(fill_disk):
 @pytest.mark.parametrize(("full", "expected_parent"), [(["work"], "temp"), (["work", "temp"], "home")])
 def test_an_unlogged_result_is_kept_wherever_there_is_room(tmp_path, fill_disk, output, full, expected_parent):
     fill_disk(*(tmp_path / name for name in full))
-    with using(f"http://127.0.0.1:{free_port()}"):
+    with use_tracking_uri(f"http://127.0.0.1:{free_port()}"):
         done = cli(*RUN, *output, "--experiment", "late")
     assert (done.exit_code, parse_kept_folder(done.stderr).parent) == (2 if output else 4, tmp_path / expected_parent)
     assert [path for path in Path().rglob("*/*") if path.is_file()] == []
@@ -99,7 +99,7 @@ def test_an_unlogged_result_is_kept_wherever_there_is_room(tmp_path, fill_disk, 
 
 def test_with_no_room_anywhere_the_message_holds_the_numbers(fill_disk):
     fill_disk("/")
-    with using(f"http://127.0.0.1:{free_port()}"):
+    with use_tracking_uri(f"http://127.0.0.1:{free_port()}"):
         done = cli(*RUN)
     assert done.exit_code == 4
     assert f"verdict='pass', metrics={ms.compute(SPEC, 'data.csv').metrics}" in done.stderr

@@ -10,7 +10,7 @@ import pytest
 from commands import cli
 from sklearn.linear_model import LogisticRegression
 from stand_ins import AzureML, GitLab, Reply, run_proxy
-from tracked import BETTER, SPEC, scores, using
+from tracked import BETTER_BY_SPEC, SPEC, make_scores, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import tags
@@ -18,12 +18,12 @@ from mlflow_metricspec.tracking.models import StoredModel, find_evaluations
 
 pytestmark = pytest.mark.xdist_group("server")
 
-WIDE_SPEC = {**BETTER, "slices": ["region", "store"], "artifacts": ["roc"]}
+WIDE_SPEC = {**BETTER_BY_SPEC, "slices": ["region", "store"], "artifacts": ["roc"]}
 
 
 def make_scores_by_store(*arguments):
     """Return a table of scores with a column of 60 stores, so that slicing by it gives many metrics."""
-    return scores(*arguments).assign(store=np.arange(600) % 60)
+    return make_scores(*arguments).assign(store=np.arange(600) % 60)
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def hosted(request, server):
         reply = backend(request)
         return None if backend.cut and backend.cut in request.path else reply
 
-    with run_proxy(server, handle) as url, using(url + getattr(backend, "ROOT", "")):
+    with run_proxy(server, handle) as url, use_tracking_uri(url + getattr(backend, "ROOT", "")):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
         mlflow.set_experiment(request.node.name)
         yield backend
@@ -60,7 +60,7 @@ def test_runs_on_a_hosted_store_are_logged_compared_and_audited(hosted, request)
     audited = json.loads(cli("audit", "spec.yaml", "--experiment", request.node.name, "--format", "json").stdout)
     assert [(entry["run_id"], entry["rank"]) for entry in audited["runs"]] == [(new.run_id, 1), (old.run_id, 2)]
     with pytest.raises(ms.DataError, match=r"neither a saved result.*Did you mean 'constant'"):
-        ms.compute(SPEC, scores(), baseline="constnat")
+        ms.compute(SPEC, make_scores(), baseline="constnat")
 
 
 def test_each_evaluation_of_a_run_keeps_its_headline_metrics(hosted):
@@ -76,7 +76,7 @@ def test_each_evaluation_of_a_run_keeps_its_headline_metrics(hosted):
 
 @pytest.mark.parametrize("cut", ["runs/create", "log-batch", "roc.png"])
 def test_a_half_logged_run_on_a_hosted_store_is_finished_by_log(hosted, cut):
-    other = ms.evaluate(SPEC, scores(3))
+    other = ms.evaluate(SPEC, make_scores(3))
     hosted.cut = cut
     with pytest.raises(ms.TrackingError):
         ms.evaluate(WIDE_SPEC, make_scores_by_store())
@@ -90,9 +90,9 @@ def test_a_half_logged_run_on_a_hosted_store_is_finished_by_log(hosted, cut):
 
 @pytest.mark.parametrize("hosted", [GitLab], indirect=True)
 def test_log_refuses_a_gitlab_run_that_the_first_release_tagged_as_incomplete(hosted):
-    result = ms.compute(SPEC, scores())
+    result = ms.compute(SPEC, make_scores())
     result.save("result.json")
-    mlflow.start_run(tags={tags.RESULT_DIGEST: tags.digest(result), tags.STATUS: "incomplete"})
+    mlflow.start_run(tags={tags.RESULT_DIGEST: tags.digest_result(result), tags.STATUS: "incomplete"})
     mlflow.end_run("FAILED")
     done = cli("log", "result.json")
     assert (done.exit_code, "cannot change a tag" in done.stderr) == (4, True)
@@ -100,7 +100,7 @@ def test_log_refuses_a_gitlab_run_that_the_first_release_tagged_as_incomplete(ho
 
 @pytest.mark.parametrize("hosted", [GitLab], indirect=True)
 def test_a_models_evaluation_is_found_in_any_gitlab_experiment(hosted, caplog):
-    data = scores().rename(columns={"score": "x"})
+    data = make_scores().rename(columns={"score": "x"})
     mlflow.sklearn.save_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
     logged = ms.evaluate(SPEC, data, model="model", experiment="earlier")
     mlflow.create_experiment("later")
@@ -123,7 +123,7 @@ def test_what_is_past_a_limit_on_names_stays_in_the_result(hosted, caplog, max_n
 @pytest.mark.parametrize("hosted", [AzureML], indirect=True)
 def test_many_metrics_go_in_smaller_batches(hosted, caplog):
     hosted.max_names = 10_000
-    result = ms.evaluate({**SPEC, "slices": ["store"]}, scores().assign(store=np.arange(600) % 200))
+    result = ms.evaluate({**SPEC, "slices": ["store"]}, make_scores().assign(store=np.arange(600) % 200))
     assert sum(key.startswith("slice_rows/") for key in mlflow.get_run(result.run_id).data.metrics) == 200
     assert "took all but" not in caplog.text
 
@@ -135,7 +135,7 @@ def test_a_limit_is_recognized_by_its_http_status_alone(server, caplog, status, 
         has_slices = "log-batch" in request.path and b"slice_rows/" in request.body
         return Reply(status, body) if has_slices else request.forward()
 
-    with run_proxy(server, handle) as url, using(url):
-        result = ms.evaluate(SPEC, scores(), experiment="limit without a code")
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
+        result = ms.evaluate(SPEC, make_scores(), experiment="limit without a code")
         assert ms.load_result(result.run_id) == result
     assert f"It said: HTTP {status} " in caplog.text

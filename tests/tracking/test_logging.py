@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import precision_recall_curve, roc_auc_score, roc_curve
-from tracked import BETTER, HAS_LOGGED_MODELS, SPEC, all_runs, new_store, scores, using
+from tracked import BETTER_BY_SPEC, HAS_LOGGED_MODELS, SPEC, list_all_runs, make_scores, new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking.clashes import RunNames, fetch_taken_names
@@ -52,9 +52,9 @@ def test_warnings_also_go_to_the_logger(caplog):
 
 
 def test_a_run_holds_the_results_metrics_params_tags_and_files(client):
-    data = scores()
-    older = scores(0.5, 2)
-    spec = {**BETTER, "artifacts": ["roc", "confusion_matrix"]}
+    data = make_scores()
+    older = make_scores(0.5, 2)
+    spec = {**BETTER_BY_SPEC, "artifacts": ["roc", "confusion_matrix"]}
     result = ms.evaluate(spec, data, baseline=ms.compute(spec, older), experiment="e", run_name="new")
 
     run = client.get_run(result.run_id)
@@ -84,7 +84,7 @@ def test_a_run_holds_the_results_metrics_params_tags_and_files(client):
 
 
 def test_a_curve_is_logged_with_one_step_for_each_percent(client):
-    data = scores(rows=150)
+    data = make_scores(rows=150)
     run_id = ms.evaluate({**SPEC, "artifacts": ["roc", "precision_recall"]}, data).run_id
     roc, pr = (
         {point.step: point.value for point in client.get_metric_history(run_id, f"curves/{name}")}
@@ -122,7 +122,7 @@ def test_an_undefined_value_is_not_logged(client):
 def test_the_file_store_takes_any_slice_value(tmp_path):
     regions = ["<18", "a/b", "a", "Zürich", "West", "west", "..", "x" * 400, None]
     data = {"target": range(9), "prediction": [0] * 9, "region": regions}
-    with using((tmp_path / "store").as_uri()):
+    with use_tracking_uri((tmp_path / "store").as_uri()):
         os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"
         spec = {"task": "regression", "metrics": ["mae"], "slices": ["region"], "artifacts": []}
         run_id = ms.evaluate(spec, data, prefix="fold/1").run_id
@@ -135,7 +135,7 @@ def test_the_file_store_takes_any_slice_value(tmp_path):
     "arguments",
     [
         {"spec": {**SPEC, "metrics": ["roc_acu"]}},
-        {"data": scores().drop(columns="target")},
+        {"data": make_scores().drop(columns="target")},
         {"baseline": "0" * 32},
         {"baseline": "no-such-file.json"},
         {"model": "models:/nobody/1"},
@@ -144,31 +144,31 @@ def test_the_file_store_takes_any_slice_value(tmp_path):
 )
 def test_bad_input_creates_neither_run_nor_experiment(client, arguments):
     with pytest.raises(ms.MetricSpecError) as caught:
-        ms.evaluate(**{"spec": SPEC, "data": scores(), **arguments}, experiment="e")
+        ms.evaluate(**{"spec": SPEC, "data": make_scores(), **arguments}, experiment="e")
     assert not isinstance(caught.value, ms.TrackingError)
-    assert not all_runs(client)
+    assert not list_all_runs(client)
     assert not client.get_experiment_by_name("e")
 
 
 def test_a_number_may_name_a_run_but_not_an_experiment(client):
-    assert client.get_run(ms.evaluate(SPEC, scores(), run_name=7).run_id).info.run_name == "7"
+    assert client.get_run(ms.evaluate(SPEC, make_scores(), run_name=7).run_id).info.run_name == "7"
     with pytest.raises(ms.DataError, match="experiment's name, not 7"):
-        ms.evaluate(SPEC, scores(), experiment=7)
+        ms.evaluate(SPEC, make_scores(), experiment=7)
 
 
 def test_the_users_experiment_and_environment_stay_as_they_were(client):
     users_experiment_id = mlflow.set_experiment("mine").experiment_id
     before = dict(os.environ)
-    ms.evaluate(SPEC, scores(), experiment="other")
+    ms.evaluate(SPEC, make_scores(), experiment="other")
     assert mlflow.active_run() is None
     assert dict(os.environ) == before
-    assert client.get_run(ms.evaluate(SPEC, scores()).run_id).info.experiment_id == users_experiment_id
+    assert client.get_run(ms.evaluate(SPEC, make_scores()).run_id).info.experiment_id == users_experiment_id
 
 
 def test_the_active_run_is_used_and_left_open_with_its_description(client):
     with mlflow.start_run(description="Trained on *March*.") as run:
         mlflow.log_param("threshold", 0.4)
-        assert ms.evaluate(SPEC, scores()).run_id == mlflow.active_run().info.run_id == run.info.run_id
+        assert ms.evaluate(SPEC, make_scores()).run_id == mlflow.active_run().info.run_id == run.info.run_id
         logged = client.get_run(run.info.run_id)
     assert logged.info.status == "RUNNING"
     users_text, added_line = logged.data.tags["mlflow.note.content"].split("\n\n")
@@ -180,7 +180,7 @@ def test_the_active_run_is_used_and_left_open_with_its_description(client):
 @pytest.mark.parametrize(
     "occupy",
     [
-        lambda: ms.evaluate(SPEC, scores()),
+        lambda: ms.evaluate(SPEC, make_scores()),
         lambda: mlflow.log_metric("roc_auc", 0.1),
         lambda: mlflow.log_metric("ROC_AUC", 0.1),
         lambda: mlflow.log_metric("f2/train", 0.1),
@@ -193,9 +193,9 @@ def test_a_clash_is_refused_before_anything_is_written_and_a_prefix_settles_it(c
         occupy()
         before = read_run(client, run.info.run_id)
         with pytest.raises(ms.DataError, match=r"already holds.*prefix"):
-            ms.evaluate(SPEC, scores())
+            ms.evaluate(SPEC, make_scores())
         assert read_run(client, run.info.run_id) == before
-        result = ms.evaluate(SPEC, scores(0.1), prefix="test")
+        result = ms.evaluate(SPEC, make_scores(0.1), prefix="test")
     metrics, _, tags, _ = read_run(client, run.info.run_id)
     assert metrics["test/roc_auc"] == result.metrics["roc_auc"]
     assert before[0].items() <= metrics.items()
@@ -208,14 +208,14 @@ def test_a_run_id_with_or_without_a_prefix_names_one_of_the_runs_evaluations(cli
         run_id = run.info.run_id
         with pytest.raises(ms.ComparisonError, match="no metricspec evaluation"):
             ms.load_result(run_id)
-        train = ms.evaluate(SPEC, scores(3), prefix="train")
+        train = ms.evaluate(SPEC, make_scores(3), prefix="train")
         assert ms.load_result(run_id) == train
-        test = ms.evaluate(SPEC, scores(1), prefix="test")
+        test = ms.evaluate(SPEC, make_scores(1), prefix="test")
         with pytest.raises(ms.ComparisonError, match=f"{run_id}/test, {run_id}/train"):
             ms.load_result(run_id)
         with pytest.raises(ms.ComparisonError, match="no evaluation under the prefix 'tset'"):
             ms.load_result(f"{run_id}/tset")
-        without_prefix = ms.evaluate(SPEC, scores(2))
+        without_prefix = ms.evaluate(SPEC, make_scores(2))
     assert (ms.load_result(f"{run_id}/test"), ms.load_result(run_id)) == (test, without_prefix)
     client.delete_run(run_id)
     with pytest.raises(ms.ComparisonError, match="deleted"):
@@ -224,21 +224,21 @@ def test_a_run_id_with_or_without_a_prefix_names_one_of_the_runs_evaluations(cli
 
 def test_reading_creates_no_store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with using(None):
+    with use_tracking_uri(None):
         with pytest.raises(ms.ComparisonError, match="no MLflow store"):
             ms.load_result("0" * 32)
         with pytest.raises(ms.ComparisonError, match="--baseline constant"):
-            ms.compute(SPEC, scores(), baseline="models:/churn@champion")
+            ms.compute(SPEC, make_scores(), baseline="models:/churn@champion")
     assert not list(tmp_path.iterdir())
 
 
 def test_an_old_file_store_is_used_only_if_mlflow_still_opens_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with using(None):
+    with use_tracking_uri(None):
         with monkeypatch.context() as patch:
             patch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
             mlflow.MlflowClient("mlruns").create_run("0")
-        run_id = ms.evaluate(SPEC, scores()).run_id
+        run_id = ms.evaluate(SPEC, make_scores()).run_id
         assert mlflow.get_run(run_id).info.status == "FINISHED"
     assert Path("mlflow.db").exists() == HAS_LOGGED_MODELS
 
@@ -247,8 +247,8 @@ def test_an_old_file_store_is_used_only_if_mlflow_still_opens_it(tmp_path, monke
 def test_a_store_that_does_not_open_is_a_tracking_error(tmp_path, monkeypatch, spoil):
     monkeypatch.chdir(tmp_path)
     spoil(tmp_path / "mlflow.db")
-    with using(None), pytest.raises(ms.TrackingError, match="kept in"):
-        ms.evaluate(SPEC, scores())
+    with use_tracking_uri(None), pytest.raises(ms.TrackingError, match="kept in"):
+        ms.evaluate(SPEC, make_scores())
 
 
 def test_a_model_with_a_spark_table_points_to_spark_udf():

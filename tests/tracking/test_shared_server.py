@@ -12,7 +12,7 @@ import pytest
 from commands import cli
 from servers import mlflow_server
 from sklearn.linear_model import LogisticRegression
-from tracked import SPEC, new_store, scores, using
+from tracked import SPEC, make_scores, new_store, use_tracking_uri
 
 import mlflow_metricspec as ms
 
@@ -30,7 +30,7 @@ def shared_server(tmp_path_factory):
 
 @contextmanager
 def sign_in(server, user):
-    with using(server.url):
+    with use_tracking_uri(server.url):
         os.environ |= {"MLFLOW_TRACKING_USERNAME": user, "MLFLOW_TRACKING_PASSWORD": PASSWORD}
         yield
 
@@ -40,7 +40,7 @@ def evaluate_together(uri, barrier, store):
     run_ids = []
     for turn in range(10):
         barrier.wait(120)
-        run_ids.append(ms.evaluate(SPEC, scores().assign(turn=turn), experiment=f"{store} {turn // 5}").run_id)
+        run_ids.append(ms.evaluate(SPEC, make_scores().assign(turn=turn), experiment=f"{store} {turn // 5}").run_id)
     return run_ids
 
 
@@ -64,7 +64,7 @@ def test_a_user_who_may_only_read_the_model_logs_its_evaluation(shared_server, t
     from mlflow.server.auth.client import AuthServiceClient
 
     monkeypatch.chdir(tmp_path)
-    data = scores().rename(columns={"score": "x"})
+    data = make_scores().rename(columns={"score": "x"})
     data.to_csv("data.csv", index=False)
     Path("spec.yaml").write_text(json.dumps(SPEC))
     with sign_in(shared_server, "admin"), mlflow.start_run():

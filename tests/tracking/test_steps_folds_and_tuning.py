@@ -11,7 +11,7 @@ from evaluations import files_of, log_model
 from outcomes import message_of
 from sklearn.linear_model import LogisticRegression
 from spec_helpers import write
-from tracked import SPEC, new_store, scores
+from tracked import SPEC, make_scores, new_store
 
 import mlflow_metricspec as ms
 
@@ -35,14 +35,16 @@ def test_steps_log_only_the_headline_metrics_and_the_runs_table_shows_the_final_
 
     with mlflow.start_run() as run:
         run_id = run.info.run_id
-        steps = [ms.evaluate(SPEC, scores(n), prefix=prefix, baseline="constant", step=np.int64(5 * n)) for n in (0, 3)]
+        steps = [
+            ms.evaluate(SPEC, make_scores(n), prefix=prefix, baseline="constant", step=np.int64(5 * n)) for n in (0, 3)
+        ]
         data = client.get_run(run_id).data
         assert (set(data.metrics), data.params, files_of(run_id)) == ({key("roc_auc"), key("f2")}, {}, set())
         assert (steps[0].run_id, steps[0].verdict, steps[0].values[0].low) == (run_id, None, None)
-        last = ms.evaluate(SPEC, scores(1), prefix=prefix)
+        last = ms.evaluate(SPEC, make_scores(1), prefix=prefix)
         with pytest.raises(ms.DataError, match="already holds an evaluation"):
-            ms.evaluate(SPEC, scores(2), prefix=prefix, step=99)
-    expected = [ms.compute(SPEC, scores(skill)).metrics["roc_auc"] for skill in (0, 3, 1)]
+            ms.evaluate(SPEC, make_scores(2), prefix=prefix, step=99)
+    expected = [ms.compute(SPEC, make_scores(skill)).metrics["roc_auc"] for skill in (0, 3, 1)]
     assert get_history(client, run_id, key("roc_auc")) == list(zip([0, 15, 16], expected, strict=True))
     assert mlflow.search_runs()[f"metrics.{key('roc_auc')}"].tolist() == [expected[-1]]
     assert ms.load_result(run_id).values == last.values
@@ -51,34 +53,34 @@ def test_steps_log_only_the_headline_metrics_and_the_runs_table_shows_the_final_
 def test_a_learning_curve_is_not_continued_by_another_metric_of_the_same_name(client):
     other = {**SPEC, "metrics": {"roc_auc": None, "f2": {"metric": "f_alpha", "alpha": 3}}}
     with mlflow.start_run():
-        ms.evaluate(SPEC, scores(), step=0)
+        ms.evaluate(SPEC, make_scores(), step=0)
         for step in (1, None):
             with pytest.raises(ms.DataError, match="already holds 'f2'"):
-                ms.evaluate(other, scores(), step=step)
+                ms.evaluate(other, make_scores(), step=step)
     with mlflow.start_run(), pytest.raises(ms.DataError, match="already holds 'roc_auc'"):
         mlflow.log_metric("roc_auc", 0.5)
-        ms.evaluate(SPEC, scores(), step=0)
+        ms.evaluate(SPEC, make_scores(), step=0)
 
 
 def test_a_step_needs_a_run_and_a_whole_number(client):
     with pytest.raises(ms.DataError, match="start_run"):
-        ms.evaluate(SPEC, scores(), step=0)
+        ms.evaluate(SPEC, make_scores(), step=0)
     for step in (0.5, -1, True, "1"):
         with mlflow.start_run(), pytest.raises(ms.SpecError, match="whole number"):
-            ms.evaluate(SPEC, scores(), step=step)
+            ms.evaluate(SPEC, make_scores(), step=step)
 
 
 def test_a_metric_that_was_defined_only_at_an_earlier_step_gets_a_warning(client, caplog):
     spec = {"task": "binary", "metrics": ["precision"], "artifacts": []}
     with mlflow.start_run(), caplog.at_level(logging.WARNING):
-        ms.evaluate(spec, scores(), step=0)
-        ms.evaluate(spec, scores().assign(score=0.1))
+        ms.evaluate(spec, make_scores(), step=0)
+        ms.evaluate(spec, make_scores().assign(score=0.1))
     assert "'precision' is now undefined" in caplog.text
 
 
 def test_the_evaluator_and_the_command_take_step_threshold_columns_and_tune_on(client, tmp_path, monkeypatch):
-    table = scores().rename(columns={"score": "xgb"})
-    tuning = scores(noise_seed=2).rename(columns={"score": "xgb"})
+    table = make_scores().rename(columns={"score": "xgb"})
+    tuning = make_scores(noise_seed=2).rename(columns={"score": "xgb"})
     tuning["id"] += 1000
 
     def evaluate_through_mlflow(**config):
@@ -103,7 +105,7 @@ def test_the_evaluator_and_the_command_take_step_threshold_columns_and_tune_on(c
 
 def test_each_fold_is_logged_as_a_step(client):
     spec = {**SPEC, "columns": {"id": "id", "fold": "fold"}, "artifacts": ["folds"]}
-    result = ms.evaluate(spec, scores().assign(fold=np.arange(600) % 4))
+    result = ms.evaluate(spec, make_scores().assign(fold=np.arange(600) % 4))
     assert get_history(client, result.run_id, "folds/roc_auc") == list(enumerate(result.by_fold()["roc_auc"]))
     assert {"folds.png", "folds.csv"} <= files_of(result.run_id)
     assert ms.load_result(result.run_id).by_fold() == result.by_fold()
@@ -111,7 +113,7 @@ def test_each_fold_is_logged_as_a_step(client):
 
 def test_a_champion_is_tuned_by_the_same_rule_and_a_later_baseline_keeps_its_threshold(client):
     data, tuning, other = (
-        scores(noise_seed=n).rename(columns={"score": "x"}).eval(f"id = id + {n}000") for n in (1, 2, 3)
+        make_scores(noise_seed=n).rename(columns={"score": "x"}).eval(f"id = id + {n}000") for n in (1, 2, 3)
     )
     model = LogisticRegression().fit(data[["x"]], data["target"])
     mlflow.register_model(log_model(mlflow.sklearn, model).model_uri, "churn")

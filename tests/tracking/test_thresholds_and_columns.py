@@ -8,13 +8,13 @@ import pytest
 from commands import cli
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score
-from tracked import new_store, scores
+from tracked import make_scores, new_store
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import models
 
 CHAMPION = "models:/churn@champion"
-DATA = scores().rename(columns={"score": "x"})[["x", "target"]]
+DATA = make_scores().rename(columns={"score": "x"})[["x", "target"]]
 MODEL = LogisticRegression().fit(DATA[["x"]], DATA.target)
 SCORE = MODEL.predict_proba(DATA[["x"]])[:, 1]
 SPEC = {

@@ -14,7 +14,7 @@ from mlflow.entities import Metric
 from servers import free_port
 from sklearn.linear_model import LogisticRegression
 from stand_ins import Reply, run_proxy
-from tracked import SPEC, scores, using
+from tracked import SPEC, make_scores, use_tracking_uri
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.table import progress
@@ -53,8 +53,8 @@ def limit_rate(clock, where, seconds, retry_after=None):
     ],
 )
 def test_a_rate_limit_is_ridden_out(server, clock, where, seconds, retry_after, max_wait):
-    with run_proxy(server, limit_rate(clock, where, seconds, retry_after)) as url, using(url):
-        result = ms.evaluate(SPEC, scores(), experiment="limited")
+    with run_proxy(server, limit_rate(clock, where, seconds, retry_after)) as url, use_tracking_uri(url):
+        result = ms.evaluate(SPEC, make_scores(), experiment="limited")
         assert ms.load_result(result.run_id) == result
         assert "roc_auc" in mlflow.artifacts.load_text(f"runs:/{result.run_id}/metricspec.html")
     assert seconds <= clock.now <= max_wait
@@ -67,10 +67,10 @@ def test_a_rate_limit_that_outlasts_the_retries_ends_with_its_status_and_the_res
 ):
     with (
         run_proxy(server, limit_rate(clock, where, 10_000, retry_after)) as url,
-        using(url),
+        use_tracking_uri(url),
         pytest.raises(ms.TrackingError, match=r"HTTP 429 Too Many Requests: the server still limits.*\n.*is kept"),
     ):
-        ms.evaluate(SPEC, scores(), experiment="limited")
+        ms.evaluate(SPEC, make_scores(), experiment="limited")
     assert min_wait <= clock.now <= max_wait
 
 
@@ -103,11 +103,11 @@ def test_a_write_is_taken_up_after_a_rate_limit_at_any_request_and_logs_nothing_
     for first_limited in count():
         handle, writes = limit_from_request(clock, first_limited)
         caplog.clear()
-        with run_proxy(server, handle) as url, using(url):
+        with run_proxy(server, handle) as url, use_tracking_uri(url):
             if has_learning_curve:
                 os.environ["MLFLOW_RUN_ID"] = mlflow.MlflowClient(server.url).create_run("0").info.run_id
-                ms.evaluate(SPEC, scores(), step=0)
-            ms.evaluate(SPEC, scores())
+                ms.evaluate(SPEC, make_scores(), step=0)
+            ms.evaluate(SPEC, make_scores())
         writes_of_each_run.append(sorted(writes))
         if not caplog.messages:
             break
@@ -118,39 +118,42 @@ def test_a_write_is_taken_up_after_a_rate_limit_at_any_request_and_logs_nothing_
 
 
 def test_a_run_whose_rate_limit_never_ends_is_marked_as_failed(server, clock):
-    with run_proxy(server, limit_rate(clock, "log-batch", 10_000)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, "log-batch", 10_000)) as url, use_tracking_uri(url):
         with pytest.raises(ms.TrackingError, match="HTTP 429"):
-            ms.evaluate(SPEC, scores(), experiment="always limited")
+            ms.evaluate(SPEC, make_scores(), experiment="always limited")
         [run] = mlflow.search_runs(experiment_names=["always limited"], output_format="list")
     assert run.info.status == "FAILED"
 
 
 def test_a_write_is_not_taken_up_again_if_the_user_sets_the_retries(server, clock):
-    with run_proxy(server, limit_rate(clock, "log-batch", 8)) as url, using(url):
+    with run_proxy(server, limit_rate(clock, "log-batch", 8)) as url, use_tracking_uri(url):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
         with pytest.raises(ms.TrackingError, match="HTTP 429"):
-            ms.evaluate(SPEC, scores(), experiment="limited")
+            ms.evaluate(SPEC, make_scores(), experiment="limited")
     assert clock.now == 0
 
 
 def test_a_read_rides_out_a_rate_limit(server, clock):
-    with run_proxy(server, limit_rate(clock, "runs/get", 120)) as url, using(url):
-        result = ms.evaluate(SPEC, scores(), experiment="limited")
+    with run_proxy(server, limit_rate(clock, "runs/get", 120)) as url, use_tracking_uri(url):
+        result = ms.evaluate(SPEC, make_scores(), experiment="limited")
         assert ms.load_result(result.run_id) == result
     assert 120 <= clock.now <= 132
 
 
 def test_the_users_own_mlflow_calls_keep_the_users_retries(server, clock):
-    with run_proxy(server, limit_rate(clock, "experiments/search", 8)) as url, using(url):
-        ms.evaluate(SPEC, scores(), experiment="limited")
+    with run_proxy(server, limit_rate(clock, "experiments/search", 8)) as url, use_tracking_uri(url):
+        ms.evaluate(SPEC, make_scores(), experiment="limited")
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"
         with pytest.raises(mlflow.MlflowException, match="429"):
             mlflow.search_experiments()
 
 
 def test_a_refused_connection_is_reported_without_a_pause(clock):
-    with using(f"http://127.0.0.1:{free_port()}"), pytest.raises(ms.TrackingError, match=r"refused.*\n.*is kept"):
-        ms.evaluate(SPEC, scores())
+    with (
+        use_tracking_uri(f"http://127.0.0.1:{free_port()}"),
+        pytest.raises(ms.TrackingError, match=r"refused.*\n.*is kept"),
+    ):
+        ms.evaluate(SPEC, make_scores())
     assert clock.now == 0
 
 
@@ -158,10 +161,10 @@ def test_a_refused_connection_is_reported_without_a_pause(clock):
 def test_a_dead_server_behind_a_proxy_is_reported_without_a_pause(server, clock, status):
     with (
         run_proxy(server, lambda _: Reply(status, b"", {"Retry-After": "120"})) as url,
-        using(url),
+        use_tracking_uri(url),
         pytest.raises(ms.TrackingError, match=rf"HTTP {status} .*: the server is down.*\n.*is kept"),
     ):
-        ms.evaluate(SPEC, scores())
+        ms.evaluate(SPEC, make_scores())
     assert clock.now == 0
 
 
@@ -170,8 +173,8 @@ def test_a_server_that_is_down_for_a_moment_during_logging_is_waited_for(server,
         is_down = "log-batch" in request.path and clock.now < 2
         return None if is_down else request.forward()
 
-    with run_proxy(server, handle) as url, using(url):
-        result = ms.evaluate(SPEC, scores(), experiment="restart")
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
+        result = ms.evaluate(SPEC, make_scores(), experiment="restart")
         assert ms.load_result(result.run_id) == result
 
 
@@ -186,8 +189,8 @@ def test_a_server_that_dies_during_logging_is_reported_after_three_tries(server,
         tries.append(request)
         return reply
 
-    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="is kept"):
-        ms.evaluate(SPEC, scores(), experiment="dies")
+    with run_proxy(server, handle) as url, use_tracking_uri(url), pytest.raises(ms.TrackingError, match="is kept"):
+        ms.evaluate(SPEC, make_scores(), experiment="dies")
     assert len(tries) == 3
     assert clock.now <= 3
 
@@ -198,18 +201,18 @@ def test_a_first_answer_that_trickles_has_a_deadline(server):
             yield b" "
             time.sleep(0.05)
 
-    with run_proxy(server, lambda _: Reply(200, trickle())) as url, using(url):
+    with run_proxy(server, lambda _: Reply(200, trickle())) as url, use_tracking_uri(url):
         os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "1", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
         with pytest.raises(ms.TrackingError, match=r"did not answer in time.*\n.*is kept"):
-            ms.evaluate(SPEC, scores())
+            ms.evaluate(SPEC, make_scores())
 
 
 @pytest.fixture
 def run_with_model(server):
     """Return the id of a run that holds an evaluation and a model, and data on which the model runs."""
-    data = scores().assign(x=range(600))
+    data = make_scores().assign(x=range(600))
     mlflow.sklearn.save_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
-    with using(server.url):
+    with use_tracking_uri(server.url):
         run_id = ms.evaluate(SPEC, data, experiment="with a model").run_id
         mlflow.MlflowClient().log_artifacts(run_id, "model", "model")
     return run_id, data
@@ -223,7 +226,11 @@ def test_a_later_request_that_gets_no_answer_times_out(server, run_with_model, w
         return request.forward()
 
     run_id, data = run_with_model
-    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=r"in time|timed out"):
+    with (
+        run_proxy(server, handle) as url,
+        use_tracking_uri(url),
+        pytest.raises(ms.TrackingError, match=r"in time|timed out"),
+    ):
         os.environ |= {"MLFLOW_HTTP_REQUEST_TIMEOUT": "2", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
         ms.compute(SPEC, data, model=f"runs:/{run_id}/model", baseline=run_id)
 
@@ -234,7 +241,7 @@ def test_a_download_of_a_model_that_the_server_fails_is_not_blamed_on_the_model(
         return Reply(status, b"") if "MLmodel" in request.path else request.forward()
 
     run_id, data = run_with_model
-    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match=str(status)):
+    with run_proxy(server, handle) as url, use_tracking_uri(url), pytest.raises(ms.TrackingError, match=str(status)):
         ms.compute(SPEC, data, model=f"runs:/{run_id}/model")
 
 
@@ -246,10 +253,14 @@ def test_a_server_that_dies_during_the_download_of_a_logged_model_is_not_blamed_
         is_dead = any("MLmodel" in path for path in paths)
         return None if is_dead else request.forward()
 
-    data = scores().assign(x=range(600))
-    with using(server.url), mlflow.start_run() as run:
+    data = make_scores().assign(x=range(600))
+    with use_tracking_uri(server.url), mlflow.start_run() as run:
         mlflow.sklearn.log_model(LogisticRegression().fit(data[["x"]], data.target), "model", pip_requirements=[])
-    with run_proxy(server, handle) as url, using(url), pytest.raises(ms.TrackingError, match="Connection aborted"):
+    with (
+        run_proxy(server, handle) as url,
+        use_tracking_uri(url),
+        pytest.raises(ms.TrackingError, match="Connection aborted"),
+    ):
         ms.compute(SPEC, data, model=f"runs:/{run.info.run_id}/model")
 
 
@@ -267,17 +278,21 @@ def test_a_server_that_dies_during_the_download_of_a_logged_model_is_not_blamed_
     ],
 )
 def test_the_http_status_of_a_failed_request_is_in_the_message(server, reply, message):
-    with run_proxy(server, lambda _: reply) as url, using(url), pytest.raises(ms.TrackingError, match=message):
+    with (
+        run_proxy(server, lambda _: reply) as url,
+        use_tracking_uri(url),
+        pytest.raises(ms.TrackingError, match=message),
+    ):
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "1"
-        ms.evaluate(SPEC, scores())
+        ms.evaluate(SPEC, make_scores())
 
 
 def test_audit_takes_heavy_runs_a_few_at_a_time_and_shows_progress(server, monkeypatch):
     monkeypatch.setattr(reading, "_MAX_KEYS_PER_PAGE", 200)
     monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0)
-    with using(server.url):
+    with use_tracking_uri(server.url):
         for seed in range(7):
-            run_id = ms.evaluate(SPEC, scores(1, seed), experiment="heavy").run_id
+            run_id = ms.evaluate(SPEC, make_scores(1, seed), experiment="heavy").run_id
             mlflow.MlflowClient().log_batch(run_id, [Metric(f"key{index}", 0, 0, 0) for index in range(80)])
     Path("spec.yaml").write_text(json.dumps(SPEC))
     fetched = []
@@ -287,7 +302,7 @@ def test_audit_takes_heavy_runs_a_few_at_a_time_and_shows_progress(server, monke
         fetched.append(reply.body.count(b'"key0"'))
         return reply
 
-    with run_proxy(server, handle) as url, using(url):
+    with run_proxy(server, handle) as url, use_tracking_uri(url):
         done = cli("audit", "spec.yaml", "--experiment", "heavy")
     assert "7 of 7 ranked" in done.stdout
     assert (max(fetched), sum(fetched)) == (2, 7)

@@ -3,7 +3,7 @@
 import mlflow
 import pytest
 from sklearn.linear_model import LogisticRegression
-from tracked import HAS_LOGGED_MODELS, SPEC, new_store, scores
+from tracked import HAS_LOGGED_MODELS, SPEC, make_scores, new_store
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.charts import canvas
@@ -33,41 +33,41 @@ def picture_texts(monkeypatch):
 
 
 def test_one_filter_finds_every_run_with_a_failed_gate(client):
-    failed = {ms.evaluate(FAILING, scores()).run_id}
+    failed = {ms.evaluate(FAILING, make_scores()).run_id}
     for specs in ([SPEC, FAILING], [FAILING, SPEC, {**SPEC, "gates": []}], [SPEC, SPEC]):
         with mlflow.start_run() as run:
             for index, spec in enumerate(specs):
-                ms.evaluate(spec, scores(), prefix=f"part/{index}")
+                ms.evaluate(spec, make_scores(), prefix=f"part/{index}")
         failed |= {run.info.run_id} if FAILING in specs else set()
     matching_runs = client.search_runs(["0"], "tags.`metricspec.worst_verdict` = 'fail'")
     assert {run.info.run_id for run in matching_runs} == failed and len(failed) == 3
 
 
 def test_the_description_links_to_each_report_even_without_gates(client):
-    run_id = ms.evaluate({**SPEC, "gates": []}, scores(), prefix="held out").run_id
+    run_id = ms.evaluate({**SPEC, "gates": []}, make_scores(), prefix="held out").run_id
     note = client.get_run(run_id).data.tags["mlflow.note.content"]
     assert f"[report](#/experiments/0/runs/{run_id}/artifacts/held%20out/metricspec.html?" in note
 
 
 def test_pictures_name_their_run(client, picture_texts):
     spec = {**SPEC, "artifacts": ["roc", "confusion_matrix"]}
-    first = ms.evaluate(spec, scores())
-    ms.evaluate(spec, scores(), baseline=first, run_name="forest")
+    first = ms.evaluate(spec, make_scores())
+    ms.evaluate(spec, make_scores(), baseline=first, run_name="forest")
     with mlflow.start_run(run_name="boost"):
-        ms.evaluate(spec, scores(), baseline=first, prefix="test")
+        ms.evaluate(spec, make_scores(), baseline=first, prefix="test")
     names = [client.get_run(first.run_id).info.run_name, "forest", "boost, test"]
     for name, roc, matrix in zip(names, picture_texts[::2], picture_texts[1::2], strict=True):
         assert (roc.count(name), matrix.count(name)) == (2, 1) and "Candidate" not in roc
 
 
 def test_a_binary_run_logs_no_param_that_applies_only_to_multiclass_tasks(client):
-    params = client.get_run(ms.evaluate(SPEC, scores()).run_id).data.params
+    params = client.get_run(ms.evaluate(SPEC, make_scores()).run_id).data.params
     assert params == {"threshold": "0.4", "f2.metric": "f_alpha", "f2.alpha": "2"}
 
 
 @pytest.mark.skipif(not HAS_LOGGED_MODELS, reason="MLflow 2 has no logged models")
 def test_a_model_that_is_logged_after_its_evaluation_gets_no_point_of_a_curve(client):
-    table = scores().rename(columns={"score": "feature"})
+    table = make_scores().rename(columns={"score": "feature"})
     model = LogisticRegression().fit(table[["feature"]], table["target"])
     with mlflow.start_run():
         result = ms.evaluate({**SPEC, "artifacts": ["roc", "precision_recall"]}, table, model=model)

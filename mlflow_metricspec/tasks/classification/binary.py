@@ -33,7 +33,7 @@ from .notices import LABELS_OVERRULED
 from .output_roles import are_binary_scores, are_declared_scores
 from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import BinaryStarter
-from .task import Classification, check_labels, example_scores, probability_need
+from .task import Classification, check_stated_labels, find_metric_needing_probabilities, make_example_scores
 
 
 class Binary(Classification):
@@ -80,7 +80,7 @@ class Binary(Classification):
                 problems.add(root.value["classes"], "state which of these is the `positive_label`.")
 
         if self.score_kind == "negative":
-            metric_name = probability_need(entries)
+            metric_name = find_metric_needing_probabilities(entries)
             if metric_name:
                 problems.add(
                     root.value["score_kind"],
@@ -92,7 +92,7 @@ class Binary(Classification):
 
         class_nodes = root.value["classes"].items if self.classes else []
         positive_nodes = [] if self.positive_label is None else [root.value["positive_label"]]
-        return {"unquoted": check_labels(class_nodes, [], positive_nodes, problems)}
+        return {"unquoted": check_stated_labels(class_nodes, [], positive_nodes, problems)}
 
     def normalize_settings(self) -> dict[str, Any]:
         settings = super().normalize_settings()
@@ -120,7 +120,7 @@ class Binary(Classification):
             return "score"
         # If 1 is positive, zeros and ones mean the same as labels and as scores, so they can be whichever is needed.
         could_be_either = self._make_classes().positive_key == "1" and column.labels.keys() <= {"0", "1"}
-        if could_be_either and column.numbers is not None and self._score_need(entries):
+        if could_be_either and column.numbers is not None and self._find_what_needs_scores(entries):
             return "score"
         return "prediction"
 
@@ -150,7 +150,7 @@ class Binary(Classification):
             return True
         # Fractions may be labels too. Only the targets can tell, and reading them takes a pass over the rows.
         if is_fractional(values) and self.columns.target in table:
-            return are_binary_scores(values, self._make_classes().having_seen(scan_targets().labels))
+            return are_binary_scores(values, self._make_classes().with_observed_labels(scan_targets().labels))
         return False
 
     def _with_score_column(self, name: str, table: Any) -> Self:
@@ -169,11 +169,11 @@ class Binary(Classification):
     def make_output_reader(
         self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
     ) -> OutputReader:
-        classes = self._make_classes().having_seen(scan_targets().labels)
+        classes = self._make_classes().with_observed_labels(scan_targets().labels)
         stated_threshold = None if isinstance(self.threshold, ThresholdRule) else self.threshold
         needs = ScoreNeeds(
-            scores=self._score_need(entries),
-            probabilities_needed_by=probability_need(entries),
+            scores_needed_by=self._find_what_needs_scores(entries),
+            probabilities_needed_by=find_metric_needing_probabilities(entries),
             thresholds=get_thresholds_by_metric(entries, stated_threshold),
         )
         return ClassOutputReader(
@@ -197,17 +197,17 @@ class Binary(Classification):
             prediction = None
         decoder = BinaryDecoder(
             target=target,
-            prediction=self._prediction(prediction, names),
-            scores=[score] if score else [],
+            prediction=self._require_prediction_column(prediction, names),
+            score_columns=[score] if score else [],
             score_kind=self.score_kind,
             cross_check_column=_find_first_column(cross_check_candidates, names),
             classes=self._make_classes(),
-            needs_probabilities=probability_need(entries),
+            metric_needing_probabilities=find_metric_needing_probabilities(entries),
             stated_threshold=self.threshold,
             score_sign=-1 if self.score_kind == "negative" else 1,
         )
         # If a metric needs the missing scores too, the engine raises this error in that metric's name.
-        if self.threshold is not None and not score and not super()._score_need(entries):
+        if self.threshold is not None and not score and not super()._find_what_needs_scores(entries):
             raise decoder.make_no_scores_error("`threshold`")
         return decoder
 
@@ -224,9 +224,9 @@ class Binary(Classification):
             return prediction, require_column(score, names, "the score")
         return prediction, None
 
-    def _score_need(self, entries: MetricEntries) -> str | None:
+    def _find_what_needs_scores(self, entries: MetricEntries) -> str | None:
         """Return the first metric that needs scores, or else a phrase for the spec's threshold, or else None."""
-        metric_name = super()._score_need(entries)
+        metric_name = super()._find_what_needs_scores(entries)
         if metric_name:
             return metric_name
         return None if self.threshold is None else "the spec's threshold"
@@ -235,7 +235,7 @@ class Binary(Classification):
         positive = None if self.positive_label is None else value_to_text(self.positive_label)
         return Classes(
             is_binary=True,
-            spellings=self._spellings(),
+            spellings=self._list_class_spellings(),
             origin="spec",
             unquoted=self.unquoted,
             stated_positive=positive,
@@ -245,7 +245,7 @@ class Binary(Classification):
 
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
-        labels, scores = example_scores(random, rows, 2)
+        labels, scores = make_example_scores(random, rows, 2)
         return cls(), {"target": labels, "prediction": scores.argmax(axis=1), "score": scores[:, 1]}
 
 

@@ -59,11 +59,11 @@ class BinaryDecoder(LabelDecoder):
         If a stated label is a fraction, the data is read first, to learn whether "1.1" and "1.10" are two classes.
         """
         uses_model_labels = bool(self.prediction) and self.stated_threshold is None
-        decoder = self._with_threshold_in_use() if self.scores and not uses_model_labels else self
-        if not self.classes.may_be_codes:
+        decoder = self._with_threshold_in_use() if self.score_columns and not uses_model_labels else self
+        if not self.classes.may_have_numeric_codes:
             return decoder
         profile, _ = prescan(decoder)
-        classes = self.classes.having_seen(profile.labels)
+        classes = self.classes.with_observed_labels(profile.labels)
         return replace(decoder, classes=replace(classes, seen={}))
 
     def as_constant_baseline(self, prescan: Prescan) -> Self:
@@ -93,14 +93,14 @@ class BinaryDecoder(LabelDecoder):
 
     # For each batch
 
-    def _encoded(self, factorization: Factorization, keys: Sequence[str]) -> Array:
+    def _encode_labels(self, factorization: Factorization, keys: Sequence[str]) -> Array:
         is_positive = np.zeros(len(factorization.codes), bool)
         for code, key in zip(factorization.first_rows, keys, strict=True):
             if key == self.classes.positive_key:
                 is_positive |= factorization.codes == code
         return is_positive
 
-    def _with_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
+    def _attach_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
         if scores.ndim == 2:
             self._check_score_pairs(scores, batch_cells)
             scores = scores[:, self._find_positive_index(profile)]
@@ -117,7 +117,7 @@ class BinaryDecoder(LabelDecoder):
 
     def _check_score_pairs(self, scores: Array, batch_cells: BatchCells) -> None:
         """Raise DataError if the positive class's score cannot simply be picked from each row's list of two."""
-        column = self.scores[0]
+        column = self.score_columns[0]
         if self.score_kind == "confidence":
             raise DataError(f"Column {column!r} holds lists, so it is no confidence. Remove `score_kind`.")
         if self.score_kind is None and are_independent_logits(*scores.T):
@@ -130,8 +130,8 @@ class BinaryDecoder(LabelDecoder):
 
     def _find_positive_index(self, profile: LabelProfile | None) -> int:
         """Return the index of the positive class's score in a list of two scores."""
-        classes = self.classes if profile is None else self.classes.having_seen(profile.labels)
-        keys_in_list_order = list(classes.for_lists(self.scores[0], 2).listed)
+        classes = self.classes if profile is None else self.classes.with_observed_labels(profile.labels)
+        keys_in_list_order = list(classes.with_score_lists(self.score_columns[0], 2).listed)
         return keys_in_list_order.index(classes.positive_key)
 
     def _mask_predictions(self, rows: Rows, batch_cells: BatchCells) -> dict[str, Array]:
@@ -152,16 +152,16 @@ class BinaryDecoder(LabelDecoder):
         for code in factorization.first_rows:
             spelling = cell_to_text(factorization.values[code])
             if spelling is not None:
-                key = self.classes.key(spelling)
+                key = self.classes.to_key(spelling)
                 masks[key] = masks.get(key, False) | (factorization.codes == code)
         return masks
 
     # After the main pass
 
     def conclude(self, profile: LabelProfile, entries: MetricEntries) -> ScanConclusion:
-        class_spellings = self.classes.settled(profile.labels)
+        class_spellings = self.classes.list_final_spellings(profile.labels)
         notices = [*self._check_logits(profile, entries), *self._check_score_direction(profile, entries)]
-        if self.scores and self.constant is None:
+        if self.score_columns and self.constant is None:
             notices += self._check_score_scale(profile, entries)
 
         uses_default_threshold = self.threshold != self.stated_threshold
@@ -184,7 +184,7 @@ class BinaryDecoder(LabelDecoder):
         """Yield a notice if the score may not rise with the positive class. Raise DataError if it clearly does not."""
         if profile.score_check.is_empty:
             return
-        notice = profile.score_check.diagnose(self.scores[0], self.classes.positive_key, self.score_kind)
+        notice = profile.score_check.diagnose(self.score_columns[0], self.classes.positive_key, self.score_kind)
         # With a threshold, the predicted labels come from the score too.
         affected_metrics = [
             name for name, entry in entries.items() if entry.needs_scores() or self.threshold is not None

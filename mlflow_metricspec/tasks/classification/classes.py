@@ -25,9 +25,9 @@ from .observed_labels import (
     DECIMAL_NUMBER,
     ObservedLabel,
     ObservedLabels,
-    codes_stated,
     find_observed_codes,
-    label_key,
+    find_stated_codes,
+    to_class_key,
 )
 
 _Value = TypeVar("_Value")
@@ -55,7 +55,7 @@ class Classes:
     """The numeric codes that the targets alone have shown."""
     seen: Mapping[str, ObservedLabel] = field(default_factory=dict)
     """By key, the labels that an earlier pass over the rows found."""
-    scored: bool = False
+    has_class_scores: bool = False
     """Whether each row has a score for each class, which lowers the limit on their number."""
     _canonical_forms: _LabelCache[str] = field(
         default_factory=lambda: _LabelCache(to_label_key), compare=False, repr=False
@@ -69,29 +69,29 @@ class Classes:
         return dict(zip(self.to_keys(self.spellings), self.spellings, strict=True))
 
     @cached_property
-    def indexes(self) -> dict[str, int]:
+    def index_by_key(self) -> dict[str, int]:
         """The position of each listed class."""
         return {key: index for index, key in enumerate(self.listed)}
 
     @property
-    def known(self) -> set[str]:
+    def known_keys(self) -> set[str]:
         """The keys of all labels that are listed or were seen in the data."""
         return {*self.listed, *self.seen}
 
     @cached_property
     def positive_key(self) -> str:
         """The key of a binary task's positive class: that of the spec's `positive_label`, or else "1"."""
-        return self.key(self.stated_positive or 1)
+        return self.to_key(self.stated_positive or 1)
 
     @property
-    def vouched(self) -> bool:
+    def is_stated(self) -> bool:
         """Whether the spec gives the classes, by `classes` or `columns.score`, and does not leave them to the data."""
         return bool(self.spellings) and self.origin != "data"
 
     @property
     def max_classes(self) -> int:
         """The number of distinct labels above which a column cannot hold classes at all."""
-        return limits.SCORED_CLASSES if self.scored or self.is_binary else limits.CLASSES
+        return limits.SCORED_CLASSES if self.has_class_scores or self.is_binary else limits.CLASSES
 
     @cached_property
     def numeric_codes(self) -> frozenset[str]:
@@ -99,7 +99,7 @@ class Classes:
         return self.observed_codes | self._stated_codes
 
     @property
-    def may_be_codes(self) -> bool:
+    def may_have_numeric_codes(self) -> bool:
         """Whether a stated label has a decimal point, so that only the data can tell if it is a numeric code."""
         stated_labels = (*self.spellings, self.stated_positive or "")
         return any("." in self._canonical_forms[label] for label in stated_labels)
@@ -108,13 +108,13 @@ class Classes:
     def _stated_codes(self) -> frozenset[str]:
         canonical_forms = set(self.to_keys(self.spellings, numeric_codes=()))
         are_distinct = len(canonical_forms) == len(self.spellings)
-        return frozenset() if are_distinct else codes_stated(self.spellings)
+        return frozenset() if are_distinct else find_stated_codes(self.spellings)
 
     # Converting labels
 
-    def key(self, label: object) -> str:
+    def to_key(self, label: object) -> str:
         """Return the key of a label, which may be text, a number or a boolean."""
-        return label_key(label, self.numeric_codes)
+        return to_class_key(label, self.numeric_codes)
 
     def to_keys(self, spellings: Collection[str], numeric_codes: Collection[str] | None = None) -> list[str]:
         """Return the key of each spelling, quickly even for many. `numeric_codes` replaces the known ones."""
@@ -133,7 +133,7 @@ class Classes:
     @cached_property
     def _fingerprint_codes(self) -> frozenset[str]:
         """The numeric codes that do not depend on the predictions, since no model may change the fingerprint."""
-        return self.target_codes | (self._stated_codes if self.vouched else frozenset())
+        return self.target_codes | (self._stated_codes if self.is_stated else frozenset())
 
     @cached_property
     def _hashes(self) -> _LabelCache[int]:
@@ -150,7 +150,7 @@ class Classes:
 
     # Learning the classes
 
-    def having_seen(self, observed: ObservedLabels) -> Classes:
+    def with_observed_labels(self, observed: ObservedLabels) -> Classes:
         """Check the labels that the data holds, and return a copy that knows them and their numeric codes."""
         self.check_observed(observed)
         targets = observed.list_targets()
@@ -161,7 +161,7 @@ class Classes:
         )
         return replace(with_codes, seen=with_codes._index_observed(observed))
 
-    def with_scores(self, labels: Collection[str]) -> Classes:
+    def with_scored_labels(self, labels: Collection[str]) -> Classes:
         """Return the classes, given the labels that `columns.score` maps to a column each.
 
         If no classes are listed, these labels become the classes, in sorted order. Otherwise both must agree.
@@ -171,7 +171,7 @@ class Classes:
         if not self.spellings:
             spellings = sorted(labels, key=lambda label: natural_sort_key(to_label_key(label)))
             return replace(self, spellings=spellings, origin="scores")
-        scored_keys = sorted(map(self.key, labels), key=natural_sort_key)
+        scored_keys = sorted(map(self.to_key, labels), key=natural_sort_key)
         if set(self.listed) != set(scored_keys):
             raise DataError(
                 f"There are scores for the classes {quote_values(scored_keys)}, but `classes` lists "
@@ -179,14 +179,14 @@ class Classes:
             )
         return self
 
-    def for_lists(self, column: str, width: int) -> Classes:
+    def with_score_lists(self, column: str, width: int) -> Classes:
         """Return the classes, given that each cell of `column` holds a list of `width` scores.
 
         A list does not name its classes. So if none are listed, they are 0, 1, 2…, and any other label is an error.
         """
         if self.spellings:
             return self
-        keys = self.known
+        keys = self.known_keys
         if self.is_binary:
             keys.add(self.positive_key)
         positions = [str(index) for index in range(width)]
@@ -197,7 +197,7 @@ class Classes:
             )
         return replace(self, spellings=positions, origin="scores")
 
-    def settled(self, observed: ObservedLabels) -> Sequence[str]:
+    def list_final_spellings(self, observed: ObservedLabels) -> Sequence[str]:
         """Check the labels of all rows, and return the spelling of each class for the result.
 
         The order is that of the class indexes in `Rows`: for a binary task, the negative and then the positive class.
@@ -251,7 +251,7 @@ class Classes:
         labels = self._index_observed(observed)
         self._refuse_ambiguous_spellings(labels)
 
-        if self.is_binary and not self.vouched:
+        if self.is_binary and not self.is_stated:
             # A `positive_label` such as 0.75 that occurs in the data shows that the fractions are meant as classes.
             has_unusual_positive = self.positive_key in labels and self.positive_key not in ("0", "1")
             if not has_unusual_positive:
@@ -266,9 +266,9 @@ class Classes:
         if self.is_binary and len(labels) > 2:
             raise self._make_third_label_error(labels, fractions, observed)
 
-    def check_common(self, observed: ObservedLabels) -> None:
+    def check_predictions_match_targets(self, observed: ObservedLabels) -> None:
         """Raise DataError if the predicted labels name the classes in another way than the targets do."""
-        if self.vouched or not observed.predictions:
+        if self.is_stated or not observed.predictions:
             return
         targets = dict(zip(self.to_keys(observed.targets), observed.targets.values(), strict=True))
         predicted_keys = dict.fromkeys(self.to_keys(observed.predictions))
@@ -283,7 +283,7 @@ class Classes:
 
     def make_too_many_labels_error(self, column: str) -> DataError:
         """Return the error for a column that has too many distinct values to hold classes."""
-        if self.scored and not self.is_binary:
+        if self.has_class_scores and not self.is_binary:
             return DataError(
                 f"Column {column!r} holds too many different values to be the labels of a multiclass task with "
                 f"scores, which has up to {self.max_classes:,} classes. Predicted labels alone, without "

@@ -48,7 +48,7 @@ class LabelProfile(Summary):
     """Binary only: samples of the scores, which show whether they rise with the positive class."""
     zero_or_one_scores: int = 0
     """Binary only: how many scores are exactly 0 or 1. It equals `rows` if all are, and otherwise may be too low."""
-    label_and_highest: Counter[tuple[int, int]] = field(default_factory=Counter)
+    label_argmax_counts: Counter[tuple[int, int]] = field(default_factory=Counter)
     """Multiclass with lists of scores: the rows for each pair of predicted class and index of the highest score."""
 
     logit_batches: int = 0
@@ -68,7 +68,7 @@ class LabelProfile(Summary):
         self.list_width = self.list_width or other.list_width
         self.score_check.merge(other.score_check)
         self.zero_or_one_scores += other.zero_or_one_scores
-        self.label_and_highest.update(other.label_and_highest)
+        self.label_argmax_counts.update(other.label_argmax_counts)
         self.logit_batches += other.logit_batches
         self.logit_batches_like_probabilities += other.logit_batches_like_probabilities
         self.saturated_right += other.saturated_right
@@ -85,18 +85,18 @@ class LabelDecoder(Decoder):
     """Reads a column of target labels and, if the model gives them, its predicted labels and its scores."""
 
     classes: Classes
-    scores: Sequence[str] = ()
+    score_columns: Sequence[str] = ()
     """One column, or one for each class in the order of the classes. Empty if there are no scores."""
     score_kind: ScoreKind | None = None
-    needs_probabilities: str | None = None
+    metric_needing_probabilities: str | None = None
     """The name of a metric whose scores must be probabilities, if the spec has one."""
 
     @abstractmethod
-    def _encoded(self, factorization: Factorization, keys: Sequence[str]) -> Array:
+    def _encode_labels(self, factorization: Factorization, keys: Sequence[str]) -> Array:
         """Return each row's label as `Rows` holds it. `keys` has the label's key for each code that occurs."""
 
     @abstractmethod
-    def _with_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
+    def _attach_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
         """Return the rows with their scores, after the task's own checks and conversions.
 
         Args:
@@ -109,14 +109,14 @@ class LabelDecoder(Decoder):
 
     @property
     def has_scores(self) -> bool:
-        return bool(self.scores) or self.constant is not None
+        return bool(self.score_columns) or self.constant is not None
 
     def get_outputs_by_role(self) -> dict[str, Any]:
-        score = self.scores[0] if len(self.scores) == 1 else list(self.scores)
+        score = self.score_columns[0] if len(self.score_columns) == 1 else list(self.score_columns)
         return super().get_outputs_by_role() | {"score": score}
 
     def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
-        return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.scores)]
+        return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.score_columns)]
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
         profile = LabelProfile(rows=len(batch_cells))
@@ -125,7 +125,7 @@ class LabelDecoder(Decoder):
         if self.prediction is not None:
             predictions, predicted_spellings = self._read_labels(batch_cells, self.prediction, profile)
             rows = Rows(rows.target, self._encode_spellings(predictions, predicted_spellings))
-        scores = self._read_scores(batch_cells, profile) if self.scores else None
+        scores = self._read_scores(batch_cells, profile) if self.score_columns else None
 
         # In two cases the labels cannot wait to be checked until the profiles are merged. How binary scores are read
         # depends on the labels. And with classes such as "1.1" and "1.10", a batch that stores them as numbers is an
@@ -135,9 +135,9 @@ class LabelDecoder(Decoder):
 
         if self.constant is not None:
             profile.lowest_score, profile.highest_score = 0, 1
-            rows = self._with_constant(rows.target, self.constant, batch_cells)
+            rows = self._make_constant_rows(rows.target, self.constant, batch_cells)
         elif scores is not None:
-            rows = self._with_scores(rows, scores, batch_cells, profile if profiling else None)
+            rows = self._attach_scores(rows, scores, batch_cells, profile if profiling else None)
             if profiling and self.score_kind == "logit":
                 profile.saturated_right, profile.saturated_wrong = _count_saturated(rows)
 
@@ -149,10 +149,10 @@ class LabelDecoder(Decoder):
     def check_partial_profile(self, profile: LabelProfile) -> None:
         self.classes.check_observed_so_far(profile.labels)
 
-    def _with_constant(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
+    def _make_constant_rows(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
         """Return the rows of the constant baseline, which all have the score or the class scores `constant`."""
         scores = np.full((len(target), *constant.shape), constant, order="F")
-        return self._with_scores(Rows(target), scores, batch_cells, None)
+        return self._attach_scores(Rows(target), scores, batch_cells, None)
 
     def _check_logits(self, profile: LabelProfile, entries: MetricEntries) -> Iterator[Notice]:
         """Refuse logits that all look like probabilities. Return a notice if very large ones make rows tie."""
@@ -190,13 +190,13 @@ class LabelDecoder(Decoder):
         return factorization, spellings
 
     def _encode_spellings(self, factorization: Factorization, spellings: Sequence[str]) -> Array:
-        return as_read_only(self._encoded(factorization, self.classes.to_keys(spellings)))
+        return as_read_only(self._encode_labels(factorization, self.classes.to_keys(spellings)))
 
     # Reading scores
 
     def _read_scores(self, batch_cells: BatchCells, profile: LabelProfile) -> Array:
         """Return the checked scores, of shape (rows,) or (rows, classes), with logits turned into probabilities."""
-        columns = [self._read_score_column(batch_cells.cells[name], profile) for name in self.scores]
+        columns = [self._read_score_column(batch_cells.cells[name], profile) for name in self.score_columns]
         scores = columns[0] if len(columns) == 1 else np.stack(columns).T
         if self.score_kind != "logit":
             return scores
@@ -223,7 +223,7 @@ class LabelDecoder(Decoder):
         return scores
 
     def _check_list_width(self, cells: Cells, width: int) -> None:
-        if len(self.scores) > 1:
+        if len(self.score_columns) > 1:
             raise cells.make_error(0, "which is a list. Name a column of lists alone: `columns: {score: COLUMN}`.")
         class_count = self.contrast.class_count  # 0 as long as the classes are unknown
         if class_count not in (0, width):
@@ -233,9 +233,9 @@ class LabelDecoder(Decoder):
         """Raise DataError for the first score outside 0 to 1, unless the spec allows such scores."""
         if self.score_kind == "confidence":
             reason = "but a confidence is a probability, from 0 to 1. Divide a percentage by 100."
-        elif self.needs_probabilities:
+        elif self.metric_needing_probabilities:
             reason = (
-                f"but the metric {self.needs_probabilities!r} needs probabilities, from 0 to 1. "
+                f"but the metric {self.metric_needing_probabilities!r} needs probabilities, from 0 to 1. "
                 "If these are logits, state `score_kind: logit`."
             )
         else:

@@ -24,10 +24,16 @@ from ..sample import SampleColumn
 from .classes import Classes
 from .label_metrics import SelectionRate
 from .multiclass_decoder import MulticlassDecoder
-from .observed_labels import codes_stated
+from .observed_labels import find_stated_codes
 from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import MulticlassStarter
-from .task import Classification, check_labels, example_scores, probability_need, scored_classes
+from .task import (
+    Classification,
+    check_score_mapping,
+    check_stated_labels,
+    find_metric_needing_probabilities,
+    make_example_scores,
+)
 
 
 class Multiclass(Classification):
@@ -72,13 +78,15 @@ class Multiclass(Classification):
         # A spec names classes in three places: under `classes`, under `columns.score`, and as a metric's `class`.
         listed_nodes = root.value["classes"].items if self.classes else []
         score_mapping = root.find("columns", "score") if isinstance(self.columns.score, dict) else None
-        scored_nodes = scored_classes(score_mapping, self._spellings(), problems) if score_mapping else []
+        scored_nodes = (
+            check_score_mapping(score_mapping, self._list_class_spellings(), problems) if score_mapping else []
+        )
         chosen_classes = {key: entry.class_ for key, entry in entries.items() if entry.class_ is not None}
         chosen_nodes = [root.value["metrics"].value[key].value["class"] for key in chosen_classes]
 
         _refuse_gates_on_mean_selection_rate(root, entries, problems)
-        unquoted = check_labels(listed_nodes, scored_nodes, chosen_nodes, problems)
-        codes = codes_stated(self._spellings() or [node.value for node in scored_nodes])
+        unquoted = check_stated_labels(listed_nodes, scored_nodes, chosen_nodes, problems)
+        codes = find_stated_codes(self._list_class_spellings() or [node.value for node in scored_nodes])
         chosen_codes = {
             key: value_to_text(label) for key, label in chosen_classes.items() if to_label_key(label) in codes
         }
@@ -96,13 +104,16 @@ class Multiclass(Classification):
         self, entries: MetricEntries, chosen_output: str | None, scan_targets: Callable[[], Any]
     ) -> OutputReader:
         """Return a reader that asks the model for scores, unless there are too many classes for that."""
-        needs = ScoreNeeds(self._score_need(entries), probability_need(entries), thresholds={})
-        classes = self._make_stated_classes().having_seen(scan_targets().labels)
-        can_take_scores = len(classes.known) <= limits.SCORED_CLASSES
-        if needs.scores and not can_take_scores:
+        needs = ScoreNeeds(
+            self._find_what_needs_scores(entries), find_metric_needing_probabilities(entries), thresholds={}
+        )
+        classes = self._make_stated_classes().with_observed_labels(scan_targets().labels)
+        can_take_scores = len(classes.known_keys) <= limits.SCORED_CLASSES
+        if needs.scores_needed_by and not can_take_scores:
             raise DataError(
-                f"The metric {needs.scores!r} needs scores, which are taken for up to {limits.SCORED_CLASSES:,} "
-                f"classes, and there are {len(classes.known):,}. Keep to metrics of predicted labels."
+                f"The metric {needs.scores_needed_by!r} needs scores, which are taken for up to "
+                f"{limits.SCORED_CLASSES:,} "
+                f"classes, and there are {len(classes.known_keys):,}. Keep to metrics of predicted labels."
             )
         return ClassOutputReader(
             self.columns, chosen_output, classes, needs, self.score_kind, wants_scores=can_take_scores
@@ -118,30 +129,30 @@ class Multiclass(Classification):
         if isinstance(columns.score, str):
             score_columns = [require_column(columns.score, names, "the scores")]
         elif isinstance(columns.score, dict):
-            classes = classes.with_scores([value_to_text(label) for label in columns.score])
-            column_by_class = {classes.key(label): name for label, name in columns.score.items()}
+            classes = classes.with_scored_labels([value_to_text(label) for label in columns.score])
+            column_by_class = {classes.to_key(label): name for label, name in columns.score.items()}
             score_columns = [
                 require_column(column_by_class[key], names, f"the score of class {key!r}") for key in classes.listed
             ]
         return MulticlassDecoder(
             target=target,
-            prediction=self._prediction(columns.prediction, names),
-            scores=score_columns,
+            prediction=self._require_prediction_column(columns.prediction, names),
+            score_columns=score_columns,
             score_kind=self.score_kind,
-            classes=replace(classes, scored=bool(score_columns)),
-            needs_probabilities=probability_need(entries),
+            classes=replace(classes, has_class_scores=bool(score_columns)),
+            metric_needing_probabilities=find_metric_needing_probabilities(entries),
         )
 
     def _make_stated_classes(self) -> Classes:
         """Return what the spec's `classes` tells about the classes, before any data is read."""
-        return Classes(binary=False, spellings=self._spellings(), origin="spec", unquoted=self.unquoted)
+        return Classes(is_binary=False, spellings=self._list_class_spellings(), origin="spec", unquoted=self.unquoted)
 
     # Testing
 
     @classmethod
     def make_example(cls, random: np.random.Generator, rows: int) -> tuple[Self, dict[str, Array]]:
         classes = ("a", "b", "c")
-        target_indexes, scores = example_scores(random, rows, len(classes))
+        target_indexes, scores = make_example_scores(random, rows, len(classes))
         labels = np.array(classes)
         table = {"target": labels[target_indexes], "prediction": labels[scores.argmax(axis=1)]}
         table |= dict(zip(classes, scores.T, strict=True))

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...charts.wording import spell_out_exponents
 from ...core import limits
 from ...core.errors import DataError, quote_values, suggest_name
 from ...core.labels import natural_sort_key
@@ -49,18 +50,18 @@ class MulticlassDecoder(LabelDecoder):
 
         If it has none, neither has the constant baseline, since they would take a number for each row and class.
         """
-        return bool(self.scores)
+        return bool(self.score_columns)
 
     # Before the main scan
 
     def prepare(self, prescan: Prescan) -> Self:
         """Return a decoder that knows the classes, since the counts of the main scan are laid out by class."""
-        if self.classes.listed and not self.classes.may_be_codes:
+        if self.classes.listed and not self.classes.may_have_numeric_codes:
             return self
         profile: LabelProfile = prescan(self)[0]
-        classes = self.classes.having_seen(profile.labels)
+        classes = self.classes.with_observed_labels(profile.labels)
         if profile.list_width:
-            classes = classes.for_lists(self.scores[0], profile.list_width)
+            classes = classes.with_score_lists(self.score_columns[0], profile.list_width)
         if not classes.spellings:
             spellings = [classes.seen[key].spelling for key in sorted(classes.seen, key=natural_sort_key)]
             classes = replace(classes, spellings=spellings, origin="data")
@@ -87,7 +88,7 @@ class MulticlassDecoder(LabelDecoder):
     def expand(self, key: str, entry: MetricEntry) -> Expansion:
         labels = list(self.classes.listed)
         if entry.class_ is not None:
-            label = self.classes.key(entry.class_)
+            label = self.classes.to_key(entry.class_)
             if label not in labels:
                 raise DataError(
                     f"The metric {key!r} asks for the class {entry.class_!r}, but the classes are "
@@ -110,7 +111,7 @@ class MulticlassDecoder(LabelDecoder):
         if entry.metric.needs_class_order():
             parameters["classes"] = list(self.classes.listed)
         if entry.class_ is not None:
-            parameters["class"] = self.classes.key(entry.class_)
+            parameters["class"] = self.classes.to_key(entry.class_)
         return parameters
 
     # For each batch
@@ -119,53 +120,54 @@ class MulticlassDecoder(LabelDecoder):
     def has_high_batch_cost(self) -> bool:
         """Whether there may be very many labels, each of which is looked up once in every batch."""
         has_few_known_classes = 0 < len(self.classes.listed) <= limits.SCORED_CLASSES
-        return not self.scores and not has_few_known_classes
+        return not self.score_columns and not has_few_known_classes
 
-    def _encoded(self, factorization: Factorization, keys: Sequence[str]) -> Array:
+    def _encode_labels(self, factorization: Factorization, keys: Sequence[str]) -> Array:
         """Return each row's class index. A label that is no class gets 0, and is refused when the batch is checked."""
-        class_indexes = list(map(self.classes.indexes.get, keys, repeat(0)))
+        class_indexes = list(map(self.classes.index_by_key.get, keys, repeat(0)))
         return factorization.map_codes_in_order(class_indexes, np.int32)
 
-    def _with_constant(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
+    def _make_constant_rows(self, target: Array, constant: Array, batch_cells: BatchCells) -> Rows:
         if self.has_scores:
-            return super()._with_constant(target, constant, batch_cells)
+            return super()._make_constant_rows(target, constant, batch_cells)
         commonest_class = constant.argmax()
         return Rows(target, as_read_only(np.full(len(target), commonest_class, np.int32)))
 
-    def _with_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
+    def _attach_scores(self, rows: Rows, scores: Array, batch_cells: BatchCells, profile: LabelProfile | None) -> Rows:
         """Return the rows with these scores. If they have no predicted labels, the highest score decides."""
         if scores.ndim == 1:
-            raise batch_cells.cells[self.scores[0]].make_error(
+            raise batch_cells.cells[self.score_columns[0]].make_error(
                 0,
                 "but a multiclass task needs a score for each class: a list in each cell, or a mapping from each "
                 "class to its column, such as `score: {cat: p_cat, dog: p_dog}`.",
             )
         if profile is not None:  # only the main scan has one, and makes these checks
-            if self.needs_probabilities:
+            if self.metric_needing_probabilities:
                 self._refuse_unnormalized_scores(scores, batch_cells)
             if profile.list_width and self.prediction is not None:
-                profile.label_and_highest = _count_rows_by_label_and_top_score(rows.prediction, scores)
+                profile.label_argmax_counts = _count_rows_by_label_and_top_score(rows.prediction, scores)
         prediction = rows.prediction if len(rows.prediction) else as_read_only(scores.argmax(axis=1).astype(np.int32))
         return Rows(rows.target, prediction, as_read_only(scores))
 
     def _refuse_unnormalized_scores(self, scores: Array, batch_cells: BatchCells) -> None:
         row = find_unnormalized_row(scores)
         if row is not None:
+            row_sum = spell_out_exponents(f"{scores[row].sum():.4g}")
             raise notices.UNNORMALIZED_SCORES.error(
-                f"The class scores in {batch_cells.locate(row)} sum to {scores[row].sum():.4g}, and the metric "
-                f"{self.needs_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
+                f"The class scores in {batch_cells.locate(row)} sum to {row_sum}, and the metric "
+                f"{self.metric_needing_probabilities!r} needs probabilities that sum to 1. If they are logits, state "
                 "`score_kind: logit`. If each is its class's against the rest, divide them by their sum."
             )
 
     # After the main scan
 
     def conclude(self, profile: LabelProfile, entries: MetricEntries) -> ScanConclusion:
-        classes = self.classes.settled(profile.labels)
-        self.classes.check_common(profile.labels)
-        is_order_stated = self.classes.origin == "spec" and self.classes.vouched  # the spec has `classes`
+        classes = self.classes.list_final_spellings(profile.labels)
+        self.classes.check_predictions_match_targets(profile.labels)
+        is_order_stated = self.classes.origin == "spec" and self.classes.is_stated  # the spec has `classes`
         scan_notices = list(self._check_logits(profile, entries))
         scan_notices += self._check_order_of_scores(profile, classes, is_order_stated)
-        if len(classes) > limits.SCORED_CLASSES and not self.classes.vouched:
+        if len(classes) > limits.SCORED_CLASSES and not self.classes.is_stated:
             scan_notices += self._check_many_classes(profile)
         if not is_order_stated:
             _refuse_unknown_class_order(entries, classes)
@@ -186,11 +188,13 @@ class MulticlassDecoder(LabelDecoder):
         A model may also decide by a rule of its own. So if the spec states the order, and no other order fits the
         labels, this only yields a note.
         """
-        row_counts = profile.label_and_highest
+        row_counts = profile.label_argmax_counts
         mismatches = sum(rows for (label, top_position), rows in row_counts.items() if label != top_position)
         if mismatches <= row_counts.total() / _ROWS_PER_TOLERATED_MISMATCH:
             return
-        finding = f"In {mismatches:,} rows the predicted label does not have the highest score in {self.scores[0]!r}."
+        finding = (
+            f"In {mismatches:,} rows the predicted label does not have the highest score in {self.score_columns[0]!r}."
+        )
         if not is_order_stated or _has_fitting_order(row_counts):
             raise notices.SCORES_IN_OTHER_ORDER.error(
                 f"{finding} Its lists were read in the order {quote_values(classes)}. State their order in `classes`."

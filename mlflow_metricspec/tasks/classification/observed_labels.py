@@ -120,7 +120,7 @@ def find_observed_codes(*columns: Sequence[ObservedLabel]) -> frozenset[str]:
     return frozenset(key for key in keys_with_deliberate_zeros if len(spellings_by_key[key]) > 1)
 
 
-def codes_stated(labels: Iterable[object]) -> frozenset[str]:
+def find_stated_codes(labels: Iterable[object]) -> frozenset[str]:
     """Return the numeric codes in a list of classes: the numbers that it holds as text in several spellings.
 
     Whole numbers count here too, since whoever lists both "250.0" and "250.00" means two classes.
@@ -130,7 +130,7 @@ def codes_stated(labels: Iterable[object]) -> frozenset[str]:
     return frozenset(key for key, count in spelling_counts.items() if count > 1)
 
 
-def label_key(label: object, numeric_codes: Collection[str]) -> str:
+def to_class_key(label: object, numeric_codes: Collection[str]) -> str:
     """Return the label's key: its canonical form or, if that is among the `numeric_codes`, its own spelling."""
     key = to_label_key(label)
     return value_to_text(label) if key in numeric_codes else key
@@ -139,8 +139,8 @@ def label_key(label: object, numeric_codes: Collection[str]) -> str:
 def map_keys_to_spellings(labels: Collection[object], numeric_codes: Collection[str] | None = None) -> dict[str, str]:
     """Return the labels' spellings by key. By default, the numeric codes are those among the labels themselves."""
     if numeric_codes is None:
-        numeric_codes = codes_stated(labels)
-    return {label_key(label, numeric_codes): value_to_text(label) for label in labels}
+        numeric_codes = find_stated_codes(labels)
+    return {to_class_key(label, numeric_codes): value_to_text(label) for label in labels}
 
 
 def is_number(label: str) -> bool:

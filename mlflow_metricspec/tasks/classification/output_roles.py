@@ -75,8 +75,8 @@ def find_output_roles(
     if chosen_column:
         chosen_name, chosen_values = chosen_column
         if are_binary_scores(chosen_values, classes):
-            key = classes.key(chosen_name)
-            if key in classes.known:
+            key = classes.to_key(chosen_name)
+            if key in classes.known_keys:
                 return OutputRoles(class_scores=[(key, chosen_values)])
             return OutputRoles(score=chosen_values, cross_check_labels=_find_label_column(output, chosen_name))
 
@@ -115,7 +115,7 @@ def are_binary_scores(values: pa.Array | pa.ChunkedArray, classes: Classes) -> b
         return False
     numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
     fractions = numbers[np.isfinite(numbers) & (numbers != np.floor(numbers))]
-    numeric_labels = [float(key) for key in classes.known if is_number(key)]
+    numeric_labels = [float(key) for key in classes.known_keys if is_number(key)]
     return not np.isin(fractions, numeric_labels).all()
 
 
@@ -138,7 +138,7 @@ def _name_columns_by_position(output: ModelOutput, classes: Classes) -> ModelOut
     width = len(output.columns)
     if output.names is not None or width == 1:
         return output
-    keys = classes.known
+    keys = classes.known_keys
     if classes.is_binary:
         keys |= {"0", "1"}
     are_listed_in_order = list(classes.listed) == sorted(classes.listed, key=natural_sort_key)
@@ -174,7 +174,7 @@ def _find_mapped_class_scores(output: ModelOutput, spec_columns: Columns, classe
         if values is None:
             missing_names.append(name)
         else:
-            class_scores.append((classes.key(label), values))
+            class_scores.append((classes.to_key(label), values))
     if class_scores and missing_names:
         raise DataError(f"The model's output lacks the score columns {quote_values(missing_names)}.")
     return class_scores
@@ -183,11 +183,11 @@ def _find_mapped_class_scores(output: ModelOutput, spec_columns: Columns, classe
 def _find_class_scores_by_name(output: ModelOutput, classes: Classes, label_name: str | None) -> ClassScores:
     """Return the float columns that are named after classes. `label_name` is the column of predicted labels, if any."""
     float_columns = [
-        (classes.key(name), values)
+        (classes.to_key(name), values)
         for name, values in zip(output.names or (), output.columns, strict=False)
         if is_fractional(values) and name != label_name
     ]
-    class_keys = {*classes.known, classes.positive_key}
+    class_keys = {*classes.known_keys, classes.positive_key}
     class_scores = [(key, values) for key, values in float_columns if key in class_keys]
 
     # Columns that sum to 1 are all classes, including any that this data lacks.
@@ -211,7 +211,7 @@ def _is_named_after_negative_class(column: str, classes: Classes) -> bool:
     """Return whether the name holds all the words of the negative label, as `p_stay` or `p_not_churn` may."""
     column_words = _find_words(column)
     positive_words = _find_words(classes.positive_key)
-    for key in classes.known - {classes.positive_key}:
+    for key in classes.known_keys - {classes.positive_key}:
         negative_words = _find_words(key)
         # Words that the positive label has too would also appear in the name of the positive class's score.
         if negative_words <= column_words and not negative_words <= positive_words:

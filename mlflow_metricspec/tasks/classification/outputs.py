@@ -43,7 +43,7 @@ _CROSS_CHECK_COLUMN = "the model's label"
 class ScoreNeeds(NamedTuple):
     """What the spec asks of a model's scores."""
 
-    scores: str | None
+    scores_needed_by: str | None
     """What needs scores, for a message: a metric's name or "the spec's threshold". None if nothing does."""
     probabilities_needed_by: str | None
     """The name of a metric whose scores must be probabilities, if there is one."""
@@ -87,13 +87,13 @@ class ClassOutputReader(OutputReader):
             if not self._lone_output_has_scores:
                 labels = lone_output
         if labels is not None:
-            self._predicted_keys.update(map(self.classes.key, _list_distinct_labels(labels)))
+            self._predicted_keys.update(map(self.classes.to_key, _list_distinct_labels(labels)))
         return added_columns
 
     def check_classes(self, classes: Sequence[Any]) -> None:
         # A classifier is not asked for scores if there are very many classes, so the model and the data may each well
         # lack some of the other's. Only classes that are numbered 0, 1, 2… are then a sign of encoded labels.
-        model_keys = {self.classes.key(label) for label in classes}
+        model_keys = {self.classes.to_key(label) for label in classes}
         if model_keys == make_position_keys(len(classes)):
             _match_model_classes(model_keys, self.classes)
 
@@ -115,8 +115,11 @@ class ClassOutputReader(OutputReader):
 
         if prediction:
             _refuse_encoded_predictions(self._predicted_keys, self.classes)
-        if not score and self.needs.scores:
-            message = f"The model returns labels only, and {self.needs.scores} needs scores. {NAME_THE_CLASSES_ADVICE}"
+        if not score and self.needs.scores_needed_by:
+            message = (
+                f"The model returns labels only, and {self.needs.scores_needed_by} needs scores. "
+                f"{NAME_THE_CLASSES_ADVICE}"
+            )
             if self.classes.is_binary:
                 message += " Or name the positive class's score under columns.score."
             raise DataError(message)
@@ -156,8 +159,8 @@ class ClassOutputReader(OutputReader):
 
         The scores are probabilities, or else *margins*, the values of its `decision_function`.
         """
-        keys = [self.classes.key(label) for label in model_classes]
-        if output.labels is None and keys == ["0", "1"] and self.classes.known <= {"-1", "1"}:
+        keys = [self.classes.to_key(label) for label in model_classes]
+        if output.labels is None and keys == ["0", "1"] and self.classes.known_keys <= {"-1", "1"}:
             keys[0] = "-1"  # LightGBM trains on -1 and +1 as they are, but its booster's classes count from 0
 
         if output.are_margins and self.score_kind is None:
@@ -256,7 +259,7 @@ class ClassOutputReader(OutputReader):
         positive_key = self.classes.positive_key
         if positive_key == "1" or self.score_kind == "negative":
             return
-        if self.classes.known <= {"-1", "0", "1"}:
+        if self.classes.known_keys <= {"-1", "0", "1"}:
             raise DataError(
                 "The model returns one score without naming its class. Such a score is usually that of "
                 f"class 1, and the positive label is {positive_key}. Return a DataFrame whose column is "
@@ -273,9 +276,9 @@ class ClassOutputReader(OutputReader):
 
         A tree with pure leaves gives such probabilities. If 1 is positive, they mean the same as labels and as scores.
         """
-        if not self.needs.scores or self.score_kind == "negative":
+        if not self.needs.scores_needed_by or self.score_kind == "negative":
             return False
-        are_zeros_and_ones = (self._predicted_keys | self.classes.known) <= {"0", "1"}
+        are_zeros_and_ones = (self._predicted_keys | self.classes.known_keys) <= {"0", "1"}
         return self._lone_output_is_float and are_zeros_and_ones and self.classes.positive_key == "1"
 
 
@@ -294,7 +297,7 @@ def _match_model_classes(model_keys: Collection[str], classes: Classes) -> list[
             "Use task: multiclass."
         )
     only_in_data = [key for key in classes.seen if key not in model_keys]
-    only_in_model = set(model_keys) - classes.known
+    only_in_model = set(model_keys) - classes.known_keys
     # If the data has every class of the model, both use the same names, and the model merely lacks a class. That is
     # no explanation if a binary model already has two.
     has_both_binary_classes = classes.is_binary and len(model_keys) == 2
@@ -310,7 +313,7 @@ def _match_model_classes(model_keys: Collection[str], classes: Classes) -> list[
         raise DataError(message)
 
     if not classes.is_binary:
-        return sorted(classes.known - set(model_keys), key=natural_sort_key)
+        return sorted(classes.known_keys - set(model_keys), key=natural_sort_key)
     if classes.positive_key not in {*model_keys, *only_in_data}:
         raise DataError(
             f"The positive label {quote_value(classes.positive_key)} is not among the model's classes, "
@@ -321,7 +324,7 @@ def _match_model_classes(model_keys: Collection[str], classes: Classes) -> list[
 
 def _refuse_encoded_predictions(predicted_keys: set[str], classes: Classes) -> None:
     """Raise DataError if the predicted labels look like codes for the targets, since they would count as wrong."""
-    known_keys = classes.known
+    known_keys = classes.known_keys
     if len(known_keys) < 2 or predicted_keys <= known_keys:
         return
     if predicted_keys.isdisjoint(known_keys) or predicted_keys <= make_position_keys(len(known_keys)):

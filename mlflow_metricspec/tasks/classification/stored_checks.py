@@ -15,7 +15,7 @@ from ...core.errors import quote_values
 from ...core.notices import Notice
 from ...result.model import Result
 from ..notices import ABSENT_CLASS, BELOW_CHANCE
-from .charts.per_class import area
+from .charts.per_class import compute_curve_area
 from .score_check import is_below_chance
 
 _MAX_CLASSES_NAMED = 5
@@ -64,7 +64,7 @@ def _find_overall_auc(result: Result) -> float | None:
             return (value + 1) / 2
     roc_chart = result.get_built_in_chart("roc")
     curves = roc_chart.details["curves"] if roc_chart else []
-    return area(curves[0]) if curves and result.data.positive_label is not None else None
+    return compute_curve_area(curves[0]) if curves and result.data.positive_label is not None else None
 
 
 def _check_accuracy(result: Result, rows: float) -> Iterator[Notice]:

@@ -23,8 +23,8 @@ from ...table.columns import find_column, require_column
 from ..base import Task, collect_metrics
 from . import label_metrics, score_metrics
 from .charts import CHARTS
-from .charts.curves import curve_heights
-from .observed_labels import codes_stated, label_key, map_keys_to_spellings
+from .charts.curves import read_curve_heights
+from .observed_labels import find_stated_codes, map_keys_to_spellings, to_class_key
 from .score_check import ScoreKind
 from .stored_checks import check_stored_values
 
@@ -63,7 +63,7 @@ class Classification(Task):
 
     @classmethod
     def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
-        return curve_heights(result)
+        return read_curve_heights(result)
 
     @classmethod
     def check_stored_result(cls, result: Result) -> Iterator[Notice]:
@@ -78,11 +78,11 @@ class Classification(Task):
         """
         other_names = [str(column) for column in table.columns if column != name]
         are_scores_present = all(find_column(column, other_names) for column in self._list_score_columns())
-        are_scores_required = bool(self.columns.score and self._score_need(entries))
+        are_scores_required = bool(self.columns.score and self._find_what_needs_scores(entries))
         score = self.resolve_columns().score if are_scores_present or are_scores_required else None
         return self.with_columns(prediction=name, score=score), []
 
-    def _spellings(self) -> list[str]:
+    def _list_class_spellings(self) -> list[str]:
         """Return the spec's `classes` as text, or an empty list if it has none."""
         return [value_to_text(label) for label in self.classes or ()]
 
@@ -92,12 +92,12 @@ class Classification(Task):
             return [score]
         return list(score.values()) if score else []
 
-    def _score_need(self, entries: MetricEntries) -> str | None:
+    def _find_what_needs_scores(self, entries: MetricEntries) -> str | None:
         """Return the name of the first metric that predicted labels cannot serve, or None if they serve all."""
         return next((name for name, entry in entries.items() if entry.needs_scores()), None)
 
     @staticmethod
-    def _prediction(name: str | None, names: Sequence[str]) -> str | None:
+    def _require_prediction_column(name: str | None, names: Sequence[str]) -> str | None:
         """Return the column `name` as the table's `names` spell it, and raise DataError if they lack it.
 
         If no column is named, there is none to require.
@@ -107,12 +107,12 @@ class Classification(Task):
         return require_column(name, names, "the prediction (`columns.prediction` or `columns.score`)")
 
 
-def probability_need(entries: MetricEntries) -> str | None:
+def find_metric_needing_probabilities(entries: MetricEntries) -> str | None:
     """Return the name of the first metric whose scores must be probabilities, or None if there is none."""
     return next((name for name, entry in entries.items() if "probability" in entry.metric.get_output_kinds()), None)
 
 
-def example_scores(random: np.random.Generator, rows: int, class_count: int) -> tuple[Array, Floats]:
+def make_example_scores(random: np.random.Generator, rows: int, class_count: int) -> tuple[Array, Floats]:
     """Return a random class index for each row, and the (rows, classes) probabilities from which it was drawn.
 
     The probabilities are shares of a few votes, so that they have ties. Each class gets an extra vote, so none is 0.
@@ -127,7 +127,7 @@ def example_scores(random: np.random.Generator, rows: int, class_count: int) -> 
 # Checking the labels that a spec states
 
 
-def check_labels(
+def check_stated_labels(
     class_nodes: list[SpecNode], scored_nodes: list[SpecNode], chosen_nodes: list[SpecNode], problems: SpecProblems
 ) -> frozenset[str]:
     """Add a problem for each label in the spec that is empty, is listed twice, or is not among the classes.
@@ -146,13 +146,13 @@ def check_labels(
         if not value_to_text(node.value):
             problems.add(node, "a label must not be empty.")
 
-    numeric_codes = codes_stated(node.value for node in class_nodes or scored_nodes)
+    numeric_codes = find_stated_codes(node.value for node in class_nodes or scored_nodes)
     listed = _check_distinct(class_nodes, numeric_codes, problems)
     scored = _check_distinct(scored_nodes, numeric_codes, problems)
     spelling_by_key = listed or scored
     if spelling_by_key:
         for node in (*scored_nodes, *chosen_nodes):
-            if label_key(node.value, numeric_codes) not in spelling_by_key:
+            if to_class_key(node.value, numeric_codes) not in spelling_by_key:
                 problems.add(node, describe_unknown_name("class", node.value, spelling_by_key.values()))
 
     number_nodes = [node for node in all_nodes if not isinstance(node.value, bool | str)]
@@ -161,7 +161,7 @@ def check_labels(
     )
 
 
-def scored_classes(score: SpecNode, class_spellings: Sequence[str], problems: SpecProblems) -> list[SpecNode]:
+def check_score_mapping(score: SpecNode, class_spellings: Sequence[str], problems: SpecProblems) -> list[SpecNode]:
     """Check a `columns.score` that maps each class to a column, and return a node for each of its labels.
 
     A problem is added if two classes share a column, or if one of the spec's `classes` has none. The list is empty if
@@ -178,7 +178,7 @@ def scored_classes(score: SpecNode, class_spellings: Sequence[str], problems: Sp
         if first_label != label:
             problems.add(node, f"{quote_value(node.value)} is already the column of {quote_value(first_label)}.")
 
-    scored = map_keys_to_spellings(score.entries, codes_stated(class_spellings))
+    scored = map_keys_to_spellings(score.entries, find_stated_codes(class_spellings))
     unscored = [spelling for key, spelling in map_keys_to_spellings(class_spellings).items() if key not in scored]
     if unscored:
         problems.add(score, f"no column is named for {quote_values(unscored)}.")
@@ -194,7 +194,7 @@ def _check_distinct(
     """Add a problem for each label that repeats an earlier one, and return the first spelling of each key."""
     spelling_by_key: dict[str, str] = {}
     for node in nodes:
-        key = label_key(node.value, numeric_codes)
+        key = to_class_key(node.value, numeric_codes)
         if key in spelling_by_key:
             problems.add(
                 node,

@@ -22,7 +22,7 @@ from ...core.statistic import ScanResult, Statistic, Undefined
 from ...statistics.means import Mean, Share, absolute_error, compute_influence_on_ratio, require_finite
 from ...statistics.sums import AdditiveStatistic, Sums
 from ..decoder import CountedCases
-from ..regression.metrics import absolute_target, pinball, squared_error
+from ..regression.metrics import absolute_target, compute_pinball_loss, squared_error
 from .forecasts import ForecastDetail
 
 MEDIAN_LEVEL = 0.5
@@ -131,7 +131,7 @@ class WQL(QuantileMetric):
 def _compute_mean_pinball_loss(rows: Rows) -> Floats:
     """Return each row's pinball loss, averaged over its quantiles."""
     detail: ForecastDetail = rows.detail
-    total = sum(pinball(rows.target - quantile, level) for level, quantile in detail.quantiles.items())
+    total = sum(compute_pinball_loss(rows.target - quantile, level) for level, quantile in detail.quantiles.items())
     return np.asarray(total / len(detail.quantiles))
 
 

@@ -26,7 +26,7 @@ from ...statistics.counts import Outcomes
 from ...table.arrow import is_fractional, is_list_type, to_arrow
 from ...table.columns import Columns, find_column, list_role_columns, require_column
 from ..base import Task
-from ..classification.charts.curves import curve_heights
+from ..classification.charts.curves import read_curve_heights
 from ..classification.stored_checks import check_stored_values
 from ..decoder import Decoder
 from ..model_output import OutputReader
@@ -198,7 +198,7 @@ class Multilabel(Task):
 
     @classmethod
     def read_curves(cls, result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
-        return curve_heights(result)
+        return read_curve_heights(result)
 
     # Testing
 

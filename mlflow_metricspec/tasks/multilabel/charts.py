@@ -29,7 +29,7 @@ from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import Chart
 from ...statistics.counts import ClassCounts, ConfusionMargins
-from ..classification.charts.confusion import class_table
+from ..classification.charts.confusion import make_class_table
 
 _INCHES_PER_LABEL = 0.21
 _MIN_PLOT_INCHES = 1.5
@@ -47,7 +47,7 @@ class Labels(ListingArtifact):
         return [ClassCounts()]
 
     def chart(self, setting: Setting, margins: ConfusionMargins) -> Chart:
-        return Chart(table=class_table(setting.classes, margins))
+        return Chart(table=make_class_table(setting.classes, margins))
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
         return [make_class_listing(result, "label", result.charts[self.name].table, max_rows)]

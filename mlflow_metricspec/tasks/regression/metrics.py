@@ -297,7 +297,7 @@ class Pinball(RowLoss):
     quantile: float = Field(0.5, ge=0, le=1, description="q, the quantile that the model predicts")
 
     def loss(self, target: Floats, prediction: Floats) -> Floats:
-        return pinball(target - prediction, self.quantile)
+        return compute_pinball_loss(target - prediction, self.quantile)
 
 
 class TweedieDeviance(RowLoss):
@@ -355,7 +355,7 @@ def absolute_target(rows: Rows) -> Floats:
     return rows.target if rows.compute_once(_find_lowest_target) >= 0 else np.abs(rows.target)
 
 
-def pinball(error: Floats, quantile: float) -> Floats:
+def compute_pinball_loss(error: Floats, quantile: float) -> Floats:
     """Return the pinball loss of each error e = y − z at the quantile q: q·e where e ≥ 0, and otherwise (q − 1)·e."""
     return np.maximum(quantile * error, (quantile - 1) * error)
 

@@ -30,8 +30,8 @@ from ...spec.overrides import Overrides
 from ...table.batch import is_spark
 from ...table.columns import find_column
 from ...tasks.base import Task
-from ..compat import NAME, EvaluateCall, running_call, skip_second_logging
-from ..delivery import deliver, log_step, model_fields
+from ..compat import EVALUATOR_NAME, EvaluateCall, inspect_evaluate_call, skip_second_logging
+from ..delivery import get_model_ids, log_result, log_step
 from ..destination import Destination
 from ..model_versions import LoadedModel
 from ..models import find_tagged_version
@@ -43,7 +43,7 @@ from .other_evaluators import OtherEvaluator, check_extras_are_run, choose_prefi
 logger = logging.getLogger("mlflow_metricspec")
 
 
-def evaluate(
+def run_evaluator(
     compute_result: Callable[..., Result],
     *,
     model_type: str | None,
@@ -64,7 +64,7 @@ def evaluate(
         SpecError: The config or the spec is wrong, or MLflow's arguments contradict them.
         GateError: The config says `enforce`, and the verdict is not "pass". Everything has been logged.
     """
-    call = running_call()
+    call = inspect_evaluate_call()
     others = list_other_evaluators(call)
     config = _read_config(call.config or evaluator_config, has_other_evaluators=bool(others))
     spec = load_spec(config.spec)
@@ -92,7 +92,7 @@ def evaluate(
         spec,
         table,
         model=None if model is None else LoadedModel(model, version),
-        chosen=predictions,
+        chosen_output=predictions,
         baseline=config.baseline,
         overrides=config.overrides,
         task=task,
@@ -111,12 +111,12 @@ def evaluate(
             run_id=run_id,
             prefix=prefix,
             model_id=_choose_model_to_link(model, model_id, call),
-            model_uuid=model_fields(model)["model_uuid"] if is_called_as_logged else None,
+            model_uuid=get_model_ids(model)["model_uuid"] if is_called_as_logged else None,
             dataset_name=dataset.name,
             dataset_digest=getattr(dataset, "digest", None),  # not in MLflow 2
         )
         files: dict[str, bytes] = {}
-        result, _ = deliver(result, destination, files=files)
+        result, _ = log_result(result, destination, files=files)
         with write_temporary_folder(files) as folder:
             artifacts = load_artifacts(folder, run_id, prefix)
     else:
@@ -153,7 +153,7 @@ def _choose_model_to_link(model: Any, passed_model_id: str | None, call: Evaluat
 def _require_pass(result: Result, others: Sequence[OtherEvaluator]) -> None:
     if result.verdict == "pass":
         return
-    reason = gates.verdict_sentence(result) if result.verdict else "The spec has no gates to enforce."
+    reason = gates.describe_overall_verdict(result) if result.verdict else "The spec has no gates to enforce."
     message = f"{reason} The evaluation is logged in run {result.run_id}."
     if any(other.runs_later for other in others):
         message += " The evaluators after 'metricspec' did not run: list it last to have them run."
@@ -203,9 +203,9 @@ def _read_config(evaluator_config: Any, has_other_evaluators: bool) -> _Evaluato
         raise SpecError("\n".join(_describe_unknown_key(key) for key in unknown_keys))
     if not isinstance(settings.get("spec"), str | os.PathLike | Mapping | Spec):
         raise SpecError(
-            f"The evaluator {NAME!r} needs a spec: a path, a dict or a Spec. Pass "
+            f"The evaluator {EVALUATOR_NAME!r} needs a spec: a path, a dict or a Spec. Pass "
             'evaluator_config={"spec": "spec.yaml"} or, with a list of evaluators, '
-            f'evaluator_config={{"{NAME}": {{"spec": "spec.yaml"}}}}.'
+            f'evaluator_config={{"{EVALUATOR_NAME}": {{"spec": "spec.yaml"}}}}.'
         )
     config = _EvaluatorConfig(**settings)
     if not isinstance(config.enforce, bool):
@@ -226,8 +226,8 @@ def _collect_our_settings(evaluator_config: Any, has_other_evaluators: bool) -> 
 
     Those are `{"spec": spec}`, `{"metricspec": {"spec": spec}}`, `{"metricspec": spec}`, and the spec alone.
     """
-    top_level = evaluator_config if isinstance(evaluator_config, Mapping) else {NAME: evaluator_config or {}}
-    under_our_name = top_level.get(NAME, {})
+    top_level = evaluator_config if isinstance(evaluator_config, Mapping) else {EVALUATOR_NAME: evaluator_config or {}}
+    under_our_name = top_level.get(EVALUATOR_NAME, {})
     if not isinstance(under_our_name, Mapping):
         under_our_name = {"spec": under_our_name}
     evaluator_names = list_evaluators()
@@ -248,7 +248,7 @@ def _describe_unknown_key(key: Any) -> str:
     else:
         hint = suggest_name(key, _CONFIG_KEYS)
     known_keys = quote_values(_CONFIG_KEYS)
-    return f"Unknown key {quote_value(key)} in evaluator_config.{hint} {NAME!r} takes {known_keys}."
+    return f"Unknown key {quote_value(key)} in evaluator_config.{hint} {EVALUATOR_NAME!r} takes {known_keys}."
 
 
 # MLflow's dataset

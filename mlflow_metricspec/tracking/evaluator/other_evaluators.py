@@ -12,7 +12,7 @@ from typing import Any
 from ...core.errors import SpecError, quote_values
 from ...result.model import RESULT_FILE, Result
 from ..clashes import RunNames, fetch_taken_names
-from ..compat import NAME, EvaluateCall
+from ..compat import EVALUATOR_NAME, EvaluateCall
 from ..run_data import FALLBACK_PREFIX, add_prefix
 
 # What MLflow's built-in evaluators log, by their names. A test compares these lists with the real evaluators.
@@ -72,7 +72,7 @@ def list_other_evaluators(call: EvaluateCall) -> list[OtherEvaluator]:
     others = []
     is_after_ours = False
     for name, config in call.evaluators.items():
-        if name == NAME:
+        if name == EVALUATOR_NAME:
             is_after_ours = True
             continue
         metric_prefix = config.get("metric_prefix") if isinstance(config, Mapping) else None
@@ -85,9 +85,9 @@ def check_extras_are_run(arguments: Mapping[str, Any], others: Sequence[OtherEva
     extras = [name for name in ("extra_metrics", "custom_metrics", "custom_artifacts") if arguments.get(name)]
     if extras and not any(other.name in _EVALUATORS_THAT_RUN_EXTRAS for other in others):
         raise SpecError(
-            f"The evaluator {NAME!r} does not run {' or '.join(extras)}. Let MLflow's own run them, with "
-            f'evaluators=["default", "{NAME}"] and '
-            f'evaluator_config={{"{NAME}": {{"spec": ...}}}}, or move '
+            f"The evaluator {EVALUATOR_NAME!r} does not run {' or '.join(extras)}. Let MLflow's own run them, with "
+            f'evaluators=["default", "{EVALUATOR_NAME}"] and '
+            f'evaluator_config={{"{EVALUATOR_NAME}": {{"spec": ...}}}}, or move '
             "them into the spec as plugins: mlflow_metricspec.from_function wraps a plain metric function."
         )
 

@@ -116,7 +116,7 @@ class ConfusionMatrix(ListingArtifact):
             margins = ConfusionMargins(*np.array(chart.details["margins"], float))
         else:
             margins = _compute_margins(cells, len(classes))
-        listings = [make_class_listing(result, "class", class_table(classes, margins), max_rows)]
+        listings = [make_class_listing(result, "class", make_class_table(classes, margins), max_rows)]
 
         confusions = _rank_confusions(cells)
         confusion_count = chart.details.get("confusions", len(confusions))
@@ -190,7 +190,7 @@ class ConfusionMatrix(ListingArtifact):
         )
 
 
-def class_table(labels: Sequence[str], margins: ConfusionMargins) -> ChartTable:
+def make_class_table(labels: Sequence[str], margins: ConfusionMargins) -> ChartTable:
     """Return a table with each class's label, F1, precision, recall, support, tp, fp and fn.
 
     The class with the lowest F1 comes first. Of classes with the same F1, the largest comes first.

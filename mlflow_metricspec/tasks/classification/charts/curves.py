@@ -31,12 +31,12 @@ from ....result.model import Result
 from ....result.records import BaselineInfo, Chart
 from ....statistics.counts import Counts, Outcomes
 from ....statistics.thresholds import AtThresholds, ScoreSplit, SortedScores
-from ..observed_labels import codes_stated, label_key
+from ..observed_labels import find_stated_codes, to_class_key
 from .per_class import (
     CurveChart,
     CurvePlotter,
     WeakestBy,
-    area,
+    compute_curve_area,
     make_stored_curve,
     pair_with_labels,
     stack_class_tables,
@@ -105,7 +105,7 @@ class Roc(CurveChart):
 
     def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         axes = figure.add_subplot()
-        plotter = CurvePlotter(self.name, result, baselines, WeakestBy(area, "lowest AUC"))
+        plotter = CurvePlotter(self.name, result, baselines, WeakestBy(compute_curve_area, "lowest AUC"))
         plotter.plot(axes)
         axes.plot([0, 1], [0, 1], label="Chance", **GUIDE_LINE)
         if plotter.is_binary:
@@ -160,7 +160,7 @@ class PrecisionRecall(CurveChart):
 
     def draw_with_baselines(self, figure: Figure, result: Result, baselines: Sequence[BaselineInfo]) -> None:
         axes = figure.add_subplot()
-        plotter = CurvePlotter(self.name, result, baselines, WeakestBy(area, "least area"))
+        plotter = CurvePlotter(self.name, result, baselines, WeakestBy(compute_curve_area, "least area"))
         plotter.plot(axes, drawstyle="steps-pre")
         if plotter.is_binary:
             prevalence = plotter.curves[0]["prevalence"]
@@ -213,7 +213,7 @@ class LiftAndGain(CurveChart):
         if "auc" in result.charts[self.name].details["curves"][0]:
             weakest_by = WeakestBy(lambda curve: float(curve["auc"]), "lowest AUC")
         else:
-            weakest_by = WeakestBy(area, "least area")
+            weakest_by = WeakestBy(compute_curve_area, "least area")
         plotter = CurvePlotter(self.name, result, baselines, weakest_by)
 
         gain_axes, lift_axes = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
@@ -234,12 +234,12 @@ class LiftAndGain(CurveChart):
         finish_figure(figure, "Gain and lift", plotter.subtitle)
 
 
-def curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
+def read_curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]]]:
     """Yield the stored ROC and precision-recall curves at common x values, so that MLflow can overlay several runs.
 
     Each item has the chart's name, the class (None in a binary task), and the heights at x = 0, 0.01, ..., 1.
     """
-    codes = codes_stated(result.data.classes)
+    codes = find_stated_codes(result.data.classes)
     for chart_name, find_heights in (("roc", _find_roc_heights), ("precision_recall", _find_precision_heights)):
         chart = result.get_built_in_chart(chart_name)
         curves = chart.details.get("curves", []) if chart else []
@@ -248,7 +248,7 @@ def curve_heights(result: Result) -> Iterator[tuple[str, str | None, list[float]
         for curve in curves:
             points = [point for point in zip(curve["x"], curve["y"], strict=True) if None not in point]
             if points:
-                label = None if result.data.positive_label else label_key(curve["label"], codes)
+                label = None if result.data.positive_label else to_class_key(curve["label"], codes)
                 yield chart_name, label, find_heights(points)
 
 

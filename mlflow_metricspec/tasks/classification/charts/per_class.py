@@ -65,7 +65,7 @@ def make_stored_curve(label: str, x: Floats, y: Floats, **extra_keys: Any) -> St
     return {"label": label, "x": x_cells, "y": y_cells, **extra_keys}
 
 
-def area(curve: StoredCurve) -> float:
+def compute_curve_area(curve: StoredCurve) -> float:
     """Return the area under a stored curve, by the trapezoidal rule.
 
     A stored curve keeps only some of its points, so this is good enough to order classes by, but not to be shown.
