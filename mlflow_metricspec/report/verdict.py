@@ -107,7 +107,7 @@ def _build_gate_blocks(result: Result, subject: Subject, layout: Layout) -> list
         gates, footer = select_gates_to_show(result, layout.max_gates)
         gate_blocks = [_make_gate_list(result, gates, footer)]
 
-    # `verdict_sentence` quotes the reason of the deciding gate. A count is enough where that gate follows at once.
+    # The full sentence quotes the reason of the deciding gate. A count is enough where that gate follows at once.
     if layout.conclusion == "last":
         return [*gate_blocks, Paragraph(describe_overall_verdict(result), "strong", result.verdict)]
     if layout.conclusion == "summary":

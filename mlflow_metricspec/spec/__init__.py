@@ -1,7 +1,7 @@
 """Turns a YAML file or a dict into a checked `Spec`, which says what to measure and what a model must meet.
 
-How a spec is loaded: `loader.load_spec` has `yaml_format` read the file, and each spec that it `extends`, into trees
-of `Node`s, which are values that remember their file and line. It merges the trees. `draft` then checks each key and
+How a spec is loaded: `loader.load_spec` has `yaml_format` read the file, and each spec that it `extends`, into trees of
+`SpecNode`s, which are values that remember their file and line. It merges the trees. `draft` then checks each key and
 builds its value, and `locks` refuses changes to what a parent has locked. All problems are collected and raised as one
 SpecError. Without any, the values become the fields of a frozen `model.Spec`.
 

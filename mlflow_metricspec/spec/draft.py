@@ -1,8 +1,8 @@
 """Checks a merged spec, and builds the fields of a `Spec` from it.
 
-The spec arrives as a tree of `Node`s, which are values that remember their file and line. A fault is not raised, but
-added to a shared `Problems`. The faulty value is then left out and the rest is still checked, so that one error can
-list everything. A function that builds a value returns the marker `INVALID` if it cannot.
+The spec arrives as a tree of `SpecNode`s, which are values that remember their file and line. A fault is not raised,
+but added to a shared `SpecProblems`. The faulty value is then left out and the rest is still checked, so that one error
+can list everything. A function that builds a value returns the marker `INVALID` if it cannot.
 """
 
 import logging

@@ -4,7 +4,7 @@ A gate is a condition that a metric must meet. It has one or more rules, each wi
 `at_most`, `within`) bound the value. Relative rules (`better_by`, `no_worse_than`) bound its difference from the
 baseline. `gap_at_most` and `ratio_at_least` bound how far the groups of a slice lie apart.
 
-Each check gets the gate's `Node`, which is the gate as it was written and knows its file and line, and adds what is
+Each check gets the gate's `SpecNode`, which is the gate as it was written and knows its file and line, and adds what is
 wrong to `problems`.
 """
 

@@ -1,9 +1,9 @@
 """Loads a spec: reads it and the specs that it extends, merges them, checks the outcome and returns a `Spec`.
 
 A spec (the child) may name another (its parent) under `extends`, and that one a third. Each spec of this chain is read
-into a tree of `Node`s, which are values that remember their file and line. The trees are merged from the oldest
+into a tree of `SpecNode`s, which are values that remember their file and line. The trees are merged from the oldest
 ancestor down, so every value of the merged tree still knows where it was written. Checks do not raise at the first
-fault. They add it to a shared `Problems`, so that one error lists them all.
+fault. They add it to a shared `SpecProblems`, so that one error lists them all.
 """
 
 import os

@@ -1,6 +1,6 @@
 """Checks a part of a spec against a type with pydantic, and rewords pydantic's errors for whoever wrote the spec.
 
-The part is a `Node`, a value that remembers its file and line. Pydantic gives each error a path, such as
+The part is a `SpecNode`, a value that remembers its file and line. Pydantic gives each error a path, such as
 `("thresholds", "list[float]", 1)`. That path is followed down the nodes, so that the message names the faulty line.
 A step that matches no node is pydantic's label for one member of a union. Pydantic reports on every member, and only
 the one that came closest to matching is passed on.

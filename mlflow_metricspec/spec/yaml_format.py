@@ -1,8 +1,8 @@
-"""Reads a spec file into a tree of `Node`s, and writes plain data as YAML.
+"""Reads a spec file into a tree of `SpecNode`s, and writes plain data as YAML.
 
-A `Node` is a value that remembers its file, its line and how it was typed, so that messages can point at it. To keep
-those, ruamel.yaml only parses the text into events (a scalar, the start of a mapping, and so on), and the values are
-built here, under YAML 1.2's core schema. Reading forgives what editors and web pages do to a file: other encodings,
+A `SpecNode` is a value that remembers its file, its line and how it was typed, so that messages can point at it. To
+keep those, ruamel.yaml only parses the text into events (a scalar, the start of a mapping, and so on), and the values
+are built here, under YAML 1.2's core schema. Reading forgives what editors and web pages do to a file: other encodings,
 line endings and no-break spaces.
 
 What is written reads back the same under YAML 1.2 and under YAML 1.1, which PyYAML follows.

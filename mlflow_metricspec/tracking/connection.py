@@ -195,8 +195,10 @@ def is_refusal(error: Exception) -> bool:
 
 def is_over_a_limit(error: Exception) -> bool:
     """Return whether the store may take a smaller request. Hosted stores say so in the words of any bad request."""
-    code = getattr(error, "error_code", None)
-    return code in _OVER_A_LIMIT_CODES or find_http_status(error) in _OVER_A_LIMIT_STATUSES
+    status = find_http_status(error)
+    if status == HTTPStatus.TOO_MANY_REQUESTS:  # a rate limit ends, whatever code it comes with
+        return False
+    return getattr(error, "error_code", None) in _OVER_A_LIMIT_CODES or status in _OVER_A_LIMIT_STATUSES
 
 
 def describe_error(error: Exception) -> str:

@@ -9,7 +9,7 @@ An export often starts like this, so the header need not be the first row:
     west,3,4
 
 The "head" is a file's first rows that are not empty. "Expected" columns are those that the caller will look for. Names
-are compared by their `column_key`, which ignores case and outer spaces.
+are compared without regard to case and outer spaces.
 """
 
 import re

@@ -33,7 +33,7 @@ from .totals import SubtotalDetector, TotalsRowDetector
 _FeatureType = Literal["integer", "number", "boolean", "text"]
 _MLFLOW_TYPE_NAMES = {"integer": "long", "number": "double", "boolean": "boolean", "text": "string"}
 
-# Patterns for whole cells. The imported `MISSING` matches `NA`, `NaN`, `null` and other spellings of a missing number.
+# Patterns for whole cells. `MISSING_NUMBER_PATTERN` matches `NA`, `NaN`, `null` and the like.
 _INTEGER = "-?[0-9]{1,18}"  # `-42`. An int64 holds any 18 digits.
 _ZERO_PADDED_CODE = r"0[0-9]+(?:\.[0-9]+)?"  # `01` or `042.1`, but not `0` or `0.5`
 # `-1234.5`, `.5`, `1e-3` or `inf`, but not `1,5` or `1,234`
