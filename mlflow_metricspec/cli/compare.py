@@ -57,28 +57,31 @@ def command(
     # The reports call each evaluation by its title, such as a run's name, rather than by what the user typed.
     runs = baselines.index_by_title(evaluations)
     candidate_title, *baseline_titles = runs
-    named_results = [_rename_baseline(result, title) for result, title in zip(results, baseline_titles, strict=True)]
+    results_with_baseline_titles = [
+        _rename_baseline(result, title) for result, title in zip(results, baseline_titles, strict=True)
+    ]
 
     # Two evaluations are shown as "candidate" and "baseline". More, or two that are to be ranked, go side by side.
     if len(runs) > 2 or by:
-        titled_results = [result.with_fields(title=candidate_title) for result in named_results]
+        titled_results = [result.with_fields(title=candidate_title) for result in results_with_baseline_titles]
         board = _rank_runs(runs, results, by)
+        side_by_side_runs = runs
     else:
-        titled_results = named_results
+        titled_results = results_with_baseline_titles
         board = None
-        runs = {}
+        side_by_side_runs = {}
 
-    page_path = write_page(make_comparison_page(titled_results, candidate_title, runs, board), output)
+    page_path = write_page(make_comparison_page(titled_results, candidate_title, side_by_side_runs, board), output)
     if output_format == "json":
         click.echo(_results_to_json(results), nl=False)
     elif output_format == "markdown":
-        click.echo(make_markdown_report(*titled_results, runs=runs, board=board), nl=False)
+        click.echo(make_markdown_report(*titled_results, runs=side_by_side_runs, board=board), nl=False)
     else:
         if board:
             print_board(board)
             click.echo()
         # Titles are too long for the headings of a terminal's columns, so the candidate is named once, at the top.
-        print_report(*named_results, candidate_name=candidate_title if runs else "")
+        print_report(*results_with_baseline_titles, candidate_name=candidate_title if side_by_side_runs else "")
     click.echo(f"The page is {page_path}.", err=True)
 
     mlflow_runs = [evaluation.run for evaluation in evaluations if evaluation.run]
@@ -98,7 +101,7 @@ def _judge_against_each(
         find_baseline = baselines.make_baseline_finder(reference)
         try:
             result, baseline = judge_against_baseline(
-                candidate.result, find_baseline, None, is_paired(candidate.result.spec, paired)
+                candidate.result, find_baseline, runner=None, paired=is_paired(candidate.result.spec, paired)
             )
         except ComparisonError as error:
             raise ComparisonError(f"{candidate_reference} against {reference}: {error}") from None

@@ -3,6 +3,10 @@
 A *row group* is all the rows of one query. A ranking's decoder makes one row of each, so a column such as the weight
 must have the same value throughout the group. The column may be in the data, or in the *auxiliary table* of judgements,
 or in both. The auxiliary table's value is preferred, since that table has every query that is evaluated.
+
+A `ColumnBinding` names the columns to find. Its *engine columns* are the weight, id, cluster, fold, slices and the
+numbers that metrics read. Its *inspected columns* are those that a scan loads for another purpose, such as to find
+their quantiles. Only these may vary within a group.
 """
 
 from dataclasses import dataclass, replace
@@ -49,7 +53,8 @@ def add_row_group_columns(
     }
 
     batch = gathered.batch
-    inspected = dict(binding.inspected_columns).keys() - added.keys() - batch.columns.keys()
+    all_inspected = {name for name, _usage in binding.inspected_columns}
+    inspected = all_inspected - added.keys() - batch.columns.keys()
     inspected_in_data = inspected & original.columns.keys()
     for name in inspected_in_data:
         added[name] = data.take_first_values(name)
@@ -128,7 +133,7 @@ def _take_from_either_table(
         if name in data.batch.columns and name != row_grouping.key:
             _require_agreement(data, name, cells, auxiliary.take_first_values(auxiliary.key))
         return cells
-    if name in binding.get_required_engine_columns():
+    if name in binding.get_required_engine_columns():  # those in which no value may be missing
         groups_not_in_data = data.find_empty_groups()
         if len(groups_not_in_data):
             [key] = read_key_texts(auxiliary.take_first_values(auxiliary.key), groups_not_in_data[:1])

@@ -81,7 +81,7 @@ class InputType:
         """How an untyped file is to deliver this column.
 
         None lets it infer a type. Otherwise the cells stay text, and those listed here are not read as missing even if
-        they are spelled like `NA`. "verbatim" means that no text is.
+        they are spelled like `NA`. "verbatim" means that no text is read as missing.
         """
         if self.kind == "number":
             return None
@@ -117,7 +117,7 @@ class InputType:
             values = parse_iso_times(values, name)
         elif is_untyped and is_string_or_empty and self.categories:
             values = self._match_categories(values)
-        elif is_untyped and is_string and self.kind == "code" and values.isin(_BOOLEAN_BY_TEXT).all():
+        elif is_untyped and is_string and self.kind == "code" and values.isin(list(_BOOLEAN_BY_TEXT)).all():
             values = values.map(_BOOLEAN_BY_TEXT).astype(bool)
 
         if not isinstance(self.dtype, pd.CategoricalDtype):
@@ -229,7 +229,7 @@ def digest_inputs(
     """Return a digest, of 16 hexadecimal digits, for each of a model's input columns that the table has.
 
     A digest ties each value to its row. Equal digests mean equal inputs. Equal inputs may still get different digests,
-    as after an upgrade of pandas, which costs only time.
+    as after an upgrade of pandas, which only keeps a stored evaluation from being reused.
 
     Args:
         source: The table.
@@ -249,7 +249,8 @@ def digest_inputs(
     batch_rows = max(_DIGEST_BATCH_CELLS // len(features), 1)
 
     totals = dict.fromkeys(column_by_input, 0)
-    for batch in source.batches({id_column or features[0]: "key"}, batch_rows, features):
+    key_column = id_column or features[0]  # without an id any column will do, since positions are hashed instead
+    for batch in source.batches({key_column: "key"}, batch_rows, features):
         frame = batch.features
         assert frame is not None
         row_hashes = _hash_rows(BatchCells(batch), id_column)

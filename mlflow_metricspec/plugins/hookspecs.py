@@ -2,7 +2,8 @@
 
 A plugin is a module with functions that are named after these hooks and marked with `@ms.hookimpl`. Each task, metric,
 chart or spec that they return is an `Offer`. A plugin's offers are all checked before the registry takes any of them.
-The built-in metrics, charts and specs arrive through the same hooks.
+The built-in metrics, charts and specs arrive through the same hooks. A chart is called an *artifact* in a spec, and so
+in the names here.
 """
 
 import inspect
@@ -104,7 +105,8 @@ def make_class_offer(offered_class: object, task_names: Collection[str]) -> Offe
         )
     faults = list(_describe_class_faults(offered_class, task_names))
     if faults:
-        raise PluginError(f"the class {offered_class.__name__} {'; it '.join(faults)}.")
+        all_faults = "; it ".join(faults)  # "the class X must ...; it must ..."
+        raise PluginError(f"the class {offered_class.__name__} {all_faults}.")
     return Offer("metric" if issubclass(offered_class, Metric) else "artifact", offered_class.name, offered_class)
 
 
@@ -118,7 +120,8 @@ def _describe_class_faults(offered_class: type[Metric] | type[Artifact], task_na
         yield f"must set `name` to a word of letters, digits and underscores, not {quote_value(name)}"
 
     tasks = getattr(offered_class, "tasks", None)
-    if not (isinstance(tasks, tuple | list | set | frozenset) and tasks and set(tasks) <= {*task_names, *EVERY_TASK}):
+    allowed_tasks = {*task_names, *EVERY_TASK}  # `EVERY_TASK` is a tuple of one marker, not a list of the tasks
+    if not (isinstance(tasks, tuple | list | set | frozenset) and tasks and set(tasks) <= allowed_tasks):
         yield f"must set `tasks` to a tuple of some of {quote_values(task_names)}, not {quote_value(tasks)}"
 
     # The built-in classes are tested, and checking them here would slow every start.

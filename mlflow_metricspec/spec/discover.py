@@ -51,7 +51,7 @@ def check_discover(discover: Discover, root: SpecNode, metrics: MetricEntries, p
     elif key not in stated_metrics:
         message = f"{describe_unknown_name('metric', key, stated_metrics)} It is a key of this spec's `metrics`."
         problems.add(node.value["metric"], message)
-    elif key in metrics:
+    elif key in metrics:  # otherwise the metric is stated but invalid, which is already a problem
         obstacle = find_search_obstacle(metrics[key].metric)
         if obstacle:
             problems.add(node.value["metric"], f"{key} cannot be searched by, as {obstacle}. {advice}")

@@ -38,6 +38,7 @@ def _yield_with_bar(batches: Iterable[Batch], total_rows: int | None, activity: 
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     columns = (activity, BarColumn(), "{task.completed:,} rows", TimeElapsedColumn())
+    # The bar vanishes at the end. Rich would otherwise reroute standard output to the bar's console, standard error.
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task("", total=total_rows)
         for batch in batches:

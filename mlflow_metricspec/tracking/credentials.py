@@ -15,8 +15,11 @@ from urllib.parse import quote, unquote
 Redactor = Callable[[str], str]
 """A function that returns a text without the secrets in it."""
 
+# The `user:password@` of any URI in a text.
 _USER_INFO = re.compile(r"(?<=://)[^\s/]*@")
+# Captures the value of an option whose name suggests a secret, as in `?access_token=VALUE`.
 _SECRET_OPTION = re.compile(r"(?i)[?&;][\w.-]*(?:pass|pwd|secret|token|key|sig|odbc_connect)[\w.-]*=([^&;]+)")
+# The URI of any store but a local one. The user info runs to the last `@`, since a password may hold one.
 _NETWORK_URI = re.compile(r"(?!sqlite|file)(?P<scheme>[\w+.-]+://)(?:(?P<user_info>.*)@)?(?P<address>.*)", re.DOTALL)
 _MIN_PIECE_LENGTH = 3  # for a piece of a password to count as a secret
 _REDACTED_LOGGERS = ("mlflow", "urllib3", "sqlalchemy")
@@ -35,11 +38,11 @@ def strip_credentials(uri: str) -> str:
 def make_redactor(*uris: str) -> Redactor:
     """Return a function that takes these URIs' secrets, and any other URI's user and password, out of a text."""
     secrets = {secret for uri in uris for secret in _find_secrets(uri)}
-    longest_first = sorted(secrets, key=len, reverse=True)
+    longest_first = sorted(secrets, key=len, reverse=True)  # so that a password goes before its own pieces
 
     def redact(text: str) -> str:
         for secret in longest_first:
-            # It matches only where no letter or digit adjoins the secret.
+            # `[^\W_]` is a letter or digit. None may adjoin the secret, so a short one leaves longer words whole.
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
         return _USER_INFO.sub("", text)
 

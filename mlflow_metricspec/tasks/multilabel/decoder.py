@@ -59,7 +59,10 @@ class MultilabelProfile(Summary):
 
 @dataclass(frozen=True, kw_only=True)
 class MultilabelDecoder(Decoder):
-    """Reads the targets of a multilabel task, and its predicted labels, scores or both."""
+    """Reads the targets of a multilabel task, and its predicted labels, scores or both.
+
+    If the inherited field `constant` is set, it decodes the baseline `constant`: every row gets those scores.
+    """
 
     target_columns: LabelColumns
     prediction_columns: LabelColumns | None = None
@@ -98,7 +101,8 @@ class MultilabelDecoder(Decoder):
         """Return a decoder that knows the labels, and that has a threshold if only the scores can predict them."""
         decoder = self
         if not self.labels:
-            profile: MultilabelProfile = prescan(self)[0]
+            profile: MultilabelProfile
+            profile, _ = prescan(self)
             decoder = replace(self, labels=profile.observed.infer_labels(self.target))
         if self.score_columns and not self.prediction_columns:
             return decoder._with_threshold()
@@ -123,6 +127,7 @@ class MultilabelDecoder(Decoder):
 
     @property
     def contrast(self) -> ClassContrast:
+        """All the labels, as classes that overlap, since a row may have several."""
         return ClassContrast(len(self.labels), overlapping=True)
 
     def list_class_contrasts(self) -> list[ClassContrast]:
@@ -206,12 +211,14 @@ class MultilabelDecoder(Decoder):
         profile.lowest_score, profile.highest_score = float(scores.min()), float(scores.max())
         if self.are_scores_logits:
             # A matrix would get the softmax, so it is flattened to get the sigmoid of each score.
-            return probabilities_from_logits(scores.T.ravel()).reshape(scores.T.shape).T
+            logits_by_label = scores.T
+            probabilities = probabilities_from_logits(logits_by_label.ravel())
+            return probabilities.reshape(logits_by_label.shape).T
         return scores
 
     def _check_scores(self, cells: Cells, scores: Array, ndim: int) -> None:
         """Raise an error unless one column's scores are finite, and are lists (`ndim` 2) or numbers (1) as expected."""
-        if not np.isfinite(scores.sum()):
+        if not np.isfinite(scores.sum()):  # a quick test, since any NaN or infinity carries into the sum
             cells.require_finite(scores)
         if scores.ndim != ndim:
             reason = f"but each label needs one score: in one list, or as in `score: {self.score_syntax}`."
@@ -235,6 +242,7 @@ class MultilabelDecoder(Decoder):
         if self.are_scores_logits and is_within_0_and_1 and self.constant is None:
             raise make_not_logits_error()
         has_probabilities = is_within_0_and_1 or (self.are_scores_logits and self.has_scores)
+        # Both are None if the predicted labels come from a column. The default threshold suits only probabilities.
         uses_default_threshold = self.threshold != self.stated_threshold
         has_predicted_labels = has_probabilities or not uses_default_threshold
         if not has_predicted_labels:

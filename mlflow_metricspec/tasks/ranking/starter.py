@@ -10,7 +10,7 @@ from .checks import is_named_like_a_rank
 _QUERY_WORD_SETS = ({"query", "qid", "topic", "question"}, {"user", "session", "request", "search"})
 _ITEM_WORD_SETS = (
     {"item", "doc", "docid", "docno", "document", "passage", "product"},
-    {"movie", "article", "sku", "url", "did"},
+    {"movie", "article", "sku", "url", "did"},  # "did" is short for "document id"
 )
 _SCORE_WORD_SETS = (SCORE_WORDS, PREDICTION_WORDS, {"similarity"}, {"distance", "dist"}, {"rank", "position"})
 _RELEVANCE_WORDS = TRUTH_WORDS | {"relevance", "relevant", "rel", "grade", "judgement", "judgment", "expected"}
@@ -22,7 +22,10 @@ _PROPOSED_K = 10
 
 
 class RankingStarter(NameBasedStarter):
-    """The guesses for a ranking, whose table has either a row for each query and item, or lists of items."""
+    """The guesses for a ranking, whose table has either a row for each query and item, or lists of items.
+
+    `find` and `require` give a role to a column, which then leaves `free_columns`. Only `require` raises if none fits.
+    """
 
     def complete(self) -> None:
         self.metrics = ["ndcg", "mean_average_precision", "mrr", "precision_at_k", "recall_at_k"]
@@ -47,7 +50,7 @@ class RankingStarter(NameBasedStarter):
     def _assign_roles_for_item_rows(self) -> None:
         score = self.find("score", *_SCORE_WORD_SETS, among=self._list_free_numeric_columns())
         if score and is_named_like_a_rank(score.name):
-            self.task_keys["score_kind"] = "negative"
+            self.task_keys["score_kind"] = "negative"  # a lower score ranks higher
             self.guess_reasons["score_kind"] = f"the lowest {score.name!r} is the best"
         target = self.find("target", *_GRADE_WORD_SETS, among=self._list_free_numeric_columns())
         query = self.require("query", *_QUERY_WORD_SETS)
@@ -55,7 +58,10 @@ class RankingStarter(NameBasedStarter):
 
         if target is None:
             self.comments = ["No column looks like a grade. Pass the judgements with --labels, or name `target`."]
-        elif max(Counter(query.row_keys).values()) <= _PROPOSED_K:
+            return
+        row_count_by_query = Counter(query.row_keys)
+        if max(row_count_by_query.values()) <= _PROPOSED_K:
+            # One piece of advice, as two lines of the written spec.
             self.comments = [
                 f"No query has more than {_PROPOSED_K} rows, as in a top k. "
                 "A gate on NDCG or recall then needs all the",

@@ -48,7 +48,7 @@ class Ratings(Task):
     charts = (RatingDistribution, Wins)
     starter = RatingsStarter
     mlflow_model_type = "text"
-    default_outputs = {}
+    default_outputs = {}  # no column is taken for the prediction just because of its name
 
     columns: RatingColumns = RatingColumns()
 
@@ -59,7 +59,7 @@ class Ratings(Task):
                 message = f"ratings have no {role}. Each metric names the `column` that it reads."
                 problems.add(root.value["columns"].value[role], message)
         refuse_plain_functions(root, entries, problems, "a Metric with Mean(term, reads=(), outputs=(COLUMN,))")
-        return {}
+        return {}  # the task has no fields that follow from its keys
 
     def list_key_columns(self) -> list[str]:
         """Return the column of the questions, if there is one, so that a model gets it among its inputs."""
@@ -96,6 +96,7 @@ class Ratings(Task):
         return RatingDecoder(target="", prediction=self.columns.prediction)
 
     def make_target_decoder(self, target: str, names: Sequence[str]) -> Decoder:
+        """Return the decoder for taking the data's fingerprint. Raises DataError if there are no ids to hash."""
         if not self.columns.id:
             raise DataError("Ratings have no target, so only their ids tell which data this is. Name `columns.id`.")
         return RatingDecoder(target="")
