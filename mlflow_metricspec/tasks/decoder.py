@@ -215,7 +215,7 @@ class Decoder(ABC):
             profiling: True in the main scan. In any other, work that only serves `conclude` can be skipped.
 
         Raises:
-            MissingCell: If a required cell is empty. The engine then reports that row, or drops it and calls again.
+            MissingCellError: If a required cell is empty. The engine then reports the row, or drops it and retries.
             DataError: If a cell holds an invalid value.
         """
 

@@ -49,7 +49,7 @@ def client(tmp_path):
 
 def evaluate_for_new_model(spec=SPEC, data=DATA, evaluators=("metricspec",)):
     """Evaluate the predictions with a `model_id`, which makes MLflow log the metrics again. Return the run's id."""
-    model_id = mlflow.create_external_model(name="model").model_id
+    model_id = mlflow.initialize_logged_model(name="model").model_id
     configs = {"metricspec": {"spec": spec}, "default": {"log_model_explainability": False}}
     config = {name: configs[name] for name in evaluators}
     options = {"targets": "target", "predictions": "prediction", "model_type": "regressor", "model_id": model_id}
