@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import models_json_schema
 
-from ..charts.wording import DIRECTION_PHRASES
+from ..charts.wording import DIRECTION_PHRASES, format_compact
 from ..core.metric import RESERVED_PARAMETERS, Metric
 from ..core.rules import RULES, Gate, Slice, ThresholdRule
 from ..plugins import registry
@@ -237,5 +237,6 @@ def _describe_values(schema: Schema, definitions: dict[str, Schema]) -> str:
     if schema.get("type") == "object":
         return "{" + ", ".join(schema.get("properties", ["..."])) + "}"
     type_words = _WORDS_BY_JSON_TYPE.get(schema.get("type", ""), "any value")
-    limits = " and ".join(f"{sign} {schema[limit]:g}" for limit, sign in _SIGN_BY_LIMIT.items() if limit in schema)
+    stated_limits = {sign: schema[limit] for limit, sign in _SIGN_BY_LIMIT.items() if limit in schema}
+    limits = " and ".join(f"{sign} {format_compact(bound)}" for sign, bound in stated_limits.items())
     return f"{type_words} {limits}".rstrip()
