@@ -17,10 +17,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import permutations
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import GetPydanticSchema
 
 from ..core.metric import BetterDirection, Metric, MetricEntry
 from ..core.rows import Floats
@@ -265,9 +265,8 @@ def _average_evidence(parts: Sequence[FormulaValue], shares: Floats) -> NoiseEvi
 class _AverageFormula(MetricWrapper):
     """The average as a metric of its own, whose `Counts` have a last axis of classes."""
 
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-
-    average: PartAverage
+    # Pydantic takes it unchecked. Release 2.10 would look into the dataclass, and fail on the types of its fields.
+    average: Annotated[PartAverage, GetPydanticSchema(lambda _, handler: handler(Any))]
 
     @property
     def undefined(self) -> str:  # type: ignore[override]
