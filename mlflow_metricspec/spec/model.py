@@ -28,6 +28,7 @@ from ..plugins import registry
 from ..table.columns import Columns
 from ..tasks.base import Task
 from .fingerprint import canonicalize_value, compute_fingerprint, to_json_data
+from .monitor import Monitor
 
 SPEC_VERSION = 1
 """The newest version of the spec format that this release reads."""
@@ -124,6 +125,7 @@ class Spec(SpecPart):
     )
     gates: tuple[Gate, ...] = _key((), "The conditions that a model must meet to pass.")
     discover: Discover | None = _key(None, "Searches for weak slices. Off when absent or null; {} takes the defaults.")
+    monitor: Monitor | None = _key(None, "How `metricspec monitor` watches the model after its release.")
     artifacts: dict[str, Artifact] | None = _key(
         None, "The charts to draw. Default: every chart that the task and columns allow."
     )
