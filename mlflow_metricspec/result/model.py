@@ -22,6 +22,7 @@ from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
 from ..core.rules import ThresholdRule
 from .disk import write_all_or_none
+from .examples import Changes, Examples, Losses
 from .records import (
     IS_BUILT_IN_KEY,
     BaselineInfo,
@@ -75,8 +76,8 @@ class RunLabel:
 class Result(ExtensibleRecord):
     """The outcome of an evaluation: the metrics' values, the gates' verdicts, notices and charts.
 
-    The public attributes are `metrics`, `verdict`, `threshold`, `notices`, `warnings` and `run_id`. The public methods
-    are `to_frame`, `to_dict`, `save`, `by_fold` and `figures`.
+    The public attributes are `metrics`, `verdict`, `threshold`, `notices`, `warnings`, `changes`, `examples` and
+    `run_id`. The public methods are `to_frame`, `to_dict`, `save`, `by_fold` and `figures`.
     """
 
     omitted_if_default = (
@@ -88,6 +89,9 @@ class Result(ExtensibleRecord):
         "discovered",
         "search",
         "interval_basis",
+        "changes",
+        "examples",
+        "losses",
     )
 
     format: int = RESULT_FORMAT
@@ -125,6 +129,12 @@ class Result(ExtensibleRecord):
     search: SearchRecord | None = None
     """What the search for weak slices covered."""
     interval_basis: IntervalBasis | None = None
+    changes: Changes | None = None
+    """How many rows got worse and better. None unless the baseline was measured in the same call, on the same rows."""
+    examples: Examples | None = None
+    """The worst rows, and those that changed most. None unless the spec or the call asks for `examples`."""
+    losses: Losses | None = None
+    """What `changes` and `examples` go by. It is set whenever one of them is."""
     title: str | None = Field(default=None, exclude=True)
     """The name of this result on a page that shows several runs. It is not stored."""
     run_label: RunLabel = Field(default=RunLabel(), exclude=True)

@@ -43,7 +43,7 @@ def describe_slice(column_values: SliceValueByColumn) -> str:
     return ", ".join(f"{column} = {_format_slice_value(text)}" for column, text in column_values.items())
 
 
-class _SliceRecord(StoredRecord):
+class SliceRecord(StoredRecord):
     """A record that is about one slice, or about all rows."""
 
     slice_name: str | None = None
@@ -62,7 +62,7 @@ class _SliceRecord(StoredRecord):
         return describe_slice(self.slice)
 
 
-class Value(_SliceRecord):
+class Value(SliceRecord):
     """One metric's value, over all rows or in one slice, with its interval and its difference from the baseline."""
 
     metric: str
@@ -100,7 +100,7 @@ class Across(StoredRecord):
     """Whether the gate names its groups with `values`, rather than taking all of the slice's."""
 
 
-class GateResult(_SliceRecord, ExtensibleRecord):
+class GateResult(SliceRecord, ExtensibleRecord):
     """The verdict on one rule of a gate: over all rows, in one slice, or across the groups of a slice."""
 
     omitted_if_default = ("across", "withheld_by")
@@ -137,7 +137,7 @@ class SubsetSize(StoredRecord):
     undersized: bool
 
 
-class SliceInfo(_SliceRecord, ExtensibleRecord):
+class SliceInfo(SliceRecord, ExtensibleRecord):
     """The size and identity of one slice, or of all rows."""
 
     omitted_if_default = ("by_metric",)
