@@ -129,6 +129,8 @@ class Listing:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     footer: str = ""
+    name_columns: Sequence[int] = (0,)
+    """The indexes of the columns that hold users' names. They may be long, and written from right to left."""
 
 
 class ListingArtifact(Artifact):

@@ -5,10 +5,11 @@ is slow, so import it only where something is drawn.
 """
 
 import io
+import json
 import threading
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
@@ -24,11 +25,13 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 from matplotlib.ticker import Formatter, LogFormatter, LogFormatterMathtext, LogLocator, ScalarFormatter
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from .style import FONT, RC_PARAMS, estimate_label_width
 from .wording import format_compact, spell_out_exponents
 
 _REGULAR_WEIGHT = 400
+_FULL_NAMES_KEYWORD = "Full names"
 _TICK_LABEL_GAP = 0.1  # inches
 
 # matplotlib's settings are global to the process, so only one thread at a time may change them.
@@ -53,6 +56,9 @@ class StyledFigure(Figure):
     fonts: Sequence[str] = (FONT,)
     """The font families to use, in order of preference."""
 
+    full_names: Mapping[str, str] = {}
+    """The name behind each label that does not give it in full."""
+
     def draw(self, renderer: RendererBase) -> None:
         with use_style(self.fonts):
             for axes in self.axes:
@@ -66,7 +72,7 @@ class StyledFigure(Figure):
 
 
 def render_png(figure: Figure) -> bytes:
-    """Render the figure, and return the bytes of a PNG file."""
+    """Render the figure, and return the bytes of a PNG file. The file's metadata holds the figure's `full_names`."""
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     full_colour = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
@@ -79,9 +85,18 @@ def render_png(figure: Figure) -> bytes:
     palette[background_index] = full_colour.getpixel((0, 0))
     paletted.putpalette(palette.ravel().tolist())
 
+    metadata = PngInfo()
+    if isinstance(figure, StyledFigure) and figure.full_names:
+        metadata.add_text(_FULL_NAMES_KEYWORD, json.dumps(figure.full_names))
     file = io.BytesIO()
-    paletted.save(file, "png")
+    paletted.save(file, "png", pnginfo=metadata)
     return file.getvalue()
+
+
+def read_full_names(png: bytes) -> dict[str, str]:
+    """Return the `full_names` of the figure from which `render_png` made this file."""
+    with Image.open(io.BytesIO(png)) as image:
+        return dict(json.loads(image.info.get(_FULL_NAMES_KEYWORD, "{}")))
 
 
 def choose_fonts(text: str) -> tuple[tuple[str, ...], frozenset[str]]:

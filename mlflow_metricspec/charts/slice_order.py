@@ -81,6 +81,19 @@ def find_furthest_from_ideal(result: Result, values: Sequence[Value]) -> Value |
     return worst
 
 
+def find_worst_fold(info: MetricInfo, fold_values: Sequence[float | None]) -> int | None:
+    """Return the index of the fold with the worst value, or None if the metric has no direction or the folds agree."""
+    score_by_index = {index: info.signed_score(value) for index, value in enumerate(fold_values) if value is not None}
+    if info.better == "neither" or len(set(score_by_index.values())) < 2:
+        return None
+    return min(score_by_index, key=score_by_index.__getitem__)
+
+
+def find_failing_ids(result: Result, metric: str) -> set[SliceId]:
+    """Return the ids of the parts, such as regions or weeks, in which a gate on this metric fails."""
+    return {gate.slice_id for gate in result.gates if gate.metric == metric and gate.slice and gate.verdict == "fail"}
+
+
 def classify_change(value: Value, info: MetricInfo) -> str:
     """Return "better" or "worse" if the whole interval of the difference from the baseline says so, or else ""."""
     if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.rows import Array, Floats
 from ..result.model import Result
 from .artifact import Listing
-from .wording import format_number
+from .wording import format_number, is_weighted
 
 ChartTable = dict[str, list[Any]]
 """The table that a `Chart` stores: for each column's name, its cells. A cell is a number, a text or None."""
@@ -43,8 +43,7 @@ def make_truncated_listing(
 
 def choose_size_heading(result: Result) -> str:
     """Return the heading for a column of sizes: "weight" if the evaluation was weighted, and otherwise "rows"."""
-    column_roles = result.used.columns or result.spec.columns
-    return "weight" if "weight" in column_roles else "rows"
+    return "weight" if is_weighted(result) else "rows"
 
 
 def make_class_listing(result: Result, noun: str, table: ChartTable, max_rows: int) -> Listing:

@@ -25,6 +25,19 @@ DIRECTION_PHRASES = {
 }
 """The phrase for each value of a metric's `better`."""
 
+# Parameters that a reader need not see: the direction is shown by itself, and the others only spell out the data.
+_UNSHOWN_PARAMETERS = ("metric", "better", "grades", "classes", "the number of `classes`")
+# The choices that anyone would assume of a built-in metric. Any other choice is shown.
+_USUAL_CHOICES = {
+    "gain": "linear",
+    "ties": "average",
+    "relevant_from": 1,
+    "zeros": "undefined",
+    "multi_class": "ovr",
+    "relative_to": "target_rate",
+    **dict.fromkeys(("true_positive", "false_positive", "false_negative", "true_negative"), 0),
+}
+
 _MIN_PLAIN, _MAX_PLAIN = 1e-9, 1e15
 _MAX_DECIMALS_NEAR_ONE = 9
 _EXPONENT_NOTATION = re.compile(r"\d+(?:\.\d+)?e[-+\N{MINUS SIGN}]?\d+")
@@ -118,6 +131,50 @@ def describe_direction_in_result(result: Result, metric: str) -> str:
     if info.meaning_above_best:
         return f"{direction}; above it, {info.meaning_above_best}"
     return direction
+
+
+def is_weighted(result: Result) -> bool:
+    """Return whether the rows had weights, so that the sizes in the result's charts are sums of weights."""
+    return "weight" in (result.used.columns or result.spec.columns)
+
+
+def describe_metric(result: Result, metric: str) -> str:
+    """Return the key of one of the result's metrics with what defines it: "ndcg (k=10)", or just "accuracy"."""
+    definition = describe_definition(result, metric)
+    return f"{metric} ({definition})" if definition else metric
+
+
+def describe_definition(result: Result, metric: str) -> str:
+    """Say what a metric's key leaves open: "k=10", "macro average", or "f_alpha, alpha=2" for the key `f2`.
+
+    The text is empty if the key says it all. It may hold users' names, such as a class or a column.
+    """
+    info = result.metric_info[metric]
+    key_holds_name = f"_{info.name}_" in f"_{metric}_"
+    phrases = [] if key_holds_name else [info.name]
+    for name, value in info.definition.items():
+        is_usual = info.is_built_in and name in _USUAL_CHOICES and value == _USUAL_CHOICES[name]
+        if is_usual or name in _UNSHOWN_PARAMETERS or (name, value) == ("column", metric):
+            continue
+        if name == "average":
+            phrases.append(f"{value} average")
+        elif name in ("class", "column"):
+            phrases.append(f"{name} {value}")
+        elif value is not None:
+            phrases.append(f"{name}={_format_parameter(value)}")
+        elif name == "k" and info.is_built_in:
+            phrases.append("whole list")
+    return ", ".join(phrases)
+
+
+def _format_parameter(value: object) -> str:
+    if isinstance(value, float):
+        return format_all_digits(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_format_parameter, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name}: {_format_parameter(item)}' for name, item in value.items())}}}"
+    return str(value)
 
 
 def escape_control_characters(text: str) -> str:

@@ -93,6 +93,13 @@ def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iter
     _warn_of_missing_fonts(unreadable_texts)
 
 
+def list_full_names(png: bytes) -> list[tuple[str, str]]:
+    """Return the label and the full name of everything that one of our pictures does not name in full."""
+    from ..charts.canvas import read_full_names
+
+    return list(read_full_names(png).items())
+
+
 def make_chart_table(result: Result, name: str) -> Mapping[str, Sequence[Any]]:
     """Return the columns of the CSV file of the result's chart with this name."""
     with _error_context(name):
