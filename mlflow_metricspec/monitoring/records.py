@@ -4,13 +4,26 @@ The *reference* is a labelled table on which the model was good enough, such as 
 week or the like of the monitored data. Reports and MLflow work from a `Watch` alone.
 """
 
-from typing import Any, Literal
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, ValidationError
 
 from ..core.base_models import ExtensibleRecord, StoredRecord
+from ..core.errors import DataError
 from ..core.notices import Notice
 from ..core.periods import Period
+from ..result.disk import format_json_by_line, write_all_or_none
+from ..result.model import RunLabel
 from ..result.records import MetricInfo
 from ..result.settings import SpecInfo
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WATCH_FORMAT = 1
 WATCH_FILE = "metricspec-monitor.json"
@@ -122,7 +135,7 @@ class Watch(StoredRecord):
     run_id: str | None = None
     """The MLflow run that the watch was logged to."""
     status: Status
-    """ "alarm" if any alarm is active."""
+    """Whether any alarm is active."""
     reference: dict[str, float | None]
     """The value of each metric in the reference."""
     alarms: list[RaisedAlarm]
@@ -146,7 +159,99 @@ class Watch(StoredRecord):
     """What `rows` counts, in the singular and the plural, such as queries."""
     metric_info: dict[str, MetricInfo]
     spec: SpecInfo
+    run_label: RunLabel = Field(default=RunLabel(), exclude=True)
+    """Known if the watch was just logged to its run, or read from it. It is not stored."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the whole watch as JSON data without NaN."""
         return self.model_dump(mode="json")
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a table with a row for each period.
+
+        Its columns are `period`, `rows`, `labelled` and `alarm`, which says whether any alarm was active. A metric has
+        `KEY`, `KEY.low` and `KEY.high`, and `KEY.estimated`, `KEY.mix` and `KEY.within` if any period has those.
+        A watched column has `psi.NAME`, `psi.NAME.low` and `psi.NAME.high`.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.to_columns()).astype(dict.fromkeys(self._collect_numbers(), float))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the watch to a JSON file, which `load_watch` can read. Raises DataError if that fails."""
+        try:
+            write_all_or_none(Path(path).parent, {Path(path).name: self.to_json().encode()})
+        except OSError as error:
+            raise DataError(f"Cannot save the watch to {path}: {error.strerror}.") from error
+
+    def __repr__(self) -> str:
+        return f"Watch(spec={self.spec.name!r}, status={self.status!r}, periods={len(self.periods)})"
+
+    __str__ = __repr__
+
+    # For use within the package
+
+    @classmethod
+    def from_file(cls, path: Path, origin: str | None = None) -> Self:
+        """Open a saved watch, or the one in an `--output` folder. `origin` is what messages call it.
+
+        Raises DataError if the file cannot be read, is damaged, or needs a later release.
+        """
+        origin = origin or str(path)
+        try:
+            stored = json.loads((path / WATCH_FILE if path.is_dir() else path).read_bytes())
+        except OSError as error:
+            raise DataError(f"Cannot read the saved watch {origin}: {error.strerror}.") from error
+        except (ValueError, RecursionError) as error:
+            raise DataError(f"{origin} is not a saved watch: it is not whole JSON ({error}).") from error
+        if not isinstance(stored, dict) or "periods" not in stored or not isinstance(stored.get("format"), int):
+            raise DataError(f"{origin} is not a saved watch: it lacks 'periods' or a 'format' number.")
+        if stored["format"] > WATCH_FORMAT:
+            raise DataError(
+                f"{origin} has watch format {stored['format']}, and this release reads up to format {WATCH_FORMAT}. "
+                "Upgrade mlflow-metricspec."
+            )
+        try:
+            return cls.model_validate(stored)
+        except ValidationError as error:
+            first_error = error.errors()[0]
+            location = ".".join(str(key) for key in first_error["loc"])
+            raise DataError(f"{origin} is damaged at {location}: {first_error['msg']}.") from error
+
+    def to_json(self) -> str:
+        """Return the text of the stored file."""
+        return format_json_by_line(self.to_dict())
+
+    def list_active_alarms(self, period: str) -> list[RaisedAlarm]:
+        """Return the alarms that had been raised by this period, and had not yet ended."""
+        # The names of periods sort in time order.
+        return [
+            alarm for alarm in self.alarms if alarm.raised <= period and not (alarm.ended and alarm.ended <= period)
+        ]
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """Return the cells of each column of `to_frame`, with None where a number is undefined."""
+        facts: dict[str, list[Any]] = {
+            "period": [period.period for period in self.periods],
+            "rows": [period.rows for period in self.periods],
+            "labelled": [period.labelled for period in self.periods],
+            "alarm": [bool(self.list_active_alarms(period.period)) for period in self.periods],
+        }
+        return facts | self._collect_numbers()
+
+    def _collect_numbers(self) -> dict[str, list[float | None]]:
+        numbers = {}
+        for key in self.metric_info:
+            values = [period.metrics[key] for period in self.periods]
+            value_name = f"{key}.value" if key in ("period", "rows", "labelled", "alarm") else key
+            numbers[value_name] = [value.value for value in values]
+            for field in ("low", "high", "estimated", "mix", "within"):
+                cells = [getattr(value, field) for value in values]
+                if field in ("low", "high") or any(cell is not None for cell in cells):
+                    numbers[f"{key}.{field}"] = cells
+        for name in self.columns:
+            drifts = [period.drift[name] for period in self.periods]
+            numbers[f"psi.{name}"] = [drift.psi for drift in drifts]
+            numbers[f"psi.{name}.low"] = [drift.low for drift in drifts]
+            numbers[f"psi.{name}.high"] = [drift.high for drift in drifts]
+        return numbers
