@@ -1,0 +1,290 @@
+"""The sentences that open every report on a watch.
+
+They answer, in this order: is there an alarm, since when, is it the mix or the model, and which columns moved most.
+A *judged* period is one with enough labels to feed the alarms on metrics.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from ...charts.wording import format_compact, format_count, format_number, format_percent, shorten
+from ...monitoring.records import AlarmRule, RaisedAlarm, Watch, WatchedPeriod
+from ...result.records import Verdict
+from .moves import Move, find_first_recent_period, get_span
+
+_MAX_NAMES = 3
+_MAX_NAME_WIDTH = 60
+
+
+class Headline(NamedTuple):
+    """The status in a few words, and the verdict whose colour it takes."""
+
+    text: str
+    tone: Verdict
+
+
+# Is there an alarm, and since when?
+
+
+def write_headline(watch: Watch) -> Headline:
+    """Return the status. A quiet one is green only if every alarm that is set had something to judge."""
+    active_alarms = list_active_alarms(watch)
+    if active_alarms:
+        since = min(alarm.since for alarm in active_alarms)
+        subjects = join_names([name_subject(alarm) for alarm in active_alarms])
+        return Headline(f"Alarm on {subjects}, since {since}", "fail")
+    if not watch.rules:
+        return Headline("No alarm is set", "inconclusive")
+    unjudged_metrics = [metric for metric in list_alarm_metrics(watch) if not list_judged_periods(watch, metric)]
+    if unjudged_metrics:
+        return Headline(f"No alarm, but {join_names(unjudged_metrics)} could not be judged yet", "inconclusive")
+    return Headline("No alarm", "pass")
+
+
+def list_active_alarms(watch: Watch) -> list[RaisedAlarm]:
+    """Return the active alarms, with those on metrics first."""
+    return sorted((alarm for alarm in watch.alarms if alarm.active), key=lambda alarm: alarm.metric is None)
+
+
+def describe_alarm(watch: Watch, alarm: RaisedAlarm) -> str:
+    """Say what an active alarm found, when that began, and when it was raised."""
+    if alarm.metric is None:
+        limit = format_compact(alarm.psi_above or 0)
+        finding = f"{_name(alarm.drift)} has drifted: its PSI is {format_psi(alarm.change)}, and may be {limit}."
+    else:
+        reference = format_number(watch.reference[alarm.metric])
+        finding = f"{_name(alarm.metric)} is {_describe_change(alarm.change)} the reference's {reference}"
+        if watch.adjust_for:
+            finding += " at the same mix"
+        if alarm.worse_by:
+            finding += f", and may be worse by {format_change(alarm.worse_by)}"
+        finding += "."
+    return f"{finding} It most likely began in {alarm.since}, and the alarm was raised in {alarm.raised}."
+
+
+def describe_ended_alarms(watch: Watch) -> str:
+    """Say which alarm ended last and how many others did, or return "" if none has ended."""
+    ended_alarms = [alarm for alarm in watch.alarms if not alarm.active]
+    if not ended_alarms:
+        return ""
+    last = max(ended_alarms, key=lambda alarm: alarm.ended or "")
+    story = f"on {name_subject(last)}, was raised in {last.raised} and ended in {last.ended}."
+    if len(ended_alarms) == 1:
+        return f"An earlier alarm, {story}"
+    return f"{len(ended_alarms):,} earlier alarms have ended. The last, {story}"
+
+
+# What does the status rest on?
+
+
+def describe_basis(watch: Watch) -> str:
+    """Say how many periods were judged, which have too few labels, and which are empty."""
+    judged = [period for period in watch.periods if period.is_judged]
+    total = format_count(len(watch.periods), watch.period)
+    if not judged:
+        sentences = [f"No {watch.period} has enough labels yet, so only drift can raise an alarm."]
+    elif len(judged) == len(watch.periods):
+        sentences = [f"Metrics were judged in {total}, {name_periods(watch, judged)}."]
+    else:
+        sentences = [f"Metrics were judged in {len(judged):,} of {total}, last in {judged[-1].period}."]
+
+    waiting = [period for period in watch.periods if period.rows and not period.is_judged]
+    if waiting:
+        verb = "waits" if len(waiting) == 1 else "wait"
+        count = format_count(len(waiting), watch.period)
+        sentences.append(f"{count} still {verb} for labels: {name_periods(watch, waiting)}.")
+    empty = [period for period in watch.periods if not period.rows]
+    if empty:
+        sentences.append(f"There are no {watch.row_nouns[1]} in {name_periods(watch, empty)}.")
+
+    often_undefined = [
+        metric for metric in list_alarm_metrics(watch) if len(list_judged_periods(watch, metric)) < len(judged)
+    ]
+    if often_undefined:
+        sentences.append(f"Not every judged {watch.period} has a value for {join_names(often_undefined)}.")
+    return " ".join(sentences)
+
+
+def describe_estimate(watch: Watch) -> str:
+    """Give the first metric's estimate for the last period, if that waits for labels. Otherwise return ""."""
+    last = watch.periods[-1]
+    if last.is_judged:
+        return ""
+    for metric in list_metrics(watch):
+        estimated = last.metrics[metric].estimated
+        if estimated is not None:
+            return (
+                f"From the scores alone, {_name(metric)} in {last.period} is estimated at {format_number(estimated)}. "
+                "An estimate cannot see a change in how inputs relate to targets, so no alarm rests on it."
+            )
+    return ""
+
+
+def describe_rules(watch: Watch) -> str:
+    """Say which alarms are set and how often they are false, or how to set one."""
+    if not watch.rules:
+        return "List the alarms under monitor.alarms in the spec."
+    subjects = join_names([name_subject(rule) for rule in watch.rules], max_names=6)
+    return (
+        f"Alarms are set on {subjects}. The chance of any false alarm in {format_count(watch.horizon, watch.period)} "
+        f"is at most {format_percent(1 - watch.level)}."
+    )
+
+
+# Is it the mix or the model?
+
+
+def describe_cause(watch: Watch) -> str:
+    """Say whether a metric's change is due to the mix of groups or to the model. Return "" if there is none to explain."""
+    active_alarms = list_active_alarms(watch)
+    if active_alarms and active_alarms[0].metric is not None:
+        return _explain_metric_alarm(watch, active_alarms[0].metric, active_alarms[0])
+    explanation = _explain_harmless_change(watch)
+    if explanation or not active_alarms:
+        return explanation
+
+    judged = [period for period in watch.periods[get_span(watch, active_alarms[0])] if period.is_judged]
+    if not list_alarm_metrics(watch):
+        return "Not known. Drift alone does not show that the model is worse, and no alarm is set on a metric."
+    if not judged:
+        return "Not known until labels arrive. Drift alone does not show that the model is worse."
+    return f"The data has changed, but the labels up to {judged[-1].period} do not show that the model is worse."
+
+
+def _explain_metric_alarm(watch: Watch, metric: str, alarm: RaisedAlarm) -> str:
+    if not watch.adjust_for:
+        return (
+            "Not known. Another mix of groups can worsen a metric though the model is as good as before in each. "
+            "To tell them apart, list the columns of those groups under monitor.adjust_for in the spec."
+        )
+    periods = _list_split_periods(watch.periods[get_span(watch, alarm)], metric)
+    explanation = f"The model. The alarm judges {_name(metric)} at the reference's mix of {_name_groups(watch)}."
+    if periods:
+        mix = fmean([period.metrics[metric].mix or 0 for period in periods], [period.labelled for period in periods])
+        explanation += f" The mix has changed it by another {format_change(mix, '+')}, which raises no alarm."
+    return explanation
+
+
+def _explain_harmless_change(watch: Watch) -> str:
+    """Explain the first metric that the mix has moved by more than its noise, in the last period that was judged."""
+    for metric in list_metrics(watch):
+        periods = _list_split_periods(watch.periods, metric)
+        if not periods:
+            continue
+        latest = periods[-1].metrics[metric]
+        if latest.low is None or latest.high is None or latest.mix is None or latest.within is None:
+            continue
+        if abs(latest.mix) > (latest.high - latest.low) / 2:
+            return (
+                f"The mix of {_name_groups(watch)} has changed {_name(metric)} by {format_change(latest.mix, '+')} in "
+                f"{periods[-1].period}, which raises no alarm. At the reference's mix, the change is "
+                f"{format_change(latest.within, '+')}."
+            )
+    return ""
+
+
+def _list_split_periods(periods: Sequence[WatchedPeriod], metric: str) -> list[WatchedPeriod]:
+    """Return the judged periods in which the metric's change is split into the mix and the model."""
+    return [period for period in periods if period.is_judged and period.metrics[metric].mix is not None]
+
+
+# Which columns moved most?
+
+
+def describe_moves(watch: Watch, moves: Sequence[Move]) -> str:
+    """Name the columns that moved most, from the list that `list_moves` gives."""
+    if not watch.columns:
+        return "No column is watched. List them under monitor.drift in the spec."
+    recent_moves = [move for move in moves if move.is_recent]
+    first_recent = watch.periods[find_first_recent_period(watch)].period
+    if recent_moves:
+        texts = [f"{_name(move.column)} (PSI {format_psi(move.drift.psi)} in {move.period})" for move in recent_moves]
+        return f"Moved most since {first_recent}: {_join(texts, _MAX_NAMES)}."
+
+    if len(watch.columns) == 1:
+        nothing_moved = f"The one watched column, {join_names(list(watch.columns))}, has not clearly moved"
+    else:
+        nothing_moved = f"None of the {len(watch.columns):,} watched columns has clearly moved"
+    if moves:
+        return f"{nothing_moved} since {first_recent}. Before that, {join_names([move.column for move in moves])} did."
+    return f"{nothing_moved}."
+
+
+# Parts of a watch
+
+
+def list_alarm_metrics(watch: Watch) -> list[str]:
+    """Return the metrics on which an alarm is set."""
+    return list(dict.fromkeys(rule.metric for rule in watch.rules if rule.metric is not None))
+
+
+def list_metrics(watch: Watch) -> list[str]:
+    """Return all the metrics: those with an active alarm, then those on which one is set, and then the others."""
+    alarmed = [alarm.metric for alarm in list_active_alarms(watch) if alarm.metric is not None]
+    return list(dict.fromkeys([*alarmed, *list_alarm_metrics(watch), *watch.reference]))
+
+
+def list_judged_periods(watch: Watch, metric: str) -> list[WatchedPeriod]:
+    """Return the judged periods in which the metric has a value."""
+    return [period for period in watch.periods if period.is_judged and period.metrics[metric].value is not None]
+
+
+# Wording
+
+
+def name_subject(rule: AlarmRule) -> str:
+    """Return what an alarm watches: "roc_auc", or "the drift of income"."""
+    return _name(rule.metric) if rule.metric is not None else f"the drift of {_name(rule.drift)}"
+
+
+def name_periods(watch: Watch, periods: Sequence[WatchedPeriod]) -> str:
+    """Name some of the watch's periods, with each unbroken run as a range: "2026-W03 and 2026-W46 to 2026-W48"."""
+    chosen_names = {period.period for period in periods}
+    runs: list[list[str]] = [[]]
+    for period in watch.periods:
+        if period.period in chosen_names:
+            runs[-1].append(period.period)
+        elif runs[-1]:
+            runs.append([])
+    texts = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs if run]
+    if len(texts) > _MAX_NAMES:  # the latest matter most
+        return _join(["earlier ones", *texts[1 - _MAX_NAMES :]], _MAX_NAMES)
+    return _join(texts, _MAX_NAMES)
+
+
+def join_names(names: Sequence[str], max_names: int = _MAX_NAMES) -> str:
+    """Join names as in "a, b and c" or "a, b, c and 4 more"."""
+    return _join([_name(name) for name in dict.fromkeys(names)], max_names)
+
+
+def _join(texts: Sequence[str], max_texts: int) -> str:
+    shown = list(texts[:max_texts])
+    if len(texts) > max_texts:
+        shown.append(f"{len(texts) - max_texts:,} more")
+    return " and ".join(part for part in (", ".join(shown[:-1]), shown[-1]) if part)
+
+
+def format_psi(psi: float | None) -> str:
+    """Format a population stability index: "0.38", or "0.004" for a small one."""
+    if psi is None:
+        return "undefined"
+    return f"{psi:.2f}" if psi >= 0.1 or psi == 0 else f"{psi:.3f}"
+
+
+def format_change(change: float, sign: str = "") -> str:
+    """Format a change or a margin with at most three significant digits. Pass `sign="+"` to always show the sign."""
+    text = format_compact(float(f"{change:.3g}"))
+    return f"+{text}" if sign and change > 0 else text
+
+
+def _describe_change(change: float) -> str:
+    return f"{format_change(abs(change))} {'above' if change > 0 else 'below'}"
+
+
+def _name_groups(watch: Watch) -> str:
+    return join_names(watch.adjust_for)
+
+
+def _name(name: str | None) -> str:
+    return shorten(name or "", _MAX_NAME_WIDTH)

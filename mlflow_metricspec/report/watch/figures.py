@@ -1,0 +1,75 @@
+"""Chooses the pictures of a watch, and draws them.
+
+`charts.canvas` loads matplotlib, which is slow, so it is imported only in the functions that draw.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from ...charts.style import Figure
+from ...monitoring.records import Watch
+from ..document import Picture
+from ..drawing import _warn_of_missing_fonts
+from .answers import list_metrics
+from .drift_charts import draw_distribution, draw_drift_map
+from .metric_lines import draw_metric
+from .moves import list_moves
+
+_MAX_DISTRIBUTIONS = 12  # the page has a table for every moved column
+
+
+class ChartKey(NamedTuple):
+    """Which picture of a watch is meant: a metric's line, the map of drift, or a column's distribution."""
+
+    kind: Literal["metric", "drift", "column"]
+    subject: str = ""
+    """The name of the metric or the column."""
+
+    @property
+    def name(self) -> str:
+        """The picture's name for users: "metric.roc_auc", "drift" or "column.income"."""
+        return f"{self.kind}.{self.subject}" if self.subject else self.kind
+
+
+def draw_pictures(watch: Watch) -> dict[ChartKey, Picture]:
+    """Return the figures of `draw_figures` as PNG, each with a description for a reader who cannot see it."""
+    from ...charts.canvas import render_png
+
+    return {key: Picture(render_png(figure), _describe(watch, key)) for key, figure in draw_figures(watch)}
+
+
+def draw_figures(watch: Watch) -> Iterator[tuple[ChartKey, Figure]]:
+    """Yield a matplotlib figure for each metric, one for the map of drift, and one for each column that moved most."""
+    from ...charts.canvas import StyledFigure, choose_fonts, find_texts_containing, use_style
+
+    moves = list_moves(watch)
+    drawers: dict[ChartKey, Callable[[Figure], None]] = {}
+    for metric in list_metrics(watch):
+        drawers[ChartKey("metric", metric)] = partial(draw_metric, watch=watch, metric=metric)
+    if watch.columns:
+        drawers[ChartKey("drift")] = partial(draw_drift_map, watch=watch, moves=moves)
+    for move in moves[:_MAX_DISTRIBUTIONS]:
+        drawers[ChartKey("column", move.column)] = partial(draw_distribution, watch=watch, move=move)
+
+    # The fonts must cover every character that could appear in a picture.
+    bin_names = [name for column in watch.columns.values() for name in column.bins]
+    fonts, missing_characters = choose_fonts("".join([*watch.reference, *watch.columns, *watch.adjust_for, *bin_names]))
+
+    unreadable_texts: list[str] = []
+    for key, draw in drawers.items():
+        with use_style(fonts):
+            figure = StyledFigure()
+            figure.fonts = fonts
+            draw(figure)
+            unreadable_texts += find_texts_containing(figure, missing_characters)
+        yield key, figure
+    _warn_of_missing_fonts(unreadable_texts)
+
+
+def _describe(watch: Watch, key: ChartKey) -> str:
+    if key.kind == "metric":
+        return f"{key.subject} in each {watch.period}, beside the reference"
+    if key.kind == "column":
+        return f"The distribution of {key.subject} beside the reference's"
+    return f"A map of drift by column and {watch.period}"
