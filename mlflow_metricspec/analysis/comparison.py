@@ -24,6 +24,7 @@ from .inherited_notices import inherit_baseline_notices
 from .pairing import NO_DIFFERENCE_REASONS, Pairing
 
 _DEFAULT_THRESHOLD = 0.5
+_FIELDS_FROM_BASELINE = ("baseline", "delta", "delta_low", "delta_high", "distance_change")  # of a `Value`
 _RELATIVE_TOLERANCE = 1e-9  # two values that differ by less are equal but for rounding
 _SHARE_TEST_LEVEL = 0.99  # so 1% of comparisons report a moved class share by chance
 _MIN_SHARE_CHANGE = 0.02  # of the smaller of a share and its complement; less is ignored, however many rows show it
@@ -70,7 +71,7 @@ def without_baseline(result: Result) -> Result:
     values = []
     for value in result.values:
         note = None if value.note in NO_DIFFERENCE_REASONS else value.note
-        values.append(value.with_fields(baseline=None, delta=None, delta_low=None, delta_high=None, note=note))
+        values.append(value.with_fields(**dict.fromkeys(_FIELDS_FROM_BASELINE), note=note))
     result = result.with_fields(values=values, baseline=None)
     if result.search is None or result.discovered is None:
         return result
@@ -135,7 +136,14 @@ def _compare_value(pairing: Pairing, index: int) -> Value:
     delta = pairing.estimate_difference(index)
     if delta is None or not math.isfinite(delta.point):
         return value.with_fields(baseline=baseline_value)
-    return value.with_fields(baseline=baseline_value, delta=delta.point, delta_low=delta.low, delta_high=delta.high)
+    value = value.with_fields(baseline=baseline_value, delta=delta.point, delta_low=delta.low, delta_high=delta.high)
+    if pairing.candidate.metric_info[value.metric].better != "zero":
+        return value
+    distance = pairing.estimate_difference(index, of_magnitudes=True)
+    if distance is None or distance.low is None or distance.high is None:
+        return value
+    is_bounded = math.isfinite(distance.low) and math.isfinite(distance.high)
+    return value.with_fields(distance_change=(distance.low, distance.high)) if is_bounded else value
 
 
 def _select_baseline_charts(candidate: Result, baseline: Result) -> dict[str, Chart]:

@@ -109,6 +109,8 @@ class EvaluationContext:
     """The threshold that the call gives the candidate, in place of the spec's."""
     tuning_context: EvaluationContext | None = None
     """The context of the validation table `tune_on`, if the spec's rule is to pick thresholds on it."""
+    labelled_context: EvaluationContext | None = None
+    """If this table may lack targets: the context whose targets tell which classes a model's outputs stand for."""
 
     @classmethod
     def from_data(
@@ -142,12 +144,7 @@ class EvaluationContext:
         Its threshold is the first of these that exists: the call's, the one that the spec's rule picks on `tune_on`,
         the one in a tag of the model's registered version, and the spec's.
         """
-        threshold = self.call_threshold
-        tag_notices: list[Notice] = []
-        if model and threshold is None:
-            threshold, tag_notices = choose_threshold_from_tag(
-                self._find_version(model), self.spec, tuning=self.tuning_context is not None
-            )
+        threshold, tag_notices = self.choose_threshold(model)
         predictions = self.predict(column_by_role, model, threshold, chosen_output)
         used = predictions.used
         if self.call_threshold is not None:
@@ -156,6 +153,12 @@ class EvaluationContext:
             # A logged model may be the baseline of a later call, which reuses this result only for the same inputs.
             used = used.with_fields(inputs=dict(self.digest_inputs(predictions.table.inputs)))
         return replace(predictions, notices=[*tag_notices, *predictions.notices], used=used)
+
+    def choose_threshold(self, model: LoadedModel | None) -> tuple[float | None, list[Notice]]:
+        """Return the call's threshold, or else the one in a tag of the model's version, or None; and any notices."""
+        if model is None or self.call_threshold is not None:
+            return self.call_threshold, []
+        return choose_threshold_from_tag(self._find_version(model), self.spec, tuning=self.tuning_context is not None)
 
     def predict(
         self,
@@ -231,8 +234,11 @@ class EvaluationContext:
 
             packaged_model = unpack_pyfunc(packaged_model)
         spec_without_metrics = reduce_to_metrics(self.spec, ())
+        labelled = self.labelled_context or replace(self, task=task)
         output_reader = task.make_output_reader(
-            self.spec.metrics, chosen_output, lambda: profile_targets(spec_without_metrics, self.table, task)
+            self.spec.metrics,
+            chosen_output,
+            lambda: profile_targets(spec_without_metrics, labelled.table, labelled.task),
         )
         if not isinstance(packaged_model, PackagedModel):
             packaged_model = PackagedModel(packaged_model)

@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +24,7 @@ from ..core.notices import Notice
 from ..discovery.scans import EvaluatedModel
 from ..discovery.steps import discover_weak_slices
 from ..engine.preparation import QuantileEdges
-from ..result.model import Result
+from ..result.model import Origin, Result
 from ..sources import DataFile, outline_table
 from ..sources.addresses import hide_credentials, shorten_path
 from ..sources.libraries import is_mlflow_dataset
@@ -222,6 +223,8 @@ class Evaluation:
                 predictions = predictions.with_peer(spec, predictions.task.with_columns(**baseline_roles), spec)
         paired = self.overrides.resolve_paired(spec)
         result = predictions.compute_result(spec, None if paired else self._get_baseline_bin_edges())
+        data_name = shorten_path(self.data_path) if self.mlflow_dataset is None else self.mlflow_dataset.name
+        result = result.with_fields(origin=Origin(date.today().isoformat(), data_name or None))
         runner = BaselineRunner(self.context, predictions)
         if self.baseline_finder is None:
             result = judge_gates(result)

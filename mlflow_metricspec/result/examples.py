@@ -40,15 +40,18 @@ class Losses(StoredRecord):
 class Example(StoredRecord):
     """One unit with its loss. All its cells are JSON data, in which long texts and lists are cut short."""
 
-    row: int
-    """The row's number in the user's table, counted from 1. For a query, a series or a question, its first row's."""
+    row: int | None
+    """The row's number in the user's table, counted from 1. For a query, a series or a question, its first row's.
+
+    None for a query that only the labels have.
+    """
     id: str | None = None
     """The row's id, or the name of the query, series or question. None if the table has no ids."""
     loss: float
     baseline_loss: float | None = None
     """None if no baseline was measured in the same call."""
     target: Any = None
-    """The true value. None if the unit has no single one, as a series has not."""
+    """The true value: a list for a series or a set of labels, a count of relevant items for a query, or None."""
     outputs: dict[str, Any] = {}
     """What the candidate gave, by role, such as {"prediction": "cat", "score": 0.93}."""
     baseline_outputs: dict[str, Any] = {}

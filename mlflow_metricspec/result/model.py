@@ -21,7 +21,7 @@ from ..core.errors import DataError, quote_value, quote_values
 from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
 from ..core.rules import ThresholdRule
-from .disk import write_all_or_none
+from .disk import format_json_by_line, write_all_or_none
 from .examples import Changes, Examples, Losses
 from .records import (
     IS_BUILT_IN_KEY,
@@ -71,6 +71,16 @@ class RunLabel:
     name: str | None = field(default=None, compare=False)
     link: str | None = field(default=None, compare=False)
     """The address of the run's page in the MLflow UI."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """When and on what a result was measured. Results with equal numbers stay equal, whatever this says."""
+
+    date: str | None = field(default=None, compare=False)
+    """The day of the evaluation, as in "2026-03-31"."""
+    data_name: str | None = field(default=None, compare=False)
+    """The name of the data's file or MLflow dataset, without its folders and credentials."""
 
 
 class Result(ExtensibleRecord):
@@ -139,6 +149,8 @@ class Result(ExtensibleRecord):
     """The name of this result on a page that shows several runs. It is not stored."""
     run_label: RunLabel = Field(default=RunLabel(), exclude=True)
     """Known if the result was just logged to its run, or read from it. It is not stored."""
+    origin: Origin = Field(default=Origin(), exclude=True)
+    """Known if the result was just measured, or read from its run, whose tags hold it. It is not stored."""
     predates_notices: bool = Field(default=False, exclude=True)
     """Whether the result was stored with `warnings` and without `notices`. It is then written back that way."""
 
@@ -189,7 +201,7 @@ class Result(ExtensibleRecord):
         """Return a table with a row for each metric and slice: its value, interval and difference from the baseline."""
         import pandas as pd
 
-        columns = ["metric", *(name for name in Value.model_fields if name != "metric")]
+        columns = ["metric", *(name for name in Value.model_fields if name not in ("metric", "distance_change"))]
         frame = pd.DataFrame([value.model_dump() for value in self.values], columns=columns)
         # A column that holds only None would otherwise have the dtype object.
         float_columns = [name for name, field in Value.model_fields.items() if field.annotation == float | None]
@@ -295,19 +307,8 @@ class Result(ExtensibleRecord):
 
 
 def to_json(result: Result) -> str:
-    """Return the text of metricspec.json.
-
-    Each top-level key gets one line, and so does each item of a top-level list, such as a value or a gate. That is
-    readable, and a fifth of the size of fully indented JSON.
-    """
-    entries = []
-    for key, content in result.to_dict().items():
-        if isinstance(content, list) and content:
-            item_lines = ",\n  ".join(json.dumps(item, allow_nan=False) for item in content)
-            entries.append(f' "{key}": [\n  {item_lines}\n ]')
-        else:
-            entries.append(f' "{key}": {json.dumps(content, allow_nan=False)}')
-    return "{\n" + ",\n".join(entries) + "\n}\n"
+    """Return the text of metricspec.json."""
+    return format_json_by_line(result.to_dict())
 
 
 def read_result(path: Path, origin: str | None = None) -> Result:

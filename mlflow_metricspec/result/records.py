@@ -62,8 +62,10 @@ class SliceRecord(StoredRecord):
         return describe_slice(self.slice)
 
 
-class Value(SliceRecord):
+class Value(SliceRecord, ExtensibleRecord):
     """One metric's value, over all rows or in one slice, with its interval and its difference from the baseline."""
+
+    omitted_if_default = ("distance_change",)
 
     metric: str
     """The metric's key in the spec."""
@@ -86,6 +88,8 @@ class Value(SliceRecord):
     """If ranks were binned to save memory: the exact value is at most this far from `value`."""
     note: str | None = None
     """A caveat, such as a small slice or a missing interval."""
+    distance_change: tuple[float, float] | None = None
+    """For a metric with an ideal value: the interval of the candidate's distance from it minus the baseline's."""
 
 
 class Across(StoredRecord):
@@ -140,7 +144,7 @@ class SubsetSize(StoredRecord):
 class SliceInfo(SliceRecord, ExtensibleRecord):
     """The size and identity of one slice, or of all rows."""
 
-    omitted_if_default = ("by_metric",)
+    omitted_if_default = ("by_metric", "weight_share", "design_effect")
 
     rows: int
     units: int
@@ -151,6 +155,10 @@ class SliceInfo(SliceRecord, ExtensibleRecord):
     """A hash of which rows the slice holds. It shows whether another result has the same rows in this slice."""
     by_metric: dict[str, SubsetSize] = {}
     """The size for each metric that has fewer rows here, because `missing: drop` left out those without its rating."""
+    weight_share: float | None = None
+    """The slice's share of the total weight, if the rows have weights."""
+    design_effect: float | None = None
+    """With weights or clusters: how many times the variance of the slice's share is that of independent, equal rows."""
 
     def for_metric(self, key: str) -> "SliceInfo":
         """Return the slice with the size that it has for this metric."""
@@ -226,10 +234,17 @@ class Chart(StoredRecord):
     """Whatever else the picture needs, as JSON data."""
 
 
+class SliceShare(SliceRecord):
+    """One slice's share of the rows, or of their weight, in the candidate's table and in the baseline's."""
+
+    share: float
+    baseline_share: float
+
+
 class BaselineInfo(ExtensibleRecord):
     """What the candidate's result keeps about its baseline. The baseline's values are in each `Value`."""
 
-    omitted_if_default = ("folds", "other_rows", "run_name", "link")
+    omitted_if_default = ("folds", "other_rows", "run_name", "link", "mix")
 
     name: str
     """The baseline as the user named it: a run id, a model URI, a file name or `constant`."""
@@ -249,6 +264,8 @@ class BaselineInfo(ExtensibleRecord):
     """The name that the run `run_id` had at the time of the comparison."""
     link: str | None = None
     """The address of that run's page in the MLflow UI."""
+    mix: list[SliceShare] = []
+    """If the baseline was evaluated on other rows: each slice's share on both sides. Slices by period are left out."""
 
     @property
     def title(self) -> str:

@@ -92,6 +92,7 @@ def run_evaluator(
         features=features,
         notices=notices,
     )
+    result = result.with_fields(origin=replace(result.origin, data_name=dataset.name))
 
     prefix, prefix_message = choose_prefix(result, config.prefix, run_id, others, model, arguments)
     if prefix_message:
