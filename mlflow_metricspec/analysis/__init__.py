@@ -2,6 +2,7 @@
 
     pairing.py            whether two results can be compared, and the difference between two matching values
     comparison.py         adds a baseline's values to a result, and checks that the comparison is fair
+    mix.py                compares each slice's share in two tables, for a baseline on other rows
     gates.py              judges all of a result's gates, withholds doubtful passes, and gives the overall verdict
     rule_judge.py         judges one rule of a gate, over all rows or in each slice
     gaps.py               judges a rule on the gap or the ratio between groups

@@ -22,6 +22,7 @@ from .acceptance import AcceptanceRegion
 from .comparison import with_baseline, without_baseline
 from .gaps import GapJudge
 from .inherited_notices import recheck_earlier_result
+from .mix import check_pass_against_mix
 from .notices import FRACTION_OR_PERCENT, NARROW_INTERVAL, NO_STORED_INTERVAL, ONE_SIDED_BOUND
 from .pairing import Pairing
 from .rule_judge import RuleJudge
@@ -70,6 +71,8 @@ def judge_gates(
     all_gate_notices = []
     for gate, gate_result in judged_gates:
         gate_notices = list(_check_pass(gate_result, gate, gates, result))
+        if baseline is not None:
+            gate_notices += check_pass_against_mix(gate_result, result, baseline)
         gate_results.append(_withhold_pass(gate_result, result, gate_notices))
         all_gate_notices += gate_notices
     verdict = pick_worst_verdict(gate_result.verdict for gate_result in gate_results)

@@ -103,6 +103,19 @@ CLASS_SHARES_MOVED = NoticeKind(
     "the spec's metrics depends on the shares.",
     advice="Each of those metrics is measured within one class, or between two.",
 )
+MIX_MOVED = NoticeKind(
+    code="mix_moved",
+    effect="note",
+    situation="Under `paired: false`, a slice has clearly another share of the rows than in the baseline's data.",
+    advice="Each slice is compared by itself too, and a pass that the new mix explains gets `mix_decides`.",
+)
+MIX_DECIDES = NoticeKind(
+    code="mix_decides",
+    effect="withholds",
+    situation="The mix of a slice has moved, and a relative gate over all rows would not pass on the differences "
+    "within the slices.",
+    advice="Gate each slice with `each`, or evaluate both models on the same rows.",
+)
 OTHER_BIN_EDGES = NoticeKind(
     code="other_bin_edges",
     effect="note",

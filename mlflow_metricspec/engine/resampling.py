@@ -71,6 +71,17 @@ class SampleSize(Summary):
         filled_buckets = int(np.count_nonzero(self.weights))
         return min(filled_buckets, round(self.weight / self.compute_unit_weight(is_clustered)))
 
+    def compute_share_variance(self, whole: SampleSize, is_clustered: bool) -> float:
+        """Return the sampling variance of these rows' share p of the weight W of `whole`, of which they are a part.
+
+        It is Σ (w − p·v)² / W² over the independent units, where v is a unit's weight and w is how much of it is here.
+        """
+        share = self.weight / whole.weight
+        if is_clustered:
+            return float(np.square((self.weights - share * whole.weights) / whole.weight).sum())
+        other_squared_weight = max(whole.squared_weight - self.squared_weight, 0.0)
+        return ((1 - share) ** 2 * self.squared_weight + share**2 * other_squared_weight) / whole.weight**2
+
 
 @dataclass(frozen=True)
 class SampleSizeAggregator:

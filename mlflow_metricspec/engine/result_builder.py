@@ -18,7 +18,7 @@ from ..inference.estimate import Estimate
 from ..inference.stored import build_interval_basis
 from ..plugins import registry
 from ..result.model import Result
-from ..result.records import Chart, DataInfo, MetricInfo
+from ..result.records import Chart, DataInfo, MetricInfo, SliceInfo
 from ..result.resamples import CrossValidation, Fold, Resamples, pack_floats
 from ..result.settings import SpecInfo, UsedSettings
 from ..spec.model import Spec, build_metric_definition
@@ -66,7 +66,7 @@ def build_result(
             digests=profile.format_digests(),
             classes=list(conclusion.classes),
             positive_label=conclusion.positive_label,
-            slices=[measurement.info for measurement in measurements],
+            slices=_describe_slices(measurements, reader),
         ),
         values=values,
         threshold=reader.decoder.threshold if conclusion.has_predicted_labels else None,
@@ -132,6 +132,33 @@ def _is_growing_with_rows(call: FormulaCall, plan: Plan, scan_results: Sequence[
 
     with call.error_context, np.errstate(all="ignore"):
         return compute_magnitude(copies=2) > _MIN_COUNT_GROWTH * compute_magnitude(copies=1)
+
+
+def _describe_slices(measurements: Sequence[SliceMeasurement], reader: Reader) -> list[SliceInfo]:
+    """Return the record of all rows and of each slice, with what weights or clusters mean for each slice's share."""
+    is_weighted = reader.binding.weight is not None
+    is_clustered = reader.binding.cluster is not None and reader.assigns_buckets
+    if not (is_weighted or is_clustered):
+        return [measurement.info for measurement in measurements]
+
+    all_rows, *slices = measurements
+    whole = all_rows.scanned.sample_size
+    # The copies of a row in the repeats of a cross-validation share a cluster, so they then count as one row.
+    row_count = all_rows.info.rows / all_rows.repeats if is_clustered else all_rows.info.rows
+    records = [all_rows.info]
+    for measurement in slices:
+        sample_size = measurement.scanned.sample_size
+        share = min(sample_size.weight / whole.weight, 1.0)
+        plain_variance = share * (1 - share) / row_count
+        variance = sample_size.compute_share_variance(whole, is_clustered)
+        design_effect = variance / plain_variance if measurement.info.rows < all_rows.info.rows and share < 1 else 1.0
+        # Both are rounded, so that they do not depend on the order in which the weights were summed.
+        records.append(
+            measurement.info.with_fields(
+                weight_share=float(f"{share:.6g}") if is_weighted else None, design_effect=float(f"{design_effect:.3g}")
+            )
+        )
+    return records
 
 
 def _build_metric_info(entry: MetricEntry, reader: Reader) -> MetricInfo:
