@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...charts.wording import format_compact, format_count, format_number, format_percent, shorten
-from ...monitoring.records import AlarmRule, RaisedAlarm, Watch, WatchedPeriod
+from ...monitoring.records import AlarmRule, PeriodValue, RaisedAlarm, Watch, WatchedPeriod
 from ...result.records import Verdict
 from .moves import Move, find_first_recent_period, get_span
 
@@ -31,9 +31,10 @@ def write_headline(watch: Watch) -> Headline:
     """Return the status. A quiet one is green only if every alarm that is set had something to judge."""
     active_alarms = list_active_alarms(watch)
     if active_alarms:
-        since = min(alarm.since for alarm in active_alarms)
-        subjects = join_names([name_subject(alarm) for alarm in active_alarms])
-        return Headline(f"Alarm on {subjects}, since {since}", "fail")
+        first, *others = active_alarms
+        finding = f"{_name(first.metric)} has been worse" if first.metric else f"{_name(first.drift)} has drifted"
+        opening = f"{len(active_alarms):,} alarms" if others else "Alarm"
+        return Headline(f"{opening}: {finding} since {first.since}", "fail")
     if not watch.rules:
         return Headline("No alarm is set", "inconclusive")
     unjudged_metrics = [metric for metric in list_alarm_metrics(watch) if not list_judged_periods(watch, metric)]
@@ -51,14 +52,16 @@ def describe_alarm(watch: Watch, alarm: RaisedAlarm) -> str:
     """Say what an active alarm found, when that began, and when it was raised."""
     if alarm.metric is None:
         limit = format_compact(alarm.psi_above or 0)
-        finding = f"{_name(alarm.drift)} has drifted: its PSI is {format_psi(alarm.change)}, and may be {limit}."
+        finding = (
+            f"{_name(alarm.drift)} has drifted: its PSI is {format_psi(alarm.change)}, against a limit of {limit}."
+        )
     else:
         reference = format_number(watch.reference[alarm.metric])
         finding = f"{_name(alarm.metric)} is {_describe_change(alarm.change)} the reference's {reference}"
         if watch.adjust_for:
             finding += " at the same mix"
         if alarm.worse_by:
-            finding += f", and may be worse by {format_change(alarm.worse_by)}"
+            finding += f", against a margin of {format_change(alarm.worse_by)}"
         finding += "."
     return f"{finding} It most likely began in {alarm.since}, and the alarm was raised in {alarm.raised}."
 
@@ -83,7 +86,7 @@ def describe_basis(watch: Watch) -> str:
     judged = [period for period in watch.periods if period.is_judged]
     total = format_count(len(watch.periods), watch.period)
     if not judged:
-        sentences = [f"No {watch.period} has enough labels yet, so only drift can raise an alarm."]
+        sentences = [f"No {watch.period} has enough labels to judge a metric."]
     elif len(judged) == len(watch.periods):
         sentences = [f"Metrics were judged in {total}, {name_periods(watch, judged)}."]
     else:
@@ -98,11 +101,10 @@ def describe_basis(watch: Watch) -> str:
     if empty:
         sentences.append(f"There are no {watch.row_nouns[1]} in {name_periods(watch, empty)}.")
 
-    often_undefined = [
-        metric for metric in list_alarm_metrics(watch) if len(list_judged_periods(watch, metric)) < len(judged)
-    ]
-    if often_undefined:
-        sentences.append(f"Not every judged {watch.period} has a value for {join_names(often_undefined)}.")
+    count_by_metric = {metric: len(list_judged_periods(watch, metric)) for metric in list_alarm_metrics(watch)}
+    fewer = [f"{_name(metric)} in {count:,}" for metric, count in count_by_metric.items() if count < len(judged)]
+    if fewer:
+        sentences.append(f"Some lack an interval, so the alarms could judge {_join(fewer, _MAX_NAMES)} of them.")
     return " ".join(sentences)
 
 
@@ -136,7 +138,7 @@ def describe_rules(watch: Watch) -> str:
 
 
 def describe_cause(watch: Watch) -> str:
-    """Say whether a metric's change is due to the mix of groups or to the model. Return "" if there is none to explain."""
+    """Say whether a metric's change is due to the mix of groups or to the model, or return "" if nothing changed."""
     active_alarms = list_active_alarms(watch)
     if active_alarms and active_alarms[0].metric is not None:
         return _explain_metric_alarm(watch, active_alarms[0].metric, active_alarms[0])
@@ -197,16 +199,16 @@ def describe_moves(watch: Watch, moves: Sequence[Move]) -> str:
     if not watch.columns:
         return "No column is watched. List them under monitor.drift in the spec."
     recent_moves = [move for move in moves if move.is_recent]
-    first_recent = watch.periods[find_first_recent_period(watch)].period
     if recent_moves:
         texts = [f"{_name(move.column)} (PSI {format_psi(move.drift.psi)} in {move.period})" for move in recent_moves]
-        return f"Moved most since {first_recent}: {_join(texts, _MAX_NAMES)}."
+        return f"Moved most: {_join(texts, _MAX_NAMES)}."
 
     if len(watch.columns) == 1:
         nothing_moved = f"The one watched column, {join_names(list(watch.columns))}, has not clearly moved"
     else:
         nothing_moved = f"None of the {len(watch.columns):,} watched columns has clearly moved"
     if moves:
+        first_recent = watch.periods[find_first_recent_period(watch)].period
         return f"{nothing_moved} since {first_recent}. Before that, {join_names([move.column for move in moves])} did."
     return f"{nothing_moved}."
 
@@ -226,8 +228,12 @@ def list_metrics(watch: Watch) -> list[str]:
 
 
 def list_judged_periods(watch: Watch, metric: str) -> list[WatchedPeriod]:
-    """Return the judged periods in which the metric has a value."""
-    return [period for period in watch.periods if period.is_judged and period.metrics[metric].value is not None]
+    """Return the periods that feed an alarm on the metric: the judged ones in which what it watches has an interval."""
+
+    def has_interval(value: PeriodValue) -> bool:
+        return (value.within_low if watch.adjust_for else value.low) is not None
+
+    return [period for period in watch.periods if period.is_judged and has_interval(period.metrics[metric])]
 
 
 # Wording

@@ -22,11 +22,12 @@ from ...charts.wording import format_count, format_percent
 from ...monitoring.records import Watch
 from .answers import format_psi
 from .moves import MIN_PSI, Move, find_clear_moves, get_span
-from .time_axis import find_period, set_time_axis
+from .time_axis import find_period, leave_room_for_last_tick, set_time_axis
 
 _MAX_MAP_ROWS = 30
 _MAX_BINS = 16
-_MAP_WIDTH = 9.6  # inches
+_MIN_MAP_WIDTH = 7.6  # inches
+_MIN_CELL_WIDTH = 0.01  # inches, which is more than a pixel
 _MAX_RULED_PERIODS = 120  # with more, the lines between the cells would hide them
 
 _PSI_STEPS = (MIN_PSI, 0.1, 0.25)
@@ -72,8 +73,9 @@ def draw_drift_map(figure: Figure, watch: Watch, moves: Sequence[Move]) -> None:
         subtitle += f" Not shown: {left_out}, of which {max(len(moves) - len(names), 0) or 'none'} moved."
     height = max(0.24 * len(names), 0.4)
     left = max(estimate_label_width(labels) + 0.3, 0.6)
-    finish_figure(figure, "Drift", subtitle, height=height, left=left, below=0.4, figure_width=_MAP_WIDTH)
-    figure.subplots_adjust(right=0.95)  # for the last period's name
+    width = max(_MIN_MAP_WIDTH, left + _MIN_CELL_WIDTH * len(watch.periods) + 1)
+    finish_figure(figure, "Drift", subtitle, height=height, left=left, below=0.4, figure_width=width)
+    leave_room_for_last_tick(axes)
 
 
 def _choose_shades(watch: Watch) -> NDArray[np.intp]:

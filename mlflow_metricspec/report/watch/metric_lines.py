@@ -16,7 +16,7 @@ from ...charts.style import (
     GUIDE_LINE,
     INK,
     MUTED,
-    ORANGE,
+    PINK,
     RED,
     Axes,
     Figure,
@@ -114,9 +114,9 @@ def _draw_series(axes: Axes, watch: Watch, series: _Series) -> None:
 def _draw_estimates(axes: Axes, estimates: NDArray[np.float64]) -> None:
     has_estimate = np.isfinite(estimates)
     if has_estimate.any():
-        axes.plot(estimates, color=ORANGE, linestyle="--", linewidth=1.3, label="Estimate from the scores")
+        axes.plot(estimates, color=PINK, linestyle="--", linewidth=1.5, zorder=1.9, label="Estimate from the scores")
         alone = _find_isolated(has_estimate)
-        axes.plot(np.flatnonzero(alone), estimates[alone], "D", color=ORANGE, markersize=3.5)
+        axes.plot(np.flatnonzero(alone), estimates[alone], "D", color=PINK, markersize=3.5)
 
 
 def _draw_margins(axes: Axes, watch: Watch, metric: str) -> None:

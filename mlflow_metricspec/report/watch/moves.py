@@ -11,6 +11,7 @@ a column has *clearly moved* in a period only if both of these hold:
 This decides only what a report points at. The alarms have their own rule.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ _RECENT_PERIODS = 4
 
 
 class Move(NamedTuple):
-    """A column that has moved, in the period that shows it best."""
+    """A column that has moved, in one period that shows the move."""
 
     column: str
     period: str
@@ -51,7 +52,7 @@ def find_clear_moves(watch: Watch) -> NDArray[np.bool_]:
 
 
 def list_moves(watch: Watch) -> list[Move]:
-    """Return a move for each column that has clearly moved or raised an alarm: the recent first, and then the largest."""
+    """Return a move for each column that has clearly moved or raised an alarm: recent ones first, the largest first."""
     has_moved = find_clear_moves(watch)
     names = list(watch.columns)
     for alarm in watch.alarms:
@@ -66,8 +67,15 @@ def list_moves(watch: Watch) -> list[Move]:
         periods = [watch.periods[index] for index in recent_indexes or indexes]
         candidates = [Move(name, period.period, period.drift[name], bool(recent_indexes)) for period in periods]
         if candidates:
-            moves.append(max(candidates, key=_measure_size))
+            moves.append(_choose_move(candidates))
     return sorted(moves, key=lambda move: (move.is_recent, _measure_size(move)), reverse=True)
+
+
+def _choose_move(candidates: Sequence[Move]) -> Move:
+    """Return the latest of a column's moves that is not clearly smaller than its largest."""
+    largest = max(candidates, key=_measure_size)
+    as_large = [move for move in candidates if (move.drift.high or 0) >= (largest.drift.low or 0)]
+    return as_large[-1] if as_large else largest
 
 
 def _measure_size(move: Move) -> tuple[float, float]:

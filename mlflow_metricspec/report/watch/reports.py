@@ -78,15 +78,15 @@ def make_chat_message(watch: Watch) -> str:
     """Return a few lines of Markdown without headings or tables, which chat programs lack. They link to the run."""
     headline = answers.write_headline(watch)
     link = Link("Open the run", watch.run_label.link) if watch.run_label.link else None
-    title = Paragraph(f"{_MARK_BY_TONE[headline.tone]} {watch.spec.name}: {headline.text}", "strong", link=link)
+    title = Paragraph(f"{_MARK_BY_TONE[headline.tone]} {headline.text} ({watch.spec.name})", "strong", link=link)
 
-    lines = _describe_active_alarms(watch)
     cause = answers.describe_cause(watch)
-    if cause:
-        lines.append(f"Mix or model? {cause}" if watch.status == "alarm" else cause)
-    lines.append(answers.describe_moves(watch, list_moves(watch)))
-    lines.append(answers.describe_basis(watch))
-    lines.append(answers.describe_ended_alarms(watch))
+    moves = answers.describe_moves(watch, list_moves(watch))
+    basis = answers.describe_basis(watch)
+    if watch.status == "alarm":
+        lines = [*_describe_active_alarms(watch), f"Mix or model? {cause}", moves, basis]
+    else:
+        lines = [basis, answers.describe_ended_alarms(watch), cause, moves]
     if watch.notices:
         lines.append(f"The report has {format_count(len(watch.notices), 'notice')}.")
     return render_markdown(Document(sections=[Section("verdict", "", [title, BulletList([*filter(None, lines)])])]))
@@ -161,7 +161,8 @@ def _build_brief_sections(watch: Watch, moves: Sequence[Move]) -> list[Section]:
     blocks: list[Block] = []
     if len(metrics) > 1:
         blocks.append(tables.make_overview_table(watch))
-    blocks.append(tables.make_periods_table(watch, metrics[0], _MAX_BRIEF_PERIODS))
+    last_periods = tables.make_periods_table(watch, metrics[0], watch.periods[-_MAX_BRIEF_PERIODS:])
+    blocks.append(tables.narrow_periods_table(last_periods))
     if moves:
         blocks.append(replace(tables.make_moves_table(watch, moves[:_MAX_BRIEF_MOVES]), title="Moved columns"))
     return [Section("periods", "", blocks)]
@@ -197,7 +198,7 @@ def _build_alarms_section(watch: Watch) -> list[Section]:
 def _build_periods_section(watch: Watch) -> Section:
     blocks = []
     for index, metric in enumerate(answers.list_metrics(watch)):
-        table = replace(tables.make_periods_table(watch, metric), scrolls=True)
+        table = replace(tables.make_periods_table(watch, metric, watch.periods[::-1]), scrolls=True)
         blocks.append(Collapsible(table.title, [table.without_title()], is_open=index == 0))
     return Section("periods", f"{watch.period.capitalize()} by {watch.period}", blocks)
 

@@ -1,6 +1,7 @@
 """The tables of a watch: its alarms, its periods, and the columns that moved."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...charts.wording import describe_direction, format_compact, format_number, format_percent
 from ...monitoring.records import PeriodDrift, RaisedAlarm, Watch, WatchedPeriod
@@ -25,8 +26,8 @@ def _describe_size(alarm: RaisedAlarm) -> str:
     return f"{format_change(alarm.change, '+')} (margin {format_change(alarm.worse_by or 0)})"
 
 
-def make_periods_table(watch: Watch, metric: str, max_periods: int | None = None) -> Table:
-    """Return one metric's table, with a row for the reference and one for each period, the latest first."""
+def make_periods_table(watch: Watch, metric: str, shown_periods: Sequence[WatchedPeriod]) -> Table:
+    """Return one metric's table, with a row for the reference and then one for each of these periods."""
     values = [period.metrics[metric] for period in watch.periods]
     has_split = any(value.within is not None for value in values)
     has_estimates = any(value.estimated is not None for value in values)
@@ -50,7 +51,6 @@ def make_periods_table(watch: Watch, metric: str, max_periods: int | None = None
         if alarm.metric == metric
         for period in watch.periods[get_span(watch, alarm)]
     }
-    shown_periods = watch.periods[::-1][:max_periods]
     for period in shown_periods:
         value = period.metrics[metric]
         tone = "worse" if period.is_judged and period.period in alarmed_periods else ""
@@ -71,6 +71,17 @@ def make_periods_table(watch: Watch, metric: str, max_periods: int | None = None
     if has_estimates:
         notes.append("The estimate is from the scores alone.")
     return Table(title_metric(watch, metric), watch.period, headings, rows, " ".join(notes))
+
+
+def narrow_periods_table(table: Table) -> Table:
+    """Make a table of periods fit a terminal, by leaving out the counts of rows and every interval but the value's."""
+
+    def narrow(cells: Sequence[Cell]) -> list[Cell]:
+        _rows, labelled, value, *others = cells
+        return [labelled, value, *(replace(cell, detail="") for cell in others)]
+
+    rows = [replace(row, cells=narrow(row.cells)) for row in table.rows]
+    return replace(table, headings=narrow(table.headings), rows=rows)
 
 
 def make_overview_table(watch: Watch) -> Table:
@@ -107,7 +118,7 @@ def _make_value_cell(period: WatchedPeriod, metric: str, tone: str) -> Cell:
 
 
 def make_moves_table(watch: Watch, moves: Sequence[Move]) -> Table:
-    """Return a row for each moved column, with its PSI in the period that shows the move best."""
+    """Return a row for each moved column, with its PSI and the bin that changed most."""
     rows = [
         Row(move.column, [Cell(move.period), _make_psi_cell(move.drift)], [_describe_largest_shift(watch, move)])
         for move in moves

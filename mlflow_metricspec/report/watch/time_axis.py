@@ -5,13 +5,13 @@ import math
 from ...charts.style import Axes
 from ...monitoring.records import Watch
 
-_MAX_TICKS = 6
+_MAX_TICKS = 5
 
 
-def set_time_axis(axes: Axes, watch: Watch, max_ticks: int = _MAX_TICKS) -> None:
+def set_time_axis(axes: Axes, watch: Watch) -> None:
     """Make the x axis span the watch's periods, and name a few of them. The last is always among those."""
     count = len(watch.periods)
-    step = math.ceil(count / max_ticks)
+    step = math.ceil(count / _MAX_TICKS)
     positions = range((count - 1) % step, count, step)
     axes.set_xlim(-0.5, count - 0.5)
     axes.set_xticks(positions, [watch.periods[position].period for position in positions])
