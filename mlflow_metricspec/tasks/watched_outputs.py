@@ -22,7 +22,7 @@ class WatchedValues(NamedTuple):
 
     cells: Cells
     rows: Array | None = None
-    """The row that each value comes from. None if each row has exactly one."""
+    """The row that each value comes from, or None if each row has exactly one. No row may be without a value."""
 
 
 def read_as_stored(columns: Sequence[Cells]) -> WatchedValues:
@@ -46,6 +46,11 @@ class WatchedOutput:
 def read_score_matrix(columns: Sequence[Cells]) -> Array:
     """Return the scores in a column for each class, or in one of lists, with shape (rows, classes) and NaN for gaps."""
     return np.column_stack([read_scores(cells) for cells in columns])
+
+
+def read_top_scores(columns: Sequence[Cells]) -> WatchedValues:
+    """Return the highest of each row's scores, which says how sure the model is."""
+    return make_watched_values(columns, read_score_matrix(columns).max(axis=1))
 
 
 def make_watched_values(columns: Sequence[Cells], values: Array | pa.Array) -> WatchedValues:

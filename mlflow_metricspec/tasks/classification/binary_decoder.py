@@ -20,9 +20,11 @@ from ...core.rows import Array, Rows, as_read_only
 from ...core.statistic import BINARY_CONTRAST, ClassContrast
 from ...statistics.means import Mean, target
 from ...table.batch import ColumnUsage
-from ...table.cells import BatchCells, Factorization, cell_to_text
+from ...table.cells import BatchCells, Cells, Factorization, cell_to_text
+from ...table.scores import probabilities_from_logits, read_scores
 from ..decoder import Prescan, ScanConclusion
 from ..shared_checks import refuse_default_threshold
+from ..watched_outputs import WatchedValues, make_watched_values
 from .decoder import LabelDecoder, LabelProfile
 from .notices import THRESHOLD_ON_PERCENTAGES, TWO_LOGITS, ZEROS_AND_ONES
 from .score_check import ScoreCheck, are_independent_logits, confidence_to_positive_score
@@ -114,6 +116,14 @@ class BinaryDecoder(LabelDecoder):
         if profile is not None and self.score_kind != "positive":
             profile.score_check = ScoreCheck.from_rows(scores, rows.target, self._mask_predictions(rows, batch_cells))
         return replace(rows, given_score=as_read_only(scores), score_sign=self.score_sign)
+
+    def _read_watched_scores(self, columns: Sequence[Cells]) -> WatchedValues:
+        """Return the scores as the table has them or, of a list of two, the positive class's."""
+        scores = read_scores(columns[0])
+        if scores.ndim == 2:
+            scores = probabilities_from_logits(scores) if self.score_kind == "logit" else scores
+            scores = scores[:, self._find_positive_index(None)]
+        return make_watched_values(columns, scores)
 
     def _check_score_pairs(self, scores: Array, batch_cells: BatchCells) -> None:
         """Raise DataError if the positive class's score cannot simply be picked from each row's list of two."""

@@ -30,6 +30,7 @@ from ...table.scores import probabilities_from_logits, read_scores
 from ..decoder import DecodedBatch, Decoder
 from ..ignored_label import find_cells_with_label
 from ..shared_checks import check_saturation, make_not_logits_error, make_too_many_scores_error
+from ..watched_outputs import WatchedOutput, WatchedValues
 from .classes import Classes
 from .observed_labels import LabelColumn, ObservedLabels
 from .score_check import CONFIDENCE_TOLERANCE, ScoreCheck, ScoreKind
@@ -113,6 +114,10 @@ class LabelDecoder(Decoder):
                 scores of the constant baseline.
         """
 
+    @abstractmethod
+    def _read_watched_scores(self, columns: Sequence[Cells]) -> WatchedValues:
+        """Return the one score of each row whose drift is watched, given the cells of the `score_columns`."""
+
     @property
     def has_scores(self) -> bool:
         return bool(self.score_columns) or self.constant is not None
@@ -120,6 +125,16 @@ class LabelDecoder(Decoder):
     def get_outputs_by_role(self) -> dict[str, Any]:
         score = self.score_columns[0] if len(self.score_columns) == 1 else list(self.score_columns)
         return super().get_outputs_by_role() | {"score": score}
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return one number for each row as `score`, and the model's own labels as `prediction`, if it gives them."""
+        outputs = {}
+        if self.score_columns:
+            usages: dict[str, ColumnUsage] = dict.fromkeys(self.score_columns, "score")
+            outputs["score"] = WatchedOutput(usages, "numbers", self._read_watched_scores)
+        if self.prediction:
+            outputs["prediction"] = WatchedOutput({self.prediction: "label"}, "categories")
+        return outputs
 
     def list_required_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(self.target, "label"), (self.prediction, "label"), *((name, "score") for name in self.score_columns)]

@@ -13,6 +13,7 @@ from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from ...charts.wording import spell_out_exponents
 from ...core import limits
@@ -25,10 +26,11 @@ from ...core.statistic import ClassContrast
 from ...statistics.counts import Support
 from ...table.batch import ColumnUsage
 from ...table.cells import BatchCells, Cells, Factorization
-from ...table.scores import read_scores
+from ...table.scores import probabilities_from_logits, read_scores
 from ..averaging import PartAverage
 from ..decoder import DecodedBatch, Prescan, ScanConclusion
 from ..expansion import Expansion
+from ..watched_outputs import WatchedOutput, WatchedValues, make_watched_values, read_score_matrix
 from . import notices
 from .classes import Classes
 from .decoder import LabelDecoder, LabelProfile
@@ -61,6 +63,27 @@ class MulticlassDecoder(LabelDecoder):
 
     def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(self.possible_score_column, "key")]
+
+    # The outputs that monitoring watches
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return the highest class score as `score`, and the predicted class as `prediction`."""
+        outputs = super().get_watched_outputs(entries)
+        if "prediction" not in outputs:
+            outputs["prediction"] = WatchedOutput(outputs["score"].columns, "categories", self._read_top_classes)
+        return outputs
+
+    def _read_watched_scores(self, columns: Sequence[Cells]) -> WatchedValues:
+        scores = read_score_matrix(columns)
+        scores = probabilities_from_logits(scores) if self.score_kind == "logit" else scores
+        return make_watched_values(columns, scores.max(axis=1))
+
+    def _read_top_classes(self, columns: Sequence[Cells]) -> WatchedValues:
+        scores = read_score_matrix(columns)
+        if scores.shape[1] > len(columns):
+            self._check_list_width(columns[0], scores.shape[1])
+        class_indexes = pa.array(scores.argmax(axis=1), mask=np.isnan(scores).any(axis=1))
+        return make_watched_values(columns, pa.array(self.classes.spellings).take(class_indexes))
 
     # Before the main scan
 

@@ -9,6 +9,7 @@ has recorded facts about all batches.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -36,10 +37,12 @@ from ..shared_checks import (
     make_too_many_scores_error,
     refuse_default_threshold,
 )
+from ..watched_outputs import WatchedOutput, read_top_scores
 from .label_sets import LabelColumns, LabelSetReader
 from .metrics import ExactMatch, HammingLoss, HammingLossOfCountedCells, SamplesAverage
 from .notices import IGNORED_CELLS
 from .survey import TableSurvey, refuse_twin_labels
+from .watched import read_labels_at_threshold, read_predicted_labels
 
 _DEFAULT_THRESHOLD = 0.5
 
@@ -113,6 +116,26 @@ class MultilabelDecoder(Decoder):
 
     def get_outputs_by_role(self) -> dict[str, Any]:
         return {"prediction": self.prediction_columns, "score": self.score_columns}
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return each row's highest score as `score`, and its predicted labels as `prediction`."""
+        outputs = {}
+        if self.score_columns:
+            score_usages = self._list_in_label_order(self.score_columns, "score")
+            outputs["score"] = WatchedOutput(score_usages, "numbers", read_top_scores)
+        if self.prediction_columns:
+            usage: ColumnUsage = "list" if isinstance(self.prediction_columns, str) else "rating"
+            usages = self._list_in_label_order(self.prediction_columns, usage)
+            read = partial(read_predicted_labels, self.set_reader, self.prediction_columns)
+        else:
+            usages = score_usages
+            read = partial(read_labels_at_threshold, self.labels, self.threshold, self.are_scores_logits)
+        return outputs | {"prediction": WatchedOutput(usages, "categories", read)}
+
+    def _list_in_label_order(self, columns: LabelColumns, usage: ColumnUsage) -> dict[str, ColumnUsage]:
+        return dict.fromkeys(
+            [columns] if isinstance(columns, str) else [columns[label] for label in self.labels], usage
+        )
 
     @property
     def has_scores(self) -> bool:

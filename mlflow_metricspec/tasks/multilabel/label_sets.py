@@ -89,6 +89,24 @@ class LabelSetReader:
                 raise cells.make_error(rows[first], reason)
         return prediction if is_ignored is None else prediction > is_ignored
 
+    def are_indicator_lists(self, column: str, lists: LabelLists) -> bool:
+        """Return whether a batch of this column holds indicator lists, and not lists of labels."""
+        if self.indicator_columns is not None:
+            return column in self.indicator_columns
+        return are_zeros_and_ones(lists.texts) and ColumnSurvey.from_lists(lists).must_be_indicators(self.labels)
+
+    def find_ones(self, lists: LabelLists) -> Array:
+        """Return a mask of the items of indicator lists that are 1. Raises DataError for a list of another length."""
+        width = len(self.labels)
+        wrong_rows = np.flatnonzero((lists.lengths != width) & ~lists.is_missing)
+        if len(wrong_rows):
+            reason = (
+                f"but a list of 0 and 1 needs a place for each of {width:,} labels. For a sequence of tags, give a "
+                "row for each token, under `task: binary`."
+            )
+            raise lists.cells.make_error(wrong_rows[0], reason)
+        return np.isin(lists.codes, [code for code, text in enumerate(lists.texts) if to_label_key(text) == "1"])
+
     def build_matrix(self, row_count: int, row_indexes: Array, label_indexes: Array) -> LabelMatrix:
         """Return the matrix that is True in these cells, each of which is given once."""
         shape = (row_count, len(self.labels))
@@ -136,12 +154,7 @@ class LabelSetReader:
         if not isinstance(columns, str):
             return self._read_label_columns([batch_cells.cells[columns[label]] for label in self.labels])
         lists = LabelLists.from_complete_cells(batch_cells.cells[columns], self.ignored_key)
-        if self.indicator_columns is None:
-            are_indicators = are_zeros_and_ones(lists.texts)
-            are_indicators = are_indicators and ColumnSurvey.from_lists(lists).must_be_indicators(self.labels)
-        else:
-            are_indicators = columns in self.indicator_columns
-        if are_indicators:
+        if self.are_indicator_lists(columns, lists):
             return self._read_indicator_lists(lists)
         if is_target:
             _refuse_lone_ignored_label(lists)
@@ -171,18 +184,9 @@ class LabelSetReader:
         return lists.cells.make_error(row, reason + suggest_name(text, self.labels))
 
     def _read_indicator_lists(self, lists: LabelLists) -> tuple[LabelMatrix, LabelMatrix | None]:
-        width = len(self.labels)
-        wrong_rows = np.flatnonzero(lists.lengths != width)
-        if len(wrong_rows):
-            reason = (
-                f"but a list of 0 and 1 needs a place for each of {width:,} labels. For a sequence of tags, give a "
-                "row for each token, under `task: binary`."
-            )
-            raise lists.cells.make_error(wrong_rows[0], reason)
-        codes = lists.codes.reshape(-1, width)
-        codes_of_one = [code for code, text in enumerate(lists.texts) if to_label_key(text) == "1"]
-        is_one = self._to_matrix(np.isin(codes, codes_of_one))
-        return is_one, None if self.ignored_key is None else self._to_matrix(codes == IGNORED)
+        shape = (-1, len(self.labels))
+        is_one = self._to_matrix(self.find_ones(lists).reshape(shape))
+        return is_one, None if self.ignored_key is None else self._to_matrix(lists.codes.reshape(shape) == IGNORED)
 
     def _read_label_columns(self, columns: Sequence[Cells]) -> tuple[LabelMatrix, LabelMatrix | None]:
         masks = [self._read_label_column(cells) for cells in columns]

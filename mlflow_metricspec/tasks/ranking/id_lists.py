@@ -9,6 +9,7 @@ Libraries fill a short list up to a fixed length with *padding*: null, NaN, blan
 A wrong relevant id changes every metric, so those that can be read in two ways are refused.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +26,7 @@ from ...table.cells import BatchCells, Cells
 from ...table.hashing import hash_integers, mix_in_place
 from ...table.lists import ListColumn, read_lists
 from ...table.row_groups import bounds_to_group_indexes, sizes_to_bounds, stable_argsort
+from ..watched_outputs import WatchedValues, make_watched_values
 from . import notices
 from .items import Items, hash_item_ids, ids_to_texts
 
@@ -49,6 +51,12 @@ def read_ranked_lists(batch: Batch, query_column: str | None, list_column: str) 
     if _has_number_type(cells.array) and cells.find_missing() is None and len(cells.array):
         raise cells.make_error(0, "which is not a list. For a row for each item, name its score as `columns.score`.")
     return Items.from_lists(batch, query_column, list_column, read_lists(cells, may_be_padded=True))
+
+
+def read_top_items(columns: Sequence[Cells]) -> WatchedValues:
+    """Return the first item of each ranked list in the only column, or null where there is none, for monitoring."""
+    items, bounds, _ = read_lists(columns[0], may_be_padded=True)
+    return make_watched_values(columns, items.array.take(pa.array(bounds[:-1], mask=np.diff(bounds) == 0)))
 
 
 def tidy_ranked_lists(ranked: Items, judged: Items) -> Items:

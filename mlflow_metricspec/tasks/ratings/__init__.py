@@ -11,24 +11,28 @@ It differs from the other tasks in three ways:
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
+from ...core.amounts import Grades
 from ...core.base_models import NonEmptyText
 from ...core.errors import DataError, quote_values
 from ...core.metric import MetricEntries, list_extra_outputs
 from ...core.rows import Array, Rows
 from ...core.spec_nodes import SpecNode, SpecProblems
 from ...table.batch import Batch, ColumnUsage
-from ...table.cells import BatchCells, MissingCellError
+from ...table.cells import BatchCells, Cells, MissingCellError
 from ...table.columns import Columns, find_column
+from ...table.ratings import read_ratings
 from ..base import Task, collect_metrics
 from ..decoder import DecodedBatch, Decoder, GatheredBatch, Prescan
 from ..model_output import ModelOutput, OutputReader
 from ..shared_checks import refuse_plain_functions
+from ..watched_outputs import WatchedOutput, WatchedValues, make_watched_values
 from . import metrics as rating_metrics
 from .charts import RatingDistribution, Wins
 from .feedback import ASSESSMENTS_COLUMN, VALUE_SUFFIX, refuse_several_feedbacks
@@ -132,6 +136,17 @@ class RatingDecoder(Decoder):
     def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(ASSESSMENTS_COLUMN, "key")] if self.feedback_columns else []
 
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return the rated column as `prediction` or, if there are several, each under its own name."""
+        outputs: dict[str, WatchedOutput] = {}
+        for statistic in (statistic for entry in entries.values() for statistic in entry.metric.statistics()):
+            usage: ColumnUsage = "key" if statistic.grades else "rating"
+            for name in statistic.outputs:
+                column = self.prediction or name
+                read = partial(_read_watched_ratings, statistic.grades)
+                outputs.setdefault(column, WatchedOutput({column: usage}, None, read))
+        return {"prediction": next(iter(outputs.values()))} if len(outputs) == 1 else outputs
+
     def gather(self, batch: Batch) -> GatheredBatch:
         """Check the feedbacks before any row is left out, since only the last of a trace's may have failed."""
         if self.feedback_columns:
@@ -149,6 +164,10 @@ class RatingDecoder(Decoder):
             "Ratings have no target, so there is no `constant` model to rate. Compare with a run, a saved result or "
             "column:NAME, or gate on a fixed bound such as `at_least`."
         )
+
+
+def _read_watched_ratings(grades: Grades, columns: Sequence[Cells]) -> WatchedValues:
+    return make_watched_values(columns, read_ratings(columns[0], grades))
 
 
 @dataclass
