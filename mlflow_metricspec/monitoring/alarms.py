@@ -16,10 +16,13 @@ from ..result.records import MetricInfo
 from .alarm_limits import AlarmBudget, compute_length_penalty, find_base_limit, list_window_lengths
 from .drift_evidence import DriftEvidence
 from .metric_evidence import MetricEvidence, MetricSample
+from .psi import BinCounts
 from .records import AlarmRule, RaisedAlarm
 
 __all__ = ["AlarmBudget", "MetricSample", "raise_drift_alarms", "raise_metric_alarms"]
 
+_PERIODS_AT_ONCE = 32
+_DRIFT_CHANCE_SHARE = 0.4
 _RECOVERY_BASE_LIMIT = 1.0
 _MAX_RECOVERED_Z = 2.0
 _MIN_GAIN_OVER_REMAINDER = 3.0
@@ -30,15 +33,13 @@ class Evidence(Protocol):
 
     rows: Floats
     """The number of rows of each period."""
+    reference_rows: float
 
-    def test_worse(self, starts: Array, stop: int) -> Floats:
-        """Return the z by which each window from one of `starts` up to `stop` is worse than the alarm allows."""
+    def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
+        """Return the z by which each window is worse than the alarm allows. No period before `earliest` is used."""
 
     def test_improved(self, start: int, splits: Array, stop: int) -> Floats:
-        """Return the z by which the periods from each of `splits` up to `stop` are better than those before."""
-
-    def estimate_noise_ratio(self, start: int, stop: int) -> float:
-        """Return the variance that the reference adds to a comparison, over that of one of these periods."""
+        """Return the z by which the periods from each of `splits` on are better than those from `start` up to it."""
 
 
 class _Episode(NamedTuple):
@@ -91,26 +92,25 @@ def raise_metric_alarms(
 
 
 def raise_drift_alarms(
-    rule: AlarmRule, reference: Floats, periods: Mapping[str, Floats | None], budget: AlarmBudget
+    rule: AlarmRule, reference: BinCounts, periods: Mapping[str, BinCounts | None], budget: AlarmBudget
 ) -> list[RaisedAlarm]:
     """Return each time that the column's PSI was shown to be above `rule.psi_above`.
 
     Args:
         rule: The alarm.
-        reference: The reference's number of rows in each group and bin, of shape (groups, bins). A cluster's rows are
-            all in one group, which is the same in every period. Independent rows need only one group.
+        reference: The reference's rows in each of the column's bins.
         periods: The same counts for each period, by name and in order of time. A period that is None, or has no rows,
             neither raises nor ends an alarm.
         budget: How rare false alarms must be.
     """
-    counts_by_name = {name: counts for name, counts in periods.items() if counts is not None and counts.any()}
+    counts_by_name = {name: counts for name, counts in periods.items() if counts and counts.weights.any()}
     if not counts_by_name:
         return []
     counts = list(counts_by_name.values())
     evidence = DriftEvidence(reference, counts, rule.psi_above or 0.0)
     alarms = []
-    for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_alarm):
-        psi = evidence._measure(np.array([episode.since]), episode.bad_periods.stop).psi[0]
+    for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_alarm * _DRIFT_CHANCE_SHARE):
+        psi = evidence.estimate_windows(np.array([episode.since]), np.array([episode.bad_periods.stop])).psi[0]
         alarms.append(_make_record(rule, episode, list(counts_by_name), float(psi)))
     return alarms
 
@@ -125,13 +125,9 @@ def _find_episodes(evidence: Evidence, horizon: int, chance: float) -> Iterator[
     """Yield each time that the alarm is raised, where `chance` is that of a false alarm in `horizon` periods."""
     periods = len(evidence.rows)
     earliest = 0  # the first period that no earlier episode has used
-    while earliest < periods:
-        for raised in range(earliest, periods):
-            since = _find_worsening(evidence, max(earliest, raised + 1 - horizon), raised + 1, horizon, chance)
-            if since is not None:
-                break
-        else:
-            return
+    while (raised := _find_raise(evidence, earliest, horizon, chance)) is not None:
+        starts = np.arange(max(earliest, raised + 1 - horizon), raised + 1)
+        since = int(starts[np.argmax(evidence.test_worse(earliest, starts, np.full_like(starts, raised + 1)))])
         for ended in range(raised + 1, periods):
             recovered = _find_recovery(evidence, since, raised, ended + 1)
             if recovered is not None:
@@ -143,14 +139,26 @@ def _find_episodes(evidence: Evidence, horizon: int, chance: float) -> Iterator[
         earliest = ended + 1
 
 
-def _find_worsening(evidence: Evidence, earliest: int, stop: int, horizon: int, chance: float) -> int | None:
-    """Return the period in which a worsening most likely began, or None if no window up to `stop` shows one."""
-    starts = stop - list_window_lengths(stop - earliest)
-    base_limit = find_base_limit(horizon, chance, evidence.estimate_noise_ratio(earliest, stop))
-    limits = base_limit + compute_length_penalty(_count_effective_periods(evidence.rows, starts, stop))
-    if not (evidence.test_worse(starts, stop) > limits).any():
-        return None
-    return earliest + int(np.argmax(evidence.test_worse(np.arange(earliest, stop), stop)))
+def _find_raise(evidence: Evidence, earliest: int, horizon: int, chance: float) -> int | None:
+    """Return the first period in which a window that starts at `earliest` or later exceeds its limit, if any does."""
+    periods = len(evidence.rows)
+    running_rows = np.r_[0, evidence.rows.cumsum()]
+    running_squares = np.r_[0, np.square(evidence.rows).cumsum()]
+    for first in range(earliest, periods, _PERIODS_AT_ONCE):
+        # These arrays have a row for each period, and a column for each window that ends there, the longest last.
+        stops = np.arange(first, min(first + _PERIODS_AT_ONCE, periods))[:, None] + 1
+        starts, stops = np.broadcast_arrays(np.maximum(stops - list_window_lengths(horizon), earliest), stops)
+        z = evidence.test_worse(max(earliest, first - horizon), starts.ravel(), stops.ravel()).reshape(starts.shape)
+
+        rows = running_rows[stops] - running_rows[starts]
+        noise_ratios = (rows / (stops - starts))[:, -1] / evidence.reference_rows
+        base_limits = np.array([find_base_limit(horizon, chance, ratio) for ratio in noise_ratios])
+        # With Kish's effective number of periods, a few tiny ones do not make a window count as long.
+        lengths = rows**2 / (running_squares[stops] - running_squares[starts])
+        exceeds = (z > base_limits[:, None] + compute_length_penalty(lengths)).any(axis=1)
+        if exceeds.any():
+            return first + int(np.argmax(exceeds))
+    return None
 
 
 def _find_recovery(evidence: Evidence, since: int, raised: int, stop: int) -> int | None:
@@ -165,17 +173,10 @@ def _find_recovery(evidence: Evidence, since: int, raised: int, stop: int) -> in
         if gains[best] <= limit:
             return None
         start = int(splits[best])
-        remainder = evidence.test_worse(np.array([start]), stop)[0]
+        remainder = evidence.test_worse(start, np.array([start]), np.array([stop]))[0]
         if remainder <= min(_MAX_RECOVERED_Z, gains[best] / _MIN_GAIN_OVER_REMAINDER):
             return start
     return None
-
-
-def _count_effective_periods(rows: Floats, starts: Array, stop: int) -> Floats:
-    """Return Kish's effective number of periods in each window, so that a few tiny periods do not make it long."""
-    latest_first = rows[starts.min() : stop][::-1]
-    effective: Floats = latest_first.cumsum() ** 2 / np.square(latest_first).cumsum()
-    return effective[stop - starts - 1]
 
 
 def _make_record(rule: AlarmRule, episode: _Episode, names: list[str], change: float) -> RaisedAlarm:
