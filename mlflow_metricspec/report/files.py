@@ -1,7 +1,7 @@
 """The files of a report, which a run holds as its artifacts and `--output` writes to a folder.
 
 They are the result (metricspec.json), the merged spec (metricspec.yaml), the page (metricspec.html), and for each chart
-a PNG picture and a CSV table.
+a PNG picture and a CSV table. A result with examples also has a table of JSON for each list of them.
 """
 
 import base64
@@ -18,6 +18,7 @@ from ..result.disk import FileContents, write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from ..spec import to_yaml
 from .drawing import draw_pictures, make_chart_table
+from .examples import render_example_tables
 from .reports import make_page
 
 PAGE_FILE = "metricspec.html"
@@ -37,6 +38,8 @@ def render_files(result: Result, run_name: str | None = None) -> dict[str, bytes
         files[_name_chart_file(result, chart_name, "csv")] = _render_csv(result, chart_name)
     for chart_name, png in pictures.items():
         files[_name_chart_file(result, chart_name, "png")] = png
+    for name, text in render_example_tables(result).items():
+        files[name] = _encode(text)
     return files
 
 
@@ -45,7 +48,7 @@ def list_file_names(result: Result) -> list[str]:
     chart_files = [
         _name_chart_file(result, chart_name, extension) for chart_name in result.charts for extension in ("csv", "png")
     ]
-    return [RESULT_FILE, _SPEC_FILE, PAGE_FILE, *chart_files]
+    return [RESULT_FILE, _SPEC_FILE, PAGE_FILE, *chart_files, *render_example_tables(result)]
 
 
 def write_files(result: Result, folder: str | os.PathLike[str]) -> list[Path]:
@@ -56,31 +59,33 @@ def write_files(result: Result, folder: str | os.PathLike[str]) -> list[Path]:
 
 
 def replace_report(folder: Path, files: FileContents) -> None:
-    """Write a report's files to a folder, and remove the charts that only the folder's earlier report had.
+    """Write a report's files to a folder, and remove the charts and examples that only the folder's earlier report had.
 
     Raises OSError if the files cannot be written, and then leaves the folder as it was.
     """
-    stale_paths = _find_stale_charts(folder, files)
+    stale_paths = _find_stale_files(folder, files)
     write_all_or_none(folder, files)
     for path in stale_paths:
         with suppress(OSError):
             path.unlink()
 
 
-def _find_stale_charts(folder: Path, new_files: FileContents) -> list[Path]:
-    """Return the chart files of the folder's earlier report that the new files do not overwrite.
+def _find_stale_files(folder: Path, new_files: FileContents) -> list[Path]:
+    """Return the charts and examples of the folder's earlier report that the new files do not overwrite.
 
     A file with a chart's name may be the user's own, or changed by them. So it counts only if it still holds what the
     earlier report wrote: a picture that the earlier page embeds, or a table that the earlier result gives.
     """
-    path_by_name = {
-        path.name: path for pattern in ("*.csv", "*.png") for path in folder.glob(pattern) if path.name not in new_files
-    }
+    paths = [path for pattern in ("*.csv", "*.png", "examples_*.json") for path in folder.glob(pattern)]
+    path_by_name = {path.name: path for path in paths if path.name not in new_files}
     if not path_by_name:
         return []
     stale_paths = []
     with suppress(OSError, MetricSpecError):  # there may be no earlier report, or a damaged one
         earlier_result = read_result(folder / RESULT_FILE)
+        for name, text in render_example_tables(earlier_result).items():
+            if name in path_by_name and path_by_name[name].read_bytes() == _encode(text):
+                stale_paths.append(path_by_name[name])
         earlier_page = (folder / PAGE_FILE).read_bytes()
         for chart_name in earlier_result.charts:
             png_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "png"))
@@ -93,6 +98,7 @@ def _find_stale_charts(folder: Path, new_files: FileContents) -> list[Path]:
 
 
 def _is_embedded(png: bytes, page: bytes) -> bool:
+    """Return whether the page shows this very picture."""
     return b'base64,%s"' % base64.b64encode(png) in page
 
 
@@ -126,4 +132,5 @@ def escape_csv_cell(cell: object) -> object:
 
 
 def _encode(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # a user's text may hold lone surrogates, which UTF-8 cannot encode
+    """Return the text as UTF-8. A user's text may hold lone surrogates, which UTF-8 lacks, so those are escaped."""
+    return text.encode(errors="backslashreplace")

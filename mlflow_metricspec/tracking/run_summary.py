@@ -1,14 +1,16 @@
-"""The tags that sum up all of a run's evaluations: the worst verdict, the evaluated models, and the description.
+"""The tags that sum up all of a run's evaluations: the worst verdict, the evaluated models, the tables, and the description.
 
 They are worked out anew from each evaluation's own tags. So if one command overwrites what another has just added,
 either of them can put it right.
 """
 
+import json
 from collections.abc import Mapping
 
 from mlflow.entities import Run
 
 from ..analysis.gates import VERDICTS_WORST_FIRST, describe_overall_verdict, pick_worst_verdict
+from ..report.examples import render_example_tables
 from ..report.files import PAGE_FILE
 from ..report.markdown import escape_markdown, format_link
 from ..result.model import Result
@@ -19,6 +21,8 @@ from .tags import LoggedEvaluation, list_evaluations
 
 _DESCRIPTION = "mlflow.note.content"
 _MAX_DESCRIPTION_LENGTH = 5000  # Azure ML's limit
+_LOGGED_TABLES = "mlflow.loggedArtifacts"  # the UI and `load_table` take for tables only the files that this tag lists
+_MAX_TABLES_LENGTH = 5000
 
 
 def list_outdated_summary_tags(
@@ -39,6 +43,7 @@ def list_outdated_summary_tags(
         # GitLab cannot change a tag, so a first `pass` could never give way to a later `fail`.
         tags.WORST_VERDICT: None if is_gitlab() else worst_verdict,
         tags.RUN_MODELS: " ".join(sorted(model_uuids)),
+        _LOGGED_TABLES: _extend_logged_tables(result, evaluation),
         _DESCRIPTION: _extend_description(result, evaluation),
     }
     return {key: text for key, text in summary.items() if text and run_tags.get(key) != text}
@@ -47,6 +52,17 @@ def list_outdated_summary_tags(
 def _collect_texts(run_tags: Mapping[str, str], name: str) -> set[str]:
     """Return the texts that a tag such as `VERDICT` has, under any prefix."""
     return {text for key, text in run_tags.items() if key.rpartition("/")[2] == name}
+
+
+def _extend_logged_tables(result: Result, evaluation: LoggedEvaluation) -> str:
+    """Return the run's list of tables with the result's examples in it. Return "" if the tag is to stay as it is."""
+    paths = [add_prefix(evaluation.prefix, name) for name in render_example_tables(result)]
+    if not paths:
+        return ""
+    tables = json.loads(evaluation.run.data.tags.get(_LOGGED_TABLES, "[]"))
+    own_tables = [{"path": path, "type": "table"} for path in paths]
+    text = json.dumps([*tables, *(table for table in own_tables if table not in tables)])
+    return text if len(text) <= _MAX_TABLES_LENGTH else ""  # a store would cut a longer tag, and spoil the whole list
 
 
 def _extend_description(result: Result, evaluation: LoggedEvaluation) -> str:

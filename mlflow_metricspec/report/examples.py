@@ -1,0 +1,203 @@
+"""Shows a result's *examples*: its worst rows, and those that the candidate broke or fixed against the baseline.
+
+The report gets a section that lists them, and a run gets them as tables that MLflow's UI can sort and compare. In some
+tasks an example is a query, a series or a question, and not a row.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from ..charts.wording import format_compact, format_number, shorten
+from ..result.examples import Example, ExampleLists, Losses
+from ..result.model import Result
+from .document import Block, Cell, Collapsible, Paragraph, Row, Section, Table
+from .inputs import Layout, Subject
+
+ListName = Literal["broken", "worst", "fixed"]
+
+_LIST_NAMES: tuple[ListName, ...] = ("broken", "worst", "fixed")  # in the order in which a reviewer asks for them
+_TABLE_FILE = "examples_{}.json"
+_MAX_TERMINAL_ROWS = 10
+_MAX_TERMINAL_CELL_WIDTH = 40
+_MAX_PAGE_SLICES = 20
+_NUMBER_COLUMNS = ("loss", "baseline_loss")
+
+
+class _Listed(NamedTuple):
+    """One list of examples that is not empty."""
+
+    name: ListName
+    examples: Sequence[Example]
+
+
+# The report
+
+
+def build_examples_section(subject: Subject, layout: Layout) -> list[Section]:
+    """Return the section that lists the candidate's examples or, if it has none, says how to get them.
+
+    A medium that cannot collapse a list shows the start of each, and leaves out the fixed rows and the slices.
+    """
+    result = subject.candidate
+    if result.examples is None or result.losses is None:
+        blocks = _explain_how_to_get_examples(result, layout)
+    elif layout.can_collapse:
+        blocks = _list_in_full(result, result.losses, opens_first=layout.is_complete)
+    else:
+        blocks = _list_briefly(result.examples, result.losses)
+    title = subject.attribute_to_candidate("Examples") if layout.is_complete else ""
+    return [Section("examples", title, blocks)] if blocks else []
+
+
+def _explain_how_to_get_examples(result: Result, layout: Layout) -> list[Block]:
+    """Return one line of advice. A brief report has it only where the reader is likely to want the rows."""
+    has_broken_rows = result.changes is not None and result.changes.worse > 0
+    if not (layout.is_complete or (has_broken_rows and result.verdict == "fail")):
+        return []
+    unit = result.losses.plural if result.losses else "rows"
+    wanted = f"the {unit} that broke, and the worst ones" if has_broken_rows else f"the {unit} with the highest loss"
+    return [Paragraph(f"To list {wanted}, pass --examples 20 or examples=20, or add the spec's key examples.", "quiet")]
+
+
+def _list_in_full(result: Result, losses: Losses, opens_first: bool) -> list[Block]:
+    """Return every list in a block of its own that expands: those of all rows, and then those of failing slices."""
+    assert result.examples is not None
+    blocks: list[Block] = []
+    for index, listed in enumerate(_iter_lists(result.examples)):
+        table = _make_table(listed, losses).without_title()
+        blocks.append(Collapsible(_describe_list(listed, losses), [table], is_open=opens_first and index == 0))
+    failing_slices = result.examples.slices
+    for slice_lists in failing_slices[:_MAX_PAGE_SLICES]:
+        tables = [_make_table(listed, losses) for listed in _iter_lists(slice_lists)]
+        blocks.append(Collapsible(f"Where {slice_lists.slice_description}", tables, badge="fail"))
+    if len(failing_slices) > _MAX_PAGE_SLICES:
+        count = len(failing_slices) - _MAX_PAGE_SLICES
+        blocks.append(Paragraph(f"{_TABLE_FILE.format('slices')} has {count:,} more failing slices.", "quiet"))
+    return [*blocks, Paragraph(_describe_loss(losses), "quiet")]
+
+
+def _list_briefly(lists: ExampleLists, losses: Losses) -> list[Block]:
+    blocks: list[Block] = []
+    for name, examples in _iter_lists(lists):
+        if name != "fixed":
+            blocks.append(_make_table(_Listed(name, examples[:_MAX_TERMINAL_ROWS]), losses, _MAX_TERMINAL_CELL_WIDTH))
+    return [*blocks, Paragraph(f"{_describe_loss(losses)} The HTML report has the whole lists.", "quiet")]
+
+
+def _iter_lists(lists: ExampleLists) -> Iterator[_Listed]:
+    return (_Listed(name, getattr(lists, name)) for name in _LIST_NAMES if getattr(lists, name))
+
+
+def _describe_list(listed: _Listed, losses: Losses) -> str:
+    """Return a title such as "Broken: the 20 rows whose loss rose most"."""
+    count = len(listed.examples)
+    units = f"the {losses.unit}" if count == 1 else f"the {count:,} {losses.plural}"
+    trait = {"worst": "with the highest loss", "broken": "whose loss rose most", "fixed": "whose loss fell most"}
+    return f"{listed.name.capitalize()}: {units} {trait[listed.name]}"
+
+
+def _describe_loss(losses: Losses) -> str:
+    loss = f"the negative of {losses.examples_by}" if losses.is_negated else losses.examples_by
+    row = "Rows count from 1." if losses.unit == "row" else f"The row is the {losses.unit}'s first, counted from 1."
+    return f"Loss: {loss}. {row}"
+
+
+def _make_table(listed: _Listed, losses: Losses, max_cell_width: int | None = None) -> Table:
+    """Return a table with a line for each example, labelled with its row's number."""
+    columns = _collect_columns(listed.examples)
+    row_numbers = columns.pop("row")
+    headings = []
+    cells_by_column = []
+    for name, values in columns.items():
+        is_text = not all(_is_number(value) for value in values if value is not None)
+        texts = [format_number(value) if name in _NUMBER_COLUMNS else _format_cell(value) for value in values]
+        if max_cell_width:
+            texts = [shorten(text, max_cell_width) for text in texts]
+        headings.append(Cell(_make_heading(name, listed.examples[0], losses), is_name=is_text))
+        cells_by_column.append([Cell(text, is_name=is_text) for text in texts])
+    rows = [
+        Row("" if number is None else str(number), cells)
+        for number, *cells in zip(row_numbers, *cells_by_column, strict=True)
+    ]
+    return Table(_describe_list(listed, losses), "row", headings, rows, scrolls=True)
+
+
+def _make_heading(name: str, example: Example, losses: Losses) -> str:
+    if name == "id" and losses.unit != "row":
+        return losses.unit
+    is_the_users = name in example.columns
+    return name if is_the_users else name.replace("baseline_", "baseline ", 1)
+
+
+def _format_cell(value: Any) -> str:
+    """Return a cell of JSON data as a reader sees it. An empty cell stays empty."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else format_compact(value)
+    if isinstance(value, list):
+        return f"[{', '.join(_format_cell(item) for item in value)}]"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_format_cell(item)}" for key, item in value.items())
+    return str(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+# The tables of a run
+
+
+def render_example_tables(result: Result) -> dict[str, str]:
+    """Return the text of a file for each list of examples, by name, in the format of MLflow's `log_table`.
+
+    The lists of all failing slices share one table, whose first two columns name the slice and the list.
+    """
+    if result.examples is None:
+        return {}
+    tables: dict[str, dict[str, list[Any]]] = {
+        listed.name: _collect_columns(listed.examples) for listed in _iter_lists(result.examples)
+    }
+    lines = [
+        (slice_lists.slice_description, listed.name, example)
+        for slice_lists in result.examples.slices
+        for listed in _iter_lists(slice_lists)
+        for example in listed.examples
+    ]
+    if lines:
+        slice_names, list_names, examples = map(list, zip(*lines, strict=True))
+        tables["slices"] = _collect_columns(examples, {"slice": slice_names, "list": list_names})
+    return {_TABLE_FILE.format(name): _to_split_json(columns) for name, columns in tables.items()}
+
+
+def _to_split_json(columns: dict[str, list[Any]]) -> str:
+    # The UI takes a mapping for an image or a trace, and loads what it names. So lists and mappings go in as text.
+    rows = [
+        [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in row]
+        for row in zip(*columns.values(), strict=True)
+    ]
+    return json.dumps({"columns": list(columns), "data": rows}, allow_nan=False)
+
+
+def _collect_columns(
+    examples: Sequence[Example], first_columns: dict[str, list[Any]] | None = None
+) -> dict[str, list[Any]]:
+    """Return the examples' cells by column, after any `first_columns`. A field that no example has is left out.
+
+    A column of the user's that is named like one of ours gets " (data)" after its name.
+    """
+    columns = {**(first_columns or {}), "row": [example.row for example in examples]}
+    for field in ("id", *_NUMBER_COLUMNS, "target"):
+        cells = [getattr(example, field) for example in examples]
+        if any(cell is not None for cell in cells):
+            columns[field] = cells
+    for field, prefix in (("outputs", ""), ("baseline_outputs", "baseline_"), ("columns", "")):
+        cells_by_example: list[dict[str, Any]] = [getattr(example, field) for example in examples]
+        for key in cells_by_example[0]:
+            name = f"{prefix}{key}"
+            while name in columns:
+                name += " (data)"
+            columns[name] = [cells_by_name.get(key) for cells_by_name in cells_by_example]
+    return columns
