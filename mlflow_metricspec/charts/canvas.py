@@ -6,12 +6,13 @@ is slow, so import it only where something is drawn.
 
 import io
 import json
+import re
 import threading
 import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import matplotlib as mpl
@@ -20,13 +21,14 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 from matplotlib.ticker import Formatter, LogFormatter, LogFormatterMathtext, LogLocator, ScalarFormatter
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from .labels import get_label_record, is_right_to_left, record_labels
 from .style import FONT, RC_PARAMS, estimate_label_width
 from .wording import format_compact, spell_out_exponents
 
@@ -34,18 +36,27 @@ _REGULAR_WEIGHT = 400
 _FULL_NAMES_KEYWORD = "Full names"
 _TICK_LABEL_GAP = 0.1  # inches
 
+# Earlier versions put one character after another from left to right, and neither join nor reorder them.
+_SHAPES_TEXT = mpl.__version_info__ >= (3, 11)
+# Besides those that run from right to left, the scripts of South and South-East Asia are wrong if drawn that way.
+_NEEDS_SHAPING = re.compile("[\u0900-\u109f\u1700-\u1cff\ua800-\uabff\U00011000-\U00011fff]")
+
 # matplotlib's settings are global to the process, so only one thread at a time may change them.
 _settings_lock = threading.RLock()
 
 
 @contextmanager
 def use_style(fonts: Sequence[str]) -> Iterator[None]:
-    """Replace matplotlib's settings with this package's style and these fonts, for the length of a `with` block."""
+    """Replace matplotlib's settings with this package's style and these fonts, for the length of a `with` block.
+
+    The labels that are made within the block count as those of one picture.
+    """
     rc_params: Any = {**mpl.rcParamsDefault, **RC_PARAMS, "font.family": list(fonts)}
     # Setting the backend would import pyplot, and the other two belong to the user's session.
     for key in ("backend", "backend_fallback", "interactive"):
         del rc_params[key]
-    with _settings_lock, mpl.rc_context(rc_params), warnings.catch_warnings():
+    can_draw = partial(_can_draw, fonts)
+    with _settings_lock, mpl.rc_context(rc_params), warnings.catch_warnings(), record_labels(can_draw):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
@@ -55,7 +66,8 @@ class StyledFigure(Figure):
 
     fonts: Sequence[str] = (FONT,)
     """The font families to use, in order of preference."""
-
+    remark: str = ""
+    """A sentence about the whole evaluation, which `finish_figure` adds to the subtitle."""
     full_names: Mapping[str, str] = {}
     """The name behind each label that does not give it in full."""
 
@@ -104,19 +116,40 @@ def choose_fonts(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
 
     The package's own font comes first. The others are fallbacks for the scripts that it lacks.
     """
-    non_ascii = (char for char in set(text) if not char.isascii())
-    # Unicode's categories "C…" hold control characters and others that are never drawn.
-    characters = frozenset(char for char in non_ascii if not unicodedata.category(char).startswith("C"))
+    characters = _find_drawn_characters(text)
     if not characters:
         return (FONT,), frozenset()
     return _search_installed_fonts(characters)
 
 
+def _find_drawn_characters(text: str) -> frozenset[str]:
+    """Return the text's characters beyond ASCII that need a glyph, unlike controls, hidden marks and surrogates."""
+    non_ascii = (char for char in set(text) if not char.isascii())
+    return frozenset(char for char in non_ascii if unicodedata.category(char) not in ("Cc", "Cf", "Cs"))
+
+
+def _can_draw(fonts: Sequence[str], text: str) -> bool:
+    """Return whether matplotlib draws the text with these fonts as it is written, and without empty boxes."""
+    if text.isascii():
+        return True
+    if not _SHAPES_TEXT and (is_right_to_left(text) or _NEEDS_SHAPING.search(text)):
+        return False
+    faces = [get_font(findfont(FontProperties(family=[font]))) for font in fonts]
+    return all(any(face.get_char_index(ord(char)) for face in faces) for char in _find_drawn_characters(text))
+
+
+def list_undrawable_texts(figure: StyledFigure) -> list[str]:
+    """Return the names that a number stands in for, and any other text of the figure that is drawn wrongly.
+
+    Call it within the `use_style` block in which the figure was drawn.
+    """
+    texts = (artist.get_text() for artist in figure.findobj(Text))
+    return [*get_label_record().number_by_name, *(text for text in texts if not _can_draw(figure.fonts, text))]
+
+
 def find_texts_containing(figure: Figure, characters: frozenset[str]) -> list[str]:
     """Return the texts in the figure that contain any of these characters."""
-    if not characters:
-        return []
-    texts = (artist.get_text().replace("\N{LEFT-TO-RIGHT MARK}", "") for artist in figure.findobj(Text))
+    texts = (artist.get_text() for artist in figure.findobj(Text))
     return [text for text in texts if characters.intersection(text)]
 
 

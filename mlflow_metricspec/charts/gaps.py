@@ -18,6 +18,7 @@ from .style import (
     GREEN,
     INK,
     MUTED,
+    RED,
     Axes,
     Figure,
     add_thousands_separators,
@@ -25,7 +26,9 @@ from .style import (
     finish_figure,
     make_label,
     make_labels_with_counts,
+    make_metric_label,
     mark_undefined,
+    set_panel_title,
     set_row_labels,
     stack_panels,
 )
@@ -94,7 +97,7 @@ class Gaps(Artifact):
 
     def draw(self, figure: Figure, result: Result) -> None:
         gates = _list_across_gates(result)
-        shown_gates = gates[:_MAX_PANELS]
+        shown_gates = sorted(gates, key=lambda gate: gate.verdict != "fail")[:_MAX_PANELS]
         groups_by_gate = [_collect_groups(result, gate) for gate in shown_gates]
 
         heights = [_ROW_HEIGHT * (min(len(groups), _MAX_GROUPS) + 1) for groups in groups_by_gate]
@@ -102,12 +105,13 @@ class Gaps(Artifact):
         panels, height = stack_panels(figure, heights or [_ROW_HEIGHT], _PANEL_GAP)
         row_labels = []
         for axes, gate, groups in zip(panels, shown_gates, groups_by_gate, strict=False):
-            row_labels += _draw_panel(axes, gate, groups)
+            row_labels += _draw_panel(axes, result, gate, groups)
 
         sentences = []
         if result.level:
             sentences.append(f"Each group has its own {result.level * 100:g}% interval.")
         sentences.append("The band is as wide as the gate allows, and follows the reference if there is one.")
+        sentences.append("Row counts are in brackets.")
         if len(shown_gates) < len(gates):
             sentences.append(f"These are the first {len(shown_gates)} of {len(gates)} gates.")
         left = estimate_label_width(row_labels) + 0.3
@@ -171,7 +175,7 @@ def _select_groups_to_draw(groups: Sequence[_Group]) -> Sequence[_Group]:
     return kept or groups[:_MAX_GROUPS]
 
 
-def _draw_panel(axes: Axes, gate: GateResult, groups: Sequence[_Group]) -> list[str]:
+def _draw_panel(axes: Axes, result: Result, gate: GateResult, groups: Sequence[_Group]) -> list[str]:
     """Draw one gate's groups and its band, and return the labels of the panel's rows."""
     shown = _select_groups_to_draw(groups)
     for y, (measured, role) in enumerate(shown):
@@ -190,19 +194,21 @@ def _draw_panel(axes: Axes, gate: GateResult, groups: Sequence[_Group]) -> list[
 
     values = [group.measured for group in shown]
     row_labels = make_labels_with_counts(
-        [format_slice_label(value) for value in values], [value.rows for value in values]
+        [format_slice_label(value) for value in values],
+        [value.rows for value in values],
+        among=[format_slice_label(group.measured) for group in groups],
     )
     set_row_labels(axes, row_labels)
     axes.locator_params(axis="x", nbins=5)
     add_thousands_separators(axes.xaxis)
 
     assert gate.bound is not None
-    subject = f"{make_label(gate.metric, 20)} by {make_label(gate.slice_name or '', 14)}"
+    subject = f"{make_metric_label(result, gate.metric)} by {make_label(gate.slice_name or '', 24)}"
     rule = gate.rule.replace("_at_", " must be at ")  # "gap must be at most"
     title = f"{subject}, {rule} {format_compact(gate.bound)}: {gate.verdict}"
     if len(shown) < len(groups):
         title += f"; {len(shown)} of {len(groups)}"
-    axes.set_title(title, loc="right", size=9)
+    set_panel_title(axes, title, RED if gate.verdict == "fail" else INK)
     return row_labels
 
 

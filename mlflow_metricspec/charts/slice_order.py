@@ -5,7 +5,7 @@ each metric in each part. Here a *group* is the values of one metric in all the 
 panel of a chart, or one table of the report.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..result.model import Result
 from ..result.records import MetricInfo, SliceId, Value
@@ -40,17 +40,27 @@ def list_leading_groups(result: Result) -> list[SliceAndMetric]:
 def select_values_to_show(result: Result, values: list[Value], max_count: int) -> list[Value]:
     """Return at most `max_count` values of a group from `group_by_slice`, in the group's order.
 
-    These are the worst ones. Of periods, half are the latest ones, and the rest are the worst among the others.
+    Those that fail a gate are chosen first, and then the worst ones. Of periods, up to half are the latest ones, as far
+    as the failing ones and the very worst leave room for them.
     """
-    if len(values) <= max_count or not result.get_slice_period(values[0].slice_name):
-        return values[:max_count]
-    dated = [value for value in values if has_date(value)]
-    latest_count = (max_count + 1) // 2
-    latest = dated[-latest_count:]
-    worst_first = _sort_worst_first(values, result.metric_info[values[0].metric], find_undersized_ids(result))
-    ids_by_priority = list(dict.fromkeys(value.slice_id for value in (*latest, *worst_first)))
-    shown_ids = ids_by_priority[:max_count]
+    if len(values) <= max_count:
+        return values
+    metric = values[0].metric
+    worst_first = _sort_worst_first(values, result.metric_info[metric], find_undersized_ids(result))
+    failing_ids = find_failing_ids(result, metric)
+    by_priority = [value for value in worst_first if value.slice_id in failing_ids]
+    if result.get_slice_period(values[0].slice_name):
+        latest_first = [value for value in reversed(values) if has_date(value)]
+        by_priority += [worst_first[0], *latest_first[: (max_count + 1) // 2]]
+    ids_by_priority = list(dict.fromkeys(value.slice_id for value in (*by_priority, *worst_first)))
+    shown_ids = set(ids_by_priority[:max_count])
     return [value for value in values if value.slice_id in shown_ids]
+
+
+def sort_failing_groups_first(result: Result, keys: Iterable[SliceAndMetric]) -> list[SliceAndMetric]:
+    """Move the groups in which a gate fails to the front, so that a limit on the number of panels cannot hide them."""
+    failing = {(gate.slice_name, gate.metric) for gate in result.gates if gate.verdict == "fail"}
+    return sorted(keys, key=lambda key: key not in failing)
 
 
 def describe_order(result: Result, values: Sequence[Value]) -> str:

@@ -21,6 +21,7 @@ from .slice_order import (
     SliceAndMetric,
     classify_change,
     describe_order,
+    find_failing_ids,
     find_furthest_from_ideal,
     find_undersized_ids,
     format_slice_label,
@@ -29,6 +30,7 @@ from .slice_order import (
     has_differences,
     list_leading_groups,
     select_values_to_show,
+    sort_failing_groups_first,
 )
 from .style import (
     BLUE,
@@ -38,6 +40,7 @@ from .style import (
     MUTED,
     ORANGE,
     RED,
+    RING_MARKER,
     Axes,
     Figure,
     add_thousands_separators,
@@ -46,12 +49,16 @@ from .style import (
     make_baseline_label,
     make_label,
     make_labels_with_counts,
+    make_metric_label,
     mark_undefined,
+    set_panel_title,
     set_row_labels,
     stack_panels,
 )
 from .tables import ChartTable
 from .wording import describe_direction_in_result, format_compact
+
+_FAILS_A_GATE = "Fails a gate"
 
 _MAX_SLICE_PANELS = 8
 _SLICE_ROW_HEIGHT = 0.2  # inches
@@ -61,6 +68,7 @@ _MAX_TREND_PANELS = 4
 _TREND_PANEL_HEIGHT = 1.45  # inches
 _TREND_PANEL_GAP = 0.65  # inches
 _MAX_TREND_TICKS = 6
+_MAX_NAMED_PERIODS = 3
 _MAX_LARGE_DOTS = 60  # a line with more periods gets small dots
 
 
@@ -107,7 +115,7 @@ class Slices(Artifact):
     def draw(self, figure: Figure, result: Result) -> None:
         shown_result = result if self.show == "differences" else _remove_baseline(result)
         groups = group_by_slice(shown_result)
-        keys = [key for key in list_leading_groups(result) if key in groups]
+        keys = sort_failing_groups_first(result, (key for key in list_leading_groups(result) if key in groups))
         # Periods are drawn here only if there is no other slice.
         keys_without_periods = [(name, metric) for name, metric in keys if not result.get_slice_period(name)]
         shown_groups = {key: groups[key] for key in (keys_without_periods or keys)[:_MAX_SLICE_PANELS]}
@@ -148,20 +156,27 @@ class Slices(Artifact):
             axes.axvline(overall, label="All rows", **GUIDE_LINE)
 
         row_labels = make_labels_with_counts(
-            [format_slice_label(value) for value in shown], [value.rows for value in shown]
+            [format_slice_label(value) for value in shown],
+            [value.rows for value in shown],
+            among=[format_slice_label(value) for value in values],
         )
         set_row_labels(axes, row_labels)
+        failing_ids = find_failing_ids(result, metric)
+        for y, value in enumerate(shown):
+            if value.slice_id in failing_ids:
+                axes.axhspan(y - 0.45, y + 0.45, color=RED, alpha=0.14, linewidth=0, zorder=1, label=_FAILS_A_GATE)
+                axes.get_yticklabels()[y].set_color(RED)
         axes.locator_params(axis="x", nbins=5)
         add_thousands_separators(axes.xaxis)
 
-        quantity = make_label(metric, 20)
+        quantity = make_metric_label(result, metric)
         if as_differences:
             quantity += " minus baseline"
         remark = describe_direction_in_result(result, metric)
         if len(values) > self.worst:
             remark += f"; {self.worst} of {len(values)}"
-        slice_name = make_label(values[0].slice_name or "", 16)
-        axes.set_title(f"{quantity}, by {slice_name} ({remark})", loc="right", size=9)
+        slice_name = make_label(values[0].slice_name or "", 24)
+        set_panel_title(axes, f"{quantity}, by {slice_name} ({remark})")
         return row_labels
 
 
@@ -237,7 +252,7 @@ class Trend(Artifact):
         groups = group_by_slice(result)
         keys_by_priority = dict.fromkeys([*list_leading_groups(result), *groups])
         keys = [(name, metric) for name, metric in keys_by_priority if result.get_slice_period(name)]
-        shown_keys = keys[:_MAX_TREND_PANELS]
+        shown_keys = sort_failing_groups_first(result, keys)[:_MAX_TREND_PANELS]
 
         panels, height = stack_panels(figure, [_TREND_PANEL_HEIGHT] * len(shown_keys), _TREND_PANEL_GAP)
         for axes, (slice_name, metric) in zip(panels, shown_keys, strict=True):
@@ -246,10 +261,10 @@ class Trend(Artifact):
             dated_values = [value for value in groups[slice_name, metric] if has_date(value)]
             _draw_trend_panel(axes, result, dated_values, period)
             title = (
-                f"{make_label(metric, 24)}, by {make_label(slice_name, 16)} "
+                f"{make_metric_label(result, metric)}, by {make_label(slice_name, 24)} "
                 f"({describe_direction_in_result(result, metric)})"
             )
-            axes.set_title(title, loc="right", size=9)
+            set_panel_title(axes, title + _name_failing_periods(result, groups[slice_name, metric]))
 
         sentences = []
         if result.level:
@@ -257,6 +272,15 @@ class Trend(Artifact):
         if len(shown_keys) < len(keys):
             sentences.append(f"These are the first {len(shown_keys)} of {len(keys)} lines.")
         finish_figure(figure, "Over time", " ".join(sentences), height=max(height, 2.4), above=0.3, below=0.35)
+
+
+def _name_failing_periods(result: Result, values: Sequence[Value]) -> str:
+    """Return the end of a panel's title, such as "; fails in 2026-W05". It is empty if no period fails a gate."""
+    failing_ids = find_failing_ids(result, values[0].metric)
+    names = [format_slice_label(value) for value in values if value.slice_id in failing_ids]
+    if len(names) > _MAX_NAMED_PERIODS:
+        return f"; fails in {len(names):,} of {len(values):,}"
+    return f"; fails in {', '.join(names)}" if names else ""
 
 
 def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], period: Period) -> None:
@@ -284,6 +308,13 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
     axes.fill_between(x, lows, highs, color=BLUE, alpha=0.18, linewidth=0)
     axes.vlines(x, lows, highs, BLUE, alpha=0.3, linewidth=1)
     axes.plot(x, collect("value"), "o-", color=BLUE, markersize=dot_size, linewidth=1.5)
+
+    failing_ids = find_failing_ids(result, values[0].metric)
+    failing = [index for index, value in enumerate(values) if value.slice_id in failing_ids]
+    if failing:
+        failing_y = np.array([values[index].value for index in failing], float)
+        ring = RING_MARKER | {"markersize": dot_size + 7}
+        axes.plot(period_numbers[failing], failing_y, label=_FAILS_A_GATE, **ring)
 
     undersized_y = collect("value", of_undersized=True)
     if np.isfinite(undersized_y).any():

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,10 @@ import numpy as np
 
 from ..result.model import Result
 from ..result.records import BaselineInfo
-from .wording import measure_text_width, shorten_distinctly
+from .abridging import measure_text_width
+from .labels import get_label_record, wrap_text
+from .labels import make_labels as make_labels
+from .wording import describe_definition, format_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -44,6 +46,17 @@ GUIDE_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": ":", 
 """matplotlib's keyword arguments for a dotted reference line behind the data."""
 POINT_MARKER: dict[str, Any] = {"linestyle": "none", "markeredgecolor": "white", "clip_on": False, "zorder": 4}
 """matplotlib's keyword arguments for a single marked point on top of a curve."""
+RING_MARKER: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 12,
+    "markeredgewidth": 1.5,
+    "fillstyle": "none",
+    "color": RED,
+    "linestyle": "none",
+    "clip_on": False,
+    "zorder": 5,
+}
+"""matplotlib's keyword arguments for a ring around a point that is bad news."""
 UNIT_LIMITS = (-0.015, 1.015)
 """The limits of an axis that runs from 0 to 1, with a little room at both ends."""
 FIGURE_WIDTH = 6.6
@@ -94,23 +107,22 @@ _LEGEND_LINE_HEIGHT = 0.2
 _LEGEND_SYMBOL_WIDTH = 0.5  # with the space between two columns
 
 
-def make_labels(texts: Sequence[str], max_width: int = 32) -> list[str]:
-    """Turn users' texts into labels for an axis or a legend: at most `max_width` letters wide, and all different."""
-    shortened = shorten_distinctly(texts, max_width)
-    # A matplotlib legend skips any label that begins with an underscore.
-    return [f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text for text in shortened]
-
-
 def make_label(text: str, max_width: int = 28) -> str:
     """Turn a single text into a label. For texts that are shown together, `make_labels` keeps them distinct."""
     return make_labels([text], max_width)[0]
 
 
-def make_labels_with_counts(texts: Sequence[str], row_counts: Iterable[int]) -> list[str]:
-    """Turn users' texts into labels that end with a count of rows, such as "north (1,500)"."""
-    # These marks keep the count on the right of a text that is written from right to left.
-    mark = "\N{LEFT-TO-RIGHT MARK}"
-    return [f"{mark}{text}{mark} ({count:,})" for text, count in zip(make_labels(texts, 28), row_counts, strict=True)]
+def make_labels_with_counts(texts: Sequence[str], sizes: Iterable[float], among: Sequence[str] = ()) -> list[str]:
+    """Turn users' texts into labels that end with a count of rows or a sum of weights, such as "north (1,500)"."""
+    labels = make_labels(texts, 32, among)
+    return [f"{label} ({format_number(size)})" for label, size in zip(labels, sizes, strict=True)]
+
+
+def make_metric_label(result: Result, metric: str) -> str:
+    """Turn the key of one of the result's metrics into a label that says what defines it, such as "ndcg (k=10)"."""
+    [key_label] = make_labels([metric], 24, among=list(result.metric_info))
+    definition = describe_definition(result, metric)
+    return f"{key_label} ({make_label(definition, 56)})" if definition else key_label
 
 
 def make_baseline_label(name: str, max_width: int = 28) -> str:
@@ -147,6 +159,12 @@ def set_axis_labels(axes: Axes, x_label: str, y_label: str) -> None:
     """Set the labels of the x axis and the y axis."""
     axes.set_xlabel(x_label)
     axes.set_ylabel(y_label)
+
+
+def set_panel_title(axes: Axes, title: str, colour: str = INK) -> None:
+    """Write a title above the right end of a panel, in two lines if it is wider than the figure."""
+    lines = wrap_text(title, int((FIGURE_WIDTH - _TEXT_MARGIN - _RIGHT_MARGIN) / _SUBTITLE_LETTER_WIDTH))
+    axes.set_title("\n".join(lines), loc="right", size=9, color=colour)
 
 
 def add_thousands_separators(*axis_objects: Axis) -> None:
@@ -199,7 +217,8 @@ def finish_figure(
     """Add the titles above the plot and one legend below it, and size the figure to fit.
 
     The legend has an entry for each distinct label in any of the axes. If the figure itself has a label, that is the
-    name of its run, and is written in the top right corner.
+    name of its run, and is written in the top right corner. The subtitle gains the figure's `remark`, and the figure
+    gains the `full_names` of its labels.
 
     Args:
         figure: A figure on which everything has been plotted.
@@ -211,8 +230,16 @@ def finish_figure(
         below: The room between the plot and the legend, for the labels of the x axis.
         figure_width: The width of the whole figure.
     """
+    free_width = figure_width - 0.6 - _TITLE_LETTER_WIDTH * len(title)  # 0.6 is both margins and a gap
+    run_label = make_label(str(figure.get_label()), int(free_width / _RUN_NAME_LETTER_WIDTH))
+
+    record = get_label_record()
+    vars(figure)["full_names"] = record.full_names
+    sentences = [subtitle, getattr(figure, "remark", "")]
+    if record.number_by_name:
+        sentences.append("A number such as [1] stands for a name that cannot be drawn here. The report gives it.")
     text_width = figure_width - 2 * _TEXT_MARGIN
-    subtitle_lines = textwrap.wrap(subtitle, int(text_width / _SUBTITLE_LETTER_WIDTH))
+    subtitle_lines = wrap_text(" ".join(filter(None, sentences)), int(text_width / _SUBTITLE_LETTER_WIDTH))
 
     handles_by_label: dict[str, Any] = {}
     for axes in figure.axes:
@@ -237,13 +264,12 @@ def finish_figure(
     margin = _TEXT_MARGIN / figure_width
     title_y = 1 - _TITLE_BOTTOM / figure_height
     subtitle_y = 1 - _SUBTITLE_TOP / figure_height
-    figure.text(margin, title_y, title, size=12, weight="bold", family=FONT)
+    # Only the package's own font is sure to have a bold face, and it lacks many scripts.
+    title_font: dict[str, Any] = {"weight": "bold", "family": FONT} if title.replace("…", "").isascii() else {}
+    figure.text(margin, title_y, title, size=12, **title_font)
     figure.text(margin, subtitle_y, "\n".join(subtitle_lines), size=9, color=MUTED, va="top")
 
-    run_name = figure.get_label()
-    if run_name:
-        free_width = figure_width - 0.6 - _TITLE_LETTER_WIDTH * len(title)  # 0.6 is both margins and a gap
-        run_label = make_label(str(run_name), int(free_width / _RUN_NAME_LETTER_WIDTH))
+    if run_label:
         figure.text(1 - margin, title_y, run_label, size=9, color=MUTED, ha="right")
     if handles_by_label:
         figure.legend(

@@ -1,6 +1,6 @@
 """Builds the tables of charts: the numbers that a `Chart` stores, and the tables of text that a report shows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -46,17 +46,20 @@ def choose_size_heading(result: Result) -> str:
     return "weight" if is_weighted(result) else "rows"
 
 
-def make_class_listing(result: Result, noun: str, table: ChartTable, max_rows: int) -> Listing:
+def make_class_listing(
+    result: Result, noun: str, table: ChartTable, further_columns: Mapping[str, Iterable[str]], max_rows: int
+) -> Listing:
     """Return a table of text with each class's precision, recall, F1 and size.
 
     Args:
         result: The evaluation that the table belongs to.
         noun: What a row is called: "class" or "label".
         table: The columns `label`, `precision`, `recall`, `f1` and `support`, already sorted with the weakest first.
+        further_columns: The texts of the columns that follow, by their headings, in the same order.
         max_rows: How many classes to show at most.
     """
     rates = ("precision", "recall", "f1")
-    headings = [noun, *rates, choose_size_heading(result)]
+    headings = [noun, *rates, choose_size_heading(result), *further_columns]
     formatted_columns = [map(format_number, table[name]) for name in (*rates, "support")]
-    rows = zip(table["label"], *formatted_columns, strict=True)
+    rows = zip(table["label"], *formatted_columns, *further_columns.values(), strict=True)
     return make_truncated_listing(f"Each {noun}, the weakest first", headings, rows, len(table["label"]), max_rows)

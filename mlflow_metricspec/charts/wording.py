@@ -8,11 +8,14 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from .abridging import Abridger, measure_text_width, split_into_clusters
 
 if TYPE_CHECKING:
     from ..result.model import Result
@@ -44,11 +47,7 @@ _EXPONENT_NOTATION = re.compile(r"\d+(?:\.\d+)?e[-+\N{MINUS SIGN}]?\d+")
 
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# A run of letters, or a number such as 1,234.5.
-_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
-# Without one of these words, a label would say the opposite. "t" is the end of "isn't".
-_NEGATIONS = {"no", "not", "non", "never", "without", "t"}
-_MAX_LABEL_WIDTH = 300  # a longer label is cut to this width before its words are looked at
+_MAX_LABEL_WIDTH = 500  # a longer label is cut to this width before its words are looked at
 
 
 def format_number(value: float | None, sign: str = "") -> str:
@@ -182,83 +181,52 @@ def escape_control_characters(text: str) -> str:
     return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def measure_text_width(text: str) -> int:
-    """Return the text's width in Latin letters. A Chinese character counts 2, and an accent or a hidden mark 0."""
-    # "Mn" is Unicode's category of combining accents, and "Cf" that of hidden marks. "W" and "F" mean wide.
-    spacing_characters = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing_characters)
-
-
 def shorten(text: str, max_width: int) -> str:
     """Escape the text's control characters, and cut it down to `max_width` with an ellipsis in the middle.
 
     Both ends are kept, since long labels tend to share either their beginning or their end.
     """
     text = escape_control_characters(text)
-    kept_length = min(len(text), max_width)
-    shortened = text
-    while measure_text_width(shortened) > max_width:
-        kept_length -= 1
-        tail_length = kept_length // 2
-        head_length = kept_length - tail_length
-        shortened = f"{text[:head_length]}…{text[len(text) - tail_length :]}"
-    return shortened
+    if measure_text_width(text) <= max_width:
+        return text
+    clusters = deque(split_into_clusters(text))
+    head = tail = ""
+    room = max_width - 1
+    while True:
+        grows_head = measure_text_width(head) <= measure_text_width(tail)
+        cluster = clusters.popleft() if grows_head else clusters.pop()
+        room -= measure_text_width(cluster)
+        if room < 0 or not clusters:
+            return f"{head}…{tail}"
+        head, tail = (head + cluster, tail) if grows_head else (head, cluster + tail)
 
 
-def shorten_distinctly(texts: Sequence[str], max_width: int) -> list[str]:
-    """Shorten several labels to `max_width`, in such a way that they all differ.
+def shorten_distinctly(texts: Sequence[str], max_width: int, among: Sequence[str] = ()) -> list[str]:
+    """Shorten several labels to `max_width`, keeping what tells them from each other and from those in `among`.
 
-    The words that all labels share are dropped first. Labels that come out equal are shortened anew among themselves,
-    since they may share more words. As a last resort they are numbered with " #1", " #2" and so on.
+    Labels that come out alike are shortened anew among themselves. As a last resort they are numbered with " #1", " #2"
+    and so on.
     """
     texts = [shorten(text, _MAX_LABEL_WIDTH) for text in texts]
-    shortened = _abridge(texts, max_width)
-    for indexes in _find_duplicates(shortened):
-        retried = _abridge([texts[index] for index in indexes], max_width)
-        for index, text in zip(indexes, retried, strict=True):
-            shortened[index] = text
-    while duplicates := _find_duplicates(shortened):
-        for indexes in duplicates:
+    all_texts = {*texts, *(shorten(text, _MAX_LABEL_WIDTH) for text in among)}
+    if len(all_texts) == 1:
+        shortened = [shorten(text, max_width) for text in texts]
+    else:
+        shortened = list(map(Abridger(all_texts, max_width).abridge, texts))
+    for indexes in _find_lookalikes(shortened):
+        abridger = Abridger([texts[index] for index in indexes], max_width)
+        for index in indexes:
+            shortened[index] = abridger.abridge(texts[index])
+    while lookalikes := _find_lookalikes(shortened):
+        for indexes in lookalikes:
             for serial_number, index in enumerate(indexes, 1):
                 shortened[index] += f" #{serial_number}"
     return shortened
 
 
-def _find_duplicates(texts: Sequence[str]) -> list[list[int]]:
-    """Return a list of indexes for each text that occurs more than once."""
+def _find_lookalikes(texts: Sequence[str]) -> list[list[int]]:
+    """Return the indexes of each set of texts that are equal, apart from outer spaces and how an accent is encoded."""
     indexes_by_text: dict[str, list[int]] = {}
     for index, text in enumerate(texts):
-        indexes_by_text.setdefault(text, []).append(index)
+        indexes_by_text.setdefault(unicodedata.normalize("NFC", text.strip()), []).append(index)
     return [indexes for indexes in indexes_by_text.values() if len(indexes) > 1]
-
-
-def _abridge(texts: Sequence[str], max_width: int) -> list[str]:
-    """Fit each text into `max_width`: drop the words that all share, then abbreviate words, then cut the middle."""
-    too_long = [text for text in texts if measure_text_width(text) > max_width]
-    droppable_words: set[str] = set()
-    if too_long and len(texts) > 1:
-        shared_words = set.intersection(*(set(_WORD.findall(text)) for text in texts))
-        droppable_words = {word for word in shared_words if word.casefold() not in _NEGATIONS}
-
-    def count_excess(text: str) -> int:
-        return max(measure_text_width(text) - max_width, 0)
-
-    # This picks the first form that fits or, if none does, the narrowest.
-    abridged = {text: min(_generate_shorter_forms(text, droppable_words), key=count_excess) for text in too_long}
-    return [shorten(abridged.get(text, text), max_width) for text in texts]
-
-
-def _generate_shorter_forms(text: str, droppable_words: set[str]) -> Iterator[str]:
-    """Yield ever shorter forms of the text: drop these words one by one from the end, then abbreviate the others."""
-    characters = list(text)
-    shortened = text
-    for match in reversed(list(_WORD.finditer(text))):
-        if match[0] in droppable_words:
-            # Overwriting the word with null characters keeps the positions of the other matches valid.
-            characters[match.start() : match.end()] = "\0" * len(match[0])
-            # One ellipsis replaces each run of dropped words, with the spaces and punctuation between them.
-            shortened = re.sub(r"\s*\0([\W_]*\0)*\s*", "…", "".join(characters))
-            yield shortened
-    for kept_letters in range(9, 2, -1):
-        # A word is abbreviated only if it loses at least two letters, since the ellipsis takes the room of one.
-        yield re.sub(rf"([^\W\d_]{{{kept_letters}}})[^\W\d_]{{2,}}…?", r"\1…", shortened)

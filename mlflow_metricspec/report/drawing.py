@@ -27,7 +27,7 @@ from ..charts.style import (
     make_labels,
     set_row_labels,
 )
-from ..charts.wording import describe_direction
+from ..charts.wording import describe_direction, is_weighted
 from ..core.errors import quote_values
 from ..plugins import registry
 from ..plugins.registry import PluginErrorContext
@@ -63,18 +63,19 @@ def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iter
         results: The model's result, once for each baseline. A chart that can do so overlays all the baselines.
         run_name: What the figures call the model. By default, the result's title.
     """
-    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, use_style
+    from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, use_style
 
     candidate = results[0].with_fields(title=run_name or results[0].title)
     baselines = [result.baseline for result in results if result.baseline]
 
     # The fonts must cover every character that could appear in a picture.
     possible_texts = [
-        candidate.model_dump(include={"spec", "data", "charts"}),
+        candidate.model_dump(include={"spec", "data", "charts", "metric_info"}),
         candidate.title,
+        [fold.name for fold in candidate.cross_validation.folds] if candidate.cross_validation else [],
         [baseline.title for baseline in baselines],
     ]
-    fonts, missing_characters = choose_fonts(json.dumps(possible_texts, ensure_ascii=False, default=str))
+    fonts, _ = choose_fonts(json.dumps(possible_texts, ensure_ascii=False, default=str))
 
     unreadable_texts: list[str] = []
     for name in candidate.charts:
@@ -84,11 +85,12 @@ def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iter
                 continue
             figure = StyledFigure(layout="constrained", label=candidate.title or "")
             figure.fonts = fonts
+            figure.remark = "The data is weighted." if is_weighted(candidate) else ""
             if isinstance(artifact, OverlayArtifact):
                 artifact.draw_with_baselines(figure, candidate, baselines)
             else:
                 artifact.draw(figure, candidate)
-            unreadable_texts += find_texts_containing(figure, missing_characters)
+            unreadable_texts += list_undrawable_texts(figure)
         yield name, figure
     _warn_of_missing_fonts(unreadable_texts)
 
@@ -119,15 +121,15 @@ def make_listings(result: Result, max_rows: int) -> list[Listing]:
 
 def draw_board_picture(board: Leaderboard) -> bytes:
     """Return a PNG of a ranking, with a row for each model that shows its value and its interval."""
-    from ..charts.canvas import StyledFigure, choose_fonts, find_texts_containing, render_png, use_style
+    from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, render_png, use_style
 
     model_names = [str(entry.name) for entry in board.entries]
-    fonts, missing_characters = choose_fonts("".join([board.by, *model_names]))
+    fonts, _ = choose_fonts("".join([board.by, *model_names]))
     with use_style(fonts):
         figure = StyledFigure()
         figure.fonts = fonts
         _draw_board(figure, board)
-        _warn_of_missing_fonts(find_texts_containing(figure, missing_characters))
+        _warn_of_missing_fonts(list_undrawable_texts(figure))
     return render_png(figure)
 
 
@@ -159,8 +161,8 @@ def _draw_board(figure: Figure, board: Leaderboard) -> None:
 def _warn_of_missing_fonts(unreadable_texts: Sequence[str]) -> None:
     if unreadable_texts:
         logger.warning(
-            "No installed font has the script of %s, so the pictures show boxes there. The tables have the true text. "
-            "Install a font that has it, such as Noto, and delete matplotlib's font cache.",
+            "No installed font has the script of %s, or it needs matplotlib 3.11 or newer, so the pictures cannot show "
+            "it. The report has the full text. Install a font such as Noto, and delete matplotlib's font cache.",
             quote_values(dict.fromkeys(unreadable_texts), 2),
         )
 

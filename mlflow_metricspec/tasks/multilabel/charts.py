@@ -25,11 +25,12 @@ from ...charts.style import (
     set_row_labels,
 )
 from ...charts.tables import make_class_listing
+from ...charts.wording import format_number, is_weighted
 from ...core.statistic import Statistic
 from ...result.model import Result
 from ...result.records import Chart
 from ...statistics.counts import ClassCounts, ConfusionMargins
-from ..classification.charts.confusion import make_class_table
+from ..classification.charts.mistakes import make_class_table
 
 _INCHES_PER_LABEL = 0.21
 _MIN_PLOT_INCHES = 1.5
@@ -50,7 +51,14 @@ class Labels(ListingArtifact):
         return Chart(table=make_class_table(setting.classes, margins))
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
-        return [make_class_listing(result, "label", result.charts[self.name].table, max_rows)]
+        """Return the table of labels. One label does not take another's place, so it shows each one's two mistakes."""
+        table = result.charts[self.name].table
+        unit = " (weight)" if is_weighted(result) else ""
+        mistakes = {
+            f"missed{unit}": map(format_number, table["fn"]),
+            f"wrongly given{unit}": map(format_number, table["fp"]),
+        }
+        return [make_class_listing(result, "label", table, mistakes, max_rows)]
 
     def draw(self, figure: Figure, result: Result) -> None:
         """Draw a row for each of the weakest labels, with marks for its three rates and for the baseline's F1."""
@@ -73,17 +81,18 @@ class Labels(ListingArtifact):
             legend = f"F1 of {make_baseline_label(result.baseline.title, max_width=22)}"
             axes.plot(baseline_f1, y, "o", color=MUTED, fillstyle="none", label=legend, clip_on=False)
 
-        row_labels = make_labels_with_counts(labels, map(round, shown["support"]))
+        row_labels = make_labels_with_counts(labels, shown["support"], among=table["label"])
         set_row_labels(axes, row_labels)
         axes.set_xlim(UNIT_LIMITS)
         label_count = len(table["label"])
         selection = (
             f"The {len(labels)} weakest of {label_count:,}" if len(labels) < label_count else "The weakest first"
         )
+        sizes = "Each label's sum of weights is" if is_weighted(result) else "The rows that have each label are"
         finish_figure(
             figure,
             "Labels",
-            f"{selection}, by F1. The rows that have each label are in brackets.",
+            f"{selection}, by F1. {sizes} in brackets.",
             height=max(_MIN_PLOT_INCHES, _INCHES_PER_LABEL * len(labels)),
             left=estimate_label_width(row_labels) + 0.35,
             below=0.4,

@@ -1,6 +1,7 @@
 """The charts of binary and multiclass classification. A multilabel task uses the ROC and precision-recall curves too.
 
     confusion.py       the chart `confusion_matrix`
+    mistakes.py        its tables of classes and confusions, and its picture for very many classes
     curves.py          the charts `roc`, `precision_recall` and `lift`
     calibration.py     the chart `calibration`
     scores.py          the chart `score_distribution`

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ....charts.artifact import Setting
 from ....charts.style import GUIDE_LINE, UNIT_LIMITS, Figure, finish_figure, set_axis_labels
-from ....charts.tables import to_cells, to_weight_cells
+from ....charts.tables import choose_size_heading, to_cells, to_weight_cells
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....result.model import Result
@@ -84,7 +84,8 @@ class Calibration(CurveChart):
         limits = (UNIT_LIMITS[0] * axis_end, UNIT_LIMITS[1] * axis_end)
         axes.set(xlim=limits, ylim=limits)
         set_axis_labels(axes, "Mean predicted probability", "Share of positives")
-        finish_figure(figure, "Calibration", f"{plotter.subtitle} A circle's area is its bin's share of the rows.")
+        subtitle = f"{plotter.subtitle} A circle's area is its bin's share of the {choose_size_heading(result)}."
+        finish_figure(figure, "Calibration", subtitle)
 
     def _choose_lower_edges(self, split: ScoreSplit) -> Floats:
         equal_steps = np.arange(self.bins) / self.bins

@@ -1,4 +1,4 @@
-"""The chart `confusion_matrix`, and the table of each class's precision, recall and F1 that follows from it.
+"""The chart `confusion_matrix`. The report's tables of classes and confusions, in mistakes.py, follow from it.
 
 The stored table has a row for each cell of the matrix, and `details["classes"]` gives the order of the classes. The
 more classes there are, the less is stored:
@@ -6,7 +6,9 @@ more classes there are, the less is stored:
 - Up to 60 classes: every cell.
 - Up to 1,000 classes: the cells that are not empty.
 - Beyond that: only the most frequent *confusions*, which are the cells off the diagonal. `details["margins"]` then
-  holds each class's tp, fp and fn, and `details["confusions"]` counts all confusions. The picture is a bar chart.
+  holds each class's tp, fp and fn, and `details["confusions"]` counts all confusions. Where the confusion that a
+  class has most often is too rare for the table, it is in `details["rare_confusions"]`, which has the table's columns
+  with the indexes of the classes in place of their labels. The picture is a bar chart.
 """
 
 import math
@@ -18,55 +20,39 @@ from pydantic import Field
 
 from ....charts.artifact import Listing, ListingArtifact, Setting
 from ....charts.style import (
-    BLUE,
     FIGURE_WIDTH,
     INK,
     Axes,
     Figure,
-    add_thousands_separators,
     estimate_label_width,
     finish_figure,
     make_labels,
     set_axis_labels,
-    set_row_labels,
 )
-from ....charts.tables import (
-    ChartTable,
-    choose_size_heading,
-    make_class_listing,
-    make_truncated_listing,
-    to_cells,
-    to_weight_cells,
-)
-from ....charts.wording import format_number, format_percent
+from ....charts.tables import ChartTable, choose_size_heading, to_cells, to_weight_cells
+from ....charts.wording import format_number, format_percent, is_weighted
 from ....core import limits
 from ....core.rows import Array, Floats
 from ....core.statistic import Statistic
 from ....result.model import Result
 from ....result.records import Chart
-from ....statistics.counts import ConfusionMargins, Counts, LabelPairs, SparseConfusion
-from ..label_metrics import F1, Precision, Recall
+from ....statistics.counts import ConfusionMargins, LabelPairs, SparseConfusion
+from .mistakes import Mistakes, compute_margins, find_main_confusions, rank_confusions
 from .threshold_grid import format_threshold
 
 _MAX_CLASSES_WITH_SHARES = 10  # up to this many classes, a cell has room for its share under its count
 _MAX_CLASSES_WITH_COUNTS = 32  # up to this many, a cell has room for its count
 _MAX_CLASSES_IN_FULL = 60  # past this many, only some classes are labelled, and the table leaves empty cells out
-_MAX_SHOWN_CONFUSIONS = 20
 _DARK_SHADE = 0.64  # a darker cell gets white text
-_DENOMINATOR_PHRASES = {
-    "rows": "each actual class",
-    "columns": "each predicted class",
-    "all": "all rows",
-    "none": "all rows",
-}
-"""For each value of `normalize`, how the subtitle continues after "with shares of"."""
+_DENOMINATOR_PHRASES = {"rows": "each actual class", "columns": "each predicted class"}
+"""For `normalize: rows` and `columns`, how the subtitle continues after "with shares of"."""
 
 
 class ConfusionMatrix(ListingArtifact):
     """The weighted count and the share of each pair of actual and predicted label.
 
-    With more than 1,000 classes, it holds only the most frequent confusions. The report still lists each class's
-    precision, recall and F1.
+    With more than 1,000 classes, it holds only the most frequent confusions, and the most frequent one of each class.
+    The report still lists each class's precision, recall and F1.
     """
 
     name = "confusion_matrix"
@@ -88,55 +74,36 @@ class ConfusionMatrix(ListingArtifact):
             cells = _add_empty_cells(cells, len(classes))
         shares = self._compute_shares(cells)
 
+        def to_columns(kept: Array) -> tuple[list[int], list[int], list[Any], list[Any]]:
+            actual, predicted = cells.actual[kept].tolist(), cells.predicted[kept].tolist()
+            return actual, predicted, to_weight_cells(cells.weight[kept]), to_cells(shares[kept])
+
         details: dict[str, Any] = {"classes": classes}
+        kept = np.arange(len(cells.weight))
         if len(classes) > limits.MATRIX_CLASSES:
-            margins = _compute_margins(cells, len(classes))
+            margins = compute_margins(cells, len(classes))
             details["margins"] = [to_weight_cells(margin) for margin in (margins.tp, margins.fp, margins.fn)]
             details["confusions"] = int(np.count_nonzero(cells.actual != cells.predicted))
-            kept = _rank_confusions(cells)[: limits.LISTED_CONFUSIONS]
-            cells = LabelPairs(cells.actual[kept], cells.predicted[kept], cells.weight[kept])
-            shares = shares[kept]
+            kept = rank_confusions(cells)[: limits.LISTED_CONFUSIONS]
+            main_confusions = np.array(list(find_main_confusions(cells).values()), int)
+            details["rare_confusions"] = list(to_columns(np.setdiff1d(main_confusions, kept)))
+        return Chart(table=_make_table(classes, *to_columns(kept)), details=details)
 
-        labels = np.array(classes, object)
-        table = {
-            "actual": labels[cells.actual].tolist(),
-            "predicted": labels[cells.predicted].tolist(),
-            "count": to_weight_cells(cells.weight),
-            "share": to_cells(shares),
-        }
-        return Chart(table=table, details=details)
+    def table(self, result: Result) -> ChartTable:
+        return _gather_stored_table(result.charts[self.name])
 
     def make_listings(self, result: Result, max_rows: int) -> Sequence[Listing]:
-        """Return a multiclass task's table of classes and, if there are mistakes, its most frequent confusions."""
+        """Return a multiclass task's table of classes and, if there are mistakes, its table of confusions."""
         if result.data.positive_label is not None:
             return []
-        chart = result.charts[self.name]
-        classes, cells = _read_cells(chart)
-        if chart.details.get("margins"):
-            margins = ConfusionMargins(*np.array(chart.details["margins"], float))
-        else:
-            margins = _compute_margins(cells, len(classes))
-        listings = [make_class_listing(result, "class", make_class_table(classes, margins), max_rows)]
-
-        confusions = _rank_confusions(cells)
-        confusion_count = chart.details.get("confusions", len(confusions))
-        if confusion_count:
-            rows = []
-            for index in confusions[:_MAX_SHOWN_CONFUSIONS]:
-                actual, predicted, weight = cells.actual[index], cells.predicted[index], cells.weight[index]
-                pair = f"{classes[actual]} → {classes[predicted]}"
-                rows.append((pair, format_number(weight), format_percent(weight / margins.actual[actual])))
-            title = "The most frequent confusions"
-            headings = ["actual → predicted", choose_size_heading(result), "of the actual class"]
-            listings.append(make_truncated_listing(title, headings, rows, confusion_count, _MAX_SHOWN_CONFUSIONS))
-        return listings
+        return _read_mistakes(result.charts[self.name]).make_listings(result, max_rows)
 
     def draw(self, figure: Figure, result: Result) -> None:
         chart = result.charts[self.name]
         if "margins" in chart.details:  # so many classes that a cell would be smaller than a pixel
-            _draw_confusion_bars(figure, result, chart)
+            _read_mistakes(chart).draw(figure, result)
         else:
-            self._draw_matrix(figure, chart, result.threshold)
+            self._draw_matrix(figure, chart, result)
 
     def _compute_shares(self, cells: LabelPairs) -> Floats:
         """Return each cell's share of its row, of its column or of the whole matrix, as `normalize` says."""
@@ -149,7 +116,7 @@ class ConfusionMatrix(ListingArtifact):
         group_weights = np.bincount(group, cells.weight)
         return cells.weight / group_weights[group]
 
-    def _draw_matrix(self, figure: Figure, chart: Chart, threshold: float | None) -> None:
+    def _draw_matrix(self, figure: Figure, chart: Chart, result: Result) -> None:
         classes, cells = _read_cells(chart)
         class_count = len(classes)
         counts = np.zeros((class_count, class_count))
@@ -167,7 +134,7 @@ class ConfusionMatrix(ListingArtifact):
 
         # All lengths are in inches.
         tick_step = math.ceil(class_count / _MAX_CLASSES_IN_FULL)
-        tick_labels = make_labels(classes[::tick_step], 40)
+        tick_labels = make_labels(classes[::tick_step], 40, among=classes)
         label_width = estimate_label_width(tick_labels)
         left = label_width + 0.65
         matrix_width = max(FIGURE_WIDTH - left - 0.3, min(0.3 * class_count, 9.0))
@@ -176,35 +143,21 @@ class ConfusionMatrix(ListingArtifact):
         if class_count <= _MAX_CLASSES_WITH_COUNTS:
             _write_cell_texts(axes, counts, shares, shades, cell_width=matrix_width / class_count)
 
-        subject = "Counts" if threshold is None else f"Counts at threshold {format_threshold(threshold)}"
+        subject = "Sums of weights" if is_weighted(result) else "Counts"
+        if result.threshold is not None:
+            subject += f" at threshold {format_threshold(result.threshold)}"
+        denominator = _DENOMINATOR_PHRASES.get(self.normalize, f"all {choose_size_heading(result)}")
         ending = "." if class_count <= _MAX_CLASSES_WITH_SHARES else " as colours."
         slanted_label_height = 0.87 * label_width if is_slanted else 0  # 0.87 is the sine of 60°
         finish_figure(
             figure,
             "Confusion matrix",
-            f"{subject}, with shares of {_DENOMINATOR_PHRASES[self.normalize]}{ending}",
+            f"{subject}, with shares of {denominator}{ending}",
             height=max(3.7, min(0.45 * class_count, 0.8 * matrix_width)),
             left=left,
             below=0.6 + slanted_label_height,
             figure_width=left + matrix_width + 0.3,
         )
-
-
-def make_class_table(labels: Sequence[str], margins: ConfusionMargins) -> ChartTable:
-    """Return a table with each class's label, F1, precision, recall, support, tp, fp and fn.
-
-    The class with the lowest F1 comes first. Of classes with the same F1, the largest comes first.
-    """
-    counts = Counts(margins.tp, margins.fp, margins.fn, tn=np.zeros_like(margins.tp))  # no rate here reads tn
-    with np.errstate(invalid="ignore"):
-        rates = {metric.name: metric.formula(counts) for metric in (F1(), Precision(), Recall())}
-    weights = {"support": margins.actual, "tp": margins.tp, "fp": margins.fp, "fn": margins.fn}
-    order = np.lexsort((-margins.actual, rates["f1"]))
-
-    table = {"label": [labels[index] for index in order]}
-    table |= {name: to_cells(column[order]) for name, column in rates.items()}
-    table |= {name: to_weight_cells(column[order]) for name, column in weights.items()}
-    return table
 
 
 # The cells of the matrix
@@ -219,30 +172,40 @@ def _add_empty_cells(cells: LabelPairs, class_count: int) -> LabelPairs:
     return LabelPairs(actual, predicted, weights)
 
 
-def _compute_margins(cells: LabelPairs, class_count: int) -> ConfusionMargins:
-    def sum_by_class(class_indexes: Array, weights: Floats) -> Floats:
-        return np.bincount(class_indexes, weights, class_count).astype(np.float64)
-
-    wrong_weight = np.where(cells.actual != cells.predicted, cells.weight, 0)
-    return ConfusionMargins(
-        tp=sum_by_class(cells.actual, cells.weight - wrong_weight),
-        fp=sum_by_class(cells.predicted, wrong_weight),
-        fn=sum_by_class(cells.actual, wrong_weight),
-    )
+def _gather_stored_table(chart: Chart) -> ChartTable:
+    """Return the stored table, followed by the main confusions that were too rare for it."""
+    classes = chart.details["classes"]
+    actual, predicted, counts, shares = chart.details.get("rare_confusions", ([], [], [], []))
+    rare_table = _make_table(classes, actual, predicted, counts, shares)
+    return {name: chart.table[name] + rare_table[name] for name in rare_table}
 
 
-def _rank_confusions(cells: LabelPairs) -> Array:
-    """Return the indexes of the filled cells off the diagonal, from the most frequent down."""
-    confusions = np.flatnonzero((cells.actual != cells.predicted) & (cells.weight > 0))
-    return confusions[np.argsort(-cells.weight[confusions], kind="stable")]
+def _make_table(
+    classes: Sequence[str], actual: Sequence[int], predicted: Sequence[int], counts: list[Any], shares: list[Any]
+) -> ChartTable:
+    return {
+        "actual": [classes[index] for index in actual],
+        "predicted": [classes[index] for index in predicted],
+        "count": counts,
+        "share": shares,
+    }
 
 
 def _read_cells(chart: Chart) -> tuple[list[str], LabelPairs]:
     """Return a stored chart's class labels, and its cells with indexes into those labels."""
+    table = _gather_stored_table(chart)
     index_by_label = {label: index for index, label in enumerate(chart.details["classes"])}
-    actual = np.array([index_by_label[label] for label in chart.table["actual"]], int)
-    predicted = np.array([index_by_label[label] for label in chart.table["predicted"]], int)
-    return list(index_by_label), LabelPairs(actual, predicted, np.array(chart.table["count"], np.float64))
+    actual = np.array([index_by_label[label] for label in table["actual"]], int)
+    predicted = np.array([index_by_label[label] for label in table["predicted"]], int)
+    return list(index_by_label), LabelPairs(actual, predicted, np.array(table["count"], np.float64))
+
+
+def _read_mistakes(chart: Chart) -> Mistakes:
+    classes, cells = _read_cells(chart)
+    if "margins" in chart.details:
+        margins = ConfusionMargins(*np.array(chart.details["margins"], float))
+        return Mistakes(classes, cells, margins, chart.details["confusions"])
+    return Mistakes(classes, cells, compute_margins(cells, len(classes)), len(rank_confusions(cells)))
 
 
 # Drawing
@@ -279,29 +242,3 @@ def _write_cell_texts(axes: Axes, counts: Floats, shares: Floats, shades: Floats
             text += f"\n{format_percent(shares.item(row, column))}"
         colour = "white" if shades[row, column] > _DARK_SHADE else INK
         axes.text(column, row, text, ha="center", va="center", size=font_size, color=colour)
-
-
-def _draw_confusion_bars(figure: Figure, result: Result, chart: Chart) -> None:
-    """Draw a bar for each of the most frequent confusions, which are the first rows of the stored table."""
-    actual_labels = chart.table["actual"][:_MAX_SHOWN_CONFUSIONS]
-    predicted_labels = chart.table["predicted"][:_MAX_SHOWN_CONFUSIONS]
-    counts = chart.table["count"][:_MAX_SHOWN_CONFUSIONS]
-    distinct_labels = list(dict.fromkeys([*actual_labels, *predicted_labels]))
-    shortened = dict(zip(distinct_labels, make_labels(distinct_labels, 24), strict=True))
-    pairs = [
-        f"{shortened[actual]} → {shortened[predicted]}"
-        for actual, predicted in zip(actual_labels, predicted_labels, strict=True)
-    ]
-    row_labels = pairs or ["No mistakes"]
-
-    axes = figure.add_subplot()
-    axes.barh(range(len(pairs)), counts, 0.7, color=BLUE)
-    set_row_labels(axes, row_labels)
-    set_axis_labels(axes, choose_size_heading(result).capitalize(), "")
-    add_thousands_separators(axes.xaxis)
-    subtitle = (
-        f"Actual → predicted: {len(pairs)} of the {chart.details['confusions']:,} pairs that occur "
-        f"among {len(chart.details['classes']):,} classes."
-    )
-    left = estimate_label_width(row_labels) + 0.35
-    finish_figure(figure, "The most frequent confusions", subtitle, height=3.8, left=left)

@@ -21,10 +21,11 @@ from ....charts.style import (
     Axes,
     Figure,
     finish_figure,
+    make_metric_label,
     set_axis_labels,
 )
-from ....charts.tables import ChartTable, to_cells, to_weight_cells
-from ....charts.wording import format_number, format_percent, shorten
+from ....charts.tables import ChartTable, choose_size_heading, to_cells, to_weight_cells
+from ....charts.wording import format_number, format_percent
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....result.model import Result
@@ -230,7 +231,7 @@ class LiftAndGain(CurveChart):
         for axes in (gain_axes, lift_axes):
             axes.set_xlim(UNIT_LIMITS)
             axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
-            axes.set_xlabel("Top share of rows, by score")
+            axes.set_xlabel(f"Top share of {choose_size_heading(result)}, by score")
         finish_figure(figure, "Gain and lift", plotter.subtitle)
 
 
@@ -348,5 +349,5 @@ def _make_subtitle(plotter: CurvePlotter, result: Result, area_metric: str) -> s
     for key, value in result.metrics.items():
         info = result.metric_info[key]
         if info.is_built_in and info.name == area_metric and value is not None:
-            return f"{plotter.subtitle} {shorten(key, 30)} = {format_number(value)}."
+            return f"{plotter.subtitle} {make_metric_label(result, key)} = {format_number(value)}."
     return plotter.subtitle

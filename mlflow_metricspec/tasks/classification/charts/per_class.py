@@ -140,7 +140,8 @@ class CurvePlotter:
         if self.is_binary:
             names = [self._model_name]
         else:
-            names = make_labels([curve["label"] for curve, _ in self.coloured_curves], 60)
+            all_classes = [curve["label"] for curve in self.curves]
+            names = make_labels([curve["label"] for curve, _ in self.coloured_curves], 60, among=all_classes)
         for (curve, colour), name in zip(self.coloured_curves, names, strict=True):
             axes.plot(curve["x"], curve[y_key], color=colour, label=name, zorder=3, **style)
 

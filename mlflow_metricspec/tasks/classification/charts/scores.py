@@ -22,7 +22,7 @@ from ....charts.style import (
     set_axis_labels,
     set_row_labels,
 )
-from ....charts.tables import ChartTable, to_cells, to_weight_cells
+from ....charts.tables import ChartTable, choose_size_heading, to_cells, to_weight_cells
 from ....core.rows import Floats
 from ....core.statistic import Statistic
 from ....result.model import Result
@@ -57,7 +57,7 @@ class ScoreDistribution(Artifact):
 
     def draw(self, figure: Figure, result: Result) -> None:
         if result.spec.task == "binary":
-            _draw_histogram(figure, result.charts[self.name], result.threshold)
+            _draw_histogram(figure, result.charts[self.name], result)
         else:
             _draw_box_plots(figure, result.charts[self.name])
 
@@ -110,7 +110,7 @@ def _make_equal_edges(low: float, high: float, bins: int) -> Floats:
     return low * (1 - fractions) + high * fractions
 
 
-def _draw_histogram(figure: Figure, chart: Chart, threshold: float | None) -> None:
+def _draw_histogram(figure: Figure, chart: Chart, result: Result) -> None:
     axes = figure.add_subplot()
     edges = [*chart.table["from"], chart.table["to"][-1]]
     x_label = "Score"
@@ -121,19 +121,19 @@ def _draw_histogram(figure: Figure, chart: Chart, threshold: float | None) -> No
         axes.minorticks_off()
         x_label = "Score, on a log scale; the first bin starts at 0"
 
-    negative_label, positive_label = make_labels(chart.details["classes"], 22)
+    negative_label, positive_label = make_labels(chart.details["classes"], 28)
     for column, label, colour in (("negatives", negative_label, ORANGE), ("positives", positive_label, BLUE)):
         total_weight = sum(chart.table[column])
         if total_weight:
             shares = np.array(chart.table[column]) / total_weight
             axes.stairs(shares, edges, fill=True, color=colour, alpha=0.4, label=f"Actual: {label}")
             axes.stairs(shares, edges, color=colour, linewidth=1.3)
-    if threshold is not None:
-        threshold_label = f"Threshold {format_threshold(threshold)}"
-        axes.axvline(threshold, color=INK, linewidth=1.2, linestyle="--", label=threshold_label)
+    if result.threshold is not None:
+        threshold_label = f"Threshold {format_threshold(result.threshold)}"
+        axes.axvline(result.threshold, color=INK, linewidth=1.2, linestyle="--", label=threshold_label)
 
     axes.yaxis.set_major_formatter(lambda share, _: f"{share * 100:g}%")
-    set_axis_labels(axes, x_label, "Share of the class's rows")
+    set_axis_labels(axes, x_label, f"Share of the class's {choose_size_heading(result)}")
     finish_figure(figure, "Score distribution", "Each class sums to 100%. The less they overlap, the better.")
 
 
@@ -170,7 +170,7 @@ def _draw_box_plots(figure: Figure, chart: Chart) -> None:
         axes.hlines(y, quantiles["p5"], quantiles["p95"], colour, linewidth=1)
         axes.hlines(y, quantiles["p25"], quantiles["p75"], colour, linewidth=5, label=f"Rows of {group}")
         axes.plot(quantiles["median"], y, "o", color="white", markeredgecolor=colour, markersize=5)
-    row_labels = make_labels(drawn_classes, 40)
+    row_labels = make_labels(drawn_classes, 40, among=list(median_by_class))
     set_row_labels(axes, row_labels)
     axes.set_xlabel("Score for the class")
 

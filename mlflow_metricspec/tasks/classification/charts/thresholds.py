@@ -28,9 +28,10 @@ from ....charts.style import (
     add_thousands_separators,
     finish_figure,
     make_labels,
+    make_metric_label,
 )
 from ....charts.tables import ChartTable
-from ....charts.wording import format_all_digits
+from ....charts.wording import describe_definition, format_all_digits
 from ....core.statistic import Statistic
 from ....result.model import Result
 from ....result.records import Chart
@@ -93,10 +94,11 @@ class Thresholds(Artifact):
         axis_name = "Threshold" if scale == "linear" else f"Threshold, on a {scale} scale"
         comparison = "is at or below" if sweep.flags_low_scores else "reaches"
         bottom_panel.set_xlabel(f"{axis_name}: positive when the score {comparison} it")
+        definitions = _define_starred_metrics(result, result.charts[self.name], sweep)
         finish_figure(
             figure,
             "Across the thresholds",
-            f"{_explain_stars(sweep)} It was picked on this data, so expect less on new data.",
+            f"{_explain_stars(sweep)} It was picked on this data, so expect less on new data.{definitions}",
             height=3.8 if sweep.costs else 3.3,
             left=1.05 if sweep.costs else 0.8,
         )
@@ -160,7 +162,7 @@ def _plot_metrics(top_panel: Axes, bottom_panel: Axes, sweep: _StoredSweep) -> l
     stars = []
     for column in starred_columns:
         axes = bottom_panel if column in sweep.costs else top_panel
-        label = column
+        label = short_names[column]
         best_row = _find_best_row(sweep, column)
         if best_row is not None:
             star = _Star(axes, sweep.table["threshold"][best_row], sweep.table[column][best_row], colours[column])
@@ -188,6 +190,13 @@ def _find_best_row(sweep: _StoredSweep, column: str) -> int | None:
     best_rows = np.flatnonzero(values == best_value)
     # Of equally good thresholds, take the one that flags the fewest rows, as threshold tuning does.
     return int(best_rows[0] if sweep.flags_low_scores else best_rows[-1])
+
+
+def _define_starred_metrics(result: Result, chart: Chart, sweep: _StoredSweep) -> str:
+    """Return a sentence for the subtitle on what defines the F-scores and costs, or "" if their names say it all."""
+    starred_keys = [key for key, column in chart.details["columns"].items() if column in sweep.f_scores + sweep.costs]
+    labels = [make_metric_label(result, key) for key in starred_keys if describe_definition(result, key)]
+    return f" Starred: {'; '.join(labels)}." if labels else ""
 
 
 def _explain_stars(sweep: _StoredSweep) -> str:
