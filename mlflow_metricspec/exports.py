@@ -6,6 +6,7 @@ from .api import evaluate as evaluate
 from .api import load_result as load_result
 from .api import rank as rank
 from .api import scorer as scorer
+from .api.monitoring import monitor as monitor
 from .charts.artifact import Artifact as Artifact
 from .charts.artifact import Setting as Setting
 from .core.errors import ComparisonError as ComparisonError

@@ -10,6 +10,7 @@ from ..sources import DataFile
 from ..sources.addresses import hide_credentials
 from ..spec import load_spec
 from ..spec.model import build_task
+from ..spec.monitor import list_alarms
 from ..spec.overrides import Overrides
 from . import EXIT_BAD_INPUT, cut_off_addresses
 from .options import add_option_hint, data_options, history_options, labels_options, plugin_option, tracking_uri_option
@@ -47,6 +48,8 @@ def _check_spec(path: str, data: DataFile | None, labels: DataFile | None, histo
     """Return a line that sums up a spec. Raises MetricSpecError if it is faulty, or does not fit the data."""
     spec = load_spec(path)
     counts = {"metric": len(spec.metrics), "slice": len(spec.slices), "gate": len(spec.gates)}
+    if spec.monitor:
+        counts["alarm"] = len(list_alarms(spec.monitor, spec.metrics))
     contents = ", ".join(format_count(count, noun) for noun, count in counts.items() if count)
     summary = f"ok ({spec.task}, {contents}; fingerprint {spec.fingerprint})"
     if data is None:

@@ -48,14 +48,14 @@ def make_executor(data: Any, auxiliary: Any = None) -> Executor:
     return data if hasattr(data, "run") else LocalExecutor(data, auxiliary)
 
 
-def run_scan(executor: Executor, scan: Scan) -> ScanState:
-    """Scan every row, and return the merged state. Raises DataError if no row is left to evaluate."""
+def run_scan(executor: Executor, scan: Scan, needs_rows: bool = True) -> ScanState:
+    """Scan every row, and return the merged state. With `needs_rows`, raise DataError if no row is left to evaluate."""
     try:
         state = executor.run(scan)
     except DataError as error:
         add_cause_of_repeats(error, executor, scan.reader.binding.get_required_columns(scan.reader.decoder))
         raise
-    if not state.profile.rows:
+    if needs_rows and not state.profile.rows:
         raise _make_no_rows_error(state.profile)
     return state
 

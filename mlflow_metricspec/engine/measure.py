@@ -1,14 +1,14 @@
 """The engine's entry point: takes a spec and a table through every step to a `Result`.
 
-`measure` prepares a reader for the table. `_run_evaluation` then plans what to summarize, *scans* the rows (passes over
-them once or twice), and computes the charts and each slice's values from the summaries. The package's docstring says
-which file does each step.
+`measure` prepares a reader for the table. `measure_with_reader` then plans what to summarize, *scans* the rows (passes
+over them once or twice), and computes the charts and each slice's values from the summaries. The package's docstring
+says which file does each step.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,15 @@ from .slicing import SliceTexts
 _MAX_ROWS_FOR_ONE_THREAD = 100_000  # after the scan of so few rows, further threads cost more than they save
 
 
+class MeasuredTable(NamedTuple):
+    """A result, with what it takes to read the same rows again without the scans that prepared for it."""
+
+    result: Result
+    reader: Reader
+    task_profile: Any
+    """What the decoder recorded of all rows, for `Decoder.conclude`."""
+
+
 def measure(
     spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: QuantileEdges | None = None
 ) -> Result:
@@ -59,17 +68,19 @@ def measure(
         DataError: If the table does not suit the spec, or holds a bad value.
         PluginError: If a plugin's metric or chart fails.
     """
+    return measure_table(spec, data, task, constant=constant, edges=edges).result
+
+
+def measure_table(
+    spec: Spec, data: Any, task: Task | None = None, *, constant: bool = False, edges: QuantileEdges | None = None
+) -> MeasuredTable:
+    """Return the result of `measure`, which has the same arguments, together with the reader that it used."""
     task = task or build_task(spec)
     executor = make_executor(data, task.auxiliary)
-    plain_functions = [key for key, entry in spec.metrics.items() if _is_plain_function(entry.metric)]
-    if plain_functions and is_spark(data):
-        raise DataError(
-            f"A plain function runs in memory only, so Spark cannot give {quote_values(plain_functions)}. "
-            "Write it as a RowLoss or a Metric."
-        )
+    refuse_plain_functions_on_spark(spec, data)
     reader = build_reader(spec, task, executor, constant)
     reader, edges = resolve_bins_and_periods(reader, spec, executor, edges or {})
-    result = _run_evaluation(spec, task, executor, reader, slices_in_threads=not plain_functions)
+    result, profile = measure_with_reader(spec, task, executor, reader)
     if edges:
         result = result.with_fields(used=result.used.with_fields(bins=edges))
     if spec.intervals and is_spark(data) and reader.binding.id is None:
@@ -78,7 +89,7 @@ def measure(
             "pairs only with one on the very same partitions."
         )
         result = result.with_notices([UNPAIRED_SPARK_ROWS.notice(message)])
-    return result
+    return MeasuredTable(result, reader, profile.task_profile)
 
 
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:
@@ -107,18 +118,27 @@ def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, R
     perfect_values = {key: _get_best_bound(entry.metric) for key, entry in entries.items()}
     results = {}
     for phrase, decoder in reader.decoder.make_constant_decisions().items():
-        result = _run_evaluation(
-            reduced_spec, task, executor, replace(reader, decoder=decoder), slices_in_threads=False
-        )
+        result, _ = measure_with_reader(reduced_spec, task, executor, replace(reader, decoder=decoder))
         # Flagging every row has a perfect recall. That is no news, so such values are left out.
         imperfect_values = [value for value in result.values if value.value != perfect_values[value.metric]]
         results[phrase] = result.with_fields(values=imperfect_values)
     return results
 
 
-def _is_plain_function(metric: Metric) -> bool:
-    """Return whether the metric hands the rows themselves to a function, as one made by `from_function` does."""
-    return any(statistic.in_memory_only for statistic in metric.statistics())
+def refuse_plain_functions_on_spark(spec: Spec, data: Any) -> None:
+    """Raise DataError if the data is on Spark, and a metric needs the rows in memory."""
+    plain_functions = _list_plain_functions(spec)
+    if plain_functions and is_spark(data):
+        raise DataError(
+            f"A plain function runs in memory only, so Spark cannot give {quote_values(plain_functions)}. "
+            "Write it as a RowLoss or a Metric."
+        )
+
+
+def _list_plain_functions(spec: Spec) -> list[str]:
+    """Return the keys of the metrics that hand the rows themselves to a function, as those of `from_function` do."""
+    statistics = {key: entry.metric.statistics() for key, entry in spec.metrics.items()}
+    return [key for key in statistics if any(statistic.in_memory_only for statistic in statistics[key])]
 
 
 def _select_gated_label_metrics(spec: Spec) -> dict[str, MetricEntry]:
@@ -158,8 +178,8 @@ class _ScannedTable:
         return WORKERS if self.state.profile.rows > _MAX_ROWS_FOR_ONE_THREAD else 1
 
 
-def _run_evaluation(spec: Spec, task: Task, executor: Executor, reader: Reader, slices_in_threads: bool) -> Result:
-    """Plan, scan and compute the result. `slices_in_threads` says whether several slices may be measured at once."""
+def measure_with_reader(spec: Spec, task: Task, executor: Executor, reader: Reader) -> tuple[Result, Profile]:
+    """Plan, scan and compute the result, given a reader that is ready. Return the table's profile with it."""
     setting = build_chart_setting(spec, task, reader)
     plan = Plan.from_spec(spec, setting, reader.decoder)
 
@@ -170,7 +190,7 @@ def _run_evaluation(spec: Spec, task: Task, executor: Executor, reader: Reader, 
         for request, scan_result in zip(plan.requests, scan_results[ALL_ROWS], strict=True):
             request.statistic.check_whole_table(scan_result)
         charts = _compute_charts(plan, scan_results[ALL_ROWS], _complete_setting(setting, table.conclusion))
-    measurements = _measure_slices(spec, plan, table, scan_results, slices_in_threads)
+    measurements = _measure_slices(spec, plan, table, scan_results)
 
     profile = table.state.profile
     class_shares = plan.compute_class_shares(table.state.groups[ALL_ROWS].summaries)
@@ -180,13 +200,45 @@ def _run_evaluation(spec: Spec, task: Task, executor: Executor, reader: Reader, 
     result = result.with_notices(check_charts_and_plugins(spec, plan, charts))
     if table.folds:
         result = result.with_fields(cross_validation=build_cross_validation(spec, table.folds.values(), measurements))
-    return result
+    return result, profile
+
+
+def measure_slices_alone(
+    spec: Spec, task: Task, executor: Executor, reader: Reader, classes: Sequence[str]
+) -> tuple[list[SliceMeasurement], Profile]:
+    """Return the metrics in each of the reader's slices that has rows, and the table's profile.
+
+    Nothing is computed over all rows, and the task does not judge whether the outputs are plausible. `classes` are the
+    class labels in the reader's order. The spec must have the reader's slices, and no charts or folds.
+    """
+    plan = Plan.from_spec(spec, build_chart_setting(spec, task, reader), reader.decoder)
+    reader = _adapt_reader(reader, plan)
+    no_jobs: dict[GroupKey, list[AggregationJob]] = {ALL_ROWS: [], ALL_ROWS.with_fold(BY_DATE): []}
+    state = run_scan(executor, Scan(reader, no_jobs, plan.jobs[: plan.metric_job_count]), needs_rows=False)
+    _refuse_repeated_ids(executor, reader, state.profile)
+    state.groups = {key: group for key, group in state.groups.items() if key not in no_jobs}
+    if not state.groups:
+        return [], state.profile
+
+    table = _ScannedTable(reader, state, folds={}, conclusion=ScanConclusion(classes=classes))
+    _sort_distributions(table)
+    with np.errstate(all="ignore"):
+        scan_results = _collect_scan_results(plan, executor, table)
+        for slice_results in scan_results.values():
+            for request, scan_result in zip(plan.requests, slice_results, strict=True):
+                request.statistic.check_whole_table(scan_result)
+    return _measure_slices(spec, plan, table, scan_results), state.profile
+
+
+def _adapt_reader(reader: Reader, plan: Plan) -> Reader:
+    """Return the reader for the main scan, whose rows keep what the plan's statistics and the intervals read."""
+    reads_id_hashes = any(request.statistic.reads_id_hashes for request in plan.requests)
+    return replace(reader, keeps_id_hashes=reads_id_hashes, keeps_dates=reader.is_bootstrapped)
 
 
 def _run_main_scan(spec: Spec, plan: Plan, executor: Executor, reader: Reader) -> _ScannedTable:
     """Run all of the plan's jobs over all rows, and those of its metrics in each slice. Then check the table."""
-    reads_id_hashes = any(request.statistic.reads_id_hashes for request in plan.requests)
-    reader = replace(reader, keeps_id_hashes=reads_id_hashes, keeps_dates=reader.is_bootstrapped)
+    reader = _adapt_reader(reader, plan)
     state = run_scan(executor, Scan(reader, {ALL_ROWS: plan.jobs}, default_jobs=plan.jobs[: plan.metric_job_count]))
 
     _refuse_repeated_ids(executor, reader, state.profile)
@@ -312,13 +364,9 @@ def _compute_charts(plan: Plan, scan_results: Sequence[ScanResult], setting: Set
 
 
 def _measure_slices(
-    spec: Spec,
-    plan: Plan,
-    table: _ScannedTable,
-    scan_results: Mapping[GroupKey, Sequence[ScanResult]],
-    in_threads: bool,
+    spec: Spec, plan: Plan, table: _ScannedTable, scan_results: Mapping[GroupKey, Sequence[ScanResult]]
 ) -> list[SliceMeasurement]:
-    """Return the metrics' values and intervals over all rows, and then in each slice."""
+    """Return the metrics' values and intervals over all rows, if those were summarized, and then in each slice."""
     classes = table.conclusion.classes
 
     def measure_by_folds_or_bootstrap(scanned: ScannedSlice) -> SliceMeasurement:
@@ -331,6 +379,6 @@ def _measure_slices(
         return measure_slice(spec, plan, classes, scanned, scan_results[scanned.key], by_date)
 
     scanned_slices = list_scanned_slices(spec, table.reader.binding.slicers, table.state)
-    threads = min(table.max_threads, len(scanned_slices)) if in_threads else 1
+    threads = 1 if _list_plain_functions(spec) else min(table.max_threads, len(scanned_slices))
     with limit_blas_threads(table.reader.is_bootstrapped and threads > 1):
         return map_in_threads(measure_by_folds_or_bootstrap, scanned_slices, threads)

@@ -63,6 +63,38 @@ def _make_missing_value_error(cells: Cells, row: int, binding: ColumnBinding) ->
     return DataError(message)
 
 
+# Rows whose labels have not arrived yet
+
+
+def find_unlabelled_rows(batch_cells: BatchCells, binding: ColumnBinding, decoder: Decoder) -> Array:
+    """Return a mask of the rows that lack their target or, in a task that reads only ratings, that are not rated.
+
+    Where rows are dropped metric by metric, one rating makes a row rated. Otherwise it takes all of them.
+    """
+    cells = batch_cells.cells
+    is_unlabelled = np.zeros(len(batch_cells), bool)
+    for name, usage in decoder.get_target_usages().items():
+        is_unlabelled |= _find_missing(cells[name], [Reading(usage)])
+    ratings = [] if decoder.get_output_usages() else [amount for amount in binding.amounts if amount.is_required_output]
+    if ratings:
+        gaps = [_find_missing(cells[rating.column], [rating.reading]) for rating in ratings]
+        is_unlabelled |= np.all(gaps, axis=0) if binding.subsets else np.any(gaps, axis=0)
+    return is_unlabelled
+
+
+def find_rows_without_output(
+    batch_cells: BatchCells, binding: ColumnBinding, decoder: Decoder, may_lack: bool
+) -> Array:
+    """Return a mask of the rows that lack a prediction or a score. Raises DataError for one, unless `may_lack`."""
+    lacks_output = np.zeros(len(batch_cells), bool)
+    for name, usage in decoder.get_output_usages().items():
+        is_missing = _find_missing(batch_cells.cells[name], [Reading(usage)])
+        if is_missing.any() and not may_lack:
+            raise _make_missing_value_error(batch_cells.cells[name], int(is_missing.argmax()), binding)
+        lacks_output |= is_missing
+    return lacks_output
+
+
 # Losing the same rows as the peer
 
 

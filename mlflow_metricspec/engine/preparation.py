@@ -44,7 +44,16 @@ def build_reader(spec: Spec, task: Task, executor: Executor, constant: bool = Fa
     The task's decoder may scan the table for this, as it does to find the classes. With `constant`, the reader gives
     the output of the baseline `constant` in place of the model's. Raises DataError if the columns do not suit the spec.
     """
-    names = executor.names
+    reader = bind_reader(spec, task, executor.names)
+    prescan = partial(_prescan, executor, reader)
+    decoder = reader.decoder.prepare(prescan)
+    if constant:
+        decoder = decoder.as_constant_baseline(prescan)
+    return replace(reader, decoder=decoder, assigns_buckets=spec.intervals is not None)
+
+
+def bind_reader(spec: Spec, task: Task, names: Sequence[str]) -> Reader:
+    """Return a reader for a table with the columns `names`, whose decoder is not prepared yet. No row is read."""
     decoder = task.make_decoder(task.require_target(names), names, spec.metrics)
     binding = bind_roles(spec, task, decoder, names)
     if not decoder.has_scores:
@@ -54,13 +63,7 @@ def build_reader(spec: Spec, task: Task, executor: Executor, constant: bool = Fa
     if decoder.prediction == decoder.target:
         raise DataError(f"Column {decoder.target!r} is named as both the target and the prediction.")
     binding = bind_amounts_and_slices(binding, spec, task, decoder, names)
-    reader = Reader(binding, decoder, drop_missing=spec.missing == "drop")
-
-    prescan = partial(_prescan, executor, reader)
-    decoder = decoder.prepare(prescan)
-    if constant:
-        decoder = decoder.as_constant_baseline(prescan)
-    return replace(reader, decoder=decoder, assigns_buckets=spec.intervals is not None)
+    return Reader(binding, decoder, drop_missing=spec.missing == "drop")
 
 
 def resolve_bins_and_periods(

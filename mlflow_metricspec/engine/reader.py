@@ -23,6 +23,7 @@ from ..table.batch import Batch, ColumnUsage, Locator
 from ..table.cells import BatchCells, Cells, MissingCellError
 from ..table.hashing import Hashes
 from ..table.ratings import read_ratings
+from ..table.row_groups import sizes_to_bounds
 from ..tasks.decoder import DecodedBatch, Decoder, read_key_texts
 from . import missing_values
 from .binding import AmountColumn, ColumnBinding
@@ -50,6 +51,18 @@ class CheckedBatch:
     """A well-mixed hash of each row's id or position. Only a profiling reader gives it, if it had a use for it."""
 
 
+class SelectedRows(NamedTuple):
+    """The rows of a batch that count, before anything is done about missing values."""
+
+    batch_cells: BatchCells
+    profile: Profile
+    """Counts the rows that were left out."""
+    missing_outputs: Mapping[str, Array]
+    """The answer of `find_missing_outputs_of_both_models`."""
+    row_group_indexes: Array | None = None
+    """If each row group has become one row: the index of each such group among those that have rows."""
+
+
 class _BatchHashes(NamedTuple):
     """The hashes of a batch's rows. Each array has one for every row."""
 
@@ -72,6 +85,10 @@ class Reader:
     decoder: Decoder
     drop_missing: bool
     """Whether a row with a missing value is left out. Otherwise it is an error."""
+    skips_unlabelled: bool = False
+    """Whether a row without its target is left out in any case, since its label may still arrive."""
+    skips_absent_groups: bool = False
+    """Whether a query that only the judgements have is left out. Otherwise it counts as one without results."""
     assigns_buckets: bool = False
     """Whether to set `Rows.bucket`, which intervals need."""
     keeps_dates: bool = False
@@ -104,23 +121,11 @@ class Reader:
 
     def read(self, batch: Batch) -> CheckedBatch:
         """Check a batch of the `wanted_columns`, and return the rows that count. Raises DataError for a bad cell."""
-        row_grouping = self.decoder.row_grouping
-        if row_grouping and batch.auxiliary is not None:
-            locate = partial(_locate_in_table, row_grouping.auxiliary_name, batch.auxiliary.locate)
-            batch = replace(batch, auxiliary=replace(batch.auxiliary, locate=locate))
-
-        missing_outputs = missing_values.find_missing_outputs_of_both_models(batch, self.binding, self.decoder)
-        gathered = self.decoder.gather(missing_values.blank_output(batch, missing_outputs, self.binding, self.decoder))
-        profile = Profile(counted_cases=dict(gathered.counted_cases))
-        if row_grouping and row_grouping.becomes_one_row:
-            batch, profile.varying_columns = add_row_group_columns(gathered, batch, self.binding, row_grouping)
-        else:
-            batch = gathered.batch
-        if not len(batch):
+        batch_cells, profile, missing_outputs, _ = self.select_rows(batch)
+        if self.skips_unlabelled and len(batch_cells):
+            batch_cells = self._drop_unlabelled_rows(batch_cells)
+        if not len(batch_cells):
             return CheckedBatch(profile)
-
-        batch_cells = self._drop_ignored_rows(BatchCells(batch), profile)
-        batch_cells = self._drop_zero_weights(batch_cells, profile)
         if self.binding.subsets:
             batch_cells = self._drop_incomplete_rows(batch_cells, profile)
             batch_cells, gaps = missing_values.drop_unrated_rows(batch_cells, self.binding, profile)
@@ -135,6 +140,35 @@ class Reader:
             return self._decode(batch_cells, profile, gaps={})
 
     # Leaving rows out
+
+    def select_rows(self, batch: Batch) -> SelectedRows:
+        """Gather a batch's rows as the task asks, and return those that are not ignored and have a weight above 0."""
+        row_grouping = self.decoder.row_grouping
+        if row_grouping and batch.auxiliary is not None:
+            if self.skips_absent_groups and row_grouping.becomes_one_row:
+                batch = _drop_groups_without_data(batch)
+            if self.skips_absent_groups and not len(batch):
+                return SelectedRows(BatchCells(batch), Profile(), {})
+            assert batch.auxiliary is not None
+            locate = partial(_locate_in_table, row_grouping.auxiliary_name, batch.auxiliary.locate)
+            batch = replace(batch, auxiliary=replace(batch.auxiliary, locate=locate))
+
+        missing_outputs = missing_values.find_missing_outputs_of_both_models(batch, self.binding, self.decoder)
+        gathered = self.decoder.gather(missing_values.blank_output(batch, missing_outputs, self.binding, self.decoder))
+        profile = Profile(counted_cases=dict(gathered.counted_cases))
+        if row_grouping and row_grouping.becomes_one_row:
+            batch, profile.varying_columns = add_row_group_columns(gathered, batch, self.binding, row_grouping)
+        else:
+            batch = gathered.batch
+        batch_cells = BatchCells(batch)
+        if len(batch):
+            batch_cells = self._drop_ignored_rows(batch_cells, profile)
+            batch_cells = self._drop_zero_weights(batch_cells, profile)
+        return SelectedRows(batch_cells, profile, missing_outputs, gathered.row_group_indexes)
+
+    def _drop_unlabelled_rows(self, batch_cells: BatchCells) -> BatchCells:
+        is_unlabelled = missing_values.find_unlabelled_rows(batch_cells, self.binding, self.decoder)
+        return batch_cells.filter(~is_unlabelled) if is_unlabelled.any() else batch_cells
 
     def _drop_ignored_rows(self, batch_cells: BatchCells, profile: Profile) -> BatchCells:
         """Return the rows whose target is not the spec's `ignore_label`, and count the others in the profile."""
@@ -301,6 +335,19 @@ class Reader:
             if is_gap is not None:
                 digests[name_gaps_digest(key)] = int(hashing.mix_in_place(hashes.ids[is_gap]).sum())
         return digests
+
+
+def _drop_groups_without_data(batch: Batch) -> Batch:
+    """Return a batch of row groups without those that only the auxiliary table has."""
+    auxiliary = batch.auxiliary
+    assert auxiliary is not None and auxiliary.group_bounds is not None and batch.group_bounds is not None
+    sizes, auxiliary_sizes = np.diff(batch.group_bounds), np.diff(auxiliary.group_bounds)
+    is_kept = sizes > 0
+    if is_kept.all():
+        return batch
+    auxiliary = auxiliary.take(np.flatnonzero(np.repeat(is_kept, auxiliary_sizes)))
+    auxiliary = replace(auxiliary, group_bounds=sizes_to_bounds(auxiliary_sizes[is_kept]))
+    return replace(batch, group_bounds=sizes_to_bounds(sizes[is_kept]), auxiliary=auxiliary)
 
 
 def _locate_in_table(table_name: str, locate: Locator, row: int) -> str:

@@ -130,7 +130,9 @@ class SliceMeasurement:
 
 def list_scanned_slices(spec: Spec, slicers: Sequence[Slicer], state: ScanState) -> list[ScannedSlice]:
     """Return all rows and then each slice that has rows, in the order of a result. Each covers all folds together."""
-    scanned_slices = [ScannedSlice(ALL_ROWS, {}, state.groups[ALL_ROWS], min_rows=0)]
+    scanned_slices = []
+    if ALL_ROWS in state.groups:
+        scanned_slices.append(ScannedSlice(ALL_ROWS, {}, state.groups[ALL_ROWS], min_rows=0))
     for slicer in slicers:
         slice_entry = spec.slices[slicer.name]
         present_values = [key.values for key in state.groups if key.slice_name == slicer.name and not key.fold]

@@ -21,6 +21,7 @@ from ..tasks.base import Task
 from .discover import check_discover
 from .gates import build_gate, check_gate_in_spec, check_gate_rules, describe_one_sided_bound, find_one_sided_rule
 from .model import Spec, build_task_from_fields, get_key_types
+from .monitor import build_monitor, check_monitor
 from .validation import INVALID, validate
 
 _log = logging.getLogger(__name__)
@@ -95,6 +96,8 @@ class SpecDraft:
         self._check_gates(metrics_node)
         if "discover" in self.fields:
             check_discover(self.fields["discover"], self.root, self._valid_metrics, self._problems)
+        if "monitor" in self.fields:
+            check_monitor(self.fields, self.root, self._problems)
 
     def warn_of_one_sided_gates(self) -> None:
         """Log a warning for each gate that bounds only one side of a metric which is best at 0, such as `bias`."""
@@ -111,7 +114,7 @@ class SpecDraft:
         task_name = stated["task"].value if "task" in stated else default_task
         for key, key_type in get_key_types(task_name if isinstance(task_name, str) else None).items():
             if key in stated:
-                build = _build_columns if key == "columns" else validate
+                build = {"columns": _build_columns, "monitor": build_monitor}.get(key, validate)
                 self._store(self.fields, (key,), build(key_type, stated[key], self._problems))
         if self.task_class and ("columns",) not in self.invalid_paths:
             self.fields.setdefault("columns", self.task_class.model_fields["columns"].default)

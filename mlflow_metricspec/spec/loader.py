@@ -287,7 +287,7 @@ def _is_reset_by_null(keys: KeyPath) -> bool:
     Mostly it does not: an empty `huber:` says that the metric is wanted, not that its parameters are dropped.
     """
     if len(keys) == 1:
-        return keys[0] in (*SWITCH_KEYS, "threshold")
+        return keys[0] in (*SWITCH_KEYS, "threshold", "monitor")
     return bool(keys[0] == "columns")
 
 

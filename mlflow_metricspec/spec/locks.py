@@ -163,8 +163,25 @@ def _find_locks_of_key(root: SpecNode, key: Any, reason: str) -> Iterator[_Lock]
     if key == "threshold":
         for metric_name in find_rule_metric_nodes(root):  # the metrics that a threshold rule uses
             yield _Lock(("metrics", metric_name.value), f"along with the threshold that it decides, {reason}")
+    if key == "monitor" and _is_stated(root, key):
+        yield from _find_locks_of_monitor(root, f"along with the alarms that it decides, {reason}")
     if key == "metrics" and _is_stated(root, "task"):
         yield _Lock(("task",), f"along with the metrics, {reason}")
+
+
+def _find_locks_of_monitor(root: SpecNode, reason: str) -> Iterator[_Lock]:
+    """Yield the locks on what the alarms rest on: their metrics, the slices of `adjust_for`, and the intervals."""
+    monitor = root.value["monitor"]
+    stated_metrics = root.find("metrics") or root.with_value(None)
+    alarm_metrics = [alarm.find("metric") for alarm in _get_items(monitor, "alarms")]
+    for name in stated_metrics.entries:
+        if not _is_stated(monitor, "alarms") or any(node and node.value == name for node in alarm_metrics):
+            yield _Lock(("metrics", name), reason)
+    for item in _get_items(monitor, "adjust_for"):
+        if isinstance(item.value, str) and root.find("slices", item.value):
+            yield _Lock(("slices", item.value), reason)
+    for key in KEYS_LOCKED_BY_GATES:
+        yield _Lock((key,), reason)
 
 
 def _find_locks_of_gate(root: SpecNode, gate_node: SpecNode, task_keys: Collection[str]) -> Iterator[_Lock]:

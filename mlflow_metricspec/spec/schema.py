@@ -19,12 +19,14 @@ from ..plugins import registry
 from .fingerprint import to_json_data
 from .gates import PERCENTAGE_PATTERN
 from .model import SPEC_VERSION, Intervals, get_key_types, get_spec_keys
+from .monitor import Alarm, Monitor
 from .yaml_format import to_inline_yaml
 
 Schema = dict[str, Any]
 
 _NULL = {"type": "null"}
 _TEXT = {"type": "string"}
+_MARGIN = {"anyOf": [{"type": "number", "minimum": 0}, {**_TEXT, "pattern": f"^{PERCENTAGE_PATTERN.pattern}$"}, _NULL]}
 _WORDS_BY_JSON_TYPE = {
     "number": "number",
     "integer": "whole number",
@@ -74,6 +76,8 @@ def build_json_schema() -> Schema:
     for schema in schema_by_key.values():  # references point at the top level's `$defs`
         models.definitions |= schema.pop("$defs", {})
     models.definitions[ThresholdRule.__name__].pop("required")
+    required_monitor_keys = models.definitions[Monitor.__name__].pop("required")
+    _refine_alarm_schema(models.definitions[Alarm.__name__])
 
     # Without a parent, a key of `metrics` must be the name of a metric, or else its entry must state one.
     metrics_without_parent = _build_named_entries_schema(
@@ -89,7 +93,10 @@ def build_json_schema() -> Schema:
         },
         "additionalProperties": False,
         "if": {"not": {"required": ["extends"]}},
-        "then": {"required": ["task", "metrics"], "properties": {"metrics": metrics_without_parent}},
+        "then": {
+            "required": ["task", "metrics"],
+            "properties": {"metrics": metrics_without_parent, "monitor": {"required": required_monitor_keys}},
+        },
         "$defs": models.definitions,
     }
 
@@ -153,14 +160,21 @@ def _build_reserved_parameter_schemas(metric_class: type[Metric]) -> dict[str, S
 
 def _refine_gate_schema(gate_schema: Schema) -> None:
     """Make the schema match the loader: a margin may be a percentage, a group any scalar, and a rule is required."""
-    percentage = {**_TEXT, "pattern": f"^{PERCENTAGE_PATTERN.pattern}$"}
-    margin = {"anyOf": [{"type": "number", "minimum": 0}, percentage, _NULL]}
-    gate_schema["properties"].update(better_by=margin, no_worse_than=margin)
+    gate_schema["properties"].update(better_by=_MARGIN, no_worse_than=_MARGIN)
     scalar_value = {"type": ["string", "number", "boolean", "null"]}
     group = {"anyOf": [scalar_value, {"type": "object", "additionalProperties": scalar_value}]}
     gate_schema["properties"]["values"] = _allow_null({"type": "array", "minItems": 1, "items": group})
     gate_schema["properties"]["reference"] = group
     gate_schema["anyOf"] = [{"required": [rule]} for rule in RULES]
+
+
+def _refine_alarm_schema(alarm_schema: Schema) -> None:
+    """Make the schema match the loader: an alarm is on a metric, whose margin may be a percentage, or on drift."""
+    alarm_schema["properties"]["worse_by"] = _MARGIN
+    alarm_schema["oneOf"] = [
+        {"required": ["metric"], "properties": {"drift": _NULL, "psi_above": _NULL}},
+        {"required": ["drift", "psi_above"], "properties": {"metric": _NULL, "worse_by": _NULL}},
+    ]
 
 
 def _build_named_entries_schema(

@@ -113,6 +113,8 @@ class Batch:
     """The rows of the same row groups in the auxiliary table: a ranking's judgements or a forecast's history."""
     detail: RowDetail | None = None
     """What the task has worked out for each row from its row group."""
+    row_numbers: Array | None = None
+    """A different integer for each row. If the table has no ids, these stand in for them, and not the positions."""
 
     def __len__(self) -> int:
         first_column = next(iter(self.columns.values()))

@@ -267,7 +267,8 @@ class BatchCells:
 
     def hash_positions(self) -> Hashes:
         """Return a hash of each remaining row's position in the table, which stands in for an id if there is none."""
-        hashes = hash_positions(self.batch.start, len(self.batch))
+        numbers = self.batch.row_numbers
+        hashes = hash_positions(self.batch.start, len(self.batch)) if numbers is None else hash_integers(numbers)
         return hashes if self.kept_rows is None else hashes[self.kept_rows]
 
 

@@ -84,7 +84,7 @@ class DateOrderEvidence(Summary):
 
         Raises a DataError if a cell is not a date, or does not lie within one `period`, as a month does not in a week.
         """
-        dates = _factorize_dates(cells)
+        dates = factorize_dates(cells)
         locations = {}
         for code in sorted(dates.first_rows, key=lambda code: dates.first_rows[code]):
             parsed = _parse_cell(cells, dates, code, period)
@@ -138,7 +138,7 @@ def factorize_periods(cells: Cells, period: Period, order: DateOrder) -> tuple[F
 
     The name is None for a missing date. `order` must come from the `DateOrderEvidence` of the whole column.
     """
-    dates = _factorize_dates(cells)
+    dates = factorize_dates(cells)
     parsed_by_code = {code: _parse_cell(cells, dates, code, period) for code in dates.first_rows}
     names = {
         code: None if parsed is None else date_to_period_name(parsed.day_by_order[order], period)
@@ -151,7 +151,7 @@ def is_date_column(cells: Cells) -> bool:
     """Return whether the column has a date or timestamp type, or is text that spells out days with their year."""
     if not is_text_type(cells.array.type):
         return bool(pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type))
-    distinct_texts = map(cell_to_text, _factorize_dates(cells).values)
+    distinct_texts = map(cell_to_text, factorize_dates(cells).values)
     texts = [text for text in distinct_texts if text and not re.fullmatch(MISSING_NUMBER_PATTERN, text)]
     if not texts:
         return False
@@ -176,7 +176,7 @@ class _ParsedDate(NamedTuple):
         return len(self.day_by_order) < len(_ORDERS) or len(set(self.day_by_order.values())) > 1
 
 
-def _factorize_dates(cells: Cells) -> Factorization:
+def factorize_dates(cells: Cells) -> Factorization:
     """Return the column's distinct values without their time of day. A date is that of the column's own time zone."""
     array = cells.to_plain_array()
     if pa.types.is_timestamp(array.type):

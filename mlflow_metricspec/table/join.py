@@ -109,8 +109,6 @@ class JoinedSource:
         label_ids, self._label_batches = _read_ids(labels, self._label_id, "labels")
         self._label_rows = self._match_rows(label_ids, allows_repeats, allows_unlabelled)
         self.rows = len(self._label_rows)
-        if self.rows and not len(label_ids):  # an empty file has no columns to take missing values from
-            raise DataError("No rows are left to evaluate, since the labels have none.")
         for name_in_data, name_in_labels in label_columns.list_shared_columns(data.names):
             self._require_agreement(name_in_data, name_in_labels)
 
@@ -292,7 +290,7 @@ def _to_comparable_texts(cells: Cells) -> pa.Array:
 
 def _read_column(source: Source, name: str, usage: ColumnUsage) -> pa.Array:
     pieces = [BatchCells(batch).cells[name].to_plain_array() for batch in source.batches({name: usage}, _BATCH_ROWS)]
-    return concat_columns(name, pieces)
+    return concat_columns(name, pieces) if pieces else pa.nulls(0)
 
 
 def _read_ids(source: Source, name: str, table_name: str) -> tuple[pa.Array, list[tuple[int, Locator]]]:

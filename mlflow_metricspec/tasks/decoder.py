@@ -33,6 +33,7 @@ from ..table.columns import list_role_columns
 from ..table.hashing import Hashes
 from ..table.row_groups import KeyColumns
 from .expansion import Expansion
+from .watched_outputs import WatchedOutput
 
 _MAX_EXAMPLE_LOCATIONS = 3
 
@@ -96,6 +97,14 @@ class Decoder(ABC):
             output_names.update(columns if isinstance(columns, list) else list_role_columns(columns))
         return {name: usage for name, usage in self.list_required_columns() if name and name in output_names}
 
+    def get_target_usages(self) -> dict[str, ColumnUsage]:
+        """Return the required columns that hold the true outcome, with how each is used, as `gather` names them.
+
+        A row that lacks a value in one of them is *unlabelled*. Monitoring counts such rows, and measures the others.
+        """
+        outputs = self.get_output_usages()
+        return {name: usage for name, usage in self.list_required_columns() if name and name not in outputs}
+
     def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
         """Return the columns of scores or real-valued predictions that are evaluated, with how each is used.
 
@@ -104,6 +113,13 @@ class Decoder(ABC):
         if self.constant is not None:
             return {}
         return {name: usage for name, usage in self.get_output_usages().items() if usage in ("number", "score")}
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return how monitoring reads the model's outputs, by the names `score` and `prediction`.
+
+        It is called after `prepare`. `entries` are the spec's metrics.
+        """
+        return {"prediction": WatchedOutput({self.prediction: "number"}, "numbers")} if self.prediction else {}
 
     @property
     def sliceable_columns(self) -> Sequence[str]:

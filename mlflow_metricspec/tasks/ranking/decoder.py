@@ -25,6 +25,7 @@ from ...core.rows import Array, Floats, Rows, as_read_only
 from ...table.batch import Batch, ColumnUsage, Locator, locate_in_subset
 from ...table.cells import BatchCells, MissingCellError
 from ..decoder import CountedCases, CountedNotice, DecodedBatch, Decoder, GatheredBatch, Prescan, ScanConclusion
+from ..watched_outputs import WatchedOutput
 from . import notices
 from .checks import (
     RankingProfile,
@@ -35,7 +36,7 @@ from .checks import (
     find_queries_missed_by_spaces,
     require_one_system,
 )
-from .id_lists import read_ranked_lists, read_relevant_ids, tidy_ranked_lists
+from .id_lists import read_ranked_lists, read_relevant_ids, read_top_items, tidy_ranked_lists
 from .items import IncompleteQueries, Items, rank_items
 from .queries import RankedQueries
 
@@ -116,6 +117,15 @@ class RankingDecoder(Decoder):
 
     def list_optional_columns(self) -> list[tuple[str | None, ColumnUsage]]:
         return [(name, "key") for name in self.system_columns]
+
+    def get_target_usages(self) -> dict[str, ColumnUsage]:
+        return {self._get_gathered_name(self.judgements.target): self.judgements.usages[self.judgements.target]}
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return the first item of each ranked list as `prediction`, or else the score of every item as `score`."""
+        if self.prediction:
+            return {"prediction": WatchedOutput({self.prediction: "key"}, "categories", read_top_items)}
+        return {"score": WatchedOutput({self.score: "score"}, "numbers")} if self.score else {}
 
     def get_implied_parameters(self, entry: MetricEntry) -> dict[str, Any]:
         return {"relevant_from": self.relevant_from, "ties": self.ties}

@@ -1,0 +1,153 @@
+"""Writes the notices of a watch: what may mislead in its tables and its periods, and which alarms had nothing to judge.
+
+A *finding* is a fact about one period, such as a class that it lacks. Each period keeps its own, and the periods with
+the same finding then share one notice.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..core.errors import quote_values
+from ..core.notices import Notice, NoticeKind
+from ..engine.notices import BINNED_RANKS, LONG_TAIL, MISSING_OUTPUTS, ROWS_LEFT_OUT, UNPAIRED_SPARK_ROWS
+from ..engine.profile import Profile
+from ..engine.slice_measurement import SliceMeasurement
+from ..table.batch import is_spark
+from ..tasks.notices import ABSENT_CLASS
+from . import notices
+from .measurements import Measurements, PeriodMeasurement
+from .records import AlarmRule
+from .tables import MonitoredTables
+
+_MAX_LISTED = 5  # periods or classes, in a message
+
+_MESSAGE_BY_KIND = {
+    MISSING_OUTPUTS: "In {periods}, `missing: drop` left out rows that lack the model's output, for {names}. A model "
+    "looks better without its hard rows. Fill in what was served or, for a rating, state `missing_as`.",
+    notices.PERIODS_WITHOUT_VALUE: "In {periods}, the labels are too few or too much alike to give {names} a value "
+    "with an interval, which an alarm needs.",
+    ABSENT_CLASS: "In {periods}, no row has a certain class of the reference as its target: {names}.",
+    notices.NEW_CLASS: "In {periods}, rows have a class that the reference lacks: {names}.",
+    LONG_TAIL: "In {periods}, intervals may be too narrow: a few extreme rows decide {names}.",
+    BINNED_RANKS: "In {periods}, there are too many values to rank exactly, so they were binned for {names}. The "
+    "intervals and the alarms allow for that.",
+}
+"""The message for each kind of finding. `names` are classes for the two kinds about those, and otherwise metrics."""
+
+
+# From the tables
+
+
+def check_tables(tables: MonitoredTables, data_profile: Profile) -> Iterator[Notice]:
+    """Yield the notices about the reference, and about the monitored data as a whole."""
+    for notice in tables.notices:
+        yield _as_note(notice)
+    for notice in tables.reference_result.notices:
+        yield _as_note(notice).with_fields(message=f"In the reference: {notice.message}")
+    for notice in data_profile.make_counted_notices():
+        yield _as_note(notice)
+
+    incomplete_rows = data_profile.dropped_rows - data_profile.rows_without_output - data_profile.unrated_rows
+    if incomplete_rows:
+        columns = quote_values(data_profile.missing_by_column)
+        yield ROWS_LEFT_OUT.notice(f"Left out {incomplete_rows:,} labelled rows for a missing value in {columns}.")
+    if tables.count_unused_groups():
+        yield notices.QUERIES_WITHOUT_ROWS.notice(
+            "Some judged queries have no row, and are left out. If the model returned nothing for them, its values "
+            "are too good. Then give each a row, with its time and an empty list."
+        )
+    binding = tables.data.reader.binding
+    if is_spark(tables.data.table) and binding.id is None and binding.cluster is None:
+        yield UNPAIRED_SPARK_ROWS.notice(
+            "Without `columns.id`, rows on Spark are known by partition and position. So the intervals of earlier "
+            "periods vary a little as the table grows, and with them the period in which an alarm was raised."
+        )
+
+
+def list_findings(tables: MonitoredTables, period: str, measured: SliceMeasurement | None) -> dict[str, list[str]]:
+    """Return what one period gives cause for a notice about, as `PeriodMeasurement.findings` holds it.
+
+    `measured` is None if no row of the period could be measured.
+    """
+    names_by_kind: dict[NoticeKind, list[str]] = {}
+    if measured:
+        estimates = dict(zip(tables.spec.metrics, measured.estimates, strict=True))
+        reference = tables.reference_result
+        with_interval = [value.metric for value in reference.values if value.low is not None]
+        without_interval = {value.metric for value in measured.values if value.low is None}
+        is_in_reference = np.array(reference.class_shares) > 0
+        is_in_period = measured.scanned.sample_size.class_rows > 0
+        names_by_kind = {
+            MISSING_OUTPUTS: list(measured.subset_sizes),
+            notices.PERIODS_WITHOUT_VALUE: [key for key in with_interval if key in without_interval],
+            ABSENT_CLASS: [reference.data.classes[index] for index in np.flatnonzero(is_in_reference & ~is_in_period)],
+            notices.NEW_CLASS: [
+                reference.data.classes[index] for index in np.flatnonzero(is_in_period & ~is_in_reference)
+            ],
+            LONG_TAIL: [key for key, estimate in estimates.items() if estimate and estimate.long_tails],
+            BINNED_RANKS: [value.metric for value in measured.values if value.error_bound],
+        }
+        for kind in (ABSENT_CLASS, notices.NEW_CLASS):  # there may be thousands of classes
+            names_by_kind[kind] = names_by_kind[kind][: _MAX_LISTED + 1]
+    if tables.census.sizes[period].without_output:
+        names_by_kind[MISSING_OUTPUTS] = list(tables.spec.metrics)
+    return {kind.code: names for kind, names in names_by_kind.items() if names}
+
+
+# From the measurements alone
+
+
+def check_periods(measurements: Measurements) -> Iterator[Notice]:
+    """Yield the notices about the periods, with those first that say what the status does not cover."""
+    periods = measurements.periods
+    watch = measurements.blank_watch
+    yield from _check_evidence(watch.rules, periods)
+
+    empty = [period for period in periods if not period.record.rows]
+    if empty:
+        yield notices.EMPTY_PERIODS.notice(f"There are no rows in {_describe_periods(empty)}.")
+    unjudged = [period for period in periods if period.record.rows and not period.record.is_judged]
+    if unjudged:
+        yield notices.PERIODS_WITH_FEW_LABELS.notice(
+            f"In {_describe_periods(unjudged)}, too few {watch.row_nouns[1]} have a label and an output to feed an "
+            f"alarm on a metric (`min_labelled` is {watch.min_labelled:.12g})."
+        )
+    for kind, message in _MESSAGE_BY_KIND.items():
+        affected = [period for period in periods if kind.code in period.findings]
+        if not affected:
+            continue
+        names = list(dict.fromkeys(name for period in affected for name in period.findings[kind.code]))
+        are_classes = kind in (ABSENT_CLASS, notices.NEW_CLASS)
+        quoted_names = quote_values(names[:_MAX_LISTED]) + (" and others" if len(names) > _MAX_LISTED else "")
+        message = message.format(periods=_describe_periods(affected), names=quoted_names)
+        yield _as_note(kind.notice(message, metrics=[] if are_classes else names))
+
+
+def _check_evidence(rules: Sequence[AlarmRule], periods: Sequence[PeriodMeasurement]) -> Iterator[Notice]:
+    """Yield a notice for the alarms that the latest period did not feed. Those last fed at the same time share one."""
+    keys_by_last_period: dict[str | None, list[str]] = {}
+    for key in dict.fromkeys(rule.metric for rule in rules if rule.metric):  # every period with rows shows drift
+        fed_periods = [period.record.period for period in periods if key in period.samples]
+        keys_by_last_period.setdefault(fed_periods[-1] if fed_periods else None, []).append(key)
+    keys_by_last_period.pop(periods[-1].record.period, None)
+    for last_period, keys in keys_by_last_period.items():
+        if last_period is None:
+            message = f"No period could be judged for {quote_values(keys)}, so the status says nothing about"
+        else:
+            message = f"No period after {last_period} could be judged for {quote_values(keys)}, so the status says "
+            message += "nothing of later changes in"
+        yield notices.ALARM_WITHOUT_EVIDENCE.notice(f"{message} {'them' if len(keys) > 1 else 'it'}.", metrics=keys)
+
+
+def _describe_periods(periods: Sequence[PeriodMeasurement]) -> str:
+    """Return a phrase such as "2026-W05", "2026-W05 and 2026-W09", or "12 periods from 2026-W05 to 2026-W31"."""
+    names = [period.record.period for period in periods]
+    if len(names) > _MAX_LISTED:
+        return f"{len(names):,} periods from {names[0]} to {names[-1]}"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _as_note(notice: Notice) -> Notice:
+    """Return the notice as a note, since a watch has no pass to withhold."""
+    return notice.with_fields(effect="note")

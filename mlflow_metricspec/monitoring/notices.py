@@ -1,0 +1,73 @@
+"""The kinds of notice that monitoring can give. docs/notices.md shows their texts.
+
+All are notes, since a watch has no pass to withhold. A watch also keeps the notices of evaluating its reference.
+"""
+
+from ..core.notices import NoticeKind
+
+NO_ALARM_SET = NoticeKind(
+    code="no_alarm_set",
+    effect="note",
+    situation="`monitor.alarms` is empty, or the reference gives a metric no interval for its default alarm.",
+    advice="The status says nothing about such a metric. Its values are still shown.",
+)
+ALARM_WITHOUT_EVIDENCE = NoticeKind(
+    code="alarm_without_evidence",
+    effect="note",
+    situation="An alarm has had no period to judge, or none since some time, as when labels are late.",
+    advice="The status tells only about the periods that were judged. Monitor again when the labels have arrived.",
+)
+EMPTY_PERIODS = NoticeKind(
+    code="empty_periods",
+    effect="note",
+    situation="Some periods between the first and the last have no rows.",
+    advice="They are listed without values, and neither raise nor end an alarm.",
+)
+PERIODS_WITH_FEW_LABELS = NoticeKind(
+    code="periods_with_few_labels",
+    effect="note",
+    situation="In some periods, a smaller share of the rows than `monitor.min_labelled` could be measured.",
+    advice="They are shown, and feed no alarm on a metric, since the first labels to arrive are seldom typical.",
+)
+PERIODS_WITHOUT_VALUE = NoticeKind(
+    code="periods_without_value",
+    effect="note",
+    situation="A metric has no value or no interval in some periods that have labels, as with a single class.",
+    advice="Those periods do not feed its alarm. If they are many, choose a longer `monitor.period`.",
+)
+NEW_CLASS = NoticeKind(
+    code="new_class",
+    effect="note",
+    situation="Some periods have a class that is the target of no row of the reference.",
+    advice="Its rows count like any other. If it is here to stay, renew the reference.",
+)
+QUERIES_WITHOUT_ROWS = NoticeKind(
+    code="queries_without_rows",
+    effect="note",
+    situation="Some judged queries have no row in the monitored data or in the reference.",
+    advice="They belong to no period, so they are left out. For a query without results, pass an empty list.",
+)
+NEW_CATEGORY = NoticeKind(
+    code="new_category",
+    effect="note",
+    situation="A column whose drift is watched has categories that the reference lacks.",
+    advice="They count in the column's PSI. If they are here to stay, check the model on them and renew the reference.",
+)
+COLUMN_ALL_MISSING = NoticeKind(
+    code="column_all_missing",
+    effect="note",
+    situation="A column whose drift is watched has no value in any row of a period, though it has in the reference.",
+    advice="Missing values have a bin of their own, so the column's PSI shows this. Check the job that fills it.",
+)
+NEW_GROUP = NoticeKind(
+    code="new_group",
+    effect="note",
+    situation="A period has a group of `monitor.adjust_for` that the reference has no or too few rows of.",
+    advice="No alarm on a metric covers these rows, so the message gives their metrics. Add some to the reference.",
+)
+GROUP_LACKING = NoticeKind(
+    code="group_lacking",
+    effect="note",
+    situation="A period has no or too few labelled rows of one of the reference's groups of `monitor.adjust_for`.",
+    advice="That period is compared with the reference in the other groups. A longer `period` gives more rows.",
+)
