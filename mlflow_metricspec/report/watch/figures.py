@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from ...charts.style import Figure
+from ...charts.wording import escape_control_characters
 from ...monitoring.records import Watch
 from ..document import Picture
 from ..drawing import _warn_of_missing_fonts
@@ -68,8 +69,9 @@ def draw_figures(watch: Watch) -> Iterator[tuple[ChartKey, Figure]]:
 
 
 def _describe(watch: Watch, key: ChartKey) -> str:
+    subject = escape_control_characters(key.subject)
     if key.kind == "metric":
-        return f"{key.subject} in each {watch.period}, beside the reference"
+        return f"{subject} in each {watch.period}, beside the reference"
     if key.kind == "column":
-        return f"The distribution of {key.subject} beside the reference's"
+        return f"The distribution of {subject} beside the reference's"
     return f"A map of drift by column and {watch.period}"
