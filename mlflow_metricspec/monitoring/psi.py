@@ -23,7 +23,8 @@ CLUSTER_GROUPS = 128
 
 _EMPTY_BIN_ROWS = 0.5  # an empty bin counts as so many rows, since the logarithm of 0 is infinite
 _MAX_COVARIANCE_CELLS = 2**21  # over all the samples that are compared at a time
-_BISECTIONS = 50
+_SCALE_MARGIN = 1.1  # the scale is only estimated, and without this a 95% interval covers as little as 93%
+_BISECTIONS = 40
 
 
 class BinCounts(NamedTuple):
@@ -55,10 +56,6 @@ class BinCounts(NamedTuple):
         """The effective number of rows: so many independent rows without weights would give shares as precise."""
         return _describe_noise(self).size
 
-    def pool_to_end(self) -> "BinCounts":
-        """Return several samples, of which each is pooled with all that follow it."""
-        return BinCounts(self.weights[::-1].cumsum(axis=0)[::-1], self.squares[::-1].cumsum(axis=0)[::-1])
-
 
 def stack_counts(samples: Sequence[BinCounts]) -> BinCounts:
     """Return the counts of these samples along a new leading axis."""
@@ -77,14 +74,13 @@ class PsiEstimate(NamedTuple):
     """What noise adds on average, where no bin is nearly empty."""
     scale: Floats
     """(unbiased + bias) / scale is taken to be noncentral chi-square, with bias / scale degrees of freedom."""
-    empty_bins_psi: Floats
-    """The part of `psi` that comes from bins which are empty on one side. Their true part may be far larger, so it
-    counts twice wherever the PSI is to be shown small."""
+    hidden_psi: Floats
+    """How much more the bins that are empty on one side may truly add. It counts where the PSI is to be shown small."""
 
     def compute_z(self, true_psi: float) -> Floats:
         """Return each sample's evidence against this true PSI, in standard errors: positive if its PSI is higher."""
         z_for_higher = self._compute_z(self.unbiased, true_psi)
-        z_for_lower = self._compute_z(self.unbiased, np.maximum(true_psi - self.empty_bins_psi, 0))
+        z_for_lower = self._compute_z(self.unbiased, np.maximum(true_psi - self.hidden_psi, 0))
         return np.where(z_for_higher > 0, z_for_higher, np.minimum(z_for_lower, 0))
 
     def compute_interval(self, level: float) -> tuple[Floats, Floats]:
@@ -93,7 +89,7 @@ class PsiEstimate(NamedTuple):
 
         critical_z = ndtri((1 + level) / 2)
         low = self._find_true_psi(critical_z)
-        high = self._find_true_psi(-critical_z) + self.empty_bins_psi
+        high = self._find_true_psi(-critical_z) + self.hidden_psi
         return np.minimum(low, self.psi), np.maximum(high, self.psi)
 
     def _compute_z(self, unbiased: Floats, true_psi: Floats | float) -> Floats:
@@ -186,8 +182,13 @@ def _compare(reference: _Noise, sample: _Noise) -> PsiEstimate:
     q = np.where(is_used, _fill_empty_bins(sample, reference), 1)
     terms = (q - p) * np.log(q / p)
     psi = terms.sum(axis=-1)
-    empty_bins_psi = terms.sum(axis=-1, where=(reference.shares == 0) | (sample.shares == 0))
     unbiased = _estimate_divergence(sample, reference) + _estimate_divergence(reference, sample)
+
+    # No sample shows how far below one row an empty bin's true share is. So its logarithm of q / p may be twice as
+    # large as it was taken to be, and larger again by √PSI, which is about the spread of that logarithm over all bins.
+    spread = np.sqrt(np.maximum(unbiased, 0))[:, None]
+    is_empty = (reference.shares == 0) | (sample.shares == 0)
+    hidden_psi = (terms + spread * (reference.shares + sample.shares)).sum(axis=-1, where=is_empty)
 
     # Without drift the PSI is a sum of chi-squares, weighted by this matrix's eigenvalues (Satterthwaite).
     covariance = (reference.covariance + sample.covariance) * _outer(is_used)
@@ -201,8 +202,8 @@ def _compare(reference: _Noise, sample: _Noise) -> PsiEstimate:
 
     # A covariance from few clusters is itself uncertain. Student's t says by how much, at the usual level.
     freedom = np.clip(np.minimum(reference.cluster_count, sample.cluster_count) - 1, 2, 1e6)
-    scale = scale * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
-    return PsiEstimate(psi, unbiased, np.maximum(bias, scale), scale, empty_bins_psi)
+    scale = _SCALE_MARGIN * scale * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
+    return PsiEstimate(psi, unbiased, np.maximum(bias, scale), scale, hidden_psi)
 
 
 def _fill_empty_bins(sample: _Noise, other: _Noise) -> Floats:
