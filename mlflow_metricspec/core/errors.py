@@ -18,6 +18,8 @@ class MetricSpecError(Exception):
 
     code: str | None = None
     """The error's code in docs/notices.md, if it refuses input that could be read in two ways."""
+    watch: Any = None
+    """If `monitor` measured the periods and then could not log them, the `Watch`, whose status still counts."""
 
 
 class SpecError(MetricSpecError):
