@@ -7,6 +7,7 @@ panel of a chart, or one table of the report.
 
 from collections.abc import Iterable, Sequence
 
+from ..inference.estimate import Estimate
 from ..result.model import Result
 from ..result.records import MetricInfo, SliceId, Value
 
@@ -104,27 +105,32 @@ def find_failing_ids(result: Result, metric: str) -> set[SliceId]:
     return {gate.slice_id for gate in result.gates if gate.metric == metric and gate.slice and gate.verdict == "fail"}
 
 
-def classify_change(value: Value, info: MetricInfo) -> str:
-    """Return "better" or "worse" if the whole interval of the difference from the baseline says so, or else ""."""
-    if value.delta_low is None or value.delta_high is None or value.delta_low <= 0 <= value.delta_high:
-        return ""
-    if info.better == "neither":
-        return ""
-    has_risen = value.delta_low > 0
-    if info.better != "zero":
-        is_rise_good = info.better == "higher"
-        return "better" if has_risen == is_rise_good else "worse"
+def estimate_gain(value: Value, info: MetricInfo) -> Estimate | None:
+    """Return by how much the value is better than the baseline's, with its interval. A loss is negative.
 
-    if value.low is None or value.high is None or value.baseline is None:
+    For a metric with an ideal value, that is how much nearer to it the value lies, on whichever side. Return None
+    if the difference has no interval, or the metric no better direction.
+    """
+    if value.value is None or value.baseline is None or info.better == "neither":
+        return None
+    low, high = value.delta_low, value.delta_high
+    if info.better == "zero":
+        low, high = value.distance_change or (None, None)
+    if low is None or high is None:
+        return None
+    gain = info.signed_score(value.value) - info.signed_score(value.baseline)
+    return Estimate(gain, low, high) if info.better == "higher" else Estimate(gain, -high, -low)
+
+
+def classify_change(value: Value, info: MetricInfo) -> str:
+    """Return "better" or "worse" if the whole interval of the gain over the baseline says so, or else ""."""
+    gain = estimate_gain(value, info)
+    if gain is None:
         return ""
-    low = value.low - info.ideal
-    high = value.high - info.ideal
-    baseline = value.baseline - info.ideal
-    # A move toward the ideal is certain only while the candidate's interval stays on the baseline's side of it.
-    if low * baseline <= 0 or high * baseline <= 0:
-        return ""
-    is_rise_good = baseline < 0
-    return "better" if has_risen == is_rise_good else "worse"
+    low, high = gain.scale_interval(1)
+    if low > 0:
+        return "better"
+    return "worse" if high < 0 else ""
 
 
 def format_slice_label(value: Value) -> str:

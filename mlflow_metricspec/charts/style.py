@@ -237,7 +237,7 @@ def finish_figure(
     vars(figure)["full_names"] = record.full_names
     sentences = [subtitle, getattr(figure, "remark", "")]
     if record.number_by_name:
-        sentences.append("A number such as [1] stands for a name that cannot be drawn here. The report gives it.")
+        sentences.append("A number such as [1] stands for a name that cannot be drawn here. See the report.")
     text_width = figure_width - 2 * _TEXT_MARGIN
     subtitle_lines = wrap_text(" ".join(filter(None, sentences)), int(text_width / _SUBTITLE_LETTER_WIDTH))
 

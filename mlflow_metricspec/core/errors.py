@@ -71,11 +71,16 @@ def quote_value(value: object, max_length: int = 60) -> str:
     return text if len(text) <= max_length else f"{text[: max_length - 1]}…"
 
 
-def quote_values(values: Iterable[object], max_items: int = 12) -> str:
+def quote_values(values: Iterable[object], max_items: int = 12, max_length: int = 60) -> str:
     """Return the first few values for a message, as in "'a', 'b' and 3 more"."""
     items = list(values)
-    text = ", ".join(quote_value(item) for item in items[:max_items])
+    text = ", ".join(quote_value(item, max_length) for item in items[:max_items])
     return text if len(items) <= max_items else f"{text} and {len(items) - max_items:,} more"
+
+
+def quote_names(names: Iterable[str], max_items: int = 5) -> str:
+    """Return the first few names of classes or slices for a notice. Long names often differ only at their end."""
+    return quote_values(names, max_items, max_length=500)
 
 
 def describe_unknown_name(category: str, name: object, valid_names: Collection[str]) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..charts.artifact import Artifact
-from ..core.errors import quote_values
+from ..core.errors import quote_names, quote_values
 from ..core.labels import fold_case_and_spaces
 from ..core.metric import Metric
 from ..core.notices import Notice
@@ -26,7 +26,7 @@ from .slice_measurement import SliceMeasurement
 # A slice's column looks like an id if it has more values than this, and fewer rows for each value than this.
 _MAX_VALUES_WITHOUT_ID_HINT = 10
 _ID_LIKE_ROWS_PER_VALUE = 3
-_MAX_LISTED_CLASS_NOTES = 3
+_MAX_NAMED_CLASSES = 10
 
 
 def check_rows_and_values(
@@ -60,7 +60,7 @@ def check_rows_and_values(
         *_check_gates_on_twin_slices(spec, twin_sets),
         *_check_classes_without_value(measurements),
         *_check_binned_values(measurements),
-        *_check_long_tails(measurements),
+        *_check_long_tails(spec, conclusion.classes, class_shares, measurements),
     ]
 
 
@@ -146,7 +146,7 @@ def _check_absent_classes(spec: Spec, conclusion: ScanConclusion, class_shares: 
     if not absent_classes:
         return
     if conclusion.positive_label is None:
-        subject = f"the class {quote_values(absent_classes, 5)}"
+        subject = f"the class {quote_names(absent_classes, _MAX_NAMED_CLASSES)}"
         remedy = "Add such rows, or take it out of the spec's classes."
     else:
         has_positives = class_shares[1] != 0
@@ -173,7 +173,7 @@ def _check_slice_sizes(spec: Spec, slices: Sequence[SliceInfo], total_rows: int)
     noun = "slices" if len(names) > 1 else "slice"
     minimums = {spec.slices[name].min_rows for name in names}
     shortfall = f"fewer than {min(minimums):,} rows" if len(minimums) == 1 else "fewer rows than their `min_rows`"
-    examples = quote_values((info.slice_description for info in small_slices), 5)
+    examples = quote_names(info.slice_description for info in small_slices)
     message = (
         f"{len(small_slices):,} of {total_values:,} values of the {noun} {quote_values(names, 3)} have {shortfall}, "
         f"too few to judge: {examples}."
@@ -204,9 +204,9 @@ def _check_twin_slices(twin_sets: Sequence[Sequence[SliceInfo]]) -> Iterator[Not
         f"The slices {first.slice_description!r} and {second.slice_description!r} differ only in case or spaces, and "
         "are kept apart."
     )
-    extra_spellings = sum(len(twins) - 1 for twins in twin_sets)
-    if extra_spellings > 1:
-        message += f" So are {extra_spellings - 1:,} more."
+    others = [info.slice_description for twins in twin_sets for info in twins][2:]
+    if others:
+        message += f" The same goes for {quote_names(others, 6)}."
     yield notices.SLICES_DIFFER_IN_CASE.notice(message)
 
 
@@ -254,20 +254,19 @@ def _check_classes_without_value(measurements: Sequence[SliceMeasurement]) -> It
 
 def _describe_classes_without_value(key: str, measurements: Sequence[SliceMeasurement]) -> str | None:
     """Return what a metric's average did about such classes: over all rows, or else in the first slice that has one."""
-    overall_notes = measurements[0].class_notes[key]
-    if overall_notes:
-        description = "; ".join(overall_notes[:_MAX_LISTED_CLASS_NOTES])
-        if len(overall_notes) > _MAX_LISTED_CLASS_NOTES:
-            description += f", and so do {len(overall_notes) - _MAX_LISTED_CLASS_NOTES} more"
-        return description
-
-    affected_slices = [measurement for measurement in measurements if measurement.class_notes[key]]
-    if not affected_slices:
+    affected = [measurement for measurement in measurements if measurement.class_notes[key]]
+    if not affected:
         return None
-    first, *others = affected_slices
-    description = f"{first.class_notes[key][0]} where {first.info.slice_description}"
+    first, *others = affected
+    class_notes = first.class_notes[key]
+    description = "; ".join(class_notes[:_MAX_NAMED_CLASSES])
+    if len(class_notes) > _MAX_NAMED_CLASSES:
+        description += f", and so do {len(class_notes) - _MAX_NAMED_CLASSES:,} more"
+    if not first.info.slice:
+        return description
+    description += f" where {first.info.slice_description}"
     if others:
-        description += f", and the like in {len(others)} more slices"
+        description += f", and the like in {quote_names(measurement.info.slice_description for measurement in others)}"
     return description
 
 
@@ -284,7 +283,9 @@ def _check_binned_values(measurements: Sequence[SliceMeasurement]) -> Iterator[N
         yield notices.BINNED_RANKS.notice(message, metrics=list(largest_bounds))
 
 
-def _check_long_tails(measurements: Sequence[SliceMeasurement]) -> Iterator[Notice]:
+def _check_long_tails(
+    spec: Spec, classes: Sequence[str], class_shares: Sequence[float], measurements: Sequence[SliceMeasurement]
+) -> Iterator[Notice]:
     """Yield a note if a few extreme rows decide any value, other than in a slice that is too small to judge."""
     affected_values = [
         value
@@ -301,9 +302,14 @@ def _check_long_tails(measurements: Sequence[SliceMeasurement]) -> Iterator[Noti
     if any(not value.slice for value in affected_values):
         places.append("over all rows")
     if slice_descriptions:
-        places.append(f"in {quote_values(slice_descriptions, 3)}")
-    yield notices.LONG_TAIL.notice(
+        places.append(f"in {quote_names(slice_descriptions)}")
+    message = (
         f"Intervals may be too narrow {' and '.join(places)}: a few extreme rows decide "
-        f"{quote_values(keys, len(keys))}.",
-        metrics=keys,
+        f"{quote_values(keys, len(keys))}."
     )
+    # In an average over classes, those rows are the few that a rare class has.
+    if any(spec.metrics[key].average in ("macro", "weighted") for key in keys):
+        share_by_class = {name: share for name, share in zip(classes, class_shares, strict=True) if share}
+        rarest_first = sorted(share_by_class, key=share_by_class.__getitem__)
+        message += f" The rarest class is {quote_names(rarest_first[:1])}."
+    yield notices.LONG_TAIL.notice(message, metrics=keys)

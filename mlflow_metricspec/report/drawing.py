@@ -8,8 +8,9 @@ plugin that is not installed here. Such a chart has no picture, but still has it
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from ..analysis.leaderboard import Leaderboard
 from ..charts.artifact import Artifact, Listing, ListingArtifact, OverlayArtifact
@@ -19,6 +20,7 @@ from ..charts.style import (
     GUIDE_LINE,
     INK,
     MUTED,
+    RING_MARKER,
     Figure,
     add_thousands_separators,
     estimate_label_width,
@@ -34,6 +36,10 @@ from ..plugins.registry import PluginErrorContext
 from ..result.model import Result
 
 logger = logging.getLogger("mlflow_metricspec")
+
+WEIGHTED_REMARK = "The data is weighted."
+
+_Key = TypeVar("_Key")
 
 # The marker, its colour and its text in the legend, for each standing of a model on the board.
 _STYLE_BY_STANDING = {
@@ -63,36 +69,58 @@ def draw_figures(results: Sequence[Result], run_name: str | None = None) -> Iter
         results: The model's result, once for each baseline. A chart that can do so overlays all the baselines.
         run_name: What the figures call the model. By default, the result's title.
     """
-    from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, use_style
-
     candidate = results[0].with_fields(title=run_name or results[0].title)
     baselines = [result.baseline for result in results if result.baseline]
 
-    # The fonts must cover every character that could appear in a picture.
+    def draw_chart(name: str, artifact: Artifact, figure: Figure) -> None:
+        figure.set_label(candidate.title or "")
+        figure.set_layout_engine("constrained")  # for a plugin's chart, which does not call `finish_figure`
+        with _error_context(name):
+            if isinstance(artifact, OverlayArtifact):
+                artifact.draw_with_baselines(figure, candidate, baselines)
+            else:
+                artifact.draw(figure, candidate)
+
+    drawers = {}
+    for name in candidate.charts:
+        with _error_context(name):
+            artifact = _make_artifact(candidate, name)
+        if artifact is not None:
+            drawers[name] = partial(draw_chart, name, artifact)
+
     possible_texts = [
         candidate.model_dump(include={"spec", "data", "charts", "metric_info"}),
         candidate.title,
         [fold.name for fold in candidate.cross_validation.folds] if candidate.cross_validation else [],
         [baseline.title for baseline in baselines],
     ]
-    fonts, _ = choose_fonts(json.dumps(possible_texts, ensure_ascii=False, default=str))
+    names = json.dumps(possible_texts, ensure_ascii=False, default=str)
+    yield from draw_styled_figures(drawers, names, remark=WEIGHTED_REMARK if is_weighted(candidate) else "")
 
-    unreadable_texts: list[str] = []
-    for name in candidate.charts:
-        with use_style(fonts), _error_context(name):
-            artifact = _make_artifact(candidate, name)
-            if artifact is None:
-                continue
-            figure = StyledFigure(layout="constrained", label=candidate.title or "")
+
+def draw_styled_figures(
+    drawers: Mapping[_Key, Callable[[Figure], None]], names: str, remark: str = ""
+) -> Iterator[tuple[_Key, Figure]]:
+    """Yield each key with a new figure on which its function has drawn, and warn once of names that cannot be drawn.
+
+    Args:
+        drawers: For each figure, the function that draws on it.
+        names: A text with every character that could appear in the figures, by which the fonts are chosen.
+        remark: A sentence to add to each figure's subtitle.
+    """
+    from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, use_style
+
+    fonts, _ = choose_fonts(names)
+    undrawable_texts: list[str] = []
+    for key, draw in drawers.items():
+        with use_style(fonts):
+            figure = StyledFigure()
             figure.fonts = fonts
-            figure.remark = "The data is weighted." if is_weighted(candidate) else ""
-            if isinstance(artifact, OverlayArtifact):
-                artifact.draw_with_baselines(figure, candidate, baselines)
-            else:
-                artifact.draw(figure, candidate)
-            unreadable_texts += list_undrawable_texts(figure)
-        yield name, figure
-    _warn_of_missing_fonts(unreadable_texts)
+            figure.remark = remark
+            draw(figure)
+            undrawable_texts += list_undrawable_texts(figure)
+        yield key, figure
+    _warn_of_missing_fonts(undrawable_texts)
 
 
 def list_full_names(png: bytes) -> list[tuple[str, str]]:
@@ -121,15 +149,10 @@ def make_listings(result: Result, max_rows: int) -> list[Listing]:
 
 def draw_board_picture(board: Leaderboard) -> bytes:
     """Return a PNG of a ranking, with a row for each model that shows its value and its interval."""
-    from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, render_png, use_style
+    from ..charts.canvas import render_png
 
-    model_names = [str(entry.name) for entry in board.entries]
-    fonts, _ = choose_fonts("".join([board.by, *model_names]))
-    with use_style(fonts):
-        figure = StyledFigure()
-        figure.fonts = fonts
-        _draw_board(figure, board)
-        _warn_of_missing_fonts(list_undrawable_texts(figure))
+    names = "".join([board.by, *(str(entry.name) for entry in board.entries)])
+    [(_, figure)] = draw_styled_figures({"board": partial(_draw_board, board=board)}, names)
     return render_png(figure)
 
 
@@ -141,6 +164,8 @@ def _draw_board(figure: Figure, board: Leaderboard) -> None:
         if entry.low is not None and entry.high is not None:
             axes.hlines(y, entry.low, entry.high, colour, linewidth=1.8)
         axes.plot([entry.value or 0], [y], marker, color=colour, markersize=6, label=legend_text)
+        if entry.verdict == "fail":
+            axes.plot([entry.value or 0], [y], label="Fails its gates", **RING_MARKER)
     best_value = entries[0].value or 0
     axes.axvline(best_value, **GUIDE_LINE)
 

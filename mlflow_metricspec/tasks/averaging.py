@@ -24,11 +24,11 @@ from pydantic import GetPydanticSchema
 
 from ..core.metric import BetterDirection, Metric, MetricEntry
 from ..core.rows import Floats
-from ..core.statistic import ClassContrast, Statistic
+from ..core.statistic import ClassContrast, Statistic, Undefined
 from ..inference.single_value import NoiseEvidence, PseudoRowShifts
 from ..result.resamples import IntervalEnd
 from ..statistics.counts import Counts, CountsByClass, Outcomes, OutcomesByClass, Support, add_to_each_outcome
-from .expansion import NOT_FINITE_REASON, WRONG_SHAPE_MESSAGE, Expansion, FormulaValue, SliceContext
+from .expansion import NOT_FINITE_REASON, WRONG_SHAPE_MESSAGE, Expansion, FormulaValue, SliceContext, add_class_names
 
 _RARE_CLASS_FACTOR = 3  # a class is rare if it weighs less than this times the pseudo-rows: about a dozen rows
 
@@ -201,8 +201,10 @@ class _CallForEachPart(Expansion):
         mean, shares = self._compute_mean(values, [part.weighing for part in parts])
         undefined_positions = self.average.find_undefined(values, shares)
         if not np.isfinite(mean):
-            position = undefined_positions[0] if undefined_positions else 0
-            return FormulaValue(reason=parts[position].reason)
+            counting_positions = [position for position in undefined_positions if shares[position] > 0]
+            return FormulaValue(
+                reason=self._explain_undefined(parts, counting_positions or undefined_positions, slice_context.classes)
+            )
 
         combined = FormulaValue(
             float(mean),
@@ -227,6 +229,16 @@ class _CallForEachPart(Expansion):
         values, weights = self.average.replace_undefined(values, weights)
         shares = weights / weights.sum(axis=0)
         return (shares * values).sum(axis=0), shares
+
+    def _explain_undefined(
+        self, parts: Sequence[FormulaValue], positions: Sequence[int], part_names: Sequence[str]
+    ) -> str | None:
+        """Return the reason of the first of the parts at these positions, with the names of all that share it."""
+        reason = parts[positions[0] if positions else 0].reason
+        contrasts = [self.contrasts[position] for position in positions if parts[position].reason == reason]
+        indexes = dict.fromkeys(contrast.positive for contrast in contrasts if contrast.negative is None)
+        names = [part_names[index] for index in indexes if index is not None and part_names]
+        return reason and add_class_names(reason, names)
 
     def _write_notes(self, undefined_positions: Sequence[int], part_names: Sequence[str]) -> list[str]:
         notes = []
@@ -295,12 +307,15 @@ class _CallForAllParts(Expansion):
 
     def combine(self, parts: Sequence[FormulaValue], slice_context: SliceContext) -> FormulaValue:
         [mean] = parts
-        if mean.reason:
+        try:
+            views = slice_context.views()
+            values = _compute_by_class(self.average.metric, views)
+        except Undefined:  # the mean already has the reason, which is about no single class
             return mean
-        views = slice_context.views()
-        values = _compute_by_class(self.average.metric, views)
         weights = self.average.weigh(_find_counts(views), self.average.all_parts)
         undefined_classes = [slice_context.classes[index] for index in self.average.find_undefined(values, weights)]
+        if mean.reason:
+            return replace(mean, reason=add_class_names(mean.reason, undefined_classes))
         mean = replace(mean, notes=[self.average.describe_undefined(name) for name in undefined_classes])
         if not slice_context.pseudo_weight:
             return mean

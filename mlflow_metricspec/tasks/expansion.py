@@ -6,13 +6,14 @@ the formula for each of the expansion's `contrasts`, and passes the resulting `F
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ..core.errors import quote_names
 from ..core.rows import Floats
-from ..core.statistic import ClassContrast, Statistic
+from ..core.statistic import BINARY_CONTRAST, ClassContrast, Statistic
 from ..inference.single_value import NoiseEvidence
 
 NOT_FINITE_REASON = "the formula gives no finite number for these rows"
@@ -71,4 +72,12 @@ class Expansion:
 
     def combine(self, parts: Sequence[FormulaValue], slice_context: SliceContext) -> FormulaValue:
         """Return the entry's value in one slice. `parts` holds the formula's value for each of the `contrasts`."""
-        return parts[0]
+        value, contrast = parts[0], self.contrasts[0]
+        if value.reason and contrast.positive is not None and contrast != BINARY_CONTRAST:
+            return replace(value, reason=add_class_names(value.reason, [slice_context.classes[contrast.positive]]))
+        return value
+
+
+def add_class_names(reason: str, names: Sequence[str]) -> str:
+    """Return the reason why a value is undefined with the classes that it is about, each set against the rest."""
+    return f"{reason} ({'class' if len(names) == 1 else 'classes'} {quote_names(names)})" if names else reason

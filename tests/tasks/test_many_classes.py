@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.engine import resampling
+from mlflow_metricspec.report.drawing import make_listings
 from mlflow_metricspec.report.files import render_files
 from mlflow_metricspec.tasks.averaging import PartAverage
 
@@ -130,7 +131,7 @@ def test_the_confusion_chart_lists_every_pair_or_past_the_limit_the_commonest_mi
     assert table["count"].to_dict() == expected.to_dict()
     assert table["share"]["17", "4"] == pytest.approx(expected["17", "4"] / (data["target"] == "17").sum())
     page = render_files(result)["metricspec.html"].decode()
-    assert "17 → 4" in page
+    assert ("17", "4") in [row[:2] for row in make_listings(result, 10)[1].rows]
     assert "Each class, the weakest first" in page
 
 

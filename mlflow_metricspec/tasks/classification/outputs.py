@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import limits
-from ...core.errors import DataError, quote_value, quote_values
+from ...core.errors import DataError, quote_names, quote_value, quote_values
 from ...core.labels import natural_sort_key
 from ...table.arrow import is_fractional
 from ...table.cells import cell_to_text
@@ -199,7 +199,7 @@ class ClassOutputReader(OutputReader):
 
         unscored_keys = _match_model_classes(scores_by_key, self.classes)
         if unscored_keys:
-            names = quote_values(unscored_keys)
+            names = quote_names(unscored_keys, 12)
             if are_margins or self.score_kind == "logit":
                 raise DataError(f"The model's decision_function has no score for the class {names}.")
             message = f"The model does not know the class {names}, whose score counts as 0."

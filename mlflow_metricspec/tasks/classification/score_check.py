@@ -114,8 +114,8 @@ class ScoreCheck(Summary):
         has_enough_scores = len(scores) >= _MIN_SCORES_TO_JUDGE
         if len(self.by_prediction) == 2 and has_enough_scores and self.measure_agreement() < _WEAK_AGREEMENT:
             return LABELS_IGNORE_SCORES.notice(
-                f"The predicted labels hardly follow {column!r}. Is it the score of the positive class, and not "
-                f"that of the predicted label on some other scale? {_POSITIVE_ADVICE}"
+                f"The predicted labels hardly follow {column!r}. Is it the score of the positive class, {positive!r}, "
+                f"and not that of the predicted label on some other scale? {_POSITIVE_ADVICE}"
             )
         if score_kind == "confidence" or self._has_both_predicted_labels(positive):
             return None
@@ -125,11 +125,12 @@ class ScoreCheck(Summary):
             if score_kind == "negative":
                 return BELOW_CHANCE.notice(
                     f"Under `score_kind: negative`, the AUC of {column!r} is clearly under 0.5. If a higher score "
-                    "means the positive class, remove `score_kind`. Check `positive_label` too."
+                    f"means the positive class, {positive!r}, remove `score_kind`. Check `positive_label` too."
                 )
             return BELOW_CHANCE.notice(
-                f"The AUC of {column!r} is clearly under 0.5. If a lower score means the positive class, state "
-                f"`score_kind: negative`, or check `positive_label`. {_CONFIDENCE_ADVICE} {_POSITIVE_ADVICE}"
+                f"The AUC of {column!r} is clearly under 0.5. If a lower score means the positive class, "
+                f"{positive!r}, state `score_kind: negative`, or check `positive_label`. {_CONFIDENCE_ADVICE} "
+                f"{_POSITIVE_ADVICE}"
             )
         if score_kind is None and has_enough_scores and _has_range_of_confidences(scores):
             return LOOKS_LIKE_CONFIDENCE.notice(

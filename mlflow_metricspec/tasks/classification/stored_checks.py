@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...charts.wording import spell_out_exponents
-from ...core.errors import quote_values
+from ...core.errors import quote_names
 from ...core.labels import to_label_key
 from ...core.notices import Notice
 from ...result.model import Result
@@ -19,7 +19,7 @@ from ..notices import ABSENT_CLASS, BELOW_CHANCE
 from .charts.per_class import compute_curve_area
 from .score_check import is_below_chance
 
-_MAX_CLASSES_NAMED = 5
+_MAX_CLASSES_NAMED = 10
 _MIN_STANDARD_ERRORS = 3  # by which an accuracy must fall short of chance
 
 
@@ -32,7 +32,7 @@ def check_stored_values(result: Result) -> Iterator[Notice]:
         if ignored_label is not None:
             absent_classes = [name for name in absent_classes if to_label_key(name) != to_label_key(ignored_label)]
         if absent_classes and (is_binary or result.spec.get_task_key("classes")):
-            names = quote_values(absent_classes, _MAX_CLASSES_NAMED)
+            names = quote_names(absent_classes, _MAX_CLASSES_NAMED)
             yield ABSENT_CLASS.notice(f"No row has the class {names} as its target. Add such rows.")
         return
     if result.spec.get_task_key("score_kind") == "positive":  # the user has turned this check off
@@ -47,8 +47,8 @@ def check_stored_values(result: Result) -> Iterator[Notice]:
     if is_below_chance(auc, distinct_rows * rarest_share, distinct_rows * (1 - rarest_share)):
         if is_binary:
             remedy = (
-                "If its lower scores mean the positive class, evaluate it with `score_kind: negative`. If it is "
-                "truly that bad, evaluate it with `score_kind: positive`."
+                f"If its lower scores mean the positive class, {result.data.positive_label!r}, evaluate it with "
+                "`score_kind: negative`. If it is truly that bad, evaluate it with `score_kind: positive`."
             )
         else:
             remedy = "Are its scores those of other classes? Check `classes` and `columns.score`."

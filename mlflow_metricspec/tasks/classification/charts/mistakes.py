@@ -7,6 +7,7 @@ and so names the class that it is most often taken for.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ....charts.style import (
     FONT,
     INK,
     ORANGE,
+    Axes,
     Figure,
     add_thousands_separators,
     estimate_label_width,
@@ -35,6 +37,7 @@ _MAX_FREQUENT_CONFUSIONS = 20
 _MAX_WEAK_CLASSES = 10
 _TAKEN_FOR = "most often taken for"
 _COLUMN_GAP = 0.15  # inches, between the two columns of names beside the bars
+_TICK_LABEL_PADDING = 0.05  # inches
 _MIN_BARS_WIDTH = 2.4  # inches
 
 
@@ -122,9 +125,8 @@ class Mistakes:
             ]
             title = "The most frequent confusions" + (", and those of the weakest classes" if of_weak_classes else "")
             headings = ["actual", "predicted", choose_size_heading(result), "of the actual class"]
-            footer = (
-                f"Not shown: {self.confusion_count - len(rows):,} more." if self.confusion_count > len(rows) else ""
-            )
+            unshown_count = self.confusion_count - len(rows)
+            footer = f"Not shown: {unshown_count:,} more." if unshown_count else ""
             listings.append(Listing(title, headings, rows, footer, name_columns=(0, 1)))
         return listings
 
@@ -139,12 +141,11 @@ class Mistakes:
         axes = figure.add_subplot()
         for cells, colour, legend_label in (
             (frequent, BLUE, "Most frequent"),
-            (of_weak_classes, ORANGE, "Of a weak class"),
+            (of_weak_classes, ORANGE, "Most frequent of a weak class"),
         ):
             if cells:
-                bars = axes.barh(
-                    [*map(shown.index, cells)], self.cells.weight[cells], 0.7, color=colour, label=legend_label
-                )
+                rows = [shown.index(cell) for cell in cells]
+                bars = axes.barh(rows, self.cells.weight[cells], 0.7, color=colour, label=legend_label)
                 axes.bar_label(bars, [self._format_share(cell) for cell in cells], padding=3, size=8)
         set_row_labels(axes, predicted_labels or ["No mistakes"])
         axes.margins(x=0.2)  # room for the shares
@@ -154,22 +155,10 @@ class Mistakes:
 
         # An arrow between two names would point backwards in a script that runs from right to left.
         predicted_width = estimate_label_width([*predicted_labels, "No mistakes"]) + _COLUMN_GAP
-        texts = [(-1, 0.05, "Predicted"), (-1, predicted_width, "Actual")]
-        texts += [(y, predicted_width, label) for y, label in enumerate(actual_labels)]
-        for y, inches_to_the_left, text in texts:
-            axes.annotate(
-                text,
-                (0, y),
-                (-72 * inches_to_the_left, 0),
-                xycoords=("axes fraction", "data"),
-                textcoords="offset points",
-                annotation_clip=False,
-                ha="right",
-                va="center",
-                size=9,
-                color=INK,
-                **({"weight": "bold", "family": FONT} if y < 0 else {}),
-            )
+        for y, label in enumerate(actual_labels):
+            _write_left_of_axes(axes, label, y, predicted_width)
+        _write_left_of_axes(axes, "Actual", -1, predicted_width, weight="bold", family=FONT)
+        _write_left_of_axes(axes, "Predicted", -1, _TICK_LABEL_PADDING, weight="bold", family=FONT)
 
         subtitle = (
             f"{len(shown)} of the {self.confusion_count:,} pairs that occur among {len(self.classes):,} classes, "
@@ -212,3 +201,20 @@ class Mistakes:
     def _format_share(self, cell: int) -> str:
         actual = self.cells.actual[cell]
         return format_percent(self.cells.weight[cell] / (self.margins.tp[actual] + self.margins.fn[actual]))
+
+
+def _write_left_of_axes(axes: Axes, text: str, y: int, inches: float, **font: Any) -> None:
+    """Write a text at the height of row `y`, so that it ends this many inches left of the plot."""
+    axes.annotate(
+        text,
+        xy=(0, y),
+        xycoords=("axes fraction", "data"),
+        xytext=(-72 * inches, 0),
+        textcoords="offset points",
+        annotation_clip=False,
+        ha="right",
+        va="center_baseline",
+        size=9,
+        color=INK,
+        **font,
+    )
