@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from ..charts.wording import describe_definition
 from ..core.errors import ComparisonError, quote_values, suggest_name
 from ..core.metric import pick_default_metric
 from ..inference.critical_values import compute_simultaneous_factor
@@ -64,6 +65,10 @@ class Leaderboard:
     entries: Sequence[LeaderboardEntry]
     """The best model comes first, and those without a value come last."""
     ideal: float = 0.0
+    definition: str = ""
+    """What the metric's key leaves open, such as "k=10"."""
+    best_verdict: Verdict | None = None
+    """The verdict of the best model's gates, which the best value does not vouch for."""
 
     @classmethod
     def from_results(cls, results: Mapping[str, Result], by: str | None = None) -> Self:
@@ -126,7 +131,8 @@ class Leaderboard:
             *_compare_with_best(best_result, other_entries, results),
             *undefined,
         ]
-        return cls(metric, info.better, best_result.level, entries, info.ideal)
+        definition = describe_definition(first_result, metric)
+        return cls(metric, info.better, best_result.level, entries, info.ideal, definition, best_result.verdict)
 
     @property
     def best(self) -> str:

@@ -6,6 +6,7 @@ It reads only stored results. It prints a report, writes an HTML page, and exits
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,8 +15,10 @@ from ..analysis.gates import pick_worst_verdict
 from ..analysis.leaderboard import Leaderboard
 from ..api.evaluation import judge_against_baseline
 from ..core.errors import ComparisonError
+from ..core.rules import RELATIVE_RULES
 from ..report.reports import make_comparison_page, make_markdown_report, print_board, print_report
 from ..result.model import Result, to_json
+from ..result.records import Verdict
 from ..spec.overrides import is_paired
 from ..tracking import baselines
 from ..tracking.baseline_types import LocatedResult
@@ -65,6 +68,8 @@ def command(
     if len(runs) > 2 or by:
         titled_results = [result.with_fields(title=candidate_title) for result in results_with_baseline_titles]
         board = _rank_runs(runs, results, by)
+        if board:
+            board = replace(board, best_verdict=_find_verdict(runs[board.best], results, board.best == candidate_title))
         side_by_side_runs = runs
     else:
         titled_results = results_with_baseline_titles
@@ -139,6 +144,13 @@ def _rank_runs(runs: Mapping[str, Result], results: Sequence[Result], by: str | 
     except ComparisonError as error:
         _log.warning("The runs are not ranked. %s", error)
         return None
+
+
+def _find_verdict(run: Result, results: Sequence[Result], is_candidate: bool) -> Verdict | None:
+    """Return a run's verdict: the candidate's in this comparison, or another's on the gates that need no baseline."""
+    if is_candidate:
+        return pick_worst_verdict(result.verdict for result in results)
+    return pick_worst_verdict(gate.verdict for gate in run.gates if gate.rule not in RELATIVE_RULES)
 
 
 def _results_to_json(results: Sequence[Result]) -> str:

@@ -4,22 +4,32 @@ The section has a table, a sentence that names the best model and those that can
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..analysis.leaderboard import Leaderboard, LeaderboardEntry
 from ..charts.wording import describe_direction, format_number
 from ..result.model import Result
-from .document import Cell, Gallery, Paragraph, Picture, Row, Section, SideBySide, Table
+from .concerns import list_concerns
+from .document import Cell, Gallery, Heading, Paragraph, Row, Section, SideBySide, Table
 from .drawing import draw_board_picture
 from .inputs import Layout, Subject
 from .metric_tables import NO_VALUE, format_difference, format_interval, format_interval_heading
+from .page_sections import make_picture
 
 _TONE_BY_STANDING = {"best": "better", "worse": "worse"}
 _MAX_NAMED_TIES = 5
+_GATE_WARNINGS = {"fail": "fails its gates", "inconclusive": "does not pass its gates, which are inconclusive"}
 
 
 def build_board_section(subject: Subject, layout: Layout) -> list[Section]:
-    """Return the section on the subject's board, if it has one."""
-    return [make_board_section(subject.board, layout)] if subject.board else []
+    """Return the section on the subject's board, if it has one. It opens the page, so there it has the bad news too."""
+    if subject.board is None:
+        return []
+    section = make_board_section(subject.board, layout)
+    concerns = list_concerns(subject, layout) if layout.is_complete else []
+    if concerns:
+        section = replace(section, blocks=[Heading(f"About {subject.candidate.title}"), *concerns, *section.blocks])
+    return [section]
 
 
 def make_board_section(board: Leaderboard, layout: Layout) -> Section:
@@ -27,11 +37,11 @@ def make_board_section(board: Leaderboard, layout: Layout) -> Section:
     table = _make_table(board)
     details: Table | SideBySide = table
     if layout.is_complete:
-        details = SideBySide([table, Gallery([Picture(draw_board_picture(board), "The board chart")])])
+        details = SideBySide([table, Gallery([make_picture(draw_board_picture(board), "board")])])
 
-    outcome = _describe_outcome(board)
+    outcome = f"{_describe_outcome(board)} {_warn_of_gates(board)}".strip()
     if layout.conclusion == "title":
-        return Section("board", outcome, [details])
+        return Section("board", outcome, [details], link_text="Board")
     if layout.conclusion == "last":
         return Section("board", "", [details, Paragraph(outcome, "strong")])
     return Section("board", "", [Paragraph(outcome, "strong"), details])
@@ -66,6 +76,16 @@ def _describe_outcome(board: Leaderboard) -> str:
     return f"{opening}, but {_join_names(tied_names)} cannot be told from it."
 
 
+def _warn_of_gates(board: Leaderboard) -> str:
+    """Say that the best model does not pass its gates, and which is the best that does. Return "" if it passes."""
+    warning = _GATE_WARNINGS.get(board.best_verdict or "")
+    if warning is None:
+        return ""
+    passing = [entry.name for entry in board.entries if entry.verdict == "pass" and entry.rank is not None]
+    alternative = f" The best that passes is {passing[0]}." if passing else ""
+    return f"However, {board.best} {warning}.{alternative}"
+
+
 def _join_names(names: list[str]) -> str:
     """Return "a", "a and b" or "a, b and c", or only a count if there are many."""
     if len(names) > _MAX_NAMED_TIES:
@@ -86,7 +106,8 @@ def _make_table(board: Leaderboard) -> Table:
     if has_gates:
         headings.append(Cell("gates"))
 
-    title = f"Ranked by {board.by} ({describe_direction(board.better, board.ideal)})"
+    phrases = filter(None, [board.definition, describe_direction(board.better, board.ideal)])
+    title = f"Ranked by {board.by} ({'; '.join(phrases)})"
     footer = "The differences' intervals hold for all the models at once." if has_intervals and len(rows) > 2 else ""
     return Table(title, "model", headings, rows, footer)
 

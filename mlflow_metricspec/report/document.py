@@ -34,6 +34,11 @@ class Document:
     """The lines that follow the facts."""
     sections: Sequence[Section] = ()
 
+    def list_section_links(self) -> list[tuple[str, str]]:
+        """Return the key and a short name of each section that the top of the page links to."""
+        named = [(section.key, section.link_text or section.title) for section in self.sections]
+        return [(key, name) for key, name in named if name]
+
     def list_text_blocks(self) -> list[TextBlock]:
         """Return the contents of all the sections as one flat list, for a medium that has nothing but text."""
         text_blocks: list[TextBlock] = []
@@ -55,6 +60,8 @@ class Section:
     blocks: Sequence[Block]
     verdict: Verdict | None = None
     """The verdict that colours the section's box."""
+    link_text: str = ""
+    """What the page's link to the section says, if not its title."""
 
 
 # Text
@@ -86,6 +93,8 @@ class Paragraph:
     """The verdict that colours the text."""
     link: Link | None = None
     """A link that follows the text."""
+    key: str = ""
+    """Its id on the page, if it is a line of the introduction that must be found again."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,23 @@ class BulletList:
     """An unordered list of texts."""
 
     items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Concern:
+    """One kind of bad news, such as the weak slices."""
+
+    label: str
+    text: str
+    section_key: str
+    """The key of the section with the details. On the page, the label links to it."""
+
+
+@dataclass(frozen=True)
+class ConcernList:
+    """Bad news that no reader may miss."""
+
+    concerns: Sequence[Concern]
 
 
 @dataclass(frozen=True)
@@ -123,9 +149,11 @@ class Cell:
     detail: str = ""
     """Small print after the text, usually an interval. It must not be a user's text, as Markdown does not escape it."""
     change: str = ""
-    """The word "better" or "worse", if the whole interval of a difference says so. It is shown beside the number."""
+    """A word beside the number: "better" or "worse" if a difference's whole interval says so, or "worst"."""
     tone: str = ""
     """What colours the text without adding a word: a verdict, "better", "worse" or "furthest"."""
+    is_name: bool = False
+    """Whether the text is a user's name for something, or the heading of such names. It is aligned left, and wraps."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +166,13 @@ class Row:
     """Sentences about the row, such as why its value is undefined."""
     label_detail: str = ""
     """Small print with the label, such as "higher is better". Only HTML has room for it."""
+    definition: str = ""
+    """What the label leaves open about a metric, such as "k=10". Every medium shows it."""
+
+    @property
+    def full_label(self) -> str:
+        """The label with its definition, for a medium that has no small print."""
+        return f"{self.label} ({self.definition})" if self.definition else self.label
 
 
 @dataclass(frozen=True)
@@ -218,6 +253,8 @@ class Picture:
     png: bytes
     description: str
     """The alternative text, for a reader who cannot see the picture."""
+    full_names: Sequence[tuple[str, str]] = ()
+    """Each label that the picture shortens, and the whole name."""
 
 
 @dataclass(frozen=True)
@@ -274,7 +311,7 @@ class SideBySide:
 
 TextBlock = Heading | Paragraph | BulletList | Code | Table | TextTable | GateList
 """The blocks that every medium can show."""
-Block = TextBlock | DefinitionList | Gallery | ThresholdSlider | Collapsible | SideBySide
+Block = TextBlock | ConcernList | DefinitionList | Gallery | ThresholdSlider | Collapsible | SideBySide
 
 
 def _reduce_to_text(blocks: Iterable[Block]) -> Iterator[TextBlock]:
@@ -282,6 +319,8 @@ def _reduce_to_text(blocks: Iterable[Block]) -> Iterator[TextBlock]:
     for block in blocks:
         if isinstance(block, TextBlock):
             yield block
+        elif isinstance(block, ConcernList):
+            yield BulletList([f"{concern.label}: {concern.text}" for concern in block.concerns])
         elif isinstance(block, DefinitionList):
             yield BulletList([f"{name}: {value}" for name, value in block.pairs])
         elif isinstance(block, Collapsible):

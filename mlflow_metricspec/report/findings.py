@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from ..charts.wording import describe_direction_in_result, format_count, format_number, format_percent
+from ..charts.wording import describe_direction_in_result, describe_metric, format_count, format_number, format_percent
 from ..result.model import Result
 from ..result.records import Finding, SearchRecord
 from ..spec.fingerprint import to_json_data
@@ -46,7 +46,7 @@ def build_findings_section(subject: Subject, layout: Layout) -> list[Section]:
         blocks.append(Paragraph(report.note, "quiet"))
     if report.yaml:
         blocks.append(Code(report.yaml, "yaml", caption="To follow them, paste this under `slices`:"))
-    return [Section("discovered", subject.attribute_to_candidate("Weak slices"), blocks)]
+    return [Section("discovered", subject.attribute_to_candidate("Weak slices"), blocks, link_text="Weak slices")]
 
 
 def describe_findings(result: Result) -> FindingsReport | None:
@@ -94,7 +94,8 @@ def _make_table(result: Result, search: SearchRecord, findings: Sequence[Finding
 
     reference = findings[0].against
     worse_than = "in the rest" if reference == "rest" else "the baseline"
-    title = f"Where {search.metric} is worse than {worse_than} ({describe_direction_in_result(result, search.metric)})"
+    direction = describe_direction_in_result(result, search.metric)
+    title = f"Where {describe_metric(result, search.metric)} is worse than {worse_than} ({direction})"
     headings = [Cell("rows"), Cell("value"), Cell(reference), Cell("difference", format_interval_heading(search.level))]
     return Table(title, "slice", headings, rows)
 

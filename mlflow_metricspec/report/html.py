@@ -10,9 +10,11 @@ from functools import cache
 from typing import get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ..charts.wording import escape_control_characters
-from .document import Block, Document
+from .bidi import is_one_name, isolate_in_html
+from .document import Block, Document, Paragraph
 
 _PNG_SIZE_BYTES = slice(16, 24)  # where a PNG file's header has the width and the height
 
@@ -27,6 +29,11 @@ def render_notebook_output(document: Document) -> str:
     return _get_environment().get_template("notebook.html").render(document=document)
 
 
+def render_header_line(paragraph: Paragraph) -> str:
+    """Return one paragraph of a document's introduction, exactly as the whole page has it."""
+    return _get_environment().get_template("header_line.html").render(paragraph=paragraph)
+
+
 @cache
 def _get_environment() -> Environment:
     environment = Environment(
@@ -36,12 +43,26 @@ def _get_environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["visible"] = escape_control_characters
+    environment.filters["plain"] = escape_control_characters
+    environment.filters["isolated"] = isolate_in_html
+    environment.filters["visible"] = _render_text
+    environment.filters["name"] = _render_name
     environment.filters["base64"] = _encode_base64
     environment.filters["png_size"] = _read_png_size
     for block_class in get_args(Block):  # so that a template can ask `block is Table`
         environment.tests[block_class.__name__] = _make_instance_test(block_class)
     return environment
+
+
+def _render_text(text: str) -> Markup:
+    """Return running text, with its control characters spelled out and its right-to-left words set apart."""
+    return isolate_in_html(escape_control_characters(text))
+
+
+def _render_name(text: str) -> Markup:
+    """Return a label in its own direction. One that joins several names keeps them in order from left to right."""
+    content = escape_control_characters(text) if is_one_name(text) else _render_text(text)
+    return Markup("<bdi>{}</bdi>").format(content)
 
 
 def _make_instance_test(block_class: type) -> Callable[[object], bool]:

@@ -68,6 +68,8 @@ class Layout:
     """
     is_complete: bool = False
     """Whether to show everything, with the less important parts collapsed. Otherwise the report is *brief*."""
+    names_origin: bool = True
+    """Whether the header gives the day of the evaluation, its data and its run."""
     can_collapse: bool = False
     """Whether the reader can expand and collapse blocks, so that the tables of slices and folds may start hidden."""
     repeats_per_baseline: bool = False

@@ -7,6 +7,7 @@ from typing import assert_never
 from urllib.parse import quote
 
 from ..charts.wording import escape_control_characters
+from .bidi import is_one_name, isolate_in_text
 from .document import (
     LOCAL_UI,
     BulletList,
@@ -45,7 +46,7 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 
 def render_markdown(document: Document) -> str:
     """Return the document as Markdown that ends in a newline."""
-    parts = [_render_title(document), escape_markdown(", ".join(document.facts))]
+    parts = [_render_title(document), format_text(", ".join(document.facts))]
     parts += [_render_block(block) for block in (*document.introduction, *document.list_text_blocks())]
     return _join_paragraphs(parts) + "\n"
 
@@ -58,6 +59,11 @@ def escape_markdown(text: str) -> str:
     return _AUTOLINK_BREAK.sub(_ZERO_WIDTH_SPACE, line)
 
 
+def format_text(text: str) -> str:
+    """Return `escape_markdown` of running text, in which right-to-left names leave the words around them in order."""
+    return escape_markdown(isolate_in_text(text))
+
+
 def format_link(text: str, address: str) -> str:
     """Return a link in Markdown, which no character of the text or of the address can end early."""
     return f"[{escape_markdown(text)}]({quote(address, safe='%/:?#&=[]')})"
@@ -66,7 +72,7 @@ def format_link(text: str, address: str) -> str:
 def _render_title(document: Document) -> str:
     if not document.title:
         return ""
-    title = escape_markdown(document.title)
+    title = format_text(document.title)
     if document.verdict:
         return f"## {_MARK_BY_VERDICT[document.verdict]} {title}: {document.verdict}"
     return f"## {title}"
@@ -75,11 +81,11 @@ def _render_title(document: Document) -> str:
 def _render_block(block: TextBlock) -> str:
     match block:
         case Heading():
-            return f"### {escape_markdown(block.text)}"
+            return f"### {format_text(block.text)}"
         case Paragraph():
             return _render_paragraph(block)
         case BulletList():
-            return "\n".join(f"- {escape_markdown(item)}" for item in block.items)
+            return "\n".join(f"- {format_text(item)}" for item in block.items)
         case Code():
             return _render_code(block)
         case Table():
@@ -93,7 +99,7 @@ def _render_block(block: TextBlock) -> str:
 
 
 def _render_paragraph(paragraph: Paragraph) -> str:
-    text = escape_markdown(paragraph.text)
+    text = format_text(paragraph.text)
     if paragraph.emphasis == "strong":
         text = f"**{text}**"
     # Markdown is meant for a pull request, whose readers cannot reach a local UI.
@@ -103,7 +109,7 @@ def _render_paragraph(paragraph: Paragraph) -> str:
 
 
 def _render_code(code: Code) -> str:
-    caption = escape_markdown(code.caption).replace("\\`", "`")  # a caption's backticks are meant as markup
+    caption = format_text(code.caption).replace("\\`", "`")  # a caption's backticks are meant as markup
     # A line that starts with as many backticks as the fence has could close the block.
     fence = "```"
     while any(line.lstrip().startswith(fence) for line in code.text.splitlines()):
@@ -113,33 +119,39 @@ def _render_code(code: Code) -> str:
 
 def _render_gates(gate_list: GateList) -> str:
     rows = [
-        [f"{_MARK_BY_VERDICT[gate.verdict]} {gate.verdict}", gate.requirement, gate.reason] for gate in gate_list.gates
+        [f"{_MARK_BY_VERDICT[gate.verdict]} {gate.verdict}", format_text(gate.requirement), format_text(gate.reason)]
+        for gate in gate_list.gates
     ]
-    table = _render_text_table(TextTable(["verdict", "gate", "reason"], rows))
-    return _join_paragraphs([table, escape_markdown(gate_list.footer)])
+    table = _join_rows([["verdict", "gate", "reason"], [_ALIGN_LEFT] * 3, *rows])
+    return _join_paragraphs([table, format_text(gate_list.footer)])
 
 
 def _render_text_table(table: TextTable) -> str:
-    headings = [escape_markdown(heading) for heading in table.headings]
-    rows = [[escape_markdown(text) for text in row] for row in table.rows]
+    headings = [_render_name(heading) for heading in table.headings]
+    rows = [[_render_name(text) for text in row] for row in table.rows]
     return _join_rows([headings, [_ALIGN_LEFT] * len(headings), *rows])
 
 
 def _render_table(table: Table) -> str:
-    headings = [escape_markdown(table.label_heading), *map(_render_cell, table.headings)]
-    alignments = [_ALIGN_LEFT] + [_ALIGN_RIGHT] * len(table.headings)
-    rows = [[escape_markdown(row.label), *map(_render_cell, row.cells)] for row in table.rows]
+    headings = [_render_name(table.label_heading), *map(_render_cell, table.headings)]
+    alignments = [_ALIGN_LEFT, *(_ALIGN_LEFT if cell.is_name else _ALIGN_RIGHT for cell in table.headings)]
+    rows = [[_render_name(row.full_label), *map(_render_cell, row.cells)] for row in table.rows]
     if any(row.remarks for row in table.rows):
         headings.append("note")
         alignments.append(_ALIGN_LEFT)
         for cells, row in zip(rows, table.rows, strict=True):
-            cells.append(escape_markdown(" ".join(row.remarks)))
+            cells.append(format_text(" ".join(row.remarks)))
     title = _render_block(Heading(table.title)) if table.title else ""
-    return _join_paragraphs([title, _join_rows([headings, alignments, *rows]), escape_markdown(table.footer)])
+    return _join_paragraphs([title, _join_rows([headings, alignments, *rows]), format_text(table.footer)])
+
+
+def _render_name(text: str) -> str:
+    """Return the whole text of a cell. A single name needs no marks, since the cell sets it apart."""
+    return escape_markdown(text) if is_one_name(text) else format_text(text)
 
 
 def _render_cell(cell: Cell) -> str:
-    text = escape_markdown(cell.text)
+    text = format_text(cell.text)
     if cell.change:
         text = f"**{text}**"
     return " ".join(part for part in (text, cell.detail, cell.change) if part)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..charts.artifact import Listing
-from ..charts.wording import format_all_digits, format_number, format_percent
+from ..charts.wording import describe_metric, format_all_digits, format_number, format_percent, is_weighted
 from ..result.model import Result
 from ..result.records import Chart
 from ..spec import to_yaml
@@ -23,11 +23,12 @@ from .document import (
     Table,
     ThresholdSlider,
 )
-from .drawing import make_listings
+from .drawing import list_full_names, make_listings
 from .inputs import Layout, Subject
 from .metric_tables import NO_VALUE
 
 _MAX_LISTING_ROWS = 1000
+_TREND = "trend"
 # For each cell of the confusion matrix, the other cell of the same actual class. A cell's share is of the two together.
 _OTHER_OUTCOME_OF_CLASS = {"tn": "fp", "fp": "tn", "fn": "tp", "tp": "fn"}
 _MAX_PROBABILITY_THRESHOLD = 1.01  # a sweep over probabilities may end just above 1, where no row is flagged
@@ -41,39 +42,58 @@ def build_listing_sections(subject: Subject, layout: Layout) -> list[Section]:
         blocks: list[Block] = [_listing_to_table(listing)]
         if candidate.cross_validation:
             blocks.append(Paragraph("This pools the rows of all the folds.", "quiet"))
-        sections.append(Section(f"listing-{number}", subject.attribute_to_candidate(listing.title, ": "), blocks))
+        title = subject.attribute_to_candidate(listing.title, ": ")
+        sections.append(Section(f"listing-{number}", title, blocks, link_text=listing.title.partition(",")[0]))
     return sections
 
 
 def _listing_to_table(listing: Listing) -> Table:
-    label_heading, *headings = listing.headings
-    rows = [Row(label, [Cell(text) for text in texts]) for label, *texts in listing.rows]
-    return Table("", label_heading, [Cell(heading) for heading in headings], rows, listing.footer, scrolls=True)
+    def make_cells(texts: Sequence[str]) -> list[Cell]:
+        return [Cell(text, is_name=column in listing.name_columns) for column, text in enumerate(texts[1:], 1)]
+
+    rows = [Row(texts[0], make_cells(texts)) for texts in listing.rows]
+    return Table("", listing.headings[0], make_cells(listing.headings), rows, listing.footer, scrolls=True)
+
+
+def make_picture(png: bytes, chart_name: str) -> Picture:
+    """Return a chart's picture, with the whole name of each label that it shortens."""
+    return Picture(png, f"The {chart_name.replace('_', ' ')} chart", list_full_names(png))
+
+
+def build_trend_section(subject: Subject, layout: Layout) -> list[Section]:
+    """Return the section with the picture of the metrics by period, which goes before all the tables."""
+    if not _has_trend(subject):
+        return []
+    gallery = Gallery([make_picture(subject.pictures[_TREND], _TREND)])
+    return [Section("trend", subject.attribute_to_candidate("Trend"), [gallery], link_text="Trend")]
+
+
+def _has_trend(subject: Subject) -> bool:
+    return _TREND in subject.pictures and subject.candidate.get_built_in_chart(_TREND) is not None
 
 
 def build_charts_section(subject: Subject, layout: Layout) -> list[Section]:
     """Return the section with the subject's pictures, which also names the charts that could not be drawn."""
     candidate = subject.candidate
-    if not candidate.charts:
+    chart_names = [name for name in candidate.charts if not (name == _TREND and _has_trend(subject))]
+    if not chart_names:
         return []
     blocks: list[Block] = []
     if candidate.cross_validation:
-        blocks.append(Paragraph("Curves and counts pool the rows of all the folds.", "quiet"))
-    pictures = [Picture(png, f"The {name.replace('_', ' ')} chart") for name, png in subject.pictures.items()]
+        blocks.append(Paragraph("Curves and matrices pool the rows of all the folds.", "quiet"))
+    pictures = [make_picture(subject.pictures[name], name) for name in chart_names if name in subject.pictures]
     blocks.append(Gallery(pictures))
-    for name in candidate.charts:
+    for name in chart_names:
         if name not in subject.pictures:
             blocks.append(Paragraph(f"The chart {name} is not drawn, because its plugin is not installed.", "quiet"))
-    return [Section("charts", subject.attribute_to_candidate("Charts"), blocks)]
+    return [Section("charts", subject.attribute_to_candidate("Charts"), blocks, link_text="Charts")]
 
 
 def build_spec_section(subject: Subject, layout: Layout) -> list[Section]:
     """Return the section that says exactly what was evaluated: the spec, the fingerprints and the plugins' versions."""
     candidate = subject.candidate
     spec = Collapsible("The merged spec, with its defaults", [Code(to_yaml(candidate.spec.definition), "yaml")])
-    identifiers = [("Run", candidate.run_id)] if candidate.run_id else []
-    identifiers.append(("Spec fingerprint", candidate.spec.fingerprint))
-    identifiers.append(("Data fingerprint", candidate.data.fingerprint))
+    identifiers = [("Spec fingerprint", candidate.spec.fingerprint), ("Data fingerprint", candidate.data.fingerprint)]
     identifiers += [(plugin, version or "no version") for plugin, version in candidate.plugins.items()]
     return [Section("spec", "Spec", [spec, DefinitionList(identifiers)])]
 
@@ -89,7 +109,11 @@ def build_threshold_section(subject: Subject, layout: Layout) -> list[Section]:
     else:
         note = f"The gates and the metrics above use the operating threshold, {candidate.threshold}."
     note += " A threshold picked on this data looks better here than it will on new data."
-    return [Section("threshold", "Try another threshold", [Paragraph(note, "quiet"), slider])]
+    if is_weighted(candidate):
+        note += " The matrix shows sums of weights."
+    owner = candidate.title or subject.candidate_name
+    title = f"Try another threshold for {owner}" if owner else "Try another threshold"
+    return [Section("threshold", title, [Paragraph(note, "quiet"), slider], link_text="Threshold")]
 
 
 def make_threshold_slider(result: Result) -> ThresholdSlider | None:
@@ -114,7 +138,8 @@ def make_threshold_slider(result: Result) -> ThresholdSlider | None:
     metrics = []
     for index, (metric, column) in enumerate(column_by_metric.items()):
         key = f"metric-{index}"
-        metrics.append((metric, key))
+        is_in_spec = metric in sweep.details["columns"] and metric in result.metric_info
+        metrics.append((describe_metric(result, metric) if is_in_spec else metric, key))
         texts[key] = [format_number(value) for value in table[column]]
 
     return ThresholdSlider(

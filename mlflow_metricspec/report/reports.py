@@ -13,18 +13,27 @@ from dataclasses import replace
 
 from ..analysis.comparison import with_baseline
 from ..analysis.leaderboard import Leaderboard
-from ..charts.wording import format_count
+from ..charts.wording import format_count, is_weighted
 from ..result.model import Result
 from ..table.columns import OUTPUT_ROLES, find_column
 from .board import build_board_section, make_board_section, merge_warnings
 from .document import BulletList, Document, Paragraph, Section
 from .drawing import draw_pictures
 from .findings import build_findings_section
+from .gaps import build_gaps_section
 from .html import render_page
 from .inputs import Layout, Subject
 from .markdown import render_markdown
-from .metric_tables import build_metrics_section, build_slices_section, get_row_noun
-from .page_sections import build_charts_section, build_listing_sections, build_spec_section, build_threshold_section
+from .metric_tables import build_metrics_section, get_row_noun
+from .page_header import describe_origin, describe_run
+from .page_sections import (
+    build_charts_section,
+    build_listing_sections,
+    build_spec_section,
+    build_threshold_section,
+    build_trend_section,
+)
+from .slice_tables import build_slices_section
 from .terminal import print_document
 from .verdict import build_verdict_section, introduce_baseline, make_baseline_heading
 
@@ -36,13 +45,14 @@ def build_warnings_section(subject: Subject, layout: Layout) -> list[Section]:
     return _make_warnings_section(_list_warnings(subject))
 
 
-_COMMON_SECTIONS = (build_metrics_section, build_findings_section, build_slices_section)
+_COMMON_SECTIONS = (build_metrics_section, build_findings_section, build_gaps_section, build_slices_section)
 
 # The verdict comes last, next to the prompt. The warnings are left out, since they are logged to standard error.
 TERMINAL = Layout(
     section_builders=(*_COMMON_SECTIONS, build_verdict_section),
-    untitled_sections={"metrics", "discovered", "slices", "verdict"},
+    untitled_sections={"metrics", "discovered", "gaps", "slices", "verdict"},
     conclusion="last",
+    names_origin=False,
     repeats_per_baseline=True,
     max_gates=20,
     max_slice_rows=12,
@@ -52,7 +62,7 @@ TERMINAL = Layout(
 # Short enough for a comment on a pull request.
 MARKDOWN = Layout(
     section_builders=(build_board_section, build_verdict_section, *_COMMON_SECTIONS, build_warnings_section),
-    untitled_sections={"verdict", "discovered", "slices"},
+    untitled_sections={"verdict", "discovered", "gaps", "slices"},
     conclusion="first",
     max_gates=20,
     max_slice_rows=20,
@@ -60,7 +70,7 @@ MARKDOWN = Layout(
 )
 NOTEBOOK = Layout(
     section_builders=(build_verdict_section, *_COMMON_SECTIONS, build_warnings_section),
-    untitled_sections={"verdict", "metrics", "discovered", "slices"},
+    untitled_sections={"verdict", "metrics", "discovered", "gaps", "slices"},
     conclusion="summary",
     can_collapse=True,
     max_slice_rows=30,
@@ -70,6 +80,7 @@ PAGE = Layout(
     section_builders=(
         build_board_section,
         build_verdict_section,
+        build_trend_section,
         *_COMMON_SECTIONS,
         build_listing_sections,
         build_charts_section,
@@ -114,9 +125,14 @@ def make_markdown_report(
 
 def make_markdown_board(board: Leaderboard, runs: Mapping[str, Result]) -> str:
     """Return a ranking of models as Markdown, with the warnings of `runs`, which are their results by name."""
-    spec_name = next(iter(runs.values())).spec.name
+    best = runs[board.best]
+    introduction = [describe_origin(best)]
+    if best.run_id:
+        introduction.append(describe_run(best, f"Run of {board.best}"))
     sections = [make_board_section(board, MARKDOWN), *_make_warnings_section(merge_warnings(runs))]
-    return render_markdown(Document(title=spec_name, sections=sections))
+    return render_markdown(
+        Document(best.spec.name, facts=_describe_data(best), introduction=introduction, sections=sections)
+    )
 
 
 def make_page(result: Result, pictures: Mapping[str, bytes]) -> str:
@@ -175,6 +191,10 @@ def build_document(subject: Subject, layout: Layout) -> Document:
     introduction = []
     if subject.candidate_name:
         introduction.append(Paragraph(f"Candidate: {subject.candidate_name}", "strong"))
+    if layout.names_origin:
+        introduction.append(describe_origin(candidate))
+        if candidate.run_id or layout.is_complete:
+            introduction.append(describe_run(candidate, subject.attribute_to_candidate("Run")))
     if candidate.baseline and not subject.has_several_baselines and not subject.is_ranking:
         introduction.append(introduce_baseline(candidate))
 
@@ -238,6 +258,8 @@ def _describe_data(result: Result) -> list[str]:
     facts = [f"{data.rows:,} {get_row_noun(result, plural=data.rows != 1)}"]
     if data.dropped:
         facts.append(f"{data.dropped:,} dropped")
+    if is_weighted(result):
+        facts.append(f"weighted by {(result.used.columns or result.spec.columns)['weight']}")
     if data.positive_label is not None:
         facts.append(f"positive label {data.classes[1]}")  # `classes` has the label as the data spells it
     if result.cross_validation:

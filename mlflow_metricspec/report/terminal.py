@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from ..charts.wording import escape_control_characters
+from .bidi import isolate_in_text
 from .document import (
     BulletList,
     Cell,
@@ -30,6 +32,7 @@ _STYLE_BY_TONE = {
     "better": "green",
     "fail": "red",
     "worse": "red",
+    "worst": "red",
     "inconclusive": "yellow",
     "furthest": "bold",
 }
@@ -41,6 +44,7 @@ _MIN_LABEL_WIDTH = 28  # intervals move below their numbers to keep this much ro
 _MIN_WRAP_WIDTH = 30
 _REMARK_INDENT = 2
 _REASON_INDENT = 6
+_WORSE = " worse"
 
 
 def print_document(document: Document) -> None:
@@ -87,7 +91,7 @@ def _print_block(console: Console, block: TextBlock) -> None:
             if block.caption:
                 _print_wrapped(console, _style(block.caption))
             for line in block.text.split("\n"):
-                _print_unwrapped(console, _style(line))
+                _print_unwrapped(console, Text(escape_control_characters(line)))  # without marks, to be copied
         case Table():
             _print_table(console, block)
         case TextTable():
@@ -124,7 +128,7 @@ def _print_table(console: Console, table: Table) -> None:
         _print_wrapped(console, _style(table.title, "bold"))
 
     # In these three lists, the headings are the first row.
-    labels = [_style(table.label_heading, "dim"), *(_style(row.label) for row in table.rows)]
+    labels = [_style(table.label_heading, "dim"), *(_style(row.full_label) for row in table.rows)]
     cell_rows = [table.headings, *(row.cells for row in table.rows)]
     remarks_by_row = [(), *(row.remarks for row in table.rows)]
 
@@ -134,7 +138,13 @@ def _print_table(console: Console, table: Table) -> None:
         lines_by_row = _lay_out_cells(cell_rows, details_below=True)
     label_width = max(0, min(longest_label, console.width - _measure_width(lines_by_row)))
 
-    for label, lines, remarks in zip(labels, lines_by_row, remarks_by_row, strict=True):
+    for label, cells, lines, remarks in zip(labels, cell_rows, lines_by_row, remarks_by_row, strict=True):
+        # A log file has no colours, so bad news also gets a word: at the end of the line or, without room, below it.
+        is_worse = any(cell.change == "worse" for cell in cells)
+        if is_worse and label_width + lines[0].cell_len + len(_WORSE) <= console.width:
+            lines[0].append(_WORSE, _STYLE_BY_TONE["worse"])
+        elif is_worse:
+            remarks = ["worse", *remarks]
         _print_row(console, label, label_width, lines)
         for remark in remarks:
             _print_wrapped(console, _style(remark, "dim"), indent=_REMARK_INDENT)
@@ -147,9 +157,9 @@ def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> 
 
     A cell's detail, which is usually its interval, goes beside its text or, if `details_below`, on a second line.
     """
-    cell_rows = [[replace(cell, text=escape_control_characters(cell.text)) for cell in cells] for cells in cell_rows]
+    cell_rows = [[replace(cell, text=_make_safe(cell.text)) for cell in cells] for cells in cell_rows]
     columns = list(zip(*cell_rows, strict=True))
-    text_widths = [max(len(cell.text) for cell in column) for column in columns]
+    text_widths = [max(cell_len(cell.text) for cell in column) for column in columns]
     detail_widths = [max(len(cell.detail) for cell in column) for column in columns]
 
     lines_by_row = []
@@ -160,14 +170,19 @@ def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> 
             style = "dim" if row_index == 0 else _STYLE_BY_TONE.get(cell.change or cell.tone, "")
             if details_below:
                 column_width = _COLUMN_GAP + max(text_width, detail_width)
-                first_line.append(cell.text.rjust(column_width), style)
+                first_line.append(_align_right(cell.text, column_width), style)
                 second_line.append(cell.detail.rjust(column_width), "dim")
             else:
-                first_line.append(cell.text.rjust(_COLUMN_GAP + text_width), style)
+                first_line.append(_align_right(cell.text, _COLUMN_GAP + text_width), style)
                 if detail_width:
                     first_line.append(" " + cell.detail.ljust(detail_width), "dim")
         lines_by_row.append([first_line, second_line] if second_line.plain.strip() else [first_line])
     return lines_by_row
+
+
+def _align_right(text: str, width: int) -> str:
+    """Pad the text by the room that it takes on screen, where an accent takes none and a Chinese character two."""
+    return " " * (width - cell_len(text)) + text
 
 
 def _measure_width(lines_by_row: Sequence[Sequence[Text]]) -> int:
@@ -188,8 +203,13 @@ def _print_row(console: Console, label: Text, label_width: int, lines: Sequence[
 
 
 def _style(text: str, style: str = "") -> Text:
-    """Return the text in one of Rich's styles, with its control characters escaped. It is never read as markup."""
-    return Text.assemble((escape_control_characters(text), style))
+    """Return the text in one of Rich's styles. It is never read as markup."""
+    return Text.assemble((_make_safe(text), style))
+
+
+def _make_safe(text: str) -> str:
+    """Escape the text's control characters, and keep its right-to-left words from reordering the line."""
+    return isolate_in_text(escape_control_characters(text))
 
 
 def _print_wrapped(console: Console, text: Text, indent: int = 0) -> None:

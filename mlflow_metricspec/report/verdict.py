@@ -10,9 +10,10 @@ from dataclasses import replace
 
 from ..analysis.formatting import describe_threshold
 from ..analysis.gates import VERDICTS_WORST_FIRST, describe_overall_verdict, sort_gates_worst_first
-from ..charts.wording import format_count, format_number
+from ..charts.wording import describe_metric, format_count, format_number
 from ..result.model import Result
 from ..result.records import GateResult, describe_slice
+from .concerns import list_concerns
 from .document import Block, Collapsible, GateItem, GateList, Heading, Link, Paragraph, Section
 from .inputs import Layout, Subject
 
@@ -33,22 +34,37 @@ _REQUIREMENTS_IF_BOUND_IS_ZERO = {"better_by": "beat the baseline", "no_worse_th
 
 
 def build_verdict_section(subject: Subject, layout: Layout) -> list[Section]:
-    """Return the section with the candidate's gates against each baseline or, in a ranking, with each model's gates."""
+    """Return the section with the candidate's gates and other bad news or, in a ranking, with each model's gates."""
     if subject.is_ranking:
         return _build_gates_of_each_run(subject.runs)
     verdict = subject.verdict
+    # A page that opens with a board has the concerns there.
+    concerns = [] if subject.board and layout.is_complete else list_concerns(subject, layout)
     blocks: list[Block] = []
     if verdict is None and layout.is_complete:
         blocks.append(Paragraph("The spec has no gates."))
     if verdict and subject.runs:
         blocks.append(Paragraph(f"The gates of {subject.candidate.title}, against each other run."))
-    for result in subject.results:
-        if subject.has_several_baselines:  # a single baseline is named in the report's header
+    if subject.has_several_baselines:
+        blocks += concerns
+        for result in subject.results:
             blocks += make_baseline_heading(result) if layout.is_complete else [introduce_baseline(result)]
-        if result.verdict:
-            blocks += _build_gate_blocks(result, subject, layout)
+            blocks += _build_gate_blocks(result, subject, layout, concerns=[])
+    else:  # a single baseline is named in the report's header
+        blocks += _build_gate_blocks(subject.candidate, subject, layout, concerns)
     title = verdict.capitalize() if verdict else "No verdict"
-    return [Section("verdict", title, blocks, verdict)] if blocks else []
+    return [Section("verdict", title, blocks, verdict, link_text="Verdict")] if blocks else []
+
+
+def describe_changes(result: Result) -> str:
+    """Return "Against the baseline: broke 62, fixed 11, of 2,000 rows.", or "" if the result has no such counts."""
+    changes, losses = result.changes, result.losses
+    if changes is None or losses is None:
+        return ""
+    total = changes.worse + changes.better + changes.same
+    text = f"Against the baseline: broke {changes.worse:,}, fixed {changes.better:,}, of {total:,} "
+    text += losses.unit if total == 1 else losses.plural
+    return f"{text}, going by the {losses.changes_by} of each." if losses.changes_by else f"{text}."
 
 
 def introduce_baseline(result: Result) -> Paragraph:
@@ -91,7 +107,7 @@ def describe_requirement(result: Result, gate: GateResult) -> str:
         template = _REQUIREMENTS_IF_BOUND_IS_ZERO.get(gate.rule, template)
     ideal = result.metric_info[gate.metric].ideal
     requirement = template.format(bound=_format_bound(gate.bound), ideal=f"{ideal:g}")
-    return f"{gate.metric} must {requirement}{_describe_scope(gate)}"
+    return f"{describe_metric(result, gate.metric)} must {requirement}{_describe_scope(gate)}"
 
 
 def select_gates_to_show(result: Result, max_gates: int | None) -> tuple[list[GateResult], str]:
@@ -115,8 +131,12 @@ def select_gates_to_show(result: Result, max_gates: int | None) -> tuple[list[Ga
     return shown, footer
 
 
-def _build_gate_blocks(result: Result, subject: Subject, layout: Layout) -> list[Block]:
-    """Return the gates against one baseline, with a sentence that sums them up where the layout wants it."""
+def _build_gate_blocks(result: Result, subject: Subject, layout: Layout, concerns: Sequence[Block]) -> list[Block]:
+    """Return the gates against one baseline, and a sentence that sums them up, with the changes and concerns by it."""
+    changes = [Paragraph(describe_changes(result))] if result.changes else []
+    if result.verdict is None:
+        return [*changes, *concerns]
+
     gate_blocks: list[Block]
     if layout.is_complete:
         shows_passes = subject.verdict == "pass" and not subject.has_several_baselines
@@ -127,10 +147,15 @@ def _build_gate_blocks(result: Result, subject: Subject, layout: Layout) -> list
 
     # The full sentence quotes the reason of the deciding gate. A count is enough where that gate follows at once.
     if layout.conclusion == "last":
-        return [*gate_blocks, Paragraph(describe_overall_verdict(result), "strong", result.verdict)]
+        return [
+            *gate_blocks,
+            *concerns,
+            *changes,
+            Paragraph(describe_overall_verdict(result), "strong", result.verdict),
+        ]
     if layout.conclusion == "summary":
-        return [Collapsible(describe_overall_verdict(result), gate_blocks, verdict=result.verdict)]
-    return [Paragraph(_count_gates(result), "strong"), *gate_blocks]
+        return [Collapsible(describe_overall_verdict(result), gate_blocks, verdict=result.verdict), *changes, *concerns]
+    return [Paragraph(_count_gates(result), "strong"), *changes, *concerns, *gate_blocks]
 
 
 def _list_all_gates(result: Result, max_in_view: int | None, shows_passes: bool) -> list[Block]:
