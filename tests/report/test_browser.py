@@ -190,6 +190,9 @@ def test_the_report_works_in_the_artifact_viewer(ui, server, runs):
     frame.locator("#spec").wait_for()
     assert frame.get_by_alt_text("The roc chart").evaluate("image => image.decode().then(() => image.naturalWidth)")
     assert_the_slider_works(frame)
+    assert f"challenger ({runs['challenger']})" in frame.locator("header").inner_text()
+    frame.get_by_role("link", name="Slices", exact=True).click()
+    assert abs(frame.locator("#slices").evaluate("section => section.getBoundingClientRect().top")) < 2
 
 
 def test_the_chart_view_leads_with_the_headline_metrics_and_overlays_three_runs_curves(ui, comparison):

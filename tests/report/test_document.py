@@ -16,6 +16,8 @@ from mlflow_metricspec.report.document import (
     Cell,
     Code,
     Collapsible,
+    Concern,
+    ConcernList,
     DefinitionList,
     Document,
     Gallery,
@@ -49,16 +51,17 @@ BLOCKS_FOR_ANY_MEDIUM = [
     (Heading(TEXT), 1),
     (Paragraph(TEXT, "quiet", "fail"), 1),
     (BulletList([TEXT, TEXT]), 2),
+    (ConcernList([Concern(TEXT, TEXT, "only")]), 2),
     (DefinitionList([(TEXT, TEXT)]), 2),
     (Code(TEXT, "yaml", caption=TEXT), 2),
-    (Table(TEXT, TEXT, [Cell(TEXT)], [Row(TEXT, [Cell(TEXT)], [TEXT])], TEXT), 7),
+    (Table(TEXT, TEXT, [Cell(TEXT)], [Row(TEXT, [Cell(TEXT)], [TEXT], definition=TEXT)], TEXT), 8),
     (TextTable([TEXT], [[TEXT]]), 2),
     (GateList([GateItem("fail", TEXT, TEXT)], TEXT), 3),
     (Collapsible(TEXT, [Paragraph(TEXT)], badge="pass"), 2),
     (SideBySide([Paragraph(TEXT), Paragraph(TEXT)]), 2),
 ]
 BLOCKS_FOR_A_BROWSER = [
-    (Gallery([Picture(bytes(16) + struct.pack(">II", 4, 3), TEXT)]), 1),
+    (Gallery([Picture(bytes(16) + struct.pack(">II", 4, 3), TEXT, [(TEXT, TEXT)])]), 3),
     (ThresholdSlider([TEXT, "yes"], 0, "operating", [(TEXT, "m")], dict.fromkeys(SLIDER_KEYS, ("1",))), 3),
 ]
 

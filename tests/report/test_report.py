@@ -70,7 +70,7 @@ def test_each_chart_has_a_picture_and_a_table(folder):
 def test_the_page_is_one_small_file_in_the_readers_order(folder):
     html = (folder / "metricspec.html").read_text("utf-8")
     assert len(html.encode()) < 1_000_000
-    assert re.findall(r'(?:src|href)="([^,"]*)', html) == ["data:image/png;base64"] * len(challenger().charts)
+    assert re.findall(r'(?:src|href)="([^#][^,"]*)', html) == ["data:image/png;base64"] * len(challenger().charts)
     note = ms.Notice(code="gap", effect="note", message="Mind the gap.")
     warned = parse_page(challenger().with_notices([note]))
     assert warned.ids == ["verdict", "metrics", "slices", "charts", "threshold", "warnings", "spec"]
@@ -98,7 +98,7 @@ def test_every_report_shows_the_value_its_interval_the_baseline_and_the_differen
 
 def test_a_difference_is_marked_in_the_metrics_own_direction():
     text = parse_page(challenger()).text
-    assert re.search(r"cost lower is better [^a-z]* better -", text)
+    assert re.search(r"cost false_positive=20, .* lower is better [^a-z]* better -", text)
     assert re.search(r"west 1,472 [^a-z]* worse -", text)
 
 
@@ -151,8 +151,10 @@ def test_users_text_stays_text_in_html_and_markdown():
     )
     for shown in (page, notebook, comment):
         assert set(AWKWARD) <= set(shown.texts)
-        assert not {"img", "a", "em", "code"} & set(shown.tags)
-    assert [shown.tags.count("script") for shown in (page, notebook, comment)] == [1, 0, 0]
+        assert not {"img", "em", "code"} & set(shown.tags)
+    assert "a" not in notebook.tags + comment.tags
+    assert all(address.startswith("#") for address in re.findall(r'href="(.*?)"', make_page(result, {})))
+    assert [shown.tags.count("script") for shown in (page, notebook, comment)] == [2, 0, 0]
 
 
 @pytest.mark.parametrize("text", [*AWKWARD, "# a", "- a", "1. a", "---", "~~a~~", "&amp;", "a\\", "__a__", "> a"])
