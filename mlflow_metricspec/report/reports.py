@@ -19,6 +19,7 @@ from ..table.columns import OUTPUT_ROLES, find_column
 from .board import build_board_section, make_board_section, merge_warnings
 from .document import BulletList, Document, Paragraph, Section
 from .drawing import draw_pictures
+from .examples import build_examples_section
 from .findings import build_findings_section
 from .gaps import build_gaps_section
 from .html import render_page
@@ -49,7 +50,7 @@ _COMMON_SECTIONS = (build_metrics_section, build_findings_section, build_gaps_se
 
 # The verdict comes last, next to the prompt. The warnings are left out, since they are logged to standard error.
 TERMINAL = Layout(
-    section_builders=(*_COMMON_SECTIONS, build_verdict_section),
+    section_builders=(*_COMMON_SECTIONS, build_examples_section, build_verdict_section),
     untitled_sections={"metrics", "discovered", "gaps", "slices", "verdict"},
     conclusion="last",
     names_origin=False,
@@ -59,7 +60,7 @@ TERMINAL = Layout(
     max_folds=10,
     max_fold_metrics=4,
 )
-# Short enough for a comment on a pull request.
+# Short enough for a comment on a pull request, where rows of the data do not belong.
 MARKDOWN = Layout(
     section_builders=(build_board_section, build_verdict_section, *_COMMON_SECTIONS, build_warnings_section),
     untitled_sections={"verdict", "discovered", "gaps", "slices"},
@@ -69,7 +70,7 @@ MARKDOWN = Layout(
     max_folds=20,
 )
 NOTEBOOK = Layout(
-    section_builders=(build_verdict_section, *_COMMON_SECTIONS, build_warnings_section),
+    section_builders=(build_verdict_section, *_COMMON_SECTIONS, build_examples_section, build_warnings_section),
     untitled_sections={"verdict", "metrics", "discovered", "gaps", "slices"},
     conclusion="summary",
     can_collapse=True,
@@ -82,6 +83,7 @@ PAGE = Layout(
         build_verdict_section,
         build_trend_section,
         *_COMMON_SECTIONS,
+        build_examples_section,
         build_listing_sections,
         build_charts_section,
         build_threshold_section,
