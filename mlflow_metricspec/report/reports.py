@@ -46,7 +46,8 @@ def build_warnings_section(subject: Subject, layout: Layout) -> list[Section]:
     return _make_warnings_section(_list_warnings(subject))
 
 
-_COMMON_SECTIONS = (build_metrics_section, build_findings_section, build_gaps_section, build_slices_section)
+_SECTIONS_ON_SLICES = (build_findings_section, build_gaps_section, build_slices_section)
+_COMMON_SECTIONS = (build_metrics_section, *_SECTIONS_ON_SLICES)
 
 # The verdict comes last, next to the prompt. The warnings are left out, since they are logged to standard error.
 TERMINAL = Layout(
@@ -82,8 +83,9 @@ PAGE = Layout(
         build_board_section,
         build_verdict_section,
         build_trend_section,
-        *_COMMON_SECTIONS,
+        build_metrics_section,
         build_examples_section,
+        *_SECTIONS_ON_SLICES,
         build_listing_sections,
         build_charts_section,
         build_threshold_section,

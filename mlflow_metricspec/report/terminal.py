@@ -22,6 +22,7 @@ from .document import (
     GateList,
     Heading,
     Paragraph,
+    Row,
     Table,
     TextBlock,
     TextTable,
@@ -41,6 +42,7 @@ _STYLE_BY_EMPHASIS = {"plain": "", "strong": "bold", "quiet": "dim"}
 # All widths are in characters.
 _COLUMN_GAP = 2
 _MIN_LABEL_WIDTH = 28  # intervals move below their numbers to keep this much room for the labels
+_MAX_DEFINED_LABEL_WIDTH = 28
 _MIN_WRAP_WIDTH = 30
 _REMARK_INDENT = 2
 _REASON_INDENT = 6
@@ -128,9 +130,10 @@ def _print_table(console: Console, table: Table) -> None:
         _print_wrapped(console, _style(table.title, "bold"))
 
     # In these three lists, the headings are the first row.
-    labels = [_style(table.label_heading, "dim"), *(_style(row.full_label) for row in table.rows)]
-    cell_rows = [table.headings, *(row.cells for row in table.rows)]
-    remarks_by_row = [(), *(row.remarks for row in table.rows)]
+    rows = [_place_definition(row) for row in table.rows]
+    labels = [_style(table.label_heading, "dim"), *(_style(row.label) for row in rows)]
+    cell_rows = [table.headings, *(row.cells for row in rows)]
+    remarks_by_row = [(), *(row.remarks for row in rows)]
 
     longest_label = max(label.cell_len for label in labels)
     lines_by_row = _lay_out_cells(cell_rows, details_below=False)
@@ -150,6 +153,13 @@ def _print_table(console: Console, table: Table) -> None:
             _print_wrapped(console, _style(remark, "dim"), indent=_REMARK_INDENT)
     if table.footer:
         _print_wrapped(console, _style(table.footer, "dim"))
+
+
+def _place_definition(row: Row) -> Row:
+    """Return the row with its definition in its label or, if that would crowd the numbers, as its first remark."""
+    if not row.definition or cell_len(row.full_label) <= _MAX_DEFINED_LABEL_WIDTH:
+        return replace(row, label=row.full_label)
+    return replace(row, remarks=[row.definition, *row.remarks])
 
 
 def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> list[list[Text]]:

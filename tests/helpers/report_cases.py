@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from visual_cases import CHURN, churn_data, multiclass_case
 
 import mlflow_metricspec as ms
@@ -19,7 +20,7 @@ def data_with_a_weak_west():
 @cache
 def passing_but_weak():
     """Return a result that passes its gate, though it is worse than the baseline in the west, which the search finds."""
-    spec = CHURN | {"gates": [LENIENT_GATE], "discover": {"metric": "roc_auc"}, "artifacts": ["confusion_matrix"]}
+    spec = CHURN | {"gates": [LENIENT_GATE], "discover": {"metric": "cost"}, "artifacts": ["confusion_matrix"]}
     return ms.compute(spec, data_with_a_weak_west(), baseline="column:old")
 
 
@@ -28,7 +29,7 @@ def all_bad_news():
     """Return a result with many failed gates, losses against the baseline, weak slices and gaps between groups."""
     gates = [{"metric": metric, "each": "region", "at_least": 0.99} for metric in ("roc_auc", "precision", "recall")]
     metrics = CHURN["metrics"] | {"selection_rate": None}
-    spec = CHURN | {"metrics": metrics, "gates": gates, "discover": {"metric": "roc_auc"}, "artifacts": []}
+    spec = CHURN | {"metrics": metrics, "gates": gates, "discover": {"metric": "cost"}, "artifacts": []}
     data = churn_data(0.6, 5) | {"old": churn_data(0.4, seed=2)["score"]}
     return ms.compute(spec, data, baseline="column:old")
 
@@ -68,8 +69,6 @@ def write_ranking_files(folder, names):
 
     The first model has the best roc_auc, but fails the gate on log_loss, since its scores are too low.
     """
-    import pandas as pd
-
     columns = {name: churn_data(0.3 + 0.8 * index, seed=index)["score"] for index, name in enumerate(names)}
     columns[names[0]] = columns[names[0]] ** 6
     pd.DataFrame({"target": churn_data()["target"], **columns}).to_csv(folder / "scores.csv", index=False)

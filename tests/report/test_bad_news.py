@@ -218,7 +218,7 @@ def test_a_comparison_says_that_the_best_run_fails_its_gates(tmp_path, order):
 def test_an_unpaired_comparison_shows_each_slices_share_on_both_sides(show):
     def make_data(north_rows):
         region = np.where(np.arange(1000) < north_rows, "north", "south")
-        return {"region": region, "target": np.arange(1000.0) + north_rows, "prediction": np.zeros(1000)}
+        return {"region": region, "target": np.arange(1000.0) % 7, "prediction": np.zeros(1000)}
 
     spec = {"task": "regression", "metrics": ["mae"], "slices": ["region"], "paired": False, "artifacts": []}
     result = ms.compute(spec, make_data(300), baseline=ms.compute(spec, make_data(600)))

@@ -115,7 +115,7 @@ def test_a_new_section_needs_only_its_function_and_a_place_in_the_layout(show, m
     layout = replace(layout, section_builders=[*layout.section_builders, build_example_section])
     result = ms.compute({"task": "regression", "metrics": ["mae"]}, {"target": [1, 2], "prediction": [2, 2]})
     shown = show(reports.build_document(Subject([result]), layout))
-    assert shown.index("mae") < shown.index("An example") < shown.index("It has 2 rows.")
+    assert shown.index("mae") < shown.rindex("An example") < shown.index("It has 2 rows.")
 
 
 def test_backticks_in_code_do_not_end_its_block_in_markdown():

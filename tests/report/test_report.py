@@ -73,7 +73,7 @@ def test_the_page_is_one_small_file_in_the_readers_order(folder):
     assert re.findall(r'(?:src|href)="([^#][^,"]*)', html) == ["data:image/png;base64"] * len(challenger().charts)
     note = ms.Notice(code="gap", effect="note", message="Mind the gap.")
     warned = parse_page(challenger().with_notices([note]))
-    assert warned.ids == ["verdict", "metrics", "slices", "charts", "threshold", "warnings", "spec"]
+    assert warned.ids == ["verdict", "metrics", "examples", "slices", "charts", "threshold", "warnings", "spec"]
     assert "Mind the gap." in warned.texts
 
 
