@@ -13,7 +13,7 @@ _LEFT_TO_RIGHT_MARK = "\u200e"
 # The blocks of Unicode that are reserved for right-to-left scripts, and the invisible right-to-left mark.
 _LETTER = "[\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
 _WITHIN_NAME = "(?:[-_ 0-9\u200c\u200d]+|['\"])"  # Hebrew abbreviations hold a quotation mark
-_NUMBER_THAT_ENDS_NAME = r"(?:[-_ ]?[0-9]+(?=[,.;:]?$|[,.;:] |[)'\"]| \())"
+_NUMBER_THAT_ENDS_NAME = r"(?:[-_ ]?[0-9]+(?=[,.;:]?$|[,.;:] |[)'\"]| [(a-z]))"
 _RUN = re.compile(f"({_LETTER}+(?:{_WITHIN_NAME}{_LETTER}+)*{_NUMBER_THAT_ENDS_NAME}?)")
 _JOINS_NAMES = re.compile(", | = | → | <=? | >= | minus ")
 

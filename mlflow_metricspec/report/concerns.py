@@ -4,7 +4,8 @@ A model may pass every gate and still be weak in a slice, or worse than the base
 bad news is one *concern*, which names its worst few cases and counts the rest. So the list always fits one screen.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ..analysis.gates import sort_gates_worst_first
@@ -19,9 +20,12 @@ from .document import Concern, ConcernList
 from .gaps import Gap, measure_gaps
 from .inputs import Layout, Subject
 
-_MAX_CASES = 3
-_MAX_GAPS = 4
-_MAX_NAME_WIDTH = 60  # the section that a concern links to has the whole name
+_MAX_DESCRIBED = 3
+_MAX_DESCRIBED_GAPS = 4
+# These widths are in characters. The section that a concern links to has everything in full.
+_MAX_NAME_WIDTH = 80
+_MAX_WIDTH_OF_FURTHER_NAMES = 90
+_MAX_DEFINITION_WIDTH = 24
 _MAX_GATES_ON_FIRST_SCREEN = 2
 
 
@@ -93,25 +97,23 @@ def list_comparisons(result: Result, in_slices: bool) -> list[Comparison]:
 def _describe_losses(results: Sequence[Result], in_slices: bool) -> Iterator[Concern]:
     comparisons = [comparison for result in results for comparison in list_comparisons(result, in_slices)]
     # A slice is named once, with its surest loss, so that one slice's metrics do not crowd out the other slices.
-    surest_losses: dict[object, Comparison] = {}
+    cases: dict[str, str] = {}
     for loss in find_sure_losses(comparisons):
-        surest_losses.setdefault(loss.value.slice_id if in_slices else loss.value.metric, loss)
-    if not surest_losses:
+        name = loss.value.slice_description or loss.value.metric
+        cases.setdefault(name, _describe_loss(loss, names_baseline=len(results) > 1))
+    if not cases:
         return
-    cases = [_describe_loss(loss, names_baseline=len(results) > 1) for loss in surest_losses.values()]
-    text = _join_cases(cases)
-    if len(comparisons) > 1:
-        text += f" That is beyond noise, even among {len(comparisons):,} comparisons."
     than = "another run" if len(results) > 1 else "the baseline"
     if in_slices:
+        text = f"{_join_cases(cases)} That is beyond noise, even among {format_count(len(comparisons), 'comparison')}."
         yield Concern(f"Worse than {than} in {format_count(len(cases), 'slice')}", text, "slices")
     else:
-        yield Concern(f"Worse than {than} overall", text, "metrics")
+        yield Concern(f"Worse than {than} overall", _join_cases(cases), "metrics")
 
 
 def _describe_loss(loss: Comparison, names_baseline: bool) -> str:
     result, value = loss.result, loss.value
-    text = f"{describe_metric(result, value.metric)} is {format_number(value.value)}"
+    text = f"{_name_metric(result, value.metric)} is {format_number(value.value)}"
     text += f" against {format_number(value.baseline)}"
     if names_baseline and result.baseline:
         text += f" for {_shorten(result.baseline.title)}"
@@ -119,25 +121,24 @@ def _describe_loss(loss: Comparison, names_baseline: bool) -> str:
 
 
 def _describe_weak_slices(result: Result) -> Iterator[Concern]:
-    cases_by_title: dict[str, str] = {}  # a slice may be worse than both the rest and the baseline
+    cases: dict[str, str] = {}
     for finding in result.discovered or ():
         reference = "in the rest" if finding.against == "rest" else "for the baseline"
         numbers = f"{format_number(finding.value)} against {format_number(finding.other)} {reference}"
-        case = f"{_shorten(finding.title)}, where {describe_metric(result, finding.metric)} is {numbers}"
-        cases_by_title.setdefault(finding.title, case)
-    if cases_by_title:
-        cases = list(cases_by_title.values())
+        description = f"{_shorten(finding.title)}, where {_name_metric(result, finding.metric)} is {numbers}"
+        cases.setdefault(finding.title, description)  # a slice may be worse than both the rest and the baseline
+    if cases:
         yield Concern(format_count(len(cases), "confirmed weak slice"), _join_cases(cases), "discovered")
 
 
 def _describe_gaps(result: Result) -> Iterator[Concern]:
-    """Yield the largest gaps on which the spec has no gate. They are given even if they may be noise, and say so."""
+    """Yield the largest gaps on which the spec has no gate. If it gates none, gaps within noise get a line too."""
     gated = {(gate.slice_name, gate.metric) for gate in result.gates if gate.across}
     gaps = [gap for gap in measure_gaps(result) if (gap.lowest.slice_name, gap.lowest.metric) not in gated]
     sure_gaps = _take_turns_by_slice([gap for gap in gaps if gap.is_beyond_noise])
     if sure_gaps:
-        cases = [_describe_gap(result, gap) for gap in sure_gaps]
-        yield Concern("Gaps between groups", _join_cases(cases, _MAX_GAPS), "gaps")
+        cases = {f"{gap.lowest.metric} across {gap.lowest.slice_name}": _describe_gap(result, gap) for gap in sure_gaps}
+        yield Concern("Gaps between groups", _join_cases(cases, _MAX_DESCRIBED_GAPS), "gaps")
     elif gaps and not gated:
         largest = _describe_gap(result, max(gaps, key=lambda gap: gap.size))
         doubt = "None is beyond noise" if result.level else "No interval tells them from noise"
@@ -146,18 +147,17 @@ def _describe_gaps(result: Result) -> Iterator[Concern]:
 
 def _take_turns_by_slice(gaps: Sequence[Gap]) -> list[Gap]:
     """Return each slice's largest gap, then each slice's second largest, and so on."""
-    largest_first = sorted(gaps, key=lambda gap: -gap.size)
-    slice_names = [gap.lowest.slice_name for gap in largest_first]
-    turns = [slice_names[:index].count(name) for index, name in enumerate(slice_names)]
-    return [gap for _, gap in sorted(zip(turns, largest_first, strict=True), key=lambda pair: pair[0])]
+    gaps_by_slice: dict[str | None, list[Gap]] = {}
+    for gap in sorted(gaps, key=lambda gap: -gap.size):
+        gaps_by_slice.setdefault(gap.lowest.slice_name, []).append(gap)
+    return [gap for turn in zip_longest(*gaps_by_slice.values()) for gap in turn if gap]
 
 
 def _describe_gap(result: Result, gap: Gap) -> str:
-    ends = [
-        f"{_shorten(format_slice_label(group))}: {format_number(group.value)}" for group in (gap.lowest, gap.highest)
-    ]
-    metric = describe_metric(result, gap.lowest.metric)
-    return f"{metric} differs by {format_number(gap.size)} across {gap.lowest.slice_name} ({', '.join(ends)})"
+    groups = (gap.lowest, gap.highest)
+    ends = ", ".join(f"{_shorten(format_slice_label(group))}: {format_number(group.value)}" for group in groups)
+    metric = _name_metric(result, gap.lowest.metric)
+    return f"{metric} differs by {format_number(gap.size)} across {gap.lowest.slice_name} ({ends})"
 
 
 def _describe_doubts(results: Sequence[Result]) -> Iterator[Concern]:
@@ -172,19 +172,38 @@ def _describe_doubts(results: Sequence[Result]) -> Iterator[Concern]:
 
 
 def _describe_gates(gates: Sequence[GateResult], section_key: str) -> Iterator[Concern]:
-    subjects_by_label: dict[str, list[str]] = {"Failed": [], "Pass withheld": [], "Inconclusive": []}
-    for gate in gates:
-        label = "Failed" if gate.verdict == "fail" else "Pass withheld" if gate.withheld_by else "Inconclusive"
-        subjects_by_label[label].append(gate.subject)
-    for label, subjects in subjects_by_label.items():
-        if subjects:
-            yield Concern(label, _join_cases([_shorten(subject) for subject in dict.fromkeys(subjects)]), section_key)
+    gates_by_label = {
+        "Failed gates": [gate for gate in gates if gate.verdict == "fail"],
+        "Withheld passes": [gate for gate in gates if gate.verdict != "fail" and gate.withheld_by],
+        "Inconclusive gates": [gate for gate in gates if gate.verdict != "fail" and not gate.withheld_by],
+    }
+    for label, labelled_gates in gates_by_label.items():
+        cases = {gate.subject: _shorten(gate.subject) for gate in labelled_gates}
+        if cases:
+            yield Concern(label, _join_cases(cases), section_key)
 
 
-def _join_cases(cases: Sequence[str], max_cases: int = _MAX_CASES) -> str:
-    """Return "a; b; c; and 4 more."."""
-    others = [f"and {len(cases) - max_cases:,} more"] if len(cases) > max_cases else []
-    return "; ".join([*cases[:max_cases], *others]) + "."
+def _join_cases(cases: Mapping[str, str], max_described: int = _MAX_DESCRIBED) -> str:
+    """Return one sentence with the first cases' descriptions, the next ones' names, and a count of the others.
+
+    `cases` has the description of each case by its name, worst first.
+    """
+    parts = list(cases.values())[:max_described]
+    width = 0
+    for name in list(cases)[max_described:]:
+        width += len(name)
+        if width > _MAX_WIDTH_OF_FURTHER_NAMES:
+            break
+        parts.append(name)
+    if len(parts) < len(cases):
+        parts.append(f"and {len(cases) - len(parts):,} more")
+    return "; ".join(parts) + "."
+
+
+def _name_metric(result: Result, metric: str) -> str:
+    """Return the metric with what defines it, unless that is so long that it is better left to the tables."""
+    described = describe_metric(result, metric)
+    return described if len(described) - len(metric) <= _MAX_DEFINITION_WIDTH else metric
 
 
 def _shorten(name: str) -> str:

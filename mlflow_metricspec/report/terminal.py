@@ -70,7 +70,7 @@ def print_document(document: Document) -> None:
 
 def _needs_blank_line(block: TextBlock, previous_block: TextBlock | None) -> bool:
     """Return whether a blank line goes before the block. Only ordinary text directly follows a heading or paragraph."""
-    if isinstance(block, Heading | Table | TextTable | GateList):
+    if isinstance(block, Heading | Table | TextTable | GateList | BulletList):
         return True
     if isinstance(block, Paragraph) and block.emphasis == "strong":
         return True
@@ -88,7 +88,7 @@ def _print_block(console: Console, block: TextBlock) -> None:
                 _print_unwrapped(console, _style(f"  {block.link.address}", "dim"))
         case BulletList():
             for item in block.items:
-                _print_wrapped(console, _style(f"- {item}"))
+                _print_wrapped(console, _style(item), bullet="- ")
         case Code():
             if block.caption:
                 _print_wrapped(console, _style(block.caption))
@@ -222,10 +222,12 @@ def _make_safe(text: str) -> str:
     return isolate_in_text(escape_control_characters(text))
 
 
-def _print_wrapped(console: Console, text: Text, indent: int = 0) -> None:
-    for line in text.wrap(console, max(console.width - indent, _MIN_WRAP_WIDTH)):
+def _print_wrapped(console: Console, text: Text, indent: int = 0, bullet: str = "") -> None:
+    margin = " " * indent + bullet
+    for line in text.wrap(console, max(console.width - len(margin), _MIN_WRAP_WIDTH)):
         line.rstrip()
-        _print_unwrapped(console, Text(" " * indent) + line)
+        _print_unwrapped(console, Text(margin) + line)
+        margin = " " * len(margin)
 
 
 def _print_unwrapped(console: Console, line: Text) -> None:

@@ -62,7 +62,7 @@ def test_a_model_without_bad_news_has_no_concerns():
 
 def test_the_concerns_name_a_few_cases_and_count_the_others():
     concerns = get_concerns(all_bad_news())
-    assert concerns["Failed"].endswith("; and 9 more.")
+    assert concerns["Failed gates"].count("where") == 6 and concerns["Failed gates"].endswith("; and 6 more.")
     assert {"Worse than the baseline overall", "Gaps between groups"} < set(concerns)
     assert sum(map(len, concerns.values())) < 1500
 
@@ -110,7 +110,7 @@ def test_a_withheld_pass_is_named_even_behind_many_failed_gates():
     spec = CHURN | {"metrics": ["recall", "brier"], "gates": gates, "missing": "drop", "artifacts": []}
     data = churn_data()
     data["score"][:50] = np.nan
-    assert get_concerns(ms.compute(spec, data))["Pass withheld"] == "brier."
+    assert get_concerns(ms.compute(spec, data))["Withheld passes"] == "brier."
     assert "Values in doubt" in get_concerns(ms.compute(spec | {"gates": []}, data))
 
 

@@ -121,7 +121,9 @@ def test_the_page_is_dark_in_a_dark_theme_and_prints_light(laptop, pages, tmp_pa
     laptop.locator("img").first.screenshot(path=tmp_path / "picture.png")
     laptop.emulate_media(media="print")
     laptop.screenshot(path=tmp_path / "print.png")
-    screen, picture, printout = (measure_brightness(tmp_path / f"{name}.png") for name in ("screen", "picture", "print"))
+    screen, picture, printout = (
+        measure_brightness(tmp_path / f"{name}.png") for name in ("screen", "picture", "print")
+    )
     assert screen < 0.25 and picture > 0.6 and printout > 0.85
 
 

@@ -9,8 +9,8 @@ from tracked import new_store
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.report.files import render_files
-from mlflow_metricspec.report.slice_tables import make_brief_slice_tables, make_slice_tables
 from mlflow_metricspec.report.reports import print_report
+from mlflow_metricspec.report.slice_tables import make_brief_slice_tables, make_slice_tables
 from mlflow_metricspec.report.verdict import select_gates_to_show
 
 SPEC = {"task": "regression", "metrics": ["mae", "rmse"], "intervals": {"resamples": 100}}

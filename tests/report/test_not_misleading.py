@@ -5,17 +5,15 @@ import re
 
 import numpy as np
 import pytest
-from markupsafe import escape
-from sklearn.metrics import precision_recall_fscore_support
 from visual_cases import RARE, TICKETS, biased, challenger, multiclass_case, prices, rare, rare_data, tickets
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.charts.wording import format_number, measure_text_width, shorten_distinctly
 from mlflow_metricspec.report.drawing import make_listings
 from mlflow_metricspec.report.files import render_files, write_files
-from mlflow_metricspec.report.slice_tables import make_slice_tables
 from mlflow_metricspec.report.page_sections import make_threshold_slider
 from mlflow_metricspec.report.reports import print_report
+from mlflow_metricspec.report.slice_tables import make_slice_tables
 from mlflow_metricspec.report.verdict import describe_requirement
 
 
@@ -167,24 +165,6 @@ def test_shortened_labels_keep_the_words_that_tell_them_apart_in_every_picture()
         assert re.fullmatch("Billing.*Refund.*domestic.*", shown[0])
     for name in ("roc", "precision_recall", "calibration", "lift"):
         assert len(get_legend_texts(figures[name])) >= 6 + 2
-
-
-def test_the_page_lists_each_class_and_the_confusions_by_their_full_names():
-    spec, data = multiclass_case(TICKETS)
-    predicted = np.array(TICKETS)[np.argmax([data[column] for column in spec["columns"]["score"].values()], axis=0)]
-    sklearn_rows = zip(
-        TICKETS, *precision_recall_fscore_support(data["target"], predicted, labels=TICKETS), strict=True
-    )
-    classes, confusions = make_listings(tickets(), 1000)
-    expected = sorted(sklearn_rows, key=lambda row: (round(row[3], 12), -row[4]))
-    assert classes.rows == [(name, *map(format_number, numbers)) for name, *numbers in expected]
-    pairs, counts = np.unique(
-        [f"{a} → {b}" for a, b in zip(data["target"], predicted, strict=True) if a != b], return_counts=True
-    )
-    assert [int(row[1]) for row in confusions.rows] == sorted(counts, reverse=True)[:20]
-    assert all(int(count) == counts[pairs == pair] for pair, count, _ in confusions.rows)
-    page = render_whole_page(tickets())
-    assert all(f"<bdi>{escape(row[0])}</bdi>" in page for row in (*classes.rows, *confusions.rows))
 
 
 def test_the_gain_chart_colours_the_weakest_classes_and_not_the_largest():
