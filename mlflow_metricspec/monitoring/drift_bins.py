@@ -100,6 +100,8 @@ class CategoryReader:
 
     def read(self, cells: Cells) -> tuple[Array, list[str | None]]:
         """Return a code for each cell, and each code's key, or None if it is missing. Codes may share a key."""
+        if not len(cells.array):
+            return np.zeros(0, np.intp), [None]
         factorization = cells.factorize(len(cells.array))
         assert factorization is not None
         return factorization.codes, [self.to_key(value) for value in factorization.values]

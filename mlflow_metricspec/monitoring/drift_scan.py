@@ -176,7 +176,8 @@ class CountsByPeriod(Summary):
             weights = squares if batch.weights is None else sum_by_bin(batch.period_codes, period_count, batch.weights)
         new_weights = np.zeros(period_count)
         if is_new is not None:
-            new_weights += np.bincount(batch.period_codes, is_new if batch.weights is None else is_new * batch.weights)
+            new_weight_by_value = is_new if batch.weights is None else is_new * batch.weights
+            new_weights += np.bincount(batch.period_codes, new_weight_by_value, minlength=period_count)
 
         summary = cls()
         for code, period in enumerate(batch.periods):

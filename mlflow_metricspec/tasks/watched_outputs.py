@@ -22,7 +22,7 @@ class WatchedValues(NamedTuple):
 
     cells: Cells
     rows: Array | None = None
-    """The row that each value comes from, or None if each row has exactly one. No row may be without a value."""
+    """The row that each value comes from, or None if each row has exactly one. A row without any does not count."""
 
 
 def read_as_stored(columns: Sequence[Cells]) -> WatchedValues:

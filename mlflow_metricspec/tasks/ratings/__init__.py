@@ -167,7 +167,10 @@ class RatingDecoder(Decoder):
 
 
 def _read_watched_ratings(grades: Grades, columns: Sequence[Cells]) -> WatchedValues:
-    return make_watched_values(columns, read_ratings(columns[0], grades))
+    """Return the ratings that have arrived. One that is still to come is a late label, and no drift."""
+    ratings = read_ratings(columns[0], grades)
+    rated_rows = np.flatnonzero(~np.isnan(ratings))
+    return make_watched_values(columns, ratings[rated_rows])._replace(rows=rated_rows)
 
 
 @dataclass
