@@ -119,10 +119,10 @@ def _find_cause_for_notice(bins: Bins, reference: BinCounts, counts: BinCounts, 
 
 def _list_features(tables: MonitoredTables, outputs: Mapping[str, WatchedOutput]) -> dict[str, WatchedOutput]:
     """Return how to read each column of `monitor.drift` that is not already watched as an output of that name."""
-    id_columns = [name for name in (tables.data.task.columns.id, tables.data.reader.binding.id) if name]
+    id_column = tables.data.reader.binding.id  # which may also be a ranking's query
     features = {}
     for name in tables.settings.drift:
-        if any(find_column(name, [id_column]) for id_column in id_columns):
+        if id_column and find_column(name, [id_column]):
             raise make_id_error(name, "the spec's `columns` say that it identifies the rows")
         if find_column(name, [tables.settings.time]):
             raise DataError(

@@ -126,7 +126,9 @@ def test_a_row_is_shared_among_its_predicted_labels(form):
 def test_ranked_lists_are_watched_by_their_first_items():
     def make_queries(lists, first):
         queries = first + np.arange(len(lists))
-        return pd.DataFrame({"query": queries, "prediction": lists, "target": [["a"]] * len(lists), "day": "2026-01-05"})
+        return pd.DataFrame(
+            {"query": queries, "prediction": lists, "target": [["a"]] * len(lists), "day": "2026-01-05"}
+        )
 
     spec = {
         "task": "ranking",
