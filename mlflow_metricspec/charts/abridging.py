@@ -6,7 +6,7 @@ a character with its accents, an Indic conjunct with its vowel sign, a flag, or 
 
 import re
 import unicodedata
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"-?\d[\d.,]{0,11}(?<=\d)")
 _NEGATION = re.compile(r"no|not|non|never|without|\w+n['’]t", re.IGNORECASE)
 
 _MAX_SMALL_WORD_LENGTH = 3
+_MAX_NEIGHBOURS = 100  # the names that begin most like one are those next to it in the alphabet
 _SLACK = 3  # a label may be so many letters too wide, if that saves cutting a word that it needs
 
 # Besides the combining marks, these continue a cluster: joiners, the Thai and Lao vowel "am", the vowels and endings of
@@ -78,23 +79,28 @@ class Abridger:
         return self._keep_words(name) or self._keep_clusters(name)
 
     @cached_property
-    def _words_by_name(self) -> dict[str, set[str]]:
-        return {name: set(_WORD.findall(name)) for name in self._names}
+    def _names_by_word(self) -> dict[str, set[str]]:
+        names_by_word: dict[str, set[str]] = {}
+        for name in self._names:
+            for word in _WORD.findall(name):
+                names_by_word.setdefault(word, set()).add(name)
+        return names_by_word
 
     @cached_property
-    def _name_count_by_word(self) -> Counter[str]:
-        return Counter(word for words in self._words_by_name.values() for word in words)
+    def _sorted_names(self) -> list[str]:
+        return sorted(self._names)
 
     def _keep_words(self, name: str) -> str | None:
         """Return the name's most telling words, or None if those that it cannot do without are too wide."""
         matches = list(_WORD.finditer(name))
         words = [match[0] for match in matches]
         spans = [match.span() for match in matches]
+        name_counts = [len(self._names_by_word[word]) for word in words]
         depths = [len(_PATH_SEPARATOR.findall(name, 0, start)) for start, _ in spans]
 
         def rank(index: int) -> tuple[int, int]:
             """Rare words come first. Of equally rare ones, those nearer to the end of a path such as "a > b > c"."""
-            return self._name_count_by_word[words[index]], -depths[index]
+            return name_counts[index], -depths[index]
 
         # A short word such as "an" may rule out as many names as "international" does, but tells a reader nothing.
         most_telling_first = sorted(range(len(words)), key=lambda index: (_is_small_word(words[index]), rank(index)))
@@ -108,13 +114,14 @@ class Abridger:
                 kept.add(index)
             return fits
 
-        # A bare number means little without the word before it, as in "type 7".
-        for index in sorted(kept):
-            if index > 0 and not any(map(str.isalpha, words[index])):
-                keep_if_it_fits(index - 1)
-        # Next come the other words that differ between the names. A phrase stops at its first word that does not fit.
-        differing = [index for index, word in enumerate(words) if self._name_count_by_word[word] < len(self._names)]
-        for _, phrase in groupby(sorted(differing, key=rank), key=rank):
+        # Next come the other words that differ between the names, and numbers before all.
+        differing = sorted((index for index, count in enumerate(name_counts) if count < len(self._names)), key=rank)
+        for index in differing:
+            is_number_or_sign = not any(map(str.isalpha, words[index])) and words[index] != "&"
+            if is_number_or_sign and keep_if_it_fits(index) and index > 0:
+                keep_if_it_fits(index - 1)  # a bare number means little without the word before it, as in "type 7"
+        # A phrase stops at its first word that does not fit.
+        for _, phrase in groupby(differing, key=rank):
             for index in phrase:
                 if not _is_small_word(words[index]) and not keep_if_it_fits(index):
                     break
@@ -130,8 +137,8 @@ class Abridger:
         needed = {index for index, word in enumerate(words) if _NEGATION.fullmatch(word)}
         rivals = self._names - {name}
         for index in order:
-            remaining = {rival for rival in rivals if words[index] in self._words_by_name[rival]}
-            if remaining != rivals:
+            remaining = rivals & self._names_by_word[words[index]]
+            if len(remaining) < len(rivals):
                 needed.add(index)
             rivals = remaining
         # A rival that remains has all the words of this name, so it goes on after them or has them in another order.
@@ -142,7 +149,9 @@ class Abridger:
     def _keep_clusters(self, name: str) -> str:
         """Return the clusters around the places at which the name departs from the others."""
         spans = _find_unbreakable_spans(name)
-        departures = {_find_departure(name, rival) for rival in self._names - {name}}
+        position = bisect_left(self._sorted_names, name)
+        neighbours = self._sorted_names[max(position - _MAX_NEIGHBOURS, 0) : position + _MAX_NEIGHBOURS]
+        departures = {_find_departure(name, neighbour) for neighbour in neighbours if neighbour != name}
         anchors = [index for index, (start, end) in enumerate(spans) if any(start <= at < end for at in departures)]
         if len(name) in departures or max(anchors, default=0) == 0:
             anchors.append(len(spans) - 1)

@@ -77,13 +77,10 @@ def make_labels(texts: Sequence[str], max_width: int = 32, among: Sequence[str] 
     all of them as `among`, so that a label cannot be taken for one of the others.
     """
     record = get_label_record()
-    names = list(dict.fromkeys(texts))
-    label_by_name = {}
-    for name, shortened in zip(names, shorten_distinctly(names, max_width, among), strict=True):
-        label = _isolate_right_to_left(record.add(name, shortened))
-        # A matplotlib legend skips any label that begins with an underscore.
-        label_by_name[name] = f"\N{ZERO WIDTH SPACE}{label}" if label.startswith("_") else label
-    return [label_by_name[text] for text in texts]
+    shortened = shorten_distinctly(texts, max_width, among)
+    labels = [_isolate_right_to_left(record.add(*pair)) for pair in zip(texts, shortened, strict=True)]
+    # A matplotlib legend skips any label that begins with an underscore.
+    return [f"\N{ZERO WIDTH SPACE}{label}" if label.startswith("_") else label for label in labels]
 
 
 def is_right_to_left(text: str) -> bool:

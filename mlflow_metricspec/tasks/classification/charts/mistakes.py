@@ -134,9 +134,11 @@ class Mistakes:
         """Draw a bar for each of the listed confusions, beside a column of actual and one of predicted classes."""
         frequent, of_weak_classes = self._select_confusions()
         shown = frequent + of_weak_classes
-        names = [name for cell in shown for name in self._name_classes(cell)]
-        labels = make_labels(names, 30, among=self.classes)
-        actual_labels, predicted_labels = labels[::2], labels[1::2]
+        pairs = [self._name_classes(cell) for cell in shown]
+        names = list(dict.fromkeys(name for pair in pairs for name in pair))
+        label_by_name = dict(zip(names, make_labels(names, 30, among=self.classes), strict=True))
+        actual_labels = [label_by_name[actual] for actual, _ in pairs]
+        predicted_labels = [label_by_name[predicted] for _, predicted in pairs]
 
         axes = figure.add_subplot()
         for cells, colour, legend_label in (
