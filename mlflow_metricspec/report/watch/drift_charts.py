@@ -14,7 +14,6 @@ from ...charts.style import (
     Figure,
     estimate_label_width,
     finish_figure,
-    make_label,
     make_labels,
     set_row_labels,
 )
@@ -59,7 +58,7 @@ def draw_drift_map(figure: Figure, watch: Watch, moves: Sequence[Move]) -> None:
         axes.plot([], [], "s", color=colour, markersize=9, label=legend_text)
     _mark_alarms(axes, watch, names)
 
-    labels = make_labels(names, 28)
+    labels = make_labels(names, 28, among=all_names)
     set_row_labels(axes, labels)
     set_time_axis(axes, watch)
     axes.grid(False)
@@ -111,7 +110,7 @@ def draw_distribution(figure: Figure, watch: Watch, move: Move) -> None:
     for offset, shares, colour, legend_text in ((-0.2, before, FAINT, "Reference"), (0.2, after, BLUE, move.period)):
         bars = axes.barh(rows + offset, shares[shown_bins], 0.38, color=colour, label=legend_text)
         axes.bar_label(bars, [format_percent(share) for share in shares[shown_bins]], padding=3, size=7.5, color=INK)
-    labels = make_labels([column.bins[index] for index in shown_bins], 28)
+    labels = make_labels([column.bins[index] for index in shown_bins], 28, among=column.bins)
     set_row_labels(axes, labels)
     axes.set_xticks([])
     axes.margins(x=0.12)
@@ -123,4 +122,5 @@ def draw_distribution(figure: Figure, watch: Watch, move: Move) -> None:
         subtitle += f" These {len(shown_bins)} of the {len(filled_bins):,} values changed most."
     height = 0.3 * len(shown_bins) + 0.1
     left = estimate_label_width(labels) + 0.3
-    finish_figure(figure, make_label(move.column, 44), subtitle, height=height, left=left, below=0.1)
+    [title] = make_labels([move.column], 44, among=list(watch.columns))
+    finish_figure(figure, title, subtitle, height=height, left=left, below=0.1)

@@ -1,6 +1,6 @@
 """Chooses the pictures of a watch, and draws them.
 
-`charts.canvas` loads matplotlib, which is slow, so it is imported only in the functions that draw.
+`charts.canvas` loads matplotlib, which is slow, so it is imported only in the function that renders.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,10 +8,10 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from ...charts.style import Figure
-from ...charts.wording import escape_control_characters
+from ...charts.wording import describe_metric, escape_control_characters
 from ...monitoring.records import Watch
 from ..document import Picture
-from ..drawing import _warn_of_missing_fonts
+from ..drawing import draw_styled_figures, list_full_names
 from .answers import list_metrics
 from .drift_charts import draw_distribution, draw_drift_map
 from .metric_lines import draw_metric
@@ -37,13 +37,12 @@ def draw_pictures(watch: Watch) -> dict[ChartKey, Picture]:
     """Return the figures of `draw_figures` as PNG, each with a description for a reader who cannot see it."""
     from ...charts.canvas import render_png
 
-    return {key: Picture(render_png(figure), _describe(watch, key)) for key, figure in draw_figures(watch)}
+    png_by_key = {key: render_png(figure) for key, figure in draw_figures(watch)}
+    return {key: Picture(png, _describe(watch, key), list_full_names(png)) for key, png in png_by_key.items()}
 
 
 def draw_figures(watch: Watch) -> Iterator[tuple[ChartKey, Figure]]:
     """Yield a matplotlib figure for each metric, one for the map of drift, and one for each column that moved most."""
-    from ...charts.canvas import StyledFigure, choose_fonts, find_texts_containing, use_style
-
     moves = list_moves(watch)
     drawers: dict[ChartKey, Callable[[Figure], None]] = {}
     for metric in list_metrics(watch):
@@ -53,19 +52,9 @@ def draw_figures(watch: Watch) -> Iterator[tuple[ChartKey, Figure]]:
     for move in moves[:_MAX_DISTRIBUTIONS]:
         drawers[ChartKey("column", move.column)] = partial(draw_distribution, watch=watch, move=move)
 
-    # The fonts must cover every character that could appear in a picture.
     bin_names = [name for column in watch.columns.values() for name in column.bins]
-    fonts, missing_characters = choose_fonts("".join([*watch.reference, *watch.columns, *watch.adjust_for, *bin_names]))
-
-    unreadable_texts: list[str] = []
-    for key, draw in drawers.items():
-        with use_style(fonts):
-            figure = StyledFigure()
-            figure.fonts = fonts
-            draw(figure)
-            unreadable_texts += find_texts_containing(figure, missing_characters)
-        yield key, figure
-    _warn_of_missing_fonts(unreadable_texts)
+    definitions = [describe_metric(watch, metric) for metric in watch.metric_info]
+    return draw_styled_figures(drawers, "".join([*definitions, *watch.columns, *watch.adjust_for, *bin_names]))
 
 
 def _describe(watch: Watch, key: ChartKey) -> str:

@@ -23,9 +23,10 @@ from ...charts.style import (
     add_thousands_separators,
     finish_figure,
     make_label,
+    make_labels,
     stack_panels,
 )
-from ...charts.wording import describe_direction
+from ...charts.wording import describe_definition, describe_direction
 from ...monitoring.records import Watch
 from .answers import join_names
 from .moves import get_span
@@ -53,7 +54,7 @@ def draw_metric(figure: Figure, watch: Watch, metric: str) -> None:
     series_by_title = {"": measured}
     if reference is not None and np.isfinite(within.values).any():
         adjusted = _Series(*(reference + changes for changes in within))
-        groups = make_label(join_names(watch.adjust_for), 36)
+        groups = join_names(make_labels(watch.adjust_for, 36 // min(len(watch.adjust_for), 3)))
         series_by_title = {"As measured": measured, f"At the reference's mix of {groups}": adjusted}
     is_split = len(series_by_title) > 1
     panels, height = stack_panels(figure, [1.55, 1.55] if is_split else [2.7], gap=0.4)
@@ -76,7 +77,10 @@ def draw_metric(figure: Figure, watch: Watch, metric: str) -> None:
     subtitle = f"{direction}. The band holds each {watch.period}'s {watch.level * 100:g}% interval."
     if not np.isfinite(measured.values).any():
         subtitle = f"{direction}. No {watch.period} has a measured value."
-    title = make_label(metric, 44)
+    [title] = make_labels([metric], 44, among=list(watch.metric_info))
+    definition = describe_definition(watch, metric)
+    if definition:
+        subtitle = f"{make_label(definition, 56)}. {subtitle}"
     finish_figure(figure, title, subtitle, height=height, above=0.2 if is_split else 0, below=0.4)
     leave_room_for_last_tick(panels[0])
 

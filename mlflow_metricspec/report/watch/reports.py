@@ -22,6 +22,7 @@ from ..document import (
 )
 from ..html import render_notebook_output, render_page
 from ..markdown import escape_markdown, render_markdown
+from ..page_header import describe_run
 from ..terminal import print_document
 from . import answers, tables
 from .figures import ChartKey
@@ -48,8 +49,14 @@ def make_page(watch: Watch, pictures: Mapping[ChartKey, Picture]) -> str:
     facts = _list_facts(watch)
     if watch.notices:  # they are far down
         facts.append(f"{format_count(len(watch.notices), 'notice')}, listed below")
-    description = watch.spec.description or ""
-    return render_page(Document(_make_title(watch), description=description, facts=facts, sections=sections))
+    document = Document(
+        title=f"{watch.spec.name}: {watch.status}",
+        description=watch.spec.description or "",
+        facts=facts,
+        introduction=[describe_run(watch)],
+        sections=sections,
+    )
+    return render_page(document)
 
 
 def print_watch(watch: Watch) -> None:
@@ -102,10 +109,6 @@ def summarize_watch(watch: Watch) -> list[str]:
 # The header and the answers
 
 
-def _make_title(watch: Watch) -> str:
-    return f"{watch.spec.name}: {watch.status}"
-
-
 def _list_facts(watch: Watch) -> list[str]:
     singular_noun, plural_noun = watch.row_nouns
     rows = sum(period.rows for period in watch.periods)
@@ -136,7 +139,7 @@ def _build_status_section(watch: Watch, moves: Sequence[Move]) -> Section:
         blocks += basis
     small_print = _make_paragraphs(answers.describe_rules(watch), answers.describe_estimate(watch))
     blocks += [replace(paragraph, emphasis="quiet") for paragraph in small_print]
-    return Section("verdict", headline.text, blocks, headline.tone)
+    return Section("verdict", headline.text, blocks, headline.tone, link_text="Status")
 
 
 def _describe_active_alarms(watch: Watch) -> list[str]:
@@ -210,7 +213,6 @@ def _build_notices_section(watch: Watch) -> list[Section]:
 
 def _build_spec_section(watch: Watch) -> Section:
     spec = Collapsible("The merged spec, with its defaults", [Code(to_yaml(watch.spec.definition), "yaml")])
-    identifiers = [("Run", watch.run_id)] if watch.run_id else []
-    identifiers.append(("Spec fingerprint", watch.spec.fingerprint))
+    identifiers = [("Spec fingerprint", watch.spec.fingerprint)]
     identifiers.append(("Reference fingerprint", watch.reference_info.fingerprint))
     return Section("spec", "Spec", [spec, DefinitionList(identifiers)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...charts.wording import describe_direction, format_compact, format_number, format_percent
+from ...charts.wording import describe_definition, describe_direction, format_compact, format_number, format_percent
 from ...monitoring.records import PeriodDrift, RaisedAlarm, Watch, WatchedPeriod
 from ..document import Cell, Row, Table, TextTable
 from ..metric_tables import NO_VALUE, format_difference, format_interval, format_interval_heading
@@ -70,7 +70,7 @@ def make_periods_table(watch: Watch, metric: str, shown_periods: Sequence[Watche
         notes.append("The change from the reference is split into the mix's part and the model's.")
     if has_estimates:
         notes.append("The estimate is from the scores alone.")
-    return Table(title_metric(watch, metric), watch.period, headings, rows, " ".join(notes))
+    return Table(_write_title(watch, metric), watch.period, headings, rows, " ".join(notes))
 
 
 def narrow_periods_table(table: Table) -> Table:
@@ -92,15 +92,17 @@ def make_overview_table(watch: Watch) -> Table:
     for metric in list_metrics(watch):
         tone = "worse" if metric in alarmed_metrics else ""
         cells = [_make_value_cell(period, metric, tone) for period in judged_periods]
-        rows.append(Row(metric, [Cell(format_number(watch.reference[metric])), *cells]))
+        reference_cell = Cell(format_number(watch.reference[metric]))
+        rows.append(Row(metric, [reference_cell, *cells], definition=describe_definition(watch, metric)))
     headings = [Cell(period.period, format_interval_heading(watch.level)) for period in judged_periods]
     return Table("", "metric", [Cell("reference"), *headings], rows)
 
 
-def title_metric(watch: Watch, metric: str) -> str:
-    """Return a metric's name with its direction: "roc_auc (higher is better)"."""
+def _write_title(watch: Watch, metric: str) -> str:
+    """Return a metric's key with what defines it and its direction: "ndcg (k=10, higher is better)"."""
     info = watch.metric_info[metric]
-    return f"{metric} ({describe_direction(info.better, info.ideal)})"
+    phrases = [describe_definition(watch, metric), describe_direction(info.better, info.ideal)]
+    return f"{metric} ({', '.join(filter(None, phrases))})"
 
 
 def _make_labelled_cell(period: WatchedPeriod) -> Cell:
