@@ -189,8 +189,9 @@ def _check_pass(gate_result: GateResult, gate: Gate, all_gates: Sequence[Gate], 
 
     if NARROW_INTERVAL.code in gate_result.withheld_by:
         yield NARROW_INTERVAL.notice(
-            f"A few extreme rows decide {metric}, and other data may hold larger ones, which no interval can "
-            "show. Evaluate on more rows, or gate on a metric that such rows move less.",
+            f"A few extreme rows decide {gate_result.subject}, and other data may hold larger ones, which no interval "
+            "can show. Evaluate on more rows, or gate on a metric that such rows move less.",
+            slice=gate_result.slice,
             **scope,
         )
 
