@@ -11,13 +11,14 @@ Only groups that both tables have enough of can be compared, so the others are l
 the user of them. docs/monitoring-method.md has the rules and their measured error rates.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
 from ..charts.wording import format_number, format_percent
-from ..core.errors import DataError, quote_values
+from ..core.errors import DataError, quote_names, quote_values
 from ..core.notices import Notice
 from ..engine.measure import measure_with_reader
 from ..inference.estimate import Estimate
@@ -55,6 +56,8 @@ class PeriodMix:
     """The reference's share of each group that the period has too little of."""
     values_in_new_groups: dict[str, float] = field(default_factory=dict)
     """Each metric's value in the rows of all `new_groups` together."""
+    efficiency: float = 0.0
+    """What a row is worth after the reweighting: 1 under the reference's own mix, and 0 if no group is compared."""
 
 
 def adjust_for_mix(tables: MonitoredTables) -> dict[str, PeriodMix]:
@@ -67,11 +70,14 @@ def adjust_for_mix(tables: MonitoredTables) -> dict[str, PeriodMix]:
     mixes: dict[str, PeriodMix] = {}
     for keys in _list_metrics_by_rows(tables):
         for period, mix in _adjust_metrics(_narrow_to_metrics(tables, keys)).items():
-            merged = mixes.setdefault(period, PeriodMix())
-            merged.values.update(mix.values)
-            merged.new_groups.update(mix.new_groups)
-            merged.lacking_groups.update(mix.lacking_groups)
-            merged.values_in_new_groups.update(mix.values_in_new_groups)
+            earlier = mixes.get(period, PeriodMix())
+            mixes[period] = PeriodMix(
+                earlier.values | mix.values,
+                earlier.new_groups | mix.new_groups,
+                earlier.lacking_groups | mix.lacking_groups,
+                earlier.values_in_new_groups | mix.values_in_new_groups,
+                max(earlier.efficiency, mix.efficiency),
+            )
     return mixes
 
 
@@ -139,6 +145,7 @@ def _adjust_metrics(tables: MonitoredTables) -> dict[str, PeriodMix]:
             new_groups={grouping.describe(group): share for group, share in match.new.items()},
             lacking_groups={grouping.describe(group): share for group, share in match.lacking.items()},
             values_in_new_groups={key: estimate.point for key, estimate in in_new_groups.get(period, {}).items()},
+            efficiency=_compute_efficiency(match.factors, sizes_by_period[period]),
         )
     return mixes
 
@@ -183,6 +190,15 @@ def _match_groups(sizes: Mapping[Group, GroupSize], reference_sizes: Mapping[Gro
 def _is_too_few(size: GroupSize, other_share: float) -> bool:
     """Return whether a group's rows in one table are too few to stand for its share of the other table."""
     return size.units < MIN_GROUP_UNITS and other_share > MAX_SHARE_RATIO * size.share
+
+
+def _compute_efficiency(factors: Mapping[Group, float], sizes: Mapping[Group, GroupSize]) -> float:
+    """Return Kish's effective number of the reweighted rows, (Σw)² / Σw², as a share of all the period's rows."""
+    if not factors:
+        return 0.0
+    mean_factor = math.fsum(sizes[group].share * factor for group, factor in factors.items())
+    mean_square = math.fsum(sizes[group].share * factor**2 for group, factor in factors.items())
+    return mean_factor**2 / mean_square
 
 
 def _measure_periods(
@@ -241,7 +257,7 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
     lacking_groups = {period: mix.lacking_groups for period, mix in mixes.items() if mix.lacking_groups}
     if lacking_groups:
         period = _pick_period_to_quote(lacking_groups)
-        unadjusted = [period for period in lacking_groups if not mixes[period].values]
+        unadjusted = [period for period in lacking_groups if not mixes[period].efficiency]
         outcome = f" That leaves nothing to judge in {_describe_periods(unadjusted)}." if unadjusted else ""
         yield GROUP_LACKING.notice(
             f"Some of the reference's groups have no or too few labelled rows in "
@@ -265,4 +281,4 @@ def _describe_periods(periods: Sequence[str]) -> str:
 def _describe_groups(shares: Mapping[str, float]) -> str:
     """Return a phrase such as "'segment = new', with 30%", which names the largest groups."""
     largest_first = sorted(shares, key=lambda name: (-shares[name], name))
-    return f"{quote_values(largest_first, _MAX_NAMED_GROUPS)}, with {format_percent(min(sum(shares.values()), 1.0))}"
+    return f"{quote_names(largest_first, _MAX_NAMED_GROUPS)}, with {format_percent(min(sum(shares.values()), 1.0))}"
