@@ -7,6 +7,7 @@ mislead, as when the baseline is too easy to beat, or its table has another shar
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from ..charts.wording import format_percent
 from ..core.errors import quote_values
@@ -16,11 +17,13 @@ from ..core.rules import RELATIVE_RULES
 from ..inference.critical_values import sidak_critical_value
 from ..plugins import registry
 from ..plugins.registry import BUILT_IN
+from ..result.examples import ExampleLists
 from ..result.model import Result
 from ..result.records import HOLDS_ROWS_KEY, BaselineInfo, Chart, MetricInfo, Value
 from . import notices
 from .formatting import describe_threshold, format_beside
 from .inherited_notices import inherit_baseline_notices
+from .mix import check_mix, compare_slice_shares
 from .pairing import NO_DIFFERENCE_REASONS, Pairing
 
 _DEFAULT_THRESHOLD = 0.5
@@ -28,6 +31,8 @@ _FIELDS_FROM_BASELINE = ("baseline", "delta", "delta_low", "delta_high", "distan
 _RELATIVE_TOLERANCE = 1e-9  # two values that differ by less are equal but for rounding
 _SHARE_TEST_LEVEL = 0.99  # so 1% of comparisons report a moved class share by chance
 _MIN_SHARE_CHANGE = 0.02  # of the smaller of a share and its complement; less is ignored, however many rows show it
+
+_Lists = TypeVar("_Lists", bound=ExampleLists)
 
 
 def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool = True) -> Result:
@@ -53,11 +58,13 @@ def with_baseline(candidate: Result, baseline: Result, name: str, paired: bool =
         other_rows=None if pairing.same_rows else baseline.data.rows,
         charts=_select_baseline_charts(candidate, baseline),
         folds={key: folds for key, folds in baseline.by_fold().items() if key in candidate.metric_info},
+        mix=[] if pairing.same_rows else compare_slice_shares(candidate, baseline),
     )
     values = [_compare_value(pairing, index) for index in range(len(candidate.values))]
     new_notices = [*inherit_baseline_notices(baseline, candidate, info.title), *_check_settings(candidate, baseline)]
     if not pairing.same_rows:
         new_notices += _check_class_shares(candidate, baseline)
+        new_notices += check_mix(candidate, baseline)
         new_notices += _check_bin_edges(candidate, baseline)
     compared = candidate.with_fields(values=values, baseline=info)
     return compared.with_notices(notice.with_fields(from_judging=True) for notice in new_notices)
@@ -72,7 +79,7 @@ def without_baseline(result: Result) -> Result:
     for value in result.values:
         note = None if value.note in NO_DIFFERENCE_REASONS else value.note
         values.append(value.with_fields(**dict.fromkeys(_FIELDS_FROM_BASELINE), note=note))
-    result = result.with_fields(values=values, baseline=None)
+    result = _without_changes(result.with_fields(values=values, baseline=None))
     if result.search is None or result.discovered is None:
         return result
     # Of the weak slices, only those that are worse than the rest of the rows stay.
@@ -80,6 +87,19 @@ def without_baseline(result: Result) -> Result:
         discovered=[finding for finding in result.discovered if finding.against == "rest"],
         search=result.search.with_fields(detectable={"rest": result.search.detectable["rest"]}),
     )
+
+
+def _without_changes(result: Result) -> Result:
+    """Return the result without the rows that changed from its baseline. The worst rows stay."""
+    if result.examples is None or result.losses is None:
+        return result.with_fields(changes=None, losses=None)
+
+    def keep_worst(lists: _Lists) -> _Lists:
+        worst = [example.with_fields(baseline_loss=None, baseline_outputs={}) for example in lists.worst]
+        return lists.with_fields(worst=worst, broken=[], fixed=[])
+
+    examples = keep_worst(result.examples).with_fields(slices=list(map(keep_worst, result.examples.slices)))
+    return result.with_fields(changes=None, examples=examples, losses=result.losses.with_fields(changes_by=None))
 
 
 def check_constant_decisions(candidate: Result, constant: Result, decisions: Mapping[str, Result]) -> Iterator[Notice]:
@@ -224,7 +244,8 @@ def _check_class_shares(candidate: Result, baseline: Result) -> Iterator[Notice]
     if affected:
         yield notices.CLASS_SHARES_DECIDE.notice(
             f"{change} That moves {quote_values(affected, 5)}, even if the model is as good as before. Gate on a "
-            "metric that it does not move, such as `recall` or `roc_auc`, or evaluate both on the same rows.",
+            "metric that the classes' shares do not move, such as `recall` or `roc_auc`, or evaluate both on the same "
+            "rows.",
             metrics=affected,
             rules=list(RELATIVE_RULES),
         )
@@ -273,8 +294,8 @@ def _describe_share_change(candidate: Result, baseline: Result) -> str | None:
 
 
 def _name_class_shares(result: Result) -> dict[str, float]:
-    """Return each class's share under its name in a message. A binary task has only the share of "positives"."""
+    """Return each class's share under its name in a message. A binary task has only that of the positives."""
     if result.data.positive_label is not None:
-        return {"positives": result.class_shares[1]}
+        return {f"positives (class {result.data.positive_label!r})": result.class_shares[1]}
     labels_and_shares = zip(result.data.classes, result.class_shares, strict=True)
     return {f"class {to_label_key(label)!r}": share for label, share in labels_and_shares}

@@ -1,16 +1,17 @@
-"""The public functions of the package: `compute`, `evaluate`, `compare`, `rank`, `scorer` and `load_result`.
+"""The public functions of the package: `compute`, `evaluate`, `per_row`, `compare`, `rank`, `scorer` and `load_result`.
 
     __init__.py         those functions, which exports.py offers as `mlflow_metricspec.compute` and so on
     evaluation.py       the steps of one evaluation: measure, compare, judge, search for weak slices, and log
     context.py          opens the tables, runs the models, and settles each model's decision threshold
     model_selection.py  evaluates several models on one table, for `metricspec rank`
+    row_losses.py       each row's loss, for `per_row`
     scoring.py          one of a spec's metrics as a scorer for scikit-learn
 
 The command line and the MLflow evaluator run the same steps. docs/python.md is the user's guide to these functions.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import DataError, quote_value
 from ..plugins import registry
@@ -22,7 +23,11 @@ from ..spec.overrides import Overrides, is_paired
 from ..tracking import baselines
 from ..tracking.baselines import ResultReference
 from .evaluation import SpecLike, judge_against_baseline, run_and_log_evaluation, run_evaluation, show_warnings
+from .row_losses import compute_row_losses
 from .scoring import Scorer
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @share_and_remove_spools()
@@ -38,6 +43,7 @@ def compute(
     labels: Any = None,
     history: Any = None,
     paired: bool | None = None,
+    examples: int | None = None,
 ) -> Result:
     """Evaluate a model or its predictions under a spec, and judge the spec's gates. Nothing is logged or written.
 
@@ -69,6 +75,8 @@ def compute(
         history: A table with the past values of the series that are forecast.
         paired: Whether the baseline must have been evaluated on the same rows. False allows other rows, such as last
             month's. By default the spec's `paired` decides.
+        examples: How many of the worst rows to keep in the result, and of those that changed most from the baseline.
+            0 keeps none. By default the spec's `examples` decides.
 
     Returns:
         The `Result`, with its `metrics`, its `notices` and the `verdict` of its gates. A failed gate raises nothing.
@@ -80,7 +88,9 @@ def compute(
         PluginError: A plugin's metric or chart is broken.
         TrackingError: MLflow could not be read.
     """
-    overrides = Overrides(columns=columns, threshold=threshold, tune_on=tune_on, paired=paired, history=history)
+    overrides = Overrides(
+        columns=columns, threshold=threshold, tune_on=tune_on, paired=paired, history=history, examples=examples
+    )
     return run_evaluation(spec, data, model=model, baseline=baseline, labels=labels, overrides=overrides)
 
 
@@ -101,6 +111,7 @@ def evaluate(
     history: Any = None,
     step: int | None = None,
     paired: bool | None = None,
+    examples: int | None = None,
 ) -> Result:
     """Evaluate a model or its predictions under a spec, judge the spec's gates, and log the result to MLflow.
 
@@ -124,6 +135,7 @@ def evaluate(
         step: The step of a learning curve. Only the metrics over all rows are then measured, and they are logged at
             this step of the active run. There are no slices, intervals, baseline, gates or files.
         paired: Whether the baseline must have been evaluated on the same rows. By default the spec's `paired` decides.
+        examples: How many of the worst rows to store, and of those that changed most. By default the spec decides.
 
     Returns:
         The `Result`, whose `run_id` names the run. A gate that fails raises nothing, so check its `verdict`.
@@ -137,7 +149,13 @@ def evaluate(
             on disk it is kept.
     """
     overrides = Overrides(
-        columns=columns, threshold=threshold, tune_on=tune_on, step=step, paired=paired, history=history
+        columns=columns,
+        threshold=threshold,
+        tune_on=tune_on,
+        step=step,
+        paired=paired,
+        history=history,
+        examples=examples,
     )
     result, _ = run_and_log_evaluation(
         spec,
@@ -151,6 +169,51 @@ def evaluate(
         prefix=prefix,
     )
     return result
+
+
+@share_and_remove_spools()
+def per_row(
+    spec: SpecLike,
+    data: Any,
+    model: Any = None,
+    baseline: str | None = None,
+    *,
+    metric: str | None = None,
+    columns: Mapping[str, Any] | None = None,
+    threshold: float | None = None,
+    tune_on: Any = None,
+    labels: Any = None,
+    history: Any = None,
+) -> "pd.DataFrame":
+    """Return the loss of every row, query, series or question. No gate is judged, and nothing is logged or written.
+
+    Args:
+        spec: The path of a YAML spec, a name such as "builtin:binary", a dict, or a `Spec` from `load_spec`.
+        data: The rows to evaluate, in any of the forms that `compute` takes.
+        model: A model to run on `data`: an MLflow model URI, a pyfunc, a fitted estimator, or a function.
+        baseline: What to compare with, in place of the spec's `baseline`: a model URI, "column:NAME", "constant" or
+            "naive". A finished evaluation holds no rows, so it cannot be passed, and as the spec's it is not used.
+        metric: The key of the spec's metric that gives the loss. By default it is the `metric` of the spec's
+            `examples`, or else the task's natural loss. If the metric is better when higher, the loss is its negative.
+        columns: The columns with the model's outputs, by role, as in `{"score": "xgb"}`.
+        threshold: The decision threshold of the evaluated model, in place of the spec's.
+        tune_on: A validation table, on which a rule such as `threshold: {best: cost}` picks the threshold.
+        labels: A separate table with the targets, joined on the spec's `columns.id`; or a ranking's judgements.
+        history: A table with the past values of the series that are forecast.
+
+    Returns:
+        A pandas DataFrame in the data's order, with the columns `row` (counted from 1), `id`, `loss` and
+        `baseline_loss`. Rows that an evaluation leaves out are not in it. A loss that is undefined is NaN.
+
+    Raises:
+        SpecError: The spec is not valid, an argument does not suit it, or the metric has no value for a single row.
+        DataError: A table or the model's output cannot be used.
+        ComparisonError: The baseline cannot be found, or has no outputs for these rows.
+        PluginError: A plugin's metric is broken.
+        TrackingError: MLflow could not be read.
+    """
+    overrides = Overrides(columns=columns, threshold=threshold, tune_on=tune_on, history=history)
+    return compute_row_losses(load_spec(spec), data, model, baseline, labels, overrides, metric)
 
 
 def compare(candidate: ResultReference, baseline: ResultReference, *, paired: bool | None = None) -> Result:

@@ -22,11 +22,12 @@ from ..core.errors import DataError, SpecError
 from ..core.metric import list_extra_outputs, list_metrics_at_operating_threshold
 from ..core.notices import Notice
 from ..core.rules import ThresholdRule
-from ..discovery.scans import EvaluatedModel
 from ..engine.executors import add_cause_of_repeats, make_executor
-from ..engine.measure import measure, measure_constant_decisions
+from ..engine.measure import measure_constant_decisions, measure_table
 from ..engine.preparation import QuantileEdges, find_output_columns, profile_targets
 from ..engine.tuning_table import has_shared_rows, sweep_thresholds
+from ..losses.joint import EvaluatedModel
+from ..losses.numbering import PLACE_COLUMN, add_places
 from ..result.model import Result
 from ..result.settings import UsedSettings
 from ..sources import join_labels, open_data, open_second_table
@@ -57,17 +58,18 @@ class ModelPredictions:
     used: UsedSettings = field(default_factory=UsedSettings)
     """What the result must record: a threshold that is not the spec's, and the digests of a logged model's inputs."""
 
-    def compute_result(self, spec: Spec, bin_edges: QuantileEdges | None = None) -> Result:
-        """Return the values, intervals and charts of these outputs, with no baseline and no verdict yet.
+    def measure(self, spec: Spec, bin_edges: QuantileEdges | None = None) -> EvaluatedModel:
+        """Return these outputs with their result: values, intervals and charts, but no baseline or verdict yet.
 
         `bin_edges` take the place of the data's own quantiles, for the slices that they name.
         """
-        result = measure(spec, self.table, self.task, edges=bin_edges)
+        result, reader, task_profile = measure_table(spec, self.table, self.task, edges=bin_edges)
         columns = result.used.columns
         if self.from_model_run:  # its outputs are not columns of the user's data
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
         used = self.used.with_fields(columns=columns, bins=result.used.bins)
-        return result.with_fields(used=used, notices=[]).with_notices([*self.notices, *result.notices])
+        result = result.with_fields(used=used, notices=[]).with_notices([*self.notices, *result.notices])
+        return EvaluatedModel(self.table, self.task, result, reader, task_profile)
 
     def assign_baseline_roles(self, column: str, spec: Spec) -> dict[str, str | None]:
         """Return the column of each output role for a baseline whose only output is `column`.
@@ -111,6 +113,8 @@ class EvaluationContext:
     """The context of the validation table `tune_on`, if the spec's rule is to pick thresholds on it."""
     labelled_context: EvaluationContext | None = None
     """If this table may lack targets: the context whose targets tell which classes a model's outputs stand for."""
+    numbered_table: Any = None
+    """On Spark, if rows are to be listed: the table with each row's place from before any labels were joined to it."""
 
     @classmethod
     def from_data(
@@ -122,10 +126,16 @@ class EvaluationContext:
         overrides: Overrides,
         output_columns: Sequence[str],
         features: Sequence[str] | None = None,
+        lists_rows: bool = False,
     ) -> Self:
-        """Open the user's `data` and `labels`, and any `history` and `tune_on` among the call's `overrides`."""
-        table, table_task = open_tables(spec, task, data, labels, overrides.history, output_columns)
+        """Open the user's `data` and `labels`, and any `history` and `tune_on` among the call's `overrides`.
+
+        `lists_rows` says whether single rows will be named by their numbers, as the examples are.
+        """
+        table, table_task = open_tables(spec, task, data, labels, overrides.history, output_columns, lists_rows)
         context = cls(spec, table, table_task, features, output_columns, overrides.float_threshold)
+        if lists_rows and is_spark(table):
+            context = replace(context, table=table.drop(PLACE_COLUMN), numbered_table=table)
         if overrides.tune_on is None or context.call_threshold is not None:
             return context
         id_column = None  # `tune_on` need not have ids, even if the data does
@@ -284,12 +294,15 @@ class BaselineRunner:
 
     context: EvaluationContext
     candidate: ModelPredictions
+    needs_outputs: bool = False
+    """Whether the baseline's outputs will be read again, so that a model is run even if its evaluation is stored."""
     evaluated_baseline: EvaluatedModel | None = None
-    """The first baseline that was measured here, other than `constant`. The search for weak slices reads it again."""
+    """The first baseline that was measured here, if any was."""
 
     def measure_constant(self) -> Result:
         """Return the result of the baseline `constant`, which gives every row the same output."""
-        return measure(self.context.spec, self.candidate.table, self.candidate.task, constant=True)
+        table, task = self.candidate.table, self.candidate.task
+        return self._keep(EvaluatedModel(table, task, *measure_table(self.context.spec, table, task, constant=True)))
 
     def measure_constant_decisions(self) -> dict[str, Result]:
         """Return the gated metrics under each constant decision, by a name such as "flagging every row"."""
@@ -298,7 +311,7 @@ class BaselineRunner:
     def measure_model(self, model: Any, threshold: float | None) -> Result:
         """Run a model, which may be given by its URI, and return its result."""
         predictions = self.context.predict({}, resolve_model(model, self.context.table), threshold)
-        return self._compute_and_keep(predictions, self.context.spec)
+        return self._keep(predictions.measure(self.context.spec))
 
     def digest_inputs(self, inputs: Sequence[str]) -> Mapping[str, str | None]:
         """Return a hash of each of a model's input columns that the table has. On Spark, each hash is None."""
@@ -324,17 +337,27 @@ class BaselineRunner:
         if spec.missing == "drop":
             predictions = replace(predictions, table=self.candidate.table)
             predictions = predictions.with_peer(spec, self.candidate.task, self.context.spec)
-        return self._compute_and_keep(predictions, spec)
+        return self._keep(predictions.measure(spec))
 
-    def _compute_and_keep(self, predictions: ModelPredictions, spec: Spec) -> Result:
-        result = predictions.compute_result(spec)
-        if self.evaluated_baseline is None:
-            self.evaluated_baseline = EvaluatedModel(predictions.table, predictions.task, result)
-        return result
+    def list_models(self, candidate: EvaluatedModel) -> list[EvaluatedModel]:
+        """Return the candidate and any baseline that was measured here, ready for a scan of their rows' losses."""
+        models = [candidate, self.evaluated_baseline] if self.evaluated_baseline else [candidate]
+        numbered_table = self.context.numbered_table
+        return models if numbered_table is None else [model._replace(table=numbered_table) for model in models]
+
+    def _keep(self, baseline: EvaluatedModel) -> Result:
+        self.evaluated_baseline = self.evaluated_baseline or baseline
+        return baseline.result
 
 
 def open_tables(
-    spec: Spec, task: Task, data: Any, labels: Any, history: Any, output_columns: Sequence[str] = ()
+    spec: Spec,
+    task: Task,
+    data: Any,
+    labels: Any,
+    history: Any,
+    output_columns: Sequence[str] = (),
+    lists_rows: bool = False,
 ) -> tuple[Any, Task]:
     """Open the tables of a call, as the user passed them.
 
@@ -345,6 +368,7 @@ def open_tables(
         labels: A separate table with the targets or with a ranking's judgements, or None.
         history: A table with the past of a forecast's series, or None.
         output_columns: Columns with models' outputs, besides those that the task names.
+        lists_rows: Whether a Spark DataFrame gets a column of its rows' places, before a join can reorder them.
 
     Returns:
         The data with any separate targets joined to it, and a copy of the task that reads that table. The task also
@@ -356,6 +380,8 @@ def open_tables(
     auxiliary = second_tables.pop(task.auxiliary_argument) if task.auxiliary_argument else None
     columns = task.resolve_columns()
     table = open_data(data, columns, expected_columns, has_targets=second_tables.get("labels") is None)
+    if lists_rows and is_spark(table):
+        table = add_places(table)
     new_target_names: dict[str, str] = {}
     if second_tables.get("labels") is not None:
         try:

@@ -3,8 +3,9 @@
 1. Open the tables and look up the baseline, so that a mistake in either shows before anything slow is done.
 2. Run the *candidate* (the model under evaluation), unless the table holds its outputs, and measure it.
 3. Read or measure the *baseline* (the model to compare with), and judge the spec's gates.
-4. Search for weak slices, if the spec has `discover`.
-5. Log the result to MLflow, if the caller asks for that.
+4. Count the rows that got worse or better than with the baseline, and list the `examples` if they are wanted.
+5. Search for weak slices, if the spec has `discover`.
+6. Log the result to MLflow, if the caller asks for that.
 """
 
 import logging
@@ -21,9 +22,9 @@ from ..charts.wording import spell_out_exponents
 from ..core.errors import DataError, quote_value, quote_values
 from ..core.metric import list_extra_outputs
 from ..core.notices import Notice
-from ..discovery.scans import EvaluatedModel
 from ..discovery.steps import discover_weak_slices
 from ..engine.preparation import QuantileEdges
+from ..losses.steps import add_changes_and_examples, find_shown_columns
 from ..result.model import Origin, Result
 from ..sources import DataFile, outline_table
 from ..sources.addresses import hide_credentials, shorten_path
@@ -41,7 +42,7 @@ from ..tracking.destination import Destination
 from ..tracking.model_versions import LoadedModel
 from ..tracking.notices import OUTPUTS_OF_ANOTHER_MODEL, TUNING_UNUSED
 from ..tracking.run_data import check_prefix
-from .context import BaselineRunner, EvaluationContext, resolve_model
+from .context import BaselineRunner, EvaluationContext, ModelPredictions, resolve_model
 
 SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
 """Anything that `load_spec` accepts."""
@@ -130,7 +131,12 @@ def judge_against_baseline(
         paired: Whether both must have been evaluated on the same rows.
     """
     baseline = baseline_finder(candidate, runner)
-    return judge_gates(candidate, baseline.result, baseline.name, paired, baseline.notices), baseline
+    result = judge_gates(candidate, baseline.result, baseline.name, paired, baseline.notices)
+    if result.examples:  # those of a stored result, some of whose slices may now pass
+        failing_ids = {gate.slice_id for gate in result.gates if gate.verdict == "fail"}
+        slices = [lists for lists in result.examples.slices if lists.slice_id in failing_ids]
+        result = result.with_fields(examples=result.examples.with_fields(slices=slices))
+    return result, baseline
 
 
 def show_warnings(result: Result) -> None:
@@ -166,6 +172,7 @@ class Evaluation:
         candidate_columns: Sequence[str] = (),
         task: Task | None = None,
         features: Sequence[str] | None = None,
+        lists_every_row: bool = False,
     ) -> Self:
         """Check the call's `overrides`, open the tables, and look up the baseline.
 
@@ -178,6 +185,7 @@ class Evaluation:
             candidate_columns: The columns that the call names as the outputs of any candidate.
             task: The task to use in place of the spec's.
             features: The columns to give a model as inputs.
+            lists_every_row: Whether the call is for each row's loss, and not for a result.
         """
         overrides.check(spec)
         if baseline is None:
@@ -185,7 +193,11 @@ class Evaluation:
         baseline_column = baselines.parse_column_reference(baseline)
         output_columns = [*candidate_columns, baseline_column] if baseline_column else list(candidate_columns)
         task = task or build_task(spec)
-        context = EvaluationContext.from_data(spec, task, data, labels, overrides, output_columns, features)
+        examples = overrides.resolve_examples(spec) if overrides.step is None else None
+        lists_rows = lists_every_row or examples is not None
+        context = EvaluationContext.from_data(spec, task, data, labels, overrides, output_columns, features, lists_rows)
+        if examples:
+            find_shown_columns(examples, context.table)  # a misspelt one should not have to wait for the evaluation
         baseline_finder = None
         if baseline is not None and overrides.step is None:  # a step of a learning curve has no baseline
             baseline_finder = baselines.make_baseline_finder(baseline, context.task)
@@ -198,6 +210,7 @@ class Evaluation:
         model: LoadedModel | None,
         chosen_output: str | None = None,
         notices: Sequence[Notice] = (),
+        shows_rows: bool = True,
     ) -> Result:
         """Measure one candidate, judge its gates against the baseline, and search it for weak slices.
 
@@ -206,39 +219,57 @@ class Evaluation:
             model: The model to run, or None if the table already holds its outputs.
             chosen_output: Which of the model's outputs to evaluate, if the user named one.
             notices: The caller's own notices, to keep with the result.
+            shows_rows: Whether the result gets its `changes` and `examples`.
         """
+        spec = self.context.spec
+        predictions = self.predict_candidate(column_by_role, model, chosen_output, notices)
+        if self.overrides.step is not None:
+            return predictions.measure(reduce_to_metrics(spec, spec.metrics)).result
+
+        paired = self.overrides.resolve_paired(spec)
+        candidate = predictions.measure(spec, None if paired else self._get_baseline_bin_edges())
+        data_name = shorten_path(self.data_path) if self.mlflow_dataset is None else self.mlflow_dataset.name
+        result = candidate.result.with_fields(origin=Origin(date.today().isoformat(), data_name or None))
+        examples = self.overrides.resolve_examples(spec) if shows_rows else None
+        runner = BaselineRunner(self.context, predictions, needs_outputs=bool(spec.discover or examples))
+        if self.baseline_finder is None:
+            result = judge_gates(result)
+        else:
+            result, _ = judge_against_baseline(result, self.baseline_finder, runner, paired)
+        if shows_rows:
+            result = add_changes_and_examples(spec, examples, runner.list_models(candidate._replace(result=result)))
+        if spec.discover is None:
+            return result
+
+        table = self.context.table
+        unjoined_label_columns = table.unused_label_columns if isinstance(table, JoinedSource) else ()
+        baseline = runner.evaluated_baseline
+        if baseline and baseline.reader.decoder.constant is not None:  # `constant` is no model to search against
+            baseline = None
+        return discover_weak_slices(
+            spec, candidate._replace(result=result), baseline, self.context.output_columns, unjoined_label_columns
+        )
+
+    def predict_candidate(
+        self,
+        column_by_role: Mapping[str, Any],
+        model: LoadedModel | None,
+        chosen_output: str | None = None,
+        notices: Sequence[Notice] = (),
+    ) -> ModelPredictions:
+        """Return the candidate's predictions, ready to be measured. The arguments are those of `evaluate_candidate`."""
         spec = self.context.spec
         predictions = self.context.predict_candidate(column_by_role, model, chosen_output)
         call_notices = [*notices, *self._check_unused_tune_on()]
         if column_by_role and model is None:
             call_notices += self._check_extra_outputs(predictions.task)
         predictions = replace(predictions, notices=[*call_notices, *predictions.notices])
-        if self.overrides.step is not None:
-            return predictions.compute_result(reduce_to_metrics(spec, spec.metrics))
-
-        if self.baseline_column and spec.missing == "drop":
+        if self.baseline_finder and self.baseline_column and spec.missing == "drop":
             # The candidate must also lose the rows in which the baseline's column has no value.
             with suppress(DataError):  # a fault in that column is reported later, as the baseline's
                 baseline_roles = predictions.assign_baseline_roles(self.baseline_column, spec)
                 predictions = predictions.with_peer(spec, predictions.task.with_columns(**baseline_roles), spec)
-        paired = self.overrides.resolve_paired(spec)
-        result = predictions.compute_result(spec, None if paired else self._get_baseline_bin_edges())
-        data_name = shorten_path(self.data_path) if self.mlflow_dataset is None else self.mlflow_dataset.name
-        result = result.with_fields(origin=Origin(date.today().isoformat(), data_name or None))
-        runner = BaselineRunner(self.context, predictions)
-        if self.baseline_finder is None:
-            result = judge_gates(result)
-        else:
-            result, _ = judge_against_baseline(result, self.baseline_finder, runner, paired)
-        if spec.discover is None:
-            return result
-
-        table = self.context.table
-        unjoined_label_columns = table.unused_label_columns if isinstance(table, JoinedSource) else ()
-        candidate = EvaluatedModel(predictions.table, predictions.task, result)
-        return discover_weak_slices(
-            spec, candidate, runner.evaluated_baseline, self.context.output_columns, unjoined_label_columns
-        )
+        return predictions
 
     def record_dataset_and_model(self, destination: Destination, result: Result, model: LoadedModel | None) -> None:
         """Fill in the fields of the `destination` by which MLflow links a run to its dataset and its model."""

@@ -58,7 +58,9 @@ class ModelSelection:
             try:
                 if not column_by_role:
                     self._loaded_models[name] = resolve_model(name, data=None)
-                self.results[name] = self._evaluation.evaluate_candidate(column_by_role, self._loaded_models.get(name))
+                self.results[name] = self._evaluation.evaluate_candidate(
+                    column_by_role, self._loaded_models.get(name), shows_rows=False
+                )
             except MetricSpecError as error:
                 error.args = (f"{name}: {error}",)
                 raise

@@ -38,6 +38,26 @@ def _to_paired(_context: click.Context, _option: click.Parameter, is_unpaired: b
     return False if is_unpaired else None
 
 
+def _parse_columns(
+    _context: click.Context, _option: click.Parameter, assignments: tuple[str, ...]
+) -> dict[str, Any] | None:
+    """Turn the values of --column into a mapping like the spec's `columns`, or None if there are none.
+
+    "score=xgb" gives `{"score": "xgb"}`, and "score.cat=p_cat" gives `{"score": {"cat": "p_cat"}}`.
+    """
+    columns: dict[str, Any] = {}
+    for assignment in assignments:
+        left_side, equals_sign, column = assignment.partition("=")
+        role, dot, label = left_side.strip().partition(".")
+        mapping = columns.setdefault(role, {}) if dot else columns
+        key = label if dot else role
+        # `mapping` is no dict if the role was already given a single column.
+        if not equals_sign or not isinstance(mapping, dict) or key in mapping:
+            raise click.BadParameter("write each role once, as ROLE=COLUMN, such as score=xgb.")
+        mapping[key] = column
+    return columns or None
+
+
 plugin_option = click.option(
     "--plugin",
     metavar="FILE",
@@ -46,6 +66,14 @@ plugin_option = click.option(
     expose_value=False,
     callback=_load_plugins,
     help="A Python file with metrics or charts of your own. May be repeated.",
+)
+column_option = click.option(
+    "--column",
+    "columns",
+    metavar="ROLE=COLUMN",
+    multiple=True,
+    callback=_parse_columns,
+    help="The model's `prediction`, `score` or `quantiles`, such as score=xgb or score.cat=p_cat. May be repeated.",
 )
 threshold_option = click.option("--threshold", type=float, metavar="NUMBER", help="The operating threshold.")
 baseline_option = click.option(
@@ -203,3 +231,10 @@ def _to_flag(name: str) -> str:
 labels_options = _make_table_options("labels", "A second table with the targets, or with a ranking's judgements.")
 history_options = _make_table_options("history", "The past of the series that are forecast: series, time and target.")
 tune_on_options = _make_table_options("tune_on", "The table on which the spec's rule picks the threshold.")
+reference_options = _make_table_options(
+    "reference", "A labelled table on which the model was good enough, such as its test set. Required."
+)
+reference_labels_options = _make_table_options("reference_labels", "Like --labels, for the reference.")
+reference_history_options = _make_table_options(
+    "reference_history", "Like --history, for the reference. Default: --history."
+)

@@ -17,6 +17,7 @@ from ..tracking.destination import Destination, render_files_or_keep_result, wri
 from . import get_exit_status
 from .options import (
     baseline_option,
+    column_option,
     data_options,
     experiment_option,
     format_option,
@@ -30,26 +31,6 @@ from .options import (
     unpaired_option,
 )
 from .output import announce_run
-
-
-def _parse_columns(
-    _context: click.Context, _option: click.Parameter, assignments: tuple[str, ...]
-) -> dict[str, Any] | None:
-    """Turn the values of --column into a mapping like the spec's `columns`, or None if there are none.
-
-    "score=xgb" gives `{"score": "xgb"}`, and "score.cat=p_cat" gives `{"score": {"cat": "p_cat"}}`.
-    """
-    columns: dict[str, Any] = {}
-    for assignment in assignments:
-        left_side, equals_sign, column = assignment.partition("=")
-        role, dot, label = left_side.strip().partition(".")
-        mapping = columns.setdefault(role, {}) if dot else columns
-        key = label if dot else role
-        # `mapping` is no dict if the role was already given a single column.
-        if not equals_sign or not isinstance(mapping, dict) or key in mapping:
-            raise click.BadParameter("write each role once, as ROLE=COLUMN, such as score=xgb.")
-        mapping[key] = column
-    return columns or None
 
 
 @click.command("run")
@@ -74,16 +55,15 @@ def _parse_columns(
 @data_options
 @labels_options
 @history_options
-@click.option(
-    "--column",
-    "columns",
-    metavar="ROLE=COLUMN",
-    multiple=True,
-    callback=_parse_columns,
-    help="The model's `prediction`, `score` or `quantiles`, such as score=xgb or score.cat=p_cat. May be repeated.",
-)
+@column_option
 @threshold_option
 @tune_on_options
+@click.option(
+    "--examples",
+    type=int,
+    metavar="N",
+    help="Store the N worst rows, and the N that the model broke and fixed most. Default: as the spec says.",
+)
 @click.option("--step", type=int, help="Log only the metrics over all rows, at this step of the run in MLFLOW_RUN_ID.")
 def command(
     spec: str,
@@ -96,6 +76,7 @@ def command(
     columns: dict[str, Any] | None,
     threshold: float | None,
     tune_on: DataFile | None,
+    examples: int | None,
     step: int | None,
     no_log: bool,
     output: Path | None,
@@ -112,7 +93,13 @@ def command(
     if step is not None and (no_log or output):
         raise click.UsageError("--step logs a point of a curve and nothing else, so it takes no --no-log or --output.")
     overrides = Overrides(
-        columns=columns, threshold=threshold, tune_on=tune_on, step=step, paired=paired, history=history
+        columns=columns,
+        threshold=threshold,
+        tune_on=tune_on,
+        step=step,
+        paired=paired,
+        history=history,
+        examples=examples,
     )
     mlflow_run = None
     with redirect_stdout(sys.stderr):  # models and plugins may print, which must not end up in the output

@@ -183,6 +183,8 @@ class Statistic(ABC):
     """Whether it moves in steps from one row's value to the next, which resamples follow only roughly."""
     has_long_tails: ClassVar[bool] = True
     """Whether a row may lie so far beyond the others that no interval allows for it. Used with `compute_influence`."""
+    has_unit_views: ClassVar[bool] = False
+    """Whether it implements `estimate_by_unit`, so that a metric of it can give each row or query a loss."""
     reads_id_hashes: ClassVar[bool] = False
     """Whether it reads `Rows.id_hashes`."""
     reads: tuple[OutputKind, ...] = ("prediction",)
@@ -226,6 +228,13 @@ class Statistic(ABC):
     def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
         """Return the view with a leading axis of resamples. Raises Undefined if it cannot be resampled."""
         raise Undefined("resampling cannot measure its noise")
+
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Any:
+        """Return the view of each *unit* alone, along a leading axis. A unit is a run of rows, such as one series.
+
+        `starts` has the index of each unit's first row. With None, every row is a unit.
+        """
+        raise NotImplementedError
 
     def get_view_width(self, scan_result: ScanResult) -> int:
         """Return how many numbers the view holds for each resample, if that grows with the number of classes.

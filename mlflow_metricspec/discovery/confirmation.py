@@ -31,12 +31,13 @@ from ..inference.estimate import Estimate
 from ..inference.paired import estimate_paired_difference
 from ..inference.stored import MIN_CLUSTERS
 from ..inference.unpaired import estimate_unpaired_difference, widen_to_pooled_noise
+from ..losses.joint import BASELINE, CANDIDATE
 from ..result.records import Finding, FindingReference, SliceInfo, signed_score
 from ..spec.model import Spec
 from ..table.batch import Batch
 from ..table.cells import Cells
 from .features import MIN_SLICE_ROWS, Condition, mask_slice
-from .scans import BASELINE, CANDIDATE, JointScan, SearchedModel, is_held_out
+from .scans import JointScan, SearchedModel, is_held_out
 
 # A search says how much worse an example slice would have had to be, for the search to find it.
 _EXAMPLE_SHARE = 0.05  # that slice's usual share of the rows

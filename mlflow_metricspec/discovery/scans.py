@@ -7,8 +7,8 @@ Each row lies in one of 1,024 *buckets*, by a hash of its cluster, id or positio
 the odd ones are *held out* to confirm what the search proposes. So the rows of a cluster all lie in one half.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,47 +21,28 @@ from ..core.statistic import Summary
 from ..engine.executors import Executor, make_executor
 from ..engine.plan import Plan, build_chart_setting
 from ..engine.preparation import build_reader
-from ..engine.reader import CheckedBatch, Reader
+from ..engine.reader import CheckedBatch
 from ..engine.scan import ALL_ROWS, AggregationJob, GroupState, Scan, ScanState
-from ..models.stored_outputs import ScoredSource, StoredOutputs
-from ..result.model import Result
+from ..losses.joint import BASELINE, CANDIDATE, EvaluatedModel, ModelReader, join_tables
 from ..spec.model import Spec, reduce_to_metrics
 from ..table.arrow import is_text_type
-from ..table.batch import Batch, ColumnUsage, Source, concat_columns
+from ..table.batch import Batch, concat_columns
 from ..table.cells import Cells
 from ..table.hashing import DIGEST_MODULUS, Hashes, mix_in_place
-from ..tasks.base import Task
 from .features import MAX_CATEGORY_LENGTH
 
-CANDIDATE = 0
-BASELINE = 1
-"""`CANDIDATE` and `BASELINE` are the indexes into any list with an item for each model. The baseline may be absent."""
-
-_COPY_BATCH_ROWS = 2**18
 _MAX_SAMPLE_CELLS = 20_000_000  # rows times columns
 _MAX_HALVINGS = 48  # rows with equal hashes never part, so the halving must stop somewhere
-
-
-class EvaluatedModel(NamedTuple):
-    """A model that has been evaluated, with what it takes to read its rows again."""
-
-    table: Any
-    """The data with the model's outputs: a `Source` or a Spark DataFrame."""
-    task: Task
-    """The task whose column roles point at those outputs."""
-    result: Result
 
 
 @dataclass(frozen=True)
 class SearchedModel:
     """How the search reads one model's rows, and measures them by the one metric that it searches by."""
 
-    reader: Reader
+    model_reader: ModelReader
     plan: Plan
     """What to gather from the rows for that metric."""
     classes: Sequence[str]
-    column_aliases: Mapping[str, str] = field(default_factory=dict)
-    """The names that the model's columns have in the scanned table, if they were copied there from another table."""
 
     @classmethod
     def from_evaluated(cls, evaluated: EvaluatedModel, spec: Spec, metric_key: str) -> Self:
@@ -75,16 +56,12 @@ class SearchedModel:
         )  # without the spec's slices
         metric_spec = reduce_to_metrics(spec, [metric_key]).model_copy(update={"intervals": spec.intervals})
         plan = Plan.from_spec(metric_spec, build_chart_setting(metric_spec, evaluated.task, reader), reader.decoder)
-        return cls(reader, plan, evaluated.result.data.classes)
+        return cls(ModelReader(reader), plan, evaluated.result.data.classes)
 
     @property
     def jobs(self) -> list[AggregationJob]:
         """The jobs that reduce rows to summaries. The first gives the sample size, and the others the metric's sums."""
         return self.plan.jobs[: self.plan.metric_job_count]
-
-    def get_scanned_name(self, column: str) -> str:
-        """Return the name that one of the model's columns has in the scanned table."""
-        return self.column_aliases.get(column, column)
 
 
 def join_models(
@@ -93,13 +70,8 @@ def join_models(
     """Return an executor that scans one table with both models' outputs, and how to read each model from that table."""
     evaluated_models = [candidate] if baseline is None else [candidate, baseline]
     models = [SearchedModel.from_evaluated(evaluated, spec, metric_key) for evaluated in evaluated_models]
-    table = candidate.table
-    if baseline is not None and baseline.table is not table:
-        # Two models that were run give their outputs the same names, so the baseline's are copied under other names.
-        baseline_columns = models[BASELINE].reader.wanted_columns
-        aliases = {name: f"{name} of the baseline" for name in baseline_columns}
-        table = _copy_columns(baseline.table, baseline_columns, aliases, destination=table)
-        models[BASELINE] = replace(models[BASELINE], column_aliases=aliases)
+    table, model_readers = join_tables(evaluated_models, [model.model_reader.reader for model in models])
+    models = [replace(model, model_reader=reader) for model, reader in zip(models, model_readers, strict=True)]
     return make_executor(table, candidate.task.auxiliary), models
 
 
@@ -107,20 +79,16 @@ def join_models(
 class JointScan(Scan):
     """The base class of the search's two scans, which read both models at once. Its `reader` is the candidate's."""
 
-    baseline: SearchedModel | None = None
+    baseline: ModelReader | None = None
 
     @classmethod
     def from_models(cls, models: Sequence[SearchedModel], extra_columns: Sequence[str], **fields: Any) -> Self:
         """Return a scan that reads these models' columns and the `extra_columns`. `fields` are those of a subclass."""
-        baseline = models[BASELINE] if len(models) > 1 else None
-        columns: list[tuple[str, ColumnUsage]] = []
-        if baseline is not None:
-            columns += [
-                (baseline.get_scanned_name(name), usage) for name, usage in baseline.reader.wanted_columns.items()
-            ]
+        baseline = models[BASELINE].model_reader if len(models) > 1 else None
+        columns = baseline.list_scanned_columns() if baseline else []
         columns += [(name, "either") for name in extra_columns]  # numbers or text
         # Only a reader that profiles the table gives a hash of each row, which the sample needs.
-        reader = replace(models[CANDIDATE].reader.with_inspected_columns(columns), profiling=True)
+        reader = replace(models[CANDIDATE].model_reader.reader.with_inspected_columns(columns), profiling=True)
         return cls(reader, {}, baseline=baseline, **fields)
 
     def read_models(self, batch: Batch) -> tuple[CheckedBatch, list[Rows]]:
@@ -129,11 +97,7 @@ class JointScan(Scan):
             checked = self.reader.read(batch)
             rows_by_model = [checked.rows]
             if self.baseline is not None:
-                baseline_reader = self.baseline.reader
-                columns = {
-                    name: batch.columns[self.baseline.get_scanned_name(name)] for name in baseline_reader.wanted_columns
-                }
-                rows_by_model.append(baseline_reader.read(replace(batch, columns=columns)).rows)
+                rows_by_model.append(self.baseline.read(batch).rows)
         # `identify` refers to the batch, which a sample of its rows must not keep alive.
         return checked, [replace(rows, identify=None) for rows in rows_by_model if rows is not None]
 
@@ -226,16 +190,6 @@ class SampleScan(JointScan):
         sample = SearchSample([searched_half], max_rows=min(limits.SEARCHED_ROWS, _MAX_SAMPLE_CELLS // cells_per_row))
         sample.shrink()
         return ScanState(checked.profile, {ALL_ROWS: GroupState((), len(rows_by_model[CANDIDATE]), 0, [sample])})
-
-
-def _copy_columns(
-    source: Source, columns: Mapping[str, ColumnUsage], aliases: Mapping[str, str], destination: Source
-) -> Source:
-    """Return the `destination` table with copies of the `source` table's `columns`, under their `aliases`."""
-    copies = StoredOutputs(destination.in_memory)
-    for batch in source.batches(columns, _COPY_BATCH_ROWS):
-        copies.append({alias: batch.columns[name] for name, alias in aliases.items()})
-    return ScoredSource(destination, copies, [*destination.names, *copies.names])
 
 
 def _truncate_texts(array: pa.Array) -> pa.Array:

@@ -23,6 +23,7 @@ from ..core import limits
 from ..core.errors import DataError, quote_values
 from ..engine.executors import run_scan
 from ..engine.scan import ALL_ROWS
+from ..losses.joint import BASELINE, CANDIDATE, EvaluatedModel
 from ..result.model import Result
 from ..result.records import Finding, FindingReference, SearchRecord
 from ..sources import outline_table
@@ -36,7 +37,7 @@ from .confirmation import Confirmation, Holdout, HoldoutScan, Proposal
 from .features import MIN_SLICE_ROWS, Feature, UnsearchableColumnError, encode_column
 from .influence import compute_row_losses, concat_weights
 from .notices import SEARCH_LIMITED
-from .scans import BASELINE, CANDIDATE, EvaluatedModel, SampleScan, SearchedModel, SearchSample, join_models
+from .scans import SampleScan, SearchedModel, SearchSample, join_models
 from .search import propose_slices
 
 _MIN_CONFIDENCE_LEVEL = 0.95
@@ -109,7 +110,7 @@ def _run_search(
     executor, models = join_models(spec, metric_key, candidate, baseline)
 
     # Choose the columns.
-    reader = models[CANDIDATE].reader
+    reader = models[CANDIDATE].model_reader.reader
     role_columns = [*spec.column_names(include_slices=False), *output_columns, *reader.wanted_columns]
     columns, skipped = _choose_columns(settings, candidate.table, role_columns, reader.decoder)
 
@@ -157,7 +158,7 @@ def _run_search(
 def _narrow_to_metric(model: EvaluatedModel, metric_key: str) -> EvaluatedModel:
     """Return the model as if it had been evaluated by this metric alone, so that the search reads just its rows."""
     metric_info = {metric_key: model.result.metric_info[metric_key]}
-    return EvaluatedModel(model.table, model.task, model.result.with_fields(metric_info=metric_info))
+    return model._replace(result=model.result.with_fields(metric_info=metric_info))
 
 
 def _choose_intervals(spec: Spec, has_repeats: bool) -> Intervals:

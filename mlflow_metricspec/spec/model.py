@@ -27,6 +27,7 @@ from ..core.rules import Gate, Slice, ThresholdRule
 from ..plugins import registry
 from ..table.columns import Columns
 from ..tasks.base import Task
+from .examples import ExampleSettings
 from .fingerprint import canonicalize_value, compute_fingerprint, to_json_data
 from .monitor import Monitor
 
@@ -38,7 +39,7 @@ UNFINGERPRINTED_KEYS = (*UNINHERITED_KEYS, "baseline")
 """The keys that do not change what a spec measures or demands. Every other key enters its fingerprint."""
 NAMED_ENTRY_KEYS = ("metrics", "slices", "artifacts")
 """The keys that map names to entries, and that may also be written as lists: `metrics: [mae, {huber: {delta: 2}}]`."""
-SWITCH_KEYS = ("intervals", "discover")
+SWITCH_KEYS = ("intervals", "discover", "examples")
 """The keys that `{}` turns on with their default settings, and that `null` turns off."""
 KEYS_LOCKED_BY_GATES = ("intervals", "missing", "ignore_label", "scale_from")
 """The keys that a spec cannot change if it inherits a gate, even from their defaults: they affect its verdict."""
@@ -125,6 +126,9 @@ class Spec(SpecPart):
     )
     gates: tuple[Gate, ...] = _key((), "The conditions that a model must meet to pass.")
     discover: Discover | None = _key(None, "Searches for weak slices. Off when absent or null; {} takes the defaults.")
+    examples: ExampleSettings | None = _key(
+        None, "Stores the worst rows, and those that changed most. Off when absent or null; {} takes the defaults."
+    )
     monitor: Monitor | None = _key(None, "How `metricspec monitor` watches the model after its release.")
     artifacts: dict[str, Artifact] | None = _key(
         None, "The charts to draw. Default: every chart that the task and columns allow."
@@ -187,10 +191,12 @@ class Spec(SpecPart):
         return list(dict.fromkeys(name for name in names if name))
 
     def expected_columns(self) -> list[str]:
-        """Return the `column_names`, followed by any columns that `discover` is told to search."""
+        """Return the `column_names`, followed by any columns that `discover` searches or `examples` shows."""
         names = self.column_names()
         if self.discover and self.discover.columns:
             names += self.discover.columns
+        if self.examples:
+            names += self.examples.columns
         return names
 
 
@@ -242,10 +248,11 @@ def choose_metric_key(spec: Spec, key: str | None, purpose: str) -> str:
 def reduce_to_metrics(spec: Spec, keys: Iterable[str]) -> Spec:
     """Return a copy of the spec that only measures the metrics under `keys`, over all rows.
 
-    It has no slices, intervals, charts, gates or search for weak slices.
+    It has no slices, intervals, charts, gates, examples or search for weak slices.
     """
     metrics = {key: spec.metrics[key] for key in keys}
     turned_off: dict[str, Any] = {"slices": {}, "intervals": None, "artifacts": {}, "gates": (), "discover": None}
+    turned_off["examples"] = None
     return spec.model_copy(update={"metrics": metrics, **turned_off})
 
 

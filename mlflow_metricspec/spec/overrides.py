@@ -16,6 +16,7 @@ from ..core.spec_nodes import SpecProblems, build_node_tree
 from ..result.settings import SpecInfo
 from ..table.columns import Columns
 from .draft import SpecDraft
+from .examples import MAX_EXAMPLES, ExampleSettings, explain_missing_loss
 from .model import Spec, build_task
 
 _STEP_LIMIT = 2**62
@@ -37,6 +38,8 @@ class Overrides:
     """Whether the baseline must be evaluated on the same rows."""
     history: Any = None
     """A table with the past values of the series that are forecast."""
+    examples: int | None = None
+    """How many entries each list of examples has, or 0 for no examples."""
 
     @property
     def float_threshold(self) -> float | None:
@@ -54,6 +57,7 @@ class Overrides:
         if self.step is not None and not (_is_number(self.step, Integral) and 0 <= self.step < _STEP_LIMIT):
             raise SpecError(f"`step` is a whole number from 0 up, not {quote_value(self.step)}.")
         self.resolve_paired(spec)  # only for the errors that it raises
+        self.resolve_examples(spec)
         if self.tune_on is not None and not task.threshold_rule:
             raise SpecError(
                 f"`tune_on` is the table on which a rule picks the threshold, and the spec {spec.name!r} has no such "
@@ -75,6 +79,25 @@ class Overrides:
     def resolve_paired(self, spec: Spec) -> bool:
         """Return whether the baseline must be on the same rows: as this call says, or else as the spec does."""
         return is_paired(spec, self.paired)
+
+    def resolve_examples(self, spec: Spec) -> ExampleSettings | None:
+        """Return the settings of the examples to store, with this call's number of them; or None to store none."""
+        if self.examples is None:
+            return spec.examples
+        if not (_is_number(self.examples, Integral) and 0 <= self.examples <= MAX_EXAMPLES):
+            raise SpecError(
+                f"`examples` is a whole number from 0 to {MAX_EXAMPLES:,} here, not {quote_value(self.examples)}. "
+                "Their `metric` and `columns` are the spec's to name."
+            )
+        if self.examples == 0:
+            return None
+        settings = (spec.examples or ExampleSettings()).model_copy(update={"top": int(self.examples)})
+        if "examples" in spec.locked and settings != spec.examples:
+            raise SpecError(f"{self.examples} examples cannot be stored: the spec {spec.name!r} locks `examples`.")
+        problem = explain_missing_loss(settings.metric, type(build_task(spec)), spec.metrics)
+        if problem:
+            raise SpecError(f"The spec {spec.name!r} can give no examples: {problem}")
+        return settings
 
     def resolve_output_columns(self, spec: Spec) -> dict[str, Any]:
         """Return the column of each of the model's output roles, or an empty dict if `columns` was not passed.

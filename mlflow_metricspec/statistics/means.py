@@ -19,7 +19,7 @@ import numpy as np
 
 from ..core.amounts import Grades
 from ..core.rows import Array, Floats, OutputKind, Rows, Term
-from ..core.statistic import Draws, ScanResult, Statistic, Summary, Undefined
+from ..core.statistic import ClassContrast, Draws, ScanResult, Statistic, Summary, Undefined
 from .sums import AdditiveStatistic, Sums
 
 _ROWS_FOR_CENTRE = 256  # so many unweighted rows give a centre that is near enough to the mean
@@ -68,6 +68,10 @@ class Mean(TermStatistic, AdditiveStatistic):
 
     def estimate(self, scan_result: ScanResult) -> Floats:
         return require_finite(super().estimate(scan_result))
+
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Floats:
+        values = np.asarray(self.compute_term(rows), np.float64)
+        return values if starts is None else average_by_unit(values, rows.weight, starts)
 
     def compute_influence(self, scan_result: ScanResult) -> Floats | None:
         return compute_influence_on_ratio(scan_result.summary.table()[:, 0], scan_result.bucket_weights)
@@ -122,6 +126,8 @@ class BinnedMeans(TermStatistic, AdditiveStatistic):
     assign_bin: Term
     """Gives each row's bin, from 0 to `bins` − 1."""
     bins: int
+
+    has_unit_views = False  # the bins are there to pool many rows
 
     def summarize(self, rows: Rows) -> Sums:
         values = self.compute_term(rows)
@@ -222,12 +228,17 @@ class Maximum(TermStatistic):
     """The largest value of the term. No resample exceeds it, so it has no interval."""
 
     can_be_resampled = False
+    has_unit_views = True
 
     def summarize(self, rows: Rows) -> "_LargestValue":
         return _LargestValue(self.compute_term(rows).max())
 
     def estimate(self, scan_result: ScanResult) -> Floats:
         return require_finite(scan_result.summary.value)
+
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Array:
+        values = self.compute_term(rows)
+        return values if starts is None else np.maximum.reduceat(values, starts)
 
 
 @dataclass
@@ -236,6 +247,13 @@ class _LargestValue(Summary):
 
     def merge(self, other: Self) -> None:
         self.value = np.maximum(self.value, other.value)
+
+
+def average_by_unit(values: Floats, weights: Floats | None, starts: Array) -> Floats:
+    """Return the weighted mean of each run of values, given the index at which each run starts."""
+    if weights is None:
+        return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(values)))
+    return np.asarray(np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts))
 
 
 def compute_means_with_pseudo_rows(terms: Sequence[float], scan_result: ScanResult, weight: float) -> list[Floats]:

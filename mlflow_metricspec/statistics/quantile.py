@@ -15,8 +15,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.rows import Floats, Rows
-from ..core.statistic import Draws, ScanResult, Undefined
+from ..core.rows import Array, Floats, Rows
+from ..core.statistic import ClassContrast, Draws, ScanResult, Undefined
 from ..inference.critical_values import find_order_statistic_ranks, normal_critical_value
 from ..inference.resamples import MIN_UNITS, Moments, compute_t_margin
 from .distribution import Distribution, SortedValues
@@ -28,6 +28,7 @@ from .sums import Sums
 # quantile, so that they are fine on the scale of its noise at any number of rows.
 _EDGE_DISTANCES = np.geomspace(1e-6, 1, 96)
 _LEVEL_ROUNDING = 1e-13
+_RUNNING_SUM_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Quantile(TermStatistic):
     """The share of the weight that lies below the quantile. `draws.level`, in contrast, is the confidence level."""
 
     is_quantile = True
+    has_unit_views = True
 
     def summarize(self, rows: Rows) -> Distribution:
         weights = None if rows.weight is None else rows.weight.copy()
@@ -46,6 +48,21 @@ class Quantile(TermStatistic):
     def estimate(self, scan_result: ScanResult) -> Floats:
         low, high = self._bracket_quantile(scan_result.summary.sorted)
         return require_finite(low if low == high else low / 2 + high / 2)
+
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Floats:
+        values = np.asarray(self.compute_term(rows), np.float64)
+        if starts is None:
+            return values
+        unit_of_row = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+        weights = np.ones(len(rows)) if rows.weight is None else rows.weight
+        shares = weights / np.add.reduceat(weights, starts)[unit_of_row]
+        # Each unit's shares add up to 1, so their running sum goes from u to u + 1 within the unit u.
+        order = np.lexsort((values, unit_of_row))
+        running_shares = np.cumsum(shares[order])
+        levels = np.append(0, running_shares)[starts] + self.level
+        low = values[order[running_shares.searchsorted(levels - _RUNNING_SUM_ROUNDING)]]
+        high = values[order[running_shares.searchsorted(levels + _RUNNING_SUM_ROUNDING).clip(max=len(rows) - 1)]]
+        return np.asarray(low / 2 + high / 2)
 
     def make_binning_extremes(self, scan_result: ScanResult) -> Sequence[Floats]:
         """Return the lowest and the highest quantile that binned values allow, or nothing if the values are exact."""

@@ -1,4 +1,4 @@
-"""The statistics behind the regression charts: the density of the rows in a plane, and the largest errors.
+"""The statistic behind the regression charts: the density of the rows in a plane.
 
 `Density` is a two-dimensional histogram of every row, which stands in for a scatter plot. Its axes depend on the data,
 but must be fixed before rows can be counted. So each scan (a pass over the rows) also keeps a sample of the values:
@@ -190,44 +190,3 @@ def _choose_range(sample: Floats) -> tuple[float, float]:
     # The two floors keep a cell's width from vanishing in rounding or underflow.
     padding = max((high - low) * _PADDING, abs(low) * 1e-12, 1e-290)
     return low - padding, high + padding
-
-
-@dataclass
-class WorstRows(Summary):
-    """Up to `max_rows` rows with the largest absolute errors, worst first."""
-
-    max_rows: int
-    rows: list[tuple[str, float, float]]
-    """Each row's id, target and prediction. Without an id column, the id is the row's location, such as "row 7"."""
-
-    def merge(self, other: Self) -> None:
-        self.rows = sorted(self.rows + other.rows, key=_compute_absolute_error, reverse=True)[: self.max_rows]
-
-
-def _compute_absolute_error(row: tuple[str, float, float]) -> float:
-    _, target, prediction = row
-    return abs(target - prediction)
-
-
-@dataclass(frozen=True)
-class LargestErrors(Statistic):
-    """The `max_rows` rows of a regression that have the largest absolute errors, as `WorstRows`."""
-
-    max_rows: int
-
-    def summarize(self, rows: Rows) -> WorstRows:
-        """Return the worst rows of one batch. Of rows with equal errors, the earlier ones are kept."""
-        assert rows.identify is not None
-        errors = rows.absolute_error
-        # A partition finds the smallest error that can be among the worst, so that only a few rows are sorted.
-        cutoff_rank = max(len(rows) - self.max_rows, 0)
-        contenders = np.flatnonzero(errors >= np.partition(errors, cutoff_rank)[cutoff_rank])
-        worst = contenders[np.argsort(-errors[contenders], kind="stable")[: self.max_rows]]
-        ids = rows.identify(worst)
-        targets = rows.target[worst].tolist()
-        predictions = rows.prediction[worst].tolist()
-        return WorstRows(self.max_rows, list(zip(ids, targets, predictions, strict=True)))
-
-    def estimate(self, scan_result: ScanResult) -> WorstRows:
-        worst_rows: WorstRows = scan_result.summary
-        return worst_rows

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..core.errors import DataError
 from ..core.rows import Array, Floats, LabelMatrix, Rows, as_read_only, find_true_cells
-from ..core.statistic import Draws, ScanResult, Statistic, Summary
+from ..core.statistic import ClassContrast, Draws, ScanResult, Statistic, Summary
 from .distribution import Piece, SortedValues, sort_pieces
 
 _ALWAYS_DENSE_SIZE = 4096  # a table of up to this many numbers is dense, however few the rows are
@@ -27,6 +28,8 @@ _BYTES_PER_DENSE_SUM = 8
 
 class AdditiveStatistic(Statistic):
     """A statistic whose summary is `Sums`, so that one method, `make_view`, serves the estimate and every resample."""
+
+    has_unit_views = True
 
     @abstractmethod
     def make_view(self, totals: Floats, scan_result: ScanResult) -> Any:
@@ -40,6 +43,18 @@ class AdditiveStatistic(Statistic):
 
     def resample(self, scan_result: ScanResult, draws: Draws) -> Any:
         return self.make_view(draws.sum_by_resample(scan_result.summary), scan_result)
+
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Any:
+        # Sums are kept by bucket, so each unit becomes a bucket.
+        starts = np.arange(len(rows)) if starts is None else starts
+        unit_of_row = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(rows)))
+        sums: Any = self.make_aggregator(contrast).summarize(
+            replace(rows, bucket=unit_of_row, bucket_count=len(starts))
+        )
+        if sums.buckets != len(starts):
+            raise DataError(f"{contrast.class_count:,} classes are too many to give each row a whole confusion matrix.")
+        weights: Any = np.bincount(unit_of_row, rows.weight)
+        return self.make_view(sums.table(), ScanResult(contrast, weights, sums))
 
 
 @dataclass

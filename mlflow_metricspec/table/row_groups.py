@@ -47,6 +47,8 @@ class KeyColumns(NamedTuple):
     gathers_twins: bool = False
     """Whether keys that differ only in letter case or outer spaces arrive as one group, so that the task sees both and
     can refuse them. Otherwise each spelling is a group of its own."""
+    may_be_missing: bool = False
+    """Whether the rows that lack a key arrive as one group, for the reader to leave out. Otherwise they are refused."""
 
 
 class KeyRuns(NamedTuple):
@@ -75,6 +77,9 @@ class KeyRuns(NamedTuple):
             try:
                 hashes = mix_in_place(hashes) + hash_repeating_keys(run_values, key.gathers_twins)
             except MissingCellError:
+                if key.may_be_missing:
+                    hashes = hashes + _hash_keys_or_zero(run_values, key.gathers_twins)
+                    continue
                 location = cells.locate(int(np.argmax(np.asarray(cells.find_missing()))))
                 raise DataError(
                     f"Column {cells.name!r} is empty in {location}, so that row has no {key.noun}. Fill it in."
@@ -167,6 +172,14 @@ def hash_repeating_keys(keys: Cells, gathers_twins: bool = False) -> Hashes:
         # Upper case comes last, since that is how the T and the Z of a timestamp are recognized.
         distinct_keys = replace(keys, array=pc.utf8_upper(pc.utf8_lower(pc.utf8_trim_whitespace(texts))))
     return distinct_keys.hash_ids().take(np.asarray(encoded.indices))
+
+
+def _hash_keys_or_zero(keys: Cells, gathers_twins: bool) -> Hashes:
+    """Return `hash_repeating_keys` of a column that lacks some keys, with 0 for those."""
+    present = np.flatnonzero(~np.asarray(keys.find_missing()))
+    hashes = np.zeros(len(keys.array), np.uint64)
+    hashes[present] = hash_repeating_keys(replace(keys, array=keys.array.take(present)), gathers_twins)
+    return hashes
 
 
 def _lay_out_table(run_groups: Array, run_sizes: Array, group_count: int) -> GroupLayout:

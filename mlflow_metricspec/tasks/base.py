@@ -37,6 +37,7 @@ from .decoder import Decoder
 from .model_output import OutputReader
 from .sample import SampleColumn
 from .starter import StarterSpec
+from .units import Units
 
 
 class Task(SpecPart):
@@ -53,6 +54,8 @@ class Task(SpecPart):
     """The built-in charts that the task adds to the registry."""
     starter: ClassVar[type[StarterSpec]]
     """The class with which `metricspec init` guesses a spec for this task."""
+    units: ClassVar[Units] = Units()
+    """What gets a loss of its own among the rows behind a number, and the natural loss."""
     builds_on: ClassVar[str | None] = None
     """The name of another task, whose metrics and charts this one accepts too."""
     mlflow_model_type: ClassVar[str]

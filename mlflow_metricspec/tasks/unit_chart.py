@@ -6,7 +6,7 @@ have the lowest hashes. That is a random sample, and yet the same one in any eva
 are stored in the order of those hashes, so two results can be compared unit by unit without storing any id.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -23,12 +23,12 @@ from ..charts.style import (
     add_thousands_separators,
     finish_figure,
     make_baseline_label,
-    make_labels,
+    make_metric_label,
     stack_panels,
 )
 from ..charts.tables import ChartTable, to_cells
 from ..core.amounts import find_gaps
-from ..core.metric import Metric
+from ..core.metric import Metric, pick_default_metric
 from ..core.rows import Array, Floats, OutputKind, Rows
 from ..core.statistic import ScanResult, Statistic, Summary
 from ..result.model import Result
@@ -36,6 +36,7 @@ from ..result.records import HOLDS_ROWS_KEY, Chart, signed_score
 from ..result.resamples import pack_floats, unpack_floats
 from ..statistics.means import Mean
 from ..table.hashing import Hashes
+from .units import find_changes
 
 _MAX_UNITS = 10_000
 _MAX_METRICS = 4
@@ -153,10 +154,11 @@ class UnitChart(Artifact):
         return Chart(table=table, details=details)
 
     def table(self, result: Result) -> ChartTable:
-        """Return a row for each unit if the ids are stored, and otherwise a row that sums up each metric."""
+        """Return a row for each unit, the worst first, if the ids are stored; and otherwise one for each metric."""
         table = dict(result.charts[self.name].table)
         has_ids = "id" in table
-        for key, (values, gains) in self._read_values(result).items():
+        by_metric = self._read_values(result)
+        for key, (values, gains) in by_metric.items():
             if has_ids:
                 table[key] = _to_rounded_cells(values)
                 if gains is not None:
@@ -166,15 +168,16 @@ class UnitChart(Artifact):
                 row = {"metric": key, self.units: len(rated), **_find_quantiles(rated), **_count_outcomes(gains)}
                 for name, cell in row.items():
                     table.setdefault(name, []).append(cell)
-        return table
+        if not has_ids:
+            return table
+        order = _order_worst_first(result, by_metric).tolist()
+        return {name: [cells[index] for index in order] for name, cells in table.items()}
 
     def draw(self, figure: Figure, result: Result) -> None:
         by_metric = self._read_values(result)
         panels, height = stack_panels(figure, [_PANEL_HEIGHT] * len(by_metric), _PANEL_GAP)
-        for axes, panel_title, (values, gains) in zip(
-            panels, make_labels(list(by_metric)), by_metric.values(), strict=True
-        ):
-            _draw_panel(axes, panel_title, values, gains)
+        for axes, (key, (values, gains)) in zip(panels, by_metric.items(), strict=True):
+            _draw_panel(axes, make_metric_label(result, key), values, gains)
         panels[-1].set_xlabel(f"{self.units.capitalize()}, sorted")
 
         unit_count = len(next(iter(by_metric.values())).values)
@@ -197,11 +200,11 @@ class UnitChart(Artifact):
         for key, packed in result.charts[self.name].details["values"].items():
             values = unpack_floats(packed)
             gains = None
-            info = result.metric_info.get(key)
-            if key in packed_baseline_values and info and info.better in ("higher", "lower"):
+            info = result.metric_info[key]
+            if key in packed_baseline_values and info.better in ("higher", "lower"):
                 baseline_values = unpack_floats(packed_baseline_values[key])
                 gains = signed_score(info.better, values - baseline_values)
-                gains[np.isclose(values, baseline_values, rtol=_TIE_TOLERANCE, atol=0)] = 0
+                gains[find_changes(values, baseline_values, _TIE_TOLERANCE).is_same] = 0
                 if np.isnan(gains).all():  # no unit has a rating in both results
                     gains = None
             by_metric[key] = _UnitValues(values, gains)
@@ -225,6 +228,18 @@ def _select_metrics(setting: Setting) -> dict[str, tuple[Metric, Mean]]:
         if isinstance(first_statistic, Mean) and not other_statistics:
             selected.append((key, (metric, first_statistic)))
     return dict(selected[:_MAX_METRICS])
+
+
+def _order_worst_first(result: Result, by_metric: Mapping[str, _UnitValues]) -> Array:
+    """Return the units' indexes by their loss against the baseline and then by their value, with the unrated last.
+
+    The first metric that has a better direction decides or, if none has, the very first.
+    """
+    directions = {key: result.metric_info[key].better for key in by_metric}
+    key = pick_default_metric(directions)
+    values, gains = by_metric[key]
+    scores = signed_score(directions[key], values - result.metric_info[key].ideal)
+    return np.lexsort([scores] if gains is None else [scores, gains])  # the last key decides first
 
 
 def _to_rounded_cells(values: Floats) -> list[Any]:

@@ -138,7 +138,7 @@ def test_results_that_store_no_counts_or_class_shares_are_compared_cautiously():
 
 def test_a_moved_share_of_positives_is_warned_of():
     [warning] = compare_unpaired(BINARY_SPEC, make_labels(1, 0.1), make_labels(2, 0.3)).warnings
-    assert warning.startswith("The share of positives is 10.2%, and was 30.5% for the baseline.")
+    assert warning.startswith("The share of positives (class '1') is 10.2%, and was 30.5% for the baseline.")
     assert (
         sum(
             bool(compare_unpaired(BINARY_SPEC, make_labels(seed), make_labels(seed + 50)).warnings)

@@ -27,6 +27,7 @@ What is computed and reported:
 
 - `label_metrics.py`, `score_metrics.py`: the metrics of predicted labels and of scores. Their average over the classes
   is in `tasks/averaging.py`.
+- `units.py`: each row's natural loss, by which the examples are the confident mistakes.
 - `charts/`: the ROC curve, the confusion matrix and the other charts.
 - `notices.py`: the errors, warnings and notes that have a code.
 - `stored_checks.py`: the checks that need only a stored result, and not its data.

@@ -34,6 +34,7 @@ from .output_roles import are_binary_scores, are_declared_scores
 from .outputs import ClassOutputReader, ScoreNeeds
 from .starter import BinaryStarter
 from .task import Classification, check_stated_labels, find_metric_needing_probabilities, make_example_scores
+from .units import BinaryUnits
 
 
 class Binary(Classification):
@@ -41,6 +42,7 @@ class Binary(Classification):
 
     name = "binary"
     starter = BinaryStarter
+    units = BinaryUnits()
     default_outputs = {"prediction": "prediction", "score": "score"}
     metric_entry_keys = ("threshold",)
     unlogged_parameters = ("multi_class",)

@@ -35,6 +35,7 @@ from .task import (
     find_metric_needing_probabilities,
     make_example_scores,
 )
+from .units import MulticlassUnits
 
 
 class Multiclass(Classification):
@@ -42,6 +43,7 @@ class Multiclass(Classification):
 
     name = "multiclass"
     starter = MulticlassStarter
+    units = MulticlassUnits()
     metric_entry_keys = ("average", "class")
 
     chosen_codes: dict[str, str] = Field(default={}, exclude=True)

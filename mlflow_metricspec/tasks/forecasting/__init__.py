@@ -12,6 +12,7 @@
     metrics.py    The metrics that a regression lacks: scaled errors, and the metrics of quantiles.
     notices.py    The kinds of notice that a forecast can give.
     charts.py     The charts `horizon`, `quantile_coverage` and `worst_series`.
+    units.py      Each series' loss, for the rows behind a number.
     starter.py    The spec that `metricspec init` proposes.
 
 The table has a row for each series and time. A *forecast* is all the rows of one series or, in a backtest, of one
@@ -48,6 +49,7 @@ from .forecasts import SeriesColumns
 from .metrics import MEDIAN_LEVEL, QuantileMetric, ScaledMetric, round_level
 from .quantiles import ForecastOutputReader, QuantileColumns
 from .starter import ForecastingStarter
+from .units import SeriesUnits
 
 _METRICS = collect_metrics(metrics)
 _HISTORY_ADVICE = "Pass it as history= (--history FILE), with the columns of the series, the time and the target."
@@ -78,6 +80,7 @@ class Forecasting(Regression):
     metrics = _METRICS
     charts = (Horizon, QuantileCoverage, WorstSeries)
     starter = ForecastingStarter
+    units = SeriesUnits()
     builds_on = Regression.name
     keys_locked_by_gates = ("season", "scale_from", "cutoff_kind", "quantile_levels")
     output_reading_keys = ("quantile_levels",)

@@ -38,9 +38,10 @@ from ...core.rows import Floats, OutputKind, Rows
 from ...core.statistic import ScanResult, Statistic, Summary
 from ...result.model import Result
 from ...result.records import HOLDS_ROWS_KEY, BaselineInfo, Chart
-from ...statistics.means import absolute_error
+from ...statistics.extremes import Highest, Ranked, find_highest
 from .detail import ForecastDetail
-from .metrics import MEDIAN_LEVEL, ScaledMean, average_by_forecast, round_level
+from .metrics import MEDIAN_LEVEL, round_level
+from .units import has_scaled_metric, make_point_loss
 
 _MAX_HORIZON = 1000  # in the chart `horizon`
 _MAX_MARKERS = 40  # a line with more points is drawn without markers
@@ -228,18 +229,6 @@ class _StoredForecast(NamedTuple):
     """
 
 
-@dataclass
-class _WorstForecastList(Summary):
-    """The forecasts with the largest errors so far, the worst first."""
-
-    max_count: int
-    forecasts: list[_StoredForecast]
-
-    def merge(self, other: Self) -> None:
-        worst_first = sorted(self.forecasts + other.forecasts, key=lambda forecast: (-forecast.error, forecast.name))
-        self.forecasts = worst_first[: self.max_count]
-
-
 @dataclass(frozen=True)
 class _WorstForecasts(Statistic):
     """A list of the `max_count` forecasts with the largest MASE or, unless `is_scaled`, the largest MAE."""
@@ -249,21 +238,15 @@ class _WorstForecasts(Statistic):
     """How many steps of its history to keep with each forecast."""
     is_scaled: bool
 
-    def summarize(self, rows: Rows) -> _WorstForecastList:
-        if self.is_scaled:
-            errors = ScaledMean(absolute_error, skips_unscaled=True).compute_forecast_values(rows)
-        else:
-            errors = average_by_forecast(rows, rows.absolute_error)
-        worst_indexes = np.argsort(-errors, kind="stable")[: self.max_count].tolist()
-        forecasts = [
-            self._store_forecast(rows, index, float(errors[index]))
-            for index in worst_indexes
-            if np.isfinite(errors[index])
-        ]
-        return _WorstForecastList(self.max_count, forecasts)
+    def summarize(self, rows: Rows) -> Highest[_StoredForecast]:
+        detail: ForecastDetail = rows.detail
+        errors = make_point_loss(self.is_scaled)(rows, detail.first_rows)
+        worst = find_highest(errors, self.max_count, among=np.isfinite(errors))
+        forecasts = [self._store_forecast(rows, index, float(errors[index])) for index in worst.tolist()]
+        return Highest(self.max_count, [Ranked(forecast.error, forecast, forecast.name) for forecast in forecasts])
 
     def estimate(self, scan_result: ScanResult) -> Any:
-        return scan_result.summary.forecasts
+        return scan_result.summary.items
 
     def _store_forecast(self, rows: Rows, index: int, error: float) -> _StoredForecast:
         """Copy one forecast out of the batch. `index` counts only the forecasts that have rows."""
@@ -305,13 +288,13 @@ class WorstSeries(Artifact):
     history: int = Field(60, ge=0, le=_MAX_STORED_STEPS, description="how many steps of each history to keep")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        return [_WorstForecasts(self.series, self.history, is_scaled=_has_scaled_metric(setting))]
+        return [_WorstForecasts(self.series, self.history, is_scaled=has_scaled_metric(setting.metrics.values()))]
 
     def chart(self, setting: Setting, forecasts: list[_StoredForecast]) -> Chart | None:
         """Return a table with a row for each step of each forecast, which repeats the forecast's name and error."""
         if not forecasts:
             return None
-        error_name = "mase" if _has_scaled_metric(setting) else "mae"
+        error_name = "mase" if has_scaled_metric(setting.metrics.values()) else "mae"
         rows = [(forecast.name, forecast.error, *step) for forecast in forecasts for step in forecast.steps]
         table = _rows_to_columns(("series", error_name, *_STEP_COLUMNS), rows)
         return Chart(table=table, details={HOLDS_ROWS_KEY: True})
@@ -328,12 +311,6 @@ class WorstSeries(Artifact):
         panels[-1].set_xlabel("Steps ahead")
         subtitle = f"By their own {error_name}, the worst first."
         finish_figure(figure, "Worst forecasts", subtitle, height=height, above=0.25, left=0.9)
-
-
-def _has_scaled_metric(setting: Setting) -> bool:
-    """Return whether the spec has a scaled metric. Only then is there sure to be a history to scale by."""
-    statistics = (statistic for metric in setting.metrics.values() for statistic in metric.statistics())
-    return any(isinstance(statistic, ScaledMean) for statistic in statistics)
 
 
 def _draw_forecast(axes: Axes, columns: dict[str, list[Any]]) -> None:

@@ -21,13 +21,14 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.errors import DataError
-from ...core.metric import Metric, MetricEntry
+from ...core.metric import Metric, MetricEntries, MetricEntry
 from ...core.rows import Array, Floats, as_read_only
 from ...table.batch import Batch, ColumnUsage
-from ...table.cells import BatchCells
+from ...table.cells import BatchCells, Cells
 from ...table.hashing import Hashes, floats_to_bits
 from ..decoder import CountedCases, CountedNotice, DecodedBatch, GatheredBatch, read_key_texts
 from ..regression import NumberDecoder
+from ..watched_outputs import WatchedOutput, WatchedValues, make_watched_values
 from . import notices
 from .detail import ForecastDetail
 from .forecasts import ForecastBatch, SeriesColumns, gather_forecasts
@@ -112,6 +113,18 @@ class ForecastDecoder(NumberDecoder):
 
     def get_numeric_output_usages(self) -> dict[str, ColumnUsage]:
         return {} if self.is_naive else super().get_numeric_output_usages()
+
+    def get_watched_outputs(self, entries: MetricEntries) -> dict[str, WatchedOutput]:
+        """Return the point forecast as `prediction` or, if there is none, the quantile nearest to the median."""
+        if self.prediction or not self.quantile_columns.levels:
+            return super().get_watched_outputs(entries)
+        usages = dict(self.quantile_columns.list_usages())
+        return {"prediction": WatchedOutput(usages, "numbers", self._read_middle_quantile)}
+
+    def _read_middle_quantile(self, columns: Sequence[Cells]) -> WatchedValues:
+        names = dict(self.quantile_columns.list_usages())
+        quantiles = self.quantile_columns.read(dict(zip(names, columns, strict=True)), allows_missing=True)
+        return make_watched_values(columns, quantiles[min(quantiles, key=lambda level: abs(level - MEDIAN_LEVEL))])
 
     def explain_undefined(self, metric: Metric) -> str | None:
         has_quantiles = self.constant is None and bool(self.quantile_columns.levels)

@@ -11,15 +11,15 @@ The histories and the predicted quantiles are in `rows.detail`, a `ForecastDetai
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from ...core.metric import BetterDirection, Metric
 from ...core.rows import Array, Floats, OutputKind, Rows, Term
-from ...core.statistic import ScanResult, Statistic, Undefined
-from ...statistics.means import Mean, Share, absolute_error, compute_influence_on_ratio, require_finite
+from ...core.statistic import ClassContrast, ScanResult, Statistic, Undefined
+from ...statistics.means import Mean, Share, absolute_error, average_by_unit, compute_influence_on_ratio, require_finite
 from ...statistics.sums import AdditiveStatistic, Sums
 from ..decoder import CountedCases
 from ..regression.metrics import absolute_target, compute_pinball_loss, squared_error
@@ -209,16 +209,12 @@ class ScaledMean(AdditiveStatistic):
     """Whether the loss is a square. A forecast's value is then √(mean loss / squared scale)."""
     reads: tuple[OutputKind, ...] = ("prediction",)
 
-    def compute_forecast_values(self, rows: Rows) -> Floats:
-        """Return the scaled loss of each forecast that has rows, or NaN where its history gives no scale."""
-        return self._divide_by_scale(rows.detail, average_by_forecast(rows, self.loss(rows)))
-
     def summarize(self, rows: Rows) -> ScaledSums:
         """Return the sums over one batch, which holds whole forecasts."""
         detail: ForecastDetail = rows.detail
         losses = self.loss(rows)
-        mean_losses = average_by_forecast(rows, losses)
-        values = self._divide_by_scale(detail, mean_losses)
+        mean_losses = average_by_unit(losses, rows.weight, detail.first_rows)
+        values = self._divide_by_scale(detail, mean_losses, detail.forecast[detail.first_rows])
         is_unscaled = np.isnan(values)
 
         # The rows of a forecast may be in different buckets. So each of its n rows carries 1/n of its value and weight.
@@ -252,21 +248,17 @@ class ScaledMean(AdditiveStatistic):
                 raise Undefined(reason)
         return require_finite(super().estimate(scan_result))
 
+    def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Any:
+        if starts is None:
+            return self._divide_by_scale(rows.detail, self.loss(rows), rows.detail.forecast)
+        return super().estimate_by_unit(rows, starts, contrast)
+
     def compute_influence(self, scan_result: ScanResult) -> Floats:
         value_sums, weight_sums = scan_result.summary.table().T
         return compute_influence_on_ratio(value_sums, weight_sums)
 
-    def _divide_by_scale(self, detail: ForecastDetail, mean_losses: Floats) -> Floats:
-        all_scales = detail.histories.squared_scale if self.is_squared else detail.histories.scale
-        scales = all_scales[detail.forecast[detail.first_rows]]
-        ratios = mean_losses / np.where(scales > 0, scales, np.nan)
+    def _divide_by_scale(self, detail: ForecastDetail, losses: Floats, forecasts: Array) -> Floats:
+        """Return the scaled losses, given the index of the forecast that each belongs to."""
+        scales = (detail.histories.squared_scale if self.is_squared else detail.histories.scale)[forecasts]
+        ratios = losses / np.where(scales > 0, scales, np.nan)
         return np.sqrt(ratios) if self.is_squared else ratios
-
-
-def average_by_forecast(rows: Rows, values: Floats) -> Floats:
-    """Return the weighted mean of `values`, which has an element for each row, within each forecast that has rows."""
-    detail: ForecastDetail = rows.detail
-    if rows.weight is None:
-        return np.asarray(np.add.reduceat(values, detail.first_rows) / detail.row_counts)
-    weighted_sums = np.add.reduceat(values * rows.weight, detail.first_rows)
-    return np.asarray(weighted_sums / np.add.reduceat(rows.weight, detail.first_rows))

@@ -40,6 +40,7 @@ from .label_sets import LabelColumns, LabelSetReader
 from .metrics import HammingLoss
 from .outputs import MultilabelOutputReader
 from .starter import MultilabelStarter
+from .units import LabelSetUnits
 
 _ColumnByLabel = Annotated[dict[str, NonEmptyText], Field(min_length=1)]
 
@@ -59,6 +60,7 @@ class Multilabel(Task):
     metrics = (HammingLoss,)
     charts = (Labels,)
     starter = MultilabelStarter
+    units = LabelSetUnits()
     mlflow_model_type = "classifier"
     default_outputs = {"prediction": "prediction", "score": "score"}
     metric_entry_keys = ("average", "class", "threshold")

@@ -96,28 +96,29 @@ class SamplesAverage(MetricWrapper):
 # The terms
 
 
-def _wrong_label_count(rows: Rows) -> Array:
+def count_wrong_labels(rows: Rows) -> Array:
+    """Return how many of each row's labels are predicted wrongly."""
     if rows.predicts_every_label:
-        return np.asarray(rows.compute_once(_counted_label_count) - _count_labels(rows.target))
+        return np.asarray(rows.compute_once(count_counted_labels) - _count_labels(rows.target))
     return _count_labels(rows.target != rows.prediction)
 
 
-def _counted_label_count(rows: Rows) -> Array:
+def count_counted_labels(rows: Rows) -> Array:
     """Return how many of each row's labels are not ignored."""
     label_counts = np.full(len(rows), rows.target.shape[1])
     return label_counts if rows.is_ignored is None else label_counts - _count_labels(rows.is_ignored)
 
 
 def _wrong_label_share(rows: Rows) -> Floats:
-    return np.asarray(rows.compute_once(_wrong_label_count) / rows.target.shape[1])
+    return np.asarray(rows.compute_once(count_wrong_labels) / rows.target.shape[1])
 
 
 def _counted_label_share(rows: Rows) -> Floats:
-    return np.asarray(rows.compute_once(_counted_label_count) / rows.target.shape[1])
+    return np.asarray(rows.compute_once(count_counted_labels) / rows.target.shape[1])
 
 
 def _is_exact_match(rows: Rows) -> Array:
-    return np.asarray(rows.compute_once(_wrong_label_count) == 0)
+    return np.asarray(rows.compute_once(count_wrong_labels) == 0)
 
 
 def _has_a_label(rows: Rows) -> Array:
@@ -127,7 +128,7 @@ def _has_a_label(rows: Rows) -> Array:
 
 def _outcomes_by_row(rows: Rows) -> Array:
     """Return how many of each row's labels are a TP, FP, FN and TN, with shape (4, rows)."""
-    counted = rows.compute_once(_counted_label_count)
+    counted = rows.compute_once(count_counted_labels)
     actual = _count_labels(rows.target)
     if rows.predicts_every_label:
         tp, predicted = actual, counted

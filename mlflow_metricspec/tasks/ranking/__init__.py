@@ -9,6 +9,7 @@
     checks.py    Looks for a score that is read the wrong way round, and for incomplete judgements.
     notices.py   The kinds of notice that a ranking can give.
     charts.py    The charts `at_k` and `per_query`.
+    units.py     How an example shows a query.
     starter.py   The spec that `metricspec init` proposes.
 
 A table has either a row for each query and item, with a score, or a row for each query, with a ranked list of items.
@@ -43,6 +44,7 @@ from .charts import AtK, PerQuery
 from .checks import ScoreDirection, find_item_like_column, list_system_columns, require_clear_direction
 from .decoder import JudgementColumns, RankingDecoder, TieHandling
 from .starter import RankingStarter
+from .units import QueryUnits
 
 _METRICS = collect_metrics(metrics)
 _QUERY_ROLE = "the query (`columns.query`)"
@@ -69,6 +71,7 @@ class RankingTask(Task):
     metrics = _METRICS
     charts = (AtK, PerQuery)
     starter = RankingStarter
+    units = QueryUnits()
     mlflow_model_type = "retriever"
     row_nouns = ("query", "queries")
     default_outputs = {"score": "score"}

@@ -37,6 +37,7 @@ from . import metrics as rating_metrics
 from .charts import RatingDistribution, Wins
 from .feedback import ASSESSMENTS_COLUMN, VALUE_SUFFIX, refuse_several_feedbacks
 from .starter import RatingsStarter
+from .units import QuestionUnits
 
 
 class RatingColumns(Columns):
@@ -52,6 +53,7 @@ class Ratings(Task):
     metrics = collect_metrics(rating_metrics)
     charts = (RatingDistribution, Wins)
     starter = RatingsStarter
+    units = QuestionUnits()
     mlflow_model_type = "text"
     default_outputs = {}  # no column is taken for the prediction just because of its name
     drops_rows_by_metric = True

@@ -21,7 +21,7 @@ from ...charts.style import (
     make_run_labels,
     stack_panels,
 )
-from ...charts.tables import ChartTable, to_cells
+from ...charts.tables import ChartTable, choose_size_heading, to_cells
 from ...charts.wording import format_number
 from ...core.rows import Floats
 from ...core.statistic import ScanResult, Statistic
@@ -85,7 +85,7 @@ class RatingDistribution(Artifact):
             axes.set_title(title, loc="left", size=9)
             axes.yaxis.set_major_formatter("{x:.0%}")
 
-        subtitle = "The share of the rows with each value."
+        subtitle = f"The share of the {choose_size_heading(result)} with each value."
         if len(panels) < len(columns):
             subtitle += f" The first {len(panels)} of {len(columns)} are shown."
         finish_figure(figure, "Ratings", subtitle, height=height, above=0.25, below=0.35)

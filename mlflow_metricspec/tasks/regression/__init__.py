@@ -6,6 +6,7 @@ This is the smallest task, and so the one to copy for a new task. It has these p
     Regression           the task itself, which lists the other parts, and checks the spec and the table's columns
     NumberOutputReader   picks the prediction from what a model returns
     NumberDecoder        turns the cells of each batch of the table into checked arrays
+    RegressionUnits      says which rows are the worst, for the spec's `examples`
     metrics.py           a class for each metric
     charts.py            a class for each chart
 
@@ -34,6 +35,7 @@ from ..decoder import DecodedBatch, Decoder, Prescan
 from ..model_output import PREDICTION_COLUMN, ModelOutput, OutputReader
 from ..sample import SampleColumn
 from ..starter import SingleTargetStarter, StarterSpec, count_classes
+from ..units import MeasuredOutputs, NamedLoss, TermLoss, Units
 from . import metrics as regression_metrics
 from .charts import Errors, PredictedVsActual, Residuals
 
@@ -57,6 +59,16 @@ class RegressionStarter(SingleTargetStarter):
         return self.list_outcome_columns()
 
 
+class RegressionUnits(Units):
+    """Each row's natural loss is its absolute error."""
+
+    def has_natural_loss(self, entries: MetricEntries) -> bool:
+        return True
+
+    def choose_natural_loss(self, models: Sequence[MeasuredOutputs]) -> NamedLoss | None:
+        return NamedLoss("absolute error", [TermLoss(means.absolute_error)] * len(models))
+
+
 class Regression(Task):
     """The task of predicting one number for each row.
 
@@ -65,9 +77,10 @@ class Regression(Task):
 
     name = "regression"
     metrics = collect_metrics(regression_metrics)
-    # These two are annotated so that a subclass, such as forecasting, can give them other values.
+    # These three are annotated so that a subclass, such as forecasting, can give them other values.
     charts: ClassVar[Sequence[type[Artifact]]] = (PredictedVsActual, Residuals, Errors)
     starter: ClassVar[type[StarterSpec]] = RegressionStarter
+    units: ClassVar[Units] = RegressionUnits()
     mlflow_model_type = "regressor"
 
     def check_spec(self, root: SpecNode, entries: MetricEntries, problems: SpecProblems) -> dict[str, Any]:

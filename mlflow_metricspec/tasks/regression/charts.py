@@ -10,6 +10,7 @@ holds the outliers.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,14 +33,15 @@ from ...charts.style import (
     set_axis_labels,
     set_row_labels,
 )
-from ...charts.tables import ChartTable, make_truncated_listing, to_cells, to_weight_cells
+from ...charts.tables import ChartTable, choose_size_heading, make_truncated_listing, to_cells, to_weight_cells
 from ...charts.wording import format_number, format_percent, spell_out_exponents
-from ...core.rows import Floats
-from ...core.statistic import Statistic
+from ...core.rows import Floats, Rows
+from ...core.statistic import ScanResult, Statistic
 from ...result.model import Result
 from ...result.records import Chart
+from ...statistics.extremes import Highest, Ranked, find_highest
 from ...statistics.means import Mean, error, prediction, target
-from ...statistics.regression_charts import Density, DensityGrid, LargestErrors, WorstRows
+from ...statistics.regression_charts import Density, DensityGrid
 
 # The white gaps keep the line visible on dark cells.
 _REFERENCE_LINE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": "--", "gapcolor": "white"}
@@ -71,11 +73,11 @@ class PredictedVsActual(_DensityChart):
     def draw(self, figure: Figure, result: Result) -> None:
         grid = _read_density_grid(result.charts[self.name])
         axes = figure.add_subplot()
-        _plot_density(axes, grid)
+        _plot_density(axes, grid, choose_size_heading(result))
         diagonal = [grid.x_edges[0], grid.x_edges[-1]]
         axes.plot(diagonal, diagonal, label="Perfect prediction", **_REFERENCE_LINE)
         set_axis_labels(axes, "Actual", "Predicted")
-        subtitle = f"Above the line, predictions are too high. {_explain_shading(grid)}"
+        subtitle = f"Above the line, predictions are too high. {_explain_shading(grid, result)}"
         finish_figure(figure, "Predicted against actual", subtitle, left=1.15)
 
 
@@ -96,14 +98,37 @@ class Residuals(_DensityChart):
         grid = DensityGrid(stored_grid.x_edges, -stored_grid.y_edges[::-1], stored_grid.weights[:, ::-1])
 
         main_axes, side_axes = figure.subplots(1, 2, sharey=True, width_ratios=[5, 1], gridspec_kw={"wspace": 0.04})
-        _plot_density(main_axes, grid)
+        _plot_density(main_axes, grid, choose_size_heading(result))
         weight_by_error = grid.weights.sum(axis=0)
         side_axes.stairs(weight_by_error, _add_rim_edges(grid.y_edges), orientation="horizontal", fill=True, color=SKY)
         side_axes.set_axis_off()
         for axes in (main_axes, side_axes):
             axes.axhline(0, label="No error", **_REFERENCE_LINE)
         set_axis_labels(main_axes, "Predicted", _ERROR_LABEL)
-        finish_figure(figure, "Residuals", f"Above 0, predictions are too high. {_explain_shading(grid)}", left=1.15)
+        subtitle = f"Above 0, predictions are too high. {_explain_shading(grid, result)}"
+        finish_figure(figure, "Residuals", subtitle, left=1.15)
+
+
+_ErrorRow = tuple[str, float, float]
+"""A row's id, target and prediction. Without an id column, the id is the row's location, such as "row 7"."""
+
+
+@dataclass(frozen=True)
+class _LargestErrors(Statistic):
+    """A list of the `max_rows` rows with the largest absolute errors, the worst first."""
+
+    max_rows: int
+
+    def summarize(self, rows: Rows) -> Highest[_ErrorRow]:
+        assert rows.identify is not None
+        worst = find_highest(rows.absolute_error, self.max_rows)
+        error_rows = zip(
+            rows.identify(worst), rows.target[worst].tolist(), rows.prediction[worst].tolist(), strict=True
+        )
+        return Highest(self.max_rows, list(map(Ranked, rows.absolute_error[worst].tolist(), error_rows)))
+
+    def estimate(self, scan_result: ScanResult) -> Any:
+        return scan_result.summary.items
 
 
 class Errors(ListingArtifact):
@@ -114,10 +139,10 @@ class Errors(ListingArtifact):
     rows: int = Field(20, ge=1, le=10_000, description="how many rows to keep")
 
     def statistics(self, setting: Setting) -> Sequence[Statistic]:
-        return [LargestErrors(self.rows), Mean(target, reads=())]
+        return [_LargestErrors(self.rows), Mean(target, reads=())]
 
-    def chart(self, setting: Setting, worst: WorstRows, mean_target: Floats) -> Chart:
-        ids, targets, predictions = zip(*worst.rows, strict=True)
+    def chart(self, setting: Setting, worst_rows: list[_ErrorRow], mean_target: Floats) -> Chart:
+        ids, targets, predictions = zip(*worst_rows, strict=True)
         actual = np.array(targets, np.float64)
         predicted = np.array(predictions, np.float64)
         table = {
@@ -138,7 +163,7 @@ class Errors(ListingArtifact):
 
     def draw(self, figure: Figure, result: Result) -> None:
         chart = result.charts[self.name]
-        row_labels = make_labels(chart.table["id"][:_MAX_DRAWN_ROWS])
+        row_labels = make_labels(chart.table["id"][:_MAX_DRAWN_ROWS], among=chart.table["id"])
         actual = chart.table["target"][:_MAX_DRAWN_ROWS]
         predicted = chart.table["prediction"][:_MAX_DRAWN_ROWS]
         y = range(len(row_labels))
@@ -215,8 +240,11 @@ def _read_density_grid(chart: Chart) -> DensityGrid:
 # Drawing a two-dimensional histogram
 
 
-def _plot_density(axes: Axes, grid: DensityGrid) -> None:
-    """Shade each inner cell by the logarithm of its weight, and put a cross on each cell of the rim that has rows."""
+def _plot_density(axes: Axes, grid: DensityGrid, amount: str) -> None:
+    """Shade each inner cell by the logarithm of its weight, and put a cross on each cell of the rim that has rows.
+
+    `amount` says what the cells hold: "rows" or "weight".
+    """
     from matplotlib.colors import LinearSegmentedColormap  # slow to import, and needed only to draw
 
     x_edges = _add_rim_edges(grid.x_edges)
@@ -235,7 +263,7 @@ def _plot_density(axes: Axes, grid: DensityGrid) -> None:
         x_cells, y_cells = np.nonzero(rim_weights)
         x_centres = x_edges[x_cells] / 2 + x_edges[x_cells + 1] / 2
         y_centres = y_edges[y_cells] / 2 + y_edges[y_cells + 1] / 2
-        label = f"Beyond the axes: {format_percent(rim_weights.sum() / grid.weights.sum())} of the rows"
+        label = f"Beyond the axes: {format_percent(rim_weights.sum() / grid.weights.sum())} of the {amount}"
         axes.plot(x_centres, y_centres, "x", color=RED, markersize=5, clip_on=False, label=label)
 
     axes.set(xlim=(x_edges[0], x_edges[-1]), ylim=(y_edges[0], y_edges[-1]))
@@ -249,6 +277,7 @@ def _add_rim_edges(edges: Floats) -> Floats:
     return np.array([edges[0] - cell_width, *edges, edges[-1] + cell_width])
 
 
-def _explain_shading(grid: DensityGrid) -> str:
+def _explain_shading(grid: DensityGrid, result: Result) -> str:
     largest_inner_weight = grid.weights[1:-1, 1:-1].max()
-    return f"Darker cells hold more rows, on a log scale up to {format_number(largest_inner_weight)}."
+    amount = choose_size_heading(result)
+    return f"Darker cells hold more {amount}, on a log scale up to {format_number(largest_inner_weight)}."

@@ -370,10 +370,9 @@ _SMALLEST_POSITIVE_FLOAT = 5e-324
 
 
 def _relative_error(rows: Rows) -> Floats:
-    """Return each row's |e/y|, or NaN for all rows if any target is 0."""
-    if _has_zero_target(rows):
-        return np.full(len(rows), np.nan)
-    return rows.absolute_error / rows.compute_once(absolute_target)
+    """Return each row's |e/y|, or NaN where the target is 0."""
+    relative_errors: Floats = rows.absolute_error / rows.compute_once(absolute_target)
+    return np.where(rows.target == 0, np.nan, relative_errors) if _has_zero_target(rows) else relative_errors
 
 
 def _relative_error_or_zero(rows: Rows) -> Floats:
@@ -416,10 +415,11 @@ _SAMPLE_STRIDE = 256
 
 
 def _squared_log_error(rows: Rows) -> Floats:
-    """Return each row's log((1+z) / (1+y))², or NaN for all rows if any y or z is −1 or less."""
+    """Return each row's log((1+z) / (1+y))², or NaN where y or z is −1 or less."""
     ratio: Floats = rows.prediction + 1.0
     if ratio.min() <= 0 or rows.compute_once(_find_lowest_target) <= -1:
-        return np.full(len(rows), np.nan)
+        is_defined = (ratio > 0) & (rows.target > -1)
+        return np.where(is_defined, np.square(np.log1p(rows.prediction) - np.log1p(rows.target)), np.nan)
     ratio /= rows.target + 1.0
     loss = np.log(ratio, out=ratio)
     np.square(loss, out=loss)

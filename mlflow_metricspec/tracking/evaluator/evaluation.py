@@ -173,11 +173,14 @@ class _EvaluatorConfig:
     step: int | None = None
     paired: bool | None = None
     history: Any = None
+    examples: int | None = None
 
     @property
     def overrides(self) -> Overrides:
         """The keys that override the spec for this one call."""
-        return Overrides(self.columns, self.threshold, self.tune_on, self.step, self.paired, self.history)
+        return Overrides(
+            self.columns, self.threshold, self.tune_on, self.step, self.paired, self.history, self.examples
+        )
 
 
 _CONFIG_KEYS = [field.name for field in fields(_EvaluatorConfig)]

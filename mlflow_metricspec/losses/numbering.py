@@ -1,0 +1,84 @@
+"""Adds a column to a table that says where each row stands, and which goes with the row wherever a scan moves it.
+
+The column holds a row's *place*. On one machine, that is the number of rows before it. On Spark, it is the row's
+partition in the high bits and its offset there in the low bits, since no task knows how many rows the others have. The
+scan counts each partition's rows, and `PartitionSizes` then turns the places into row numbers.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..core.rows import Array
+from ..core.statistic import Summary
+from ..table.batch import Batch, ColumnUsage, Source, get_column_names, is_spark
+
+PLACE_COLUMN = "the place of the row"
+NO_PLACE = 2**62
+"""The place of a query that only the labels have. It comes after every row."""
+
+_OFFSET_BITS = 33  # as in Spark's monotonically_increasing_id
+
+
+def add_places(table: Any) -> Any:
+    """Return a `Source` or a Spark DataFrame with the column `PLACE_COLUMN`, unless it has that already."""
+    if PLACE_COLUMN in get_column_names(table):
+        return table
+    if is_spark(table):
+        return table.selectExpr("*", f"monotonically_increasing_id() as `{PLACE_COLUMN}`")
+    return _SourceWithPlaces(table)
+
+
+@dataclass(frozen=True)
+class _SourceWithPlaces:
+    """As much of a `Source` as a scan needs."""
+
+    source: Source
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [*self.source.names, PLACE_COLUMN]
+
+    @property
+    def rows(self) -> int | None:
+        return self.source.rows
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    def batches(self, wanted: Mapping[str, ColumnUsage], size: int) -> Iterator[Batch]:
+        from_source = {name: usage for name, usage in wanted.items() if name != PLACE_COLUMN}
+        for batch in self.source.batches(from_source, size):
+            places = pa.array(np.arange(batch.start, batch.start + len(batch)))
+            yield replace(batch, columns={**batch.columns, PLACE_COLUMN: places})
+
+
+@dataclass
+class PartitionSizes(Summary):
+    """The number of rows in each partition. A table that is not on Spark has one."""
+
+    rows_by_partition: Counter[int] = field(default_factory=Counter)
+
+    @classmethod
+    def from_places(cls, places: Array) -> Self:
+        """Count the rows of one batch, including those that the evaluation leaves out."""
+        if places.max(initial=0) >> _OFFSET_BITS == 0:
+            return cls(Counter({0: len(places)}))
+        partitions, counts = np.unique(places >> _OFFSET_BITS, return_counts=True)
+        return cls(Counter(dict(zip(partitions.tolist(), counts.tolist(), strict=True))))
+
+    def merge(self, other: Self) -> None:
+        self.rows_by_partition.update(other.rows_by_partition)
+
+    def to_row_numbers(self, places: Array) -> pa.Array:
+        """Return the number, counted from 1, of the row at each of these places, and null for `NO_PLACE`."""
+        partitions = sorted(self.rows_by_partition)
+        rows_before = np.cumsum([0, *(self.rows_by_partition[partition] for partition in partitions)])
+        offsets = places & (2**_OFFSET_BITS - 1)
+        numbers = rows_before[np.searchsorted(partitions, places >> _OFFSET_BITS)] + offsets + 1
+        return pa.array(numbers, mask=places == NO_PLACE)
