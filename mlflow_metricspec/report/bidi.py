@@ -1,8 +1,8 @@
 """Keeps names that are written from right to left, as in Arabic and Hebrew, from reordering the text around them.
 
-Unicode's bidirectional algorithm gives punctuation and numbers the direction of the words beside them. So "A, B" is shown
-as "B ,A" if both are Arabic names. A report's sentences are put together long before they are shown, and nothing marks
-the names in them. So every *run* of right-to-left words is set apart, up to the next punctuation.
+Unicode's bidirectional algorithm gives punctuation and numbers the direction of the words beside them. So "A, B"
+is shown as "B ,A" if both are Arabic names. A report's sentences are put together long before they are shown, and
+nothing marks the names in them. So every *run* of right-to-left words is set apart, up to the next punctuation.
 """
 
 import re

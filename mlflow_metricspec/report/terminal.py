@@ -42,7 +42,7 @@ _STYLE_BY_EMPHASIS = {"plain": "", "strong": "bold", "quiet": "dim"}
 # All widths are in characters.
 _COLUMN_GAP = 2
 _MIN_LABEL_WIDTH = 28  # intervals move below their numbers to keep this much room for the labels
-_MAX_DEFINED_LABEL_WIDTH = 28
+_MAX_DEFINED_LABEL_WIDTH = 40  # of a label together with its definition
 _MIN_WRAP_WIDTH = 30
 _REMARK_INDENT = 2
 _REASON_INDENT = 6
@@ -129,17 +129,18 @@ def _print_table(console: Console, table: Table) -> None:
     if table.title:
         _print_wrapped(console, _style(table.title, "bold"))
 
-    # In these three lists, the headings are the first row.
-    rows = [_place_definition(row) for row in table.rows]
-    labels = [_style(table.label_heading, "dim"), *(_style(row.label) for row in rows)]
-    cell_rows = [table.headings, *(row.cells for row in rows)]
-    remarks_by_row = [(), *(row.remarks for row in rows)]
-
-    longest_label = max(label.cell_len for label in labels)
+    cell_rows = [table.headings, *(row.cells for row in table.rows)]
+    longest_key = max(_style(text).cell_len for text in (table.label_heading, *(row.label for row in table.rows)))
     lines_by_row = _lay_out_cells(cell_rows, details_below=False)
-    if _measure_width(lines_by_row) + min(longest_label, _MIN_LABEL_WIDTH) > console.width:
+    if _measure_width(lines_by_row) + min(longest_key, _MIN_LABEL_WIDTH) > console.width:
         lines_by_row = _lay_out_cells(cell_rows, details_below=True)
-    label_width = max(0, min(longest_label, console.width - _measure_width(lines_by_row)))
+    room_for_labels = max(0, console.width - _measure_width(lines_by_row))
+
+    # As in `cell_rows`, the headings are the first row of these two lists.
+    rows = [_place_definition(row, min(room_for_labels, _MAX_DEFINED_LABEL_WIDTH)) for row in table.rows]
+    labels = [_style(table.label_heading, "dim"), *(_style(row.label) for row in rows)]
+    remarks_by_row = [(), *(row.remarks for row in rows)]
+    label_width = min(max(label.cell_len for label in labels), room_for_labels)
 
     for label, cells, lines, remarks in zip(labels, cell_rows, lines_by_row, remarks_by_row, strict=True):
         # A log file has no colours, so bad news also gets a word: at the end of the line or, without room, below it.
@@ -155,11 +156,11 @@ def _print_table(console: Console, table: Table) -> None:
         _print_wrapped(console, _style(table.footer, "dim"))
 
 
-def _place_definition(row: Row) -> Row:
+def _place_definition(row: Row, max_width: int) -> Row:
     """Return the row with its definition in its label or, if that would crowd the numbers, as its first remark."""
-    if not row.definition or cell_len(row.full_label) <= _MAX_DEFINED_LABEL_WIDTH:
+    if not row.definition or cell_len(row.full_label) <= max_width:
         return replace(row, label=row.full_label)
-    return replace(row, remarks=[row.definition, *row.remarks])
+    return replace(row, remarks=[f"{row.label}: {row.definition}", *row.remarks])
 
 
 def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> list[list[Text]]:

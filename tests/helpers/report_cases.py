@@ -19,7 +19,7 @@ def data_with_a_weak_west():
 
 @cache
 def passing_but_weak():
-    """Return a result that passes its gate, though it is worse than the baseline in the west, which the search finds."""
+    """Return a result that passes its gate, though it is weak in the west, and worse there than the baseline."""
     spec = CHURN | {"gates": [LENIENT_GATE], "discover": {"metric": "cost"}, "artifacts": ["confusion_matrix"]}
     return ms.compute(spec, data_with_a_weak_west(), baseline="column:old")
 

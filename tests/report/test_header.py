@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -55,7 +56,7 @@ def test_naming_the_run_in_a_finished_page_gives_the_page_of_the_logged_result()
 def test_a_runs_page_names_the_run_and_its_result_keeps_the_day_and_the_data(table, tmp_path):
     with new_store(tmp_path) as client:
         result = ms.evaluate(SPEC, table, run_name="forest")
-        with open(client.download_artifacts(result.run_id, "metricspec.html", str(tmp_path)), encoding="utf-8") as file:
-            assert f"Run: forest ({result.run_id})" in file.read()
+        page = Path(client.download_artifacts(result.run_id, "metricspec.html", str(tmp_path)))
+        assert f"Run: forest ({result.run_id})" in page.read_text("utf-8")
         drawn_later = make_page(ms.load_result(result.run_id), {})
     assert f"Evaluated on {result.origin.date}. Data: march.csv" in drawn_later

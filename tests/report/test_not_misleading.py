@@ -192,7 +192,7 @@ def test_a_script_that_no_font_has_is_warned_of_once_and_only_if_it_is_drawn(cap
 def test_the_most_biased_slice_comes_first_stands_out_and_is_not_called_better():
     [table] = [table for table in make_slice_tables(biased(), 100).values() if table.title.startswith("bias")]
     sizes = [abs(float(row.cells[1].text.replace(",", ""))) for row in table.rows]
-    assert sizes == sorted(sizes, reverse=True) and table.rows[0].remarks == ["The furthest from 0."]
+    assert sizes == sorted(sizes, reverse=True) and table.rows[0].remarks[-1] == "The furthest from 0."
     assert {cell.change for row in table.rows for cell in row.cells} == {"", "worse"}
     assert "above it, predictions are too high" in table.title
 
