@@ -52,11 +52,6 @@ class SpecInfo(StoredRecord):
         return bool(self.definition.get("paired", True))
 
     @property
-    def searches_weak_slices(self) -> bool:
-        """Whether the spec has the key `discover`."""
-        return "discover" in self.definition
-
-    @property
     def threshold(self) -> float | ThresholdRule | None:
         """The decision threshold that the spec states, or its rule for picking one, or None."""
         threshold = self.definition.get("threshold")

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 class BaselineMeasurer(Protocol):
     """Measures a baseline under the candidate's spec, on the candidate's data. A `threshold` overrides the spec's."""
 
+    needs_outputs: bool
+    """Whether the baseline's outputs will be read again, so that a model is run even if its evaluation is stored."""
+
     def measure_constant(self) -> Result:
         """Measure the constant model, which makes the same prediction for every row."""
 

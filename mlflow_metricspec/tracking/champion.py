@@ -105,9 +105,9 @@ class Champion:
         full = [stored for stored in usable if _has_everything(stored.located.result, candidate)]
         best = _prefer_same_inputs(full or usable)
         if best and full and best.input_match == "same":
-            if candidate.spec.searches_weak_slices:
-                # The search needs the model's outputs, which no run holds. The measurer remembers them. The verdict
-                # still rests on the stored values.
+            if measurer and measurer.needs_outputs:
+                # Examples and the search for weak slices need the model's outputs, which no run holds. The measurer
+                # remembers them. The verdict still rests on the stored values.
                 with suppress(*_CANNOT_RUN_ERRORS):
                     self._measure_now(measurer, threshold_override)
         else:
