@@ -4,9 +4,11 @@ from .api import compare as compare
 from .api import compute as compute
 from .api import evaluate as evaluate
 from .api import load_result as load_result
+from .api import per_row as per_row
 from .api import rank as rank
 from .api import scorer as scorer
 from .api.monitoring import monitor as monitor
+from .api.watches import load_watch as load_watch
 from .charts.artifact import Artifact as Artifact
 from .charts.artifact import Setting as Setting
 from .core.errors import ComparisonError as ComparisonError
@@ -23,6 +25,7 @@ from .plugins.function import from_function as from_function
 from .plugins.hookspecs import hookimpl as hookimpl
 from .plugins.registry import register as register
 from .report.notebook import Board as Board
+from .report.watch.notebook import Watch as Watch
 from .result.model import Result as Result
 from .result.records import Chart as Chart
 from .sources import DataFile as DataFile

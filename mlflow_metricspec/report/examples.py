@@ -47,7 +47,7 @@ def build_examples_section(subject: Subject, layout: Layout) -> list[Section]:
     else:
         blocks = _list_briefly(result.examples, result.losses)
     title = subject.attribute_to_candidate("Examples") if layout.is_complete else ""
-    return [Section("examples", title, blocks)] if blocks else []
+    return [Section("examples", title, blocks, link_text="Examples")] if blocks else []
 
 
 def _explain_how_to_get_examples(result: Result, layout: Layout) -> list[Block]:
@@ -57,7 +57,7 @@ def _explain_how_to_get_examples(result: Result, layout: Layout) -> list[Block]:
         return []
     unit = result.losses.plural if result.losses else "rows"
     wanted = f"the {unit} that broke, and the worst ones" if has_broken_rows else f"the {unit} with the highest loss"
-    return [Paragraph(f"To list {wanted}, pass --examples 20 or examples=20, or add the spec's key examples.", "quiet")]
+    return [Paragraph(f"To list {wanted}, evaluate with --examples 20, or examples=20 in Python.", "quiet")]
 
 
 def _list_in_full(result: Result, losses: Losses, opens_first: bool) -> list[Block]:

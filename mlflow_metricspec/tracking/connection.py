@@ -109,7 +109,12 @@ def lock_runs_of_file_store() -> AbstractContextManager[object]:
 
     That store has no transactions, so a reader of a run would meet files that another process has only begun to write.
     """
-    path = to_local_path(mlflow.get_tracking_uri())
+    return lock_runs_of_local_store() if to_local_path(mlflow.get_tracking_uri()) else nullcontext()
+
+
+def lock_runs_of_local_store() -> AbstractContextManager[object]:
+    """Return a lock that makes processes take turns at the runs in a store on this disk, be it a file or a folder."""
+    path = _find_store_path(mlflow.get_tracking_uri())
     return FileLock(f"{path}.runs.lock", _LOCK_WAIT_SECONDS) if path else nullcontext()
 
 

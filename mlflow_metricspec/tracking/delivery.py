@@ -17,7 +17,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunTag
 
 from ..core.errors import DataError, TrackingError
-from ..report.files import list_file_names, render_files
+from ..report.files import PAGE_FILE, list_file_names, render_files
 from ..result.disk import write_all_or_none
 from ..result.model import RESULT_FILE, Result, read_result, to_json
 from . import compat, tags
@@ -68,7 +68,7 @@ def log_result(
         TrackingError: The store failed. The message says where the result is kept.
     """
     check_prefix(destination.prefix)
-    _fill_in_active_run(destination)
+    fill_in_active_run(destination)
     if not destination.run_id and not destination.run_name:
         # The pictures show the run's name, and they are drawn before the run is created.
         destination.run_name = compat.make_random_run_name()
@@ -93,7 +93,9 @@ def log_result(
 
     if output:
         try:
-            write_all_or_none(output, {RESULT_FILE: files[RESULT_FILE]})  # which now has the run's id
+            write_all_or_none(
+                output, {name: files[name] for name in (RESULT_FILE, PAGE_FILE)}
+            )  # which now name the run
             (output / NOTE_FILE).unlink(missing_ok=True)  # from an earlier try
         except OSError as error:
             logger.warning("The result in %s is whole, but lacks its run's id: %s.", output, error.strerror)
@@ -109,7 +111,7 @@ def log_results(pending: Sequence[tuple[Result, Destination]]) -> list[tuple[Res
         except TrackingError as error:
             lines = [str(error)]
             for later_result, later_destination in pending[index + 1 :]:
-                _fill_in_active_run(later_destination)
+                fill_in_active_run(later_destination)
                 folder = keep_result(later_result, {RESULT_FILE: to_json(later_result).encode()}, later_destination)
                 lines.append(_explain_how_to_finish(later_result, folder))
             error.args = ("\n".join(lines),)
@@ -123,15 +125,16 @@ def get_model_ids(model: Any) -> dict[str, Any]:
     return {"model_id": getattr(model, "model_id", None), "model_uuid": getattr(metadata, "model_uuid", None)}
 
 
-def _get_active_run_id() -> str | None:
+def get_active_run_id() -> str | None:
+    """Return the id of the run that the user has started, or has named in MLFLOW_RUN_ID, or else None."""
     active_run = mlflow.active_run()
     return str(active_run.info.run_id) if active_run else os.environ.get("MLFLOW_RUN_ID")
 
 
-def _fill_in_active_run(destination: Destination) -> None:
+def fill_in_active_run(destination: Destination) -> None:
     """Fill in the active run or experiment before any request, so that a result that is kept after a fault has them."""
     if not destination.own_run and not destination.run_id:
-        destination.run_id = _get_active_run_id()
+        destination.run_id = get_active_run_id()
     if not destination.experiment and not destination.run_id:
         destination.experiment_id = compat.get_active_experiment_id()
         destination.experiment = None if destination.experiment_id else os.environ.get("MLFLOW_EXPERIMENT_NAME")
@@ -270,7 +273,7 @@ def _search_run_with_result(client: MlflowClient, result: Result, destination: D
 
 def require_run_for_steps() -> str:
     """Return the id of the active run, into which the steps of a learning curve go. Raises DataError without one."""
-    run_id = _get_active_run_id()
+    run_id = get_active_run_id()
     if not run_id:
         raise DataError(
             "The steps of a learning curve go into one run, and none is active. Put the loop inside "

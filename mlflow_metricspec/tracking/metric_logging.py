@@ -71,15 +71,14 @@ def log_metrics_and_params(client: MlflowClient, run: Run, result: Result, desti
     sender.send_metrics(collect_overall_details(result, prefix), dataset_link)
     sender.send_curves(collect_curves(result, prefix))
     sender.send_metrics(collect_slice_metrics(result, prefix), dataset_link)
+    sender.warn_of_refusals(RESULT_FILE)
 
-    if sender.refused_keys:
-        logger.warning(
-            "The store took all but %s of the metrics and params, which are in %s and the report: %s. It said: %s",
-            f"{len(sender.refused_keys):,}",
-            RESULT_FILE,
-            quote_values(sender.refused_keys, 3),
-            sender.last_refusal,
-        )
+
+def log_points(client: MlflowClient, run: Run, points_by_key: Mapping[str, Sequence[Point]], whole_file: str) -> None:
+    """Log these points of series, whatever the run holds. `whole_file` names the artifact that has them all too."""
+    sender = _BatchSender(client, run)
+    sender.send_points(points_by_key)
+    sender.warn_of_refusals(whole_file)
 
 
 def get_timestamp() -> int:
@@ -123,18 +122,24 @@ class _BatchSender:
 
     def send_curves(self, points_by_key: Mapping[str, Sequence[Point]]) -> None:
         """Send the points that the run lacks of each curve."""
-        now = get_timestamp()
-        missing: list[_Series] = []
+        missing = {}
         for key, curve in points_by_key.items():
             missing_steps = self._fetch_missing_steps(key, {point.step for point in curve})
+            missing[key] = [point for point in curve if point.step in missing_steps]
+        self.send_points(missing)
+
+    def send_points(self, points_by_key: Mapping[str, Sequence[Point]]) -> None:
+        """Send all these points of curves."""
+        now = get_timestamp()
+        pending: list[_Series] = []
+        for key, curve in points_by_key.items():
             points = [
                 Metric(key, point.value, now if point.timestamp is None else point.timestamp, point.step)
                 for point in curve
-                if point.step in missing_steps
             ]
             for start in range(0, len(points), _SMALL_BATCH_POINTS):
-                missing.append(points[start : start + _SMALL_BATCH_POINTS])
-        self._send(missing)
+                pending.append(points[start : start + _SMALL_BATCH_POINTS])
+        self._send(pending)
 
     def send_params(self, values: Mapping[str, str]) -> None:
         """Send the params that the run lacks. Those of a batch that is refused are tried singly."""
@@ -146,6 +151,17 @@ class _BatchSender:
             for param in batch:
                 if not self._try_to_log(params=[param]):
                     self.refused_keys.append(param.key)
+
+    def warn_of_refusals(self, whole_file: str) -> None:
+        """Warn of any keys that the store refused. `whole_file` names the artifact that has their values."""
+        if self.refused_keys:
+            logger.warning(
+                "The store took all but %s of the metrics and params, which are in %s and the report: %s. It said: %s",
+                f"{len(self.refused_keys):,}",
+                whole_file,
+                quote_values(self.refused_keys, 3),
+                self.last_refusal,
+            )
 
     def _list_missing(self, values: Mapping[str, float], links: _Links) -> list[_Series]:
         """Return a series of one point, at step 0, for each of these values that the run lacks."""

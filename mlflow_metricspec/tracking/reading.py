@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment, FileInfo, Run, RunData, RunTag
 
 from ..core.errors import ComparisonError, DataError, quote_values, suggest_name
-from ..result.model import RESULT_FILE, Result, RunLabel, read_result
+from ..result.model import RESULT_FILE, Origin, Result, RunLabel, read_result
 from ..table.progress import Heartbeat
 from . import compat
 from .connection import connect, is_missing, is_refusal, is_remote_store
 from .links import build_run_link
 from .run_data import add_prefix
-from .tags import LoggedEvaluation, list_evaluations
+from .tags import DATA_NAME, DATE, LoggedEvaluation, list_evaluations
 
 _FIRST_PAGE_RUNS = 2
 MAX_RUNS_PER_PAGE = 50
@@ -58,16 +59,25 @@ def _select_evaluation(run: Run, run_id: str, prefix: str | None) -> LoggedEvalu
 def download_result(client: MlflowClient, evaluation: LoggedEvaluation) -> Result:
     """Return the evaluation's result, with its run id. Raises DataError if the file is missing or cannot be read."""
     description = f"{RESULT_FILE} of the run {evaluation.reference}"
+    with download_file(client, evaluation.run, add_prefix(evaluation.prefix, RESULT_FILE), description) as file:
+        result = read_result(file, description)
+    origin = Origin(evaluation.get_tag(DATE), evaluation.get_tag(DATA_NAME))
+    return attach_run(result, evaluation.run).with_fields(origin=origin)
+
+
+@contextmanager
+def download_file(client: MlflowClient, run: Run, path: str, description: str) -> Iterator[Path]:
+    """Yield a temporary copy of the run's artifact at `path`. Raises DataError with its `description` if it is missing."""
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, RESULT_FILE)
+        file = Path(folder, Path(path).name)
         try:
-            compat.download_artifact(client, evaluation.run, add_prefix(evaluation.prefix, RESULT_FILE), file)
+            compat.download_artifact(client, run, path, file)
         except Exception as error:  # each artifact store has its own way to say that a file is missing
             status = compat.find_http_status(error)
             if is_missing(error) or isinstance(error, FileNotFoundError) or status == HTTPStatus.NOT_FOUND:
                 raise DataError(f"The file {description} is not in the artifact store.") from error
             raise
-        return attach_run(read_result(file, description), evaluation.run)
+        yield file
 
 
 def attach_run(result: Result, run: Run) -> Result:

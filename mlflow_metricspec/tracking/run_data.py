@@ -266,11 +266,11 @@ def _collect_period_series(result: Result) -> dict[str, list[Point]]:
             continue
         points = series.setdefault(key, [])
         if number is not None:
-            points.append(_make_dated_point(period_name_to_date(period_name, period), float(number)))
+            points.append(make_dated_point(period_name_to_date(period_name, period), float(number)))
     return series
 
 
-def _make_dated_point(day: date, value: float) -> Point:
+def make_dated_point(day: date, value: float) -> Point:
     """Return a point whose step and timestamp both tell the day, so that the series of different runs line up."""
     since_epoch = day - _UNIX_EPOCH
     # The UI shows a timestamp in the reader's time zone, and noon in UTC is the same day in nearly all of them.

@@ -12,15 +12,13 @@ from mlflow.entities import Run
 from ..analysis.gates import VERDICTS_WORST_FIRST, describe_overall_verdict, pick_worst_verdict
 from ..report.examples import render_example_tables
 from ..report.files import PAGE_FILE
-from ..report.markdown import escape_markdown, format_link
+from ..report.markdown import escape_markdown, format_link, format_text
 from ..result.model import Result
 from . import tags
 from .links import build_artifact_link, is_gitlab, make_link_relative
 from .run_data import add_prefix
 from .tags import LoggedEvaluation, list_evaluations
 
-_DESCRIPTION = "mlflow.note.content"
-_MAX_DESCRIPTION_LENGTH = 5000  # Azure ML's limit
 _LOGGED_TABLES = "mlflow.loggedArtifacts"  # the UI and `load_table` take for tables only the files that this tag lists
 _MAX_TABLES_LENGTH = 5000
 
@@ -44,7 +42,7 @@ def list_outdated_summary_tags(
         tags.WORST_VERDICT: None if is_gitlab() else worst_verdict,
         tags.RUN_MODELS: " ".join(sorted(model_uuids)),
         _LOGGED_TABLES: _extend_logged_tables(result, evaluation),
-        _DESCRIPTION: _extend_description(result, evaluation),
+        tags.DESCRIPTION: _extend_description(result, evaluation),
     }
     return {key: text for key, text in summary.items() if text and run_tags.get(key) != text}
 
@@ -68,7 +66,7 @@ def _extend_logged_tables(result: Result, evaluation: LoggedEvaluation) -> str:
 def _extend_description(result: Result, evaluation: LoggedEvaluation) -> str:
     """Return the run's description, with a line added for each evaluation that has none."""
     run = evaluation.run
-    description = str(run.data.tags.get(_DESCRIPTION, ""))
+    description = str(run.data.tags.get(tags.DESCRIPTION, ""))
     for other in list_evaluations(run):
         # Its own line may have been overwritten. Its tags allow a shorter one.
         verdict = other.get_tag(tags.VERDICT)
@@ -98,9 +96,9 @@ def _add_line(
     if baseline:
         line += f" against {baseline}"
     if verdict_sentence:
-        line += f": {escape_markdown(verdict_sentence)}"
+        line += f": {format_text(verdict_sentence)}"
     extended = f"{description}\n\n{line}" if description else line
-    return extended if line != title and len(extended) <= _MAX_DESCRIPTION_LENGTH else description
+    return extended if line != title and len(extended) <= tags.MAX_DESCRIPTION_LENGTH else description
 
 
 def _name_baseline(result: Result) -> str:

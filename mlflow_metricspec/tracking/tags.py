@@ -32,16 +32,30 @@ BASELINE_LINK = "metricspec.baseline_link"
 THRESHOLD = "metricspec.threshold"
 COLUMNS = "metricspec.columns"
 STEPPED = "metricspec.stepped"
+DATE = "metricspec.date"
+DATA_NAME = "metricspec.data_name"
 
 # These sum up all of a run's evaluations. They never have a prefix, since a search must name the exact key.
 RUN_MODELS = "metricspec.models"
 WORST_VERDICT = "metricspec.worst_verdict"
 
+# The tags of a watch, of which a run holds at most one
+WATCH_STATUS = "metricspec.monitor.status"
+WATCH_PERIOD = "metricspec.monitor.period"
+WATCH_SPEC = "metricspec.monitor.spec"
+WATCH_NAME = "metricspec.monitor.name"
+WATCH_DIGEST = "metricspec.monitor.digest"
+WATCH_EVIDENCE = "metricspec.monitor.evidence"
+
+DESCRIPTION = "mlflow.note.content"
+"""MLflow's tag for the run's description, which may hold the user's own text."""
+MAX_DESCRIPTION_LENGTH = 5000  # Azure ML's limit
+
 COMPLETE = "complete"
 """The value of `STATUS` once everything is logged."""
 
 _DIGEST_LENGTH = 32
-_MAX_TAG_LENGTH = 1000  # Azure ML's limit
+MAX_TAG_LENGTH = 1000  # Azure ML's limit
 
 
 @dataclass(frozen=True)
@@ -152,7 +166,9 @@ def _describe_evaluation(result: Result, model_uuid: str | None) -> dict[str, st
         BASELINE_NAME: result.baseline.run_name if result.baseline else None,
         BASELINE_LINK: result.baseline.link if result.baseline else None,
         THRESHOLD: result.stated_threshold,
-        COLUMNS: columns_json if result.used.columns and len(columns_json) <= _MAX_TAG_LENGTH else None,
+        COLUMNS: columns_json if result.used.columns and len(columns_json) <= MAX_TAG_LENGTH else None,
         MODEL: model_uuid,
+        DATE: result.origin.date,
+        DATA_NAME: result.origin.data_name,
     }
-    return {name: str(value)[:_MAX_TAG_LENGTH] for name, value in values.items() if value is not None}
+    return {name: str(value)[:MAX_TAG_LENGTH] for name, value in values.items() if value is not None}

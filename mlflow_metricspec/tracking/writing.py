@@ -13,6 +13,8 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run, RunStatus, RunTag
 
 from ..core.errors import TrackingError
+from ..report.files import PAGE_FILE
+from ..report.page_header import name_run_in_page
 from ..result.disk import FileContents, write_temporary_folder
 from ..result.model import RESULT_FILE, Result, to_json
 from . import compat, tags
@@ -21,7 +23,7 @@ from .connection import connect, is_over_a_limit, lock_local_store, lock_runs_of
 from .destination import Destination
 from .metric_logging import get_timestamp, log_metrics_and_params
 from .model_pages import show_verdict_on_model
-from .reading import list_artifacts
+from .reading import attach_run, list_artifacts
 from .run_data import add_prefix
 from .run_summary import list_outdated_summary_tags
 from .tags import LoggedEvaluation
@@ -38,7 +40,7 @@ def write_result(result: Result, destination: Destination, files: dict[str, byte
     """Write the result into the run that `choose_run` gives, and return that run.
 
     A run that was created for the result ends as FINISHED or, after a fault or Ctrl-C, as FAILED or KILLED.
-    `files` are the run's artifacts by name. The result's own file among them is replaced by one with the run's id.
+    `files` are the run's artifacts by name. The result's file and the page are replaced by ones that name the run.
     """
     client = None
     try:
@@ -48,7 +50,7 @@ def write_result(result: Result, destination: Destination, files: dict[str, byte
                 run = repeat_while_busy(writer.write_what_is_missing)
     except (TrackingError, KeyboardInterrupt) as error:
         if client and destination.own_run and destination.run_id:
-            _try_to_end_run(client, destination.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
+            try_to_end_run(client, destination.run_id, "FAILED" if isinstance(error, TrackingError) else "KILLED")
         raise
     show_verdict_on_model(result, run, destination)
     return run
@@ -108,16 +110,17 @@ class _ResultWriter:
 
         evaluation = LoggedEvaluation(run, self.destination.prefix)
         self.files[RESULT_FILE] = to_json(self.result.model_copy(update={"run_id": self.run_id})).encode()
+        self.files[PAGE_FILE] = name_run_in_page(self.files[PAGE_FILE], attach_run(self.result, run))
         if not evaluation.get_tag(tags.RESULT_DIGEST):
             claim_prefix(self.client, run, self.result, evaluation.prefix)
-            _set_tags(self.client, run, tags.make_opening_tags(self.result, evaluation.prefix))
+            set_tags(self.client, run, tags.make_opening_tags(self.result, evaluation.prefix))
         if not evaluation.is_complete:
             log_metrics_and_params(self.client, run, self.result, self.destination)
             _upload_missing_files(self.client, evaluation, self.files)
             self._describe_and_mark_complete(evaluation)
         self._settle_summary(evaluation)
         if self.destination.own_run and run.info.status != "FINISHED":
-            _end_run(self.client, run.info.run_id, "FINISHED")
+            end_run(self.client, run.info.run_id, "FINISHED")
         return run
 
     def _describe_and_mark_complete(self, evaluation: LoggedEvaluation) -> None:
@@ -175,7 +178,7 @@ def _write_closing_tags(client: MlflowClient, evaluation: LoggedEvaluation, clos
     if changed_tags:
         _try_to_change_tags(client, run, changed_tags)
     # A store applies a batch in order or as a whole, so the status is never there without the others.
-    _set_tags(client, run, {**new_tags, add_prefix(evaluation.prefix, tags.STATUS): tags.COMPLETE})
+    set_tags(client, run, {**new_tags, add_prefix(evaluation.prefix, tags.STATUS): tags.COMPLETE})
 
     # The first release began a run with the status "incomplete", which GitLab would silently keep.
     if evaluation.get_tag(tags.STATUS):
@@ -190,25 +193,27 @@ def _write_closing_tags(client: MlflowClient, evaluation: LoggedEvaluation, clos
 def _try_to_change_tags(client: MlflowClient, run: Run, values: Mapping[str, str]) -> None:
     """Set the tags, unless the store refuses them as a bad request. Any other fault is raised."""
     try:
-        _set_tags(client, run, values)
+        set_tags(client, run, values)
     except MlflowException as error:
         if not is_over_a_limit(error):
             raise
 
 
-def _set_tags(client: MlflowClient, run: Run, values: Mapping[str, str]) -> None:
+def set_tags(client: MlflowClient, run: Run, values: Mapping[str, str]) -> None:
+    """Write these tags to the run, in one request."""
     client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in values.items()], synchronous=True)
 
 
-def _try_to_end_run(client: MlflowClient, run_id: str, status: str) -> None:
+def try_to_end_run(client: MlflowClient, run_id: str, status: str) -> None:
     """End the run after a fault if the store allows it, without another long wait for a server that has just failed."""
     with suppress(TrackingError), translate_errors("end the run"):
         if is_http_server():
             update = {"run_id": run_id, "run_uuid": run_id, "status": status, "end_time": get_timestamp()}
             send_quick_request(client, "POST", "runs/update", _END_AFTER_FAULT_SECONDS, json=update)
         else:
-            _end_run(client, run_id, status)
+            end_run(client, run_id, status)
 
 
-def _end_run(client: MlflowClient, run_id: str, status: str) -> None:
+def end_run(client: MlflowClient, run_id: str, status: str) -> None:
+    """Give the run this status, such as "FINISHED", and the present as its end time."""
     compat.get_store(client).update_run_info(run_id, RunStatus.from_string(status), get_timestamp(), None)
