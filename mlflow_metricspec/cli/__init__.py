@@ -31,6 +31,7 @@ _SUMMARY_BY_COMMAND = {
     "run": "Evaluate data under a spec, and log the result to MLflow.",
     "compare": "Compare finished evaluations.",
     "rank": "Evaluate several models on one table, and name the best.",
+    "monitor": "Watch a released model, and raise an alarm once it has got worse.",
     "audit": "Rank an experiment's runs under a spec.",
     "log": "Log a saved --output folder to MLflow.",
     "init": "Print a starter spec for a data file.",
@@ -68,7 +69,7 @@ class _LazyCommandGroup(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError as error:
             # Our own output ignores a closed pipe, so this is another pipe, and a crash. Click would exit with 1.
-            return _report_error(error)
+            return report_error(error)
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
         # In its standalone mode, click exits with 1 for many faults, but 1 is the status of a failed gate.
@@ -78,7 +79,7 @@ class _LazyCommandGroup(click.Group):
                 status = super().main(*args, **options)
                 sys.stdout.flush()
             except (Exception, KeyboardInterrupt) as error:
-                status = _report_error(error)
+                status = report_error(error)
         sys.exit(status or 0)
 
 
@@ -86,15 +87,15 @@ class _LazyCommandGroup(click.Group):
     "metricspec",
     cls=_LazyCommandGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 done, 1 a gate failed, 2 bad spec, data or usage, 3 inconclusive, "
-    "4 tracking failed, 5 a crash.",
+    epilog="Exit status: 0 done, 1 a gate failed or an alarm is active, 2 bad spec, data or usage, "
+    "3 inconclusive, 4 tracking failed, 5 a crash.",
 )
 @click.version_option(__version__, prog_name="metricspec")
 def main() -> None:
     """Write your evaluation standard once, as YAML, and learn whether a new model is really better."""
 
 
-def _report_error(error: BaseException) -> int:
+def report_error(error: BaseException) -> int:
     """Tell the user on standard error why the command stopped, and return the exit status."""
     if isinstance(error, click.Abort) and error.__cause__:  # click wraps KeyboardInterrupt and EOFError
         error = error.__cause__

@@ -13,17 +13,24 @@ from ..charts.wording import escape_control_characters
 from ..core.errors import DataError
 from ..report.files import PAGE_FILE
 from ..result.disk import write_all_or_none
-from ..result.model import RESULT_FILE
+from ..result.model import RESULT_FILE, RunLabel
 
 COMPARISON_PAGE_FILE = "metricspec-comparison.html"
 
 
 def announce_run(run: Any) -> None:
     """Say on standard error that the result was logged to this MLflow run, and how to look at it."""
-    from ..tracking.links import build_run_link, explain_how_to_open_ui
+    from ..tracking.links import build_run_link
 
-    name = escape_control_characters(run.info.run_name or "")
-    lines = [f"Logged to the run {run.info.run_id} ({name}).", explain_how_to_open_ui(), build_run_link(run)]
+    announce_labelled_run(run.info.run_id, RunLabel(run.info.run_name, build_run_link(run)))
+
+
+def announce_labelled_run(run_id: str, label: RunLabel) -> None:
+    """Do the same as `announce_run`, for a run whose name and link are known."""
+    from ..tracking.links import explain_how_to_open_ui
+
+    name = escape_control_characters(label.name or "")
+    lines = [f"Logged to the run {run_id} ({name}).", explain_how_to_open_ui(), label.link]
     click.echo("\n".join(line for line in lines if line), err=True)
 
 
