@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.errors import DataError, SpecError
 from ..core.metric import list_extra_outputs
-from ..monitoring.steps import build_watch, measure_periods
+from ..monitoring.steps import measure_periods
 from ..monitoring.tables import MonitoredTables, blame_reference, prepare_tables
 from ..monitoring.wrappers import add_empty_columns
 from ..report.watch.notebook import Watch
@@ -16,10 +16,11 @@ from ..spec import Spec, load_spec
 from ..spec.model import build_task
 from ..spec.overrides import Overrides
 from ..table.batch import get_column_names
-from ..table.columns import find_column, list_role_columns
+from ..table.columns import find_column, list_role_columns, require_column
 from ..tasks.base import Task
 from .context import EvaluationContext, open_tables, resolve_model
 from .evaluation import SpecLike
+from .watches import choose_destination, finish_watch
 
 logger = logging.getLogger("mlflow_metricspec")
 
@@ -68,11 +69,13 @@ def monitor(
             unless it has grades of its own and the data has none.
         reference_history: The same as `history`, for the reference. By default it is `history`.
         experiment: With `log`, the name of the experiment. It is created if it does not exist.
-        run_name: With `log`, the name of the run.
+        run_name: With `log`, the name of the run, by default the spec's. A later call with the same name, spec and
+            reference extends that run.
         run_id: With `log`, the run to extend.
 
     Returns:
         The `Watch`, whose `status` is "alarm" if one is active, and otherwise "quiet". An alarm raises no exception.
+        With `log`, it also has the run's earlier periods.
 
     Raises:
         SpecError: The spec is not valid or lacks `monitor`, or an argument does not suit it.
@@ -80,6 +83,7 @@ def monitor(
         PluginError: A plugin's metric is broken.
         TrackingError: MLflow could not be read or written.
     """
+    destination = choose_destination(log, experiment, run_name, run_id)
     tables = open_monitored_tables(
         load_spec(spec),
         data,
@@ -90,11 +94,10 @@ def monitor(
         reference_labels,
         reference_history,
     )
-    measurements = measure_periods(tables)
-    watch = build_watch(measurements)
+    watch = finish_watch(measure_periods(tables), destination)
     for notice in watch.notices:
         logger.warning("%s", notice.message)
-    return Watch.from_record(watch)
+    return watch
 
 
 def open_monitored_tables(
@@ -134,7 +137,7 @@ def open_monitored_tables(
         reference_table, reference_task = open_tables(spec, task, reference, reference_labels, history, own_columns)
         if _needs_judgements_of_data(reference_table, reference_task, data_table, data_task):
             reference_task = reference_task.model_copy(update={"auxiliary": data_task.auxiliary})
-        _require_target(reference_table, reference_task)
+        _require_targets(reference_table, reference_task)
     data_table = add_empty_columns(data_table, _list_absent_labels(spec, data_table, data_task, model is not None))
 
     no_features = [*output_columns, spec.monitor.time]
@@ -158,25 +161,31 @@ def open_monitored_tables(
 
 def _needs_judgements_of_data(reference_table: Any, reference_task: Task, data_table: Any, data_task: Task) -> bool:
     """Return whether the reference of a ranking is to be judged by the data's `labels`."""
-    if data_task.auxiliary is None or reference_task.auxiliary is not None:
+    if _has_judgements(reference_task) or not _has_judgements(data_task):
         return False
     return bool(
         _list_absent_targets(reference_table, reference_task) or not _list_absent_targets(data_table, data_task)
     )
 
 
-def _require_target(table: Any, task: Task) -> None:
+def _require_targets(table: Any, task: Task) -> None:
+    """Raise DataError unless the reference has the columns of its targets, or has judgements in their place."""
     try:
-        task.require_target(get_column_names(table))
+        for name in [] if _has_judgements(task) else task.columns.list_targets():
+            require_column(name, get_column_names(table), "the target (`columns.target`)")
     except DataError as error:
-        raise DataError(
-            f"There are no labels. {error} If another table has them, pass it as reference_labels=."
-        ) from None
+        advice = "If another table has them, pass it as reference_labels= (--reference-labels)."
+        raise DataError(f"There are no labels. {error} {advice}") from None
+
+
+def _has_judgements(task: Task) -> bool:
+    """Return whether the task holds its labels in a table of their own, as a ranking may."""
+    return task.auxiliary_argument == "labels" and task.auxiliary is not None
 
 
 def _list_absent_labels(spec: Spec, table: Any, task: Task, runs_model: bool) -> list[str]:
     """Return the columns of targets, or of ratings, that the data lacks because no label has arrived yet."""
-    if task.auxiliary is not None and task.auxiliary_argument == "labels":
+    if _has_judgements(task):
         return []
     if task.columns.list_targets() or runs_model:
         return _list_absent_targets(table, task)

@@ -45,7 +45,7 @@ def build_reader(spec: Spec, task: Task, executor: Executor, constant: bool = Fa
     the output of the baseline `constant` in place of the model's. Raises DataError if the columns do not suit the spec.
     """
     reader = bind_reader(spec, task, executor.names)
-    prescan = partial(_prescan, executor, reader)
+    prescan = partial(prescan_table, executor, reader)
     decoder = reader.decoder.prepare(prescan)
     if constant:
         decoder = decoder.as_constant_baseline(prescan)
@@ -93,7 +93,7 @@ def profile_targets(spec: Spec, data: Any, task: Task) -> Any:
     """
     executor = make_executor(data, task.auxiliary)
     reader = _build_target_reader(spec, task, executor)
-    task_profile, _ = _prescan(executor, reader, reader.decoder)
+    task_profile, _ = prescan_table(executor, reader, reader.decoder)
     return task_profile
 
 
@@ -101,7 +101,7 @@ def fingerprint_data(spec: Spec, data: Any) -> str:
     """Return the data fingerprint that a result on this table has, unless it drops rows for a missing prediction."""
     executor = make_executor(data)
     reader = _build_target_reader(spec, build_task(spec), executor)
-    decoder = reader.decoder.prepare(partial(_prescan, executor, reader))
+    decoder = reader.decoder.prepare(partial(prescan_table, executor, reader))
     state = run_scan(executor, Scan(replace(reader, decoder=decoder), {ALL_ROWS: []}))
     return state.profile.compute_fingerprint()
 
@@ -120,7 +120,9 @@ def _build_target_reader(spec: Spec, task: Task, executor: Executor) -> Reader:
     return Reader(bind_roles(spec, task, decoder, names), decoder, drop_missing=spec.missing == "drop")
 
 
-def _prescan(executor: Executor, reader: Reader, decoder: Decoder, *statistics: Statistic) -> tuple[Any, list[Any]]:
+def prescan_table(
+    executor: Executor, reader: Reader, decoder: Decoder, *statistics: Statistic
+) -> tuple[Any, list[Any]]:
     """Read all rows with this decoder, and return its profile and the value of each statistic.
 
     With its first two arguments bound, this is the `Prescan` that a decoder gets.

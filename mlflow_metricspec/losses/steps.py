@@ -20,7 +20,6 @@ import pyarrow as pa
 
 from ..core.errors import DataError, PluginError
 from ..engine.executors import Executor, make_executor
-from ..engine.preparation import _prescan as prescan
 from ..engine.scan import ALL_ROWS, GroupKey
 from ..engine.slicing import to_slice_keys
 from ..plugins import registry
@@ -157,7 +156,9 @@ def _describe_outputs(spec: Spec, model: EvaluatedModel) -> MeasuredOutputs:
         decoder.conclude(model.task_profile, measured),
         entries={key: entry for key, entry in measured.items() if not decoder.explain_undefined(entry.metric)},
         prescan=partial(
-            prescan, make_executor(model.table, model.task.auxiliary), replace(model.reader, assigns_buckets=False)
+            prescan_table,
+            make_executor(model.table, model.task.auxiliary),
+            replace(model.reader, assigns_buckets=False),
         ),
     )
 

@@ -17,10 +17,11 @@ from ..table.batch import is_spark
 from ..tasks.notices import ABSENT_CLASS
 from . import notices
 from .measurements import Measurements, PeriodMeasurement
+from .mix import check_groups
 from .records import AlarmRule
 from .tables import MonitoredTables
 
-_MAX_LISTED = 5  # periods or classes, in a message
+_MAX_LISTED = 5  # metrics, classes or columns, in a message
 
 _MESSAGE_BY_KIND = {
     MISSING_OUTPUTS: "In {periods}, `missing: drop` left out rows that lack the model's output, for {names}. A model "
@@ -32,8 +33,12 @@ _MESSAGE_BY_KIND = {
     LONG_TAIL: "In {periods}, intervals may be too narrow: a few extreme rows decide {names}.",
     BINNED_RANKS: "In {periods}, there are too many values to rank exactly, so they were binned for {names}. The "
     "intervals and the alarms allow for that.",
+    notices.NEW_CATEGORY: "In {periods}, rows have a category that the reference lacks, in the column {names}.",
+    notices.COLUMN_ALL_MISSING: "In {periods}, every value is missing in the column {names}.",
 }
-"""The message for each kind of finding. `names` are classes for the two kinds about those, and otherwise metrics."""
+"""The message for each kind of finding. Its `names` are those of metrics, classes or columns."""
+
+_KINDS_ABOUT_METRICS = (MISSING_OUTPUTS, notices.PERIODS_WITHOUT_VALUE, LONG_TAIL, BINNED_RANKS)
 
 
 # From the tables
@@ -113,15 +118,15 @@ def check_periods(measurements: Measurements) -> Iterator[Notice]:
             f"In {_describe_periods(unjudged)}, too few {watch.row_nouns[1]} have a label and an output to feed an "
             f"alarm on a metric (`min_labelled` is {watch.min_labelled:.12g})."
         )
+    yield from check_groups({period.record.period: period.mix for period in periods if period.mix}, watch.reference)
     for kind, message in _MESSAGE_BY_KIND.items():
         affected = [period for period in periods if kind.code in period.findings]
         if not affected:
             continue
         names = list(dict.fromkeys(name for period in affected for name in period.findings[kind.code]))
-        are_classes = kind in (ABSENT_CLASS, notices.NEW_CLASS)
         quoted_names = quote_values(names[:_MAX_LISTED]) + (" and others" if len(names) > _MAX_LISTED else "")
         message = message.format(periods=_describe_periods(affected), names=quoted_names)
-        yield _as_note(kind.notice(message, metrics=[] if are_classes else names))
+        yield _as_note(kind.notice(message, metrics=names if kind in _KINDS_ABOUT_METRICS else []))
 
 
 def _check_evidence(rules: Sequence[AlarmRule], periods: Sequence[PeriodMeasurement]) -> Iterator[Notice]:
@@ -141,11 +146,7 @@ def _check_evidence(rules: Sequence[AlarmRule], periods: Sequence[PeriodMeasurem
 
 
 def _describe_periods(periods: Sequence[PeriodMeasurement]) -> str:
-    """Return a phrase such as "2026-W05", "2026-W05 and 2026-W09", or "12 periods from 2026-W05 to 2026-W31"."""
-    names = [period.record.period for period in periods]
-    if len(names) > _MAX_LISTED:
-        return f"{len(names):,} periods from {names[0]} to {names[-1]}"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return notices.describe_periods([period.record.period for period in periods])
 
 
 def _as_note(notice: Notice) -> Notice:

@@ -6,8 +6,9 @@ Each period's part stands by itself, so the periods of several calls can be put 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..core.rows import Floats
 from .alarms import MetricSample
+from .mix import PeriodMix
+from .psi import BinCounts
 from .records import Watch, WatchedPeriod
 
 
@@ -18,10 +19,12 @@ class PeriodMeasurement:
     record: WatchedPeriod
     samples: Mapping[str, MetricSample] = field(default_factory=dict)
     """The evidence on each metric that has an alarm, if this period feeds that alarm."""
-    drift_counts: Mapping[str, Floats] = field(default_factory=dict)
+    drift_counts: Mapping[str, BinCounts] = field(default_factory=dict)
     """The rows in each bin of each column that has an alarm."""
     findings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By the code of a notice that this period gives cause for, the metrics, classes or columns that it is about."""
+    mix: PeriodMix | None = None
+    """With `adjust_for`, the groups that could not be compared. Its `values` are not kept, since `samples` has them."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Measurements:
     """The watch without periods and alarms, and with only the notices that are about a table as a whole."""
     reference_samples: Mapping[str, MetricSample]
     """The reference's estimate of each metric that has an alarm."""
-    reference_counts: Mapping[str, Floats]
+    reference_counts: Mapping[str, BinCounts]
     """The reference's rows in each bin of each column that has an alarm."""
     periods: Sequence[PeriodMeasurement]
     """Every period from the first to the last, in order."""

@@ -3,7 +3,19 @@
 All are notes, since a watch has no pass to withhold. A watch also keeps the notices of evaluating its reference.
 """
 
+from collections.abc import Sequence
+
 from ..core.notices import NoticeKind
+
+_MAX_NAMED_PERIODS = 5
+
+
+def describe_periods(names: Sequence[str]) -> str:
+    """Return a phrase such as "2026-W05", "2026-W05 and 2026-W09", or "12 periods from 2026-W05 to 2026-W31"."""
+    if len(names) > _MAX_NAMED_PERIODS:
+        return f"{len(names):,} periods from {names[0]} to {names[-1]}"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
 
 NO_ALARM_SET = NoticeKind(
     code="no_alarm_set",

@@ -6,30 +6,48 @@
 So periods that an earlier call measured can be put in between the two.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from ..core.notices import Notice
 from ..engine.slice_measurement import SliceMeasurement
 from ..inference.stored import restore_estimate
+from ..inference.unpaired import estimate_unpaired_difference
 from ..result.model import Result
 from ..result.settings import SpecInfo
 from .alarms import AlarmBudget, MetricSample, raise_drift_alarms, raise_metric_alarms
+from .drift import Drift, measure_drift
 from .findings import check_periods, check_tables, list_findings
 from .measurements import Measurements, PeriodMeasurement
+from .mix import AdjustedValue, PeriodMix, adjust_for_mix
 from .periods import measure_metrics_by_period
-from .records import AlarmRule, PeriodValue, RaisedAlarm, ReferenceInfo, Watch, WatchedPeriod
+from .records import AlarmRule, PeriodValue, RaisedAlarm, ReferenceInfo, Watch, WatchedColumn, WatchedPeriod
 from .rules import resolve_rules
 from .tables import MonitoredTables
+from .unlabelled import estimate_without_labels
 
 
 def measure_periods(tables: MonitoredTables) -> Measurements:
     """Return the metrics and the drift of each period, with the evidence that the alarms need."""
-    rules, rule_notices = resolve_rules(tables, tables.settings.drift)
-    alarmed_metrics = [rule.metric for rule in rules if rule.metric]
+    drift = measure_drift(tables)  # first, since a mistake in its columns is common and quickly found
+    rules, rule_notices = resolve_rules(tables, drift.columns)
     measured = measure_metrics_by_period(tables)
-    periods = [_collect_period(tables, name, measured.by_period.get(name), alarmed_metrics) for name in tables.periods]
+    collector = _PeriodCollector(
+        tables=tables,
+        rules=rules,
+        reference_samples=_restore_samples(tables.reference_result),
+        measured=measured.by_period,
+        mixes=adjust_for_mix(tables),
+        estimated=estimate_without_labels(tables),
+        drift=drift,
+    )
     notices = [*rule_notices, *check_tables(tables, measured.profile)]
-    blank_watch = _make_blank_watch(tables, rules).with_fields(notices=notices)
-    return Measurements(blank_watch, _restore_samples(tables.reference_result, alarmed_metrics), {}, periods)
+    return Measurements(
+        blank_watch=_make_blank_watch(tables, rules, drift.columns, notices),
+        reference_samples={rule.metric: collector.reference_samples[rule.metric] for rule in rules if rule.metric},
+        reference_counts={rule.drift: drift.reference_counts[rule.drift] for rule in rules if rule.drift},
+        periods=[collector.collect(period) for period in tables.periods],
+    )
 
 
 def build_watch(measurements: Measurements) -> Watch:
@@ -56,44 +74,100 @@ def _raise_alarms(rule: AlarmRule, measurements: Measurements) -> list[RaisedAla
     return raise_drift_alarms(rule, measurements.reference_counts[rule.drift], counts, budget)
 
 
-def _collect_period(
-    tables: MonitoredTables, name: str, measured: SliceMeasurement | None, alarmed_metrics: Sequence[str]
-) -> PeriodMeasurement:
-    """Return all that is known of one period. `measured` is None if none of its rows could be measured."""
-    size = tables.census.sizes[name]
+@dataclass(frozen=True)
+class _PeriodCollector:
+    """Puts together what the steps have found in each period. Their answers are by the period's name."""
 
-    def is_enough(measured_rows: int) -> bool:
-        return measured_rows > 0 and measured_rows / size.rows >= tables.settings.min_labelled
+    tables: MonitoredTables
+    rules: Sequence[AlarmRule]
+    reference_samples: Mapping[str, MetricSample]
+    measured: Mapping[str, SliceMeasurement]
+    mixes: Mapping[str, PeriodMix]
+    estimated: Mapping[str, Mapping[str, float]]
+    drift: Drift
 
-    reason = "no row has both a label and an output" if size.labelled else "no labels" if size.rows else "no rows"
-    values = dict.fromkeys(tables.spec.metrics, PeriodValue(reason=reason))
-    samples = {}
-    if measured:
-        for value, estimate in zip(measured.values, measured.estimates, strict=True):
-            key = value.metric
-            values[key] = PeriodValue(value=value.value, low=value.low, high=value.high, reason=value.reason)
-            rows = measured.info.for_metric(key).rows
-            if key in alarmed_metrics and estimate and estimate.low is not None and is_enough(rows):
-                samples[key] = MetricSample(rows, estimate)
-    is_judged = measured is not None and is_enough(measured.info.rows)
-    record = WatchedPeriod(
-        period=name, rows=size.rows, labelled=size.labelled, is_judged=is_judged, metrics=values, drift={}
-    )
-    return PeriodMeasurement(record, samples, {}, list_findings(tables, name, measured))
+    def collect(self, period: str) -> PeriodMeasurement:
+        """Return all that is known of one period."""
+        size = self.tables.census.sizes[period]
+        measured = self.measured.get(period)
+        record = WatchedPeriod(
+            period=period,
+            rows=size.rows,
+            labelled=size.labelled,
+            is_judged=measured is not None and self._is_enough(measured.info.rows, period),
+            metrics={key: self._make_value(period, key) for key in self.tables.spec.metrics},
+            drift=self.drift.periods[period],
+        )
+        samples = {rule.metric: self._make_sample(period, rule.metric) for rule in self.rules if rule.metric}
+        alarmed_columns = {rule.drift for rule in self.rules}
+        counts = self.drift.period_counts[period]
+        return PeriodMeasurement(
+            record,
+            samples={key: sample for key, sample in samples.items() if sample},
+            drift_counts={name: counts[name] for name in counts if name in alarmed_columns},
+            findings=list_findings(self.tables, period, measured) | self.drift.findings[period],
+            mix=replace(self.mixes[period], values={}) if period in self.mixes else None,
+        )
+
+    def _is_enough(self, measured_rows: int, period: str) -> bool:
+        return measured_rows / self.tables.census.sizes[period].rows >= self.tables.settings.min_labelled
+
+    def _get_adjusted_value(self, period: str, key: str) -> AdjustedValue | None:
+        return self.mixes[period].values.get(key) if period in self.mixes else None
+
+    def _make_value(self, period: str, key: str) -> PeriodValue:
+        estimated = self.estimated.get(period, {}).get(key)
+        if period not in self.measured:
+            size = self.tables.census.sizes[period]
+            reason = "no labels" if size.rows else "no rows"
+            return PeriodValue(
+                reason="every labelled row lacks a value" if size.labelled else reason, estimated=estimated
+            )
+
+        [value] = [value for value in self.measured[period].values if value.metric == key]
+        record = PeriodValue(
+            value=value.value, low=value.low, high=value.high, reason=value.reason, estimated=estimated
+        )
+        adjusted = self._get_adjusted_value(period, key)
+        if adjusted is None or value.value is None or key not in self.reference_samples:
+            return record
+        reference = self.reference_samples[key].estimate
+        is_clustered = self.tables.data.reader.binding.cluster is not None
+        within = estimate_unpaired_difference(adjusted.period, adjusted.reference or reference, related=is_clustered)
+        mix = value.value - reference.point - within.point
+        return record.with_fields(mix=mix, within=within.point, within_low=within.low, within_high=within.high)
+
+    def _make_sample(self, period: str, key: str) -> MetricSample | None:
+        """Return the evidence that a period gives the alarms on this metric, or None if it gives none."""
+        measured = self.measured.get(period)
+        if measured is None:
+            return None
+        estimate, own_reference = measured.estimates[list(self.tables.spec.metrics).index(key)], None
+        if self.tables.settings.adjust_for:
+            # The plain value is no substitute for an adjusted one, since the mix alone could raise an alarm.
+            estimate, own_reference = self._get_adjusted_value(period, key) or (None, None)
+        rows = measured.info.for_metric(key).rows
+        if estimate is None or estimate.low is None or not self._is_enough(rows, period):
+            return None
+        if period in self.mixes:  # unequal weights, and groups that are left out, make the rows worth fewer
+            rows = max(round(rows * self.mixes[period].efficiency), 1)
+        return MetricSample(rows, estimate, own_reference)
 
 
-def _restore_samples(reference: Result, keys: Sequence[str]) -> dict[str, MetricSample]:
-    """Return the reference's estimate of each of these metrics."""
+def _restore_samples(reference: Result) -> dict[str, MetricSample]:
+    """Return the reference's estimate of each metric that has a value there."""
     [all_rows] = reference.data.slices
     samples = {}
     for index, value in enumerate(reference.values):
         estimate = restore_estimate(reference, index, {all_rows.slice_id: all_rows})
-        if estimate and value.metric in keys:
+        if estimate:
             samples[value.metric] = MetricSample(all_rows.for_metric(value.metric).rows, estimate)
     return samples
 
 
-def _make_blank_watch(tables: MonitoredTables, rules: list[AlarmRule]) -> Watch:
+def _make_blank_watch(
+    tables: MonitoredTables, rules: list[AlarmRule], columns: dict[str, WatchedColumn], notices: list[Notice]
+) -> Watch:
     reference, settings, spec = tables.reference_result, tables.settings, tables.stated_spec
     assert tables.spec.intervals is not None
     intervals = {
@@ -105,8 +179,9 @@ def _make_blank_watch(tables: MonitoredTables, rules: list[AlarmRule]) -> Watch:
         reference=dict(reference.metrics),
         alarms=[],
         periods=[],
+        notices=notices,
         rules=rules,
-        columns={},
+        columns=columns,
         period=settings.period,
         horizon=settings.horizon,
         level=tables.spec.intervals.level,

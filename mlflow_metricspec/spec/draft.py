@@ -19,6 +19,7 @@ from ..core.spec_nodes import KeyPath, SpecNode, SpecProblems, describe_wrong_ty
 from ..plugins import registry
 from ..tasks.base import Task
 from .discover import check_discover
+from .examples import check_examples
 from .gates import build_gate, check_gate_in_spec, check_gate_rules, describe_one_sided_bound, find_one_sided_rule
 from .model import Spec, build_task_from_fields, get_key_types
 from .monitor import build_monitor, check_monitor
@@ -94,6 +95,8 @@ class SpecDraft:
         if not metrics_node.entries:
             self._problems.add(metrics_node, "`metrics` must name at least one metric. `metricspec list` shows them.")
         self._check_gates(metrics_node)
+        if "examples" in self.fields and self.task_class:
+            check_examples(self.fields["examples"], self.task_class, self.root, self._valid_metrics, self._problems)
         if "discover" in self.fields:
             check_discover(self.fields["discover"], self.root, self._valid_metrics, self._problems)
         if "monitor" in self.fields:
