@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from ..core.errors import DataError, PluginError
 from ..engine.executors import Executor, make_executor
+from ..engine.preparation import prescan_table
 from ..engine.scan import ALL_ROWS, GroupKey
 from ..engine.slicing import to_slice_keys
 from ..plugins import registry
