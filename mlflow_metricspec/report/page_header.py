@@ -6,6 +6,7 @@ for a result that was just measured or was read from its run. What is not known 
 
 import re
 
+from ..monitoring.records import Watch
 from ..result.model import Result
 from .document import Link, Paragraph
 from .html import render_header_line
@@ -25,7 +26,7 @@ def describe_origin(result: Result) -> Paragraph:
     return Paragraph(f"{day}Data: {data}")
 
 
-def describe_run(result: Result, caption: str = "Run") -> Paragraph:
+def describe_run(result: Result | Watch, caption: str = "Run") -> Paragraph:
     """Return a line that names the result's MLflow run, with a link to it if that is known."""
     label = result.run_label
     if result.run_id is None:
@@ -34,7 +35,7 @@ def describe_run(result: Result, caption: str = "Run") -> Paragraph:
     return Paragraph(f"{caption}: {name}", link=Link("Open the run", label.link) if label.link else None, key=_RUN_KEY)
 
 
-def name_run_in_page(page: bytes, result: Result) -> bytes:
+def name_run_in_page(page: bytes, result: Result | Watch) -> bytes:
     """Return a finished page with the run of `result` in its header.
 
     A page is made before its run exists. Making it again would need the charts' plugins, and could lose its date.

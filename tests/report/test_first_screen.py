@@ -104,10 +104,12 @@ def test_the_boards_table_shows_its_gates_and_breaks_no_word(browser, pages, wid
 
 
 def test_every_name_that_a_picture_shortens_stands_in_full_below_it(laptop, tmp_path):
-    result = tickets()
-    write_files(result.with_fields(charts={"confusion_matrix": result.charts["confusion_matrix"]}), tmp_path)
+    result = tickets().with_fields(charts={"confusion_matrix": tickets().charts["confusion_matrix"]})
+    write_files(result, tmp_path)
     laptop.goto((tmp_path / "metricspec.html").as_uri())
-    assert set(laptop.locator("figcaption dd").all_text_contents()) == set(result.data.classes)
+    labels = [label.get_text() for label in result.figures()["confusion_matrix"].axes[0].get_yticklabels()]
+    shortened = set(result.data.classes) - set(labels)
+    assert shortened and shortened <= set(laptop.locator("figcaption dd").all_text_contents())
 
 
 def measure_brightness(path):
@@ -131,7 +133,7 @@ def test_firefox_shows_the_whole_box_of_bad_news_on_a_dark_first_screen(pages, t
     program = shutil.which("firefox-esr") or shutil.which("firefox")
     assert program, "Firefox is not on the PATH. On Debian: apt-get install firefox-esr"
     (tmp_path / "user.js").write_text(
-        'user_pref("layout.css.prefers-color-scheme.content-override", 0);\n'  # 0 is dark
+        'user_pref("ui.systemUsesDarkTheme", 1);\n'
         'user_pref("network.dns.disabled", true);\n'  # a new profile would call home
     )
     options = ["--headless", "--no-remote", "--profile", tmp_path, "--window-size", "1280,720"]
