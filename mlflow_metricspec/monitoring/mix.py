@@ -24,7 +24,7 @@ from ..engine.measure import measure_with_reader
 from ..inference.estimate import Estimate
 from ..inference.stored import restore_estimate
 from .groups import WHOLE_TABLE, Group, Grouping, GroupSize, count_groups, reweight
-from .notices import GROUP_LACKING, NEW_GROUP
+from .notices import GROUP_LACKING, NEW_GROUP, describe_periods
 from .periods import measure_metrics_by_period
 from .tables import MonitoredTables, ScoredTable, blame_reference
 
@@ -250,7 +250,7 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
         finding = f" In those rows, {'; '.join(comparisons)}." if comparisons else ""
         yield NEW_GROUP.notice(
             f"No alarm on a metric covers the groups that the reference has no or too few rows of. They occur in "
-            f"{_describe_periods(list(new_groups))}. In {period} they are {_describe_groups(new_groups[period])} of "
+            f"{describe_periods(list(new_groups))}. In {period} they are {_describe_groups(new_groups[period])} of "
             f"the labelled rows.{finding} Their effect counts as `mix`. To watch them, add such rows to the reference."
         )
 
@@ -258,10 +258,10 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
     if lacking_groups:
         period = _pick_period_to_quote(lacking_groups)
         unadjusted = [period for period in lacking_groups if not mixes[period].efficiency]
-        outcome = f" That leaves nothing to judge in {_describe_periods(unadjusted)}." if unadjusted else ""
+        outcome = f" That leaves nothing to judge in {describe_periods(unadjusted)}." if unadjusted else ""
         yield GROUP_LACKING.notice(
             f"Some of the reference's groups have no or too few labelled rows in "
-            f"{_describe_periods(list(lacking_groups))}. In {period} they are "
+            f"{describe_periods(list(lacking_groups))}. In {period} they are "
             f"{_describe_groups(lacking_groups[period])} of the reference. So `within` and the alarms compare only the "
             f"other groups, in both tables.{outcome}"
         )
@@ -272,10 +272,6 @@ def _pick_period_to_quote(shares_by_period: Mapping[str, Mapping[str, float]]) -
     totals = {period: sum(shares.values()) for period, shares in shares_by_period.items()}
     highest = max(totals.values())
     return [period for period, total in totals.items() if total >= highest / 2][-1]
-
-
-def _describe_periods(periods: Sequence[str]) -> str:
-    return periods[0] if len(periods) == 1 else f"{len(periods):,} periods from {periods[0]} to {periods[-1]}"
 
 
 def _describe_groups(shares: Mapping[str, float]) -> str:
