@@ -92,6 +92,19 @@ def test_an_ended_alarm_leaves_the_status_quiet_and_is_still_told():
     assert "An earlier alarm, on roc_auc, was raised in 2026-W04 and ended in 2026-W08." in message
 
 
+def test_a_quiet_message_tells_of_new_groups_and_does_not_repeat_the_notice_on_late_labels():
+    def make_message(*codes):
+        return make_chat_message(
+            make_watch(notices=[{"code": code, "effect": "note", "message": ""} for code in codes])
+        )
+
+    assert "notice" not in make_message("periods_with_few_labels")
+    assert "See also 1 notice" in make_message("periods_with_few_labels", "long_tail")
+    assert "new groups that no alarm on a metric covers and new categories." in make_message(
+        "new_category", "new_group"
+    )
+
+
 # Which columns moved
 
 
@@ -202,7 +215,7 @@ def test_the_terminal_fits_80_columns_and_ends_with_the_answers(capsys, monkeypa
 
 
 def test_the_summary_has_a_line_for_the_status_and_one_for_what_it_rests_on():
-    assert summarize_watch(make_watch(**DROP)) == [
+    assert summarize_watch(make_watch(**DROP)).split("\n\n") == [
         "🚨 **Alarm: roc_auc has been worse since 2026-W07**",
         "Metrics were judged in 12 weeks, 2026-W01 to 2026-W12.",
     ]

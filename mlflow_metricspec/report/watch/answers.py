@@ -9,12 +9,24 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...charts.wording import format_compact, format_count, format_number, format_percent, shorten
+from ...engine.notices import MISSING_OUTPUTS
+from ...monitoring import notices
 from ...monitoring.records import AlarmRule, PeriodValue, RaisedAlarm, Watch, WatchedPeriod
 from ...result.records import Verdict
 from .moves import Move, find_first_recent_period, get_span
 
 _MAX_NAMES = 3
 _MAX_NAME_WIDTH = 60
+
+# The notices that a reader must hear of even if all is quiet.
+_PHRASE_BY_NOTICE = {
+    notices.NEW_GROUP.code: "new groups that no alarm on a metric covers",
+    MISSING_OUTPUTS.code: "rows that were left out for lack of the model's output",
+    notices.COLUMN_ALL_MISSING.code: "a column that had no value at all",
+    notices.NEW_CATEGORY.code: "new categories",
+    notices.NEW_CLASS.code: "a new class",
+}
+_NOTICES_TOLD_BY_BASIS = (notices.ALARM_WITHOUT_EVIDENCE, notices.EMPTY_PERIODS, notices.PERIODS_WITH_FEW_LABELS)
 
 
 class Headline(NamedTuple):
@@ -106,6 +118,16 @@ def describe_basis(watch: Watch) -> str:
     if fewer:
         sentences.append(f"Some lack an interval, so the alarms could judge {_join(fewer, _MAX_NAMES)} of them.")
     return " ".join(sentences)
+
+
+def describe_notices(watch: Watch) -> str:
+    """Say in a few words what the notices add to `describe_basis`, or return "" if they add nothing."""
+    told_codes = {kind.code for kind in _NOTICES_TOLD_BY_BASIS}
+    codes = [notice.code for notice in watch.notices if notice.code not in told_codes]
+    phrases = [phrase for code, phrase in _PHRASE_BY_NOTICE.items() if code in codes]
+    if phrases:
+        return f"The notices tell of {_join(phrases, len(phrases))}."
+    return f"See also {format_count(len(codes), 'notice')} on the data." if codes else ""
 
 
 def describe_estimate(watch: Watch) -> str:

@@ -94,16 +94,15 @@ def make_chat_message(watch: Watch) -> str:
         lines = [*_describe_active_alarms(watch), f"Mix or model? {cause}", moves, basis]
     else:
         lines = [basis, answers.describe_ended_alarms(watch), cause, moves]
-    if watch.notices:
-        lines.append(f"The report has {format_count(len(watch.notices), 'notice')}.")
+    lines.append(answers.describe_notices(watch))
     return render_markdown(Document(sections=[Section("verdict", "", [title, BulletList([*filter(None, lines)])])]))
 
 
-def summarize_watch(watch: Watch) -> list[str]:
+def summarize_watch(watch: Watch) -> str:
     """Return two lines of Markdown for the description of a run: the status, and what it rests on."""
     headline = answers.write_headline(watch)
     status_line = f"{_MARK_BY_TONE[headline.tone]} **{escape_markdown(headline.text)}**"
-    return [status_line, escape_markdown(answers.describe_basis(watch))]
+    return f"{status_line}\n\n{escape_markdown(answers.describe_basis(watch))}"
 
 
 # The header and the answers
@@ -125,7 +124,9 @@ def _list_facts(watch: Watch) -> list[str]:
 def _build_status_section(watch: Watch, moves: Sequence[Move]) -> Section:
     """Return the section that answers a reader's first questions. What a quiet status rests on comes right after it."""
     headline = answers.write_headline(watch)
-    basis = _make_paragraphs(answers.describe_basis(watch), answers.describe_ended_alarms(watch))
+    basis = _make_paragraphs(
+        answers.describe_basis(watch), answers.describe_notices(watch), answers.describe_ended_alarms(watch)
+    )
     is_quiet = watch.status == "quiet"
 
     blocks: list[Block] = [*basis] if is_quiet else [*_make_paragraphs(*_describe_active_alarms(watch))]
