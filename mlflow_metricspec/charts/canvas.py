@@ -111,15 +111,13 @@ def read_full_names(png: bytes) -> dict[str, str]:
         return dict(json.loads(image.info.get(_FULL_NAMES_KEYWORD, "{}")))
 
 
-def choose_fonts(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
-    """Return the font families that are needed to draw the text, and the characters that no installed font has.
+def choose_fonts(text: str) -> tuple[str, ...]:
+    """Return the installed font families that are needed to draw the text.
 
     The package's own font comes first. The others are fallbacks for the scripts that it lacks.
     """
     characters = _find_drawn_characters(text)
-    if not characters:
-        return (FONT,), frozenset()
-    return _search_installed_fonts(characters)
+    return _search_installed_fonts(characters) if characters else (FONT,)
 
 
 def _find_drawn_characters(text: str) -> frozenset[str]:
@@ -147,15 +145,9 @@ def list_undrawable_texts(figure: StyledFigure) -> list[str]:
     return [*get_label_record().number_by_name, *(text for text in texts if not _can_draw(figure.fonts, text))]
 
 
-def find_texts_containing(figure: Figure, characters: frozenset[str]) -> list[str]:
-    """Return the texts in the figure that contain any of these characters."""
-    texts = (artist.get_text() for artist in figure.findobj(Text))
-    return [text for text in texts if characters.intersection(text)]
-
-
 @lru_cache(maxsize=8)
-def _search_installed_fonts(characters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
-    """Pick fonts until all the characters are covered. Return their names, and the characters that are left over."""
+def _search_installed_fonts(characters: frozenset[str]) -> tuple[str, ...]:
+    """Return the names of enough fonts to cover all the characters that any installed font has."""
     fonts = [font for font in fontManager.ttflist if font.style == "normal" and font.weight == _REGULAR_WEIGHT]
     # Try the package's own font first, then the Noto Sans family, then the rest.
     fonts.sort(key=lambda font: (font.name != FONT, "Noto Sans" not in font.name, font.name))
@@ -172,7 +164,7 @@ def _search_installed_fonts(characters: frozenset[str]) -> tuple[tuple[str, ...]
             if covered:
                 missing -= covered
                 chosen.append(font.name)
-    return tuple(dict.fromkeys(chosen)), frozenset(missing)
+    return tuple(dict.fromkeys(chosen))
 
 
 def _use_plain_numbers(axis: Axis) -> None:

@@ -313,7 +313,7 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
     failing = [index for index, value in enumerate(values) if value.slice_id in failing_ids]
     if failing:
         failing_y = np.array([values[index].value for index in failing], float)
-        ring = RING_MARKER | {"markersize": dot_size + 7}
+        ring = RING_MARKER | {"markersize": 2 * dot_size + 14}
         axes.plot(period_numbers[failing], failing_y, label=_FAILS_A_GATE, **ring)
 
     undersized_y = collect("value", of_undersized=True)

@@ -19,7 +19,7 @@ from ..result.records import BaselineInfo
 from .abridging import measure_text_width
 from .labels import get_label_record, wrap_text
 from .labels import make_labels as make_labels
-from .wording import describe_definition, format_number
+from .wording import HasMetrics, describe_definition, format_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -47,8 +47,8 @@ GUIDE_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": ":", 
 POINT_MARKER: dict[str, Any] = {"linestyle": "none", "markeredgecolor": "white", "clip_on": False, "zorder": 4}
 """matplotlib's keyword arguments for a single marked point on top of a curve."""
 RING_MARKER: dict[str, Any] = {
-    "marker": "o",
-    "markersize": 12,
+    "marker": ".",  # a circle of half the size; "o" is for the data's own points
+    "markersize": 24,
     "markeredgewidth": 1.5,
     "fillstyle": "none",
     "color": RED,
@@ -118,7 +118,7 @@ def make_labels_with_counts(texts: Sequence[str], sizes: Iterable[float], among:
     return [f"{label} ({format_number(size)})" for label, size in zip(labels, sizes, strict=True)]
 
 
-def make_metric_label(result: Result, metric: str) -> str:
+def make_metric_label(result: HasMetrics, metric: str) -> str:
     """Turn the key of one of the result's metrics into a label that says what defines it, such as "ndcg (k=10)"."""
     [key_label] = make_labels([metric], 24, among=list(result.metric_info))
     definition = describe_definition(result, metric)

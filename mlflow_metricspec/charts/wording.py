@@ -9,9 +9,9 @@ import math
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .abridging import Abridger, measure_text_width, split_into_clusters
 
 if TYPE_CHECKING:
     from ..result.model import Result
+    from ..result.records import MetricInfo
 
 DIRECTION_PHRASES = {
     "higher": "higher is better",
@@ -48,6 +49,13 @@ _EXPONENT_NOTATION = re.compile(r"\d+(?:\.\d+)?e[-+\N{MINUS SIGN}]?\d+")
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_LABEL_WIDTH = 500  # a longer label is cut to this width before its words are looked at
+
+
+class HasMetrics(Protocol):
+    """A `Result`, or anything else that records the definitions of its metrics."""
+
+    @property
+    def metric_info(self) -> Mapping[str, MetricInfo]: ...
 
 
 def format_number(value: float | None, sign: str = "") -> str:
@@ -137,13 +145,13 @@ def is_weighted(result: Result) -> bool:
     return "weight" in (result.used.columns or result.spec.columns)
 
 
-def describe_metric(result: Result, metric: str) -> str:
+def describe_metric(result: HasMetrics, metric: str) -> str:
     """Return the key of one of the result's metrics with what defines it: "ndcg (k=10)", or just "accuracy"."""
     definition = describe_definition(result, metric)
     return f"{metric} ({definition})" if definition else metric
 
 
-def describe_definition(result: Result, metric: str) -> str:
+def describe_definition(result: HasMetrics, metric: str) -> str:
     """Say what a metric's key leaves open: "k=10", "macro average", or "f_alpha, alpha=2" for the key `f2`.
 
     The text is empty if the key says it all. It may hold users' names, such as a class or a column.

@@ -110,7 +110,7 @@ def draw_styled_figures(
     """
     from ..charts.canvas import StyledFigure, choose_fonts, list_undrawable_texts, use_style
 
-    fonts, _ = choose_fonts(names)
+    fonts = choose_fonts(names)
     undrawable_texts: list[str] = []
     for key, draw in drawers.items():
         with use_style(fonts):
@@ -151,7 +151,7 @@ def draw_board_picture(board: Leaderboard) -> bytes:
     """Return a PNG of a ranking, with a row for each model that shows its value and its interval."""
     from ..charts.canvas import render_png
 
-    names = "".join([board.by, *(str(entry.name) for entry in board.entries)])
+    names = "".join([board.by, board.definition, *(str(entry.name) for entry in board.entries)])
     [(_, figure)] = draw_styled_figures({"board": partial(_draw_board, board=board)}, names)
     return render_png(figure)
 
@@ -171,7 +171,8 @@ def _draw_board(figure: Figure, board: Leaderboard) -> None:
 
     row_labels = make_labels([str(entry.name) for entry in entries])
     set_row_labels(axes, row_labels)
-    axes.set_xlabel(f"{make_label(board.by, 30)} ({describe_direction(board.better, board.ideal)})")
+    remarks = filter(None, [make_label(board.definition, 30), describe_direction(board.better, board.ideal)])
+    axes.set_xlabel(f"{make_label(board.by, 24)} ({'; '.join(remarks)})", loc="right")
     axes.locator_params(axis="x", nbins=5)
     add_thousands_separators(axes.xaxis)
 
@@ -183,12 +184,12 @@ def _draw_board(figure: Figure, board: Leaderboard) -> None:
     finish_figure(figure, "The models", subtitle, height=height, left=left_margin)
 
 
-def _warn_of_missing_fonts(unreadable_texts: Sequence[str]) -> None:
-    if unreadable_texts:
+def _warn_of_missing_fonts(undrawable_texts: Sequence[str]) -> None:
+    if undrawable_texts:
         logger.warning(
             "No installed font has the script of %s, or it needs matplotlib 3.11 or newer, so the pictures cannot show "
             "it. The report has the full text. Install a font such as Noto, and delete matplotlib's font cache.",
-            quote_values(dict.fromkeys(unreadable_texts), 2),
+            quote_values(dict.fromkeys(undrawable_texts), 2),
         )
 
 

@@ -235,10 +235,11 @@ class _CallForEachPart(Expansion):
     ) -> str | None:
         """Return the reason of the first of the parts at these positions, with the names of all that share it."""
         reason = parts[positions[0] if positions else 0].reason
+        if not reason or self.weigh_by is None:  # parts without a size are no classes
+            return reason
         contrasts = [self.contrasts[position] for position in positions if parts[position].reason == reason]
         indexes = dict.fromkeys(contrast.positive for contrast in contrasts if contrast.negative is None)
-        names = [part_names[index] for index in indexes if index is not None and part_names]
-        return reason and add_class_names(reason, names)
+        return add_class_names(reason, [part_names[index] for index in indexes if index is not None])
 
     def _write_notes(self, undefined_positions: Sequence[int], part_names: Sequence[str]) -> list[str]:
         notes = []

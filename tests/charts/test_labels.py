@@ -133,7 +133,7 @@ def test_a_name_that_would_be_drawn_wrongly_gets_a_number_that_is_explained(
 ):
     monkeypatch.setattr(canvas, "_SHAPES_TEXT", shapes_text)
     if not has_fonts:
-        monkeypatch.setattr(canvas, "_search_installed_fonts", lambda characters: (("DejaVu Sans",), characters))
+        monkeypatch.setattr(canvas, "_search_installed_fonts", lambda characters: ("DejaVu Sans",))
     with caplog.at_level(logging.WARNING):
         figures = multiclass_in_many_scripts(600).figures()
     assert caplog.text.count("No installed font") == 1

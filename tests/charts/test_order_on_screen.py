@@ -51,12 +51,7 @@ def test_the_actual_class_is_left_of_the_predicted_one_and_each_is_under_its_hea
         edges = [first_row.evaluate(FIND_TEXT, name) for name in (actual, predicted)]
         assert edges[0][1] <= edges[1][0]
         for (left, right), heading in zip(edges, headings, strict=True):
-            column = (
-                table.locator("thead th")
-                .get_by_text(heading, exact=True)
-                .or_(table.locator("thead").get_by_text(heading, exact=True))
-                .first.bounding_box()
-            )
+            column = table.get_by_role("columnheader", name=heading, exact=True).bounding_box()
             assert column["x"] - 1 <= left < right <= column["x"] + column["width"] + 1
     assert "→" not in page.inner_text("main")
 
