@@ -58,7 +58,7 @@ def check_tables(tables: MonitoredTables, data_profile: Profile) -> Iterator[Not
         columns = quote_values(data_profile.missing_by_column)
         yield ROWS_LEFT_OUT.notice(f"Left out {incomplete_rows:,} labelled rows for a missing value in {columns}.")
     if tables.count_unused_groups():
-        yield notices.QUERIES_WITHOUT_ROWS.notice(
+        yield notices.LABELS_WITHOUT_ROWS.notice(
             "Some judged queries have no row, and are left out. If the model returned nothing for them, its values "
             "are too good. Then give each a row, with its time and an empty list."
         )

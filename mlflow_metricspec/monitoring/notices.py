@@ -53,11 +53,11 @@ NEW_CLASS = NoticeKind(
     situation="Some periods have a class that is the target of no row of the reference.",
     advice="Its rows count like any other. If it is here to stay, renew the reference.",
 )
-QUERIES_WITHOUT_ROWS = NoticeKind(
-    code="queries_without_rows",
+LABELS_WITHOUT_ROWS = NoticeKind(
+    code="labels_without_rows",
     effect="note",
-    situation="Some judged queries have no row in the monitored data or in the reference.",
-    advice="They belong to no period, so they are left out. For a query without results, pass an empty list.",
+    situation="In monitoring, the labels have ids or queries that the data lacks, as when they cover more weeks.",
+    advice="They belong to no period, so they are not used. If the model failed on them, add their rows to the data.",
 )
 NEW_CATEGORY = NoticeKind(
     code="new_category",

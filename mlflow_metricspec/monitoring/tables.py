@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
-from ..core.errors import DataError
+from ..core.errors import DataError, quote_values
 from ..core.notices import Notice
 from ..core.rules import Slice
 from ..core.statistic import Statistic, Summary
@@ -26,7 +26,7 @@ from ..result.model import Result
 from ..spec.model import Intervals, Spec
 from ..spec.monitor import Monitor
 from ..table.batch import get_column_names
-from ..table.columns import require_column
+from ..table.columns import normalize_column_name, require_column
 from ..tasks.base import Task
 from ..tasks.decoder import Decoder
 from .census import Census, take_census
@@ -44,6 +44,7 @@ class ScoredTable(NamedTuple):
     task: Task
     """The task whose column roles point at the outputs."""
     executor: Executor
+    """Scans the table, with the row numbers from which the buckets come if it has no ids."""
     reader: Reader
     """Reads the labelled rows, with their buckets. Its slicers are the slices of `adjust_for`, with the reference's
     bins."""
@@ -104,9 +105,11 @@ def prepare_tables(
     with blame_reference():
         _refuse_repeats(*reference)
         scored_reference = _bind_table(spec, *reference, skips_unlabelled=False)
-        _require_labels(scored_reference)
+        labels_profile = _require_labels(scored_reference)
     scored_data = _bind_table(spec, *data, skips_unlabelled=True)
-    scored_reference, scored_data = _agree_on_classes(scored_reference, scored_data)
+    _require_same_outputs(scored_reference, scored_data)
+    scored_reference, scored_data = _agree_on_classes(scored_reference, scored_data, labels_profile)
+    _require_same_outputs(scored_reference, scored_data)  # a decoder may have found another output in the rows
 
     with blame_reference():
         reader, edges = resolve_bins_and_periods(scored_reference.reader, spec, scored_reference.executor, {})
@@ -123,8 +126,8 @@ def prepare_tables(
     reader, _ = resolve_bins_and_periods(scored_data.reader, spec, scored_data.executor, edges)
     scored_data = scored_data._replace(reader=reader)
     if reader.binding.id is None and reader.binding.cluster is None:
-        table = number_rows_by_period(scored_data.table, time_column, census.cut)
-        scored_data = scored_data._replace(table=table, executor=make_executor(table, scored_data.task.auxiliary))
+        numbered = number_rows_by_period(scored_data.table, time_column, census.cut)
+        scored_data = scored_data._replace(executor=make_executor(numbered, scored_data.task.auxiliary))
     period_slicer = Slicer(PERIOD_SLICE, (time_column,), {time_column: census.cut})
     return MonitoredTables(
         stated_spec, spec, settings, scored_reference, result, profile, scored_data, period_slicer, census, notices
@@ -177,21 +180,37 @@ def _bind_table(spec: Spec, table: Any, task: Task, skips_unlabelled: bool) -> S
     return ScoredTable(table, task, executor, reader)
 
 
-def _require_labels(reference: ScoredTable) -> None:
+def _require_labels(reference: ScoredTable) -> Summary | None:
+    """Raise DataError unless the reference has a labelled row. Return what its decoder records of those rows."""
     labelled = reference._replace(reader=replace(reference.reader, skips_unlabelled=True))
     profile = _profile_rows(labelled, reference.reader.decoder)
     if not (profile.rows or profile.dropped_rows):
         raise DataError("No row has a label. Pass rows whose targets are known, such as the model's test set.")
+    return profile.task_profile
 
 
-def _agree_on_classes(reference: ScoredTable, data: ScoredTable) -> tuple[ScoredTable, ScoredTable]:
+def _require_same_outputs(reference: ScoredTable, data: ScoredTable) -> None:
+    """Raise DataError if columns that the spec does not name would have the two tables read in different ways."""
+    outputs = [list(table.reader.decoder.get_output_usages()) for table in (reference, data)]
+    if set(map(normalize_column_name, outputs[0])) != set(map(normalize_column_name, outputs[1])):
+        raise DataError(
+            f"The model's outputs would be read from {quote_values(outputs[0])} in the reference, and from "
+            f"{quote_values(outputs[1])} in the data, so the two would not compare. Give both tables the same columns, "
+            "or name the outputs under the spec's `columns`."
+        )
+
+
+def _agree_on_classes(
+    reference: ScoredTable, data: ScoredTable, labels_profile: Summary | None
+) -> tuple[ScoredTable, ScoredTable]:
     """Return both tables with prepared decoders, each of which knows the classes that either table holds.
 
     A decoder learns its classes from the profiles of the scans that it asks for. Here it gets those of both tables.
+    `labels_profile` is the reference's, for the case that only the data's decoder asks for a scan.
     """
     with blame_reference():
         _, reference_profiles = _prepare_decoder(reference, [])
-    data, data_profiles = _prepare_decoder(data, reference_profiles)
+    data, data_profiles = _prepare_decoder(data, reference_profiles or [labels_profile])
     reference, _ = _prepare_decoder(reference, data_profiles)
     return reference, data
 

@@ -29,7 +29,7 @@ Both:
 A Spark DataFrame never becomes a `Source`, since its rows stay on the executors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, cast
 
@@ -91,6 +91,7 @@ def join_labels(
     other_model_columns: Sequence[str] = (),
     allows_unlabelled: bool = False,
     allows_repeats: bool = False,
+    report_unused: Callable[[int], None] | None = None,
 ) -> tuple[Any, dict[str, str]]:
     """Open a separate table of true outcomes, and join it to the data by id.
 
@@ -103,6 +104,7 @@ def join_labels(
             never taken from the labels.
         allows_unlabelled: Whether the data may have ids that the labels lack. Their rows get a missing target.
         allows_repeats: Whether the data may have an id in several rows, which all get that id's label.
+        report_unused: If given, the labels may have ids that the data lacks, and it is called with their number.
 
     Returns:
         The table, as a `Source` or a Spark DataFrame, and a mapping from each target's name in the spec to its name in
@@ -114,10 +116,14 @@ def join_labels(
     if is_spark(table):
         from ..table.spark_join import join_on_spark
 
-        return join_on_spark(table, labels, columns, expected_columns, model_columns, allows_unlabelled, allows_repeats)
+        return join_on_spark(
+            table, labels, columns, expected_columns, model_columns, allows_unlabelled, allows_repeats, report_unused
+        )
     from ..table.join import JoinedSource
 
-    joined = JoinedSource(table, labels, columns, expected_columns, model_columns, allows_unlabelled, allows_repeats)
+    joined = JoinedSource(
+        table, labels, columns, expected_columns, model_columns, allows_unlabelled, allows_repeats, report_unused
+    )
     return joined, joined.target_names
 
 

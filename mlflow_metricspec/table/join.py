@@ -6,11 +6,12 @@ must agree. A model's outputs never come from the labels.
 
 Under `missing: drop`, the data may also have *unlabelled* rows, whose labels have not arrived yet. They stay in the
 joined table with a missing target, so that the engine leaves them out and counts them like any such row.
+In monitoring, the labels may also have ids that the data lacks, such as those of weeks that are no longer passed.
 
 `JoinedSource` joins on this machine. `spark_join.py` applies the same rules on Spark, with the functions below.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -31,6 +32,7 @@ MAX_EXAMPLE_IDS = 3
 REPEATED_IN_DATA = "repeated in the data"
 UNLABELLED = "in the data only"
 """The description of the ids that have no label, in the message about mismatched ids."""
+UNUSED = "in the labels only"
 _BATCH_ROWS = 1_000_000
 
 
@@ -91,12 +93,14 @@ class JoinedSource:
         outputs: Sequence[str],
         allows_unlabelled: bool = False,
         allows_repeats: bool = False,
+        report_unused: Callable[[int], None] | None = None,
     ) -> None:
         """Match the rows of the two tables. `choose_label_columns` describes `columns`, `expected` and `outputs`.
 
         Raises a DataError if the tables differ in their ids, or in a column other than a target that both have. With
         `allows_unlabelled`, the data may have ids that the labels lack. With `allows_repeats`, it may have an id in
-        several rows, which all get that id's label.
+        several rows, which all get that id's label. With `report_unused`, the labels may have ids that the data
+        lacks, and it is called with their number.
         """
         self._data = data
         self._labels = labels
@@ -107,7 +111,7 @@ class JoinedSource:
 
         self._cached_columns: dict[tuple[str, ColumnUsage], pa.Array] = {}
         label_ids, self._label_batches = _read_ids(labels, self._label_id, "labels")
-        self._label_rows = self._match_rows(label_ids, allows_repeats, allows_unlabelled)
+        self._label_rows = self._match_rows(label_ids, allows_repeats, allows_unlabelled, report_unused)
         self.rows = len(self._label_rows)
         for name_in_data, name_in_labels in label_columns.list_shared_columns(data.names):
             self._require_agreement(name_in_data, name_in_labels)
@@ -155,7 +159,13 @@ class JoinedSource:
             column_digests = {**data_outline.column_digests, **dict.fromkeys(added_types, label_outline.digest)}
         return TableOutline(data_outline.types | added_types, digest, column_digests)
 
-    def _match_rows(self, label_ids: pa.Array, allows_repeats: bool, allows_unlabelled: bool) -> pa.Array:
+    def _match_rows(
+        self,
+        label_ids: pa.Array,
+        allows_repeats: bool,
+        allows_unlabelled: bool,
+        report_unused: Callable[[int], None] | None,
+    ) -> pa.Array:
         """Return the labels' row for each row of the data, or null for an unlabelled row."""
         data_ids, _ = _read_ids(self._data, self._data_id, "data")
         label_rows = pc.index_in(data_ids, label_ids)
@@ -167,8 +177,10 @@ class JoinedSource:
             REPEATED_IN_DATA: IdProblem(0, []) if allows_repeats else describe_in_data(_find_repeats(data_ids)),
             "repeated in the labels": describe_in_labels(_find_repeats(label_ids)),
             UNLABELLED: IdProblem(0, []) if allows_unlabelled else describe_in_data(unlabelled_rows),
-            "in the labels only": describe_in_labels(pc.indices_nonzero(pc.invert(is_in_data)).to_numpy()),
+            UNUSED: describe_in_labels(pc.indices_nonzero(pc.invert(is_in_data)).to_numpy()),
         }
+        if report_unused and problems[UNUSED].id_count:
+            report_unused(problems.pop(UNUSED).id_count)
         refuse_mismatched_ids(problems, self._data_id)
         return label_rows
 

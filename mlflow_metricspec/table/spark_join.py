@@ -5,7 +5,7 @@ late, and a column that both have must agree unless it is a target. This is a mo
 Spark.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from .join import (
     MAX_EXAMPLE_IDS,
     REPEATED_IN_DATA,
     UNLABELLED,
+    UNUSED,
     IdProblem,
     choose_label_columns,
     find_first_disagreement,
@@ -35,6 +36,7 @@ def join_on_spark(
     outputs: Sequence[str],
     allows_unlabelled: bool = False,
     allows_repeats: bool = False,
+    report_unused: Callable[[int], None] | None = None,
 ) -> tuple[Any, dict[str, str]]:
     """Return the joined DataFrame, and a mapping from each target's name in the spec to its name there.
 
@@ -46,6 +48,7 @@ def join_on_spark(
         outputs: The names of the data's columns that hold a model's outputs.
         allows_unlabelled: Whether the data may have ids that the labels lack. Their rows get a missing target.
         allows_repeats: Whether the data may have an id in several rows, which all get that id's label.
+        report_unused: If given, the labels may have ids that the data lacks, and it is called with their number.
 
     Raises:
         DataError: If the tables differ in their ids, or in a column other than a target that both have.
@@ -64,6 +67,8 @@ def join_on_spark(
     has_unlabelled_rows = UNLABELLED in problems
     if allows_unlabelled:
         problems.pop(UNLABELLED, None)
+    if report_unused and UNUSED in problems:
+        report_unused(problems.pop(UNUSED).id_count)
     refuse_mismatched_ids(problems, data_id)
 
     table = keyed_data.join(keyed_labels, _JOIN_KEY)
@@ -91,7 +96,7 @@ def _find_id_problems(data: Any, labels: Any, allows_repeats: bool) -> dict[str,
         REPEATED_IN_DATA: "false" if allows_repeats else "data_rows > 1",
         "repeated in the labels": "label_rows > 1",
         UNLABELLED: "label_rows is null",
-        "in the labels only": "data_rows is null",
+        UNUSED: "data_rows is null",
     }
     totals = counts.agg(*(sql.expr(f"count_if({condition})") for condition in conditions.values())).first()
     return {

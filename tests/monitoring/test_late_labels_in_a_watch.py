@@ -133,11 +133,11 @@ def test_one_table_of_judgements_serves_the_data_and_the_reference():
     data, reference = case.data.drop(columns="target"), case.reference.drop(columns="target")
     watch = case.watch(data, reference=reference, labels=judgements)
     assert (watch.reference, watch.periods) == (expected.reference, expected.periods)
-    assert "queries_without_rows" not in codes(watch)
+    assert "labels_without_rows" not in codes(watch)
 
     watch = case.watch(data[50:], reference=reference, labels=judgements)
     assert watch.periods[0].rows == 190
-    assert "queries_without_rows" in codes(watch)
+    assert "labels_without_rows" in codes(watch)
 
 
 def test_the_reference_may_have_its_labels_in_a_table_of_its_own():

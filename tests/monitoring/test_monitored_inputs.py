@@ -83,6 +83,12 @@ def test_labels_that_the_two_tables_spell_differently_are_refused(case):
         case.watch(case.data.assign(target=np.where(case.data.target, "churned", "stayed")))
 
 
+def test_tables_whose_outputs_would_be_read_differently_are_refused(case):
+    del case.spec["columns"]
+    with pytest.raises(ms.DataError, match="from 'score' in the reference, and from 'prediction', 'score' in the data"):
+        case.watch(case.data.assign(prediction=1))
+
+
 # Findings
 
 
