@@ -67,7 +67,7 @@ def download_result(client: MlflowClient, evaluation: LoggedEvaluation) -> Resul
 
 @contextmanager
 def download_file(client: MlflowClient, run: Run, path: str, description: str) -> Iterator[Path]:
-    """Yield a temporary copy of the run's artifact at `path`. Raises DataError with its `description` if it is missing."""
+    """Yield a temporary copy of the artifact at `path`. If there is none, a DataError quotes `description`."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, Path(path).name)
         try:

@@ -1,4 +1,4 @@
-"""The tags that sum up all of a run's evaluations: the worst verdict, the evaluated models, the tables, and the description.
+"""The tags that sum up all of a run's evaluations: the worst verdict, the models, the tables and the description.
 
 They are worked out anew from each evaluation's own tags. So if one command overwrites what another has just added,
 either of them can put it right.
