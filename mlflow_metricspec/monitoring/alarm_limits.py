@@ -13,6 +13,9 @@ import numpy as np
 
 from ..core.rows import Array, Floats
 
+# Drift that matters is mostly far beyond the noise, and a drop in a metric often is not. So an alarm on drift gets
+# this much of what an alarm on a metric gets.
+_DRIFT_WEIGHT = 0.25
 _LENGTH_GROWTH = 1.2  # windows whose lengths differ by less have nearly the same z
 _YEARS = 20_000
 _YEARS_AT_ONCE = 500
@@ -22,16 +25,23 @@ _RATIO_STEPS_PER_DOUBLING = 2
 
 @dataclass(frozen=True)
 class AlarmBudget:
-    """The chance of any false alarm in `horizon` periods is at most 1 − `level`, over so many `alarms` together."""
+    """The chance of any false alarm in `horizon` periods is at most 1 − `level`, over all the alarms together.
+
+    They share that chance by the weighted rule of Bonferroni.
+    """
 
     horizon: int
     level: float
-    alarms: int
+    metric_alarms: int
+    drift_alarms: int = 0
 
     @property
-    def chance_per_alarm(self) -> float:
-        """Each alarm's equal share of the chance, by Bonferroni's rule."""
-        return (1 - self.level) / self.alarms
+    def chance_per_metric_alarm(self) -> float:
+        return (1 - self.level) / (self.metric_alarms + _DRIFT_WEIGHT * self.drift_alarms)
+
+    @property
+    def chance_per_drift_alarm(self) -> float:
+        return _DRIFT_WEIGHT * self.chance_per_metric_alarm
 
 
 def list_window_lengths(longest: int) -> Array:

@@ -22,10 +22,12 @@ from .records import AlarmRule, RaisedAlarm
 __all__ = ["AlarmBudget", "MetricSample", "raise_drift_alarms", "raise_metric_alarms"]
 
 _PERIODS_AT_ONCE = 32
+# The limits are made for a mean. A PSI can stray in many directions, so its windows are less alike than a mean's.
 _DRIFT_CHANCE_SHARE = 0.4
-_RECOVERY_BASE_LIMIT = 1.0
-_MAX_RECOVERED_Z = 2.0
-_MIN_GAIN_OVER_REMAINDER = 3.0
+# These three were chosen on the simulations in docs/error-rates.md. `_find_recovery` explains them.
+_RECOVERY_BASE_LIMIT = 1.2
+_MAX_REMAINDER = 2.0
+_MAX_REMAINDER_PER_GAIN = 1 / 3
 
 
 class Evidence(Protocol):
@@ -34,6 +36,8 @@ class Evidence(Protocol):
     rows: Floats
     """The number of rows of each period."""
     reference_rows: float
+    points: Floats
+    """Where the reference and then each period lie, of shape (1 + periods, dimensions)."""
 
     def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which each window is worse than the alarm allows. No period before `earliest` is used."""
@@ -85,7 +89,7 @@ def raise_metric_alarms(
             [_orient(sample, sign, info.ideal) for sample in samples.values()],
             rule.worse_by or 0.0,
         )
-        for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_alarm / len(worse_signs)):
+        for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_metric_alarm / len(worse_signs)):
             value = np.average(values[episode.bad_periods], weights=evidence.rows[episode.bad_periods])
             alarms.append(_make_record(rule, episode, names, float(value) - reference.estimate.point))
     return sorted(alarms, key=lambda alarm: names.index(alarm.raised))
@@ -109,7 +113,7 @@ def raise_drift_alarms(
     counts = list(counts_by_name.values())
     evidence = DriftEvidence(reference, counts, rule.psi_above or 0.0)
     alarms = []
-    for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_alarm * _DRIFT_CHANCE_SHARE):
+    for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_drift_alarm * _DRIFT_CHANCE_SHARE):
         psi = evidence.estimate_windows(np.array([episode.since]), np.array([episode.bad_periods.stop])).psi[0]
         alarms.append(_make_record(rule, episode, list(counts_by_name), float(psi)))
     return alarms
@@ -126,8 +130,7 @@ def _find_episodes(evidence: Evidence, horizon: int, chance: float) -> Iterator[
     periods = len(evidence.rows)
     earliest = 0  # the first period that no earlier episode has used
     while (raised := _find_raise(evidence, earliest, horizon, chance)) is not None:
-        starts = np.arange(max(earliest, raised + 1 - horizon), raised + 1)
-        since = int(starts[np.argmax(evidence.test_worse(earliest, starts, np.full_like(starts, raised + 1)))])
+        since = _find_start(evidence, max(earliest, raised + 1 - horizon), raised + 1)
         for ended in range(raised + 1, periods):
             recovered = _find_recovery(evidence, since, raised, ended + 1)
             if recovered is not None:
@@ -161,20 +164,47 @@ def _find_raise(evidence: Evidence, earliest: int, horizon: int, chance: float) 
     return None
 
 
+def _find_start(evidence: Evidence, earliest: int, stop: int) -> int:
+    """Return the period in which the worsening that these periods show most likely began.
+
+    That is the change point by least squares (Hinkley, 1970): the start of the window that differs most from all that
+    came before it, the reference included. Only windows with at least half of the highest z are candidates.
+    """
+    rows = np.r_[evidence.reference_rows, evidence.rows[earliest:stop]]
+    offsets = evidence.points[np.r_[0, earliest + 1 : stop + 1]] - evidence.points[0]
+    running_sums = np.cumsum(rows[:, None] * offsets, axis=0)
+    rows_before = rows.cumsum()[:-1]
+    rows_after = rows.sum() - rows_before
+    steps = (running_sums[-1] - running_sums[:-1]) / rows_after[:, None] - running_sums[:-1] / rows_before[:, None]
+    explained_squares = np.square(steps).sum(axis=1) * rows_before * rows_after
+
+    starts = np.arange(earliest, stop)
+    z = evidence.test_worse(earliest, starts, np.full_like(starts, stop))
+    return earliest + int(np.argmax(np.where(z >= z.max() / 2, explained_squares, -1)))
+
+
 def _find_recovery(evidence: Evidence, since: int, raised: int, stop: int) -> int | None:
-    """Return the period in which a recovery began, or None if the periods after `raised` and up to `stop` show none."""
+    """Return the period in which a recovery began, or None if the periods after `raised` and up to `stop` show none.
+
+    No data can prove that a metric is exactly as good as before. So the latest periods must show two things:
+
+    - The *gain*, the z by which they are better than the bad periods before them, is more than luck would give.
+    - The *remainder*, the z by which they are still worse than the alarm allows, is small, also beside the gain.
+
+    If they show only the first, the search goes on among them, since a recovery may come in several steps.
+    """
     start = since
     while (longest := stop - max(start, raised) - 1) > 0:
         lengths = list_window_lengths(longest)
-        splits = stop - lengths
-        gains = evidence.test_improved(start, splits, stop)
-        best = int(np.argmax(gains))
-        limit = _RECOVERY_BASE_LIMIT + np.sqrt(2 * (1 + np.log((stop - raised - 1) / lengths[best])))
-        if gains[best] <= limit:
+        gains = evidence.test_improved(start, stop - lengths, stop)
+        # The longer the alarm has lasted, the more windows have had their luck (Dümbgen and Spokoiny, 2001).
+        limits = _RECOVERY_BASE_LIMIT + np.sqrt(2 * (1 + np.log((stop - raised - 1) / lengths)))
+        if not (gains > limits).any():
             return None
-        start = int(splits[best])
-        remainder = evidence.test_worse(start, np.array([start]), np.array([stop]))[0]
-        if remainder <= min(_MAX_RECOVERED_Z, gains[best] / _MIN_GAIN_OVER_REMAINDER):
+        best = np.argmax(gains)
+        start = stop - int(lengths[best])
+        [remainder] = evidence.test_worse(start, np.array([start]), np.array([stop]))
+        if remainder <= min(_MAX_REMAINDER, _MAX_REMAINDER_PER_GAIN * gains[best]):
             return start
     return None
 

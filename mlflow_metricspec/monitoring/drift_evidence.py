@@ -11,6 +11,8 @@ import numpy as np
 from ..core.rows import Array, Floats
 from .psi import BinCounts, PsiEstimate, estimate_psi, stack_counts
 
+_RARE_SHARE = 0.01  # keeps the bins that the reference lacks on a finite scale
+
 
 class DriftEvidence:
     """The evidence that a column's PSI exceeds a margin."""
@@ -21,6 +23,8 @@ class DriftEvidence:
         self._margin = margin
         self.rows = self._periods.size
         self.reference_rows = float(reference.size)
+        # On this scale every bin has about the same noise, and squared distances are about PSIs.
+        self.points = np.vstack([reference.shares, self._periods.shares]) / np.sqrt(reference.shares + _RARE_SHARE)
 
     def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which the PSI of each window exceeds the margin."""

@@ -80,6 +80,7 @@ class MetricEvidence:
         self._resamples = deviations.shape[1]
         self.rows = self._samples.rows[1:]
         self.reference_rows = float(reference.rows)
+        self.points = self._samples.values[:, None]
 
     def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which each window is worse than the reference, beyond the margin."""
