@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"-?\d[\d.,]{0,11}(?<=\d)")
 _NEGATION = re.compile(r"no|not|non|never|without|\w+n['’]t", re.IGNORECASE)
 
 _MAX_SMALL_WORD_LENGTH = 3
+_MAX_CONTEXT_WORDS = 2  # on either side
 _MAX_NEIGHBOURS = 100  # the names that begin most like one are those next to it in the alphabet
 _SLACK = 3  # a label may be so many letters too wide, if that saves cutting a word that it needs
 
@@ -125,10 +126,11 @@ class Abridger:
             for index in phrase:
                 if not _is_small_word(words[index]) and not keep_if_it_fits(index):
                     break
-        # Any other word is worth its room only beside one that is kept.
-        for step, indexes in ((1, range(len(words))[::-1]), (-1, range(len(words)))):
-            for index in indexes:
-                if index + step in kept:
+        # Any other word is worth its room only as the context of one that is kept.
+        for _ in range(_MAX_CONTEXT_WORDS):
+            neighbours = [index + step for step in (-1, 1) for index in sorted(kept, reverse=True)]
+            for index in neighbours:
+                if 0 <= index < len(words):
                     keep_if_it_fits(index)
         return _join_pieces(name, spans, kept)
 

@@ -6,7 +6,7 @@ the charts are stored.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -313,7 +313,7 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
     failing = [index for index, value in enumerate(values) if value.slice_id in failing_ids]
     if failing:
         failing_y = np.array([values[index].value for index in failing], float)
-        ring = RING_MARKER | {"markersize": 2 * dot_size + 14}
+        ring: dict[str, Any] = RING_MARKER | {"markersize": 2 * dot_size + 14}
         axes.plot(period_numbers[failing], failing_y, label=_FAILS_A_GATE, **ring)
 
     undersized_y = collect("value", of_undersized=True)

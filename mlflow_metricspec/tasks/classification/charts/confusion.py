@@ -137,7 +137,7 @@ class ConfusionMatrix(ListingArtifact):
         tick_labels = make_labels(classes[::tick_step], 40, among=classes)
         label_width = estimate_label_width(tick_labels)
         left = label_width + 0.65
-        matrix_width = max(FIGURE_WIDTH - left - 0.3, min(0.3 * class_count, 9.0))
+        matrix_width = max(FIGURE_WIDTH - left - 0.3, min(0.45 * class_count, 4.5), min(0.3 * class_count, 9.0))
         is_slanted = label_width + 0.1 > matrix_width / len(tick_labels)
         _label_classes(axes, range(0, class_count, tick_step), tick_labels, is_slanted)
         if class_count <= _MAX_CLASSES_WITH_COUNTS:
