@@ -2,16 +2,17 @@
 
     python benchmarks/monitoring_peers.py [alarms] [speed] --nannyml PYTHON --evidently PYTHON
 
-Each peer needs an environment of its own, whose interpreter the options name. NannyML needs pandas 2:
+Each peer needs an environment of its own, whose interpreter the options name. Both need pandas 2:
 
-    python -m venv nannyml-env && nannyml-env/bin/pip install nannyml==0.13.1 'pandas<3' 'scikit-learn<1.7'
-    python -m venv evidently-env && evidently-env/bin/pip install 'evidently==0.7.*'
+    python -m venv nannyml && nannyml/bin/pip install nannyml==0.13.1 statsmodels 'pandas<3' 'scikit-learn<1.7'
+    python -m venv evidently && evidently/bin/pip install evidently==0.7.23 'pandas<3'
 
 Every library does the same job: each week's accuracy and ROC AUC, the drift of the score and of every feature, and
 alerts on all of these. The peers use their default methods and thresholds, and their alerts on a metric count only if
 it got worse. We use the default alarms on the metrics, and `psi_above: 0.1`. We also compute intervals and estimates
 without labels, which the peers are spared. Each library runs in a new process. Its time includes reading the files,
 but not its imports. Its memory is the peak of the whole process, as Linux reports it.
+Each part takes about ten minutes, most of them Evidently's.
 """
 
 import argparse
@@ -51,7 +52,7 @@ FIRST_MONDAY = np.datetime64("2026-01-05", "us")
 WEEK = np.timedelta64(7, "D")
 ACCURACY, WORSE_ACCURACY = 0.85, 0.825
 SHIFT = 0.5  # of the feature that drifts, in standard deviations, which is a PSI of 0.24
-CHANGE_WEEK, WEEKS_AFTER_CHANGE, PROMISED_WEEKS = 4, 12, 8
+CHANGE_WEEK, WEEKS_AFTER_CHANGE, PROMISED_WEEKS = 2, 12, 8
 MIN_SPEED_RATIO, MAX_MEGABYTES = 10, 1_000
 
 Alerts = dict[str, list[int]]
@@ -280,7 +281,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="alarms, speed, or by default both")
     parser.add_argument("--nannyml", metavar="PYTHON", help="an interpreter that has NannyML")
     parser.add_argument("--evidently", metavar="PYTHON", help="an interpreter that has Evidently")
-    parser.add_argument("--years", type=int, default=20, help="alarms: the healthy years, and the changed ones")
+    parser.add_argument("--years", type=int, default=10, help="alarms: the healthy years, and the changed ones")
     parser.add_argument("--reference-rows", type=int, default=5_000, help="alarms: the size of the reference")
     parser.add_argument("--rows", type=int, default=100_000, help="speed: the rows of a week, and of the reference")
     parser.add_argument("--worker", choices=WATCHERS, help=argparse.SUPPRESS)
@@ -298,7 +299,7 @@ def main() -> None:
     pythons = {library: python for library, python in pythons.items() if python}
     with tempfile.TemporaryDirectory() as folder:
         if "alarms" in parts:
-            compare_alarms(pythons, Year(1_000, options.reference_rows, features=5), options.years, Path(folder))
+            compare_alarms(pythons, Year(1_000, options.reference_rows, features=1), options.years, Path(folder))
         speed_year = Year(options.rows, options.rows, features=20, change_week=40)
         if "speed" in parts and not compare_speed(pythons, speed_year, Path(folder)):
             sys.exit(f"We are not {MIN_SPEED_RATIO} times faster than every peer within {MAX_MEGABYTES:,} MB.")

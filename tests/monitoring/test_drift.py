@@ -291,7 +291,7 @@ def test_a_row_without_a_label_needs_a_weight_unless_rows_are_dropped():
     spec = make_spec(columns={"weight": "weight"})
     reference = make_table(["a", "b"] * 20, weight=[1.0] * 40)
     data = make_table(["a", "a", "b"], weight=[1, 1, None]).to_pandas().assign(target=[0, 1, None])
-    with pytest.raises(ms.DataError, match="row 3.*every row needs a weight"):
+    with pytest.raises(ms.DataError, match=r"row 3.*every row needs a weight"):
         measure_drift(open_tables(spec, data, reference))
     assert get_shares(measure_drift(open_tables(spec | {"missing": "drop"}, data, reference)))["a"] == 1
 

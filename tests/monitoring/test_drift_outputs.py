@@ -158,7 +158,7 @@ def test_quantiles_without_a_point_forecast_are_watched_by_the_middle_one(in_lis
     case = simulate("forecasting", weeks=1)
 
     def to_quantiles(table):
-        quantiles = table[["prediction"]].to_numpy() + [[-1, 0, 3]]
+        quantiles = table[["prediction"]].to_numpy() + np.array([-1, 0, 3])
         return table.drop(columns="prediction").assign(
             low=quantiles[:, 0], middle=quantiles[:, 1], high=quantiles[:, 2], quantiles=quantiles.tolist()
         )
