@@ -142,7 +142,7 @@ def assert_everything_prints(page):
     def squeeze(text):
         return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
 
-    cells = Counter(map(squeeze, page.locator("tbody td, tbody bdi, .gates b, pre").all_text_contents()))
+    cells = Counter(map(squeeze, page.locator("tbody td, tbody th > bdi, .gates b, pre").all_text_contents()))
     sheets = PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
     printed = squeeze("".join(sheet.extract_text() for sheet in sheets))
     assert [cell for cell, count in cells.items() if len(cell) < 200 and printed.count(cell) < count] == []
