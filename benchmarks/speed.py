@@ -1,8 +1,8 @@
 """Our time and memory beside other libraries', on the same data in the same run. docs/performance.md reports it.
 
 Usage: python benchmarks/speed.py [PART...]
-The parts are headline, tasks, logging, steps, groups, shapes, classes, files, size, command, growth, startup,
-streaming and states.
+The parts are headline, tasks, logging, steps, groups, examples, shapes, classes, files, size, command, growth,
+startup, streaming and states.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from groups import groups
 from large_files import generator, spark_states, streaming
 from more_tasks import races
 from printing import print_row
+from row_losses import examples
 from tables import BINARY, REGRESSION
 from timing import Timing, require_agreement, time_call
 
@@ -213,6 +214,7 @@ if __name__ == "__main__":
         "logging": logging_a_model,
         "steps": steps,
         "groups": groups,
+        "examples": examples,
         "shapes": shapes,
         "classes": proportion.classes,
         "files": proportion.files,

@@ -11,7 +11,7 @@ its columns has which role, and holds the decision threshold. So each model gets
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -358,6 +358,7 @@ def open_tables(
     history: Any,
     output_columns: Sequence[str] = (),
     lists_rows: bool = False,
+    report_unused_labels: Callable[[int], None] | None = None,
 ) -> tuple[Any, Task]:
     """Open the tables of a call, as the user passed them.
 
@@ -369,6 +370,7 @@ def open_tables(
         history: A table with the past of a forecast's series, or None.
         output_columns: Columns with models' outputs, besides those that the task names.
         lists_rows: Whether a Spark DataFrame gets a column of its rows' places, before a join can reorder them.
+        report_unused_labels: If given, `labels` may have ids that the data lacks. It is called with their number.
 
     Returns:
         The data with any separate targets joined to it, and a copy of the task that reads that table. The task also
@@ -393,6 +395,7 @@ def open_tables(
                 output_columns,
                 allows_unlabelled=spec.missing == "drop",
                 allows_repeats=task.allows_repeated_ids(get_column_names(table)),
+                report_unused=report_unused_labels,
             )
         except DataError as error:
             add_cause_of_repeats(error, make_executor(table), [*columns.list_columns(), *output_columns])

@@ -3,6 +3,8 @@
 The column holds a row's *place*. On one machine, that is the number of rows before it. On Spark, it is the row's
 partition in the high bits and its offset there in the low bits, since no task knows how many rows the others have. The
 scan counts each partition's rows, and `PartitionSizes` then turns the places into row numbers.
+
+The column is needed only on Spark, and where rows are gathered into groups. Any other batch knows where it starts.
 """
 
 from collections import Counter
@@ -12,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..core.rows import Array
 from ..core.statistic import Summary
@@ -31,6 +34,19 @@ def add_places(table: Any) -> Any:
     if is_spark(table):
         return table.selectExpr("*", f"monotonically_increasing_id() as `{PLACE_COLUMN}`")
     return _SourceWithPlaces(table)
+
+
+def read_places(batch: Batch, indexes: Array) -> Array:
+    """Return the places of a batch's rows at these indexes, and `NO_PLACE` for a negative index.
+
+    A batch without the column must hold a stretch of the table's rows in their order.
+    """
+    if PLACE_COLUMN not in batch.columns:
+        return batch.start + indexes.astype(np.int64)
+    has_row = indexes >= 0
+    places = np.full(len(indexes), NO_PLACE)
+    places[has_row] = np.asarray(batch.columns[PLACE_COLUMN])[indexes[has_row]]
+    return places
 
 
 @dataclass(frozen=True)
@@ -65,12 +81,12 @@ class PartitionSizes(Summary):
     rows_by_partition: Counter[int] = field(default_factory=Counter)
 
     @classmethod
-    def from_places(cls, places: Array) -> Self:
+    def from_batch(cls, batch: Batch) -> Self:
         """Count the rows of one batch, including those that the evaluation leaves out."""
-        if places.max(initial=0) >> _OFFSET_BITS == 0:
-            return cls(Counter({0: len(places)}))
-        partitions, counts = np.unique(places >> _OFFSET_BITS, return_counts=True)
-        return cls(Counter(dict(zip(partitions.tolist(), counts.tolist(), strict=True))))
+        if PLACE_COLUMN not in batch.columns:
+            return cls(Counter({0: len(batch)}))
+        partitions = pc.shift_right(batch.columns[PLACE_COLUMN].cast(pa.int64()), _OFFSET_BITS)
+        return cls(Counter({entry["values"]: entry["counts"] for entry in partitions.value_counts().to_pylist()}))
 
     def merge(self, other: Self) -> None:
         self.rows_by_partition.update(other.rows_by_partition)

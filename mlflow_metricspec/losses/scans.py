@@ -23,7 +23,7 @@ from ..table.row_groups import sizes_to_bounds, stable_argsort
 from ..tasks.units import Description, NamedLoss, ShownModel, Units, find_changes
 from .cells import read_cells, to_json_cell
 from .joint import BASELINE, CANDIDATE, ModelReader
-from .numbering import PLACE_COLUMN, PartitionSizes
+from .numbering import PartitionSizes
 from .units import ModelUnits, PairedUnits, add_keys
 
 Entry = dict[str, Any]
@@ -90,23 +90,32 @@ class ExampleScan(_UnitScan):
     shown_models: Sequence[ShownModel]
     shown_columns: Mapping[str, str]
     """For each column to store with an entry, by its name in the spec, its name in the table."""
+    floors: dict[GroupKey, list[float | None]] = field(default_factory=dict)
+    """The `Highest.floor` of each list so far, which `merge` fills in. It spares making entries that cannot get in."""
 
     def summarize(self, batch: Batch) -> ScanState:
-        sizes = PartitionSizes()
-        if self.listed_loss and len(batch):
-            sizes = PartitionSizes.from_places(np.asarray(batch.columns[PLACE_COLUMN]))
         groups = {}
         with np.errstate(all="ignore"), self.error_context:
             paired = self.read_units(batch)
-            lists, counts = self._summarize_units(paired, self.top)
-            groups[ALL_ROWS] = GroupState((), len(batch), 0, [lists, counts, sizes])
+            lists, counts = self._summarize_units(ALL_ROWS, paired)
+            groups[ALL_ROWS] = GroupState((), len(batch), 0, [lists, counts, PartitionSizes.from_batch(batch)])
             for key, paired_in_slice in self._iter_slices(paired) if paired else ():
-                lists, _ = self._summarize_units(paired_in_slice, self.top_in_slice)
+                lists, _ = self._summarize_units(key, paired_in_slice)
                 groups[key] = GroupState(key.values, len(paired_in_slice.candidate.rows), 0, [lists])
         return ScanState(groups=groups)
 
-    def _summarize_units(self, paired: PairedUnits | None, top: int) -> tuple[SummaryList, ChangeCounts]:
-        """Return the three lists and the counts of some units."""
+    def merge(self, state: ScanState, other: ScanState) -> ScanState:
+        merged_keys = list(other.groups)
+        state = super().merge(state, other)
+        for key in merged_keys:
+            lists = state.groups[key].summaries[0]
+            if isinstance(lists, SummaryList):  # on Spark, another scan may be fetching them
+                self.floors[key] = [highest.floor for highest in lists.parts]
+        return state
+
+    def _summarize_units(self, key: GroupKey, paired: PairedUnits | None) -> tuple[SummaryList, ChangeCounts]:
+        """Return the three lists and the counts of a batch's units in one group of rows."""
+        top = self.top if key == ALL_ROWS else self.top_in_slice
         lists: list[Highest[Entry]] = [Highest(top), Highest(top), Highest(top)]
         counts = ChangeCounts()
         if paired is None:
@@ -131,10 +140,11 @@ class ExampleScan(_UnitScan):
             # Beside a baseline that has labels and no scores, the candidate's loss alone orders the changes.
             rises = losses if baseline_losses is None else losses - baseline_losses
             orders += [(rises, changes.is_worse), (-rises, changes.is_better)]
-        for highest, (values, among) in zip(lists, orders, strict=False):
-            chosen = find_highest(values, top, among, paired.get_places)
-            entries = self._make_entries(paired, chosen, losses, baseline_losses) if len(chosen) else []
-            highest.ranked = list(map(Ranked, values[chosen].tolist(), entries, paired.get_places(chosen).tolist()))
+        for highest, (values, among), floor in zip(lists, orders, self.floors.get(key, [None] * 3), strict=False):
+            chosen = find_highest(values, top, among, paired.get_places, floor)
+            if len(chosen):
+                entries = self._make_entries(paired, chosen, losses, baseline_losses)
+                highest.ranked = list(map(Ranked, values[chosen].tolist(), entries, paired.get_places(chosen).tolist()))
         return SummaryList(lists), counts
 
     def _make_entries(
@@ -230,5 +240,4 @@ class LossTableScan(_UnitScan):
                     "baseline_loss": np.asarray(baseline_losses, np.float64),
                 }
                 pieces.tables.append(pa.table(columns))
-        sizes = PartitionSizes.from_places(np.asarray(batch.columns[PLACE_COLUMN])) if len(batch) else PartitionSizes()
-        return ScanState(groups={ALL_ROWS: GroupState((), len(batch), 0, [pieces, sizes])})
+        return ScanState(groups={ALL_ROWS: GroupState((), len(batch), 0, [pieces, PartitionSizes.from_batch(batch)])})

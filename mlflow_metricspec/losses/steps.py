@@ -30,7 +30,7 @@ from ..result.model import Result
 from ..result.records import GateResult
 from ..spec.examples import ExampleSettings
 from ..spec.model import Spec
-from ..table.batch import ColumnUsage, concat_columns, get_column_names
+from ..table.batch import ColumnUsage, concat_columns, get_column_names, is_spark
 from ..table.columns import require_column
 from ..tasks.units import MeasuredOutputs, NamedLoss, ShownModel, Units
 from .joint import BASELINE, CANDIDATE, EvaluatedModel, join_tables
@@ -77,7 +77,7 @@ def compute_loss_table(spec: Spec, metric_key: str | None, models: Sequence[Eval
     `metric_key` names the metric to go by, and None takes the natural loss. `models` may end with a baseline.
     """
     loss = _require_loss(models[CANDIDATE].task.units, metric_key, [_describe_outputs(spec, model) for model in models])
-    executor, scan_fields = _prepare_scan(spec, models, loss, [PLACE_COLUMN])
+    executor, scan_fields = _prepare_scan(spec, models, loss, shown_columns=[])
     state = executor.run(LossTableScan(**scan_fields, loss=loss))
     pieces: Any
     sizes: Any
@@ -108,9 +108,12 @@ def _scan_for_examples(spec: Spec, settings: ExampleSettings | None, models: Seq
     top = settings.top if settings else 1
     failing_slices = _find_failing_slices(spec, candidate.result) if settings else {}
     shown_columns = find_shown_columns(settings, candidate.table) if settings else {}
-    extra_columns = [PLACE_COLUMN, *shown_columns.values()] if settings else []
     executor, scan_fields = _prepare_scan(
-        spec, models, listed_loss or counted_loss, extra_columns, list(failing_slices)
+        spec,
+        models,
+        listed_loss or counted_loss,
+        list(shown_columns.values()) if settings else None,
+        list(failing_slices),
     )
     scan = ExampleScan(
         **scan_fields,
@@ -208,12 +211,17 @@ def _prepare_scan(
     spec: Spec,
     models: Sequence[EvaluatedModel],
     loss: NamedLoss | None,
-    extra_columns: Sequence[str],
+    shown_columns: Sequence[str] | None,
     slice_keys: Sequence[GroupKey] = (),
 ) -> tuple[Executor, dict[str, Any]]:
     """Return the executor of a table with all the models' outputs, and the fields that both kinds of scan have.
 
-    The scan loads the `extra_columns` too, and can tell the slices of `slice_keys` apart. It is to go by `loss`.
+    Args:
+        spec: The spec under which the models were evaluated.
+        models: The candidate and any baseline.
+        loss: What the scan goes by. A failure in it is put down to its plugin.
+        shown_columns: Further columns to load for the units that are listed. None if no unit is listed.
+        slice_keys: The slices that the scan must tell apart.
     """
     candidate = models[CANDIDATE]
     units = candidate.task.units
@@ -224,17 +232,20 @@ def _prepare_scan(
         binding = replace(model.reader.binding, slicers=slicers, inspected_columns=[(KEY_COLUMN, "key")])
         readers.append(replace(model.reader, binding=binding, profiling=False, assigns_buckets=False))
     table, model_readers = join_tables(models, readers)
-    if PLACE_COLUMN in extra_columns:
+    reader = readers[CANDIDATE]
+    row_grouping = units.get_row_grouping(reader.decoder, reader.binding.id)
+    extra_columns = list(shown_columns or ())
+    if shown_columns is not None and (row_grouping or is_spark(table)):
         table = add_places(table)
+        extra_columns.append(PLACE_COLUMN)
 
     columns: list[tuple[str, ColumnUsage]] = [*model_readers[-1].list_scanned_columns()]
     columns += [(name, "key") for name in extra_columns]
     loaded_columns = [(name, usage) for name, usage in columns if name != KEY_COLUMN]  # the scan adds that itself
-    reader = readers[CANDIDATE]
     loading_reader = replace(
         reader,
         binding=replace(reader.binding, inspected_columns=loaded_columns),
-        decoder=replace(reader.decoder, row_grouping=units.get_row_grouping(reader.decoder, reader.binding.id)),
+        decoder=replace(reader.decoder, row_grouping=row_grouping),
     )
     error_context = PluginErrorContext()
     if loss and loss.metric_key:

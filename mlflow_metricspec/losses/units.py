@@ -21,7 +21,7 @@ from ..table.cells import Cells
 from ..table.row_groups import concat_ranges, sizes_to_bounds
 from ..tasks.units import NamedLoss
 from .joint import BASELINE, CANDIDATE
-from .numbering import NO_PLACE, PLACE_COLUMN
+from .numbering import read_places
 
 KEY_COLUMN = "the first row of the unit"
 
@@ -146,8 +146,7 @@ class PairedUnits:
 
     def get_places(self, unit_indexes: Array) -> Array:
         """Return the place in the table of each of these units' first row."""
-        places = self.batch.columns[PLACE_COLUMN].take(self.get_batch_indexes(unit_indexes))
-        return np.asarray(places.cast(pa.int64()).fill_null(NO_PLACE))
+        return read_places(self.batch, self.candidate.keys[unit_indexes])
 
 
 def _blank_infinities(losses: Array) -> Floats:

@@ -37,13 +37,22 @@ class Highest(Summary, Generic[_Item]):
         """The items, the highest first."""
         return [ranked.item for ranked in self.ranked]
 
+    @property
+    def floor(self) -> float | None:
+        """The lowest value that can still get in, or None while any can."""
+        return self.ranked[-1].value if len(self.ranked) == self.max_count else None
+
     def merge(self, other: Self) -> None:
         in_order = sorted(self.ranked + other.ranked, key=lambda ranked: (-ranked.value, ranked.tie_breaker))
         self.ranked = in_order[: self.max_count]
 
 
 def find_highest(
-    values: Floats, count: int, among: Array | None = None, get_tie_breakers: Callable[[Array], Array] = np.asarray
+    values: Floats,
+    count: int,
+    among: Array | None = None,
+    get_tie_breakers: Callable[[Array], Array] = np.asarray,
+    floor: float | None = None,
 ) -> Array:
     """Return the indexes of the `count` highest values, the highest first. A NaN is never among them.
 
@@ -53,12 +62,17 @@ def find_highest(
         among: A mask of the values to choose from, or None for all.
         get_tie_breakers: Returns a number for each of some indexes. Of equal values, that with the lower number comes
             first. By default, it is the index itself.
+        floor: A value below which none is wanted, if earlier batches have shown one.
     """
-    # A sample's cutoff is no higher than the whole's, and spares a partition of all the values.
-    sampled = slice(None, None, math.isqrt(len(values) // count) + 1)
-    sample = values[sampled] if among is None else values[sampled][among[sampled]]
-    is_contender = values >= _find_cutoff(sample[~np.isnan(sample)], count)
-    contenders = np.flatnonzero(is_contender if among is None else is_contender & among)
+    if floor is None:  # a sample's cutoff is no higher than the whole's, and spares a partition of all the values
+        sampled = slice(None, None, math.isqrt(len(values) // count) + 1)
+        sample = values[sampled] if among is None else values[sampled][among[sampled]]
+        floor = _find_cutoff(sample[~np.isnan(sample)], count)
+    contenders = np.flatnonzero(values >= floor)
+    if among is not None:
+        contenders = contenders[among[contenders]]
+    if not len(contenders):
+        return contenders
 
     cutoff = _find_cutoff(values[contenders], count)
     above = contenders[values[contenders] > cutoff]

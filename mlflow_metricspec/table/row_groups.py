@@ -103,6 +103,13 @@ def lay_out_groups(tables: Sequence[KeyRuns]) -> list[GroupLayout]:
     All layouts have the same groups in the same order, which is that of their first rows in the data. A group that
     only the auxiliary table has comes after the groups that precede it there, so that sorted tables both stream.
     """
+    if len(tables) == 1:
+        # If no key comes back after another, each run is a group. A sort shows that faster than a hash table does.
+        hashes, sizes = tables[0]
+        run_starts = np.flatnonzero(np.append(len(hashes) > 0, hashes[1:] != hashes[:-1]))  # a batch may end in a run
+        if _are_distinct(hashes[run_starts]):
+            return [GroupLayout(sizes_to_bounds(sizes)[np.append(run_starts, len(sizes))], None)]
+
     # Keys get their codes in order of appearance, so the data's keys have the lowest.
     encoded = pa.array(np.concatenate([runs.key_hashes for runs in tables])).dictionary_encode()
     group_count = len(encoded.dictionary)
@@ -163,15 +170,21 @@ def hash_repeating_keys(keys: Cells, gathers_twins: bool = False) -> Hashes:
     if not len(keys.array):
         return np.zeros(0, np.uint64)
     array = keys.to_plain_array()
-    if pa.types.is_nested(array.type) or array.null_count:
+    is_quick_to_hash = pa.types.is_integer(array.type)
+    if is_quick_to_hash or pa.types.is_nested(array.type) or array.null_count:
         return keys.hash_ids()
     encoded = array.dictionary_encode()
     distinct_keys = replace(keys, array=encoded.dictionary)
-    if gathers_twins and not pa.types.is_integer(array.type):
+    if gathers_twins:
         texts = distinct_keys.array if is_text_type(array.type) else distinct_keys.to_texts(str)
         # Upper case comes last, since that is how the T and the Z of a timestamp are recognized.
         distinct_keys = replace(keys, array=pc.utf8_upper(pc.utf8_lower(pc.utf8_trim_whitespace(texts))))
     return distinct_keys.hash_ids().take(np.asarray(encoded.indices))
+
+
+def _are_distinct(hashes: Hashes) -> bool:
+    ordered = np.sort(hashes)
+    return not (ordered[1:] == ordered[:-1]).any()
 
 
 def _hash_keys_or_zero(keys: Cells, gathers_twins: bool) -> Hashes:

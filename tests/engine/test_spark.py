@@ -457,3 +457,40 @@ def test_spark_joins_labels_to_repeated_ids_and_takes_a_no_break_space_for_a_pla
     spec = {"task": "ratings", "columns": {"id": "id", "weight": "w"}, "metrics": {"mean": {"column": "rating"}}}
     on_spark = ms.compute(spec, spark.createDataFrame(data), labels=spark.createDataFrame(labels))
     assert on_spark.metrics == ms.compute(spec, data, labels=labels).metrics == {"mean": 3 / 8}
+
+
+def assert_same_examples(spec, frame, arguments, local_arguments):
+    """Check a Spark table's changes, examples and losses against those of its collected rows."""
+    table = frame.toPandas()
+    on_spark, local = ms.compute(spec, frame, **arguments), ms.compute(spec, table, **local_arguments)
+    assert local.examples.broken
+    assert (on_spark.changes, on_spark.examples) == (local.changes, local.examples)
+    return on_spark
+
+
+def test_examples_on_spark_are_numbered_in_the_order_of_the_data_before_its_labels_are_joined(frame, table):
+    spec = {
+        "task": "regression",
+        "columns": {"target": "y", "prediction": "z", "id": "id", "weight": "w"},
+        "metrics": ["mae"],
+        "slices": ["region"],
+        "gates": [{"metric": "mae", "each": "region", "at_most": 0.1, "judge": "point"}],
+        "examples": {"columns": ["p.churn"]},
+        "artifacts": [],
+        "baseline": "column:age",
+    }
+    labels = frame.select("id", "y").orderBy("y")
+    result = assert_same_examples(spec, frame.drop("y"), {"labels": labels}, {"labels": table[["id", "y"]]})
+    assert len(result.examples.slices) == 3
+
+
+def test_each_questions_loss_on_spark_equals_that_on_one_machine(frame):
+    metrics = {"mean": {"column": "z", "better": "higher"}}
+    spec = {"task": "ratings", "columns": {"id": "age"}, "metrics": metrics, "baseline": "column:y"}
+    pd.testing.assert_frame_equal(ms.per_row(spec, frame), ms.per_row(spec, frame.toPandas()))
+
+
+def test_the_worst_queries_on_spark_break_their_ties_by_their_first_rows(frame):
+    columns = {"query": "age", "item": "id", "target": "w", "score": "z"}
+    spec = {"task": "ranking", "columns": columns, "metrics": {"precision_at_k": {"k": 2}}, "artifacts": []}
+    assert_same_examples(spec | {"examples": {"top": 5}, "baseline": "column:y"}, frame, {}, {})

@@ -66,7 +66,13 @@ class RegressionUnits(Units):
         return True
 
     def choose_natural_loss(self, models: Sequence[MeasuredOutputs]) -> NamedLoss | None:
-        return NamedLoss("absolute error", [TermLoss(means.absolute_error)] * len(models))
+        return NamedLoss("absolute error", [TermLoss(_compute_absolute_error)] * len(models))
+
+
+def _compute_absolute_error(rows: Rows) -> Array:
+    """Return `rows.absolute_error` without keeping the signed errors, which nothing else reads in that scan."""
+    errors = rows.target - rows.prediction
+    return np.asarray(np.abs(errors, out=errors))
 
 
 class Regression(Task):
