@@ -1,6 +1,7 @@
 """How often monitoring raises a false alarm, and how soon a true one. docs/error-rates.md reports it.
 
-Usage: python benchmarks/alarms.py [--years N] [--only WORD ...] [--keep FOLDER] [tasks] [clusters] [hard] [drops] [whole]
+Usage: python benchmarks/alarms.py [tasks] [clusters] [hard] [drops] [whole]
+           [--years N] [--rows N ...] [--only WORD ...] [--keep FOLDER]
 
 Measuring 52 new tables for each year would take hours. So the engine measures a pool of independent weeks once, and a
 year draws its 52 from that pool. Each year has a reference of its own. Years share weeks, so a rate is somewhat less
@@ -71,17 +72,15 @@ def describe_false_alarms(pools: Pools, sizes: Sequence[int], years: int, at_mar
 
 def print_false_alarms(scenarios: dict[str, Scenario], options: argparse.Namespace) -> None:
     years = options.years or 200
-    sizes = [f"{rows:,} rows" for rows in POOLED_WEEKS_PER_YEAR]
-    print_row(f"Any false alarm, in {years:,} years", "Alarms", *sizes, "Mixed sizes, at the margin", header=True)
+    columns = [f"{rows:,} rows" for rows in options.rows]
+    print_row(f"Any false alarm, in {years:,} years", "Alarms", *columns, "Mixed sizes, at the margin", header=True)
     for name, scenario in scenarios.items():
         if options.only and not any(word in name for word in options.only):
             continue
         pools = Pools(name, scenario, options.keep)
-        possible = [rows for rows in POOLED_WEEKS_PER_YEAR if scenario.can_have(rows)]
-        cells = [
-            describe_false_alarms(pools, [rows], years) if rows in possible else "" for rows in POOLED_WEEKS_PER_YEAR
-        ]
-        print_row(name, len(pools.margins) + 1, *cells, describe_false_alarms(pools, possible, years, at_margin=True))
+        sizes = [rows for rows in options.rows if scenario.can_have(rows)]
+        cells = [describe_false_alarms(pools, [rows], years) if rows in sizes else "" for rows in options.rows]
+        print_row(name, len(pools.margins) + 1, *cells, describe_false_alarms(pools, sizes, years, at_margin=True))
 
 
 def tasks(options: argparse.Namespace) -> None:
@@ -158,12 +157,33 @@ def drops(options: argparse.Namespace) -> None:
         )
 
 
-STUDIES = {study.__name__: study for study in (tasks, clusters, hard, drops)}
+def whole(options: argparse.Namespace) -> None:
+    """Healthy years of 200 rows a week through `ms.monitor`, with new rows in every week."""
+    years = options.years or 100
+    mondays = np.datetime64("2026-01-05") + 7 * np.arange(WEEKS)
+    print_row(f"`ms.monitor`, in {years:,} years", "Any false alarm", header=True)
+    for name in ("binary", "regression"):
+        scenario = TASKS[name]
+        output = "score" if name == "binary" else "prediction"
+        alarms = [{"metric": key, "worse_by": 0} for key in scenario.metrics] + [{"drift": output, "psi_above": 0}]
+        spec = scenario.make_spec(monitor={"time": "scored_at", "period": "week", "alarms": alarms})
+        rng = np.random.default_rng(0)
+        alarmed_years = 0
+        for _ in range(years):
+            reference = scenario.draw(rng, scenario.reference_rows, degraded=False)
+            data = scenario.draw(rng, WEEKS * 200, degraded=False) | {"scored_at": mondays.repeat(200)}
+            alarmed_years += bool(ms.monitor(spec, data, reference).alarms)
+        print_row(name, f"{alarmed_years / years:.1%}")
+
+
+STUDIES = {study.__name__: study for study in (tasks, clusters, hard, drops, whole)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(STUDIES), metavar="|".join(STUDIES))
     parser.add_argument("--years", type=int)
+    sizes = list(POOLED_WEEKS_PER_YEAR)
+    parser.add_argument("--rows", nargs="+", type=int, choices=sizes, default=sizes, help="the sizes of a week")
     parser.add_argument("--only", nargs="+", metavar="WORD", help="only the rows whose name has one of these words")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the pools in this folder for later runs")
     arguments = parser.parse_args()

@@ -151,7 +151,9 @@ def _find_raise(evidence: Evidence, earliest: int, horizon: int, chance: float) 
         # These arrays have a row for each period, and a column for each window that ends there, the longest last.
         stops = np.arange(first, min(first + _PERIODS_AT_ONCE, periods))[:, None] + 1
         starts, stops = np.broadcast_arrays(np.maximum(stops - list_window_lengths(horizon), earliest), stops)
-        z = evidence.test_worse(max(earliest, first - horizon), starts.ravel(), stops.ravel()).reshape(starts.shape)
+        is_distinct = np.diff(starts, prepend=periods) < 0  # windows that are cut off at `earliest` are all the same
+        z = np.full(starts.shape, -np.inf)
+        z[is_distinct] = evidence.test_worse(max(earliest, first - horizon), starts[is_distinct], stops[is_distinct])
 
         rows = running_rows[stops] - running_rows[starts]
         noise_ratios = (rows / (stops - starts))[:, -1] / evidence.reference_rows

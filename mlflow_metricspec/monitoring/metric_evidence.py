@@ -43,7 +43,7 @@ class MetricSample(NamedTuple):
 
 
 class _Samples(NamedTuple):
-    """Some periods, windows or the reference, on a scale on which higher is worse. Each field has one entry for each."""
+    """Some periods, windows or the reference, on a scale on which higher is worse. A field has an entry for each."""
 
     values: Floats
     biases: Floats
@@ -136,7 +136,7 @@ class MetricEvidence:
 
 
 def _collect(samples: Sequence[MetricSample], unit: float) -> tuple[_Samples, Floats]:
-    """Return the facts of samples with intervals, and their deviations of shape (samples, resamples), in this `unit`."""
+    """Return the facts of samples with intervals, and their deviations of shape (samples, resamples), in `unit`s."""
     estimates = [sample.estimate for sample in samples]
     values = np.array([estimate.point for estimate in estimates]) / unit
     ends = np.array([estimate.scale_interval(1) for estimate in estimates]) / unit
