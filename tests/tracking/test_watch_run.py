@@ -81,7 +81,7 @@ def test_a_job_that_gets_one_week_at_a_time_gathers_the_same_evidence(client, ye
 
 @pytest.mark.parametrize("task", TASK_NAMES)
 def test_the_stored_evidence_of_every_task_gives_the_same_alarms(client, task):
-    case = simulate(task, weeks=6, rows=100, reference_rows=400, worse_from=2)
+    case = simulate(task, weeks=6, rows=100, reference_rows=400, worse_from=2, noise=20)
     log_weeks(case, 0, 4)
     watch = log_weeks(case, 5, 5)
     assert watch.alarms
@@ -197,11 +197,11 @@ def test_a_stray_date_does_not_stretch_the_run(client, year):
 
 def test_no_row_of_the_data_is_stored(client, year, tmp_path):
     spec = {**year.spec, "columns": {"score": "score", "id": "id"}}
-    data, reference = (table.assign(id="secret" + table["id"].astype(str)) for table in (year.data, year.reference))
+    data, reference = (table.assign(id="customer-" + table["id"].astype(str)) for table in (year.data, year.reference))
     ms.monitor(spec, data, reference, log=True)
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert len(stored) > 4
-    assert not any(b"secret" in content for content in stored)
+    assert not any(b"customer-" in content for content in stored)
 
 
 def test_load_watch_says_what_it_was_given_instead(client, year, tmp_path):
