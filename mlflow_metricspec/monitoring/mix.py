@@ -33,6 +33,7 @@ MIN_GROUP_UNITS = 10
 MAX_SHARE_RATIO = 3
 
 _MAX_NAMED_GROUPS = 3
+_MAX_QUOTED_METRICS = 5
 
 
 class AdjustedValue(NamedTuple):
@@ -247,9 +248,9 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
             f"{key} is {format_number(value)}, against {format_number(reference_values[key])} in the reference"
             for key, value in mixes[period].values_in_new_groups.items()
         ]
-        finding = f" In those rows, {'; '.join(comparisons)}." if comparisons else ""
+        finding = f" In those rows, {'; '.join(comparisons[:_MAX_QUOTED_METRICS])}." if comparisons else ""
         yield NEW_GROUP.notice(
-            f"No alarm on a metric covers the groups that the reference has no or too few rows of. They occur in "
+            "No alarm on a metric covers the groups that the reference has no or too few rows of. They occur in "
             f"{describe_periods(list(new_groups))}. In {period} they are {_describe_groups(new_groups[period])} of "
             f"the labelled rows.{finding} Their effect counts as `mix`. To watch them, add such rows to the reference."
         )
@@ -260,7 +261,7 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
         unadjusted = [period for period in lacking_groups if not mixes[period].efficiency]
         outcome = f" That leaves nothing to judge in {describe_periods(unadjusted)}." if unadjusted else ""
         yield GROUP_LACKING.notice(
-            f"Some of the reference's groups have no or too few labelled rows in "
+            "Some of the reference's groups have no or too few labelled rows in "
             f"{describe_periods(list(lacking_groups))}. In {period} they are "
             f"{_describe_groups(lacking_groups[period])} of the reference. So `within` and the alarms compare only the "
             f"other groups, in both tables.{outcome}"

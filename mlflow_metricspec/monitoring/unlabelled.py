@@ -8,8 +8,8 @@ The estimate follows a change in the inputs. It cannot see a change in how input
 on it. See docs/monitoring-method.md.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -54,16 +54,30 @@ def estimate_without_labels(tables: MonitoredTables) -> dict[str, dict[str, floa
     if calibration is None:
         return {}
 
-    executor = _ImaginingExecutor(tables.data.executor, calibration, decoder.contrast)
-    reader = _ignore_targets(tables.data.reader, example_targets)
+    executor = _ExpectingExecutor(tables.data.executor, calibration, decoder.contrast)
+    tables = replace(tables, data=tables.data._replace(executor=executor))
+    # A cost or the like may come only with the label. The metrics that do not read it must not lose those rows.
+    entries_by_columns: dict[frozenset[str], dict[str, MetricEntry]] = {}
+    for key, entry in entries.items():
+        columns = frozenset(name for statistic in entry.metric.statistics() for name in statistic.columns)
+        entries_by_columns.setdefault(columns, {})[key] = entry
+    estimates: dict[str, dict[str, float]] = {}
+    for columns, some_entries in entries_by_columns.items():
+        reader = _ignore_targets(tables.data.reader, example_targets, columns)
+        for period, key, value in _estimate_metrics(tables, some_entries, reader):
+            estimates.setdefault(period, {})[key] = value
+    return estimates
+
+
+def _estimate_metrics(
+    tables: MonitoredTables, entries: Mapping[str, MetricEntry], reader: Reader
+) -> Iterator[tuple[str, str, float]]:
+    """Yield each period, metric's key and estimate, unless too many of the period's rows lack a weight or a cost."""
     spec = tables.spec.model_copy(update={"metrics": entries, "intervals": None})
-    measured = measure_metrics_by_period(
-        replace(tables, spec=spec, data=tables.data._replace(executor=executor)), reader
-    )
-    return {
-        period: {value.metric: value.value for value in measurement.values if value.value is not None}
-        for period, measurement in measured.by_period.items()
-    }
+    for period, measurement in measure_metrics_by_period(replace(tables, spec=spec), reader).by_period.items():
+        size = tables.census.sizes[period]
+        if measurement.info.rows >= tables.settings.min_labelled * (size.rows - size.without_output):
+            yield from ((period, value.metric, value.value) for value in measurement.values if value.value is not None)
 
 
 def _can_be_estimated(entry: MetricEntry, decoder: Decoder) -> bool:
@@ -142,12 +156,12 @@ def _calibrate_on_reference(reference: ScoredTable) -> tuple[Calibration | None,
 # Reading rows without their targets
 
 
-def _ignore_targets(reader: Reader, example_targets: Sequence[pa.Array]) -> Reader:
+def _ignore_targets(reader: Reader, example_targets: Sequence[pa.Array], data_columns: Collection[str]) -> Reader:
     """Return a reader of all rows with a model's output, each of which gets the same stand-in for its target.
 
-    A missing cost or the like arrives as NaN, since it may come only with the label.
+    Of the data's extra columns, such as costs, it reads only the `data_columns`.
     """
-    amounts = [amount._replace(allows_missing=True) for amount in reader.binding.amounts]
+    amounts = [amount for amount in reader.binding.amounts if amount.name in data_columns or not amount.belongs_to_data]
     binding = replace(reader.binding, id=None, cluster=None, amounts=amounts)
     reader = replace(reader, binding=binding, drop_missing=True, profiling=False, assigns_buckets=False)
     settings = {setting.name: getattr(reader, setting.name) for setting in fields(reader)}
@@ -157,7 +171,7 @@ def _ignore_targets(reader: Reader, example_targets: Sequence[pa.Array]) -> Read
 
 @dataclass(frozen=True, kw_only=True)
 class _TargetlessReader(Reader):
-    stand_ins: Mapping[str, pa.Array] = field(default_factory=dict)
+    stand_ins: Mapping[str, pa.Array]
     """For each column of targets, a valid cell, without which the decoder would not read a row."""
 
     def select_rows(self, batch: Batch) -> SelectedRows:
@@ -169,12 +183,12 @@ class _TargetlessReader(Reader):
         return selected._replace(batch_cells=replace(selected.batch_cells, batch=batch))
 
 
-# Imagining the targets
+# The summaries that the probabilities lead one to expect
 
 
 @dataclass(frozen=True)
-class _ImaginingExecutor:
-    """Runs each scan with aggregators that give the summary to be expected under the calibration."""
+class _ExpectingExecutor:
+    """An `Executor` that runs each scan with `_ExpectedSummary` around every aggregator."""
 
     executor: Executor
     calibration: Calibration

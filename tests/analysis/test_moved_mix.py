@@ -1,5 +1,7 @@
 """Checks the slices' shares in a comparison with a baseline on other rows, and the notices about a moved mix."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,7 +94,7 @@ def test_chance_alone_seldom_gives_the_note(design):
         return ms.compute(SPEC | keys.get(design, {}), table)
 
     results = [evaluate(seed) for seed in range(60)]
-    pairs = zip(results, results[1:], strict=False)
+    pairs = pairwise(results)
     assert sum(bool(list_mix_codes(ms.compare(now, then, paired=False))) for now, then in pairs) <= 2
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from isolation import isolated
 from scipy.special import expit
 from sklearn.metrics import f1_score, roc_auc_score
 from task_cases import case
@@ -210,3 +211,21 @@ def test_a_measurement_without_bins_is_refused(rows, message):
         ms.monitor(
             SPEC | {"monitor": MONITOR | {"adjust_for": ["age"]}}, join_weeks(REFERENCE[:rows]), REFERENCE[:rows]
         )
+
+
+@isolated()
+def test_a_plugins_function_is_adjusted_if_it_takes_weights_and_else_is_refused():
+    def plain_error(target, prediction):
+        return np.mean(target != prediction)
+
+    def weighted_error(target, prediction, sample_weight=None):
+        return np.average(target != prediction, weights=sample_weight)
+
+    for function in (plain_error, weighted_error):
+        ms.register(ms.from_function(function, tasks=["binary"], better="lower"))
+    week = join_weeks(make_rows(1, SHIFTED))
+    values = ms.monitor(SPEC | {"metrics": ["weighted_error", "accuracy"]}, week, REFERENCE).periods[0].metrics
+    assert values["weighted_error"].within == pytest.approx(-values["accuracy"].within)
+    assert values["weighted_error"].estimated == pytest.approx(1 - values["accuracy"].estimated)
+    with pytest.raises(ms.DataError, match="the metric 'plain_error' takes none"):
+        ms.monitor(SPEC | {"metrics": ["plain_error"]}, week, REFERENCE)
