@@ -28,6 +28,11 @@ def isolate_in_text(text: str) -> str:
     return _RUN.sub(rf"{_LEFT_TO_RIGHT_MARK}\1{_LEFT_TO_RIGHT_MARK}", text)
 
 
+def isolate_whole_text(text: str) -> str:
+    """Return one text of a user's with a mark on both sides if it needs them, and none between its own clauses."""
+    return f"{_LEFT_TO_RIGHT_MARK}{text}{_LEFT_TO_RIGHT_MARK}" if _RUN.search(text) else text
+
+
 def isolate_in_html(text: str) -> Markup:
     """Return the text as HTML, escaped, with each right-to-left run in a <bdi> element."""
     parts = _RUN.split(text)  # every second part is a run

@@ -153,7 +153,7 @@ class Cell:
     tone: str = ""
     """What colours the text without adding a word: a verdict, "better", "worse" or "furthest"."""
     is_name: bool = False
-    """Whether the text is a user's name for something, or the heading of such names. It is aligned left, and wraps."""
+    """Whether the text is one name or text of a user's, or the heading of such cells. It is aligned left, and wraps."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ..charts.wording import describe_definition, format_number
 from ..core.rules import Gate
 from ..result.model import Result
 from ..result.records import Value, make_slice_id
+from .bidi import isolate_in_text
 from .document import Block, Cell, Paragraph, Row, Section, Table
 from .inputs import Layout, Subject
 from .metric_tables import format_interval, format_interval_heading
@@ -90,6 +91,9 @@ def _make_row(result: Result, gap: Gap) -> Row:
     metric = gap.lowest.metric
     cells = [Cell(format_number(gap.size), format_interval(gap.low, gap.high))]
     for group in (gap.lowest, gap.highest):
-        cells.append(Cell(format_slice_label(group), f"({format_number(group.value)})", is_name=True))
+        label = format_slice_label(group)
+        if len(group.slice) > 1:  # a cell of names is shown as one text, which would reverse two right-to-left names
+            label = isolate_in_text(label)
+        cells.append(Cell(label, f"({format_number(group.value)})", is_name=True))
     remarks = ["Groups that are too small, or have no value, are left out."] if gap.has_left_out_groups else []
     return Row(metric, cells, remarks, definition=describe_definition(result, metric))

@@ -7,7 +7,7 @@ from typing import assert_never
 from urllib.parse import quote
 
 from ..charts.wording import escape_control_characters
-from .bidi import is_one_name, isolate_in_text
+from .bidi import is_one_name, isolate_in_text, isolate_whole_text
 from .document import (
     LOCAL_UI,
     BulletList,
@@ -151,7 +151,10 @@ def _render_name(text: str) -> str:
 
 
 def _render_cell(cell: Cell) -> str:
-    text = format_text(cell.text)
+    if cell.is_name:
+        text = escape_markdown(isolate_whole_text(cell.text) if cell.detail else cell.text)
+    else:
+        text = format_text(cell.text)
     if cell.change:
         text = f"**{text}**"
     return " ".join(part for part in (text, cell.detail, cell.change) if part)

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..charts.wording import escape_control_characters
-from .bidi import isolate_in_text
+from .bidi import isolate_in_text, isolate_whole_text
 from .document import (
     BulletList,
     Cell,
@@ -43,6 +43,7 @@ _STYLE_BY_EMPHASIS = {"plain": "", "strong": "bold", "quiet": "dim"}
 _COLUMN_GAP = 2
 _MIN_LABEL_WIDTH = 28  # intervals move below their numbers to keep this much room for the labels
 _MAX_DEFINED_LABEL_WIDTH = 40  # of a label together with its definition
+_SHORT_LABEL_WIDTH = 10
 _MIN_WRAP_WIDTH = 30
 _REMARK_INDENT = 2
 _REASON_INDENT = 6
@@ -134,7 +135,9 @@ def _print_table(console: Console, table: Table) -> None:
     lines_by_row = _lay_out_cells(cell_rows, details_below=False)
     if _measure_width(lines_by_row) + min(longest_key, _MIN_LABEL_WIDTH) > console.width:
         lines_by_row = _lay_out_cells(cell_rows, details_below=True)
-    room_for_labels = max(0, console.width - _measure_width(lines_by_row))
+    room_for_labels = console.width - _measure_width(lines_by_row)
+    if room_for_labels < 0:  # the lines are too long in any case, so a short label need not take one of its own
+        room_for_labels = _SHORT_LABEL_WIDTH
 
     # As in `cell_rows`, the headings are the first row of these two lists.
     rows = [_place_definition(row, min(room_for_labels, _MAX_DEFINED_LABEL_WIDTH)) for row in table.rows]
@@ -168,7 +171,7 @@ def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> 
 
     A cell's detail, which is usually its interval, goes beside its text or, if `details_below`, on a second line.
     """
-    cell_rows = [[replace(cell, text=_make_safe(cell.text)) for cell in cells] for cells in cell_rows]
+    cell_rows = [[_make_cell_safe(cell) for cell in cells] for cells in cell_rows]
     columns = list(zip(*cell_rows, strict=True))
     text_widths = [max(cell_len(cell.text) for cell in column) for column in columns]
     detail_widths = [max(len(cell.detail) for cell in column) for column in columns]
@@ -181,19 +184,26 @@ def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> 
             style = "dim" if row_index == 0 else _STYLE_BY_TONE.get(cell.change or cell.tone, "")
             if details_below:
                 column_width = _COLUMN_GAP + max(text_width, detail_width)
-                first_line.append(_align_right(cell.text, column_width), style)
-                second_line.append(cell.detail.rjust(column_width), "dim")
+                first_line.append(_pad(cell, cell.text, column_width), style)
+                second_line.append(_pad(cell, cell.detail, column_width), "dim")
             else:
-                first_line.append(_align_right(cell.text, _COLUMN_GAP + text_width), style)
+                first_line.append(_pad(cell, cell.text, _COLUMN_GAP + text_width), style)
                 if detail_width:
                     first_line.append(" " + cell.detail.ljust(detail_width), "dim")
         lines_by_row.append([first_line, second_line] if second_line.plain.strip() else [first_line])
     return lines_by_row
 
 
-def _align_right(text: str, width: int) -> str:
-    """Pad the text by the room that it takes on screen, where an accent takes none and a Chinese character two."""
-    return " " * (width - cell_len(text)) + text
+def _pad(cell: Cell, text: str, width: int) -> str:
+    """Pad a cell's text to its column's width, which includes the gap. Names go to the left, and numbers right."""
+    padding = width - cell_len(text)  # on screen, an accent takes no room and a Chinese character two
+    left_padding = _COLUMN_GAP if cell.is_name else padding
+    return " " * left_padding + text + " " * (padding - left_padding)
+
+
+def _make_cell_safe(cell: Cell) -> Cell:
+    text = isolate_whole_text(escape_control_characters(cell.text)) if cell.is_name else _make_safe(cell.text)
+    return replace(cell, text=text)
 
 
 def _measure_width(lines_by_row: Sequence[Sequence[Text]]) -> int:

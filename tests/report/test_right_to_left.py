@@ -6,6 +6,8 @@ from rich.cells import cell_len
 
 from mlflow_metricspec.report.bidi import isolate_in_html, isolate_in_text
 from mlflow_metricspec.report.document import Cell, Document, Row, Section, Table
+from mlflow_metricspec.report.html import render_page
+from mlflow_metricspec.report.markdown import render_markdown
 from mlflow_metricspec.report.reports import make_markdown_report, print_report
 from mlflow_metricspec.report.terminal import print_document
 
@@ -37,6 +39,15 @@ def test_markdown_and_the_terminal_keep_two_names_of_a_slice_in_order(capsys):
     print_report(many_scripts())
     for shown in (capsys.readouterr().out, make_markdown_report(many_scripts())):
         assert f"{MARK}{ARABIC}{MARK}, {MARK}{HEBREW}{MARK}" in shown
+
+
+def test_a_users_own_sentence_is_not_cut_at_its_commas(capsys):
+    sentence = f"{HEBREW}, {HEBREW}!"
+    table = Table("", "", [Cell("text")], [Row("1", [Cell(sentence, is_name=True)])])
+    document = Document(sections=[Section("only", "", [table])])
+    print_document(document)
+    assert f"{MARK}{sentence}{MARK}" in capsys.readouterr().out
+    assert f"<bdi>{sentence}</bdi>" in render_page(document) and f"| {sentence} |" in render_markdown(document)
 
 
 def test_the_terminals_columns_line_up_in_any_script(capsys):
