@@ -28,6 +28,11 @@ from ..table.batch import Batch
 from ..table.cells import BatchCells, Cells, cell_to_text
 from ..table.dates import DateOrderEvidence, factorize_dates
 
+_ONE_TIME_FOR_EACH_QUERY = (
+    "In monitoring, a query is one request with one time. If the same query is asked again, give each request an id of "
+    "its own, and name the column that they share as `intervals.cluster`."
+)
+
 
 class PeriodSize(NamedTuple):
     """How many rows one period has."""
@@ -56,7 +61,12 @@ def take_census(executor: Executor, reader: Reader, time_column: str, period: Pe
     """
     binding = replace(reader.binding, slicers=[Slicer(time_column, (time_column,))])  # which loads that column
     scan = _CensusScan(replace(reader, binding=binding), {}, time_column=time_column, period=period)
-    state = run_scan(executor, scan, needs_rows=False)
+    try:
+        state = run_scan(executor, scan, needs_rows=False)
+    except DataError as error:
+        if scan.counts_row_groups and (error.repeated_key or "counts as one row" in str(error)):
+            error.args = (f"{error} {_ONE_TIME_FOR_EACH_QUERY}",)
+        raise
     counts = state.groups[ALL_ROWS].summaries[0] if state.groups else _DateCounts()
     assert isinstance(counts, _DateCounts)
     if not counts.locations:
@@ -136,14 +146,20 @@ class _CensusScan(Scan):
     time_column: str
     period: Period
 
+    @property
+    def counts_row_groups(self) -> bool:
+        """Whether all rows of a query count as one."""
+        row_grouping = self.reader.decoder.row_grouping
+        return row_grouping is not None and row_grouping.becomes_one_row
+
     def summarize(self, batch: Batch) -> ScanState:
         counts = _DateCounts()
-        if batch.group_bounds is not None and self.reader.decoder.row_grouping.becomes_one_row:  # type: ignore[union-attr]
+        if self.counts_row_groups and batch.group_bounds is not None:
             counts.absent_groups = int(np.count_nonzero(np.diff(batch.group_bounds) == 0))
         if len(batch):
             with np.errstate(all="ignore"):
                 selected = self.reader.select_rows(batch)
-            if len(selected.batch_cells) < len(batch):
+            if len(selected.batch_cells) < len(batch):  # the dates of the other rows must be valid too
                 counts.merge(self._count_unjudged_groups(batch, selected.row_group_indexes))
             if len(selected.batch_cells):
                 counts.merge(self._count_selected_rows(selected.batch_cells))

@@ -131,18 +131,20 @@ def check_periods(measurements: Measurements) -> Iterator[Notice]:
 
 def _check_evidence(rules: Sequence[AlarmRule], periods: Sequence[PeriodMeasurement]) -> Iterator[Notice]:
     """Yield a notice for the alarms that the latest period did not feed. Those last fed at the same time share one."""
-    keys_by_last_period: dict[str | None, list[str]] = {}
-    for key in dict.fromkeys(rule.metric for rule in rules if rule.metric):  # every period with rows shows drift
-        fed_periods = [period.record.period for period in periods if key in period.samples]
-        keys_by_last_period.setdefault(fed_periods[-1] if fed_periods else None, []).append(key)
-    keys_by_last_period.pop(periods[-1].record.period, None)
-    for last_period, keys in keys_by_last_period.items():
-        if last_period is None:
-            message = f"No period could be judged for {quote_values(keys)}, so the status says nothing about"
-        else:
-            message = f"No period after {last_period} could be judged for {quote_values(keys)}, so the status says "
-            message += "nothing of later changes in"
-        yield notices.ALARM_WITHOUT_EVIDENCE.notice(f"{message} {'them' if len(keys) > 1 else 'it'}.", metrics=keys)
+    rules_by_last_period: dict[str | None, list[AlarmRule]] = {}
+    for rule in rules:
+        fed = [period for period in periods if rule.metric in period.samples or rule.drift in period.drift_counts]
+        rules_by_last_period.setdefault(fed[-1].record.period if fed else None, []).append(rule)
+    rules_by_last_period.pop(periods[-1].record.period, None)
+
+    for last_period, unfed_rules in rules_by_last_period.items():
+        subjects = dict.fromkeys(rule.metric or f"the drift of {rule.drift}" for rule in unfed_rules)
+        when, what = ("", "") if last_period is None else (f" after {last_period}", " since then")
+        yield notices.ALARM_WITHOUT_EVIDENCE.notice(
+            f"No period{when} could be judged for {', '.join(subjects)}. So the status says nothing about "
+            f"{'them' if len(subjects) > 1 else 'it'}{what}.",
+            metrics=list(dict.fromkeys(rule.metric for rule in unfed_rules if rule.metric)),
+        )
 
 
 def _describe_periods(periods: Sequence[PeriodMeasurement]) -> str:

@@ -71,6 +71,8 @@ class MonitoredTables:
     census: Census
     notices: Sequence[Notice] = ()
     """The notices that arose in opening the tables and in running a model."""
+    has_late_weights: bool = False
+    """Whether the data's weights come with its labels, so that a row has none until it is labelled."""
 
     @property
     def periods(self) -> list[str]:
@@ -84,16 +86,13 @@ class MonitoredTables:
         return max(self.census.absent_groups - reference_groups, 0)
 
 
-def prepare_tables(
-    spec: Spec, reference: tuple[Any, Task], data: tuple[Any, Task], notices: Sequence[Notice] = ()
-) -> MonitoredTables:
+def prepare_tables(spec: Spec, reference: tuple[Any, Task], data: tuple[Any, Task]) -> MonitoredTables:
     """Measure the reference, and find the data's periods.
 
     Args:
         spec: A spec with the key `monitor`.
         reference: The opened reference with a model's outputs, and the task that reads it.
         data: The same for the monitored data, which has a column for its targets even if that is empty.
-        notices: The caller's own notices, to keep with the watch.
 
     Raises:
         DataError: If a table does not suit the spec. The message says so if it is the reference.
@@ -130,7 +129,7 @@ def prepare_tables(
         scored_data = scored_data._replace(executor=make_executor(numbered, scored_data.task.auxiliary))
     period_slicer = Slicer(PERIOD_SLICE, (time_column,), {time_column: census.cut})
     return MonitoredTables(
-        stated_spec, spec, settings, scored_reference, result, profile, scored_data, period_slicer, census, notices
+        stated_spec, spec, settings, scored_reference, result, profile, scored_data, period_slicer, census
     )
 
 
@@ -185,7 +184,10 @@ def _require_labels(reference: ScoredTable) -> Summary | None:
     labelled = reference._replace(reader=replace(reference.reader, skips_unlabelled=True))
     profile = _profile_rows(labelled, reference.reader.decoder)
     if not (profile.rows or profile.dropped_rows):
-        raise DataError("No row has a label. Pass rows whose targets are known, such as the model's test set.")
+        raise DataError(
+            "No row has a label. Pass rows whose targets are known, such as the model's test set, or pass their labels "
+            "as reference_labels= (--reference-labels)."
+        )
     return profile.task_profile
 
 

@@ -153,3 +153,26 @@ def test_the_reference_of_a_forecast_may_have_a_history_of_its_own():
     plain, scaled = case.watch(), case.watch(reference_history=history.assign(target=2 * history.target))
     assert scaled.reference["mase"] == pytest.approx(plain.reference["mase"] / 2)
     assert scaled.periods == plain.periods
+
+
+def test_a_rating_whose_gaps_are_failures_must_have_its_column():
+    case = simulate("ratings", weeks=1)
+    case.spec["metrics"] = {"correct": {"metric": "mean", "column": "judge", "better": "higher", "missing_as": 0}}
+    with pytest.raises(ms.DataError, match="The data has no column 'judge'"):
+        case.watch(case.data.drop(columns="judge"))
+
+
+def test_an_alarm_on_the_drift_of_a_rating_that_is_late_says_so():
+    case = simulate("ratings", weeks=2)
+    [name] = case.watch().columns
+    case.spec["monitor"]["alarms"] = [{"drift": name, "psi_above": 0.1}]
+    watch = case.watch(case.data.assign(judge=case.data.judge.where(case.data.week == 0)))
+    assert f"after 2026-W02 could be judged for the drift of {name}" in message_of(watch, "alarm_without_evidence")
+
+
+def test_the_labels_may_cover_more_weeks_than_the_data():
+    case = simulate("binary", weeks=4)
+    data, labels = split_off_labels(case)
+    watch = case.watch(data[data.week > 0], labels=labels)
+    assert list_sizes(watch) == LATE_SIZES[1:]
+    assert message_of(watch, "labels_without_rows").startswith("The labels have 200 ids that the data lacks")

@@ -89,6 +89,13 @@ def test_tables_whose_outputs_would_be_read_differently_are_refused(case):
         case.watch(case.data.assign(prediction=1))
 
 
+def test_a_query_with_several_times_is_refused_with_advice():
+    case = simulate("ranking", weeks=2, rows=50, reference_rows=50)
+    for column, cells in {"query": case.data["query"] % 50, "scored_at": case.data.scored_at.shift().bfill()}.items():
+        with pytest.raises(ms.DataError, match="give each request an id of its own"):
+            case.watch(case.data.assign(**{column: cells}))
+
+
 # Findings
 
 

@@ -36,11 +36,16 @@ def test_late_labels_on_spark_give_the_same_watch(spark, task, keys):
     if task == "binary":
         case.spec |= {"columns": {"score": "score", "id": "id"}, "metrics": ["accuracy"]}
     data = case.data.drop(columns="target").astype({"scored_at": str})
-    tables = {"data": data, "reference": case.reference, "labels": case.data[case.data.week < 2][[*keys, "target"]]}
+    tables = {
+        "data": data[data.id >= 310],
+        "reference": case.reference,
+        "labels": case.data[case.data.week < 2][[*keys, "target"]],
+    }
     expected = case.watch(**tables)
     watch = case.watch(**{name: spark.createDataFrame(table) for name, table in tables.items()})
     pd.testing.assert_frame_equal(watch.to_frame(), expected.to_frame())
-    assert [period.labelled for period in watch.periods] == [100, 100, 0]
+    assert [period.labelled for period in watch.periods] == [90, 100, 0]
+    assert codes(watch) == codes(expected)
 
 
 def test_data_on_spark_needs_no_column_for_its_target(spark):
