@@ -64,7 +64,8 @@ def build_watch(measurements: Measurements) -> Watch:
 
 def _raise_alarms(rule: AlarmRule, measurements: Measurements) -> list[RaisedAlarm]:
     watch = measurements.blank_watch
-    budget = AlarmBudget(watch.horizon, watch.level, len(watch.rules))
+    metric_alarms = sum(1 for other in watch.rules if other.metric)
+    budget = AlarmBudget(watch.horizon, watch.level, metric_alarms, drift_alarms=len(watch.rules) - metric_alarms)
     if rule.metric:
         samples = {period.record.period: period.samples.get(rule.metric) for period in measurements.periods}
         reference = measurements.reference_samples[rule.metric]
