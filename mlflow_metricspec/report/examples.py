@@ -5,13 +5,14 @@ tasks an example is a query, a series or a question, and not a row.
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ..charts.wording import format_compact, format_number, shorten
 from ..result.examples import Example, ExampleLists, Losses
 from ..result.model import Result
-from .document import Block, Cell, Collapsible, Paragraph, Row, Section, Table
+from .document import Block, Cell, Collapsible, Heading, Paragraph, Row, Section, Table, TextTable
 from .inputs import Layout, Subject
 
 ListName = Literal["broken", "worst", "fixed"]
@@ -19,9 +20,10 @@ ListName = Literal["broken", "worst", "fixed"]
 _LIST_NAMES: tuple[ListName, ...] = ("broken", "worst", "fixed")  # in the order in which a reviewer asks for them
 _TABLE_FILE = "examples_{}.json"
 _MAX_TERMINAL_ROWS = 10
-_MAX_TERMINAL_CELL_WIDTH = 40
+_MAX_TERMINAL_WIDTH = 40  # of a cell
 _MAX_PAGE_SLICES = 20
 _NUMBER_COLUMNS = ("loss", "baseline_loss")
+_NUMBER_OR_NOTHING = re.compile(r"[-+\d.,e]{0,20}|undefined")
 
 
 class _Listed(NamedTuple):
@@ -78,10 +80,15 @@ def _list_in_full(result: Result, losses: Losses, opens_first: bool) -> list[Blo
 
 
 def _list_briefly(lists: ExampleLists, losses: Losses) -> list[Block]:
+    """Return the start of the broken and of the worst examples, with one line for each and with long cells cut."""
     blocks: list[Block] = []
     for name, examples in _iter_lists(lists):
-        if name != "fixed":
-            blocks.append(_make_table(_Listed(name, examples[:_MAX_TERMINAL_ROWS]), losses, _MAX_TERMINAL_CELL_WIDTH))
+        if name == "fixed":
+            continue
+        table = _make_table(_Listed(name, examples[:_MAX_TERMINAL_ROWS]), losses)
+        headings = [table.label_heading, *(heading.text for heading in table.headings)]
+        lines = [[row.label, *(shorten(cell.text, _MAX_TERMINAL_WIDTH) for cell in row.cells)] for row in table.rows]
+        blocks += [Heading(table.title), TextTable(headings, lines)]
     return [*blocks, Paragraph(f"{_describe_loss(losses)} The HTML report has the whole lists.", "quiet")]
 
 
@@ -103,17 +110,15 @@ def _describe_loss(losses: Losses) -> str:
     return f"Loss: {loss}. {row}"
 
 
-def _make_table(listed: _Listed, losses: Losses, max_cell_width: int | None = None) -> Table:
+def _make_table(listed: _Listed, losses: Losses) -> Table:
     """Return a table with a line for each example, labelled with its row's number."""
     columns = _collect_columns(listed.examples)
     row_numbers = columns.pop("row")
     headings = []
     cells_by_column = []
     for name, values in columns.items():
-        is_text = not all(_is_number(value) for value in values if value is not None)
         texts = [format_number(value) if name in _NUMBER_COLUMNS else _format_cell(value) for value in values]
-        if max_cell_width:
-            texts = [shorten(text, max_cell_width) for text in texts]
+        is_text = not all(_NUMBER_OR_NOTHING.fullmatch(text) for text in texts)
         headings.append(Cell(_make_heading(name, listed.examples[0], losses), is_name=is_text))
         cells_by_column.append([Cell(text, is_name=is_text) for text in texts])
     rows = [
@@ -141,10 +146,6 @@ def _format_cell(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}: {_format_cell(item)}" for key, item in value.items())
     return str(value)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 # The tables of a run
