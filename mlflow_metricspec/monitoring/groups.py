@@ -15,7 +15,7 @@ from ..core import limits
 from ..core.errors import DataError, quote_values
 from ..core.rows import Array, Floats
 from ..core.statistic import Summary
-from ..engine.executors import run_scan
+from ..engine.executors import make_executor, run_scan
 from ..engine.reader import CheckedBatch, Reader
 from ..engine.scan import GroupKey, GroupState, Scan, ScanState
 from ..engine.slicing import Slicer, SliceTexts, to_slice_keys
@@ -101,7 +101,8 @@ def count_groups(table: ScoredTable, grouping: Grouping) -> dict[str, dict[Group
     is_clustered = table.reader.binding.cluster is not None
     binding = replace(table.reader.binding, slicers=grouping.all_slicers)  # which loads their columns
     reader = replace(table.reader, binding=binding, profiling=False, assigns_buckets=is_clustered)
-    state = run_scan(table.executor, _CountingScan(reader, {}, grouping=grouping), needs_rows=False)
+    executor = make_executor(table.table, table.task.auxiliary)  # which does not number the rows
+    state = run_scan(executor, _CountingScan(reader, {}, grouping=grouping), needs_rows=False)
     if len({key.values for key in state.groups}) > limits.SLICE_VALUES:
         raise grouping.make_limit_error()
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 from ..core.metric import MetricEntry
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import Aggregator, ClassContrast, Statistic, Summary, SummaryList
-from ..engine.executors import Executor, run_scan
+from ..engine.executors import Executor, make_executor, run_scan
 from ..engine.reader import Reader, SelectedRows
 from ..engine.resampling import SampleSizeAggregator
 from ..engine.scan import ALL_ROWS, AggregationJob, GroupState, Scan, ScanState, summarize_rows
@@ -54,7 +54,9 @@ def estimate_without_labels(tables: MonitoredTables) -> dict[str, dict[str, floa
     if calibration is None:
         return {}
 
-    executor = _ExpectingExecutor(tables.data.executor, calibration, decoder.contrast)
+    # The data's own executor numbers the rows, which only intervals need.
+    plain_executor = make_executor(tables.data.table, tables.data.task.auxiliary)
+    executor = _ExpectingExecutor(plain_executor, calibration, decoder.contrast)
     tables = replace(tables, data=tables.data._replace(executor=executor))
     # A cost or the like may come only with the label. The metrics that do not read it must not lose those rows.
     entries_by_columns: dict[frozenset[str], dict[str, MetricEntry]] = {}
