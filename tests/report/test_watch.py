@@ -37,20 +37,23 @@ def find_lines(axes, label):
 def test_the_page_gives_the_alarm_its_start_its_cause_and_the_moved_columns_in_that_order():
     page = read_page(make_watch(**DROP, other_mix=range(3, 12), moved={"income": range(3, 12)}))
     phrases = [
-        "roc_auc is 0.046 below the reference's 0.8500 at the same mix, against a margin of 0.01.",
-        "It most likely began in 2026-W07, and the alarm was raised in 2026-W09.",
+        "Since 2026-W07 (the week of 2026-02-09), roc_auc has averaged 0.046 below the reference's 0.8500",
+        "at the same mix, against a margin of 0.01.",
+        "the alarm was raised in 2026-W09.",
         "The model.",
         "by another -0.06",
-        "Moved most: income (PSI 0.38 in 2026-W12).",
+        "Moved most: income since 2026-W04 (PSI 0.38).",
     ]
     positions = [page.index(phrase) for phrase in phrases]
     assert positions == sorted(positions)
 
 
 def test_an_alarm_without_adjust_for_says_how_to_tell_the_mix_from_the_model():
-    cause = answers.describe_cause(make_watch(**DROP))
+    watch = make_watch(**DROP, columns=["income", "segment"], moved={"income": [11], "segment": [11]})
+    watch.columns["segment"] = watch.columns["segment"].with_fields(kind="categories")
+    cause = answers.describe_cause(watch, list_moves(watch))
     assert cause.startswith("Not known.")
-    assert "monitor.adjust_for" in cause
+    assert cause.endswith("monitor.adjust_for in the spec. One to try is segment.")
 
 
 def test_the_headline_gives_a_metric_its_own_start_and_not_that_of_an_earlier_drift():
@@ -59,9 +62,9 @@ def test_the_headline_gives_a_metric_its_own_start_and_not_that_of_an_earlier_dr
 
 
 def test_a_quiet_watch_explains_a_fall_that_is_due_to_the_mix_and_only_such_a_one():
-    explanation = answers.describe_cause(make_watch(other_mix=range(6, 12)))
+    explanation = answers.describe_cause(make_watch(other_mix=range(6, 12)), [])
     assert explanation.startswith("The mix of segment has changed roc_auc by -0.06 in 2026-W12")
-    assert answers.describe_cause(make_watch(other_mix=())) == ""
+    assert answers.describe_cause(make_watch(other_mix=()), []) == ""
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,7 @@ def test_a_quiet_watch_explains_a_fall_that_is_due_to_the_mix_and_only_such_a_on
 )
 def test_an_alarm_on_drift_says_what_the_labels_since_its_start_show(unlabelled, expected):
     watch = make_watch(alarms=[make_alarm(6, 8, drift="income", psi_above=0.1)], unlabelled=unlabelled)
-    assert expected in answers.describe_cause(watch)
+    assert expected in answers.describe_cause(watch, [])
 
 
 def test_a_quiet_status_says_which_periods_were_judged_wait_for_labels_or_are_empty():
@@ -84,6 +87,20 @@ def test_a_quiet_status_says_which_periods_were_judged_wait_for_labels_or_are_em
 @pytest.mark.parametrize("fields", [{"unlabelled": range(12)}, {"rules": []}, {"adjust_for": ["segment"]}])
 def test_a_quiet_status_is_not_green_if_no_alarm_had_anything_to_judge(fields):
     assert answers.write_headline(make_watch(**fields)).tone == "inconclusive"
+
+
+def test_a_last_period_of_a_few_rows_is_not_judged_joins_no_line_and_ends_no_move():
+    watch = make_watch(moved={"income": [9, 10]})
+    last = watch.periods[-1]
+    last.metrics["roc_auc"] = records.PeriodValue(value=1.0)
+    last.drift["income"] = last.drift["income"].with_fields(high=3.0)
+    assert answers.describe_basis(watch) == (
+        "Metrics were judged in 11 of 12 weeks, last in 2026-W11. "
+        "The labels of 2026-W12 are too few or too much alike to judge."
+    )
+    assert "income since 2026-W10" in answers.describe_moves(watch, list_moves(watch))
+    [line] = find_lines(watch.figures()["metric.roc_auc"].axes[0], "Measured")
+    assert np.flatnonzero(np.isnan(line.get_ydata())).tolist() == [11]
 
 
 def test_an_ended_alarm_leaves_the_status_quiet_and_is_still_told():
@@ -114,6 +131,20 @@ def test_columns_that_moved_lately_come_before_those_that_came_back():
         ("income", "2026-W11", True),
         ("age", "2026-W03", False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("indexes", "when"),
+    [
+        ([0, 8, 9, 10, 11], "since 2026-W09"),
+        ([3, 4, 6, 7, 9, 11], "since 2026-W04"),
+        ([8, 9], "from 2026-W09 to 2026-W10"),
+        ([10], "in 2026-W11"),
+    ],
+)
+def test_a_move_is_dated_from_the_start_of_its_stretch_and_not_from_an_earlier_blip(indexes, when):
+    watch = make_watch(moved={"income": indexes})
+    assert answers.describe_moves(watch, list_moves(watch)) == f"Moved most: income {when} (PSI 0.38)."
 
 
 def test_a_column_in_alarm_counts_as_moved_though_no_single_period_shows_it():

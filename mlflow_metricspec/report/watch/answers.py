@@ -1,7 +1,7 @@
 """The sentences that open every report on a watch.
 
 They answer, in this order: is there an alarm, since when, is it the mix or the model, and which columns moved most.
-A *judged* period is one with enough labels to feed the alarms on metrics.
+A *judged* period is one whose labels suffice to feed an alarm on a metric.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...charts.wording import format_compact, format_count, format_number, format_percent, shorten
+from ...core.periods import period_name_to_date
 from ...engine.notices import MISSING_OUTPUTS
 from ...monitoring import notices
-from ...monitoring.records import AlarmRule, PeriodValue, RaisedAlarm, Watch, WatchedPeriod
+from ...monitoring.records import AlarmRule, RaisedAlarm, Watch, WatchedPeriod
 from ...result.records import Verdict
 from .moves import Move, find_first_recent_period, get_span
 
@@ -64,18 +65,18 @@ def describe_alarm(watch: Watch, alarm: RaisedAlarm) -> str:
     """Say what an active alarm found, when that began, and when it was raised."""
     if alarm.metric is None:
         limit = format_compact(alarm.psi_above or 0)
-        finding = (
-            f"{_name(alarm.drift)} has drifted: its PSI is {format_psi(alarm.change)}, against a limit of {limit}."
-        )
+        finding = f"{_name(alarm.drift)} has had a PSI of {format_psi(alarm.change)}, against a limit of {limit}"
     else:
         reference = format_number(watch.reference[alarm.metric])
-        finding = f"{_name(alarm.metric)} is {_describe_change(alarm.change)} the reference's {reference}"
+        finding = f"{_name(alarm.metric)} has averaged {_describe_change(alarm.change)} the reference's {reference}"
         if watch.adjust_for:
             finding += " at the same mix"
         if alarm.worse_by:
             finding += f", against a margin of {format_change(alarm.worse_by)}"
-        finding += "."
-    return f"{finding} It most likely began in {alarm.since}, and the alarm was raised in {alarm.raised}."
+    since = alarm.since
+    if watch.period == "week":  # few people know a week by its number
+        since += f" (the week of {period_name_to_date(alarm.since, watch.period)})"
+    return f"Since {since}, {finding}. It most likely began then, and the alarm was raised in {alarm.raised}."
 
 
 def describe_ended_alarms(watch: Watch) -> str:
@@ -95,10 +96,10 @@ def describe_ended_alarms(watch: Watch) -> str:
 
 def describe_basis(watch: Watch) -> str:
     """Say how many periods were judged, which have too few labels, and which are empty."""
-    judged = [period for period in watch.periods if period.is_judged]
+    judged = list_judged_periods(watch)
     total = format_count(len(watch.periods), watch.period)
     if not judged:
-        sentences = [f"No {watch.period} has enough labels to judge a metric."]
+        sentences = [f"No metric could be judged in any {watch.period}."]
     elif len(judged) == len(watch.periods):
         sentences = [f"Metrics were judged in {total}, {name_periods(watch, judged)}."]
     else:
@@ -113,10 +114,14 @@ def describe_basis(watch: Watch) -> str:
     if empty:
         sentences.append(f"There are no {watch.row_nouns[1]} in {name_periods(watch, empty)}.")
 
+    judged_names = {period.period for period in judged}
+    too_small = [period for period in watch.periods if period.is_judged and period.period not in judged_names]
+    if too_small:
+        sentences.append(f"The labels of {name_periods(watch, too_small)} are too few or too much alike to judge.")
     count_by_metric = {metric: len(list_judged_periods(watch, metric)) for metric in list_alarm_metrics(watch)}
     fewer = [f"{_name(metric)} in {count:,}" for metric, count in count_by_metric.items() if count < len(judged)]
     if fewer:
-        sentences.append(f"Some lack an interval, so the alarms could judge {_join(fewer, _MAX_NAMES)} of them.")
+        sentences.append(f"Some metrics were judged less often: {_join(fewer, _MAX_NAMES)}.")
     return " ".join(sentences)
 
 
@@ -149,7 +154,8 @@ def describe_rules(watch: Watch) -> str:
     """Say which alarms are set and how often they are false, or how to set one."""
     if not watch.rules:
         return "List the alarms under monitor.alarms in the spec."
-    subjects = join_names([name_subject(rule) for rule in watch.rules], max_names=6)
+    metrics_first = sorted(watch.rules, key=lambda rule: rule.metric is None)
+    subjects = join_names([name_subject(rule) for rule in metrics_first], max_names=6)
     return (
         f"Alarms are set on {subjects}. The chance of any false alarm in {format_count(watch.horizon, watch.period)} "
         f"is at most {format_percent(1 - watch.level)}."
@@ -159,16 +165,18 @@ def describe_rules(watch: Watch) -> str:
 # Is it the mix or the model?
 
 
-def describe_cause(watch: Watch) -> str:
+def describe_cause(watch: Watch, moves: Sequence[Move]) -> str:
     """Say whether a metric's change is due to the mix of groups or to the model, or return "" if nothing changed."""
     active_alarms = list_active_alarms(watch)
     if active_alarms and active_alarms[0].metric is not None:
+        if not watch.adjust_for:
+            return _advise_adjusting(watch, moves)
         return _explain_metric_alarm(watch, active_alarms[0].metric, active_alarms[0])
     explanation = _explain_harmless_change(watch)
     if explanation or not active_alarms:
         return explanation
 
-    judged = [period for period in watch.periods[get_span(watch, active_alarms[0])] if period.is_judged]
+    judged = [period for period in list_judged_periods(watch) if period.period >= active_alarms[0].since]
     if not list_alarm_metrics(watch):
         return "Not known. Drift alone does not show that the model is worse, and no alarm is set on a metric."
     if not judged:
@@ -176,12 +184,20 @@ def describe_cause(watch: Watch) -> str:
     return f"The data has changed, but the labels up to {judged[-1].period} do not show that the model is worse."
 
 
+def _advise_adjusting(watch: Watch, moves: Sequence[Move]) -> str:
+    """Say how to tell the mix from the model, and name a column of categories whose mix has moved, if there is one."""
+    advice = (
+        "Not known. Another mix of groups can worsen a metric though the model is as good as before in each. "
+        "To tell them apart, list the columns of those groups under monitor.adjust_for in the spec."
+    )
+    for move in moves:
+        column = watch.columns[move.column]
+        if move.is_recent and column.kind == "categories" and not column.is_output:
+            return f"{advice} One to try is {_name(move.column)}."
+    return advice
+
+
 def _explain_metric_alarm(watch: Watch, metric: str, alarm: RaisedAlarm) -> str:
-    if not watch.adjust_for:
-        return (
-            "Not known. Another mix of groups can worsen a metric though the model is as good as before in each. "
-            "To tell them apart, list the columns of those groups under monitor.adjust_for in the spec."
-        )
     periods = _list_split_periods(watch.periods[get_span(watch, alarm)], metric)
     explanation = f"The model. The alarm judges {_name(metric)} at the reference's mix of {_name_groups(watch)}."
     if periods:
@@ -222,17 +238,30 @@ def describe_moves(watch: Watch, moves: Sequence[Move]) -> str:
         return "No column is watched. List them under monitor.drift in the spec."
     recent_moves = [move for move in moves if move.is_recent]
     if recent_moves:
-        texts = [f"{_name(move.column)} (PSI {format_psi(move.drift.psi)} in {move.period})" for move in recent_moves]
-        return f"Moved most: {_join(texts, _MAX_NAMES)}."
+        return f"Moved most: {_join([_describe_move(watch, move) for move in recent_moves], _MAX_NAMES)}."
 
-    if len(watch.columns) == 1:
-        nothing_moved = f"The one watched column, {join_names(list(watch.columns))}, has not clearly moved"
+    if len(watch.columns) <= _MAX_NAMES:
+        nothing_moved = f"There is no clear move in {join_names(list(watch.columns))}"
     else:
-        nothing_moved = f"None of the {len(watch.columns):,} watched columns has clearly moved"
+        nothing_moved = f"There is no clear move in any of the {len(watch.columns):,} watched columns"
     if moves:
         first_recent = watch.periods[find_first_recent_period(watch)].period
-        return f"{nothing_moved} since {first_recent}. Before that, {join_names([move.column for move in moves])} did."
+        return (
+            f"{nothing_moved} since {first_recent}. Before that, {join_names([move.column for move in moves])} moved."
+        )
     return f"{nothing_moved}."
+
+
+def _describe_move(watch: Watch, move: Move) -> str:
+    latest = watch.periods[-1].drift[move.column]
+    has_ended = latest.high is not None and latest.high < (move.drift.low or 0)  # a few rows cannot show that
+    if not has_ended:
+        when = f"since {move.since}"
+    elif move.since == move.period:
+        when = f"in {move.period}"
+    else:
+        when = f"from {move.since} to {move.period}"
+    return f"{_name(move.column)} {when} (PSI {format_psi(move.drift.psi)})"
 
 
 # Parts of a watch
@@ -249,13 +278,16 @@ def list_metrics(watch: Watch) -> list[str]:
     return list(dict.fromkeys([*alarmed, *list_alarm_metrics(watch), *watch.reference]))
 
 
-def list_judged_periods(watch: Watch, metric: str) -> list[WatchedPeriod]:
-    """Return the periods that feed an alarm on the metric: the judged ones in which what it watches has an interval."""
+def list_judged_periods(watch: Watch, metric: str | None = None) -> list[WatchedPeriod]:
+    """Return the periods that feed the alarm on this metric or, by default, on any. Each has an interval for it."""
+    metrics = list_alarm_metrics(watch) if metric is None else [metric]
 
-    def has_interval(value: PeriodValue) -> bool:
-        return (value.within_low if watch.adjust_for else value.low) is not None
+    def feeds_alarm(period: WatchedPeriod) -> bool:
+        values = [period.metrics[key] for key in metrics]
+        lows = [value.within_low if watch.adjust_for else value.low for value in values]
+        return any(low is not None for low in lows)
 
-    return [period for period in watch.periods if period.is_judged and has_interval(period.metrics[metric])]
+    return [period for period in watch.periods if period.is_judged and (not metrics or feeds_alarm(period))]
 
 
 # Wording
@@ -275,7 +307,7 @@ def name_periods(watch: Watch, periods: Sequence[WatchedPeriod]) -> str:
             runs[-1].append(period.period)
         elif runs[-1]:
             runs.append([])
-    texts = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs if run]
+    texts = [text for run in runs for text in (run if len(run) <= 2 else [f"{run[0]} to {run[-1]}"])]
     if len(texts) > _MAX_NAMES:  # the latest matter most
         return _join(["earlier ones", *texts[1 - _MAX_NAMES :]], _MAX_NAMES)
     return _join(texts, _MAX_NAMES)

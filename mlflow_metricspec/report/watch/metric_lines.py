@@ -50,6 +50,7 @@ def draw_metric(figure: Figure, watch: Watch, metric: str) -> None:
     within = _to_series((entry.within, entry.within_low, entry.within_high) for entry in entries)
     estimates = np.array([entry.estimated for entry in entries], float)
     reference = watch.reference[metric]
+    info = watch.metric_info[metric]
 
     series_by_title = {"": measured}
     if reference is not None and np.isfinite(within.values).any():
@@ -62,7 +63,7 @@ def draw_metric(figure: Figure, watch: Watch, metric: str) -> None:
     for axes, (title, series) in zip(panels, series_by_title.items(), strict=True):
         axes.set_title(title, loc="left", size=9.5)
         axes.sharey(panels[0])
-        _draw_series(axes, watch, series)
+        _draw_series(axes, watch, series, info.resampled)
         if reference is not None:
             axes.axhline(reference, **{**GUIDE_LINE, "color": INK}, label="Reference")
         set_time_axis(axes, watch)
@@ -72,15 +73,14 @@ def draw_metric(figure: Figure, watch: Watch, metric: str) -> None:
     _draw_alarms(panels[-1], watch, metric)
     _settle_y_axis(panels)
 
-    info = watch.metric_info[metric]
-    direction = describe_direction(info.better, info.ideal).capitalize()
-    subtitle = f"{direction}. The band holds each {watch.period}'s {watch.level * 100:g}% interval."
+    sentences = [make_label(describe_definition(watch, metric), 56)]
+    sentences.append(describe_direction(info.better, info.ideal).capitalize())
     if not np.isfinite(measured.values).any():
-        subtitle = f"{direction}. No {watch.period} has a measured value."
+        sentences.append(f"No {watch.period} has a measured value")
+    elif np.isfinite(measured.lows).any():
+        sentences.append(f"The band holds each {watch.period}'s {watch.level * 100:g}% interval")
+    subtitle = " ".join(f"{sentence}." for sentence in sentences if sentence)
     [title] = make_labels([metric], 44, among=list(watch.metric_info))
-    definition = describe_definition(watch, metric)
-    if definition:
-        subtitle = f"{make_label(definition, 56)}. {subtitle}"
     finish_figure(figure, title, subtitle, height=height, above=0.2 if is_split else 0, below=0.4)
     leave_room_for_last_tick(panels[0])
 
@@ -89,10 +89,12 @@ def _to_series(triples: Iterable[tuple[float | None, float | None, float | None]
     return _Series(*np.array(list(triples), float).T)
 
 
-def _draw_series(axes: Axes, watch: Watch, series: _Series) -> None:
-    """Draw the judged periods as a line with a band, and the others as hollow points on a grey ground."""
+def _draw_series(axes: Axes, watch: Watch, series: _Series, needs_interval: bool) -> None:
+    """Draw the judged periods as a line with a band, and the others as hollow points on a hatched ground."""
     positions = np.arange(len(watch.periods))
     is_judged = np.array([period.is_judged for period in watch.periods])
+    if needs_interval:  # a value without one rests on very few rows
+        is_judged &= np.isfinite(series.lows)
     values, lows, highs = (np.where(is_judged, numbers, np.nan) for numbers in series)
 
     has_value = np.isfinite(values)
@@ -105,14 +107,14 @@ def _draw_series(axes: Axes, watch: Watch, series: _Series) -> None:
         axes.plot(positions[alone], values[alone], "o", color=BLUE, markersize=3)
         axes.vlines(positions[alone], lows[alone], highs[alone], BLUE, alpha=0.3, linewidth=3)
 
-    is_waiting = ~is_judged & np.array([period.rows > 0 for period in watch.periods])
-    for start, stop in _find_runs(is_waiting):
+    is_unjudged = ~is_judged & np.array([period.rows > 0 for period in watch.periods])
+    for start, stop in _find_runs(is_unjudged):
         axes.axvspan(
             start - 0.5, stop - 0.5, facecolor="none", edgecolor=FAINT, hatch="////", lw=0, label="Too few labels"
         )
     # These points get no intervals, since that of a few rows would dwarf all else.
     hollow = {"markerfacecolor": "white", "markeredgecolor": MUTED, "markersize": 4}
-    axes.plot(positions[is_waiting], series.values[is_waiting], "o", **hollow)
+    axes.plot(positions[is_unjudged], series.values[is_unjudged], "o", **hollow)
 
 
 def _draw_estimates(axes: Axes, estimates: NDArray[np.float64]) -> None:

@@ -11,7 +11,7 @@ a column has *clearly moved* in a period only if both of these hold:
 This decides only what a report points at. The alarms have their own rule.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +28,11 @@ class Move(NamedTuple):
     """A column that has moved, in one period that shows the move."""
 
     column: str
+    since: str
+    """The period in which the move was first seen."""
     period: str
     drift: PeriodDrift
+    """The column's drift in `period`."""
     is_recent: bool
     """Whether it moved in the latest periods, or since an active alarm began. If so, `period` is one of those."""
 
@@ -60,27 +63,43 @@ def list_moves(watch: Watch) -> list[Move]:
             has_moved[names.index(alarm.drift), get_span(watch, alarm)] = True
 
     first_recent = find_first_recent_period(watch)
+    has_rows = np.array([period.rows > 0 for period in watch.periods])
     moves = []
-    for name, column_has_moved in zip(names, has_moved, strict=True):
-        indexes = [index for index in np.flatnonzero(column_has_moved) if watch.periods[index].rows]
+    for name, column_has_moved in zip(names, has_moved & has_rows, strict=True):
+        indexes = np.flatnonzero(column_has_moved).tolist()
+        if not indexes:
+            continue
         recent_indexes = [index for index in indexes if index >= first_recent]
-        periods = [watch.periods[index] for index in recent_indexes or indexes]
-        candidates = [Move(name, period.period, period.drift[name], bool(recent_indexes)) for period in periods]
-        if candidates:
-            moves.append(_choose_move(candidates))
-    return sorted(moves, key=lambda move: (move.is_recent, _measure_size(move)), reverse=True)
+        shown = _choose_period({index: watch.periods[index].drift[name] for index in recent_indexes or indexes})
+        start = _find_start(column_has_moved[: shown + 1], has_rows[: shown + 1])
+        period = watch.periods[shown]
+        moves.append(Move(name, watch.periods[start].period, period.period, period.drift[name], bool(recent_indexes)))
+    return sorted(moves, key=lambda move: (move.is_recent, _measure_size(move.drift)), reverse=True)
 
 
-def _choose_move(candidates: Sequence[Move]) -> Move:
-    """Return the latest of a column's moves that is not clearly smaller than its largest."""
-    largest = max(candidates, key=_measure_size)
-    as_large = [move for move in candidates if (move.drift.high or 0) >= (largest.drift.low or 0)]
-    return as_large[-1] if as_large else largest
+def _choose_period(drift_by_index: Mapping[int, PeriodDrift]) -> int:
+    """Return the index of the latest of these periods whose PSI is not clearly under the largest."""
+    largest = max(drift_by_index.values(), key=_measure_size)
+    return max(
+        index for index, drift in drift_by_index.items() if drift is largest or (drift.high or 0) >= (largest.low or 0)
+    )
 
 
-def _measure_size(move: Move) -> tuple[float, float]:
+def _measure_size(drift: PeriodDrift) -> tuple[float, float]:
     # The interval's lower end comes first, since a period with few rows has a high PSI by chance.
-    return move.drift.low or 0.0, move.drift.psi or 0.0
+    return drift.low or 0.0, drift.psi or 0.0
+
+
+def _find_start(has_moved: NDArray[np.bool_], has_rows: NDArray[np.bool_]) -> int:
+    """Return the index at which the stretch of moves that ends in the last of these periods began.
+
+    A small move is not clear in every period, so a stretch may have gaps: one period that moved makes up for one
+    that did not.
+    """
+    votes = np.where(has_moved, 1, -1) * has_rows
+    votes_from_each_start = votes[::-1].cumsum()[::-1]
+    starts = np.flatnonzero(has_moved)
+    return int(starts[np.argmax(votes_from_each_start[starts])])
 
 
 def find_first_recent_period(watch: Watch) -> int:

@@ -31,6 +31,7 @@ from .moves import MIN_PSI, Move, list_moves
 _MAX_ALARM_SENTENCES = 3
 _MAX_BRIEF_PERIODS = 8
 _MAX_BRIEF_MOVES = 5
+_MAX_UNSCROLLED_MOVES = 8
 _MARK_BY_TONE = {"pass": "✅", "fail": "🚨", "inconclusive": "⚠️"}
 
 
@@ -87,13 +88,14 @@ def make_chat_message(watch: Watch) -> str:
     link = Link("Open the run", watch.run_label.link) if watch.run_label.link else None
     title = Paragraph(f"{_MARK_BY_TONE[headline.tone]} {headline.text} ({watch.spec.name})", "strong", link=link)
 
-    cause = answers.describe_cause(watch)
-    moves = answers.describe_moves(watch, list_moves(watch))
+    moves = list_moves(watch)
+    cause = answers.describe_cause(watch, moves)
+    columns = answers.describe_moves(watch, moves)
     basis = answers.describe_basis(watch)
     if watch.status == "alarm":
-        lines = [*_describe_active_alarms(watch), f"Mix or model? {cause}", moves, basis]
+        lines = [*_describe_active_alarms(watch), f"Mix or model? {cause}", columns, basis]
     else:
-        lines = [basis, answers.describe_ended_alarms(watch), cause, moves]
+        lines = [basis, answers.describe_ended_alarms(watch), cause, columns]
     lines.append(answers.describe_notices(watch))
     return render_markdown(Document(sections=[Section("verdict", "", [title, BulletList([*filter(None, lines)])])]))
 
@@ -127,19 +129,18 @@ def _build_status_section(watch: Watch, moves: Sequence[Move]) -> Section:
     basis = _make_paragraphs(
         answers.describe_basis(watch), answers.describe_notices(watch), answers.describe_ended_alarms(watch)
     )
-    is_quiet = watch.status == "quiet"
-
-    blocks: list[Block] = [*basis] if is_quiet else [*_make_paragraphs(*_describe_active_alarms(watch))]
-    cause = answers.describe_cause(watch)
-    if cause:
-        blocks += [Heading("Is it the mix or the model?"), Paragraph(cause)]
-    blocks += [Heading("Which columns moved?"), Paragraph(answers.describe_moves(watch, moves))]
-
-    blocks.append(Heading("What does this rest on?"))
-    if not is_quiet:
-        blocks += basis
     small_print = _make_paragraphs(answers.describe_rules(watch), answers.describe_estimate(watch))
-    blocks += [replace(paragraph, emphasis="quiet") for paragraph in small_print]
+    basis += [replace(paragraph, emphasis="quiet") for paragraph in small_print]
+
+    cause = answers.describe_cause(watch, moves)
+    explanation: list[Block] = [Heading("Is it the mix or the model?"), Paragraph(cause)] if cause else []
+    explanation += [Heading("Which columns moved?"), Paragraph(answers.describe_moves(watch, moves))]
+
+    if watch.status == "quiet":
+        blocks = [*basis, *explanation]
+    else:
+        alarms = _make_paragraphs(*_describe_active_alarms(watch))
+        blocks = [*alarms, *explanation, Heading("What does this rest on?"), *basis]
     return Section("verdict", headline.text, blocks, headline.tone, link_text="Status")
 
 
@@ -168,7 +169,7 @@ def _build_brief_sections(watch: Watch, moves: Sequence[Move]) -> list[Section]:
     last_periods = tables.make_periods_table(watch, metrics[0], watch.periods[-_MAX_BRIEF_PERIODS:])
     blocks.append(tables.narrow_periods_table(last_periods))
     if moves:
-        blocks.append(replace(tables.make_moves_table(watch, moves[:_MAX_BRIEF_MOVES]), title="Moved columns"))
+        blocks.append(tables.make_moves_table(watch, moves[:_MAX_BRIEF_MOVES]))
     return [Section("periods", "", blocks)]
 
 
@@ -182,7 +183,7 @@ def _build_drift_section(watch: Watch, moves: Sequence[Move], pictures: Mapping[
     )
     blocks: list[Block] = [Paragraph(explanation, "quiet"), _select_pictures(pictures, "drift")]
     if moves:
-        blocks.append(replace(tables.make_moves_table(watch, moves), title="Moved columns", scrolls=len(moves) > 8))
+        blocks.append(replace(tables.make_moves_table(watch, moves), scrolls=len(moves) > _MAX_UNSCROLLED_MOVES))
         blocks.append(_select_pictures(pictures, "column"))
         shares = [Collapsible(move.column, [tables.make_shares_table(watch, move)]) for move in moves]
         blocks.append(Collapsible("Each moved column's distribution, as a table", shares))

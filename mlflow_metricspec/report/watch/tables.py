@@ -3,12 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...charts.wording import describe_definition, describe_direction, format_compact, format_number, format_percent
+from ...charts.wording import (
+    describe_definition,
+    describe_direction,
+    format_compact,
+    format_number,
+    format_percent,
+    shorten,
+)
 from ...monitoring.records import PeriodDrift, RaisedAlarm, Watch, WatchedPeriod
 from ..document import Cell, Row, Table, TextTable
 from ..metric_tables import NO_VALUE, format_difference, format_interval, format_interval_heading
-from .answers import format_change, format_psi, list_metrics, name_subject
+from .answers import format_change, format_psi, list_judged_periods, list_metrics, name_subject
 from .moves import Move, get_span
+
+_MAX_BIN_WIDTH = 24  # the table of a column's shares has each name in full
 
 
 def make_alarms_table(watch: Watch) -> TextTable:
@@ -35,7 +44,7 @@ def make_periods_table(watch: Watch, metric: str, shown_periods: Sequence[Watche
 
     headings = [Cell(watch.row_nouns[1]), Cell("labelled"), Cell("value", interval_heading)]
     if has_split:
-        headings += [Cell("mix"), Cell("model", interval_heading)]
+        headings += [Cell("mix"), Cell("within", interval_heading)]
     if has_estimates:
         headings.append(Cell("estimate"))
 
@@ -67,7 +76,7 @@ def make_periods_table(watch: Watch, metric: str, shown_periods: Sequence[Watche
     if any(period.rows and not period.is_judged for period in shown_periods):
         notes.append(f"* Under {format_percent(watch.min_labelled)} labelled, so not judged.")
     if has_split:
-        notes.append("The change from the reference is split into the mix's part and the model's.")
+        notes.append("The change from the reference has two parts: the mix of groups, and the model within them.")
     if has_estimates:
         notes.append("The estimate is from the scores alone.")
     return Table(_write_title(watch, metric), watch.period, headings, rows, " ".join(notes))
@@ -86,7 +95,7 @@ def narrow_periods_table(table: Table) -> Table:
 
 def make_overview_table(watch: Watch) -> Table:
     """Return a row for each metric, with its value in the reference and in the last period that was judged."""
-    judged_periods = [period for period in watch.periods if period.is_judged][-1:]
+    judged_periods = list_judged_periods(watch)[-1:]
     alarmed_metrics = {alarm.metric for alarm in watch.alarms if alarm.active}
     rows = []
     for metric in list_metrics(watch):
@@ -121,11 +130,14 @@ def _make_value_cell(period: WatchedPeriod, metric: str, tone: str) -> Cell:
 
 def make_moves_table(watch: Watch, moves: Sequence[Move]) -> Table:
     """Return a row for each moved column, with its PSI and the bin that changed most."""
-    rows = [
-        Row(move.column, [Cell(move.period), _make_psi_cell(move.drift)], [_describe_largest_shift(watch, move)])
-        for move in moves
-    ]
-    return Table("", "column", [Cell(watch.period), Cell("PSI", format_interval_heading(watch.level))], rows)
+    rows = []
+    for move in moves:
+        shift = Cell(_describe_largest_shift(watch, move), is_name=True)
+        rows.append(Row(move.column, [Cell(move.period), _make_psi_cell(move.drift), shift]))
+    psi_heading = Cell("PSI", format_interval_heading(watch.level))
+    return Table(
+        "Moved columns", "column", [Cell(watch.period), psi_heading, Cell("largest shift", is_name=True)], rows
+    )
 
 
 def _describe_largest_shift(watch: Watch, move: Move) -> str:
@@ -133,7 +145,7 @@ def _describe_largest_shift(watch: Watch, move: Move) -> str:
     column = watch.columns[move.column]
     bins = zip(column.bins, column.shares, move.drift.shares, strict=True)
     name, before, after = max(bins, key=lambda entry: (round(abs(entry[2] - entry[1]), 9), entry[2]))
-    return f"{name} went from {format_percent(before)} to {format_percent(after)}."
+    return f"{shorten(name, _MAX_BIN_WIDTH)}: {format_percent(before)} to {format_percent(after)}"
 
 
 def make_shares_table(watch: Watch, move: Move) -> Table:
