@@ -249,10 +249,11 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
             for key, value in mixes[period].values_in_new_groups.items()
         ]
         finding = f" In those rows, {'; '.join(comparisons[:_MAX_QUOTED_METRICS])}." if comparisons else ""
+        names, share = _describe_groups(new_groups[period])
         yield NEW_GROUP.notice(
-            "No alarm on a metric covers the groups that the reference has no or too few rows of. They occur in "
-            f"{describe_periods(list(new_groups))}. In {period} they are {_describe_groups(new_groups[period])} of "
-            f"the labelled rows.{finding} Their effect counts as `mix`. To watch them, add such rows to the reference."
+            f"In {period}, {share} of the labelled rows are in groups that the reference has no or too few rows of: "
+            f"{names}.{finding} Such groups occur in {describe_periods(list(new_groups))}. No alarm on a metric covers "
+            "them, and their effect counts as `mix`. To watch them, add such rows to the reference."
         )
 
     lacking_groups = {period: mix.lacking_groups for period, mix in mixes.items() if mix.lacking_groups}
@@ -260,11 +261,11 @@ def check_groups(mixes: Mapping[str, PeriodMix], reference_values: Mapping[str, 
         period = _pick_period_to_quote(lacking_groups)
         unadjusted = [period for period in lacking_groups if not mixes[period].efficiency]
         outcome = f" That leaves nothing to judge in {describe_periods(unadjusted)}." if unadjusted else ""
+        names, share = _describe_groups(lacking_groups[period])
         yield GROUP_LACKING.notice(
-            "Some of the reference's groups have no or too few labelled rows in "
-            f"{describe_periods(list(lacking_groups))}. In {period} they are "
-            f"{_describe_groups(lacking_groups[period])} of the reference. So `within` and the alarms compare only the "
-            f"other groups, in both tables.{outcome}"
+            f"{period} has no or too few labelled rows of groups that make up {share} of the reference: {names}. Where "
+            f"groups are lacking, as in {describe_periods(list(lacking_groups))}, `within` and the alarms compare only "
+            f"the other groups, in both tables.{outcome}"
         )
 
 
@@ -275,7 +276,7 @@ def _pick_period_to_quote(shares_by_period: Mapping[str, Mapping[str, float]]) -
     return [period for period, total in totals.items() if total >= highest / 2][-1]
 
 
-def _describe_groups(shares: Mapping[str, float]) -> str:
-    """Return a phrase such as "'segment = new', with 30%", which names the largest groups."""
+def _describe_groups(shares: Mapping[str, float]) -> tuple[str, str]:
+    """Return the quoted names of the largest groups, and the share of all of them as a percentage."""
     largest_first = sorted(shares, key=lambda name: (-shares[name], name))
-    return f"{quote_names(largest_first, _MAX_NAMED_GROUPS)}, with {format_percent(min(sum(shares.values()), 1.0))}"
+    return quote_names(largest_first, _MAX_NAMED_GROUPS), format_percent(min(math.fsum(shares.values()), 1.0))

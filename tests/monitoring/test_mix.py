@@ -138,14 +138,14 @@ def test_a_model_that_fails_on_a_new_group_is_remarked_with_its_value_there():
     known = week[week.segment != "new"]
     assert watch.periods[0].metrics["roc_auc"].within == pytest.approx(auc(known) - auc(REFERENCE))
     message = get_notice(watch, "new_group")
-    assert "'segment = new', with 40%" in message
+    assert "40% of the labelled rows" in message and "'segment = new'" in message
     assert f"roc_auc is {auc(week[week.segment == 'new']):.4f}, against {auc(REFERENCE):.4f}" in message
 
 
 def test_a_large_group_of_which_the_reference_has_only_a_few_rows_counts_as_new():
     reference = make_rows(0, {"easy": 2000, "rare": 3})
     watch = ms.monitor(SPEC, join_weeks(make_rows(1, {"easy": 500, "rare": 500})), reference)
-    assert "'segment = rare', with 50%" in get_notice(watch, "new_group")
+    assert "too few rows of: 'segment = rare'" in get_notice(watch, "new_group")
 
 
 @pytest.mark.parametrize("easy_rows", [0, 4])
@@ -157,14 +157,14 @@ def test_a_group_that_a_period_has_too_little_of_is_left_out_of_both_tables(easy
         auc(week[week.segment == "hard"]) - auc(REFERENCE[REFERENCE.segment == "hard"])
     )
     assert value.within_low < 0 < value.within_high and watch.status == "quiet"
-    assert "'segment = easy', with 80% of the reference" in get_notice(watch, "group_lacking")
+    assert "80% of the reference: 'segment = easy'" in get_notice(watch, "group_lacking")
 
 
 def test_many_rows_of_a_few_clusters_are_too_little_of_a_group():
     week = make_rows(1, {"easy": 100, "hard": 900})
     week["shop"] = np.where(week.segment == "easy", week.index % 2, 2 + week.index)
     spec = SPEC | {"intervals": {"cluster": "shop", "resamples": 200}}
-    watch = ms.monitor(spec, join_weeks(week), REFERENCE.assign(shop=-1 - REFERENCE.index))
+    watch = ms.monitor(spec, join_weeks(week), REFERENCE.assign(shop=10_000 + REFERENCE.index))
     assert "'segment = easy'" in get_notice(watch, "group_lacking")
 
 
