@@ -65,4 +65,4 @@ def has_scaled_metric(metrics: Iterable[Metric]) -> bool:
 
 def make_point_loss(is_scaled: bool) -> MetricLoss:
     """Return the natural loss of point forecasts: their MASE, or else their MAE."""
-    return MetricLoss(MASE() if is_scaled else MAE())
+    return MetricLoss(MASE(zeros="skip") if is_scaled else MAE())
