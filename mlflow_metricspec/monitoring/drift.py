@@ -10,10 +10,10 @@ without a label.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..core.errors import DataError, quote_values
-from ..core.notices import Notice, NoticeKind
+from ..core.notices import NoticeKind
 from ..engine.executors import make_executor
 from ..table.columns import find_column, require_column
 from ..tasks.watched_outputs import WatchedOutput
@@ -41,7 +41,6 @@ class Drift:
     """The counts from which an alarm gathers its evidence: by period, and then for each column that has values."""
     findings: dict[str, dict[str, list[str]]]
     """By period, and then by the code of a notice: the columns that give cause for it."""
-    notices: list[Notice] = field(default_factory=list)
 
 
 def measure_drift(tables: MonitoredTables) -> Drift:
@@ -63,18 +62,20 @@ def measure_drift(tables: MonitoredTables) -> Drift:
         reference_executor = make_executor(tables.reference.table)
         bins = choose_bins(reference_executor, reference, features)
         in_reference = count_columns(reference_executor, reference, bins)
+    reference_counts = {name: counted.counts[None] for name, counted in in_reference.items() if counted.counts}
+    bins = {name: bins[name] for name in reference_counts}  # the reference may lack every rating of a rated column
     in_data = count_columns(make_executor(tables.data.table), data, bins)
 
     assert tables.spec.intervals is not None
     drift = Drift(
         columns={},
-        reference_counts={name: counted.counts[None] for name, counted in in_reference.items()},
+        reference_counts=reference_counts,
         periods={period: dict.fromkeys(bins, PeriodDrift()) for period in tables.periods},
         period_counts={period: {} for period in tables.periods},
         findings={period: {} for period in tables.periods},
     )
     for name, column_bins in bins.items():
-        shares = drift.reference_counts[name].shares.tolist()
+        shares = reference_counts[name].shares.tolist()
         drift.columns[name] = WatchedColumn(
             is_output=name in outputs, kind=column_bins.kind, bins=column_bins.names, shares=shares
         )

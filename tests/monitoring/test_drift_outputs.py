@@ -1,5 +1,7 @@
 """The drift of a model's outputs, in every task and in each form that the outputs can take."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +52,13 @@ def test_outputs_drift_alike_with_and_without_labels(task):
     labelled = measure(case)
     case.data = case.data.assign(**dict.fromkeys(case.label_columns, np.nan))
     assert measure(case).periods == labelled.periods
+
+
+@pytest.mark.parametrize("task", TASK_NAMES)
+def test_the_readers_of_outputs_can_be_sent_to_spark(task):
+    tables = simulate(task, weeks=1, rows=20, reference_rows=50).open_tables()
+    outputs = tables.data.reader.decoder.get_watched_outputs(tables.spec.metrics)
+    assert list(pickle.loads(pickle.dumps(outputs))) == OUTPUTS[task]
 
 
 def test_a_score_is_called_score_whatever_its_column_is_called():

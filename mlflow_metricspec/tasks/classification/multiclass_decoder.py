@@ -275,7 +275,7 @@ def _find_list_width(cells: Cells) -> int:
 
 def _are_class_scores(list_widths: set[int], classes: Classes) -> bool:
     """Return whether lists of these lengths have one score for each class, in an order that is known."""
-    width = max(list_widths)
+    width = max(list_widths, default=0)
     if len(list_widths) > 1 or not 0 < width <= limits.SCORED_CLASSES:
         return False
     return width == len(classes.listed) if classes.listed else classes.known_keys <= make_position_keys(width)
