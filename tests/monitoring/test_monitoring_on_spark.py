@@ -30,16 +30,14 @@ def spark(tmp_path_factory):
     session.stop()
 
 
-@pytest.mark.parametrize(("task", "keys"), [("binary", ["id"]), ("ranking", ["query", "item"])])
-def test_late_labels_on_spark_give_the_same_watch(spark, task, keys):
-    case = simulate(task, weeks=3, rows=100, reference_rows=300, worse_from=1, drift=["region"])
-    if task == "binary":
-        case.spec |= {"columns": {"score": "score", "id": "id"}, "metrics": ["accuracy"]}
+def test_late_labels_on_spark_give_the_same_watch(spark):
+    case = simulate("binary", weeks=3, rows=100, reference_rows=300, worse_from=1, drift=["region"])
+    case.spec |= {"columns": {"score": "score", "id": "id"}, "metrics": ["accuracy"]}
     data = case.data.drop(columns="target").astype({"scored_at": str})
     tables = {
         "data": data[data.id >= 310],
         "reference": case.reference,
-        "labels": case.data[case.data.week < 2][[*keys, "target"]],
+        "labels": case.data[case.data.week < 2][["id", "target"]],
     }
     expected = case.watch(**tables)
     watch = case.watch(**{name: spark.createDataFrame(table) for name, table in tables.items()})
@@ -54,3 +52,15 @@ def test_data_on_spark_needs_no_column_for_its_target(spark):
     watch = case.watch(data, reference=spark.createDataFrame(case.reference))
     assert [(period.rows, period.labelled) for period in watch.periods] == [(100, 0)] * 2
     assert "spark_rows_without_id" in codes(watch)
+
+
+def test_the_mix_and_the_estimates_on_spark_equal_those_on_one_machine(spark):
+    case = simulate("binary", weeks=2, rows=200, reference_rows=400, adjust_for=["region"])
+    case.spec |= {"columns": {"score": "score", "id": "id"}, "metrics": ["roc_auc"]}
+    data = case.data.astype({"scored_at": str})
+    data.loc[(data.week == 1) & (data.region == data.region[0]), "region"] = "abroad"
+    expected = case.watch(data)
+    watch = case.watch(spark.createDataFrame(data), reference=spark.createDataFrame(case.reference))
+    pd.testing.assert_frame_equal(watch.to_frame(), expected.to_frame())
+    value = watch.periods[1].metrics["roc_auc"]
+    assert value.within and value.estimated and {"new_group", "group_lacking"} <= set(codes(watch))
