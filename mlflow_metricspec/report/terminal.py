@@ -47,7 +47,6 @@ _SHORT_LABEL_WIDTH = 10
 _MIN_WRAP_WIDTH = 30
 _REMARK_INDENT = 2
 _REASON_INDENT = 6
-_WORSE = " worse"
 
 
 def print_document(document: Document) -> None:
@@ -145,13 +144,7 @@ def _print_table(console: Console, table: Table) -> None:
     remarks_by_row = [(), *(row.remarks for row in rows)]
     label_width = min(max(label.cell_len for label in labels), room_for_labels)
 
-    for label, cells, lines, remarks in zip(labels, cell_rows, lines_by_row, remarks_by_row, strict=True):
-        # A log file has no colours, so bad news also gets a word: at the end of the line or, without room, below it.
-        is_worse = any(cell.change == "worse" for cell in cells)
-        if is_worse and label_width + lines[0].cell_len + len(_WORSE) <= console.width:
-            lines[0].append(_WORSE, _STYLE_BY_TONE["worse"])
-        elif is_worse:
-            remarks = ["worse", *remarks]
+    for label, lines, remarks in zip(labels, lines_by_row, remarks_by_row, strict=True):
         _print_row(console, label, label_width, lines)
         for remark in remarks:
             _print_wrapped(console, _style(remark, "dim"), indent=_REMARK_INDENT)
@@ -190,6 +183,8 @@ def _lay_out_cells(cell_rows: Sequence[Sequence[Cell]], details_below: bool) -> 
                 first_line.append(_pad(cell, cell.text, _COLUMN_GAP + text_width), style)
                 if detail_width:
                     first_line.append(" " + cell.detail.ljust(detail_width), "dim")
+        if any(cell.change == "worse" for cell in cells):  # a log file has no colours
+            first_line.append(" worse", _STYLE_BY_TONE["worse"])
         lines_by_row.append([first_line, second_line] if second_line.plain.strip() else [first_line])
     return lines_by_row
 
@@ -207,8 +202,8 @@ def _make_cell_safe(cell: Cell) -> Cell:
 
 
 def _measure_width(lines_by_row: Sequence[Sequence[Text]]) -> int:
-    """Return the width of the lines from `_lay_out_cells`, which are all padded to the same length."""
-    return lines_by_row[0][0].cell_len
+    """Return the width of the longest line from `_lay_out_cells`."""
+    return max(lines[0].cell_len for lines in lines_by_row)
 
 
 def _print_row(console: Console, label: Text, label_width: int, lines: Sequence[Text]) -> None:

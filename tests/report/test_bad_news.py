@@ -149,6 +149,14 @@ def test_a_coverage_that_falls_through_its_level_is_marked_worse(show):
     assert re.search(r"coverage.* 0\.8\d{3}.* worse", show(compute(0.67, baseline=compute(0.85))))
 
 
+@pytest.mark.parametrize("columns", [72, 80, 120])
+def test_the_terminal_says_worse_on_the_line_of_the_value(columns, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    print_report(passing_but_weak())
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines if re.search(r"[\d\]] +worse$|^ *worse$", line)] == ["west"]
+
+
 def test_each_value_comes_with_what_defines_it(show):
     spec, data = multiclass_case(list("abc"), rows=300)
     spec |= {"metrics": {"f1": {"average": "weighted"}}, "artifacts": []}
