@@ -3,7 +3,7 @@
     python benchmarks/drift.py [--trials 1000] [--only TEXT]
 
 Each trial draws a new reference, from which the bins are chosen, and a period for each size and each amount of drift.
-The true PSI is that of the two populations over the trial's own bins. It takes about three minutes.
+The true PSI is that of the two populations over the trial's own bins. It takes about five minutes.
 """
 
 import argparse

@@ -152,9 +152,11 @@ def _bind_columns(tables: MonitoredTables, scored: ScoredTable, watched: Mapping
         columns = {require_column(column, names, "`monitor.drift`"): usage for column, usage in output.columns.items()}
         bound[name] = replace(output, columns=columns)
 
-    # A ranking's metrics may take these two from its labels. But drift needs them for rows without labels too.
+    # Weights that arrive with the labels would hide the rows that have none yet, so both tables then go without.
     binding = scored.reader.binding
-    weight = binding.weight and require_column(binding.weight, names, "the weight")
+    weight = None
+    if binding.weight and not tables.has_late_weights:
+        weight = require_column(binding.weight, names, "the weight")
     row_grouping = scored.reader.decoder.row_grouping
     cluster_columns: Sequence[str] | None = None
     if row_grouping and not scored.task.stated_cluster:  # the rows of one query or series are not independent

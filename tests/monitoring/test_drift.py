@@ -296,6 +296,14 @@ def test_a_row_without_a_label_needs_a_weight_unless_rows_are_dropped():
     assert get_shares(measure_drift(open_tables(spec | {"missing": "drop"}, data, reference)))["a"] == 1
 
 
+def test_weights_that_arrive_with_the_labels_count_in_neither_table():
+    reference = make_table(["a", "b"] * 20, id=range(40), weight=[9.0, 1.0] * 20)
+    data = make_table(["a", "b"] * 10, id=range(20)).drop(["target"])
+    labels = pa.table({"id": [0, 1], "target": [0.5, 1.5], "weight": [9.0, 1.0]})
+    drift = measure_drift(open_tables(make_spec(columns={"id": "id", "weight": "weight"}), data, reference, labels))
+    assert drift.columns["x"].shares == drift.periods[WEEK]["x"].shares == [0.5, 0.5, 0, 0]
+
+
 def test_a_column_that_is_constant_within_customers_has_as_many_effective_rows_as_customers(random):
     tables = [
         make_table(np.repeat(random.normal(size=100), 30), customer=first + np.arange(3_000) // 30)
