@@ -31,7 +31,7 @@ LEVEL = 0.95
 MIN_COVERAGE = 0.93
 PERIOD_ROWS = (200, 5_000)
 SHIFTS = {"no drift": 0.0, "small": 0.3, "large": 1.0, "huge": 2.5}
-"""In standard deviations of the column. For numbers these give a PSI of about 0, 0.09, 0.9 and 6."""
+"""In standard deviations of the column. For numbers these give a PSI of about 0, 0.09, 0.9 and 5."""
 
 
 @dataclass(frozen=True)
