@@ -125,11 +125,6 @@ def _list_features(tables: MonitoredTables, outputs: Mapping[str, WatchedOutput]
     for name in tables.settings.drift:
         if id_column and find_column(name, [id_column]):
             raise make_id_error(name, "the spec's `columns` say that it identifies the rows")
-        if find_column(name, [tables.settings.time]):
-            raise DataError(
-                f"`monitor.drift` lists {name!r}, which is `monitor.time`, and so differs in every period. Remove it "
-                "from the list."
-            )
         output_name = find_column(name, list(outputs))
         if output_name is None:
             features[name] = WatchedOutput({name: "either"}, kind=None)

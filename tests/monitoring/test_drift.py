@@ -387,7 +387,7 @@ def test_a_feature_past_the_limit_of_categories_is_refused(monkeypatch):
 def test_the_id_and_the_time_of_the_spec_are_refused():
     with pytest.raises(ms.SpecError, match="'x' is the id"):
         measure(["a", "b", "c"], ["d", "e"], columns={"id": "x"})
-    with pytest.raises(ms.DataError, match=r"lists 'day', which is `monitor\.time`"):
+    with pytest.raises(ms.SpecError, match="'day' tells the time"):
         measure(["a", "b"] * 10, ["a"], drift=["day"])
 
 
