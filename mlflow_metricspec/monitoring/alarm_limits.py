@@ -50,7 +50,7 @@ def list_window_lengths(longest: int) -> Array:
     return np.unique(np.minimum(np.round(_LENGTH_GROWTH**steps), longest)).astype(np.int64)
 
 
-def compute_length_penalty(lengths: Floats | Array) -> Floats:
+def compute_length_penalty(lengths: Array) -> Floats:
     """Return what is added to the limit of a window of each length k: 1/√k.
 
     A year has many short windows and few long ones. With one limit for all, the short ones would use up most of the

@@ -39,10 +39,10 @@ class Evidence(Protocol):
     points: Floats
     """Where the reference and then each period lie, of shape (1 + periods, dimensions)."""
 
-    def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
+    def compute_excess_z(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which each window is worse than the alarm allows. No period before `earliest` is used."""
 
-    def test_improved(self, start: int, splits: Array, stop: int) -> Floats:
+    def compute_gain_z(self, start: int, splits: Array, stop: int) -> Floats:
         """Return the z by which the periods from each of `splits` on are better than those from `start` up to it."""
 
 
@@ -153,7 +153,9 @@ def _find_raise(evidence: Evidence, earliest: int, horizon: int, chance: float) 
         starts, stops = np.broadcast_arrays(np.maximum(stops - list_window_lengths(horizon), earliest), stops)
         is_distinct = np.diff(starts, prepend=periods) < 0  # windows that are cut off at `earliest` are all the same
         z = np.full(starts.shape, -np.inf)
-        z[is_distinct] = evidence.test_worse(max(earliest, first - horizon), starts[is_distinct], stops[is_distinct])
+        z[is_distinct] = evidence.compute_excess_z(
+            max(earliest, first - horizon), starts[is_distinct], stops[is_distinct]
+        )
 
         rows = running_rows[stops] - running_rows[starts]
         noise_ratios = (rows / (stops - starts))[:, -1] / evidence.reference_rows
@@ -181,7 +183,7 @@ def _find_start(evidence: Evidence, earliest: int, stop: int) -> int:
     explained_squares = np.square(steps).sum(axis=1) * rows_before * rows_after
 
     starts = np.arange(earliest, stop)
-    z = evidence.test_worse(earliest, starts, np.full_like(starts, stop))
+    z = evidence.compute_excess_z(earliest, starts, np.full_like(starts, stop))
     return earliest + int(np.argmax(np.where(z >= z.max() / 2, explained_squares, -1)))
 
 
@@ -198,14 +200,14 @@ def _find_recovery(evidence: Evidence, since: int, raised: int, stop: int) -> in
     start = since
     while (longest := stop - max(start, raised) - 1) > 0:
         lengths = list_window_lengths(longest)
-        gains = evidence.test_improved(start, stop - lengths, stop)
+        gains = evidence.compute_gain_z(start, stop - lengths, stop)
         # The longer the alarm has lasted, the more windows have had their luck (Dümbgen and Spokoiny, 2001).
         limits = _RECOVERY_BASE_LIMIT + np.sqrt(2 * (1 + np.log((stop - raised - 1) / lengths)))
         if not (gains > limits).any():
             return None
         best = np.argmax(gains)
         start = stop - int(lengths[best])
-        [remainder] = evidence.test_worse(start, np.array([start]), np.array([stop]))
+        [remainder] = evidence.compute_excess_z(start, np.array([start]), np.array([stop]))
         if remainder <= min(_MAX_REMAINDER, _MAX_REMAINDER_PER_GAIN * gains[best]):
             return start
     return None

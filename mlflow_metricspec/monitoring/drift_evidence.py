@@ -26,11 +26,11 @@ class DriftEvidence:
         # On this scale every bin has about the same noise, and squared distances are about PSIs.
         self.points = np.vstack([reference.shares, self._periods.shares]) / np.sqrt(reference.shares + _RARE_SHARE)
 
-    def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
+    def compute_excess_z(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which the PSI of each window exceeds the margin."""
         return self.estimate_windows(starts, stops).compute_z(self._margin)
 
-    def test_improved(self, start: int, splits: Array, stop: int) -> Floats:
+    def compute_gain_z(self, start: int, splits: Array, stop: int) -> Floats:
         """Return the z by which the periods from each of `splits` on have a lower PSI than those from `start` to it."""
         earlier = self.estimate_windows(np.full_like(splits, start), splits)
         later = self.estimate_windows(splits, np.full_like(splits, stop))

@@ -82,14 +82,14 @@ class MetricEvidence:
         self.reference_rows = float(reference.rows)
         self.points = self._samples.values[:, None]
 
-    def test_worse(self, earliest: int, starts: Array, stops: Array) -> Floats:
+    def compute_excess_z(self, earliest: int, starts: Array, stops: Array) -> Floats:
         """Return the z by which each window is worse than the reference, beyond the margin."""
         periods = np.r_[-1, earliest : stops.max()]  # the reference counts as period −1
         is_in_window = (periods >= starts[:, None]) & (periods < stops[:, None])
         is_reference = np.broadcast_to(periods < 0, is_in_window.shape)
         return self._compare(periods + 1, is_in_window, is_reference, periods < stops[:, None], self._margin)
 
-    def test_improved(self, start: int, splits: Array, stop: int) -> Floats:
+    def compute_gain_z(self, start: int, splits: Array, stop: int) -> Floats:
         """Return the z by which the periods from each of `splits` on are better than those from `start` up to it."""
         periods = np.r_[-1, start:stop]
         is_later = periods >= splits[:, None]
