@@ -52,7 +52,7 @@ the codes that keep it from passing, and is absent if there are none. In `metric
 | Field | Meaning |
 | --- | --- |
 | `code`, `effect` | The code from the table below, and `withholds` or `note`. Match on the code in scripts, since messages may be reworded. |
-| `message` | The cause and the remedy. It gives counts and row numbers, but never an id or a query from your data. |
+| `message` | The cause and the remedy. It names the classes and slices that it is about, and gives counts and row numbers, but never an id or a query from your data. |
 | `metrics` | The affected metrics. A note may leave this empty. |
 | `slice` | The affected slice. If empty, the notice is about all the data. |
 | `rules`, `sliced_by` | If present, only some gates are affected: gates with these rules, or gates on slices of this column. |
@@ -85,6 +85,10 @@ Three features choose between models without using gates. A model is *doubted* t
 | [`rank`](choosing.md#the-board) | It keeps its rank, but is marked `unknown` where it would be `worse`. If the best model is doubted, the leaderboard says so and marks no model `worse`. |
 | [`audit`](cli.md#audit) | As for `rank`. Each run also lists the messages under `doubts`. |
 | [`ms.scorer`](choosing.md#settings) | The notice is logged once. If the value may be better than the model deserves, the score is NaN, so that no search picks the model. This applies to {nan_score_codes}. |
+
+## In a watch
+
+[Monitoring](monitoring.md) has no pass to withhold, so all the notices of a watch are notes. Besides its own codes, it keeps the notices of its reference, and those of its periods, such as `missing_outputs`.
 
 ## Every code
 

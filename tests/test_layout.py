@@ -32,6 +32,7 @@ def test_only_compat_uses_private_names_of_other_packages():
     defined_names = {node.attr for _, node in find_nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)}
     defined_names |= {node.name for _, node in find_nodes(ast.FunctionDef, "tracking/compat.py")}
     defined_names |= {node.id for _, node in find_nodes(ast.Name) if isinstance(node.ctx, ast.Store)}
+    defined_names.add("_replace")  # a public method of every named tuple
     private_uses = [
         (path, node.attr)
         for path, node in find_nodes(ast.Attribute, "tracking/compat.py")

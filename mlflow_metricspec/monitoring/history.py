@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from ..core import limits
-from ..core.errors import DataError
+from ..core.errors import DataError, quote_values
 from ..core.periods import date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
 from ..result.resamples import pack_floats, unpack_floats
 from .measurements import Measurements, PeriodMeasurement
@@ -43,30 +43,48 @@ def digest_watch(watch: Watch) -> str:
 def extend_history(stored: Measurements, new: Measurements) -> Measurements:
     """Return the new measurements, with the stored periods that the new data lacks.
 
-    A period that has rows in both is taken from the new data, which is how late labels correct it. The exception is
-    the new data's first period, if it has lost rows: a window such as the last 90 days begins in the middle of one.
+    A period that is in both is taken from the new data, which is how late labels correct it, unless the stored one is
+    more complete.
 
     Raises DataError if the periods together pass the limit.
     """
     by_name = {period.record.period: period for period in stored.periods}
-    shrunk_names = []
-    for index, period in enumerate(new.periods):
-        name = period.record.period
-        has_lost_rows = name in by_name and period.record.rows < by_name[name].record.rows
-        if has_lost_rows and (index == 0 or not period.record.rows):
+    edge_names = (new.periods[0].record.period, new.periods[-1].record.period)
+    names_with_lost_labels = []
+    names_with_lost_rows = []
+    for period in new.periods:
+        record = period.record
+        name = record.period
+        stored_record = by_name[name].record if name in by_name else record
+        has_lost_rows = record.rows < stored_record.rows
+        # A window such as the last 90 days begins and ends inside a period.
+        if has_lost_rows and (name in edge_names or not record.rows):
+            continue
+        if _has_lost_labels(record, stored_record):
+            names_with_lost_labels.append(name)
             continue
         if has_lost_rows:
-            shrunk_names.append(name)
+            names_with_lost_rows.append(name)
         by_name[name] = period
-    if shrunk_names:
+
+    if names_with_lost_labels:
         logger.warning(
-            "%s periods, the first being %s, now have fewer rows than the run had, and replace those. If this is other "
-            "data, such as another region's, give it a run name of its own.",
-            f"{len(shrunk_names):,}",
-            shrunk_names[0],
+            "The run has more labels than this data for %s, and keeps its own values there. Is this an older export?",
+            quote_values(names_with_lost_labels),
+        )
+    if names_with_lost_rows:
+        logger.warning(
+            "This data has fewer rows than the run had for %s, and replaces those values. If it is other data, such "
+            "as another region's, give it a run name of its own.",
+            quote_values(names_with_lost_rows),
         )
     names = _list_periods_between(min(by_name), max(by_name), new.blank_watch)
     return replace(new, periods=[by_name.get(name) or _make_empty_period(name, new.blank_watch) for name in names])
+
+
+def _has_lost_labels(record: WatchedPeriod, stored: WatchedPeriod) -> bool:
+    """Return whether a period has fewer labels than it had, and not just because labelled rows were removed."""
+    return record.labelled < stored.labelled and record.rows - record.labelled > stored.rows - stored.labelled
 
 
 def _list_periods_between(first: str, last: str, watch: Watch) -> list[str]:

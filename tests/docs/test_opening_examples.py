@@ -18,8 +18,10 @@ from evaluations import store_in
 from isolation import isolated
 from spec_helpers import ROOT, code_blocks, write
 
-REFERENCE_PAGES = {"installing", "limits", "metrics", "performance", "error-rates", "architecture", "intervals-method"}
-GUIDES = sorted({page.stem for page in ROOT.glob("docs/*.md")} - REFERENCE_PAGES)
+REFERENCE_PAGES = {"installing", "limits", "metrics", "performance", "error-rates", "architecture"}
+METHOD_PAGES = {"intervals-method", "monitoring-method"}
+TESTED_ELSEWHERE = {"monitoring"}  # in test_monitoring_example.py
+GUIDES = sorted({page.stem for page in ROOT.glob("docs/*.md")} - REFERENCE_PAGES - METHOD_PAGES - TESTED_ELSEWHERE)
 VERDICT_STATUSES = (0, 1, 3)
 # These change the state of their process: the package's log level, and MLflow's tracing.
 OWN_PROCESS = {"examples/demo.py", "examples/ratings.py"}

@@ -28,13 +28,16 @@ from tracked import new_store
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
-from mlflow_metricspec.core.notices import NOTICE_KINDS
+from mlflow_metricspec.core.notices import NOTICE_KINDS, NoticeKind
+from mlflow_metricspec.monitoring import notices as watch_notices
 from mlflow_metricspec.plugins import registry
 
 for module in (ROOT / "mlflow_metricspec").rglob("notices.py"):
     import_module(".".join(module.relative_to(ROOT).with_suffix("").parts))
 
 IN_THE_SPARK_TESTS = {"spark_rows_without_id"}
+# A watch has no verdict. tests/monitoring/test_watch_notices.py asks for a case of each of these.
+IN_THE_MONITORING_TESTS = {kind.code for kind in vars(watch_notices).values() if isinstance(kind, NoticeKind)}
 CASES = {}
 
 ROWS = 600
@@ -526,7 +529,28 @@ def earlier_doubt(lab, through):
     return compare_earlier(lab, "missing_outputs", through)
 
 
+def make_segments(hard_share, error_size=1.0):
+    is_hard = ROW < hard_share * ROWS  # noqa: SIM300
+    target = NOISE[0] + hard_share
+    errors = error_size * np.where(is_hard, 3, 1) * (1 + ROW % 7 / 20)
+    return AMOUNTS.assign(target=target, prediction=target + errors, segment=is_hard)
+
+
+@case
+def mix_decides(lab, through):
+    rule = {"no_worse_than": 0.5, "each": "segment"} if through else BETTER
+    baseline = lab("regression", "mae", SMALL, make_segments(0.7), slices=["segment"])
+    return lab("regression", "mae", rule, make_segments(0.2), {"baseline": baseline}, slices=["segment"], paired=False)
+
+
 # Notes
+
+
+@case
+def mix_moved(lab):
+    baseline = lab("regression", "mae", SMALL, make_segments(0.7), slices=["segment"])
+    data = make_segments(0.2, error_size=0.3)
+    return lab("regression", "mae", BETTER, data, {"baseline": baseline}, slices=["segment"], paired=False)
 
 
 @case
@@ -761,7 +785,7 @@ def codes_with_effect(*effects):
 
 
 def test_every_notice_code_has_a_case():
-    assert set(NOTICE_KINDS) - IN_THE_SPARK_TESTS == set(CASES)
+    assert set(NOTICE_KINDS) - IN_THE_SPARK_TESTS - IN_THE_MONITORING_TESTS == set(CASES)
     spark_tests = (ROOT / "tests" / "engine" / "test_spark.py").read_text("utf-8")
     assert all(code in spark_tests for code in IN_THE_SPARK_TESTS)
 

@@ -16,9 +16,19 @@ from mlflow_metricspec.plugins import hookspecs
 SIGNATURES = {
     "load_spec": "(spec)",
     "compute": "(spec, data, model=None, baseline=None, *, columns=None, threshold=None, tune_on=None, labels=None, "
-    "history=None, paired=None)",
+    "history=None, paired=None, examples=None)",
     "evaluate": "(spec, data, model=None, baseline=None, experiment=None, run_name=None, prefix=None, *, "
-    "columns=None, threshold=None, tune_on=None, labels=None, history=None, step=None, paired=None)",
+    "columns=None, threshold=None, tune_on=None, labels=None, history=None, step=None, paired=None, "
+    "examples=None)",
+    "per_row": "(spec, data, model=None, baseline=None, *, metric=None, columns=None, threshold=None, tune_on=None, "
+    "labels=None, history=None)",
+    "monitor": "(spec, data, reference, labels=None, model=None, log=False, *, columns=None, threshold=None, "
+    "history=None, reference_labels=None, reference_history=None, experiment=None, run_name=None, run_id=None)",
+    "load_watch": "(reference)",
+    "Watch.to_frame": "(self)",
+    "Watch.to_dict": "(self)",
+    "Watch.save": "(self, path)",
+    "Watch.figures": "(self)",
     "rank": "(results, by=None)",
     "scorer": "(spec, metric=None, *, threshold=None)",
     "Board.to_frame": "(self)",
@@ -63,6 +73,7 @@ CLASSES = {
     "Setting",
     "Spec",
     "Variance",
+    "Watch",
 }
 READING_OPTIONS = "--encoding --separator --decimal --na --sheet --skip-footer"
 TABLE_OPTIONS = "--labels --labels-option --history --history-option"

@@ -94,6 +94,21 @@ def test_a_window_that_begins_inside_a_week_leaves_that_week_whole(client, year)
     assert_same_outcome(watch, year.watch())
 
 
+def test_an_older_export_does_not_take_back_labels_or_rows(client, year, caplog):
+    year.watch(log=True)
+    older = year.data[year.data["scored_at"] < "2026-03-05"]
+    watch = year.watch(older.assign(target=older["target"].mask(older["week"].between(5, 7))), log=True)
+    assert "more labels than this data for '2026-W07', '2026-W08' and '2026-W09'" in caplog.text
+    assert_same_outcome(watch, year.watch())
+
+
+def test_a_week_from_which_rows_were_removed_is_replaced(client, year, caplog):
+    log_weeks(year, 0, 2)
+    watch = year.watch(year.data[:600].drop(index=range(200, 210)), log=True)
+    assert [period.rows for period in watch.periods] == [200, 190, 200]
+    assert "fewer rows than the run had for '2026-W03'" in caplog.text
+
+
 def test_a_week_that_no_call_had_is_an_empty_period_until_one_brings_it(client, year):
     log_weeks(year, 0, 1)
     assert list(log_weeks(year, 3, 3).to_frame()["rows"]) == [200, 200, 0, 200]
