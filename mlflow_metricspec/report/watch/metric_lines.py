@@ -112,9 +112,10 @@ def _draw_series(axes: Axes, watch: Watch, series: _Series, needs_interval: bool
         axes.axvspan(
             start - 0.5, stop - 0.5, facecolor="none", edgecolor=FAINT, hatch="////", lw=0, label="Too few labels"
         )
-    # These points get no intervals, since that of a few rows would dwarf all else.
-    hollow = {"markerfacecolor": "white", "markeredgecolor": MUTED, "markersize": 4}
-    axes.plot(positions[is_unjudged], series.values[is_unjudged], "o", **hollow)
+    # These points get no intervals, since the interval of a few rows would dwarf all else.
+    axes.plot(
+        positions[is_unjudged], series.values[is_unjudged], "o", color=MUTED, markerfacecolor="white", markersize=4
+    )
 
 
 def _draw_estimates(axes: Axes, estimates: NDArray[np.float64]) -> None:
