@@ -343,7 +343,7 @@ class BaselineRunner:
         """Return the candidate and any baseline that was measured here, ready for a scan of their rows' losses."""
         models = [candidate, self.evaluated_baseline] if self.evaluated_baseline else [candidate]
         numbered_table = self.context.numbered_table
-        return models if numbered_table is None else [model._replace(table=numbered_table) for model in models]
+        return models if numbered_table is None else [replace(model, table=numbered_table) for model in models]
 
     def _keep(self, baseline: EvaluatedModel) -> Result:
         self.evaluated_baseline = self.evaluated_baseline or baseline

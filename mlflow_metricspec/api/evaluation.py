@@ -237,7 +237,7 @@ class Evaluation:
         else:
             result, _ = judge_against_baseline(result, self.baseline_finder, runner, paired)
         if shows_rows:
-            result = add_changes_and_examples(spec, examples, runner.list_models(candidate._replace(result=result)))
+            result = add_changes_and_examples(spec, examples, runner.list_models(replace(candidate, result=result)))
         if spec.discover is None:
             return result
 
@@ -247,7 +247,7 @@ class Evaluation:
         if baseline and baseline.reader.decoder.constant is not None:  # `constant` is no model to search against
             baseline = None
         return discover_weak_slices(
-            spec, candidate._replace(result=result), baseline, self.context.output_columns, unjoined_label_columns
+            spec, replace(candidate, result=result), baseline, self.context.output_columns, unjoined_label_columns
         )
 
     def predict_candidate(

@@ -13,6 +13,7 @@ for slices where the candidate (the evaluated model) is worse than the baseline.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -158,7 +159,7 @@ def _run_search(
 def _narrow_to_metric(model: EvaluatedModel, metric_key: str) -> EvaluatedModel:
     """Return the model as if it had been evaluated by this metric alone, so that the search reads just its rows."""
     metric_info = {metric_key: model.result.metric_info[metric_key]}
-    return model._replace(result=model.result.with_fields(metric_info=metric_info))
+    return replace(model, result=model.result.with_fields(metric_info=metric_info))
 
 
 def _choose_intervals(spec: Spec, has_repeats: bool) -> Intervals:

@@ -2,6 +2,7 @@
 
     steps.py      chooses the losses, runs the scan, and fills in the result; read this first
     scans.py      gives each unit of a batch its losses, and keeps the counts and the most extreme units
+    units.py      divides a batch into units, and lines up the candidate's with the baseline's
     joint.py      reads a candidate and its baseline from the same batches; the search for weak slices does so too
     numbering.py  numbers the table's rows, so that they keep their numbers when they are dropped or reordered
     cells.py      turns a cell of any type into short JSON data

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..engine.reader import CheckedBatch, Reader
 from ..models.stored_outputs import ScoredSource, StoredOutputs
@@ -17,7 +17,8 @@ BASELINE = 1
 _COPY_BATCH_ROWS = 2**18
 
 
-class EvaluatedModel(NamedTuple):
+@dataclass(frozen=True)
+class EvaluatedModel:
     """A model that has been evaluated, with what it takes to read its rows again."""
 
     table: Any

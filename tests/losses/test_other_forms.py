@@ -1,8 +1,10 @@
 """The rows behind a number for two models that are both run, and for the less usual forms of a task's outputs."""
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from tracked import new_store
 
 import mlflow_metricspec as ms
 from mlflow_metricspec.tracking import baselines
@@ -69,3 +71,18 @@ def test_scorecard_points_are_shown_as_given_beside_the_constant_baseline():
         [5],
         [1],
     ]
+
+
+def test_the_evaluator_takes_the_number_of_examples(tmp_path):
+    table = pd.DataFrame({"x": 0, "target": [1.0, 2, 3], "prediction": [1.0, 9, 4]})
+    config = {"spec": {"task": "regression", "metrics": ["mae"], "artifacts": []}, "examples": 2}
+    with new_store(tmp_path), mlflow.start_run() as run:
+        mlflow.models.evaluate(
+            data=table,
+            targets="target",
+            predictions="prediction",
+            model_type="regressor",
+            evaluators="metricspec",
+            evaluator_config=config,
+        )
+        assert [entry.row for entry in ms.load_result(run.info.run_id).examples.worst] == [2, 3]
