@@ -136,7 +136,8 @@ class CategoryBins:
     def assign(self, cells: Cells) -> BinAssignment:
         """Return the bin of each cell. Raises DataError for a list or a record."""
         codes, keys = self.reader.read(cells)
-        bin_by_key = {None: len(self.names) - 1, **{key: index for index, key in enumerate(self.name_by_key)}}
+        bin_by_key: dict[str | None, int] = {key: index for index, key in enumerate(self.name_by_key)}
+        bin_by_key[None] = len(self.names) - 1
         key_hashes = hash_texts(pa.array([key or "" for key in keys], pa.large_string()))
         other_bins = len(self.name_by_key) + (key_hashes % np.uint64(max(self.shared_bins, 1))).astype(np.int16)
         bins = np.array([bin_by_key.get(key, other) for key, other in zip(keys, other_bins.tolist(), strict=True)])

@@ -228,11 +228,11 @@ class _CategorySurvey(Summary):
             some_cluster = np.zeros(len(keys), np.uint64)
             some_cluster[codes] = batch.clusters
             has_others = np.bincount(codes, batch.clusters != some_cluster[codes], minlength=len(keys)) > 0
-            only_clusters = np.where(has_others, None, some_cluster.astype(object)).tolist()
+            pairs = zip(some_cluster.tolist(), has_others.tolist(), strict=True)
+            only_clusters = [None if is_shared else cluster for cluster, is_shared in pairs]
 
         survey = cls({}, 0.0)
-        for key, *facts in zip(keys, rows.tolist(), weights.tolist(), only_clusters, strict=True):
-            category = _Category(*facts)
+        for key, category in zip(keys, map(_Category, rows.tolist(), weights.tolist(), only_clusters), strict=True):
             if key is not None and category.rows:
                 survey.total_weight += category.weight
                 survey._add(key, category)

@@ -191,7 +191,7 @@ def _compare(reference: _Noise, sample: _Noise) -> PsiEstimate:
     hidden_psi = (terms + spread * (reference.shares + sample.shares)).sum(axis=-1, where=is_empty)
 
     # Without drift the PSI is a sum of chi-squares, weighted by this matrix's eigenvalues (Satterthwaite).
-    covariance = (reference.covariance + sample.covariance) * _outer(is_used)
+    covariance = (reference.covariance + sample.covariance) * _outer(is_used.astype(np.float64))
     least_bias = 1 / reference.size + 1 / sample.size  # one degree of freedom
     bias = np.maximum(np.trace(covariance, axis1=-2, axis2=-1), least_bias)
     scale_without_drift = np.maximum((covariance**2).sum(axis=(-2, -1)) / bias, least_bias)

@@ -128,6 +128,7 @@ class MultilabelDecoder(Decoder):
             usages = self._list_in_label_order(self.prediction_columns, usage)
             read = partial(read_predicted_labels, self.set_reader, self.prediction_columns)
         else:
+            assert self.threshold is not None  # `prepare` sets it if there are only scores
             usages = score_usages
             read = partial(read_labels_at_threshold, self.labels, self.threshold, self.are_scores_logits)
         return outputs | {"prediction": WatchedOutput(usages, "categories", read)}

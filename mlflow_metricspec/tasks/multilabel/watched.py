@@ -41,7 +41,7 @@ def read_labels_at_threshold(
 ) -> WatchedValues:
     """Return the labels whose scores reach the threshold."""
     scores = read_score_matrix(columns)
-    is_missing = np.isnan(scores).any(axis=1)
+    is_missing = np.asarray(np.isnan(scores).any(axis=1))
     if scores.shape[1] != len(labels) and not is_missing.all():
         raise columns[0].make_error(is_missing.argmin(), f"which is not a score for each of {len(labels):,} labels.")
     if are_logits:
