@@ -28,7 +28,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -196,13 +196,14 @@ WATCHERS: dict[str, Callable[[Path], Alerts]] = {
 
 
 def work(library: str, folders: Sequence[Path]) -> None:
-    """In a library's own process: watch each year, and print the alerts, the time and the memory as JSON."""
+    """In a library's own process: watch each year, and print the alerts, the last one's time and the memory."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    import_module(library)
-    start = time.perf_counter()
-    alerts = [WATCHERS[library](folder) for folder in folders]
-    seconds = time.perf_counter() - start
+    alerts = []
+    for folder in folders:
+        start = time.perf_counter()
+        alerts.append(WATCHERS[library](folder))
+        seconds = time.perf_counter() - start
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     title = TITLES[library] if library == OURS else f"{TITLES[library]} {metadata.version(library)}"
     print(json.dumps({"title": title, "alerts": alerts, "seconds": seconds, "megabytes": int(kilobytes) * 1024 / 1e6}))
@@ -262,12 +263,14 @@ def describe_delays(alerts_by_year: Sequence[Alerts], names: Sequence[str]) -> t
 
 def compare_speed(pythons: dict[str, str], year: Year, folder: Path) -> bool:
     """Print each library's time and memory for one year, and return whether ours meets its targets."""
+    # A tiny year goes first, so that no library is timed while it imports its parts.
+    warm_up = Year(1_000, 5_000, year.features, weeks=2).write(folder / "warm-up", seed=0)
     files = year.write(folder / "speed", seed=0)
     title = f"{year.weeks} weeks of {year.rows:,} rows and {year.features} features"
     print_row(title, "Time", "Times ours", "Peak memory", header=True)
     outcomes = {}
     for library, python in pythons.items():
-        outcomes[library] = outcome = run_worker(library, python, [files])
+        outcomes[library] = outcome = run_worker(library, python, [warm_up, files])
         ratio = outcome["seconds"] / outcomes[OURS]["seconds"]
         print_row(outcome["title"], f"{outcome['seconds']:.3g} s", f"{ratio:.3g}×", f"{outcome['megabytes']:,.0f} MB")
     ours = outcomes.pop(OURS)
