@@ -76,7 +76,7 @@ def take_census(executor: Executor, reader: Reader, time_column: str, period: Pe
     cut = Periods(period, DateOrderEvidence.from_cells(dates, period).infer_order(time_column, period))
     codes, names = cut.assign(dates)
     period_by_text = {text: names[code] for text, code in zip(counts.locations, codes.tolist(), strict=True)}
-    totals = {name: np.zeros(len(PeriodSize._fields), np.int64) for name in _list_periods(dates, period_by_text, cut)}
+    totals = {name: np.zeros(len(PeriodSize()), np.int64) for name in _list_periods(dates, period_by_text, cut)}
     for text, name in period_by_text.items():
         totals[str(name)] += counts.sizes[text]
     return Census(cut, {name: PeriodSize(*total.tolist()) for name, total in totals.items()}, counts.absent_groups)
