@@ -4,6 +4,7 @@ A first scan (a pass over the rows) reads each column as numbers or dates, if it
 the other columns, and of those with only a few different numbers.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import DataError
-from ..core.labels import natural_sort_key, to_label_key
+from ..core.errors import DataError, quote_values
+from ..core.labels import MISSING_NUMBER_PATTERN, natural_sort_key, to_label_key
 from ..core.rows import Array, Floats
 from ..core.statistic import Summary
 from ..engine.executors import Executor
@@ -47,6 +48,8 @@ _COMMON_SHARE = 0.01  # beside a long tail, a category needs this share for a bi
 _COMMON_UNITS = 10  # and so many rows or clusters
 _MAX_SHARED_BINS = 10
 _MAX_CATEGORY_LENGTH = 100
+_MAX_CODES_BESIDE_WORDS = 50  # more different numbers are amounts, among which a word is a slip
+_MAX_STRAY_SHARE = 0.1  # of the different values
 _ID_DISTINCT_SHARE = 0.9  # of the rows
 _MIN_ROWS_OF_IDS = 20
 _ROWS_CHECKED_FOR_IDS = 100_000
@@ -84,6 +87,7 @@ def choose_bins(executor: Executor, table: WatchedTable, features: Collection[st
     for name, summary in summarize_columns(executor, table, counters).items():
         categories = cast(_CategorySurvey, summary)
         if name in features:
+            categories.refuse_words_among_numbers(name)
             categories.refuse_ids_and_free_text(name)
         bins[name] = categories.make_bins(readers[name])
     return {name: bins[name] for name in table.watched}
@@ -245,6 +249,17 @@ class _CategorySurvey(Summary):
         self.total_weight += other.total_weight
         self.is_truncated |= other.is_truncated
         self._truncate()
+
+    def refuse_words_among_numbers(self, name: str) -> None:
+        """Raise DataError if only a few stray cells keep the feature `name` from being a column of amounts."""
+        keys = [key for key in self.categories if not re.fullmatch(MISSING_NUMBER_PATTERN, key.strip())]
+        words = [key for key in keys if not re.match(_NUMBER_TEXT, key.strip())]
+        has_codes = any(word.isdigit() for word in words)  # such as the postcode 02134
+        if len(keys) > _MAX_CODES_BESIDE_WORDS and 0 < len(words) <= _MAX_STRAY_SHARE * len(keys) and not has_codes:
+            raise DataError(
+                f"Column {name!r} of `monitor.drift` holds numbers, but also {quote_values(words)}. Correct those "
+                "cells, or leave them empty. If the numbers are codes, put a letter before each."
+            )
 
     def refuse_ids_and_free_text(self, name: str) -> None:
         """Raise DataError if the feature `name` has no categories that come up again."""

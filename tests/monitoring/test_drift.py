@@ -362,6 +362,7 @@ def test_a_reference_too_large_to_hold_still_has_bins_of_a_tenth(random, tmp_pat
         (np.arange(200) * 5.0, "is an id: its whole numbers run on"),
         (np.arange(200) + 2**62, "is an id"),
         ([str(number) for number in range(200)], "is an id: its whole numbers run on"),
+        ([*map(str, np.linspace(0, 1, 199)), "#DIV/0!"], "holds numbers, but also '#DIV/0!'"),
         (["word " * 30, "short"] * 100, "holds free text"),
         ([[1, 2]] * 200, "must hold a single value in each cell"),
         ([{"a": 1}] * 200, "must hold a single value in each cell"),
