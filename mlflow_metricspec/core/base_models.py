@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, Strin
 # This does not use `Field(min_length=1)`, through which pydantic 2.10 leaks one field's default to the next.
 NonEmptyText = Annotated[str, StringConstraints(min_length=1)]
 
+HOLDS_ARRAYS = ConfigDict(arbitrary_types_allowed=True)
+"""The config of a dataclass that has NumPy arrays, and that pydantic stores as part of a record."""
+
 
 class SpecPart(BaseModel):
     """An immutable part of a spec. Its fields are the keys that a user may write, and any other key is an error."""

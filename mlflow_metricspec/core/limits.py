@@ -36,3 +36,15 @@ TUNING_CALLS = 400_000_000  # rows times distinct scores, for a metric that is c
 EXACT_VALUES = 16_000_000  # scores or errors that are held for exact ranks and medians when the data is streamed
 CHECKED_IDS = 2_000_000  # ids that are checked for duplicates; of more, a random subset is checked
 LINE_CHARACTERS = 16_000_000  # characters in one line or cell of a text file
+
+# Examples
+EXAMPLES = 1_000  # entries in one list
+EXAMPLE_COLUMNS = 50
+SLICE_EXAMPLES = 5_000  # entries of one kind of list, in all failing slices together
+CELL_CHARACTERS = 500  # characters of a text that is stored with an example
+CELL_ITEMS = 30  # items of a list that is stored with an example
+
+# Monitoring
+DRIFT_CATEGORIES = 100_000  # different values in the reference of a watched column of categories
+DRIFT_BINS = 200  # categories that have a bin each
+ESTIMATED_CLASSES = 100  # classes or labels for which metrics are estimated from the scores alone

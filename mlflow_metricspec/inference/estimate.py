@@ -9,6 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from pydantic import with_config
+
+from ..core.base_models import HOLDS_ARRAYS
 from ..core.rows import Floats
 from ..result.resamples import IntervalEnd
 
@@ -37,11 +40,13 @@ class Margin(NamedTuple):
     above: float
 
 
+@with_config(HOLDS_ARRAYS)
 @dataclass(frozen=True)
 class Estimate:
     """A point estimate with its confidence interval. `low` and `high` are None if it has no interval.
 
-    It has `deviations` if it was bootstrapped, and `by_fold` if it comes from a cross-validation.
+    It has `deviations` if it was bootstrapped, and `by_fold` if it comes from a cross-validation. The run of a
+    watch stores estimates under the names of these fields, so none can be renamed.
     """
 
     point: float

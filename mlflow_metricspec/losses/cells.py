@@ -9,12 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..core import limits
 from ..table.arrow import decode_array
-
-MAX_TEXT_LENGTH = 500
-"""How many characters a stored text has at most, including the mark that it was cut."""
-MAX_LIST_LENGTH = 30
-"""How many items of a list, or fields of a record, are stored."""
 
 _MAX_JSON_LENGTH = 2000  # of a list or record as a whole
 _CUT_MARK = "…"
@@ -42,24 +38,26 @@ def to_json_cell(value: Any) -> Any:
     if isinstance(value, list | tuple | dict):
         return _shorten_container(value)
     if isinstance(value, bytes):
-        return _cut_text(value[: 4 * MAX_TEXT_LENGTH + 1].decode(errors="backslashreplace"))  # 4 bytes to a character
+        return _cut_text(
+            value[: 4 * limits.CELL_CHARACTERS + 1].decode(errors="backslashreplace")
+        )  # 4 bytes to a character
     return _cut_text(value.isoformat() if isinstance(value, date | time) else str(value))
 
 
 def _shorten_container(container: list[Any] | tuple[Any, ...] | dict[Any, Any]) -> Any:
     """Return the first items of a list or record or, if those are still long, the start of their JSON text."""
-    is_cut = len(container) > MAX_LIST_LENGTH
+    is_cut = len(container) > limits.CELL_ITEMS
     shortened: Any
     if isinstance(container, dict):
-        fields = list(container.items())[:MAX_LIST_LENGTH]
+        fields = list(container.items())[: limits.CELL_ITEMS]
         shortened = {_cut_text(str(name)): to_json_cell(item) for name, item in fields}
         shortened |= {_CUT_MARK: None} if is_cut else {}
     else:
-        shortened = [to_json_cell(item) for item in container[:MAX_LIST_LENGTH]]
+        shortened = [to_json_cell(item) for item in container[: limits.CELL_ITEMS]]
         shortened += [_CUT_MARK] if is_cut else []
     text = json.dumps(shortened, ensure_ascii=False)
     return shortened if len(text) <= _MAX_JSON_LENGTH else _cut_text(text)
 
 
 def _cut_text(text: str) -> str:
-    return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + _CUT_MARK
+    return text if len(text) <= limits.CELL_CHARACTERS else text[: limits.CELL_CHARACTERS - 1] + _CUT_MARK

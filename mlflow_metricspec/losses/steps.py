@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from ..core import limits
 from ..core.errors import DataError, PluginError
 from ..engine.executors import Executor, make_executor
 from ..engine.preparation import prescan_table
@@ -41,8 +42,6 @@ from .units import KEY_COLUMN
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_EXAMPLES_IN_SLICES = 5000
-"""How many entries each kind of list has at most in all slices together. With many slices, each list is shorter."""
 
 _POOLED_UNITS = ("series", "question")  # a ranking's decoder has already made one row of each query
 
@@ -121,7 +120,7 @@ def _scan_for_examples(spec: Spec, settings: ExampleSettings | None, models: Seq
         listed_loss=listed_loss,
         lists_counted_changes=not (settings and settings.metric),
         top=top,
-        top_in_slice=min(top, max(MAX_EXAMPLES_IN_SLICES // max(len(failing_slices), 1), 1)),
+        top_in_slice=min(top, max(limits.SLICE_EXAMPLES // max(len(failing_slices), 1), 1)),
         slice_keys=frozenset(failing_slices),
         shown_models=[ShownModel(model.conclusion, model.entries) for model in outputs],
         shown_columns=shown_columns,

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core import limits
 from ..core.errors import DataError, quote_values
 from ..core.labels import MISSING_NUMBER_PATTERN, natural_sort_key, to_label_key
 from ..core.rows import Array, Floats
@@ -35,11 +36,6 @@ from .drift_bins import (
     read_numbers,
 )
 from .drift_scan import ColumnBatch, WatchedTable, summarize_columns
-
-MAX_CATEGORIES = 100_000
-"""The most different values that a feature of categories may have in the reference."""
-MAX_CATEGORY_BINS = 200
-"""With more categories, only the common ones have a bin each."""
 
 _DECILES = np.arange(1, 10) / 10
 _FEW_NUMBERS = 12  # up to so many different numbers are categories, as the codes of months are
@@ -214,7 +210,7 @@ class _Category:
 
 @dataclass
 class _CategorySurvey(Summary):
-    """A column's categories by their keys. Past `MAX_CATEGORIES`, it keeps only the commonest."""
+    """A column's categories by their keys. Past `limits.DRIFT_CATEGORIES`, it keeps only the commonest."""
 
     categories: dict[str, _Category]
     total_weight: float
@@ -269,7 +265,9 @@ class _CategorySurvey(Summary):
                 f"{_MAX_CATEGORY_LENGTH} characters. Watch a column that is made from it, such as its length."
             )
         if self.is_truncated:
-            raise make_id_error(name, f"the reference has over {MAX_CATEGORIES:,} different values, which is the limit")
+            raise make_id_error(
+                name, f"the reference has over {limits.DRIFT_CATEGORIES:,} different values, which is the limit"
+            )
         rows = sum(category.rows for category in self.categories.values())
         if rows >= _MIN_ROWS_OF_IDS and len(self.categories) >= _ID_DISTINCT_SHARE * rows:
             cause = (
@@ -284,7 +282,7 @@ class _CategorySurvey(Summary):
         reader = replace(reader, keeps_zeros=keeps_zeros)
         names = sorted(self.categories, key=natural_sort_key)
         singleton_weights = self._list_singleton_weights()
-        if len(names) <= MAX_CATEGORY_BINS and len(singleton_weights) <= _MAX_SINGLETONS:
+        if len(names) <= limits.DRIFT_BINS and len(singleton_weights) <= _MAX_SINGLETONS:
             return CategoryBins(reader, {str(reader.to_key(name)): name for name in names})
 
         unit_weight = float(np.mean(singleton_weights)) if singleton_weights else 0.0
@@ -318,6 +316,8 @@ class _CategorySurvey(Summary):
             known.cluster = known.cluster if known.cluster == category.cluster else None
 
     def _truncate(self) -> None:
-        if len(self.categories) > MAX_CATEGORIES:
-            self.categories = dict(nlargest(MAX_CATEGORIES // 2, self.categories.items(), lambda item: item[1].weight))
+        if len(self.categories) > limits.DRIFT_CATEGORIES:
+            self.categories = dict(
+                nlargest(limits.DRIFT_CATEGORIES // 2, self.categories.items(), lambda item: item[1].weight)
+            )
             self.is_truncated = True

@@ -109,7 +109,7 @@ def _make_empty_period(name: str, watch: Watch) -> PeriodMeasurement:
 
 
 class _StoredHistory(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True, defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
     format: int
     measurements: Measurements

@@ -1,17 +1,22 @@
 """What reading the two tables yields: all that it takes to raise and end alarms, without any row.
 
-Each period's part stands by itself, so the periods of several calls can be put together.
+Each period's part stands by itself, so the periods of several calls can be put together. A run stores these classes, so
+their fields cannot be renamed: see history.py.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pydantic import with_config
+
+from ..core.base_models import HOLDS_ARRAYS
 from .alarms import MetricSample
 from .mix import PeriodMix
 from .psi import BinCounts
 from .records import Watch, WatchedPeriod
 
 
+@with_config(HOLDS_ARRAYS)
 @dataclass(frozen=True)
 class PeriodMeasurement:
     """What was measured in one period."""
@@ -27,6 +32,7 @@ class PeriodMeasurement:
     """With `adjust_for`, the groups that could not be compared. Its `values` are not kept, since `samples` has them."""
 
 
+@with_config(HOLDS_ARRAYS)
 @dataclass(frozen=True)
 class Measurements:
     """What was measured in the reference and in each period."""

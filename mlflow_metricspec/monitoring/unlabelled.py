@@ -15,6 +15,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from ..core import limits
 from ..core.metric import MetricEntry
 from ..core.rows import Array, Floats, Rows
 from ..core.statistic import Aggregator, ClassContrast, Statistic, Summary, SummaryList
@@ -31,9 +32,6 @@ from .calibration import Calibration, IsotonicCurve
 from .periods import measure_metrics_by_period
 from .tables import MonitoredTables, ScoredTable
 
-MAX_ESTIMATED_CLASSES = 100
-"""The work for each row grows with the square of the number of classes, so more classes get no estimate."""
-
 _SCORE_BINS = 2**14  # for all classes of one period together; fewer distinct scores stay exact
 _MIN_SCORE_BINS = 2**10
 _MIN_PROBABILITY = 1e-30  # since a row's weight must be above 0
@@ -45,7 +43,7 @@ def estimate_without_labels(tables: MonitoredTables) -> dict[str, dict[str, floa
     A period or a metric that has no estimate is absent. So the answer is empty unless the model gives class scores.
     """
     decoder = tables.data.reader.decoder
-    if not (decoder.has_scores and 0 < decoder.contrast.class_count <= MAX_ESTIMATED_CLASSES):
+    if not (decoder.has_scores and 0 < decoder.contrast.class_count <= limits.ESTIMATED_CLASSES):
         return {}
     entries = {key: entry for key, entry in tables.spec.metrics.items() if _can_be_estimated(entry, decoder)}
     if not entries:

@@ -85,7 +85,8 @@ def _list_briefly(lists: ExampleLists, losses: Losses) -> list[Block]:
     for name, examples in _iter_lists(lists):
         if name == "fixed":
             continue
-        table = _make_table(_Listed(name, examples[:_MAX_TERMINAL_ROWS]), losses)
+        shown = [example.with_fields(baseline_outputs={}) for example in examples[:_MAX_TERMINAL_ROWS]]  # for width
+        table = _make_table(_Listed(name, shown), losses)
         headings = [table.label_heading, *(heading.text for heading in table.headings)]
         lines = [[row.label, *(shorten(cell.text, _MAX_TERMINAL_WIDTH) for cell in row.cells)] for row in table.rows]
         blocks += [Heading(table.title), TextTable(headings, lines)]

@@ -30,16 +30,16 @@ def render_files(result: Result, run_name: str | None = None) -> dict[str, bytes
     """Return the contents of each of the report's files, by name. `run_name` is what the pictures call the model."""
     pictures = draw_pictures([result], run_name)
     files = {
-        RESULT_FILE: _encode(to_json(result)),
-        _SPEC_FILE: _encode(to_yaml(result.spec.definition)),
-        PAGE_FILE: _encode(make_page(result, pictures)),
+        RESULT_FILE: encode_text(to_json(result)),
+        _SPEC_FILE: encode_text(to_yaml(result.spec.definition)),
+        PAGE_FILE: encode_text(make_page(result, pictures)),
     }
     for chart_name in result.charts:
         files[_name_chart_file(result, chart_name, "csv")] = _render_csv(result, chart_name)
     for chart_name, png in pictures.items():
         files[_name_chart_file(result, chart_name, "png")] = png
     for name, text in render_example_tables(result).items():
-        files[name] = _encode(text)
+        files[name] = encode_text(text)
     return files
 
 
@@ -84,12 +84,12 @@ def _find_stale_files(folder: Path, new_files: FileContents) -> list[Path]:
     with suppress(OSError, MetricSpecError):  # there may be no earlier report, or a damaged one
         earlier_result = read_result(folder / RESULT_FILE)
         for name, text in render_example_tables(earlier_result).items():
-            if name in path_by_name and path_by_name[name].read_bytes() == _encode(text):
+            if name in path_by_name and path_by_name[name].read_bytes() == encode_text(text):
                 stale_paths.append(path_by_name[name])
         earlier_page = (folder / PAGE_FILE).read_bytes()
         for chart_name in earlier_result.charts:
             png_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "png"))
-            if png_path and _is_embedded(png_path.read_bytes(), earlier_page):
+            if png_path and is_embedded(png_path.read_bytes(), earlier_page):
                 stale_paths.append(png_path)
             csv_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "csv"))
             if csv_path and _have_same_lines(csv_path.read_bytes(), _render_csv(earlier_result, chart_name)):
@@ -97,7 +97,7 @@ def _find_stale_files(folder: Path, new_files: FileContents) -> list[Path]:
     return stale_paths
 
 
-def _is_embedded(png: bytes, page: bytes) -> bool:
+def is_embedded(png: bytes, page: bytes) -> bool:
     """Return whether the page shows this very picture."""
     return b'base64,%s"' % base64.b64encode(png) in page
 
@@ -121,7 +121,7 @@ def _render_csv(result: Result, chart_name: str) -> bytes:
     writer = csv.writer(text)
     writer.writerow(map(escape_csv_cell, columns.keys()))
     writer.writerows(map(escape_csv_cell, row) for row in zip_longest(*columns.values()))
-    return _encode(text.getvalue())
+    return encode_text(text.getvalue())
 
 
 def escape_csv_cell(cell: object) -> object:
@@ -131,6 +131,6 @@ def escape_csv_cell(cell: object) -> object:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def _encode(text: str) -> bytes:
+def encode_text(text: str) -> bytes:
     """Return the text as UTF-8. A user's text may hold lone surrogates, which UTF-8 lacks, so those are escaped."""
     return text.encode(errors="backslashreplace")

@@ -5,6 +5,7 @@ The examples themselves are found in the package `losses`.
 
 from pydantic import Field
 
+from ..core import limits
 from ..core.base_models import NonEmptyText, SpecPart
 from ..core.errors import describe_unknown_name, quote_values
 from ..core.metric import MetricEntries
@@ -12,19 +13,15 @@ from ..core.spec_nodes import SpecNode, SpecProblems
 from ..tasks.base import Task
 from ..tasks.units import find_loss_obstacle, list_metrics_with_losses
 
-MAX_EXAMPLES = 1000
-"""How many entries a list of examples may have."""
-MAX_EXAMPLE_COLUMNS = 50
-
 
 class ExampleSettings(SpecPart):
     """Which of the worst rows, and of those that changed most, to store with the result."""
 
     metric: str | None = None
     """The key of the metric that gives each row its loss. None takes the task's natural loss."""
-    top: int = Field(default=20, ge=1, le=MAX_EXAMPLES)
+    top: int = Field(default=20, ge=1, le=limits.EXAMPLES)
     """How many entries each list has at most."""
-    columns: tuple[NonEmptyText, ...] = Field(default=(), max_length=MAX_EXAMPLE_COLUMNS)
+    columns: tuple[NonEmptyText, ...] = Field(default=(), max_length=limits.EXAMPLE_COLUMNS)
     """The columns of the data to store with each entry."""
 
 

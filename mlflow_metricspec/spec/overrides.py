@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core import limits
 from ..core.errors import SpecError, quote_value, quote_values
 from ..core.spec_nodes import SpecProblems, build_node_tree
 from ..result.settings import SpecInfo
 from ..table.columns import Columns
 from .draft import SpecDraft
-from .examples import MAX_EXAMPLES, ExampleSettings, explain_missing_loss
+from .examples import ExampleSettings, explain_missing_loss
 from .model import Spec, build_task
 
 _STEP_LIMIT = 2**62
@@ -84,9 +85,9 @@ class Overrides:
         """Return the settings of the examples to store, with this call's number of them; or None to store none."""
         if self.examples is None:
             return spec.examples
-        if not (_is_number(self.examples, Integral) and 0 <= self.examples <= MAX_EXAMPLES):
+        if not (_is_number(self.examples, Integral) and 0 <= self.examples <= limits.EXAMPLES):
             raise SpecError(
-                f"`examples` is a whole number from 0 to {MAX_EXAMPLES:,} here, not {quote_value(self.examples)}. "
+                f"`examples` is a whole number from 0 to {limits.EXAMPLES:,} here, not {quote_value(self.examples)}. "
                 "Their `metric` and `columns` are the spec's to name."
             )
         if self.examples == 0:

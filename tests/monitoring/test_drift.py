@@ -10,7 +10,6 @@ from monitored import open_tables
 import mlflow_metricspec as ms
 from mlflow_metricspec.core import limits
 from mlflow_metricspec.engine import scan
-from mlflow_metricspec.monitoring import drift_survey
 from mlflow_metricspec.monitoring.drift import measure_drift
 
 WEEK, NEXT_WEEK = "2026-W02", "2026-W03"
@@ -380,7 +379,7 @@ def test_amounts_in_whole_numbers_are_no_ids(random, rows):
 
 
 def test_a_feature_past_the_limit_of_categories_is_refused(monkeypatch):
-    monkeypatch.setattr(drift_survey, "MAX_CATEGORIES", 10)
+    monkeypatch.setattr(limits, "DRIFT_CATEGORIES", 10)
     with pytest.raises(ms.DataError, match="over 10 different values, which is the limit"):
         measure(list("abcdefghijk") * 20, ["a"])
 

@@ -98,7 +98,7 @@ def test_an_older_export_does_not_take_back_labels_or_rows(client, year, caplog)
     year.watch(log=True)
     older = year.data[year.data["scored_at"] < "2026-03-05"]
     watch = year.watch(older.assign(target=older["target"].mask(older["week"].between(5, 7))), log=True)
-    assert "more labels than this data for '2026-W07', '2026-W08' and '2026-W09'" in caplog.text
+    assert "more labels than this data for '2026-W07', '2026-W08', '2026-W09'" in caplog.text
     assert_same_outcome(watch, year.watch())
 
 

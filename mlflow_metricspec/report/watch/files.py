@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ...monitoring.records import WATCH_FILE, Watch
 from ...result.disk import FileContents, write_all_or_none
-from ..files import _encode, _is_embedded, escape_csv_cell
+from ..files import encode_text, escape_csv_cell, is_embedded
 from .figures import ChartKey, draw_pictures
 from .reports import make_chat_message, make_page
 
@@ -27,10 +27,10 @@ def render_watch_files(watch: Watch) -> dict[str, bytes]:
     """Return the contents of each of a watch's files, by name."""
     pictures = draw_pictures(watch)
     files = {
-        WATCH_FILE: _encode(watch.to_json()),
-        WATCH_PAGE_FILE: _encode(make_page(watch, pictures)),
-        _MESSAGE_FILE: _encode(make_chat_message(watch)),
-        _PERIODS_FILE: _encode(_render_csv(watch)),
+        WATCH_FILE: encode_text(watch.to_json()),
+        WATCH_PAGE_FILE: encode_text(make_page(watch, pictures)),
+        _MESSAGE_FILE: encode_text(make_chat_message(watch)),
+        _PERIODS_FILE: encode_text(_render_csv(watch)),
     }
     for key, picture in pictures.items():
         files[_name_picture_file(key, taken_names=files)] = picture.png
@@ -46,7 +46,7 @@ def replace_watch_files(folder: Path, files: FileContents) -> None:
     with suppress(OSError):  # there may be no earlier page
         earlier_page = (folder / WATCH_PAGE_FILE).read_bytes()
         paths = [path for path in folder.glob(f"{_PICTURE_PREFIX}.*.png") if path.name not in files]
-        stale_paths = [path for path in paths if _is_embedded(path.read_bytes(), earlier_page)]  # not the user's own
+        stale_paths = [path for path in paths if is_embedded(path.read_bytes(), earlier_page)]  # not the user's own
     write_all_or_none(folder, files)
     for path in stale_paths:
         with suppress(OSError):
