@@ -249,3 +249,9 @@ def test_a_registry_that_searches_only_by_run_still_gives_the_tag(store, workspa
     mlflow.set_registry_uri("databricks://prod")
     result = ms.compute(SPEC, DATA, store[1]["pyfunc"])
     assert (result.threshold, codes(result)) == (0.8, [])
+
+
+def test_a_watch_uses_the_threshold_in_the_versions_tag(store):
+    spec = SPEC | {"monitor": {"time": "at", "period": "day"}}
+    watch = ms.monitor(spec, DATA.assign(at="2026-01-05"), DATA, model=store[1]["alias"])
+    assert (watch.threshold, watch.periods[0].metrics["recall"].value) == (0.8, pytest.approx(RECALL_AT_TAG))
