@@ -5,6 +5,7 @@
     units.py      divides a batch into units, and lines up the candidate's with the baseline's
     joint.py      reads a candidate and its baseline from the same batches; the search for weak slices does so too
     numbering.py  numbers the table's rows, so that they keep their numbers when they are dropped or reordered
+    spooling.py   gathers the samples of each question through temporary files, if a table streams
     cells.py      turns a cell of any type into short JSON data
 
 A *unit* is a row, a query, a series or a question, and its *loss* is higher when the model served it worse. Each task

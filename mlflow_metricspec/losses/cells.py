@@ -38,9 +38,8 @@ def to_json_cell(value: Any) -> Any:
     if isinstance(value, list | tuple | dict):
         return _shorten_container(value)
     if isinstance(value, bytes):
-        return _cut_text(
-            value[: 4 * limits.CELL_CHARACTERS + 1].decode(errors="backslashreplace")
-        )  # 4 bytes to a character
+        first_bytes = value[: 4 * limits.CELL_CHARACTERS + 1]  # up to 4 bytes to a character
+        return _cut_text(first_bytes.decode(errors="backslashreplace"))
     return _cut_text(value.isoformat() if isinstance(value, date | time) else str(value))
 
 

@@ -14,7 +14,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..core.rows import Array
 from ..core.statistic import Summary
@@ -47,6 +46,17 @@ def read_places(batch: Batch, indexes: Array) -> Array:
     places = np.full(len(indexes), NO_PLACE)
     places[has_row] = np.asarray(batch.columns[PLACE_COLUMN])[indexes[has_row]]
     return places
+
+
+def find_first_place(batch: Batch) -> int:
+    """Return the lowest place of a batch's rows, or `NO_PLACE` if it has a column of places and no row."""
+    if PLACE_COLUMN not in batch.columns:
+        return batch.start
+    return int(_get_all_places(batch).min(initial=NO_PLACE))
+
+
+def _get_all_places(batch: Batch) -> Array:
+    return np.asarray(batch.columns[PLACE_COLUMN].cast(pa.int64()))  # the column of an empty batch may have no type
 
 
 @dataclass(frozen=True)
@@ -85,8 +95,11 @@ class PartitionSizes(Summary):
         """Count the rows of one batch, including those that the evaluation leaves out."""
         if PLACE_COLUMN not in batch.columns:
             return cls(Counter({0: len(batch)}))
-        partitions = pc.shift_right(batch.columns[PLACE_COLUMN].cast(pa.int64()), _OFFSET_BITS)
-        return cls(Counter({entry["values"]: entry["counts"] for entry in partitions.value_counts().to_pylist()}))
+        places = _get_all_places(batch)
+        if places.max(initial=0) < 2**_OFFSET_BITS:  # all are in the first partition
+            return cls(Counter({0: len(batch)}))
+        partitions, sizes = np.unique(places >> _OFFSET_BITS, return_counts=True)
+        return cls(Counter(dict(zip(partitions.tolist(), sizes.tolist(), strict=True))))
 
     def merge(self, other: Self) -> None:
         self.rows_by_partition.update(other.rows_by_partition)

@@ -3,7 +3,9 @@
 `ExampleScan` keeps only counts and a few units, however many rows there are. `LossTableScan` keeps every unit's losses.
 """
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Self
@@ -16,6 +18,7 @@ from ..core.statistic import Summary, SummaryList
 from ..engine.scan import ALL_ROWS, GroupKey, GroupState, Scan, ScanState
 from ..engine.slicing import Slicer, to_slice_keys
 from ..plugins.registry import PluginErrorContext
+from ..result.examples import Unit
 from ..statistics.extremes import Highest, Ranked, find_highest
 from ..table.batch import Batch
 from ..table.cells import cell_to_text
@@ -29,22 +32,24 @@ from .units import ModelUnits, PairedUnits, add_keys
 Entry = dict[str, Any]
 """The fields of an `Example` other than its `row`, which is known only after the scan."""
 
+_POOLED_UNITS = ("series", "question")  # a ranking's decoder has already made one row of each query
+
 
 @dataclass(frozen=True, kw_only=True)
 class _UnitScan(Scan):
     """The base class of both scans. Its `reader` only says which columns to load, and how to cut the batches."""
 
     units: Units
-    pools_rows: bool
-    """Whether a unit is several of the rows that a reader gives, as a series is."""
+    unit: Unit
     model_readers: Sequence[ModelReader]
     error_context: PluginErrorContext
     """Names the plugin in the error, if the loss is a plugin's and fails."""
 
     def read_units(self, batch: Batch) -> PairedUnits | None:
         """Return both models' units in a batch, or None if the candidate has none."""
-        keyed_batch = add_keys(batch, self.pools_rows)
-        models = [ModelUnits.from_checked(reader.read(keyed_batch), self.pools_rows) for reader in self.model_readers]
+        keyed_batch = add_keys(batch, groups_are_units=self.unit != "row")
+        pools_rows = self.unit in _POOLED_UNITS
+        models = [ModelUnits.from_checked(reader.read(keyed_batch), pools_rows) for reader in self.model_readers]
         return None if models[CANDIDATE] is None else PairedUnits(batch, models)
 
     def read_ids(self, candidate: ModelUnits, unit_indexes: Array) -> pa.Array:
@@ -90,8 +95,8 @@ class ExampleScan(_UnitScan):
     shown_models: Sequence[ShownModel]
     shown_columns: Mapping[str, str]
     """For each column to store with an entry, by its name in the spec, its name in the table."""
-    floors: dict[GroupKey, list[float | None]] = field(default_factory=dict)
-    """The `Highest.floor` of each list so far, which `merge` fills in. It spares making entries that cannot get in."""
+    lists_so_far: dict[GroupKey, list[Highest[Entry]]] = field(default_factory=dict)
+    """The lists of the earlier batches, which `merge` fills in. They spare making entries that cannot get in."""
 
     def summarize(self, batch: Batch) -> ScanState:
         groups = {}
@@ -110,7 +115,7 @@ class ExampleScan(_UnitScan):
         for key in merged_keys:
             lists = state.groups[key].summaries[0]
             if isinstance(lists, SummaryList):  # on Spark, another scan may be fetching them
-                self.floors[key] = [highest.floor for highest in lists.parts]
+                self.lists_so_far[key] = [copy(highest) for highest in lists.parts]
         return state
 
     def _summarize_units(self, key: GroupKey, paired: PairedUnits | None) -> tuple[SummaryList, ChangeCounts]:
@@ -140,7 +145,8 @@ class ExampleScan(_UnitScan):
             # Beside a baseline that has labels and no scores, the candidate's loss alone orders the changes.
             rises = losses if baseline_losses is None else losses - baseline_losses
             orders += [(rises, changes.is_worse), (-rises, changes.is_better)]
-        for highest, (values, among), floor in zip(lists, orders, self.floors.get(key, [None] * 3), strict=False):
+        for highest, earlier, (values, among) in zip(lists, self.lists_so_far.get(key, lists), orders, strict=False):
+            floor = _find_floor(earlier, paired.first_place)
             chosen = find_highest(values, top, among, paired.get_places, floor)
             if len(chosen):
                 entries = self._make_entries(paired, chosen, losses, baseline_losses)
@@ -202,6 +208,13 @@ class ExampleScan(_UnitScan):
             for key, (start, end) in zip(keys, pairwise(bounds), strict=True)
             if start < end and key in self.slice_keys
         }
+
+
+def _find_floor(earlier: Highest[Entry], first_place: int) -> float | None:
+    """Return the lowest value with which a unit at `first_place` or later can get into a list, or None if any can."""
+    if earlier.floor is None or first_place <= earlier.ranked[-1].tie_breaker:
+        return earlier.floor
+    return math.nextafter(earlier.floor, math.inf)  # a tie goes to the earlier row, and the losses of labels all tie
 
 
 def _to_json_outputs(description: Description) -> dict[str, Any]:

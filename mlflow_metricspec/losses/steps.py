@@ -37,13 +37,12 @@ from ..tasks.units import MeasuredOutputs, NamedLoss, ShownModel, Units
 from .joint import BASELINE, CANDIDATE, EvaluatedModel, join_tables
 from .numbering import PLACE_COLUMN, PartitionSizes, add_places
 from .scans import ExampleScan, LossTableScan
+from .spooling import SpoolingExecutor
 from .units import KEY_COLUMN
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-_POOLED_UNITS = ("series", "question")  # a ranking's decoder has already made one row of each query
 
 _log = logging.getLogger(__name__)
 
@@ -234,7 +233,9 @@ def _prepare_scan(
     reader = readers[CANDIDATE]
     row_grouping = units.get_row_grouping(reader.decoder, reader.binding.id)
     extra_columns = list(shown_columns or ())
-    if shown_columns is not None and (row_grouping or is_spark(table)):
+    # Rows that only this scan gathers into groups must not make it load a table that the evaluation streamed.
+    may_spool = bool(row_grouping and not reader.decoder.row_grouping and not is_spark(table) and not table.in_memory)
+    if may_spool or (shown_columns is not None and (row_grouping or is_spark(table))):
         table = add_places(table)
         extra_columns.append(PLACE_COLUMN)
 
@@ -254,11 +255,12 @@ def _prepare_scan(
         "reader": loading_reader,
         "jobs": {},
         "units": units,
-        "pools_rows": _get_unit(candidate) in _POOLED_UNITS,
+        "unit": _get_unit(candidate),
         "model_readers": model_readers,
         "error_context": error_context,
     }
-    return make_executor(table, candidate.task.auxiliary), scan_fields
+    executor = SpoolingExecutor(table) if may_spool else make_executor(table, candidate.task.auxiliary)
+    return executor, scan_fields
 
 
 def _number_lists(lists: Any, sizes: PartitionSizes) -> dict[str, Any]:

@@ -21,15 +21,14 @@ from ..table.cells import Cells
 from ..table.row_groups import concat_ranges, sizes_to_bounds
 from ..tasks.units import NamedLoss
 from .joint import BASELINE, CANDIDATE
-from .numbering import read_places
+from .numbering import find_first_place, read_places
 
 KEY_COLUMN = "the first row of the unit"
 
 
-def add_keys(batch: Batch, pools_rows: bool) -> Batch:
-    """Return the batch with the column `KEY_COLUMN`. With `pools_rows`, each of its row groups is one unit."""
-    if pools_rows:
-        assert batch.group_bounds is not None
+def add_keys(batch: Batch, groups_are_units: bool) -> Batch:
+    """Return the batch with the column `KEY_COLUMN`. A batch without row groups has a unit in each row."""
+    if groups_are_units and batch.group_bounds is not None:
         keys = np.repeat(batch.group_bounds[:-1].astype(np.int32), np.diff(batch.group_bounds))
     else:
         keys = np.arange(len(batch), dtype=np.int32)
@@ -125,6 +124,11 @@ class PairedUnits:
         indexes = np.full(len(keys), -1)
         indexes[in_candidate] = in_baseline
         return indexes
+
+    @cached_property
+    def first_place(self) -> int:
+        """A place in the table before which none of the units starts."""
+        return find_first_place(self.batch)
 
     def compute_losses(self, loss: NamedLoss) -> tuple[Array, Array | None]:
         """Return the candidate's loss of each of its units, and the baseline's if it has any. NaN stands for none."""

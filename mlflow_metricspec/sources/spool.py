@@ -109,7 +109,7 @@ class Spool:
         self._first_batch: int | None = None  # the number of the first batch that has rows
         self._pending: list[pa.Table] = []  # copies of small batches that have one schema and are not yet written
         self._pending_rows = self._pending_bytes = 0
-        with _explain_disk_errors():
+        with explain_disk_errors():
             self._file = tempfile.TemporaryFile(prefix="metricspec-")  # noqa: SIM115
         self.remove: Callable[[], object] = weakref.finalize(self, _close, self._file)
         try:
@@ -203,7 +203,7 @@ class Spool:
         if self._pending and not table.schema.equals(self._pending[0].schema):
             self._write_pending()
         # This makes a copy, as it must: the user's loop may fill the same buffer with its next batch.
-        serialized = _serialize(table)
+        serialized = serialize_table(table)
         self._pending.append(pa.ipc.open_stream(serialized).read_all())
         self._pending_rows += len(table)
         self._pending_bytes += serialized.size
@@ -219,8 +219,8 @@ class Spool:
         self._pending = []
         self._pending_rows = self._pending_bytes = 0
         for name, values in zip(table.column_names, table.columns, strict=True):
-            serialized = _serialize(pa.table({name: concat_columns(name, values.chunks)}))
-            with _explain_disk_errors():
+            serialized = serialize_table(pa.table({name: concat_columns(name, values.chunks)}))
+            with explain_disk_errors():
                 self._columns[name].spans.append((self._file.tell(), serialized.size))
                 self._file.write(serialized)
                 self._file.flush()
@@ -247,7 +247,8 @@ class Spool:
             ) from error
 
 
-def _serialize(table: pa.Table) -> pa.Buffer:
+def serialize_table(table: pa.Table) -> pa.Buffer:
+    """Return a copy of the table as an Arrow stream."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -268,7 +269,8 @@ def _close(file: IO[bytes]) -> None:
 
 
 @contextmanager
-def _explain_disk_errors() -> Iterator[None]:
+def explain_disk_errors() -> Iterator[None]:
+    """Turn a failure to write a temporary file into a DataError that says what to do."""
     try:
         yield
     except OSError as error:

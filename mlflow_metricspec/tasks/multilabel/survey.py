@@ -9,6 +9,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from ...core import limits
 from ...core.errors import DataError, quote_value, quote_values
 from ...core.labels import fold_label, natural_sort_key
@@ -37,7 +39,8 @@ class ColumnSurvey(Summary):
     def from_lists(cls, lists: LabelLists) -> Self:
         """Return the survey of one batch."""
         repeat_error = lists.make_repeat_error()
-        return cls(set(lists.texts), set(lists.lengths.tolist()), str(repeat_error) if repeat_error else None)
+        lengths = np.flatnonzero(np.bincount(lists.lengths))
+        return cls(set(lists.texts), set(lengths.tolist()), str(repeat_error) if repeat_error else None)
 
     def merge(self, other: Self) -> None:
         self.texts |= other.texts
