@@ -9,9 +9,12 @@ Each peer needs an environment of its own, whose interpreter the options name. B
 
 Every library does the same job: each week's accuracy and ROC AUC, the drift of the score and of every feature, and
 alerts on all of these. The peers use their default methods and thresholds, and their alerts on a metric count only if
-it got worse. We use the default alarms on the metrics, and `psi_above: 0.1`. We also compute intervals and estimates
-without labels, which the peers are spared. Each library runs in a new process. Its time includes reading the files,
-but not its imports. Its memory is the peak of the whole process, as Linux reports it.
+it got worse. We use the default alarms on the metrics, and `psi_above: 0.1`. We always estimate both metrics
+without labels too, so NannyML does the same with its CBPE, which is about a quarter of its time. Evidently has no such
+estimate. We bootstrap an interval for each metric, where NannyML has a formula's standard error and Evidently nothing.
+
+Each library runs in a new process. Its time includes reading the files, but not its imports. Its memory is the peak of
+the whole process, as Linux reports it.
 Each part takes about ten minutes, most of them Evidently's.
 """
 
@@ -147,16 +150,14 @@ def watch_with_nannyml(folder: Path) -> Alerts:
     numbers, categories = list_features(folder)
     reference, data = (pd.read_parquet(folder / f"{name}.parquet") for name in ("reference", "data"))
     by_week = {"timestamp_column_name": "time", "chunk_period": "W"}
-    performance = nannyml.PerformanceCalculator(
-        metrics=METRICS,
-        y_true="target",
-        y_pred="prediction",
-        y_pred_proba="score",
-        problem_type="classification_binary",
-        **by_week,
-    )
+    roles = {"y_true": "target", "y_pred": "prediction", "y_pred_proba": "score"}
+    task = {"metrics": METRICS, "problem_type": "classification_binary", **roles, **by_week}
+    performance = nannyml.PerformanceCalculator(**task)
     values = performance.fit(reference).calculate(data).filter(period="analysis").to_df()
     alerts = {name: np.flatnonzero(values[name, "value"] < values[name, "lower_threshold"]) for name in METRICS}
+
+    # Given the targets, its estimator would compute the real metrics a second time. No alert rests on an estimate.
+    nannyml.CBPE(**task).fit(reference).estimate(data.drop(columns="target"))
 
     columns = ["score", *numbers, *categories]
     drift = nannyml.UnivariateDriftCalculator(column_names=columns, treat_as_categorical=categories, **by_week)

@@ -33,12 +33,14 @@ from .reader import Reader
 from .resampling import assign_date_buckets
 from .slicing import SliceTexts, to_slice_keys
 
+CACHED_ROWS = 2**17
+"""The arrays of so many rows stay in the processor's cache. With fewer, threads queue for the GIL."""
+
 _USUAL_BATCH_ROWS = 2**18
 _LARGE_BATCH_ROWS = 2**20
 _MIN_BATCH_ROWS = 1024
 _MAX_BATCH_CELLS = 2**23  # rows times columns
 _SPARSE_ROW_CELLS = 128  # what a row's lists of labels are taken to amount to
-_BLOCK_ROWS = 2**17  # the arrays of so many rows stay in the processor's cache; with fewer, threads queue for the GIL
 # The range of the number of bins for each distribution, once there are too many values to hold them all.
 _MIN_BINS = 2**12
 _MAX_BINS = 2**19
@@ -279,7 +281,7 @@ def summarize_rows(jobs: Sequence[AggregationJob], rows: Rows) -> list[Summary]:
     if not jobs:
         return []
     # Rows with a task's details belong to queries or series, which must not be cut apart.
-    block_rows = _BLOCK_ROWS if rows.detail is None else max(len(rows), 1)
+    block_rows = CACHED_ROWS if rows.detail is None else max(len(rows), 1)
     thresholds = {job.threshold for job in jobs}
     summaries: list[Summary] = []
     for start in range(0, len(rows), block_rows):

@@ -47,9 +47,11 @@ class IsotonicCurve(NamedTuple):
         distinct = find_run_starts(corner_scores)
         return cls(corner_scores[distinct], np.repeat(rates, 2)[distinct])
 
-    def predict(self, scores: Array) -> Floats:
-        """Return the probability for each score."""
-        return np.asarray(np.interp(scores, self.scores, self.probabilities))
+    def predict(self, scores: Array, order: Array) -> Floats:
+        """Return the probability for each score. `order` sorts the scores, which makes this several times faster."""
+        probabilities = np.empty(len(scores))
+        probabilities[order] = np.interp(scores[order], self.scores, self.probabilities)
+        return probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +65,21 @@ class Calibration:
 
     def compute_probabilities(self, rows: Rows) -> Floats:
         """Return the probability of each class in each row, with the shape (classes, rows)."""
+        order = rows.compute_once(argsort_scores)
         if rows.given_score.ndim == 1:
-            positive = self.curves[0].predict(rows.given_score)
+            positive = self.curves[0].predict(rows.given_score, order)
             return np.stack([1 - positive, positive])
-        columns = zip(self.curves, rows.given_score.T, strict=True)
-        probabilities = np.stack([curve.predict(scores) for curve, scores in columns])
+        probabilities = np.stack(list(map(IsotonicCurve.predict, self.curves, rows.given_score.T, order)))
         if self.class_shares is None:
             return probabilities
         # If the scores rule out every class, they say nothing.
         probabilities[:, ~probabilities.any(axis=0)] = self.class_shares[:, None]
         return np.asarray(probabilities / probabilities.sum(axis=0))
+
+
+def argsort_scores(rows: Rows) -> Array:
+    """Return the order that sorts the scores, with the shape (rows,), or (classes, rows) if each class has scores."""
+    return np.argsort(rows.given_score.T)
 
 
 def _get_weights(values: SortedValues) -> Floats:

@@ -22,7 +22,7 @@ from ..core.statistic import Summary
 from ..engine.executors import Executor, run_scan
 from ..engine.missing_values import find_rows_without_output, find_unlabelled_rows
 from ..engine.reader import Reader
-from ..engine.scan import ALL_ROWS, GroupState, Scan, ScanState
+from ..engine.scan import ALL_ROWS, CACHED_ROWS, GroupState, Scan, ScanState
 from ..engine.slicing import Periods, Slicer
 from ..table.batch import Batch
 from ..table.cells import BatchCells, Cells, cell_to_text
@@ -145,6 +145,10 @@ class _CensusScan(Scan):
 
     time_column: str
     period: Period
+
+    @property
+    def batch_rows(self) -> int:
+        return min(super().batch_rows, CACHED_ROWS)  # since a date, unlike a slice, has hardly any fixed cost
 
     @property
     def counts_row_groups(self) -> bool:

@@ -67,9 +67,10 @@ class NumberBins:
         numbers = cast_thresholds(dtype, numbers)
         # For so few edges, a comparison with each is several times faster than a binary search.
         codes = np.isnan(numbers).view(np.uint8) * np.uint8(len(self.edges) + 1)
-        for edge in self.edges:
+        thresholds = cast_thresholds(dtype, np.array([edge.value for edge in self.edges]))
+        for edge, threshold in zip(self.edges, thresholds, strict=True):
             compare = np.greater if edge.is_above_value else np.greater_equal
-            codes += compare(numbers, cast_thresholds(dtype, edge.value)).view(np.uint8)
+            codes += compare(numbers, threshold).view(np.uint8)
         return BinAssignment(codes)
 
     @cached_property

@@ -16,7 +16,7 @@ from ..core.statistic import Summary
 from ..engine.binding import ColumnBinding
 from ..engine.executors import Executor
 from ..engine.reader import Reader
-from ..engine.scan import ALL_ROWS, GroupState, Scan, ScanState
+from ..engine.scan import ALL_ROWS, CACHED_ROWS, GroupState, Scan, ScanState
 from ..engine.slicing import Slicer
 from ..table.batch import Batch, ColumnUsage
 from ..table.cells import BatchCells, Cells
@@ -208,6 +208,10 @@ class _ColumnScan(Scan):
 
     table: WatchedTable
     summarizers: Mapping[str, Callable[[ColumnBatch], Summary]]
+
+    @property
+    def batch_rows(self) -> int:
+        return min(super().batch_rows, CACHED_ROWS)  # since each column is passed over many times
 
     def summarize(self, batch: Batch) -> ScanState:
         with np.errstate(all="ignore"):

@@ -24,11 +24,11 @@ from ..engine.reader import Reader, SelectedRows
 from ..engine.resampling import SampleSizeAggregator
 from ..engine.scan import ALL_ROWS, AggregationJob, GroupState, Scan, ScanState, summarize_rows
 from ..statistics.counts import ClassCounts, Support
-from ..statistics.distribution import Distribution
+from ..statistics.distribution import Distribution, SortedValues
 from ..statistics.roc_curve import ScoreAggregator
 from ..table.batch import Batch
 from ..tasks.decoder import Decoder
-from .calibration import Calibration, IsotonicCurve
+from .calibration import Calibration, IsotonicCurve, argsort_scores
 from .periods import measure_metrics_by_period
 from .tables import MonitoredTables, ScoredTable
 
@@ -242,22 +242,23 @@ def _expect_scores(rows: Rows, weights: Floats, probabilities: Floats, contrast:
     The scores are binned at once, so that the memory does not grow with the rows.
     """
     is_binary = rows.given_score.ndim == 1
-    positives, negatives = [], []
+    max_bins = max(_SCORE_BINS // (1 if is_binary else contrast.class_count), _MIN_SCORE_BINS)
+    orders = rows.compute_once(argsort_scores)
+    positives, negatives = Distribution([]), Distribution([])
     for class_index in range(contrast.class_count) if contrast.positive is None else [contrast.positive]:
-        scores = rows.given_score if is_binary else rows.given_score[:, class_index]
+        order = orders if is_binary else orders[class_index]
+        scores = (rows.given_score if is_binary else rows.given_score[:, class_index])[order]
         positive = probabilities[class_index]
         negative = 1 - positive if contrast.negative is None else probabilities[contrast.negative]
-        positives.append(_drop_weightless(scores, weights * positive))
-        negatives.append(_drop_weightless(scores, weights * negative))
-    distributions = [Distribution(positives), Distribution(negatives)]
-    for distribution in distributions:
-        distribution.shrink(max(_SCORE_BINS // (1 if is_binary else contrast.class_count), _MIN_SCORE_BINS))
-    return SummaryList(distributions)
+        positives.add_bins(_merge_equal_scores(scores, (weights * positive)[order]), max_bins)
+        negatives.add_bins(_merge_equal_scores(scores, (weights * negative)[order]), max_bins)
+    return SummaryList([positives, negatives])
 
 
-def _drop_weightless(scores: Array, weights: Floats) -> tuple[Array, Floats | None]:
+def _merge_equal_scores(sorted_scores: Array, weights: Floats) -> SortedValues:
+    """Return the distinct scores that have any weight."""
     has_weight = weights > 0
-    return scores[has_weight], weights[has_weight]
+    return SortedValues(sorted_scores[has_weight], weights[has_weight]).merge_ties()
 
 
 def _expect_label_outcomes(rows: Rows, weights: Floats, probabilities: Floats) -> Rows:

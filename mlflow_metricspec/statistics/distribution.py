@@ -59,14 +59,14 @@ class Distribution(Summary):
         self.pieces += other.pieces
         self.unbinned_count += other.unbinned_count
         if other.bins is not None and other.max_bins is not None:
-            self._add_bins(other.bins, other.max_bins)
+            self.add_bins(other.bins, other.max_bins)
 
     def shrink(self, max_bins: int) -> None:
         """Replace the single values with up to `max_bins` bins. They stay exact if no more than that are distinct."""
         while self.pieces:
             chunk = self._pop_chunk()
             shift = _UNBINNED if self.bins is None else self.bins.shift
-            self._add_bins(sort_pieces(chunk).bin(shift), max_bins)
+            self.add_bins(sort_pieces(chunk).bin(shift), max_bins)
         self.unbinned_count = 0
 
     @property
@@ -90,7 +90,8 @@ class Distribution(Summary):
             size += len(values)
         return chunk
 
-    def _add_bins(self, bins: SortedValues, max_bins: int) -> None:
+    def add_bins(self, bins: SortedValues, max_bins: int) -> None:
+        """Add bins or distinct values, as `SortedValues.bin` gives them, and keep at most `max_bins` bins in all."""
         self.max_bins = min(max_bins, self.max_bins or max_bins)
         combined = bins if self.bins is None else self.bins.combine(bins)
         self.bins = combined.limit_bins(self.max_bins)
