@@ -203,7 +203,8 @@ def per_row(
 
     Returns:
         A pandas DataFrame in the data's order, with the columns `row` (counted from 1), `id`, `loss` and
-        `baseline_loss`. Rows that an evaluation leaves out are not in it. A loss that is undefined is NaN.
+        `baseline_loss`. Rows that an evaluation leaves out are not in it. A loss that is undefined is NaN. The
+        rows of a pandas DataFrame keep their index.
 
     Raises:
         SpecError: The spec is not valid, an argument does not suit it, or the metric has no value for a single row.

@@ -13,6 +13,7 @@ from ..spec import Spec
 from ..spec.examples import explain_missing_loss
 from ..spec.model import build_task, reduce_to_metrics
 from ..spec.overrides import Overrides
+from ..table.arrow import is_instance
 from ..table.columns import list_role_columns
 from ..tracking.baselines import ResultReference, StoredBaseline
 from .context import BaselineRunner, resolve_model
@@ -65,4 +66,8 @@ def compute_row_losses(
                 "Put its outputs into the data, and name them as column:NAME."
             )
     show_warnings(candidate.result)
-    return compute_loss_table(spec, metric_key, runner.list_models(candidate))
+    losses = compute_loss_table(spec, metric_key, runner.list_models(candidate))
+    unit = candidate.task.units.get_unit(candidate.reader.decoder, candidate.reader.binding.id)
+    if unit == "row" and is_instance(data, "pandas", "DataFrame"):
+        losses.index = data.index[losses["row"].to_numpy() - 1]  # pandas lines up an assigned column by its index
+    return losses

@@ -6,7 +6,8 @@ Lai, 1995). The periods are taken in order and none looks ahead, so appending pe
 docs/monitoring-method.md explains the method.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,8 +15,9 @@ import numpy as np
 from ..core.rows import Array, Floats
 from ..result.records import MetricInfo
 from .alarm_limits import AlarmBudget, compute_length_penalty, find_base_limit, list_window_lengths
+from .capped_evidence import CappedEvidence
 from .drift_evidence import DriftEvidence
-from .metric_evidence import MetricEvidence, MetricSample
+from .metric_evidence import MetricSample
 from .psi import BinCounts
 from .records import AlarmRule, RaisedAlarm
 
@@ -28,6 +30,7 @@ _DRIFT_CHANCE_SHARE = 0.4
 _RECOVERY_BASE_LIMIT = 1.2
 _MAX_REMAINDER = 2.0
 _MAX_REMAINDER_PER_GAIN = 1 / 3
+_MAX_UNSEEN_SHARE = 0.02  # of the reference; with many small groups, nearly every period lacks one
 
 
 class Evidence(Protocol):
@@ -56,12 +59,20 @@ class _Episode(NamedTuple):
     """The periods from `since` to the last one before the recovery began."""
 
 
+class _End(NamedTuple):
+    """The numbers of the period in which a recovery began, and of the one in which it was shown."""
+
+    recovered: int
+    shown: int
+
+
 def raise_metric_alarms(
     rule: AlarmRule,
     info: MetricInfo,
     reference: MetricSample,
     periods: Mapping[str, MetricSample | None],
     budget: AlarmBudget,
+    lacking_groups: Mapping[str, Mapping[str, float]] | None = None,
 ) -> list[RaisedAlarm]:
     """Return each time that the metric was shown to be worse than in the reference by more than `rule.worse_by`.
 
@@ -72,6 +83,7 @@ def raise_metric_alarms(
         periods: The metric in each period, by name and in order of time. A period that is None, or has no interval,
             neither raises nor ends an alarm. All estimates have the same bootstrap draws.
         budget: How rare false alarms must be.
+        lacking_groups: With `adjust_for`, by period, the reference's share of each group that the period lacks.
     """
     rebased = {name: sample.rebase(reference.estimate) for name, sample in periods.items() if sample}
     samples = {name: sample for name, sample in rebased.items() if sample.estimate.low is not None}
@@ -82,14 +94,15 @@ def raise_metric_alarms(
     # A metric that is best at some value can get worse on either side of it, and each side has half the chance.
     worse_signs = {"lower": [1], "higher": [-1], "zero": [1, -1]}[info.better]
     reference_sign = worse_signs[0] if info.better != "zero" or reference.estimate.point >= info.ideal else -1
+    make_evidence = partial(CappedEvidence, _orient(reference, reference_sign, info.ideal), margin=rule.worse_by or 0.0)
+    lacking = [(lacking_groups or {}).get(name, {}) for name in names]
+    chance = budget.chance_per_metric_alarm / len(worse_signs)
     alarms = []
     for sign in worse_signs:
-        evidence = MetricEvidence(
-            _orient(reference, reference_sign, info.ideal),
-            [_orient(sample, sign, info.ideal) for sample in samples.values()],
-            rule.worse_by or 0.0,
-        )
-        for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_metric_alarm / len(worse_signs)):
+        oriented = [_orient(sample, sign, info.ideal) for sample in samples.values()]
+        evidence = make_evidence(oriented)
+        find_end = partial(_find_end_in_same_groups, make_evidence, oriented, lacking)
+        for episode in _find_episodes(evidence, find_end, budget.horizon, chance):
             value = np.average(values[episode.bad_periods], weights=evidence.rows[episode.bad_periods])
             alarms.append(_make_record(rule, episode, names, float(value) - reference.estimate.point))
     return sorted(alarms, key=lambda alarm: names.index(alarm.raised))
@@ -113,7 +126,8 @@ def raise_drift_alarms(
     counts = list(counts_by_name.values())
     evidence = DriftEvidence(reference, counts, rule.psi_above or 0.0)
     alarms = []
-    for episode in _find_episodes(evidence, budget.horizon, budget.chance_per_drift_alarm * _DRIFT_CHANCE_SHARE):
+    chance = budget.chance_per_drift_alarm * _DRIFT_CHANCE_SHARE
+    for episode in _find_episodes(evidence, partial(_find_end, evidence), budget.horizon, chance):
         psi = evidence.estimate_windows(np.array([episode.since]), np.array([episode.bad_periods.stop])).psi[0]
         alarms.append(_make_record(rule, episode, list(counts_by_name), float(psi)))
     return alarms
@@ -125,21 +139,22 @@ def _orient(sample: MetricSample, sign: int, ideal: float) -> MetricSample:
     return MetricSample(sample.rows, estimate if sign > 0 else estimate.negate())
 
 
-def _find_episodes(evidence: Evidence, horizon: int, chance: float) -> Iterator[_Episode]:
-    """Yield each time that the alarm is raised, where `chance` is that of a false alarm in `horizon` periods."""
-    periods = len(evidence.rows)
+def _find_episodes(
+    evidence: Evidence, find_end: Callable[[int, int], _End | None], horizon: int, chance: float
+) -> Iterator[_Episode]:
+    """Yield each time that the alarm is raised, where `chance` is that of a false alarm in `horizon` periods.
+
+    `find_end` takes an alarm's `since` and `raised`.
+    """
     earliest = 0  # the first period that no earlier episode has used
     while (raised := _find_raise(evidence, earliest, horizon, chance)) is not None:
         since = _find_start(evidence, max(earliest, raised + 1 - horizon), raised + 1)
-        for ended in range(raised + 1, periods):
-            recovered = _find_recovery(evidence, since, raised, ended + 1)
-            if recovered is not None:
-                break
-        else:
-            yield _Episode(since, raised, None, slice(since, periods))
+        end = find_end(since, raised)
+        if end is None:
+            yield _Episode(since, raised, None, slice(since, len(evidence.rows)))
             return
-        yield _Episode(since, raised, ended, slice(since, recovered))
-        earliest = ended + 1
+        yield _Episode(since, raised, end.shown, slice(since, end.recovered))
+        earliest = end.shown + 1
 
 
 def _find_raise(evidence: Evidence, earliest: int, horizon: int, chance: float) -> int | None:
@@ -185,6 +200,36 @@ def _find_start(evidence: Evidence, earliest: int, stop: int) -> int:
     starts = np.arange(earliest, stop)
     z = evidence.compute_excess_z(earliest, starts, np.full_like(starts, stop))
     return earliest + int(np.argmax(np.where(z >= z.max() / 2, explained_squares, -1)))
+
+
+def _find_end(evidence: Evidence, since: int, raised: int) -> _End | None:
+    """Return where the first recovery after `raised` began and was shown, or None if there is none."""
+    for period in range(raised + 1, len(evidence.rows)):
+        recovered = _find_recovery(evidence, since, raised, period + 1)
+        if recovered is not None:
+            return _End(recovered, period)
+    return None
+
+
+def _find_end_in_same_groups(
+    make_evidence: Callable[[Sequence[MetricSample]], Evidence],
+    samples: Sequence[MetricSample],
+    lacking: Sequence[Mapping[str, float]],
+    since: int,
+    raised: int,
+) -> _End | None:
+    """Return what `_find_end` does, from only the periods that have the groups of those that raised the alarm.
+
+    A period that lacks the failing group, if only because its labels are late, would look like a recovery.
+    """
+    always_lacking = set.intersection(*(set(groups) for groups in lacking[since : raised + 1]))
+    chosen = list(range(since, raised + 1))
+    for period in range(raised + 1, len(samples)):
+        unseen_share = sum(share for group, share in lacking[period].items() if group not in always_lacking)
+        if unseen_share <= _MAX_UNSEEN_SHARE:
+            chosen.append(period)
+    end = _find_end(make_evidence([samples[period] for period in chosen]), 0, raised - since)
+    return end and _End(chosen[end.recovered], chosen[end.shown])
 
 
 def _find_recovery(evidence: Evidence, since: int, raised: int, stop: int) -> int | None:

@@ -13,6 +13,7 @@ from ..core.notices import Notice, NoticeKind
 from ..engine.notices import BINNED_RANKS, LONG_TAIL, MISSING_OUTPUTS, ROWS_LEFT_OUT, UNPAIRED_SPARK_ROWS
 from ..engine.profile import Profile
 from ..engine.slice_measurement import SliceMeasurement
+from ..inference.stored import MIN_CLUSTERS, has_too_few_clusters
 from ..table.batch import is_spark
 from ..tasks.notices import ABSENT_CLASS
 from . import notices
@@ -26,8 +27,8 @@ _MAX_LISTED = 5  # metrics, classes or columns, in a message
 _MESSAGE_BY_KIND = {
     MISSING_OUTPUTS: "In {periods}, `missing: drop` left out rows that lack the model's output, for {names}. A model "
     "looks better without its hard rows. Fill in what was served or, for a rating, state `missing_as`.",
-    notices.PERIODS_WITHOUT_VALUE: "In {periods}, the labels are too few or too much alike to give {names} a value "
-    "with an interval, which an alarm needs.",
+    notices.PERIODS_WITHOUT_VALUE: "In {periods}, the labels or the model's outputs are too few or too much alike to "
+    "give {names} a value with an interval, which an alarm needs.",
     ABSENT_CLASS: "In {periods}, no row has a certain class of the reference as its target: {names}.",
     notices.NEW_CLASS: "In {periods}, rows have a class that the reference lacks: {names}.",
     LONG_TAIL: "In {periods}, intervals may be too narrow: a few extreme rows decide {names}.",
@@ -50,6 +51,12 @@ def check_tables(tables: MonitoredTables, data_profile: Profile) -> Iterator[Not
         yield _as_note(notice)
     for notice in tables.reference_result.notices:
         yield _as_note(notice).with_fields(message=f"In the reference: {notice.message}")
+    [reference_size] = tables.reference_result.data.slices
+    if has_too_few_clusters(tables.reference_result, reference_size):
+        yield notices.FEW_REFERENCE_CLUSTERS.notice(
+            f"The reference has only {reference_size.units:,} effective clusters. With fewer than {MIN_CLUSTERS}, even "
+            "a collapse may raise no alarm. Use a reference with more, or a finer `intervals.cluster`."
+        )
     for notice in data_profile.make_counted_notices():
         yield _as_note(notice)
 

@@ -47,6 +47,12 @@ PERIODS_WITHOUT_VALUE = NoticeKind(
     situation="A metric has no value or no interval in some periods that have labels, as with a single class.",
     advice="Those periods do not feed its alarm. If they are many, choose a longer `monitor.period`.",
 )
+FEW_REFERENCE_CLUSTERS = NoticeKind(
+    code="few_reference_clusters",
+    effect="note",
+    situation="The reference of a watch has fewer than 10 effective clusters.",
+    advice="Even a collapse may then raise no alarm, and the headline says so. Use a reference with more clusters.",
+)
 NEW_CLASS = NoticeKind(
     code="new_class",
     effect="note",

@@ -22,6 +22,8 @@ _TABLE_FILE = "examples_{}.json"
 _MAX_TERMINAL_ROWS = 10
 _MAX_TERMINAL_WIDTH = 40  # of a cell
 _MAX_PAGE_SLICES = 20
+_MAX_UNSCROLLED_ROWS = 20
+_STORED_BASELINE_ADVICE = "To see what broke, the baseline must be a model or a column, since a run holds no rows."
 _NUMBER_COLUMNS = ("loss", "baseline_loss")
 _NUMBER_OR_NOTHING = re.compile(r"[-+\d.,e]{0,20}|undefined")
 
@@ -48,18 +50,27 @@ def build_examples_section(subject: Subject, layout: Layout) -> list[Section]:
         blocks = _list_in_full(result, result.losses, opens_first=layout.is_complete)
     else:
         blocks = _list_briefly(result.examples, result.losses)
+    if result.examples and _has_stored_baseline(result):
+        blocks.append(Paragraph(_STORED_BASELINE_ADVICE, "quiet"))
     title = subject.attribute_to_candidate("Examples") if layout.is_complete else ""
     return [Section("examples", title, blocks, link_text="Examples")] if blocks else []
 
 
 def _explain_how_to_get_examples(result: Result, layout: Layout) -> list[Block]:
-    """Return one line of advice. A brief report has it only where the reader is likely to want the rows."""
-    has_broken_rows = result.changes is not None and result.changes.worse > 0
-    if not (layout.is_complete or (has_broken_rows and result.verdict == "fail")):
+    """Return one line of advice. A brief report has it only after a failed gate against a baseline."""
+    may_have_broken = result.changes.worse > 0 if result.changes else _has_stored_baseline(result)
+    if not (layout.is_complete or (may_have_broken and result.verdict == "fail")):
         return []
     unit = result.losses.plural if result.losses else "rows"
-    wanted = f"the {unit} that broke, and the worst ones" if has_broken_rows else f"the {unit} with the highest loss"
-    return [Paragraph(f"To list {wanted}, evaluate with --examples 20, or examples=20 in Python.", "quiet")]
+    wanted = f"the {unit} that broke, and the worst ones" if may_have_broken else f"the {unit} with the highest loss"
+    advice = f"To list {wanted}, evaluate with --examples 20, or examples=20 in Python."
+    return [Paragraph(f"{advice} {_STORED_BASELINE_ADVICE}" if _has_stored_baseline(result) else advice, "quiet")]
+
+
+def _has_stored_baseline(result: Result) -> bool:
+    """Return whether the result was compared with a baseline on the same rows, whose outputs were not read."""
+    baseline = result.baseline
+    return baseline is not None and not baseline.other_rows and result.changes is None
 
 
 def _list_in_full(result: Result, losses: Losses, opens_first: bool) -> list[Block]:
@@ -126,7 +137,7 @@ def _make_table(listed: _Listed, losses: Losses) -> Table:
         Row("" if number is None else str(number), cells)
         for number, *cells in zip(row_numbers, *cells_by_column, strict=True)
     ]
-    return Table(_describe_list(listed, losses), "row", headings, rows, scrolls=True)
+    return Table(_describe_list(listed, losses), "row", headings, rows, scrolls=len(rows) > _MAX_UNSCROLLED_ROWS)
 
 
 def _make_heading(name: str, example: Example, losses: Losses) -> str:
@@ -175,12 +186,18 @@ def render_example_tables(result: Result) -> dict[str, str]:
 
 
 def _to_split_json(columns: dict[str, list[Any]]) -> str:
+    names: list[str] = []
+    for name in columns:
+        name = name.replace(".", "_")  # the artifact viewer takes a dot for a step into a record, and shows nothing
+        while name in names:
+            name += "_"
+        names.append(name)
     # The UI takes a mapping for an image or a trace, and loads what it names. So lists and mappings go in as text.
     rows = [
         [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in row]
         for row in zip(*columns.values(), strict=True)
     ]
-    return json.dumps({"columns": list(columns), "data": rows}, allow_nan=False)
+    return json.dumps({"columns": names, "data": rows}, allow_nan=False)
 
 
 def _collect_columns(

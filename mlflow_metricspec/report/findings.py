@@ -72,7 +72,8 @@ def describe_findings(result: Result) -> FindingsReport | None:
 
 
 def _write_headline(search: SearchRecord, findings: Sequence[Finding]) -> str:
-    outcome = format_count(len(findings), "weak slice") if findings else "No weak slice"
+    titles = {finding.title for finding in findings}  # a slice may be worse than both the rest and the baseline
+    outcome = format_count(len(titles), "weak slice") if findings else "No weak slice"
     searched = format_count(len(search.columns), "column")
     if len(search.columns) > 1:
         searched += " and their pairs"

@@ -29,7 +29,16 @@ def watch_with_more_labels():
     return case.watch(case.data[10:], labels=case.data[["id", "target"]])
 
 
+def watch_with_few_clusters():
+    case = simulate("binary", weeks=1)
+    case.spec["intervals"] = {"resamples": 200, "cluster": "shop"}
+    return case.watch(
+        case.data.assign(shop=case.data.id % 6), reference=case.reference.assign(shop=case.reference.id % 6)
+    )
+
+
 CASES = {
+    "few_reference_clusters": watch_with_few_clusters,
     "no_alarm_set": lambda: watch_with_last_week(settings={"alarms": []}),
     "alarm_without_evidence": lambda: watch_with_last_week(target=None),
     "periods_with_few_labels": lambda: watch_with_last_week(target=None),

@@ -80,7 +80,10 @@ TABLE_OPTIONS = "--labels --labels-option --history --history-option"
 TUNING_OPTIONS = "--threshold --tune-on --tune-on-option"
 COMMANDS = {
     "run": "spec data --model --baseline --unpaired --experiment --run-name --prefix --tracking-uri --no-log --output "
-    f"--format --plugin {READING_OPTIONS} {TABLE_OPTIONS} --column {TUNING_OPTIONS} --step",
+    f"--format --plugin {READING_OPTIONS} {TABLE_OPTIONS} --column {TUNING_OPTIONS} --examples --step",
+    "monitor": "spec data --reference --reference-option --model --experiment --run-name --run-id --tracking-uri "
+    f"--no-log --output --format --plugin {READING_OPTIONS} {TABLE_OPTIONS} --reference-labels "
+    "--reference-labels-option --reference-history --reference-history-option --column --threshold",
     "compare": "candidate references... --output --format --tracking-uri --plugin --by --unpaired",
     "rank": "spec data models... --by --baseline --experiment --tracking-uri --no-log --output --format --plugin "
     f"{READING_OPTIONS} {TABLE_OPTIONS} {TUNING_OPTIONS}",

@@ -96,7 +96,7 @@ def test_a_last_period_of_a_few_rows_is_not_judged_joins_no_line_and_ends_no_mov
     last.drift["income"] = last.drift["income"].with_fields(high=3.0)
     assert answers.describe_basis(watch) == (
         "Metrics were judged in 11 of 12 weeks, last in 2026-W11. "
-        "The labels of 2026-W12 are too few or too much alike to judge."
+        "In 2026-W12, the labels or the model's outputs are too few or too much alike to judge."
     )
     assert "income since 2026-W10" in answers.describe_moves(watch, list_moves(watch))
     [line] = find_lines(watch.figures()["metric.roc_auc"].axes[0], "Measured")

@@ -19,7 +19,7 @@ SPEC = {
     "metrics": ["mae"],
     "slices": {"region": {"min_rows": 0}},
     "gates": [{"metric": "mae", "each": "region", "at_most": 1, "judge": "point"}],
-    "examples": {"top": 2, "columns": ["text", "loss", "picture"]},
+    "examples": {"top": 2, "columns": ["text", "loss", "picture", "meta.src"]},
     "artifacts": [],
 }
 DATA = pd.DataFrame(
@@ -31,6 +31,7 @@ DATA = pd.DataFrame(
         "region": ["east", "west"] * 3,
         "text": ["one", HOSTILE, "three", "four", "five", "six"],
         "loss": range(6),
+        "meta.src": "web",
         "picture": [{"type": "image", "filepath": "roc.png"}] * 6,
     }
 )
@@ -50,6 +51,7 @@ def test_mlflow_loads_each_list_as_a_table_across_runs(client):
     first = client.load_table("0", "examples_broken.json", run_ids[:1]).iloc[0]
     expected = {"row": 4, "loss": 5, "baseline_loss": 0, "prediction": 5, "baseline_prediction": 0, "loss (data)": 3}
     assert first[list(expected)].to_dict() == expected
+    assert first["meta_src"] == "web"
     assert isinstance(first["picture"], str)  # or the UI would load the file that the cell names
     by_slice = client.load_table("0", "examples_slices.json", run_ids[:1])
     assert set(zip(by_slice["slice"], by_slice["list"], strict=True)) == {
@@ -85,6 +87,13 @@ def test_a_page_without_examples_says_how_to_get_them():
     files = render_files(ms.compute({**SPEC, "examples": None}, DATA, baseline="column:old"))
     assert "To list the rows that broke" in files["metricspec.html"].decode()
     assert not any(name.startswith("examples") for name in files)
+
+
+def test_a_stored_baseline_is_named_as_the_reason_for_no_broken_rows():
+    baseline = ms.compute(SPEC, DATA, columns={"prediction": "old"})
+    for spec in (SPEC, {**SPEC, "examples": None}):
+        page = render_files(ms.compute(spec, DATA, baseline=baseline))["metricspec.html"].decode()
+        assert "since a run holds no rows" in page
 
 
 def test_the_command_prints_the_examples_and_a_later_report_removes_their_files(tmp_path):

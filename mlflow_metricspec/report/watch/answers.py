@@ -4,11 +4,13 @@ They answer, in this order: is there an alarm, since when, is it the mix or the 
 A *judged* period is one whose labels suffice to feed an alarm on a metric.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from ...charts.wording import format_compact, format_count, format_number, format_percent, shorten
+from ...core.notices import NoticeKind
 from ...core.periods import period_name_to_date
 from ...engine.notices import MISSING_OUTPUTS
 from ...monitoring import notices
@@ -41,7 +43,7 @@ class Headline(NamedTuple):
 
 
 def write_headline(watch: Watch) -> Headline:
-    """Return the status. A quiet one is green only if every alarm that is set had something to judge."""
+    """Return the status. A quiet one is green only if nothing casts doubt on it."""
     active_alarms = list_active_alarms(watch)
     if active_alarms:
         first, *others = active_alarms
@@ -50,10 +52,49 @@ def write_headline(watch: Watch) -> Headline:
         return Headline(f"{opening}: {finding} since {first.since}", "fail")
     if not watch.rules:
         return Headline("No alarm is set", "inconclusive")
-    unjudged_metrics = [metric for metric in list_alarm_metrics(watch) if not list_judged_periods(watch, metric)]
-    if unjudged_metrics:
-        return Headline(f"No alarm, but {join_names(unjudged_metrics)} could not be judged yet", "inconclusive")
-    return Headline("No alarm", "pass")
+    doubt = _find_doubt(watch)
+    return Headline(f"No alarm, but {doubt}", "inconclusive") if doubt else Headline("No alarm", "pass")
+
+
+def _find_doubt(watch: Watch) -> str:
+    """Return a clause on why a quiet status may hide a broken model, or "" if there is no reason to think so."""
+    judged_by_metric = {metric: list_judged_periods(watch, metric) for metric in list_alarm_metrics(watch)}
+    never_judged = [metric for metric, periods in judged_by_metric.items() if not periods]
+    if never_judged:
+        return f"{join_names(never_judged)} could not be judged yet"
+    if not judged_by_metric:
+        return ""
+
+    latest = [period for period in watch.periods if _has_its_labels(watch, period)][-1]
+    unjudged = [metric for metric, periods in judged_by_metric.items() if periods[-1].period != latest.period]
+    if unjudged:
+        return f"{join_names(unjudged)} could not be judged in {latest.period}"
+    if _get_notice_message(watch, notices.FEW_REFERENCE_CLUSTERS):
+        return "the reference has too few clusters to prove a drop"
+    if _get_notice_message(watch, notices.NEW_GROUP):
+        fallen = [metric for metric in judged_by_metric if _is_surely_worse(watch, latest, metric)]
+        if fallen:
+            return f"{join_names(fallen)} is worse in {latest.period}, and no alarm covers the new groups"
+    return ""
+
+
+def _has_its_labels(watch: Watch, period: WatchedPeriod) -> bool:
+    return period.is_judged or (period.labelled > 0 and period.labelled >= watch.min_labelled * period.rows)
+
+
+def _is_surely_worse(watch: Watch, period: WatchedPeriod, metric: str) -> bool:
+    """Return whether the metric's whole interval in the period is worse than its whole interval in the reference."""
+    value, reference_ends = period.metrics[metric], watch.reference_info.intervals[metric]
+    if value.low is None or value.high is None or reference_ends is None:
+        return False
+    info = watch.metric_info[metric]
+    nearest_to_ideal = min(max(info.ideal, value.low), value.high)
+    best = max(map(info.signed_score, (value.low, nearest_to_ideal, value.high)))
+    return best < min(map(info.signed_score, reference_ends))
+
+
+def _get_notice_message(watch: Watch, kind: NoticeKind) -> str:
+    return next((notice.message for notice in watch.notices if notice.code == kind.code), "")
 
 
 def list_active_alarms(watch: Watch) -> list[RaisedAlarm]:
@@ -105,7 +146,7 @@ def describe_basis(watch: Watch) -> str:
     else:
         sentences = [f"Metrics were judged in {len(judged):,} of {total}, last in {judged[-1].period}."]
 
-    waiting = [period for period in watch.periods if period.rows and not period.is_judged]
+    waiting = [period for period in watch.periods if period.rows and not _has_its_labels(watch, period)]
     if waiting:
         verb = "waits" if len(waiting) == 1 else "wait"
         count = format_count(len(waiting), watch.period)
@@ -115,14 +156,27 @@ def describe_basis(watch: Watch) -> str:
         sentences.append(f"There are no {watch.row_nouns[1]} in {name_periods(watch, empty)}.")
 
     judged_names = {period.period for period in judged}
-    too_small = [period for period in watch.periods if period.is_judged and period.period not in judged_names]
-    if too_small:
-        sentences.append(f"The labels of {name_periods(watch, too_small)} are too few or too much alike to judge.")
+    labelled = [period for period in watch.periods if _has_its_labels(watch, period)]
+    periods_by_obstacle = defaultdict(list)
+    for period in labelled:
+        if period.period not in judged_names:
+            periods_by_obstacle[_explain_unjudged(watch, period)].append(period)
+    for obstacle, periods in periods_by_obstacle.items():
+        sentences.append(f"In {name_periods(watch, periods)}, {obstacle}.")
     count_by_metric = {metric: len(list_judged_periods(watch, metric)) for metric in list_alarm_metrics(watch)}
     fewer = [f"{_name(metric)} in {count:,}" for metric, count in count_by_metric.items() if count < len(judged)]
     if fewer:
         sentences.append(f"Some metrics were judged less often: {_join(fewer, _MAX_NAMES)}.")
     return " ".join(sentences)
+
+
+def _explain_unjudged(watch: Watch, period: WatchedPeriod) -> str:
+    """Return a clause on why a period that has its labels feeds no alarm on a metric."""
+    if not period.is_judged:
+        return f"too many {watch.row_nouns[1]} lack the model's output or another value"
+    if any(period.metrics[metric].low is not None for metric in list_alarm_metrics(watch)):
+        return f"too few {watch.row_nouns[1]} are in the reference's groups of {_name_groups(watch)}"
+    return "the labels or the model's outputs are too few or too much alike to judge"
 
 
 def describe_notices(watch: Watch) -> str:
@@ -208,6 +262,7 @@ def _explain_metric_alarm(watch: Watch, metric: str, alarm: RaisedAlarm) -> str:
 
 def _explain_harmless_change(watch: Watch) -> str:
     """Explain the first metric that the mix has moved by more than its noise, in the last period that was judged."""
+    new_groups = _get_notice_message(watch, notices.NEW_GROUP)
     for metric in list_metrics(watch):
         periods = _list_split_periods(watch.periods, metric)
         if not periods:
@@ -215,6 +270,8 @@ def _explain_harmless_change(watch: Watch) -> str:
         latest = periods[-1].metrics[metric]
         if latest.low is None or latest.high is None or latest.mix is None or latest.within is None:
             continue
+        if new_groups and _is_surely_worse(watch, periods[-1], metric):  # their effect counts as mix, harmless or not
+            return f"Not known. {new_groups}"
         if abs(latest.mix) > (latest.high - latest.low) / 2:
             return (
                 f"The mix of {_name_groups(watch)} has changed {_name(metric)} by {format_change(latest.mix, '+')} in "
