@@ -63,13 +63,13 @@ class ModelPredictions:
 
         `bin_edges` take the place of the data's own quantiles, for the slices that they name.
         """
-        result, reader, task_profile = measure_table(spec, self.table, self.task, edges=bin_edges)
+        result, reader, task_profile, executor = measure_table(spec, self.table, self.task, edges=bin_edges)
         columns = result.used.columns
         if self.from_model_run:  # its outputs are not columns of the user's data
             columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
         used = self.used.with_fields(columns=columns, bins=result.used.bins)
         result = result.with_fields(used=used, notices=[]).with_notices([*self.notices, *result.notices])
-        return EvaluatedModel(self.table, self.task, result, reader, task_profile)
+        return EvaluatedModel(self.table, self.task, result, reader, task_profile, executor)
 
     def assign_baseline_roles(self, column: str, spec: Spec) -> dict[str, str | None]:
         """Return the column of each output role for a baseline whose only output is `column`.

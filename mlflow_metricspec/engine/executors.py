@@ -48,6 +48,14 @@ def make_executor(data: Any, auxiliary: Any = None) -> Executor:
     return data if hasattr(data, "run") else LocalExecutor(data, auxiliary)
 
 
+def make_executor_like(executor: Executor, data: Any, auxiliary: Any = None) -> Executor:
+    """Return `make_executor` of a table with the same rows as that of `executor`, and perhaps further columns.
+
+    It need not find out again where each query or series has its rows.
+    """
+    return replace(executor, source=data) if isinstance(executor, LocalExecutor) else make_executor(data, auxiliary)
+
+
 def run_scan(executor: Executor, scan: Scan, needs_rows: bool = True) -> ScanState:
     """Scan every row, and return the merged state. With `needs_rows`, raise DataError if no row is left to evaluate."""
     try:

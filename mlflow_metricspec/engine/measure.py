@@ -50,6 +50,7 @@ class MeasuredTable(NamedTuple):
     reader: Reader
     task_profile: Any
     """What the decoder recorded of all rows, for `Decoder.conclude`."""
+    executor: Executor
 
 
 def measure(
@@ -89,7 +90,7 @@ def measure_table(
             "pairs only with one on the very same partitions."
         )
         result = result.with_notices([UNPAIRED_SPARK_ROWS.notice(message)])
-    return MeasuredTable(result, reader, profile.task_profile)
+    return MeasuredTable(result, reader, profile.task_profile, executor)
 
 
 def measure_constant_decisions(spec: Spec, data: Any, task: Task) -> dict[str, Result]:

@@ -208,7 +208,7 @@ class Reader:
             for amount in binding.amounts
         }
         amounts |= {name_gap_mask(name): is_gap for name, is_gap in gaps.items()}
-        cluster_hashes = None if binding.cluster is None else hashing.mix_in_place(cells[binding.cluster].hash_ids())
+        cluster_hashes = None if binding.cluster is None else self._hash_clusters(cells[binding.cluster])
         decoded = self.decoder.decode(batch_cells, self.profiling)
         profile.task_profile = decoded.profile
         profile.rows = len(batch_cells)
@@ -236,6 +236,14 @@ class Reader:
             if self.keeps_id_hashes:
                 rows = replace(rows, id_hashes=mixed_ids)
         return CheckedBatch(profile, rows.predict_at_threshold(self.decoder.threshold), cells, mixed_ids)
+
+    def _hash_clusters(self, clusters: Cells) -> Hashes | None:
+        """Return each row's scrambled hash, or None if this scan needs none. Raises MissingCellError for a gap."""
+        if self.profiling or self.assigns_buckets:
+            return hashing.mix_in_place(clusters.hash_ids())
+        if clusters.find_missing() is not None:  # every scan must leave out the same rows
+            raise MissingCellError
+        return None
 
     def _hash_rows(self, batch_cells: BatchCells, cluster_hashes: Hashes | None) -> _BatchHashes | None:
         """Return the rows' hashes, or None if this scan needs none. Raises MissingCellError if an id is empty."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..engine.executors import Executor
 from ..engine.reader import CheckedBatch, Reader
 from ..models.stored_outputs import ScoredSource, StoredOutputs
 from ..result.model import Result
@@ -30,6 +31,8 @@ class EvaluatedModel:
     """The reader that the evaluation used. It knows the classes, the threshold and the bins of the slices."""
     task_profile: Any
     """What the task's decoder recorded of all rows."""
+    executor: Executor
+    """The executor that the evaluation used. It knows where each query or series has its rows."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class ModelReader:
         """Return the model's checked rows, from a batch that may have other columns too."""
         columns = {name: batch.columns[self.column_aliases.get(name, name)] for name in self.reader.wanted_columns}
         return self.reader.read(replace(batch, columns=columns))
+
+
+def read_models(model_readers: Sequence[ModelReader], batch: Batch) -> list[CheckedBatch]:
+    """Return each model's checked rows in a batch. What they have in common, such as a history, is decoded once."""
+    shared_work: list[tuple[object, Any]] = []
+    auxiliary = None if batch.auxiliary is None else replace(batch.auxiliary, shared_work=[])
+    shared_batch = replace(batch, shared_work=shared_work, auxiliary=auxiliary)
+    checked_batches = [reader.read(shared_batch) for reader in model_readers]
+    shared_work.clear()  # it may refer to the batch, and a cycle would keep that in memory until a garbage collection
+    return checked_batches
 
 
 def join_tables(models: Sequence[EvaluatedModel], readers: Sequence[Reader]) -> tuple[Any, list[ModelReader]]:

@@ -25,7 +25,7 @@ from ..table.cells import cell_to_text
 from ..table.row_groups import sizes_to_bounds, stable_argsort
 from ..tasks.units import Description, NamedLoss, ShownModel, Units, find_changes
 from .cells import read_cells, to_json_cell
-from .joint import BASELINE, CANDIDATE, ModelReader
+from .joint import BASELINE, CANDIDATE, ModelReader, read_models
 from .numbering import PartitionSizes
 from .units import ModelUnits, PairedUnits, add_keys
 
@@ -48,8 +48,8 @@ class _UnitScan(Scan):
     def read_units(self, batch: Batch) -> PairedUnits | None:
         """Return both models' units in a batch, or None if the candidate has none."""
         keyed_batch = add_keys(batch, groups_are_units=self.unit != "row")
-        pools_rows = self.unit in _POOLED_UNITS
-        models = [ModelUnits.from_checked(reader.read(keyed_batch), pools_rows) for reader in self.model_readers]
+        checked_batches = read_models(self.model_readers, keyed_batch)
+        models = [ModelUnits.from_checked(checked, self.unit in _POOLED_UNITS) for checked in checked_batches]
         return None if models[CANDIDATE] is None else PairedUnits(batch, models)
 
     def read_ids(self, candidate: ModelUnits, unit_indexes: Array) -> pa.Array:

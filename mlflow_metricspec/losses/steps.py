@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from ..core import limits
 from ..core.errors import DataError, PluginError
-from ..engine.executors import Executor, make_executor
+from ..engine.executors import Executor, make_executor, make_executor_like
 from ..engine.preparation import prescan_table
 from ..engine.scan import ALL_ROWS, GroupKey
 from ..engine.slicing import to_slice_keys
@@ -259,8 +259,9 @@ def _prepare_scan(
         "model_readers": model_readers,
         "error_context": error_context,
     }
-    executor = SpoolingExecutor(table) if may_spool else make_executor(table, candidate.task.auxiliary)
-    return executor, scan_fields
+    if may_spool:
+        return SpoolingExecutor(table), scan_fields
+    return make_executor_like(candidate.executor, table, candidate.task.auxiliary), scan_fields
 
 
 def _number_lists(lists: Any, sizes: PartitionSizes) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
 import pyarrow as pa
 
@@ -44,6 +44,8 @@ LiteralTexts = Collection[str] | Literal["verbatim"]
 
 FeatureColumns = Sequence[str] | Mapping[str, LiteralTexts | None]
 """The names of a model's input columns. In a mapping, each column whose value is not None must stay text."""
+
+_Value = TypeVar("_Value")
 
 _MAX_BATCH_BYTES = 2**26  # so a wide table gives batches of fewer rows than were asked for
 _MAX_STRING_BYTES = 2**31  # in one array of Arrow's plain string type
@@ -115,10 +117,26 @@ class Batch:
     """What the task has worked out for each row from its row group."""
     row_numbers: Array | None = None
     """A different integer for each row. If the table has no ids, these stand in for them, and not the positions."""
+    shared_work: list[tuple[object, Any]] | None = None
+    """Set if two models read this batch: each key of `compute_once` so far, with its value."""
 
     def __len__(self) -> int:
         first_column = next(iter(self.columns.values()))
         return len(first_column)
+
+    def compute_once(self, key: object, compute: Callable[[], _Value]) -> _Value:
+        """Return `compute()`, or what it gave for an equal `key` when another model read this batch.
+
+        `compute` must read no model's outputs, `key` must hold all its settings, and nobody may change its value.
+        """
+        if self.shared_work is None:
+            return compute()
+        for known_key, known_value in self.shared_work:
+            if known_key == key:
+                return cast(_Value, known_value)
+        value = compute()
+        self.shared_work.append((key, value))
+        return value
 
     def take(self, rows: Array) -> Batch:
         """Return a batch of the rows at these indexes. It has only their columns and locations."""

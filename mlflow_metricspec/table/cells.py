@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,8 @@ from ..core.rows import Array, Floats, as_read_only
 from .arrow import decode_array, is_period_type, is_text_type
 from .batch import Batch, Locator, locate_in_subset
 from .hashing import Hashes, hash_integers, hash_positions, hash_texts
+
+_Value = TypeVar("_Value")
 
 _MAX_ID_DIGITS = 18  # an integer with more may not fit an int64, and is hashed as text
 _INTEGER_ID = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
@@ -264,6 +266,10 @@ class BatchCells:
     def filter(self, mask: Array) -> BatchCells:
         """Return the rows for which `mask`, with one entry for each remaining row, is true."""
         return BatchCells(self.batch, np.flatnonzero(mask) if self.kept_rows is None else self.kept_rows[mask])
+
+    def compute_once(self, key: object, compute: Callable[[], _Value]) -> _Value:
+        """Return `Batch.compute_once` for work on the remaining rows. It is shared only if no row was left out."""
+        return self.batch.compute_once(key, compute) if self.kept_rows is None else compute()
 
     def hash_positions(self) -> Hashes:
         """Return a hash of each remaining row's position in the table, which stands in for an id if there is none."""

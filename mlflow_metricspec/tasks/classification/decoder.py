@@ -13,6 +13,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -208,7 +209,9 @@ class LabelDecoder(Decoder):
     ) -> tuple[Factorization, list[str]]:
         """Return the factorized column, and the spelling of each code that occurs. Record these in the profile."""
         max_spellings = 2 * self.classes.max_classes  # several spellings may be one label
-        factorization = batch_cells.cells[column].factorize(max_spellings)
+        factorize = partial(batch_cells.cells[column].factorize, max_spellings)
+        is_target = column == self.target
+        factorization = batch_cells.compute_once((column, max_spellings), factorize) if is_target else factorize()
         if factorization is None:
             raise self.classes.make_too_many_labels_error(column)
         values = [factorization.values[code] for code in factorization.first_rows]
@@ -222,7 +225,7 @@ class LabelDecoder(Decoder):
             first_rows = batch_cells.kept_rows[first_rows]
         label_column = LabelColumn(
             name=column,
-            is_prediction=column != self.target,
+            is_prediction=not is_target,
             is_text=isinstance(values[0], str),
             batch_start=batch.start,
             locate=batch.column_locators.get(column, batch.locate),

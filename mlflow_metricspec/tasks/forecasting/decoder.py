@@ -147,28 +147,29 @@ class ForecastDecoder(NumberDecoder):
         tables = [(batch, self.columns.series)]
         if self.history_columns and batch.auxiliary is not None:
             tables.append((batch.auxiliary, self.history_columns.series))
-        refuse_twins(tables)
+        batch.compute_once((refuse_twins, self.columns, self.history_columns), partial(refuse_twins, tables))
         if not len(batch):
             return GatheredBatch(batch)
+        settings = (self.columns, self.history_columns, self.season, self.scales_from_first_sale)
         try:
-            forecasts, detail = gather_forecasts(
-                batch, self.columns, self.history_columns, self.season, self.scales_from_first_sale
-            )
+            forecasts, detail = batch.compute_once(settings, partial(gather_forecasts, batch, *settings))
         except DataError as error:
             if self.has_implied_cutoff and "cutoff" in str(error).casefold():
                 advice = "holds no cutoffs of a backtest, state `columns: {cutoff: null}`"
                 error.args = (f"{error} If column {self.columns.cutoff!r} {advice}.",)
             raise
 
+        # `forecasts.batch` may have the outputs of the model that read this batch before.
+        sorted_batch = batch if forecasts.row_order is None else batch.take(forecasts.row_order)
         columns = {
-            **forecasts.batch.columns,
-            ROW_ID_COLUMN: forecasts.compute_row_ids(),
+            **sorted_batch.columns,
+            ROW_ID_COLUMN: forecasts.row_ids,
             SERIES_COLUMN: forecasts.compute_series_ids(),
         }
         if HORIZON_COLUMN in self.derived_columns:
             columns[HORIZON_COLUMN] = pa.array(detail.horizon)
-        gathered = replace(forecasts.batch, columns=columns, detail=detail)
-        return GatheredBatch(gathered, self._count_notice_cases(forecasts, detail))
+        gathered = replace(sorted_batch, columns=columns, detail=detail)
+        return GatheredBatch(gathered, self._count_notice_cases(forecasts, detail, BatchCells(sorted_batch)))
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
         decoded = super().decode(batch_cells, profiling)
@@ -197,7 +198,7 @@ class ForecastDecoder(NumberDecoder):
         return DecodedBatch(rows, decoded.target_fingerprint_values, auxiliary_fingerprint_values=history_fingerprint)
 
     def _count_notice_cases(
-        self, forecasts: ForecastBatch, detail: ForecastDetail
+        self, forecasts: ForecastBatch, detail: ForecastDetail, batch_cells: BatchCells
     ) -> dict[CountedNotice, CountedCases]:
         """Return each notice that the batch gives cause for, with the forecasts or rows that do."""
         cases = {}
@@ -217,7 +218,7 @@ class ForecastDecoder(NumberDecoder):
         if self.skips_unscaled:
             count(_SKIPPED, histories.series, ~(histories.scale > 0))  # true for NaN too
 
-        quantiles = self.quantile_columns.read(forecasts.cells, allows_missing=True)
+        quantiles = self.quantile_columns.read(batch_cells.cells, allows_missing=True)
         if len(quantiles) > 1:
             is_crossed = np.any([lower > higher for lower, higher in pairwise(quantiles.values())], axis=0)
             count(_CROSSED, forecasts.series_cells, is_crossed)

@@ -54,6 +54,8 @@ class ForecastBatch:
     cutoffs: Times | None
     has_windows: bool = False
     """Whether the table numbers the windows. Each of the `cutoffs` is then the instant before a window's first time."""
+    row_order: Array | None = None
+    """The index that each row had before `sort`, if that moved any."""
 
     @cached_property
     def cells(self) -> dict[str, Cells]:
@@ -88,6 +90,7 @@ class ForecastBatch:
         return replace(
             self,
             batch=self.batch.take(order),
+            row_order=order,
             times=self.times.take(order),
             cutoffs=None if self.cutoffs is None else self.cutoffs.take(order),
         )
@@ -122,8 +125,9 @@ class ForecastBatch:
             return self.batch.columns[self.columns.series[0]]
         return hashes_to_ids(np.repeat(self._series_hashes, self._row_counts))
 
-    def compute_row_ids(self) -> pa.Array:
-        """Return an integer id for each row: a hash of its series, cutoff and time, however those are spelled."""
+    @cached_property
+    def row_ids(self) -> pa.Array:
+        """An integer id for each row: a hash of its series, cutoff and time, however those are spelled."""
         forecast_hashes = self._series_hashes
         if self.cutoffs is not None:
             forecast_hashes = mix_in_place(forecast_hashes + hash_integers(self.cutoffs.instants[self.first_rows]))

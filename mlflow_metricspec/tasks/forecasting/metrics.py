@@ -249,9 +249,17 @@ class ScaledMean(AdditiveStatistic):
         return require_finite(super().estimate(scan_result))
 
     def estimate_by_unit(self, rows: Rows, starts: Array | None, contrast: ClassContrast) -> Any:
+        detail: ForecastDetail = rows.detail
         if starts is None:
-            return self._divide_by_scale(rows.detail, self.loss(rows), rows.detail.forecast)
-        return super().estimate_by_unit(rows, starts, contrast)
+            return self._divide_by_scale(detail, self.loss(rows), detail.forecast)
+        mean_losses = average_by_unit(self.loss(rows), rows.weight, detail.first_rows)
+        values = self._divide_by_scale(detail, mean_losses, detail.forecast[detail.first_rows])
+        mean_weights = 1.0 if rows.weight is None else average_by_unit(rows.weight, None, detail.first_rows)
+        is_unscaled = np.isnan(values)
+        first_forecasts = np.searchsorted(detail.first_rows, starts)  # a unit has whole forecasts
+        return average_by_unit(
+            np.where(is_unscaled, 0, values), np.where(is_unscaled, 0, mean_weights), first_forecasts
+        )
 
     def compute_influence(self, scan_result: ScanResult) -> Floats:
         value_sums, weight_sums = scan_result.summary.table().T

@@ -12,7 +12,7 @@ labels it is padding, and stands for nothing. survey.py tells the first two form
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +72,7 @@ class LabelSetReader:
 
     def read_targets(self, batch_cells: BatchCells, columns: LabelColumns) -> tuple[LabelMatrix, LabelMatrix | None]:
         """Return whether each row has each label, and which cells are ignored, or None if none can be."""
-        return self._read(batch_cells, columns, is_target=True)
+        return batch_cells.compute_once((self, columns), partial(self._read, batch_cells, columns, is_target=True))
 
     def read_predictions(
         self, batch_cells: BatchCells, columns: LabelColumns, is_ignored: LabelMatrix | None
@@ -105,7 +105,8 @@ class LabelSetReader:
                 "row for each token, under `task: binary`."
             )
             raise lists.cells.make_error(wrong_rows[0], reason)
-        return np.isin(lists.codes, [code for code, text in enumerate(lists.texts) if to_label_key(text) == "1"])
+        is_one_by_code = np.array([*(to_label_key(text) == "1" for text in lists.texts), False])  # `IGNORED` is -1
+        return is_one_by_code.take(lists.codes)
 
     def build_matrix(self, row_count: int, row_indexes: Array, label_indexes: Array) -> LabelMatrix:
         """Return the matrix that is True in these cells, each of which is given once."""

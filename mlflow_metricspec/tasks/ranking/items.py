@@ -82,6 +82,12 @@ class Items:
         Without an `item_column`, the number of a query's rows stands in for each of their ids. The data's fingerprint
         then covers how many rows of each grade a query has, in whatever order they come.
         """
+        key = (cls, query_column, item_column)
+        items = batch.compute_once(key, partial(cls._read_rows, batch, query_column, item_column))
+        return replace(items, incomplete_by_column=dict(items.incomplete_by_column))  # to which each model adds its own
+
+    @classmethod
+    def _read_rows(cls, batch: Batch, query_column: str, item_column: str | None) -> Self:
         bounds = batch.group_bounds
         assert bounds is not None
         cells = BatchCells(batch).cells

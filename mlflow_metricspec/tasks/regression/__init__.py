@@ -155,7 +155,7 @@ class NumberDecoder(Decoder):
 
     def decode(self, batch_cells: BatchCells, profiling: bool) -> DecodedBatch:
         """Return the batch's targets and predictions. A cell that is not a finite number is refused."""
-        targets = batch_cells.cells[self.target].to_finite_numbers()
+        targets = batch_cells.compute_once(self.target, batch_cells.cells[self.target].to_finite_numbers)
         rows = Rows(targets)
         if self.prediction is not None:
             rows = Rows(targets, batch_cells.cells[self.prediction].to_finite_numbers())
