@@ -127,7 +127,7 @@ def _list_features(tables: MonitoredTables, outputs: Mapping[str, WatchedOutput]
             raise make_id_error(name, "the spec's `columns` say that it identifies the rows")
         output_name = find_column(name, list(outputs))
         if output_name is None:
-            features[name] = WatchedOutput({name: "either"}, kind=None)
+            features[name] = WatchedOutput({name: "category"}, kind=None)
             continue
         output_columns = list(outputs[output_name].columns)
         if find_column(name, tables.data.executor.names) and not find_column(name, output_columns):

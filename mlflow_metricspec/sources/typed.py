@@ -119,9 +119,9 @@ class TypedSource(ABC):
         If `features` names a model's input columns, each batch also has a pandas DataFrame of those.
         """
         dtypes = self._infer_feature_dtypes(tuple(features), select_text_features(features), size) if features else {}
-        # Labels have few distinct values, so reading them as a dictionary spares decoding each row's text.
-        label_names = [name for name, usage in wanted.items() if usage == "label" and name not in features]
-        all_pieces = self._read_pieces([*wanted, *features], size, label_names)
+        # These have few distinct values, so reading them as a dictionary spares decoding each row's text.
+        categories = [name for name, usage in wanted.items() if usage in ("label", "category") and name not in features]
+        all_pieces = self._read_pieces([*wanted, *features], size, categories)
         start = 0
         for layout, pieces in groupby(all_pieces, key=lambda piece: piece.layout):
             for batch in rebatch((piece.batch for piece in pieces), size):

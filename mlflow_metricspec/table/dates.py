@@ -14,7 +14,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
@@ -181,14 +181,31 @@ def factorize_dates(cells: Cells) -> Factorization:
     array = cells.to_plain_array()
     if pa.types.is_timestamp(array.type):
         local_times = pc.local_timestamp(array) if array.type.tz else array
-        days = local_times.to_numpy(zero_copy_only=False).astype("datetime64[D]")
-        array = pa.array(days, pa.date32(), from_pandas=True)
+        array = local_times.cast(pa.date32())
     elif is_text_type(array.type):
-        array = pc.replace_substring_regex(pc.utf8_trim_whitespace(array), _TIME_OF_DAY, "")
-    dates = replace(cells, array=array).factorize(_MAX_DISTINCT_DATES)
+        array = _strip_times_of_day(pc.utf8_trim_whitespace(array))
+    factorize = _factorize_days if pa.types.is_date32(array.type) and len(array) else Cells.factorize
+    dates = factorize(replace(cells, array=array), _MAX_DISTINCT_DATES)
     if dates is None:
         raise DataError(f"Column {cells.name!r} has over {_MAX_DISTINCT_DATES:,} values, so they are not dates.")
     return dates
+
+
+def _factorize_days(cells: Cells, max_values: int) -> Factorization | None:
+    """Return `cells.factorize` of dates, by way of their days since the earliest, which need no hash table."""
+    earliest = pc.min(cells.array)
+    days = pc.subtract(cells.array.view(pa.int32()), earliest.cast(pa.int32()))
+    found = replace(cells, array=days).factorize(max_values)
+    if found is None:
+        return None
+    return replace(found, values=[None if day is None else earliest.as_py() + timedelta(day) for day in found.values])
+
+
+def _strip_times_of_day(texts: pa.Array) -> pa.Array:
+    # Most dates have ten characters. To check that takes a third as long as to search for the time of day.
+    if pc.all(pc.match_substring_regex(texts, r"^[-/.0-9]{10}" + f"($|{_TIME_OF_DAY})")).as_py():
+        return pc.utf8_slice_codeunits(texts, 0, 10)
+    return pc.replace_substring_regex(texts, _TIME_OF_DAY, "")
 
 
 def _parse_cell(cells: Cells, dates: Factorization, code: int, period: Period | None) -> _ParsedDate | None:

@@ -234,9 +234,9 @@ class UntypedSource:
     def _respell_numbers(self, text: pa.Array, usage: ColumnUsage, parser: NumberParser) -> pa.Array:
         """Return a column that stays text, in which `1,5` has become `1.5` if the file has decimal commas.
 
-        The usage "either" is for a column that may turn out to be numeric. Only there does `1,234.5` become `1234.5`.
+        "either" and "category" are for columns that may turn out numeric. Only there does `1,234.5` become `1234.5`.
         """
-        may_be_numeric = usage == "either"
+        may_be_numeric = usage in ("either", "category")
         if may_be_numeric and parser.decimal_mark:
             is_number = match_cells(text, build_number_pattern(parser.decimal_mark))
             return pc.if_else(is_number, normalize_numbers(text, parser.decimal_mark), text)
