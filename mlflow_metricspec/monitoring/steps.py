@@ -69,7 +69,8 @@ def _raise_alarms(rule: AlarmRule, measurements: Measurements) -> list[RaisedAla
     if rule.metric:
         samples = {period.record.period: period.samples.get(rule.metric) for period in measurements.periods}
         reference = measurements.reference_samples[rule.metric]
-        return raise_metric_alarms(rule, watch.metric_info[rule.metric], reference, samples, budget)
+        lacking = {period.record.period: period.mix.lacking_groups for period in measurements.periods if period.mix}
+        return raise_metric_alarms(rule, watch.metric_info[rule.metric], reference, samples, budget, lacking)
     assert rule.drift is not None
     counts = {period.record.period: period.drift_counts.get(rule.drift) for period in measurements.periods}
     return raise_drift_alarms(rule, measurements.reference_counts[rule.drift], counts, budget)
