@@ -4,12 +4,15 @@ The *reference* is a labelled table on which the model was good enough. The *dat
 and its rows may lack a target. Both are read with the same classes and the same bins, so that their values compare.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..core.errors import DataError, quote_values
 from ..core.notices import Notice
@@ -107,18 +110,15 @@ def prepare_tables(spec: Spec, reference: tuple[Any, Task], data: tuple[Any, Tas
         labels_profile = _require_labels(scored_reference)
     scored_data = _bind_table(spec, *data, skips_unlabelled=True)
     _require_same_outputs(scored_reference, scored_data)
-    scored_reference, scored_data = _agree_on_classes(scored_reference, scored_data, labels_profile)
+    reference_alone, scored_reference, scored_data = _agree_on_classes(scored_reference, scored_data, labels_profile)
     _require_same_outputs(scored_reference, scored_data)  # a decoder may have found another output in the rows
 
     with blame_reference():
         reader, edges = resolve_bins_and_periods(scored_reference.reader, spec, scored_reference.executor, {})
         scored_reference = scored_reference._replace(reader=reader)
-        result, profile = measure_with_reader(
-            spec.model_copy(update={"slices": {}}),
-            scored_reference.task,
-            scored_reference.executor,
-            reader.without_slices(),
-        )
+        result, profile = _measure_all_rows(spec, scored_reference)
+    if reference_alone.reader.decoder.contrast.class_count < reader.decoder.contrast.class_count:
+        _require_same_values(spec, reference_alone, result)
     result = result.with_fields(used=result.used.with_fields(bins=edges))
 
     census = take_census(scored_data.executor, scored_data.reader, time_column, settings.period)
@@ -204,17 +204,46 @@ def _require_same_outputs(reference: ScoredTable, data: ScoredTable) -> None:
 
 def _agree_on_classes(
     reference: ScoredTable, data: ScoredTable, labels_profile: Summary | None
-) -> tuple[ScoredTable, ScoredTable]:
-    """Return both tables with prepared decoders, each of which knows the classes that either table holds.
+) -> tuple[ScoredTable, ScoredTable, ScoredTable]:
+    """Return the reference with only its own classes, and then both tables with the classes that either holds.
 
     A decoder learns its classes from the profiles of the scans that it asks for. Here it gets those of both tables.
     `labels_profile` is the reference's, for the case that only the data's decoder asks for a scan.
     """
     with blame_reference():
-        _, reference_profiles = _prepare_decoder(reference, [])
+        reference_alone, reference_profiles = _prepare_decoder(reference, [])
     data, data_profiles = _prepare_decoder(data, reference_profiles or [labels_profile])
     reference, _ = _prepare_decoder(reference, data_profiles)
-    return reference, data
+    return reference_alone, reference, data
+
+
+def _measure_all_rows(spec: Spec, scored: ScoredTable) -> tuple[Result, Profile]:
+    spec = spec.model_copy(update={"slices": {}})
+    return measure_with_reader(spec, scored.task, scored.executor, scored.reader.without_slices())
+
+
+def _require_same_values(spec: Spec, reference_alone: ScoredTable, with_all_classes: Result) -> None:
+    """Raise DataError if the classes that only the data has change a metric's value on the reference.
+
+    Otherwise one row of a new class would change every earlier period, and with them the alarms.
+    """
+    try:
+        alone, _ = _measure_all_rows(spec, reference_alone)
+    except DataError:  # the spec needs a class of the data's, so the reference has no values of its own
+        return
+    old_values = {value.metric: value.value for value in alone.values}
+    changes = []
+    for value in with_all_classes.values:
+        old, new = (math.nan if number is None else number for number in (old_values[value.metric], value.value))
+        if not np.isclose(old, new, rtol=1e-9, atol=1e-12, equal_nan=True):
+            changes.append(f"{value.metric!r} from {old:.6g} to {new:.6g}")
+    if changes:
+        new_classes = [name for name in with_all_classes.data.classes if name not in alone.data.classes]
+        raise DataError(
+            f"The data has a class that the reference lacks: {quote_values(new_classes)}. That would change the "
+            f"reference's own {' and '.join(changes)}, and earlier periods too. List every class under the spec's "
+            "`classes`, or correct those rows."
+        )
 
 
 def _prepare_decoder(
