@@ -121,7 +121,7 @@ def _scan_for_examples(spec: Spec, settings: ExampleSettings | None, models: Seq
         top=top,
         top_in_slice=min(top, max(limits.SLICE_EXAMPLES // max(len(failing_slices), 1), 1)),
         slice_keys=frozenset(failing_slices),
-        shown_models=[ShownModel(model.conclusion, model.entries) for model in outputs],
+        shown_models=[_make_shown_model(model, listed_loss) for model in outputs],
         shown_columns=shown_columns,
     )
     groups: dict[GroupKey, Any] = executor.run(scan).groups
@@ -163,6 +163,12 @@ def _describe_outputs(spec: Spec, model: EvaluatedModel) -> MeasuredOutputs:
             replace(model.reader, assigns_buckets=False),
         ),
     )
+
+
+def _make_shown_model(outputs: MeasuredOutputs, listed_loss: NamedLoss | None) -> ShownModel:
+    listed_key = listed_loss.metric_key if listed_loss else None
+    keys = sorted(outputs.entries, key=lambda key: key != listed_key)
+    return ShownModel(outputs.conclusion, {key: outputs.entries[key] for key in keys})
 
 
 def _require_loss(units: Units, metric_key: str | None, outputs: Sequence[MeasuredOutputs]) -> NamedLoss:

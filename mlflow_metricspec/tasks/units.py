@@ -90,14 +90,23 @@ class Units:
         return None
 
     def make_metric_loss(self, key: str, models: Sequence[MeasuredOutputs]) -> NamedLoss:
-        """Return the loss under one of the spec's metrics, for which `find_loss_obstacle` must be None."""
+        """Return the loss under one of the spec's metrics, for which `find_loss_obstacle` must be None.
+
+        A baseline gets none if the metric means something else for it, as a share of another number of labels does.
+        """
+
+        def has_same_metric(model: MeasuredOutputs) -> bool:
+            if key not in model.entries:
+                return False
+            entry = model.entries[key]
+            return model.decoder.get_implied_parameters(entry) == models[0].decoder.get_implied_parameters(entry)
 
         def make_loss(model: MeasuredOutputs) -> MetricLoss:
             entry = model.entries[key]
             [contrast] = model.decoder.expand(key, entry).contrasts
             return MetricLoss(self.resolve_metric(entry, model.decoder), contrast, entry.threshold)
 
-        losses = [make_loss(model) if key in model.entries else None for model in models]
+        losses = [make_loss(model) if has_same_metric(model) else None for model in models]
         return NamedLoss(key, losses, any(loss.metric.better == "higher" for loss in losses if loss), key)
 
     def resolve_metric(self, entry: MetricEntry, decoder: Decoder) -> Metric:
@@ -121,6 +130,7 @@ class ShownModel(NamedTuple):
 
     conclusion: ScanConclusion
     entries: Mapping[str, MetricEntry]
+    """The metrics that its outputs can give. Any that the examples go by comes first."""
 
 
 # Losses

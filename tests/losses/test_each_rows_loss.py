@@ -76,7 +76,7 @@ def test_the_table_has_the_rows_that_are_evaluated_with_their_numbers_and_ids(mo
     spec = REGRESSION | {"columns": {"id": "key", "weight": "w"}, "missing": "drop"}
     expected = {"row": [1, 5, 6], "id": [70, 30, 20], "loss": [0.0, 5.0, 3.0], "baseline_loss": [1.0, 3.0, 4.0]}
     losses = ms.per_row(spec, table, baseline="column:old", labels=labels)
-    pd.testing.assert_frame_equal(losses, pd.DataFrame(expected))
+    pd.testing.assert_frame_equal(losses, pd.DataFrame(expected, index=list("aef")))
 
 
 def test_rows_are_counted_through_several_files(tmp_path):
@@ -137,7 +137,7 @@ def test_a_row_with_several_labels_loses_by_the_labels_that_are_not_ignored():
     np.testing.assert_allclose(ms.per_row(spec, table)["loss"], expected)
     np.testing.assert_allclose(ms.per_row(spec, table, metric="f1")["loss"], [-2 / 3, -2 / 3])
     labels = {"target": [["a"], ["a", "b"]], "prediction": [["b", "c"], ["a", "b"]]}
-    assert ms.per_row({"task": "multilabel", "metrics": ["f1"]}, labels)["loss"].tolist() == [1, 0]
+    assert ms.per_row({"task": "multilabel", "metrics": ["f1"]}, labels)["loss"].tolist() == [3, 0]
 
 
 def test_a_metric_with_its_own_threshold_gives_losses_at_that_threshold():

@@ -86,3 +86,29 @@ def test_the_evaluator_takes_the_number_of_examples(tmp_path):
             evaluator_config=config,
         )
         assert [entry.row for entry in ms.load_result(run.info.run_id).examples.worst] == [2, 3]
+
+
+def test_equal_sets_of_labels_have_equal_losses_though_one_model_predicts_further_labels_elsewhere():
+    table = {"target": [["a"], ["b"]], "prediction": [["a"], ["a"]], "old": [["a", "q", "r", "s"], ["a"]]}
+    spec = {"task": "multilabel", "metrics": ["accuracy", "hamming_loss"]}
+    losses = ms.per_row(spec, table, baseline="column:old")
+    assert (losses["loss"].tolist(), losses["baseline_loss"].tolist()) == ([0, 2], [3, 2])
+
+    shares = ms.per_row(spec, table, baseline="column:old", metric="hamming_loss")  # of 2 labels, and of 5
+    assert shares["loss"].tolist() == [0, 1]
+    assert shares["baseline_loss"].isna().all()
+
+
+@pytest.mark.parametrize(("metric", "rating"), [("strict", 0.25), ("lenient", 0.625)])
+def test_a_question_shows_its_missing_ratings_as_the_metric_of_its_loss_counts_them(metric, rating):
+    mean = {"metric": "mean", "column": "a", "better": "higher"}
+    metrics = {"strict": mean | {"missing_as": 0}, "lenient": mean | {"missing_as": 0.5}}
+    spec = {"task": "ratings", "columns": {"id": "id"}, "metrics": metrics, "examples": {"metric": metric}}
+    worst = ms.compute(spec, {"id": [1, 1, 1, 1, 2], "a": [1, None, None, None, 0.9]}).examples.worst[0]
+    assert (worst.loss, worst.outputs) == (-rating, {"a": rating})
+
+
+def test_text_that_is_no_valid_unicode_is_shown_with_an_escape():
+    table = pd.DataFrame({"target": 0.0, "prediction": [2.0, 1.0], "text": pd.Series(["a\ud800", "b"], dtype=object)})
+    spec = {"task": "regression", "metrics": ["mae"], "artifacts": [], "examples": {"columns": ["text"]}}
+    assert [entry.columns["text"] for entry in ms.compute(spec, table).examples.worst] == ["a\\ud800", "b"]

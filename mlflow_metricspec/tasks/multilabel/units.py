@@ -1,4 +1,4 @@
-"""The natural loss of a row with several labels: its mean log loss, its worst margin, or its share of wrong labels.
+"""The natural loss of a row with several labels: its mean log loss, its worst margin, or its number of wrong labels.
 
 classification/units.py says which of these is chosen. A row counts as wrong if any of its labels is.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from ...core.rows import Array, Floats, LabelMatrix, Rows
 from ..classification.units import LabelUnits, list_scores
 from ..units import Description, Loss, ShownModel, TermLoss
-from .metrics import count_counted_labels, count_wrong_labels
+from .metrics import count_wrong_labels
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -29,7 +29,7 @@ class LabelSetUnits(LabelUnits):
         return TermLoss(_has_wrong_label)
 
     def make_label_only_loss(self) -> tuple[str, Loss]:
-        return "share of wrong labels", TermLoss(_compute_share_of_wrong_labels)
+        return "number of wrong labels", TermLoss(_count_wrong_labels)
 
     def describe(self, rows: Rows, bounds: Array, model: ShownModel) -> list[Description]:
         """Return each row's true and predicted labels, and the score of each label that is among either."""
@@ -59,5 +59,6 @@ def _has_wrong_label(rows: Rows) -> Array:
     return np.asarray(rows.compute_once(count_wrong_labels) > 0)
 
 
-def _compute_share_of_wrong_labels(rows: Rows) -> Floats:
-    return np.asarray(rows.compute_once(count_wrong_labels) / count_counted_labels(rows))
+def _count_wrong_labels(rows: Rows) -> Floats:
+    """Return a count and no share, since without `classes` each model knows another number of labels."""
+    return rows.compute_once(count_wrong_labels).astype(np.float64)
