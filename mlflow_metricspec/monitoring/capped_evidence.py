@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.rows import Array, Floats
 from ..inference.critical_values import normal_critical_value
-from .metric_evidence import MetricEvidence, MetricSample
+from .metric_evidence import BIAS_MULTIPLE, MetricEvidence, MetricSample
 
 # Both count the standard errors of a healthy period, from the worst value that the alarm allows.
 _PLAINLY_BAD = 4
@@ -56,7 +56,9 @@ def _cap(period: MetricSample, reference: MetricSample, margin: float) -> Metric
     if not standard_error or estimate.point <= cap:
         return period
 
-    resamples = estimate.point + np.nan_to_num(estimate.deviations)
+    deviations = np.nan_to_num(estimate.deviations)
+    bias = BIAS_MULTIPLE * max(float(np.median(deviations)), 0)  # an extreme row leaves the median where it is
+    resamples = estimate.point + deviations - bias
     if np.quantile(resamples, _EXCEPTED_SHARE) <= allowed + _PLAINLY_BAD * standard_error:
         return period
     capped = replace(estimate, point=cap, low=cap, high=cap, deviations=np.minimum(resamples, cap) - cap)

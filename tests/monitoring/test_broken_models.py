@@ -29,6 +29,12 @@ def test_one_huge_error_in_a_healthy_week_proves_nothing():
     assert case.watch(add_outlier(case.data, week=2)).alarms == []
 
 
+def test_a_metric_that_few_rows_alone_raise_far_above_the_reference_is_not_taken_for_plainly_bad():
+    case = simulate("binary", weeks=20, rows=100, reference_rows=100_000, alarms=[{"metric": "ece"}])
+    case.spec["metrics"] = ["ece"]
+    assert case.watch().alarms == []
+
+
 def test_one_huge_error_in_the_bad_weeks_does_not_keep_an_alarm_from_ending():
     case = simulate("regression", weeks=8)
     data = case.data.assign(prediction=case.data.prediction.mask(case.data.week.between(1, 2), 10))
