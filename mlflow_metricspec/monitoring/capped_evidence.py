@@ -13,11 +13,12 @@ import numpy as np
 
 from ..core.rows import Array, Floats
 from ..inference.critical_values import normal_critical_value
-from .metric_evidence import BIAS_MULTIPLE, MetricEvidence, MetricSample
+from .metric_evidence import MetricEvidence, MetricSample
 
 # Both count the standard errors of a healthy period, from the worst value that the alarm allows.
 _PLAINLY_BAD = 4
 _CAP = 10
+_INFLATED = 2.5  # a period with less noise than so many of those hides nothing, and may just be biased on few rows
 _EXCEPTED_SHARE = 0.025  # of the resamples, which may fall short of plainly bad
 
 
@@ -45,7 +46,7 @@ class CappedEvidence:
 
 
 def _cap(period: MetricSample, reference: MetricSample, margin: float) -> MetricSample:
-    """Return the period winsorized if it is plainly bad and lies above the cap, or else the period itself."""
+    """Return the period winsorized if it is very noisy and yet plainly bad, or else the period itself."""
     estimate, healthy = period.estimate, reference.estimate
     assert estimate.deviations is not None
     reference_error = (healthy.scale_interval(1).high - healthy.point) / normal_critical_value(healthy.level)
@@ -53,12 +54,9 @@ def _cap(period: MetricSample, reference: MetricSample, margin: float) -> Metric
     standard_error = reference_error * math.sqrt(1 + size_ratio)
     allowed = healthy.point + margin
     cap = allowed + _CAP * standard_error
-    if not standard_error or estimate.point <= cap:
+    resamples = estimate.point + np.nan_to_num(estimate.deviations)
+    if not standard_error or estimate.point <= cap or resamples.std() <= _INFLATED * standard_error:
         return period
-
-    deviations = np.nan_to_num(estimate.deviations)
-    bias = BIAS_MULTIPLE * max(float(np.median(deviations)), 0)  # an extreme row leaves the median where it is
-    resamples = estimate.point + deviations - bias
     if np.quantile(resamples, _EXCEPTED_SHARE) <= allowed + _PLAINLY_BAD * standard_error:
         return period
     capped = replace(estimate, point=cap, low=cap, high=cap, deviations=np.minimum(resamples, cap) - cap)

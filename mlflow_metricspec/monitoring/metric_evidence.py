@@ -19,7 +19,7 @@ from ..inference.estimate import Estimate
 from ..inference.unpaired import estimate_unpaired_difference
 from .alarm_limits import convert_t_to_z
 
-BIAS_MULTIPLE = 3  # resamples show only √2 − 1 of a bias that grows with the noise, such as the calibration error's
+_BIAS_MULTIPLE = 3  # resamples show only √2 − 1 of a bias that grows with the noise, such as the calibration error's
 _ROUNDING = 1e-9  # values that differ by a smaller share are equal
 _SHOCK_SKEWNESS = math.sqrt(8)  # a loss grows with the square of a shock
 _DATES_PER_DEGREE_OF_FREEDOM = 2  # and so a shock's variance takes more dates to estimate than a normal one's
@@ -114,7 +114,7 @@ class MetricEvidence:
 
         # A bias does not shrink as periods add up, so what the resamples show of one is taken off.
         bias = worse.biases - better.biases - np.sqrt(resampled_variance / self._resamples)
-        excess = worse.values - better.values - margin - BIAS_MULTIPLE * np.maximum(bias, 0)
+        excess = worse.values - better.values - margin - _BIAS_MULTIPLE * np.maximum(bias, 0)
         excess -= worse.error_bounds + better.error_bounds
 
         # Noise that both sides share cancels in their difference, also where it is more than the resamples show.
