@@ -18,7 +18,7 @@ from .metric_evidence import MetricEvidence, MetricSample
 # Both count the standard errors of a healthy period, from the worst value that the alarm allows.
 _PLAINLY_BAD = 4
 _CAP = 10
-_INFLATED = 2.5  # a period with less noise than so many of those hides nothing, and may just be biased on few rows
+_INFLATED = 4  # a period with less noise than so many of those hides nothing, and may just be biased on few rows
 _EXCEPTED_SHARE = 0.025  # of the resamples, which may fall short of plainly bad
 
 
@@ -49,8 +49,9 @@ def _cap(period: MetricSample, reference: MetricSample, margin: float) -> Metric
     """Return the period winsorized if it is very noisy and yet plainly bad, or else the period itself."""
     estimate, healthy = period.estimate, reference.estimate
     assert estimate.deviations is not None
-    reference_error = (healthy.scale_interval(1).high - healthy.point) / normal_critical_value(healthy.level)
-    size_ratio = max(healthy.units / estimate.units, healthy.dates / max(estimate.dates, 1))
+    low, high = healthy.scale_interval(1)
+    reference_error = max(high - healthy.point, healthy.point - low) / normal_critical_value(healthy.level)
+    size_ratio = max(reference.size / period.size, healthy.dates / max(estimate.dates, 1))
     standard_error = reference_error * math.sqrt(1 + size_ratio)
     allowed = healthy.point + margin
     cap = allowed + _CAP * standard_error

@@ -17,9 +17,11 @@ from ..inference.critical_values import t_critical_value
 from ..inference.date_shocks import Shock
 from ..inference.estimate import Estimate
 from ..inference.unpaired import estimate_unpaired_difference
+from ..table.hashing import BUCKET_COUNT
 from .alarm_limits import convert_t_to_z
 
 _BIAS_MULTIPLE = 3  # resamples show only √2 − 1 of a bias that grows with the noise, such as the calibration error's
+_MIN_EMPTY_BUCKETS = 20  # fewer no longer tell how many rows there are
 _ROUNDING = 1e-9  # values that differ by a smaller share are equal
 _SHOCK_SKEWNESS = math.sqrt(8)  # a loss grows with the square of a shock
 _DATES_PER_DEGREE_OF_FREEDOM = 2  # and so a shock's variance takes more dates to estimate than a normal one's
@@ -32,6 +34,17 @@ class MetricSample(NamedTuple):
     estimate: Estimate
     reference: Estimate | None = None
     """What this period is compared with, if that is only a part of the reference, such as the groups that it has."""
+
+    @property
+    def size(self) -> float:
+        """About how many independent rows or clusters the sample has.
+
+        An estimate's `units` are at most the B buckets that have rows, and n rows or clusters fill B (1 − e^(−n/B)).
+        """
+        empty_buckets = BUCKET_COUNT - self.estimate.units
+        if empty_buckets < _MIN_EMPTY_BUCKETS:
+            return self.rows
+        return min(self.rows, BUCKET_COUNT * math.log(BUCKET_COUNT / empty_buckets))
 
     def rebase(self, whole: Estimate) -> "MetricSample":
         """Return a sample that differs from the `whole` reference as this one does from its own, noise included."""
@@ -56,7 +69,9 @@ class _Samples(NamedTuple):
     error_bounds: Floats
     rows: Floats
     units: Floats
-    """The effective number of independent rows or clusters."""
+    """The effective number of independent rows or clusters, but at most the buckets that hold them."""
+    sizes: Floats
+    """The same without that limit."""
     dates: Floats
     """For forecasts, the effective number of dates, and else infinity."""
     shock_variances: Floats
@@ -161,6 +176,7 @@ def _collect(samples: Sequence[MetricSample], unit: float) -> tuple[_Samples, Fl
         error_bounds=error_bounds,
         rows=np.array([sample.rows for sample in samples], np.float64),
         units=units,
+        sizes=np.array([sample.size for sample in samples]),
         dates=np.array([estimate.dates or math.inf for estimate in estimates], np.float64),
         shock_variances=np.array([(shock.standard_error / unit) ** 2 * shock.dates for shock in shocks]),
         shock_dates=np.array([shock.dates for shock in shocks], np.float64),
@@ -189,6 +205,7 @@ def _pool(samples: _Samples, covariances: Floats, is_member: Array) -> tuple[_Sa
         error_bounds=weights @ samples.error_bounds,
         rows=rows,
         units=np.maximum(members @ samples.units / recurrence, weights @ samples.units),
+        sizes=np.maximum(members @ samples.sizes / recurrence, weights @ samples.sizes),
         dates=dates,
         shock_variances=weights @ samples.shock_variances,
         shock_dates=members @ samples.shock_dates,
@@ -201,7 +218,7 @@ def _compute_pooled_extra(own: _Samples, other: _Samples) -> Floats:
 
     A sample that happens to lack the rare bad rows looks both better and more certain than it is.
     """
-    size_ratio = np.minimum(other.rows / own.rows, other.units / own.units)
+    size_ratio = np.minimum(other.rows / own.rows, other.sizes / own.sizes)
     other_share = other.rows / (own.rows + other.rows)
     extra: Floats = other_share * np.maximum(other.variances * size_ratio - own.variances, 0)
     return extra
