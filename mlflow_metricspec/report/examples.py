@@ -23,7 +23,7 @@ _MAX_TERMINAL_ROWS = 10
 _MAX_TERMINAL_WIDTH = 40  # of a cell
 _MAX_PAGE_SLICES = 20
 _MAX_UNSCROLLED_ROWS = 20
-_STORED_BASELINE_ADVICE = "To see what broke, the baseline must be a model or a column, since a run holds no rows."
+_NEEDS_OUTPUTS = "against a model or a column, since a run holds no rows"
 _NUMBER_COLUMNS = ("loss", "baseline_loss")
 _NUMBER_OR_NOTHING = re.compile(r"[-+\d.,e]{0,20}|undefined")
 
@@ -51,7 +51,7 @@ def build_examples_section(subject: Subject, layout: Layout) -> list[Section]:
     else:
         blocks = _list_briefly(result.examples, result.losses)
     if result.examples and _has_stored_baseline(result):
-        blocks.append(Paragraph(_STORED_BASELINE_ADVICE, "quiet"))
+        blocks.append(Paragraph(f"To see what broke, evaluate {_NEEDS_OUTPUTS}.", "quiet"))
     title = subject.attribute_to_candidate("Examples") if layout.is_complete else ""
     return [Section("examples", title, blocks, link_text="Examples")] if blocks else []
 
@@ -63,8 +63,8 @@ def _explain_how_to_get_examples(result: Result, layout: Layout) -> list[Block]:
         return []
     unit = result.losses.plural if result.losses else "rows"
     wanted = f"the {unit} that broke, and the worst ones" if may_have_broken else f"the {unit} with the highest loss"
-    advice = f"To list {wanted}, evaluate with --examples 20, or examples=20 in Python."
-    return [Paragraph(f"{advice} {_STORED_BASELINE_ADVICE}" if _has_stored_baseline(result) else advice, "quiet")]
+    condition = f" {_NEEDS_OUTPUTS}" if _has_stored_baseline(result) else ""
+    return [Paragraph(f"To list {wanted}, evaluate with --examples 20 (in Python, examples=20){condition}.", "quiet")]
 
 
 def _has_stored_baseline(result: Result) -> bool:
