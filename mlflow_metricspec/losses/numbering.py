@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from ..core.rows import Array
 from ..core.statistic import Summary
-from ..table.batch import Batch, ColumnUsage, Source, get_column_names, is_spark
+from ..table.batch import Batch, ColumnUsage, WrappedSource, get_column_names, is_spark
 
 PLACE_COLUMN = "the place of the row"
 NO_PLACE = 2**62
@@ -60,22 +60,12 @@ def _get_all_places(batch: Batch) -> Array:
 
 
 @dataclass(frozen=True)
-class _SourceWithPlaces:
+class _SourceWithPlaces(WrappedSource):
     """As much of a `Source` as a scan needs."""
-
-    source: Source
 
     @property
     def names(self) -> Sequence[str]:
         return [*self.source.names, PLACE_COLUMN]
-
-    @property
-    def rows(self) -> int | None:
-        return self.source.rows
-
-    @property
-    def in_memory(self) -> bool:
-        return self.source.in_memory
 
     def batches(self, wanted: Mapping[str, ColumnUsage], size: int) -> Iterator[Batch]:
         from_source = {name: usage for name, usage in wanted.items() if name != PLACE_COLUMN}

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..core.periods import period_name_to_ordinal
 from ..engine.slicing import Periods
-from ..table.batch import Batch, ColumnUsage, FeatureColumns, Source, TableOutline, is_spark
+from ..table.batch import Batch, ColumnUsage, FeatureColumns, WrappedSource, is_spark
 from ..table.cells import BatchCells
 from ..table.columns import quote_for_spark
 
@@ -39,29 +39,7 @@ def number_rows_by_period(table: Any, time_column: str, periods: Periods) -> Any
 
 
 @dataclass(frozen=True)
-class _WrappedSource:
-    """A `Source` that describes itself as the one inside it does."""
-
-    source: Source
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self.source.names
-
-    @property
-    def rows(self) -> int | None:
-        return self.source.rows
-
-    @property
-    def in_memory(self) -> bool:
-        return self.source.in_memory
-
-    def outline(self) -> TableOutline:
-        return self.source.outline()
-
-
-@dataclass(frozen=True)
-class _SourceWithEmptyColumns(_WrappedSource):
+class _SourceWithEmptyColumns(WrappedSource):
     empty_names: Sequence[str]
 
     @property
@@ -77,7 +55,7 @@ class _SourceWithEmptyColumns(_WrappedSource):
 
 
 @dataclass(frozen=True)
-class _SourceWithRowNumbers(_WrappedSource):
+class _SourceWithRowNumbers(WrappedSource):
     time_column: str
     periods: Periods
 

@@ -80,6 +80,28 @@ class Source(Protocol):
         """Return the type of every column, and a digest of the table."""
 
 
+@dataclass(frozen=True)
+class WrappedSource:
+    """A `Source` that describes itself as the one inside it does."""
+
+    source: Source
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.source.names
+
+    @property
+    def rows(self) -> int | None:
+        return self.source.rows
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    def outline(self) -> TableOutline:
+        return self.source.outline()
+
+
 class TableOutline(NamedTuple):
     """A brief description of a whole table, including the columns that no spec reads, for MLflow's list of datasets."""
 
