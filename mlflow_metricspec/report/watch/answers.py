@@ -271,7 +271,7 @@ def _explain_harmless_change(watch: Watch) -> str:
         if latest.low is None or latest.high is None or latest.mix is None or latest.within is None:
             continue
         if new_groups and _is_surely_worse(watch, periods[-1], metric):  # their effect counts as mix, harmless or not
-            return f"Not known. {new_groups}"
+            return f"The cause is not known. {new_groups}"
         if abs(latest.mix) > (latest.high - latest.low) / 2:
             return (
                 f"The mix of {_name_groups(watch)} has changed {_name(metric)} by {format_change(latest.mix, '+')} in "
