@@ -111,7 +111,7 @@ def test_a_period_with_one_class_or_one_row_is_a_finding(case):
     data = case.data[((case.data.week != 1) | (case.data.target == 0)) & (case.data.index <= 600)]
     watch = case.watch(data)
     assert [period.metrics["roc_auc"].value is None for period in watch.periods] == [False, True, False, True]
-    assert message_of(watch, "periods_without_value").startswith("In 2026-W03 and 2026-W05, the labels are too few")
+    assert message_of(watch, "periods_without_value").startswith("In 2026-W03 and 2026-W05, the labels or")
     assert "absent_class" in codes(watch)
     assert "after 2026-W04" in message_of(watch, "alarm_without_evidence")
 
