@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import matplotlib
 import pytest
 from commands import COMMAND, cli
 from servers import free_port
@@ -63,13 +64,16 @@ def test_the_output_keeps_its_result_when_the_system_stops_a_write():
     make_scores(3).to_csv("data.csv", index=False)
     max_file_size = len(before["metricspec.json"]) + 3000
     assert max_file_size < len(before["metricspec.html"])
+    # The limit must not meet other files: matplotlib's list of fonts, which a new home folder lacks, or bytecode.
+    environment = {**os.environ, "MPLCONFIGDIR": matplotlib.get_cachedir(), "PYTHONDONTWRITEBYTECODE": "1"}
     done = subprocess.run(
         [*COMMAND, *RUN, "--no-log", "--output", "out"],
+        env=environment,
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_size, max_file_size)),
     )
-    assert (done.returncode, read_files("out")) == (2, before)
+    assert (done.returncode, read_files("out")) == (2, before), done.stderr
     assert "Cannot write to out: File too large" in done.stderr
     assert ms.load_result(parse_kept_folder(done.stderr)).values == ms.compute("spec.yaml", "data.csv").values
 
