@@ -20,8 +20,8 @@ def load_watch(reference: str | os.PathLike[str]) -> Watch:
         The `Watch`, as it was stored.
 
     Raises:
-        DataError: The file cannot be read, is damaged or needs a later release.
-        ComparisonError: There is no such file or run, or the run holds no watch.
+        DataError: There is no such file, or it cannot be read, is damaged or needs a later release.
+        ComparisonError: There is no such run, or it holds no watch.
         TrackingError: MLflow could not be read.
     """
     if not isinstance(reference, str | os.PathLike):

@@ -11,7 +11,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..core.periods import Period, date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
+from ..core.periods import (
+    Period,
+    period_name_to_ordinal,
+    period_ordinal_to_name,
+)
 from ..core.rows import Floats
 from ..core.statistic import Statistic
 from ..result.model import Result
@@ -330,7 +334,7 @@ def _draw_trend_panel(axes: Axes, result: Result, values: Sequence[Value], perio
     first, last = int(period_numbers[0]), int(period_numbers[-1])
     span = last - first
     ticks = range(first, last + 1, span // _MAX_TREND_TICKS + 1)
-    axes.set_xticks(ticks, [date_to_period_name(period_ordinal_to_date(tick, period), period) for tick in ticks])
+    axes.set_xticks(ticks, [period_ordinal_to_name(tick, period) for tick in ticks])
     axes.set_xlim(first - 0.5 - span / 50, last + 0.5 + span / 25)
     axes.locator_params(axis="y", nbins=5)
     add_thousands_separators(axes.yaxis)

@@ -47,6 +47,11 @@ def period_name_to_ordinal(name: str, period: Period) -> int:
     return months_since_year_zero // _MONTHS_PER_PERIOD[period]
 
 
+def period_ordinal_to_name(period_ordinal: int, period: Period) -> str:
+    """Return the name of the period with this ordinal."""
+    return date_to_period_name(period_ordinal_to_date(period_ordinal, period), period)
+
+
 def period_ordinal_to_date(period_ordinal: int, period: Period) -> date:
     """Return the first day of the period with this ordinal."""
     if period in _DAYS_PER_PERIOD:

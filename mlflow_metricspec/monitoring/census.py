@@ -16,7 +16,11 @@ import pyarrow as pa
 
 from ..core import limits
 from ..core.errors import DataError, quote_value
-from ..core.periods import Period, date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
+from ..core.periods import (
+    Period,
+    period_name_to_ordinal,
+    period_ordinal_to_name,
+)
 from ..core.rows import Array
 from ..core.statistic import Summary
 from ..engine.executors import Executor, run_scan
@@ -101,8 +105,7 @@ def _list_periods(dates: Cells, period_by_text: Mapping[str, str | None], cut: P
             f"the limit is {limits.SLICE_VALUES:,} periods. If one of these dates is a stray, correct it. Otherwise "
             "pass fewer rows, or choose a longer `monitor.period`."
         )
-    first_days = (period_ordinal_to_date(ordinal, cut.period) for ordinal in range(first, last + 1))
-    return [date_to_period_name(day, cut.period) for day in first_days]
+    return [period_ordinal_to_name(ordinal, cut.period) for ordinal in range(first, last + 1)]
 
 
 def _make_cells(name: str, locations: Mapping[str, str]) -> Cells:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ..core import limits
 from ..core.errors import DataError, quote_values
-from ..core.periods import date_to_period_name, period_name_to_ordinal, period_ordinal_to_date
+from ..core.periods import period_name_to_ordinal, period_ordinal_to_name
 from ..result.resamples import pack_floats, unpack_floats
 from .measurements import Measurements, PeriodMeasurement
 from .records import PeriodDrift, PeriodValue, Watch, WatchedPeriod
@@ -94,7 +94,7 @@ def _list_periods_between(first: str, last: str, watch: Watch) -> list[str]:
             f"With this data the run would reach from {first} to {last}, which is more than the limit of "
             f"{limits.SLICE_VALUES:,} periods. If the dates are right, begin another run by giving it a new name."
         )
-    return [date_to_period_name(period_ordinal_to_date(ordinal, watch.period), watch.period) for ordinal in ordinals]
+    return [period_ordinal_to_name(ordinal, watch.period) for ordinal in ordinals]
 
 
 def _make_empty_period(name: str, watch: Watch) -> PeriodMeasurement:

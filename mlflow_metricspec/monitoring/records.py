@@ -6,7 +6,6 @@ week or the like of the monitored data. Reports and MLflow work from a `Watch` a
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -17,7 +16,7 @@ from ..core.base_models import ExtensibleRecord, StoredRecord
 from ..core.errors import DataError
 from ..core.notices import Notice
 from ..core.periods import Period
-from ..result.disk import format_json_by_line, write_all_or_none
+from ..result.disk import format_json_by_line, read_saved_json, write_all_or_none
 from ..result.model import RunLabel
 from ..result.records import MetricInfo
 from ..result.settings import SpecInfo
@@ -198,12 +197,7 @@ class Watch(StoredRecord):
         Raises DataError if the file cannot be read, is damaged, or needs a later release.
         """
         origin = origin or str(path)
-        try:
-            stored = json.loads((path / WATCH_FILE if path.is_dir() else path).read_bytes())
-        except OSError as error:
-            raise DataError(f"Cannot read the saved watch {origin}: {error.strerror}.") from error
-        except (ValueError, RecursionError) as error:
-            raise DataError(f"{origin} is not a saved watch: it is not whole JSON ({error}).") from error
+        stored = read_saved_json(path, WATCH_FILE, "watch", origin)
         if not isinstance(stored, dict) or "periods" not in stored or not isinstance(stored.get("format"), int):
             raise DataError(f"{origin} is not a saved watch: it lacks 'periods' or a 'format' number.")
         if stored["format"] > WATCH_FORMAT:

@@ -9,6 +9,7 @@ import csv
 import io
 import os
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -35,7 +36,7 @@ def render_files(result: Result, run_name: str | None = None) -> dict[str, bytes
         PAGE_FILE: encode_text(make_page(result, pictures)),
     }
     for chart_name in result.charts:
-        files[_name_chart_file(result, chart_name, "csv")] = _render_csv(result, chart_name)
+        files[_name_chart_file(result, chart_name, "csv")] = _render_chart_csv(result, chart_name)
     for chart_name, png in pictures.items():
         files[_name_chart_file(result, chart_name, "png")] = png
     for name, text in render_example_tables(result).items():
@@ -92,7 +93,7 @@ def _find_stale_files(folder: Path, new_files: FileContents) -> list[Path]:
             if png_path and is_embedded(png_path.read_bytes(), earlier_page):
                 stale_paths.append(png_path)
             csv_path = path_by_name.get(_name_chart_file(earlier_result, chart_name, "csv"))
-            if csv_path and _have_same_lines(csv_path.read_bytes(), _render_csv(earlier_result, chart_name)):
+            if csv_path and _have_same_lines(csv_path.read_bytes(), _render_chart_csv(earlier_result, chart_name)):
                 stale_paths.append(csv_path)
     return stale_paths
 
@@ -115,8 +116,12 @@ def _name_chart_file(result: Result, chart_name: str, extension: str) -> str:
     return f"{stem}.{extension}"
 
 
-def _render_csv(result: Result, chart_name: str) -> bytes:
-    columns = make_chart_table(result, chart_name)
+def _render_chart_csv(result: Result, chart_name: str) -> bytes:
+    return render_csv(make_chart_table(result, chart_name))
+
+
+def render_csv(columns: Mapping[str, Sequence[object]]) -> bytes:
+    """Return a CSV file of these columns, in which no text can act as a formula in a spreadsheet."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(escape_csv_cell, columns.keys()))

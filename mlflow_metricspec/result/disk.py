@@ -1,4 +1,4 @@
-"""Writes files in such a way that a full disk destroys nothing that was there before."""
+"""Reads saved records, and writes files in such a way that a full disk destroys nothing that was there before."""
 
 import json
 import shutil
@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+from ..core.errors import DataError
 
 FileContents = Mapping[str, bytes]
 """The content of each file, by its name."""
@@ -26,6 +28,24 @@ def format_json_by_line(record: Mapping[str, Any]) -> str:
         else:
             entries.append(f' "{key}": {json.dumps(content, allow_nan=False)}')
     return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+def read_saved_json(path: Path, file_name: str, kind: str, origin: str) -> Any:
+    """Return the JSON data of a saved record. Raises DataError if the file cannot be read, or is not whole JSON.
+
+    Args:
+        path: The record's file, or a folder that holds it as `file_name`.
+        file_name: The file's usual name.
+        kind: What messages call such a record, such as "result".
+        origin: What messages call this one.
+    """
+    try:
+        file = path / file_name if path.is_dir() else path
+        return json.loads(file.read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read the saved {kind} {origin}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{origin} is not a saved {kind}: it is not whole JSON ({error}).") from error
 
 
 def write_all_or_none(folder: Path, files: FileContents) -> None:

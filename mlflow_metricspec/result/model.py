@@ -6,7 +6,6 @@ Results of every earlier release must still open, and must be written back uncha
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 from collections.abc import Iterable
@@ -21,7 +20,7 @@ from ..core.errors import DataError, quote_value, quote_values
 from ..core.notices import EARLIER_WARNING, Notice
 from ..core.periods import Period
 from ..core.rules import ThresholdRule
-from .disk import format_json_by_line, write_all_or_none
+from .disk import format_json_by_line, read_saved_json, write_all_or_none
 from .examples import Changes, Examples, Losses
 from .records import (
     IS_BUILT_IN_KEY,
@@ -322,7 +321,7 @@ def read_result(path: Path, origin: str | None = None) -> Result:
         DataError: The file cannot be read, is damaged, or needs a later release.
     """
     origin = origin or str(path)
-    stored = _read_json(path, origin)
+    stored = read_saved_json(path, RESULT_FILE, "result", origin)
     _check_format_number(stored, origin)
     try:
         result = Result.model_validate(stored)
@@ -349,16 +348,6 @@ def read_result(path: Path, origin: str | None = None) -> Result:
     if result.cross_validation and not _has_complete_folds(result.cross_validation, value_count):
         raise DataError(f"{origin} is damaged: its folds do not match its values.")
     return result
-
-
-def _read_json(path: Path, origin: str) -> Any:
-    try:
-        file = path / RESULT_FILE if path.is_dir() else path
-        return json.loads(file.read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot read the saved result {origin}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{origin} is not a saved result: it is not whole JSON ({error}).") from error
 
 
 def _check_format_number(stored: Any, origin: str) -> None:

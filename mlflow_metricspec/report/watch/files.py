@@ -3,8 +3,6 @@
 No name can be that of an evaluation's file, since a chart's name there has no dot in it.
 """
 
-import csv
-import io
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,7 +10,7 @@ from pathlib import Path
 
 from ...monitoring.records import WATCH_FILE, Watch
 from ...result.disk import FileContents, write_all_or_none
-from ..files import encode_text, escape_csv_cell, is_embedded
+from ..files import encode_text, is_embedded, render_csv
 from .figures import ChartKey, draw_pictures
 from .reports import make_chat_message, make_page
 
@@ -30,7 +28,7 @@ def render_watch_files(watch: Watch) -> dict[str, bytes]:
         WATCH_FILE: encode_text(watch.to_json()),
         WATCH_PAGE_FILE: encode_text(make_page(watch, pictures)),
         _MESSAGE_FILE: encode_text(make_chat_message(watch)),
-        _PERIODS_FILE: encode_text(_render_csv(watch)),
+        _PERIODS_FILE: render_csv(watch.to_columns()),
     }
     for key, picture in pictures.items():
         files[_name_picture_file(key, taken_names=files)] = picture.png
@@ -63,13 +61,3 @@ def _name_picture_file(key: ChartKey, taken_names: Collection[str]) -> str:
         number += 1
         name = f"{_PICTURE_PREFIX}.{safe_key.name}.{number}.png"
     return name
-
-
-def _render_csv(watch: Watch) -> str:
-    """Return the table of `Watch.to_frame`, in which no text can act as a formula in a spreadsheet."""
-    columns = watch.to_columns()
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(escape_csv_cell, columns))
-    writer.writerows(zip(*columns.values(), strict=True))
-    return text.getvalue()
